@@ -1,0 +1,55 @@
+"""The `aiops` command. Each subcommand is a module, imported only when it is used."""
+
+import os
+from importlib import import_module
+from typing import Any
+
+import click
+import django
+
+from aiops.core.errors import RefusedError
+
+# Each module has a `command`.
+_COMMANDS = {
+    "apply": "apply",
+    "audit": "audit",
+    "demo": "demo",
+    "doctor": "doctor",
+    "export": "export",
+    "import": "legacy_import",
+    "knowledge": "knowledge",
+    "rank": "rank",
+    "runbook": "runbook",
+    "scheduler": "scheduler",
+    "source": "source",
+    "token": "token",
+    "up": "up",
+    "worker": "worker",
+}
+# These start servers of their own, or need none, so Django is not set up for them.
+_STANDALONE = {"demo", "rank", "up"}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        if cmd_name not in _STANDALONE:
+            os.environ.setdefault("DJANGO_SETTINGS_MODULE", "aiops.settings")
+            django.setup()
+        return import_module(f"aiops.cli.{_COMMANDS[cmd_name]}").command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except RefusedError as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=_Commands)
+@click.version_option(package_name="aiops")
+def main() -> None:
+    """From alerts to a root cause, a verified fix and a runbook."""

@@ -1,0 +1,25 @@
+import click
+
+from aiops.core.jobs import Queue
+from aiops.pipeline.worker import app
+
+
+@click.command()
+@click.argument("queue", type=click.Choice([queue.value for queue in Queue]))
+@click.option("--concurrency", type=click.IntRange(min=1), default=4, show_default=True)
+def command(queue: str, concurrency: int) -> None:
+    """Run the worker of one queue alone."""
+    # Threads, because jobs mostly wait for the network and a process costs over 100 MB.
+    app.worker_main(
+        [
+            "--quiet",
+            "worker",
+            f"--queues={queue}",
+            f"--hostname={queue}@%h",
+            "--pool=threads",
+            f"--concurrency={concurrency}",
+            "--without-gossip",
+            "--without-mingle",
+            "--without-heartbeat",
+        ]
+    )

@@ -1,0 +1,2 @@
+class ConnectorError(Exception):
+    """An outside system could not be reached, or refused. The message says what to mend."""

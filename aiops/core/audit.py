@@ -1,0 +1,64 @@
+"""Writes the audit trail. Call it in the transaction that makes the change."""
+
+from datetime import datetime
+from typing import Any
+
+from django.db import models
+
+from aiops.core import clock
+from aiops.core.models import AuditEntry
+from aiops.core.redaction import redact, redact_json
+from aiops.core.roles import Actor
+from aiops.core.types import JsonObject
+
+Kind = AuditEntry.Kind
+
+
+def record(
+    kind: Kind,
+    event: str,
+    actor: Actor,
+    summary: str = "",
+    *,
+    incident_id: int | None = None,
+    subject: models.Model | None = None,
+    before: Any = None,
+    after: Any = None,
+    context: JsonObject | None = None,
+    at: datetime | None = None,
+) -> AuditEntry:
+    """`summary` is the sentence that the incident's timeline shows."""
+    return AuditEntry.objects.create(
+        at=at or clock.now(),
+        kind=kind,
+        event=event,
+        actor=actor.name,
+        incident_id=incident_id,
+        object_type=subject._meta.label_lower if subject else "",
+        object_id=str(subject.pk) if subject else "",
+        summary=redact(summary),
+        before=redact_json(before),
+        after=redact_json(after),
+        context=redact_json(context or {}),
+    )
+
+
+def snapshot(record: models.Model) -> JsonObject:
+    """What a person can edit. Secrets are stored in fields that are not editable."""
+    values = {
+        field.name: field.value_from_object(record)
+        for field in record._meta.concrete_fields
+        if field.editable and not field.primary_key and field.name != "password"
+    }
+    for relation in record._meta.many_to_many:
+        values[relation.name] = sorted(map(str, getattr(record, relation.name).all()))
+    return values
+
+
+def record_change(
+    subject: models.Model, actor: Actor, before: JsonObject | None, after: JsonObject | None
+) -> None:
+    """Audit a configuration change between two `snapshot`s; None stands for "does not exist"."""
+    event = "created" if before is None else "deleted" if after is None else "changed"
+    summary = f"{event.capitalize()} {subject._meta.verbose_name} {subject}"
+    record(Kind.CONFIGURATION, event, actor, summary, subject=subject, before=before, after=after)

@@ -1,0 +1,45 @@
+"""Durations as Prometheus writes them: 30s, 5m, 1h30m, 7d."""
+
+import re
+from datetime import timedelta
+from typing import Annotated
+
+from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
+
+_UNITS = {
+    "w": timedelta(weeks=1),
+    "d": timedelta(days=1),
+    "h": timedelta(hours=1),
+    "m": timedelta(minutes=1),
+    "s": timedelta(seconds=1),
+    "ms": timedelta(milliseconds=1),
+}
+_PART = re.compile(r"(\d{1,6}(?:\.\d+)?) *(ms|[wdhms]) *")
+
+
+def parse_duration(value: object) -> timedelta:
+    if isinstance(value, timedelta):
+        return value
+    text = str(value).strip().lower()
+    if text == "0":
+        return timedelta(0)
+    if not text or _PART.sub("", text):
+        raise ValueError(f"{value!r} is not a duration; write it with a unit, as 30s, 5m or 1h30m")
+    return sum((float(count) * _UNITS[unit] for count, unit in _PART.findall(text)), timedelta(0))
+
+
+def format_duration(duration: timedelta) -> str:
+    parts = []
+    for unit in ("d", "h", "m", "s", "ms"):
+        count, duration = divmod(duration, _UNITS[unit])
+        if count:
+            parts.append(f"{count}{unit}")
+    return "".join(parts) or "0s"
+
+
+Duration = Annotated[
+    timedelta,
+    BeforeValidator(parse_duration),
+    PlainSerializer(format_duration, when_used="json"),
+    WithJsonSchema({"type": "string", "examples": ["30s", "5m", "1h30m"]}),
+]

@@ -1,0 +1,28 @@
+from pydantic import ValidationError
+
+
+class RefusedError(Exception):
+    """A request that was understood and turned down. The message is written for the user."""
+
+
+class ForbiddenError(RefusedError):
+    """The actor's role or teams do not allow it."""
+
+
+class ConflictError(RefusedError):
+    """The present state does not allow it, often because someone else was first."""
+
+
+def describe(error: ValidationError, most: int = 3) -> str:
+    """Name the fields and causes, never the values: a value may be a secret."""
+    problems = [
+        f"{'.'.join(map(str, problem['loc']))}: {cause(problem['msg'])}".removeprefix(": ")
+        for problem in error.errors(include_input=False, include_url=False)[:most]
+    ]
+    if error.error_count() > most:
+        problems.append(f"and {error.error_count() - most} more")
+    return "; ".join(problems)
+
+
+def cause(message: str) -> str:
+    return message.removeprefix("Value error, ")

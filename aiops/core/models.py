@@ -1,0 +1,141 @@
+from typing import Self
+
+import pgtrigger
+from django.conf import settings
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db import models
+from django.db.models import Q
+from django.db.models.functions import Now
+
+from aiops.core.roles import Role
+
+
+class SiteSettings(models.Model):
+    """One row of tunables. Until it is saved, the fields' defaults apply."""
+
+    class Meta:
+        abstract = True
+
+    def __str__(self) -> str:
+        return str(self._meta.verbose_name).capitalize()
+
+    @classmethod
+    def load(cls) -> Self:
+        return cls._default_manager.filter(pk=1).first() or cls(pk=1)
+
+
+class Profile(models.Model):
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="profile")
+    role = models.CharField(choices=Role, default=Role.VIEWER)
+    confined = models.BooleanField(
+        "confined to own teams", default=False, help_text="Never applies to an admin."
+    )
+
+    def __str__(self) -> str:
+        return f"{self.user} ({self.role})"
+
+
+class ApiToken(models.Model):
+    name = models.CharField(max_length=100, unique=True)
+    digest = models.CharField(unique=True, editable=False)
+    role = models.CharField(choices=Role, default=Role.VIEWER)
+    user = models.ForeignKey(
+        settings.AUTH_USER_MODEL,
+        models.CASCADE,
+        null=True,
+        blank=True,
+        help_text="The token acts as this person, and never has more rights than they do.",
+    )
+    created_at = models.DateTimeField(db_default=Now(), editable=False)
+    expires_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        verbose_name = "API token"
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Job(models.Model):
+    """Deferred work. See `aiops.core.jobs`."""
+
+    kind = models.CharField()
+    key = models.CharField(blank=True)
+    queue = models.CharField()
+    # While the job is leased, this is when the lease ends and another worker may take it.
+    due_at = models.DateTimeField()
+    lease_token = models.UUIDField(null=True, blank=True)
+    attempts = models.PositiveIntegerField(db_default=0)
+    last_error = models.TextField(db_default="", blank=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["queue", "due_at"], name="job_due"),
+            models.Index(fields=["kind", "key", "due_at"], name="job_subject"),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["kind", "key"],
+                condition=Q(lease_token__isnull=False),
+                name="job_one_lease_per_subject",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.key}".strip()
+
+
+def _append_only() -> pgtrigger.Trigger:
+    return pgtrigger.Protect(name="append_only", operation=pgtrigger.Update | pgtrigger.Delete)
+
+
+class AuditEntry(models.Model):
+    """Names are copied and ids are plain numbers, so that history outlives what it is about."""
+
+    class Kind(models.TextChoices):
+        TRANSITION = "transition"
+        INTAKE = "intake"
+        INVESTIGATION = "investigation"
+        DECISION = "decision"
+        APPROVAL = "approval"
+        ACTION = "action"
+        VERIFICATION = "verification"
+        NOTIFICATION = "notification"
+        RESPONSE = "response"
+        MODEL_CALL = "model_call"
+        LOGIN = "login"
+        CONFIGURATION = "configuration"
+
+    at = models.DateTimeField()
+    kind = models.CharField(choices=Kind)
+    event = models.CharField()
+    actor = models.CharField()
+    incident_id = models.BigIntegerField(null=True, blank=True)
+    object_type = models.CharField(blank=True)
+    object_id = models.CharField(blank=True)
+    summary = models.TextField(blank=True)
+    before = models.JSONField(null=True, blank=True, encoder=DjangoJSONEncoder)
+    after = models.JSONField(null=True, blank=True, encoder=DjangoJSONEncoder)
+    context = models.JSONField(default=dict, blank=True, encoder=DjangoJSONEncoder)
+
+    class Meta:
+        verbose_name_plural = "audit entries"
+        indexes = [models.Index(fields=["incident_id", "id"], name="audit_by_incident")]
+        triggers = [_append_only()]
+
+    def __str__(self) -> str:
+        return f"{self.event} by {self.actor}"
+
+
+class AuditSeal(models.Model):
+    """One link of the hash chain over committed audit entries."""
+
+    position = models.BigIntegerField(primary_key=True)
+    entry_id = models.BigIntegerField(unique=True)
+    digest = models.CharField()
+
+    class Meta:
+        triggers = [_append_only()]
+
+    def __str__(self) -> str:
+        return f"{self.position}:{self.digest}"

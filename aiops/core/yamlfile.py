@@ -1,0 +1,151 @@
+"""Reads YAML that people write, and says on which line it is wrong."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from aiops.core.errors import RefusedError, cause
+
+MAX_BYTES = 2_000_000
+MAX_DEPTH = 30
+# Counted with aliases expanded.
+MAX_NODES = 200_000
+
+Path = Sequence[str | int]
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class FileError(RefusedError):
+    """Each line of the message is `file:line: cause`."""
+
+
+class _Loader(yaml.SafeLoader):
+    """Dates and 22:00 stay text, for the schema to read; `no` and `on` can be names."""
+
+    yaml_implicit_resolvers = {
+        first: [(tag, form) for tag, form in forms if not tag.endswith(("timestamp", "value"))]
+        for first, forms in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+    depth = 0
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
+        tag = super().resolve(kind, value, implicit)
+        old_boolean = tag.endswith("bool") and value.lower() not in ("true", "false")
+        old_number = tag.endswith(("int", "float")) and (
+            ":" in value or (value.startswith("0") and value[1:2].isdigit())
+        )
+        return self.DEFAULT_SCALAR_TAG if old_boolean or old_number else tag
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.depth += 1
+        if self.depth > MAX_DEPTH:
+            raise _problem(f"nested more than {MAX_DEPTH} levels deep", self.get_mark())
+        node = super().compose_node(parent, index)
+        self.depth -= 1
+        return node
+
+
+@dataclass(frozen=True)
+class Document:
+    name: str
+    data: Any
+    root: yaml.Node
+
+    def validate(self, model: type[Model]) -> Model:
+        try:
+            return model.model_validate(self.data)
+        except ValidationError as error:
+            raise self.errors(error) from None
+
+    def errors(self, error: ValidationError, under: Path = ()) -> FileError:
+        problems = error.errors(include_input=False)[:20]
+        lines = [self.error([*under, *each["loc"]], _reworded(each)) for each in problems]
+        return FileError("\n".join(dict.fromkeys(map(str, lines))))
+
+    def error(self, path: Path, message: str) -> FileError:
+        where = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
+        prefix = f"{where.lstrip('.')}: " if where else ""
+        return FileError(f"{self.name}:{self._line(path)}: {prefix}{message}")
+
+    def _line(self, path: Path) -> int:
+        node, mark = self.root, self.root.start_mark
+        for step in path:
+            if isinstance(node, yaml.MappingNode):
+                for key, value in node.value:
+                    if key.value == str(step):
+                        node, mark = value, key.start_mark
+            elif isinstance(node, yaml.SequenceNode) and step in range(len(node.value)):
+                node = node.value[step]
+                mark = node.start_mark
+        return mark.line + 1
+
+
+def load(content: bytes, name: str) -> Document:
+    """The one document in `content`."""
+    first, *others = load_all(content, name)
+    if others:
+        raise others[0].error([], "a second document starts here; the file must hold one")
+    return first
+
+
+def load_all(content: bytes, name: str) -> list[Document]:
+    if len(content) > MAX_BYTES:
+        raise FileError(f"{name}:1: the file is larger than {MAX_BYTES:,} bytes")
+    documents = []
+    try:
+        loader = _Loader(content)
+        while loader.check_node():
+            root = loader.get_node()
+            assert root is not None
+            _check_tree(root)
+            if (data := loader.construct_document(root)) is not None:
+                documents.append(Document(name, data, root))
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise FileError(f"{name}:{line}: {error.problem}") from None
+    except yaml.reader.ReaderError as error:
+        line = content[: error.position].count(b"\n") + 1
+        raise FileError(f"{name}:{line}: not UTF-8 text ({error.reason})") from None
+    if not documents:
+        raise FileError(f"{name}:1: the file is empty")
+    return documents
+
+
+def dump(data: Any) -> str:
+    return yaml.safe_dump(data, allow_unicode=True, sort_keys=False, width=100)
+
+
+def _check_tree(root: yaml.Node) -> None:
+    pending, count = [(root, 1)], 0
+    while pending:
+        node, depth = pending.pop()
+        count += 1
+        if count > MAX_NODES or depth > MAX_DEPTH:
+            limits = f"{MAX_NODES:,} values or {MAX_DEPTH} levels"
+            raise _problem(f"over {limits}, with aliases expanded", node.start_mark)
+        if isinstance(node, yaml.SequenceNode):
+            pending.extend((item, depth + 1) for item in node.value)
+        elif isinstance(node, yaml.MappingNode):
+            seen = set()
+            for key, value in node.value:
+                if not isinstance(key, yaml.ScalarNode):
+                    raise _problem("a key must be plain text; quote the value", key.start_mark)
+                if key.value in seen:
+                    raise _problem(f"{key.value} is given twice", key.start_mark)
+                seen.add(key.value)
+                pending.append((value, depth + 1))
+
+
+def _problem(message: str, mark: Any) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=message, problem_mark=mark)
+
+
+def _reworded(problem: Any) -> str:
+    return {
+        "extra_forbidden": "not a known key",
+        "missing": "required, but missing",
+        "model_type": "expected keys and values here",
+    }.get(problem["type"], cause(problem["msg"]))

@@ -1,0 +1,4 @@
+from aiops.core.jobs import JobKind
+from aiops.pipeline.registry import Handler
+
+HANDLERS: dict[JobKind, Handler] = {}

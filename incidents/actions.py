@@ -1,0 +1,74 @@
+"""What a responder does to an incident, from the console, the API or a chat card."""
+
+from django.db import transaction
+
+from aiops.core import audit, clock, jobs
+from aiops.core.errors import ConflictError, ForbiddenError, RefusedError
+from aiops.core.roles import Actor, Role
+from incidents import lifecycle, stages
+from incidents.models import Incident
+from incidents.states import WORKING, Event, Status
+
+
+def require_access(incident_id: int, actor: Actor, role: Role = Role.RESPONDER) -> None:
+    actor.require(role)
+    if not Incident.objects.visible_to(actor).filter(pk=incident_id).exists():
+        raise ForbiddenError(f"Incident #{incident_id} does not exist or is another team's.")
+
+
+def lock_for(incident_id: int, actor: Actor, role: Role = Role.RESPONDER) -> Incident:
+    require_access(incident_id, actor, role)
+    return lifecycle.lock_one(incident_id)
+
+
+@transaction.atomic
+def acknowledge(incident_id: int, *, actor: Actor) -> Incident:
+    """Stops further pages, and not the automation."""
+    incident = lock_for(incident_id, actor)
+    if incident.acknowledged_at is None and incident.status != Status.RESOLVED:
+        incident.acknowledged_at, incident.acknowledged_by = clock.now(), actor.name
+        incident.save(update_fields=["acknowledged_at", "acknowledged_by"])
+        audit.record(
+            audit.Kind.RESPONSE, "acknowledged", actor, "Acknowledged", incident_id=incident_id
+        )
+        jobs.enqueue(stages.ANNOUNCE, incident_id)
+    return incident
+
+
+@transaction.atomic
+def take_over(incident_id: int, *, actor: Actor, reason: str = "") -> Incident:
+    """Stops the automation. An escalated incident just changes hands."""
+    incident = lock_for(incident_id, actor)
+    if incident.status != Status.ESCALATED:
+        return lifecycle.transition(incident_id, Event.HUMAN_TOOK_OVER, actor=actor, reason=reason)
+    incident.held_by_id, incident.needs_person = actor.user_id, True
+    incident.save(update_fields=["held_by", "needs_person"])
+    audit.record(audit.Kind.RESPONSE, "held", actor, "Taken over", incident_id=incident_id)
+    return acknowledge(incident_id, actor=actor)
+
+
+@transaction.atomic
+def resolve(incident_id: int, *, actor: Actor, conclusion: str = "") -> Incident:
+    """Resolving an incident that the product is working on takes it over first."""
+    if lock_for(incident_id, actor).status in WORKING:
+        lifecycle.transition(incident_id, Event.HUMAN_TOOK_OVER, actor=actor)
+    return lifecycle.transition(incident_id, Event.HUMAN_RESOLVED, actor=actor, reason=conclusion)
+
+
+@transaction.atomic
+def reopen(incident_id: int, *, actor: Actor, reason: str = "") -> Incident:
+    if survivor := lock_for(incident_id, actor).merged_into_id:
+        raise ConflictError(f"Incident #{incident_id} was merged; work on #{survivor} instead.")
+    return lifecycle.transition(incident_id, Event.HUMAN_REOPENED, actor=actor, reason=reason)
+
+
+def retry(incident_id: int, *, actor: Actor) -> Incident:
+    require_access(incident_id, actor)
+    return lifecycle.transition(incident_id, Event.HUMAN_RETRIED, actor=actor)
+
+
+def comment(incident_id: int, text: str, *, actor: Actor) -> None:
+    require_access(incident_id, actor)
+    if not text.strip():
+        raise RefusedError("The comment is empty.")
+    audit.record(audit.Kind.RESPONSE, "commented", actor, text.strip(), incident_id=incident_id)

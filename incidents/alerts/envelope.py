@@ -1,0 +1,34 @@
+"""The one shape that every sender's alerts are turned into."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from incidents.catalog.resource import Resource
+from incidents.states import Severity
+
+
+@dataclass(slots=True)
+class Envelope:
+    """Empty text and None mean "the body does not say": a resolve keeps what is stored."""
+
+    # Stable across the episodes of one alert, and unique within its source.
+    fingerprint: str
+    firing: bool
+    name: str = ""
+    severity: Severity | None = None
+    starts_at: datetime | None = None
+    # When a resolved alert ended.
+    ends_at: datetime | None = None
+    # When the sender made this statement, for senders that give that in place of a start.
+    sent_at: datetime | None = None
+    # A firing alert is over at this time unless it is sent again (Prometheus's `endsAt`).
+    lease_until: datetime | None = None
+    labels: dict[str, str] = field(default_factory=dict)
+    annotations: dict[str, str] = field(default_factory=dict)
+    # Title to http(s) address. They are shown to people and never fetched.
+    links: dict[str, str] = field(default_factory=dict)
+    resource: Resource = field(default_factory=Resource)
+    # The sender's own grouping, as `alertmanager:{receiver}:{groupKey}`.
+    group: str = ""
+    # The alert speaks of the monitoring itself (no data, failed query): never remediate on it.
+    about_monitoring: bool = False

@@ -1,0 +1,45 @@
+"""Finds the registered target that a resource speaks of."""
+
+from collections.abc import Iterable
+
+from aiops.core.errors import RefusedError
+from incidents.catalog.models import Target
+from incidents.catalog.resource import Resource
+
+
+class NoTargetError(RefusedError):
+    pass
+
+
+def serves(target: Resource, resource: Resource) -> bool:
+    """They share a service or a machine, and differ in no part that both of them name."""
+    theirs, ours = target.named_parts(), resource.named_parts()
+    shared = theirs.keys() & ours.keys()
+    return bool(shared - {"cluster", "namespace"}) and all(theirs[p] == ours[p] for p in shared)
+
+
+def targets_for(resource: Resource, kinds: Iterable[str] = Target.Kind.values) -> list[Target]:
+    candidates = Target.objects.filter(kind__in=kinds).select_related("connection")
+    return [target for target in candidates if serves(target.resource, resource)]
+
+
+def find_target(name: str, resource: Resource, kinds: Iterable[str]) -> Target:
+    """The target called `name` or, without a name, the one that fits `resource` most closely."""
+    kinds = list(kinds)
+    wanted = " or ".join(kinds)
+    if name:
+        if target := Target.objects.filter(name=name, kind__in=kinds).first():
+            return target
+        raise NoTargetError(f"No {wanted} target is registered as {name!r}.")
+
+    def closeness(target: Target) -> int:
+        return len(target.resource.named_parts().keys() & resource.named_parts().keys())
+
+    found = targets_for(resource, kinds)
+    if not found:
+        raise NoTargetError(f"No {wanted} target is registered for {str(resource) or 'this'}.")
+    closest = [target for target in found if closeness(target) == max(map(closeness, found))]
+    if len(closest) > 1:
+        names = ", ".join(target.name for target in closest)
+        raise NoTargetError(f"Several {wanted} targets fit {resource}: {names}. Name one.")
+    return closest[0]

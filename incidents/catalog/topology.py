@@ -1,0 +1,52 @@
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from incidents.catalog.models import Dependency, Host, Service
+
+Edge = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Topology:
+    """The catalogue's graph as plain values, for the pure functions that decide."""
+
+    # (caller, callee)
+    calls: frozenset[Edge] = frozenset()
+    # (service, host)
+    placements: frozenset[Edge] = frozenset()
+    host_aliases: Mapping[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def callees(self) -> Mapping[str, set[str]]:
+        return _grouped(self.calls)
+
+    @cached_property
+    def callers(self) -> Mapping[str, set[str]]:
+        return _grouped((callee, caller) for caller, callee in self.calls)
+
+    @cached_property
+    def hosts_of(self) -> Mapping[str, set[str]]:
+        return _grouped(self.placements)
+
+    def neighbours(self, service: str) -> set[str]:
+        return self.callees.get(service, set()) | self.callers.get(service, set())
+
+
+def load_topology() -> Topology:
+    hosts = Host.objects.exclude(aliases=[]).values_list("name", "aliases")
+    return Topology(
+        calls=frozenset(Dependency.objects.values_list("caller__name", "callee__name")),
+        placements=frozenset(
+            Service.objects.exclude(hosts=None).values_list("name", "hosts__name")
+        ),
+        host_aliases={alias: name for name, aliases in hosts for alias in aliases},
+    )
+
+
+def _grouped(edges: Iterable[Edge]) -> dict[str, set[str]]:
+    groups = defaultdict(set)
+    for start, end in edges:
+        groups[start].add(end)
+    return dict(groups)

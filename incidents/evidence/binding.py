@@ -1,0 +1,50 @@
+"""Fills ${service} and ${labels.name} into arguments. It substitutes text and runs nothing."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from aiops.core.errors import RefusedError
+from aiops.core.types import JsonObject
+from incidents.catalog.resource import RESOURCE_PARTS
+from incidents.evidence.probes.base import Scope
+
+_PLACEHOLDER = re.compile(r"\$\{\s*([^{}\s]+)\s*\}")
+
+
+def placeholders(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield from _PLACEHOLDER.findall(value)
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from placeholders(item)
+
+
+def check_placeholders(args: JsonObject) -> None:
+    for name in placeholders(args):
+        if name not in RESOURCE_PARTS and not name.startswith("labels."):
+            known = ", ".join(RESOURCE_PARTS)
+            raise ValueError(f"${{{name}}} is not a placeholder; use {known} or labels.NAME")
+
+
+def bind(
+    args: JsonObject, scope: Scope, quote: Callable[[str, str], str] = lambda _, text: text
+) -> JsonObject:
+    known = scope.resource.named_parts() | {f"labels.{k}": v for k, v in scope.labels.items()}
+
+    def text_for(name: str) -> str:
+        if not known.get(name):
+            raise RefusedError(f"The alert gives no value for ${{{name}}}.")
+        return known[name]
+
+    def fill(argument: str, value: Any) -> Any:
+        match value:
+            case str():
+                return _PLACEHOLDER.sub(lambda found: quote(argument, text_for(found[1])), value)
+            case list():
+                return [fill(argument, item) for item in value]
+            case dict():
+                return {key: fill(argument, item) for key, item in value.items()}
+        return value
+
+    return {argument: fill(argument, value) for argument, value in args.items()}

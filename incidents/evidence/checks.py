@@ -1,0 +1,99 @@
+"""A check is a probe and a comparison. It holds, fails or is unknown."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any, Literal, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from aiops.core.errors import cause
+from aiops.core.types import JsonObject, Schema
+from incidents.evidence.binding import check_placeholders, placeholders
+from incidents.evidence.models import CheckResult, Evidence, Outcome
+from incidents.evidence.observer import Observer
+from incidents.evidence.probes import PROBES
+
+Operator = Literal["==", "!=", "<", "<=", ">", ">=", "contains"]
+
+_OPERATORS: dict[Operator, Callable[[Any, Any], bool]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "contains": operator.contains,
+}
+
+
+class Check(Schema):
+    name: str = Field("", description="What it means if the check holds.")
+    probe: str
+    args: JsonObject = {}
+    field: str = Field("", description="Which of the probe's values; its first by default.")
+    op: Operator = "=="
+    value: bool | int | float | str
+
+    @model_validator(mode="after")
+    def _fits_its_probe(self) -> Self:
+        if self.probe not in PROBES:
+            raise ValueError(f"{self.probe!r} is not a probe; choose from {', '.join(PROBES)}")
+        probe = PROBES[self.probe]
+        if self.compared_field not in probe.gives:
+            raise ValueError(f"{self.probe} gives {', '.join(probe.gives)}, not {self.field!r}")
+        validate_unbound(probe, self.args)
+        return self
+
+    @property
+    def compared_field(self) -> str:
+        return self.field or next(iter(PROBES[self.probe].gives))
+
+    def __str__(self) -> str:
+        return self.name or f"{self.probe} {self.compared_field} {self.op} {self.value}"
+
+
+def validate_unbound(schema: type[Schema], args: JsonObject) -> None:
+    """Validate what can be before placeholders are filled."""
+    check_placeholders(args)
+    try:
+        schema.model_validate(args)
+    except ValidationError as error:
+        for problem in error.errors():
+            if problem["type"] in ("missing", "extra_forbidden") or not any(
+                placeholders(problem["input"])
+            ):
+                where = ".".join(map(str, ("args", *problem["loc"])))
+                raise ValueError(f"{where}: {cause(problem['msg'])}") from None
+
+
+def judge(check: Check, evidence: Evidence) -> tuple[Outcome, str]:
+    if evidence.error:
+        return Outcome.UNKNOWN, evidence.error
+    field, wanted = check.compared_field, check.value
+    seen = evidence.values.get(field)
+    if seen is None or (isinstance(seen, float) and math.isnan(seen)):
+        return Outcome.UNKNOWN, f"No data for {field}. {evidence.summary}".strip()
+    if isinstance(seen, str) and isinstance(wanted, str) and check.op in ("==", "!=", "contains"):
+        holds = _OPERATORS[check.op](seen.casefold(), wanted.casefold())
+    elif isinstance(seen, str) or isinstance(wanted, str) or check.op == "contains":
+        return Outcome.UNKNOWN, f"{field} is {seen!r}, which has no {check.op} with {wanted!r}."
+    else:
+        holds = _OPERATORS[check.op](seen, wanted)
+    shown = f"{seen:.6g}" if isinstance(seen, float) else seen
+    explanation = f"{field} is {shown}; expected {check.op} {wanted}"
+    return (Outcome.HOLDS if holds else Outcome.FAILS), explanation
+
+
+def record_check(check: Check, evidence: Evidence) -> CheckResult:
+    outcome, explanation = judge(check, evidence)
+    return CheckResult.objects.create(
+        evidence=evidence,
+        definition=check.model_dump(mode="json"),
+        outcome=outcome,
+        explanation=explanation,
+    )
+
+
+def run_check(check: Check, observer: Observer) -> CheckResult:
+    return record_check(check, observer.observe(check.probe, check.args))

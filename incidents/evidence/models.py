@@ -1,0 +1,60 @@
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db import models
+
+from incidents.models import Incident
+
+
+class Evidence(models.Model):
+    """What one run of one probe saw. It is never changed, so any claim on it can be replayed."""
+
+    class Shape(models.TextChoices):
+        # data: {"series": [{"label": str, "points": [[unix seconds, number or null], ...]}]}
+        CHART = "chart"
+        # data: {"columns": [str, ...], "rows": [[cell, ...], ...]}
+        TABLE = "table"
+        # data: {"lines": [str, ...]}
+        LOG = "log"
+
+    # None for a scheduled inspection that found nothing wrong.
+    incident = models.ForeignKey(Incident, models.CASCADE, null=True, related_name="evidence")
+    at = models.DateTimeField()
+    probe = models.CharField()
+    args = models.JSONField(default=dict, encoder=DjangoJSONEncoder)
+    # Which independent kind of evidence this is: see `probes.base.Signal`.
+    signal = models.CharField()
+    # The service or machine that the reading is about, where the probe can tell.
+    component = models.TextField(blank=True)
+    # Who or what ran the probe.
+    asked_by = models.CharField()
+    query = models.TextField(blank=True)
+    summary = models.TextField(blank=True)
+    # The named figures and words that a check can compare.
+    values = models.JSONField(default=dict, encoder=DjangoJSONEncoder)
+    shape = models.CharField(choices=Shape, default=Shape.TABLE)
+    data = models.JSONField(default=dict, encoder=DjangoJSONEncoder)
+    # Why the probe could not read, if it could not.
+    error = models.TextField(blank=True)
+
+    class Meta:
+        verbose_name_plural = "evidence"
+
+    def __str__(self) -> str:
+        return f"{self.probe}: {self.error or self.summary}"
+
+
+class Outcome(models.TextChoices):
+    HOLDS = "holds"
+    FAILS = "fails"
+    UNKNOWN = "unknown"
+
+
+class CheckResult(models.Model):
+    evidence = models.ForeignKey(Evidence, models.CASCADE, related_name="checks")
+    # The `checks.Check`, with its placeholders still in it, so that it can be run elsewhere.
+    definition = models.JSONField()
+    outcome = models.CharField(choices=Outcome)
+    explanation = models.TextField()
+    pinned_by = models.CharField(blank=True)
+
+    def __str__(self) -> str:
+        return f"{self.outcome}: {self.explanation}"

@@ -1,0 +1,68 @@
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import ClassVar
+
+from aiops.core.types import JsonObject, Schema
+from incidents.catalog.resource import Resource
+from incidents.evidence.models import Evidence
+
+Value = bool | int | float | str | None
+
+
+class Signal(StrEnum):
+    """Kinds of evidence that are independent of each other."""
+
+    METRIC = "metric"
+    LOG = "log"
+    # What a host, a cluster or a database says of itself.
+    STATE = "state"
+    NETWORK = "network"
+    CHANGE = "change"
+    TOOL = "tool"
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Where and when a probe looks."""
+
+    resource: Resource
+    now: datetime
+    # When the trouble began.
+    since: datetime
+    # The leading alert's, for placeholders such as ${labels.mountpoint}.
+    labels: dict[str, str] = field(default_factory=dict)
+    # A sample from before this time counts as no data. Gates set it to the end of the fix.
+    not_before: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    summary: str
+    # None stands for no data, which no check can pass on.
+    values: dict[str, Value]
+    query: str = ""
+    component: str = ""
+    shape: Evidence.Shape = Evidence.Shape.TABLE
+    data: JsonObject = field(default_factory=dict)
+
+
+class Probe(Schema):
+    """Reads the world and changes nothing. Its fields are its arguments.
+
+    The docstring and the fields' descriptions are shown to responders and to models.
+    """
+
+    name: ClassVar[str]
+    signal: ClassVar[Signal]
+    # The keys of `Reading.values`, each with its meaning. A check compares the first by default.
+    gives: ClassVar[dict[str, str]]
+
+    def run(self, scope: Scope) -> Reading:
+        """Raise ConnectorError or RefusedError if there is nothing to read from."""
+        raise NotImplementedError
+
+    @classmethod
+    def quote(cls, argument: str, text: str) -> str:
+        """`text` as it may stand for a placeholder in `argument`. Query languages escape it."""
+        return text

@@ -1,0 +1,194 @@
+"""The one way to open an incident or to change its state."""
+
+from datetime import datetime
+from typing import Any
+
+from django.db import transaction
+from django_fsm import can_proceed
+
+from aiops.core import audit, clock, jobs
+from aiops.core.errors import ConflictError
+from aiops.core.redaction import redact
+from aiops.core.roles import SYSTEM, Actor
+from incidents import stages
+from incidents.models import Incident, LifecycleSettings
+from incidents.states import WORKING, Event, Status
+
+# While the cause is sought, one deadline runs however often news restarts the search.
+_DIAGNOSING = {Status.DETECTED, Status.TRIAGING, Status.INVESTIGATING, Status.RCA_READY}
+_HANDED_BACK = {Event.HUMAN_RETRIED, Event.HUMAN_DIAGNOSED, Event.HUMAN_FIXED}
+_CHANGED_FIELDS = [
+    "status",
+    "status_since",
+    "status_reason",
+    "last_event",
+    "version",
+    "deadline_at",
+    "pullbacks",
+    "needs_person",
+    "held_by",
+    "acknowledged_at",
+    "acknowledged_by",
+    "resolved_at",
+]
+
+
+class IllegalTransitionError(ConflictError):
+    def __init__(self, incident: Incident, event: Event) -> None:
+        super().__init__(f"Incident #{incident.pk} is {incident.status}, where {event} is illegal.")
+
+
+class OvertakenError(IllegalTransitionError):
+    def __init__(self, incident: Incident) -> None:
+        ConflictError.__init__(self, f"Incident #{incident.pk} has moved on: {incident.status}.")
+
+
+def lock(*incident_ids: int) -> list[Incident]:
+    """Lock in id order, so that two callers cannot deadlock. Lock incidents before their parts."""
+    rows = Incident.objects.filter(pk__in=incident_ids).order_by("pk")
+    return list(rows.select_for_update(no_key=True))
+
+
+def lock_one(incident_id: int) -> Incident:
+    return Incident.objects.select_for_update(no_key=True).get(pk=incident_id)
+
+
+def legal_events(incident: Incident) -> list[Event]:
+    return [event for event in Event if can_proceed(getattr(incident, event))]
+
+
+@transaction.atomic(savepoint=False)
+def open_incident(
+    title: str, *, actor: Actor = SYSTEM, reason: str = "", **fields: Any
+) -> Incident:
+    now = clock.now()
+    incident = Incident.objects.create(
+        title=title,
+        created_at=now,
+        status_since=now,
+        status_reason=reason,
+        deadline_at=now + LifecycleSettings.load().diagnosis_deadline,
+        **fields,
+    )
+    record_opening(incident, actor, reason or "Incident opened")
+    _enqueue_follow_ups(incident, before=None, old_deadline=None)
+    return incident
+
+
+def record_opening(incident: Incident, actor: Actor, summary: str) -> None:
+    """The first entry of an incident's history, which says the state that it began in."""
+    audit.record(
+        audit.Kind.INTAKE,
+        "incident_opened",
+        actor,
+        summary,
+        incident_id=incident.pk,
+        after=incident.status,
+        at=incident.status_since,
+    )
+
+
+@transaction.atomic
+def transition(
+    incident_id: int,
+    event: Event,
+    *,
+    actor: Actor = SYSTEM,
+    reason: str = "",
+    version: int | None = None,
+    **context: Any,
+) -> Incident:
+    """Apply `event`, or raise if the incident's present state does not allow it.
+
+    Pass the `version` that slow work began with, so that its result cannot move an incident
+    which has left that state and come back since.
+    """
+    incident = lock_one(incident_id)
+    jobs.hold_lease()
+    step = getattr(incident, event)
+    if not can_proceed(step):
+        raise IllegalTransitionError(incident, event)
+    if version is not None and version != incident.version:
+        raise OvertakenError(incident)
+
+    now, before, old_deadline = clock.now(), incident.status, incident.deadline_at
+    step()
+    incident.version += 1
+    incident.last_event, incident.status_since, incident.status_reason = event, now, redact(reason)
+    incident.resolved_at = now if incident.status == Status.RESOLVED else None
+    incident.deadline_at = _deadline(incident, before, now)
+    _settle_whose_turn(incident, before, event, actor)
+    incident.save(update_fields=_CHANGED_FIELDS)
+    audit.record(
+        audit.Kind.TRANSITION,
+        event,
+        actor,
+        f"{event.label}: {reason}" if reason else event.label,
+        incident_id=incident.pk,
+        before=before,
+        after=incident.status,
+        context=context,
+        at=now,
+    )
+    _enqueue_follow_ups(incident, before, old_deadline)
+    return incident
+
+
+def try_transition(incident_id: int, event: Event, **options: Any) -> Incident | None:
+    """As `transition`, for callers to whom losing a race is no error."""
+    try:
+        return transition(incident_id, event, **options)
+    except IllegalTransitionError:
+        return None
+
+
+@transaction.atomic(savepoint=False)
+def extend_deadline(incident_id: int, until: datetime) -> None:
+    """For a wait that ends by itself, such as an approval request or a soak."""
+    if Incident.objects.filter(pk=incident_id, deadline_at__lt=until).update(deadline_at=until):
+        jobs.enqueue(stages.DEADLINE, incident_id, due_at=until)
+
+
+@transaction.atomic
+def enforce_deadline(incident_id: int) -> None:
+    incident = lock_one(incident_id)
+    if incident.deadline_at and incident.deadline_at <= clock.now():
+        reason = f"The deadline passed in the state {incident.status}."
+        transition(incident_id, Event.TIMED_OUT, reason=reason)
+
+
+def _deadline(incident: Incident, before: Status, now: datetime) -> datetime | None:
+    if incident.status not in WORKING:
+        return None
+    if incident.status in _DIAGNOSING and before in _DIAGNOSING and incident.deadline_at:
+        return incident.deadline_at
+    limits = LifecycleSettings.load()
+    return now + {
+        Status.REMEDIATING: limits.remediation_deadline,
+        Status.VERIFYING: limits.verification_deadline,
+    }.get(incident.status, limits.diagnosis_deadline)
+
+
+def _settle_whose_turn(incident: Incident, before: Status, event: Event, actor: Actor) -> None:
+    if event in (Event.HUMAN_TOOK_OVER, Event.HUMAN_REOPENED):
+        incident.held_by_id, incident.needs_person = actor.user_id, True
+        incident.acknowledged_at, incident.acknowledged_by = incident.status_since, actor.name
+    elif event in _HANDED_BACK or incident.status == Status.RESOLVED:
+        incident.held_by, incident.needs_person = None, False
+    elif incident.status == Status.ESCALATED and before in (Status.REMEDIATING, Status.VERIFYING):
+        incident.needs_person = True
+    if before == Status.RESOLVED and event != Event.HUMAN_REOPENED:
+        incident.pullbacks += 1
+        incident.acknowledged_at, incident.acknowledged_by = None, ""
+
+
+def _enqueue_follow_ups(
+    incident: Incident, before: Status | None, old_deadline: datetime | None
+) -> None:
+    kinds = {stages.ANNOUNCE, stages.JOB_OF_STATE.get(incident.status)}
+    if before == Status.RCA_READY:
+        kinds.add(stages.PLAN)
+    follow_ups = [kind.job(incident.pk, incident.status_since) for kind in kinds if kind]
+    if incident.deadline_at and incident.deadline_at != old_deadline:
+        follow_ups.append(stages.DEADLINE.job(incident.pk, incident.deadline_at))
+    jobs.enqueue_all(follow_ups)

@@ -1,0 +1,24 @@
+"""The jobs that a transition sets off. Each is keyed by the incident's id."""
+
+from aiops.core.jobs import JobKind, Queue
+from incidents.states import Status
+
+TRIAGE = JobKind("incident.triage", Queue.TRIAGE, urgent=True)
+INVESTIGATE = JobKind("incident.investigate", Queue.INVESTIGATION)
+# Also runs on leaving `rca_ready`, to void a request that is still waiting.
+PLAN = JobKind("incident.plan", Queue.REMEDIATION)
+EXECUTE = JobKind("incident.execute", Queue.REMEDIATION)
+VERIFY = JobKind("incident.verify", Queue.REMEDIATION)
+LEARN = JobKind("incident.learn", Queue.INVESTIGATION)
+# Brings pages and chat cards up to date. Enqueue it whenever what they show has changed.
+ANNOUNCE = JobKind("incident.announce", Queue.NOTIFICATION, urgent=True)
+DEADLINE = JobKind("incident.deadline", Queue.TRIAGE, urgent=True)
+
+JOB_OF_STATE = {
+    Status.DETECTED: TRIAGE,
+    Status.INVESTIGATING: INVESTIGATE,
+    Status.RCA_READY: PLAN,
+    Status.REMEDIATING: EXECUTE,
+    Status.VERIFYING: VERIFY,
+    Status.RESOLVED: LEARN,
+}

@@ -1,0 +1,129 @@
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import ClassVar, Literal
+
+from django.db import models
+
+from aiops.core.roles import Role
+from aiops.core.types import JsonObject, Schema
+from incidents.catalog.models import Target
+from incidents.evidence.checks import Check
+
+
+class Risk(models.TextChoices):
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
+
+
+class Effect(StrEnum):
+    """What a look at the target proves about a call whose result was lost."""
+
+    APPLIED = "applied"
+    NOT_APPLIED = "not_applied"
+    UNKNOWN = "unknown"
+
+
+class NotAppliedError(Exception):
+    """The action or undo stopped, and certainly changed nothing.
+
+    Any other exception leaves it open whether the target was changed.
+    """
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    # The fields that the plan depends on. An approval binds them, and a change of one is drift.
+    bound: JsonObject
+    # The rest that acting, undoing or looking afterwards needs. It may change without harm.
+    detail: JsonObject = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What the approver reads."""
+
+    change: str
+    # Empty if the action cannot be undone.
+    undo: str = ""
+    # For instance the files that would be deleted.
+    items: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    # How many pods, processes or statements it touches.
+    blast_radius: int = 1
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One step, as the intent log has it."""
+
+    target: Target
+    # Fixed when the plan is made, and the same however often the step is looked at.
+    key: str
+    planned_at: datetime
+    # The target as the approver saw it.
+    approved: Snapshot
+    # The target just before acting.
+    before: Snapshot
+
+
+@dataclass(frozen=True)
+class Result:
+    summary: str
+    # What the action left behind; the undo uses it to see whether someone else has been there.
+    after: JsonObject = field(default_factory=dict)
+
+
+class Action(Schema):
+    """Changes the world. Its fields are its parameters.
+
+    The docstring and the fields' descriptions are shown to responders and to models.
+    `snapshot`, `preview` and the two `*_effect` methods use only the target's read connection.
+    """
+
+    name: ClassVar[str]
+    target_kinds: ClassVar[tuple[Target.Kind, ...]]
+    base_risk: ClassVar[Risk]
+    # What happens to this step when a later step or a gate fails.
+    on_failure: ClassVar[Literal["undo", "hold"]] = "undo"
+
+    def risk(self, target: Target) -> Risk:
+        return self.base_risk
+
+    def required_role(self, target: Target) -> Role:
+        """The least role that may approve it."""
+        return Role.APPROVER
+
+    def snapshot(self, target: Target) -> Snapshot:
+        """Raise RefusedError, with the reason, if the action must not be planned on it."""
+        raise NotImplementedError
+
+    def preview(self, target: Target, snapshot: Snapshot) -> Preview:
+        raise NotImplementedError
+
+    def drift(self, approved: Snapshot, present: Snapshot) -> list[str]:
+        """How the target differs from what was approved."""
+        return [
+            f"{name} was {approved.bound.get(name)} and is now {present.bound.get(name)}"
+            for name in approved.bound | present.bound
+            if approved.bound.get(name) != present.bound.get(name)
+        ]
+
+    def apply(self, attempt: Attempt) -> Result:
+        raise NotImplementedError
+
+    def effect(self, attempt: Attempt) -> tuple[Effect, Result]:
+        """Look at the target after a crash. Answer UNKNOWN unless it proves the outcome."""
+        return Effect.UNKNOWN, Result("The target does not show whether the action ran.")
+
+    def undo(self, attempt: Attempt, result: Result) -> Result:
+        """Raise NotAppliedError if someone else has changed the target since."""
+        raise NotAppliedError("This action cannot be undone.")
+
+    def undo_effect(self, attempt: Attempt, result: Result) -> Effect:
+        return Effect.UNKNOWN
+
+    def health_checks(self, target: Target) -> list[Check]:
+        """What must hold of the target for the "service healthy" gate."""
+        return []

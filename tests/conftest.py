@@ -1,0 +1,11 @@
+from pathlib import Path
+
+from hypothesis import settings
+
+# Every module in support/ may offer fixtures.
+pytest_plugins = [
+    f"tests.support.{path.stem}" for path in sorted(Path(__file__).parent.glob("support/[!_]*.py"))
+]
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("quick")

@@ -1,0 +1,67 @@
+"""Runs jobs in the test's own thread, and moves the clock instead of sleeping."""
+
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from threading import Barrier
+
+import pytest
+from django.db import connection
+
+from aiops.core import clock, jobs
+from aiops.core.models import Job
+from aiops.pipeline import runner
+from aiops.pipeline.registry import handlers
+
+
+def run_jobs(*kinds):
+    """Run due jobs, of `kinds` or of any kind, until none is left. A handler's error is raised."""
+    names = [kind.name for kind in kinds] or list(handlers())
+    for _ in range(10_000):
+        job = next(filter(None, (jobs.claim(queue, names) for queue in jobs.Queue)), None)
+        if job is None:
+            return
+        runner.run(job)
+    raise AssertionError("jobs keep enqueuing each other")
+
+
+class Timeline:
+    def __init__(self):
+        self.offset = timedelta(0)
+
+    def jump(self, **span):
+        """Move the clock, and run nothing."""
+        self.offset += timedelta(**span)
+
+    def run_for(self, *kinds, **span):
+        """Move the clock from one due job to the next, running each."""
+        end = clock.now() + timedelta(**span)
+        names = [kind.name for kind in kinds] or list(handlers())
+        waiting = Job.objects.filter(kind__in=names, lease_token=None, due_at__lte=end)
+        while job := waiting.order_by("due_at").first():
+            self.offset += max(job.due_at - clock.now(), timedelta(0))
+            run_jobs(*kinds)
+        self.offset += max(end - clock.now(), timedelta(0))
+
+
+@pytest.fixture
+def timeline(monkeypatch):
+    moved, real_now = Timeline(), clock.now
+    monkeypatch.setattr(clock, "now", lambda: real_now() + moved.offset)
+    return moved
+
+
+def race(*calls):
+    """Start the calls at once, each on its own connection; return each result or exception."""
+    start = Barrier(len(calls))
+
+    def contend(call):
+        try:
+            connection.ensure_connection()
+            start.wait()
+            return call()
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(len(calls)) as pool:
+        futures = [pool.submit(contend, call) for call in calls]
+    return [future.exception() or future.result() for future in futures]
