@@ -13,6 +13,7 @@ from aiops.core.errors import RefusedError
 _COMMANDS = {
     "apply": "apply",
     "audit": "audit",
+    "chat": "chat",
     "demo": "demo",
     "doctor": "doctor",
     "export": "export",

@@ -1,0 +1,70 @@
+"""Whose word counts on which field, what depends on what, and what a new scope inherits."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal
+
+from django.db import models
+
+
+class Field(models.TextChoices):
+    """A field comes after those that it depends on."""
+
+    SERVICE = "service", "Affected service"
+    SEVERITY = "severity"
+    OWNER = "owner"
+    COMPONENT = "component", "Root-cause component"
+    FAILURE_MODE = "failure_mode"
+    SUSPECTED_CHANGE = "suspected_change"
+
+
+class Source(StrEnum):
+    PERSON = "person"
+    CATALOGUE = "catalogue"
+    ALERT = "alert"
+    # A tier of the investigation that confirmed a cause, or the best guess of one that did not.
+    INVESTIGATION = "investigation"
+
+
+class ScopeKind(StrEnum):
+    RELAPSE = "relapse"
+    SECOND_FAULT = "second_fault"
+
+
+@dataclass(frozen=True)
+class Rules:
+    version: int
+    # Weakest first. A source that is not listed has no say on the field.
+    authority: Mapping[Field, tuple[Source, ...]]
+    depends_on: Mapping[Field, tuple[Field, ...]]
+    inherits: Mapping[ScopeKind, Mapping[Field, Literal["previous", "first"]]]
+
+
+CAUSE_FIELDS = (Field.COMPONENT, Field.FAILURE_MODE, Field.SUSPECTED_CHANGE)
+
+RULES = Rules(
+    version=1,
+    authority={
+        Field.SERVICE: (Source.ALERT, Source.PERSON),
+        Field.SEVERITY: (Source.ALERT, Source.PERSON),
+        Field.OWNER: (Source.ALERT, Source.CATALOGUE, Source.PERSON),
+        **dict.fromkeys(CAUSE_FIELDS, (Source.INVESTIGATION, Source.PERSON)),
+    },
+    depends_on={
+        Field.FAILURE_MODE: (Field.COMPONENT,),
+        Field.SUSPECTED_CHANGE: (Field.COMPONENT,),
+    },
+    # No scope inherits a cause: the last one did not hold, so it has to be shown again.
+    inherits={
+        ScopeKind.RELAPSE: {
+            Field.SERVICE: "previous",
+            Field.SEVERITY: "previous",
+            Field.OWNER: "previous",
+        },
+        ScopeKind.SECOND_FAULT: {Field.SEVERITY: "previous", Field.OWNER: "first"},
+    },
+)
+
+# Replay uses the rules that a snapshot names, so a changed set is added here, not swapped in.
+RULES_BY_VERSION = {RULES.version: RULES}

@@ -1,0 +1,172 @@
+"""Commits fact events as versioned snapshots, and keeps the incident's own columns in step."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+from uuid import uuid4
+
+from django.db import IntegrityError, transaction
+
+from aiops.core import clock
+from incidents.catalog.models import Team
+from incidents.facts.fold import SCHEMA_VERSION, Event, Op, Standing, State, basis_of, fold
+from incidents.facts.models import FactEvent, FactSnapshot
+from incidents.facts.rules import CAUSE_FIELDS, RULES, RULES_BY_VERSION, Field, ScopeKind, Source
+from incidents.models import Incident
+
+
+def current(incident_id: int) -> FactSnapshot:
+    """The newest snapshot, or an unsaved version 0 in which nothing is known."""
+    newest = FactSnapshot.objects.filter(incident_id=incident_id).order_by("version").last()
+    return newest or FactSnapshot(incident_id=incident_id)
+
+
+def facts_version(incident_id: int) -> int:
+    return current(incident_id).plan_version
+
+
+def blockers(incident_id: int) -> list[str]:
+    """Why the facts allow no unattended action."""
+    wording = {Standing.CONFLICT: "is in conflict", Standing.STALE: "is stale"}
+    return [
+        f"The {field.label.lower()} {wording[fact.standing]}."
+        for field, fact in current(incident_id).state.facts.items()
+        if fact.standing in wording
+    ]
+
+
+def statements(
+    seen: FactSnapshot, values: Mapping[Field, str], op: Op = Op.SET, **details: Any
+) -> list[Event]:
+    """Events in which someone who is looking at `seen` states `values` together."""
+    believed = {field: fact.value for field, fact in seen.state.facts.items()} | dict(values)
+    return [
+        Event(
+            id=uuid4().hex,
+            op=op,
+            scope=seen.state.scopes[-1].number,
+            round=seen.version,
+            sequence=sequence,
+            field=field,
+            value=value,
+            basis=basis_of(field, believed, RULES),
+            **details,
+        )
+        for sequence, (field, value) in enumerate(values.items())
+    ]
+
+
+def commit(base: FactSnapshot, events: Sequence[Event]) -> FactSnapshot:
+    """Fold `events` into `base` or, if another commit came first, into its result."""
+    while True:
+        try:
+            return _commit_on(base, events)
+        except IntegrityError:
+            newer = current(base.incident_id)
+            if newer.version == base.version:
+                raise
+            base = newer
+
+
+def replay(snapshot: FactSnapshot) -> State:
+    stored = FactEvent.objects.filter(incident=snapshot.incident_id, version__lte=snapshot.version)
+    return fold(State(), [row.event for row in stored], RULES_BY_VERSION[snapshot.rules_version])
+
+
+def history(incident_id: int) -> dict[Field, list[FactEvent]]:
+    """All that was said on each field, oldest first."""
+    rows = FactEvent.objects.filter(incident=incident_id).order_by("pk")
+    return {field: [row for row in rows if row.event.field == field] for field in Field}
+
+
+def report_triage(
+    incident: Incident,
+    *,
+    service: str,
+    severity: str,
+    owner: Team | None,
+    owner_from_catalogue: bool,
+) -> None:
+    """Say what the alerts show. Call it under the incident's lock; it saves what follows."""
+    seen = current(incident.pk)
+    owner_source = Source.CATALOGUE if owner_from_catalogue else Source.ALERT
+    last_said = {(event.field, event.source): event.value for event in seen.state.events}
+    events = [
+        event
+        for field, value, source in (
+            (Field.SERVICE, service, Source.ALERT),
+            (Field.SEVERITY, severity, Source.ALERT),
+            (Field.OWNER, owner.name if owner else "", owner_source),
+        )
+        if value and last_said.get((field, source)) != value
+        for event in statements(seen, {field: value}, source=source, author="triage")
+    ]
+    if events:
+        update_incident(incident, commit(seen, events).state)
+
+
+def open_scope(incident: Incident, summary: str, kind: ScopeKind = ScopeKind.RELAPSE) -> None:
+    seen = current(incident.pk)
+    opening = Event(
+        id=uuid4().hex,
+        op=Op.OPEN_SCOPE,
+        scope=seen.state.scopes[-1].number + 1,
+        round=seen.version,
+        value=summary,
+        scope_kind=kind,
+        source=Source.ALERT,
+    )
+    commit(seen, [opening])
+
+
+def update_incident(incident: Incident, state: State) -> None:
+    """Copy settled facts to the columns that lists, routes and access read."""
+    settled = {
+        field: fact.value
+        for field, fact in state.facts.items()
+        if fact.standing in (Standing.KNOWN, Standing.CLEARED)
+    }
+    incident.service = settled.get(Field.SERVICE, incident.service)
+    incident.severity = settled.get(Field.SEVERITY) or incident.severity
+    if Field.OWNER in settled:
+        incident.team = Team.objects.filter(name=settled[Field.OWNER]).first()
+    incident.save(update_fields=["service", "severity", "team"])
+
+
+@transaction.atomic
+def _commit_on(base: FactSnapshot, events: Sequence[Event]) -> FactSnapshot:
+    unseen = {event.id: event for event in events}
+    stored = FactEvent.objects.filter(incident=base.incident_id, event_id__in=unseen)
+    for event_id in stored.values_list("event_id", flat=True):
+        del unseen[event_id]
+    if not unseen:
+        return current(base.incident_id)
+
+    fresh = sorted(unseen.values(), key=lambda event: event.order)
+    state, version, now = fold(base.state, fresh, RULES), base.version + 1, clock.now()
+    voids_plans = _cause(state) != _cause(base.state) or any(
+        event.source is Source.PERSON for event in fresh
+    )
+    snapshot = FactSnapshot.objects.create(
+        incident_id=base.incident_id,
+        version=version,
+        plan_version=version if voids_plans else base.plan_version,
+        last_event_id=fresh[-1].id,
+        schema_version=SCHEMA_VERSION,
+        rules_version=RULES.version,
+        body=state.model_dump(mode="json"),
+    )
+    FactEvent.objects.bulk_create(
+        FactEvent(
+            incident_id=base.incident_id,
+            event_id=event.id,
+            version=version,
+            at=now,
+            body=event.model_dump(mode="json"),
+        )
+        for event in fresh
+    )
+    return snapshot
+
+
+def _cause(state: State) -> list[tuple[Standing, str]]:
+    return [(state.facts[field].standing, state.facts[field].value) for field in CAUSE_FIELDS]
