@@ -1,0 +1,48 @@
+from typing import Annotated, Literal
+
+from pydantic import TypeAdapter
+
+from incidents.alerts.envelope import Envelope
+from incidents.alerts.senders.base import Parsed, Post, Sender
+from incidents.alerts.senders.labels import digest
+from incidents.alerts.senders.prometheus import LabelledAlert
+from incidents.alerts.senders.reading import AnyCase, Batch, CamelBody, Text, read
+
+LONGEST_GROUP = 400
+
+
+class Alert(LabelledAlert):
+    status: Annotated[Literal["firing", "resolved"], AnyCase]
+
+
+class Group(CamelBody):
+    receiver: Text = ""
+    group_key: Text = ""
+    truncated_alerts: int | None = 0
+
+    def key(self) -> str:
+        """A group key alone is not unique: two receivers can share one."""
+        key = f"alertmanager:{self.receiver}:{self.group_key}" if self.group_key else ""
+        return key if len(key) <= LONGEST_GROUP else f"{key[: LONGEST_GROUP - 32]}{digest(key)}"
+
+    def parsed(self, envelopes: list[Envelope]) -> Parsed:
+        if cut := self.truncated_alerts:
+            return Parsed(envelopes, f"The sender left out {cut} alerts: raise its max_alerts.")
+        return Parsed(envelopes, "" if envelopes else "The body lists no alerts.")
+
+
+class Notification(Group):
+    alerts: Annotated[list[Alert], Batch]
+
+
+_BODY = TypeAdapter(Notification)
+
+
+class Alertmanager(Sender):
+    name = "alertmanager"
+    title = "Alertmanager"
+
+    def parse(self, post: Post) -> Parsed:
+        body = read(_BODY, post.body)
+        group = body.key()
+        return body.parsed([a.envelope(post, a.status == "firing", group) for a in body.alerts])

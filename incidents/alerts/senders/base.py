@@ -1,0 +1,125 @@
+"""What the webhook needs to know about one kind of sender."""
+
+import hmac
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import ClassVar
+
+from aiops.core.errors import RefusedError
+from aiops.core.redaction import redact
+from aiops.core.types import JsonObject
+from incidents.alerts.envelope import Envelope
+from incidents.alerts.senders.fields import FieldMapping
+from incidents.alerts.senders.labels import LabelMapping
+from incidents.alerts.senders.reading import MOST_CHARACTERS, MOST_LABELS, NEVER
+from incidents.states import Severity
+
+LONGEST_NAME = 255
+
+
+@dataclass(frozen=True, slots=True)
+class Post:
+    """One request, with the mappings of the source that it came to."""
+
+    body: bytes
+    received_at: datetime
+    # Looked up by lower-case name.
+    headers: Mapping[str, str] = field(default_factory=dict)
+    label_mapping: LabelMapping = field(default_factory=LabelMapping)
+    field_mapping: FieldMapping | None = None
+
+    def envelope(
+        self,
+        fingerprint: str,
+        firing: bool,
+        name: str,
+        labels: dict[str, str],
+        *,
+        severity: Severity | None = None,
+        annotations: dict[str, str] | None = None,
+        links: Mapping[str, str] | None = None,
+        starts_at: datetime | None = None,
+        ends_at: datetime | None = None,
+        sent_at: datetime | None = None,
+        group: str = "",
+        about_monitoring: bool = False,
+    ) -> Envelope:
+        """Every adapter ends here, so limits, redaction and the label mapping hold for all."""
+        annotations = {key: text for key, text in (annotations or {}).items() if text}
+        links = {
+            title: address
+            for title, address in (links or {}).items()
+            if address[:8].lower().startswith(("http://", "https://"))
+        }
+        if max(len(labels), len(annotations), len(links)) > MOST_LABELS:
+            raise RefusedError(f"An alert has over {MOST_LABELS} labels, annotations or links.")
+        text = "\n".join([name, *labels.values(), *annotations.values(), *links.values()])
+        if len(text) + len("".join([*labels, *annotations, *links])) > MOST_CHARACTERS:
+            raise RefusedError(f"An alert has over {MOST_CHARACTERS:,} characters of text.")
+        # One search of all the text is much cheaper than one for each value.
+        if redact(text) != text:
+            name = redact(name)
+            labels, annotations, links = map(_redacted, (labels, annotations, links))
+        return Envelope(
+            fingerprint=fingerprint,
+            firing=firing,
+            name=name[:LONGEST_NAME] or ("Unnamed alert" if firing else ""),
+            severity=severity,
+            starts_at=None if starts_at is NEVER else starts_at,
+            ends_at=None if firing or ends_at is NEVER else ends_at,
+            sent_at=None if sent_at is NEVER else sent_at,
+            labels=labels,
+            annotations=annotations,
+            links=links,
+            resource=self.label_mapping.resource(labels),
+            group=group,
+            about_monitoring=about_monitoring,
+        )
+
+
+def _redacted(texts: Mapping[str, str]) -> dict[str, str]:
+    return {key: redact(text) for key, text in texts.items()}
+
+
+@dataclass(frozen=True, slots=True)
+class Parsed:
+    envelopes: list[Envelope] = field(default_factory=list)
+    # For the source's page: why the body was ignored, or what it left out.
+    note: str = ""
+    # An https address that an operator must open. It is shown, and never fetched.
+    link: str = ""
+    # The JSON to answer with, where the sender reads the answer.
+    reply: JsonObject | None = None
+
+
+class Sender(ABC):
+    name: ClassVar[str]
+    title: ClassVar[str]
+    # What the sender itself appends to the address that it is given.
+    path_suffix: ClassVar[str] = ""
+    reply_status: ClassVar[int] = 202
+    # It cannot send an Authorization header, so its sources must take `?token=`.
+    needs_url_token: ClassVar[bool] = False
+    # Where it puts its HMAC, if it signs.
+    signature_header: ClassVar[str] = ""
+
+    @abstractmethod
+    def parse(self, post: Post) -> Parsed:
+        """Raise a RefusedError that names the cause if the body is not this sender's."""
+
+    def token_in_body(self, body: bytes) -> str:
+        return ""
+
+    def signed_text(self, body: bytes, headers: Mapping[str, str]) -> bytes:
+        return body
+
+    def signature_holds(self, body: bytes, headers: Mapping[str, str], secret: str) -> bool:
+        expected = hmac.digest(secret.encode(), self.signed_text(body, headers), "sha256").hex()
+        given = headers.get(self.signature_header, "").lower()
+        return hmac.compare_digest(expected.encode(), given.encode())
+
+
+def present(labels: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in labels.items() if value}

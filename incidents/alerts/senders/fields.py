@@ -1,0 +1,75 @@
+"""Picks an alert's fields out of any JSON, by dotted paths such as `check.hosts.0.name`."""
+
+from typing import Any
+
+from aiops.core.errors import RefusedError
+from aiops.core.types import JsonObject, Schema
+from incidents.alerts.senders.labels import Names
+from incidents.alerts.senders.reading import MOST_ALERTS, as_text, one_or_many
+
+
+class FieldMapping(Schema):
+    # Where the list of alerts is. The other paths start at one alert, or with `$.` at the body.
+    alerts: str = ""
+    name: str
+    # The values that together tell one alert from another. By default, name and labels.
+    id: Names = ()
+    status: str = ""
+    # The values of `status` that mean the alert is over. Any other means that it is firing.
+    resolved_when: Names = ("resolved", "ok", "closed", "recovered", "up")
+    severity: str = ""
+    starts_at: str = ""
+    ends_at: str = ""
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    links: dict[str, str] = {}
+
+    def apply(self, body: Any) -> list[JsonObject]:
+        """The body's alerts in the generic format."""
+        alerts = _follow(body, self.alerts) if self.alerts else body
+        if alerts is None:
+            raise RefusedError(f"The body has no alerts at {self.alerts or '$'!r}.")
+        alerts = one_or_many(alerts)
+        if len(alerts) > MOST_ALERTS:
+            raise RefusedError(f"The body has over {MOST_ALERTS:,} alerts.")
+        return [self._alert(alert, body) for alert in alerts]
+
+    def _alert(self, alert: Any, body: Any) -> JsonObject:
+        def text(path: str) -> str:
+            return as_text(_follow(body if path.startswith("$.") else alert, path)) if path else ""
+
+        def texts(paths: dict[str, str]) -> dict[str, str]:
+            return {name: value for name, path in paths.items() if (value := text(path))}
+
+        resolved = text(self.status).lower() in map(str.lower, self.resolved_when)
+        identity = [text(path) for path in self.id]
+        if identity and not any(identity):
+            raise RefusedError(f"The body has no id at {', '.join(map(repr, self.id))}.")
+        if not text(self.name) and not (resolved and identity):
+            raise RefusedError(f"The body has no name at {self.name!r}.")
+        return {
+            "id": as_text(identity) if identity else "",
+            "name": text(self.name),
+            "status": "resolved" if resolved else "firing",
+            "severity": text(self.severity),
+            "starts_at": text(self.starts_at),
+            "ends_at": text(self.ends_at),
+            "labels": texts(self.labels),
+            "annotations": texts(self.annotations),
+            "links": texts(self.links),
+        }
+
+
+def _follow(value: Any, path: str) -> Any:
+    steps = path.removeprefix("$.").replace("[", ".").replace("]", "").strip(".")
+    while steps:
+        if isinstance(value, list):
+            value = {str(index): item for index, item in enumerate(value[:1000])}
+        if not isinstance(value, dict):
+            return None
+        # A key may itself hold dots, as `service.name` does.
+        if steps in value:
+            return value[steps]
+        step, _, steps = steps.partition(".")
+        value = value.get(step)
+    return value

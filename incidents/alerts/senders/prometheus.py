@@ -1,0 +1,67 @@
+from datetime import timedelta
+from typing import Annotated
+
+from pydantic import Field, TypeAdapter
+
+from incidents.alerts.envelope import Envelope
+from incidents.alerts.senders.base import Parsed, Post, Sender
+from incidents.alerts.senders.reading import Batch, CamelBody, Texts, Time, read
+
+# As Alertmanager's `resolve_timeout`, for clients that give no end.
+DEFAULT_LEASE = timedelta(minutes=5)
+
+_ABOUT_MONITORING = {"DatasourceNoData", "DatasourceError"}
+
+
+class LabelledAlert(CamelBody):
+    """The part of an alert that Prometheus, Alertmanager and Grafana have in common."""
+
+    labels: Annotated[Texts, Field(min_length=1)]
+    annotations: Texts = Field(default_factory=dict)
+    starts_at: Time = None
+    ends_at: Time = None
+    generator_url: str | None = Field(None, alias="generatorURL")
+
+    def links(self) -> dict[str, str]:
+        return {
+            "Source": self.generator_url or "",
+            "Runbook": self.annotations.get("runbook_url", ""),
+        }
+
+    def envelope(self, post: Post, firing: bool, group: str = "") -> Envelope:
+        name = self.labels.get("alertname", "")
+        return post.envelope(
+            post.label_mapping.fingerprint(self.labels),
+            firing,
+            name,
+            self.labels,
+            severity=post.label_mapping.severity_of(self.labels),
+            annotations=self.annotations,
+            links=self.links(),
+            starts_at=self.starts_at,
+            ends_at=self.ends_at,
+            group=group,
+            about_monitoring=name in _ABOUT_MONITORING,
+        )
+
+
+_BODY: TypeAdapter[list[LabelledAlert]] = TypeAdapter(Annotated[list[LabelledAlert], Batch])
+
+
+class Prometheus(Sender):
+    name = "prometheus"
+    title = "Prometheus, without an Alertmanager"
+    path_suffix = "/api/v2/alerts"
+
+    def parse(self, post: Post) -> Parsed:
+        envelopes = [_leased(alert, post) for alert in read(_BODY, post.body)]
+        return Parsed(envelopes, "" if envelopes else "The body lists no alerts.")
+
+
+def _leased(alert: LabelledAlert, post: Post) -> Envelope:
+    """There is no status: an alert is firing for as long as its end lies ahead."""
+    end = alert.ends_at or post.received_at + DEFAULT_LEASE
+    envelope = alert.envelope(post, firing=end > post.received_at)
+    if envelope.firing:
+        envelope.lease_until = end
+    return envelope

@@ -1,0 +1,96 @@
+"""Turns a body into typed values that PostgreSQL can store, or refuses it and says why."""
+
+import json
+import re
+from datetime import UTC, datetime
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+)
+from pydantic.alias_generators import to_camel
+
+from aiops.core.errors import RefusedError, describe
+
+MOST_ALERTS = 20_000
+MOST_LABELS = 500
+# For all the labels and annotations of one alert together.
+MOST_CHARACTERS = 1_000_000
+
+# Later times, such as the year 9999 that stands for "never", overflow in date arithmetic.
+NEVER = datetime(9000, 1, 1, tzinfo=UTC)
+
+_SUSPECT_ESCAPE = re.compile(r"\\u(?:0000|[dD][89a-fA-F])")
+# Group 1 is what stays: an escaped backslash, or both halves of a surrogate pair.
+_ESCAPE = re.compile(
+    r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\u0000|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE
+)
+
+T = TypeVar("T")
+
+
+def read(shape: TypeAdapter[T], body: bytes | str) -> T:
+    """The JSON parser stops at 200 levels of nesting."""
+    text = body.decode("utf-8-sig", errors="replace") if isinstance(body, bytes) else body
+    if _SUSPECT_ESCAPE.search(text):
+        text = _ESCAPE.sub(lambda found: found[1] or "\ufffd", text)
+    try:
+        return shape.validate_json(text)
+    except ValidationError as error:
+        raise RefusedError(describe(error)) from None
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    return "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def _texts(values: Any) -> Any:
+    if isinstance(values, dict):
+        return {name: as_text(value) for name, value in values.items()}
+    return {} if values is None or values == [] else values
+
+
+def _in_utc(time: datetime | None) -> datetime | None:
+    # Senders write "no time" as the year 1 or as epoch 0.
+    if time is None or time.year <= 1970:
+        return None
+    if time.year >= NEVER.year:
+        return NEVER
+    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def one_or_many(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+AnyCase = BeforeValidator(_lower)
+Batch = Field(max_length=MOST_ALERTS, fail_fast=True)
+Text = Annotated[str, BeforeValidator(as_text)]
+Required = Annotated[str, Field(min_length=1)]
+Texts = Annotated[dict[str, str], BeforeValidator(_texts)]
+# ISO 8601, or seconds or milliseconds since 1970. A time with no zone is in UTC.
+Time = Annotated[datetime | None, BeforeValidator(lambda v: v or None), AfterValidator(_in_utc)]
+
+ANY_JSON: TypeAdapter[Any] = TypeAdapter(Any)
+
+
+class Body(BaseModel):
+    """Senders add fields from one version to the next, so unknown ones are passed over."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+
+class CamelBody(Body):
+    model_config = ConfigDict(alias_generator=to_camel)
