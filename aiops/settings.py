@@ -1,4 +1,5 @@
 import os
+from datetime import timedelta
 from pathlib import Path
 
 import dj_database_url
@@ -17,8 +18,9 @@ ALLOWED_HOSTS = os.environ.get("AIOPS_ALLOWED_HOSTS", "127.0.0.1,localhost,[::1]
 PUBLIC_URL = os.environ.get("AIOPS_PUBLIC_URL", "http://127.0.0.1:8000").rstrip("/")
 
 INSTALLED_APPS = [
-    "unfold",
-    "django.contrib.admin",
+    "unfold.apps.BasicAppConfig",
+    "unfold.contrib.filters",
+    "aiops.console.apps.GovernanceConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -26,6 +28,7 @@ INSTALLED_APPS = [
     "django.contrib.postgres",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "axes",
     "django_filters",
     "django_htmx",
     "drf_spectacular",
@@ -43,7 +46,7 @@ INSTALLED_APPS = [
     "remediation",
     "runbooks",
     "learning",
-    "aiops.console",
+    "aiops.console.apps.ConsoleConfig",
 ]
 
 MIDDLEWARE = [
@@ -56,7 +59,72 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
+
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https://")
+CONTENT_SECURITY_POLICY = {
+    # django-unfold needs inline scripts and eval.
+    "EXCLUDE_URL_PREFIXES": ["/admin/"],
+    "DIRECTIVES": {
+        "default-src": ["'self'"],
+        "base-uri": ["'none'"],
+        "form-action": ["'self'"],
+        "frame-ancestors": ["'none'"],
+        "object-src": ["'none'"],
+    },
+}
+
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "aiops.console.backends.RoleBackend",
+]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword")
+]
+LOGIN_URL = LOGOUT_REDIRECT_URL = "console:login"
+LOGIN_REDIRECT_URL = "console:home"
+# By name and address together, so that a stranger cannot lock the on-call engineer out.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_FAILURE_LIMIT = 8
+AXES_COOLOFF_TIME = timedelta(minutes=5)
+AXES_RESET_ON_SUCCESS = True
+AXES_LOCKOUT_TEMPLATE = "console/locked_out.html"
+AXES_DISABLE_ACCESS_LOG = True
+AXES_ENABLE_ADMIN = False
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["aiops.api.authentication.BearerAuthentication"],
+    "DEFAULT_PERMISSION_CLASSES": ["aiops.api.authentication.HasToken"],
+    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PAGINATION_CLASS": "aiops.api.pagination.NewestFirst",
+    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "aiops.api.errors.handle",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "AIOps",
+    "DESCRIPTION": "Whatever the console can do, under a token's role and teams.",
+    "VERSION": "1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_AUTHENTICATION": [],
+    "COMPONENT_SPLIT_REQUEST": True,
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    # Choices are written out where they are used, so two fields called "status" cannot collide.
+    "POSTPROCESSING_HOOKS": [],
+}
+
+UNFOLD = {
+    "SITE_TITLE": "AIOps",
+    "SITE_HEADER": "AIOps",
+    "SITE_SUBHEADER": "Governance",
+    "SITE_SYMBOL": "shield",
+    "SHOW_HISTORY": False,
+}
 
 ROOT_URLCONF = "aiops.urls"
 WSGI_APPLICATION = "aiops.wsgi.application"
@@ -77,10 +145,15 @@ TEMPLATES = [
     },
 ]
 
-DATABASES = {"default": dj_database_url.parse(environment.database_url(), conn_max_age=None)}
+DATABASES = {
+    "default": dj_database_url.parse(
+        environment.database_url(), conn_max_age=None, conn_health_checks=True
+    )
+}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 BROKER_URL = environment.broker_url()
 
+LANGUAGE_CODE = "en"
 TIME_ZONE = "UTC"
 USE_TZ = True
 

@@ -1,0 +1,68 @@
+"""Every error is `{"error": {"code", "message"}}`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rest_framework import serializers
+from rest_framework.exceptions import ValidationError
+from rest_framework.response import Response
+from rest_framework.views import exception_handler
+
+from aiops.core.errors import ConflictError, ForbiddenError, RefusedError
+
+CODES = {
+    400: "invalid",
+    401: "unauthenticated",
+    403: "forbidden",
+    404: "not_found",
+    405: "method_not_allowed",
+    406: "not_acceptable",
+    409: "conflict",
+    413: "too_large",
+    415: "unsupported_media_type",
+}
+
+
+class ProblemSerializer(serializers.Serializer[Any]):
+    code = serializers.ChoiceField(list(CODES.values()))
+    message = serializers.CharField()
+
+
+class ErrorSerializer(serializers.Serializer[Any]):
+    error = ProblemSerializer()
+
+
+def status_of(error: RefusedError) -> int:
+    if isinstance(error, ForbiddenError):
+        return 403
+    return 409 if isinstance(error, ConflictError) else 400
+
+
+def body(status: int, message: str) -> dict[str, Any]:
+    return {"error": {"code": CODES.get(status, "error"), "message": message}}
+
+
+def sentence(detail: Any) -> str:
+    """A serializer's errors, each after the path of its field."""
+    return " ".join(_problems(detail, ()))
+
+
+def handle(error: Exception, context: dict[str, Any]) -> Response | None:
+    if isinstance(error, RefusedError):
+        return Response(body(status_of(error), str(error)), status_of(error))
+    if response := exception_handler(error, context):
+        invalid = isinstance(error, ValidationError)
+        message = sentence(response.data) if invalid else response.data["detail"]
+        response.data = body(response.status_code, message)
+    return response
+
+
+def _problems(detail: Any, path: tuple[str, ...]) -> Iterator[str]:
+    if isinstance(detail, dict):
+        for name, inner in detail.items():
+            yield from _problems(inner, path if name == "non_field_errors" else (*path, str(name)))
+    elif isinstance(detail, list):
+        for inner in detail:
+            yield from _problems(inner, path)
+    else:
+        yield f"{'.'.join(path)}: {detail}".removeprefix(": ")
