@@ -1,0 +1,26 @@
+import click
+
+from aiops.core import audit_chain
+from incidents.integrity import state_problems
+
+
+@click.group()
+def command() -> None:
+    """Check the audit log."""
+
+
+@command.command()
+@click.option("--head", default="", help="An earlier `aiops audit head`, to detect a cut tail.")
+def verify(head: str) -> None:
+    """Exit with 0 if the log is whole and agrees with every incident's state."""
+    problems = [*audit_chain.problems(head.strip()), *state_problems()]
+    if problems:
+        raise click.ClickException("\n".join(problems))
+    click.echo("The audit log is whole, and agrees with every incident's state.")
+
+
+@command.command()
+def head() -> None:
+    """Print the newest link of the chain. Keep it where this installation cannot write."""
+    audit_chain.seal()
+    click.echo(audit_chain.head() or "")

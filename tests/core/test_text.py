@@ -1,0 +1,84 @@
+from datetime import timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from aiops.core import yamlfile
+from aiops.core.durations import format_duration, parse_duration
+from aiops.core.redaction import redact
+from aiops.core.yamlfile import FileError
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "connect failed: postgres://app:s3cr3t@db:5432/shop",
+        "Authorization: Basic s3cr3t==",
+        "curl -H 'x: Bearer s3cr3ts3cr3ts3cr3t'",
+        '{"db_password": "two s3cr3t words"}',
+        r'{"body": "{\"apiKey\": \"s3cr3t\"}"}',
+        "GET /hook?access_token=s3cr3t&x=1",
+        "mysqld --password s3cr3t",
+        "CREATE USER a IDENTIFIED BY 's3cr3t'",
+        "数据库密码：s3cr3t",
+        "-----BEGIN RSA PRIVATE KEY-----\ns3cr3t\n-----END RSA PRIVATE KEY-----",
+        "using sk-s3cr3ts3cr3ts3cr3t",
+    ],
+)
+def test_secrets_are_masked(text):
+    assert "s3cr3t" not in redact(text)
+
+
+@pytest.mark.parametrize(
+    "text", ["token bucket is empty", "http://db:5432/a@b", "prompt_tokens: 120", "磁盘空间不足"]
+)
+def test_ordinary_text_is_left_alone(text):
+    assert redact(text) == text
+
+
+@given(st.text(st.characters(exclude_categories=())))
+def test_redacted_text_can_always_be_stored(text):
+    assert b"\0" not in redact(text).encode()
+
+
+@given(st.integers(0, 10**10))
+def test_durations_survive_a_round_trip(milliseconds):
+    duration = timedelta(milliseconds=milliseconds)
+
+    assert parse_duration(format_duration(duration)) == duration
+
+
+def test_a_bare_number_is_not_guessed_to_be_seconds():
+    with pytest.raises(ValueError, match="with a unit"):
+        parse_duration(30)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_yaml_means_what_people_meant(encoding):
+    text = "team: 支付\r\ncountry: NO\r\nfrom: 22:00\r\nmode: 0755\r\nlive: True\r\n"
+
+    assert yamlfile.load(text.encode(encoding), "a.yaml").data == {
+        "team": "支付",
+        "country": "NO",
+        "from": "22:00",
+        "mode": "0755",
+        "live": True,
+    }
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"a: 1\nb: 2\na: 3", "a.yaml:3: a is given twice"),
+        (b"a:\n\tb: 1", "a.yaml:2: found character"),
+        (b"a: 1\nb: caf\xe9", "a.yaml:2: not UTF-8"),
+        (b"a: !!python/object/apply:os.getcwd []", "a.yaml:1: could not determine a constructor"),
+        (b"[" * 500, "nested more than 30"),
+        (b"a: &a [*a, *a]", "with aliases expanded"),
+        (b"# nothing", "the file is empty"),
+    ],
+)
+def test_bad_yaml_is_refused_with_its_line(content, message):
+    with pytest.raises(FileError, match=message):
+        yamlfile.load(content, "a.yaml")
