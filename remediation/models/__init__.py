@@ -1,0 +1,21 @@
+from remediation.models.executions import Execution, Gate, GateResult, Reservation, Strike
+from remediation.models.plans import Approval, ApprovalRequest, Decision, Plan, Step
+from remediation.models.policy import AllowedRunbook, FreezeWindow, Mode, Pause, PolicySettings
+
+__all__ = [
+    "AllowedRunbook",
+    "Approval",
+    "ApprovalRequest",
+    "Decision",
+    "Execution",
+    "FreezeWindow",
+    "Gate",
+    "GateResult",
+    "Mode",
+    "Pause",
+    "Plan",
+    "PolicySettings",
+    "Reservation",
+    "Step",
+    "Strike",
+]

@@ -1,0 +1,96 @@
+"""What was done, and how it turned out."""
+
+from django.db import models
+
+from incidents.catalog.models import Target
+from incidents.evidence.models import CheckResult
+from remediation.models.plans import Plan
+
+
+class Execution(models.Model):
+    """The one run of a plan. Its lease is that of the incident's EXECUTE job."""
+
+    class State(models.TextChoices):
+        RUNNING = "running"
+        VERIFYING = "verifying"
+        UNDOING = "undoing"
+
+        VERIFIED = "verified"
+        NOT_STARTED = "not_started", "Not started"
+        OUTDATED = "outdated", "Not started: the target changed"
+        FAILED = "failed", "Failed, and changed nothing"
+        UNDONE = "undone", "Failed, and undone"
+        HELD = "held", "Not verified; changes stay in place"
+        STOPPED = "stopped"
+        UNCERTAIN = "uncertain", "Outcome unknown; the target stays reserved"
+
+    plan = models.OneToOneField(Plan, models.CASCADE, related_name="execution")
+    state = models.CharField(choices=State)
+    # The stop flag: once the incident's version differs, the turn is no longer this run's.
+    incident_version = models.PositiveIntegerField()
+    unattended = models.BooleanField(default=False)
+    created_at = models.DateTimeField()
+    # When the last step ended. Only what was measured after this counts at a gate.
+    fixed_at = models.DateTimeField(null=True)
+    soak_until = models.DateTimeField(null=True)
+    settled_at = models.DateTimeField(null=True)
+    # Why it failed or stopped, and what it left behind.
+    reason = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"{self.get_state_display()}. {self.reason}".strip()
+
+
+class Gate(models.IntegerChoices):
+    COMMAND = 1, "Command succeeded"
+    HEALTH = 2, "Service healthy"
+    METRIC = 3, "Metric recovered"
+    BASELINE = 4, "Back near the baseline"
+    IMPACT = 5, "No new harm"
+
+
+class GateResult(models.Model):
+    """The latest try of one gate. The audit trail has each change of verdict."""
+
+    class Verdict(models.TextChoices):
+        PASSED = "passed"
+        FAILED = "failed"
+        UNKNOWN = "unknown"
+        # There is nothing of this kind to measure. It proves nothing.
+        SKIPPED = "skipped", "Does not apply"
+
+    execution = models.ForeignKey(Execution, models.CASCADE, related_name="gates")
+    gate = models.PositiveSmallIntegerField(choices=Gate)
+    at = models.DateTimeField()
+    verdict = models.CharField(choices=Verdict)
+    explanation = models.TextField()
+    checks = models.ManyToManyField(CheckResult, related_name="+")
+
+    class Meta:
+        ordering = ["execution_id", "gate"]
+        constraints = [models.UniqueConstraint(fields=["execution", "gate"], name="gate_once")]
+
+    def __str__(self) -> str:
+        verdict = self.get_verdict_display().lower()
+        return f"{self.get_gate_display()}: {verdict}. {self.explanation}"
+
+
+class Reservation(models.Model):
+    """The unique index on `target` is what keeps two executions off one target."""
+
+    target = models.OneToOneField(Target, models.PROTECT, related_name="+")
+    execution = models.ForeignKey(Execution, models.PROTECT, related_name="reservations")
+
+    def __str__(self) -> str:
+        return f"{self.target} is reserved by incident #{self.execution.plan.incident_id}"
+
+
+class Strike(models.Model):
+    """A failed fix, as the breaker counts it."""
+
+    component = models.TextField()
+    at = models.DateTimeField(db_index=True)
+    execution = models.ForeignKey(Execution, models.CASCADE, related_name="+")
+
+    def __str__(self) -> str:
+        return self.component

@@ -1,0 +1,174 @@
+"""What is to be done, and who allowed it."""
+
+from uuid import uuid4
+
+from django.conf import settings
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db import models
+
+from aiops.core.roles import Role
+from incidents.catalog.models import Target
+from incidents.investigation.models import Diagnosis
+from incidents.models import Incident
+from remediation.actions.base import Risk
+from remediation.models.policy import Mode
+
+
+class Plan(models.Model):
+    """One without steps stands for a fix that a person made by hand."""
+
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="plans")
+    diagnosis = models.ForeignKey(Diagnosis, models.CASCADE, null=True, related_name="plans")
+    created_at = models.DateTimeField()
+    incident_version = models.PositiveIntegerField()
+    facts_version = models.PositiveIntegerField()
+    # The `Proposal` that it was made from.
+    proposal = models.JSONField()
+    summary = models.TextField()
+    risk = models.CharField(choices=Risk, default=Risk.LOW)
+    required_role = models.CharField(choices=Role, default=Role.APPROVER)
+    blast_radius = models.PositiveIntegerField(default=0)
+    # The `Check`s of the "service healthy" gate.
+    checks = models.JSONField(default=list)
+    soak = models.DurationField()
+
+    class Meta:
+        ordering = ["id"]
+        get_latest_by = "id"
+        constraints = [
+            models.UniqueConstraint(
+                fields=["incident", "incident_version"], name="plan_once_per_incident_version"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.summary
+
+
+class Step(models.Model):
+    """One action of a plan, and its line in the intent log."""
+
+    class State(models.TextChoices):
+        PLANNED = "planned", "Not started"
+        STARTED = "started", "Running"
+        DONE = "done"
+        FAILED = "failed", "Failed, and changed nothing"
+        UNKNOWN = "unknown", "Outcome unknown"
+        UNDOING = "undoing", "Being undone"
+        UNDONE = "undone"
+        UNDO_FAILED = "undo_failed", "Could not be undone"
+        UNDO_UNKNOWN = "undo_unknown", "Outcome of the undo unknown"
+
+    plan = models.ForeignKey(Plan, models.CASCADE, related_name="steps")
+    position = models.PositiveSmallIntegerField()
+    key = models.UUIDField(default=uuid4, editable=False)
+    action = models.CharField()
+    args = models.JSONField(default=dict)
+    target = models.ForeignKey(Target, models.SET_NULL, null=True, related_name="+")
+    target_name = models.CharField()
+    # A hash of how the target and its connections were registered.
+    registration = models.CharField()
+    # The service or machine whose breaker a failure counts against.
+    component = models.TextField()
+    risk = models.CharField(choices=Risk)
+    # The `Snapshot` that the preview was made from.
+    approved = models.JSONField(encoder=DjangoJSONEncoder)
+
+    change = models.TextField()
+    # Empty if it cannot be undone.
+    undo = models.TextField(blank=True)
+    # It stays in place when a later step or a gate fails.
+    holds = models.BooleanField(default=False)
+    items = models.JSONField(default=list)
+    warnings = models.JSONField(default=list)
+
+    state = models.CharField(choices=State, default=State.PLANNED)
+    started_at = models.DateTimeField(null=True, db_index=True)
+    finished_at = models.DateTimeField(null=True)
+    # The `Snapshot` from just before acting, and what the action left behind.
+    before = models.JSONField(null=True, encoder=DjangoJSONEncoder)
+    after = models.JSONField(default=dict, encoder=DjangoJSONEncoder)
+    result = models.TextField(blank=True)
+    undo_result = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["plan_id", "position"]
+        constraints = [models.UniqueConstraint(fields=["plan", "position"], name="step_in_order")]
+
+    def __str__(self) -> str:
+        return f"Step {self.position} ({self.action} on {self.target_name})"
+
+    @property
+    def undo_note(self) -> str:
+        """What the approver is told about taking it back."""
+        if not self.undo:
+            return "This cannot be undone."
+        return "It stays in place if the fix fails." if self.holds else self.undo
+
+
+class Decision(models.Model):
+    class Stage(models.TextChoices):
+        PLANNING = "planning", "When planning"
+        ACTING = "acting", "Just before acting"
+
+    plan = models.ForeignKey(Plan, models.CASCADE, related_name="decisions")
+    at = models.DateTimeField()
+    stage = models.CharField(choices=Stage)
+    mode = models.CharField(choices=Mode)
+    # `mode` is what would have happened; nothing was done.
+    shadow = models.BooleanField(default=False)
+    reasons = models.JSONField(default=list)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        prefix = "Shadow mode, so nothing is done. Otherwise: " if self.shadow else ""
+        return f"{prefix}{Mode(self.mode).label}. {' '.join(self.reasons)}"
+
+
+class ApprovalRequest(models.Model):
+    class State(models.TextChoices):
+        PENDING = "pending"
+        APPROVED = "approved"
+        DENIED = "denied"
+        EXPIRED = "expired"
+        VOID = "void", "Withdrawn"
+
+    plan = models.OneToOneField(Plan, models.CASCADE, related_name="request")
+    plan_digest = models.CharField()
+    people_needed = models.PositiveSmallIntegerField(default=1)
+    state = models.CharField(choices=State, default=State.PENDING)
+    # When the next level is to be paged; None once it has been.
+    page_at = models.DateTimeField(null=True)
+    expires_at = models.DateTimeField()
+    decided_at = models.DateTimeField(null=True)
+    decided_by = models.CharField(blank=True)
+    reason = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"Request {self.pk} ({self.get_state_display().lower()})"
+
+
+class Approval(models.Model):
+    """One person's yes."""
+
+    request = models.ForeignKey(ApprovalRequest, models.CASCADE, related_name="approvals")
+    at = models.DateTimeField()
+    name = models.CharField()
+    role = models.CharField(choices=Role)
+    # None for a token that belongs to nobody. The id outlives the user, whose yes then lapses.
+    user = models.ForeignKey(
+        settings.AUTH_USER_MODEL,
+        models.DO_NOTHING,
+        db_constraint=False,
+        null=True,
+        related_name="+",
+    )
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["request", "user"], name="one_yes_each")]
+
+    def __str__(self) -> str:
+        return self.name
