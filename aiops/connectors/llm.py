@@ -1,0 +1,205 @@
+"""One request to an OpenAI-compatible model. Limits, retries and records are the gateway's."""
+
+import asyncio
+import os
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, HttpUrl, ValidationError
+
+from aiops.connectors.errors import ConnectorError
+from aiops.connectors.kinds import ConnectionKind
+from aiops.connectors.models import Connection
+from aiops.core.errors import describe
+from aiops.core.redaction import MASK, redact
+from aiops.core.types import JsonObject, Schema
+
+Tier = Literal["main", "cheap"]
+
+_VARIABLES: dict[Tier, str] = {"main": "AIOPS_LLM_", "cheap": "AIOPS_CHEAP_LLM_"}
+_OVERFLOW_WORDS = ("context length", "context size", "context_length", "context window", "too long")
+
+
+class Config(Schema):
+    base_url: HttpUrl
+    model: str = Field(min_length=1)
+    use: Tier = "main"
+    context_tokens: int = Field(32_000, ge=2000, description="As the server is set up.")
+    max_output_tokens: int = Field(8000, ge=16, description="Reasoning counts as output.")
+    input_price: Decimal = Field(Decimal(0), ge=0, description="For a million tokens.")
+    output_price: Decimal = Field(Decimal(0), ge=0, description="For a million tokens.")
+    extra_body: JsonObject = Field({}, description="Added to each request, to switch thinking.")
+
+
+class Secrets(Schema):
+    api_key: str = ""
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    config: Config
+    secrets: Secrets
+
+
+class ModelError(ConnectorError):
+    """The model gave no answer that can be used."""
+
+
+class ModelBusyError(ModelError):
+    """It may work a little later."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class RequestRejectedError(ModelError):
+    """The server takes no request of this form."""
+
+    @property
+    def too_long(self) -> bool:
+        return any(word in str(self).lower() for word in _OVERFLOW_WORDS)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """The form of request that a server takes. Only its refusals tell."""
+
+    tools: bool = True
+    stream: bool = False
+    output_limit: str = "max_tokens"
+
+    def after(self, refusal: RequestRejectedError) -> "Dialect":
+        words = str(refusal).lower()
+        if "max_completion_tokens" in words:
+            return replace(self, output_limit="max_completion_tokens")
+        if "stream" in words and not self.stream:
+            return replace(self, stream=True)
+        if "tool" in words:
+            return replace(self, tools=False)
+        return self
+
+
+class _Function(BaseModel):
+    # A JSON text by the protocol, but some servers send the object.
+    arguments: str | JsonObject
+
+
+class _ToolCall(BaseModel):
+    function: _Function
+
+
+class Message(BaseModel):
+    content: str | None = None
+    reasoning_content: str | None = None
+    reasoning: str | None = None
+    tool_calls: list[_ToolCall] | None = None
+
+
+class _Choice(BaseModel):
+    message: Message
+    finish_reason: str | None = None
+
+
+class _Usage(BaseModel):
+    prompt_tokens: int = Field(ge=0, lt=10**8)
+    completion_tokens: int = Field(ge=0, lt=10**8)
+
+
+class Completion(BaseModel):
+    choices: list[_Choice] = Field(min_length=1)
+    usage: _Usage | None = None
+
+
+def endpoint(use: Tier) -> Endpoint | None:
+    """The environment's, else a connection's. There is no default address."""
+    prefix = _VARIABLES[use]
+    settings = {
+        name: value
+        for name in ("base_url", "model", "context_tokens", "api_key")
+        if (value := os.environ.get(prefix + name.upper(), "").strip())
+    }
+    if settings.keys() & {"base_url", "model"}:
+        secrets = Secrets(api_key=settings.pop("api_key", ""))
+        try:
+            return Endpoint(Config.model_validate(settings | {"use": use}), secrets)
+        except ValidationError as error:
+            raise ModelError(f"The {prefix}* variables are wrong: {describe(error)}.") from None
+    connections = Connection.objects.filter(kind="llm")
+    return next((_of(c) for c in connections if c.config.get("use", "main") == use), None)
+
+
+def _of(connection: Connection) -> Endpoint:
+    return Endpoint(Config(**connection.config), Secrets(**connection.secrets()))
+
+
+def complete(to: Endpoint, body: JsonObject, seconds: float) -> Completion:
+    """`seconds` is for the whole reply: a server can pad a slow one to beat a read time-out."""
+    import httpx2
+    import openai
+
+    def said(error: Exception) -> str:
+        key = to.secrets.api_key
+        return redact(str(error).replace(key, MASK) if key else str(error))[:500]
+
+    try:
+        return Completion.model_validate(asyncio.run(asyncio.wait_for(_send(to, body), seconds)))
+    except TimeoutError:
+        raise ModelError(f"The model did not answer within {seconds:.0f} s.") from None
+    except openai.APIStatusError as error:
+        status, message = error.status_code, f"The model's server refused: {said(error)}"
+        if status in (408, 429) or status >= 500:
+            raise ModelBusyError(
+                message, _seconds(error.response.headers.get("retry-after"))
+            ) from None
+        raise (RequestRejectedError if status in (400, 413, 422) else ModelError)(message) from None
+    except (openai.APIError, httpx2.HTTPError) as error:
+        raise ModelBusyError(f"The model cannot be reached: {said(error)}") from None
+    except (ValueError, TypeError, AssertionError, RecursionError):
+        raise ModelError("The server's reply is not a chat completion; check base_url.") from None
+
+
+async def _send(to: Endpoint, body: JsonObject) -> Any:
+    import openai
+    from openai.lib.streaming.chat import ChatCompletionStreamState
+
+    async with openai.AsyncOpenAI(
+        base_url=str(to.config.base_url),
+        # Never None, for the client would then send OPENAI_API_KEY to this server.
+        api_key=to.secrets.api_key or "none",
+        max_retries=0,
+        timeout=openai.Timeout(None, connect=10),
+        http_client=openai.DefaultAsyncHttpxClient(follow_redirects=False),
+    ) as client:
+        create = client.chat.completions.with_raw_response.create
+        core = {"model": body["model"], "messages": body["messages"]}
+        if not body.get("stream"):
+            return (await create(**core, extra_body=body)).http_response.json()
+        state: Any = ChatCompletionStreamState()
+        async for chunk in await client.chat.completions.create(
+            **core, stream=True, extra_body=body
+        ):
+            state.handle_chunk(chunk)
+        return state.current_completion_snapshot.model_dump(warnings=False)
+
+
+def _seconds(retry_after: str | None) -> float | None:
+    with suppress(ValueError):
+        return max(0.0, float(retry_after or ""))
+    return None
+
+
+def try_endpoint(to: Endpoint) -> str:
+    body = {"model": to.config.model, "messages": [{"role": "user", "content": "Say OK."}]}
+    try:
+        complete(to, to.config.extra_body | body, seconds=60)
+    except RequestRejectedError as refusal:
+        if not Dialect().after(refusal).stream:
+            raise
+        complete(to, to.config.extra_body | body | {"stream": True}, seconds=60)
+    return f"{to.config.model} answered"
+
+
+KIND = ConnectionKind(Config, Secrets, lambda connection: try_endpoint(_of(connection)))

@@ -1,0 +1,77 @@
+"""How far checks support a cause. docs/investigation.md explains the formula."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from incidents.evidence.models import CheckResult, Outcome
+from incidents.evidence.probes.base import Signal
+
+CEILING = 0.98
+FAILED_FACTOR = 0.75
+
+
+@dataclass(frozen=True)
+class _Weights:
+    # The share of the remaining doubt that one kind of evidence takes away.
+    kind: float
+    # The same for the kinds in `text`, which anyone who can reach the service may have written.
+    text_kind: float
+    text: frozenset[str]
+    unknown_factor: float
+
+
+_REVIEWED = _Weights(0.88, 0.55, frozenset({Signal.LOG}), unknown_factor=0.8)
+_MODEL_CHOSEN = _Weights(0.68, 0.55, frozenset({Signal.LOG, Signal.TOOL}), unknown_factor=0.95)
+
+
+@dataclass(frozen=True)
+class Confidence:
+    value: float
+    reasons: list[str]
+
+
+def confidence(
+    results: Sequence[CheckResult],
+    component: str,
+    *,
+    reviewed: bool,
+    model_figure: float | None = None,
+) -> Confidence:
+    """`reviewed`: a person vouched that these checks point at the cause, as in a runbook.
+
+    Other checks count only where their evidence is about `component` itself.
+    """
+    weights = _REVIEWED if reviewed else _MODEL_CHOSEN
+    held, failed, unknown = (
+        [result for result in results if result.outcome == outcome]
+        for outcome in (Outcome.HOLDS, Outcome.FAILS, Outcome.UNKNOWN)
+    )
+    counted = [result for result in held if reviewed or _is_about(result, component)]
+    kinds = sorted({result.evidence.signal for result in counted})
+    doubt = math.prod(
+        1 - (weights.text_kind if kind in weights.text else weights.kind) for kind in kinds
+    )
+    value = min(1 - doubt, CEILING)
+    blamed = component or "the cause"
+    reasons = [
+        f"Kinds of evidence that point at {blamed}: {', '.join(kinds)} ({value:.2f})."
+        if kinds
+        else f"No check that holds points at {blamed}."
+    ]
+    if elsewhere := len(held) - len(counted):
+        reasons.append(f"Checks that hold but are not about {blamed} alone: {elsewhere}.")
+    for what, missed, factor in (
+        ("failed", failed, FAILED_FACTOR),
+        ("could not be evaluated", unknown, weights.unknown_factor),
+    ):
+        value *= factor ** len(missed)
+        reasons += [f"A check {what} (x {factor}): {result.explanation}" for result in missed]
+    if model_figure is not None and model_figure < value:
+        value = max(model_figure, 0)
+        reasons.append(f"The model's own figure is lower ({value:.2f}).")
+    return Confidence(round(value, 3), reasons)
+
+
+def _is_about(result: CheckResult, component: str) -> bool:
+    return bool(component) and result.evidence.component.casefold() == component.casefold()

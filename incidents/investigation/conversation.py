@@ -1,0 +1,94 @@
+"""What a responder says to the agent: an answer, a follow-up question, or "stop"."""
+
+from django.db import transaction
+
+from aiops.core import clock, jobs
+from aiops.core.errors import ConflictError, RefusedError
+from aiops.core.jobs import JobKind, Queue
+from aiops.core.redaction import redact
+from aiops.core.roles import Actor
+from incidents import stages
+from incidents.actions import lock_for
+from incidents.investigation import runs
+from incidents.investigation.gateway import has_model
+from incidents.investigation.models import AgentRun, InvestigationSettings, Question
+from incidents.models import Incident
+
+# Keyed by the incident's id.
+FOLLOW_UP = JobKind("agent.follow_up", Queue.INVESTIGATION)
+LONGEST_TEXT = 2000
+MOST_OPEN_QUESTIONS = 3
+
+
+def waiting_question(incident_id: int) -> Question | None:
+    """The agent's question that a responder can answer now."""
+    return Question.objects.filter(incident=incident_id, from_agent=True, closed_at=None).first()
+
+
+@transaction.atomic
+def answer_question(incident_id: int, question_id: int, text: str, *, actor: Actor) -> Question:
+    incident = lock_for(incident_id, actor)
+    question = waiting_question(incident_id)
+    if question is None or question.pk != question_id:
+        raise ConflictError("The agent is no longer waiting for that answer.")
+    question.answer, question.answered_by = _checked(text, "answer"), actor.name
+    resume(question, question.run, incident)
+    question.run.save()
+    runs.note(question.run, "agent_answered_by_person", f"Answered: {question.answer}", actor)
+    jobs.enqueue(stages.INVESTIGATE, incident_id)
+    return question
+
+
+def resume(question: Question, run: AgentRun, incident: Incident) -> None:
+    """Close the agent's question. The time that it waited is given back to the run."""
+    question.closed_at = clock.now()
+    question.save()
+    runs.move(run, AgentRun.State.THINKING)
+    used = question.asked_at - run.created_at
+    left = InvestigationSettings.load().max_time - used
+    run.deadline_at = runs.within_deadline(run, incident, question.closed_at + left)
+    jobs.enqueue(stages.ANNOUNCE, incident.pk)
+
+
+@transaction.atomic
+def ask_follow_up(incident_id: int, text: str, *, actor: Actor) -> Question:
+    """The answer arrives later, in the question's row. It never changes the incident."""
+    incident = lock_for(incident_id, actor)
+    text = _checked(text, "question")
+    if not has_model():
+        raise RefusedError("No model is configured, so there is nobody to ask.")
+    now = clock.now()
+    run, _ = AgentRun.objects.get_or_create(
+        incident=incident, incident_version=None, defaults={"created_at": now}
+    )
+    if run.questions.filter(closed_at=None).count() >= MOST_OPEN_QUESTIONS:
+        raise ConflictError(f"{MOST_OPEN_QUESTIONS} questions are waiting already.")
+    runs.note(run, "follow_up_asked", f"Asked the agent: {text}", actor)
+    jobs.enqueue(FOLLOW_UP, incident_id)
+    return Question.objects.create(
+        incident=incident, run=run, from_agent=False, asked_by=actor.name, asked_at=now, text=text
+    )
+
+
+@transaction.atomic
+def cancel(incident_id: int, *, actor: Actor) -> None:
+    """Stop the agent. A cancelled investigation escalates with what it has found."""
+    incident = lock_for(incident_id, actor)
+    active = [run for run in incident.agent_runs.all() if run.active]
+    dropped = incident.questions.filter(closed_at=None).update(closed_at=clock.now())
+    if not active and not dropped:
+        raise ConflictError("The agent is not working on this incident.")
+    for run in active:
+        runs.stop(run, AgentRun.Outcome.CANCELLED, f"{actor.name} stopped the agent.", actor)
+        run.save()
+        if run.incident_version is not None:
+            jobs.enqueue(stages.INVESTIGATE, incident_id)
+
+
+def _checked(text: str, what: str) -> str:
+    text = text.strip()
+    if not text:
+        raise RefusedError(f"The {what} is empty.")
+    if len(text) > LONGEST_TEXT:
+        raise RefusedError(f"The {what} is longer than {LONGEST_TEXT} characters.")
+    return redact(text)

@@ -1,0 +1,151 @@
+"""The one way to ask a model: redacted, limited, retried, validated and on record."""
+
+import random
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from time import sleep
+
+from aiops.connectors import llm
+from aiops.connectors.llm import Dialect, ModelBusyError, ModelError, RequestRejectedError
+from aiops.core import clock
+from aiops.core.redaction import redact_json
+from aiops.core.types import JsonObject
+from incidents.investigation.models import Exchange, ModelLimits
+from incidents.investigation.prompts import (
+    EXPECTED_OUTPUT_TOKENS,
+    BadReplyError,
+    Reply,
+    estimate_tokens,
+    read_reply,
+    request_body,
+)
+from incidents.investigation.usage import admit
+
+# How often a question is put again, after a bad reply or as too long.
+REASKS = 2
+# By (address, model), so that each process is refused only once.
+_dialects: dict[tuple[str, str], Dialect] = {}
+
+
+def has_model(use: llm.Tier = "main") -> bool:
+    """Also true for one that is set up wrongly, so that asking it shows what is wrong."""
+    try:
+        return llm.endpoint(use) is not None
+    except ModelError:
+        return True
+
+
+@dataclass
+class Gateway:
+    """Asks on behalf of one incident, within the caller's own deadline and token budget."""
+
+    incident_id: int | None
+    deadline: datetime | None = None
+    budget: int | None = None
+    spent: int = 0
+
+    def ask(
+        self,
+        schema: type[Reply],
+        purpose: str,
+        instructions: str,
+        data: JsonObject,
+        use: llm.Tier = "main",
+    ) -> Reply:
+        """Raises ModelError. `instructions` is trusted text; all else belongs in `data`."""
+        to = llm.endpoint(use)
+        if to is None:
+            raise ModelError("No model is configured.")
+        limits = ModelLimits.load()
+        deadline = min(filter(None, [self.deadline, clock.now() + limits.call_deadline]))
+        server = (str(to.config.base_url), to.config.model)
+        config, tried, reasks, complaint = to.config, set(), 0, ""
+        while True:
+            dialect = _dialects.get(server, Dialect())
+            tried.add(dialect)
+            body = request_body(config, dialect, schema, instructions, data, complaint)
+            try:
+                return read_reply(self._send(to, body, purpose, limits, deadline), schema)
+            except RequestRejectedError as refusal:
+                if refusal.too_long and reasks < REASKS:
+                    reasks += 1
+                    smaller = estimate_tokens(body) * 3 // 4 + EXPECTED_OUTPUT_TOKENS
+                    config = config.model_copy(update={"context_tokens": smaller})
+                elif (adapted := dialect.after(refusal)) not in tried:
+                    _dialects[server] = adapted
+                else:
+                    raise
+            except BadReplyError as problem:
+                if reasks == REASKS:
+                    raise ModelError(f"The model keeps replying badly. {problem}") from None
+                reasks, complaint = reasks + 1, str(problem)
+
+    def _send(
+        self,
+        to: llm.Endpoint,
+        body: JsonObject,
+        purpose: str,
+        limits: ModelLimits,
+        deadline: datetime,
+    ) -> llm.Completion:
+        failures = 0
+        while True:
+            exchange = Exchange(
+                incident_id=self.incident_id,
+                purpose=purpose,
+                model=to.config.model,
+                request=body,
+                input_tokens=estimate_tokens(body),
+                output_tokens=EXPECTED_OUTPUT_TOKENS,
+            )
+            if self.budget is not None and self.spent + exchange.input_tokens > self.budget:
+                raise ModelError("The run's token budget is spent.")
+            if clock.now() >= deadline:
+                raise ModelError("The time for an answer has run out.")
+            try:
+                admit(exchange, limits)
+                return self._exchange(to, exchange, deadline)
+            except ModelBusyError as busy:
+                # Waiting for the site's own limit is no failure: nothing was sent.
+                failures += exchange.pk is not None
+                wait = busy.retry_after
+                if wait is None:
+                    wait = random.uniform(0.5, 1) * 2 ** (failures - 1)
+                if failures > limits.retries or wait >= (deadline - clock.now()).total_seconds():
+                    raise
+                sleep(wait)
+
+    def _exchange(self, to: llm.Endpoint, exchange: Exchange, deadline: datetime) -> llm.Completion:
+        try:
+            completion = llm.complete(
+                to, exchange.request, (deadline - exchange.at).total_seconds()
+            )
+        except ModelError as error:
+            exchange.error, exchange.input_tokens, exchange.output_tokens = str(error), 0, 0
+            raise
+        else:
+            exchange.response = redact_json(completion.model_dump(mode="json", exclude_none=True))
+            if counted := completion.usage:
+                exchange.input_tokens = counted.prompt_tokens
+                exchange.output_tokens = counted.completion_tokens
+            else:
+                exchange.output_tokens = estimate_tokens(exchange.response)
+            return completion
+        finally:
+            self.spent += exchange.input_tokens + exchange.output_tokens
+            exchange.cost = (
+                exchange.input_tokens * to.config.input_price
+                + exchange.output_tokens * to.config.output_price
+            ) / 1_000_000
+            exchange.seconds = (clock.now() - exchange.at).total_seconds()
+            exchange.save()
+
+
+def ask_cheap(
+    incident_id: int | None, schema: type[Reply], purpose: str, instructions: str, data: JsonObject
+) -> Reply | None:
+    """None if there is no cheap model or it fails: callers must do without."""
+    with suppress(ModelError):
+        return Gateway(incident_id).ask(schema, purpose, instructions, data, "cheap")
+    return None

@@ -1,0 +1,95 @@
+"""Asks a model which typed actions would mend a confirmed cause.
+
+The model is shown no alert, log or document, nor any sentence that was written after reading
+them: only identifiers, figures and what an admin registered.
+"""
+
+from pydantic import Field, ValidationError
+
+from aiops.connectors.llm import ModelError
+from aiops.core import audit
+from aiops.core.errors import RefusedError, describe
+from aiops.core.roles import Actor
+from aiops.core.types import JsonObject, Schema
+from incidents.catalog.models import Target
+from incidents.catalog.targets import targets_for
+from incidents.evidence.models import CheckResult, Outcome
+from incidents.investigation.findings import Finding
+from incidents.investigation.gateway import Gateway
+from incidents.investigation.prompts import signature
+from remediation.actions import catalogue
+from remediation.actions.base import Action
+from remediation.proposals import Proposal, ProposedStep
+
+PLANNER = Actor("planner")
+_INSTRUCTIONS = """\
+You plan the fix for a production incident whose cause has been confirmed. Choose the fewest and \
+mildest actions that remove that cause, each on one of the listed targets of a kind that it takes. \
+A person reviews the plan. If no action fits, or one would only hide the fault, give no steps: the \
+incident then goes to a person.
+
+Actions:
+"""
+
+
+class Choice(Schema):
+    steps: list[ProposedStep] = Field(max_length=3)
+    reason: str = Field(max_length=600, description="Why these steps, or why none.")
+
+
+def propose(finding: Finding) -> Proposal | None:
+    """None hands the incident over to a person. The timeline says why."""
+    if not finding.checks:
+        return None
+    incident_id = finding.checks[0].evidence.incident_id
+    try:
+        choice = _choose(finding, incident_id)
+    except (ModelError, RefusedError) as error:
+        choice = Choice(steps=[], reason=str(error)[:600])
+    names = ", ".join(f"{step.action} on {step.target}" for step in choice.steps)
+    summary = f"Proposed {names or 'no fix'}: {choice.reason}"
+    audit.record(audit.Kind.DECISION, "fix_proposed", PLANNER, summary, incident_id=incident_id)
+    return Proposal(steps=choice.steps) if choice.steps else None
+
+
+def _choose(finding: Finding, incident_id: int | None) -> Choice:
+    targets = {t.name: t for t in targets_for(finding.resource) if t.write_connection_id}
+    kinds = {target.kind for target in targets.values()}
+    actions = {name: a for name, a in catalogue().items() if kinds & set(a.target_kinds)}
+    if not actions:
+        raise RefusedError(f"No target that an action can change serves {finding.resource}.")
+    menu = "\n".join(
+        f"- {signature(name, action)} Takes: {', '.join(action.target_kinds)}. "
+        f"Risk: {action.base_risk}."
+        for name, action in actions.items()
+    )
+    diagnosis = {
+        "component": str(finding.resource),
+        "failure_mode": finding.failure_mode,
+        "checks_that_hold": [_figures(c) for c in finding.checks if c.outcome == Outcome.HOLDS],
+        "targets": [
+            {"name": target.name, "kind": target.kind, "settings": target.config}
+            for target in targets.values()
+        ],
+    }
+    choice = Gateway(incident_id).ask(Choice, "plan a fix", _INSTRUCTIONS + menu, diagnosis)
+    for step in choice.steps:
+        _check(step, actions.get(step.action), targets.get(step.target))
+    return choice
+
+
+def _figures(result: CheckResult) -> JsonObject:
+    values = result.evidence.values.items()
+    figures = {name: value for name, value in values if isinstance(value, int | float)}
+    return {"probe": result.evidence.probe, "figures": figures}
+
+
+def _check(step: ProposedStep, action: type[Action] | None, target: Target | None) -> None:
+    if action is None or target is None or target.kind not in action.target_kinds:
+        raise RefusedError(
+            f"The model chose {step.action} on {step.target!r}, which is not on offer."
+        )
+    try:
+        action.model_validate(step.args)
+    except ValidationError as error:
+        raise RefusedError(f"The model's {step.action} is invalid: {describe(error)}") from None
