@@ -1,0 +1,107 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.contrib.auth.admin import UserAdmin as DjangoUserAdmin
+from django.contrib.auth.models import Group, User
+from django.http import HttpRequest, HttpResponse
+from unfold.forms import AdminPasswordChangeForm, UserChangeForm, UserCreationForm
+from unfold.widgets import (
+    UnfoldAdminCheckboxSelectMultipleWidget,
+    UnfoldAdminSelectWidget,
+    UnfoldBooleanSwitchWidget,
+)
+
+from aiops.console.people import access_of, set_access
+from aiops.core import audit
+from aiops.core.admin_base import AuditedAdmin, admin_actor
+from aiops.core.roles import Role
+from incidents.catalog.models import Team
+
+admin.site.unregister([Group, User])
+
+
+class AccessFields(forms.ModelForm[User]):
+    role = forms.ChoiceField(
+        choices=Role,
+        widget=UnfoldAdminSelectWidget,
+        help_text="A viewer reads, a responder works on incidents, an approver also approves "
+        "fixes, and an admin also configures.",
+    )
+    teams = forms.ModelMultipleChoiceField(
+        Team.objects.all(), required=False, widget=UnfoldAdminCheckboxSelectMultipleWidget
+    )
+    confined = forms.BooleanField(
+        label="Confined to these teams",
+        required=False,
+        widget=UnfoldBooleanSwitchWidget,
+        help_text="Sees only their incidents. Never applies to an admin.",
+    )
+
+
+class AddForm(AccessFields, UserCreationForm):
+    pass
+
+
+class ChangeForm(AccessFields, UserChangeForm):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.initial.update(access_of(self.instance), teams=list(self.instance.teams.all()))
+
+    def clean(self) -> None:
+        super().clean()
+        stays_admin = self.cleaned_data.get("role") == Role.ADMIN and self.cleaned_data["is_active"]
+        if self.instance == self.editor and not stays_admin:
+            raise forms.ValidationError("You would lock yourself out. Ask another admin to do it.")
+
+
+@admin.register(User)
+class UserAdmin(DjangoUserAdmin, AuditedAdmin):
+    add_form, form, change_password_form = AddForm, ChangeForm, AdminPasswordChangeForm
+    add_fieldsets = (
+        (None, {"fields": ["username", "password1", "password2"]}),
+        ("Access", {"fields": ["role", "teams", "confined"]}),
+    )
+    fieldsets = (
+        (None, {"fields": ["username", "password", "first_name", "last_name", "email"]}),
+        ("Access", {"fields": ["role", "teams", "confined", "is_active"]}),
+    )
+    list_display = ["username", "email", "role", "is_active", "last_login"]
+    list_filter = ["profile__role", "teams", "is_active"]
+    list_select_related = ["profile"]
+
+    @admin.display
+    def role(self, user: User) -> str:
+        if user.is_superuser:
+            return Role.ADMIN.label
+        return Role(user.profile.role if hasattr(user, "profile") else Role.VIEWER).label
+
+    def get_form(self, request: HttpRequest, obj: Any = None, **options: Any) -> Any:  # type: ignore[override]
+        form: Any = super().get_form(request, obj, **options)
+        form.editor = request.user
+        return form
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return obj != request.user
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        super().save_related(request, form, formsets, change)
+        data = form.cleaned_data
+        set_access(
+            form.instance,
+            Role(data["role"]),
+            data["teams"],
+            confined=data["confined"],
+            actor=admin_actor(request),
+        )
+
+    def user_change_password(
+        self, request: HttpRequest, id: str, form_url: str = ""
+    ) -> HttpResponse:
+        response = super().user_change_password(request, id, form_url)
+        if response.status_code == 302:
+            user = self.get_object(request, id)
+            summary = f"Changed the password of {user}"
+            actor = admin_actor(request)
+            audit.record(audit.Kind.CONFIGURATION, "password_changed", actor, summary, subject=user)
+        return response

@@ -1,0 +1,44 @@
+"""The audit trail as files, a line at a time."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db.models import QuerySet
+
+from aiops.core.models import AuditEntry
+
+COLUMNS = [field.attname for field in AuditEntry._meta.concrete_fields]
+
+
+def as_json_lines(entries: QuerySet[AuditEntry]) -> Iterator[str]:
+    for entry in entries.order_by("pk").values(*COLUMNS).iterator():
+        yield _json(entry) + "\n"
+
+
+def as_csv(entries: QuerySet[AuditEntry]) -> Iterator[str]:
+    # Without the byte order mark, Excel garbles all that is not ASCII.
+    yield "\ufeff" + _line(COLUMNS)
+    for entry in entries.order_by("pk").values_list(*COLUMNS).iterator():
+        yield _line(map(_cell, entry))
+
+
+def _cell(value: Any) -> str:
+    if value is None:
+        return ""
+    text = _json(value) if isinstance(value, dict | list) else str(value)
+    # A spreadsheet would run these as formulas.
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def _line(cells: Iterable[str]) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow(cells)
+    return line.getvalue()
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, cls=DjangoJSONEncoder, ensure_ascii=False)
