@@ -1,0 +1,66 @@
+"""What is said about an incident, in a form that any channel can show, and the taps that answer."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from pydantic import BaseModel
+
+
+class Phase(StrEnum):
+    OPEN = "open"
+    ACKNOWLEDGED = "acknowledged"
+    CLOSED = "closed"
+
+
+class Verb(StrEnum):
+    ACKNOWLEDGE = "acknowledge"
+    APPROVE = "approve"
+    DENY = "deny"
+    STOP = "stop"
+
+
+class Button(BaseModel):
+    verb: Verb
+    # What the button was drawn for, such as an approval request, so that an old card is known.
+    subject: int
+
+
+class Card(BaseModel):
+    """Every string is plain text, and may have come from an alert or a model."""
+
+    title: str
+    url: str
+    severity: str
+    status: str
+    phase: Phase = Phase.OPEN
+    # Short statements, by name. Changing one that was shown is a correction.
+    facts: dict[str, str] = {}
+    # (heading, text), in the order shown.
+    sections: list[tuple[str, str]] = []
+    buttons: list[Button] = []
+
+    def summary(self) -> str:
+        # A JSON column does not keep the order of keys.
+        facts = (f"{name}: {value}" for name, value in sorted(self.facts.items()) if value)
+        return "\n".join([f"Status: {self.status}", *facts])
+
+    def as_text(self) -> str:
+        sections = (f"{heading}\n{text}" for heading, text in self.sections)
+        return "\n\n".join([self.summary(), *sections])
+
+
+@dataclass(frozen=True)
+class Tap:
+    """A press of a button. `person` and `reference` are the chat's ids of user and message."""
+
+    person: str
+    reference: str
+    button: Button
+    reason: str = ""
+
+
+def clip(text: str, most_bytes: int) -> str:
+    encoded = text.encode()
+    if len(encoded) <= most_bytes:
+        return text
+    return encoded[: most_bytes - len("…".encode())].decode(errors="ignore") + "…"

@@ -1,0 +1,153 @@
+"""Faults that are lived with for now: one item with an owner and a date, instead of pages."""
+
+from datetime import datetime, timedelta
+
+from django.db import transaction
+
+from aiops.core import audit, clock, jobs
+from aiops.core.errors import ConflictError, RefusedError
+from aiops.core.models import AuditEntry
+from aiops.core.redaction import redact
+from aiops.core.roles import SYSTEM, Actor
+from incidents import actions, lifecycle, stages
+from incidents.models import Incident
+from incidents.notify.models import KnownIssue, PagingSettings
+from incidents.states import Event, Severity, Status
+
+REVIEW = jobs.JobKind(
+    "paging.known_issues", jobs.Queue.NOTIFICATION, urgent=True, every=timedelta(minutes=1)
+)
+LONGEST = timedelta(days=366)
+# The episodes of one occurrence arrive together, and are counted once.
+_ONE_OCCURRENCE = timedelta(minutes=5)
+
+
+def active_issue(incident_id: int) -> KnownIssue | None:
+    return KnownIssue.objects.active().filter(incident=incident_id).first()
+
+
+@transaction.atomic
+def declare(
+    incident_id: int, *, actor: Actor, owner: str, until: datetime, note: str = ""
+) -> KnownIssue:
+    """Close the incident as a known issue, or give its known issue another owner or date."""
+    incident, now = actions.lock_for(incident_id, actor), clock.now()
+    owner = redact(owner).strip()
+    if not 0 < len(owner) <= 150:
+        raise RefusedError("A known issue needs an owner, of at most 150 characters.")
+    if not now < until <= now + LONGEST:
+        raise RefusedError("A known issue needs a date in the future, at most a year away.")
+    if incident.merged_into_id:
+        raise ConflictError(f"#{incident_id} was merged; use #{incident.merged_into_id} instead.")
+    issue = active_issue(incident_id) or KnownIssue(incident=incident, last_seen_at=now)
+    issue.owner, issue.until, issue.note = owner, until, redact(note)
+    issue.chronic, issue.severity = False, incident.severity
+    issue.save()
+    _record(issue, "known_issue_declared", describe(issue), actor)
+    if incident.status != Status.RESOLVED:
+        actions.resolve(incident_id, actor=actor, conclusion=describe(issue))
+    return issue
+
+
+def describe(issue: KnownIssue) -> str:
+    what = f"Chronic, seen {issue.occurrences} times" if issue.chronic else "Known issue"
+    return f"{what}: with {issue.owner} until {issue.until:%Y-%m-%d %H:%M} UTC."
+
+
+def note_recurrence(incident: Incident) -> KnownIssue | None:
+    """Make the fault of a locked incident chronic, if it keeps coming and going by itself."""
+    limits, now = PagingSettings.load(), clock.now()
+    since = now - limits.chronic_window
+    chain, earlier = [incident.pk], incident.previous
+    while earlier and (earlier.resolved_at or now) >= since and earlier.pk not in chain:
+        if KnownIssue.objects.filter(incident=earlier).exists():
+            # It woke, so the count starts again.
+            break
+        chain.append(earlier.pk)
+        earlier = earlier.previous
+    if last := KnownIssue.objects.filter(incident=incident).first():
+        if last.ended_at is None:
+            return last
+        since = max(since, last.ended_at)
+    cleared = AuditEntry.objects.filter(
+        incident_id__in=chain, event=Event.ALERTS_CLEARED, at__gte=since
+    ).count()
+    if cleared + 1 < limits.chronic_occurrences:
+        return None
+    issue = KnownIssue.objects.create(
+        incident=incident,
+        owner=str(incident.team or "whoever is on call"),
+        until=now + limits.chronic_review_after,
+        chronic=True,
+        severity=incident.severity,
+        occurrences=cleared + 1,
+        last_seen_at=now,
+    )
+    _record(issue, "known_issue_declared", describe(issue))
+    return issue
+
+
+def absorb(incident: Incident, severity: str) -> KnownIssue | None:
+    """The known issue that takes a new alert of a locked, resolved incident, if there is one."""
+    issue, now = active_issue(incident.pk), clock.now()
+    if issue is None:
+        return None
+    if reason := _why_not_absorbed(issue, incident, Severity(severity), now):
+        _end(issue, reason)
+        return None
+    if now - issue.last_seen_at > _ONE_OCCURRENCE:
+        issue.occurrences += 1
+        issue.last_seen_at = now
+        issue.save(update_fields=["occurrences", "last_seen_at"])
+        _record(issue, "known_issue_recurred", f"It fired again. {describe(issue)}")
+    return issue
+
+
+@transaction.atomic
+def review(incident_id: int, firing_since: datetime | None) -> None:
+    """Wake an issue that has expired, or a chronic one that no longer clears by itself."""
+    incident, now = lifecycle.lock_one(incident_id), clock.now()
+    if (issue := active_issue(incident_id)) is None:
+        return
+    stuck = firing_since and now - firing_since > PagingSettings.load().chronic_longest
+    if issue.until <= now:
+        reason = "Its date has passed."
+    elif issue.chronic and stuck:
+        reason = "It no longer clears by itself."
+    else:
+        return
+    _end(issue, reason)
+    if firing_since and incident.status == Status.RESOLVED and not incident.merged_into_id:
+        # It has been investigated already, and its owner has to decide again.
+        lifecycle.transition(
+            incident_id,
+            Event.PULLBACK_EXHAUSTED,
+            reason=f"The known issue of {issue.owner} has woken. {reason}",
+        )
+
+
+def _why_not_absorbed(
+    issue: KnownIssue, incident: Incident, severity: Severity, now: datetime
+) -> str:
+    if issue.until <= now:
+        return "Its date has passed."
+    # An incident may have been opened by the mildest of its alerts.
+    known = incident.severity if issue.chronic else issue.severity
+    if severity.rank > Severity(known).rank:
+        return f"It came back as {severity}, which is worse."
+    if issue.chronic and incident.last_event != Event.ALERTS_CLEARED:
+        return "It came back after it was fixed."
+    return ""
+
+
+def _end(issue: KnownIssue, reason: str) -> None:
+    issue.ended_at, issue.ended_because = clock.now(), reason
+    issue.save(update_fields=["ended_at", "ended_because"])
+    _record(issue, "known_issue_ended", f"No longer a known issue. {reason}")
+
+
+def _record(issue: KnownIssue, event: str, summary: str, actor: Actor = SYSTEM) -> None:
+    audit.record(
+        audit.Kind.NOTIFICATION, event, actor, summary, incident_id=issue.incident_id, subject=issue
+    )
+    jobs.enqueue(stages.ANNOUNCE, issue.incident_id)

@@ -1,0 +1,321 @@
+from datetime import timedelta
+from typing import Self
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.validators import MinValueValidator
+from django.db import models
+from django.db.models import Q
+
+from aiops.connectors.models import Connection
+from aiops.core import secrets
+from aiops.core.models import SiteSettings
+from aiops.core.types import JsonObject
+from incidents.catalog.models import Team
+from incidents.models import Incident
+from incidents.states import Severity
+
+CHAT_KINDS = ["feishu", "slack"]
+
+
+class PagingSettings(SiteSettings):
+    chronic_occurrences = models.PositiveSmallIntegerField(
+        default=3,
+        validators=[MinValueValidator(2)],
+        help_text="A fault that clears by itself is chronic when it comes this often.",
+    )
+    chronic_window = models.DurationField(
+        default=timedelta(hours=24), help_text="The time in which those occurrences are counted."
+    )
+    chronic_review_after = models.DurationField(
+        default=timedelta(days=7), help_text="How long a chronic fault stays a known issue."
+    )
+    chronic_longest = models.DurationField(
+        default=timedelta(hours=1), help_text="A chronic fault that fires for longer has worsened."
+    )
+
+    class Meta:
+        verbose_name = verbose_name_plural = "paging settings"
+
+
+class Channel(models.Model):
+    """A place that pages are sent to."""
+
+    class Kind(models.TextChoices):
+        APPRISE = "apprise", "Apprise: email, DingTalk, WeCom, Telegram, Teams and others"
+        PAGERDUTY = "pagerduty", "PagerDuty"
+        WEBHOOK = "webhook", "Signed webhook"
+        CHAT = "chat", "Feishu or Slack card"
+        HEARTBEAT = "heartbeat", "Outgoing heartbeat (takes no pages)"
+
+    name = models.SlugField(max_length=100, unique=True)
+    kind = models.CharField(choices=Kind)
+    connection = models.ForeignKey(
+        Connection,
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="+",
+        limit_choices_to={"kind__in": CHAT_KINDS},
+        help_text="For a card: the Feishu or Slack app that sends it.",
+    )
+    address = models.CharField(
+        max_length=500,
+        blank=True,
+        help_text="For a card: the id of the chat. For PagerDuty: the base address, if it is not "
+        "https://events.pagerduty.com.",
+    )
+    encrypted_secrets = models.TextField(blank=True, editable=False)
+    last_sent_at = models.DateTimeField(null=True, editable=False)
+    failing_since = models.DateTimeField(null=True, editable=False)
+    last_error = models.TextField(blank=True, editable=False)
+    # The other side asked for a pause.
+    paused_until = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def clean(self) -> None:
+        # The transports import this module.
+        from incidents.notify.transports import validate
+
+        if self.kind in self.Kind.values:
+            validate(self)
+
+    def secrets(self) -> JsonObject:
+        return secrets.decrypt(self.encrypted_secrets)
+
+    def set_secrets(self, values: JsonObject) -> None:
+        self.encrypted_secrets = secrets.encrypt(values)
+
+
+class Route(models.Model):
+    """Who is paged for one team's incidents, from one severity up."""
+
+    name = models.SlugField(max_length=100, unique=True)
+    team = models.ForeignKey(
+        Team,
+        models.CASCADE,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="Without a team, this is the fallback.",
+    )
+    min_severity = models.CharField("least severity", choices=Severity, default=Severity.CRITICAL)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["team", "min_severity"],
+                nulls_distinct=False,
+                name="route_once_per_team_and_severity",
+                violation_error_message="Another route has this team and severity.",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Level(models.Model):
+    route = models.ForeignKey(Route, models.CASCADE, related_name="levels")
+    number = models.PositiveSmallIntegerField(default=1, validators=[MinValueValidator(1)])
+    channels = models.ManyToManyField(
+        Channel, related_name="levels", limit_choices_to=~Q(kind=Channel.Kind.HEARTBEAT)
+    )
+    wait = models.DurationField(
+        default=timedelta(minutes=10),
+        validators=[MinValueValidator(timedelta(seconds=1))],
+        help_text="For an acknowledgement, before the next level is paged.",
+    )
+
+    class Meta:
+        ordering = ["route_id", "number"]
+        constraints = [
+            models.UniqueConstraint(fields=["route", "number"], name="level_once_per_route")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.route}, level {self.number}"
+
+
+class ChatIdentity(models.Model):
+    """Says which user a person in a chat is. Their taps have that user's role and teams."""
+
+    connection = models.ForeignKey(
+        Connection, models.CASCADE, related_name="+", limit_choices_to={"kind__in": CHAT_KINDS}
+    )
+    chat_user = models.CharField(
+        max_length=100, help_text="Feishu's open_id (ou_…) or Slack's member ID (U…)."
+    )
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+
+    class Meta:
+        verbose_name_plural = "chat identities"
+        constraints = [
+            models.UniqueConstraint(fields=["connection", "chat_user"], name="chat_identity_once")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.user} in {self.connection}"
+
+
+class Announcement(models.Model):
+    """What has been told about an incident since it last opened, so that only news pages."""
+
+    incident = models.OneToOneField(Incident, models.CASCADE, related_name="+")
+    pullbacks = models.PositiveSmallIntegerField(default=0)
+    # The worst so far; empty until the incident is first announced.
+    severity = models.CharField(choices=Severity, blank=True)
+    # The impact that it had when it was acknowledged.
+    impact = models.FloatField(default=0)
+    # The keys of the calls for a person that were made.
+    calls = models.JSONField(default=list)
+    # How many of the incident's corrections have been dealt with.
+    corrections = models.PositiveIntegerField(default=0)
+    # Why nobody has been reached, although somebody must be.
+    unreached = models.TextField(blank=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["incident"], condition=~Q(unreached=""), name="nobody_reached")
+        ]
+
+    def __str__(self) -> str:
+        return f"Announcement of #{self.incident_id}"
+
+
+class Climb(models.Model):
+    """How far up one route an incident has gone."""
+
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="+")
+    route = models.ForeignKey(Route, models.CASCADE, related_name="+")
+    level = models.PositiveSmallIntegerField(default=0)
+    # When the next level is paged; None once acknowledged, or after the last level.
+    next_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["incident", "route"], name="climb_once")]
+
+    def __str__(self) -> str:
+        return f"#{self.incident_id} on {self.route}, level {self.level}"
+
+
+class Message(models.Model):
+    """One incident on one channel: the card that it should show, and the one that it does."""
+
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="messages")
+    channel = models.ForeignKey(Channel, models.CASCADE, related_name="messages")
+    card = models.JSONField(null=True)
+    shown = models.JSONField(null=True)
+    # The other side's id for it.
+    reference = models.CharField(blank=True, db_index=True)
+    # None while there is nothing to send.
+    due_at = models.DateTimeField(null=True)
+    # Since it was last delivered.
+    failures = models.PositiveIntegerField(default=0)
+    last_error = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["incident", "channel"], name="message_once")]
+        indexes = [
+            models.Index(
+                fields=["channel", "due_at"], condition=Q(due_at__isnull=False), name="message_due"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"#{self.incident_id} on {self.channel}"
+
+
+class PageQuerySet(models.QuerySet["Page"]):
+    def waiting(self) -> Self:
+        return self.filter(sent_at=None, withdrawn=False)
+
+
+class Page(models.Model):
+    """One piece of news for one channel."""
+
+    class Reason(models.TextChoices):
+        OPENED = "opened", "New incident"
+        WORSE = "worse", "Got worse"
+        ESCALATED = "escalated", "Needs a person"
+        APPROVAL = "approval", "Approval needed"
+        QUESTION = "question", "Answer needed"
+        NEXT_LEVEL = "next_level", "Passed on"
+        CORRECTION = "correction", "Correction"
+        CLOSED = "closed", "Closed"
+
+    message = models.ForeignKey(Message, models.CASCADE, related_name="pages")
+    reason = models.CharField(choices=Reason)
+    text = models.TextField(blank=True)
+    created_at = models.DateTimeField()
+    sent_at = models.DateTimeField(null=True)
+    # It was overtaken before it could be delivered.
+    withdrawn = models.BooleanField(default=False)
+
+    objects = PageQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, [self.get_reason_display(), self.text]))
+
+    @property
+    def rings(self) -> bool:
+        """Whether it asks somebody to act, or only informs."""
+        return self.reason not in (self.Reason.CORRECTION, self.Reason.CLOSED)
+
+    @property
+    def state(self) -> str:
+        if self.sent_at:
+            return "sent"
+        if self.withdrawn:
+            return "withdrawn"
+        return "failing" if self.message.failures else "waiting"
+
+
+class KnownIssueQuerySet(models.QuerySet["KnownIssue"]):
+    def active(self) -> Self:
+        return self.filter(ended_at=None)
+
+
+class KnownIssue(models.Model):
+    """A fault that is lived with for now. Its alerts join its incident and page nobody."""
+
+    incident = models.ForeignKey(
+        Incident, models.CASCADE, related_name="known_issues", editable=False
+    )
+    owner = models.CharField(max_length=150, help_text="The person or team that will deal with it.")
+    until = models.DateTimeField(help_text="When it wakes, if it is still firing.")
+    note = models.TextField(blank=True)
+    # Found by its recurrences, and not declared by a person.
+    chronic = models.BooleanField(default=False, editable=False)
+    # An alert above this severity wakes it.
+    severity = models.CharField(choices=Severity, editable=False)
+    occurrences = models.PositiveIntegerField(default=1, editable=False)
+    last_seen_at = models.DateTimeField(editable=False)
+    ended_at = models.DateTimeField(null=True, editable=False)
+    ended_because = models.TextField(blank=True, editable=False)
+
+    objects = KnownIssueQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-id"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["incident"], condition=Q(ended_at=None), name="known_issue_once"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return str(self.incident)
+
+    def clean(self) -> None:
+        if self.ended_at:
+            raise ValidationError(f"This known issue has ended: {self.ended_because}")

@@ -1,0 +1,45 @@
+"""Keeps each message's card current, and sets off delivery where a channel is behind."""
+
+from aiops.connectors.cards import Card, Phase
+from aiops.core import clock, jobs
+from incidents.models import Incident
+from incidents.notify.models import Channel, Message, Page
+
+# Keyed by channel, so that one which hangs takes one worker and leaves the rest.
+DELIVER = jobs.JobKind("paging.deliver", jobs.Queue.NOTIFICATION, urgent=True)
+
+# What each kind of channel follows without being paged.
+_FOLLOWS = {
+    Channel.Kind.CHAT: set(Card.model_fields),
+    Channel.Kind.WEBHOOK: {"phase", "status"},
+    Channel.Kind.PAGERDUTY: {"phase"},
+}
+
+
+def show(incident: Incident, card: Card) -> None:
+    """Call it under the incident's lock."""
+    now = clock.now()
+    for message in incident.messages.select_related("channel"):
+        message.card = card.model_dump(mode="json")
+        if not is_behind(message):
+            message.due_at = None
+        elif message.due_at is None:
+            message.due_at = now
+            jobs.enqueue(DELIVER, message.channel_id)
+        message.save(update_fields=["card", "due_at"])
+
+
+def is_behind(message: Message) -> bool:
+    if message.pages.waiting().exists():
+        return True
+    followed = _FOLLOWS.get(Channel.Kind(message.channel.kind), set())
+    card, shown = message.card or {}, message.shown
+    if shown is None:
+        return bool(followed) and card["phase"] != Phase.CLOSED
+    return any(card[part] != shown[part] for part in followed)
+
+
+def withdraw_pages(incident: Incident) -> None:
+    """Nobody is woken for an incident that ended before its page could be delivered."""
+    pages = Page.objects.waiting().filter(message__incident=incident)
+    pages.exclude(reason__in=[Page.Reason.CORRECTION, Page.Reason.CLOSED]).update(withdrawn=True)
