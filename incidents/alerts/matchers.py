@@ -14,7 +14,7 @@ LONGEST_TEXT = 20_000
 
 _QUOTED = r'"(?:[^"\\]|\\.)*+"'
 _NAME = re.compile(rf"""{_QUOTED}|[^\s{{}}!=~,\\"'`]+""", re.DOTALL)
-_OPERATOR = re.compile(r"\s*(=~|!~|!=|=)\s*")
+_OPERATOR = re.compile(r"\s*(=~|!~|!=|=)[ \t]*")
 # As in Alertmanager's classic syntax, a value without quotes runs to the next comma.
 _VALUE = re.compile(rf'{_QUOTED}|[^,"\n]*', re.DOTALL)
 _SEPARATOR = re.compile(r"\s*,\s*|[^\S\n]*\n\s*|\Z")
@@ -85,6 +85,8 @@ def parse_matchers(text: str) -> Matchers:
             raise MatcherError(f"The value for {name[0]} has no closing quote.")
         if value[0].startswith(("=", "~", "!", "'", "`")):
             raise MatcherError(f"Put the value for {name[0]} in double quotes, after one operator.")
+        if not value[0].startswith('"') and re.search(r"\s\w++(=|!=|!~)", value[0]):
+            raise MatcherError(f"Expected a comma, or quotes around {value[0][:30]!r}.")
         position = _expect(_SEPARATOR, text, value.end(), "a comma").end()
         matchers.append(Matcher(_unquote(name[0]), operator[1], _unquote(value[0].rstrip())))
     return Matchers(matchers)

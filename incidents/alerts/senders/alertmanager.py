@@ -28,7 +28,7 @@ class Group(CamelBody):
     def parsed(self, envelopes: list[Envelope]) -> Parsed:
         if cut := self.truncated_alerts:
             return Parsed(envelopes, f"The sender left out {cut} alerts: raise its max_alerts.")
-        return Parsed(envelopes, "" if envelopes else "The body lists no alerts.")
+        return Parsed.of(envelopes)
 
 
 class Notification(Group):
@@ -41,6 +41,17 @@ _BODY = TypeAdapter(Notification)
 class Alertmanager(Sender):
     name = "alertmanager"
     title = "Alertmanager"
+    instructions = "Add this receiver to alertmanager.yml, and name it in a route."
+    configuration = """
+        receivers:
+          - name: aiops
+            webhook_configs:
+              - url: <URL>
+                send_resolved: true
+                http_config:
+                  authorization:
+                    credentials: "<TOKEN>"
+    """
 
     def parse(self, post: Post) -> Parsed:
         body = read(_BODY, post.body)

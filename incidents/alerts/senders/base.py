@@ -1,11 +1,14 @@
 """What the webhook needs to know about one kind of sender."""
 
 import hmac
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from inspect import cleandoc
 from typing import ClassVar
+from urllib.parse import urlsplit
 
 from aiops.core.errors import RefusedError
 from aiops.core.redaction import redact
@@ -93,10 +96,17 @@ class Parsed:
     # The JSON to answer with, where the sender reads the answer.
     reply: JsonObject | None = None
 
+    @classmethod
+    def of(cls, envelopes: list[Envelope]) -> "Parsed":
+        return cls(envelopes, "" if envelopes else "The body lists no alerts.")
+
 
 class Sender(ABC):
     name: ClassVar[str]
     title: ClassVar[str]
+    # Where in the sender to paste `configuration`, whose <URL>, <TOKEN> and so on are filled in.
+    instructions: ClassVar[str]
+    configuration: ClassVar[str]
     # What the sender itself appends to the address that it is given.
     path_suffix: ClassVar[str] = ""
     reply_status: ClassVar[int] = 202
@@ -108,6 +118,11 @@ class Sender(ABC):
     @abstractmethod
     def parse(self, post: Post) -> Parsed:
         """Raise a RefusedError that names the cause if the body is not this sender's."""
+
+    def configuration_for(self, url: str, token: str) -> str:
+        scheme, host, path, *_ = urlsplit(url)
+        values = {"URL": url, "TOKEN": token, "SCHEME": scheme, "HOST": host, "PATH": path}
+        return re.sub("<([A-Z]+)>", lambda found: values[found[1]], cleandoc(self.configuration))
 
     def token_in_body(self, body: bytes) -> str:
         return ""
@@ -121,5 +136,8 @@ class Sender(ABC):
         return hmac.compare_digest(expected.encode(), given.encode())
 
 
-def present(labels: Mapping[str, str]) -> dict[str, str]:
+def present(**labels: str) -> dict[str, str]:
     return {name: value for name, value in labels.items() if value}
+
+
+SENDERS_TEST = Parsed(note="The sender's own test arrived. It opens no alert.")

@@ -26,7 +26,7 @@ class FieldMapping(Schema):
 
     def apply(self, body: Any) -> list[JsonObject]:
         """The body's alerts in the generic format."""
-        alerts = _follow(body, self.alerts) if self.alerts else body
+        alerts = follow(body, self.alerts) if self.alerts else body
         if alerts is None:
             raise RefusedError(f"The body has no alerts at {self.alerts or '$'!r}.")
         alerts = one_or_many(alerts)
@@ -36,7 +36,7 @@ class FieldMapping(Schema):
 
     def _alert(self, alert: Any, body: Any) -> JsonObject:
         def text(path: str) -> str:
-            return as_text(_follow(body if path.startswith("$.") else alert, path)) if path else ""
+            return as_text(follow(body if path.startswith("$.") else alert, path)) if path else ""
 
         def texts(paths: dict[str, str]) -> dict[str, str]:
             return {name: value for name, path in paths.items() if (value := text(path))}
@@ -60,7 +60,7 @@ class FieldMapping(Schema):
         }
 
 
-def _follow(value: Any, path: str) -> Any:
+def follow(value: Any, path: str) -> Any:
     steps = path.removeprefix("$.").replace("[", ".").replace("]", "").strip(".")
     while steps:
         if isinstance(value, list):

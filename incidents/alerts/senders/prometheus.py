@@ -52,10 +52,20 @@ class Prometheus(Sender):
     name = "prometheus"
     title = "Prometheus, without an Alertmanager"
     path_suffix = "/api/v2/alerts"
+    instructions = "Add this to prometheus.yml."
+    configuration = """
+        alerting:
+          alertmanagers:
+            - scheme: <SCHEME>
+              path_prefix: <PATH>
+              static_configs:
+                - targets: ["<HOST>"]
+              authorization:
+                credentials: "<TOKEN>"
+    """
 
     def parse(self, post: Post) -> Parsed:
-        envelopes = [_leased(alert, post) for alert in read(_BODY, post.body)]
-        return Parsed(envelopes, "" if envelopes else "The body lists no alerts.")
+        return Parsed.of([_leased(alert, post) for alert in read(_BODY, post.body)])
 
 
 def _leased(alert: LabelledAlert, post: Post) -> Envelope:

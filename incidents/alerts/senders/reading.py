@@ -14,7 +14,7 @@ from pydantic import (
     TypeAdapter,
     ValidationError,
 )
-from pydantic.alias_generators import to_camel
+from pydantic.alias_generators import to_camel, to_pascal
 
 from aiops.core.errors import RefusedError, describe
 
@@ -71,6 +71,13 @@ def one_or_many(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
+def validate(shape: TypeAdapter[T], value: Any) -> T:
+    try:
+        return shape.validate_python(value)
+    except ValidationError as error:
+        raise RefusedError(describe(error)) from None
+
+
 def _lower(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
@@ -83,6 +90,9 @@ Texts = Annotated[dict[str, str], BeforeValidator(_texts)]
 # ISO 8601, or seconds or milliseconds since 1970. A time with no zone is in UTC.
 Time = Annotated[datetime | None, BeforeValidator(lambda v: v or None), AfterValidator(_in_utc)]
 
+# Senders written in Go give null for an empty list.
+OrEmpty = BeforeValidator(lambda value: value or [])
+
 ANY_JSON: TypeAdapter[Any] = TypeAdapter(Any)
 
 
@@ -90,6 +100,10 @@ class Body(BaseModel):
     """Senders add fields from one version to the next, so unknown ones are passed over."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
+
+
+class PascalBody(Body):
+    model_config = ConfigDict(alias_generator=to_pascal)
 
 
 class CamelBody(Body):

@@ -1,0 +1,104 @@
+import re
+from typing import Annotated, Literal
+
+from pydantic import Field, TypeAdapter
+
+from aiops.core.errors import RefusedError
+from incidents.alerts.senders.base import Parsed, Post, Sender, present
+from incidents.alerts.senders.labels import digest
+from incidents.alerts.senders.reading import Body, OrEmpty, PascalBody, Required, Text, Time, read
+
+_SNS_ADDRESS = re.compile(r"https://sns\.[a-z]{2}(-[a-z]+)+-\d\.amazonaws\.com(\.cn)?/[!-~]{,2000}")
+_USUAL_NAMES = {
+    "ServiceName": "service",
+    "ClusterName": "cluster",
+    "InstanceId": "host",
+    "NodeName": "node",
+}
+
+
+class Wrapper(PascalBody):
+    """With raw message delivery there is none, and the body is the alarm itself."""
+
+    type: Text = ""
+    message: Text = ""
+    subscribe_url: Text = Field("", alias="SubscribeURL")
+
+
+class Dimension(Body):
+    name: Text
+    value: Text
+
+
+class Trigger(PascalBody):
+    metric_name: Text = ""
+    namespace: Text = ""
+    dimensions: Annotated[list[Dimension], OrEmpty] = []
+
+
+class Alarm(PascalBody):
+    alarm_name: Required
+    alarm_description: Text = ""
+    account: Text = Field("", alias="AWSAccountId")
+    region: Text = ""
+    new_state_value: Literal["ALARM", "OK", "INSUFFICIENT_DATA"]
+    new_state_reason: Text = ""
+    state_change_time: Time = None
+    trigger: Trigger | None = None
+
+    def labels(self) -> dict[str, str]:
+        trigger = self.trigger or Trigger()
+        return present(
+            account=self.account,
+            region=self.region,
+            metric=trigger.metric_name,
+            metric_namespace=trigger.namespace,
+        ) | {_USUAL_NAMES.get(each.name, each.name): each.value for each in trigger.dimensions}
+
+
+_WRAPPER, _ALARM = TypeAdapter(Wrapper), TypeAdapter(Alarm)
+
+
+class CloudWatch(Sender):
+    name = "cloudwatch"
+    title = "Amazon CloudWatch, through SNS"
+    instructions = (
+        "Subscribe to the SNS topic, then open the confirmation link that appears among the latest "
+        "deliveries. Give each alarm that topic for both its ALARM and its OK action."
+    )
+    configuration = """
+        Protocol: HTTPS
+        Endpoint: <SCHEME>://aiops:<TOKEN>@<HOST><PATH>
+    """
+
+    def parse(self, post: Post) -> Parsed:
+        wrapper = read(_WRAPPER, post.body)
+        if wrapper.type == "SubscriptionConfirmation":
+            return _confirmation(wrapper.subscribe_url)
+        if wrapper.type == "UnsubscribeConfirmation":
+            return Parsed(note="The SNS subscription was ended: no more alarms will arrive.")
+        try:
+            alarm = read(_ALARM, wrapper.message if wrapper.type else post.body)
+        except RefusedError as error:
+            raise RefusedError(f"The message is not a CloudWatch alarm. {error}") from None
+        if alarm.new_state_value == "INSUFFICIENT_DATA":
+            return Parsed(note="INSUFFICIENT_DATA is neither firing nor resolved.")
+        labels = alarm.labels()
+        envelope = post.envelope(
+            digest(alarm.account, alarm.region, alarm.alarm_name),
+            alarm.new_state_value == "ALARM",
+            alarm.alarm_name,
+            labels,
+            severity=post.label_mapping.severity_of(labels),
+            annotations={"summary": alarm.new_state_reason, "description": alarm.alarm_description},
+            sent_at=alarm.state_change_time,
+            ends_at=alarm.state_change_time,
+        )
+        return Parsed([envelope])
+
+
+def _confirmation(address: str) -> Parsed:
+    """The caller chose the address, so an operator is offered it only if it leads to SNS."""
+    if _SNS_ADDRESS.fullmatch(address):
+        return Parsed(note="SNS sends nothing until someone confirms with the link.", link=address)
+    return Parsed(note="SNS asks for confirmation, but its link is not on an SNS host.")

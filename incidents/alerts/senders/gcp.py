@@ -1,0 +1,98 @@
+from typing import Annotated, Any, Literal
+
+from pydantic import TypeAdapter
+
+from incidents.alerts.senders.base import SENDERS_TEST, Parsed, Post, Sender, present
+from incidents.alerts.senders.fields import follow
+from incidents.alerts.senders.labels import digest
+from incidents.alerts.senders.reading import (
+    AnyCase,
+    Body,
+    Required,
+    Text,
+    Texts,
+    Time,
+    as_text,
+    read,
+)
+
+_USUAL_NAMES = {
+    "cluster_name": "cluster",
+    "namespace_name": "namespace",
+    "node_name": "node",
+    "pod_name": "pod",
+    "container_name": "container",
+    "instance_name": "host",
+}
+
+
+class Labelled(Body):
+    labels: Texts = {}
+
+
+class Incident(Body):
+    state: Annotated[Literal["open", "closed"], AnyCase]
+    policy_name: Required
+    condition_name: Text = ""
+    severity: Text = ""
+    started_at: Time = None
+    ended_at: Time = None
+    summary: Text = ""
+    url: Text = ""
+    resource: Labelled | None = None
+    metric: Labelled | None = None
+    policy_user_labels: Texts = {}
+    documentation: Any = None
+
+    def series(self) -> dict[str, str]:
+        return {
+            _USUAL_NAMES.get(name, name): value
+            for part in filter(None, (self.metric, self.resource))
+            for name, value in part.labels.items()
+        }
+
+
+class Notification(Body):
+    version: Text = ""
+    incident: Incident
+
+
+_BODY = TypeAdapter(Notification)
+
+
+class Gcp(Sender):
+    name = "gcp"
+    title = "Google Cloud Monitoring"
+    instructions = (
+        "Add a webhook notification channel, and have each policy notify on incident closure."
+    )
+    configuration = """
+        Endpoint URL: <URL>
+        Use HTTP Basic Auth: on
+        Auth Username: aiops
+        Auth Password: <TOKEN>
+    """
+
+    def parse(self, post: Post) -> Parsed:
+        body = read(_BODY, post.body)
+        if body.version == "test":
+            return SENDERS_TEST
+        incident, series = body.incident, body.incident.series()
+        labels = series | present(severity=incident.severity) | incident.policy_user_labels
+        # Not `incident_id`, which changes with each episode.
+        identity = incident.policy_name, incident.condition_name
+        envelope = post.envelope(
+            digest(*identity, post.label_mapping.fingerprint(series)),
+            incident.state == "open",
+            incident.policy_name,
+            labels,
+            severity=post.label_mapping.severity_of(labels),
+            annotations={
+                "summary": incident.summary,
+                "description": as_text(follow(incident.documentation, "content")),
+            },
+            links={"Source": incident.url},
+            starts_at=incident.started_at,
+            ends_at=incident.ended_at,
+        )
+        return Parsed([envelope])

@@ -1,0 +1,65 @@
+from typing import Annotated, Literal
+
+from pydantic import TypeAdapter
+
+from incidents.alerts.senders.base import SENDERS_TEST, Parsed, Post, Sender
+from incidents.alerts.senders.labels import digest
+from incidents.alerts.senders.reading import (
+    AnyCase,
+    CamelBody,
+    OrEmpty,
+    Required,
+    Text,
+    Texts,
+    read,
+)
+
+
+class Match(CamelBody):
+    metric: Text = ""
+    value: Text = ""
+
+
+class Notification(CamelBody):
+    rule_id: Required
+    rule_name: Text
+    state: Annotated[Literal["alerting", "no_data", "ok", "paused", "pending"], AnyCase]
+    message: Text = ""
+    rule_url: Text = ""
+    tags: Texts = {}
+    eval_matches: Annotated[list[Match], OrEmpty] = []
+
+
+_BODY = TypeAdapter(Notification)
+
+
+class GrafanaLegacy(Sender):
+    name = "grafana_legacy"
+    title = "Grafana dashboard alerts (before version 11)"
+    instructions = "Add a notification channel of type webhook."
+    configuration = """
+        Url: <URL>
+        Http Method: POST
+        Username: aiops
+        Password: <TOKEN>
+    """
+
+    def parse(self, post: Post) -> Parsed:
+        rule = read(_BODY, post.body)
+        if rule.rule_name == "Test notification":
+            return SENDERS_TEST
+        if rule.state in ("paused", "pending"):
+            return Parsed(note=f"The rule is {rule.state}, which is neither firing nor resolved.")
+        series = ", ".join(f"{match.metric}={match.value}" for match in rule.eval_matches)
+        # The rule is the identity, since a recovery does not say which series recovered.
+        envelope = post.envelope(
+            digest(rule.rule_id),
+            rule.state != "ok",
+            rule.rule_name,
+            rule.tags,
+            severity=post.label_mapping.severity_of(rule.tags),
+            annotations={"description": rule.message, "value": series},
+            links={"Source": rule.rule_url},
+            about_monitoring=rule.state == "no_data",
+        )
+        return Parsed([envelope])

@@ -1,0 +1,73 @@
+from typing import Annotated
+
+from pydantic import BeforeValidator, TypeAdapter
+
+from incidents.alerts.envelope import Envelope
+from incidents.alerts.senders.base import Parsed, Post, Sender, present
+from incidents.alerts.senders.labels import digest
+from incidents.alerts.senders.reading import (
+    Batch,
+    Body,
+    OrEmpty,
+    Required,
+    Text,
+    Texts,
+    Time,
+    one_or_many,
+    read,
+)
+
+_SEVERITY_WORDS = {"1": "critical", "3": "info", "4": "info"}
+
+
+class Event(Body):
+    hash: Required
+    rule_name: Text
+    rule_note: Text = ""
+    severity: Text = ""
+    is_recovered: bool
+    target_ident: Text = ""
+    tags: Annotated[list[str], OrEmpty] = []
+    tags_map: Texts = {}
+    annotations: Texts = {}
+    runbook_url: Text = ""
+    trigger_value: Text = ""
+    first_trigger_time: Time = None
+    last_eval_time: Time = None
+
+    def envelope(self, post: Post) -> Envelope:
+        tags = dict(tag.partition("=")[::2] for tag in self.tags)
+        labels = present(host=self.target_ident) | tags | self.tags_map
+        word = _SEVERITY_WORDS.get(self.severity, "")
+        return post.envelope(
+            digest(self.hash),
+            not self.is_recovered,
+            self.rule_name,
+            labels,
+            severity=post.label_mapping.severity_of(labels, otherwise=word),
+            annotations={"description": self.rule_note, "value": self.trigger_value}
+            | self.annotations,
+            links={"Runbook": self.runbook_url},
+            starts_at=self.first_trigger_time,
+            ends_at=self.last_eval_time,
+        )
+
+
+_BODY: TypeAdapter[list[Event]] = TypeAdapter(
+    Annotated[list[Event], Batch, BeforeValidator(one_or_many)]
+)
+
+
+class Nightingale(Sender):
+    name = "nightingale"
+    title = "Nightingale"
+    # Its Callback channel records any other status as a failure.
+    reply_status = 200
+    instructions = "Add a global webhook, or a Callback notification channel."
+    configuration = """
+        URL: <URL>
+        Header: Authorization = Bearer <TOKEN>
+    """
+
+    def parse(self, post: Post) -> Parsed:
+        return Parsed.of([event.envelope(post) for event in read(_BODY, post.body)])
