@@ -1,2 +1,6 @@
 class ConnectorError(Exception):
     """An outside system could not be reached, or refused. The message says what to mend."""
+
+
+class UnreachableError(ConnectorError):
+    """The request was never delivered, so it changed nothing."""

@@ -3,10 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from aiops.connectors.errors import ConnectorError
-from aiops.connectors.models import Connection
 from aiops.core.types import Schema
+
+if TYPE_CHECKING:
+    from aiops.connectors.models import Connection
 
 # Each names a module of this package that has a `KIND`.
 KIND_NAMES = [
@@ -32,7 +35,7 @@ class ConnectionKind:
     config: type[Schema]
     secrets: type[Schema]
     # Tries the connection and says what answered, or raises ConnectorError.
-    test: Callable[[Connection], str]
+    test: Callable[["Connection"], str]
 
 
 def connection_kind(name: str) -> ConnectionKind:

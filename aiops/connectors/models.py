@@ -1,7 +1,28 @@
-from django.db import models
+import json
+from typing import Any
 
+import pydantic
+from cryptography.fernet import InvalidToken
+from django.core.exceptions import ValidationError
+from django.db import models
+from django.utils.crypto import constant_time_compare, salted_hmac
+
+from aiops.connectors import sealing
+from aiops.connectors.errors import ConnectorError
+from aiops.connectors.guard import current_guard
+from aiops.connectors.kinds import connection_kind
 from aiops.core import secrets
-from aiops.core.types import JsonObject
+from aiops.core.errors import describe
+from aiops.core.types import JsonObject, Schema
+
+
+def validate_field(field: str, schema: type[Schema], values: Any) -> None:
+    """For a model's clean(): hold a JSON field to its schema."""
+    try:
+        schema.model_validate(values)
+    except pydantic.ValidationError as error:
+        known = ", ".join(schema.model_fields) or "none"
+        raise ValidationError({field: f"{describe(error)} (keys: {known})"}) from None
 
 
 class Connection(models.Model):
@@ -16,8 +37,12 @@ class Connection(models.Model):
     access = models.CharField(choices=Access, default=Access.READ)
     config = models.JSONField(default=dict, blank=True)
     encrypted_secrets = models.TextField(blank=True, editable=False)
+    # Tells whether given secrets are the stored ones, where those cannot be decrypted.
+    secrets_digest = models.CharField(blank=True, editable=False)
     checked_at = models.DateTimeField(null=True, editable=False)
     last_error = models.TextField(blank=True, editable=False)
+
+    _entered_secrets: JsonObject | None = None
 
     class Meta:
         ordering = ["name"]
@@ -25,8 +50,63 @@ class Connection(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    def clean(self) -> None:
+        try:
+            kind = connection_kind(self.kind)
+        except ConnectorError as error:
+            raise ValidationError({"kind": str(error)}) from None
+        self.config = self.config or {}
+        validate_field("config", kind.config, self.config)
+        stored = Connection.objects.filter(pk=self.pk).values("kind", "access").first()
+        if stored and stored != {"kind": self.kind, "access": self.access}:
+            # Targets were checked against both, and the secrets are encrypted by access.
+            raise ValidationError("A connection keeps its kind and access. Add a new one instead.")
+        if self._entered_secrets is not None or not self.encrypted_secrets:
+            try:
+                kind.secrets.model_validate(self._entered_secrets or {})
+            except pydantic.ValidationError as error:
+                known = ", ".join(kind.secrets.model_fields) or "none"
+                raise ValidationError(f"Secrets: {describe(error)} (keys: {known})") from None
+
     def secrets(self) -> JsonObject:
-        return secrets.decrypt(self.encrypted_secrets)
+        """Every client starts here, so this is where a probe is refused a write connection."""
+        guard, writes = current_guard(), self.access == self.Access.WRITE
+        if writes and guard.read_only:
+            raise ConnectorError(f"{self} is a write connection, which only actions may use.")
+        if not self.encrypted_secrets:
+            return {}
+        try:
+            values = (sealing.unseal if writes else secrets.decrypt)(self.encrypted_secrets)
+        except InvalidToken:
+            raise ConnectorError(
+                f"The secrets of {self} were stored under another secret key. Enter them again."
+            ) from None
+        guard.note(values)
+        return values
 
     def set_secrets(self, values: JsonObject) -> None:
-        self.encrypted_secrets = secrets.encrypt(values)
+        """Replace all of them. Set `access` first: it decides which key they are stored under."""
+        encrypt = sealing.seal if self.access == self.Access.WRITE else secrets.encrypt
+        self.encrypted_secrets = encrypt(values) if values else ""
+        self.secrets_digest = self._digest(values)
+        self._entered_secrets = values
+
+    def has_secrets(self, values: JsonObject) -> bool:
+        """Whether exactly these are stored, under the key that is in use now."""
+        return constant_time_compare(self.secrets_digest, self._digest(values))
+
+    def _digest(self, values: JsonObject) -> str:
+        if not values:
+            return ""
+        key = bytes(sealing.public_key()).hex() if self.access == self.Access.WRITE else ""
+        text = json.dumps(values, sort_keys=True)
+        return salted_hmac(f"connection secrets {key}", text, algorithm="sha256").hexdigest()
+
+
+def read_connection(kind: str, name: str = "") -> Connection:
+    """The read connection called `name` or, without a name, the oldest one of its kind."""
+    found = Connection.objects.filter(kind=kind, access=Connection.Access.READ).order_by("pk")
+    if connection := (found.filter(name=name) if name else found).first():
+        return connection
+    called = f" called {name!r}" if name else ""
+    raise ConnectorError(f"No {kind} connection{called} is configured for reading.")

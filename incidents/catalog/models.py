@@ -1,8 +1,11 @@
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.db import models
 
-from aiops.connectors.models import Connection
+from aiops.connectors.models import Connection, validate_field
+from aiops.core.errors import RefusedError
 from incidents.catalog.resource import RESOURCE_PARTS, Resource
+from incidents.catalog.target_kinds import TARGET_KINDS
 
 
 class ResourceFields(models.Model):
@@ -46,6 +49,11 @@ class Host(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def clean(self) -> None:
+        self.aliases = self.aliases or []
+        if not isinstance(self.aliases, list) or not all(isinstance(a, str) for a in self.aliases):
+            raise ValidationError({"aliases": 'Give a list of names, as ["10.0.0.7", "db1"].'})
 
 
 class Service(models.Model):
@@ -135,3 +143,41 @@ class Target(ResourceFields):
 
     def __str__(self) -> str:
         return self.name
+
+    def clean(self) -> None:
+        if self.kind not in TARGET_KINDS:
+            return
+        kind = TARGET_KINDS[self.kind]
+        self.config = self.config or {}
+        validate_field("config", kind.config, self.config)
+        if kind.needs and not getattr(self, kind.needs):
+            raise ValidationError({kind.needs: f"A {self.kind} target needs its {kind.needs}."})
+        if not self.connection_id:
+            return
+        if self.connection.kind not in kind.connections:
+            wanted = " or ".join(kind.connections)
+            raise ValidationError(
+                {"connection": f"A {self.kind} target needs a connection of kind {wanted}."}
+            )
+        if self.connection.access != Connection.Access.READ:
+            raise ValidationError({"connection": "Probes need a connection with read access."})
+        if (writer := self.write_connection) is None:
+            return
+        if writer.access != Connection.Access.WRITE:
+            raise ValidationError(
+                {"write_connection": "Actions need a connection with write access."}
+            )
+        if writer.kind != self.connection.kind:
+            raise ValidationError(
+                {"write_connection": f"It must be of kind {self.connection.kind} too."}
+            )
+
+    @property
+    def component(self) -> str:
+        """The service or machine that a reading of this target is about."""
+        return self.service or self.node or self.host
+
+    def writer(self) -> Connection:
+        if self.write_connection is None:
+            raise RefusedError(f"{self} has no write connection, so nothing can change it.")
+        return self.write_connection

@@ -7,7 +7,7 @@ from typing import Any
 from aiops.core.errors import RefusedError
 from aiops.core.types import JsonObject
 from incidents.catalog.resource import RESOURCE_PARTS
-from incidents.evidence.probes.base import Scope
+from incidents.evidence.probes.base import Probe, Scope
 
 _PLACEHOLDER = re.compile(r"\$\{\s*([^{}\s]+)\s*\}")
 
@@ -28,7 +28,7 @@ def check_placeholders(args: JsonObject) -> None:
 
 
 def bind(
-    args: JsonObject, scope: Scope, quote: Callable[[str, str], str] = lambda _, text: text
+    args: JsonObject, scope: Scope, quote: Callable[[str, str, str], str] = Probe.quote
 ) -> JsonObject:
     known = scope.resource.named_parts() | {f"labels.{k}": v for k, v in scope.labels.items()}
 
@@ -40,7 +40,9 @@ def bind(
     def fill(argument: str, value: Any) -> Any:
         match value:
             case str():
-                return _PLACEHOLDER.sub(lambda found: quote(argument, text_for(found[1])), value)
+                return _PLACEHOLDER.sub(
+                    lambda found: quote(argument, text_for(found[1]), value[: found.start()]), value
+                )
             case list():
                 return [fill(argument, item) for item in value]
             case dict():

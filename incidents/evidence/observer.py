@@ -1,18 +1,31 @@
 """Runs probes and keeps what they saw."""
 
+import json
+import logging
+import math
 from dataclasses import dataclass, replace
+from itertools import accumulate
+from traceback import format_exc
+from typing import Any
 
 from pydantic import ValidationError
 
 from aiops.connectors.errors import ConnectorError
+from aiops.connectors.guard import guarded
 from aiops.core import clock
 from aiops.core.errors import RefusedError, describe
-from aiops.core.redaction import redact, redact_json
+from aiops.core.redaction import redact_json
 from aiops.core.types import JsonObject
 from incidents.evidence.binding import bind
 from incidents.evidence.models import Evidence
 from incidents.evidence.probes import PROBES
-from incidents.evidence.probes.base import Scope
+from incidents.evidence.probes.base import Reading, Scope
+
+logger = logging.getLogger(__name__)
+
+MAX_DATA_BYTES = 256 * 1024
+MAX_TEXT = 2000
+_NOTHING = Reading("", {})
 
 
 @dataclass(frozen=True)
@@ -35,17 +48,46 @@ class Observer:
             signal=probe.signal,
             asked_by=self.asked_by,
         )
-        try:
-            args = bind(args, self.scope, probe.quote)
-            reading = probe.model_validate(args).run(replace(self.scope, now=now))
-        except ValidationError as error:
-            evidence.error = redact(describe(error))
-        except (ConnectorError, RefusedError) as error:
-            evidence.error = redact(str(error))
-        else:
-            evidence.summary, evidence.query = redact(reading.summary), redact(reading.query)
-            evidence.values, evidence.data = redact_json(reading.values), redact_json(reading.data)
-            evidence.shape, evidence.component = reading.shape, reading.component
-        evidence.args = redact_json(args)
+        with guarded(read_only=True) as guard:
+            try:
+                args = bind(args, self.scope, probe.quote)
+                reading = probe.model_validate(args).run(replace(self.scope, now=now))
+            except ValidationError as error:
+                reading, evidence.error = _NOTHING, describe(error)
+            except (ConnectorError, RefusedError) as error:
+                reading, evidence.error = _NOTHING, str(error)
+            except Exception as error:  # noqa: BLE001 - one broken probe must not end an investigation
+                logger.error("Probe %s failed: %s", probe.name, guard.scrub(format_exc()))
+                reading, evidence.error = _NOTHING, f"The probe failed: {error!r}"
+
+        def safe(value: Any) -> Any:
+            return redact_json(guard.scrub(_finite(value)))
+
+        evidence.args, evidence.error = safe(args), safe(evidence.error)[:MAX_TEXT]
+        evidence.summary, evidence.query = safe(reading.summary)[:MAX_TEXT], safe(reading.query)
+        evidence.values, evidence.data = safe(reading.values), _within_size(safe(reading.data))
+        evidence.shape, evidence.component = reading.shape, safe(reading.component)
         evidence.save()
         return evidence
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN or infinity; both become "no data"."""
+    match value:
+        case float() if not math.isfinite(value):
+            return None
+        case dict():
+            return {key: _finite(item) for key, item in value.items()}
+        case list() | tuple():
+            return [_finite(item) for item in value]
+    return value
+
+
+def _within_size(data: JsonObject) -> JsonObject:
+    """Keep the first series, rows or lines that fit, and say how many did not."""
+    for key in data.keys() & {"series", "rows", "lines"}:
+        sizes = accumulate(len(json.dumps(item, default=str)) for item in data[key])
+        kept = sum(size <= MAX_DATA_BYTES for size in sizes)
+        if kept < len(data[key]):
+            return data | {key: data[key][:kept], "left_out": len(data[key]) - kept}
+    return data

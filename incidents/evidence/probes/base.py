@@ -1,13 +1,19 @@
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import ClassVar
+from typing import Annotated, ClassVar
+
+from pydantic import Field
 
 from aiops.core.types import JsonObject, Schema
 from incidents.catalog.resource import Resource
 from incidents.evidence.models import Evidence
 
 Value = bool | int | float | str | None
+TargetName = Annotated[
+    str, Field(description="A registered target. By default, the one that fits the incident.")
+]
 
 
 class Signal(StrEnum):
@@ -34,6 +40,8 @@ class Scope:
     labels: dict[str, str] = field(default_factory=dict)
     # A sample from before this time counts as no data. Gates set it to the end of the fix.
     not_before: datetime | None = None
+    # The name of the Prometheus connection behind the alert's source, if it has one.
+    prometheus: str = ""
 
 
 @dataclass(frozen=True)
@@ -63,6 +71,11 @@ class Probe(Schema):
         raise NotImplementedError
 
     @classmethod
-    def quote(cls, argument: str, text: str) -> str:
-        """`text` as it may stand for a placeholder in `argument`. Query languages escape it."""
+    def quote(cls, argument: str, text: str, before: str) -> str:
+        """`text` as it may stand in `argument`, after `before`. Query languages escape it."""
         return text
+
+
+def table(columns: Sequence[str], rows: Iterable[Sequence[Value]]) -> JsonObject:
+    """The `data` of a reading that is shown as a table."""
+    return {"columns": list(columns), "rows": [list(row) for row in rows]}

@@ -1,0 +1,54 @@
+"""Calls a function of `onhost` on a machine, the same way on this one and over SSH."""
+
+import inspect
+import json
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, TypeVar
+
+from pydantic import Field
+
+from aiops.connectors.errors import ConnectorError, UnreachableError
+from aiops.connectors.models import Connection
+from aiops.connectors.onhost import common, main, system
+from aiops.core.types import Schema
+
+T = TypeVar("T")
+
+# Isolated from the user's site packages and variables, and reading the program from its input.
+PYTHON_OPTIONS = ("-I", "-S", "-")
+
+
+class MachineConfig(Schema):
+    search_path: str = Field(
+        "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+        pattern=r"^/[^:]*(:/[^:]*)*$",
+        description="Where programs such as systemctl are looked for.",
+    )
+
+
+def on_host(connection: Connection, function: Callable[..., T], *args: Any, seconds: int = 30) -> T:
+    """Raises UnreachableError if the call certainly changed nothing, else ConnectorError."""
+    transport = import_module(f"aiops.connectors.{connection.kind}")
+    modules = [common, import_module(function.__module__)]
+    request = {
+        "modules": {module.__name__: inspect.getsource(module) for module in modules},
+        "function": function.__name__,
+        "args": args,
+        "seconds": seconds,
+        "path": transport.KIND.config.model_validate(connection.config).search_path,
+    }
+    program = f"{inspect.getsource(main)}\nanswer({json.dumps(request)!r})\n"
+    output = transport.run_python(connection, program.encode(), seconds).decode(errors="replace")
+    try:
+        reply = json.loads(output.rstrip().rpartition("\n")[2])
+        if "error" not in reply:
+            return reply["result"]
+    except (ValueError, TypeError, KeyError):
+        cause = output[-500:].strip() or f"it was cut off, or took over {seconds} s"
+        raise ConnectorError(f"{connection} gave no result: {cause}") from None
+    raise (UnreachableError if reply["untouched"] else ConnectorError)(reply["error"])
+
+
+def try_host(connection: Connection) -> str:
+    return f"It runs as {on_host(connection, system.identify)}."

@@ -1,0 +1,157 @@
+"""A server that speaks HTTP. Requests go below its URL and nowhere else."""
+
+import base64
+import json
+import ssl
+import time
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import lru_cache
+from typing import Annotated, Any
+from urllib.parse import unquote, urlsplit
+
+from pydantic import AfterValidator, Field
+
+from aiops.connectors.errors import ConnectorError, UnreachableError
+from aiops.connectors.guard import Guard
+from aiops.connectors.kinds import ConnectionKind
+from aiops.connectors.models import Connection
+from aiops.core.durations import Duration
+from aiops.core.types import Schema
+
+MAX_REPLY_BYTES = 32 * 1024 * 1024
+
+
+def _base_url(text: str) -> str:
+    url = urlsplit(text.strip())
+    if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
+        raise ValueError("give an address that starts with http:// or https://")
+    if "@" in url.netloc or url.query or url.fragment:
+        raise ValueError("give the address without a query; credentials belong in the secrets")
+    return url.geturl().rstrip("/")
+
+
+def _url_path(text: str) -> str:
+    path = unquote(text.partition("?")[0])
+    if text and (not text.startswith("/") or ".." in path or not text.isprintable()):
+        raise ValueError("give a path that starts with / and has no '..'")
+    return text
+
+
+def _certificates(text: str) -> str:
+    try:
+        tls_context(text)
+    except ssl.SSLError:
+        raise ValueError("give certificates in PEM form") from None
+    return text
+
+
+UrlPath = Annotated[str, Field(max_length=2000), AfterValidator(_url_path)]
+Timeout = Annotated[Duration, Field(gt=timedelta(0), le=timedelta(minutes=1))]
+_Headers = dict[
+    Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], Annotated[str, Field(pattern=r"^[ -~]*$")]
+]
+
+
+class HttpConfig(Schema):
+    url: Annotated[str, AfterValidator(_base_url)]
+    username: str = ""
+    headers: _Headers = {}
+    ca_certificate: Annotated[str, AfterValidator(_certificates)] = ""
+    timeout: Timeout = timedelta(seconds=10)
+
+
+class HttpSecrets(Schema):
+    token: str = Field("", pattern=r"^\s*[!-~]*\s*$", description="Sent as a Bearer token.")
+    password: str = ""
+    headers: _Headers = {}
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    text: str
+    seconds: float
+    # The body went on past the limit.
+    cut: bool
+
+    def json(self) -> Any:
+        if self.cut:
+            raise ConnectorError("The answer is too large. Ask for less.")
+        try:
+            return json.loads(self.text)
+        except ValueError:
+            raise ConnectorError(
+                f"Expected JSON, got HTTP {self.status}: {self.text[:200]}"
+            ) from None
+
+
+@lru_cache(maxsize=32)
+def tls_context(ca_certificate: str) -> ssl.SSLContext:
+    return ssl.create_default_context(cadata=ca_certificate or None)
+
+
+class HttpClient:
+    """Reads its connection once, so that it can then be used from any thread."""
+
+    def __init__(self, connection: Connection, schema: type[HttpConfig] = HttpConfig) -> None:
+        self.name = connection.name
+        self.config = schema.model_validate(connection.config)
+        secrets = HttpSecrets.model_validate(connection.secrets())
+        self._headers = {"Accept-Encoding": "identity"} | self.config.headers | secrets.headers
+        login = f"{self.config.username}:{secrets.password}"
+        if secrets.token:
+            self._headers["Authorization"] = f"Bearer {secrets.token.strip()}"
+        elif self.config.username:
+            self._headers["Authorization"] = f"Basic {base64.b64encode(login.encode()).decode()}"
+        self._guard = Guard()
+        self._guard.note(secrets.model_dump() | {"login": secrets.password and login})
+        self._guard.note(secrets.token.strip())
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        headers: dict[str, str] | None = None,
+        max_bytes: int = MAX_REPLY_BYTES,
+        **content: Any,
+    ) -> Reply:
+        """`content` is httpx's `params`, `data` or `json`. A redirect is a reply like any other."""
+        import httpx2
+
+        url, limit = self.config.url + _url_path(path), self.config.timeout.total_seconds()
+        verify = tls_context(self.config.ca_certificate)
+        started, body = time.monotonic(), bytearray()
+        try:
+            with (
+                httpx2.Client(verify=verify, timeout=limit, trust_env=False) as client,
+                client.stream(
+                    method, url, headers=self._headers | (headers or {}), **content
+                ) as response,
+            ):
+                for chunk in response.iter_bytes():
+                    body += chunk
+                    if len(body) > max_bytes:
+                        break
+                    if time.monotonic() - started > limit:
+                        raise httpx2.ReadTimeout("timed out")
+        except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
+            raise UnreachableError(
+                f"Cannot reach {self.name} at {self.config.url}: {error}"
+            ) from None
+        except httpx2.HTTPError as error:
+            cause = self._guard.scrub(str(error))
+            raise ConnectorError(f"{self.name} gave no complete answer: {cause}") from None
+        text = self._guard.scrub(body.decode(errors="replace"))[:max_bytes]
+        return Reply(response.status_code, text, time.monotonic() - started, len(body) > max_bytes)
+
+
+def _test(connection: Connection) -> str:
+    status = HttpClient(connection).request("HEAD", "").status
+    if status == 401:
+        raise ConnectorError(f"{connection} refused the credentials (HTTP 401).")
+    return f"It answers with HTTP {status}."
+
+
+KIND = ConnectionKind(HttpConfig, HttpSecrets, _test)

@@ -1,0 +1,32 @@
+"""The machine that the worker runs on, as the worker's own user."""
+
+import os
+import subprocess
+import sys
+
+from aiops.connectors.errors import ConnectorError
+from aiops.connectors.hosts import PYTHON_OPTIONS, MachineConfig, try_host
+from aiops.connectors.kinds import ConnectionKind
+from aiops.connectors.models import Connection
+from aiops.core.types import Schema
+
+
+def run_python(connection: Connection, program: bytes, seconds: int) -> bytes:
+    # There are none, but asking is what refuses a probe a write connection.
+    connection.secrets()
+    try:
+        return subprocess.run(
+            [sys.executable, *PYTHON_OPTIONS],
+            input=program,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            timeout=seconds + 5,
+            cwd="/",
+            # The worker's own variables hold its keys.
+            env={name: os.environ[name] for name in ("HOME", "LANG") if name in os.environ},
+        ).stdout
+    except subprocess.TimeoutExpired:
+        raise ConnectorError(f"{connection} gave no result within {seconds} s.") from None
+
+
+KIND = ConnectionKind(MachineConfig, Schema, try_host)

@@ -1,0 +1,51 @@
+from __future__ import annotations
+
+import os
+import selectors
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from typing import Any
+
+_CHUNK = 65536
+
+
+class HostError(Exception):
+    """The message is for the user."""
+
+
+class UntouchedError(HostError):
+    """The call stopped before it changed anything."""
+
+
+def run_program(argv: list[str], seconds: float, max_bytes: int = 1 << 20) -> dict[str, Any]:
+    """Run `argv` with no shell and no input. Gives its exit `code` and the end of its `output`."""
+    try:
+        process = subprocess.Popen(
+            argv,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise UntouchedError(f"Cannot start {argv[0]}: {error.strerror}") from None
+    assert process.stdout
+    output, deadline = b"", time.monotonic() + seconds
+    with selectors.DefaultSelector() as selector:
+        selector.register(process.stdout, selectors.EVENT_READ)
+        while time.monotonic() < deadline:
+            # Not "until the pipe closes": a daemon that the program started may keep it open.
+            ended = process.poll() is not None
+            chunk = os.read(process.stdout.fileno(), _CHUNK) if selector.select(0.05) else None
+            if chunk:
+                output = (output + chunk)[-max_bytes:]
+            elif ended:
+                return {"code": process.returncode, "output": output.decode(errors="replace")}
+            elif chunk is not None:
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(0.05)
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+    raise HostError(f"{argv[0]} did not end within {seconds:g} s.")

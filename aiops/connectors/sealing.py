@@ -1,0 +1,55 @@
+"""Write credentials are sealed to a public key, so that storing one does not allow reading it."""
+
+import base64
+import json
+import os
+
+from nacl.exceptions import CryptoError
+from nacl.public import PrivateKey, PublicKey, SealedBox
+
+from aiops.connectors.errors import ConnectorError
+from aiops.core.secrets import derive_key
+from aiops.core.types import JsonObject
+
+PUBLIC_KEY, PRIVATE_KEY = "AIOPS_WRITE_PUBLIC_KEY", "AIOPS_WRITE_PRIVATE_KEY"
+
+
+def new_key_pair() -> dict[str, str]:
+    key = PrivateKey.generate()
+    return {PUBLIC_KEY: bytes(key.public_key).hex(), PRIVATE_KEY: bytes(key).hex()}
+
+
+def can_unseal() -> bool:
+    return bool(os.environ.get(PRIVATE_KEY)) or not os.environ.get(PUBLIC_KEY)
+
+
+def public_key() -> PublicKey:
+    return _private_key().public_key if can_unseal() else PublicKey(_key_in(PUBLIC_KEY))
+
+
+def seal(values: JsonObject) -> str:
+    return base64.b64encode(SealedBox(public_key()).encrypt(json.dumps(values).encode())).decode()
+
+
+def unseal(stored: str) -> JsonObject:
+    if not can_unseal():
+        raise ConnectorError(f"Only a process that has {PRIVATE_KEY} can use write credentials.")
+    try:
+        return json.loads(SealedBox(_private_key()).decrypt(base64.b64decode(stored)))
+    except CryptoError:
+        raise ConnectorError(
+            "These write credentials were sealed to another key. Enter them again."
+        ) from None
+
+
+def _private_key() -> PrivateKey:
+    if os.environ.get(PRIVATE_KEY):
+        return PrivateKey(_key_in(PRIVATE_KEY))
+    return PrivateKey(derive_key("write credentials"))
+
+
+def _key_in(variable: str) -> bytes:
+    text = os.environ[variable].strip().lower()
+    if len(text) != 2 * PublicKey.SIZE or text.strip("0123456789abcdef"):
+        raise ConnectorError(f"{variable} is not a key; `aiops write-key` makes a pair.")
+    return bytes.fromhex(text)
