@@ -1,0 +1,20 @@
+from incidents.alerts.models.alerts import Alert, AlertStatus, Clue, IncidentTriage
+from incidents.alerts.models.inspections import Inspection
+from incidents.alerts.models.muting import Inhibitor, InhibitRule, MaintenanceWindow, Silence
+from incidents.alerts.models.settings import TriageSettings
+from incidents.alerts.models.sources import Delivery, Source
+
+__all__ = [
+    "Alert",
+    "AlertStatus",
+    "Clue",
+    "Delivery",
+    "IncidentTriage",
+    "InhibitRule",
+    "Inhibitor",
+    "Inspection",
+    "MaintenanceWindow",
+    "Silence",
+    "Source",
+    "TriageSettings",
+]

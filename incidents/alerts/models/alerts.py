@@ -1,0 +1,160 @@
+from django.db import models
+from django.db.models import Q
+
+from incidents.alerts.envelope import Envelope
+from incidents.alerts.models.sources import Source
+from incidents.catalog.models import ResourceFields
+from incidents.models import Incident
+from incidents.states import Severity
+
+# An alert that has come back quickly this many times in a row is flapping.
+FLAPPING_AFTER = 3
+
+
+class AlertStatus(models.TextChoices):
+    FIRING = "firing"
+    RESOLVED = "resolved"
+    # A later episode began, and this one's resolve never came.
+    SUPERSEDED = "superseded"
+    # The sender stopped sending it. Like the next, this is no recovery.
+    EXPIRED = "expired"
+    # Silenced or inhibited in Alertmanager, which then sends nothing more.
+    SILENCED = "silenced"
+
+
+class Alert(ResourceFields):
+    """One episode: a source, a fingerprint and a start. Only `incidents.alerts.store` writes it.
+
+    A storm inserts thousands a second, so it has few indexes and no foreign key constraints.
+    """
+
+    Status = AlertStatus
+
+    source = models.ForeignKey(
+        Source, models.PROTECT, related_name="alerts", db_index=False, db_constraint=False
+    )
+    fingerprint = models.CharField(db_collation="C")
+    starts_at = models.DateTimeField()
+    status = models.CharField(choices=AlertStatus, default=AlertStatus.FIRING)
+    ends_at = models.DateTimeField(null=True, blank=True)
+
+    name = models.TextField()
+    severity = models.CharField(choices=Severity, default=Severity.WARNING)
+    labels = models.JSONField(default=dict)
+    annotations = models.JSONField(default=dict)
+    links = models.JSONField(default=dict)
+    sender_group = models.TextField(blank=True)
+    # It speaks of the monitoring itself (no data, a failed query): never remediate on it.
+    about_monitoring = models.BooleanField(default=False)
+
+    received_at = models.DateTimeField()
+    last_seen_at = models.DateTimeField()
+    # The time that the sender put on its resolve, by which a late "firing" is known.
+    resolve_sent_at = models.DateTimeField(null=True, blank=True)
+    expires_at = models.DateTimeField(null=True, blank=True)
+    # How many times in a row it has come back quickly.
+    flaps = models.PositiveIntegerField(default=0)
+
+    incident = models.ForeignKey(
+        Incident,
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="alerts",
+        db_index=False,
+        db_constraint=False,
+    )
+    group_reason = models.TextField(blank=True)
+    # The incident of the last episode that had one, where a relapse belongs.
+    earlier_incident_id = models.BigIntegerField(null=True, blank=True)
+    # Equal for alerts that say the same of the same service, and lower for graver ones.
+    symptom = models.BigIntegerField(default=0)
+    # The key of the `muting.Mute` that keeps it from opening an incident, and the reason in words.
+    muted_by = models.TextField(blank=True)
+    muted_reason = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["source", "fingerprint", "starts_at"], name="alert_episode_once"
+            )
+        ]
+        indexes = [
+            models.Index(fields=["incident", "status", "symptom"], name="alert_by_incident"),
+            models.Index(fields=["expires_at"], condition=Q(status="firing"), name="alert_expiry"),
+            models.Index(
+                fields=["muted_by"],
+                condition=Q(status="firing") & ~Q(muted_by=""),
+                name="alert_muted",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.name} on {self.resource}" if str(self.resource) else self.name
+
+    @property
+    def firing(self) -> bool:
+        return self.status == AlertStatus.FIRING
+
+    @property
+    def flapping(self) -> bool:
+        return self.flaps >= FLAPPING_AFTER
+
+    @property
+    def summary(self) -> str:
+        texts = (self.annotations.get(key) for key in ("summary", "description", "message"))
+        return next(filter(None, texts), "")
+
+    def envelope(self) -> Envelope:
+        return Envelope(
+            fingerprint=self.fingerprint,
+            firing=self.firing,
+            name=self.name,
+            severity=Severity(self.severity),
+            starts_at=self.starts_at,
+            labels=self.labels,
+            annotations=self.annotations,
+            links=self.links,
+            resource=self.resource,
+            group=self.sender_group,
+            about_monitoring=self.about_monitoring,
+        )
+
+
+class IncidentTriage(models.Model):
+    """What triage remembers of an incident. It changes only under the incident's lock."""
+
+    incident = models.OneToOneField(
+        Incident, models.CASCADE, primary_key=True, related_name="triage"
+    )
+    # When it was opened or last relapsed.
+    opened_at = models.DateTimeField()
+    # Kept by difference, so that nothing has to count a storm.
+    alert_count = models.IntegerField(default=0)
+    firing_count = models.IntegerField(default=0)
+    alerts_changed_at = models.DateTimeField()
+    # The incident's context does not show the latest change yet.
+    stale = models.BooleanField(default=True)
+    # Alerts have joined that no investigation has seen.
+    has_news = models.BooleanField(default=False)
+    investigated_at = models.DateTimeField(null=True, blank=True)
+    # A person split it, so triage does not merge it again.
+    kept_apart = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return f"Triage of #{self.pk}"
+
+
+class Clue(models.Model):
+    """An incident lately took an alert with this group, service or machine. See `correlation`."""
+
+    pk = models.CompositePrimaryKey("key", "incident_id", "cluster", "namespace", "service")
+    key = models.TextField(db_collation="C")
+    incident_id = models.BigIntegerField(db_index=True)
+    cluster = models.TextField()
+    namespace = models.TextField()
+    service = models.TextField()
+    at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.key

@@ -1,0 +1,90 @@
+from datetime import datetime, timedelta
+
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.utils import timezone
+from pydantic import TypeAdapter
+
+from incidents.alerts.matchers import parse_matchers
+from incidents.alerts.models.scheduled import Scheduled
+from incidents.alerts.models.sources import Source
+from incidents.alerts.models.validation import blaming, check_matchers
+
+_MATCHERS_HELP = 'As in Alertmanager: service="cart", severity=~"warning|info"'
+
+
+class Silence(models.Model):
+    matchers = models.TextField(help_text=_MATCHERS_HELP)
+    starts_at = models.DateTimeField(default=timezone.now)
+    ends_at = models.DateTimeField(db_index=True)
+    comment = models.TextField()
+    created_by = models.CharField(blank=True, editable=False)
+    # Set on the copy of a silence in this source's Alertmanager, which mutes only its alerts.
+    read_from = models.ForeignKey(Source, models.CASCADE, null=True, editable=False)
+    external_id = models.CharField(blank=True, editable=False)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["read_from", "external_id"], name="silence_read_once")
+        ]
+
+    def __str__(self) -> str:
+        return self.matchers
+
+    def clean(self) -> None:
+        check_matchers("matchers", self.matchers)
+        if self.starts_at and self.ends_at and self.ends_at <= self.starts_at:
+            raise ValidationError({"ends_at": "The end must come after the start."})
+
+
+class MaintenanceWindow(Scheduled):
+    """Mutes alerts for `duration` each time that its schedule comes due."""
+
+    duration = models.DurationField(
+        validators=[MinValueValidator(timedelta(minutes=1)), MaxValueValidator(timedelta(days=31))]
+    )
+    matchers = models.TextField(blank=True, help_text=f"{_MATCHERS_HELP}. Empty mutes all.")
+
+    def clean(self) -> None:
+        super().clean()
+        with blaming("matchers"):
+            parse_matchers(self.matchers)
+
+    def is_open(self, now: datetime) -> bool:
+        return self.next_time(now - self.duration) <= now
+
+
+class InhibitRule(models.Model):
+    """While an alert fires that matches one side, those that match the other are muted."""
+
+    name = models.CharField(max_length=100, unique=True)
+    source_matchers = models.TextField(help_text=_MATCHERS_HELP)
+    target_matchers = models.TextField(help_text="The alerts to mute.")
+    equal = models.JSONField(
+        default=list, blank=True, help_text='Labels that both must agree on: ["cluster", "node"]'
+    )
+    # The version of the rule for which the firing alerts have been searched for inhibitors.
+    indexed_as = models.CharField(blank=True, editable=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def clean(self) -> None:
+        for field in ("source_matchers", "target_matchers"):
+            with blaming(field):
+                parse_matchers(getattr(self, field))
+        with blaming("equal"):
+            self.equal = TypeAdapter(list[str]).validate_python(self.equal or [])
+
+
+class Inhibitor(models.Model):
+    """A firing alert that matches a rule's source side, so that none has to be searched for."""
+
+    pk = models.CompositePrimaryKey("key", "identity")
+    key = models.TextField(db_collation="C")
+    identity = models.TextField(db_collation="C", db_index=True)
+    reason = models.TextField()
+
+    def __str__(self) -> str:
+        return self.reason

@@ -1,0 +1,161 @@
+from datetime import timedelta
+from fnmatch import fnmatchcase
+from typing import Annotated
+
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from pydantic import Field, TypeAdapter
+
+from aiops.connectors.models import Connection
+from aiops.core import secrets
+from incidents.alerts.models.validation import blaming
+from incidents.alerts.senders import SENDERS, FieldMapping, LabelMapping, Sender
+from incidents.alerts.senders.labels import Names
+from incidents.catalog.resource import RESOURCE_PARTS, Resource
+
+_CONFINEMENT = TypeAdapter(dict[str, Annotated[Names, Field(min_length=1)]])
+_A_SENSIBLE_TIME = [MinValueValidator(timedelta(seconds=1)), MaxValueValidator(timedelta(days=365))]
+
+
+def sender_kinds() -> list[tuple[str, str]]:
+    return [(kind, sender.title) for kind, sender in SENDERS.items()]
+
+
+class WebhookSources(models.Manager["Source"]):
+    def get_queryset(self) -> models.QuerySet["Source"]:
+        return super().get_queryset().filter(built_in=False)
+
+
+class Source(models.Model):
+    """A sender of alerts, with its own address and token."""
+
+    name = models.SlugField(max_length=100, unique=True)
+    kind = models.CharField(choices=sender_kinds)
+    # Manual reports and inspections have sources too, which no webhook reaches.
+    built_in = models.BooleanField(default=False, editable=False)
+    enabled = models.BooleanField(default=True)
+    environment = models.CharField(
+        max_length=50,
+        default="production",
+        help_text="Alerts of different environments are never grouped.",
+    )
+    token_digest = models.CharField(blank=True, editable=False)
+    encrypted_secrets = models.TextField(blank=True, editable=False)
+    allow_url_token = models.BooleanField(
+        "allow the token in the URL",
+        default=False,
+        help_text="Proxies log URLs. Senders that cannot set a header may always do so.",
+    )
+    label_mapping = models.JSONField(default=dict, blank=True)
+    field_mapping = models.JSONField(default=dict, blank=True)
+    confined_to = models.JSONField(
+        default=dict,
+        blank=True,
+        help_text='For example {"namespace": ["shop", "shop-*"]}. '
+        "Alerts about anything else are stored, but open no incident.",
+    )
+    expire_after = models.DurationField(
+        default=timedelta(hours=24),
+        validators=_A_SENSIBLE_TIME,
+        help_text="An alert that is not sent again for this long expires.",
+    )
+    heartbeat_timeout = models.DurationField(
+        default=timedelta(minutes=10),
+        validators=_A_SENSIBLE_TIME,
+        help_text="Once a Watchdog alert has come, its absence for this long pages.",
+    )
+    prometheus = models.ForeignKey(
+        Connection,
+        models.SET_NULL,
+        null=True,
+        blank=True,
+        related_name="+",
+        limit_choices_to={"kind": "prometheus"},
+        help_text="Where the rules of its alerts are read, to verify a fix.",
+    )
+    alertmanager = models.ForeignKey(
+        Connection,
+        models.SET_NULL,
+        null=True,
+        blank=True,
+        related_name="+",
+        limit_choices_to={"kind": "alertmanager"},
+        help_text="Where its silences and live alerts are read back.",
+    )
+
+    objects = WebhookSources()
+    with_built_in = models.Manager["Source"]()
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def clean(self) -> None:
+        with blaming("label_mapping"):
+            self.label_mapping = self.label_mapping or {}
+            LabelMapping.model_validate(self.label_mapping)
+        with blaming("field_mapping"):
+            self.field_mapping = self.field_mapping or {}
+            if self.field_mapping:
+                FieldMapping.model_validate(self.field_mapping)
+        with blaming("confined_to"):
+            self.confined_to = self.confined_to or {}
+            if unknown := _CONFINEMENT.validate_python(self.confined_to).keys() - {*RESOURCE_PARTS}:
+                raise ValueError(f"{min(unknown)!r} is not one of {', '.join(RESOURCE_PARTS)}.")
+
+    @property
+    def sender(self) -> Sender:
+        return SENDERS[self.kind]
+
+    @property
+    def webhook_path(self) -> str:
+        return f"/api/v1/ingest/{self.name}"
+
+    @property
+    def takes_url_token(self) -> bool:
+        return self.allow_url_token or self.sender.needs_url_token
+
+    def secrets(self) -> dict[str, str]:
+        """`signing_secret`, if the sender signs its bodies."""
+        return secrets.decrypt(self.encrypted_secrets)
+
+    def set_secrets(self, values: dict[str, str]) -> None:
+        self.encrypted_secrets = secrets.encrypt(values)
+
+    def covers(self, resource: Resource) -> bool:
+        """Whether the source may speak for `resource`."""
+        return all(
+            any(fnmatchcase(getattr(resource, part), pattern) for pattern in patterns)
+            for part, patterns in self._CONFINEMENT.validate_python(self.confined_to).items()
+        )
+
+
+class Delivery(models.Model):
+    """One request to a webhook. The pending ones are the inbox; of the rest, the latest are kept."""
+
+    class Outcome(models.TextChoices):
+        PENDING = "pending"
+        STORED = "stored"
+        IGNORED = "ignored"
+        REFUSED = "refused"
+        SET_ASIDE = "set_aside"
+
+    source = models.ForeignKey(Source, models.CASCADE, related_name="deliveries", db_index=False)
+    received_at = models.DateTimeField()
+    outcome = models.CharField(choices=Outcome)
+    alert_count = models.PositiveIntegerField(default=0)
+    # Why it was refused, ignored or set aside, or what it left out.
+    note = models.TextField(blank=True)
+    # An address that an operator must open. It is shown, and never fetched.
+    link = models.TextField(blank=True)
+    # The envelopes, until they are stored. The body is never kept: it may hold a credential.
+    payload = models.BinaryField(null=True)
+
+    class Meta:
+        verbose_name_plural = "deliveries"
+        indexes = [models.Index(fields=["outcome", "source", "id"], name="delivery_by_outcome")]
+
+    def __str__(self) -> str:
+        return f"Delivery {self.pk}"

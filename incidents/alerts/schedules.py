@@ -1,0 +1,22 @@
+"""Cron schedules in a time zone."""
+
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim, CronSimError
+
+
+def zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"{name!r} is not a time zone; write it as Europe/Berlin.") from None
+
+
+def next_time(schedule: str, time_zone: str, after: datetime) -> datetime:
+    try:
+        return next(CronSim(schedule, after.astimezone(zone(time_zone)))).astimezone(UTC)
+    except CronSimError as error:
+        raise ValueError(f"{error}: write a cron schedule, such as '0 2 * * sat'.") from None
+    except StopIteration:
+        raise ValueError("This schedule never comes due.") from None

@@ -1,0 +1,89 @@
+"""Which of an incident's alerts to look at, and where they point the probes."""
+
+from dataclasses import replace
+
+from aiops.core import clock
+from incidents.alerts.models import Alert, AlertStatus, TriageSettings
+from incidents.alerts.subjects import SubjectReader
+from incidents.catalog.topology import load_topology
+from incidents.context import IncidentContext
+from incidents.evidence.probes.base import Scope
+from incidents.models import Incident
+from incidents.states import Severity
+
+# For each status.
+MOST_SYMPTOMS = 1000
+FIRST_ALERTS = 100
+
+# Hops along the index from one symptom to the next, so a storm costs no more than its variety.
+_SAMPLE = """
+WITH RECURSIVE hop AS (
+    SELECT 0::bigint AS id, status, -1::bigint AS symptom, 0 AS step
+    FROM unnest(%(statuses)s::varchar[]) AS status
+  UNION ALL
+    SELECT next.id, hop.status, next.symptom, hop.step + 1 FROM hop, LATERAL (
+        SELECT id, symptom FROM alerts_alert
+        WHERE incident_id = %(incident)s AND status = hop.status AND symptom > hop.symptom
+        ORDER BY symptom LIMIT 1) next
+    WHERE hop.step < %(most)s
+)
+SELECT * FROM alerts_alert WHERE id = ANY(ARRAY(
+    SELECT id FROM hop UNION (
+        SELECT id FROM alerts_alert WHERE incident_id = %(incident)s AND status = 'firing'
+        ORDER BY symptom LIMIT %(first)s)))
+"""
+
+
+def sample_alerts(incident_id: int) -> list[Alert]:
+    """One alert for each symptom, gravest first, and the first of the firing ones."""
+    parameters = {
+        "incident": incident_id,
+        "statuses": AlertStatus.values,
+        "most": MOST_SYMPTOMS,
+        "first": FIRST_ALERTS,
+    }
+    return list(Alert.objects.raw(_SAMPLE, parameters))
+
+
+def in_leading_order(
+    alerts: list[Alert], suspects: list[str], reader: SubjectReader
+) -> list[Alert]:
+    ranks = {name: rank for rank, name in enumerate(suspects)}
+
+    def order(alert: Alert) -> tuple[object, ...]:
+        subject = reader.read(alert)
+        return (
+            not alert.firing,
+            alert.about_monitoring,
+            ranks.get(subject.name, len(ranks)),
+            not subject.machine_down,
+            -Severity(alert.severity).rank,
+            alert.starts_at,
+            alert.pk,
+        )
+
+    return sorted(alerts, key=order)
+
+
+def leading_alerts(incident: Incident, limit: int = 10) -> list[Alert]:
+    """Firing first, likeliest cause first, and one for each name and resource."""
+    suspects = [found.name for found in IncidentContext.model_validate(incident.context).candidates]
+    reader = SubjectReader(TriageSettings.load(), load_topology().host_aliases)
+    distinct: dict[object, Alert] = {}
+    for alert in in_leading_order(sample_alerts(incident.pk), suspects, reader):
+        distinct.setdefault((alert.name, alert.resource), alert)
+    return list(distinct.values())[:limit]
+
+
+def scope_for(incident: Incident, alert: Alert | None = None) -> Scope:
+    """Where `alert` points, or else the leading one. A job such as node-exporter is no service."""
+    alert = alert or next(iter(leading_alerts(incident, 1)), None)
+    if alert is None:
+        return Scope(incident.resource, clock.now(), since=incident.created_at)
+    subject = SubjectReader(TriageSettings.load(), {}).read(alert)
+    return Scope(
+        replace(alert.resource, service=subject.service),
+        clock.now(),
+        since=min(alert.starts_at, alert.received_at),
+        labels=alert.labels,
+    )

@@ -1,0 +1,69 @@
+"""What an alert is about: a service, or else a machine."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+from zlib import crc32
+
+from incidents.alerts.envelope import Envelope
+from incidents.alerts.matchers import Matcher
+from incidents.alerts.models import Alert, TriageSettings
+from incidents.alerts.senders.labels import LONGEST_PART
+from incidents.states import Severity
+
+# What a Deployment, a StatefulSet or a DaemonSet appends to name its pods.
+_POD_SUFFIX = re.compile(r"(-[a-z0-9]{8,10})?-[b-df-hj-np-tv-z0-9]{5}$|-\d+$")
+_SAYS_MACHINE = re.compile(r"(kube)?(node|host|machine)", re.IGNORECASE)
+_GRAVITY = {Severity.CRITICAL: 1, Severity.WARNING: 2, Severity.INFO: 3}
+
+
+class Subject(NamedTuple):
+    # Empty if the alert is about the machine itself.
+    service: str
+    # The node or host, by the name that the catalogue has for it.
+    machine: str
+    machine_down: bool
+
+    @property
+    def name(self) -> str:
+        return self.service or self.machine
+
+
+@dataclass(frozen=True)
+class SubjectReader:
+    settings: TriageSettings
+    host_aliases: Mapping[str, str]
+
+    def read(self, alert: Envelope | Alert) -> Subject:
+        resource = alert.resource
+        machine = resource.node or resource.host
+        machine = self.host_aliases.get(machine, machine)
+        down = bool(machine) and fits(self.settings.machine_down_alerts, alert.name)
+        # NodeDown is about the machine whatever job saw it; InstanceDown may be about a service.
+        if down and _SAYS_MACHINE.match(alert.name):
+            return Subject("", machine, True)
+        service = resource.service
+        if not service:
+            service = _POD_SUFFIX.sub("", alert.labels.get("pod", "")[:LONGEST_PART])
+        if fits(self.settings.machine_jobs, service):
+            service = ""
+        return Subject(service, machine, down and not service)
+
+
+def symptom(alert: Envelope, subject: Subject, severity: Severity) -> int:
+    """See `Alert.symptom`."""
+    place = alert.resource.cluster, alert.resource.namespace, alert.labels.get("team", "")
+    gravity = 0 if subject.machine_down else _GRAVITY[severity]
+    return gravity << 32 | crc32("\0".join([alert.name, subject.name, *place]).encode())
+
+
+@lru_cache(maxsize=8192)
+def fits(pattern: str, text: str) -> bool:
+    return _matcher(pattern).matches({"text": text})
+
+
+@lru_cache(maxsize=16)
+def _matcher(pattern: str) -> Matcher:
+    return Matcher("text", "=~", pattern)
