@@ -1,0 +1,1 @@
+"""Import of incidents from another system, out of a CSV or JSON file."""
