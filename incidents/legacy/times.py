@@ -46,7 +46,9 @@ class TimeReader:
         day_first, year_first = _ORDERS[order]
         # dateutil reads GMT+8 as POSIX does, as 8 hours behind; people mean ahead.
         text = re.sub(r"(?:GMT|UTC)(?=[+-]\d)", "", text[:100].translate(_CHINESE))
-        time = parser.parse(text, default, dayfirst=day_first, yearfirst=year_first, tzinfos=_zone)
+        time = parser.parse(
+            text, default=default, dayfirst=day_first, yearfirst=year_first, tzinfos=_zone
+        )
         return time.replace(tzinfo=time.tzinfo or self.zone).astimezone(UTC)
 
 
