@@ -1,0 +1,1 @@
+"""Ranks services as root causes, without a model. Only `live` needs Django."""

@@ -1,0 +1,58 @@
+"""What the ranker is given. All times are unix seconds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+
+class Series(NamedTuple):
+    service: str
+    metric: str
+
+
+class LogLine(NamedTuple):
+    time: float
+    service: str
+    level: str
+    message: str
+
+
+class Change(NamedTuple):
+    time: float
+    service: str
+    summary: str
+
+
+@dataclass(frozen=True)
+class Case:
+    alert_service: str
+    # A metric's name or an alert's. Only its words are used, so it needs no series.
+    alert_metric: str
+    # What comes before this time is taken as normal.
+    onset: float
+    times: Floats
+    series: Sequence[Series]
+    # A row for each time and a column for each series; NaN where there is no sample.
+    values: Floats
+    # (caller, callee)
+    calls: Sequence[tuple[str, str]] = ()
+    logs: Sequence[LogLine] = ()
+    changes: Sequence[Change] = ()
+
+    @property
+    def services(self) -> list[str]:
+        named = {series.service for series in self.series} | {self.alert_service}
+        named.update(*self.calls)
+        named.update(line.service for line in self.logs)
+        named.update(change.service for change in self.changes)
+        return sorted(named - {""})
+
+
+def onset_before(alert_time: float, step: float, first_sample: float) -> float:
+    """An alert lags its fault. The allowance for that leaves most of a short history normal."""
+    return alert_time - max(min(120, (alert_time - first_sample) / 2), step)

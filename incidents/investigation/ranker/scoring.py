@@ -1,0 +1,211 @@
+"""Turns shifts, log bursts and changes into a ranking. docs/investigation.md has the method."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Set
+from dataclasses import dataclass
+from statistics import median
+from typing import NamedTuple
+
+from incidents.investigation.ranker.case import Case, Series
+from incidents.investigation.ranker.logs import bursts, reply_delays
+from incidents.investigation.ranker.metric_names import Kind, meaning
+from incidents.investigation.ranker.shifts import Shift, shifts, silences
+
+# The first service stands out if it scores this much, and this many times the second.
+SURE_SCORE = 1.5
+SURE_LEAD = 1.5
+# A change this many seconds before the onset counts half.
+CHANGE_HALF_LIFE = 900
+# A service that stops reporting counts like a large shift.
+SILENCE_STRENGTH = 4
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Beside a symptom of the kind that the alert names, which weighs 1."""
+
+    saturation: float = 1.5
+    logs: float = 1.5
+    other_symptom: float = 0.5
+    # How much of a symptom is handed to a callee that shares it.
+    handed_down: float = 0.6
+    # For weak evidence: other metrics, slow callers, and being the service that alerts.
+    hint: float = 0.25
+    # A factor for a service that the alerting one does not depend on.
+    unrelated: float = 0.3
+
+
+class Clue(NamedTuple):
+    service: str
+    points: float
+    text: str
+    series: Series | None = None
+
+
+@dataclass(frozen=True)
+class Ranked:
+    service: str
+    score: float
+    reason: str
+    # The series that shows it best.
+    series: Series | None
+
+
+@dataclass(frozen=True)
+class Ranking:
+    services: list[Ranked]
+
+    @property
+    def sure(self) -> bool:
+        first, second, *_ = [ranked.score for ranked in self.services[:2]] + [0, 0]
+        return first >= max(SURE_SCORE, SURE_LEAD * second)
+
+
+class _Graph:
+    def __init__(self, calls: Iterable[tuple[str, str]]) -> None:
+        self.callees: dict[str, list[str]] = defaultdict(list)
+        self.callers: dict[str, list[str]] = defaultdict(list)
+        for caller, callee in sorted(set(calls)):
+            if caller != callee:
+                self.callees[caller].append(callee)
+                self.callers[callee].append(caller)
+
+
+def _depths(start: str, links: dict[str, list[str]]) -> dict[str, int]:
+    depths, queue = {start: 0}, [start]
+    for service in queue:
+        for linked in links.get(service, []):
+            if linked not in depths:
+                depths[linked] = depths[service] + 1
+                queue.append(linked)
+    return depths
+
+
+def rank(case: Case, weights: Weights = Weights()) -> Ranking:
+    graph = _Graph(case.calls)
+    depths = _depths(case.alert_service, graph.callees)
+    clues = defaultdict(list)
+    for clue in _clues(case, graph, weights):
+        if clue.points:
+            clues[clue.service].append(clue)
+    ranked = []
+    for service in case.services:
+        own = sorted(clues[service], key=lambda clue: -clue.points)
+        score = max(sum(clue.points for clue in own), 0)
+        # The three that count most for it, and all that count against it.
+        told = [clue.text for place, clue in enumerate(own) if place < 3 or clue.points < 0]
+        # With no known calls, nothing can be said to be out of the alerting service's reach.
+        if own and service not in depths and len(depths) > 1:
+            score *= weights.unrelated
+            told.append(f"{case.alert_service} is not known to depend on it")
+        series = next((clue.series for clue in own if clue.series), None)
+        ranked.append(Ranked(service, score, "; ".join(told) or "nothing unusual", series))
+    ranked.sort(key=lambda each: (-each.score, depths.get(each.service, len(depths))))
+    return Ranking(ranked)
+
+
+def _clues(case: Case, graph: _Graph, weights: Weights) -> Iterator[Clue]:
+    worst = _worst_shifts([*shifts(case), *reply_delays(case)])
+    for service, share in silences(case).items():
+        silent = Clue(service, SILENCE_STRENGTH * share, "its metrics stopped")
+        worst[Kind.ERRORS][service] = _strongest([silent, worst[Kind.ERRORS].get(service, silent)])
+    alerted = meaning(case.alert_metric).kind
+    fronted = _possibly_fronted(graph, measured=worst[Kind.SATURATION].keys())
+    for kind, other in ((Kind.LATENCY, Kind.ERRORS), (Kind.ERRORS, Kind.LATENCY)):
+        weight = weights.other_symptom if alerted == other else 1
+        yield from _weighted(_symptoms(worst[kind], graph, fronted, weights.handed_down), weight)
+    yield from _weighted(worst[Kind.SATURATION].values(), weights.saturation)
+    yield from _weighted(_log_clues(case), weights.logs)
+    yield from _change_clues(case)
+    yield from _weighted(worst[Kind.OTHER].values(), weights.hint)
+    yield from _weighted(_awaited(worst[Kind.LATENCY], worst[Kind.WAITING], graph), weights.hint)
+    yield Clue(case.alert_service, weights.hint, "the alert is about it")
+
+
+def _worst_shifts(found: list[Shift]) -> dict[Kind, dict[str, Clue]]:
+    """Each service's largest shift of each kind."""
+    seen_by = defaultdict(list)
+    for shift in found:
+        told = meaning(shift.series.metric)
+        seen_by[told.seen_by, told.kind].append(shift)
+    worst: dict[Kind, dict[str, Clue]] = {kind: {} for kind in Kind}
+    for (caller, kind), views in seen_by.items():
+        # A caller to which all its callees seem slow is slow itself.
+        common = median(view.strength for view in views) if caller and len(views) > 2 else 0
+        for view in views:
+            service = view.series.service
+            clue = Clue(service, max(view.strength - common, 0), str(view), view.series)
+            worst[kind][service] = _strongest([clue, worst[kind].get(service, clue)])
+    return worst
+
+
+def _possibly_fronted(graph: _Graph, measured: Set[str]) -> dict[str, list[str]]:
+    """A node with neither calls nor resources on record is seen only from outside.
+
+    It may be a proxy for another service that its callers use, unless that one depends on it.
+    """
+    opaque = {node for node in graph.callers if not graph.callees[node] and node not in measured}
+    fronted = {}
+    for node in opaque:
+        siblings = {other for caller in graph.callers[node] for other in graph.callees[caller]}
+        fronted[node] = sorted(siblings - opaque - _depths(node, graph.callers).keys())
+    return fronted
+
+
+def _symptoms(
+    shown: dict[str, Clue], graph: _Graph, fronted: dict[str, list[str]], handed_down: float
+) -> Iterator[Clue]:
+    """Latency and errors travel up to callers, so the blame for them travels down."""
+    yield from shown.values()
+    for caller, clue in shown.items():
+        behind = graph.callees[caller] or fronted.get(caller, [])
+        if callees := [shown[callee] for callee in behind if callee in shown]:
+            source = _strongest(callees)
+            shared = handed_down * min(clue.points, source.points)
+            link = "may be a proxy for" if caller in fronted else "calls"
+            yield Clue(caller, -shared, f"it {link} {source.service}, which shows the same")
+    for callee, clue in shown.items():
+        shares = {
+            caller: min(clue.points, shown[caller].points)
+            for caller in graph.callers[callee]
+            if caller in shown and shown[caller].points
+        }
+        # Callers corroborate a symptom, but can never count for more than it does.
+        points = handed_down * min(sum(shares.values()) / 2, clue.points)
+        yield Clue(callee, points, f"its callers show the same ({', '.join(list(shares)[:3])})")
+
+
+def _awaited(slow: dict[str, Clue], waiting: dict[str, Clue], graph: _Graph) -> Iterator[Clue]:
+    """Delay on the way to a service shows only in its callers, and then in all of them."""
+
+    def points(clues: dict[str, Clue], service: str) -> float:
+        return clues[service].points if service in clues else 0
+
+    for callee, callers in list(graph.callers.items()):
+        waits = [
+            points(slow, caller) + min(points(slow, caller), points(waiting, caller))
+            for caller in callers
+        ]
+        yield Clue(callee, sum(waits) / (len(waits) + 1), "its callers are slow")
+
+
+def _log_clues(case: Case) -> Iterable[Clue]:
+    in_rising_order = sorted(bursts(case), key=lambda burst: burst.strength)
+    return {b.service: Clue(b.service, b.strength, str(b)) for b in in_rising_order}.values()
+
+
+def _change_clues(case: Case) -> Iterable[Clue]:
+    """The latest change of each service."""
+    clues = {}
+    for change in sorted(case.changes):
+        points = 0.5 ** (max(case.onset - change.time, 0) / CHANGE_HALF_LIFE)
+        clues[change.service] = Clue(change.service, points, f"it was changed: {change.summary}")
+    return clues.values()
+
+
+def _strongest(clues: Iterable[Clue]) -> Clue:
+    return max(clues, key=lambda clue: clue.points)
+
+
+def _weighted(clues: Iterable[Clue], weight: float) -> Iterator[Clue]:
+    return (clue._replace(points=clue.points * weight) for clue in clues)
