@@ -1,30 +1,106 @@
-"""Where an installation keeps its data, and how its processes find the servers."""
+"""Where an installation keeps its data, and how its processes find the servers.
 
+A variable of the environment comes first, then whatever a running `aiops up` has published in the
+data folder.
+"""
+
+import json
 import os
 import secrets
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
 
+_PUBLISHED = "running.json"
+_OWN_KEY = "key_is_given"
+
 
 def data_dir() -> Path:
-    return Path(os.environ.get("AIOPS_DATA_DIR") or platformdirs.user_data_dir("aiops")).absolute()
+    default = platformdirs.user_data_dir("aiops", use_site_for_root=True)
+    return Path(os.environ.get("AIOPS_DATA_DIR") or default).expanduser().absolute()
+
+
+def database_url() -> str:
+    # Settings also load for commands that need no database, so this cannot raise. The address
+    # leads nowhere, and never to some other PostgreSQL on this machine.
+    return _setting("DATABASE_URL", "postgresql:///aiops?host=/aiops-is-not-running")
+
+
+def broker_url() -> str:
+    return _setting("REDIS_URL", "memory://")
+
+
+def public_url() -> str:
+    return _setting("AIOPS_PUBLIC_URL", "http://127.0.0.1:8000").rstrip("/")
 
 
 def secret_key() -> str:
     if key := os.environ.get("AIOPS_SECRET_KEY"):
         return key
+    if _published().get(_OWN_KEY):
+        raise SystemExit(
+            "Error: `aiops up` was started with AIOPS_SECRET_KEY. Set the same key here."
+        )
     path = data_dir() / "secret_key"
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch(mode=0o600)
-        path.write_text(secrets.token_urlsafe(48))
-    return path.read_text()
+    try:
+        if not path.exists():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with suppress(FileExistsError):
+                _create_private(path, secrets.token_urlsafe(48))
+        return path.read_text().strip()
+    except OSError as error:
+        raise SystemExit(
+            f"Error: cannot keep the secret key in {path.parent}: {error.strerror}. "
+            "Set AIOPS_DATA_DIR to a folder of your own, or set AIOPS_SECRET_KEY."
+        ) from error
 
 
-def database_url() -> str:
-    return os.environ.get("DATABASE_URL", "postgresql:///aiops")
+@contextmanager
+def publishing(folder: Path, variables: Mapping[str, str]) -> Iterator[None]:
+    """Let other commands on the data in `folder` find these servers."""
+    published = {**variables, _OWN_KEY: bool(os.environ.get("AIOPS_SECRET_KEY"))}
+    withdraw(folder)
+    _create_private(folder / _PUBLISHED, json.dumps(published))
+    try:
+        yield
+    finally:
+        withdraw(folder)
 
 
-def broker_url() -> str:
-    return os.environ.get("REDIS_URL", "memory://")
+def withdraw(folder: Path) -> None:
+    (folder / _PUBLISHED).unlink(missing_ok=True)
+
+
+def database_advice(error: Exception) -> str:
+    """What to tell someone whose command could not reach the database."""
+    if os.environ.get("DATABASE_URL"):
+        return f"Cannot use the database that DATABASE_URL names: {error}"
+    if _published():
+        return f"The database of {data_dir()} does not answer. Is `aiops up` running? {error}"
+    return (
+        f"AIOps is not running on the data in {data_dir()}. Start `aiops up` first, set "
+        "AIOPS_DATA_DIR to the folder of one that runs, or set DATABASE_URL."
+    )
+
+
+def _setting(name: str, default: str) -> str:
+    return os.environ.get(name) or _published().get(name) or default
+
+
+def _published() -> dict[str, str]:
+    try:
+        return json.loads((data_dir() / _PUBLISHED).read_text())
+    except OSError:
+        return {}
+
+
+def _create_private(path: Path, text: str) -> None:
+    """The file appears whole or not at all, and of two racing writers only the first succeeds."""
+    with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
+        draft.write(text)
+        draft.flush()
+        os.fsync(draft.fileno())
+        os.link(draft.name, path)

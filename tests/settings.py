@@ -2,9 +2,17 @@ import os
 import tempfile
 
 os.environ.setdefault("AIOPS_SECRET_KEY", "only-for-tests")
-os.environ.setdefault("AIOPS_DATA_DIR", tempfile.gettempdir() + "/aiops-tests")
+# Never the folder of a real installation, whose servers the tests would then find.
+os.environ["AIOPS_DATA_DIR"] = f"{tempfile.gettempdir()}/aiops-tests-{os.getuid()}"
+if not os.environ.get("DATABASE_URL"):
+    from tests.database import start_database
+
+    # pytest-xdist starts its workers later, and they inherit the address.
+    os.environ["DATABASE_URL"] = start_database()
 
 from aiops.settings import *  # noqa: F403
 
+# A test may rest inside its transaction for as long as it waits for a server.
+DATABASES["default"].get("OPTIONS", {}).pop("options", None)  # noqa: F405
 ALLOWED_HOSTS = ["*"]
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -1,0 +1,185 @@
+"""The whole product on one machine: database, broker, web server, workers and scheduler."""
+
+import fcntl
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from http.client import HTTPConnection, HTTPException
+from ipaddress import ip_address
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from aiops import environment
+from aiops.core.errors import RefusedError
+from aiops.local import postgres, programs
+from aiops.local.launch import Program, end_leftovers, python_path
+from aiops.local.ports import LOOPBACK, listen_address
+from aiops.local.supervisor import STOP_SECONDS, Supervisor, short_path
+
+# Named here because `aiops.core.jobs` cannot be imported without Django's 70 MB.
+QUEUES = ["triage", "investigation", "remediation", "notification"]
+PYTHON = [sys.executable, "-P", "-m"]
+
+
+@dataclass(frozen=True)
+class Stack:
+    # Where this machine reaches it, which need not be where people do.
+    url: str
+    public_url: str
+    folder: Path
+    supervisor: Supervisor
+
+
+@contextmanager
+def running_stack(folder: Path, host: str, port: int) -> Iterator[Stack]:
+    """Start everything on the data in `folder`, and yield once it answers."""
+    with ExitStack() as held:
+        held.enter_context(_sole_use(folder))
+        environment.withdraw(folder)
+        short = held.enter_context(short_path(folder))
+        # What a killed run left behind may still hold the port.
+        for name in "supervisord", "web":
+            end_leftovers(folder / "run" / f"{name}.process", grace=3 * STOP_SECONDS)
+        address = listen_address(host, port)
+        local = LOOPBACK if ip_address(address).is_unspecified else address
+
+        servers, found_at = _servers(short)
+        found_at["AIOPS_PUBLIC_URL"] = os.environ.get("AIOPS_PUBLIC_URL") or _url(
+            socket.gethostname() if local != address else host, port
+        )
+        variables = found_at | {
+            "AIOPS_DATA_DIR": str(folder),
+            "AIOPS_ALLOWED_HOSTS": _allowed_hosts(found_at["AIOPS_PUBLIC_URL"], address, local),
+            "DJANGO_SETTINGS_MODULE": "aiops.settings",
+        }
+        parts = _parts(short, address, port)
+        supervisor = held.enter_context(Supervisor(short, parts, variables, servers))
+
+        supervisor.start(*(server.name for server in servers))
+        if not os.environ.get("DATABASE_URL"):
+            supervisor.wait_for("postgres", lambda: postgres.create_database(short / "postgres"))
+        _prepare_database(variables)
+        held.enter_context(environment.publishing(folder, found_at))
+        supervisor.start(*(part.name for part in parts))
+        supervisor.wait_for("web", lambda: answers(local, port, "/readyz"))
+        yield Stack(_url(local, port), found_at["AIOPS_PUBLIC_URL"], folder, supervisor)
+
+
+def answers(host: str, port: int, path: str) -> bool:
+    connection = HTTPConnection(host, port, timeout=5)
+    try:
+        connection.request("GET", path)
+        return connection.getresponse().status == 200
+    except (OSError, HTTPException):
+        return False
+    finally:
+        connection.close()
+
+
+@contextmanager
+def _sole_use(folder: Path) -> Iterator[None]:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = (folder / "up.lock").open("a+")
+    except OSError as error:
+        raise RefusedError(
+            f"Cannot keep data in {folder}: {error.strerror}. "
+            "Set AIOPS_DATA_DIR to a folder that you can write."
+        ) from error
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            lock.seek(0)
+            raise RefusedError(
+                f"AIOps is already running on the data in {folder}, as process {lock.read()}. "
+                "Use that one, stop it, or set AIOPS_DATA_DIR to another folder."
+            ) from None
+        lock.truncate(0)
+        lock.write(str(os.getpid()))
+        lock.flush()
+        yield
+
+
+def _servers(folder: Path) -> tuple[list[Program], dict[str, str]]:
+    """The embedded servers that are needed, and the addresses of all."""
+    servers = []
+    if database := os.environ.get("DATABASE_URL"):
+        _require_scheme("DATABASE_URL", "postgresql", "postgres")
+    else:
+        servers.append(postgres.server(folder / "postgres"))
+        database = postgres.url(folder / "postgres")
+    if broker := os.environ.get("REDIS_URL"):
+        _require_scheme("REDIS_URL", "redis", "rediss", "redis+socket")
+        _warn_if_unreachable(broker)
+    else:
+        # A message is only a wake-up call, so there is nothing to keep on disk.
+        options = ["--port", "0", "--unixsocket", "valkey.sock", "--save", ""]
+        servers.append(Program("valkey", [str(programs.valkey()), *options], str(folder / "run")))
+        broker = f"redis+socket://{folder}/run/valkey.sock"
+    return servers, {"DATABASE_URL": database, "REDIS_URL": broker}
+
+
+def _require_scheme(variable: str, *schemes: str) -> None:
+    if os.environ[variable].partition("://")[0] not in schemes:
+        raise RefusedError(
+            f"{variable} must start with {schemes[0]}://. Unset it to use the embedded server."
+        )
+
+
+def _warn_if_unreachable(broker: str) -> None:
+    """Only a warning: alerts are taken and people are paged without a broker."""
+    import redis
+
+    try:
+        url = broker.replace("redis+socket://", "unix://", 1)
+        with redis.Redis.from_url(url, socket_connect_timeout=2, socket_timeout=2) as client:
+            client.ping()
+    except (redis.RedisError, ValueError) as error:
+        print(
+            f"Warning: the broker that REDIS_URL names does not answer ({error}). Until it does, "
+            "alerts are taken and people are paged, but nothing is investigated or fixed.",
+            file=sys.stderr,
+        )
+
+
+def _parts(folder: Path, address: str, port: int) -> list[Program]:
+    web = ["granian", "--interface=wsgi", f"--host={address}", f"--port={port}", "--no-ws"]
+    web += ["--workers=2", "--blocking-threads=4", "--respawn-failed-workers"]
+    web += ["--workers-kill-timeout=3", "aiops.wsgi:application"]
+    commands = {
+        "web": web,
+        "scheduler": ["aiops", "scheduler"],
+        **{queue: ["aiops", "worker", queue] for queue in QUEUES},
+    }
+    return [Program(name, PYTHON + argv, str(folder / "run")) for name, argv in commands.items()]
+
+
+def _prepare_database(variables: dict[str, str]) -> None:
+    done = subprocess.run(
+        [*PYTHON, "aiops.local.prepare"], env={**os.environ, **python_path(), **variables}
+    )
+    if done.returncode:
+        where = "that DATABASE_URL names " if os.environ.get("DATABASE_URL") else ""
+        raise RefusedError(f"The database {where}could not be prepared; the cause is above.")
+
+
+def _allowed_hosts(public_url: str, address: str, local: str) -> str:
+    given = os.environ.get("AIOPS_ALLOWED_HOSTS")
+    if not given and address != local and not os.environ.get("AIOPS_PUBLIC_URL"):
+        # Listening everywhere, with no word on which name people will use.
+        return "*"
+    names = [urlsplit(public_url).hostname or local, local, LOOPBACK, "localhost", "::1"]
+    return ",".join(filter(None, [given, *map(_bracketed, names)]))
+
+
+def _url(host: str, port: int) -> str:
+    return f"http://{_bracketed(host)}:{port}"
+
+
+def _bracketed(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
