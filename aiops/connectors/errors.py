@@ -4,3 +4,7 @@ class ConnectorError(Exception):
 
 class UnreachableError(ConnectorError):
     """The request was never delivered, so it changed nothing."""
+
+
+class TooSlowError(ConnectorError):
+    """The request was delivered, and no complete answer came in time."""

@@ -50,5 +50,11 @@ def on_host(connection: Connection, function: Callable[..., T], *args: Any, seco
     raise (UnreachableError if reply["untouched"] else ConnectorError)(reply["error"])
 
 
+def shown_path(encoded: str) -> str:
+    """A file name from `onhost.files`, on one line, with its odd bytes spelt out."""
+    name = bytes.fromhex(encoded).replace(b"\\", b"\\\\").decode(errors="backslashreplace")
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in name)
+
+
 def try_host(connection: Connection) -> str:
     return f"It runs as {on_host(connection, system.identify)}."

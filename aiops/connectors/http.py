@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import AfterValidator, Field
 
-from aiops.connectors.errors import ConnectorError, UnreachableError
+from aiops.connectors.errors import ConnectorError, TooSlowError, UnreachableError
 from aiops.connectors.guard import Guard
 from aiops.connectors.kinds import ConnectionKind
 from aiops.connectors.models import Connection
@@ -140,6 +140,8 @@ class HttpClient:
             raise UnreachableError(
                 f"Cannot reach {self.name} at {self.config.url}: {error}"
             ) from None
+        except httpx2.TimeoutException:
+            raise TooSlowError(f"{self.name} did not answer within {limit:g} s.") from None
         except httpx2.HTTPError as error:
             cause = self._guard.scrub(str(error))
             raise ConnectorError(f"{self.name} gave no complete answer: {cause}") from None

@@ -91,6 +91,7 @@ class DatabaseConfig(Schema):
 
 class EndpointConfig(Schema):
     path: UrlPath = Field("", description="What the http probe gets, below the connection's URL.")
+    other_paths: list[UrlPath] = Field([], description="What else the http probe may get.")
     webhook_path: UrlPath | None = Field(None, description="Where call_webhook posts.")
     operations: list[str] = Field([], description="What call_webhook may ask for.")
 

@@ -27,10 +27,20 @@ def check_placeholders(args: JsonObject) -> None:
             raise ValueError(f"${{{name}}} is not a placeholder; use {known} or labels.NAME")
 
 
+def fill_text(text: str, scope: Scope) -> str:
+    """For prose: a placeholder that has no value stays as it is."""
+    known = _values(scope)
+    return _PLACEHOLDER.sub(lambda found: known.get(found[1]) or found[0], text)
+
+
+def _values(scope: Scope) -> dict[str, str]:
+    return scope.resource.named_parts() | {f"labels.{k}": v for k, v in scope.labels.items()}
+
+
 def bind(
     args: JsonObject, scope: Scope, quote: Callable[[str, str, str], str] = Probe.quote
 ) -> JsonObject:
-    known = scope.resource.named_parts() | {f"labels.{k}": v for k, v in scope.labels.items()}
+    known = _values(scope)
 
     def text_for(name: str) -> str:
         if not known.get(name):

@@ -24,6 +24,8 @@ class Evidence(models.Model):
     signal = models.CharField()
     # The service or machine that the reading is about, where the probe can tell.
     component = models.TextField(blank=True)
+    # The name of the registered target that was read, if one was.
+    target = models.CharField(blank=True)
     # Who or what ran the probe.
     asked_by = models.CharField()
     query = models.TextField(blank=True)

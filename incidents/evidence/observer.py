@@ -67,6 +67,7 @@ class Observer:
         evidence.summary, evidence.query = safe(reading.summary)[:MAX_TEXT], safe(reading.query)
         evidence.values, evidence.data = safe(reading.values), _within_size(safe(reading.data))
         evidence.shape, evidence.component = reading.shape, safe(reading.component)
+        evidence.target = reading.target
         evidence.save()
         return evidence
 

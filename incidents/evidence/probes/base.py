@@ -51,6 +51,7 @@ class Reading:
     values: dict[str, Value]
     query: str = ""
     component: str = ""
+    target: str = ""
     shape: Evidence.Shape = Evidence.Shape.TABLE
     data: JsonObject = field(default_factory=dict)
 

@@ -1,0 +1,194 @@
+from datetime import datetime, timedelta
+from statistics import fmean, median
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from aiops.connectors import quoting
+from aiops.connectors.prometheus import Labels, Prometheus, default_prometheus
+from aiops.connectors.promql import MAX_LENGTH, Expression
+from aiops.core.durations import Duration
+from aiops.core.errors import RefusedError
+from incidents.catalog.models import Host, Service
+from incidents.evidence.charts import chart, chart_start
+from incidents.evidence.models import Evidence
+from incidents.evidence.probes.base import Probe, Reading, Scope, Signal, table
+
+_REDUCERS = {"max": max, "min": min, "sum": sum, "avg": fmean}
+_COMPONENT_LABELS = (
+    ("service", "service_name", "app", "deployment", "container", "job"),
+    ("node", "host"),
+)
+
+Query = Annotated[str, Field(min_length=1, max_length=MAX_LENGTH, description="PromQL.")]
+
+
+class PrometheusProbe(Probe):
+    signal = Signal.METRIC
+
+    prometheus: str = Field("", description="A connection. By default, that of the alert.")
+
+    def server(self, scope: Scope) -> Prometheus:
+        return default_prometheus(self.prometheus or scope.prometheus)
+
+    @classmethod
+    def quote(cls, argument: str, text: str, before: str) -> str:
+        return quoting.in_query(text, before) if argument in ("query", "selector") else text
+
+
+class Promql(PrometheusProbe):
+    """The present value of a PromQL query, with a chart of the time around the incident."""
+
+    name = "promql"
+    gives = {
+        "value": "The series' values, reduced to one. No data if there is none, or one is NaN.",
+        "series": "How many series the query gives.",
+    }
+
+    query: Query
+    reduce: Literal["max", "min", "sum", "avg"] = "max"
+
+    def run(self, scope: Scope) -> Reading:
+        server = self.server(scope)
+        # Asked first, so that the value is at least as new as the samples that were found fresh.
+        fresh = not scope.not_before or sampled_since(server, self.query, scope.not_before)
+        samples = server.query(self.query)
+        numbers = [sample.value for sample in samples if sample.value is not None]
+        value = None
+        if not fresh:
+            summary = "There is no sample from after the fix yet."
+        elif not samples:
+            summary = "The query matches no series."
+        elif len(numbers) < len(samples):
+            summary = f"{len(samples) - len(numbers)} of {len(samples)} series are NaN."
+        else:
+            value = float(_REDUCERS[self.reduce](numbers))  # type: ignore[operator]
+            among = f", the {self.reduce} of {len(samples)} series" if len(samples) > 1 else ""
+            summary = f"The value is {value:.6g}{among}."
+        return Reading(
+            summary,
+            {"value": value, "series": len(samples) if fresh and samples else None},
+            query=self.query,
+            component=component_of(self.query, [sample.labels for sample in samples]),
+            shape=Evidence.Shape.CHART,
+            data=chart(server.query_range(self.query, chart_start(scope), scope.now)),
+        )
+
+
+class PromqlRange(PrometheusProbe):
+    """How a PromQL query has moved: the time since the incident began against the time before."""
+
+    name = "promql_range"
+    gives = {
+        "ratio": "`during` divided by `before`.",
+        "before": "The median before the incident began.",
+        "during": "The median since.",
+        "min": "The lowest value in the window.",
+        "max": "The highest value in the window.",
+        "last": "The latest value.",
+    }
+
+    query: Query = Field(description="PromQL. Of several series, the one that moved most counts.")
+    window: Duration | None = Field(None, gt=timedelta(0), le=timedelta(days=7))
+
+    def run(self, scope: Scope) -> Reading:
+        server = self.server(scope)
+        start = scope.now - self.window if self.window else chart_start(scope)
+        series = server.query_range(self.query, start, scope.now)
+        fresh = not scope.not_before or sampled_since(server, self.query, scope.not_before)
+        figures = [_movement(one.points, scope) for one in series if fresh]
+        values = max(figures, key=_distance_moved, default=dict.fromkeys(self.gives))
+        shown = ", ".join(
+            f"{key} {value:.4g}" for key, value in values.items() if value is not None
+        )
+        return Reading(
+            f"{len(series)} series: {shown or 'no data'}.",
+            dict(values),
+            query=self.query,
+            component=component_of(self.query, [one.labels for one in series]),
+            shape=Evidence.Shape.CHART,
+            data=chart(series),
+        )
+
+
+class FindMetrics(PrometheusProbe):
+    """The names of the metrics that Prometheus has had in the last hour."""
+
+    name = "find_metrics"
+    gives = {"count": "How many names were found."}
+
+    words: str = Field("", max_length=200, description="Each of them must be part of the name.")
+    selector: str = Field("", max_length=MAX_LENGTH, description='As {service="cart"}.')
+
+    def run(self, scope: Scope) -> Reading:
+        words = self.words.casefold().split()
+        names = self.server(scope).metric_names(
+            self.selector, scope.now - timedelta(hours=1), scope.now
+        )
+        found = [name for name in names if all(word in name.casefold() for word in words)]
+        return Reading(
+            f"{len(found)} metrics.",
+            {"count": len(found)},
+            query=f"{self.selector} {self.words}".strip(),
+            data=table(["metric"], ([name] for name in found[:300])),
+        )
+
+
+def sampled_since(
+    server: Prometheus, query: str, time: datetime, labels: Labels | None = None
+) -> bool:
+    """Some series behind `query` exists, and all that do were sampled since `time`.
+
+    With `labels`, series that differ from them are not looked at.
+    """
+    labels = labels or {}
+    by = ", ".join(labels)
+    times = [
+        sample.value or 0
+        for selector in Expression(query).selectors()
+        for sample in server.query(f"min by ({by}) (timestamp({selector.text}))")
+        if sample.labels.items() <= labels.items()
+    ]
+    return bool(times) and min(times) >= time.timestamp()
+
+
+def component_of(query: str, results: list[Labels]) -> str:
+    """The one service or machine of the catalogue that all of a query's data is about."""
+    try:
+        selectors = [selector.pinned for selector in Expression(query).selectors()]
+    except RefusedError:
+        # The server took it, so it is in a dialect that the parser does not know.
+        return ""
+    # A query that writes its own labels could name any component in its results.
+    sources = [selectors] if "label_" in query or not selectors else [selectors, results]
+    for model, keys in zip((Service, Host), _COMPONENT_LABELS, strict=True):
+        for label_sets in filter(None, sources):
+            named = [{labels[key] for key in keys if key in labels} for labels in label_sets]
+            known = model.objects.filter(name__in=set.intersection(*named))
+            if len(names := list(known.values_list("name", flat=True))) == 1:
+                return names[0]
+    return ""
+
+
+def _movement(points: list[tuple[float, float | None]], scope: Scope) -> dict[str, float | None]:
+    since = scope.since.timestamp()
+    oldest = scope.not_before.timestamp() if scope.not_before else 0
+    known = [(at, value) for at, value in points if value is not None]
+    usable = [value for at, value in known if at >= oldest]
+    earlier = [value for at, value in known if at < since]
+    later = [value for at, value in known if at >= max(since, oldest)]
+    before, during = (median(part) if part else None for part in (earlier, later))
+    return {
+        "ratio": during / before if before and during is not None else None,
+        "before": before,
+        "during": during,
+        "min": min(usable, default=None),
+        "max": max(usable, default=None),
+        "last": usable[-1] if usable else None,
+    }
+
+
+def _distance_moved(figures: dict[str, float | None]) -> float:
+    return (
+        -1 if figures["last"] is None else abs((figures["during"] or 0) - (figures["before"] or 0))
+    )

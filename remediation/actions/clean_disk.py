@@ -1,0 +1,108 @@
+from datetime import timedelta
+
+from django.template.defaultfilters import filesizeformat
+from pydantic import Field
+
+from aiops.connectors.hosts import on_host, shown_path
+from aiops.connectors.onhost import files
+from aiops.core.durations import Duration, format_duration
+from aiops.core.errors import RefusedError
+from incidents.catalog.models import Target
+from incidents.catalog.target_kinds import FolderConfig, NamePattern
+from remediation.actions._hosts import change_host
+from remediation.actions.base import (
+    Action,
+    Attempt,
+    Effect,
+    NotAppliedError,
+    Preview,
+    Result,
+    Risk,
+    Snapshot,
+)
+
+MAX_FILES = 1000
+
+
+class CleanDisk(Action):
+    """Deletes old files from a registered folder. A deletion cannot be undone."""
+
+    name = "clean_disk"
+    target_kinds = (Target.Kind.FOLDER,)
+    base_risk = Risk.MEDIUM
+
+    pattern: NamePattern = Field("*", description="Narrows what the target allows, as *.gz.")
+    older_than: Duration = Field(
+        timedelta(0), description="Since the last write. The target's own minimum also applies."
+    )
+
+    def snapshot(self, target: Target) -> Snapshot:
+        config = FolderConfig.model_validate(target.config)
+        if not config.deletable:
+            raise RefusedError(f"{target} lists no deletable files in its configuration.")
+        age, patterns = max(self.older_than, config.min_age), [config.deletable, [self.pattern]]
+        found = on_host(
+            target.connection,
+            files.candidates,
+            config.path,
+            patterns,
+            age.total_seconds(),
+            MAX_FILES,
+        )
+        if not found["files"]:
+            raise RefusedError(
+                f"{config.path} has no deletable file that matches {self.pattern}, "
+                f"is older than {format_duration(age)} and is not open."
+            )
+        # The list itself is not bound: files come and go, and only the approved ones are deleted.
+        bound = {
+            "path": config.path,
+            "folder's inode": found["folder"],
+            "deletable": config.deletable,
+            "age": format_duration(age),
+        }
+        return Snapshot(bound, found)
+
+    def preview(self, target: Target, snapshot: Snapshot) -> Preview:
+        found = snapshot.detail
+        size = filesizeformat(sum(file["size"] for file in found["files"]))
+        warnings = []
+        if found["open"]:
+            warnings.append(f"{found['open']} more files match, but are open and will stay.")
+        if found["more"]:
+            warnings.append("More files match than one step deletes; these are the largest seen.")
+        if found["hidden_processes"]:
+            warnings.append(
+                "The connection's user cannot look into other users' processes, so a file that "
+                "one of them has open is spared only if the write connection's user owns it."
+            )
+        return Preview(
+            f"Delete {len(found['files'])} files ({size}) older than {snapshot.bound['age']} "
+            f"from {snapshot.bound['path']}.",
+            items=[
+                f"{shown_path(file['path'])} ({filesizeformat(file['size'])})"
+                for file in found["files"]
+            ],
+            warnings=warnings,
+        )
+
+    def apply(self, attempt: Attempt) -> Result:
+        done = change_host(attempt.target, files.delete, *_approved(attempt), seconds=120)
+        kept = "; ".join(f"{shown_path(path)}: {why}" for path, why in done["kept"][:5])
+        if not done["deleted"]:
+            raise NotAppliedError(f"No file could be deleted. {kept}")
+        summary = f"Deleted {done['deleted']} files ({filesizeformat(done['bytes'])})."
+        if kept:
+            summary += f" Left {len(done['kept'])} alone: {kept}"
+        return Result(summary, {"deleted": done["deleted"], "bytes": done["bytes"]})
+
+    def effect(self, attempt: Attempt) -> tuple[Effect, Result]:
+        listed = len(attempt.approved.detail["files"])
+        left = len(on_host(attempt.target.connection, files.remaining, *_approved(attempt)))
+        effect = {0: Effect.APPLIED, listed: Effect.NOT_APPLIED}.get(left, Effect.UNKNOWN)
+        return effect, Result(f"{listed - left} of the {listed} approved files are gone.")
+
+
+def _approved(attempt: Attempt) -> tuple[str, int, list[object]]:
+    approved = attempt.approved
+    return approved.bound["path"], approved.detail["folder"], approved.detail["files"]

@@ -1,0 +1,59 @@
+"""What `restart_service` does to a service on a host."""
+
+from aiops.connectors.hosts import on_host
+from aiops.connectors.onhost import services
+from aiops.core.types import JsonObject
+from incidents.catalog.models import Target
+from incidents.catalog.target_kinds import ProcessConfig
+from incidents.evidence.checks import Check
+from remediation.actions._hosts import change_host
+from remediation.actions.base import Action, Attempt, Effect, Preview, Result, Snapshot
+
+
+class RestartProcess(Action):
+    def snapshot(self, target: Target) -> Snapshot:
+        service = _service(target)
+        status = on_host(target.connection, services.status, service)
+        named = f"{service['manager']} service {service['name']}"
+        return Snapshot({"service": named} | _condition(status), status)
+
+    def preview(self, target: Target, snapshot: Snapshot) -> Preview:
+        status = snapshot.detail
+        where = f" on {target.host}" if target.host else ""
+        return Preview(
+            f"Restart the {snapshot.bound['service']}{where}, which is {status['state']}.",
+            warnings=["Requests that it is serving will be cut off."] if status["running"] else [],
+        )
+
+    def apply(self, attempt: Attempt) -> Result:
+        # Supervisor takes one call to stop it and another to start it.
+        seconds = 2 * services.RESTART_SECONDS + 30
+        target = attempt.target
+        return _restarted(change_host(target, services.restart, _service(target), seconds=seconds))
+
+    def effect(self, attempt: Attempt) -> tuple[Effect, Result]:
+        before = attempt.before.detail
+        now = on_host(attempt.target.connection, services.status, _service(attempt.target))
+        if now["run"] not in ("", before["run"]):
+            return Effect.APPLIED, _restarted(now)
+        if all(now[key] == before[key] for key in ("state", "run", "started")):
+            return Effect.NOT_APPLIED, Result(f"It was not restarted, and is still {now['state']}.")
+        return Effect.UNKNOWN, Result(f"It was {before['state']} and is now {now['state']}.")
+
+    def health_checks(self, target: Target) -> list[Check]:
+        args = {"target": target.name}
+        return [Check(name=f"{target} is running", probe="process_status", args=args, value=True)]
+
+
+def _service(target: Target) -> JsonObject:
+    return ProcessConfig.model_validate(target.config).model_dump()
+
+
+def _condition(status: JsonObject) -> JsonObject:
+    """Someone else's start or restart is drift; the attempts of a crash loop are not."""
+    return {"running": status["running"], "start": status["run"] if status["running"] else ""}
+
+
+def _restarted(status: JsonObject) -> Result:
+    summary = f"Restarted; it is {status['state']}, as process {status['pid']}."
+    return Result(summary, _condition(status))
