@@ -25,7 +25,7 @@ def listen_address(host: str, port: int) -> str:
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise RefusedError(
-                f"Port {port} on {host} is in use. Stop what uses it, or choose another with --port."
+                f"Port {port} on {host} is in use. Free it, or choose another with --port."
             ) from error
         raise RefusedError(
             f"Cannot listen on {host}, port {port}: {error.strerror}. Check --host and --port."
