@@ -13,6 +13,7 @@ from incidents.catalog.resource import RESOURCE_PARTS
 
 LARGEST_FILE = 100 * 2**20
 _HEADER_WITHIN = 20
+_COLOUR_OR_NUL = re.compile(r"\x1b\[[\d;]*m|\0")
 
 # Where a file has several names for one column, the first listed is read.
 _COLUMNS = {
@@ -66,7 +67,13 @@ def _own_names(names: list[str]) -> dict[str, int]:
 
 def _row(place: str, names: list[str], columns: dict[str, int], cells: list[str]) -> Row:
     unread = [n for at, n in enumerate(names) if at not in columns.values() and cells[at].strip()]
-    return Row(place, {column: cells[at].strip() for column, at in columns.items()}, unread)
+    return Row(place, {column: _tidy(column, cells[at]) for column, at in columns.items()}, unread)
+
+
+def _tidy(column: str, cell: str) -> str:
+    """Undo what spreadsheets and terminals do to a value, so that a saved copy adds nothing."""
+    text = _COLOUR_OR_NUL.sub("", cell).replace("\N{NO-BREAK SPACE}", " ").strip()
+    return re.sub(r"^(\d+)\.0$", r"\1", text) if column in ("id", "severity") else text
 
 
 def _json_rows(text: str) -> Iterator[Row]:
@@ -91,8 +98,6 @@ def _text(value: Any) -> str:
     """Exports give a service or a team as an object with a name."""
     if isinstance(value, dict):
         value = value.get("name") or value.get("summary") or value
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
     if value is None or isinstance(value, str):
         return value or ""
     return json.dumps(value, ensure_ascii=False)

@@ -57,6 +57,12 @@ def test_importing_twice_adds_nothing(run, content):
     assert Incident.objects.count() == content.count("\n") - 1
 
 
+def test_a_copy_saved_by_a_spreadsheet_adds_nothing(run):
+    run("id,title,service\n12.0,Disk\xa0full\0,\x1b[32mledger\xa0\n")
+    run("id,title,service\n12,Disk full,ledger\n")
+    assert list(Incident.objects.values_list("title", "service")) == [("Disk full", "ledger")]
+
+
 def test_a_dry_run_stores_nothing(run):
     assert "Would import 5 of 5" in run(CSV, "--dry-run").output
     assert not Incident.objects.exists()
