@@ -7,6 +7,14 @@ from incidents.evidence.models import CheckResult
 from remediation.models.plans import Plan
 
 
+class Gate(models.IntegerChoices):
+    COMMAND = 1, "Command succeeded"
+    HEALTH = 2, "Service healthy"
+    METRIC = 3, "Metric recovered"
+    BASELINE = 4, "Back near the baseline"
+    IMPACT = 5, "No new harm"
+
+
 class Execution(models.Model):
     """The one run of a plan. Its lease is that of the incident's EXECUTE job."""
 
@@ -34,19 +42,13 @@ class Execution(models.Model):
     fixed_at = models.DateTimeField(null=True)
     soak_until = models.DateTimeField(null=True)
     settled_at = models.DateTimeField(null=True)
+    # The gate that showed the fix to be wrong; an unknown gate shows nothing.
+    failed_gate = models.PositiveSmallIntegerField(choices=Gate, null=True)
     # Why it failed or stopped, and what it left behind.
     reason = models.TextField(blank=True)
 
     def __str__(self) -> str:
         return f"{self.get_state_display()}. {self.reason}".strip()
-
-
-class Gate(models.IntegerChoices):
-    COMMAND = 1, "Command succeeded"
-    HEALTH = 2, "Service healthy"
-    METRIC = 3, "Metric recovered"
-    BASELINE = 4, "Back near the baseline"
-    IMPACT = 5, "No new harm"
 
 
 class GateResult(models.Model):

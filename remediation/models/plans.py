@@ -156,7 +156,6 @@ class Approval(models.Model):
     request = models.ForeignKey(ApprovalRequest, models.CASCADE, related_name="approvals")
     at = models.DateTimeField()
     name = models.CharField()
-    role = models.CharField(choices=Role)
     # None for a token that belongs to nobody. The id outlives the user, whose yes then lapses.
     user = models.ForeignKey(
         settings.AUTH_USER_MODEL,

@@ -1,0 +1,172 @@
+"""Requests for approval. Approving, denying and timing out compete in one compare-and-set."""
+
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import F, QuerySet
+
+from aiops.core import audit, clock, jobs
+from aiops.core.errors import ConflictError, ForbiddenError
+from aiops.core.jobs import JobKind, Queue
+from aiops.core.redaction import redact
+from aiops.core.roles import SYSTEM, Actor, Role
+from incidents import lifecycle, stages
+from incidents.actions import acknowledge, lock_for
+from incidents.notify.announcing import page_next_level
+from incidents.states import Event
+from remediation import executions
+from remediation.actions.base import Risk
+from remediation.decisions import evaluate, permits, require_approver
+from remediation.models import Approval, ApprovalRequest, Decision, Plan, PolicySettings
+from remediation.plans import plan_digest
+
+# Keyed by the incident. It needs no write credentials, so the scheduler can stand in for it.
+TIME_OUT = JobKind("approval.time_out", Queue.TRIAGE, urgent=True)
+# The incident's own deadline comes this much later, so that the request ends by its own rules.
+_DEADLINE_MARGIN = timedelta(minutes=1)
+
+State = ApprovalRequest.State
+
+
+def pending_request(incident_id: int) -> ApprovalRequest | None:
+    """None from the moment that the incident moves on, before any job has withdrawn it."""
+    current = _pending(incident_id).filter(plan__incident_version=F("plan__incident__version"))
+    return current.select_related("plan").first()
+
+
+def open_request(plan: Plan) -> None:
+    settings, now = PolicySettings.load(), clock.now()
+    two = plan.risk == Risk.HIGH and settings.two_people_for_high_risk
+    page_at = now + settings.approval_timeout
+    request = ApprovalRequest.objects.create(
+        plan=plan,
+        plan_digest=plan_digest(plan),
+        people_needed=2 if two else 1,
+        page_at=page_at,
+        expires_at=page_at + settings.approval_timeout,
+    )
+    lifecycle.extend_deadline(plan.incident_id, request.expires_at + _DEADLINE_MARGIN)
+    jobs.enqueue(TIME_OUT, plan.incident_id, due_at=page_at)
+    who = "two people" if two else f"someone with the {plan.required_role} role"
+    _note(request, "approval_requested", SYSTEM, f"Waiting for approval by {who}")
+
+
+@transaction.atomic
+def approve(request_id: int, *, actor: Actor) -> ApprovalRequest:
+    """Where two people are needed, the request is still pending after the first."""
+    request = _lock_pending(request_id, actor, Role.APPROVER)
+    plan, now = request.plan, clock.now()
+    require_approver(plan, actor)
+    if now >= request.expires_at:
+        raise ConflictError("This request has expired.")
+    if request.people_needed > 1 and actor.user_id is None:
+        raise ForbiddenError(f"This needs two people, and {actor.name} belongs to nobody.")
+    if request.approvals.filter(user_id=actor.user_id).exists():
+        raise ConflictError("You have approved this already; it needs a second person.")
+    decision = evaluate(plan, Decision.Stage.ACTING)
+    if not permits(decision, unattended=False):
+        raise ConflictError(f"This fix cannot run now. {decision}")
+
+    acknowledge(plan.incident_id, actor=actor)
+    Approval.objects.create(request=request, at=now, name=actor.name, user_id=actor.user_id)
+    names = [approval.name for approval in request.approvals.all()]
+    if len(names) < request.people_needed:
+        _note(request, "approval_given", actor, "Approved; a second person must approve too")
+    else:
+        _close(request, State.APPROVED, actor, decided_by=" and ".join(names))
+        executions.authorise(plan, Event.AUTONOMY_APPROVAL, actor)
+    return request
+
+
+@transaction.atomic
+def deny(request_id: int, *, actor: Actor, reason: str = "") -> ApprovalRequest:
+    """Saying no is as safe as taking over, so any responder may."""
+    request = _lock_pending(request_id, actor, Role.RESPONDER)
+    acknowledge(request.plan.incident_id, actor=actor)
+    _refuse(request, State.DENIED, actor, reason.strip())
+    return request
+
+
+@transaction.atomic
+def time_out(incident_id: int) -> None:
+    lifecycle.lock_one(incident_id)
+    request, now = pending_request(incident_id), clock.now()
+    if request is None:
+        return
+    if request.page_at and request.page_at <= now:
+        # However late this runs, the next level gets its full time to answer.
+        request.expires_at, request.page_at = now + (request.expires_at - request.page_at), None
+        request.save(update_fields=["page_at", "expires_at"])
+        lifecycle.extend_deadline(incident_id, request.expires_at + _DEADLINE_MARGIN)
+        jobs.enqueue(TIME_OUT, incident_id, due_at=request.expires_at)
+        page_next_level(incident_id, "Nobody has answered the request for approval.")
+        _note(request, "approval_overdue", SYSTEM, "No answer yet, so the next level is paged")
+    elif request.expires_at <= now:
+        _refuse(request, State.EXPIRED, SYSTEM, "Nobody approved it in time.")
+
+
+@transaction.atomic
+def withdraw_overtaken(incident_id: int) -> None:
+    incident = lifecycle.lock_one(incident_id)
+    for request in _pending(incident_id).exclude(plan__incident_version=incident.version):
+        _close(request, State.VOID, SYSTEM, "The incident has moved on.")
+
+
+def _pending(incident_id: int) -> QuerySet[ApprovalRequest]:
+    return ApprovalRequest.objects.filter(plan__incident=incident_id, state=State.PENDING)
+
+
+def _lock_pending(request_id: int, actor: Actor, role: Role) -> ApprovalRequest:
+    actor.require(role)
+    plan = Plan.objects.filter(request=request_id).first()
+    if plan is None:
+        raise ForbiddenError(f"Approval request {request_id} does not exist.")
+    incident = lock_for(plan.incident_id, actor, role)
+    request = ApprovalRequest.objects.get(pk=request_id)
+    if request.state != State.PENDING:
+        state = request.get_state_display().lower()
+        raise ConflictError(f"This request is closed: {state} ({request.decided_by}).")
+    if plan.incident_version != incident.version:
+        raise ConflictError(f"This request is withdrawn: the incident is now {incident.status}.")
+    return request
+
+
+def _refuse(request: ApprovalRequest, state: State, actor: Actor, reason: str) -> None:
+    _close(request, state, actor, reason)
+    lifecycle.transition(
+        request.plan.incident_id,
+        Event.AUTONOMY_DENIED,
+        actor=actor,
+        reason=reason,
+        version=request.plan.incident_version,
+    )
+
+
+def _close(
+    request: ApprovalRequest, state: State, actor: Actor, reason: str = "", decided_by: str = ""
+) -> None:
+    closed = ApprovalRequest.objects.filter(pk=request.pk, state=State.PENDING).update(
+        state=state,
+        decided_at=clock.now(),
+        decided_by=decided_by or actor.name,
+        reason=redact(reason),
+    )
+    if not closed:
+        raise ConflictError("Someone else has answered this request.")
+    request.refresh_from_db()
+    summary = f"Request {state.label.lower()}" + (f": {reason}" if reason else "")
+    _note(request, f"approval_{state}", actor, summary)
+
+
+def _note(request: ApprovalRequest, event: str, actor: Actor, summary: str) -> None:
+    incident_id = request.plan.incident_id
+    audit.record(
+        audit.Kind.APPROVAL,
+        event,
+        actor,
+        summary,
+        incident_id=incident_id,
+        subject=request,
+        context={"plan_digest": request.plan_digest, "facts": request.plan.facts_version},
+    )
+    jobs.enqueue(stages.ANNOUNCE, incident_id)

@@ -1,0 +1,73 @@
+"""Calls into an action. Whatever it raises or says comes back without secrets in it."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from traceback import format_exc
+
+from django.core.serializers.json import DjangoJSONEncoder
+from pydantic import ValidationError
+
+from aiops.connectors.errors import ConnectorError
+from aiops.connectors.guard import guarded
+from aiops.core.errors import RefusedError, describe
+from aiops.core.redaction import redact
+from aiops.core.types import JsonObject
+from incidents.catalog.models import Target
+from remediation.actions import catalogue
+from remediation.actions.base import Action, NotAppliedError, Snapshot
+
+logger = logging.getLogger(__name__)
+
+
+def load_action(name: str, args: JsonObject) -> Action:
+    if name not in catalogue():
+        raise RefusedError(f"{name!r} is not an action; choose from {', '.join(catalogue())}.")
+    try:
+        return catalogue()[name].model_validate(args)
+    except ValidationError as error:
+        raise RefusedError(f"The arguments of {name} are wrong: {describe(error)}.") from None
+
+
+@contextmanager
+def calling(*, writes: bool = False) -> Iterator[Callable[[str], str]]:
+    """Yields what makes a text safe to show. Only NotApplied, Refused and ConnectorError leave."""
+    with guarded(read_only=not writes) as guard:
+
+        def safe(text: str) -> str:
+            return redact(guard.scrub(text))
+
+        try:
+            yield safe
+        except NotAppliedError as error:
+            raise (NotAppliedError if writes else RefusedError)(safe(str(error))) from None
+        except RefusedError as error:
+            raise RefusedError(safe(str(error))) from None
+        except ConnectorError as error:
+            raise ConnectorError(safe(str(error))) from None
+        except Exception as error:  # noqa: BLE001 - a broken action must still be settled
+            logger.error("An action failed: %s", safe(format_exc()))
+            raise ConnectorError(safe(f"The action failed: {error!r}")) from None
+
+
+def take_snapshot(action: Action, target: Target) -> Snapshot:
+    """As it will read back from the database, so that a tuple or a time is never seen as drift."""
+    with calling():
+        return Snapshot(**json.loads(_canonical(asdict(action.snapshot(target)))))
+
+
+def registration(target: Target) -> str:
+    """Changes when an admin points the target at something else."""
+    connections = [(c.pk, c.config) for c in (target.connection, target.write_connection) if c]
+    return digest([target.environment, asdict(target.resource), target.config, connections])
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(_canonical(value).encode()).hexdigest()
+
+
+def _canonical(value: object) -> str:
+    return json.dumps(value, sort_keys=True, cls=DjangoJSONEncoder)

@@ -1,0 +1,72 @@
+"""The site-wide switches that a person can reach for."""
+
+from django.db import transaction
+
+from aiops.core import audit, clock, jobs
+from aiops.core.errors import ConflictError, ForbiddenError
+from aiops.core.locks import lock_name
+from aiops.core.redaction import redact
+from aiops.core.roles import Actor, Role
+from incidents import stages
+from incidents.actions import lock_for
+from incidents.catalog.models import Service
+from remediation.guards import SITE_LOCK, tripped
+from remediation.models import Pause, PolicySettings, Reservation, Strike
+
+
+def current_pause() -> Pause | None:
+    return Pause.objects.first()
+
+
+@transaction.atomic
+def pause(*, actor: Actor, reason: str = "") -> Pause:
+    """Once this returns, no further step or undo starts. A call that is under way runs out."""
+    actor.require(Role.RESPONDER)
+    lock_name(SITE_LOCK)
+    if paused := current_pause():
+        return paused
+    paused = Pause.objects.create(at=clock.now(), by=actor.name, reason=redact(reason.strip()))
+    audit.record(audit.Kind.CONFIGURATION, "paused", actor, str(paused))
+    return paused
+
+
+@transaction.atomic
+def resume(*, actor: Actor) -> None:
+    actor.require(Role.APPROVER)
+    if actor.team_ids is not None:
+        raise ForbiddenError(f"The pause is site-wide, and {actor.name} is confined to teams.")
+    if Pause.objects.all().delete()[0]:
+        audit.record(audit.Kind.CONFIGURATION, "resumed", actor, "Actions were resumed")
+
+
+def open_breakers() -> list[str]:
+    return tripped(PolicySettings.load(), clock.now())
+
+
+@transaction.atomic
+def reset_breaker(component: str, *, actor: Actor) -> None:
+    actor.require(Role.APPROVER)
+    if actor.team_ids is not None and not Service.objects.filter(
+        name=component, team__in=actor.team_ids
+    ):
+        raise ForbiddenError(f"{component} is not a service of your teams.")
+    if not Strike.objects.filter(component=component).delete()[0]:
+        raise ConflictError(f"No failed fix counts against {component}.")
+    summary = f"Reset the breaker of {component}"
+    audit.record(audit.Kind.CONFIGURATION, "breaker_reset", actor, summary)
+
+
+@transaction.atomic
+def release_target(target_name: str, *, actor: Actor) -> None:
+    """For a person who has looked at a target on which an outcome is unknown."""
+    actor.require(Role.APPROVER)
+    reservation = Reservation.objects.filter(target__name=target_name).first()
+    if reservation is None:
+        raise ConflictError(f"{target_name} is not reserved.")
+    incident = lock_for(reservation.execution.plan.incident_id, actor, Role.APPROVER)
+    settled = Reservation.objects.filter(pk=reservation.pk, execution__settled_at__isnull=False)
+    if not settled.delete()[0]:
+        raise ConflictError(f"Incident #{incident.pk} is working on {target_name}; take it over.")
+    summary = f"Released the target {target_name}"
+    audit.record(audit.Kind.ACTION, "target_released", actor, summary, incident_id=incident.pk)
+    jobs.enqueue(stages.ANNOUNCE, incident.pk)

@@ -1,0 +1,38 @@
+"""Whether a step's target is still as it was when the plan was agreed to."""
+
+from aiops.core.errors import RefusedError
+from incidents.catalog.models import Target
+from remediation.actions.base import Snapshot
+from remediation.calls import calling, load_action, registration, take_snapshot
+from remediation.models import Step
+
+
+def registered_target(step: Step) -> Target:
+    target = Target.objects.filter(pk=step.target_id or 0).first()
+    if target is None or registration(target) != step.registration:
+        raise RefusedError(f"An admin has changed or removed the target {step.target_name}.")
+    return target
+
+
+def expected_snapshot(step: Step, present: Snapshot) -> Snapshot:
+    """What was approved, brought up to date with what earlier steps did to the same target."""
+    approved = Snapshot(**step.approved)
+    bound = dict(approved.bound)
+    earlier = step.plan.steps.filter(
+        target_name=step.target_name, position__lt=step.position, state=Step.State.DONE
+    )
+    for done in earlier:
+        for name in bound.keys() & (done.approved["bound"].keys() | done.after.keys()):
+            bound[name] = done.after.get(name, present.bound.get(name))
+    return Snapshot(bound, approved.detail)
+
+
+def unchanged_snapshot(step: Step) -> Snapshot:
+    """Raises RefusedError if the target has drifted, and ConnectorError if it cannot be read."""
+    action = load_action(step.action, step.args)
+    present = take_snapshot(action, registered_target(step))
+    expected = expected_snapshot(step, present)
+    with calling():
+        if changes := action.drift(expected, present):
+            raise RefusedError(f"{step.target_name} has changed: {'; '.join(changes)}.")
+    return present

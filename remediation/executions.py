@@ -1,0 +1,111 @@
+"""How an execution begins and ends. All of it runs under the incident's lock."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import transaction
+
+from aiops.core import audit, clock, jobs
+from aiops.core.roles import SYSTEM, Actor
+from incidents import lifecycle, stages
+from incidents.models import Incident
+from incidents.notify.announcing import page_next_level
+from incidents.states import Event, Status
+from remediation.models import Execution, Plan, Step, Strike
+from remediation.plans import sentence
+
+State = Execution.State
+
+_FAILURES = (State.FAILED, State.UNDONE, State.HELD, State.UNCERTAIN)
+
+
+def authorise(plan: Plan, event: Event, actor: Actor) -> None:
+    incident = lifecycle.transition(
+        plan.incident_id, event, actor=actor, reason=plan.summary, version=plan.incident_version
+    )
+    Execution.objects.create(
+        plan=plan,
+        state=State.RUNNING,
+        incident_version=incident.version,
+        unattended=event is Event.AUTONOMY_AUTO,
+        created_at=incident.status_since,
+    )
+
+
+@contextmanager
+def locked(execution: Execution) -> Iterator[Incident]:
+    """A transaction that a worker can enter only while its job still has the lease."""
+    with transaction.atomic():
+        incident = lifecycle.lock_one(execution.plan.incident_id)
+        jobs.hold_lease()
+        yield incident
+
+
+def stopped(execution: Execution, incident: Incident) -> bool:
+    """Read the stop flag, and settle the execution if it is set."""
+    if incident.version == execution.incident_version:
+        return False
+    settle(execution, incident, State.STOPPED, "A person took over, or time ran out.")
+    return True
+
+
+def start_undoing(execution: Execution, reason: str) -> None:
+    execution.state, execution.reason = State.UNDOING, sentence(reason)
+    execution.save()
+    jobs.enqueue(stages.EXECUTE, execution.plan.incident_id)
+    jobs.enqueue(stages.ANNOUNCE, execution.plan.incident_id)
+
+
+def settle(execution: Execution, incident: Incident, state: State, reason: str = "") -> None:
+    """End the execution whatever state the incident is in, and move the incident if it is ours."""
+    now, steps = clock.now(), list(execution.plan.steps.all())
+    told = [execution.reason, sentence(reason), "" if state is State.VERIFIED else _left(steps)]
+    if state is State.UNCERTAIN:
+        told.append("Look at the target, then release it.")
+    else:
+        execution.reservations.all().delete()
+    execution.state, execution.settled_at = state, now
+    execution.reason = " ".join(filter(None, told))
+    execution.save()
+    if state in _FAILURES or execution.failed_gate:
+        components = {step.component for step in steps if step.started_at}
+        Strike.objects.bulk_create(
+            Strike(component=name, at=now, execution=execution) for name in components
+        )
+    audit.record(
+        audit.Kind.ACTION,
+        f"execution_{state}",
+        SYSTEM,
+        str(execution),
+        incident_id=incident.pk,
+        subject=execution,
+    )
+    if incident.version == execution.incident_version:
+        event = _event(state, incident)
+        lifecycle.transition(incident.pk, event, reason=execution.reason, version=incident.version)
+    elif state is State.UNCERTAIN:
+        page_next_level(incident.pk, execution.reason)
+    if execution.fixed_at and state is not State.VERIFIED:
+        jobs.enqueue(stages.LEARN, incident.pk)
+    jobs.enqueue(stages.ANNOUNCE, incident.pk)
+
+
+def _event(state: State, incident: Incident) -> Event:
+    if state is State.VERIFIED:
+        return Event.VERIFY_PASSED
+    if state is State.OUTDATED:
+        return Event.PLAN_OUTDATED
+    return Event.VERIFY_FAILED if incident.status == Status.VERIFYING else Event.EXECUTION_FAILED
+
+
+def _left(steps: list[Step]) -> str:
+    """What the person who comes next will find."""
+    if steps and not any(step.started_at for step in steps):
+        return "Nothing was changed."
+    return " ".join(f"{step}: {_standing(step)}." for step in steps)
+
+
+def _standing(step: Step) -> str:
+    if step.state != Step.State.DONE:
+        return step.get_state_display().lower()
+    return "done, and still in place" if step.undo else "done, and cannot be undone"

@@ -1,0 +1,178 @@
+"""The five gates. No data, NaN or a sample from before the fix is unknown, and never a pass."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from aiops.connectors.models import Connection
+from incidents.alerts.models import Alert, AlertStatus
+from incidents.alerts.scope import leading_alerts, scope_for
+from incidents.catalog.topology import load_topology
+from incidents.evidence.checks import Check, record_check, run_check
+from incidents.evidence.models import CheckResult, Evidence, Outcome
+from incidents.evidence.observer import Observer
+from incidents.evidence.probes.base import Scope
+from remediation.decisions import targets_of
+from remediation.models import Execution, Gate, GateResult, PolicySettings
+from remediation.plans import scope_of, sentence
+
+Verdict = GateResult.Verdict
+
+# The rules of this many alerts are read, the likeliest causes first.
+MOST_RULES = 20
+_OF_OUTCOME = {
+    Outcome.HOLDS: Verdict.PASSED,
+    Outcome.FAILS: Verdict.FAILED,
+    Outcome.UNKNOWN: Verdict.UNKNOWN,
+}
+_GRAVEST_FIRST = [Verdict.FAILED, Verdict.UNKNOWN, Verdict.PASSED, Verdict.SKIPPED]
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    explanation: str
+    checks: list[CheckResult] = field(default_factory=list)
+
+    @property
+    def blocks(self) -> bool:
+        return self.verdict in (Verdict.FAILED, Verdict.UNKNOWN)
+
+
+def run_gates(execution: Execution, settings: PolicySettings) -> dict[Gate, Judgement]:
+    """In order, as far as the first gate that does not let the fix through."""
+    judged = {}
+    for gate, judgement in _in_order(execution, settings):
+        judged[gate] = judgement
+        if judgement.blocks:
+            break
+    return judged
+
+
+def combine(parts: Sequence[Judgement], if_none: str) -> Judgement:
+    if not parts:
+        return Judgement(Verdict.SKIPPED, if_none)
+    verdict = min((part.verdict for part in parts), key=_GRAVEST_FIRST.index)
+    told = " ".join(sentence(part.explanation) for part in parts if part.verdict is verdict)
+    return Judgement(verdict, told, [check for part in parts for check in part.checks])
+
+
+def _in_order(execution: Execution, settings: PolicySettings) -> Iterator[tuple[Gate, Judgement]]:
+    plan = execution.plan
+    results = [Judgement(Verdict.PASSED, step.result) for step in plan.steps.all()]
+    yield Gate.COMMAND, combine(results, "A person made the fix.")
+
+    observer = _observer(execution, scope_of(plan.incident, plan.diagnosis))
+    checks = [_judged(run_check(Check.model_validate(each), observer)) for each in plan.checks]
+    health = combine(checks, "The plan has no health check.")
+    yield Gate.HEALTH, health
+
+    rules = {alert: _read_rule(execution, alert) for alert in _alerts_to_clear(execution)}
+    recovered = [_recovered(alert, evidence) for alert, evidence in rules.items()]
+    metric = combine(recovered, "The incident has no alert with a rule.")
+    if health.verdict is metric.verdict is Verdict.SKIPPED:
+        reason = "With no health check either, nothing shows that the fix worked."
+        metric = Judgement(Verdict.UNKNOWN, f"{metric.explanation} {reason}")
+    yield Gate.METRIC, metric
+
+    near = [
+        _near_baseline(alert, evidence, settings.baseline_tolerance)
+        for alert, evidence in rules.items()
+        if evidence and evidence.values.get("recovery") is not None
+    ]
+    yield Gate.BASELINE, combine(near, "No rule has a threshold and a healthy hour to compare.")
+    yield Gate.IMPACT, _no_new_harm(execution)
+
+
+def _observer(execution: Execution, scope: Scope) -> Observer:
+    after_the_fix = replace(scope, not_before=execution.fixed_at)
+    return Observer(execution.plan.incident_id, after_the_fix, asked_by="verification")
+
+
+def _judged(result: CheckResult) -> Judgement:
+    told = f"{Check.model_validate(result.definition)}: {result.explanation}"
+    return Judgement(_OF_OUTCOME[Outcome(result.outcome)], told, [result])
+
+
+def _alerts_to_clear(execution: Execution) -> list[Alert]:
+    """One that had ended before the fix was made is no test of it, unless all of them had."""
+    alerts = leading_alerts(execution.plan.incident, MOST_RULES)
+    new = set(_new_alerts(execution).filter(pk__in=[alert.pk for alert in alerts]))
+    known = [alert for alert in alerts if alert not in new and not alert.source.built_in]
+    return [
+        alert
+        for alert in known
+        if alert.status != AlertStatus.RESOLVED or alert.last_seen_at >= execution.created_at
+    ] or known
+
+
+def _read_rule(execution: Execution, alert: Alert) -> Evidence | None:
+    """None where the alert does not come from a rule of a configured Prometheus."""
+    named = alert.source.prometheus
+    if not Connection.objects.filter(kind="prometheus").exists():
+        return None
+    scope = replace(
+        scope_for(execution.plan.incident, alert), prometheus=named.name if named else ""
+    )
+    evidence = _observer(execution, scope).observe("alert_rule", {})
+    # A rule that has gone from the source's own Prometheus is unknown, not recovered.
+    return None if evidence.values.get("has_rule") is False and not named else evidence
+
+
+def _recovered(alert: Alert, evidence: Evidence | None) -> Judgement:
+    if evidence:
+        check = Check(name=f"{alert} is quiet", probe="alert_rule", field="firing", value=False)
+        return _judged(record_check(check, evidence))
+    if alert.status == AlertStatus.RESOLVED:
+        return Judgement(Verdict.SKIPPED, f"{alert} has no rule to read; its sender resolved it.")
+    return Judgement(Verdict.UNKNOWN, f"{alert} has no rule to read, and is {alert.status}.")
+
+
+def _near_baseline(alert: Alert, evidence: Evidence, tolerance: float) -> Judgement:
+    value, baseline = evidence.values["value"], evidence.values["baseline"]
+    check = Check(
+        name=f"{alert} is at {value:.4g}, and its baseline at {baseline:.4g}",
+        probe="alert_rule",
+        field="recovery",
+        op=">=",
+        value=round(1 - tolerance, 6),
+    )
+    return _judged(record_check(check, evidence))
+
+
+def _new_alerts(execution: Execution) -> QuerySet[Alert]:
+    """Those that came after the fix began, but for new episodes of what was firing already."""
+    began = execution.created_at
+    earlier = Alert.objects.filter(
+        Q(incident=execution.plan.incident_id) | Q(ends_at__gte=began),
+        source=OuterRef("source"),
+        fingerprint=OuterRef("fingerprint"),
+        received_at__lt=began,
+    )
+    return Alert.objects.filter(~Exists(earlier), received_at__gte=began, muted_by="")
+
+
+def _no_new_harm(execution: Execution) -> Judgement:
+    plan = execution.plan
+    if execution.soak_until:
+        # A crash between two looks leaves nothing behind but its alert.
+        soaking = plan.incident.alerts.filter(starts_at__gt=execution.soak_until - plan.soak)
+        if relapse := soaking.filter(muted_by="").first():
+            return Judgement(Verdict.FAILED, f"{relapse} fired during the soak.")
+    targets, topology = targets_of(plan), load_topology()
+    touched = [target.resource for target in targets] or [plan.incident.resource]
+    services = {resource.service for resource in touched} - {""}
+    services = services.union(*map(topology.neighbours, services))
+    machines = {name for resource in touched for name in (resource.host, resource.node)} - {""}
+    nearby = Q(service__in=services) | Q(host__in=machines) | Q(node__in=machines)
+    environments = {target.environment for target in targets} or plan.incident.alerts.values(
+        "source__environment"
+    )
+    harm = _new_alerts(execution).filter(
+        Q(incident=plan.incident_id) | (nearby & Q(source__environment__in=environments)),
+        status=AlertStatus.FIRING,
+    )
+    if names := ", ".join(map(str, harm.order_by("pk")[:5])):
+        return Judgement(Verdict.FAILED, f"Firing since the fix began: {names}.")
+    return Judgement(Verdict.PASSED, "No new alert is firing here or on a neighbour.")

@@ -1,0 +1,117 @@
+"""The guards: what else, beside the plan itself, stands in the way of acting now."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.db.models import Count, Max
+
+from aiops.core.durations import format_duration
+from incidents.alerts.models import Source
+from incidents.catalog.models import Target
+from remediation.models import (
+    FreezeWindow,
+    Mode,
+    Pause,
+    PolicySettings,
+    Reservation,
+    Step,
+    Strike,
+)
+from remediation.policy import Limit
+
+# Held from the last look at the guards until the intent is on record.
+SITE_LOCK = "remediation.guards"
+
+
+@dataclass(frozen=True)
+class Reach:
+    """What a plan would touch, and at whose word."""
+
+    targets: Sequence[Target]
+    actions: int
+    blast_radius: int
+    cooldown: timedelta = timedelta(0)
+    sources: Sequence[Source] = ()
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """How things stand on the site."""
+
+    pause: Pause | None
+    freezes: Sequence[FreezeWindow]
+    actions_last_hour: int
+    # By target name.
+    last_actions: dict[str, datetime]
+    reserved_by: dict[str, int]
+    open_breakers: Sequence[str]
+
+
+def read_conditions(reach: Reach, settings: PolicySettings, now: datetime) -> Conditions:
+    acted = Step.objects.filter(target__in=reach.targets, started_at__isnull=False).order_by()
+    reserved = Reservation.objects.filter(target__in=reach.targets)
+    return Conditions(
+        pause=Pause.objects.first(),
+        freezes=list(FreezeWindow.objects.all()),
+        actions_last_hour=Step.objects.filter(started_at__gt=now - timedelta(hours=1)).count(),
+        last_actions=dict(acted.values_list("target__name").annotate(Max("started_at"))),
+        reserved_by=dict(reserved.values_list("target__name", "execution__plan__incident_id")),
+        open_breakers=tripped(settings, now),
+    )
+
+
+def tripped(settings: PolicySettings, now: datetime) -> list[str]:
+    recent = Strike.objects.filter(at__gt=now - settings.breaker_window).values("component")
+    counted = recent.annotate(failures=Count("pk")).filter(failures__gte=settings.breaker_failures)
+    return sorted(row["component"] for row in counted)
+
+
+def guard_limits(
+    reach: Reach, site: Conditions, settings: PolicySettings, now: datetime
+) -> Iterator[Limit]:
+    if site.pause:
+        yield Limit(Mode.MANUAL, f"{str(site.pause).rstrip('.')}.")
+    touches = f"The plan touches {reach.blast_radius} pods, processes or statements"
+    if reach.blast_radius > settings.max_blast_radius:
+        yield Limit(Mode.MANUAL, f"{touches}; the limit is {settings.max_blast_radius}.")
+    elif reach.blast_radius > (most := settings.max_unattended_blast_radius):
+        yield Limit(Mode.APPROVAL, f"{touches}; the limit for an unattended fix is {most}.")
+    if site.actions_last_hour + reach.actions > settings.max_actions_per_hour:
+        yield Limit(
+            Mode.APPROVAL,
+            f"The site ran {site.actions_last_hour} actions in the last hour; "
+            f"this plan would take it past its limit of {settings.max_actions_per_hour}.",
+        )
+    for target in reach.targets:
+        yield from _source_limits(target, reach.sources)
+        yield from _target_limits(target, site, max(settings.cooldown, reach.cooldown), now)
+
+
+def _target_limits(
+    target: Target, site: Conditions, cooldown: timedelta, now: datetime
+) -> Iterator[Limit]:
+    if holder := site.reserved_by.get(target.name):
+        yield Limit(Mode.MANUAL, f"{target} is reserved by incident #{holder}.")
+    if (component := target.component or target.name) in site.open_breakers:
+        yield Limit(Mode.MANUAL, f"The breaker of {component} is open: too many fixes failed.")
+    for freeze in site.freezes:
+        if freeze.covers(target.environment, now):
+            mode = Mode.APPROVAL if freeze.allows_approved else Mode.MANUAL
+            yield Limit(mode, f"The freeze window {freeze} covers {target}.")
+    if (last := site.last_actions.get(target.name)) and now - last < cooldown:
+        span = format_duration(cooldown)
+        yield Limit(Mode.APPROVAL, f"{target} was acted on within its cooldown of {span}.")
+
+
+def _source_limits(target: Target, sources: Sequence[Source]) -> Iterator[Limit]:
+    for source in sources:
+        if source.environment.casefold() != target.environment.casefold():
+            yield Limit(
+                Mode.MANUAL,
+                f"The source {source} speaks for {source.environment}, "
+                f"and {target} is in {target.environment}.",
+            )
+    if sources and not any(source.covers(target.resource) for source in sources):
+        names = ", ".join(map(str, sources))
+        yield Limit(Mode.MANUAL, f"{target} is outside what {names} may report on.")

@@ -1,0 +1,145 @@
+"""The intent log. An intent is committed before its call, and no call is ever made again."""
+
+from dataclasses import asdict, dataclass
+
+from django.db import transaction
+
+from aiops.connectors.errors import ConnectorError
+from aiops.core import audit, clock, jobs
+from aiops.core.errors import RefusedError
+from aiops.core.roles import SYSTEM
+from incidents import lifecycle, stages
+from remediation.actions.base import Action, Attempt, Effect, NotAppliedError, Result, Snapshot
+from remediation.calls import calling, load_action
+from remediation.drift import expected_snapshot, registered_target
+from remediation.models import Step
+
+State = Step.State
+
+
+@dataclass(frozen=True)
+class Direction:
+    """The states that a step goes through, on its way forward or back."""
+
+    ready: State
+    intended: State
+    succeeded: State
+    failed: State
+    unknown: State
+
+
+FORWARD = Direction(State.PLANNED, State.STARTED, State.DONE, State.FAILED, State.UNKNOWN)
+BACK = Direction(State.DONE, State.UNDOING, State.UNDONE, State.UNDO_FAILED, State.UNDO_UNKNOWN)
+
+
+def intend(step: Step, way: Direction, before: Snapshot | None = None) -> None:
+    """Call it under the incident's lock and the lease, and commit before `carry_out`."""
+    if not Step.objects.filter(pk=step.pk, state=way.ready).update(state=way.intended):
+        raise jobs.LeaseLostError(f"{step} was taken by another worker.")
+    step.state = way.intended
+    if before:
+        step.before, step.started_at = asdict(before), clock.now()
+        step.save(update_fields=["before", "started_at"])
+    _note(step, f"step_{step.state}", step.change if way is FORWARD else step.undo)
+
+
+def carry_out(step: Step, way: Direction) -> None:
+    try:
+        action, attempt = _load(step)
+    except RefusedError as error:
+        _report(step, way, way.failed, Result(str(error)))
+        return
+    try:
+        with calling(writes=True) as safe:
+            got = action.apply(attempt) if way is FORWARD else action.undo(attempt, _result(step))
+            state, result = way.succeeded, Result(safe(got.summary), got.after)
+    except NotAppliedError as error:
+        state, result = way.failed, Result(str(error))
+    except (ConnectorError, RefusedError) as error:
+        effect, seen = _look(step, way)
+        state = {Effect.APPLIED: way.succeeded, Effect.NOT_APPLIED: way.failed}.get(
+            effect, way.unknown
+        )
+        result = Result(f"{error} {seen.summary}", seen.after)
+    _report(step, way, state, result)
+
+
+def recover(step: Step, way: Direction) -> None:
+    """Settle an intent whose worker was lost.
+
+    Only an effect that is there proves anything: a worker that was frozen and not dead can still
+    make its call, so "no effect yet" must lead neither to a second call nor to an undo.
+    """
+    effect, seen = _look(step, way)
+    state = way.succeeded if effect is Effect.APPLIED else way.unknown
+    with transaction.atomic():
+        lifecycle.lock_one(step.plan.incident_id)
+        jobs.hold_lease()
+        if Step.objects.filter(pk=step.pk, state=way.intended).exists():
+            _write(step, way, state, Result(f"Its worker was lost. {seen.summary}", seen.after))
+
+
+@transaction.atomic
+def _report(step: Step, way: Direction, state: State, result: Result) -> None:
+    """Needs no lease: what happened is worth knowing, however late it is told."""
+    lifecycle.lock_one(step.plan.incident_id)
+    step.refresh_from_db()
+    if step.state == way.intended:
+        _write(step, way, state, result)
+    elif step.state == way.unknown:
+        _write(step, way, state, result, late=True)
+    else:
+        _note(step, "step_late_result", f"Its first worker reports late: {result.summary}")
+
+
+def _write(step: Step, way: Direction, state: State, result: Result, late: bool = False) -> None:
+    step.state = state
+    summary = f"Reported late: {result.summary}" if late else result.summary
+    if way is FORWARD:
+        step.result, step.after, step.finished_at = summary, result.after, clock.now()
+    else:
+        step.undo_result = summary
+    step.save()
+    _note(step, "step_late_result" if late else f"step_{state}", summary)
+
+
+def _look(step: Step, way: Direction) -> tuple[Effect, Result]:
+    try:
+        action, attempt = _load(step)
+        with calling() as safe:
+            if way is FORWARD:
+                effect, seen = action.effect(attempt)
+                return effect, Result(safe(seen.summary), seen.after)
+            effect = action.undo_effect(attempt, _result(step))
+            return effect, Result(f"The target shows the undo as {effect.replace('_', ' ')}.")
+    except (ConnectorError, RefusedError) as error:
+        return Effect.UNKNOWN, Result(f"The target could not be read: {error}")
+
+
+def _load(step: Step) -> tuple[Action, Attempt]:
+    before = Snapshot(**step.before or {})
+    attempt = Attempt(
+        target=registered_target(step),
+        key=step.key.hex,
+        planned_at=step.plan.created_at,
+        approved=expected_snapshot(step, before),
+        before=before,
+    )
+    return load_action(step.action, step.args), attempt
+
+
+def _result(step: Step) -> Result:
+    return Result(step.result, step.after)
+
+
+def _note(step: Step, event: str, text: str) -> None:
+    audit.record(
+        audit.Kind.ACTION,
+        event,
+        SYSTEM,
+        f"{step}: {step.get_state_display().lower()}. {text}",
+        incident_id=step.plan.incident_id,
+        subject=step,
+        context={"action": step.action, "target": step.target_name, "args": step.args},
+    )
+    jobs.enqueue(stages.ANNOUNCE, step.plan.incident_id)

@@ -1,0 +1,143 @@
+"""Turns a proposal into a plan: typed actions on registered targets, with undo and gates."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import timedelta
+
+import re2
+from pydantic import ValidationError
+
+from aiops.core import clock
+from aiops.core.errors import RefusedError, describe
+from aiops.core.roles import Role
+from aiops.core.types import JsonObject
+from incidents.alerts.scope import scope_for
+from incidents.catalog.targets import find_target
+from incidents.evidence.binding import bind
+from incidents.evidence.checks import Check
+from incidents.evidence.probes.base import Scope
+from incidents.facts.store import facts_version
+from incidents.investigation.models import Diagnosis
+from incidents.models import Incident
+from remediation.actions import catalogue
+from remediation.actions.base import Risk
+from remediation.calls import calling, digest, load_action, registration, take_snapshot
+from remediation.models import Plan, PolicySettings, Step
+from remediation.proposals import Proposal, ProposedStep
+
+# These faults look cured right after any restart.
+_CRASH = re2.compile(r"(?i:crash|out.?of.?memory|(^|[^a-z])oom)|OOM|Oom")
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A plan that is not stored yet, because reading its targets must not happen under a lock."""
+
+    plan: Plan
+    steps: list[Step]
+
+    def save(self) -> Plan:
+        self.plan.save()
+        for step in self.steps:
+            step.plan = self.plan
+        Step.objects.bulk_create(self.steps)
+        return self.plan
+
+
+@dataclass(frozen=True)
+class _Planned:
+    step: Step
+    role: Role
+    blast_radius: int
+    checks: list[Check]
+
+
+def draft_plan(incident: Incident, diagnosis: Diagnosis) -> Draft:
+    """Raises RefusedError or ConnectorError, with the reason, if no plan can be made."""
+    proposal, version = read_proposal(diagnosis), facts_version(incident.pk)
+    if not proposal.steps:
+        raise RefusedError("No fix is proposed for this cause.")
+    scope = scope_of(incident, diagnosis)
+    planned = [_plan_step(n, step, scope) for n, step in enumerate(proposal.steps, start=1)]
+    steps = [each.step for each in planned]
+    plan = Plan(
+        incident=incident,
+        diagnosis=diagnosis,
+        created_at=clock.now(),
+        incident_version=incident.version,
+        facts_version=version,
+        proposal=proposal.model_dump(mode="json"),
+        summary=" ".join(sentence(step.change) for step in steps),
+        risk=max((step.risk for step in steps), key=Risk.values.index),
+        required_role=max((Role.APPROVER, *(p.role for p in planned)), key=Role.values.index),
+        blast_radius=sum(each.blast_radius for each in planned),
+        checks=stored_checks([*(c for each in planned for c in each.checks), *proposal.verify]),
+        soak=soak_for(incident, diagnosis, proposal),
+    )
+    return Draft(plan, steps)
+
+
+def read_proposal(diagnosis: Diagnosis | None) -> Proposal:
+    try:
+        return Proposal.model_validate((diagnosis and diagnosis.proposal) or {})
+    except ValidationError as error:
+        raise RefusedError(f"The proposed fix is not valid: {describe(error)}.") from None
+
+
+def scope_of(incident: Incident, diagnosis: Diagnosis | None) -> Scope:
+    """Where the blame lies, which need not be where the leading alert is."""
+    scope = scope_for(incident)
+    if diagnosis is None:
+        return scope
+    resource = diagnosis.resource if diagnosis.resource.named_parts() else scope.resource
+    return replace(scope, resource=resource, labels=diagnosis.labels or scope.labels)
+
+
+def soak_for(incident: Incident, diagnosis: Diagnosis | None, proposal: Proposal) -> timedelta:
+    names = incident.alerts.order_by().values_list("name", flat=True).distinct()
+    crashed = any(map(_CRASH.search, [diagnosis.failure_mode if diagnosis else "", *names]))
+    return max(proposal.soak, PolicySettings.load().crash_soak if crashed else timedelta(0))
+
+
+def stored_checks(checks: Sequence[Check]) -> list[JsonObject]:
+    dumped = (check.model_dump(mode="json") for check in checks)
+    return list({digest(check): check for check in dumped}.values())
+
+
+def plan_digest(plan: Plan) -> str:
+    """What an approval is given for."""
+    steps = plan.steps.values_list("action", "args", "target_id", "registration", "approved")
+    return digest([list(steps), plan.checks, plan.soak, plan.risk, plan.required_role])
+
+
+def sentence(text: str) -> str:
+    return text if text.endswith((".", "!", "?", "。")) or not text else f"{text}."
+
+
+def _plan_step(position: int, proposed: ProposedStep, scope: Scope) -> _Planned:
+    args = bind(proposed.args, scope)
+    action = load_action(proposed.action, args)
+    name = bind({"target": proposed.target}, scope)["target"]
+    target = find_target(name, scope.resource, catalogue()[proposed.action].target_kinds)
+    target.writer()
+    snapshot = take_snapshot(action, target)
+    with calling() as safe:
+        preview = action.preview(target, snapshot)
+        step = Step(
+            position=position,
+            action=proposed.action,
+            args=args,
+            target=target,
+            target_name=target.name,
+            registration=registration(target),
+            component=target.component or target.name,
+            risk=action.risk(target),
+            approved=asdict(snapshot),
+            change=safe(preview.change),
+            undo=safe(preview.undo),
+            holds=action.on_failure == "hold",
+            items=[safe(item) for item in preview.items],
+            warnings=[safe(warning) for warning in preview.warnings],
+        )
+        checks = action.health_checks(target)
+        return _Planned(step, action.required_role(target), preview.blast_radius, checks)
