@@ -1,0 +1,29 @@
+name: disk-full
+title: A disk is nearly full
+detect:
+  alerts:
+    - DiskFull
+    - DiskAlmostFull
+    - DiskSpaceLow
+    - HostOutOfDiskSpace
+    - NodeFilesystemAlmostOutOfSpace
+    - NodeFilesystemSpaceFillingUp
+diagnose:
+  cause: The disk that holds the registered folder is nearly full.
+  failure_mode: disk full
+  checks:
+    - name: At least 80% of the space is used
+      probe: disk_usage
+      field: used_percent
+      op: ">="
+      value: 80
+action:
+  - action: clean_disk
+verify:
+  - name: Less than 80% of the space is used
+    probe: disk_usage
+    field: used_percent
+    op: "<"
+    value: 80
+cooldown: 30m
+escalate: If cleaning frees too little, look for deleted files that a process still holds open.

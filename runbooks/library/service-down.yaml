@@ -1,0 +1,16 @@
+name: service-down
+title: A service's process has stopped
+detect:
+  alerts: [ServiceDown, InstanceDown, TargetDown, ProcessDown, NginxDown, PrometheusTargetMissing]
+diagnose:
+  cause: The process of ${service} is not running.
+  failure_mode: process stopped
+  checks:
+    - name: The process manager says that it is not running
+      probe: process_status
+      field: running
+      value: false
+action:
+  - action: restart_service
+cooldown: 5m
+escalate: If it stops again, its last log lines should say why.
