@@ -1,0 +1,132 @@
+"""Turns text into vectors: with a small local model, or at an OpenAI-compatible endpoint."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
+from typing import TYPE_CHECKING
+
+import platformdirs
+from pydantic import Field, HttpUrl
+
+from aiops.connectors.errors import ConnectorError
+from aiops.connectors.kinds import ConnectionKind
+from aiops.connectors.models import Connection
+from aiops.core.redaction import redact
+from aiops.core.types import Schema
+
+if TYPE_CHECKING:
+    from fastembed import TextEmbedding
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+# The most that Bailian takes in one call.
+REMOTE_BATCH = 10
+MAX_TEXT = 4000
+
+
+class Config(Schema):
+    model: str = DEFAULT_MODEL
+    base_url: HttpUrl | None = Field(None, description="Without it, the model runs locally.")
+    multilingual: bool | None = Field(
+        None, description="Whether it understands more than English. By default, told by its name."
+    )
+
+
+class Secrets(Schema):
+    api_key: str = ""
+
+
+@dataclass(frozen=True)
+class Embedder:
+    config: Config
+    secrets: Secrets
+
+    @property
+    def identity(self) -> str:
+        """Vectors can be compared only if this is the same."""
+        languages = "any language" if self.multilingual else "English"
+        return f"{self.config.model} at {self.config.base_url or 'local'}, for {languages}"
+
+    @property
+    def multilingual(self) -> bool:
+        if self.config.multilingual is not None:
+            return self.config.multilingual
+        marks = ("multilingual", "-zh", "-m3", "qwen", "text-embedding-")
+        return any(mark in self.config.model.lower() for mark in marks)
+
+    def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        texts = [redact(text)[:MAX_TEXT] for text in texts]
+        if self.config.base_url is None:
+            vectors = _local_model(self.config.model).embed(texts, batch_size=8)
+            return [vector.tolist() for vector in vectors]
+        starts = range(0, len(texts), REMOTE_BATCH)
+        return list(chain(*(self._request(texts[at : at + REMOTE_BATCH]) for at in starts)))
+
+    def _request(self, texts: list[str]) -> list[list[float]]:
+        import openai
+
+        client = openai.OpenAI(
+            base_url=str(self.config.base_url),
+            api_key=self.secrets.api_key or "unused",
+            timeout=15,
+            max_retries=1,
+        )
+        try:
+            with client:
+                answer = client.embeddings.create(
+                    model=self.config.model, input=texts, encoding_format="float"
+                )
+        except openai.APIStatusError as error:
+            raise ConnectorError(f"The embedding endpoint answered {error.status_code}.") from None
+        except (openai.OpenAIError, ValueError, AttributeError) as error:
+            raise ConnectorError(f"The embedding endpoint failed: {error}") from None
+        if len(answer.data) != len(texts):
+            raise ConnectorError(f"{len(texts)} texts gave {len(answer.data)} embeddings.")
+        return [item.embedding for item in sorted(answer.data, key=lambda item: item.index)]
+
+
+def embedder() -> Embedder | None:
+    """From the connection of kind `embeddings`, else the environment, else the default."""
+    if connection := Connection.objects.filter(kind="embeddings").first():
+        return _of(connection)
+    model = os.environ.get("AIOPS_EMBEDDING_MODEL") or DEFAULT_MODEL
+    if model == "none":
+        return None
+    base_url = os.environ.get("AIOPS_EMBEDDING_BASE_URL") or None
+    config = Config.model_validate({"model": model, "base_url": base_url})
+    return Embedder(config, Secrets(api_key=os.environ.get("AIOPS_EMBEDDING_API_KEY", "")))
+
+
+def _of(connection: Connection) -> Embedder:
+    return Embedder(Config(**connection.config), Secrets(**connection.secrets()))
+
+
+@lru_cache(maxsize=1)
+def _local_model(name: str) -> "TextEmbedding":
+    # Both report usage unless told otherwise before they are imported.
+    os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
+    from fastembed import TextEmbedding
+    from fastembed.common.model_description import ModelSource, PoolingType
+
+    if name.lower() not in {m["model"].lower() for m in TextEmbedding.list_supported_models()}:
+        # Any other repository with an ONNX export. fastembed only reports `dim`; it is not used.
+        TextEmbedding.add_custom_model(
+            name, PoolingType.MEAN, normalization=True, sources=ModelSource(hf=name), dim=0
+        )
+    cache = (
+        os.environ.get("FASTEMBED_CACHE_PATH") or platformdirs.user_cache_path("aiops") / "models"
+    )
+    try:
+        return TextEmbedding(name, cache_dir=str(cache), threads=1)
+    except Exception as error:
+        # The hub client, the tokenizer and onnxruntime share no base class for their errors.
+        raise ConnectorError(f"The embedding model {name} cannot be loaded: {error}") from error
+
+
+def _test(connection: Connection) -> str:
+    (vector,) = _of(connection).embed(["The disk is full."])
+    return f"The model gives {len(vector)} dimensions."
+
+
+KIND = ConnectionKind(Config, Secrets, _test)

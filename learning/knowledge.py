@@ -1,0 +1,86 @@
+"""The knowledge base: a site's own documents, retrieved for tier 3 and cited."""
+
+import hashlib
+import io
+from pathlib import PurePath
+
+from django.db import transaction
+
+from aiops.core import audit, clock
+from aiops.core.errors import RefusedError
+from aiops.core.locks import lock_name
+from aiops.core.redaction import redact
+from aiops.core.roles import Actor, Role
+from incidents.investigation.findings import Passage
+from learning.chunking import chunks_of
+from learning.models import Collection, KnowledgeChunk, KnowledgeDocument
+from learning.retrieval import bm25
+from learning.retrieval.search import Query, search
+
+SUFFIXES = (".md", ".markdown", ".txt")
+MAX_BYTES = 2_000_000
+# A passage is far longer than an alert, so the share of terms in common would say little.
+SHARED_TERMS = 2
+
+
+@transaction.atomic
+def add_document(name: str, content: bytes, *, actor: Actor) -> KnowledgeDocument:
+    """Add a document, or replace the one of that name."""
+    actor.require(Role.RESPONDER)
+    text = _text_of(name, content)
+    digest = hashlib.sha256(text.encode()).hexdigest()
+    chunks = list(chunks_of(text))
+    if not chunks:
+        raise RefusedError(f"{name} has no text.")
+
+    lock_name("retrieval")
+    if same := KnowledgeDocument.objects.filter(name=name, digest=digest).first():
+        return same
+    document, _ = KnowledgeDocument.objects.update_or_create(
+        name=name, defaults={"digest": digest, "added_by": actor.name, "added_at": clock.now()}
+    )
+    _remove_chunks(document)
+    title = PurePath(name).stem
+    indexed = bm25.add_texts(Collection.KNOWLEDGE, [f"{title}\n{h}\n{body}" for h, body in chunks])
+    KnowledgeChunk.objects.bulk_create(
+        KnowledgeChunk(document=document, position=at, heading=heading, text=body, indexed=entry)
+        for at, ((heading, body), entry) in enumerate(zip(chunks, indexed, strict=True), start=1)
+    )
+    audit.record_change(document, actor, None, audit.snapshot(document))
+    return document
+
+
+@transaction.atomic
+def remove_document(document: KnowledgeDocument, *, actor: Actor) -> None:
+    actor.require(Role.RESPONDER)
+    audit.record_change(document, actor, audit.snapshot(document), None)
+    _remove_chunks(document)
+    document.delete()
+
+
+def passages(query: Query, limit: int = 3) -> list[Passage]:
+    ids = [
+        hit.text_id
+        for hit in search(Collection.KNOWLEDGE, query)
+        if hit.similarity >= hit.gate or hit.shared_terms >= SHARED_TERMS
+    ][:limit]
+    chunks = KnowledgeChunk.objects.filter(indexed__in=ids).select_related("document")
+    return [
+        Passage(citation=str(chunk), title=chunk.heading or chunk.document.name, text=chunk.text)
+        for chunk in sorted(chunks, key=lambda chunk: ids.index(chunk.indexed_id))
+    ]
+
+
+def _text_of(name: str, content: bytes) -> str:
+    if not name.lower().endswith(SUFFIXES):
+        raise RefusedError(f"{name} is not Markdown or text ({', '.join(SUFFIXES)}).")
+    if len(content) > MAX_BYTES:
+        raise RefusedError(f"{name} is larger than {MAX_BYTES:,} bytes.")
+    try:
+        return redact(io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read())
+    except UnicodeDecodeError:
+        raise RefusedError(f"{name} is not UTF-8 text; save it as UTF-8.") from None
+
+
+def _remove_chunks(document: KnowledgeDocument) -> None:
+    bm25.remove_texts(list(document.chunks.values_list("indexed", flat=True)))

@@ -1,0 +1,174 @@
+"""Tier 2: a proven past incident looks like this one, and its decisive checks hold again."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from django.db import transaction
+from django.db.models import F
+from pydantic import BaseModel, Field, ValidationError
+
+from aiops.core.types import JsonObject
+from incidents.alerts.models import Alert
+from incidents.alerts.scope import scope_for
+from incidents.evidence.binding import fill_text
+from incidents.evidence.checks import Check, run_check
+from incidents.evidence.models import CheckResult, Outcome
+from incidents.evidence.observer import Observer
+from incidents.evidence.probes.base import Scope
+from incidents.investigation.confidence import confidence
+from incidents.investigation.findings import Finding
+from incidents.investigation.gateway import ask_cheap
+from incidents.investigation.models import Diagnosis
+from incidents.models import Incident
+from incidents.states import Status
+from learning.models import Collection, CorpusEntry, Match
+from learning.porting import port
+from learning.retrieval.search import Query, search
+from learning.symptoms import alert_names, same_symptom
+
+MAX_ROUNDS = 3
+MAX_SHOWN = 5
+WRONG_MATCH_WEIGHT = 0.5
+
+
+@dataclass(frozen=True)
+class Resemblance:
+    entry: CorpusEntry
+    similarity: float
+
+
+@dataclass(frozen=True)
+class _Recheck:
+    """An old diagnosis, moved to today's resource."""
+
+    old: Diagnosis
+    summary: str
+    scope: Scope
+    checks: list[Check]
+    proposal: JsonObject | None
+
+
+class _SecondOpinion(BaseModel):
+    confidence: float = Field(ge=0, le=1)
+
+
+def lowered(similarity: float, wrong_matches: int) -> float:
+    return similarity / (1 + WRONG_MATCH_WEIGHT * wrong_matches)
+
+
+def reference_to(entry: CorpusEntry) -> str:
+    return f"incident #{entry.incident_id}"
+
+
+def resemblances(collection: Collection, query: Query) -> list[Resemblance]:
+    hits = {hit.text_id: hit for hit in search(collection, query)}
+    # One that has been reopened since has no fix to recommend.
+    entries = CorpusEntry.objects.filter(indexed__in=hits, incident__status=Status.RESOLVED)
+    ranked = []
+    for entry in entries.select_related("diagnosis"):
+        hit = hits[entry.indexed_id or 0]
+        similarity = lowered(hit.similarity, entry.wrong_matches)
+        if similarity >= hit.gate:
+            ranked.append((lowered(hit.fused, entry.wrong_matches), Resemblance(entry, similarity)))
+    return [found for _, found in sorted(ranked, key=lambda pair: (-pair[0], -pair[1].entry.pk))]
+
+
+def similar_faults(incident: Incident, alerts: Sequence[Alert], query: Query) -> Iterator[Finding]:
+    """Re-check the closest proven incidents, lazily. The others are only noted as similar."""
+    for found in resemblances(Collection.RESOLVED, query)[:MAX_SHOWN]:
+        _note(incident, found, "Its fix was not verified, or nobody confirmed its cause.")
+
+    scope, names = scope_for(incident, alerts[0] if alerts else None), alert_names(incident, alerts)
+    tried: list[list[Check]] = []
+    for found in resemblances(Collection.PROVEN, query):
+        if len(tried) == MAX_ROUNDS:
+            return
+        recheck = _moved(found.entry, scope)
+        if not same_symptom(names, found.entry.alert_names):
+            _note(
+                incident, found, "Its words are similar, but its alerts are about something else."
+            )
+        elif recheck is None:
+            _note(incident, found, "It has no checks that can be run on this resource.")
+        elif recheck.checks not in tried:
+            tried.append(recheck.checks)
+            yield _recheck(incident, found, recheck)
+
+
+@transaction.atomic
+def rule_out(matches: Sequence[Match], reason: str) -> None:
+    """Lower the entries, once for each incident that they were wrong about."""
+    for match in matches:
+        standing = Match.objects.filter(pk=match.pk).exclude(outcome=Match.Outcome.WRONG)
+        if standing.update(outcome=Match.Outcome.WRONG, reason=reason):
+            versions = CorpusEntry.objects.filter(incident=match.entry.incident_id)
+            versions.update(wrong_matches=F("wrong_matches") + 1)
+
+
+def _moved(entry: CorpusEntry, scope: Scope) -> _Recheck | None:
+    if (old := entry.diagnosis) is None:
+        return None
+    blamed_itself = str(old.resource) == str(entry.resource)
+    if not blamed_itself and str(entry.resource) != str(scope.resource):
+        # It blamed a dependency of another service, which says nothing about this one's.
+        return None
+    blamed = scope.resource if blamed_itself else old.resource
+    definitions = old.decisive_checks.filter(outcome=Outcome.HOLDS).order_by("pk")
+    try:
+        checks = [Check(**port(each.definition, old.resource, blamed)) for each in definitions]
+    except ValidationError:
+        return None
+    proposal = port(entry.proposal, old.resource, blamed)
+    # Whatever it was then, coming from a past incident makes it no reviewed runbook.
+    proposal = proposal and proposal | {"runbook": "", "trusted": False}
+    scope = replace(scope, resource=blamed)
+    summary = fill_text(port(old.summary, old.resource, blamed), scope)
+    return _Recheck(old, summary, scope, checks, proposal) if checks else None
+
+
+def _recheck(incident: Incident, found: Resemblance, recheck: _Recheck) -> Finding:
+    old, scope, reference = recheck.old, recheck.scope, reference_to(found.entry)
+    observer = Observer(incident.pk, scope, reference)
+    results = [run_check(check, observer) for check in recheck.checks]
+    all_hold = all(result.outcome == Outcome.HOLDS for result in results)
+    figure = _second_opinion(incident, old, results) if all_hold else None
+    computed = confidence(results, str(scope.resource), reviewed=True, model_figure=figure)
+
+    match = _note(incident, found, "Its checks could not all be evaluated.")
+    if failed := [result for result in results if result.outcome == Outcome.FAILS]:
+        rule_out([match], f"Its check does not hold today: {failed[0].explanation}")
+    elif all_hold:
+        standing = Match.objects.filter(pk=match.pk, outcome=Match.Outcome.SIMILAR)
+        standing.update(outcome=Match.Outcome.CONFIRMED, reason="All its checks hold today.")
+    return Finding(
+        source=Diagnosis.Source.SIMILAR,
+        summary=recheck.summary,
+        confidence=computed.value,
+        resource=scope.resource,
+        failure_mode=old.failure_mode,
+        reasons=[f"It resembles {reference} ({found.similarity:.2f}).", *computed.reasons],
+        checks=results,
+        labels=scope.labels,
+        proposal=recheck.proposal,
+        reference=reference,
+    )
+
+
+def _second_opinion(incident: Incident, old: Diagnosis, results: list[CheckResult]) -> float | None:
+    opinion = ask_cheap(
+        incident.pk,
+        _SecondOpinion,
+        "compare with a past incident",
+        "Give your confidence, from 0 to 1, that today's incident has the past incident's cause.",
+        {
+            "past_cause": old.summary,
+            "today": incident.title,
+            "evidence_today": [result.evidence.summary for result in results],
+        },
+    )
+    return opinion.confidence if opinion else None
+
+
+def _note(incident: Incident, found: Resemblance, reason: str) -> Match:
+    defaults = {"similarity": found.similarity, "reason": reason}
+    return Match.objects.get_or_create(incident=incident, entry=found.entry, defaults=defaults)[0]
