@@ -6,7 +6,9 @@ from typing import Any
 
 import click
 import django
+from django.db.utils import OperationalError
 
+from aiops import environment
 from aiops.core.errors import RefusedError
 
 # Each module has a `command`.
@@ -48,6 +50,8 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except RefusedError as error:
             raise click.ClickException(str(error)) from error
+        except OperationalError as error:
+            raise click.ClickException(environment.database_advice(error)) from error
 
 
 @click.group(cls=_Commands)

@@ -1,0 +1,22 @@
+from typing import BinaryIO
+
+import click
+
+from aiops.core import yamlfile
+from aiops.core.roles import COMMAND_LINE
+from aiops.pipeline.configuration.apply import apply_document
+
+
+@click.command()
+@click.argument("file", type=click.File("rb"))
+@click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
+def command(file: BinaryIO, dry_run: bool) -> None:
+    """Set connections, catalogue, routes, runbooks and policy from a YAML file."""
+    document = yamlfile.load(file.read(yamlfile.MAX_BYTES + 1), file.name)
+    applied = apply_document(document, actor=COMMAND_LINE, dry_run=dry_run)
+    for change in applied.changes:
+        click.echo(change)
+    for source, token in applied.tokens.items():
+        click.echo(f"The token of source {source}, shown only now: {token}")
+    count = f"{len(applied.changes)} change{'' if len(applied.changes) == 1 else 's'}"
+    click.echo(f"{count} would be made." if dry_run else f"{count} made.")

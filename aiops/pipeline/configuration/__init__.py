@@ -1,0 +1,1 @@
+"""Configuration as code: `aiops apply` and `aiops export`."""

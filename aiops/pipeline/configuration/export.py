@@ -1,0 +1,22 @@
+from aiops.core.types import JsonObject
+from aiops.pipeline.configuration.records import Records
+from aiops.pipeline.configuration.sections import LISTS, SETTINGS
+from runbooks.models import RunbookVersion
+
+
+def export_configuration() -> JsonObject:
+    """All that `apply` can set, but for secrets and the runbooks that come with the product."""
+    lists = {
+        section: [_said(records.read(record)) for record in records.model.objects.order_by("pk")]
+        for section, records in LISTS.items()
+    }
+    own = RunbookVersion.objects.filter(status="active", from_library=False)
+    lists["runbooks"] = [version.definition.compact() for version in own.order_by("runbook__name")]
+    settings = {name: Records(model).read(model.load()) for name, model in SETTINGS.items()}
+    return {section: items for section, items in lists.items() if items} | {"settings": settings}
+
+
+def _said(item: JsonObject) -> JsonObject:
+    """The name first, and without what is empty."""
+    ordered = sorted(item.items(), key=lambda pair: pair[0] != "name")
+    return {key: value for key, value in ordered if value not in (None, "", [], {})}

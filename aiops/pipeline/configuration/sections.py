@@ -1,0 +1,43 @@
+"""The sections of a configuration file. One that is referred to comes before those that do."""
+
+from aiops.connectors.models import Connection
+from aiops.core.models import SiteSettings
+from aiops.pipeline.configuration.records import Records, Routes, Services
+from incidents.alerts.models import (
+    InhibitRule,
+    Inspection,
+    MaintenanceWindow,
+    Source,
+    TriageSettings,
+)
+from incidents.catalog.models import Host, Service, Target, Team
+from incidents.investigation.models import InvestigationSettings, ModelLimits
+from incidents.models import LifecycleSettings
+from incidents.notify.models import Channel, ChatIdentity, PagingSettings, Route
+from remediation.models import AllowedRunbook, FreezeWindow, PolicySettings
+
+LISTS = {
+    "connections": Records(Connection),
+    "teams": Records(Team),
+    "hosts": Records(Host),
+    "services": Services(Service),
+    "targets": Records(Target),
+    "sources": Records(Source),
+    "inhibit_rules": Records(InhibitRule),
+    "maintenance_windows": Records(MaintenanceWindow),
+    "inspections": Records(Inspection),
+    "channels": Records(Channel),
+    "routes": Routes(Route),
+    "chat_identities": Records(ChatIdentity, key=("connection", "chat_user")),
+    "allowed_runbooks": Records(AllowedRunbook),
+    "freeze_windows": Records(FreezeWindow),
+}
+
+SETTINGS: dict[str, type[SiteSettings]] = {
+    "lifecycle": LifecycleSettings,
+    "triage": TriageSettings,
+    "paging": PagingSettings,
+    "investigation": InvestigationSettings,
+    "models": ModelLimits,
+    "policy": PolicySettings,
+}
