@@ -76,7 +76,7 @@ class Incident(FSMModelMixin, ResourceFields):
     # The deepest tier of the latest investigation.
     tier = models.PositiveSmallIntegerField(null=True, blank=True)
 
-    status = StatusField(choices=Status.choices, default=Status.DETECTED, protected=True)
+    status: Any = StatusField(choices=Status.choices, default=Status.DETECTED, protected=True)
     status_since = models.DateTimeField()
     last_event = models.CharField(choices=Event, blank=True)
     # Why the last transition happened, in a sentence.

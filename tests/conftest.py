@@ -1,6 +1,9 @@
 from pathlib import Path
 
+import pytest
 from hypothesis import settings
+
+pytest.register_assert_rewrite("tests.support")
 
 # Every module in support/ may offer fixtures.
 pytest_plugins = [

@@ -1,0 +1,169 @@
+"""A responder investigates by hand: runs probes, pins checks, and names the cause and the fix."""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+from django.db.models import QuerySet
+from pydantic import ValidationError
+
+from aiops.core import audit, jobs
+from aiops.core.errors import ConflictError, RefusedError, describe
+from aiops.core.roles import Actor
+from aiops.core.types import JsonObject
+from aiops.pipeline.diagnoses import store_diagnosis
+from incidents import lifecycle, stages
+from incidents.actions import lock_for, require_access
+from incidents.alerts.scope import scope_for
+from incidents.catalog.models import Host
+from incidents.catalog.resource import Resource
+from incidents.evidence.checks import Check, record_check
+from incidents.evidence.models import CheckResult, Evidence
+from incidents.evidence.observer import Observer
+from incidents.investigation.confidence import confidence
+from incidents.investigation.findings import Finding
+from incidents.investigation.models import Diagnosis
+from incidents.models import Incident
+from incidents.states import Event, Status
+from remediation.proposals import Proposal
+from runbooks.schema import Step
+
+
+def run_probe(incident_id: int, probe: str, args: JsonObject, *, actor: Actor) -> Evidence:
+    require_access(incident_id, actor)
+    scope = scope_for(Incident.objects.get(pk=incident_id))
+    evidence = Observer(incident_id, scope, actor.name).observe(probe, args)
+    _audit(incident_id, "probe_run", actor, f"Ran {evidence}")
+    return evidence
+
+
+@transaction.atomic
+def pin_check(
+    incident_id: int,
+    evidence_id: int,
+    *,
+    actor: Actor,
+    value: bool | float | str,
+    op: str = "==",
+    field: str = "",
+    name: str = "",
+) -> CheckResult:
+    """Say what about this evidence matters. Pinned checks back the cause that a person names."""
+    require_access(incident_id, actor)
+    evidence = Evidence.objects.filter(pk=evidence_id, incident=incident_id).first()
+    if evidence is None:
+        raise RefusedError(f"Incident #{incident_id} has no evidence {evidence_id}.")
+    comparison = {"name": name, "field": field, "op": op, "value": value}
+    try:
+        check = Check.model_validate({"probe": evidence.probe, "args": evidence.args} | comparison)
+    except ValidationError as error:
+        raise RefusedError(describe(error)) from None
+    result = record_check(check, evidence)
+    result.pinned_by = actor.name
+    result.save(update_fields=["pinned_by"])
+    _audit(incident_id, "check_pinned", actor, f"Pinned the check {check}, which {result.outcome}")
+    return result
+
+
+@transaction.atomic
+def unpin_check(incident_id: int, check_id: int, *, actor: Actor) -> None:
+    require_access(incident_id, actor)
+    if _pinned(incident_id).filter(pk=check_id).update(pinned_by=""):
+        _audit(incident_id, "check_unpinned", actor, "Unpinned a check")
+
+
+@transaction.atomic
+def diagnose(
+    incident_id: int,
+    *,
+    actor: Actor,
+    summary: str,
+    component: str = "",
+    failure_mode: str = "",
+    steps: Sequence[JsonObject] = (),
+    verify: Sequence[JsonObject] = (),
+) -> Diagnosis:
+    """Name the cause. With `steps`, its fix is planned and approved as any other."""
+    incident = lock_for(incident_id, actor)
+    if incident.status not in (
+        (Status.ESCALATED,) if steps else (Status.ESCALATED, Status.RESOLVED)
+    ):
+        raise ConflictError(f"Incident #{incident_id} is {incident.status}; take it over first.")
+    if not summary.strip():
+        raise RefusedError("Say what the cause is.")
+    scope, checks = scope_for(incident), list(_pinned(incident_id).select_related("evidence"))
+    resource = _resource_named(component.strip(), scope.resource)
+    computed = confidence(checks, str(resource), reviewed=True)
+    finding = Finding(
+        source=Diagnosis.Source.PERSON,
+        summary=summary.strip(),
+        confidence=computed.value,
+        resource=resource,
+        failure_mode=failure_mode.strip(),
+        reasons=[f"Named by {actor.name}.", *computed.reasons],
+        checks=checks,
+        labels=scope.labels,
+        proposal=_proposal(steps, verify),
+        reference=actor.name,
+    )
+    return _declare(incident, finding, actor)
+
+
+@transaction.atomic
+def adopt_diagnosis(incident_id: int, diagnosis_id: int, *, actor: Actor) -> Diagnosis:
+    """Stand behind a cause that the product found but did not act on, and plan its fix."""
+    incident = lock_for(incident_id, actor)
+    found = incident.diagnoses.filter(pk=diagnosis_id).first()
+    if not (found and found.proposal):
+        raise RefusedError("That diagnosis proposes no fix.")
+    finding = Finding(
+        source=Diagnosis.Source.PERSON,
+        summary=found.summary,
+        confidence=found.confidence,
+        resource=found.resource,
+        failure_mode=found.failure_mode,
+        reasons=[f"Adopted by {actor.name}, from {found.reference}."],
+        checks=list(found.decisive_checks.all()),
+        labels=found.labels,
+        proposal=found.proposal | {"trusted": False},
+        reference=actor.name,
+    )
+    return _declare(incident, finding, actor)
+
+
+def _declare(incident: Incident, finding: Finding, actor: Actor) -> Diagnosis:
+    diagnosis = store_diagnosis(incident, finding, confirmed=True)
+    if finding.proposal:
+        event = Event.HUMAN_DIAGNOSED
+        lifecycle.transition(
+            incident.pk, event, actor=actor, reason=finding.summary, diagnosis=diagnosis.pk
+        )
+    else:
+        _audit(incident.pk, "cause_named", actor, f"Named the cause: {finding.summary}")
+        jobs.enqueue(stages.ANNOUNCE, incident.pk)
+        jobs.enqueue(stages.LEARN, incident.pk)
+    return diagnosis
+
+
+def _proposal(steps: Sequence[JsonObject], verify: Sequence[JsonObject]) -> JsonObject | None:
+    try:
+        typed = [Step.model_validate(step) for step in steps]
+        proposal = Proposal.model_validate({"steps": typed, "verify": verify})
+    except ValidationError as error:
+        raise RefusedError(describe(error)) from None
+    return proposal.model_dump(mode="json") if steps else None
+
+
+def _resource_named(component: str, alerting: Resource) -> Resource:
+    if component in ("", str(alerting)):
+        return alerting
+    if component in (alerting.host, alerting.node) or Host.objects.filter(name=component).exists():
+        return Resource(cluster=alerting.cluster, node=component, host=component)
+    return Resource(alerting.cluster, alerting.namespace, service=component)
+
+
+def _pinned(incident_id: int) -> QuerySet[CheckResult]:
+    return CheckResult.objects.filter(evidence__incident=incident_id).exclude(pinned_by="")
+
+
+def _audit(incident_id: int, event: str, actor: Actor, summary: str) -> None:
+    audit.record(audit.Kind.INVESTIGATION, event, actor, summary, incident_id=incident_id)

@@ -1,0 +1,67 @@
+"""When a finding is good enough to act on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from aiops.pipeline.diagnoses import TIER_OF
+from incidents.facts.fold import Standing, State
+from incidents.facts.rules import Field
+from incidents.investigation.findings import Finding
+from incidents.investigation.models import Diagnosis
+
+CONFIRM_THRESHOLD = 0.8
+# Between these two impacts the threshold of tiers 1 and 2 rises by RAISE.
+HIGH_IMPACT = 0.5
+EXTREME_IMPACT = 0.9
+RAISE = 0.1
+
+
+def cheap_tier_threshold(impact: float) -> float:
+    return CONFIRM_THRESHOLD + RAISE * max(0, impact - HIGH_IMPACT) / (EXTREME_IMPACT - HIGH_IMPACT)
+
+
+@dataclass(frozen=True)
+class Standard:
+    impact: float
+    facts: State
+    rejected: Sequence[Diagnosis]
+
+    @property
+    def named_component(self) -> str:
+        """The one that a person blames, if any."""
+        fact = self.facts.facts[Field.COMPONENT]
+        return fact.value if fact.by_person else ""
+
+    def objection(self, finding: Finding) -> str:
+        """Why `finding` cannot be confirmed; empty if it can."""
+        return self._contradiction(finding) or self._doubt(finding)
+
+    def lacks_only_certainty(self, finding: Finding) -> bool:
+        """It would have been confirmed, had less been at stake."""
+        return finding.confidence >= CONFIRM_THRESHOLD and not self._contradiction(finding)
+
+    def _contradiction(self, finding: Finding) -> str:
+        if finding.confidence < CONFIRM_THRESHOLD:
+            return ""
+        cause = str(finding.resource), finding.failure_mode
+        if any((old.component, old.failure_mode) == cause for old in self.rejected):
+            return "A person rejected this cause."
+        for field, value in zip((Field.COMPONENT, Field.FAILURE_MODE), cause, strict=True):
+            fact, label = self.facts.facts[field], field.label.lower()
+            stated = fact.by_person and fact.standing is Standing.KNOWN
+            if stated and fact.value.casefold() != value.casefold():
+                return f"A person said that the {label} is {fact.value}."
+            if not stated and value in fact.withdrawn:
+                return f"A person withdrew {value} as the {label}."
+        return ""
+
+    def _doubt(self, finding: Finding) -> str:
+        if finding.confidence < CONFIRM_THRESHOLD:
+            return f"Confidence {finding.confidence:.2f} is under {CONFIRM_THRESHOLD:.2f}."
+        if TIER_OF[finding.source] == 3:
+            return ""
+        if self.impact >= EXTREME_IMPACT:
+            return f"At impact {self.impact:.2f}, the agent or a person must confirm the cause."
+        if finding.confidence < (needed := cheap_tier_threshold(self.impact)):
+            return f"At impact {self.impact:.2f}, the confidence must reach {needed:.2f}."
+        return ""
