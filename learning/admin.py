@@ -1,0 +1,20 @@
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from aiops.core.admin_base import ReadOnlyAdmin, admin_actor
+from learning.corpus import retire_entry
+from learning.models import CorpusEntry
+
+
+@admin.register(CorpusEntry)
+class CorpusEntryAdmin(ReadOnlyAdmin):
+    list_display = ["incident", "version", "proven", "wrong_matches", "retired"]
+    list_filter = ["proven", "retired"]
+    list_select_related = ["incident"]
+    actions = ["retire"]
+
+    @admin.action(description="Retire: never offer it as a match again")
+    def retire(self, request: HttpRequest, entries: QuerySet[CorpusEntry]) -> None:
+        for entry in entries:
+            retire_entry(entry, actor=admin_actor(request))
