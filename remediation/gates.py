@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from aiops.connectors.models import Connection
 from incidents.alerts.models import Alert, AlertStatus
 from incidents.alerts.scope import leading_alerts, scope_for
 from incidents.catalog.topology import load_topology
@@ -103,17 +102,18 @@ def _alerts_to_clear(execution: Execution) -> list[Alert]:
     return [
         alert
         for alert in known
-        if alert.status != AlertStatus.RESOLVED or alert.last_seen_at >= execution.created_at
+        if alert.status != AlertStatus.RESOLVED
+        or (alert.ends_at or alert.last_seen_at) >= execution.created_at
     ] or known
 
 
 def _read_rule(execution: Execution, alert: Alert) -> Evidence | None:
     """None where the alert does not come from a rule of a configured Prometheus."""
     named = alert.source.prometheus
-    if not Connection.objects.filter(kind="prometheus").exists():
-        return None
     scope = replace(
-        scope_for(execution.plan.incident, alert), prometheus=named.name if named else ""
+        scope_for(execution.plan.incident, alert),
+        labels={"alertname": alert.name} | alert.labels,
+        prometheus=named.name if named else "",
     )
     evidence = _observer(execution, scope).observe("alert_rule", {})
     # A rule that has gone from the source's own Prometheus is unknown, not recovered.
