@@ -15,6 +15,7 @@ from pathlib import Path
 
 import psutil
 
+PYTHON_MODULE = [sys.executable, "-P", "-m"]
 _PR_SET_PDEATHSIG = 1
 
 
@@ -32,7 +33,7 @@ class Program:
         """The command that starts it, which has to lead a process group of its own."""
         path = run_folder / f"{self.name}.program"
         path.write_text(json.dumps(asdict(self)))
-        return [sys.executable, "-P", "-m", "aiops.local.launch", str(path)]
+        return [*PYTHON_MODULE, "aiops.local.launch", str(path)]
 
 
 def python_path() -> dict[str, str]:

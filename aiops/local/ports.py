@@ -1,5 +1,6 @@
 import errno
 import socket
+from http.client import HTTPConnection, HTTPException
 
 from aiops.core.errors import RefusedError
 
@@ -12,6 +13,19 @@ def free_ports(count: int) -> list[int]:
     for holder in holders:
         holder.close()
     return ports
+
+
+def fetch(port: int, path: str, method: str = "GET", host: str = LOOPBACK) -> tuple[int, bytes]:
+    """The status and body from a server on this machine; the status is 0 if it does not answer."""
+    connection = HTTPConnection(host, port, timeout=5)
+    try:
+        connection.request(method, path)
+        response = connection.getresponse()
+        return response.status, response.read()
+    except (OSError, HTTPException):
+        return 0, b""
+    finally:
+        connection.close()
 
 
 def listen_address(host: str, port: int) -> str:

@@ -5,24 +5,23 @@ import os
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from http.client import HTTPConnection, HTTPException
 from ipaddress import ip_address
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from aiops import environment
 from aiops.core.errors import RefusedError
 from aiops.local import postgres, programs
-from aiops.local.launch import Program, end_leftovers, python_path
-from aiops.local.ports import LOOPBACK, listen_address
+from aiops.local.launch import PYTHON_MODULE, Program, end_leftovers, python_path
+from aiops.local.ports import LOOPBACK, fetch, listen_address
 from aiops.local.supervisor import STOP_SECONDS, Supervisor, short_path
 
 # Named here because `aiops.core.jobs` cannot be imported without Django's 70 MB.
 QUEUES = ["triage", "investigation", "remediation", "notification"]
-PYTHON = [sys.executable, "-P", "-m"]
 
 
 @dataclass(frozen=True)
@@ -30,13 +29,23 @@ class Stack:
     # Where this machine reaches it, which need not be where people do.
     url: str
     public_url: str
-    folder: Path
+    variables: dict[str, str]
     supervisor: Supervisor
+
+    def run(self, *argv: str, **options: Any) -> subprocess.CompletedProcess[str]:
+        """Run a Python module, such as `aiops`, against these servers."""
+        variables = {**os.environ, **python_path(), **self.variables}
+        return subprocess.run([*PYTHON_MODULE, *argv], env=variables, text=True, **options)
 
 
 @contextmanager
-def running_stack(folder: Path, host: str, port: int) -> Iterator[Stack]:
-    """Start everything on the data in `folder`, and yield once it answers."""
+def running_stack(
+    folder: Path, host: str, port: int, given: Mapping[str, str] = os.environ
+) -> Iterator[Stack]:
+    """Start everything on the data in `folder`, and yield once it answers.
+
+    `given` may name outside servers and the public address, as the environment does.
+    """
     with ExitStack() as held:
         held.enter_context(_sole_use(folder))
         environment.withdraw(folder)
@@ -47,37 +56,28 @@ def running_stack(folder: Path, host: str, port: int) -> Iterator[Stack]:
         address = listen_address(host, port)
         local = LOOPBACK if ip_address(address).is_unspecified else address
 
-        servers, found_at = _servers(short)
-        found_at["AIOPS_PUBLIC_URL"] = os.environ.get("AIOPS_PUBLIC_URL") or _url(
-            socket.gethostname() if local != address else host, port
-        )
+        servers, found_at = _servers(short, given)
+        own_url = _url(socket.gethostname() if local != address else host, port)
+        public_url = found_at["AIOPS_PUBLIC_URL"] = given.get("AIOPS_PUBLIC_URL") or own_url
         variables = found_at | {
             "AIOPS_DATA_DIR": str(folder),
-            "AIOPS_ALLOWED_HOSTS": _allowed_hosts(found_at["AIOPS_PUBLIC_URL"], address, local),
+            "AIOPS_ALLOWED_HOSTS": _allowed_hosts(given, public_url, address, local),
             "DJANGO_SETTINGS_MODULE": "aiops.settings",
         }
         parts = _parts(short, address, port)
         supervisor = held.enter_context(Supervisor(short, parts, variables, servers))
 
         supervisor.start(*(server.name for server in servers))
-        if not os.environ.get("DATABASE_URL"):
+        if not given.get("DATABASE_URL"):
             supervisor.wait_for("postgres", lambda: postgres.create_database(short / "postgres"))
-        _prepare_database(variables)
+        stack = Stack(_url(local, port), public_url, variables, supervisor)
+        if stack.run("aiops.local.prepare").returncode:
+            named = "that DATABASE_URL names " if given.get("DATABASE_URL") else ""
+            raise RefusedError(f"The database {named}could not be prepared; the cause is above.")
         held.enter_context(environment.publishing(folder, found_at))
         supervisor.start(*(part.name for part in parts))
-        supervisor.wait_for("web", lambda: answers(local, port, "/readyz"))
-        yield Stack(_url(local, port), found_at["AIOPS_PUBLIC_URL"], folder, supervisor)
-
-
-def answers(host: str, port: int, path: str) -> bool:
-    connection = HTTPConnection(host, port, timeout=5)
-    try:
-        connection.request("GET", path)
-        return connection.getresponse().status == 200
-    except (OSError, HTTPException):
-        return False
-    finally:
-        connection.close()
+        supervisor.wait_for("web", lambda: fetch(port, "/readyz", host=local)[0] == 200)
+        yield stack
 
 
 @contextmanager
@@ -105,16 +105,16 @@ def _sole_use(folder: Path) -> Iterator[None]:
         yield
 
 
-def _servers(folder: Path) -> tuple[list[Program], dict[str, str]]:
+def _servers(folder: Path, given: Mapping[str, str]) -> tuple[list[Program], dict[str, str]]:
     """The embedded servers that are needed, and the addresses of all."""
     servers = []
-    if database := os.environ.get("DATABASE_URL"):
-        _require_scheme("DATABASE_URL", "postgresql", "postgres")
+    if database := given.get("DATABASE_URL"):
+        _require_scheme("DATABASE_URL", database, "postgresql", "postgres")
     else:
         servers.append(postgres.server(folder / "postgres"))
         database = postgres.url(folder / "postgres")
-    if broker := os.environ.get("REDIS_URL"):
-        _require_scheme("REDIS_URL", "redis", "rediss", "redis+socket")
+    if broker := given.get("REDIS_URL"):
+        _require_scheme("REDIS_URL", broker, "redis", "rediss", "redis+socket")
         _warn_if_unreachable(broker)
     else:
         # A message is only a wake-up call, so there is nothing to keep on disk.
@@ -124,8 +124,8 @@ def _servers(folder: Path) -> tuple[list[Program], dict[str, str]]:
     return servers, {"DATABASE_URL": database, "REDIS_URL": broker}
 
 
-def _require_scheme(variable: str, *schemes: str) -> None:
-    if os.environ[variable].partition("://")[0] not in schemes:
+def _require_scheme(variable: str, url: str, *schemes: str) -> None:
+    if url.partition("://")[0] not in schemes:
         raise RefusedError(
             f"{variable} must start with {schemes[0]}://. Unset it to use the embedded server."
         )
@@ -156,25 +156,18 @@ def _parts(folder: Path, address: str, port: int) -> list[Program]:
         "scheduler": ["aiops", "scheduler"],
         **{queue: ["aiops", "worker", queue] for queue in QUEUES},
     }
-    return [Program(name, PYTHON + argv, str(folder / "run")) for name, argv in commands.items()]
+    return [
+        Program(name, PYTHON_MODULE + argv, str(folder / "run")) for name, argv in commands.items()
+    ]
 
 
-def _prepare_database(variables: dict[str, str]) -> None:
-    done = subprocess.run(
-        [*PYTHON, "aiops.local.prepare"], env={**os.environ, **python_path(), **variables}
-    )
-    if done.returncode:
-        where = "that DATABASE_URL names " if os.environ.get("DATABASE_URL") else ""
-        raise RefusedError(f"The database {where}could not be prepared; the cause is above.")
-
-
-def _allowed_hosts(public_url: str, address: str, local: str) -> str:
-    given = os.environ.get("AIOPS_ALLOWED_HOSTS")
-    if not given and address != local and not os.environ.get("AIOPS_PUBLIC_URL"):
+def _allowed_hosts(given: Mapping[str, str], public_url: str, address: str, local: str) -> str:
+    listed = given.get("AIOPS_ALLOWED_HOSTS")
+    if not listed and address != local and not given.get("AIOPS_PUBLIC_URL"):
         # Listening everywhere, with no word on which name people will use.
         return "*"
     names = [urlsplit(public_url).hostname or local, local, LOOPBACK, "localhost", "::1"]
-    return ",".join(filter(None, [given, *map(_bracketed, names)]))
+    return ",".join(filter(None, [listed, *map(_bracketed, names)]))
 
 
 def _url(host: str, port: int) -> str:

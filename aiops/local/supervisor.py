@@ -6,7 +6,6 @@ import re
 import shlex
 import signal
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -19,7 +18,7 @@ from xmlrpc.client import Fault, ServerProxy
 from supervisor.xmlrpc import SupervisorTransport
 
 from aiops.core.errors import RefusedError
-from aiops.local.launch import Program, end_leftovers, python_path
+from aiops.local.launch import PYTHON_MODULE, Program, end_leftovers, python_path
 
 STOP_SECONDS = 10
 START_SECONDS = 180
@@ -76,12 +75,13 @@ class Supervisor:
     def start(self, *names: str) -> None:
         self._started += [name for name in names if name not in self._started]
         for name in names:
-            self._call("startProcess", name, False)
+            if self.state(name) in {"STOPPED", "EXITED", "FATAL"}:
+                self._call("startProcess", name, False)
 
     def state(self, name: str) -> str:
         return self._call("getProcessInfo", name)["statename"]
 
-    def wait_for(self, name: str, ready: Callable[[], bool]) -> None:
+    def wait_for(self, name: str, ready: Callable[[], object]) -> None:
         """Raise, with the end of its log, if program `name` does not get ready."""
         deadline = time.monotonic() + START_SECONDS
         failures = set()
@@ -89,7 +89,8 @@ class Supervisor:
             about = self._call("getProcessInfo", name)
             if about["statename"] in {"BACKOFF", "EXITED", "FATAL"}:
                 failures.add(about["start"])
-            if len(failures) >= MOST_FAILED_STARTS or time.monotonic() > deadline:
+            most = MOST_FAILED_STARTS if self._programs[name].restart else 1
+            if len(failures) >= most or time.monotonic() > deadline:
                 raise RefusedError(f"{name} does not start. {self._log_end(name)}")
             time.sleep(0.05)
 
@@ -118,7 +119,7 @@ class Supervisor:
     def _open(self) -> None:
         self._clear()
         self._write_configuration()
-        argv = [sys.executable, "-P", "-m", "supervisor.supervisord", "-c", "supervisord.conf"]
+        argv = [*PYTHON_MODULE, "supervisor.supervisord", "-c", "supervisord.conf"]
         daemon = Program("supervisord", argv, str(self.run_folder))
         with self.log("supervisord").open("ab") as log:
             # In a session of its own, so that Ctrl-C reaches only us, and we choose the order.
