@@ -46,5 +46,11 @@ def command(
 def _as_read(incident: Incident) -> str:
     times = filter(None, [incident.created_at, incident.resolved_at])
     period = " to ".join(f"{time:%Y-%m-%d %H:%M} UTC" for time in times)
-    facts = [incident.external_id, period, incident.status, incident.severity, incident.service]
+    facts = [
+        incident.external_id,
+        period,
+        str(incident.status),
+        incident.severity,
+        incident.service,
+    ]
     return "  ".join([*filter(None, facts), repr(incident.title)])

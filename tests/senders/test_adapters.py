@@ -8,12 +8,34 @@ import yaml
 from aiops.core.errors import RefusedError
 from incidents.alerts.senders import SENDERS, LabelMapping
 from incidents.catalog.resource import Resource
-from tests.support.payloads import EXPECTED, RECEIVED, only_envelope, parse, sample
+from tests.support.payloads import EXPECTED, PAYLOADS, RECEIVED, only_envelope, parse, sample
 
 
 def pushed(labels, mapping=None, **alert):
     mapping = LabelMapping.model_validate(mapping or {})
     return only_envelope("prometheus", [{"labels": labels, **alert}], label_mapping=mapping)
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_every_sample_gives_what_is_expected(name):
+    kind, expected = name.split("/")[0], EXPECTED[name]
+    body = (PAYLOADS / name).read_bytes()
+    if expected["outcome"] == "refused":
+        with pytest.raises(RefusedError):
+            parse(kind, body)
+        return
+    for envelope, alert in zip(parse(kind, body).envelopes, expected["alerts"], strict=True):
+        start = envelope.starts_at or envelope.sent_at
+        read = {
+            "name": envelope.name,
+            "status": "firing" if envelope.firing else "resolved",
+            "severity": envelope.severity,
+            "service": envelope.resource.service,
+            "namespace": envelope.resource.namespace,
+            "starts_at": start and f"{start:%Y-%m-%dT%H:%M:%SZ}",
+        }
+        stated = [field for field in read if alert[field] is not None]
+        assert [read[field] for field in stated] == [alert[field] for field in stated]
 
 
 def test_every_sample_is_one_alert_or_another_as_its_sender_means():
