@@ -71,6 +71,12 @@ def test_a_path_that_leads_nowhere_is_named(body, cause):
         parse("generic", body, field_mapping=MAPPING)
 
 
+def test_a_shared_value_cannot_blow_a_small_body_up():
+    body = {"site": "x" * 500_000, "result": {"checks": [{"title": "A", "key": 1}] * 10_000}}
+    with pytest.raises(RefusedError, match="mapped alerts come to over"):
+        parse("generic", body, field_mapping=MAPPING)
+
+
 def test_unknown_json_without_a_mapping_says_that_one_is_needed():
     with pytest.raises(RefusedError, match="field mapping"):
         parse("generic", {"title": "A"})

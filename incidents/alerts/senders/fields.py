@@ -7,6 +7,8 @@ from aiops.core.types import JsonObject, Schema
 from incidents.alerts.senders.labels import Names
 from incidents.alerts.senders.reading import MOST_ALERTS, as_text, one_or_many
 
+MOST_MAPPED = 20_000_000
+
 
 class FieldMapping(Schema):
     # Where the list of alerts is. The other paths start at one alert, or with `$.` at the body.
@@ -32,7 +34,14 @@ class FieldMapping(Schema):
         alerts = one_or_many(alerts)
         if len(alerts) > MOST_ALERTS:
             raise RefusedError(f"The body has over {MOST_ALERTS:,} alerts.")
-        return [self._alert(alert, body) for alert in alerts]
+        mapped, size = [], 0
+        for alert in alerts:
+            mapped.append(self._alert(alert, body))
+            # A `$.` path copies its value into every alert, so a small body can grow large.
+            size += len(as_text(mapped[-1]))
+            if size > MOST_MAPPED:
+                raise RefusedError(f"The mapped alerts come to over {MOST_MAPPED:,} characters.")
+        return mapped
 
     def _alert(self, alert: Any, body: Any) -> JsonObject:
         def text(path: str) -> str:
@@ -63,13 +72,14 @@ class FieldMapping(Schema):
 def follow(value: Any, path: str) -> Any:
     steps = path.removeprefix("$.").replace("[", ".").replace("]", "").strip(".")
     while steps:
-        if isinstance(value, list):
-            value = {str(index): item for index, item in enumerate(value[:1000])}
-        if not isinstance(value, dict):
-            return None
         # A key may itself hold dots, as `service.name` does.
-        if steps in value:
+        if isinstance(value, dict) and steps in value:
             return value[steps]
         step, _, steps = steps.partition(".")
-        value = value.get(step)
+        if isinstance(value, dict):
+            value = value.get(step)
+        elif isinstance(value, list) and step.isdecimal() and int(step[:9]) < len(value):
+            value = value[int(step[:9])]
+        else:
+            return None
     return value

@@ -37,7 +37,8 @@ class Monitor(Body):
     def address(self) -> str:
         """Without credentials. A monitor that has no address keeps the form's "https://"."""
         scheme, _, rest = self.url.partition("?")[0].partition("://")
-        return f"{scheme}://{rest.rpartition('@')[2]}" if rest else ""
+        host, slash, path = rest.partition("/")
+        return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}" if host else ""
 
 
 class Notification(Body):
