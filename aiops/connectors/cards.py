@@ -1,9 +1,14 @@
 """What is said about an incident, in a form that any channel can show, and the taps that answer."""
 
+from bisect import bisect_right
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import accumulate
 
 from pydantic import BaseModel
+
+# Slack takes 3,000 characters in a block, and Feishu 30 KB in a card.
+SECTION_ROOM = 2800
 
 
 class Phase(StrEnum):
@@ -45,7 +50,7 @@ class Card(BaseModel):
         return "\n".join([f"Status: {self.status}", *facts])
 
     def as_text(self) -> str:
-        sections = (f"{heading}\n{text}" for heading, text in self.sections)
+        sections = (f"{heading}:\n{text}" for heading, text in self.sections)
         return "\n\n".join([self.summary(), *sections])
 
 
@@ -59,8 +64,16 @@ class Tap:
     reason: str = ""
 
 
-def clip(text: str, most_bytes: int) -> str:
-    encoded = text.encode()
-    if len(encoded) <= most_bytes:
+def clip(text: str, room: int = SECTION_ROOM) -> str:
+    """Cut text so that it takes at most `room` bytes, however a chat needs it escaped."""
+    sizes = list(accumulate(map(_escaped_size, text[: room + 1]), initial=0))
+    if sizes[-1] <= room:
         return text
-    return encoded[: most_bytes - len("…".encode())].decode(errors="ignore") + "…"
+    return text[: bisect_right(sizes, room - _escaped_size("…")) - 1] + "…"
+
+
+def _escaped_size(character: str) -> int:
+    # Feishu takes a card as JSON inside JSON; Slack wants &, < and > as entities.
+    if character in '"\\&<>\n':
+        return 5
+    return 7 if character < " " else len(character.encode())

@@ -1,10 +1,12 @@
 """Works out who must be told what about an incident. Nothing here touches the network."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from django.db import transaction
+from django.db.models import F
 
 from aiops.connectors.cards import Card
 from aiops.core import audit, clock, jobs
@@ -15,7 +17,12 @@ from incidents.models import Incident
 from incidents.notify import outbox
 from incidents.notify.climbing import Pager
 from incidents.notify.models import Announcement, Climb, Message, Page, Route
-from incidents.notify.routing import route_for, route_to_a_person, usable_routes
+from incidents.notify.routing import (
+    route_to_a_person,
+    routes_in_charge,
+    routes_to_tell,
+    usable_routes,
+)
 from incidents.states import Event, Severity, Status
 
 logger = logging.getLogger(__name__)
@@ -35,18 +42,19 @@ class Call:
     key: str
     reason: Reason
     text: str
+    since: datetime
 
 
-def announce(incident: Incident, card: Card, calls: Sequence[Call]) -> None:
+def announce(incident: Incident, calls: Sequence[Call], draw_card: Callable[[], Card]) -> None:
     """Queue the pages and updates that a locked incident's present state asks for."""
     told, _ = Announcement.objects.get_or_create(incident=incident)
     pager = Pager(incident, clock.now())
-    _send_corrections(pager, told, card)
     if incident.status == Status.RESOLVED:
         _close(pager, told)
     else:
         if told.pullbacks != incident.pullbacks:
             _forget(told, incident)
+        outbox.withdraw_pages(incident, [Reason.CLOSED])
         if incident.acknowledged_at:
             Climb.objects.filter(incident=incident).update(next_at=None)
         routes = usable_routes()
@@ -54,7 +62,12 @@ def announce(incident: Incident, card: Card, calls: Sequence[Call]) -> None:
         for call in calls:
             _page_call(pager, told, routes, call)
         _ask_for_acknowledgement(pager)
-        _pass_on(pager, told, routes)
+        _pass_on(pager, routes)
+        _note_who_was_missed(pager, told, calls)
+    if incident.messages.exists():
+        card = draw_card()
+        _send_corrections(pager, told, card)
+        outbox.show(incident, card)
     told.save()
 
 
@@ -62,17 +75,31 @@ def announce(incident: Incident, card: Card, calls: Sequence[Call]) -> None:
 def page_next_level(incident_id: int, reason: str) -> None:
     """Page one level higher, acknowledged or not; at the top, page that level again."""
     incident = lifecycle.lock_one(incident_id)
-    if incident.status == Status.RESOLVED:
+    if incident.status == Status.RESOLVED or incident.origin == Incident.Origin.IMPORT:
         return
-    told, _ = Announcement.objects.get_or_create(incident=incident)
-    pager = Pager(incident, clock.now())
-    for route in _routes_in_charge(incident, told, usable_routes()):
+    pager, routes = Pager(incident, clock.now()), routes_in_charge(incident, usable_routes())
+    if not routes:
+        _record_miss(incident, f"{NO_ROUTE} {reason}")
+    for route in routes:
         climb, _ = Climb.objects.get_or_create(incident=incident, route=route)
         if not pager.step_up(climb, reason):
             pager.repeat_last(climb, reason)
     _ask_for_acknowledgement(pager)
-    told.save()
     jobs.enqueue(stages.ANNOUNCE, incident_id)
+
+
+def retry_unrouted() -> None:
+    """Announce again the incidents that found no route, once there is one for them."""
+    if routes := usable_routes():
+        for told in Announcement.objects.filter(unreached=NO_ROUTE).select_related("incident"):
+            if routes_in_charge(told.incident, routes):
+                jobs.enqueue(stages.ANNOUNCE, told.incident_id)
+
+
+def acknowledgement_round(incident: Incident) -> int:
+    """Rises whenever an acknowledgement lapses, so that an old card cannot give a new one."""
+    lapses = AuditEntry.objects.filter(incident_id=incident.pk, event="acknowledgement_lapsed")
+    return incident.pullbacks + lapses.count()
 
 
 def _page_news(pager: Pager, told: Announcement, routes: list[Route]) -> None:
@@ -86,11 +113,8 @@ def _page_news(pager: Pager, told: Announcement, routes: list[Route]) -> None:
     if first or worse or not incident.acknowledged_at:
         told.impact = incident.impact
 
-    wanted = {route_for(routes, team, severity) for team in _teams(incident)} - {None}
     started = {climb.route for climb in pager.climbs()}
-    if not wanted and not started and severity == Severity.CRITICAL:
-        _set_unreached(incident, told, "" if incident.acknowledged_at else NO_ROUTE)
-    for route in filter(None, wanted):
+    for route in routes_to_tell(incident, routes):
         if first and incident.acknowledged_at:
             Climb.objects.get_or_create(incident=incident, route=route)
         elif worse:
@@ -112,79 +136,62 @@ def _how_much_worse(incident: Incident, told: Announcement) -> str:
 
 def _already_paged(incident: Incident) -> set[int]:
     """The channels that were woken for this fault, also as an incident merged into this one."""
-    as_bad = [other for other in Severity if other.rank >= Severity(incident.severity).rank]
-    merged = Message.objects.filter(incident__merged_into=incident, shown__severity__in=as_bad)
-    reached = Climb.objects.filter(incident=incident, level__gt=0)
-    return {
-        *(() if incident.pullbacks else merged.values_list("channel", flat=True)),
-        *(
-            channel
-            for climb in reached
-            for channel in climb.route.levels.filter(number__lte=climb.level).values_list(
-                "channels", flat=True
-            )
-        ),
-    }
+    levels = Climb.objects.filter(incident=incident, route__levels__number__lte=F("level"))
+    channels = set(levels.values_list("route__levels__channels", flat=True))
+    if not incident.pullbacks:
+        as_bad = Severity.values[Severity(incident.severity).rank :]
+        merged = Message.objects.filter(incident__merged_into=incident, shown__severity__in=as_bad)
+        channels.update(merged.values_list("channel", flat=True))
+    return channels
 
 
 def _page_call(pager: Pager, told: Announcement, routes: list[Route], call: Call) -> None:
-    if call.key not in told.calls:
-        for route in _routes_in_charge(pager.incident, told, routes):
+    if call.key not in told.calls and (in_charge := routes_in_charge(pager.incident, routes)):
+        for route in in_charge:
             pager.start(route, call.reason, call.text)
         told.calls.append(call.key)
-
-
-def _routes_in_charge(incident: Incident, told: Announcement, routes: list[Route]) -> set[Route]:
-    """The owner's route, or else the affected teams'. Finding none is recorded."""
-    severity = Severity(incident.severity)
-    for teams in ([incident.team_id] if incident.team_id else [], _teams(incident)):
-        if found := set(filter(None, (route_to_a_person(routes, t, severity) for t in teams))):
-            return found
-    _set_unreached(incident, told, NO_ROUTE)
-    return set()
-
-
-def _teams(incident: Incident) -> list[int | None]:
-    affected = incident.affected_teams.values_list("pk", flat=True)
-    return list({incident.team_id, *affected} - {None}) or [None]
 
 
 def _ask_for_acknowledgement(pager: Pager) -> None:
     """An earlier acknowledgement does not answer a new page."""
     incident = pager.incident
-    if incident.acknowledged_at and any(why != Reason.CORRECTION for _, why in pager.paged):
+    if incident.acknowledged_at and pager.paged:
         summary = f"There is news since {incident.acknowledged_by} acknowledged it."
         _record(incident, "acknowledgement_lapsed", summary)
         incident.acknowledged_at, incident.acknowledged_by = None, ""
         incident.save(update_fields=["acknowledged_at", "acknowledged_by"])
 
 
-def _pass_on(pager: Pager, told: Announcement, routes: list[Route]) -> None:
+def _pass_on(pager: Pager, routes: list[Route]) -> None:
     """Go up a level where the wait is over, and at once where the level cannot be reached."""
     incident = pager.incident
-    for climb in (climb for climb in pager.climbs() if climb.next_at):
+    for climb in pager.climbs():
+        if climb.next_at is None:
+            continue
         if pager.level_is_down(climb):
-            text = f"{climb.route} could not be reached at level {climb.level}."
+            text = f"Route {climb.route} could not be reached at level {climb.level}."
             fallback = route_to_a_person(routes, None, Severity(incident.severity))
             untried = fallback not in {other.route for other in pager.climbs()}
             if not pager.step_up(climb, text) and fallback and untried:
                 pager.start(fallback, Reason.NEXT_LEVEL, text)
-        elif climb.next_at and climb.next_at <= pager.now:
-            text = f"Nobody on {climb.route} acknowledged it at level {climb.level}."
+        elif climb.next_at <= pager.now:
+            text = f"Nobody on route {climb.route} acknowledged it at level {climb.level}."
             if not pager.step_up(climb, text):
                 _record(incident, "levels_exhausted", f"{text} There is no level above.")
                 climb.next_at = None
                 climb.save()
 
-    climbing = [climb for climb in pager.climbs() if climb.next_at]
-    if climbing and all(map(pager.level_is_down, climbing)):
-        _set_unreached(incident, told, ALL_DOWN)
-    elif climbing or told.unreached == ALL_DOWN or _answered(incident):
-        told.unreached = ""
 
-
-def _answered(incident: Incident) -> bool:
-    return bool(incident.acknowledged_at and incident.acknowledged_at >= incident.status_since)
+def _note_who_was_missed(pager: Pager, told: Announcement, calls: Sequence[Call]) -> None:
+    incident, seen_at = pager.incident, pager.incident.acknowledged_at
+    unheard = any(c.key not in told.calls and not (seen_at and seen_at >= c.since) for c in calls)
+    if unheard or (incident.severity == Severity.CRITICAL and not seen_at and not pager.climbs()):
+        why = NO_ROUTE
+    else:
+        why = ALL_DOWN if not seen_at and pager.reaches_nobody() else ""
+    if why and why != told.unreached:
+        _record_miss(incident, why)
+    told.unreached = why
 
 
 def _send_corrections(pager: Pager, told: Announcement, card: Card) -> None:
@@ -195,7 +202,7 @@ def _send_corrections(pager: Pager, told: Announcement, card: Card) -> None:
     told.corrections = count
     for message in pager.incident.messages.filter(shown__isnull=False):
         changes = [
-            f"{name} was given as {was}; it is {card.facts.get(name) or 'not known'}."
+            f"{name} was given as {was}; it is now {card.facts.get(name) or 'not known'}."
             for name, was in Card.model_validate(message.shown).facts.items()
             if was and was != card.facts.get(name)
         ]
@@ -206,16 +213,17 @@ def _send_corrections(pager: Pager, told: Announcement, card: Card) -> None:
 def _close(pager: Pager, told: Announcement) -> None:
     incident = pager.incident
     _forget(told, incident)
-    outbox.withdraw_pages(incident)
+    outbox.withdraw_pages(incident, Page.RINGING)
     for message in incident.messages.filter(shown__isnull=False).exclude(shown__phase="closed"):
         if not message.pages.waiting().filter(reason=Reason.CLOSED).exists():
-            pager.page(message, Reason.CLOSED, closing_words(incident))
+            pager.page(message, Reason.CLOSED, last_step(incident))
 
 
-def closing_words(incident: Incident) -> str:
+def last_step(incident: Incident) -> str:
+    """How the incident came to its present state."""
     if incident.merged_into_id:
         return f"Merged into #{incident.merged_into_id}."
-    return f"{incident.get_last_event_display() or 'Resolved'}. {incident.status_reason}".strip()
+    return f"{incident.get_last_event_display()}. {incident.status_reason}".strip()
 
 
 def _forget(told: Announcement, incident: Incident) -> None:
@@ -224,11 +232,9 @@ def _forget(told: Announcement, incident: Incident) -> None:
     told.pullbacks, told.severity, told.unreached = incident.pullbacks, "", ""
 
 
-def _set_unreached(incident: Incident, told: Announcement, why: str) -> None:
-    if why and why != told.unreached:
-        logger.error("Nobody was paged for incident #%d. %s", incident.pk, why)
-        _record(incident, "nobody_paged", f"Nobody was paged. {why}")
-    told.unreached = why
+def _record_miss(incident: Incident, why: str) -> None:
+    logger.warning("Nobody was paged for incident #%d. %s", incident.pk, why)
+    _record(incident, "nobody_paged", f"Nobody was paged. {why}")
 
 
 def _record(incident: Incident, event: str, summary: str) -> None:

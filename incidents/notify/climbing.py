@@ -45,6 +45,14 @@ class Pager:
         )
         return not channels.exclude(pk__in=failed.values("message__channel")).exists()
 
+    def reaches_nobody(self) -> bool:
+        """Whether the latest round of pages is failing on every channel."""
+        pages = Page.objects.filter(message__incident=self.incident, reason__in=Page.RINGING)
+        if (latest := pages.last()) is None:
+            return False
+        together = pages.filter(created_at=latest.created_at).select_related("message")
+        return all(page.state == "failing" for page in together)
+
     def page(self, message: Message, reason: Page.Reason, text: str) -> None:
         if (message.channel_id, reason) not in self.paged:
             self.paged.add((message.channel_id, reason))

@@ -14,9 +14,6 @@ from incidents.models import Incident
 from incidents.notify.models import KnownIssue, PagingSettings
 from incidents.states import Event, Severity, Status
 
-REVIEW = jobs.JobKind(
-    "paging.known_issues", jobs.Queue.NOTIFICATION, urgent=True, every=timedelta(minutes=1)
-)
 LONGEST = timedelta(days=366)
 # The episodes of one occurrence arrive together, and are counted once.
 _ONE_OCCURRENCE = timedelta(minutes=5)

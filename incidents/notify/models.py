@@ -1,6 +1,7 @@
 from datetime import timedelta
 from typing import Self
 
+from cryptography.fernet import InvalidToken
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import MinValueValidator
@@ -86,7 +87,11 @@ class Channel(models.Model):
             validate(self)
 
     def secrets(self) -> JsonObject:
-        return secrets.decrypt(self.encrypted_secrets)
+        """Those saved under another secret key count as missing, and have to be entered again."""
+        try:
+            return secrets.decrypt(self.encrypted_secrets)
+        except InvalidToken:
+            return {}
 
     def set_secrets(self, values: JsonObject) -> None:
         self.encrypted_secrets = secrets.encrypt(values)
@@ -210,7 +215,7 @@ class Message(models.Model):
 
     incident = models.ForeignKey(Incident, models.CASCADE, related_name="messages")
     channel = models.ForeignKey(Channel, models.CASCADE, related_name="messages")
-    card = models.JSONField(null=True)
+    card = models.JSONField(default=dict)
     shown = models.JSONField(null=True)
     # The other side's id for it.
     reference = models.CharField(blank=True, db_index=True)
@@ -250,6 +255,9 @@ class Page(models.Model):
         CORRECTION = "correction", "Correction"
         CLOSED = "closed", "Closed"
 
+    # These ask somebody to act; the others only inform.
+    RINGING = frozenset(Reason) - {Reason.CORRECTION, Reason.CLOSED}
+
     message = models.ForeignKey(Message, models.CASCADE, related_name="pages")
     reason = models.CharField(choices=Reason)
     text = models.TextField(blank=True)
@@ -265,11 +273,6 @@ class Page(models.Model):
 
     def __str__(self) -> str:
         return ": ".join(filter(None, [self.get_reason_display(), self.text]))
-
-    @property
-    def rings(self) -> bool:
-        """Whether it asks somebody to act, or only informs."""
-        return self.reason not in (self.Reason.CORRECTION, self.Reason.CLOSED)
 
     @property
     def state(self) -> str:

@@ -1,5 +1,7 @@
 """Keeps each message's card current, and sets off delivery where a channel is behind."""
 
+from collections.abc import Iterable
+
 from aiops.connectors.cards import Card, Phase
 from aiops.core import clock, jobs
 from incidents.models import Incident
@@ -33,13 +35,13 @@ def is_behind(message: Message) -> bool:
     if message.pages.waiting().exists():
         return True
     followed = _FOLLOWS.get(Channel.Kind(message.channel.kind), set())
-    card, shown = message.card or {}, message.shown
+    card, shown = message.card, message.shown
     if shown is None:
         return bool(followed) and card["phase"] != Phase.CLOSED
     return any(card[part] != shown[part] for part in followed)
 
 
-def withdraw_pages(incident: Incident) -> None:
-    """Nobody is woken for an incident that ended before its page could be delivered."""
-    pages = Page.objects.waiting().filter(message__incident=incident)
-    pages.exclude(reason__in=[Page.Reason.CORRECTION, Page.Reason.CLOSED]).update(withdrawn=True)
+def withdraw_pages(incident: Incident, reasons: Iterable[str]) -> None:
+    """For pages that were overtaken before they could be delivered."""
+    pages = Page.objects.waiting().filter(message__incident=incident, reason__in=reasons)
+    pages.update(withdrawn=True)

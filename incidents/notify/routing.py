@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from incidents.models import Incident
 from incidents.notify.models import Route
 from incidents.states import Severity
 
@@ -26,6 +27,25 @@ def route_to_a_person(
     """When a person is needed, a route meant for worse incidents is better than none."""
     worse = (other for other in Severity if other.rank >= severity.rank)
     return next(filter(None, (route_for(routes, team_id, other) for other in worse)), None)
+
+
+def routes_to_tell(incident: Incident, routes: Sequence[Route]) -> set[Route]:
+    """The route of the owner and of each affected team."""
+    severity = Severity(incident.severity)
+    return set(filter(None, (route_for(routes, team, severity) for team in _teams(incident))))
+
+
+def routes_in_charge(incident: Incident, routes: Sequence[Route]) -> set[Route]:
+    """Who is called when a person is needed: the owner or, failing that, the affected teams."""
+    severity = Severity(incident.severity)
+    if incident.team_id and (own := route_to_a_person(routes, incident.team_id, severity)):
+        return {own}
+    return set(filter(None, (route_to_a_person(routes, t, severity) for t in _teams(incident))))
+
+
+def _teams(incident: Incident) -> list[int | None]:
+    affected = incident.affected_teams.values_list("pk", flat=True)
+    return list({incident.team_id, *affected} - {None}) or [None]
 
 
 def _rank(route: Route) -> int:

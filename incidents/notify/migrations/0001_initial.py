@@ -11,7 +11,7 @@ class Migration(migrations.Migration):
 
     dependencies = [
         ("catalog", "0001_initial"),
-        ("connectors", "0001_initial"),
+        ("connectors", "0002_connection_secrets_digest"),
         ("incidents", "0001_initial"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
@@ -125,7 +125,7 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("card", models.JSONField(null=True)),
+                ("card", models.JSONField(default=dict)),
                 ("shown", models.JSONField(null=True)),
                 ("reference", models.CharField(blank=True, db_index=True)),
                 ("due_at", models.DateTimeField(null=True)),

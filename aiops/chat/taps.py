@@ -1,0 +1,74 @@
+"""What a tap on a card does. It goes through the same functions as the console."""
+
+from django.db import transaction
+
+from aiops.connectors.cards import Tap, Verb
+from aiops.connectors.models import Connection
+from aiops.core import audit
+from aiops.core.errors import ConflictError, ForbiddenError, RefusedError
+from aiops.core.roles import Actor, Role
+from aiops.pipeline.cards import offered_buttons
+from incidents import actions
+from incidents.catalog.access import actor_for
+from incidents.models import Incident
+from incidents.notify.models import ChatIdentity, Message
+from remediation import approvals
+from remediation.models import ApprovalRequest
+
+
+def answer_tap(connection: Connection, tap: Tap) -> str:
+    """Act on the tap if it counts, and say what became of it."""
+    messages = Message.objects.filter(channel__connection=connection, reference=tap.reference)
+    message = messages.exclude(reference="").select_related("incident").first()
+    if message is None:
+        return "This card is out of date, so nothing was changed."
+    who = Actor(f"{tap.person} in {connection}", Role.VIEWER)
+    try:
+        who = _actor(connection, tap.person)
+        return _act(message.incident, tap, who)
+    except ForbiddenError as error:
+        summary = f"A tap on {tap.button.verb} in {connection} was refused. {error}"
+        audit.record(
+            audit.Kind.RESPONSE, "tap_refused", who, summary, incident_id=message.incident_id
+        )
+        return str(error)
+    except RefusedError as error:
+        return str(error)
+
+
+def _actor(connection: Connection, person: str) -> Actor:
+    known = ChatIdentity.objects.filter(connection=connection, user__is_active=True)
+    if identity := known.filter(chat_user=person).first():
+        return actor_for(identity.user)
+    raise ForbiddenError(f"AIOps does not know {person}. An admin can add it as a chat identity.")
+
+
+def _act(incident: Incident, tap: Tap, actor: Actor) -> str:
+    actions.require_access(incident.pk, actor)
+    if tap.button.verb in (Verb.APPROVE, Verb.DENY):
+        # No lock is needed here: the decision itself is a compare-and-set.
+        _require_offered(incident, tap)
+        return _decide(tap, actor)
+    with transaction.atomic():
+        _require_offered(actions.lock_for(incident.pk, actor), tap)
+        if tap.button.verb is Verb.STOP:
+            actions.take_over(incident.pk, actor=actor, reason="Stopped from a chat card.")
+            return "Stopped. No further step will start, and the incident is yours."
+        actions.acknowledge(incident.pk, actor=actor)
+        return "Acknowledged."
+
+
+def _decide(tap: Tap, actor: Actor) -> str:
+    if tap.button.verb is Verb.APPROVE:
+        state = approvals.approve(tap.button.subject, actor=actor).state
+        waiting = state == ApprovalRequest.State.PENDING
+        return "Your approval is recorded. It needs a second person." if waiting else "Approved."
+    if not tap.reason.strip():
+        raise RefusedError("Type a reason first, then tap Deny.")
+    approvals.deny(tap.button.subject, actor=actor, reason=tap.reason)
+    return "Denied."
+
+
+def _require_offered(incident: Incident, tap: Tap) -> None:
+    if tap.button not in offered_buttons(incident):
+        raise ConflictError("That has been settled or overtaken, so nothing was changed.")

@@ -1,0 +1,58 @@
+"""A card in Feishu's card JSON 2.0. Only `plain_text` is used, which has no mentions or links."""
+
+from aiops.connectors.cards import Button, Card, Phase, Verb, clip
+from aiops.core.types import JsonObject
+
+_STYLES = {Verb.APPROVE: "primary", Verb.STOP: "danger"}
+_COLOURS = {"critical": "red", "warning": "orange"}
+
+
+def render(card: Card, news: str = "") -> JsonObject:
+    elements = [_paragraph(card.summary())]
+    for heading, text in card.sections:
+        elements += [_paragraph(heading, text_size="notation", text_color="grey"), _paragraph(text)]
+    elements += map(_control, card.buttons)
+    link = {"type": "open_url", "default_url": card.url}
+    elements.append({"tag": "button", "text": _plain("Open"), "behaviors": [link]})
+    colour = "green" if card.phase is Phase.CLOSED else _COLOURS.get(card.severity, "blue")
+    header = {"title": _plain(card.title), "template": colour}
+    if news:
+        header["subtitle"] = _plain(clip(news, 300))
+    return _card(elements) | {"header": header}
+
+
+def render_text(text: str) -> JsonObject:
+    """Also a card, because a text message would act on <at> tags."""
+    return _card([_paragraph(text)])
+
+
+def _card(elements: list[JsonObject]) -> JsonObject:
+    return {"schema": "2.0", "config": {"update_multi": True}, "body": {"elements": elements}}
+
+
+def _control(button: Button) -> JsonObject:
+    control = {
+        "tag": "button",
+        "text": _plain(button.verb.capitalize()),
+        "type": _STYLES.get(button.verb, "default"),
+        "behaviors": [{"type": "callback", "value": button.model_dump(mode="json")}],
+    }
+    if button.verb is not Verb.DENY:
+        return control
+    field = {"tag": "input", "name": "reason", "required": True, "max_length": 500}
+    return {
+        "tag": "form",
+        "name": "denial",
+        "elements": [
+            field | {"placeholder": _plain("Reason, if you deny it")},
+            control | {"name": "deny", "form_action_type": "submit"},
+        ],
+    }
+
+
+def _paragraph(text: str, **style: str) -> JsonObject:
+    return {"tag": "div", "text": _plain(clip(text)) | style}
+
+
+def _plain(text: str) -> JsonObject:
+    return {"tag": "plain_text", "content": text}

@@ -1,0 +1,113 @@
+"""Feishu's long connection: protobuf frames on a WebSocket, with pings of its own."""
+
+import base64
+import json
+import time
+from typing import Any
+from urllib.parse import parse_qs, urlsplit
+
+from google.protobuf import descriptor_pb2, message_factory
+from google.protobuf.descriptor_pool import DescriptorPool
+from google.protobuf.message import DecodeError
+from pydantic import AliasPath, BaseModel, Field, ValidationError
+
+from aiops.connectors.cards import Button, Tap
+from aiops.connectors.chat import Listening
+from aiops.connectors.errors import ConnectorError
+from aiops.connectors.sockets import open_socket, receive
+
+_CONTROL, _DATA = 0, 1
+_MOST_UNFINISHED = 100
+
+
+def _frame_class() -> Any:
+    """The fields that are used here. Protobuf carries the others into the answer unchanged."""
+    field = descriptor_pb2.FieldDescriptorProto
+    layout = {
+        "Header": [("key", 1, field.TYPE_STRING), ("value", 2, field.TYPE_STRING)],
+        "Frame": [
+            ("sequence", 1, field.TYPE_UINT64),
+            ("log", 2, field.TYPE_UINT64),
+            ("service", 3, field.TYPE_INT32),
+            ("method", 4, field.TYPE_INT32),
+            ("payload", 8, field.TYPE_BYTES),
+        ],
+    }
+    file = descriptor_pb2.FileDescriptorProto(name="feishu.proto")
+    for name, fields in layout.items():
+        message = file.message_type.add(name=name)
+        for label, number, kind in fields:
+            message.field.add(name=label, number=number, type=kind, label=field.LABEL_OPTIONAL)
+    file.message_type[-1].field.add(
+        name="headers", number=5, type_name="Header", label=field.LABEL_REPEATED
+    )
+    pool = DescriptorPool()
+    pool.Add(file)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Frame"))
+
+
+Frame = _frame_class()
+
+
+class _Click(BaseModel):
+    person: str = Field(validation_alias=AliasPath("event", "operator", "open_id"))
+    reference: str = Field(validation_alias=AliasPath("event", "context", "open_message_id"))
+    button: Button = Field(validation_alias=AliasPath("event", "action", "value"))
+    reason: str | None = Field(
+        None, validation_alias=AliasPath("event", "action", "form_value", "reason")
+    )
+
+
+class _Headers(BaseModel):
+    type: str = ""
+    message_id: str = ""
+    # A long event comes as `sum` frames, numbered by `seq`.
+    sum: int = 1
+    seq: int = 0
+
+
+def serve(url: str, ping_seconds: float, listening: Listening) -> None:
+    service = int(parse_qs(urlsplit(url).query).get("service_id", ["0"])[0])
+    ping = Frame(sequence=0, log=0, service=service, method=_CONTROL)
+    ping.headers.add(key="type", value="ping")
+    unfinished: dict[str, dict[int, bytes]] = {}
+    with open_socket(url) as socket:
+        listening.on_connected()
+        next_ping = time.monotonic()
+        while not listening.stop.is_set():
+            if time.monotonic() >= next_ping:
+                socket.send(ping.SerializeToString())
+                next_ping = time.monotonic() + ping_seconds
+            if (message := receive(socket)) is None:
+                continue
+            try:
+                frame = Frame.FromString(message)
+            except DecodeError:
+                raise ConnectorError("Feishu sent a frame that cannot be read.") from None
+            if frame.method == _DATA and (event := _whole_event(frame, unfinished)):
+                frame.payload = _answer(event, listening)
+                socket.send(frame.SerializeToString())
+
+
+def _whole_event(frame: Any, unfinished: dict[str, dict[int, bytes]]) -> bytes | None:
+    headers = _Headers.model_validate({header.key: header.value for header in frame.headers})
+    if headers.type != "event":
+        return None
+    if len(unfinished) > _MOST_UNFINISHED:
+        unfinished.clear()
+    parts = unfinished.setdefault(headers.message_id, {})
+    parts[headers.seq] = frame.payload
+    if len(parts) < headers.sum:
+        return None
+    return b"".join(part for _, part in sorted(unfinished.pop(headers.message_id).items()))
+
+
+def _answer(event: bytes, listening: Listening) -> bytes:
+    try:
+        click = _Click.model_validate_json(event)
+    except ValidationError:
+        # Some other event that the app subscribes to. Unanswered, it would be sent again.
+        return json.dumps({"code": 200}).encode()
+    said = listening.on_tap(Tap(click.person, click.reference, click.button, click.reason or ""))
+    toast = json.dumps({"toast": {"type": "info", "content": said}})
+    return json.dumps({"code": 200, "data": base64.b64encode(toast.encode()).decode()}).encode()

@@ -1,0 +1,75 @@
+"""HTTP for pages and cards, whose addresses are often secrets themselves."""
+
+from __future__ import annotations
+
+import logging
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from aiops.connectors.errors import ConnectorError
+
+if TYPE_CHECKING:
+    import httpx2
+
+Reply = TypeVar("Reply", bound=BaseModel)
+
+TIMEOUT_SECONDS = 10
+_USUAL_PAUSE, _LONGEST_PAUSE = 5, 600
+
+# Below this level they log whole addresses.
+for _library in ("httpx2", "websockets"):
+    logging.getLogger(_library).setLevel(logging.WARNING)
+
+
+class RateLimitedError(ConnectorError):
+    def __init__(self, response: httpx2.Response) -> None:
+        headers = response.headers
+        asked = headers.get("Retry-After") or headers.get("x-ogw-ratelimit-reset") or ""
+        self.seconds = (
+            min(max(int(asked), 1), _LONGEST_PAUSE) if asked.isdecimal() else _USUAL_PAUSE
+        )
+        super().__init__(f"{response.url.host} asks for a pause of {self.seconds} s.")
+
+
+class MessageGoneError(ConnectorError):
+    """The card was deleted, or is too old to be edited."""
+
+
+def request(method: str, url: str, **options: Any) -> httpx2.Response:
+    import httpx2
+
+    try:
+        response = _client().request(method, url, **options)
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        raise ConnectorError(f"No answer: {error} ({type(error).__name__}).") from None
+    if response.status_code == httpx2.codes.TOO_MANY_REQUESTS:
+        raise RateLimitedError(response)
+    return response
+
+
+def send(method: str, url: str, **options: Any) -> None:
+    response = request(method, url, **options)
+    if not response.is_success:
+        raise _refusal(response)
+
+
+def read(response: httpx2.Response, schema: type[Reply]) -> Reply:
+    try:
+        return schema.model_validate_json(response.content)
+    except ValidationError:
+        raise _refusal(response) from None
+
+
+def _refusal(response: httpx2.Response) -> ConnectorError:
+    return ConnectorError(
+        f"Unexpected answer from {response.url.host}: HTTP {response.status_code}."
+    )
+
+
+@cache
+def _client() -> httpx2.Client:
+    import httpx2
+
+    return httpx2.Client(timeout=TIMEOUT_SECONDS)

@@ -1,0 +1,175 @@
+"""Composes what pages and chat cards say, from the incident, its diagnosis and its plan."""
+
+from collections.abc import Iterable
+
+from django.conf import settings
+
+from aiops.connectors.cards import SECTION_ROOM, Button, Card, Phase, Verb, clip
+from aiops.core.redaction import redact
+from incidents.context import IncidentContext
+from incidents.facts import store
+from incidents.facts.fold import Standing, State
+from incidents.facts.rules import CAUSE_FIELDS, Field
+from incidents.investigation.conversation import waiting_question
+from incidents.investigation.models import Diagnosis
+from incidents.models import Incident
+from incidents.notify import known_issues
+from incidents.notify.announcing import acknowledgement_round, last_step
+from incidents.states import WORKING, Status
+from remediation.approvals import pending_request
+from remediation.models import Execution, Plan, Step
+
+_SEEKING = (Status.DETECTED, Status.TRIAGING, Status.INVESTIGATING)
+_TOO_LONG = "The change is too long for a card. Open the incident to read and approve it."
+_FEW = 5
+
+
+def draw_card(incident: Incident) -> Card:
+    facts = store.current(incident.pk).state
+    diagnosis = _standing_diagnosis(incident, facts)
+    plan = incident.plans.last()
+    if plan and (incident.status in _SEEKING or plan.diagnosis not in (None, diagnosis)):
+        plan = None
+    change, undo = _change_and_undo(plan) if plan else ("", "")
+    known = known_issues.active_issue(incident.pk)
+    # Eight sections at their longest still fit the smallest limit on a card.
+    sections = {
+        "Waiting for": _waiting_for(incident),
+        "Known issue": known_issues.describe(known) if known else "",
+        "Impact": _impact(incident),
+        "Cause": _cause(incident, diagnosis),
+        "Evidence": _evidence(diagnosis) if diagnosis else "",
+        "Change": change,
+        "Undo": undo,
+        "Outcome": _outcome(plan) if plan else "",
+    }
+    return Card(
+        title=_fit(" ".join(str(incident).split()), 400),
+        url=settings.PUBLIC_URL + incident.get_absolute_url(),
+        severity=incident.severity,
+        status=_fit(_status(incident), 800),
+        phase=_phase(incident),
+        facts={name: _fit(text, 300) for name, text in _facts(incident, facts, diagnosis).items()},
+        sections=[(heading, _fit(text)) for heading, text in sections.items() if text],
+        buttons=offered_buttons(incident),
+    )
+
+
+def offered_buttons(incident: Incident) -> list[Button]:
+    """A tap counts only if its button is among these."""
+    buttons = []
+    if request := pending_request(incident.pk):
+        if _fits_on_a_card(request.plan):
+            buttons.append(Button(verb=Verb.APPROVE, subject=request.pk))
+        buttons.append(Button(verb=Verb.DENY, subject=request.pk))
+    if _phase(incident) is Phase.OPEN:
+        buttons.append(Button(verb=Verb.ACKNOWLEDGE, subject=acknowledgement_round(incident)))
+    if incident.status in WORKING:
+        buttons.append(Button(verb=Verb.STOP, subject=incident.pullbacks))
+    return buttons
+
+
+def _phase(incident: Incident) -> Phase:
+    if incident.status == Status.RESOLVED:
+        return Phase.CLOSED
+    return Phase.ACKNOWLEDGED if incident.acknowledged_at else Phase.OPEN
+
+
+def _status(incident: Incident) -> str:
+    if incident.merged_into_id:
+        return f"Merged into #{incident.merged_into_id}"
+    status = str(Status(incident.status).label)
+    if incident.acknowledged_by:
+        status += f", acknowledged by {incident.acknowledged_by}"
+    if incident.status not in WORKING and incident.last_event:
+        status += f". {last_step(incident)}"
+    return status
+
+
+def _facts(incident: Incident, state: State, diagnosis: Diagnosis | None) -> dict[str, str]:
+    values = {
+        Field.SERVICE: incident.service,
+        Field.SEVERITY: incident.severity,
+        Field.OWNER: str(incident.team or ""),
+    }
+    for field in CAUSE_FIELDS:
+        fact = state.facts[field]
+        if fact.standing is Standing.KNOWN and (diagnosis or fact.by_person):
+            values[field] = fact.value
+    return {str(field.label): value for field, value in values.items() if value}
+
+
+def _standing_diagnosis(incident: Incident, state: State) -> Diagnosis | None:
+    """The latest one, unless the search has begun again or a person has overruled it."""
+    if incident.status in _SEEKING or not (diagnosis := incident.diagnoses.order_by("pk").last()):
+        return None
+    component = state.facts[Field.COMPONENT]
+    overruled = component.by_person and component.value != diagnosis.component
+    return None if overruled or component.standing is Standing.CLEARED else diagnosis
+
+
+def _waiting_for(incident: Incident) -> str:
+    if question := waiting_question(incident.pk):
+        return f"An answer, in the console, to: {question.text}"
+    if (request := pending_request(incident.pk)) is None:
+        return ""
+    lines = [f"Approval, until {request.expires_at:%Y-%m-%d %H:%M} UTC. Risk: {request.plan.risk}."]
+    if request.people_needed > 1:
+        given = ", ".join(map(str, request.approvals.all())) or "nobody"
+        lines.append(f"It needs {request.people_needed} people. So far: {given}.")
+    return "\n".join(lines if _fits_on_a_card(request.plan) else [*lines, _TOO_LONG])
+
+
+def _impact(incident: Incident) -> str:
+    context = IncidentContext.model_validate(incident.context)
+    lines = [f"{incident.impact:.2f} on a scale to 1.", *context.impact_reasons[:_FEW]]
+    if context.alert_count:
+        lines.append(f"Alerts firing: {context.firing_count} of {context.alert_count}.")
+    return "\n".join([*lines, incident.description]).strip()
+
+
+def _cause(incident: Incident, diagnosis: Diagnosis | None) -> str:
+    if diagnosis:
+        standing = "Confirmed" if diagnosis.confirmed else "Not confirmed"
+        how = f"confidence {diagnosis.confidence:.2f}, {diagnosis.get_source_display().lower()}"
+        return f"{standing} ({how}): {diagnosis.summary}"
+    suspects = IncidentContext.model_validate(incident.context).candidates[:3]
+    if not suspects or incident.status == Status.RESOLVED:
+        return ""
+    return "Not known. Suspects:\n" + _bullets(f"{s.name}: {' '.join(s.reasons)}" for s in suspects)
+
+
+def _evidence(diagnosis: Diagnosis) -> str:
+    checks = [str(check) for check in diagnosis.decisive_checks.order_by("pk")[:_FEW]]
+    return _bullets(checks or diagnosis.reasons[:_FEW])
+
+
+def _change_and_undo(plan: Plan) -> tuple[str, str]:
+    steps = list(plan.steps.all())
+    undo = "\n".join(f"{step.position}. {step.undo_note}" for step in steps)
+    return "\n".join(map(_step, steps)), undo
+
+
+def _step(step: Step) -> str:
+    progress = "" if step.state == Step.State.PLANNED else f" [{step.get_state_display()}]"
+    details = _bullets([*(f"Warning: {warning}" for warning in step.warnings), *step.items])
+    return f"{step.position}. On {step.target_name}: {step.change}{progress}\n{details}".strip()
+
+
+def _fits_on_a_card(plan: Plan) -> bool:
+    """Nobody is asked to approve what they cannot read in full."""
+    return all(clip(text) == text for text in map(redact, _change_and_undo(plan)))
+
+
+def _outcome(plan: Plan) -> str:
+    if execution := Execution.objects.filter(plan=plan).first():
+        return f"{execution}\n{_bullets(map(str, execution.gates.all()))}".strip()
+    return ""
+
+
+def _bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {line}" for line in lines)
+
+
+def _fit(text: str, room: int = SECTION_ROOM) -> str:
+    return clip(redact(text), room)

@@ -1,0 +1,139 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from unfold.admin import StackedInline
+from unfold.decorators import action
+from unfold.widgets import UnfoldAdminPasswordWidget
+
+from aiops.core import audit
+from aiops.core.admin_base import AuditedAdmin, ReadOnlyAdmin, SettingsAdmin, admin_actor
+from aiops.core.errors import RefusedError
+from incidents.notify import delivery, status, transports
+from incidents.notify.models import (
+    Channel,
+    ChatIdentity,
+    KnownIssue,
+    Level,
+    Page,
+    PagingSettings,
+    Route,
+)
+
+
+def _secret(label: str, help_text: str) -> forms.CharField:
+    return forms.CharField(
+        label=label,
+        required=False,
+        widget=UnfoldAdminPasswordWidget({"autocomplete": "new-password"}),
+        help_text=f"{help_text} It is never shown; leave it empty to keep the stored one.",
+    )
+
+
+class ChannelForm(forms.ModelForm[Channel]):
+    url = _secret("URL", "For Apprise (such as mailtos://…), a webhook or a heartbeat.")
+    routing_key = _secret("Routing key", "For PagerDuty: the integration key.")
+    signing_secret = _secret("Signing secret", "For a webhook: 16 characters or more.")
+
+    class Meta:
+        model = Channel
+        fields = ["name", "kind", "connection", "address"]
+
+    def entered_secrets(self) -> dict[str, str]:
+        names = self.declared_fields
+        return {name: value for name in names if (value := self.cleaned_data.get(name))}
+
+    def clean(self) -> dict[str, Any] | None:
+        if kind := self.cleaned_data.get("kind"):
+            used, stored = transports.secret_names(kind), self.instance.secrets()
+            kept = {name: value for name, value in stored.items() if name in used}
+            self.instance.set_secrets(kept | self.entered_secrets())
+        return super().clean()
+
+
+@admin.register(Channel)
+class ChannelAdmin(AuditedAdmin):
+    form = ChannelForm
+    list_display = ["name", "kind", "working", "last_sent_at", "last_error"]
+    readonly_fields = ["last_sent_at", "failing_since", "last_error"]
+    actions_submit_line = ["save_and_test"]
+
+    @admin.display(boolean=True)
+    def working(self, channel: Channel) -> bool | None:
+        return (
+            None if not channel.last_sent_at and not channel.last_error else not channel.last_error
+        )
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        if change and (names := ", ".join(form.entered_secrets())):
+            summary, actor = f"Replaced {names} of channel {obj}", admin_actor(request)
+            audit.record(audit.Kind.CONFIGURATION, "secrets_changed", actor, summary, subject=obj)
+
+    @action(description="Save and send a test page")
+    def save_and_test(self, request: HttpRequest, obj: Channel) -> None:
+        transaction.on_commit(lambda: self._test(request, obj))
+
+    def _test(self, request: HttpRequest, channel: Channel) -> None:
+        try:
+            delivery.send_test(channel, actor=admin_actor(request))
+        except RefusedError as error:
+            messages.error(request, str(error))
+        else:
+            messages.success(request, f"{channel} took the test page.")
+
+
+class LevelInline(StackedInline):
+    model = Level
+    min_num = 1
+    validate_min = True
+    extra = 0
+
+
+@admin.register(Route)
+class RouteAdmin(AuditedAdmin):
+    list_display = ["name", "team", "min_severity", "pages"]
+    inlines = [LevelInline]
+    empty_value_display = "(fallback)"
+
+    def pages(self, route: Route) -> str:
+        levels = route.levels.prefetch_related("channels")
+        return " → ".join(", ".join(map(str, level.channels.all())) or "nobody" for level in levels)
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        if warning := status.nobody_would_be_paged():
+            messages.warning(request, warning)
+        return super().changelist_view(request, extra_context)
+
+
+@admin.register(ChatIdentity)
+class ChatIdentityAdmin(AuditedAdmin):
+    list_display = ["user", "connection", "chat_user"]
+
+
+@admin.register(KnownIssue)
+class KnownIssueAdmin(AuditedAdmin):
+    """One is declared on its incident's page. Moving its date into the past wakes it."""
+
+    list_display = ["incident", "owner", "until", "chronic", "occurrences", "ended_because"]
+    list_filter = [("ended_at", admin.EmptyFieldListFilter), "chronic"]
+    readonly_fields = ["incident", "severity", "occurrences", "last_seen_at", "ended_because"]
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+
+@admin.register(Page)
+class PageAdmin(ReadOnlyAdmin):
+    list_display = ["created_at", "message", "reason", "text", "state"]
+    list_filter = ["message__channel", "reason"]
+    list_select_related = ["message__channel"]
+    ordering = ["-id"]
+
+
+admin.site.register(PagingSettings, SettingsAdmin)

@@ -1,0 +1,57 @@
+"""Tells an outside watcher that the product works, and falls silent when it does not."""
+
+import logging
+from datetime import timedelta
+
+from django.conf import settings
+
+from aiops.connectors.cards import Card
+from aiops.connectors.errors import ConnectorError
+from aiops.core import clock
+from aiops.core.jobs import JobKind, Queue
+from aiops.core.models import Job
+from incidents.notify import delivery, transports
+from incidents.notify.models import Announcement, Channel
+from incidents.notify.routing import usable_routes
+from incidents.notify.transports.base import Update
+
+logger = logging.getLogger(__name__)
+
+# Not urgent, so it runs only if the database, the scheduler, the broker and a worker all do.
+BEAT = JobKind("paging.heartbeat", Queue.NOTIFICATION, every=timedelta(minutes=1))
+
+_LATEST = dict.fromkeys(Queue, timedelta(minutes=5)) | {Queue.INVESTIGATION: timedelta(minutes=30)}
+_MOST_ATTEMPTS = 8
+
+
+def beat() -> None:
+    watchers = Channel.objects.filter(kind=Channel.Kind.HEARTBEAT)
+    if not watchers:
+        return
+    fault = _what_is_broken()
+    card = Card(title="Heartbeat", url=settings.PUBLIC_URL, severity="info", status="Working")
+    for channel in watchers:
+        try:
+            if fault:
+                raise ConnectorError(f"Withheld: {fault}")
+            transports.deliver(channel, Update(card, key=""))
+        except ConnectorError as error:
+            logger.warning("No heartbeat went to %s. %s", channel, error)
+            delivery.note_failure(channel, error)
+        else:
+            delivery.note_success(channel)
+
+
+def _what_is_broken() -> str:
+    now = clock.now()
+    for queue, latest in _LATEST.items():
+        if Job.objects.filter(queue=queue, due_at__lt=now - latest).exists():
+            return f"the {queue} queue is not being worked."
+    vital = Job.objects.filter(queue__in=[Queue.TRIAGE, Queue.NOTIFICATION])
+    if job := vital.filter(attempts__gte=_MOST_ATTEMPTS).first():
+        return f"the job {job} keeps failing."
+    if not usable_routes():
+        return "there is no paging route."
+    if missed := Announcement.objects.exclude(unreached="").first():
+        return f"nobody could be paged for incident #{missed.incident_id}."
+    return ""

@@ -1,0 +1,60 @@
+"""Email, DingTalk, WeCom, Telegram, Teams and the rest. Nothing sent can be edited."""
+
+import logging
+
+import apprise
+import re2
+from pydantic import field_validator
+
+from aiops.connectors.cards import Phase, clip
+from aiops.connectors.errors import ConnectorError
+from aiops.connectors.sending import TIMEOUT_SECONDS
+from aiops.core.types import Schema
+from incidents.notify.models import Channel
+from incidents.notify.transports.base import Update
+
+# Its log can hold parts of the URL. What went wrong is taken from the result instead.
+logging.getLogger("apprise").propagate = False
+
+_ASSET = apprise.AppriseAsset(app_id="AIOps", app_desc="AIOps", async_mode=False)
+_TYPES = {"critical": apprise.NotifyType.FAILURE, "warning": apprise.NotifyType.WARNING}
+# What some service would turn into a mention or a disguised link, even in plain text.
+_MARKUP = re2.compile(r"(?i)\B@\w|<(?:[!@#]|at\b|a\b|https?:)|\]\(")
+
+
+class Secrets(Schema):
+    url: str
+
+    @field_validator("url")
+    @classmethod
+    def _known_to_apprise(cls, url: str) -> str:
+        if apprise.Apprise.instantiate(url.strip()) is None:
+            raise ValueError("Apprise does not understand it; one is mailtos://user:password@host")
+        return url.strip()
+
+
+def deliver(channel: Channel, secrets: Secrets, update: Update) -> str:
+    card, sender = update.card, apprise.Apprise(secrets.url, asset=_ASSET)
+    for service in sender:
+        # The link comes early, so that it survives in a service for short messages.
+        if service.overflow_mode == apprise.OverflowMode.UPSTREAM:
+            service.overflow_mode = apprise.OverflowMode.TRUNCATE
+    closed = card.phase is Phase.CLOSED
+    with sender.notify(
+        title=_inert(f"[{'resolved' if closed else card.severity}] {card.title}"),
+        body=f"{card.url}\n\n{_inert(clip(update.news))}\n\n{_inert(card.as_text())}",
+        body_format=apprise.NotifyFormat.TEXT,
+        notify_type=apprise.NotifyType.SUCCESS
+        if closed
+        else _TYPES.get(card.severity, apprise.NotifyType.INFO),
+        timeout=2 * TIMEOUT_SECONDS,
+    ) as result:
+        if not result:
+            said = " ".join(entry.message for entry in result.logs())
+            raise ConnectorError(said or "Apprise could not deliver it.")
+    return ""
+
+
+def _inert(text: str) -> str:
+    """Break the markup with a space of no width."""
+    return _MARKUP.sub(lambda found: f"{found[0][0]}\u200b{found[0][1:]}", text)

@@ -1,0 +1,17 @@
+"""The address of a dead man's switch, which raises the alarm when the requests stop."""
+
+from pydantic import HttpUrl
+
+from aiops.connectors import sending
+from aiops.core.types import Schema
+from incidents.notify.models import Channel
+from incidents.notify.transports.base import Update
+
+
+class Secrets(Schema):
+    url: HttpUrl
+
+
+def deliver(channel: Channel, secrets: Secrets, update: Update) -> str:
+    sending.send("GET", str(secrets.url))
+    return ""
