@@ -15,7 +15,7 @@ SECRET_KEY = environment.secret_key()
 DEBUG = False
 ALLOWED_HOSTS = os.environ.get("AIOPS_ALLOWED_HOSTS", "127.0.0.1,localhost,[::1]").split(",")
 # Where people reach the console; pages and chat cards link to it.
-PUBLIC_URL = os.environ.get("AIOPS_PUBLIC_URL", "http://127.0.0.1:8000").rstrip("/")
+PUBLIC_URL = environment.public_url()
 
 INSTALLED_APPS = [
     "unfold.apps.BasicAppConfig",
@@ -99,7 +99,7 @@ AXES_ENABLE_ADMIN = False
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["aiops.api.authentication.BearerAuthentication"],
     "DEFAULT_PERMISSION_CLASSES": ["aiops.api.authentication.HasToken"],
-    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_PARSER_CLASSES": ["aiops.api.parsers.BoundedJsonParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PAGINATION_CLASS": "aiops.api.pagination.NewestFirst",
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
@@ -150,6 +150,11 @@ DATABASES = {
         environment.database_url(), conn_max_age=None, conn_health_checks=True
     )
 }
+DATABASES["default"]["OPTIONS"] = {
+    "connect_timeout": 5,
+    # A worker that is frozen in a transaction must not keep its locks.
+    "options": "-c idle_in_transaction_session_timeout=60s",
+} | DATABASES["default"].get("OPTIONS", {})
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 BROKER_URL = environment.broker_url()
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.views.defaults import page_not_found
 from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 from rest_framework.response import Response
@@ -55,6 +57,12 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
         message = sentence(response.data) if invalid else response.data["detail"]
         response.data = body(response.status_code, message)
     return response
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if request.path.startswith("/api/"):
+        return JsonResponse(body(404, "There is no such route; see /api/schema."), status=404)
+    return page_not_found(request, exception)
 
 
 def _problems(detail: Any, path: tuple[str, ...]) -> Iterator[str]:
