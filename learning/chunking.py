@@ -2,11 +2,13 @@
 
 import textwrap
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
 CHUNK_LENGTH = 1200
+HEADING_LENGTH = 200
 
 
 def chunks_of(text: str) -> Iterator[tuple[str, str]]:
@@ -23,7 +25,7 @@ def chunks_of(text: str) -> Iterator[tuple[str, str]]:
             passage = ""
         if heading_level:
             headings = {level: title for level, title in headings.items() if level < heading_level}
-            headings[heading_level] = block[:200]
+            headings[heading_level] = block
         else:
             passage = f"{passage}\n\n{block}" if passage else block
     if passage:
@@ -33,11 +35,12 @@ def chunks_of(text: str) -> Iterator[tuple[str, str]]:
 def _blocks(text: str) -> Iterator[tuple[str, str]]:
     """("h2", title) or ("", source of a paragraph, list, table or code block)."""
     lines = text.split("\n")
-    for token, following in pairwise([*MarkdownIt().disable("inline").parse(text), None]):
-        if not (token and token.map and token.level == 0):
-            continue
-        if token.type == "heading_open" and following:
-            yield token.tag, following.content
+    tokens = MarkdownIt().disable("inline").parse(text)
+    titles = {id(token): inner.content for token, inner in pairwise(tokens)}
+    blocks = [token for token in tokens if token.map and token.level == 0]
+    for token, following in zip_longest(blocks, blocks[1:]):
+        if _heads_something(token, following) and len(titles[id(token)]) <= HEADING_LENGTH:
+            yield token.tag, titles[id(token)]
             continue
         piece = ""
         for line in lines[slice(*token.map)]:
@@ -48,3 +51,10 @@ def _blocks(text: str) -> Iterator[tuple[str, str]]:
                 piece += f"{part}\n"
         if piece.strip():
             yield "", piece.rstrip()
+
+
+def _heads_something(token: Token, following: Token | None) -> bool:
+    """A heading with nothing under it is kept as text, or it would be lost."""
+    if token.type != "heading_open" or following is None:
+        return False
+    return following.type != "heading_open" or following.tag > token.tag

@@ -1,0 +1,188 @@
+import json
+import math
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from zlib import crc32
+
+import pytest
+from django.db import OperationalError, connection
+from django.test.utils import CaptureQueriesContext
+from hypothesis import given
+from hypothesis import strategies as st
+
+from aiops.connectors.models import Connection
+from aiops.core import jobs
+from learning.models import Collection, Embedding, EmbeddingSpace, Posting, TermCount
+from learning.retrieval import bm25, vectors
+from learning.retrieval.search import Query, fuse, search
+from learning.retrieval.terms import terms_of
+from learning.symptoms import same_symptom
+from tests.support.jobs import run_jobs
+
+DISK = "DiskAlmostFull: no space left on the data volume"
+CERTIFICATE = "CertificateExpiring: the TLS certificate expires soon"
+POOL = "订单数据库连接池耗尽，请求排队"
+MEMORY = "支付服务内存使用率过高"
+TEXTS = [DISK, CERTIFICATE, POOL, MEMORY]
+
+
+def index(texts=TEXTS):
+    return {text.pk: text.text for text in bm25.add_texts(Collection.PROVEN, texts)}
+
+
+def embed_all():
+    jobs.enqueue(vectors.EMBED)
+    run_jobs(vectors.EMBED)
+
+
+def found(texts, query):
+    hits = search(Collection.PROVEN, Query.of(query))
+    return [(texts[hit.text_id], hit.by_meaning) for hit in hits if hit.similarity >= hit.gate]
+
+
+class Endpoint(BaseHTTPRequestHandler):
+    """Embeds as a bag of hashed terms, in as many dimensions as the model's name ends with."""
+
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.received += request["input"]
+        size, data = int(request["model"].split("-")[-1]), []
+        for at, text in enumerate(request["input"]):
+            buckets = [crc32(term.encode()) % size for term in terms_of(text)]
+            data.append({"index": at, "embedding": [buckets.count(n) for n in range(size)]})
+        self.send_response(400 if self.server.refusing or len(data) > 10 else 200)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps({"data": data[::-1]}).encode())
+
+
+@pytest.fixture
+def endpoint(db):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Endpoint) as server:
+        server.received, server.refusing = [], False
+
+        def use(model):
+            config = {"model": model, "base_url": f"http://127.0.0.1:{server.server_port}/v1"}
+            Connection.objects.update_or_create(
+                name="embeddings", defaults={"kind": "embeddings", "config": config}
+            )
+
+        server.use = use
+        use("multilingual-64")
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+def test_names_are_cut_into_words_in_both_languages():
+    assert list(terms_of("HighCPUUsage on pods, 95%")) == ["high", "cpu", "usage", "pod"]
+    assert {"内存", "使用率"} <= terms_of(MEMORY).keys()
+
+
+@pytest.mark.django_db
+def test_the_ranking_is_okapi_bm25():
+    texts = index(["disk disk disk", "disk full", "disk slow and long and more words", "cpu full"])
+
+    ranked = bm25.ranked(Collection.PROVEN, ["disk", "full"], 10)
+
+    assert [texts[text.pk] for text in ranked][:2] == ["disk full", "cpu full"]
+    assert len(ranked) == 4
+    # One rare term, twice, in a text of half the usual length.
+    expected = math.log(1 + 9.5 / 1.5) * 2 * 2.2 / (2 + 1.2 * (0.25 + 0.75 * 0.5))
+    assert bm25.score({"a": 2}, {"a": bm25.idf(10, 1)}, 4) == pytest.approx(expected)
+
+
+@pytest.mark.django_db
+def test_removing_texts_leaves_nothing_in_the_index():
+    bm25.remove_texts(list(index()))
+
+    assert not Posting.objects.exists()
+    assert set(TermCount.objects.values_list("texts", "occurrences")) == {(0, 0)}
+
+
+@given(st.lists(st.permutations(range(6)), min_size=1, max_size=3))
+def test_fusion_keeps_every_item_and_any_order_that_all_rankings_share(rankings):
+    order = [item for item, _ in fuse(rankings)]
+
+    assert sorted(order) == list(range(6))
+    for at, earlier in enumerate(order):
+        for later in order[at + 1 :]:
+            assert any(ranking.index(earlier) < ranking.index(later) for ranking in rankings)
+
+
+@pytest.mark.django_db
+@pytest.mark.parametrize(
+    ("query", "expected"), [("disk almost full", DISK), ("数据库连接池已耗尽", POOL)]
+)
+def test_without_embeddings_bm25_finds_english_and_chinese(query, expected):
+    assert found(index(), query) == [(expected, False)]
+
+
+@pytest.mark.django_db
+def test_the_local_model_finds_other_words_for_a_fault_and_never_scores_chinese():
+    texts = index()
+    embed_all()
+
+    assert found(texts, "filesystem has run out of storage") == [(DISK, True)]
+    assert found(texts, "支付服务内存过高") == [(MEMORY, False)]
+    assert Embedding.objects.count() == 2
+
+
+def test_without_bm25_vectors_alone_find_it(endpoint, monkeypatch):
+    def too_slow(*_):
+        raise OperationalError("canceling statement due to statement timeout")
+
+    texts = index()
+    embed_all()
+    monkeypatch.setattr(bm25, "ranked", too_slow)
+
+    assert found(texts, "数据库连接池已耗尽") == [(POOL, True)]
+
+
+def test_while_the_endpoint_fails_bm25_alone_finds_it(endpoint):
+    texts = index()
+    embed_all()
+    endpoint.refusing = True
+
+    assert found(texts, "disk almost full") == [(DISK, False)]
+
+
+def test_a_change_of_model_reindexes_and_search_works_throughout(endpoint):
+    texts = index([*TEXTS, *(f"filler{n} password=hunter2" for n in range(120))])
+    embed_all()
+
+    endpoint.use("multilingual-3072")
+    assert found(texts, DISK) == [(DISK, False)]
+    embed_all()
+
+    assert found(texts, DISK) == [(DISK, True)]
+    assert EmbeddingSpace.objects.get().dimensions == 3072
+    assert Embedding.objects.count() == len(texts)
+    assert "hunter2" not in str(endpoint.received)
+
+
+def test_the_nearest_are_found_through_the_hnsw_index(endpoint):
+    index()
+    embed_all()
+    with CaptureQueriesContext(connection) as queries:
+        Query.of(DISK).vector.nearest(Collection.PROVEN, 5)
+
+    with connection.cursor() as cursor:
+        cursor.execute("SET LOCAL enable_sort = off")
+        cursor.execute(f"EXPLAIN {queries[-1]['sql']}")
+        assert "Index Scan using embedding_hnsw" in str(cursor.fetchall())
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "same"),
+    [
+        ("HighCPUUsage", "HighMemoryUsage", False),
+        ("CPU使用率过高", "内存使用率过高", False),
+        ("QueueBacklog", "OddThing", False),
+        ("OddThing", "oddthing", True),
+        ("HostOutOfDiskSpace", "DiskFull", True),
+        ("内存使用率过高", "HighMemoryUsage", True),
+    ],
+)
+def test_symptoms_are_the_same_only_if_they_are_about_the_same_thing(ours, theirs, same):
+    assert same_symptom([ours], [theirs]) is same
