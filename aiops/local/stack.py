@@ -47,7 +47,7 @@ def running_stack(
     `given` may name outside servers and the public address, as the environment does.
     """
     with ExitStack() as held:
-        held.enter_context(_sole_use(folder))
+        held.enter_context(sole_use(folder))
         environment.withdraw(folder)
         short = held.enter_context(short_path(folder))
         # What a killed run left behind may still hold the port.
@@ -81,7 +81,7 @@ def running_stack(
 
 
 @contextmanager
-def _sole_use(folder: Path) -> Iterator[None]:
+def sole_use(folder: Path) -> Iterator[None]:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = (folder / "up.lock").open("a+")
@@ -153,6 +153,7 @@ def _parts(folder: Path, address: str, port: int) -> list[Program]:
     web += ["--workers-kill-timeout=3", "aiops.wsgi:application"]
     commands = {
         "web": web,
+        "chat": ["aiops", "chat"],
         "scheduler": ["aiops", "scheduler"],
         **{queue: ["aiops", "worker", queue] for queue in QUEUES},
     }

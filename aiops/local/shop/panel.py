@@ -1,11 +1,15 @@
-"""The shop's own page, with a button for each fault."""
+"""The shop's own page, with a button for each fault and the latest pages."""
 
+import json
 import threading
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from typing import Any
 
 from django.template import Context, Engine
 
@@ -15,31 +19,48 @@ from aiops.local.shop.premises import Shop
 from aiops.local.shop.service import SERVICES, VOLUME_QUOTA, volume_used
 
 
-def _page(shop: Shop, console_url: str) -> bytes:
-    template = Engine(dirs=[str(Path(__file__).parent)]).get_template("panel.html")
-    shown = {
-        "console_url": console_url,
-        "prometheus_url": f"http://{LOOPBACK}:{shop.ports['prometheus']}/alerts",
-        "faults": FAULTS,
-        "services": {name: shop.state(name) for name in SERVICES},
-        "volume_percent": str(100 * volume_used(shop.volume) // VOLUME_QUOTA),
-    }
-    return template.render(Context(shown, use_l10n=False, use_tz=False)).encode()
+@dataclass
+class Panel:
+    shop: Shop
+    console_url: str
+    url: str = ""
+    # It stands in for the phone of the person on call, and keeps what the webhook channel sent.
+    pages: deque[dict[str, Any]] = field(default_factory=lambda: deque(maxlen=100))
+
+    def rang_for(self, incident_id: int, status: str) -> bool:
+        cards = [page["incident"] for page in list(self.pages) if page["page"]]
+        return any((card["incident_id"], card["status"]) == (incident_id, status) for card in cards)
+
+    def render(self) -> bytes:
+        shown = {
+            "console_url": self.console_url,
+            "prometheus_url": f"http://{LOOPBACK}:{self.shop.ports['prometheus']}/alerts",
+            "faults": FAULTS,
+            "services": {name: self.shop.state(name) for name in SERVICES},
+            "volume_percent": 100 * volume_used(self.shop.volume) // VOLUME_QUOTA,
+            "pages": list(self.pages)[:5],
+        }
+        template = Engine(dirs=[str(Path(__file__).parent)]).get_template("panel.html")
+        return template.render(Context(shown, use_l10n=False, use_tz=False)).encode()
 
 
 @contextmanager
-def serving_panel(shop: Shop, console_url: str) -> Iterator[str]:
-    """Yield its URL."""
+def serving_panel(shop: Shop, console_url: str) -> Iterator[Panel]:
+    panel = Panel(shop, console_url)
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
             self._reply(HTTPStatus.OK, {"Content-Type": "text/html; charset=utf-8"})
-            self.wfile.write(_page(shop, console_url))
+            self.wfile.write(panel.render())
 
         def do_POST(self) -> None:
             own = f"http://{self.headers['Host']}"
             if self.headers.get("Origin", own) != own:
                 return self._reply(HTTPStatus.FORBIDDEN, {})
+            if self.path == "/pager":
+                body = self.rfile.read(int(self.headers["Content-Length"]))
+                panel.pages.appendleft(json.loads(body))
+                return self._reply(HTTPStatus.NO_CONTENT, {})
             if self.path == "/mend":
                 shop.mend()
             elif fault := FAULTS.get(self.path.removeprefix("/break/")):
@@ -57,6 +78,7 @@ def serving_panel(shop: Shop, console_url: str) -> Iterator[str]:
     with ThreadingHTTPServer((LOOPBACK, 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
-            yield f"http://{LOOPBACK}:{server.server_port}"
+            panel.url = f"http://{LOOPBACK}:{server.server_port}"
+            yield panel
         finally:
             server.shutdown()

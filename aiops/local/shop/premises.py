@@ -3,10 +3,11 @@
 import json
 import shutil
 import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,12 +25,13 @@ CUSTOMERS_A_SECOND = 5
 SOURCE = "shop-prometheus"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Shop:
     folder: Path
     # Of each service, and of "prometheus".
     ports: dict[str, int]
     supervisor: Supervisor
+    calm_since: float = field(default_factory=time.monotonic)
 
     @property
     def volume(self) -> Path:
@@ -56,6 +58,7 @@ class Shop:
         for service in SERVICES:
             if not fetch(self.ports[service], "/mend", "POST")[0]:
                 self.supervisor.start(service)
+        self.calm_since = time.monotonic()
 
 
 @contextmanager

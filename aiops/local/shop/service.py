@@ -12,6 +12,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -51,10 +52,6 @@ class Service:
     def mend(self) -> None:
         self.faults.clear()
 
-    def operate(self, operation: str) -> bool:
-        """Its automation endpoint; False if it has no such operation."""
-        return False
-
     def call(self, server: str) -> int:
         with _called.labels(server).time():
             status, _ = fetch(self.ports[server], "/")
@@ -90,6 +87,7 @@ class Recommendations(Service):
 class Checkout(Service):
     def __init__(self, ports: dict[str, int]) -> None:
         super().__init__(ports)
+        (VOLUME / "prices.json").write_text(json.dumps({"teapot": 18}))
         mount = [str(VOLUME.resolve())]
         size = Gauge("volume_size_bytes", "The quota of the volume", ["mountpoint"])
         size.labels(*mount).set(VOLUME_QUOTA)
@@ -146,12 +144,9 @@ class Payments(Service):
     def state(self) -> dict[str, object]:
         return super().state() | {"providers": self.providers}
 
-    def operate(self, operation: str) -> bool:
-        provider = {"use-backup": "backup", "use-primary": "primary"}.get(operation)
-        if provider:
-            log.info("switching to the %s provider", provider)
-            self.providers.append(provider)
-        return bool(provider)
+    def use_provider(self, provider: str) -> None:
+        log.info("switching to the %s provider", provider)
+        self.providers.append(provider)
 
     def mend(self) -> None:
         super().mend()
@@ -169,10 +164,8 @@ SERVICES: dict[str, Callable[[dict[str, int]], Service]] = {
 def volume_used(volume: Path = VOLUME) -> int:
     used = 0
     for path in volume.iterdir():
-        try:
+        with suppress(FileNotFoundError):
             used += path.stat().st_size
-        except FileNotFoundError:
-            continue
     return used
 
 
@@ -194,15 +187,16 @@ class _Handler(BaseHTTPRequestHandler):
             self._reply(status)
 
     def do_POST(self) -> None:
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        known = True
-        if self.path.startswith("/faults/"):
-            self.service.start_fault(self.path.removeprefix("/faults/"))
-        elif self.path == "/mend":
-            self.service.mend()
-        else:
-            known = self.path == "/operate" and self.service.operate(json.loads(body)["operation"])
-        self._reply(HTTPStatus.OK if known else HTTPStatus.NOT_FOUND)
+        match self.path.split("/")[1:], self.service:
+            case ["faults", fault], service:
+                service.start_fault(fault)
+            case ["mend"], service:
+                service.mend()
+            case ["provider", provider], Payments() as payments:
+                payments.use_provider(provider)
+            case _:
+                return self._reply(HTTPStatus.NOT_FOUND)
+        return self._reply(HTTPStatus.OK, json.dumps(self.service.state()).encode())
 
     def _reply(self, status: int, body: bytes = b"{}", kind: str = "application/json") -> None:
         self.send_response_only(status)

@@ -1,0 +1,112 @@
+"""Plays the person on call, through the HTTP API alone."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import httpx2
+
+from aiops.core.errors import RefusedError
+
+PATIENCE_SECONDS = 120
+
+Found = TypeVar("Found")
+# As the API describes one.
+Incident = dict[str, Any]
+
+
+class UnexpectedError(RefusedError):
+    """A scenario did not go as it should."""
+
+
+def expect(holds: object, otherwise: str) -> None:
+    if not holds:
+        raise UnexpectedError(otherwise)
+
+
+def wait_for(
+    look: Callable[[], Found | None], what: str, seconds: float = PATIENCE_SECONDS
+) -> Found:
+    deadline = time.monotonic() + seconds
+    while not (found := look()):
+        expect(time.monotonic() < deadline, f"Waited {seconds:.0f} s for {what}.")
+        time.sleep(0.4)
+    return found
+
+
+class Responder:
+    """Sees only the alerts that come after it has begun its shift."""
+
+    def __init__(self, client: httpx2.Client, say: Callable[[str], object]) -> None:
+        self._client = client
+        self._say = say
+        self._earlier = {alert["id"] for alert in self.get("alerts")["results"]}
+        self._told: set[int] = set()
+        self.approvals = 0
+        self.incident: Incident = {}
+
+    def get(self, path: str) -> Any:
+        return self._request("GET", path, params={"page_size": 1000})
+
+    def post(self, path: str, **body: object) -> Any:
+        return self._request("POST", path, json=body)
+
+    def alerts(self) -> list[dict[str, Any]]:
+        return [each for each in self.get("alerts")["results"] if each["id"] not in self._earlier]
+
+    def incident_ids(self) -> set[int]:
+        """Of the incidents that hold its alerts."""
+        return {alert["incident"] for alert in self.alerts()} - {None}
+
+    def look(self) -> Incident:
+        """The latest incident as it now stands, or nothing while there is none."""
+        if ids := self.incident_ids():
+            self.incident = self.get(f"incidents/{max(ids)}")
+            self._tell_news()
+        return self.incident
+
+    def approve(self, incident: Incident) -> None:
+        self.post(f"approvals/{incident['approval']['id']}/approve")
+
+    def see_through(self, *, approving: bool, pullbacks: int = 0, seconds: float = 0) -> Incident:
+        """Follow the incident until it is resolved or escalated."""
+
+        def ended() -> Incident | None:
+            incident = self.look()
+            if approval := incident.get("approval"):
+                expect(approving, f"Nobody should be asked, but request {approval['id']} waits.")
+                self.approve(incident)
+                self.approvals += 1
+            status = incident.get("status")
+            if status == "escalated" or (
+                status == "resolved" and incident["pullbacks"] >= pullbacks
+            ):
+                return incident
+            return None
+
+        return wait_for(ended, "the incident to end", seconds or PATIENCE_SECONDS)
+
+    def _tell_news(self) -> None:
+        entries = self.get(f"incidents/{self.incident['id']}/timeline")["results"]
+        for entry in sorted(entries, key=lambda entry: entry["id"]):
+            if entry["id"] not in self._told:
+                self._told.add(entry["id"])
+                self._say(f"  {entry['at'][11:19]} {entry['summary']}")
+
+    def _request(self, method: str, path: str, **options: Any) -> Any:
+        try:
+            reply = self._client.request(method, path, **options)
+        except httpx2.TransportError as error:
+            raise UnexpectedError(f"{method} {path} got no answer: {error}") from error
+        expect(reply.is_success, f"{method} {path} got {reply.status_code}: {reply.text[:300]}")
+        return reply.json()
+
+
+@contextmanager
+def api_client(url: str, token: str) -> Iterator[httpx2.Client]:
+    headers = {"Authorization": f"Bearer {token}"}
+    with httpx2.Client(
+        base_url=f"{url}/api/v1/", headers=headers, timeout=60, trust_env=False
+    ) as client:
+        yield client

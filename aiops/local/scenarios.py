@@ -1,0 +1,182 @@
+"""What `aiops demo --check` plays. Each is judged by the API and by the shop itself."""
+
+import os
+import time
+from collections.abc import Callable
+
+from aiops.local.demo import Demo
+from aiops.local.responder import Incident, Responder, expect, wait_for
+from aiops.local.shop.faults import FAULTS
+from aiops.local.shop.service import VOLUME_QUOTA, volume_used
+
+# The ranker compares with what was normal before the fault.
+CALM_SECONDS = 30
+AGENT_SECONDS = 420
+COMMAND_GATE, METRIC_GATE = 1, 3
+
+
+def service_down(demo: Demo, responder: Responder) -> None:
+    before = _state(demo, "storefront")["pid"]
+    demo.shop.cause(FAULTS["service-down"])
+    _expect_fixed(responder.see_through(approving=True), "restart_service")
+    expect(responder.approvals == 1, f"The fix took {responder.approvals} approvals, not one.")
+    expect(_state(demo, "storefront")["pid"] != before, "The storefront is the same process.")
+    _expect_customers_served(demo)
+
+
+def disk_full(demo: Demo, responder: Responder) -> None:
+    demo.shop.cause(FAULTS["disk-full"])
+    _expect_fixed(responder.see_through(approving=True), "clean_disk")
+    expect(responder.approvals == 1, f"The fix took {responder.approvals} approvals, not one.")
+    expect(volume_used(demo.shop.volume) < VOLUME_QUOTA / 2, "The volume is still full.")
+    expect((demo.shop.volume / "prices.json").exists(), "A file that is no log was deleted.")
+    _expect_customers_served(demo)
+
+
+def unattended(demo: Demo, responder: Responder) -> None:
+    before = _state(demo, "recommendations")["pid"]
+    demo.shop.cause(FAULTS["unattended"])
+    incident = responder.see_through(approving=False)
+    _expect_fixed(incident, "restart_service")
+    expect(incident["plan"]["execution"]["unattended"], "The fix is not recorded as unattended.")
+    after = _state(demo, "recommendations")
+    expect(after["pid"] != before and not after["faults"], "The leaking process still runs.")
+
+
+def provider_outage(demo: Demo, responder: Responder) -> None:
+    demo.shop.cause(FAULTS["provider-outage"])
+    _expect_fixed(responder.see_through(approving=True), "run_script")
+    _expect_providers(demo, "primary", "backup")
+    _expect_customers_served(demo)
+
+
+def wrong_fix(demo: Demo, responder: Responder) -> None:
+    demo.shop.cause(FAULTS["wrong-fix"])
+    incident = responder.see_through(approving=True)
+    _expect_escalated(demo, incident)
+    execution = (incident["plan"] or {}).get("execution") or {}
+    verdicts = {gate["gate"]: gate["verdict"] for gate in execution.get("gates", [])}
+    expect(
+        (verdicts.get(COMMAND_GATE), verdicts.get(METRIC_GATE)) == ("passed", "failed"),
+        f"The command should succeed and the metric not recover, but the gates say {verdicts}.",
+    )
+    expect(execution["state"] == "undone", f"The fix is {execution['state']}, not undone.")
+    _expect_providers(demo, "primary", "backup", "primary")
+
+
+def relapse(demo: Demo, responder: Responder) -> None:
+    for relapses in range(4):
+        demo.shop.cause(FAULTS["relapse"])
+        incident = responder.see_through(approving=True, pullbacks=relapses)
+        _expect_fixed(incident, "restart_service")
+        _state(demo, "recommendations")
+        wait_for(
+            lambda: all(alert["status"] != "firing" for alert in responder.alerts()),
+            "Prometheus to resolve the alert",
+        )
+    demo.shop.cause(FAULTS["relapse"])
+    _expect_escalated(demo, responder.see_through(approving=False, pullbacks=4))
+    _expect_one_incident(responder)
+    expect(demo.shop.state("recommendations") is None, "It was restarted a fifth time.")
+
+
+def cascade(demo: Demo, responder: Responder) -> None:
+    chain = {"storefront", "checkout", "payments"}
+    demo.shop.cause(FAULTS["cascade"])
+    wait_for(
+        lambda: {each["service"] for each in responder.alerts() if each["incident"]} >= chain,
+        "alerts on three services",
+    )
+    incident = responder.see_through(approving=False, seconds=_patience())
+    _expect_one_incident(responder)
+    _expect_first([candidate["name"] for candidate in incident["candidates"]], "candidate")
+    _expect_escalated(demo, incident)
+    expect(demo.shop.visit() == 502, "The shop no longer fails, though nobody mended it.")
+
+
+def slow_dependency(demo: Demo, responder: Responder) -> None:
+    time.sleep(max(demo.shop.calm_since + CALM_SECONDS - time.monotonic(), 0))
+    demo.shop.cause(FAULTS["slow-dependency"])
+    incident = responder.see_through(approving=False, seconds=_patience())
+    _expect_escalated(demo, incident)
+    expect(incident["tier"] == 3, f"It was investigated at tier {incident['tier']}, not 3.")
+    expect(
+        bool(incident["model_calls"]) == _has_model(),
+        f"A model is {'' if _has_model() else 'not '}configured, "
+        f"and there were {incident['model_calls']} model calls.",
+    )
+    suspects = sorted(incident["suspects"], key=lambda suspect: suspect["rank"])
+    _expect_first([suspect["component"] for suspect in suspects], "suspect")
+    evidence = responder.get(f"incidents/{incident['id']}/evidence")["results"]
+    shapes = [each["shape"] for each in evidence if each["id"] == suspects[0]["evidence"]]
+    expect(shapes == ["chart"], "The first suspect has no chart.")
+
+
+SCENARIOS: dict[str, Callable[[Demo, Responder], None]] = {
+    "service-down": service_down,
+    "disk-full": disk_full,
+    "unattended": unattended,
+    "provider-outage": provider_outage,
+    "wrong-fix": wrong_fix,
+    "relapse": relapse,
+    "cascade": cascade,
+    "slow-dependency": slow_dependency,
+}
+
+
+def _has_model() -> bool:
+    return bool(os.environ.get("AIOPS_LLM_MODEL"))
+
+
+def _patience() -> float:
+    return AGENT_SECONDS if _has_model() else 0
+
+
+def _state(demo: Demo, service: str) -> dict[str, object]:
+    state = demo.shop.state(service)
+    expect(state, f"{service} is down.")
+    return state or {}
+
+
+def _expect_status(incident: Incident, status: str) -> None:
+    expect(
+        incident["status"] == status,
+        f"The incident is {incident['status']}, not {status}: {incident['status_reason']}",
+    )
+
+
+def _expect_fixed(incident: Incident, action: str) -> None:
+    _expect_status(incident, "resolved")
+    plan = incident["plan"] or {}
+    verified = (plan.get("execution") or {}).get("state") == "verified"
+    expect(verified, f"It was resolved without a verified fix: {incident['status_reason']}")
+    actions = [step["action"] for step in plan["steps"]]
+    expect(actions == [action], f"The plan was {actions}, not {action}.")
+    expect(incident["tier"] == 1, f"It was diagnosed at tier {incident['tier']}, not 1.")
+    expect(not incident["model_calls"], f"It took {incident['model_calls']} model calls.")
+
+
+def _expect_escalated(demo: Demo, incident: Incident) -> None:
+    _expect_status(incident, "escalated")
+    wait_for(
+        lambda: demo.panel.rang_for(incident["id"], "escalated"), "a page about the escalation"
+    )
+
+
+def _expect_one_incident(responder: Responder) -> None:
+    count = len(responder.incident_ids())
+    expect(count == 1, f"The alerts made {count} incidents, not one.")
+
+
+def _expect_first(names: list[str], what: str) -> None:
+    expect(names[:1] == ["payments"], f"The first {what} should be payments; they are {names}.")
+
+
+def _expect_providers(demo: Demo, *expected: str) -> None:
+    used = _state(demo, "payments")["providers"]
+    expect(used == list(expected), f"payments has used the providers {used}, not {expected}.")
+
+
+def _expect_customers_served(demo: Demo) -> None:
+    status = demo.shop.visit()
+    expect(status == 200, f"A customer gets {status or 'no answer'}.")
