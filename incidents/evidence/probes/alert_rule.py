@@ -120,7 +120,8 @@ class _Evaluation:
         """The alert's series. If its pod is gone, those of the same workload's other pods."""
         measures = Expression(self.rule.query).measures()
         results = [(measure, self.server.query(measure.text)) for measure in measures]
-        for self.pod_replaced in (False, True) if "pod" in self.labels else (False,):
+        for replaced in (False, True) if "pod" in self.labels else (False,):
+            self.pod_replaced = replaced
             for measure, samples in results:
                 if ours := [sample for sample in samples if self._ours(sample.labels)]:
                     return measure, ours
