@@ -1,14 +1,22 @@
 """Tries connections, on request and periodically, and keeps the result on each."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 
 from aiops.connectors import sealing
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.guard import guarded
 from aiops.connectors.kinds import connection_kind
 from aiops.connectors.models import Connection
-from aiops.core import clock
+from aiops.core import clock, jobs
+from aiops.core.jobs import JobKind, Queue
 from aiops.core.redaction import redact
+from aiops.core.roles import Actor, Role
+
+CHECK_ALL = JobKind("check_connections", Queue.INVESTIGATION, every=timedelta(minutes=15))
+CHECK_READ = JobKind("check_read_connection", Queue.INVESTIGATION)
+CHECK_WRITE = JobKind("check_write_connection", Queue.REMEDIATION)
+_SPACING = timedelta(seconds=2)
 
 
 @dataclass(frozen=True)
@@ -35,3 +43,30 @@ def try_connection(connection: Connection) -> Health:
         checked_at=connection.checked_at, last_error=connection.last_error
     )
     return Health(ok, message)
+
+
+def enqueue_checks() -> None:
+    """A job each, spread out, so that dead servers do not hold up the work on incidents."""
+    now = clock.now()
+    jobs.enqueue_all(
+        _job_kind(connection).job(connection.pk, now + place * _SPACING)
+        for place, connection in enumerate(Connection.objects.all(), 1)
+    )
+
+
+def check(connection_id: int) -> None:
+    if connection := Connection.objects.filter(pk=connection_id).first():
+        try_connection(connection)
+
+
+def request_check(connection: Connection, *, actor: Actor) -> Health:
+    """Try it here or, if its credentials are sealed, have the remediation worker try it."""
+    actor.require(Role.ADMIN)
+    health = try_connection(connection)
+    if health.ok is None:
+        jobs.enqueue(CHECK_WRITE, connection.pk)
+    return health
+
+
+def _job_kind(connection: Connection) -> JobKind:
+    return CHECK_WRITE if connection.access == Connection.Access.WRITE else CHECK_READ

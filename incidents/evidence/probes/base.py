@@ -80,3 +80,8 @@ class Probe(Schema):
 def table(columns: Sequence[str], rows: Iterable[Sequence[Value]]) -> JsonObject:
     """The `data` of a reading that is shown as a table."""
     return {"columns": list(columns), "rows": [list(row) for row in rows]}
+
+
+def reading_of(summary: str, values: dict[str, Value], query: str) -> Reading:
+    """A reading that has nothing to show but its values."""
+    return Reading(summary, values, query, data=table(list(values), [list(values.values())]))

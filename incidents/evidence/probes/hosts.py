@@ -1,12 +1,17 @@
+from typing import Literal
+
 from django.template.defaultfilters import filesizeformat
+from pydantic import Field
 
 from aiops.connectors.hosts import on_host, shown_path
-from aiops.connectors.onhost import files, services
+from aiops.connectors.onhost import files, services, system
 from aiops.core.errors import RefusedError
 from incidents.catalog.models import Target
 from incidents.catalog.target_kinds import FolderConfig, ProcessConfig
-from incidents.evidence.probes.base import Reading, Scope, Signal, table
+from incidents.evidence.probes.base import Reading, Scope, Signal, reading_of, table
 from incidents.evidence.probes.targets import TargetProbe
+
+_TOP = 15
 
 
 class ProcessStatus(TargetProbe):
@@ -26,11 +31,10 @@ class ProcessStatus(TargetProbe):
         config = ProcessConfig.model_validate(target.config)
         status = on_host(target.connection, services.status, config.model_dump())
         values = {key: status[key] for key in self.gives}
-        return Reading(
+        return reading_of(
             f"{config.name} is {status['state']} ({status['detail']}).",
             values,
             f"{config.manager} status {config.name}",
-            data=table(list(values), [[*values.values()]]),
         )
 
 
@@ -76,4 +80,108 @@ class DiskUsage(TargetProbe):
                 ["largest entries", "size"],
                 ([shown_path(name), filesizeformat(size)] for name, size in usage["largest"]),
             ),
+        )
+
+
+class DeletedOpenFiles(TargetProbe):
+    """Deleted files that a process holds open, so that they still fill a folder's file system."""
+
+    name = "deleted_open_files"
+    signal = Signal.STATE
+    target_kinds = (Target.Kind.FOLDER,)
+    gives = {
+        "bytes": "The space that they hold. No data if none is seen but some processes are hidden.",
+        "count": "How many there are.",
+        "holder": "The process that holds the largest.",
+    }
+
+    def read(self, target: Target, scope: Scope) -> Reading:
+        path = FolderConfig.model_validate(target.config).path
+        found = on_host(target.connection, system.deleted_open_files, path)
+        rows = [[shown_path(name), *rest] for name, *rest in found["files"]]
+        total = sum(row[1] for row in rows)
+        summary = f"{len(rows)} deleted files hold {filesizeformat(total)}."
+        values = {"bytes": total, "count": len(rows), "holder": rows[0][2] if rows else ""}
+        if found["hidden"]:
+            summary += f" The connection's user cannot look into {found['hidden']} processes."
+        return Reading(
+            summary,
+            dict.fromkeys(values) if found["hidden"] and not rows else values,
+            f"deleted but open files on the file system of {path}",
+            data=table(["file", "bytes", "process", "pid"], rows[:_TOP]),
+        )
+
+
+class MachineProbe(TargetProbe):
+    """Reads the whole machine of a target, so the reading is about neither it nor its service."""
+
+    signal = Signal.STATE
+    target_kinds = (Target.Kind.HOST, Target.Kind.PROCESS)
+
+    def component(self, target: Target) -> str:
+        return target.node or target.host
+
+
+class Memory(MachineProbe):
+    """A machine's memory and swap, and how often its kernel has killed for lack of memory."""
+
+    name = "memory"
+    gives = {
+        "used_percent": "The share that is not available to new work.",
+        "available_bytes": "What is available without swapping.",
+        "swap_used_bytes": "What is swapped out.",
+        "oom_kills": "Since the machine started.",
+    }
+
+    def read(self, target: Target, scope: Scope) -> Reading:
+        memory = on_host(target.connection, system.memory)
+        percent = 100 * (1 - memory["MemAvailable"] / memory["MemTotal"])
+        return reading_of(
+            f"{percent:.0f}% of {filesizeformat(memory['MemTotal'])} is in use.",
+            {
+                "used_percent": percent,
+                "available_bytes": memory["MemAvailable"],
+                "swap_used_bytes": memory["SwapTotal"] - memory["SwapFree"],
+                "oom_kills": memory["oom_kill"],
+            },
+            "/proc/meminfo",
+        )
+
+
+class Processes(MachineProbe):
+    """The processes of a machine that use the most CPU or memory."""
+
+    name = "processes"
+    gives = {
+        "top": "The name of the first.",
+        "cpu_percent": "What the first uses, of one core.",
+        "memory_bytes": "The resident memory of the first.",
+        "count": "How many processes match.",
+        "zombies": "How many of them have ended and were not collected.",
+        "load_per_core": "The machine's load over one minute.",
+    }
+
+    by: Literal["cpu", "memory"] = "cpu"
+    named: str = Field("", max_length=100, description="Only those with this in their name.")
+
+    def read(self, target: Target, scope: Scope) -> Reading:
+        machine = on_host(target.connection, system.processes)
+        # The kernel keeps 15 characters of a name.
+        wanted = self.named.casefold()[:15]
+        rows = [row for row in machine["processes"] if wanted in row["name"].casefold()]
+        rows.sort(key=lambda row: row[self.by], reverse=True)
+        top = rows[0] if rows else {}
+        columns = ["pid", "name", "user", "state", "cpu", "memory"]
+        return Reading(
+            f"{len(rows)} processes" + (f"; {top['name']} uses most {self.by}." if top else "."),
+            {
+                "top": top.get("name"),
+                "cpu_percent": top.get("cpu"),
+                "memory_bytes": top.get("memory"),
+                "count": len(rows),
+                "zombies": sum(row["state"] == "Z" for row in rows),
+                "load_per_core": machine["load"] / machine["cores"],
+            },
+            f"processes by {self.by}",
+            data=table(columns, ([row[key] for key in columns] for row in rows[:_TOP])),
         )

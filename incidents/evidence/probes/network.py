@@ -1,11 +1,15 @@
+import time
+from datetime import timedelta
+
 from pydantic import Field
 
+from aiops.connectors import network
 from aiops.connectors.errors import TooSlowError, UnreachableError
 from aiops.connectors.http import HttpClient, UrlPath
 from aiops.core.errors import RefusedError
 from incidents.catalog.models import Target
 from incidents.catalog.target_kinds import EndpointConfig
-from incidents.evidence.probes.base import Reading, Scope, Signal, Value, table
+from incidents.evidence.probes.base import Reading, Scope, Signal, Value, reading_of
 from incidents.evidence.probes.targets import TargetProbe
 
 _BODY_BYTES = 4096
@@ -46,6 +50,77 @@ class Http(TargetProbe):
                 "seconds": reply.seconds,
                 "body": reply.text,
             }
-        return Reading(
-            summary, values, f"GET {url}", data=table(list(values), [[*values.values()]])
+        return reading_of(summary, values, f"GET {url}")
+
+
+class AddressProbe(TargetProbe):
+    """Looks at the address of a target's connection, from where the worker runs."""
+
+    signal = Signal.NETWORK
+    target_kinds = (Target.Kind.ENDPOINT, Target.Kind.DATABASE, Target.Kind.HOST)
+
+
+class Tcp(AddressProbe):
+    """Whether the port of a registered endpoint, database or host takes connections."""
+
+    name = "tcp"
+    gives = {"open": "Whether it connects.", "seconds": "How long that took."}
+
+    def read(self, target: Target, scope: Scope) -> Reading:
+        address, started = network.address_of(target.connection), time.monotonic()
+        try:
+            network.connect(address).close()
+        except UnreachableError as error:
+            return reading_of(str(error), {"open": False, "seconds": None}, f"connect {address}")
+        values = {"open": True, "seconds": time.monotonic() - started}
+        return reading_of(f"{address} takes connections.", dict(values), f"connect {address}")
+
+
+class Dns(AddressProbe):
+    """What the name of a registered endpoint, database or host resolves to."""
+
+    name = "dns"
+    gives = {
+        "resolves": "Whether the name exists.",
+        "addresses": "Its addresses, with spaces between them.",
+        "seconds": "How long the resolver took.",
+    }
+
+    def read(self, target: Target, scope: Scope) -> Reading:
+        address, started = network.address_of(target.connection), time.monotonic()
+        found = " ".join(network.resolve(address))
+        return reading_of(
+            f"{address.host} resolves to {found or 'nothing'}.",
+            {"resolves": bool(found), "addresses": found, "seconds": time.monotonic() - started},
+            f"resolve {address.host}",
+        )
+
+
+class TlsCertificate(AddressProbe):
+    """The certificate that a registered endpoint shows."""
+
+    name = "certificate"
+    target_kinds = (Target.Kind.ENDPOINT,)
+    gives = {
+        "days_left": "Until it expires; negative once it has.",
+        "trusted": "Whether its chain, its name and its dates are all accepted.",
+        "problem": "Why not.",
+        "subject": "Whom it is for.",
+        "issuer": "Who signed it.",
+    }
+
+    def read(self, target: Target, scope: Scope) -> Reading:
+        address = network.address_of(target.connection)
+        found = network.certificate(address)
+        verdict = f"is not trusted ({found.problem})" if found.problem else "is trusted"
+        return reading_of(
+            f"The certificate of {address} {verdict}; its last day is {found.expires_at:%Y-%m-%d}.",
+            {
+                "days_left": (found.expires_at - scope.now) / timedelta(days=1),
+                "trusted": not found.problem,
+                "problem": found.problem,
+                "subject": found.subject,
+                "issuer": found.issuer,
+            },
+            f"TLS handshake with {address}",
         )

@@ -2,7 +2,7 @@ from dataclasses import replace
 from typing import ClassVar
 
 from incidents.catalog.models import Target
-from incidents.catalog.targets import find_target
+from incidents.catalog.targets import find_target, targets_for
 from incidents.evidence.probes.base import Probe, Reading, Scope, TargetName
 
 
@@ -14,9 +14,18 @@ class TargetProbe(Probe):
     target: TargetName = ""
 
     def run(self, scope: Scope) -> Reading:
-        target = find_target(self.target, scope.resource, self.target_kinds)
+        target = self._find(scope)
         reading = self.read(target, scope)
-        return replace(reading, target=target.name, component=target.component)
+        return replace(reading, target=target.name, component=self.component(target))
+
+    def component(self, target: Target) -> str:
+        return target.component
 
     def read(self, target: Target, scope: Scope) -> Reading:
         raise NotImplementedError
+
+    def _find(self, scope: Scope) -> Target:
+        """Where targets of several kinds fit the incident, the earlier kind is meant."""
+        fitting = {target.kind for target in targets_for(scope.resource, self.target_kinds)}
+        kinds = [kind for kind in self.target_kinds if kind in fitting and not self.target][:1]
+        return find_target(self.target, scope.resource, kinds or self.target_kinds)

@@ -1,0 +1,60 @@
+"""Grafana Loki."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
+from aiops.connectors.errors import ConnectorError
+from aiops.connectors.http import HttpClient, HttpConfig, HttpSecrets
+from aiops.connectors.kinds import ConnectionKind
+from aiops.connectors.models import Connection
+from aiops.core.types import JsonObject
+
+
+class LokiConfig(HttpConfig):
+    service_label: str = Field("service_name", pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
+
+
+class Loki:
+    def __init__(self, connection: Connection) -> None:
+        self._http = HttpClient(connection, LokiConfig)
+        self.service_label = LokiConfig.model_validate(connection.config).service_label
+
+    def lines(
+        self,
+        query: str,
+        start: datetime,
+        end: datetime,
+        limit: int,
+        direction: Literal["forward", "backward"],
+    ) -> list[tuple[float, str]]:
+        """(unix seconds, line), oldest first. `direction` says from which end `limit` counts."""
+        span = {"start": _nanoseconds(start), "end": _nanoseconds(end)}
+        data = self.get(
+            "query_range", {"query": query, "limit": limit, "direction": direction} | span
+        )
+        if data["resultType"] != "streams":
+            raise ConnectorError("The query gives numbers, not log lines.")
+        entries = [entry for stream in data["result"] for entry in stream["values"]]
+        # Loki orders them only within each stream.
+        return sorted((int(entry[0]) / 1e9, entry[1]) for entry in entries)
+
+    def get(self, path: str, params: JsonObject) -> Any:
+        reply = self._http.request("GET", f"/loki/api/v1/{path}", params=params)
+        if reply.status != 200:
+            raise ConnectorError(
+                f"{self._http.name} answered HTTP {reply.status}: {reply.text[:300].strip()}"
+            )
+        return reply.json().get("data")
+
+
+def _nanoseconds(time: datetime) -> int:
+    return round(time.timestamp() * 1e6) * 1000
+
+
+def _test(connection: Connection) -> str:
+    return f"It answers, and has {len(Loki(connection).get('labels', {}) or [])} labels."
+
+
+KIND = ConnectionKind(LokiConfig, HttpSecrets, _test)

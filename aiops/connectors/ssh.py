@@ -1,0 +1,141 @@
+"""Another machine, over SSH. Its host key must be the configured one."""
+
+import base64
+import io
+import logging
+import shlex
+from contextlib import closing, suppress
+from datetime import timedelta
+from itertools import pairwise
+from threading import Timer
+from typing import TYPE_CHECKING, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from aiops.connectors.errors import ConnectorError, UnreachableError
+from aiops.connectors.hosts import PYTHON_OPTIONS, MachineConfig, try_host
+from aiops.connectors.http import Timeout
+from aiops.connectors.kinds import ConnectionKind
+from aiops.connectors.models import Connection
+from aiops.core.types import Schema
+
+if TYPE_CHECKING:
+    import paramiko
+
+_MAX_OUTPUT_BYTES = 32 * 1024 * 1024
+
+# It logs a traceback for each failure that it also raises.
+logging.getLogger("paramiko").setLevel(logging.CRITICAL)
+
+
+class SshConfig(MachineConfig):
+    host: str = Field(pattern=r"^[\w.:-]+$")
+    port: int = Field(22, ge=1, le=65535)
+    username: str = Field(min_length=1)
+    host_key: str = Field(description="A line of the host's .pub file, or of ssh-keyscan.")
+    python: str = Field("python3", pattern=r"^[\w/][\w./-]*$", description="3.8 or later.")
+    timeout: Timeout = timedelta(seconds=10)
+
+    @field_validator("host_key")
+    @classmethod
+    def _is_a_key(cls, text: str) -> str:
+        _host_key(text)
+        return text
+
+
+class SshSecrets(Schema):
+    private_key: str = ""
+    passphrase: str = ""
+    password: str = ""
+
+    @model_validator(mode="after")
+    def _can_log_in(self) -> Self:
+        if not self.private_key and not self.password:
+            raise ValueError("give a private_key or a password")
+        return self
+
+    def key(self) -> "paramiko.PKey | None":
+        import paramiko
+
+        if not self.private_key:
+            return None
+        for kind in (paramiko.Ed25519Key, paramiko.ECDSAKey, paramiko.RSAKey):
+            with suppress(paramiko.SSHException, ValueError):
+                text = io.StringIO(self.private_key.strip() + "\n", newline=None)
+                return kind.from_private_key(text, self.passphrase or None)
+        raise ConnectorError("The private key cannot be read, or its passphrase is wrong.")
+
+
+def run_python(connection: Connection, program: bytes, seconds: int) -> bytes:
+    """The command line is always the same; all that varies travels on its input."""
+    import paramiko
+
+    config = SshConfig.model_validate(connection.config)
+    with closing(paramiko.SSHClient()) as client:
+        _log_in(client, connection, config)
+        output = bytearray()
+        try:
+            transport = client.get_transport()
+            assert transport
+            channel = transport.open_session(timeout=config.timeout.total_seconds())
+            channel.set_combine_stderr(True)
+            # Waiting for the server to accept a command has no time limit of its own.
+            watchdog = Timer(seconds + 5, client.close)
+            watchdog.start()
+            try:
+                channel.exec_command(shlex.join([config.python, *PYTHON_OPTIONS]))
+                # If Python is missing, the channel closes early and the output says why.
+                with suppress(OSError):
+                    channel.sendall(program)
+                    channel.shutdown_write()
+                while len(output) < _MAX_OUTPUT_BYTES and (chunk := channel.recv(65536)):
+                    output += chunk
+            finally:
+                watchdog.cancel()
+        except (paramiko.SSHException, OSError, EOFError) as error:
+            raise ConnectorError(f"The connection {connection} was lost: {error!r}") from None
+        return bytes(output)
+
+
+def _log_in(client: "paramiko.SSHClient", connection: Connection, config: SshConfig) -> None:
+    import paramiko
+
+    key, limit = _host_key(config.host_key), config.timeout.total_seconds()
+    name = config.host if config.port == 22 else f"[{config.host}]:{config.port}"
+    client.get_host_keys().add(name, key.get_name(), key)
+    try:
+        secrets = SshSecrets.model_validate(connection.secrets())
+        client.connect(
+            config.host,
+            config.port,
+            config.username,
+            password=secrets.password or None,
+            pkey=secrets.key(),
+            allow_agent=False,
+            look_for_keys=False,
+            timeout=limit,
+            banner_timeout=limit,
+            auth_timeout=limit,
+        )
+    except paramiko.BadHostKeyException as error:
+        raise UnreachableError(
+            f"{config.host} shows the host key {error.key.fingerprint}, not the configured "
+            f"{key.fingerprint}. If the machine was reinstalled, update host_key in {connection}."
+        ) from None
+    except paramiko.AuthenticationException:
+        raise UnreachableError(f"{config.host} refused the login as {config.username}.") from None
+    except (paramiko.SSHException, OSError, EOFError, ConnectorError) as error:
+        raise UnreachableError(f"Cannot reach {connection} at {name}: {error}") from None
+
+
+def _host_key(line: str) -> "paramiko.PKey":
+    import paramiko
+
+    for kind, blob in pairwise(line.split()):
+        if kind.startswith(("ssh-", "ecdsa-")):
+            with suppress(ValueError, paramiko.SSHException, paramiko.UnknownKeyType):
+                return paramiko.PKey.from_type_string(kind, base64.b64decode(blob))
+    raise ValueError("give the host's public key, as 'ssh-ed25519 AAAA...'")
+
+
+KIND = ConnectionKind(SshConfig, SshSecrets, try_host)
