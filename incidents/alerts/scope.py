@@ -85,5 +85,6 @@ def scope_for(incident: Incident, alert: Alert | None = None) -> Scope:
         replace(alert.resource, service=subject.service),
         clock.now(),
         since=min(alert.starts_at, alert.received_at),
-        labels=alert.labels,
+        labels={"alertname": alert.name} | alert.labels,
+        prometheus=alert.source.prometheus.name if alert.source.prometheus else "",
     )

@@ -1,11 +1,10 @@
-from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from aiops.core import audit
-from aiops.core.errors import RefusedError
 from aiops.core.roles import Actor, Role
 from aiops.core.secrets import hash_token, new_token
 from incidents.alerts.models import Source
+from incidents.alerts.models.validation import validate
 from incidents.models import Incident
 
 
@@ -15,11 +14,7 @@ def add_source(source: Source, *, actor: Actor) -> str:
     actor.require(Role.ADMIN)
     token = new_token()
     source.token_digest = hash_token(token)
-    try:
-        source.full_clean()
-    except ValidationError as error:
-        problems = [f"{field}: {' '.join(texts)}" for field, texts in error.message_dict.items()]
-        raise RefusedError(" ".join(problems)) from None
+    validate(source)
     source.save()
     audit.record_change(source, actor, None, audit.snapshot(source))
     return token

@@ -16,7 +16,7 @@ from incidents.states import Severity
 # What a Deployment, a StatefulSet or a DaemonSet appends to name its pods.
 _POD_SUFFIX = re.compile(r"(-[a-z0-9]{8,10})?-[b-df-hj-np-tv-z0-9]{5}$|-\d+$")
 _SAYS_MACHINE = re.compile(r"(kube)?(node|host|machine)", re.IGNORECASE)
-_GRAVITY = {Severity.CRITICAL: 1, Severity.WARNING: 2, Severity.INFO: 3}
+_GRAVITY: dict[str, int] = {Severity.CRITICAL: 1, Severity.WARNING: 2, Severity.INFO: 3}
 
 
 class Subject(NamedTuple):
@@ -52,7 +52,7 @@ class SubjectReader:
         return Subject(service, machine, down and not service)
 
 
-def symptom(alert: Envelope, subject: Subject, severity: Severity) -> int:
+def symptom(alert: Envelope, subject: Subject, severity: str) -> int:
     """See `Alert.symptom`."""
     place = alert.resource.cluster, alert.resource.namespace, alert.labels.get("team", "")
     gravity = 0 if subject.machine_down else _GRAVITY[severity]

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 from incidents.alerts.matchers import parse_matchers
 from incidents.alerts.models.scheduled import Scheduled
 from incidents.alerts.models.sources import Source
-from incidents.alerts.models.validation import blaming, check_matchers
+from incidents.alerts.models.validation import blaming
 
 _MATCHERS_HELP = 'As in Alertmanager: service="cart", severity=~"warning|info"'
 
@@ -33,7 +33,9 @@ class Silence(models.Model):
         return self.matchers
 
     def clean(self) -> None:
-        check_matchers("matchers", self.matchers)
+        with blaming("matchers"):
+            if parse_matchers(self.matchers).matches({}):
+                raise ValueError("These would silence nearly everything; name a label's value.")
         if self.starts_at and self.ends_at and self.ends_at <= self.starts_at:
             raise ValidationError({"ends_at": "The end must come after the start."})
 

@@ -133,7 +133,7 @@ class Source(models.Model):
 
 
 class Delivery(models.Model):
-    """One request to a webhook. The pending ones are the inbox; of the rest, the latest are kept."""
+    """One request to a webhook. Those pending are the inbox; of the rest, the latest are kept."""
 
     class Outcome(models.TextChoices):
         PENDING = "pending"

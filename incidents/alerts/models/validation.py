@@ -3,9 +3,9 @@ from contextlib import contextmanager
 
 import pydantic
 from django.core.exceptions import ValidationError
+from django.db import models
 
 from aiops.core.errors import RefusedError, describe
-from incidents.alerts.matchers import parse_matchers
 
 
 @contextmanager
@@ -19,7 +19,9 @@ def blaming(field: str) -> Iterator[None]:
         raise ValidationError({field: str(error)}) from None
 
 
-def check_matchers(field: str, text: str) -> None:
-    with blaming(field):
-        if parse_matchers(text).matches({}) and text.strip():
-            raise ValueError("These also match an alert with no labels; name a label's value.")
+def validate(record: models.Model) -> None:
+    try:
+        record.full_clean()
+    except ValidationError as error:
+        problems = [f"{field}: {' '.join(texts)}" for field, texts in error.message_dict.items()]
+        raise RefusedError(" ".join(problems)) from None

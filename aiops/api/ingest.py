@@ -1,0 +1,91 @@
+"""The webhook. `wrap` serves it without Django's request cycle, which would triple its cost."""
+
+import json
+import logging
+from collections.abc import Callable, Iterable, Mapping
+from http import HTTPStatus
+from typing import Any
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from django.db import InterfaceError, OperationalError, connection
+from django.http import HttpRequest, HttpResponse
+from django.urls import re_path
+from django.views.decorators.csrf import csrf_exempt
+
+from incidents.alerts import webhook
+
+logger = logging.getLogger(__name__)
+
+PREFIX = "/api/v1/ingest/"
+_EXTRA_HEADERS: dict[int, list[tuple[str, str]]] = {
+    # SNS and Google Cloud send their password only after this challenge.
+    HTTPStatus.UNAUTHORIZED: [("WWW-Authenticate", 'Basic realm="AIOps"')],
+    HTTPStatus.METHOD_NOT_ALLOWED: [("Allow", "POST")],
+    HTTPStatus.SERVICE_UNAVAILABLE: [("Retry-After", "5")],
+}
+
+
+def wrap(application: WSGIApplication) -> WSGIApplication:
+    def with_webhook(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        if not environ["PATH_INFO"].startswith(PREFIX):
+            return application(environ, start_response)
+        status, headers, body = _answer(environ, environ["wsgi.input"].read)
+        start_response(f"{status} {HTTPStatus(status).phrase}", headers)
+        return [body]
+
+    return with_webhook
+
+
+@csrf_exempt
+def ingest(request: HttpRequest) -> HttpResponse:
+    """The same webhook, for a server that does not use `aiops.wsgi`."""
+    status, headers, body = _answer(request.META, request.read)
+    return HttpResponse(body, status=status, headers=dict(headers))
+
+
+urlpatterns = [re_path(f"^{PREFIX[1:]}", ingest, name="ingest")]
+
+
+def _answer(
+    environ: Mapping[str, Any], read: Callable[[int], bytes]
+) -> tuple[int, list[tuple[str, str]], bytes]:
+    if environ["REQUEST_METHOD"] == "POST":
+        status, reply = _receive(_request(environ, read))
+    else:
+        status, reply = HTTPStatus.METHOD_NOT_ALLOWED, {"error": "Send alerts with POST."}
+    body = json.dumps(reply).encode()
+    headers = [("Content-Type", "application/json"), ("Content-Length", str(len(body)))]
+    return int(status), headers + _EXTRA_HEADERS.get(status, []), body
+
+
+def _request(environ: Mapping[str, Any], read: Callable[[int], bytes]) -> webhook.Request:
+    name, slash, suffix = environ["PATH_INFO"].removeprefix(PREFIX).partition("/")
+    headers = {
+        key[5:].lower().replace("_", "-"): value
+        for key, value in environ.items()
+        if key.startswith("HTTP_")
+    }
+    headers["content-type"] = environ.get("CONTENT_TYPE", "")
+    # A chunked body has no length.
+    length = str(environ.get("CONTENT_LENGTH") or "")
+    limit = webhook.LARGEST_BODY + 1
+    body = read(min(int(length), limit) if length.isdecimal() else limit)
+    return webhook.Request(
+        name,
+        f"{slash}{suffix}".replace("//", "/").rstrip("/"),
+        environ.get("QUERY_STRING", ""),
+        headers,
+        body if len(body) < limit else None,
+    )
+
+
+def _receive(request: webhook.Request) -> webhook.Answer:
+    # A kept connection may date from before a restart of the database, and some senders never
+    # retry. So a failure on one gets a second try on a new one.
+    for _ in range(2 if connection.connection else 1):
+        try:
+            return webhook.receive(request)
+        except (OperationalError, InterfaceError) as error:
+            logger.warning("A webhook cannot reach the database: %s", error)
+            connection.close()
+    return HTTPStatus.SERVICE_UNAVAILABLE, {"error": "The database is unavailable. Try again."}

@@ -1,0 +1,132 @@
+"""Brings an incident's context, severity, teams and title up to date with its alerts."""
+
+from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import cached_property
+
+from aiops.core import jobs
+from incidents import stages
+from incidents.alerts import ranking
+from incidents.alerts.models import Alert, IncidentTriage, TriageSettings
+from incidents.alerts.scope import in_leading_order, sample_alerts
+from incidents.alerts.subjects import Subject, SubjectReader
+from incidents.catalog.models import Change, Host, Service, Team
+from incidents.catalog.resource import RESOURCE_PARTS
+from incidents.catalog.topology import Topology, load_topology
+from incidents.context import IncidentContext, RecentChange
+from incidents.facts.store import report_triage
+from incidents.models import Incident
+from incidents.states import Severity
+
+# A change this long before an incident may be its cause.
+RECENT = timedelta(hours=1)
+MOST_CHANGES = 20
+MOST_CALLS = 200
+_PLACE = [part for part in RESOURCE_PARTS if part != "service"]
+
+
+@dataclass
+class Site:
+    """The settings and the catalogue, each read at most once for a batch."""
+
+    settings: TriageSettings = field(default_factory=TriageSettings.load)
+
+    @cached_property
+    def topology(self) -> Topology:
+        return load_topology()
+
+    @cached_property
+    def subjects(self) -> SubjectReader:
+        return SubjectReader(self.settings, self.topology.host_aliases)
+
+    @cached_property
+    def criticality(self) -> dict[str, str]:
+        return dict(Service.objects.values_list("name", "criticality"))
+
+    def owner(self, alert: Alert, subject: Subject) -> tuple[Team | None, bool]:
+        """And whether the catalogue says so, which outranks a `team` label."""
+        owners = self._service_owners if subject.service else self._host_owners
+        if subject.name in owners:
+            return self._teams[owners[subject.name].casefold()], True
+        return self._teams.get(alert.labels.get("team", "").casefold()), False
+
+    @cached_property
+    def _teams(self) -> dict[str, Team]:
+        return {team.name.casefold(): team for team in Team.objects.all()}
+
+    @cached_property
+    def _service_owners(self) -> dict[str, str]:
+        return dict(Service.objects.exclude(team=None).values_list("name", "team__name"))
+
+    @cached_property
+    def _host_owners(self) -> dict[str, str]:
+        return dict(Host.objects.exclude(team=None).values_list("name", "team__name"))
+
+
+def describe(incident: Incident, site: Site) -> None:
+    """Call it under the incident's lock."""
+    triage = IncidentTriage.objects.get(pk=incident.pk)
+    IncidentTriage.objects.filter(pk=incident.pk).update(stale=False)
+    alerts = sample_alerts(incident.pk)
+    observed = [(alert, site.subjects.read(alert)) for alert in alerts]
+    if not observed:
+        incident.context = {}
+        incident.save(update_fields=["context"])
+        return
+
+    services = {subject.service for _, subject in observed if subject.service}
+    severity = max((Severity(alert.severity) for alert in alerts), key=lambda level: level.rank)
+    changes = _recent_changes(triage, services, site.topology)
+    candidates = ranking.rank_candidates(observed, site.topology, changes)
+    incident.impact, impact_reasons = ranking.impact(
+        severity, services, site.criticality, site.topology
+    )
+    incident.context = IncidentContext(
+        alert_count=triage.alert_count,
+        firing_count=triage.firing_count,
+        services=sorted(services),
+        candidates=candidates,
+        impact_reasons=impact_reasons,
+        flapping=any(a.flapping and a.received_at >= triage.opened_at for a in alerts),
+        calls=sorted(call for call in site.topology.calls if services & set(call))[:MOST_CALLS],
+        changes=changes,
+    ).model_dump(mode="json")
+
+    # What is blamed stays in the title and with its owner when its alert resolves first.
+    blamed = [a for a, subject in observed if candidates and subject.name == candidates[0].name]
+    leading = in_leading_order(blamed or alerts, [], site.subjects)[0]
+    subject = site.subjects.read(leading)
+    resource = candidates[0].resource if candidates else leading.resource
+    for part in _PLACE:
+        setattr(incident, part, getattr(resource, part))
+    if incident.origin == Incident.Origin.ALERT:
+        incident.title, incident.description = title_of(leading.name, subject), leading.summary
+    incident.save(update_fields=["context", "impact", "title", "description", *_PLACE])
+
+    owners = [site.owner(*pair) for pair in [(leading, subject), *observed]]
+    owner, from_catalogue = next((pair for pair in owners if pair[0]), owners[0])
+    report_triage(
+        incident,
+        service=subject.service,
+        severity=severity,
+        owner=owner,
+        owner_from_catalogue=from_catalogue,
+    )
+    incident.affected_teams.set({team for team, _ in owners if team})
+    jobs.enqueue(stages.ANNOUNCE, incident.pk)
+
+
+def title_of(alert_name: str, subject: Subject) -> str:
+    return f"{alert_name} on {subject.name}" if subject.name else alert_name
+
+
+def _recent_changes(
+    triage: IncidentTriage, services: set[str], topology: Topology
+) -> list[RecentChange]:
+    near = services.union(*map(topology.neighbours, services))
+    span = triage.opened_at - RECENT, triage.opened_at
+    changes = Change.objects.filter(at__range=span, service__in=near).order_by("-at")
+    return [
+        RecentChange(id=change.pk, at=change.at, service=change.service, summary=change.summary)
+        for change in changes[:MOST_CHANGES]
+    ]

@@ -1,0 +1,182 @@
+"""Folds what senders say into episodes. Pure.
+
+Where the sender gives start times, any order and repetition of the same envelopes ends in the
+same episodes, with the same statuses.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from incidents.alerts.envelope import Envelope
+from incidents.alerts.models import AlertStatus
+from incidents.states import Severity
+
+FIRING, RESOLVED, SUPERSEDED = AlertStatus.FIRING, AlertStatus.RESOLVED, AlertStatus.SUPERSEDED
+# Ended, though the sender never said so.
+UNCONFIRMED = (AlertStatus.EXPIRED, AlertStatus.SILENCED)
+# Repeats that come faster than this, and say nothing new, are not written.
+REFRESH_EVERY = timedelta(seconds=30)
+
+# (source's id, fingerprint)
+Identity = tuple[int, str]
+
+
+class Arrival(NamedTuple):
+    source_id: int
+    envelope: Envelope
+    at: datetime
+    # When it expires unless it is sent again.
+    expires_at: datetime
+
+
+@dataclass(slots=True, eq=False)
+class Episode:
+    """The columns of an `Alert` that triage decides on, and much cheaper to make."""
+
+    source_id: int
+    fingerprint: str
+    starts_at: datetime
+    status: str
+    severity: str
+    annotations: dict[str, str]
+    received_at: datetime
+    last_seen_at: datetime
+    ends_at: datetime | None = None
+    resolve_sent_at: datetime | None = None
+    expires_at: datetime | None = None
+    flaps: int = 0
+    incident_id: int | None = None
+    earlier_incident_id: int | None = None
+    group_reason: str = ""
+    symptom: int = 0
+    muted_by: str = ""
+    muted_reason: str = ""
+    id: int | None = None
+
+    # The rest is not stored.
+    envelope: Envelope | None = None
+    changed: bool = False
+    # It began or came back to life, so it needs an incident or a reason to have none.
+    unplaced: bool = False
+    worsened: bool = False
+
+    def fire(self) -> None:
+        self.status, self.ends_at, self.changed, self.unplaced = FIRING, None, True, True
+
+    def end(self, status: AlertStatus, at: datetime | None) -> None:
+        self.status, self.changed, self.unplaced = status, True, False
+        self.ends_at = at and max(at, self.starts_at)
+
+
+def fold(
+    known: dict[Identity, list[Episode]], arrivals: list[Arrival], flap_window: timedelta
+) -> list[Episode]:
+    """Return the episodes that are new or changed.
+
+    `known` has, oldest first, each identity's latest episode and any that an arrival names.
+    """
+    for arrival in arrivals:
+        history = known.setdefault((arrival.source_id, arrival.envelope.fingerprint), [])
+        start = _start_of(arrival, history[-1] if history else None)
+        if start is None:
+            continue
+        episode = next((e for e in reversed(history) if e.starts_at <= start), None)
+        if episode is None or episode.starts_at != start:
+            episode = _begin(arrival, start, history, flap_window)
+        if not arrival.envelope.firing:
+            _resolve(episode, arrival)
+        elif episode is history[-1]:
+            _repeat(episode, arrival)
+        elif episode.status == SUPERSEDED:
+            # The halves of a Prometheus pair give different starts. Either keeps the alert alive.
+            _keep_alive(history[-1], arrival)
+    return [episode for history in known.values() for episode in history if episode.changed]
+
+
+def _start_of(arrival: Arrival, latest: Episode | None) -> datetime | None:
+    """The start of the episode that an envelope speaks of, or None if it is to be passed over."""
+    envelope = arrival.envelope
+    if envelope.starts_at:
+        return envelope.starts_at
+    said_at = envelope.ends_at or envelope.sent_at
+    if latest is None:
+        # A timed resolve is kept, so that its firing opens nothing if it comes late.
+        return (said_at or arrival.at) if envelope.firing else said_at
+    if not envelope.firing:
+        late = said_at and said_at < latest.starts_at < latest.received_at
+        return None if late else latest.starts_at
+    if latest.status != RESOLVED:
+        return latest.starts_at
+    if said_at and latest.resolve_sent_at and said_at <= latest.resolve_sent_at:
+        return None
+    if said_at and said_at > latest.starts_at:
+        return said_at
+    return max(arrival.at, latest.starts_at + timedelta(microseconds=1))
+
+
+def _begin(
+    arrival: Arrival, start: datetime, history: list[Episode], flap_window: timedelta
+) -> Episode:
+    envelope = arrival.envelope
+    episode = Episode(
+        arrival.source_id,
+        envelope.fingerprint,
+        start,
+        SUPERSEDED,
+        envelope.severity or Severity.WARNING,
+        envelope.annotations,
+        received_at=arrival.at,
+        last_seen_at=arrival.at,
+        expires_at=arrival.expires_at,
+        envelope=envelope,
+        changed=True,
+    )
+    latest = history[-1] if history else None
+    history.append(episode)
+    if latest and start < latest.starts_at:
+        history.sort(key=lambda other: other.starts_at)
+        return episode
+    episode.fire()
+    if latest:
+        episode.earlier_incident_id = latest.incident_id or latest.earlier_incident_id
+        if latest.status != RESOLVED:
+            latest.end(SUPERSEDED, start)
+        elif arrival.at - latest.received_at <= flap_window:
+            episode.flaps = latest.flaps + 1
+    return episode
+
+
+def _resolve(episode: Episode, arrival: Arrival) -> None:
+    said_at = arrival.envelope.ends_at or arrival.envelope.sent_at
+    if episode.status != RESOLVED or (said_at and said_at > (episode.resolve_sent_at or said_at)):
+        episode.end(RESOLVED, said_at or arrival.at)
+        episode.resolve_sent_at, episode.last_seen_at = said_at, arrival.at
+        episode.envelope = episode.envelope or arrival.envelope
+
+
+def _repeat(episode: Episode, arrival: Arrival) -> None:
+    if episode.status == RESOLVED:
+        return
+    _keep_alive(episode, arrival)
+    envelope = arrival.envelope
+    if envelope.severity and envelope.severity != episode.severity:
+        episode.worsened |= envelope.severity.rank > Severity(episode.severity).rank
+        episode.severity, episode.changed = envelope.severity, True
+    if envelope.annotations and envelope.annotations != episode.annotations:
+        episode.annotations, episode.changed = envelope.annotations, True
+
+
+def _keep_alive(episode: Episode, arrival: Arrival) -> None:
+    if episode.status in UNCONFIRMED:
+        episode.fire()
+    if episode.status != FIRING:
+        return
+    episode.envelope = arrival.envelope
+    expires_at = episode.expires_at or arrival.at
+    # A short lease is renewed each time, as it could run out before the next write.
+    lease_is_short = expires_at - arrival.at < 20 * REFRESH_EVERY
+    if episode.changed or lease_is_short or arrival.at - episode.last_seen_at >= REFRESH_EVERY:
+        episode.last_seen_at = max(episode.last_seen_at, arrival.at)
+        episode.expires_at = arrival.expires_at
+        episode.changed = True

@@ -1,0 +1,41 @@
+"""An alert such as Watchdog always fires. When it expires, the monitoring has stopped."""
+
+from datetime import datetime
+
+from aiops.core.durations import format_duration
+from incidents.alerts.envelope import Envelope
+from incidents.alerts.episodes import Arrival
+from incidents.alerts.models import Alert, Source
+from incidents.alerts.senders.labels import digest
+from incidents.alerts.senders.reading import NEVER
+from incidents.states import Severity
+
+MISSING = "HeartbeatMissing"
+
+
+def beat(source: Source, envelope: Envelope, at: datetime) -> list[Arrival]:
+    if not envelope.firing:
+        # Alertmanager resolves it when Prometheus dies. That is no recovery: let it expire.
+        return []
+    found_again = Envelope(digest(MISSING, envelope.fingerprint), firing=False, name=MISSING)
+    expires_at = at + source.heartbeat_timeout
+    return [Arrival(source.pk, said, at, expires_at) for said in (envelope, found_again)]
+
+
+def missing(heartbeat: Alert, source: Source) -> Envelope:
+    description = (
+        f"{heartbeat.name} has not come from {source} for "
+        f"{format_duration(source.heartbeat_timeout)}, so its alerts may not be arriving. If the "
+        "sender is well, make it repeat this alert more often, or raise the heartbeat timeout."
+    )
+    return Envelope(
+        fingerprint=digest(MISSING, heartbeat.fingerprint),
+        firing=True,
+        name=MISSING,
+        severity=Severity.CRITICAL,
+        lease_until=NEVER,
+        labels=heartbeat.labels | {"alertname": MISSING, "severity": "critical"},
+        annotations={"description": description},
+        group=MISSING,
+        about_monitoring=True,
+    )

@@ -1,0 +1,189 @@
+"""Why a firing alert opens no incident: heartbeat, confinement, silence, window or inhibition."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from incidents.alerts.envelope import Envelope
+from incidents.alerts.episodes import FIRING, Episode
+from incidents.alerts.matchers import Matchers, parse_matchers
+from incidents.alerts.models import (
+    Alert,
+    Inhibitor,
+    InhibitRule,
+    MaintenanceWindow,
+    Silence,
+    Source,
+    TriageSettings,
+)
+from incidents.alerts.senders.labels import digest
+from incidents.alerts.subjects import fits
+from incidents.models import Incident
+
+
+class Mute(NamedTuple):
+    # Names the cause and its version. When no cause has this key, its alerts are looked at again.
+    key: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class _Rule:
+    version: str
+    name: str
+    source: Matchers
+    target: Matchers
+    equal: list[str]
+
+    @classmethod
+    def of(cls, rule: InhibitRule) -> "_Rule":
+        sides = rule.source_matchers, rule.target_matchers
+        version = digest(str(rule.pk), *sides, *rule.equal)
+        return cls(version, rule.name, *map(parse_matchers, sides), rule.equal)
+
+    def keys_muted_by(self, labels: Mapping[str, str], environment: str) -> list[str]:
+        if not self.source.matches(labels):
+            return []
+        # An alert that matches both sides does not mute those that do too, itself among them.
+        kinds = ["target"] if self.target.matches(labels) else ["target", "both"]
+        return [self._key(kind, labels, environment) for kind in kinds]
+
+    def key_of_target(self, labels: Mapping[str, str], environment: str) -> str:
+        if not self.target.matches(labels):
+            return ""
+        return self._key("both" if self.source.matches(labels) else "target", labels, environment)
+
+    def _key(self, kind: str, labels: Mapping[str, str], environment: str) -> str:
+        agreed = digest(kind, environment, *(labels.get(name, "") for name in self.equal))
+        return f"inhibit:{self.version}:{agreed}"
+
+
+class Muting:
+    """All that mutes at one moment. Use it under the triage lock."""
+
+    def __init__(self, settings: TriageSettings, sources: Mapping[int, Source], now: datetime):
+        self._heartbeats, self._sources = settings.heartbeat_alerts, sources
+        self._heartbeat = Mute(
+            f"heartbeat:{digest(self._heartbeats)}", "A heartbeat: only its absence is an incident."
+        )
+        self._matched = list(_silences_and_windows(now))
+        self._rules = []
+        for stored in InhibitRule.objects.order_by("pk"):
+            self._rules.append(rule := _Rule.of(stored))
+            if stored.indexed_as != rule.version:
+                self._index(rule, stored)
+
+    def apply(self, episodes: Sequence[Episode]) -> None:
+        """Decide for the unplaced episodes. Those in the same batch can inhibit each other."""
+        unplaced = [(e, e.envelope) for e in episodes if e.unplaced and e.envelope]
+        for episode, envelope in unplaced:
+            episode.muted_by, episode.muted_reason = self._mute(episode.source_id, envelope)
+        if not self._rules:
+            return
+        ended = [_identity(episode) for episode in episodes if episode.status != FIRING]
+        Inhibitor.objects.filter(identity__in=ended).delete()
+        self._add_inhibitors(self._rules, unplaced)
+
+        wanted = {
+            episode: [
+                rule.key_of_target(_labels(envelope), source.environment) for rule in self._rules
+            ]
+            for episode, envelope in unplaced
+            if not episode.muted_by and not (source := self._sources[episode.source_id]).built_in
+        }
+        reasons = _inhibited({key for keys in wanted.values() for key in keys})
+        for episode, keys in wanted.items():
+            if key := next((key for key in keys if key in reasons), None):
+                episode.muted_by, episode.muted_reason = key, reasons[key]
+
+    def lifted(self, keys: set[str]) -> set[str]:
+        """Those of `keys` whose cause has ended or changed."""
+        versions = tuple(f"inhibit:{rule.version}:" for rule in self._rules)
+        return (
+            keys
+            - {self._heartbeat.key}
+            - {mute.key for mute, _, _ in self._matched}
+            - {_outside(source).key for source in self._sources.values()}
+            - _inhibited({key for key in keys if key.startswith(versions)}).keys()
+        )
+
+    def is_heartbeat(self, alert: Envelope | Alert) -> bool:
+        return fits(self._heartbeats, alert.name)
+
+    def _mute(self, source_id: int, envelope: Envelope) -> tuple[str, str]:
+        source = self._sources[source_id]
+        if source.kind == Incident.Origin.MANUAL:
+            return "", ""
+        if self.is_heartbeat(envelope):
+            return self._heartbeat
+        if source.confined_to and not source.covers(envelope.resource):
+            return _outside(source)
+        for mute, matchers, only_source in self._matched:
+            if only_source in (None, source_id) and matchers.matches(_labels(envelope)):
+                return mute
+        return "", ""
+
+    def _add_inhibitors(
+        self, rules: Sequence[_Rule], alerts: Sequence[tuple[Episode | Alert, Envelope]]
+    ) -> None:
+        found = [
+            Inhibitor(
+                key=key,
+                identity=_identity(alert),
+                reason=f"Inhibited by {envelope.name} under the rule {rule.name}.",
+            )
+            for alert, envelope in alerts
+            for rule in rules
+            for source in [self._sources[alert.source_id]]
+            for key in rule.keys_muted_by(_labels(envelope), source.environment)
+            if source.covers(envelope.resource)
+        ]
+        Inhibitor.objects.bulk_create(found, ignore_conflicts=True)
+
+    def _index(self, rule: _Rule, stored: InhibitRule) -> None:
+        """Find the inhibitors among the alerts that fired before the rule was made or changed."""
+        if stored.indexed_as:
+            Inhibitor.objects.filter(key__startswith=f"inhibit:{stored.indexed_as}:").delete()
+        names = [m.value for m in rule.source if (m.name, m.operator) == ("alertname", "=")]
+        firing = Alert.objects.filter(status=FIRING)
+        for alert in (firing.filter(name__in=names) if names else firing).iterator():
+            self._add_inhibitors([rule], [(alert, alert.envelope())])
+        InhibitRule.objects.filter(pk=stored.pk).update(indexed_as=rule.version)
+
+
+def _silences_and_windows(now: datetime) -> Iterator[tuple[Mute, Matchers, int | None]]:
+    for silence in Silence.objects.filter(starts_at__lte=now, ends_at__gt=now).order_by("pk"):
+        key = f"silence:{silence.pk}:{digest(silence.matchers)}"
+        reason = f"Silenced by {silence.created_by or 'an admin'}: {silence.comment}"
+        yield Mute(key, reason), parse_matchers(silence.matchers), silence.read_from_id
+    for window in MaintenanceWindow.objects.filter(enabled=True).order_by("pk"):
+        if window.is_open(now):
+            key = f"window:{window.pk}:{digest(window.matchers)}"
+            reason = f"In the maintenance window {window}."
+            yield Mute(key, reason), parse_matchers(window.matchers), None
+
+
+def _outside(source: Source) -> Mute:
+    key = f"confined:{source.pk}:{digest(str(source.confined_to))}"
+    return Mute(key, f"Outside what the source {source} is confined to.")
+
+
+def _inhibited(keys: set[str]) -> dict[str, str]:
+    inhibitors = Inhibitor.objects.filter(key__in=keys).distinct("key")
+    return dict(inhibitors.values_list("key", "reason"))
+
+
+def _identity(alert: Episode | Alert) -> str:
+    return f"{alert.source_id}:{alert.fingerprint}"
+
+
+def _labels(envelope: Envelope) -> Mapping[str, str]:
+    """Senders without labels of these names can be matched by them all the same."""
+    resource = envelope.resource
+    return {
+        "alertname": envelope.name,
+        "severity": envelope.severity or "",
+        "service": resource.service,
+        "host": resource.host,
+    } | envelope.labels

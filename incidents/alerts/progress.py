@@ -1,0 +1,96 @@
+"""What an incident's alerts do to its state: group wait, news, relapse and clearing."""
+
+from datetime import datetime
+
+from django.db import transaction
+from django.db.models import F
+
+from aiops.core import clock, jobs
+from incidents import lifecycle, stages
+from incidents.alerts.describing import Site, describe
+from incidents.alerts.episodes import UNCONFIRMED
+from incidents.alerts.models import IncidentTriage, TriageSettings
+from incidents.facts.store import open_scope
+from incidents.models import Incident, LifecycleSettings
+from incidents.notify.known_issues import note_recurrence
+from incidents.states import Event, Status
+
+_INVESTIGATED = (Status.INVESTIGATING, Status.RCA_READY)
+
+
+@transaction.atomic
+def advance(incident_id: int) -> None:
+    """Take each step that is due, and ask to be called again when the next one is."""
+    incident, site, now = lifecycle.lock_one(incident_id), Site(), clock.now()
+    triage = IncidentTriage.objects.filter(pk=incident_id).first()
+    if triage and triage.stale:
+        describe(incident, site)
+    if incident.status == Status.DETECTED:
+        incident = lifecycle.transition(incident_id, Event.PREPROCESS_START)
+
+    steps = list(filter(None, [_clearing(incident, triage, site.settings)]))
+    steps += filter(None, [_investigating(incident, triage, site.settings)])
+    if due := [(event, reason) for at, event, reason in steps if at <= now]:
+        event, reason = due[0]
+        lifecycle.transition(incident_id, event, reason=reason)
+        _note_investigation(incident_id, now)
+    jobs.enqueue_all(stages.TRIAGE.job(incident_id, at) for at, _, _ in steps if at > now)
+
+
+def relapse(incident: Incident, reason: str) -> Incident:
+    """Reopen a locked, resolved incident."""
+    exhausted = incident.pullbacks >= LifecycleSettings.load().max_pullbacks
+    event = Event.PULLBACK_EXHAUSTED if exhausted else Event.NEW_ALERT_MERGED
+    incident = lifecycle.transition(incident.pk, event, reason=reason)
+    open_scope(incident, reason)
+    IncidentTriage.objects.filter(pk=incident.pk).update(opened_at=incident.status_since)
+    _note_investigation(incident.pk, incident.status_since)
+    if exhausted:
+        note_recurrence(incident)
+    return incident
+
+
+def ready_to_clear() -> list[int]:
+    """Open incidents with no firing alert. A state that could not be cleared may have passed."""
+    quiet = IncidentTriage.objects.filter(
+        firing_count=0,
+        incident__status__in=[Status.ESCALATED, *_INVESTIGATED],
+        incident__needs_person=False,
+        alerts_changed_at__lt=F("incident__status_since"),
+    )
+    return list(quiet.values_list("pk", flat=True))
+
+
+Step = tuple[datetime, Event, str]
+
+
+def _clearing(
+    incident: Incident, triage: IncidentTriage | None, settings: TriageSettings
+) -> Step | None:
+    if triage is None or triage.firing_count or not triage.alert_count or incident.needs_person:
+        return None
+    if Event.ALERTS_CLEARED not in lifecycle.legal_events(incident):
+        return None
+    if incident.alerts.filter(status__in=UNCONFIRMED).exists():
+        return None
+    settle_time = settings.settle_time
+    if incident.context.get("flapping"):
+        settle_time = max(settle_time, settings.flap_window)
+    reason = "Every alert was resolved by its sender, and none came back."
+    return triage.alerts_changed_at + settle_time, Event.ALERTS_CLEARED, reason
+
+
+def _investigating(
+    incident: Incident, triage: IncidentTriage | None, settings: TriageSettings
+) -> Step | None:
+    if incident.status == Status.TRIAGING:
+        return incident.created_at + settings.group_wait, Event.PREPROCESS_DONE, ""
+    if triage and triage.has_news and incident.status in _INVESTIGATED:
+        last = triage.investigated_at or triage.opened_at
+        reason = "Alerts have joined since the investigation began."
+        return last + settings.group_interval, Event.NEW_ALERT_MERGED, reason
+    return None
+
+
+def _note_investigation(incident_id: int, at: datetime) -> None:
+    IncidentTriage.objects.filter(pk=incident_id).update(has_news=False, investigated_at=at)

@@ -1,0 +1,124 @@
+"""Merges and splits incidents."""
+
+from collections.abc import Collection
+
+from django.db import transaction
+from django.db.models import F
+
+from aiops.core import audit, clock, jobs
+from aiops.core.errors import ConflictError, RefusedError
+from aiops.core.roles import SYSTEM, Actor
+from incidents import actions, lifecycle, stages
+from incidents.alerts import clues
+from incidents.alerts.describing import Site, describe
+from incidents.alerts.models import Alert, AlertStatus, Clue, IncidentTriage
+from incidents.alerts.store import lock_triage
+from incidents.models import Incident
+from incidents.states import Event, Status
+
+_ACTING = (Status.REMEDIATING, Status.VERIFYING)
+
+
+@transaction.atomic
+def merge(incident_id: int, into_id: int, *, actor: Actor) -> Incident:
+    """Move all alerts of one open incident to another, and return that."""
+    if incident_id == into_id:
+        raise RefusedError("An incident cannot be merged into itself.")
+    for pk in (incident_id, into_id):
+        actions.require_access(pk, actor)
+    lock_triage()
+    locked = {incident.pk: incident for incident in lifecycle.lock(incident_id, into_id)}
+    absorbed, survivor = locked[incident_id], locked[into_id]
+    for incident in (absorbed, survivor):
+        if incident.status == Status.RESOLVED:
+            raise ConflictError(f"Incident #{incident.pk} is resolved; only open ones can merge.")
+    if absorbed.status in _ACTING:
+        raise ConflictError(f"A fix of #{incident_id} is under way. Take it over first.")
+    absorb(survivor, absorbed, f"{actor.name} merged them.", actor)
+    describe(survivor, Site())
+    return survivor
+
+
+def absorb(survivor: Incident, absorbed: Incident, reason: str, actor: Actor = SYSTEM) -> None:
+    """Call it under the triage lock and the locks of both."""
+    now = clock.now()
+    if absorbed.status == Status.DETECTED:
+        lifecycle.transition(absorbed.pk, Event.PREPROCESS_START)
+    if absorbed.needs_person:
+        # What a failed fix may have left behind is now the survivor's.
+        Incident.objects.filter(pk=survivor.pk).update(needs_person=True)
+    Incident.objects.filter(pk=absorbed.pk).update(merged_into=survivor, context={})
+    absorbed.absorbed.update(merged_into=survivor)
+    lifecycle.transition(
+        absorbed.pk, Event.MERGED_AWAY, actor=actor, reason=f"It is now #{survivor.pk}. {reason}"
+    )
+    moved, _ = IncidentTriage.objects.get_or_create(
+        incident=absorbed, defaults={"opened_at": now, "alerts_changed_at": now}
+    )
+    absorbed.alerts.update(incident=survivor, group_reason=f"Merged from #{absorbed.pk}: {reason}")
+    clues.move(absorbed.pk, survivor.pk)
+    _shift(absorbed, survivor, moved.alert_count, moved.firing_count)
+    audit.record(
+        audit.Kind.INTAKE,
+        "incident_absorbed",
+        actor,
+        f"Took the alerts of #{absorbed.pk}. {reason}",
+        incident_id=survivor.pk,
+    )
+
+
+@transaction.atomic
+def split(incident_id: int, alert_ids: Collection[int], *, actor: Actor) -> Incident:
+    """Move some alerts to an incident of their own, and return that."""
+    actions.require_access(incident_id, actor)
+    lock_triage()
+    incident = lifecycle.lock_one(incident_id)
+    if incident.status == Status.RESOLVED:
+        raise ConflictError(f"Incident #{incident_id} is resolved; only an open one can be split.")
+    chosen = list(incident.alerts.filter(pk__in=alert_ids))
+    if not chosen or len(chosen) != len(set(alert_ids)):
+        raise RefusedError(f"Choose one or more alerts of incident #{incident_id}.")
+    # Later episodes follow the latest one, so an alert moves with all its episodes.
+    identities = {(alert.source_id, alert.fingerprint) for alert in chosen}
+    episodes = Alert.objects.filter(
+        incident=incident,
+        source__in={source for source, _ in identities},
+        fingerprint__in={fingerprint for _, fingerprint in identities},
+    )
+    moving = [alert for alert in episodes if (alert.source_id, alert.fingerprint) in identities]
+    if len(moving) == incident.triage.alert_count:
+        raise RefusedError("Leave at least one alert in the incident.")
+
+    reason = f"{actor.name} split it from #{incident_id}."
+    new = lifecycle.open_incident(str(chosen[0]), actor=actor, reason=reason)
+    Alert.objects.filter(pk__in=[a.pk for a in moving]).update(incident=new, group_reason=reason)
+    _shift(incident, new, len(moving), sum(a.status == AlertStatus.FIRING for a in moving))
+    IncidentTriage.objects.filter(pk__in=[incident.pk, new.pk]).update(kept_apart=True)
+    summary = f"Moved {', '.join(sorted({alert.name for alert in chosen})[:3])} to #{new.pk}."
+    audit.record(audit.Kind.RESPONSE, "incident_split", actor, summary, incident_id=incident_id)
+
+    site = Site()
+    for part in (incident, new):
+        describe(part, site)
+    gone = set(new.context["services"]) - set(incident.context["services"])
+    keys = [f"service:{a.source.environment}:{service}" for a in chosen[:1] for service in gone]
+    Clue.objects.filter(incident_id=incident_id, key__in=keys).update(incident_id=new.pk)
+    if new.team_id is None:
+        # So that a team which can see the one can see the other.
+        new.affected_teams.add(*filter(None, [incident.team]))
+    return new
+
+
+def _shift(giver: Incident, taker: Incident, alerts: int, firing: int) -> None:
+    now = clock.now()
+    IncidentTriage.objects.get_or_create(
+        incident=taker, defaults={"opened_at": now, "alerts_changed_at": now}
+    )
+    for incident, sign in ((giver, -1), (taker, 1)):
+        IncidentTriage.objects.filter(pk=incident.pk).update(
+            alert_count=F("alert_count") + sign * alerts,
+            firing_count=F("firing_count") + sign * firing,
+            alerts_changed_at=now,
+            has_news=True,
+        )
+        jobs.enqueue(stages.TRIAGE, incident.pk)

@@ -1,0 +1,66 @@
+from uuid import uuid4
+
+from django.db import transaction
+
+from aiops.core.errors import ForbiddenError, RefusedError
+from aiops.core.redaction import redact
+from aiops.core.roles import Actor, Role
+from incidents.alerts.batch import Batch
+from incidents.alerts.envelope import Envelope
+from incidents.alerts.senders.base import LONGEST_NAME
+from incidents.alerts.senders.labels import LONGEST_PART
+from incidents.alerts.senders.reading import NEVER
+from incidents.alerts.sources import built_in_source
+from incidents.catalog.models import Team
+from incidents.catalog.resource import Resource
+from incidents.models import Incident
+from incidents.states import Severity
+
+LONGEST_DESCRIPTION = 20_000
+
+
+@transaction.atomic
+def report_incident(
+    title: str,
+    *,
+    actor: Actor,
+    description: str = "",
+    severity: str = Severity.WARNING,
+    service: str = "",
+    team: Team | None = None,
+) -> Incident:
+    """A report is an alert from a person, so it joins an open incident of the same service."""
+    actor.require(Role.RESPONDER)
+    title, service = " ".join(redact(title).split()), redact(service).strip()
+    if not title:
+        raise RefusedError("The title is empty.")
+    for what, text, longest in (
+        ("title", title, LONGEST_NAME),
+        ("service", service, LONGEST_PART),
+        ("description", description, LONGEST_DESCRIPTION),
+    ):
+        if len(text) > longest:
+            raise RefusedError(f"The {what} can be at most {longest:,} characters long.")
+    if severity not in Severity.values:
+        raise RefusedError(f"The severity must be one of {', '.join(Severity.values)}.")
+    if team is None and actor.team_ids:
+        team = Team.objects.filter(pk__in=actor.team_ids).first()
+
+    labels = {"reported_by": actor.name, "service": service, "team": team.name if team else ""}
+    envelope = Envelope(
+        fingerprint=uuid4().hex,
+        firing=True,
+        name=title,
+        severity=Severity(severity),
+        lease_until=NEVER,
+        labels={name: value for name, value in labels.items() if value},
+        annotations={"description": redact(description).strip()},
+        resource=Resource(service=service),
+    )
+    source = built_in_source(Incident.Origin.MANUAL)
+    batch = Batch(actor)
+    (episode,) = batch.take_in([(source.pk, batch.now, [envelope])])
+    incident = Incident.objects.visible_to(actor).filter(pk=episode.incident_id or 0).first()
+    if incident is None:
+        raise ForbiddenError(f"{service or 'This'} is another team's. Ask them to report it.")
+    return incident

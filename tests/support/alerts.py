@@ -1,0 +1,80 @@
+"""Sends alerts through the real webhook, as Alertmanager would."""
+
+import json
+
+import pytest
+from django.test import Client
+
+from aiops.core import clock
+from aiops.core.roles import SYSTEM
+from incidents import stages
+from incidents.alerts import inbox
+from incidents.alerts.models import Alert, Source, TriageSettings
+from incidents.alerts.sources import add_source
+from tests.support.jobs import run_jobs
+
+
+def make_source(name="alertmanager", kind="alertmanager", **fields):
+    """Its token is in `.token`."""
+    source = Source(name=name, kind=kind, **fields)
+    source.token = add_source(source, actor=SYSTEM)
+    return source
+
+
+@pytest.fixture
+def source(db):
+    return make_source()
+
+
+def triage_settings(**values):
+    """`group_wait=timedelta(0)` starts an investigation as soon as an alert fires."""
+    TriageSettings.objects.update_or_create(pk=1, defaults=values)
+
+
+def post(source, body, suffix="", **headers):
+    return Client().post(
+        source.webhook_path + suffix,
+        body if isinstance(body, bytes | str) else json.dumps(body),
+        content_type="application/json",
+        headers={"Authorization": f"Bearer {source.token}"} | headers,
+    )
+
+
+def member(status="firing", *, starts_at=None, ends_at=None, annotations=None, **labels):
+    """One alert of an Alertmanager body."""
+    if status == "resolved":
+        ends_at = ends_at or clock.now()
+    return {
+        "status": status,
+        "labels": {"alertname": "HighErrorRate", "severity": "warning"} | labels,
+        "annotations": annotations or {},
+        "startsAt": (starts_at or clock.now()).isoformat(),
+        "endsAt": ends_at.isoformat() if ends_at else "0001-01-01T00:00:00Z",
+    }
+
+
+def send(source, *members, group="", triage=True):
+    """Post the members, and run triage unless told not to. No other kind of job is run."""
+    response = post(source, {"receiver": "aiops", "groupKey": group, "alerts": members})
+    assert response.status_code == 202, response.content
+    if triage:
+        run_jobs(inbox.DRAIN, stages.TRIAGE)
+
+
+def fire(source, *, group="", **labels):
+    """Start an episode with these labels, and return it. `.incident` is where triage put it."""
+    sent = member(**labels)
+    send(source, sent, group=group)
+    episodes = Alert.objects.filter(source=source, starts_at=sent["startsAt"])
+    return episodes.filter(name=sent["labels"]["alertname"]).latest("pk")
+
+
+def repeat(source, alert):
+    send(source, member(starts_at=alert.starts_at, **alert.labels))
+    alert.refresh_from_db()
+
+
+def resolve(source, *alerts):
+    send(source, *(member("resolved", starts_at=a.starts_at, **a.labels) for a in alerts))
+    for alert in alerts:
+        alert.refresh_from_db()
