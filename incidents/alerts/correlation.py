@@ -140,13 +140,11 @@ class Correlator:
             alert.incident_id = alert.incident_id and survivor(alert.incident_id)
         outcome.with_news = set(map(survivor, outcome.with_news))
         outcome.merged = {gone: (survivor(gone), why) for gone, (_, why) in outcome.merged.items()}
-        outcome.clues = {
-            (
-                key,
-                mark._replace(incident_id=survivor(mark.incident_id)) if outcome.merged else mark,
-            ): at
-            for (key, mark), at in outcome.clues.items()
-        }
+        if outcome.merged:
+            outcome.clues = {
+                (key, mark._replace(incident_id=survivor(mark.incident_id))): at
+                for (key, mark), at in outcome.clues.items()
+            }
         return outcome
 
     def _returns(self, alert: Newcomer) -> bool:
@@ -180,20 +178,20 @@ class Correlator:
         if alert.group:
             for found in self._find(alert, "group", f"{alert.source_id}:{alert.group}"):
                 yield found, "Its sender put it in the same group."
-        if service:
-            for found in self._find(alert, "service", service):
-                yield found, f"It is about the same service, {service}."
+        for found in self._find(alert, "service", service):
+            yield found, f"It is about the same service, {service}."
         yield from self._failed_machines(alert)
-        if machine:
-            for found in self._find(alert, "machine", machine):
-                yield found, f"It is on the same machine, {machine}."
-            if not service:
-                for found in self._find(alert, "on", machine):
-                    yield found, f"It is about {machine}, where this incident's alerts are."
-        for relation, related in (
-            ("calls", self.topology.callees),
-            ("is called by", self.topology.callers),
-        ):
+        for found in self._find(alert, "machine", machine):
+            yield found, f"It is on the same machine, {machine}."
+        if not service:
+            for found in self._find(alert, "on", machine):
+                yield found, f"It is about {machine}, where this incident's alerts are."
+        yield from self._neighbours(alert)
+
+    def _neighbours(self, alert: Newcomer) -> Iterator[tuple[int, str]]:
+        """Only those that alert themselves, so that a healthy hub joins nothing."""
+        service, topology = alert.subject.service, self.topology
+        for relation, related in ("calls", topology.callees), ("is called by", topology.callers):
             for other in sorted(related.get(service, ())):
                 for found in self._find(alert, "service", other):
                     yield found, f"{service} {relation} {other}, which is alerting too."

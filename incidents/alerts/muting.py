@@ -156,7 +156,7 @@ def _silences_and_windows(now: datetime) -> Iterator[tuple[Mute, Matchers, int |
     for silence in Silence.objects.filter(starts_at__lte=now, ends_at__gt=now).order_by("pk"):
         key = f"silence:{silence.pk}:{digest(silence.matchers)}"
         reason = f"Silenced by {silence.created_by or 'an admin'}: {silence.comment}"
-        yield Mute(key, reason), parse_matchers(silence.matchers), silence.read_from_id
+        yield Mute(key, reason), parse_matchers(silence.matchers), silence.source_id
     for window in MaintenanceWindow.objects.filter(enabled=True).order_by("pk"):
         if window.is_open(now):
             key = f"window:{window.pk}:{digest(window.matchers)}"

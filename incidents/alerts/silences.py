@@ -1,29 +1,50 @@
-from datetime import datetime
+from datetime import timedelta
 
 from django.db import transaction
 
 from aiops.core import audit, clock
-from aiops.core.errors import ForbiddenError
+from aiops.core.durations import format_duration
+from aiops.core.errors import RefusedError
 from aiops.core.redaction import redact
-from aiops.core.roles import Actor, Role
-from incidents.alerts.models import Silence
-from incidents.alerts.models.validation import validate
+from aiops.core.roles import Actor
+from incidents import actions
+from incidents.alerts.matchers import Matcher, Matchers, parse_matchers
+from incidents.alerts.models import Alert, AlertStatus, Silence
+
+MOST_SILENCED = 50
+LONGEST = timedelta(days=30)
 
 
 @transaction.atomic
-def silence(matchers: str, until: datetime, comment: str, *, actor: Actor) -> Silence:
-    """Matching alerts open no incident from now until `until`."""
-    actor.require(Role.RESPONDER)
-    if actor.team_ids is not None:
-        raise ForbiddenError("A silence reaches every team; ask someone who is not confined.")
-    made = Silence(
-        matchers=matchers,
-        starts_at=clock.now(),
-        ends_at=until,
-        comment=redact(comment),
-        created_by=actor.name,
-    )
-    validate(made)
-    made.save()
-    audit.record_change(made, actor, None, audit.snapshot(made))
-    return made
+def silence_incident(
+    incident_id: int, *, actor: Actor, duration: timedelta, comment: str
+) -> list[Silence]:
+    """For a time, the alerts that now fire in this incident neither reopen it nor open another."""
+    actions.require_access(incident_id, actor)
+    if not timedelta(0) < duration <= LONGEST:
+        raise RefusedError(f"A silence lasts at most {LONGEST.days} days.")
+    firing = Alert.objects.filter(incident=incident_id, status=AlertStatus.FIRING)
+    alerts = list(firing[: MOST_SILENCED + 1])
+    if not alerts:
+        raise RefusedError("None of the incident's alerts is firing.")
+    if len(alerts) > MOST_SILENCED:
+        raise RefusedError(
+            f"Over {MOST_SILENCED} alerts are firing. Make it a known issue, "
+            "or ask an admin for a silence with matchers."
+        )
+    now, silences = clock.now(), []
+    for alert in alerts:
+        labels = {"alertname": alert.name} | alert.labels
+        silence = Silence(
+            source_id=alert.source_id,
+            matchers=str(Matchers(Matcher(name, "=", value) for name, value in labels.items())),
+            starts_at=now,
+            ends_at=now + duration,
+            comment=redact(comment).strip() or f"From incident #{incident_id}",
+            created_by=actor.name,
+        )
+        parse_matchers(silence.matchers)
+        silences.append(silence)
+    summary = f"Silenced the firing alerts for {format_duration(duration)}. {comment}".strip()
+    audit.record(audit.Kind.RESPONSE, "silenced", actor, summary, incident_id=incident_id)
+    return Silence.objects.bulk_create(silences)

@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from django.test import Client
+from django.http import HttpResponse
+from django.test import RequestFactory
 
 from aiops.core import clock
 from aiops.core.roles import SYSTEM
@@ -31,13 +32,22 @@ def triage_settings(**values):
     TriageSettings.objects.update_or_create(pk=1, defaults=values)
 
 
-def post(source, body, suffix="", **headers):
-    return Client().post(
+def post(source, body, suffix="", method="POST", **headers):
+    """Through the WSGI application that `aiops up` serves."""
+    from aiops.wsgi import application
+
+    request = RequestFactory().generic(
+        method,
         source.webhook_path + suffix,
         body if isinstance(body, bytes | str) else json.dumps(body),
         content_type="application/json",
         headers={"Authorization": f"Bearer {source.token}"} | headers,
     )
+    started = []
+    content = application(
+        request.environ, lambda *status_and_headers: started.extend(status_and_headers)
+    )
+    return HttpResponse(content, status=int(started[0][:3]), headers=dict(started[1]))
 
 
 def member(status="firing", *, starts_at=None, ends_at=None, annotations=None, **labels):

@@ -20,14 +20,11 @@ class Silence(models.Model):
     ends_at = models.DateTimeField(db_index=True)
     comment = models.TextField()
     created_by = models.CharField(blank=True, editable=False)
-    # Set on the copy of a silence in this source's Alertmanager, which mutes only its alerts.
-    read_from = models.ForeignKey(Source, models.CASCADE, null=True, editable=False)
+    source = models.ForeignKey(
+        Source, models.CASCADE, null=True, blank=True, help_text="Empty for every source."
+    )
+    # Set on the copy of a silence in the source's Alertmanager.
     external_id = models.CharField(blank=True, editable=False)
-
-    class Meta:
-        constraints = [
-            models.UniqueConstraint(fields=["read_from", "external_id"], name="silence_read_once")
-        ]
 
     def __str__(self) -> str:
         return self.matchers

@@ -128,7 +128,7 @@ class Source(models.Model):
         """Whether the source may speak for `resource`."""
         return all(
             any(fnmatchcase(getattr(resource, part), pattern) for pattern in patterns)
-            for part, patterns in self._CONFINEMENT.validate_python(self.confined_to).items()
+            for part, patterns in _CONFINEMENT.validate_python(self.confined_to).items()
         )
 
 
