@@ -158,9 +158,7 @@ def _expect_fixed(incident: Incident, action: str) -> None:
 
 def _expect_escalated(demo: Demo, incident: Incident) -> None:
     _expect_status(incident, "escalated")
-    wait_for(
-        lambda: demo.panel.rang_for(incident["id"], "escalated"), "a page about the escalation"
-    )
+    wait_for(lambda: demo.panel.rang_for_escalation(incident["id"]), "a page about the escalation")
 
 
 def _expect_one_incident(responder: Responder) -> None:

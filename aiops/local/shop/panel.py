@@ -27,9 +27,13 @@ class Panel:
     # It stands in for the phone of the person on call, and keeps what the webhook channel sent.
     pages: deque[dict[str, Any]] = field(default_factory=lambda: deque(maxlen=100))
 
-    def rang_for(self, incident_id: int, status: str) -> bool:
+    def rang_for_escalation(self, incident_id: int) -> bool:
         cards = [page["incident"] for page in list(self.pages) if page["page"]]
-        return any((card["incident_id"], card["status"]) == (incident_id, status) for card in cards)
+        return any(
+            card["url"].rstrip("/").endswith(f"/{incident_id}")
+            and card["status"].startswith("Escalated")
+            for card in cards
+        )
 
     def render(self) -> bytes:
         shown = {
