@@ -41,8 +41,17 @@ _BODY = TypeAdapter(Notification)
 class Alertmanager(Sender):
     name = "alertmanager"
     title = "Alertmanager"
-    instructions = "Add this receiver to alertmanager.yml, and name it in a route."
+    instructions = (
+        "Merge this into alertmanager.yml. If you have a Watchdog alert, its route repeats it "
+        "often enough to serve as a heartbeat."
+    )
     configuration = """
+        route:
+          receiver: aiops
+          routes:
+            - matchers: ['alertname="Watchdog"']
+              group_interval: 1m
+              repeat_interval: 1m
         receivers:
           - name: aiops
             webhook_configs:

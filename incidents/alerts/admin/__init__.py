@@ -1,0 +1,3 @@
+from incidents.alerts.admin import sources
+
+__all__ = ["sources"]
