@@ -28,9 +28,10 @@ _COMMANDS = {
     "token": "token",
     "up": "up",
     "worker": "worker",
+    "write-key": "write_key",
 }
 # These start servers of their own, or need none, so Django is not set up for them.
-_STANDALONE = {"demo", "rank", "up"}
+_STANDALONE = {"demo", "rank", "up", "write-key"}
 
 
 class _Commands(click.Group):

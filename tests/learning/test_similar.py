@@ -1,0 +1,149 @@
+import pytest
+
+from aiops.core.roles import SYSTEM
+from aiops.pipeline import responding
+from incidents import actions
+from incidents.catalog.resource import Resource
+from incidents.investigation.usage import model_calls
+from learning.corpus import retire_entry
+from learning.feedback import confirm_cause, reject_cause
+from learning.models import CorpusEntry
+from learning.porting import port
+from learning.similar import MAX_ROUNDS
+from remediation import approvals
+from tests.support.alerts import resolve
+
+
+def proven(estate, name="WritesFailing", service="cart", **more):
+    incident = estate.solve_by_hand(name, service, **more)
+    confirm_cause(incident.pk, actor=estate.person)
+    estate.days_later()
+    return incident.corpus_entries.get(proven=True)
+
+
+def again(estate, name="WritesFailing", service="cart", **more):
+    estate.fill(service)
+    return estate.alert(name, service, **more)
+
+
+def wrong_matches(entry):
+    return CorpusEntry.objects.get(pk=entry.pk).wrong_matches
+
+
+@pytest.mark.parametrize("name", ["WritesFailing", "日志写入失败"])
+def test_a_fault_that_was_solved_once_is_met_at_tier_2_on_todays_resource(estate, name):
+    proven(estate, name)
+    untouched = estate.fill("cart")
+
+    incident = estate.approve(again(estate, name, "search"))
+
+    assert (incident.last_event, incident.tier, model_calls(incident.pk)) == ("verify_passed", 2, 0)
+    assert incident.diagnoses.latest().summary == "Old logs fill the disk of search."
+    assert incident.plans.get().steps.get().target_name == "search-logs"
+    assert untouched.exists()
+
+
+def test_high_cpu_does_not_inherit_the_fix_for_high_memory_though_its_checks_hold(estate):
+    words = {"annotations": {"summary": "Usage has been over the threshold for five minutes"}}
+    proven(estate, "HighMemoryUsage", **words)
+
+    incident = again(estate, "HighCPUUsage", **words)
+
+    assert incident.status == "escalated"
+    assert "about something else" in incident.matches.get(entry__proven=True).reason
+
+
+def test_a_match_whose_check_fails_is_lowered_until_it_is_no_longer_tried(estate):
+    entry = proven(estate)
+
+    for _ in range(7):
+        incident = estate.alert("WritesFailing", "cart")
+        assert incident.status == "escalated"
+        resolve(estate.source, *incident.alerts.all())
+        actions.resolve(incident.pk, actor=estate.person)
+        estate.days_later()
+
+    # A similarity of 1 falls under the gate of 0.3 after five.
+    assert wrong_matches(entry) == 5
+
+
+def test_a_match_that_a_person_rejects_is_lowered_once(estate):
+    entry = proven(estate)
+    incident = again(estate)
+
+    reject_cause(incident.pk, actor=estate.person)
+
+    assert (estate.settled(incident).status, wrong_matches(entry)) == ("escalated", 1)
+
+
+def test_at_most_three_past_incidents_are_rechecked(estate):
+    for number in range(MAX_ROUNDS + 1):
+        check = proven(estate, service=f"svc{number}").diagnosis.decisive_checks.get()
+        # Each differs, so none is skipped as a repeat, and none holds again.
+        check.definition |= {"value": 200 + number}
+        check.save()
+
+    incident = again(estate)
+
+    assert incident.matches.filter(outcome="wrong").count() == MAX_ROUNDS
+
+
+def verified_but_not_confirmed(estate):
+    estate.solve_by_hand("WritesFailing", "cart")
+
+
+def confirmed_but_not_verified(estate):
+    incident = again(estate)
+    evidence = responding.run_probe(incident.pk, "disk_usage", {}, actor=estate.person)
+    responding.pin_check(incident.pk, evidence.pk, actor=estate.person, op=">", value=90)
+    responding.diagnose(
+        incident.pk, actor=estate.person, summary="Full", steps=[{"action": "clean_disk"}]
+    )
+    estate.settled(incident)
+    approvals.deny(approvals.pending_request(incident.pk).pk, actor=estate.person)
+    confirm_cause(incident.pk, actor=estate.person)
+    resolve(estate.source, *incident.alerts.all())
+    actions.resolve(incident.pk, actor=estate.person)
+
+
+def confirmed_and_then_rejected(estate):
+    reject_cause(proven(estate).incident_id, actor=estate.person)
+
+
+def reopened(estate):
+    incident_id = proven(estate).incident_id
+    actions.reopen(incident_id, actor=estate.person)
+    actions.resolve(incident_id, actor=estate.person)
+
+
+def retired(estate):
+    retire_entry(proven(estate), actor=SYSTEM)
+
+
+@pytest.mark.parametrize(
+    "past",
+    [
+        verified_but_not_confirmed,
+        confirmed_but_not_verified,
+        confirmed_and_then_rejected,
+        reopened,
+        retired,
+    ],
+)
+def test_what_is_not_proven_never_confirms_a_match(estate, past):
+    past(estate)
+    estate.days_later()
+
+    incident = again(estate)
+
+    assert incident.status == "escalated"
+    shown = list(incident.matches.values_list("outcome", flat=True))
+    assert shown == ([] if past is retired else ["similar"])
+
+
+def test_porting_replaces_whole_names_and_leaves_placeholders_alone():
+    query = 'up{job="db"} + db_errors{pool="db-2",x="${labels.db}"}'
+
+    assert port({"query": query, "target": "db"}, Resource(service="db"), Resource()) == {
+        "query": 'up{job="${service}"} + db_errors{pool="db-2",x="${labels.db}"}'
+    }
