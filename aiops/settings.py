@@ -44,6 +44,7 @@ INSTALLED_APPS = [
     "incidents.alerts",
     "incidents.investigation",
     "remediation",
+    "remediation.commands",
     "runbooks",
     "learning",
     "aiops.console.apps.ConsoleConfig",

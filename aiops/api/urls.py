@@ -1,10 +1,39 @@
-from django.urls import re_path
+from typing import Any
+
+from django.urls import URLPattern, re_path
 from drf_spectacular.views import SpectacularAPIView
 
-from aiops.api import health
+from aiops.api import health, ingest, metrics, views
+from aiops.api.commands import APPROVAL_COMMANDS, INCIDENT_COMMANDS, SITE_COMMANDS
+
+
+def route(path: str, view: Any, name: str) -> URLPattern:
+    """With or without a trailing slash: a redirect would drop a client's body or token."""
+    return re_path(f"^{path.replace('ID', '(?P<id>[0-9]{1,18})')}/?$", view, name=f"api-{name}")
+
 
 urlpatterns = [
-    re_path(r"^healthz/?$", health.healthz, name="healthz"),
-    re_path(r"^readyz/?$", health.readyz, name="readyz"),
-    re_path(r"^api/schema/?$", SpectacularAPIView.as_view(), name="schema"),
+    *ingest.urlpatterns,
+    route("metrics", metrics.Metrics.as_view(), "metrics"),
+    route("healthz", health.healthz, "healthz"),
+    route("readyz", health.readyz, "readyz"),
+    route("api/schema", SpectacularAPIView.as_view(), "schema"),
+    route("api/v1/alerts", views.Alerts.as_view(), "alerts"),
+    route("api/v1/incidents", views.Incidents.as_view(), "incidents"),
+    route("api/v1/incidents/ID", views.IncidentDetail.as_view(), "incident"),
+    route("api/v1/incidents/ID/timeline", views.Timeline.as_view(), "timeline"),
+    route("api/v1/incidents/ID/evidence", views.EvidenceList.as_view(), "evidence"),
+    route("api/v1/incidents/ID/exchanges", views.Exchanges.as_view(), "exchanges"),
+    *(
+        route(f"api/v1/incidents/ID/{command.slug()}", views.incident_command(command), name)
+        for name, command in INCIDENT_COMMANDS.items()
+    ),
+    *(
+        route(f"api/v1/approvals/ID/{command.slug()}", views.approval_command(command), name)
+        for name, command in APPROVAL_COMMANDS.items()
+    ),
+    *(
+        route(f"api/v1/remediation/{command.slug()}", views.site_command(command), name)
+        for name, command in SITE_COMMANDS.items()
+    ),
 ]

@@ -1,7 +1,31 @@
-from django.contrib.auth.views import LoginView
-from django.urls import path
+from django.contrib.auth.views import LoginView, LogoutView
+from django.urls import path, re_path
+
+from aiops.api.commands import APPROVAL_COMMANDS, INCIDENT_COMMANDS, SITE_COMMANDS
+from aiops.api.commands.alerts import Report
+from aiops.console.views import commands, home, incident, incident_list, insights, knowledge
 
 app_name = "console"
 urlpatterns = [
+    path("", home.home, name="home"),
     path("login/", LoginView.as_view(template_name="console/login.html"), name="login"),
+    path("logout/", LogoutView.as_view(), name="logout"),
+    path("insights/", insights.insights, name="insights"),
+    path("knowledge/", knowledge.documents, name="knowledge"),
+    path("knowledge/<int:id>/", knowledge.document, name="document"),
+    path("incidents/", incident_list.incident_list, name="incidents"),
+    path("incidents/new/", commands.on_site, {"command": Report}, name="report"),
+    re_path("^incidents/(?P<name>acknowledge|merge|resolve)/$", incident_list.bulk, name="bulk"),
+    path("incidents/<int:id>/", incident.incident_page, name="incident"),
+    path("incidents/<int:id>/all/<slug:part>/", incident.incident_part, name="incident_part"),
+    path("incidents/<int:id>/evidence/<int:evidence_id>/", incident.evidence, name="evidence"),
 ]
+for prefix, view, table in (
+    ("incidents/<int:id>", commands.on_incident, INCIDENT_COMMANDS),
+    ("approvals/<int:id>", commands.on_approval, APPROVAL_COMMANDS),
+    ("remediation", commands.on_site, SITE_COMMANDS),
+):
+    urlpatterns += [
+        path(f"{prefix}/{command.slug()}/", view, {"command": command}, name=name)
+        for name, command in table.items()
+    ]

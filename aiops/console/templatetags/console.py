@@ -1,3 +1,4 @@
+import json
 from datetime import datetime, timedelta
 from typing import Any
 from zlib import crc32
@@ -11,7 +12,7 @@ register = template.Library()
 
 _TONES = {
     "bad": "critical escalated firing fails failed failing refuted conflict high error denied "
-    "undo_failed",
+    "undo_failed undo_unknown uncertain",
     "warn": "warning rca_ready unknown stale medium waiting pending best_effort "
     "insufficient_evidence expired undone held",
     "good": "resolved holds passed confirmed sent done succeeded approved verified low",
@@ -68,6 +69,22 @@ def span(duration: timedelta | None) -> str:
 @register.filter
 def percent(share: float | None) -> str:
     return "–" if share is None else f"{share:.0%}"
+
+
+@register.filter
+def indented(value: Any) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False).replace("\\n", "\n")
+
+
+@register.filter
+def pairs(mapping: dict[str, Any]) -> list[tuple[str, Any]]:
+    """In a template, `mapping.items` would find a label that is called "items"."""
+    return sorted(mapping.items())
+
+
+@register.filter
+def is_web_address(url: str) -> bool:
+    return url.lower().startswith(("http://", "https://"))
 
 
 def _time(moment: datetime | None, attribute: str) -> str:

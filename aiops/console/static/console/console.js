@@ -40,11 +40,21 @@ document.addEventListener("htmx:beforeRequest", (event) => {
 
 // A page that has stopped updating must not look like an incident in which nothing happens.
 document.addEventListener("htmx:afterRequest", ({ detail }) => {
-  document.getElementById("offline").hidden = detail.xhr.status > 0 && detail.xhr.status < 500;
+  const answered = detail.xhr.status > 0 && detail.xhr.status < 500;
+  if (detail.elt.id === "poll" || !answered) document.getElementById("offline").hidden = answered;
 });
 
 document.addEventListener("htmx:afterSwap", ({ target }) => {
   if (target === dialog && !dialog.open) dialog.showModal();
+});
+
+// The server says "done" when a command has gone through.
+document.addEventListener("done", ({ target, detail }) => {
+  const toast = document.getElementById("toast");
+  toast.textContent = detail.message;
+  setTimeout(() => (toast.textContent = ""), 4000);
+  target.reset?.();
+  dialog.close();
 });
 
 function reveal(id) {

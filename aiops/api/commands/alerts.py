@@ -1,0 +1,86 @@
+"""Reporting, regrouping and silencing."""
+
+from datetime import timedelta
+from typing import Annotated
+
+from django.utils.translation import gettext_noop as _
+from pydantic import Field
+
+from aiops.api.commands.base import Command, Id, IncidentCommand, Line, Text
+from aiops.api.situation import Situation
+from aiops.core import clock
+from aiops.core.durations import Duration, format_duration
+from aiops.core.errors import RefusedError
+from aiops.core.roles import Actor
+from incidents import actions
+from incidents.alerts import regrouping, reports, silences
+from incidents.catalog.models import Team
+from incidents.models import Incident
+from incidents.states import Severity, Status
+
+
+class Report(Command):
+    name, label = "report", _("Report an incident")
+    about = _("It is triaged, paged and investigated as an alert would be.")
+
+    title: Line = Field(title=_("What is wrong?"))
+    severity: Severity = Field(Severity.WARNING, description=_("Critical pages at once."))
+    service: Line = Field("", description=_("It joins this service's open incident, if any."))
+    team: Line = Field("", description=_("By default, the service's owner."))
+    description: Text = ""
+
+    def run(self, actor: Actor) -> Incident:
+        team = Team.objects.filter(name__iexact=self.team).first()
+        if self.team and team is None:
+            raise RefusedError(f"The catalogue has no team called {self.team!r}.")
+        return reports.report_incident(**self.model_dump() | {"team": team}, actor=actor)
+
+
+class Merge(IncidentCommand):
+    name, label = "merge", _("Merge into another")
+    about = _("Moves all alerts to the other incident, and closes this one.")
+
+    into: Id
+
+    @classmethod
+    def offered(cls, now: Situation) -> bool:
+        return now.status not in (Status.RESOLVED, Status.REMEDIATING, Status.VERIFYING)
+
+    def run(self, incident_id: int, actor: Actor) -> Incident:
+        return regrouping.merge(incident_id, self.into, actor=actor)
+
+
+class Split(IncidentCommand):
+    name, label = "split", _("Split off alerts")
+    about = _("Moves the chosen alerts to a new incident.")
+
+    alerts: list[Id] = Field(min_length=1, max_length=1000)
+
+    @classmethod
+    def offered(cls, now: Situation) -> bool:
+        return now.status != Status.RESOLVED and now.context.alert_count > 1
+
+    def run(self, incident_id: int, actor: Actor) -> Incident:
+        return regrouping.split(incident_id, self.alerts, actor=actor)
+
+
+class Silence(IncidentCommand):
+    name, label = "silence", _("Silence")
+    about = _("Matching alerts open no incident for this long. This incident stays open.")
+
+    matchers: Text = Field(description=_('As in Alertmanager: alertname="DiskFull", host=~"db.*"'))
+    duration: Annotated[Duration, Field(description=_("Such as 30m, 2h or 1d."))] = timedelta(
+        hours=2
+    )
+    comment: Line = Field(title=_("Why"))
+
+    @classmethod
+    def offered(cls, now: Situation) -> bool:
+        return now.context.alert_count > 0 and now.actor.team_ids is None
+
+    def run(self, incident_id: int, actor: Actor) -> None:
+        if self.duration > timedelta(days=366):
+            raise RefusedError("A silence can last a year at most.")
+        silences.silence(self.matchers, clock.now() + self.duration, self.comment, actor=actor)
+        note = f"Silenced {self.matchers} for {format_duration(self.duration)}: {self.comment}"
+        actions.comment(incident_id, note, actor=actor)

@@ -1,0 +1,57 @@
+"""The console and the API filter alike."""
+
+from typing import Any
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django_filters import rest_framework as filters
+
+from aiops.core.roles import Actor
+from incidents.alerts.models import Alert, AlertStatus
+from incidents.models import Incident, IncidentQuerySet
+from incidents.states import Severity, Status
+
+OPEN = "open"
+# Naming the states lets the index skip the resolved ones.
+OPEN_STATES = [status for status in Status if status != Status.RESOLVED]
+
+
+def visible_alerts(actor: Actor) -> QuerySet[Alert]:
+    """An alert that is in no incident belongs to no team."""
+    if actor.team_ids is None:
+        return Alert.objects.all()
+    return Alert.objects.filter(incident__in=Incident.objects.visible_to(actor))
+
+
+class IncidentFilter(filters.FilterSet):
+    q = filters.CharFilter(method="search", label="Words of the title, service or host, or #id")
+    status = filters.ChoiceFilter(method="in_status", choices=[(OPEN, "Open"), *Status.choices])
+    severity = filters.ChoiceFilter(choices=Severity.choices)
+    team = filters.CharFilter("team__name", label="The owning team's name")
+    service = filters.CharFilter()
+    source = filters.CharFilter(method="from_source", label="The name of a source of its alerts")
+
+    def search(self, incidents: IncidentQuerySet, name: str, text: str) -> Any:
+        for word in text.split()[:10]:
+            found = Q(title__icontains=word) | Q(service__icontains=word) | Q(host__icontains=word)
+            if (number := word.removeprefix("#")).isdecimal() and len(number) < 19:
+                found |= Q(pk=int(number))
+            incidents = incidents.filter(found)
+        return incidents
+
+    def in_status(self, incidents: IncidentQuerySet, name: str, status: str) -> Any:
+        if status == OPEN:
+            return incidents.filter(status__in=OPEN_STATES)
+        return incidents.filter(status=status)
+
+    def from_source(self, incidents: IncidentQuerySet, name: str, source: str) -> Any:
+        alerts = Alert.objects.filter(incident=OuterRef("pk"), source__name=source)
+        return incidents.filter(Exists(alerts))
+
+
+class AlertFilter(filters.FilterSet):
+    status = filters.ChoiceFilter(choices=AlertStatus.choices)
+    severity = filters.ChoiceFilter(choices=Severity.choices)
+    source = filters.CharFilter("source__name", label="The source's name")
+    incident = filters.NumberFilter("incident_id", label="The incident's id")
+    name = filters.CharFilter()
+    service = filters.CharFilter()

@@ -1,0 +1,129 @@
+"""What the API answers with. What it accepts is in `commands`."""
+
+from typing import Any
+
+from rest_framework import serializers
+from rest_framework.serializers import ModelSerializer, Serializer
+
+from aiops.api.commands import offered
+from aiops.api.situation import Situation
+from aiops.core.models import AuditEntry
+from incidents.alerts.models import Alert
+from incidents.catalog.resource import RESOURCE_PARTS
+from incidents.evidence.models import CheckResult, Evidence
+from incidents.facts import store
+from incidents.investigation.models import Diagnosis, Exchange, Hypothesis, Question, Suspect
+from incidents.investigation.usage import model_calls
+from incidents.models import Incident
+from remediation.models import ApprovalRequest, Decision, Execution, GateResult, Plan, Step
+
+
+def _of(model: Any, fields: str, **declared: Any) -> Any:
+    """A serializer of the named fields of `model`, and of those `declared`."""
+    meta = type("Meta", (), {"model": model, "fields": [*fields.split(), *declared]})
+    return type(f"{model.__name__}Serializer", (ModelSerializer,), {"Meta": meta, **declared})
+
+
+def _name_of(relation: str) -> Any:
+    return serializers.CharField(source=f"{relation}.name", allow_null=True)
+
+
+_RESOURCE = " ".join(RESOURCE_PARTS)
+
+AlertSerializer = _of(
+    Alert,
+    f"id name status severity {_RESOURCE} starts_at ends_at fingerprint incident labels "
+    "annotations links group_reason muted_reason received_at",
+    source=_name_of("source"),
+)
+IncidentSerializer = _of(
+    Incident,
+    f"id title description status status_reason status_since severity origin {_RESOURCE} impact "
+    "tier pullbacks created_at acknowledged_at acknowledged_by resolved_at merged_into previous",
+    team=_name_of("team"),
+)
+AuditEntrySerializer = _of(AuditEntry, "id at kind event actor summary before after context")
+EvidenceSerializer = _of(
+    Evidence, "id at probe args component asked_by query summary values shape data error"
+)
+ExchangeSerializer = _of(
+    Exchange, "id at purpose model request response error input_tokens output_tokens cost seconds"
+)
+CheckSerializer = _of(CheckResult, "id definition outcome explanation evidence pinned_by")
+DiagnosisSerializer = _of(
+    Diagnosis,
+    "id created_at source tier confirmed component failure_mode summary confidence reasons "
+    "reference proposal",
+    checks=CheckSerializer(source="decisive_checks", many=True),
+)
+ApprovalSerializer = _of(
+    ApprovalRequest,
+    "id state people_needed expires_at decided_by reason",
+    approved_by=serializers.SlugRelatedField("name", source="approvals", many=True, read_only=True),
+)
+PlanSerializer = _of(
+    Plan,
+    "id created_at summary risk required_role",
+    steps=_of(
+        Step,
+        "position action args target_name change undo holds items warnings state started_at "
+        "finished_at result undo_result",
+    )(many=True),
+    decisions=_of(Decision, "at stage mode shadow reasons")(many=True),
+    request=ApprovalSerializer(allow_null=True),
+    execution=_of(
+        Execution,
+        "state unattended reason soak_until settled_at",
+        gates=_of(GateResult, "gate at verdict explanation")(many=True),
+    )(allow_null=True),
+)
+SuspectSerializer = _of(Suspect, "rank component score reason stands_out evidence")
+HypothesisSerializer = _of(
+    Hypothesis,
+    "number description component failure_mode prior status verdict confidence citations",
+    checks=CheckSerializer(many=True),
+)
+QuestionSerializer = _of(Question, "id from_agent asked_by asked_at text answer closed_at")
+
+
+class CandidateSerializer(Serializer[Any]):
+    name = serializers.CharField()
+    score = serializers.FloatField()
+    reasons = serializers.ListField(child=serializers.CharField())
+
+
+class IncidentDetailSerializer(Serializer[Situation]):
+    """An incident with its cause, its plan and what the token may do to it now."""
+
+    alert_count = serializers.IntegerField(source="context.alert_count")
+    firing_count = serializers.IntegerField(source="context.firing_count")
+    services = serializers.ListField(source="context.services", child=serializers.CharField())
+    candidates = CandidateSerializer(source="context.candidates", many=True)
+    suspects = SuspectSerializer(source="incident.suspects", many=True)
+    diagnosis = DiagnosisSerializer(allow_null=True)
+    hypotheses = HypothesisSerializer(source="run.hypotheses", many=True, default=list)
+    questions = QuestionSerializer(source="incident.questions", many=True)
+    plan = PlanSerializer(allow_null=True)
+    approval = ApprovalSerializer(allow_null=True, help_text="Only while one waits.")
+    facts = serializers.SerializerMethodField()
+    model_calls = serializers.SerializerMethodField()
+    actions = serializers.SerializerMethodField()
+
+    def get_fields(self) -> dict[str, Any]:
+        listed = IncidentSerializer().get_fields()
+        for name, field in listed.items():
+            field.source = f"incident.{field.source or name}"
+        return listed | super().get_fields()
+
+    def get_facts(self, now: Situation) -> dict[str, Any]:
+        snapshot = store.current(now.incident.pk)
+        return {"version": snapshot.version} | {
+            field.value: {"value": fact.value, "standing": fact.standing}
+            for field, fact in snapshot.state.facts.items()
+        }
+
+    def get_model_calls(self, now: Situation) -> int:
+        return model_calls(now.incident.pk)
+
+    def get_actions(self, now: Situation) -> list[str]:
+        return [command.slug() for command in offered(now)]

@@ -1,0 +1,146 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
+from rest_framework.generics import ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from aiops.api import serializers
+from aiops.api.authentication import actor_of
+from aiops.api.commands.alerts import Report
+from aiops.api.commands.base import ApprovalCommand, Command, IncidentCommand, SiteCommand
+from aiops.api.errors import ErrorSerializer
+from aiops.api.filters import AlertFilter, IncidentFilter, visible_alerts
+from aiops.api.serializers import IncidentDetailSerializer
+from aiops.api.situation import Situation, situation_of_request
+from aiops.core.models import AuditEntry
+from incidents.alerts.models import Alert
+from incidents.evidence.models import Evidence
+from incidents.investigation.models import Exchange
+from incidents.models import Incident
+
+
+def answers(success: Any, status: int = 200) -> dict[Any, Any]:
+    return {status: success, "4XX": ErrorSerializer}
+
+
+def _documented(command: type[Command], responses: dict[Any, Any]) -> Any:
+    return extend_schema(
+        operation_id=command.name,
+        summary=command.label,
+        description=f"{command.about} Needs the {command.role} role.",
+        request=command if command.model_fields else None,
+        responses=responses,
+    )
+
+
+class Alerts(ListAPIView[Alert]):
+    """Alert episodes, newest first."""
+
+    queryset = Alert.objects.none()
+    serializer_class = serializers.AlertSerializer
+    filterset_class = AlertFilter
+
+    def get_queryset(self) -> QuerySet[Alert]:
+        return visible_alerts(actor_of(self.request)).prefetch_related("source")
+
+
+class Incidents(ListAPIView[Incident]):
+    """Incidents, newest first."""
+
+    queryset = Incident.objects.none()
+    serializer_class = serializers.IncidentSerializer
+    filterset_class = IncidentFilter
+
+    def get_queryset(self) -> QuerySet[Incident]:
+        incidents = Incident.objects.visible_to(actor_of(self.request))
+        return incidents.select_related("team").defer("context")
+
+    @_documented(Report, answers(IncidentDetailSerializer, 201))
+    def post(self, request: Request) -> Response:
+        return _detail(_parsed(Report, request).run(actor_of(request)).pk, request, 201)
+
+
+class IncidentDetail(APIView):
+    @extend_schema(responses=answers(IncidentDetailSerializer))
+    def get(self, request: Request, id: str) -> Response:
+        return _detail(int(id), request)
+
+
+class _IncidentPart(ListAPIView[Any]):
+    def get_queryset(self) -> QuerySet[Any]:
+        incident = Situation(int(self.kwargs["id"]), actor_of(self.request)).incident
+        return super().get_queryset().filter(incident_id=incident.pk)
+
+
+class Timeline(_IncidentPart):
+    """The incident's audit entries, newest first."""
+
+    queryset = AuditEntry.objects.all()
+    serializer_class = serializers.AuditEntrySerializer
+
+
+class EvidenceList(_IncidentPart):
+    """What probes saw, newest first."""
+
+    queryset = Evidence.objects.all()
+    serializer_class = serializers.EvidenceSerializer
+
+
+class Exchanges(_IncidentPart):
+    """What models were sent, after redaction, and what they answered."""
+
+    queryset = Exchange.objects.all()
+    serializer_class = serializers.ExchangeSerializer
+
+
+def incident_command(command: type[IncidentCommand]) -> Any:
+    makes_evidence = command.name == "run_probe"
+
+    class View(APIView):
+        @_documented(
+            command,
+            answers(serializers.EvidenceSerializer if makes_evidence else IncidentDetailSerializer),
+        )
+        def post(self, request: Request, id: str) -> Response:
+            now = Situation(int(id), actor_of(request))
+            made = _parsed(command, request).run(now.incident.pk, now.actor)
+            if isinstance(made, Evidence):
+                return Response(serializers.EvidenceSerializer(made).data)
+            return _detail((made or now.incident).pk, request)
+
+    return View.as_view()
+
+
+def approval_command(command: type[ApprovalCommand]) -> Any:
+    class View(APIView):
+        @_documented(command, answers(IncidentDetailSerializer))
+        def post(self, request: Request, id: str) -> Response:
+            now = situation_of_request(int(id), actor_of(request))
+            _parsed(command, request).run(int(id), now.actor)
+            return _detail(now.incident.pk, request)
+
+    return View.as_view()
+
+
+def site_command(command: type[SiteCommand]) -> Any:
+    class View(APIView):
+        @_documented(command, answers(None, 204))
+        def post(self, request: Request) -> Response:
+            _parsed(command, request).run(actor_of(request))
+            return Response(status=204)
+
+    return View.as_view()
+
+
+def _parsed(command: Any, request: Request) -> Any:
+    actor_of(request).require(command.role)
+    return command.parse(request.data or {})
+
+
+def _detail(incident_id: int, request: Request, status: int = 200) -> Response:
+    return Response(
+        IncidentDetailSerializer(Situation(incident_id, actor_of(request))).data, status
+    )

@@ -1,0 +1,184 @@
+"""A command's form is drawn from its schema. Those here also depend on the incident."""
+
+from typing import Any
+
+from django import forms
+from django.http import Http404
+from django.utils.translation import gettext as _
+
+from aiops.api.commands.base import Command
+from aiops.api.filters import OPEN_STATES
+from aiops.api.situation import Situation
+from aiops.connectors import quoting
+from aiops.console.schema_forms import fields_for, values_of
+from aiops.core.types import JsonObject
+from incidents.alerts.scope import leading_alerts
+from incidents.catalog.models import Target, Team
+from incidents.evidence.probes import PROBES
+from incidents.models import Incident
+from incidents.states import Status
+from remediation.actions import catalogue
+
+# Choosing from such a list draws the form again, with the fields of the choice.
+_REDRAWS = {
+    "hx-post": "",
+    "hx-vals": '{"redraw": "1"}',
+    "hx-target": "closest form",
+    "hx-swap": "outerHTML",
+}
+MOST_STEPS = 20
+MOST_CHOICES = 100
+
+
+class CommandForm(forms.Form):
+    def __init__(
+        self, command: type[Command], now: Situation | None, typed: Any, *, submitted: bool
+    ) -> None:
+        super().__init__(typed if submitted else None, initial=typed.dict())
+        self.typed = typed
+        self.fields.update(fields_for(command))
+        for name in command.implied:
+            self.fields[name].widget = forms.HiddenInput()
+        if now:
+            self.adapt(now)
+
+    def adapt(self, now: Situation) -> None:
+        pass
+
+    def payload(self) -> JsonObject:
+        return values_of(self.cleaned_data)
+
+    def add_choice(self, name: str, label: str, options: dict[str, Any], *, required: bool) -> Any:
+        """Add a list of probes or actions, and return the one that is chosen."""
+        chosen = options.get(self.typed.get(name))
+        self.fields[name] = forms.ChoiceField(
+            label=label,
+            choices=[("", ""), *((option, option) for option in options)],
+            required=required,
+            help_text=" ".join((chosen.__doc__ or "").split()) if chosen else "",
+            widget=forms.Select(_REDRAWS),
+        )
+        return chosen
+
+
+class ProbeForm(CommandForm):
+    def adapt(self, now: Situation) -> None:
+        del self.fields["args"]
+        if probe := self.add_choice("probe", _("Probe"), PROBES, required=True):
+            self.fields.update(fields_for(probe, "arg-"))
+            if "arg-target" in self.fields:
+                self.fields["arg-target"] = _target_field(Target.Kind.values)
+
+    def payload(self) -> JsonObject:
+        return {"probe": self.cleaned_data["probe"], "args": values_of(self.cleaned_data, "arg-")}
+
+
+class DiagnoseForm(CommandForm):
+    def adapt(self, now: Situation) -> None:
+        del self.fields["steps"]
+        self.steps: list[str] = []
+        for number in range(1, MOST_STEPS + 1 if now.status == Status.ESCALATED else 0):
+            step, label = f"step{number}", _("Step %d of the fix") % number
+            action = self.add_choice(step, label, catalogue(), required=False)
+            if action is None:
+                break
+            self.steps.append(step)
+            self.fields[f"{step}-target"] = _target_field(action.target_kinds)
+            self.fields.update(fields_for(action, f"{step}-arg-"))
+
+    def payload(self) -> JsonObject:
+        data = self.cleaned_data
+        steps = [
+            {
+                "action": data[step],
+                "target": data[f"{step}-target"],
+                "args": values_of(data, f"{step}-arg-"),
+            }
+            for step in self.steps
+        ]
+        return {name: data[name] for name in ("summary", "component", "failure_mode")} | {
+            "steps": steps
+        }
+
+
+class PinForm(CommandForm):
+    def adapt(self, now: Situation) -> None:
+        wanted = self.typed.get("evidence", "")
+        evidence = wanted.isdecimal() and now.incident.evidence.filter(pk=wanted[:18]).first()
+        if not evidence:
+            raise Http404
+        self.readings = evidence.values
+        self.fields["field"] = forms.ChoiceField(
+            label=_("Reading"),
+            choices=[(name, f"{name} ({value})"[:80]) for name, value in self.readings.items()],
+        )
+
+    def clean(self) -> None:
+        """The typed value takes the type of the reading that it is compared with."""
+        seen, typed = (
+            self.readings.get(self.cleaned_data.get("field")),
+            self.cleaned_data.get("value"),
+        )
+        if typed is None or isinstance(seen, str):
+            return
+        if not isinstance(seen, bool):
+            self.cleaned_data["value"] = forms.FloatField().clean(typed)
+        elif typed.lower() in ("true", "false"):
+            self.cleaned_data["value"] = typed.lower() == "true"
+        else:
+            self.add_error("value", _("Write true or false."))
+
+
+class DenyForm(CommandForm):
+    def adapt(self, now: Situation) -> None:
+        self.fields["reason"].required = True
+
+
+class MergeForm(CommandForm):
+    def adapt(self, now: Situation) -> None:
+        others = Incident.objects.visible_to(now.actor).filter(status__in=OPEN_STATES)
+        newest = others.exclude(pk=now.incident.pk).only("title").order_by("-pk")[:MOST_CHOICES]
+        choices = [("", ""), *((other.pk, str(other)[:100]) for other in newest)]
+        self.fields["into"] = forms.ChoiceField(label=_("Into"), choices=choices)
+
+
+class SplitForm(CommandForm):
+    def adapt(self, now: Situation) -> None:
+        self.fields["alerts"] = forms.MultipleChoiceField(
+            label=_("Alerts"),
+            choices=[(it.pk, str(it)[:120]) for it in leading_alerts(now.incident, MOST_CHOICES)],
+            widget=forms.CheckboxSelectMultiple,
+        )
+
+
+class SilenceForm(CommandForm):
+    def adapt(self, now: Situation) -> None:
+        for alert in leading_alerts(now.incident, 1):
+            self.fields["matchers"].initial = ", ".join(
+                f"{name}={quoting.string(value)}" for name, value in sorted(alert.labels.items())
+            )
+
+
+class ReportForm(CommandForm):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        choices = [("", _("The service's owner")), *Team.objects.values_list("name", "name")]
+        self.fields["team"] = forms.ChoiceField(label=_("Team"), choices=choices, required=False)
+
+
+FORMS = {
+    "deny": DenyForm,
+    "diagnose": DiagnoseForm,
+    "merge": MergeForm,
+    "pin_check": PinForm,
+    "report": ReportForm,
+    "run_probe": ProbeForm,
+    "silence": SilenceForm,
+    "split": SplitForm,
+}
+
+
+def _target_field(kinds: Any) -> forms.Field:
+    names = Target.objects.filter(kind__in=kinds).values_list("name", "name")
+    choices = [("", _("The one that fits")), *names]
+    return forms.ChoiceField(label=_("Target"), choices=choices, required=False)

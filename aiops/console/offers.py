@@ -1,0 +1,46 @@
+"""The buttons that an actor is shown."""
+
+from dataclasses import dataclass
+
+from django.urls import reverse
+
+from aiops.api.commands import SITE_COMMANDS, offered
+from aiops.api.commands.base import Command
+from aiops.api.commands.fixing import Approve, Deny, Resume
+from aiops.api.situation import Situation
+from aiops.core.roles import Actor, Role
+
+
+@dataclass(frozen=True)
+class Offer:
+    label: str
+    url: str
+    # It opens a form. Otherwise one tap does it.
+    asks: bool
+
+
+def incident_offers(now: Situation) -> dict[str, Offer]:
+    # What the page shows now is what the form will be about, whatever comes meanwhile.
+    shown = {"diagnosis": now.diagnosis, "question": now.question}
+    offers = {}
+    for command in offered(now):
+        query = {name: row.pk for name in command.implied if (row := shown.get(name))}
+        offers[command.name] = _offer(command, [now.incident.pk], query)
+    if now.approval and now.actor.can(Deny.role):
+        offers["deny"] = _offer(Deny, [now.approval.pk])
+        said_yes = any(yes.user_id == now.actor.user_id for yes in now.approval.approvals.all())
+        if now.actor.can(Role(now.approval.plan.required_role)) and not said_yes:
+            offers["approve"] = _offer(Approve, [now.approval.pk])
+    return offers
+
+
+def site_offers(actor: Actor) -> dict[str, Offer]:
+    allowed = [command for command in SITE_COMMANDS.values() if actor.can(command.role)]
+    if actor.team_ids is not None:
+        allowed = [command for command in allowed if command is not Resume]
+    return {command.name: _offer(command, []) for command in allowed}
+
+
+def _offer(command: type[Command], args: list[int], query: dict[str, int] | None = None) -> Offer:
+    url = reverse(f"console:{command.name}", args=args, query=query)
+    return Offer(command.label, url, asks=bool(command.model_fields))

@@ -1,0 +1,116 @@
+"""Two of the four answers at the top of an incident: what happens next, and what you must do."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.utils.translation import gettext as _
+
+from aiops.api.situation import Situation
+from aiops.core.roles import Role
+from incidents.notify.known_issues import describe
+from incidents.states import Status
+
+
+@dataclass(frozen=True)
+class Outlook:
+    next: str
+    duty: str
+    tone: str
+    detail: str = ""
+    # The names of the commands that fit, best first.
+    choices: tuple[str, ...] = ()
+    # What comes at `until` if nothing else does, as the start of a sentence.
+    then: str = ""
+    until: datetime | None = None
+
+
+def outlook(now: Situation) -> Outlook:
+    if now.status == Status.RESOLVED:
+        return _resolved(now)
+    if now.status == Status.ESCALATED:
+        return _escalated(now)
+    if now.approval:
+        role = Role(now.approval.plan.required_role)
+        return Outlook(
+            _("Nothing changes until the fix is approved. It is then run and verified."),
+            _("Approve or deny this fix.")
+            if now.actor.can(role)
+            else _("This fix needs someone with the %s role.") % role,
+            "warn",
+            choices=("approve", "deny"),
+            then=_("Without an answer, it is denied"),
+            until=now.approval.expires_at,
+        )
+    if now.question:
+        return Outlook(
+            _("The agent goes on when it has an answer, or when it has waited long enough."),
+            _("Answer the agent."),
+            "warn",
+            now.question.text,
+            ("answer", "cancel_agent"),
+        )
+    return _working(now)
+
+
+def _working(now: Situation) -> Outlook:
+    doing = {
+        Status.INVESTIGATING: _("Runbooks, past incidents and the agent are tried, in that order."),
+        Status.RCA_READY: _("A fix is being planned, and policy decides who may start it."),
+        Status.REMEDIATING: _("The fix is running. The gates will check whether it worked."),
+        Status.VERIFYING: _("The gates are checking the fix. If they pass, the incident resolves."),
+    }.get(now.status, _("Related alerts are being gathered. The investigation starts next."))
+    execution = getattr(now.plan, "execution", None)
+    soak = execution.soak_until if execution and now.status == Status.VERIFYING else None
+    return Outlook(
+        doing,
+        _("Nothing yet. AIOps is working on it."),
+        "busy",
+        then=_("The watch for a relapse ends") if soak else _("If it stalls, a person is paged"),
+        until=soak or now.incident.deadline_at,
+    )
+
+
+def _escalated(now: Situation) -> Outlook:
+    incident, holder = now.incident, now.incident.held_by
+    if holder is None:
+        duty = _("Take this incident over.")
+    elif holder.pk == now.actor.user_id:
+        duty = _("It is yours. Name the cause and a fix, or fix it by hand.")
+    else:
+        duty = _("%s has taken it over.") % holder
+    return Outlook(
+        _("The automation has stopped. Only a person can close this incident.")
+        if incident.needs_person
+        else _("The automation has stopped. The incident closes if its alerts clear."),
+        duty,
+        "warn" if holder else "bad",
+        ": ".join(filter(None, [incident.get_last_event_display(), incident.status_reason])),
+        ("diagnose", "adopt_diagnosis", "verify")
+        if holder
+        else ("take_over", "diagnose", "verify"),
+    )
+
+
+def _resolved(now: Situation) -> Outlook:
+    incident = now.incident
+    if incident.merged_into_id:
+        return Outlook(_("It goes on in the other incident."), _("Nothing here. See"), "plain")
+    if issue := now.known_issue:
+        wakes = _("Its alerts page nobody, unless they get worse.")
+        return Outlook(
+            wakes,
+            describe(issue),
+            "plain",
+            issue.note,
+            ("known_issue",),
+            _("It wakes"),
+            issue.until,
+        )
+    unjudged = now.diagnosis and now.diagnosis.confirmed and not hasattr(now.diagnosis, "feedback")
+    return Outlook(
+        _("Nothing. If the fault comes back soon, this incident reopens."),
+        _("Nothing urgent. Was the cause right?") if unjudged else _("Nothing."),
+        "good",
+        ": ".join(filter(None, [incident.get_last_event_display(), incident.status_reason])),
+        ("confirm_cause", "reject_cause") if unjudged else (),
+    )

@@ -1,0 +1,71 @@
+"""What every page of the console has: a login, an actor and the navigation."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar
+
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
+from django.db.models import Model, QuerySet
+from django.http import HttpResponse
+from django.template.response import TemplateResponse
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.views.decorators.cache import never_cache
+from django_htmx.http import HttpResponseClientRedirect
+
+from aiops.core.errors import ForbiddenError
+from aiops.core.roles import Actor, Role
+from incidents.catalog.access import actor_for
+
+View = Callable[..., HttpResponse]
+Row = TypeVar("Row", bound=Model)
+
+
+def page(view: View) -> View:
+    """The view gets the actor after the request."""
+
+    @wraps(view)
+    def guarded(request: Any, **arguments: Any) -> HttpResponse:
+        if not request.user.is_authenticated:
+            if request.htmx:
+                login = redirect_to_login(request.htmx.current_url_abs_path or "/")
+                return HttpResponseClientRedirect(login.url)
+            return redirect_to_login(request.get_full_path())
+        actor = actor_for(request.user)
+        try:
+            response = view(request, actor, **arguments)
+        except ForbiddenError as error:
+            raise PermissionDenied(str(error)) from None
+        if isinstance(response, TemplateResponse):
+            frame = {"actor": actor, "navigation": _navigation(request.path, actor)}
+            response.context_data = frame | (response.context_data or {})
+        return response
+
+    return never_cache(guarded)
+
+
+class Newest(list[Row]):
+    """The newest rows, or those before an id. Nothing is counted, so size costs nothing."""
+
+    def __init__(self, rows: QuerySet[Row], size: int, before: str = "") -> None:
+        if before.isdecimal() and len(before) < 19:
+            rows = rows.filter(pk__lt=int(before))
+        found = list(rows.order_by("-pk")[: size + 1])
+        super().__init__(found[:size])
+        self.has_more = len(found) > size
+        self.last_id = self[-1].pk if self else None
+
+
+def _navigation(path: str, actor: Actor) -> list[tuple[str, str, bool]]:
+    links = {
+        "console:home": _("Home"),
+        "console:incidents": _("Incidents"),
+        "console:insights": _("Insights"),
+        "console:knowledge": _("Knowledge"),
+    }
+    if actor.can(Role.ADMIN):
+        links["admin:index"] = _("Admin")
+    urls = {reverse(name): label for name, label in links.items()}
+    current = max((url for url in urls if path.startswith(url)), key=len)
+    return [(url, label, url == current) for url, label in urls.items()]

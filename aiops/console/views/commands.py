@@ -1,0 +1,84 @@
+"""Shows a command's form, in a dialog or as a page, and runs it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
+
+from aiops.api.commands.base import ApprovalCommand, Command, IncidentCommand
+from aiops.api.errors import status_of
+from aiops.api.situation import Situation, situation_of_request
+from aiops.console.forms import FORMS, CommandForm
+from aiops.console.pages import page
+from aiops.core.errors import RefusedError
+from aiops.core.roles import Actor
+from incidents.evidence.models import Evidence
+from incidents.models import Incident
+
+
+@page
+def on_incident(
+    request: Any, actor: Actor, id: int, command: type[IncidentCommand]
+) -> HttpResponse:
+    return _ask(request, actor, command, Situation(id, actor), lambda it: it.run(id, actor))
+
+
+@page
+def on_approval(
+    request: Any, actor: Actor, id: int, command: type[ApprovalCommand]
+) -> HttpResponse:
+    return _ask(
+        request, actor, command, situation_of_request(id, actor), lambda it: it.run(id, actor)
+    )
+
+
+@page
+def on_site(request: Any, actor: Actor, command: type[Command]) -> HttpResponse:
+    return _ask(request, actor, command, None, lambda it: it.run(actor))
+
+
+def _ask(
+    request: Any,
+    actor: Actor,
+    command: type[Command],
+    now: Situation | None,
+    run: Callable[[Any], object],
+) -> HttpResponse:
+    actor.require(command.role)
+    posted = request.method == "POST"
+    submitted = posted and "redraw" not in request.POST
+    typed = request.POST if posted else request.GET
+    form = FORMS.get(command.name, CommandForm)(command, now, typed, submitted=submitted)
+    back = now.incident.get_absolute_url() if now else reverse("console:home")
+    status = 400 if submitted else 200
+    if form.is_valid():
+        try:
+            return _done(request, command, run(command.parse(form.payload())), back)
+        except RefusedError as error:
+            form.add_error(None, str(error))
+            status = status_of(error)
+    context = {
+        "label": command.label,
+        "about": command.about,
+        "form": form,
+        "incident": now and now.incident,
+        "back": back,
+    }
+    return TemplateResponse(request, "console/command.html", context, status=status)
+
+
+def _done(request: Any, command: type[Command], made: object, back: str) -> HttpResponse:
+    if isinstance(made, Evidence):
+        return redirect("console:evidence", made.incident_id, made.pk)
+    message = _("Done: %s") % _(command.label)
+    if request.htmx and not isinstance(made, Incident):
+        return trigger_client_event(HttpResponse(status=204), "done", {"message": message})
+    messages.success(request, message)
+    url = made.get_absolute_url() if isinstance(made, Incident) else back
+    return HttpResponseClientRedirect(url) if request.htmx else redirect(url)

@@ -1,0 +1,62 @@
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+from django.urls import reverse
+from django.utils.translation import ngettext
+from django.views.decorators.http import require_POST
+
+from aiops.api.commands import INCIDENT_COMMANDS
+from aiops.api.filters import OPEN, IncidentFilter
+from aiops.console.pages import Newest, page
+from aiops.core.errors import RefusedError
+from aiops.core.roles import Actor, Role
+from incidents.alerts.models import Source
+from incidents.catalog.models import Team
+from incidents.models import Incident
+from incidents.notify.status import unreached
+from incidents.states import Severity, Status
+
+PAGE_SIZE = 50
+
+
+@page
+def incident_list(request: HttpRequest, actor: Actor) -> HttpResponse:
+    asked = {"status": OPEN} | request.GET.dict()
+    visible = Incident.objects.visible_to(actor)
+    found = IncidentFilter(asked, visible.select_related("team"))
+    rows = Newest(found.qs, PAGE_SIZE, asked.get("before", ""))
+    context = {
+        "asked": asked,
+        "errors": found.errors,
+        "rows": rows,
+        "none_at_all": not rows and not visible.exists(),
+        "unreached": unreached(actor)[:3],
+        "selectable": actor.can(Role.RESPONDER),
+        "statuses": Status.choices,
+        "severities": Severity.choices,
+        "teams": Team.objects.all(),
+        "sources": Source.with_built_in.all(),
+    }
+    return TemplateResponse(request, "console/incident_list.html", context)
+
+
+@page
+@require_POST
+def bulk(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    """Each incident succeeds or is refused by itself. A merge goes into the oldest."""
+    actor.require(Role.RESPONDER)
+    picked = request.POST.getlist("incident")[:PAGE_SIZE]
+    ids = sorted({int(text[:18]) for text in picked if text.isdecimal()})
+    arguments = {"into": ids.pop(0)} if name == "merge" and ids else {}
+    done = 0
+    for incident_id in ids:
+        try:
+            INCIDENT_COMMANDS[name].parse(arguments).run(incident_id, actor)
+            done += 1
+        except RefusedError as error:
+            messages.error(request, str(error))
+    messages.success(
+        request, ngettext("Done for %d incident.", "Done for %d incidents.", done) % done
+    )
+    return redirect(reverse("console:incidents", query=request.GET))

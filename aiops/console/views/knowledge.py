@@ -1,0 +1,44 @@
+from django.contrib import messages
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.template.response import TemplateResponse
+from django.utils.translation import gettext as _
+
+from aiops.console.pages import Newest, page
+from aiops.core.errors import RefusedError
+from aiops.core.roles import Actor, Role
+from learning import knowledge
+from learning.models import KnowledgeDocument
+
+
+@page
+def documents(request: HttpRequest, actor: Actor) -> HttpResponse:
+    if request.method == "POST":
+        actor.require(Role.RESPONDER)
+        for upload in request.FILES.getlist("files"):
+            try:
+                content = upload.read(knowledge.MAX_BYTES + 1)
+                document = knowledge.add_document(upload.name or "", content, actor=actor)
+                messages.success(request, _("Added %s.") % document)
+            except RefusedError as error:
+                messages.error(request, str(error))
+        return redirect("console:knowledge")
+    stored = KnowledgeDocument.objects.annotate(passages=Count("chunks"))
+    context = {
+        "rows": Newest(stored, 100, request.GET.get("before", "")),
+        "can_edit": actor.can(Role.RESPONDER),
+        "suffixes": ",".join(knowledge.SUFFIXES),
+    }
+    return TemplateResponse(request, "console/knowledge.html", context)
+
+
+@page
+def document(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
+    found = get_object_or_404(KnowledgeDocument, pk=id)
+    if request.method == "POST":
+        knowledge.remove_document(found, actor=actor)
+        messages.success(request, _("Removed %s.") % found)
+        return redirect("console:knowledge")
+    context = {"document": found, "can_edit": actor.can(Role.RESPONDER)}
+    return TemplateResponse(request, "console/document.html", context)
