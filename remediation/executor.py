@@ -95,7 +95,10 @@ def _go_back(execution: Execution, steps: list[Step]) -> None:
 
 
 def _halted(execution: Execution, incident: Incident) -> bool:
-    """A take-over or a pause ends the execution before its next call, forward or back."""
+    """A take-over, a time-out or a pause ends the execution before its next call, forward or back."""
+    # The deadline's own job may be waiting behind this one, after an outage.
+    lifecycle.enforce_deadline(incident.pk)
+    incident.refresh_from_db()
     if stopped(execution, incident):
         return True
     lock_name(SITE_LOCK)
