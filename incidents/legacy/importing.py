@@ -100,7 +100,7 @@ class _RowReader:
             description=values.get("description", ""),
             severity=_SEVERITIES.severity_of(values),
             team=self._team(values),
-            status=status,  # type: ignore[misc]  # django-fsm has no types
+            status=status,
             status_since=last,
             status_reason="Imported from another system.",
             created_at=created or last,

@@ -8,7 +8,6 @@ from aiops.core.models import AuditEntry
 from aiops.core.roles import Role
 from incidents.alerts import inbox
 from incidents.alerts.models import Alert, Source
-from tests.support.browser import log_in
 from tests.support.jobs import run_jobs
 from tests.support.payloads import sample
 from tests.support.people import make_user
@@ -104,12 +103,11 @@ def test_the_buttons_are_for_admins(admin, button):
     assert "login" in admin.post(f"{page}{button}/").url
 
 
-def test_the_preview_follows_the_mapping_as_it_is_typed(live_server, page):
-    user = make_user("ada", Role.ADMIN)
-    user.set_password("correct horse")
-    user.save()
+def test_the_preview_follows_the_mapping_as_it_is_typed(live_server, page, admin):
     source = Source.objects.create(name="checks", kind="generic")
-    log_in(page, live_server.url, "ada", "correct horse")
+    page.context.add_cookies(
+        [{"name": c.key, "value": c.value, "url": live_server.url} for c in admin.cookies.values()]
+    )
     page.goto(f"{live_server.url}{SOURCES}{source.pk}/change/")
 
     page.fill("#sample_body", json.dumps({"check": {"title": "<b>Slow</b>", "app": "cart"}}))
