@@ -1,7 +1,10 @@
 from aiops.core import jobs
+from aiops.pipeline.diagnoses import store_diagnosis
 from aiops.pipeline.paging import REVIEW
 from incidents import lifecycle, stages
 from incidents.catalog.models import Team
+from incidents.catalog.resource import Resource
+from incidents.investigation.findings import Finding
 from incidents.models import Incident
 from incidents.notify.outbox import DELIVER
 from incidents.states import Event
@@ -42,3 +45,22 @@ def change(incident, **fields):
 
 def reasons(phones, name):
     return [line.partition(":")[0] for line in phones.news(name)]
+
+
+def propose_cleaning(incident, summary="Old logs have filled the spool."):
+    """Confirm a cause, so that remediation plans a fix for the `spool` and asks for approval."""
+    proposal = {"steps": [{"action": "clean_disk", "target": "spool"}]}
+    blamed, reasons = Resource(service="checkout"), ["The spool is 99% full."]
+    finding = Finding("runbook", summary, 0.9, blamed, "disk full", reasons, proposal=proposal)
+    store_diagnosis(incident, finding, confirmed=True)
+    lifecycle.transition(incident.pk, Event.RCA_CONFIRMED)
+    run_jobs(stages.PLAN)
+    move(incident)
+
+
+def awaiting_approval(**fields):
+    incident = open_incident(service="checkout", **fields)
+    move(incident, *TRIAGED)
+    propose_cleaning(incident)
+    assert incident.status == "rca_ready", incident.status_reason
+    return incident

@@ -1,0 +1,157 @@
+"""The real listener and clients, over HTTP and a WebSocket, against the local stand-ins."""
+
+import os
+import sys
+import threading
+from urllib.parse import urlsplit
+
+import pytest
+from django.contrib.auth.models import User
+from django.db import connection as database
+
+from aiops.chat import listener
+from aiops.connectors.models import Connection
+from aiops.core.models import AuditEntry
+from incidents import stages
+from incidents.notify.models import ChatIdentity
+from incidents.states import Event
+from remediation.models import ApprovalRequest
+from tests.paging.chats import FakeFeishu
+from tests.paging.helpers import (
+    awaiting_approval,
+    move,
+    open_incident,
+    propose_cleaning,
+    settle,
+    team,
+)
+from tests.support.jobs import run_jobs
+from tests.support.people import make_user
+from tests.support.servers import running, wait_until
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+@pytest.fixture
+def listening(chat, transactional_db, monkeypatch):
+    """It starts before any connection exists."""
+    monkeypatch.setattr(listener, "POLL_SECONDS", 0.05)
+    monkeypatch.setattr(listener, "FIRST_RETRY_SECONDS", 0.05)
+    stop = threading.Event()
+    thread = threading.Thread(target=listener.run_listener, args=(stop,))
+    thread.start()
+    yield
+    stop.set()
+    thread.join()
+
+
+def events(incident, name):
+    return list(
+        AuditEntry.objects.filter(incident_id=incident.pk, event=name).values_list(
+            "actor", flat=True
+        )
+    )
+
+
+def test_one_tap_approves_the_fix_and_no_other_tap_changes_anything(listening, chat, room, spool):
+    outsider = make_user("olga", "approver", teams=[team("search")])
+    ChatIdentity.objects.create(connection=room, chat_user="olga", user=outsider)
+    User.objects.filter(username="bo").update(is_active=False)
+    incident = awaiting_approval()
+    card = chat.card
+
+    assert "does not know stranger" in chat.tap("Approve", "stranger")
+    assert "does not know bo" in chat.tap("Approve", "bo")
+    assert "needs the approver role" in chat.tap("Approve", "ray")
+    assert "another team's" in chat.tap("Approve", "olga")
+    assert "out of date" in chat.press("another-message", chat.buttons()["Approve"], "ann", None)
+    assert ApprovalRequest.objects.get().state == "pending"
+    assert len(events(incident, "tap_refused")) == 4
+
+    assert chat.tap("Approve", "ann") == "Approved."
+    assert "nothing was changed" in chat.tap("Approve", "ann")
+    assert "nothing was changed" in chat.tap("Deny", "ray", "Too late", card)
+    run_jobs(stages.EXECUTE)
+    settle()
+
+    assert events(incident, "autonomy_approval") == ["ann"]
+    assert not (spool / "old.log").exists()
+    assert "Verifying" in chat.text()
+    assert list(chat.buttons()) == ["Stop"]
+
+
+def test_denying_takes_a_reason_and_the_old_card_cannot_approve_the_next_plan(
+    listening, chat, room, spool
+):
+    incident = awaiting_approval()
+    old = chat.card
+
+    assert "Type a reason" in chat.tap("Deny", "ray")
+    assert chat.tap("Deny", "ray", "审计 needs these logs") == "Denied."
+    settle()
+    assert "审计 needs these logs" in chat.text()
+
+    move(incident, Event.HUMAN_RETRIED)
+    propose_cleaning(incident)
+    assert "nothing was changed" in chat.tap("Approve", "ann", card=old)
+    assert "nothing was changed" in chat.tap("Acknowledge", "ann", card=old)
+    assert [r.state for r in ApprovalRequest.objects.order_by("pk")] == ["denied", "pending"]
+
+
+def test_two_people_approve_from_one_card(listening, chat, room, spool):
+    incident = awaiting_approval()
+    ApprovalRequest.objects.update(people_needed=2)
+
+    assert "needs a second person" in chat.tap("Approve", "ann")
+    assert "approved this already" in chat.tap("Approve", "ann")
+    settle()
+    assert "So far: ann" in chat.text()
+    assert chat.tap("Approve", "bo") == "Approved."
+
+    assert events(incident, "autonomy_approval") == ["bo"]
+
+
+def test_acknowledge_and_stop_each_count_once_also_across_a_reconnection(listening, chat, room):
+    incident = open_incident()
+    assert chat.tap("Acknowledge", "ray") == "Acknowledged."
+    assert "nothing was changed" in chat.tap("Acknowledge", "ann")
+
+    first = chat.socket()
+    chat.hang_up()
+    wait_until(lambda: chat.sockets and first not in chat.sockets, "a new socket")
+    chat.send_event({"type": "something that the app also subscribes to"})
+    assert "Stopped" in chat.tap("Stop", "ray")
+    assert "nothing was changed" in chat.tap("Stop", "ann")
+
+    move(incident)
+    assert (incident.status, incident.held_by.username) == ("escalated", "ray")
+    assert events(incident, "acknowledged") == ["ray"]
+
+
+def test_the_listener_follows_a_connection_that_is_mended_and_then_removed(listening, chat):
+    connection = chat.connect(**{name: f"{value}-old" for name, value in chat.secrets.items()})
+    error = wait_until(lambda: Connection.objects.get().last_error, "the failure to be shown")
+    assert error.startswith("Taps do not arrive.")
+
+    connection.set_secrets(chat.secrets)
+    connection.save(update_fields=["encrypted_secrets"])
+    wait_until(lambda: chat.sockets and not Connection.objects.get().last_error, "it to connect")
+
+    connection.delete()
+    wait_until(lambda: not chat.sockets, "the socket to close")
+
+
+@pytest.mark.parametrize("chat", [FakeFeishu], indirect=True)
+def test_the_chat_command_takes_a_tap_and_ends_on_sigterm(chat, room, tmp_path):
+    open_incident()
+    usual = os.environ["DATABASE_URL"]
+    test_url = usual.replace(urlsplit(usual).path, f"/{database.settings_dict['NAME']}", 1)
+    environment = os.environ | {"DATABASE_URL": test_url}
+
+    with running(
+        [sys.executable, "-m", "aiops", "chat"], tmp_path / "log", env=environment
+    ) as process:
+        assert chat.tap("Acknowledge", "ray") == "Acknowledged."
+        assert chat.pings == 1
+
+    assert process.returncode == 0
