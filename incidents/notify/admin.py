@@ -72,6 +72,11 @@ class ChannelAdmin(AuditedAdmin):
             summary, actor = f"Replaced {names} of channel {obj}", admin_actor(request)
             audit.record(audit.Kind.CONFIGURATION, "secrets_changed", actor, summary, subject=obj)
 
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """Its pages, which cannot be deleted one by one, go with it. The audit trail keeps them."""
+        _, counts, _, protected = super().get_deleted_objects(objs, request)
+        return [str(channel) for channel in objs], counts, set(), protected
+
     @action(description="Save and send a test page")
     def save_and_test(self, request: HttpRequest, obj: Channel) -> None:
         transaction.on_commit(lambda: self._test(request, obj))

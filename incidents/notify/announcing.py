@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import product
 
 from django.db import transaction
 from django.db.models import F
@@ -37,7 +38,7 @@ Reason = Page.Reason
 
 @dataclass(frozen=True)
 class Call:
-    """The product cannot go on without a person. Each key pages once."""
+    """The product cannot go on without a person. Each key pages a route once."""
 
     key: str
     reason: Reason
@@ -59,11 +60,12 @@ def announce(incident: Incident, calls: Sequence[Call], draw_card: Callable[[], 
             Climb.objects.filter(incident=incident).update(next_at=None)
         routes = usable_routes()
         _page_news(pager, told, routes)
-        for call in calls:
-            _page_call(pager, told, routes, call)
+        in_charge = routes_in_charge(incident, routes) if calls else set()
+        for route, call in product(in_charge, calls):
+            _page_call(pager, told, route, call)
         _ask_for_acknowledgement(pager)
         _pass_on(pager, routes)
-        _note_who_was_missed(pager, told, calls)
+        _note_who_was_missed(pager, told, [] if in_charge else calls)
     if incident.messages.exists():
         card = draw_card()
         _send_corrections(pager, told, card)
@@ -145,11 +147,11 @@ def _already_paged(incident: Incident) -> set[int]:
     return channels
 
 
-def _page_call(pager: Pager, told: Announcement, routes: list[Route], call: Call) -> None:
-    if call.key not in told.calls and (in_charge := routes_in_charge(pager.incident, routes)):
-        for route in in_charge:
-            pager.start(route, call.reason, call.text)
-        told.calls.append(call.key)
+def _page_call(pager: Pager, told: Announcement, route: Route, call: Call) -> None:
+    """Once for each route, so that a call follows the incident to a new owner."""
+    if (made := f"{call.key} on route {route.pk}") not in told.calls:
+        pager.start(route, call.reason, call.text)
+        told.calls.append(made)
 
 
 def _ask_for_acknowledgement(pager: Pager) -> None:
@@ -182,9 +184,9 @@ def _pass_on(pager: Pager, routes: list[Route]) -> None:
                 climb.save()
 
 
-def _note_who_was_missed(pager: Pager, told: Announcement, calls: Sequence[Call]) -> None:
+def _note_who_was_missed(pager: Pager, told: Announcement, unrouted: Sequence[Call]) -> None:
     incident, seen_at = pager.incident, pager.incident.acknowledged_at
-    unheard = any(c.key not in told.calls and not (seen_at and seen_at >= c.since) for c in calls)
+    unheard = any(not seen_at or seen_at < call.since for call in unrouted)
     if unheard or (incident.severity == Severity.CRITICAL and not seen_at and not pager.climbs()):
         why = NO_ROUTE
     else:

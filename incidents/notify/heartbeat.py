@@ -4,6 +4,7 @@ import logging
 from datetime import timedelta
 
 from django.conf import settings
+from django.db.models import Exists, OuterRef
 
 from aiops.connectors.cards import Card
 from aiops.connectors.errors import ConnectorError
@@ -44,8 +45,11 @@ def beat() -> None:
 
 def _what_is_broken() -> str:
     now = clock.now()
+    running = Job.objects.filter(kind=OuterRef("kind"), key=OuterRef("key"), due_at__gt=now)
+    # A job rightly waits while another of its kind and key is running.
+    unblocked = Job.objects.exclude(Exists(running.filter(lease_token__isnull=False)))
     for queue, latest in _LATEST.items():
-        if Job.objects.filter(queue=queue, due_at__lt=now - latest).exists():
+        if unblocked.filter(queue=queue, due_at__lt=now - latest).exists():
             return f"the {queue} queue is not being worked."
     vital = Job.objects.filter(queue__in=[Queue.TRIAGE, Queue.NOTIFICATION])
     if job := vital.filter(attempts__gte=_MOST_ATTEMPTS).first():

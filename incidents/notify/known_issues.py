@@ -102,7 +102,7 @@ def absorb(incident: Incident, severity: str) -> KnownIssue | None:
 
 @transaction.atomic
 def review(incident_id: int, firing_since: datetime | None) -> None:
-    """Wake an issue that has expired, or a chronic one that no longer clears by itself."""
+    """End an issue that no longer holds, and call its team if the fault is still there."""
     incident, now = lifecycle.lock_one(incident_id), clock.now()
     if (issue := active_issue(incident_id)) is None:
         return
@@ -111,6 +111,8 @@ def review(incident_id: int, firing_since: datetime | None) -> None:
         reason = "Its date has passed."
     elif issue.chronic and stuck:
         reason = "It no longer clears by itself."
+    elif not issue.chronic and incident.status != Status.RESOLVED:
+        reason = "Its incident was reopened."
     else:
         return
     _end(issue, reason)

@@ -24,11 +24,11 @@ def show(incident: Incident, card: Card) -> None:
     for message in incident.messages.select_related("channel"):
         message.card = card.model_dump(mode="json")
         if not is_behind(message):
-            message.due_at = None
+            message.due_at, message.failures = None, 0
         elif message.due_at is None:
             message.due_at = now
             jobs.enqueue(DELIVER, message.channel_id)
-        message.save(update_fields=["card", "due_at"])
+        message.save(update_fields=["card", "due_at", "failures"])
 
 
 def is_behind(message: Message) -> bool:

@@ -67,6 +67,16 @@ def test_a_channel_that_could_not_work_is_refused_with_the_cause(client, form, c
     assert not Channel.objects.exists()
 
 
+def test_a_channel_that_has_sent_pages_can_be_deleted(client, phones):
+    phones.route_to(team())
+    open_incident()
+
+    client.post(f"{CHANNELS}{Channel.objects.get().pk}/delete/", {"post": "yes"})
+
+    assert not Channel.objects.exists()
+    assert "no paging route" in client.get("/admin/notify/route/").text
+
+
 def test_a_route_made_in_the_admin_pages(client, phones):
     form = {"name": "shop", "team": team().pk, "min_severity": "critical"}
     form |= {"levels-TOTAL_FORMS": 1, "levels-INITIAL_FORMS": 0, "levels-0-number": 1}

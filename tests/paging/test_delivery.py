@@ -168,6 +168,10 @@ def test_nobody_is_woken_for_what_ended_while_the_channel_was_down(phones, timel
     assert not phones.taken
     assert [page.state for page in status.pages_of(incident.pk)] == ["withdrawn"]
 
+    move(incident, Event.NEW_ALERT_MERGED)
+    assert phones.pages_to("shop") == 1
+    assert AuditEntry.objects.filter(event="nobody_paged").count() == 1
+
 
 def test_a_rate_limit_pauses_the_whole_channel_and_is_no_failure(phones, timeline):
     phones.route_to(team())

@@ -79,6 +79,15 @@ def test_a_known_issue_that_is_not_firing_just_ends_on_its_date(source, phones, 
     assert (Incident.objects.get().status, phones.news("shop")) == ("resolved", [])
 
 
+def test_reopening_its_incident_ends_a_known_issue(source, responder, wait):
+    issue = declare(fire(source, **FAULT), responder, days=7)
+
+    actions.reopen(issue.incident_id, actor=responder)
+    wait(minutes=1)
+
+    assert not KnownIssue.objects.active()
+
+
 @pytest.mark.parametrize("name", ["QueueBacklog", "CheckoutDown"])
 def test_something_worse_pages_at_once(source, phones, responder, name):
     declare(fire(source, **FAULT), responder, days=7)

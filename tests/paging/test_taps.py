@@ -1,9 +1,9 @@
 """The real listener and clients, over HTTP and a WebSocket, against the local stand-ins."""
 
 import os
+import re
 import sys
 import threading
-from urllib.parse import urlsplit
 
 import pytest
 from django.contrib.auth.models import User
@@ -144,8 +144,8 @@ def test_the_listener_follows_a_connection_that_is_mended_and_then_removed(liste
 @pytest.mark.parametrize("chat", [FakeFeishu], indirect=True)
 def test_the_chat_command_takes_a_tap_and_ends_on_sigterm(chat, room, tmp_path):
     open_incident()
-    usual = os.environ["DATABASE_URL"]
-    test_url = usual.replace(urlsplit(usual).path, f"/{database.settings_dict['NAME']}", 1)
+    name = database.settings_dict["NAME"]
+    test_url = re.sub(r"/[^/?]*(?=\?|$)", f"/{name}", os.environ["DATABASE_URL"], count=1)
     environment = os.environ | {"DATABASE_URL": test_url}
 
     with running(

@@ -131,6 +131,19 @@ def test_a_minor_escalation_takes_the_route_for_worse_ones_if_there_is_no_other(
     assert reasons(phones, "shop") == ["Needs a person"]
 
 
+def test_an_escalation_follows_the_incident_to_its_corrected_owner(phones, responder):
+    phones.route_to(team())
+    phones.route_to(team("search"))
+    incident = open_incident(severity="warning")
+    move(incident, Event.TIMED_OUT)
+
+    corrections.correct(incident.pk, Field.OWNER, "search", actor=responder)
+    settle()
+
+    assert reasons(phones, "search") == ["Needs a person"]
+    assert reasons(phones, "shop") == ["Needs a person", "Correction"]
+
+
 def test_taking_over_pages_nobody(phones, two_levels, timeline, responder):
     incident = open_incident()
 

@@ -31,10 +31,10 @@ def validate(channel: Channel) -> None:
             raise ValidationError({"address": describe(error)}) from None
     elif channel.address and not is_chat:
         raise ValidationError({"address": "This kind keeps its address in the secret `url`."})
-    if channel.kind == Channel.Kind.HEARTBEAT and channel.pk and channel.levels.exists():
-        raise ValidationError(
-            {"kind": "A route pages this channel, and a heartbeat takes no pages."}
-        )
+    stored = Channel.objects.filter(pk=channel.pk).values_list("kind", "connection").first()
+    if stored and stored != (channel.kind, channel.connection_id):
+        # The messages that it has sent could no longer be updated.
+        raise ValidationError("A channel keeps its kind and connection. Add a new one instead.")
     try:
         _transport(channel.kind).Secrets.model_validate(channel.secrets())
     except pydantic.ValidationError as error:

@@ -3,6 +3,7 @@
 from pydantic import HttpUrl
 
 from aiops.connectors import sending
+from aiops.connectors.errors import ConnectorError
 from aiops.core.types import Schema
 from incidents.notify.models import Channel
 from incidents.notify.transports.base import Update
@@ -13,5 +14,7 @@ class Secrets(Schema):
 
 
 def deliver(channel: Channel, secrets: Secrets, update: Update) -> str:
+    if update.reasons:
+        raise ConnectorError("A heartbeat takes no pages; remove it from the route.")
     sending.send("GET", str(secrets.url))
     return ""
