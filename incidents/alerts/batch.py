@@ -68,7 +68,7 @@ class Batch:
         new_ids = self._open(outcome, newcomers, incidents)
         survivors = {gone: new_ids.get(pk, pk) for gone, (pk, _) in outcome.merged.items()}
         for episode, alert in newcomers.items():
-            if alert.incident_id:
+            if alert.incident_id and alert.incident_id != episode.incident_id:
                 episode.incident_id = new_ids.get(alert.incident_id, alert.incident_id)
                 episode.group_reason = alert.reason
         differences = store.save(changed)
@@ -87,7 +87,9 @@ class Batch:
             )
         self._audit(changed, differences, set(newcomers))
         for pk in sorted(outcome.relapsed):
-            incidents[pk] = progress.relapse(incidents[pk], "An alert has fired again.")
+            incidents[pk] = progress.relapse(
+                incidents[pk], "It was resolved, and an alert is firing."
+            )
         for gone, (_, reason) in outcome.merged.items():
             if gone > 0:
                 regrouping.absorb(incidents[survivors[gone]], incidents[gone], reason)

@@ -3,19 +3,21 @@
 from datetime import datetime
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import Exists, F, OuterRef
 
 from aiops.core import clock, jobs
 from incidents import lifecycle, stages
 from incidents.alerts.describing import Site, describe
 from incidents.alerts.episodes import UNCONFIRMED
-from incidents.alerts.models import IncidentTriage, TriageSettings
+from incidents.alerts.models import Alert, IncidentTriage, TriageSettings
 from incidents.facts.store import open_scope
 from incidents.models import Incident, LifecycleSettings
 from incidents.notify.known_issues import note_recurrence
 from incidents.states import Event, Status
 
 _INVESTIGATED = (Status.INVESTIGATING, Status.RCA_READY)
+# Whoever did this saw the alerts that were there.
+_BY_A_PERSON = (Event.HUMAN_DIAGNOSED, Event.HUMAN_RETRIED)
 
 
 @transaction.atomic
@@ -28,8 +30,8 @@ def advance(incident_id: int) -> None:
     if incident.status == Status.DETECTED:
         incident = lifecycle.transition(incident_id, Event.PREPROCESS_START)
 
-    steps = list(filter(None, [_clearing(incident, triage, site.settings)]))
-    steps += filter(None, [_investigating(incident, triage, site.settings)])
+    rules = (_clearing, _investigating)
+    steps = [step for rule in rules if (step := rule(incident, triage, site.settings))]
     if due := [(event, reason) for at, event, reason in steps if at <= now]:
         event, reason = due[0]
         lifecycle.transition(incident_id, event, reason=reason)
@@ -50,13 +52,16 @@ def relapse(incident: Incident, reason: str) -> Incident:
     return incident
 
 
-def ready_to_clear() -> list[int]:
-    """Open incidents with no firing alert. A state that could not be cleared may have passed."""
+def ready_to_clear(now: datetime) -> list[int]:
+    """Incidents whose alerts ended at a time when they could not be closed."""
+    unconfirmed = Alert.objects.filter(incident=OuterRef("pk"), status__in=UNCONFIRMED)
     quiet = IncidentTriage.objects.filter(
+        ~Exists(unconfirmed),
         firing_count=0,
         incident__status__in=[Status.ESCALATED, *_INVESTIGATED],
         incident__needs_person=False,
-        alerts_changed_at__lt=F("incident__status_since"),
+        incident__status_since__gt=F("alerts_changed_at"),
+        alerts_changed_at__lte=now - TriageSettings.load().settle_time,
     )
     return list(quiet.values_list("pk", flat=True))
 
@@ -86,6 +91,8 @@ def _investigating(
     if incident.status == Status.TRIAGING:
         return incident.created_at + settings.group_wait, Event.PREPROCESS_DONE, ""
     if triage and triage.has_news and incident.status in _INVESTIGATED:
+        if incident.last_event in _BY_A_PERSON and incident.status_since > triage.alerts_changed_at:
+            return None
         last = triage.investigated_at or triage.opened_at
         reason = "Alerts have joined since the investigation began."
         return last + settings.group_interval, Event.NEW_ALERT_MERGED, reason

@@ -1,0 +1,88 @@
+"""Reads silences and live alerts from an Alertmanager, which says nothing of what it silences."""
+
+from typing import TypeVar
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic.alias_generators import to_camel
+
+from aiops.connectors.errors import ConnectorError
+from aiops.connectors.http import HttpClient, HttpConfig, HttpSecrets
+from aiops.connectors.kinds import ConnectionKind
+from aiops.connectors.models import Connection
+from aiops.core.errors import describe
+
+T = TypeVar("T")
+
+
+class _Reply(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel)
+
+
+class State(_Reply):
+    state: str
+    silenced_by: list[str] = []
+    inhibited_by: list[str] = []
+
+
+class LiveAlert(_Reply):
+    labels: dict[str, str]
+    starts_at: AwareDatetime
+    status: State
+
+
+class SilenceMatcher(_Reply):
+    name: str
+    value: str
+    is_regex: bool
+    is_equal: bool = True
+
+    @property
+    def operator(self) -> str:
+        return _OPERATORS[self.is_equal, self.is_regex]
+
+
+class LiveSilence(_Reply):
+    id: str
+    matchers: list[SilenceMatcher]
+    starts_at: AwareDatetime
+    ends_at: AwareDatetime
+    created_by: str = ""
+    comment: str = ""
+    status: State
+
+
+_ALERTS = TypeAdapter(list[LiveAlert])
+_SILENCES = TypeAdapter(list[LiveSilence])
+_OPERATORS = {(True, False): "=", (False, False): "!=", (True, True): "=~", (False, True): "!~"}
+
+
+class Alertmanager:
+    def __init__(self, connection: Connection) -> None:
+        self._http = HttpClient(connection)
+
+    def alerts(self) -> list[LiveAlert]:
+        """All that fire, silenced and inhibited ones too."""
+        return self._get("alerts", _ALERTS)
+
+    def silences(self) -> list[LiveSilence]:
+        return [s for s in self._get("silences", _SILENCES) if s.status.state != "expired"]
+
+    def _get(self, path: str, shape: TypeAdapter[T]) -> T:
+        reply = self._http.request("GET", f"/api/v2/{path}")
+        if reply.status != 200:
+            raise ConnectorError(
+                f"{self._http.name} answered HTTP {reply.status}: {reply.text[:200]}"
+            )
+        try:
+            return shape.validate_python(reply.json())
+        except ValidationError as error:
+            raise ConnectorError(
+                f"{self._http.name} does not answer as an Alertmanager: {describe(error)}"
+            ) from None
+
+
+def _test(connection: Connection) -> str:
+    return f"It answers, and has {len(Alertmanager(connection).silences())} silences."
+
+
+KIND = ConnectionKind(HttpConfig, HttpSecrets, _test)

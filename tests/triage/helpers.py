@@ -1,0 +1,41 @@
+from django.db.models import Count, Q
+
+from incidents import lifecycle
+from incidents.alerts.models import IncidentTriage
+from incidents.catalog.models import Dependency, Service
+from incidents.context import IncidentContext
+from incidents.models import Incident
+from incidents.states import Event
+
+A_FIX = [Event.RCA_CONFIRMED, Event.AUTONOMY_AUTO, Event.EXECUTION_DONE, Event.VERIFY_PASSED]
+
+
+def calls(*chains):
+    """Each chain is "caller callee callee-of-that ..."."""
+    for chain in chains:
+        services = [Service.objects.get_or_create(name=name)[0] for name in chain.split()]
+        for caller, callee in zip(services, services[1:], strict=False):
+            Dependency.objects.get_or_create(caller=caller, callee=callee)
+
+
+def current(alert):
+    """The alert's incident as it is now."""
+    return Incident.objects.get(alerts=alert)
+
+
+def context(incident):
+    return IncidentContext.model_validate(Incident.objects.get(pk=incident.pk).context)
+
+
+def move(incident, *events):
+    for event in events:
+        lifecycle.transition(incident.pk, event)
+
+
+def assert_counts_are_true():
+    counted = IncidentTriage.objects.annotate(
+        alerts=Count("incident__alerts"),
+        firing=Count("incident__alerts", filter=Q(incident__alerts__status="firing")),
+    )
+    for triage in counted:
+        assert (triage.alert_count, triage.firing_count) == (triage.alerts, triage.firing)
