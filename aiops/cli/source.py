@@ -21,7 +21,8 @@ def add(name: str, kind: str, environment: str, allow_url_token: bool) -> None:
     """Make a source and print its token. It cannot be shown again."""
     source = Source(name=name, kind=kind, environment=environment, allow_url_token=allow_url_token)
     token = add_source(source, actor=COMMAND_LINE)
-    click.echo(f"Send alerts to {settings.PUBLIC_URL}{source.webhook_path} with this token:")
+    click.echo(source.sender.configuration_for(settings.PUBLIC_URL + source.webhook_path, token))
+    click.echo("\nThe source's token, which cannot be shown again:")
     click.echo(token)
 
 

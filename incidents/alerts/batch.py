@@ -15,6 +15,7 @@ from incidents.alerts.describing import Site, describe, title_of
 from incidents.alerts.envelope import Envelope
 from incidents.alerts.episodes import FIRING, Arrival, Episode
 from incidents.alerts.models import Clue, IncidentTriage, Source
+from incidents.alerts.models.alerts import FLAPPING_AFTER
 from incidents.alerts.muting import Muting
 from incidents.alerts.placing import place
 from incidents.alerts.subjects import symptom
@@ -90,6 +91,8 @@ class Batch:
             incidents[pk] = progress.relapse(
                 incidents[pk], "It was resolved, and an alert is firing."
             )
+        flapping = {episode.incident_id for episode in newcomers if episode.flaps >= FLAPPING_AFTER}
+        IncidentTriage.objects.filter(pk__in=flapping - {None}).update(flapping=True)
         for gone, (_, reason) in outcome.merged.items():
             if gone > 0:
                 regrouping.absorb(incidents[survivors[gone]], incidents[gone], reason)

@@ -87,7 +87,7 @@ def describe(incident: Incident, site: Site) -> None:
         services=sorted(services),
         candidates=candidates,
         impact_reasons=impact_reasons,
-        flapping=any(a.flapping and a.received_at >= triage.opened_at for a in alerts),
+        flapping=triage.flapping,
         calls=sorted(call for call in site.topology.calls if services & set(call))[:MOST_CALLS],
         changes=changes,
     ).model_dump(mode="json")

@@ -45,7 +45,9 @@ def relapse(incident: Incident, reason: str) -> Incident:
     event = Event.PULLBACK_EXHAUSTED if exhausted else Event.NEW_ALERT_MERGED
     incident = lifecycle.transition(incident.pk, event, reason=reason)
     open_scope(incident, reason)
-    IncidentTriage.objects.filter(pk=incident.pk).update(opened_at=incident.status_since)
+    IncidentTriage.objects.filter(pk=incident.pk).update(
+        opened_at=incident.status_since, flapping=False
+    )
     _note_investigation(incident.pk, incident.status_since)
     if exhausted:
         note_recurrence(incident)
@@ -79,7 +81,7 @@ def _clearing(
     if incident.alerts.filter(status__in=UNCONFIRMED).exists():
         return None
     settle_time = settings.settle_time
-    if incident.context.get("flapping"):
+    if triage.flapping:
         settle_time = max(settle_time, settings.flap_window)
     reason = "Every alert was resolved by its sender, and none came back."
     return triage.alerts_changed_at + settle_time, Event.ALERTS_CLEARED, reason

@@ -43,6 +43,7 @@ def post(source, body, suffix="", method="POST", **headers):
         content_type="application/json",
         headers={"Authorization": f"Bearer {source.token}"} | headers,
     )
+    request.environ.setdefault("CONTENT_LENGTH", "0")
     started = []
     content = application(
         request.environ, lambda *status_and_headers: started.extend(status_and_headers)

@@ -138,6 +138,8 @@ class IncidentTriage(models.Model):
     # Alerts have joined that no investigation has seen.
     has_news = models.BooleanField(default=False)
     investigated_at = models.DateTimeField(null=True, blank=True)
+    # Since `opened_at`, it has taken an alert that flaps.
+    flapping = models.BooleanField(default=False)
     # A person split it, so triage does not merge it again.
     kept_apart = models.BooleanField(default=False)
 
