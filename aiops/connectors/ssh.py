@@ -33,7 +33,7 @@ class SshConfig(MachineConfig):
     port: int = Field(22, ge=1, le=65535)
     username: str = Field(min_length=1)
     host_key: str = Field(description="A line of the host's .pub file, or of ssh-keyscan.")
-    python: str = Field("python3", pattern=r"^[\w/][\w./-]*$", description="3.8 or later.")
+    python: str = Field("python3", pattern=r"^[\w/].*$", description="3.8 or later.")
     timeout: Timeout = timedelta(seconds=10)
 
     @field_validator("host_key")

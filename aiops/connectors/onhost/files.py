@@ -75,9 +75,11 @@ def remaining(path: str, identity: int, files: list[dict[str, Any]]) -> list[str
     left = []
     with _opened(path, identity) as folder:
         for file in files:
-            with suppress(FileNotFoundError), _holder(folder, file["path"]) as (holder, name):
-                os.stat(name, dir_fd=holder, follow_symlinks=False)
-                left.append(file["path"])
+            # One that cannot be looked at is not proved to be gone.
+            with suppress(OSError, HostError):
+                if _is_gone(folder, file["path"]):
+                    continue
+            left.append(file["path"])
     return left
 
 
@@ -93,6 +95,15 @@ def delete(path: str, identity: int, files: list[dict[str, Any]]) -> dict[str, A
             except (OSError, HostError) as error:
                 kept.append([file["path"], getattr(error, "strerror", None) or str(error)])
     return {"deleted": len(deleted), "bytes": sum(file["size"] for file in deleted), "kept": kept}
+
+
+def _is_gone(folder: int, encoded: str) -> bool:
+    try:
+        with _holder(folder, encoded) as (holder, name):
+            os.stat(name, dir_fd=holder, follow_symlinks=False)
+    except FileNotFoundError:
+        return True
+    return False
 
 
 def _delete(folder: int, file: dict[str, Any], in_use: set[tuple[int, int]]) -> None:

@@ -1,0 +1,65 @@
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db import transaction
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils.decorators import method_decorator
+from django.views.decorators.debug import sensitive_post_parameters
+from unfold.decorators import action
+
+from aiops.connectors import health
+from aiops.connectors.forms import ConnectionForm
+from aiops.connectors.kinds import connection_kind
+from aiops.connectors.models import Connection
+from aiops.core import audit
+from aiops.core.admin_base import AuditedAdmin, admin_actor
+
+_LEVELS = {True: messages.SUCCESS, False: messages.ERROR, None: messages.INFO}
+
+
+@admin.register(Connection)
+@method_decorator(sensitive_post_parameters("new_secrets"), name="changeform_view")
+class ConnectionAdmin(AuditedAdmin):
+    form = ConnectionForm
+    list_display = ["name", "kind", "access", "works", "checked_at", "last_error"]
+    list_filter = ["kind", "access"]
+    search_fields = ["name"]
+    actions = ["test_selected"]
+    actions_submit_line = ["save_and_test"]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        stored = ["kind", "access", "accepts", "has_stored_secrets", "checked_at", "last_error"]
+        return stored if obj else []
+
+    @admin.display(boolean=True)
+    def works(self, connection: Connection) -> bool | None:
+        return not connection.last_error if connection.checked_at else None
+
+    @admin.display(boolean=True)
+    def has_stored_secrets(self, connection: Connection) -> bool:
+        return bool(connection.encrypted_secrets)
+
+    def accepts(self, connection: Connection) -> str:
+        kind = connection_kind(connection.kind)
+        config, secrets = (", ".join(s.model_fields) or "none" for s in (kind.config, kind.secrets))
+        return f"Config: {config}. Secrets: {secrets}."
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        if {"new_secrets", "remove_secrets"} & set(form.changed_data):
+            summary, actor = f"Changed the secrets of {obj}", admin_actor(request)
+            audit.record(audit.Kind.CONFIGURATION, "secrets_changed", actor, summary, subject=obj)
+
+    @action(description="Save and test")
+    def save_and_test(self, request: HttpRequest, connection: Connection) -> None:
+        transaction.on_commit(lambda: self._test(request, connection))
+
+    @admin.action(description="Test the selected connections")
+    def test_selected(self, request: HttpRequest, connections: QuerySet[Connection]) -> None:
+        for connection in connections:
+            self._test(request, connection)
+
+    def _test(self, request: HttpRequest, connection: Connection) -> None:
+        found = health.request_check(connection, actor=admin_actor(request))
+        self.message_user(request, f"{connection}: {found.message}", _LEVELS[found.ok])

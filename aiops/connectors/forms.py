@@ -1,0 +1,56 @@
+from typing import Any
+
+import yaml
+from django import forms
+from unfold.widgets import (
+    UnfoldAdminSelectWidget,
+    UnfoldAdminTextareaWidget,
+    UnfoldBooleanWidget,
+)
+
+from aiops.connectors.kinds import KIND_NAMES
+from aiops.connectors.models import Connection
+from aiops.core.types import JsonObject
+
+
+class _WriteOnlyTextarea(UnfoldAdminTextareaWidget):
+    def format_value(self, value: Any) -> str:
+        return ""
+
+
+class ConnectionForm(forms.ModelForm[Connection]):
+    new_secrets = forms.CharField(
+        label="Secrets",
+        required=False,
+        widget=_WriteOnlyTextarea({"rows": 4, "autocomplete": "off", "spellcheck": "false"}),
+        help_text="YAML, as `token: abc123`. They replace all stored secrets and are never shown "
+        "again, not even after an error on this page. Leave it empty to keep the stored ones.",
+    )
+    remove_secrets = forms.BooleanField(required=False, widget=UnfoldBooleanWidget)
+
+    class Meta:
+        model = Connection
+        fields = ["name", "kind", "access", "config"]
+        widgets = {"kind": UnfoldAdminSelectWidget(choices=[(kind, kind) for kind in KIND_NAMES])}
+
+    def clean_new_secrets(self) -> JsonObject | None:
+        if not (text := self.cleaned_data["new_secrets"]):
+            return None
+        try:
+            # This loader keeps a password such as 0123 or "no" as the text that was typed.
+            values = yaml.load(text, yaml.BaseLoader)
+        except yaml.YAMLError:
+            # Its message would quote the secret.
+            values = None
+        if not isinstance(values, dict):
+            raise forms.ValidationError(
+                "Write one `name: value` a line, with odd values in quotes."
+            )
+        return values
+
+    def clean(self) -> None:
+        entered = self.cleaned_data.get("new_secrets")
+        if entered or self.cleaned_data.get("remove_secrets"):
+            self.instance.access = self.cleaned_data.get("access", self.instance.access)
+            self.instance.set_secrets(entered or {})
+        super().clean()

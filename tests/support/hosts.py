@@ -1,0 +1,140 @@
+"""Connections and targets on this machine, reached directly or through a real sshd."""
+
+import getpass
+import os
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pytest
+
+from aiops.connectors.models import Connection
+from aiops.core import clock
+from incidents.catalog.models import Target
+from incidents.catalog.resource import Resource
+from incidents.evidence.observer import Observer
+from incidents.evidence.probes.base import Scope
+from remediation.actions.base import Attempt
+from remediation.calls import take_snapshot
+from tests.support.servers import free_port, running, system_program, wait_until
+
+
+def make_connection(name, kind, config=None, secrets=None, access="read"):
+    connection = Connection(name=name, kind=kind, config=config or {}, access=access)
+    connection.set_secrets(secrets or {})
+    connection.full_clean()
+    connection.save()
+    return connection
+
+
+def make_target(name, kind, connection, writer=None, config=None, **resource):
+    target = Target(name=name, kind=kind, config=config or {}, **resource or {"service": "cart"})
+    target.connection, target.write_connection = connection, writer
+    target.full_clean()
+    target.save()
+    return target
+
+
+def observe(probe, scope=None, **args):
+    """Run a probe for an incident on the service "cart"; `scope` overrides parts of its scope."""
+    now = clock.now()
+    whole = replace(Scope(Resource(service="cart"), now, since=now), **scope or {})
+    return Observer(None, whole, "test").observe(probe, args)
+
+
+def approved(action, target):
+    """The attempt that the executor would make if the action were approved now."""
+    snapshot = take_snapshot(action, target)
+    return Attempt(target, "step-key", clock.now(), snapshot, snapshot)
+
+
+@dataclass
+class Machine:
+    reader: Connection
+    writer: Connection
+    # The only folder in which its programs are looked for.
+    programs: Path
+
+    def target(self, kind, **config):
+        return make_target("cart", kind, self.reader, self.writer, config)
+
+    def install(self, name, source):
+        """A Python program of the test's own."""
+        path = self.programs / name
+        path.write_text(f"#!{sys.executable} -IS\nimport json, os, sys\n{source}")
+        path.chmod(0o755)
+        return str(path)
+
+
+def new_ssh_key(path):
+    keygen = system_program("ssh-keygen", package="openssh-client")
+    subprocess.run([keygen, "-q", "-t", "ed25519", "-N", "", "-f", path], check=True)
+    return path.read_text(), path.with_suffix(".pub").read_text()
+
+
+@pytest.fixture(scope="session")
+def sshd(tmp_path_factory):
+    """The config and the secrets of a connection to it, as the user who runs the tests."""
+    program = system_program("sshd", package="openssh-server")
+    folder, port = tmp_path_factory.mktemp("sshd"), free_port()
+    _, host_key = new_ssh_key(folder / "host")
+    private_key, _ = new_ssh_key(folder / "user")
+    if os.geteuid() == 0:
+        Path("/run/sshd").mkdir(mode=0o755, exist_ok=True)
+    (folder / "config").write_text(
+        f'ListenAddress 127.0.0.1:{port}\nHostKey "{folder}/host"\nPidFile none\n'
+        f'AuthorizedKeysFile "{folder}/user.pub"\nStrictModes no\nPasswordAuthentication no\n'
+    )
+    with running([program, "-De", "-f", folder / "config"], folder / "log", port):
+        address = {"host": "127.0.0.1", "port": port, "host_key": host_key}
+        login = {"username": getpass.getuser(), "python": sys.executable}
+        yield address | login, {"private_key": private_key}
+
+
+def _machine(kind, folder, config, secrets=None):
+    (programs := folder / "bin").mkdir()
+    config = config | {"search_path": str(programs)}
+    reader = make_connection("machine", kind, config, secrets)
+    return Machine(reader, make_connection("machine-w", kind, config, secrets, "write"), programs)
+
+
+@pytest.fixture
+def local_machine(db, tmp_path):
+    return _machine("local", tmp_path, {})
+
+
+@pytest.fixture
+def ssh_machine(db, tmp_path, sshd):
+    return _machine("ssh", tmp_path, *sshd)
+
+
+@pytest.fixture(params=["local", "ssh"])
+def machine(request, db):
+    return request.getfixturevalue(f"{request.param}_machine")
+
+
+@pytest.fixture
+def socket_folder():
+    """pytest's own folders can be too long for a socket's path."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+@pytest.fixture
+def supervisor_socket(socket_folder):
+    """A real supervisord with two stopped programs: "cart", and "broken", which cannot start."""
+    socket = socket_folder / "socket"
+    (socket_folder / "config").write_text(
+        f"[supervisord]\nnodaemon=true\nlogfile={socket_folder}/log\npidfile={socket_folder}/pid\n"
+        f"childlogdir={socket_folder}\n[unix_http_server]\nfile={socket}\n"
+        "[rpcinterface:supervisor]\n"
+        "supervisor.rpcinterface_factory=supervisor.rpcinterface:make_main_rpcinterface\n"
+        "[program:cart]\ncommand=sleep 600\nautostart=false\nautorestart=false\nstartsecs=0\n"
+        f"[program:broken]\ncommand={socket_folder}/missing\nautostart=false\n"
+    )
+    argv = [sys.executable, "-m", "supervisor.supervisord", "-c", socket_folder / "config"]
+    with running(argv, socket_folder / "output"):
+        wait_until((socket_folder / "pid").exists, "supervisord to start")
+        yield str(socket)
