@@ -63,6 +63,8 @@ def running_stack(
             "AIOPS_DATA_DIR": str(folder),
             "AIOPS_ALLOWED_HOSTS": _allowed_hosts(given, public_url, address, local),
             "DJANGO_SETTINGS_MODULE": "aiops.settings",
+            # Django's checks would load the whole console into every worker.
+            "CELERY_SKIP_CHECKS": "1",
         }
         parts = _parts(short, address, port)
         supervisor = held.enter_context(Supervisor(short, parts, variables, servers))
@@ -149,7 +151,8 @@ def _warn_if_unreachable(broker: str) -> None:
 
 def _parts(folder: Path, address: str, port: int) -> list[Program]:
     web = ["granian", "--interface=wsgi", f"--host={address}", f"--port={port}", "--no-ws"]
-    web += ["--workers=2", "--blocking-threads=4", "--respawn-failed-workers"]
+    # One process, unless granian's own GRANIAN_WORKERS asks for more.
+    web += ["--blocking-threads=8", "--respawn-failed-workers"]
     web += ["--workers-kill-timeout=3", "aiops.wsgi:application"]
     commands = {
         "web": web,
