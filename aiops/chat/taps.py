@@ -1,5 +1,7 @@
 """What a tap on a card does. It goes through the same functions as the console."""
 
+import time
+
 from django.db import transaction
 
 from aiops.connectors.cards import Tap, Verb
@@ -15,11 +17,13 @@ from incidents.notify.models import ChatIdentity, Message
 from remediation import approvals
 from remediation.models import ApprovalRequest
 
+# A chat wants its answer within three seconds.
+_POSTING_SECONDS = 2
+
 
 def answer_tap(connection: Connection, tap: Tap) -> str:
     """Act on the tap if it counts, and say what became of it."""
-    messages = Message.objects.filter(channel__connection=connection, reference=tap.reference)
-    message = messages.exclude(reference="").select_related("incident").first()
+    message = _tapped_message(connection, tap.reference)
     if message is None:
         return "This card is out of date, so nothing was changed."
     who = Actor(f"{tap.person} in {connection}", Role.VIEWER)
@@ -34,6 +38,18 @@ def answer_tap(connection: Connection, tap: Tap) -> str:
         return str(error)
     except RefusedError as error:
         return str(error)
+
+
+def _tapped_message(connection: Connection, reference: str) -> Message | None:
+    """A card is on the phone a moment before its reference is stored."""
+    messages = Message.objects.filter(channel__connection=connection)
+    deadline = time.monotonic() + _POSTING_SECONDS
+    while True:
+        posting = messages.filter(reference="", due_at__isnull=False).exists()
+        found = messages.filter(reference=reference).exclude(reference="").first()
+        if found or not posting or time.monotonic() > deadline:
+            return found
+        time.sleep(0.1)
 
 
 def _actor(connection: Connection, person: str) -> Actor:

@@ -138,7 +138,7 @@ class App:
     def _say(self, method: str, text: str, **where: Any) -> None:
         self._call(method, text=_escaped(clip(text)), blocks=[_section(text)], **where, **_AS_TYPED)
 
-    def _call(self, method: str, token: str = "", **body: Any) -> _Answer:
+    def _call(self, method: str, token: str = "", /, **body: Any) -> _Answer:
         headers = {
             "Authorization": f"Bearer {token or self._secrets.bot_token}",
             "Content-Type": "application/json; charset=utf-8",

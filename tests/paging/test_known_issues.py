@@ -1,7 +1,6 @@
 from datetime import timedelta
 
 import pytest
-from tests.support.alerts import fire, resolve
 
 from aiops.core import clock
 from aiops.core.errors import RefusedError
@@ -13,6 +12,7 @@ from incidents.notify import known_issues
 from incidents.notify.models import KnownIssue
 from incidents.notify.outbox import DELIVER
 from tests.paging.helpers import open_incident, reasons, settle, team
+from tests.support.alerts import fire, resolve
 
 FAULT = {"alertname": "QueueBacklog", "service": "checkout"}
 

@@ -4,16 +4,18 @@ import os
 import re
 import sys
 import threading
+from types import SimpleNamespace
 
 import pytest
 from django.contrib.auth.models import User
 from django.db import connection as database
 
-from aiops.chat import listener
+from aiops.chat import listener, taps
 from aiops.connectors.models import Connection
+from aiops.core import clock
 from aiops.core.models import AuditEntry
 from incidents import stages
-from incidents.notify.models import ChatIdentity
+from incidents.notify.models import ChatIdentity, Message
 from incidents.states import Event
 from remediation.models import ApprovalRequest
 from tests.paging.chats import FakeFeishu
@@ -126,6 +128,21 @@ def test_acknowledge_and_stop_each_count_once_also_across_a_reconnection(listeni
     move(incident)
     assert (incident.status, incident.held_by.username) == ("escalated", "ray")
     assert events(incident, "acknowledged") == ["ray"]
+
+
+@pytest.mark.parametrize("chat", [FakeFeishu], indirect=True)
+def test_a_tap_counts_even_if_it_comes_before_the_card_is_recorded(
+    listening, chat, room, monkeypatch
+):
+    open_incident()
+    reference = Message.objects.get().reference
+    Message.objects.update(reference="", due_at=clock.now())
+    recording = SimpleNamespace(
+        monotonic=lambda: 0, sleep=lambda _: Message.objects.update(reference=reference)
+    )
+    monkeypatch.setattr(taps, "time", recording)
+
+    assert chat.tap("Acknowledge", "ray") == "Acknowledged."
 
 
 def test_the_listener_follows_a_connection_that_is_mended_and_then_removed(listening, chat):
