@@ -118,6 +118,7 @@ def _case(plan: Plan, proposal: Proposal, targets: Sequence[Target]) -> Case:
         allow_listed=allow_listed(proposal.runbook, targets),
         unchecked=[target.name for target in targets if not _checked(target, diagnosis)],
         fact_blockers=facts.blockers(plan.incident_id),
+        required_role=Role(plan.required_role),
         about_monitoring=plan.incident.alerts.filter(about_monitoring=True).exists(),
         replanned=diagnosis.plans.filter(pk__lt=plan.pk).exists(),
     )

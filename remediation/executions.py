@@ -45,7 +45,10 @@ def stopped(execution: Execution, incident: Incident) -> bool:
     """Read the stop flag, and settle the execution if it is set."""
     if incident.version == execution.incident_version:
         return False
-    settle(execution, incident, State.STOPPED, "A person took over, or time ran out.")
+    if Execution.objects.filter(pk=execution.pk, settled_at=None).exists():
+        timed_out = incident.last_event == Event.TIMED_OUT
+        reason = "Time ran out." if timed_out else "A person took over."
+        settle(execution, incident, State.STOPPED, reason)
     return True
 
 

@@ -86,7 +86,7 @@ def _go_back(execution: Execution, steps: list[Step]) -> None:
             return
         if not undoable:
             undone = State.UNDONE if _first(steps, Step.State.UNDONE) else State.FAILED
-            settle(execution, incident, State.HELD if done else undone)
+            settle(execution, incident, State.HELD if done or not steps else undone)
             return
         if _halted(execution, incident):
             return
@@ -95,7 +95,7 @@ def _go_back(execution: Execution, steps: list[Step]) -> None:
 
 
 def _halted(execution: Execution, incident: Incident) -> bool:
-    """A take-over, a time-out or a pause ends the execution before its next call, forward or back."""
+    """A take-over, a time-out or a pause ends the execution before its next call."""
     # The deadline's own job may be waiting behind this one, after an outage.
     lifecycle.enforce_deadline(incident.pk)
     incident.refresh_from_db()

@@ -9,7 +9,7 @@ from aiops.core.roles import SYSTEM
 from incidents import lifecycle
 from incidents.models import Incident
 from incidents.states import Event, Status
-from remediation import approvals, executions
+from remediation import approvals, executions, verification
 from remediation.decisions import permits, record_decision
 from remediation.models import Decision
 from remediation.plans import Draft, draft_plan
@@ -21,6 +21,8 @@ def plan_fix(incident_id: int) -> None:
     planned = incident.plans.filter(incident_version=incident.version)
     if incident.status != Status.RCA_READY or planned.exists():
         return
+    # A verification that was taken over holds its targets until its next look.
+    verification.verify(incident_id)
     try:
         diagnosis = incident.diagnoses.order_by("pk").last()
         if diagnosis is None or not diagnosis.confirmed:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from aiops.core.roles import Role
 from incidents.investigation.models import Diagnosis
 from remediation.actions.base import Risk
 from remediation.models import Mode, PolicySettings
@@ -36,6 +37,7 @@ class Case:
     # The targets on which none of the diagnosis's checks holds.
     unchecked: Sequence[str] = ()
     fact_blockers: Sequence[str] = ()
+    required_role: Role = Role.APPROVER
     about_monitoring: bool = False
     # The target changed after the diagnosis, so its checks may hold no longer.
     replanned: bool = False
@@ -79,13 +81,16 @@ def _against_unattended(case: Case) -> Iterator[str]:
     if case.source != Diagnosis.Source.RUNBOOK:
         yield f"The plan comes from {_AUTHORS[case.source]}; only a runbook runs unattended."
     else:
+        runbook = f"The runbook {case.runbook}".strip()
         if not case.allow_listed:
-            yield f"The runbook {case.runbook} is not on the allow-list for these targets."
+            yield f"{runbook} is not on the allow-list for these targets."
         if not case.trusted:
-            yield f"The runbook {case.runbook} is not reviewed, or was flagged since."
+            yield f"{runbook} is not reviewed, or was flagged since."
         if case.unchecked:
             yield f"No check of the diagnosis holds on {', '.join(case.unchecked)} itself."
     yield from case.fact_blockers
+    if not Role.APPROVER.includes(case.required_role):
+        yield f"An action of the plan needs the {case.required_role} role."
     if case.about_monitoring:
         yield "An alert is about the monitoring itself, so the readings may be wrong."
     if case.replanned:

@@ -9,20 +9,22 @@ from django.db import transaction
 
 from aiops.core import audit, clock, jobs
 from aiops.core.durations import format_duration
-from aiops.core.errors import ConflictError
+from aiops.core.errors import ConflictError, RefusedError
 from aiops.core.redaction import redact
 from aiops.core.roles import SYSTEM, Actor
 from incidents import lifecycle, stages
 from incidents.actions import lock_for
+from incidents.catalog.targets import targets_for
 from incidents.evidence.checks import Check
 from incidents.facts.store import facts_version
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from incidents.states import Event
+from remediation.actions.restart_service import RestartService
 from remediation.executions import locked, settle, start_undoing, stopped
 from remediation.gates import Judgement, Verdict, run_gates
 from remediation.models import Execution, Gate, GateResult, Plan, PolicySettings
-from remediation.plans import read_proposal, soak_for, stored_checks
+from remediation.plans import read_proposal, scope_of, soak_for, stored_checks
 from remediation.proposals import Proposal
 
 SHORTEST_WAIT, LONGEST_WAIT = timedelta(seconds=2), timedelta(seconds=30)
@@ -94,6 +96,11 @@ def verify_manual_fix(
     diagnosis = incident.diagnoses.order_by("pk").last()
     proposed = read_proposal(diagnosis)
     proposal = Proposal(verify=[*proposed.verify, *checks], soak=proposed.soak)
+    health = stored_checks([*_known_checks(incident, diagnosis), *proposal.verify])
+    if not health and not incident.alerts.filter(source__built_in=False).exists():
+        raise RefusedError(
+            "There is no alert rule, target or check to verify this by. Resolve it instead."
+        )
     plan = Plan.objects.create(
         incident=incident,
         diagnosis=diagnosis,
@@ -102,7 +109,7 @@ def verify_manual_fix(
         facts_version=facts_version(incident_id),
         proposal=proposal.model_dump(mode="json"),
         summary=redact(f"Fixed by {actor.name}: {note.strip()}".removesuffix(": ")),
-        checks=stored_checks([*_earlier_checks(incident, diagnosis), *proposal.verify]),
+        checks=health,
         soak=soak_for(incident, diagnosis, proposal),
     )
     return Execution.objects.create(
@@ -114,9 +121,13 @@ def verify_manual_fix(
     )
 
 
-def _earlier_checks(incident: Incident, diagnosis: Diagnosis | None) -> list[Check]:
-    planned = incident.plans.filter(diagnosis=diagnosis, steps__isnull=False).last()
-    return [Check.model_validate(check) for check in planned.checks] if planned else []
+def _known_checks(incident: Incident, diagnosis: Diagnosis | None) -> list[Check]:
+    """Those of the plan for this cause or, without one, that the service's targets are up."""
+    if planned := incident.plans.filter(diagnosis=diagnosis, steps__isnull=False).last():
+        return [Check.model_validate(check) for check in planned.checks]
+    resource = scope_of(incident, diagnosis).resource
+    targets = targets_for(resource, RestartService.target_kinds) if resource.service else []
+    return [check for target in targets for check in RestartService().health_checks(target)]
 
 
 def _store(execution: Execution, judged: Mapping[Gate, Judgement]) -> None:

@@ -94,5 +94,8 @@ class Strike(models.Model):
     at = models.DateTimeField(db_index=True)
     execution = models.ForeignKey(Execution, models.CASCADE, related_name="+")
 
+    class Meta:
+        verbose_name = "breaker strike"
+
     def __str__(self) -> str:
         return self.component

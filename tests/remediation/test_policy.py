@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aiops.core import clock
+from aiops.core.roles import Role
 from incidents.alerts.models import Source
 from incidents.facts import store
 from incidents.investigation.models import Diagnosis
@@ -17,6 +18,7 @@ from remediation.policy import Case, case_limits, decide
 from tests.support.fixes import (
     FIXING,
     RUNBOOK,
+    TurnDial,
     allow_unattended,
     attach_alert,
     diagnosed,
@@ -84,6 +86,11 @@ def test_an_allow_listed_runbook_fixes_verifies_and_says_why(dials, cart):
 )
 def test_any_doubt_asks_a_person(dials, cart, step, options, because):
     assert_asks(diagnosed(step, **options), dials, because)
+
+
+def test_an_action_for_admins_only_never_runs_unattended(dials, cart, monkeypatch):
+    monkeypatch.setattr(TurnDial, "required_role", lambda *_: Role.ADMIN)
+    assert_asks(diagnosed(turn("cart")), dials, "needs the admin role")
 
 
 def test_a_check_on_another_replica_does_not_vouch_for_this_one(dials):

@@ -1,0 +1,159 @@
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path
+from unfold import widgets
+from unfold.decorators import action
+
+from aiops.core.admin_base import AuditedAdmin, ReadOnlyAdmin, SettingsAdmin, admin_actor
+from aiops.core.errors import RefusedError
+from incidents.alerts.models import Source
+from incidents.catalog.models import Target
+from incidents.investigation.models import Diagnosis
+from remediation import controls
+from remediation.actions.base import Risk
+from remediation.guards import Reach
+from remediation.models import (
+    AllowedRunbook,
+    Decision,
+    FreezeWindow,
+    PolicySettings,
+    Reservation,
+    Strike,
+)
+from remediation.policy import Case
+from remediation.whatif import matrix, what_if
+
+
+class WhatIfForm(forms.Form):
+    target = forms.ModelChoiceField(
+        Target.objects.all(), required=False, widget=widgets.UnfoldAdminSelectWidget
+    )
+    source = forms.ModelChoiceField(
+        Source.objects.all(),
+        label="Alert source",
+        required=False,
+        widget=widgets.UnfoldAdminSelectWidget,
+    )
+    author = forms.ChoiceField(
+        label="Plan from", choices=Diagnosis.Source.choices, widget=widgets.UnfoldAdminSelectWidget
+    )
+    runbook = forms.CharField(required=False, widget=widgets.UnfoldAdminTextInputWidget)
+    risk = forms.ChoiceField(choices=Risk.choices, widget=widgets.UnfoldAdminSelectWidget)
+    confidence = forms.FloatField(
+        min_value=0, max_value=1, initial=0.9, widget=widgets.UnfoldAdminDecimalFieldWidget
+    )
+    blast_radius = forms.IntegerField(
+        min_value=1, initial=1, widget=widgets.UnfoldAdminIntegerFieldWidget
+    )
+
+    def answer(self) -> Decision:
+        given = self.cleaned_data
+        case = Case(
+            given["confidence"],
+            Risk(given["risk"]),
+            Diagnosis.Source(given["author"]),
+            runbook=given["runbook"],
+            trusted=True,
+        )
+        reach = Reach(
+            targets=[given["target"]] if given["target"] else [],
+            actions=1,
+            blast_radius=given["blast_radius"],
+            sources=[given["source"]] if given["source"] else [],
+        )
+        return what_if(case, reach)
+
+
+@admin.register(PolicySettings)
+class PolicySettingsAdmin(SettingsAdmin):
+    change_form_before_template = "admin/remediation/policy_intro.html"
+    fieldsets = [
+        (None, {"fields": ["shadow_mode"]}),
+        (
+            "Confidence that each risk needs",
+            {"fields": [(f"{risk}_approval_from", f"{risk}_auto_from") for risk in Risk]},
+        ),
+        ("Approval", {"fields": ["approval_timeout", "two_people_for_high_risk"]}),
+        (
+            "Guards",
+            {
+                "fields": [
+                    ("max_unattended_blast_radius", "max_blast_radius"),
+                    ("max_actions_per_hour", "cooldown"),
+                    ("breaker_failures", "breaker_window"),
+                ]
+            },
+        ),
+        ("Gates", {"fields": ["gate_time_limit", "crash_soak", "baseline_tolerance"]}),
+    ]
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(self._what_if)
+        return [path("what-if/", view, name="remediation_what_if"), *super().get_urls()]
+
+    def _what_if(self, request: HttpRequest) -> HttpResponse:
+        form = WhatIfForm(request.GET or None)
+        context = self.admin_site.each_context(request) | {
+            "title": "What would happen if",
+            "opts": self.opts,
+            "form": form,
+            "decision": form.answer() if form.is_valid() else None,
+            "risks": Risk.labels,
+            "matrix": matrix(PolicySettings.load()),
+        }
+        return TemplateResponse(request, "admin/remediation/what_if.html", context)
+
+
+@admin.register(AllowedRunbook)
+class AllowedRunbookAdmin(AuditedAdmin):
+    list_display = ["name", "targets"]
+
+
+@admin.register(FreezeWindow)
+class FreezeWindowAdmin(AuditedAdmin):
+    list_display = ["name", "starts_at", "ends_at", "repeat", "environment", "allows_approved"]
+
+
+@admin.register(Decision)
+class DecisionAdmin(ReadOnlyAdmin):
+    list_display = ["at", "plan__incident", "plan", "stage", "mode", "shadow"]
+    list_filter = ["mode", "shadow", "stage"]
+    list_select_related = ["plan__incident"]
+    ordering = ["-id"]
+
+
+@admin.register(Reservation)
+class ReservationAdmin(ReadOnlyAdmin):
+    list_display = ["target", "execution__plan__incident", "execution"]
+    actions = ["release"]
+
+    @action(description="Release: I have looked at the target")
+    def release(self, request: HttpRequest, queryset: QuerySet[Reservation]) -> None:
+        _for_each(request, controls.release_target, [each.target.name for each in queryset])
+
+
+@admin.register(Strike)
+class StrikeAdmin(ReadOnlyAdmin):
+    list_display = ["component", "at", "execution__plan__incident"]
+    ordering = ["-at"]
+    actions = ["reset"]
+
+    @action(description="Reset the breaker of these components")
+    def reset(self, request: HttpRequest, queryset: QuerySet[Strike]) -> None:
+        _for_each(request, controls.reset_breaker, {each.component for each in queryset})
+
+
+def _for_each(request: HttpRequest, control: Callable[..., Any], names: Iterable[str]) -> None:
+    for name in names:
+        try:
+            control(name, actor=admin_actor(request))
+        except RefusedError as error:
+            messages.error(request, str(error))
+        else:
+            messages.success(request, f"Actions may run on {name} again.")

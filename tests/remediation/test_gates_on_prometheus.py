@@ -1,0 +1,132 @@
+"""The metric gates, on what a real Prometheus makes of an exporter that the test controls."""
+
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from aiops.connectors.models import Connection
+from incidents import stages
+from incidents.alerts.models import Source
+from remediation.models import Gate
+from tests.support.fixes import (
+    FIXING,
+    allow_unattended,
+    attach_alert,
+    diagnosed,
+    execution_of,
+    fresh,
+    turn,
+)
+from tests.support.jobs import run_jobs
+from tests.support.prometheus import query, running_prometheus
+from tests.support.servers import wait_until
+
+pytestmark = pytest.mark.xdist_group("gates")
+
+
+class Metrics:
+    def __init__(self):
+        self.samples, self.url = {}, ""
+
+    def show(self, service, sample):
+        """Export `sample`, or nothing for None, and wait until Prometheus has scraped it."""
+        self.samples[service] = sample
+        asked = time.time()
+        wait_until(lambda: query(self.url, f"timestamp(up) > {asked}"), "the next scrape")
+
+    def text(self):
+        return "".join(
+            f'errors{{service="{service}"}} {sample}\n'
+            for service, sample in list(self.samples.items())
+            if sample is not None
+        )
+
+
+@pytest.fixture(scope="module")
+def metrics(tmp_path_factory):
+    exported = Metrics()
+
+    class Exporter(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(exported.text().encode())
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Exporter) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        jobs = {"shop": [f"127.0.0.1:{server.server_port}"]}
+        rules = [{"alert": "ManyErrors", "expr": "errors > 10"}]
+        with running_prometheus(tmp_path_factory.mktemp("gates"), jobs, rules) as exported.url:
+            yield exported
+        server.shutdown()
+
+
+@pytest.fixture
+def fix(dials, metrics, timeline, request):
+    """Break a service, fix it, and return the execution once the gates' time is up."""
+    service = request.node.name.replace("[", "-").rstrip("]")[-60:]
+
+    def run(after, name="ManyErrors", before_the_fix=lambda: [50]):
+        allow_unattended()
+        dials.add(service)
+        prometheus = Connection.objects.create(
+            name="prometheus", kind="prometheus", config={"url": metrics.url}
+        )
+        source = Source.objects.create(name="prom", kind="alertmanager", prometheus=prometheus)
+        metrics.show(service, 2)
+        incident = diagnosed(turn(service))
+        labels = {"alertname": name, "service": service}
+        # The sender says that all is well, and its payload names a rule that never fires.
+        claims = {"status": "resolved", "links": {"generator": "/graph?g0.expr=errors+%3E+999"}}
+        attach_alert(incident, name, source, labels=labels, **claims)
+        for sample in before_the_fix():
+            metrics.show(service, sample)
+        run_jobs(stages.PLAN, stages.EXECUTE)
+        metrics.show(service, metrics.samples[service] if after == "nothing new" else after)
+        timeline.jump(minutes=10)
+        run_jobs(*FIXING)
+        return execution_of(fresh(incident))
+
+    return run
+
+
+def test_a_real_recovery_passes_all_five_gates(fix):
+    execution = fix(after=3)
+    assert [gate.verdict for gate in execution.gates.all()] == ["passed"] * 5
+    assert execution.state == "verified"
+
+
+@pytest.mark.parametrize(("after", "gate"), [(40, Gate.METRIC), (9, Gate.BASELINE)])
+def test_a_metric_that_stays_bad_or_only_slips_under_its_threshold_is_undone(fix, after, gate):
+    execution = fix(after)
+    assert (execution.state, execution.failed_gate) == ("undone", gate)
+
+
+def assert_unknown(execution):
+    last = execution.gates.last()
+    assert (execution.state, last.gate, last.verdict) == ("held", Gate.METRIC, "unknown")
+
+
+@pytest.mark.parametrize("after", [None, "NaN"])
+def test_no_data_and_nan_are_never_a_pass(fix, after):
+    assert_unknown(fix(after))
+
+
+def test_a_healthy_sample_from_before_the_fix_is_never_a_pass(fix, metrics):
+    def last_words():
+        # Twice, since Prometheus marks a series stale when it first brings its own times.
+        return (f"2 {int(time.time() * 1000)}" for _ in range(2))
+
+    execution = fix("nothing new", before_the_fix=last_words)
+    service = execution.plan.incident.service
+    assert query(metrics.url, f'errors{{service="{service}"}} == 2')
+    assert_unknown(execution)
+
+
+def test_a_rule_that_has_gone_from_the_sources_prometheus_is_never_a_pass(fix):
+    assert_unknown(fix(after=2, name="DeletedRule"))
