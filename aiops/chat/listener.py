@@ -4,6 +4,7 @@ import logging
 import threading
 
 from django import db
+from pydantic import ValidationError
 
 from aiops.chat.taps import answer_tap
 from aiops.connectors.cards import Tap
@@ -12,6 +13,7 @@ from aiops.connectors.errors import ConnectorError
 from aiops.connectors.guard import guarded
 from aiops.connectors.models import Connection
 from aiops.core import clock
+from aiops.core.errors import describe
 from aiops.core.redaction import redact
 from incidents.notify.models import CHAT_KINDS
 
@@ -45,10 +47,14 @@ class _Line(threading.Thread):
                 chat_app(self.connection).listen(
                     Listening(self._connected, self._tapped, self.stop)
                 )
+            except ValidationError as error:
+                self._failed(describe(error))
             except (ConnectorError, ValueError) as error:
-                problem = redact(guard.scrub(str(error)))
-                logger.warning("Taps from %s do not arrive. %s", self.connection, problem)
-                self._note(f"Taps do not arrive. {problem}")
+                self._failed(guard.scrub(str(error)))
+
+    def _failed(self, problem: str) -> None:
+        logger.warning("Taps from %s do not arrive. %s", self.connection, problem)
+        self._note(redact(f"Taps do not arrive. {problem}"))
 
     def _connected(self) -> None:
         self._pause = FIRST_RETRY_SECONDS
