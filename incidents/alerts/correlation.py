@@ -89,7 +89,7 @@ class Outcome:
 
 
 def keys_to_look_up(alerts: Iterable[Newcomer], topology: Topology) -> set[str]:
-    keys = set()
+    keys: set[str] = set()
     services: dict[tuple[str, str], Newcomer] = {}
     for alert in alerts:
         service, machine, _ = alert.subject

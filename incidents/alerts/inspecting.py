@@ -8,7 +8,7 @@ from aiops.core import clock, jobs
 from aiops.core.jobs import JobKind, Queue
 from incidents.alerts.batch import Batch
 from incidents.alerts.envelope import Envelope
-from incidents.alerts.models import Inspection
+from incidents.alerts.models import Alert, Inspection
 from incidents.alerts.senders.labels import digest
 from incidents.alerts.sources import built_in_source
 from incidents.evidence.checks import Check, run_check
@@ -39,6 +39,13 @@ def inspect(inspection_id: int) -> None:
     observer = Observer(None, scope, asked_by=_asker(inspection))
     result = run_check(Check.model_validate(inspection.definition), observer)
     _record(inspection, result, now)
+
+
+def inspection_behind(alert: Alert) -> Inspection | None:
+    """The source decides: any sender could put the label on an alert."""
+    if alert.source.built_in and alert.source.kind == Incident.Origin.INSPECTION:
+        return Inspection.objects.filter(name=alert.labels["inspection"]).first()
+    return None
 
 
 def _is_due(inspection: Inspection, now: datetime) -> bool:

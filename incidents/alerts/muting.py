@@ -40,7 +40,8 @@ class _Rule:
     def of(cls, rule: InhibitRule) -> "_Rule":
         sides = rule.source_matchers, rule.target_matchers
         version = digest(str(rule.pk), *sides, *rule.equal)
-        return cls(version, rule.name, *map(parse_matchers, sides), rule.equal)
+        source, target = map(parse_matchers, sides)
+        return cls(version, rule.name, source, target, rule.equal)
 
     def keys_muted_by(self, labels: Mapping[str, str], environment: str) -> list[str]:
         if not self.source.matches(labels):

@@ -56,7 +56,7 @@ def place(
 
 def _follow_merges(alerts: list[Newcomer]) -> None:
     """Merging points all that an incident has absorbed at its survivor, so one step is enough."""
-    earlier = {alert.earlier_incident_id for alert in alerts} - {None}
+    earlier = {alert.earlier_incident_id for alert in alerts if alert.earlier_incident_id}
     merged = Incident.objects.filter(pk__in=earlier).exclude(merged_into=None)
     survivors = dict(merged.values_list("pk", "merged_into"))
     for alert in alerts:

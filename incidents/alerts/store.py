@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import datetime
-from itertools import takewhile
+from itertools import starmap, takewhile
 from operator import attrgetter
 from typing import Any
 
@@ -133,4 +133,8 @@ def _row(episode: Episode) -> tuple[Any, ...]:
 def _read(query: str, *parameters: Any) -> Iterable[Episode]:
     with connection.cursor() as cursor:
         cursor.execute(query, parameters)
-        return [Episode(*row[:5], from_json(row[5]), *row[6:]) for row in cursor.fetchall()]
+        episodes = list(starmap(Episode, cursor.fetchall()))
+    for episode in episodes:
+        # Django has the driver leave JSON as text.
+        episode.annotations = from_json(str(episode.annotations))
+    return episodes

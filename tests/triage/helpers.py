@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 from django.db.models import Count, Q
 
 from incidents import lifecycle
@@ -14,7 +16,7 @@ def calls(*chains):
     """Each chain is "caller callee callee-of-that ..."."""
     for chain in chains:
         services = [Service.objects.get_or_create(name=name)[0] for name in chain.split()]
-        for caller, callee in zip(services, services[1:], strict=False):
+        for caller, callee in pairwise(services):
             Dependency.objects.get_or_create(caller=caller, callee=callee)
 
 

@@ -1,3 +1,3 @@
-from incidents.alerts.admin import sources
+from incidents.alerts.admin import muting, sources, triage
 
-__all__ = ["sources"]
+__all__ = ["muting", "sources", "triage"]

@@ -1,0 +1,37 @@
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest
+
+from aiops.core import clock
+from aiops.core.admin_base import AuditedAdmin, admin_actor
+from incidents.alerts.models import InhibitRule, MaintenanceWindow, Silence
+
+
+@admin.register(Silence)
+class SilenceAdmin(AuditedAdmin):
+    list_display = ["matchers", "starts_at", "ends_at", "created_by", "comment"]
+    search_fields = ["matchers", "comment"]
+    ordering = ["-ends_at"]
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        obj.created_by = obj.created_by or admin_actor(request).name
+        super().save_model(request, obj, form, change)
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        """A copy of Alertmanager's would be overwritten within a minute."""
+        return not (obj and obj.external_id) and super().has_change_permission(request, obj)
+
+
+@admin.register(MaintenanceWindow)
+class MaintenanceWindowAdmin(AuditedAdmin):
+    list_display = ["name", "schedule", "time_zone", "duration", "matchers", "open_now", "enabled"]
+
+    @admin.display(boolean=True)
+    def open_now(self, window: MaintenanceWindow) -> bool:
+        return window.enabled and window.is_open(clock.now())
+
+
+@admin.register(InhibitRule)
+class InhibitRuleAdmin(AuditedAdmin):
+    list_display = ["name", "source_matchers", "target_matchers", "equal"]
