@@ -1,0 +1,111 @@
+"""What PostgreSQL and MySQL have in common. All SQL is fixed; nobody supplies any."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from importlib import import_module
+from typing import Literal
+
+from pydantic import Field
+
+from aiops.connectors.errors import ConnectorError
+from aiops.connectors.http import Timeout
+from aiops.connectors.models import Connection
+from aiops.core.redaction import redact
+from aiops.core.types import Schema
+
+MAX_SESSIONS = 2000
+# More is read than is shown, since half a secret would no longer be recognised.
+READ_TEXT, SHOWN_TEXT = 4000, 500
+
+
+class SqlConfig(Schema):
+    host: str = Field(pattern=r"^[A-Za-z0-9_.:-]+$")
+    port: int = Field(ge=1, le=65535)
+    username: str = Field(min_length=1)
+    tls: Literal["verify", "unverified", "none"] = "verify"
+    ca_file: str = Field("", description="By default, the system's authorities are trusted.")
+    timeout: Timeout = timedelta(seconds=5)
+
+
+class SqlSecrets(Schema):
+    password: str = ""
+
+
+@dataclass(frozen=True)
+class Session:
+    """One that runs a statement or holds a transaction open, or replication's own."""
+
+    id: int
+    # Tells the running statement from any other of this session; empty if none runs.
+    statement: str
+    user: str
+    database: str
+    state: str
+    # The age of the statement or, if none runs, of the transaction.
+    seconds: float
+    text: str
+    replicates: bool = False
+    waiting: bool = False
+    blocked_by: tuple[int, ...] = ()
+    # The server names no holder, and `blocked_by` is the only session that can be it.
+    holder_inferred: bool = False
+
+
+@dataclass(frozen=True)
+class Replication:
+    is_replica: bool
+    # These three are None on a server that is no replica.
+    running: bool | None = None
+    lag_seconds: float | None = None
+    error: str | None = None
+
+
+class Database:
+    def version(self) -> str:
+        raise NotImplementedError
+
+    def sessions(self) -> list[Session]:
+        """Oldest first. Raises if the account may not see those of other users."""
+        raise NotImplementedError
+
+    def replication(self) -> Replication:
+        raise NotImplementedError
+
+    def cancel(self, session: int, statement: str) -> bool:
+        """False, with nothing changed, if the session no longer runs that statement."""
+        raise NotImplementedError
+
+
+class DeniedError(ConnectorError):
+    """The account lacks a privilege, so the statement changed nothing."""
+
+
+@contextmanager
+def open_database(connection: Connection) -> Iterator[Database]:
+    opened: AbstractContextManager[Database]
+    opened = import_module(f"aiops.connectors.{connection.kind}").connect(connection)
+    with opened as database:
+        yield database
+
+
+def shown_text(statement: str | None) -> str:
+    return " ".join(redact(statement or "").split())[:SHOWN_TEXT]
+
+
+def holders(sessions: list[Session], waiters: list[Session]) -> list[Session]:
+    """The sessions at the head of the queues that `waiters` stand in, oldest first."""
+    by_id = {session.id: session for session in sessions}
+    ahead: set[int] = set()
+    pending = [holder for waiter in waiters for holder in waiter.blocked_by]
+    while pending:
+        if (holder := pending.pop()) not in ahead and holder in by_id:
+            ahead.add(holder)
+            pending += by_id[holder].blocked_by
+    return [session for session in sessions if session.id in ahead and not session.waiting]
+
+
+def try_database(connection: Connection) -> str:
+    with open_database(connection) as database:
+        return f"{database.version()} answers, and has {len(database.sessions())} busy sessions."

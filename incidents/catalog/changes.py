@@ -1,0 +1,71 @@
+"""Stores the deploys and other changes that pipelines report."""
+
+import hashlib
+from dataclasses import asdict
+from datetime import datetime, timedelta
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+
+from aiops.core import audit, clock
+from aiops.core.errors import ForbiddenError, RefusedError
+from aiops.core.redaction import redact
+from aiops.core.roles import Actor, Role
+from incidents.catalog.models import Change, Service
+from incidents.catalog.resource import Resource
+
+LONGEST_TEXT = 2000
+_CLOCK_SKEW = timedelta(minutes=5)
+
+
+@transaction.atomic
+def record_change(
+    summary: str,
+    resource: Resource,
+    *,
+    actor: Actor,
+    at: datetime | None = None,
+    kind: str = "deploy",
+    author: str = "",
+    url: str = "",
+    key: str = "",
+) -> tuple[Change, bool]:
+    """The change, and whether it is new: one `key` on one resource is stored once."""
+    actor.require(Role.RESPONDER)
+    _require_ownership(actor, resource)
+    at = at or clock.now()
+    if not (resource.service or resource.node or resource.host):
+        raise RefusedError("Name the service, node or host that was changed.")
+    if at > clock.now() + _CLOCK_SKEW:
+        raise RefusedError("The change is dated in the future. Check its time zone.")
+    texts = [summary, kind, author, key, *asdict(resource).values()]
+    if any(len(text) > LONGEST_TEXT or "\0" in text for text in texts):
+        raise RefusedError(f"Each text may have {LONGEST_TEXT} characters, and no NUL among them.")
+    # Two pipelines may well number their builds alike.
+    identity = repr((asdict(resource), key or (at.timestamp(), kind, summary)))
+    fields = asdict(resource) | {
+        "at": at,
+        "kind": kind.strip().lower(),
+        "summary": redact(summary.strip()),
+        "author": author or actor.name,
+        "url": url,
+    }
+    try:
+        Change(**fields).clean_fields(exclude=["key"])
+    except ValidationError as error:
+        problems = (f"{name}: {causes[0]}" for name, causes in error.message_dict.items())
+        raise RefusedError(" ".join(problems)) from None
+    change, new = Change.objects.get_or_create(
+        key=hashlib.sha256(identity.encode()).hexdigest(), defaults=fields
+    )
+    if new:
+        told = f"Reported a change to {resource}: {change}"
+        audit.record(audit.Kind.CONFIGURATION, "change_reported", actor, told, subject=change)
+    return change, new
+
+
+def _require_ownership(actor: Actor, resource: Resource) -> None:
+    if actor.team_ids is None:
+        return
+    if not Service.objects.filter(name=resource.service, team__in=actor.team_ids).exists():
+        raise ForbiddenError(f"{actor.name} may report changes only to their teams' services.")

@@ -1,0 +1,121 @@
+from dataclasses import asdict
+
+from aiops.connectors.sql import Session, holders, open_database
+from aiops.core.types import JsonObject
+from incidents.catalog.models import Target
+from incidents.evidence.probes.base import Reading, Scope, Signal, reading_of, table
+from incidents.evidence.probes.targets import TargetProbe
+
+_SHOWN = 50
+
+
+class DatabaseProbe(TargetProbe):
+    signal = Signal.STATE
+    target_kinds = (Target.Kind.DATABASE,)
+
+
+class DatabaseActivity(DatabaseProbe):
+    """The statements that a PostgreSQL or MySQL server is running, oldest first."""
+
+    name = "database_activity"
+    gives = {
+        "longest_seconds": "How long the oldest statement has run; 0 if none runs.",
+        "running": "How many statements run.",
+        "idle_in_transaction": "How many sessions hold a transaction open and run nothing.",
+        "longest_statement": "The text of the oldest statement.",
+    }
+
+    def read(self, target: Target, scope: Scope) -> Reading:
+        with open_database(target.connection) as database:
+            clients = [session for session in database.sessions() if not session.replicates]
+        running = [session for session in clients if session.statement]
+        seconds, text = (running[0].seconds, running[0].text) if running else (0, "")
+        return Reading(
+            f"{len(running)} statements are running"
+            + (f", the oldest for {seconds:.0f} s: {text}" if running else "."),
+            {
+                "longest_seconds": seconds,
+                "running": len(running),
+                "idle_in_transaction": len(clients) - len(running),
+                "longest_statement": text,
+            },
+            f"sessions of {target}",
+            data=_table(clients),
+        )
+
+
+class DatabaseLocks(DatabaseProbe):
+    """Which sessions of a PostgreSQL or MySQL server wait for a lock, and who holds them up."""
+
+    name = "database_locks"
+    gives = {
+        "waiting": "How many sessions wait for a lock.",
+        "longest_wait_seconds": "The age of the oldest statement that waits; 0 if none does.",
+        "blockers": "How many sessions are known to be at the head of a queue.",
+        "replication_waits": "Whether the replica's applier waits for a lock.",
+        "statements_blocking_replication": "How many running statements it waits behind.",
+    }
+
+    def read(self, target: Target, scope: Scope) -> Reading:
+        with open_database(target.connection) as database:
+            sessions = database.sessions()
+        waiting = [session for session in sessions if session.waiting]
+        appliers = [session for session in waiting if session.replicates]
+        heads = holders(sessions, waiting)
+        summary = f"{len(waiting)} sessions wait for a lock"
+        summary += ", replication among them" if appliers else ""
+        summary += f"; session {heads[0].id} is ahead: {heads[0].text}" if heads else "."
+        return Reading(
+            summary,
+            {
+                "waiting": len(waiting),
+                "longest_wait_seconds": waiting[0].seconds if waiting else 0,
+                "blockers": len(heads),
+                "replication_waits": bool(appliers),
+                "statements_blocking_replication": sum(
+                    bool(session.statement) for session in holders(sessions, appliers)
+                ),
+            },
+            f"lock waits of {target}",
+            data=_table(heads + waiting),
+        )
+
+
+class DatabaseReplication(DatabaseProbe):
+    """Whether a PostgreSQL or MySQL replica follows its source, and how far it is behind."""
+
+    name = "database_replication"
+    gives = {
+        "lag_seconds": "How far it is behind; no data if it is no replica or is cut off.",
+        "running": "Whether it both receives and applies changes.",
+        "is_replica": "Whether it is a replica at all.",
+        "error": "Why replication stopped.",
+    }
+
+    def read(self, target: Target, scope: Scope) -> Reading:
+        with open_database(target.connection) as database:
+            state = database.replication()
+        if not state.is_replica:
+            summary = f"{target} is not a replica."
+        elif not state.running:
+            summary = f"Replication has stopped. {state.error}".strip()
+        elif state.lag_seconds is None:
+            summary = "Replication runs, and its lag is not known yet."
+        else:
+            summary = f"Replication runs, {state.lag_seconds:.0f} s behind."
+        return reading_of(summary, asdict(state), f"replication of {target}")
+
+
+def _table(sessions: list[Session]) -> JsonObject:
+    columns = ["session", "user", "database", "seconds", "state", "waits for", "statement"]
+    rows = (
+        [s.id, s.user, s.database, round(s.seconds, 1), s.state, _waits_for(s), s.text]
+        for s in sessions[:_SHOWN]
+    )
+    return table(columns, rows) | {"left_out": len(sessions[_SHOWN:])}
+
+
+def _waits_for(session: Session) -> str:
+    return ", ".join(map(str, session.blocked_by)) + (
+        " (inferred)" if session.holder_inferred else ""
+    )

@@ -1,0 +1,114 @@
+from dataclasses import asdict
+from datetime import timedelta
+from typing import Literal
+
+from pydantic import Field
+
+from aiops.connectors.errors import UnreachableError
+from aiops.connectors.sql import DeniedError, Session, holders, open_database
+from aiops.core.durations import Duration, format_duration
+from aiops.core.errors import RefusedError
+from incidents.catalog.models import Target
+from incidents.catalog.target_kinds import DatabaseConfig
+from incidents.evidence.checks import Check
+from remediation.actions.base import (
+    Action,
+    Attempt,
+    Effect,
+    NotAppliedError,
+    Preview,
+    Result,
+    Risk,
+    Snapshot,
+)
+
+
+class KillQuery(Action):
+    """Cancels one statement in PostgreSQL or MySQL: the oldest that fits. It cannot be undone."""
+
+    name = "kill_query"
+    target_kinds = (Target.Kind.DATABASE,)
+    base_risk = Risk.MEDIUM
+
+    older_than: Duration = Field(timedelta(seconds=30), ge=timedelta(seconds=1))
+    blocking: Literal["replication", "anything"] | None = Field(
+        None, description="Only a statement that holds this up with a lock."
+    )
+    session: int | None = Field(None, ge=1, description="Only the statement of this session.")
+    user: str = Field("", max_length=200, description="Only a statement of this user.")
+    contains: str = Field("", max_length=200, description="Only one with this text, in any case.")
+
+    def snapshot(self, target: Target) -> Snapshot:
+        with open_database(target.connection) as database:
+            sessions = database.sessions()
+        waiting = [
+            session
+            for session in sessions
+            if session.waiting and (session.replicates or self.blocking != "replication")
+        ]
+        fitting = list(
+            filter(self._fits, holders(sessions, waiting) if self.blocking else sessions)
+        )
+        protected = DatabaseConfig.model_validate(target.config).protected_users
+        chosen = next((session for session in fitting if session.user not in protected), None)
+        if chosen is None and fitting:
+            raise RefusedError(f"The statement is {fitting[0].user}'s, who is a protected user.")
+        if chosen is None:
+            age = format_duration(self.older_than)
+            raise RefusedError(f"No statement on {target} fits and has run for {age}.")
+        behind = [session for session in sessions if chosen.id in session.blocked_by]
+        return Snapshot(
+            {"session": chosen.id, "statement": chosen.statement},
+            asdict(chosen)
+            | {"behind": len(behind), "inferred": any(s.holder_inferred for s in behind)},
+        )
+
+    def preview(self, target: Target, snapshot: Snapshot) -> Preview:
+        seen = snapshot.detail
+        warnings = ["Its client gets an error, and what it has written is rolled back."]
+        if seen["inferred"]:
+            warnings.append(
+                "The server does not name the lock's holder; this is the only session old enough."
+            )
+        if target.connection.kind == "mysql":
+            warnings.append("If it is part of a longer transaction, that keeps its locks.")
+        return Preview(
+            f"Cancel the statement of {seen['user']} in session {seen['id']} on {target}, which "
+            f"has run for {seen['seconds']:.0f} s and holds up {seen['behind']} sessions.",
+            items=[seen["text"]],
+            warnings=warnings,
+        )
+
+    def apply(self, attempt: Attempt) -> Result:
+        seen = attempt.approved.bound
+        try:
+            with open_database(attempt.target.writer()) as database:
+                cancelled = database.cancel(seen["session"], seen["statement"])
+        except (UnreachableError, DeniedError) as error:
+            raise NotAppliedError(str(error)) from None
+        if not cancelled:
+            raise NotAppliedError("The statement had already ended. Nothing was cancelled.")
+        return Result(f"Cancelled the statement in session {seen['session']}.")
+
+    def effect(self, attempt: Attempt) -> tuple[Effect, Result]:
+        seen = attempt.approved.bound
+        with open_database(attempt.target.connection) as database:
+            running = {(session.id, session.statement) for session in database.sessions()}
+        if (seen["session"], seen["statement"]) in running:
+            return Effect.UNKNOWN, Result("The statement still runs, or is being rolled back.")
+        return Effect.APPLIED, Result("The statement no longer runs.")
+
+    def health_checks(self, target: Target) -> list[Check]:
+        args = {"target": target.name}
+        name = f"{target} answers"
+        return [Check(name=name, probe="database_activity", args=args, op=">=", value=0)]
+
+    def _fits(self, session: Session) -> bool:
+        return (
+            bool(session.statement)
+            and not session.replicates
+            and session.seconds >= self.older_than.total_seconds()
+            and self.session in (None, session.id)
+            and self.user in ("", session.user)
+            and self.contains.casefold() in session.text.casefold()
+        )

@@ -1,0 +1,163 @@
+"""A real PostgreSQL server, with accounts that have only the documented privileges."""
+
+import getpass
+import shutil
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from aiops.local import programs
+from incidents.catalog.models import Target
+from remediation.actions.base import Effect, NotAppliedError
+from tests.support.probing import prepared, probed, saved_connection
+from tests.support.servers import free_port, running, wait_until
+
+pytestmark = pytest.mark.xdist_group("postgresql")
+
+HOLD = "SELECT pg_advisory_xact_lock(1), pg_sleep(600)"
+
+
+def connect(port, user="postgres"):
+    return psycopg.connect(
+        host="127.0.0.1", port=port, user=user, dbname="postgres", autocommit=True
+    )
+
+
+@contextmanager
+def serving(folder):
+    port = free_port()
+    argv = [programs.postgres_folder() / "postgres", "-D", folder, "-h", "127.0.0.1", "-p", port]
+    with running([*argv, "-k", ""], folder.with_suffix(".log"), port, **unprivileged()):
+        ready = [programs.postgres_folder() / "pg_isready", "-qh", "127.0.0.1", "-p", str(port)]
+        wait_until(lambda: subprocess.run(ready).returncode == 0, "PostgreSQL")
+        yield port
+
+
+def unprivileged():
+    return {"user": "nobody", "cwd": "/"} if getpass.getuser() == "root" else {}
+
+
+def tool(name, *args):
+    argv = [programs.postgres_folder() / name, "--no-sync", *map(str, args)]
+    subprocess.run(argv, check=True, capture_output=True, **unprivileged())
+
+
+@pytest.fixture(scope="module")
+def folder():
+    # Another account cannot enter pytest's own folders.
+    with tempfile.TemporaryDirectory() as name:
+        shutil.chown(name, unprivileged().get("user", getpass.getuser()))
+        yield Path(name)
+
+
+@pytest.fixture(scope="module")
+def port(folder):
+    tool("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "-D", folder / "primary")
+    with serving(folder / "primary") as port:
+        with connect(port) as admin:
+            admin.execute("CREATE USER reader IN ROLE pg_read_all_stats")
+            admin.execute("CREATE USER killer IN ROLE pg_read_all_stats, pg_signal_backend")
+            admin.execute("CREATE USER analyst")
+        yield port
+
+
+def database(port, reader="reader", writer="killer"):
+    def account(user, access):
+        config = {"host": "127.0.0.1", "port": port, "username": user, "tls": "none"}
+        return saved_connection(access, "postgresql", config, {}, access)
+
+    return Target.objects.create(
+        name="db",
+        kind="database",
+        connection=account(reader, "read"),
+        write_connection=account(writer, "write"),
+    )
+
+
+@contextmanager
+def analyst(port):
+    """Yields what starts a statement in one session, and returns once it has run for a second."""
+    with connect(port, "analyst") as link, connect(port) as admin, ThreadPoolExecutor(1) as pool:
+        pid = link.info.backend_pid
+        aged = (
+            "SELECT 1 FROM pg_stat_activity "
+            "WHERE pid = %s AND state = 'active' AND query_start < now() - interval '1 s'"
+        )
+
+        def start(statement):
+            future = pool.submit(link.execute, statement)
+            wait_until(lambda: admin.execute(aged, [pid]).fetchone(), "the statement")
+            return future
+
+        try:
+            yield start
+        finally:
+            admin.execute("SELECT pg_terminate_backend(%s)", [pid])
+
+
+def test_the_statement_at_the_head_of_a_lock_queue_is_cancelled_and_no_other(db, port):
+    target = database(port)
+    with analyst(port) as first, analyst(port) as second, analyst(port) as third:
+        bystander, holder = first("SELECT pg_sleep(600)"), second(HOLD)
+        waiter = third("SELECT pg_advisory_xact_lock(1)")
+        locks = probed("database_locks", target="db").values
+        assert (locks["waiting"], locks["blockers"]) == (1, 1)
+        action, attempt = prepared("kill_query", target, blocking="anything", older_than="1s")
+        assert action.effect(attempt)[0] is Effect.UNKNOWN
+
+        action.apply(attempt)
+
+        assert isinstance(holder.exception(60), psycopg.errors.QueryCanceled)
+        assert waiter.exception(60) is None
+        assert not bystander.done()
+
+
+def test_a_later_statement_with_the_same_text_is_spared(db, port):
+    target = database(port)
+    with analyst(port) as start:
+        first = start(HOLD)
+        action, attempt = prepared("kill_query", target, older_than="1s")
+        action.apply(attempt)
+        first.exception(60)
+        second = start(HOLD)
+
+        with pytest.raises(NotAppliedError, match="already ended"):
+            action.apply(attempt)
+        assert not second.done()
+
+
+def test_a_write_account_that_may_not_cancel_is_known_to_have_changed_nothing(db, port):
+    target = database(port, writer="reader")
+    with analyst(port) as start:
+        start(HOLD)
+        action, attempt = prepared("kill_query", target, older_than="1s")
+        with pytest.raises(NotAppliedError, match="pg_signal_backend"):
+            action.apply(attempt)
+
+
+def test_an_account_that_cannot_see_other_sessions_gives_no_clean_bill(db, port):
+    database(port, reader="analyst")
+    assert "pg_read_all_stats" in probed("database_activity", target="db").error
+
+
+def test_a_standby_shows_its_lag_only_while_it_is_behind(db, port, folder):
+    source = ["-h", "127.0.0.1", "-p", port, "-U", "postgres"]
+    tool("pg_basebackup", *source, "-R", "-c", "fast", "-D", folder / "standby")
+
+    def state():
+        return probed("database_replication", target="db").values
+
+    with serving(folder / "standby") as other, connect(other) as standby, connect(port) as primary:
+        database(other)
+        primary.execute("CREATE TABLE first ()")
+        wait_until(lambda: standby.execute("SELECT to_regclass('first')").fetchone()[0], "replay")
+        wait_until(lambda: state()["lag_seconds"] == 0 and state()["running"], "no lag")
+        standby.execute("SELECT pg_wal_replay_pause()")
+        primary.execute("CREATE TABLE second ()")
+        wait_until(lambda: state()["lag_seconds"], "lag")
+        assert (state()["running"], state()["error"]) == (False, "Replay is paused.")

@@ -1,0 +1,28 @@
+"""Runs one probe or one action, as an investigation or the executor would."""
+
+from aiops.connectors.models import Connection
+from aiops.core import clock
+from incidents.catalog.resource import Resource
+from incidents.evidence.observer import Observer
+from incidents.evidence.probes.base import Scope
+from remediation.actions.base import Attempt
+from remediation.calls import load_action, take_snapshot
+
+
+def saved_connection(name, kind, config, secrets, access="read"):
+    connection = Connection(name=name, kind=kind, access=access, config=config)
+    connection.set_secrets(secrets)
+    connection.full_clean()
+    connection.save()
+    return connection
+
+
+def probed(probe, **args):
+    return Observer(None, Scope(Resource(), clock.now(), clock.now()), "test").observe(probe, args)
+
+
+def prepared(name, target, **args):
+    """The action, and an attempt on the target as it is now."""
+    action = load_action(name, args)
+    snapshot = take_snapshot(action, target)
+    return action, Attempt(target, "step-key", clock.now(), snapshot, snapshot)
