@@ -52,7 +52,7 @@ class Event(models.TextChoices):
     EXECUTION_FAILED = "execution_failed", "Fix failed"
     VERIFY_PASSED = "verify_passed", "Fix verified"
     VERIFY_FAILED = "verify_failed", "Fix not verified"
-    PULLBACK_EXHAUSTED = "pullback_exhausted", "Relapsed too often"
+    PULLBACK_EXHAUSTED = "pullback_exhausted", "It keeps coming back"
     HUMAN_RESOLVED = "human_resolved", "Resolved by a person"
     TIMED_OUT = "timed_out", "Ran out of time"
     HUMAN_TOOK_OVER = "human_took_over", "Taken over"

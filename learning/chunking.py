@@ -42,8 +42,8 @@ def _blocks(text: str) -> Iterator[tuple[str, str]]:
         if _heads_something(token, following) and len(titles[id(token)]) <= HEADING_LENGTH:
             yield token.tag, titles[id(token)]
             continue
-        piece = ""
-        for line in lines[slice(*token.map)]:
+        piece, (start, end) = "", token.map or (0, 0)
+        for line in lines[start:end]:
             for part in textwrap.wrap(line, CHUNK_LENGTH) if len(line) > CHUNK_LENGTH else [line]:
                 if piece and len(piece) + len(part) > CHUNK_LENGTH:
                     yield "", piece.rstrip()

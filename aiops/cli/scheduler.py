@@ -1,15 +1,22 @@
-import signal
-import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import click
 
+from aiops.chat.listener import run_listener
+from aiops.cli.stopping import stop_on_signal
 from aiops.pipeline.scheduler import run_scheduler
 
 
 @click.command()
-def command() -> None:
+@click.option("--with-chat", is_flag=True, help="Also do the work of `aiops chat`.")
+def command(with_chat: bool) -> None:
     """Run the scheduler alone."""
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
-    run_scheduler(stop)
+    stop = stop_on_signal()
+    with ThreadPoolExecutor(1) as beside:
+        if with_chat:
+            listening = beside.submit(run_listener, stop)
+            # If either half ends, so does the process, and its supervisor starts both again.
+            listening.add_done_callback(lambda _: stop.set())
+        run_scheduler(stop)
+    if with_chat:
+        listening.result()

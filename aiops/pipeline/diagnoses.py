@@ -4,12 +4,14 @@ from dataclasses import asdict
 
 from aiops.core import clock
 from aiops.core.redaction import redact, redact_json
+from incidents.context import IncidentContext
 from incidents.facts import store
 from incidents.facts.models import FactSnapshot
-from incidents.facts.rules import Field, Source
+from incidents.facts.rules import Field, ScopeKind, Source
 from incidents.investigation.findings import Finding
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
+from incidents.states import Event
 
 TIER_OF = {
     Diagnosis.Source.RUNBOOK: 1,
@@ -21,10 +23,12 @@ TIER_OF = {
 
 def store_diagnosis(incident: Incident, finding: Finding, *, confirmed: bool) -> Diagnosis:
     """Call it under the incident's lock."""
+    if confirmed and _is_second_fault(incident, finding):
+        store.open_scope(incident, finding.summary, ScopeKind.SECOND_FAULT)
     facts = store.current(incident.pk)
     # A guess that nothing supports is shown, but not stated as a fact.
     if confirmed or finding.confidence > 0:
-        facts = _state_cause(facts, finding, confirmed)
+        facts = _state_cause(incident, facts, finding, confirmed)
     diagnosis = Diagnosis.objects.create(
         incident=incident,
         created_at=clock.now(),
@@ -46,14 +50,39 @@ def store_diagnosis(incident: Incident, finding: Finding, *, confirmed: bool) ->
     return diagnosis
 
 
-def _state_cause(facts: FactSnapshot, finding: Finding, confirmed: bool) -> FactSnapshot:
-    cause = {Field.COMPONENT: str(finding.resource), Field.FAILURE_MODE: finding.failure_mode}
+def _is_second_fault(incident: Incident, finding: Finding) -> bool:
+    """New alerts have led to another confirmed cause, beside one that nobody has disputed."""
+    blamed = store.current(incident.pk).state.facts[Field.COMPONENT]
+    return (
+        incident.last_event == Event.NEW_ALERT_MERGED
+        and blamed.value not in ("", str(finding.resource))
+        and all(event.explicit for event in blamed.because)
+    )
+
+
+def _state_cause(
+    incident: Incident, facts: FactSnapshot, finding: Finding, confirmed: bool
+) -> FactSnapshot:
+    component = str(finding.resource)
+    changes = IncidentContext.model_validate(incident.context).changes
+    own_changes = sorted((c for c in changes if c.service == component), key=lambda c: c.at)
+    cause = {
+        Field.COMPONENT: component,
+        Field.FAILURE_MODE: finding.failure_mode,
+        Field.SUSPECTED_CHANGE: own_changes[-1].summary if own_changes else "",
+    }
+    by_person = finding.source == Diagnosis.Source.PERSON
     events = store.statements(
         facts,
         {field: redact(value) for field, value in cause.items() if value},
-        source=Source.PERSON if finding.source == Diagnosis.Source.PERSON else Source.INVESTIGATION,
+        source=Source.PERSON if by_person else Source.INVESTIGATION,
         author=finding.reference or finding.source.label,
         explicit=confirmed,
         evidence=tuple(result.evidence_id for result in finding.checks),
     )
-    return store.commit(facts, events)
+    # Nobody said that the change is to blame; it only came first.
+    inferred = {"source": Source.INVESTIGATION, "explicit": False, "author": "recent changes"}
+    return store.commit(
+        facts,
+        [e.model_copy(update=inferred) if e.field == Field.SUSPECTED_CHANGE else e for e in events],
+    )

@@ -89,7 +89,8 @@ def report_triage(
     """Say what the alerts show. Call it under the incident's lock; it saves what follows."""
     seen = current(incident.pk)
     owner_source = Source.CATALOGUE if owner_from_catalogue else Source.ALERT
-    last_said = {(event.field, event.source): event.value for event in seen.state.events}
+    scope = seen.state.scopes[-1].number
+    last_said = {(e.field, e.source): e.value for e in seen.state.events if e.scope == scope}
     events = [
         event
         for field, value, source in (

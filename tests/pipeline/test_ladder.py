@@ -1,9 +1,11 @@
 import pytest
 
+from aiops.core import clock
 from aiops.core.errors import ConflictError, RefusedError
 from aiops.pipeline import responding
 from aiops.pipeline.standards import cheap_tier_threshold
 from incidents import stages
+from incidents.catalog.models import Change
 from incidents.facts import store
 from incidents.facts.corrections import correct, retract
 from incidents.facts.rules import Field
@@ -127,3 +129,33 @@ def test_a_responders_plan_takes_only_catalogue_actions_with_their_own_parameter
     ]:
         with pytest.raises(RefusedError, match=message):
             responding.diagnose(incident.pk, actor=estate.person, summary="Full", steps=[step])
+
+
+def test_a_change_just_before_the_fault_is_suspected_until_the_component_is_corrected(estate):
+    Change.objects.create(service="cart", at=clock.now(), summary="Deployed cart 2.1", key="1")
+    estate.fill("cart")
+    incident = estate.alert("DiskFull", "cart")
+
+    def suspected():
+        fact = store.current(incident.pk).state.facts[Field.SUSPECTED_CHANGE]
+        return fact.standing, fact.value
+
+    assert suspected() == ("known", "Deployed cart 2.1")
+    correct(incident.pk, Field.COMPONENT, "db", actor=estate.person)
+    assert suspected() == ("stale", "Deployed cart 2.1")
+
+
+def test_news_that_confirms_another_cause_opens_a_scope_for_the_second_fault(estate):
+    estate.fill("cart")
+    incident = estate.alert("DiskFull", "cart", group="disks")
+    estate.fill("search")
+    estate.alert("DiskFull", "search", group="disks", severity="critical")
+    (estate.logs_of("cart") / "app.log.1").unlink()
+
+    estate.timeline.run_for(minutes=6)
+
+    scopes = store.current(incident.pk).state.scopes
+    assert [(scope.kind, scope.facts[Field.COMPONENT].value) for scope in scopes] == [
+        (None, "cart"),
+        ("second_fault", "search"),
+    ]
