@@ -111,6 +111,7 @@ SPECTACULAR_SETTINGS = {
     "TITLE": "AIOps",
     "DESCRIPTION": "Whatever the console can do, under a token's role and teams.",
     "VERSION": "1",
+    "OAS_VERSION": "3.1.0",
     "SERVE_INCLUDE_SCHEMA": False,
     "SERVE_AUTHENTICATION": [],
     "COMPONENT_SPLIT_REQUEST": True,
@@ -125,6 +126,25 @@ UNFOLD = {
     "SITE_SUBHEADER": "Governance",
     "SITE_SYMBOL": "shield",
     "SHOW_HISTORY": False,
+    "SITE_FAVICONS": [{"rel": "icon", "href": "/static/console/icon.svg"}],
+    "COLORS": {
+        "primary": {
+            shade: f"oklch({lightness}% {chroma} 277)"
+            for shade, lightness, chroma in (
+                ("50", 96, 0.02),
+                ("100", 93, 0.03),
+                ("200", 87, 0.06),
+                ("300", 79, 0.11),
+                ("400", 67, 0.18),
+                ("500", 62, 0.21),
+                ("600", 51, 0.25),
+                ("700", 46, 0.23),
+                ("800", 40, 0.19),
+                ("900", 36, 0.14),
+                ("950", 26, 0.09),
+            )
+        }
+    },
 }
 
 ROOT_URLCONF = "aiops.urls"

@@ -8,12 +8,38 @@ from unfold.sites import UnfoldAdminSite
 
 from aiops.console.backends import is_admin
 
+# Each section lists apps, or single models that are taken out of their app.
+SECTIONS = {
+    "Alerts": ["alerts"],
+    "Paging": ["notify"],
+    "Catalogue": ["connectors", "catalog"],
+    "Investigation": ["runbooks", "investigation", "learning"],
+    "Remediation": ["remediation", "commands"],
+    "Access": ["auth", "core.apitoken"],
+    "Records": ["incidents", "core"],
+}
+_SECTION_OF = {label: section for section, labels in SECTIONS.items() for label in labels}
+
 
 class GovernanceSite(UnfoldAdminSite):
     index_title = "Governance"
 
     def has_permission(self, request: HttpRequest) -> bool:
         return is_admin(request.user)
+
+    def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
+        """Grouped by what an admin has come to do. A plug-in's app keeps its own name."""
+        apps = super().get_app_list(request, app_label)
+        if app_label:
+            return apps
+        sections: dict[str, Any] = dict.fromkeys(SECTIONS)
+        for app in apps:
+            for entry in app["models"]:
+                own = _SECTION_OF.get(app["app_label"], app["name"])
+                name = _SECTION_OF.get(entry["model"]._meta.label_lower, own)
+                sections[name] = sections.get(name) or app | {"name": name, "models": []}
+                sections[name]["models"].append(entry)
+        return list(filter(None, sections.values()))
 
     def login(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         """There is one login page, the console's."""

@@ -9,7 +9,6 @@ from django.utils.translation import gettext as _
 from aiops.api.commands.base import Command
 from aiops.api.filters import OPEN_STATES
 from aiops.api.situation import Situation
-from aiops.connectors import quoting
 from aiops.console.schema_forms import fields_for, values_of
 from aiops.core.types import JsonObject
 from incidents.alerts.scope import leading_alerts
@@ -151,14 +150,6 @@ class SplitForm(CommandForm):
         )
 
 
-class SilenceForm(CommandForm):
-    def adapt(self, now: Situation) -> None:
-        for alert in leading_alerts(now.incident, 1):
-            self.fields["matchers"].initial = ", ".join(
-                f"{name}={quoting.string(value)}" for name, value in sorted(alert.labels.items())
-            )
-
-
 class ReportForm(CommandForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -173,7 +164,6 @@ FORMS = {
     "pin_check": PinForm,
     "report": ReportForm,
     "run_probe": ProbeForm,
-    "silence": SilenceForm,
     "split": SplitForm,
 }
 

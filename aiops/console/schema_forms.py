@@ -1,12 +1,14 @@
 """Forms drawn from pydantic schemas, so that a new probe, action or command needs no template."""
 
 from collections.abc import Collection
+from datetime import timedelta
 from typing import Any
 
 from django import forms
 from django.utils.translation import gettext as _
 from pydantic import BaseModel
 
+from aiops.core.durations import format_duration
 from aiops.core.types import JsonObject
 
 LONG_TEXT = 1000
@@ -27,6 +29,9 @@ def fields_for(
 ) -> dict[str, forms.Field]:
     described = schema.model_json_schema()
     required = described.get("required", [])
+    for name, field in schema.model_fields.items():
+        if isinstance(field.default, timedelta):
+            described["properties"][name]["default"] = format_duration(field.default)
     return {
         prefix + name: _field(name, _resolved(spec, described), name in required)
         for name, spec in described["properties"].items()

@@ -1,18 +1,15 @@
 """Reporting, regrouping and silencing."""
 
 from datetime import timedelta
-from typing import Annotated
 
 from django.utils.translation import gettext_noop as _
 from pydantic import Field
 
 from aiops.api.commands.base import Command, Id, IncidentCommand, Line, Text
 from aiops.api.situation import Situation
-from aiops.core import clock
-from aiops.core.durations import Duration, format_duration
+from aiops.core.durations import Duration
 from aiops.core.errors import RefusedError
 from aiops.core.roles import Actor
-from incidents import actions
 from incidents.alerts import regrouping, reports, silences
 from incidents.catalog.models import Team
 from incidents.models import Incident
@@ -66,21 +63,16 @@ class Split(IncidentCommand):
 
 class Silence(IncidentCommand):
     name, label = "silence", _("Silence")
-    about = _("Matching alerts open no incident for this long. This incident stays open.")
+    about = _("For this long, the alerts that now fire here open or reopen no incident.")
 
-    matchers: Text = Field(description=_('As in Alertmanager: alertname="DiskFull", host=~"db.*"'))
-    duration: Annotated[Duration, Field(description=_("Such as 30m, 2h or 1d."))] = timedelta(
-        hours=2
-    )
-    comment: Line = Field(title=_("Why"))
+    duration: Duration = Field(timedelta(hours=2), description=_("Such as 30m, 2h or 1d."))
+    comment: Line = Field("", title=_("Why"))
 
     @classmethod
     def offered(cls, now: Situation) -> bool:
-        return now.context.alert_count > 0 and now.actor.team_ids is None
+        return now.context.firing_count > 0
 
     def run(self, incident_id: int, actor: Actor) -> None:
-        if self.duration > timedelta(days=366):
-            raise RefusedError("A silence can last a year at most.")
-        silences.silence(self.matchers, clock.now() + self.duration, self.comment, actor=actor)
-        note = f"Silenced {self.matchers} for {format_duration(self.duration)}: {self.comment}"
-        actions.comment(incident_id, note, actor=actor)
+        silences.silence_incident(
+            incident_id, actor=actor, duration=self.duration, comment=self.comment
+        )

@@ -1,0 +1,165 @@
+"""Walks every URL as a stranger, as each role and as a member of another team."""
+
+from dataclasses import dataclass
+
+import pytest
+from django.db import transaction
+from django.test import Client
+from django.urls import URLResolver, get_resolver, reverse
+
+from aiops.core.models import AuditEntry
+from aiops.core.roles import SYSTEM, Role
+from incidents.catalog.models import Team
+from learning.knowledge import add_document
+from tests.support.console import ApiClient, logged_in
+from tests.support.people import make_user
+
+VIEWER, RESPONDER, APPROVER = Role.VIEWER, Role.RESPONDER, Role.APPROVER
+
+
+@dataclass(frozen=True)
+class Rule:
+    # The least role for each method; None if the route does not take it.
+    get: Role | None = None
+    post: Role | None = None
+    # What the id in its path is. Another team gets 404 for an incident or an approval.
+    about: str = ""
+
+
+PUBLIC = {"api-healthz", "api-readyz", "api-schema", "console:login", "console:logout"}
+WEBHOOKS = {"ingest"}
+ON_AN_INCIDENT = """
+    acknowledge adopt_diagnosis answer ask cancel_agent comment confirm_cause correct_fact diagnose
+    known_issue merge pin_check reject_cause reopen resolve retract_fact retry run_probe silence
+    split take_over unpin_check verify
+"""
+COMMANDS = {
+    **dict.fromkeys(ON_AN_INCIDENT.split(), (RESPONDER, "incident")),
+    "release_target": (APPROVER, "incident"),
+    "approve": (APPROVER, "approval"),
+    "deny": (RESPONDER, "approval"),
+    "pause": (RESPONDER, ""),
+    "resume": (APPROVER, ""),
+    "reset_breaker": (APPROVER, ""),
+}
+RULES = {
+    **{f"api-{name}": Rule(None, role, about) for name, (role, about) in COMMANDS.items()},
+    **{f"console:{name}": Rule(role, role, about) for name, (role, about) in COMMANDS.items()},
+    "api-metrics": Rule(VIEWER),
+    "api-alerts": Rule(VIEWER),
+    "api-incidents": Rule(VIEWER, RESPONDER),
+    "api-incident": Rule(VIEWER, about="incident"),
+    "api-timeline": Rule(VIEWER, about="incident"),
+    "api-evidence": Rule(VIEWER, about="incident"),
+    "api-exchanges": Rule(VIEWER, about="incident"),
+    "console:home": Rule(VIEWER),
+    "console:insights": Rule(VIEWER),
+    "console:incidents": Rule(VIEWER),
+    "console:bulk": Rule(post=RESPONDER),
+    "console:report": Rule(RESPONDER, RESPONDER),
+    "console:incident": Rule(VIEWER, about="incident"),
+    "console:incident_part": Rule(VIEWER, about="incident"),
+    "console:evidence": Rule(VIEWER, about="incident"),
+    "console:knowledge": Rule(VIEWER, RESPONDER),
+    "console:document": Rule(VIEWER, RESPONDER, "document"),
+}
+
+
+def routes(patterns=None, namespace=""):
+    """The name and the parameters of each route."""
+    for pattern in get_resolver().url_patterns if patterns is None else patterns:
+        if isinstance(pattern, URLResolver):
+            inner = f"{pattern.namespace}:" if pattern.namespace else namespace
+            yield from routes(pattern.url_patterns, inner)
+        else:
+            yield f"{namespace}{pattern.name}", list(pattern.pattern.regex.groupindex)
+
+
+def attempt(client, method, url, form):
+    """The response, and whether anything was audited. Nothing stays changed."""
+    with transaction.atomic():
+        before = AuditEntry.objects.count()
+        response = getattr(client, method)(url, form)
+        audited = AuditEntry.objects.count() > before
+        transaction.set_rollback(True)
+    return response, audited
+
+
+def test_every_route_admits_only_whom_it_should(awaiting_approval):
+    ours = [(name, params) for name, params in routes() if not name.startswith("admin:")]
+    assert {name for name, _ in ours} == RULES.keys() | PUBLIC | WEBHOOKS
+    evidence = awaiting_approval.evidence.first().pk
+    ids = {
+        "incident": awaiting_approval.pk,
+        "approval": awaiting_approval.plans.get().request.pk,
+        "document": add_document("notes.md", b"Some notes", actor=SYSTEM).pk,
+    }
+    users = {role: make_user(role.value, role) for role in Role}
+    users["outsider"] = make_user("outsider", APPROVER, [Team.objects.create(name="elsewhere")])
+    clients = {
+        (who, is_api): ApiClient(user=user) if is_api else logged_in(user)
+        for who, user in users.items()
+        for is_api in (True, False)
+    }
+    wrong = []
+
+    for name, params in ours:
+        if not (rule := RULES.get(name)):
+            continue
+        values = {"id": ids.get(rule.about), "evidence_id": evidence, "part": "alerts"}
+        url = reverse(name, kwargs={param: values.get(param, "resolve") for param in params})
+        form = {"evidence": evidence} if name == "console:pin_check" else {}
+        is_api = name.startswith("api-")
+        for method in ("get", "post"):
+            if (role := getattr(rule, method)) is None:
+                continue
+            response, audited = attempt(Client(), method, url, form)
+            sent_away = response.status_code == 401 if is_api else "/login/" in response.url
+            wrong += [] if sent_away and not audited else [(name, method, "stranger")]
+            for who in users:
+                response, audited = attempt(clients[who, is_api], method, url, form)
+                if not _as_expected(response, audited, name, rule, role, who):
+                    wrong.append((name, method, who, response.status_code))
+                if who == "outsider" and awaiting_approval.title in response.text:
+                    wrong.append((name, method, "shows another team's incident"))
+
+    assert wrong == []
+
+
+def _as_expected(response, audited, name, rule, role, who):
+    if who == "outsider" and rule.about in ("incident", "approval"):
+        return response.status_code == 404 and not audited
+    if who != "outsider" and not who.includes(role):
+        return response.status_code == 403 and not audited
+    if who == "outsider" and name.endswith(("resume", "reset_breaker")):
+        return not audited
+    return response.status_code in (200, 201, 204, 302, 400, 409)
+
+
+@pytest.mark.django_db
+def test_only_the_admin_role_gets_into_any_admin_page():
+    clients = [Client()]
+    clients += [logged_in(make_user(role.value, role)) for role in (VIEWER, RESPONDER, APPROVER)]
+    named = {(name, tuple(params)) for name, params in routes() if name.startswith("admin:")}
+    opened = []
+
+    for name, params in named - {("admin:logout", ()), ("admin:login", ())}:
+        if name.endswith(":None"):
+            continue
+        values = {param: "core" if param == "app_label" else 1 for param in params}
+        url = reverse(name, kwargs=values)
+        for client in clients:
+            for response in (client.get(url), client.post(url)):
+                if not response.headers.get("Location", "").startswith("/admin/login/"):
+                    opened.append(url)
+
+    assert len(named) > 50
+    assert opened == []
+    assert clients[-1].get("/admin/", follow=True).status_code == 403
+    assert clients[0].get("/admin/", follow=True).request["PATH_INFO"] == "/login/"
+
+
+@pytest.mark.django_db
+@pytest.mark.parametrize("url", ["/healthz", "/readyz", "/api/schema", "/login/"])
+def test_public_routes_need_no_login(client, url):
+    assert client.get(url).status_code == 200

@@ -1,0 +1,324 @@
+import re
+from datetime import date, timedelta
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from hypothesis import given
+from hypothesis import strategies as st
+
+from aiops.connectors.models import Connection
+from aiops.console.diagrams import MOST_NODES, lay_out
+from aiops.core import clock
+from aiops.core.roles import SYSTEM, Role
+from incidents import actions
+from incidents.alerts.models import Silence
+from incidents.evidence.models import CheckResult, Evidence
+from incidents.evidence.probes import PROBES
+from incidents.investigation.models import AgentRun, Exchange, Hypothesis, Question
+from incidents.models import Incident
+from incidents.states import Status
+from learning.models import KnowledgeDocument
+from remediation.actions import catalogue
+from tests.support.alerts import fire, member, send
+from tests.support.console import logged_in
+from tests.support.incidents import incident_in
+from tests.support.jobs import run_jobs
+from tests.support.people import make_user
+
+pytestmark = pytest.mark.django_db
+
+MARKUP = '<img src=x onerror="alert(1)">'
+
+
+def buttons(client, incident):
+    html = client.get(incident.get_absolute_url()).text
+    return set(re.findall(r'hx-(?:get|post)="/(?:incidents|approvals)/\d+/([a-z-]+)/[?"]', html))
+
+
+def do(client, incident, command, **form):
+    response = client.post(f"{incident.get_absolute_url()}{command}/", form)
+    assert response.status_code == 302, response.context["form"].errors
+    incident.refresh_from_db()
+    return response
+
+
+def add_agent_work(incident, text, rows=1):
+    now = clock.now()
+    run, _ = AgentRun.objects.get_or_create(
+        incident=incident,
+        incident_version=incident.version,
+        defaults={"created_at": now, "state": "waiting_user"},
+    )
+    for number in range(run.hypotheses.count(), run.hypotheses.count() + rows):
+        evidence = Evidence.objects.create(
+            incident=incident, at=now, summary=text, query=text, data={"lines": [text]}
+        )
+        check = CheckResult.objects.create(
+            evidence=evidence, definition={"name": text}, outcome="holds", explanation=text
+        )
+        hypothesis = Hypothesis.objects.create(
+            run=run, number=number, description=text, verdict=text, prior=0.5
+        )
+        hypothesis.checks.add(check)
+        Question.objects.create(
+            incident=incident, run=run, from_agent=True, asked_at=now, text=text
+        ).evidence.add(evidence)
+        Exchange.objects.create(
+            incident=incident, at=now, request=[text], input_tokens=1, output_tokens=1
+        )
+        actions.comment(incident.pk, text, actor=SYSTEM)
+
+
+def test_the_page_shows_the_exact_change_before_approval(console, awaiting_approval, old_log):
+    html = console.get(awaiting_approval.get_absolute_url()).text
+
+    plan = awaiting_approval.plans.get()
+    for text in (old_log.name, "cannot be undone", "At least 80% of the space is used"):
+        assert text in html
+    assert plan.decisions.get().reasons[0] in html.replace("&#x27;", "'")
+    assert awaiting_approval.alerts.get().group_reason in html
+    assert plan.summary in console.get("/").text.replace("&#x27;", "'")
+
+
+def test_each_role_is_offered_only_what_it_may_do(console, awaiting_approval):
+    viewer, responder = (logged_in(make_user(it.value, it)) for it in (Role.VIEWER, Role.RESPONDER))
+
+    assert buttons(viewer, awaiting_approval) == set()
+    assert buttons(console, awaiting_approval) - buttons(responder, awaiting_approval) == {
+        "approve"
+    }
+
+
+@pytest.mark.parametrize("status", Status)
+@pytest.mark.parametrize("command", ["take-over", "resolve", "reopen", "retry"])
+def test_a_button_is_offered_exactly_when_its_transition_is_legal(console, status, command):
+    incident = incident_in(status)
+
+    offered = command in buttons(console, incident)
+    response = console.post(f"{incident.get_absolute_url()}{command}/")
+
+    assert response.status_code == (302 if offered else 409)
+
+
+def test_a_denial_needs_a_reason_and_a_late_approval_says_why_it_failed(console, awaiting_approval):
+    url = f"/approvals/{awaiting_approval.plans.get().request.pk}"
+
+    assert console.post(f"{url}/deny/").status_code == 400
+    assert console.post(f"{url}/deny/", {"reason": "Not now"}).status_code == 302
+    late = console.post(f"{url}/approve/")
+
+    assert late.status_code == 409
+    assert "denied (ada)" in late.text
+
+
+def test_a_responder_probes_pins_and_plans_a_fix(console, awaiting_approval, old_log):
+    incident = awaiting_approval
+    do(console, incident, "take-over")
+
+    shown = console.get(do(console, incident, "run-probe", probe="disk_usage").url)
+    comparison = {"field": "used_percent", "op": ">", "value": "85", "meaning": "Nearly full"}
+    do(console, incident, "pin-check", evidence=shown.context["item"].pk, **comparison)
+    step = {"step1": "clean_disk", "step1-arg-pattern": "orders.*"}
+    do(console, incident, "diagnose", summary="Rotated logs pile up", **step)
+    run_jobs()
+
+    plan = incident.plans.last()
+    assert plan.diagnosis.decisive_checks.get().outcome == "holds"
+    assert plan.steps.get().args["pattern"] == "orders.*"
+    assert "approve" in buttons(console, incident)
+
+
+def test_every_probe_and_action_gets_a_form_from_its_schema(console):
+    url = incident_in(Status.ESCALATED).get_absolute_url()
+    pages = [
+        ("run-probe", "probe", "arg-", PROBES),
+        ("diagnose", "step1", "step1-arg-", catalogue()),
+    ]
+
+    for command, choice, prefix, schemas in pages:
+        for name, schema in schemas.items():
+            response = console.post(f"{url}{command}/", {choice: name, "redraw": "1"})
+            assert response.status_code == 200
+            for field in schema.model_fields:
+                assert f'name="{prefix}{field}"' in response.text
+
+
+def test_correcting_a_fact_withdraws_the_waiting_plan(console, awaiting_approval):
+    do(console, awaiting_approval, "correct-fact", field="component", value="ledger")
+
+    assert "approve" not in buttons(console, awaiting_approval)
+    assert (
+        "corrected from orders to ledger" in console.get(awaiting_approval.get_absolute_url()).text
+    )
+
+
+def test_two_people_who_differ_see_a_conflict_and_can_settle_it(console):
+    incident, fact = incident_in(Status.ESCALATED), {"field": "component", "seen_version": 0}
+    do(console, incident, "correct-fact", value="cache", **fact)
+    do(logged_in(make_user("bob")), incident, "correct-fact", value="queue", **fact)
+    page = console.get(incident.get_absolute_url())
+    assert "These disagree" in page.text
+
+    fact["seen_version"] = page.context["facts_version"]
+    do(console, incident, "correct-fact", value="queue", **fact)
+
+    assert "These disagree" not in console.get(incident.get_absolute_url()).text
+
+
+def test_the_agent_s_question_is_on_the_home_page_until_it_is_answered(console):
+    incident = incident_in(Status.INVESTIGATING, deadline_at=clock.now() + timedelta(minutes=9))
+    add_agent_work(incident, "Was there a deploy?")
+    assert "Was there a deploy?" in console.get("/").text
+
+    do(console, incident, "answer", question=incident.questions.get().pk, text="At noon")
+
+    assert incident.questions.get().answer == "At noon"
+    assert "Was there a deploy?" not in console.get("/").text
+
+
+def test_alerts_are_split_off_and_merged_back(console, source):
+    first, second = (fire(source, alertname=name, service="cart") for name in ("Slow", "Failing"))
+
+    do(console, first.incident, "split", alerts=[second.pk])
+    second.refresh_from_db()
+    assert second.incident != first.incident
+    do(console, second.incident, "merge", into=first.incident_id)
+
+    assert first.incident.alerts.count() == 2
+
+
+def test_silencing_an_incident_mutes_its_own_alerts_only(console, source):
+    incident = fire(source, service="cart").incident
+    form = console.get(f"{incident.get_absolute_url()}silence/").context["form"]
+
+    do(console, incident, "silence", duration=form["duration"].value())
+
+    assert Silence.objects.get().created_by == "ada"
+    assert fire(source, service="cart", pod="new").muted_by
+    assert not fire(source, service="search").muted_by
+
+
+def test_a_known_issue_moves_to_its_own_list(console):
+    incident = incident_in(Status.ESCALATED)
+    until = date.fromordinal(clock.now().toordinal() + 7)
+
+    do(console, incident, "known-issue", owner="Storage team", until=until)
+
+    assert incident.status == Status.RESOLVED
+    assert "Storage team" in console.get("/").text
+
+
+def test_a_pause_shows_until_someone_resumes(console):
+    console.post("/remediation/pause/", {"reason": "Moving racks"})
+    assert "Moving racks" in console.get(incident_in().get_absolute_url()).text
+
+    console.post("/remediation/resume/")
+
+    assert "Moving racks" not in console.get("/").text
+
+
+def test_an_empty_install_says_what_to_do_and_a_failing_connection_shows():
+    root = logged_in(make_user("root", Role.ADMIN))
+    guide = root.get("/").context["guide"]
+    assert [root.get(url).status_code for done, _, _, url in guide if not done] == [200] * 5
+
+    Connection.objects.create(name="metrics", kind="prometheus", last_error="Connection refused")
+
+    assert "Connection refused" in root.get("/").text
+
+
+def test_the_list_shows_open_incidents_unless_the_address_says_otherwise(console):
+    cart = incident_in(Status.ESCALATED, title="购物车 is 100% down", severity="critical")
+    search = incident_in(title="Search is slow")
+    old = incident_in(Status.RESOLVED, title="Search was down")
+
+    def listed(**query):
+        return console.get("/incidents/", query).context["rows"]
+
+    assert listed() == [search, cart]
+    assert listed(status="", q="search") == [old, search]
+    assert listed(q="购物") == listed(q="%") == listed(q=f"#{cart.pk}") == [cart]
+    assert listed(severity="critical") == listed(before=search.pk) == [cart]
+
+
+def test_a_bulk_action_does_what_it_can_and_names_the_rest(console):
+    first, second = incident_in(Status.ESCALATED), incident_in(Status.RESOLVED)
+
+    page = console.post("/incidents/resolve/", {"incident": [first.pk, second.pk]}, follow=True)
+
+    assert not Incident.objects.open().exists()
+    assert f"#{second.pk} is resolved" in page.text
+
+
+def test_a_document_is_uploaded_read_and_removed(console):
+    files = [SimpleUploadedFile("cart.md", b"# Cart\nFlush it."), SimpleUploadedFile("a.pdf", b"%")]
+
+    page = console.post("/knowledge/", {"files": files}, follow=True)
+
+    url = f"/knowledge/{KnowledgeDocument.objects.get().pk}/"
+    assert "a.pdf is not Markdown or text" in page.text
+    assert "Flush it." in console.get(url).text
+    console.post(url)
+    assert not KnowledgeDocument.objects.exists()
+
+
+def test_insights_give_each_figure_with_its_count(console, source):
+    send(source, *(member(service="cart", pod=str(number)) for number in range(10)))
+    start = clock.now() - timedelta(hours=1)
+    for minutes, tier in ((2, 1), (4, 1), (30, 3)):
+        end = start + timedelta(minutes=minutes)
+        incident_in(Status.RESOLVED, created_at=start, resolved_at=end, tier=tier)
+
+    figures = console.get("/insights/").context
+
+    assert (figures["to_resolve"], figures["resolved"]) == (timedelta(minutes=4), 3)
+    assert (figures["runbook_hits"].part, figures["runbook_hits"].whole) == (2, 3)
+    assert figures["noise"].value == 0.9
+
+
+def test_what_senders_people_and_models_write_stays_text(console, source):
+    sent = member(alertname=MARKUP, service=MARKUP, items=MARKUP, annotations={"summary": MARKUP})
+    send(source, sent | {"generatorURL": "javascript:alert(1)"})
+    incident = Incident.objects.get()
+    add_agent_work(incident, MARKUP)
+    url = incident.get_absolute_url()
+    parts = [f"{url}all/{part}/" for part in ("alerts", "evidence", "exchanges", "timeline")]
+
+    for page in ("/", "/incidents/", url, f"{url}evidence/{incident.evidence.last().pk}/", *parts):
+        response = console.get(page)
+        assert "&lt;img src=x" in response.text
+        assert not re.search(r"<img src=x|javascript:|<style| style=|<script>", response.text)
+        assert "default-src 'self'" in response.headers["Content-Security-Policy"]
+
+
+def test_the_number_of_queries_does_not_grow_with_the_rows(console, api, source, awaiting_approval):
+    incident = awaiting_approval
+    url = incident.get_absolute_url()
+    pages = ["/", "/incidents/", "/insights/", url, f"{url}all/alerts/", f"{url}all/timeline/"]
+    calls = ["/api/v1/alerts", "/api/v1/incidents", f"/api/v1{url}", f"/api/v1{url}evidence"]
+
+    def queries_after_adding(rows):
+        add_agent_work(incident, "More", rows)
+        send(source, *(member(service="orders", pod=f"{rows}-{n}") for n in range(rows * 10)))
+        for _ in range(rows):
+            incident_in(Status.ESCALATED, team=incident.team)
+        counts = {}
+        for client, path in [(console, page) for page in pages] + [(api, call) for call in calls]:
+            with CaptureQueriesContext(connection) as queries:
+                assert client.get(path).status_code == 200
+            counts[path] = len(queries)
+        return counts
+
+    assert queries_after_adding(1) == queries_after_adding(12)
+
+
+@given(st.lists(st.tuples(*[st.integers(0, 40).map(str)] * 2)))
+def test_the_topology_keeps_the_first_suspect_and_never_overlaps(calls):
+    suspect = calls[-1][1] if calls else ""
+
+    graph = lay_out(calls, [suspect])
+
+    assert len({(node.x, node.y) for node in graph.nodes}) == len(graph.nodes) <= MOST_NODES
+    assert (suspect in {node.name for node in graph.nodes}) == bool(calls)

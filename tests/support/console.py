@@ -1,0 +1,74 @@
+"""Clients for the console and the API, and an incident with something on every part of its page."""
+
+import os
+import time
+from datetime import timedelta
+
+import pytest
+from django.test import Client
+
+from aiops.connectors.models import Connection
+from aiops.core.roles import SYSTEM, Role
+from aiops.core.secrets import new_token
+from aiops.core.tokens import issue_token
+from incidents.catalog.models import Service, Target, Team
+from tests.support.alerts import fire, triage_settings
+from tests.support.jobs import run_jobs
+from tests.support.people import make_user
+
+
+def logged_in(user):
+    client = Client()
+    client.force_login(user)
+    return client
+
+
+class ApiClient(Client):
+    def __init__(self, role=Role.ADMIN, user=None):
+        token = issue_token(new_token(), role, actor=SYSTEM, user=user)
+        super().__init__(headers={"Authorization": f"Bearer {token}"})
+
+    def post(self, path, data=None, **options):
+        return super().post(path, data or {}, content_type="application/json", **options)
+
+
+@pytest.fixture
+def api(db):
+    return ApiClient(Role.APPROVER)
+
+
+@pytest.fixture
+def console(db):
+    return logged_in(make_user("ada", Role.APPROVER))
+
+
+@pytest.fixture
+def old_log(tmp_path):
+    """It fills nine tenths of its folder's quota."""
+    path = tmp_path.resolve() / "orders.log.1"
+    path.write_bytes(b"x" * 900_000)
+    os.utime(path, (time.time() - 86400,) * 2)
+    return path
+
+
+@pytest.fixture
+def awaiting_approval(source, old_log):
+    """The team shop's incident, which the library's runbook proposes to fix by deleting a log."""
+    from runbooks.versions import install_library
+
+    install_library()
+    triage_settings(group_wait=timedelta(0))
+    Service.objects.create(name="orders", team=Team.objects.create(name="shop"))
+    Target.objects.create(
+        name="orders-logs",
+        kind=Target.Kind.FOLDER,
+        service="orders",
+        connection=Connection.objects.create(name="here", kind="local"),
+        write_connection=Connection.objects.create(name="here-write", kind="local", access="write"),
+        config={"path": str(old_log.parent), "quota_bytes": 1_000_000, "deletable": ["*.log.*"]},
+    )
+    incident = fire(source, alertname="DiskFull", service="orders").incident
+    run_jobs()
+    incident.refresh_from_db()
+    assert incident.status == "rca_ready", incident.status_reason
+    return incident
