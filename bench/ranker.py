@@ -35,7 +35,7 @@ def by_largest_deviation(case, centre, spread):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)
         scale = spread(before)
-        # As scikit-learn's scalers do, which the published code of both uses.
+        # A flat past would divide by nought.
         scale[scale < 1e-12] = 1
         deviation = np.nan_to_num(
             np.nanmax(np.abs(during - centre(before, axis=0)) / scale, axis=0)

@@ -1,20 +1,22 @@
 """What a responder says to the agent: an answer, a follow-up question, or "stop"."""
 
 from django.db import transaction
+from django.db.models import F
 
 from aiops.core import clock, jobs
 from aiops.core.errors import ConflictError, RefusedError
 from aiops.core.jobs import JobKind, Queue
 from aiops.core.redaction import redact
 from aiops.core.roles import Actor
-from incidents import stages
+from incidents import lifecycle, stages
 from incidents.actions import lock_for
 from incidents.investigation import runs
 from incidents.investigation.gateway import has_model
 from incidents.investigation.models import AgentRun, InvestigationSettings, Question
 from incidents.models import Incident
 
-# Keyed by the incident's id.
+# Both are keyed by the incident's id.
+END_WAITS = JobKind("agent.end_waits", Queue.INVESTIGATION)
 FOLLOW_UP = JobKind("agent.follow_up", Queue.INVESTIGATION)
 LONGEST_TEXT = 2000
 MOST_OPEN_QUESTIONS = 3
@@ -22,7 +24,8 @@ MOST_OPEN_QUESTIONS = 3
 
 def waiting_question(incident_id: int) -> Question | None:
     """The agent's question that a responder can answer now."""
-    return Question.objects.filter(incident=incident_id, from_agent=True, closed_at=None).first()
+    unanswered = Question.objects.filter(incident=incident_id, from_agent=True, closed_at=None)
+    return unanswered.filter(run__incident_version=F("incident__version")).first()
 
 
 @transaction.atomic
@@ -32,22 +35,35 @@ def answer_question(incident_id: int, question_id: int, text: str, *, actor: Act
     if question is None or question.pk != question_id:
         raise ConflictError("The agent is no longer waiting for that answer.")
     question.answer, question.answered_by = _checked(text, "answer"), actor.name
-    resume(question, question.run, incident)
-    question.run.save()
+    _resume(question, incident)
     runs.note(question.run, "agent_answered_by_person", f"Answered: {question.answer}", actor)
-    jobs.enqueue(stages.INVESTIGATE, incident_id)
     return question
 
 
-def resume(question: Question, run: AgentRun, incident: Incident) -> None:
+@transaction.atomic
+def end_waits(incident_id: int) -> None:
+    """Stop the runs that the incident has left behind, and give up on an overdue answer."""
+    incident = lifecycle.lock_one(incident_id)
+    for run in incident.agent_runs.filter(outcome="", incident_version__lt=incident.version):
+        runs.stop(run, AgentRun.Outcome.CANCELLED, "The agent stopped: the incident has moved on.")
+        run.save()
+    question = waiting_question(incident_id)
+    if question and question.run.deadline_at and question.run.deadline_at <= clock.now():
+        _resume(question, incident)
+        runs.note(question.run, "agent_unanswered", "Nobody answered, so the agent goes on.")
+
+
+def _resume(question: Question, incident: Incident) -> None:
     """Close the agent's question. The time that it waited is given back to the run."""
-    question.closed_at = clock.now()
+    run, question.closed_at = question.run, clock.now()
     question.save()
     runs.move(run, AgentRun.State.THINKING)
     used = question.asked_at - run.created_at
     left = InvestigationSettings.load().max_time - used
     run.deadline_at = runs.within_deadline(run, incident, question.closed_at + left)
+    run.save()
     jobs.enqueue(stages.ANNOUNCE, incident.pk)
+    jobs.enqueue(stages.INVESTIGATE, incident.pk)
 
 
 @transaction.atomic

@@ -186,12 +186,13 @@ class AgentRun(models.Model):
     # Why it ended, in a sentence.
     reason = models.TextField(blank=True)
     created_at = models.DateTimeField()
+    # When its time is up or, while it waits for an answer, when it goes on without one.
     deadline_at = models.DateTimeField(null=True)
     rounds = models.PositiveSmallIntegerField(default=0)
     tokens = models.PositiveIntegerField(default=0)
     # What earlier tiers found, and the knowledge retrieved, as the model is shown them.
     briefing = models.JSONField(default=dict)
-    # The model's latest reply, kept so that a crash does not lose or repeat it.
+    # What is left to do of the model's latest reply, so that a crash does not lose it.
     reply = models.JSONField(default=dict)
     # What the model has been shown of each piece of evidence, by its id.
     excerpts = models.JSONField(default=dict)

@@ -5,6 +5,7 @@ turn. So no server can drop history or miss the reasoning that went with it.
 """
 
 import json
+from collections.abc import Container
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -80,7 +81,7 @@ def read_reply(completion: Completion, schema: type[Reply]) -> Reply:
     calls = choice.message.tool_calls
     given = calls[0].function.arguments if calls else choice.message.content or ""
     try:
-        value = given if isinstance(given, dict) else _first_object(given)
+        value: Any = given if isinstance(given, dict) else _first_object(given)
         # Where a server does not parse tool calls, they arrive as text.
         if value.get("name") == TOOL:
             value = value.get("arguments", value.get("parameters"))
@@ -116,12 +117,19 @@ def plain_schema(model: type[BaseModel]) -> JsonObject:
     return plain(schema)
 
 
-def signature(name: str, model: type[BaseModel]) -> str:
-    """A probe or an action in one line, at a fraction of the tokens of its JSON schema."""
+def signature(name: str, model: type[BaseModel], explained: Container[str] = ()) -> str:
+    """A probe or an action in one line, at a fraction of the tokens of its JSON schema.
+
+    The arguments in `explained` go without their descriptions.
+    """
     schema = plain_schema(model)
     arguments = [
         f"{argument}{'' if argument in schema.get('required', []) else '?'}: {_type(part)}"
-        + (f" ({part['description'].rstrip('.')})" if "description" in part else "")
+        + (
+            f" ({part['description'].rstrip('.')})"
+            if "description" in part and argument not in explained
+            else ""
+        )
         for argument, part in schema["properties"].items()
     ]
     purpose = " ".join(schema.get("description", "").partition("\n\n")[0].split())

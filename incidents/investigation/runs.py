@@ -15,7 +15,8 @@ from incidents.investigation.models import AgentRun, Hypothesis, InvestigationSe
 from incidents.models import Incident
 
 AGENT = Actor("agent")
-State, Outcome = AgentRun.State, AgentRun.Outcome
+State = AgentRun.State
+Outcome = AgentRun.Outcome
 
 # Besides these, a run can be stopped in any active state.
 MOVES = {
@@ -31,7 +32,7 @@ _TIME_TO_ESCALATE = timedelta(seconds=20)
 
 
 class RunOvertakenError(ConflictError):
-    """The run was cancelled, or another worker moved it on."""
+    """The run was cancelled, or it or its incident has moved on."""
 
 
 @contextmanager
@@ -40,7 +41,8 @@ def changing(run: AgentRun) -> Iterator[Incident]:
     with transaction.atomic():
         incident = lifecycle.lock_one(run.incident_id)
         jobs.hold_lease()
-        if not AgentRun.objects.filter(pk=run.pk, step=run.step).exists():
+        current = AgentRun.objects.filter(pk=run.pk, step=run.step).exists()
+        if not current or run.incident_version not in (None, incident.version):
             raise RunOvertakenError(f"{run} has moved on.")
         yield incident
         run.save()
@@ -57,7 +59,7 @@ def begin(run: AgentRun, incident: Incident) -> None:
     move(run, State.THINKING)
     run.rounds = run.tokens = 0
     run.outcome = run.reason = ""
-    run.objections = []
+    run.reply, run.objections = {}, []
     run.deadline_at = within_deadline(
         run, incident, clock.now() + InvestigationSettings.load().max_time
     )

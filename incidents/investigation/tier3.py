@@ -1,10 +1,28 @@
 """Tier 3: the ranker's suspects, and an agent that tests hypotheses about them."""
 
-from incidents.context import IncidentContext
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+
+from django.db import transaction
+
+from aiops.core import clock, jobs
+from incidents import lifecycle
 from incidents.evidence.observer import Observer
+from incidents.evidence.probes.base import Scope
+from incidents.investigation import runs
+from incidents.investigation.briefing import brief
+from incidents.investigation.conversation import END_WAITS, end_waits
 from incidents.investigation.findings import Finding, Passage
-from incidents.investigation.models import Diagnosis
+from incidents.investigation.gateway import has_model
+from incidents.investigation.investigator import Investigator, support
+from incidents.investigation.models import AgentRun, Diagnosis, Hypothesis
+from incidents.investigation.suspects import name_suspects, resource_named, verdict
 from incidents.models import Incident
+
+Status = Hypothesis.Status
+# For a first suspect that stands out. Statistics alone never come near confirming a cause.
+RANKER_CONFIDENCE = 0.5
 
 
 def investigate(
@@ -15,12 +33,79 @@ def investigate(
     earlier: list[Finding],
     threshold: float,
 ) -> Finding | None:
-    """None if the agent waits for a person, or if the incident has moved on."""
-    candidates = IncidentContext.model_validate(incident.context).candidates
+    """None if the agent waits for a person, or if the incident has moved on.
+
+    Only a confirmed cause has a confidence of `threshold` or more.
+    """
+    run = incident.agent_runs.filter(incident_version=incident.version).first()
+    if run is None:
+        problems = name_suspects(incident, observer.scope)
+        if not has_model():
+            return _suspected(incident, observer.scope, problems)
+        run = _start(incident, knowledge, earlier)
+    with suppress(runs.RunOvertakenError):
+        Investigator(run, replace(observer, asked_by=runs.AGENT.name), threshold).drive()
+    end_waits(incident.pk)
+    run.refresh_from_db()
+    if run.active or not Incident.objects.filter(pk=incident.pk, version=incident.version).exists():
+        return None
+    return _concluded(run, incident, observer.scope, threshold)
+
+
+@transaction.atomic
+def _start(incident: Incident, knowledge: list[Passage], earlier: list[Finding]) -> AgentRun:
+    lifecycle.lock_one(incident.pk)
+    jobs.hold_lease()
+    run = AgentRun(incident=incident, incident_version=incident.version, created_at=clock.now())
+    runs.begin(run, incident)
+    brief(run, incident, knowledge, earlier)
+    run.save()
+    if incident.deadline_at:
+        # In case its worker dies and the incident is taken over before another comes.
+        jobs.enqueue(END_WAITS, incident.pk, due_at=incident.deadline_at + timedelta(minutes=1))
+    return run
+
+
+def _suspected(incident: Incident, scope: Scope, notes: list[str]) -> Finding:
+    suspects = list(incident.suspects.all())
+    first = suspects[0] if suspects else None
     return Finding(
         source=Diagnosis.Source.RANKER,
-        summary=f"Not sure. Suspects: {', '.join(c.name for c in candidates) or 'none'}.",
-        confidence=0,
-        resource=candidates[0].resource if candidates else incident.resource,
-        reasons=[f"{c.name}: {' '.join(c.reasons)}" for c in candidates],
+        summary=verdict(suspects),
+        confidence=RANKER_CONFIDENCE if first and first.stands_out else 0,
+        resource=resource_named(first.component, incident, scope.resource)
+        if first
+        else scope.resource,
+        reasons=[*(f"Suspect {suspect.rank}, {suspect}" for suspect in suspects), *notes],
+        labels=scope.labels,
+    )
+
+
+def _concluded(run: AgentRun, incident: Incident, scope: Scope, threshold: float) -> Finding:
+    hypotheses = list(run.hypotheses.all())
+    best = next((h for h in hypotheses if h.status in (Status.CONFIRMED, Status.BEST_EFFORT)), None)
+    ruled_out = [
+        f"Ruled out, {h.component}: {h.verdict}" for h in hypotheses if h.status == Status.REFUTED
+    ]
+    suspected = _suspected(incident, scope, [run.reason, *ruled_out])
+    # A hypothesis that no check supports is a guess, and must not displace the statistics.
+    if best is None or not best.confidence or run.outcome == AgentRun.Outcome.CANCELLED:
+        return replace(suspected, summary=f"{suspected.summary} {run.reason}", reference=str(run))
+    confirmed = best.status == Status.CONFIRMED
+    titles = {passage["citation"]: passage["title"] for passage in run.briefing["knowledge"]}
+    return Finding(
+        source=Diagnosis.Source.AGENT,
+        summary=best.description if confirmed else f"Best effort: {best.description}",
+        confidence=best.confidence if confirmed else min(best.confidence, threshold - 0.01),
+        resource=resource_named(best.component, incident, scope.resource),
+        failure_mode=best.failure_mode,
+        reasons=[
+            *filter(None, [best.verdict]),
+            *support(best).reasons,
+            *(f"Drew on: {titles[citation]} ({citation})" for citation in best.citations),
+            *(ruled_out if confirmed else suspected.reasons),
+        ],
+        checks=list(best.checks.select_related("evidence").order_by("pk")),
+        labels=scope.labels,
+        reference=str(run),
     )

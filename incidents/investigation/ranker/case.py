@@ -43,6 +43,7 @@ class Case:
     calls: Sequence[tuple[str, str]] = ()
     logs: Sequence[LogLine] = ()
     changes: Sequence[Change] = ()
+    also_alerting: Sequence[str] = ()
 
     @property
     def services(self) -> list[str]:
@@ -53,6 +54,6 @@ class Case:
         return sorted(named - {""})
 
 
-def onset_before(alert_time: float, step: float, first_sample: float) -> float:
-    """An alert lags its fault. The allowance for that leaves most of a short history normal."""
-    return alert_time - max(min(120, (alert_time - first_sample) / 2), step)
+def onset_before(alert_time: float, step: float, first_sample: float, lag: float = 120) -> float:
+    """An alert lags its fault. The allowance for that leaves half of a short history normal."""
+    return alert_time - max(min(lag, (alert_time - first_sample) / 2), step)

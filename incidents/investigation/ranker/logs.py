@@ -40,7 +40,7 @@ def bursts(case: Case) -> list[Burst]:
     examples = {}
     for line in case.logs:
         if line.level.upper().startswith(_SERIOUS):
-            key = (line.service, _template(line.message))
+            key = (line.service, template_of(line.message))
             counts[line.time >= case.onset][key] += 1
             examples[key] = line.message
     writers = Counter(template for _, template in examples)
@@ -56,7 +56,7 @@ def bursts(case: Case) -> list[Burst]:
     return found
 
 
-def _template(message: str) -> str:
+def template_of(message: str) -> str:
     words = [word for word in _WORD.findall(message[:300]) if not any(map(str.isdigit, word))]
     return " ".join(words[:_TEMPLATE_WORDS])
 

@@ -49,7 +49,7 @@ def meaning(metric: str) -> Meaning:
     name, _, seen_by = metric.partition("_from_")
     words = [word.lower() for word in _WORD.findall(name)]
     kind, direction = next(
-        (found for pattern, *found in _VOCABULARY if any(map(pattern.fullmatch, words))),
+        ((kind, way) for known, kind, way in _VOCABULARY if any(map(known.fullmatch, words))),
         (Kind.OTHER, 0),
     )
     if kind == Kind.LATENCY and _OUTGOING.intersection(words):

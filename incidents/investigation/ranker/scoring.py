@@ -71,8 +71,8 @@ class _Graph:
                 self.callers[callee].append(caller)
 
 
-def _depths(start: str, links: dict[str, list[str]]) -> dict[str, int]:
-    depths, queue = {start: 0}, [start]
+def _depths(starts: list[str], links: dict[str, list[str]]) -> dict[str, int]:
+    depths, queue = dict.fromkeys(starts, 0), list(starts)
     for service in queue:
         for linked in links.get(service, []):
             if linked not in depths:
@@ -83,7 +83,9 @@ def _depths(start: str, links: dict[str, list[str]]) -> dict[str, int]:
 
 def rank(case: Case, weights: Weights = Weights()) -> Ranking:
     graph = _Graph(case.calls)
-    depths = _depths(case.alert_service, graph.callees)
+    depths = _depths([case.alert_service, *case.also_alerting], graph.callees)
+    # Unless its calls are known, nothing can be said to be out of the alerting service's reach.
+    mapped = any(case.alert_service in call for call in case.calls)
     clues = defaultdict(list)
     for clue in _clues(case, graph, weights):
         if clue.points:
@@ -94,8 +96,7 @@ def rank(case: Case, weights: Weights = Weights()) -> Ranking:
         score = max(sum(clue.points for clue in own), 0)
         # The three that count most for it, and all that count against it.
         told = [clue.text for place, clue in enumerate(own) if place < 3 or clue.points < 0]
-        # With no known calls, nothing can be said to be out of the alerting service's reach.
-        if own and service not in depths and len(depths) > 1:
+        if own and mapped and service not in depths:
             score *= weights.unrelated
             told.append(f"{case.alert_service} is not known to depend on it")
         series = next((clue.series for clue in own if clue.series), None)
@@ -148,7 +149,7 @@ def _possibly_fronted(graph: _Graph, measured: Set[str]) -> dict[str, list[str]]
     fronted = {}
     for node in opaque:
         siblings = {other for caller in graph.callers[node] for other in graph.callees[caller]}
-        fronted[node] = sorted(siblings - opaque - _depths(node, graph.callers).keys())
+        fronted[node] = sorted(siblings - opaque - _depths([node], graph.callers).keys())
     return fronted
 
 

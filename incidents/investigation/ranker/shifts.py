@@ -41,7 +41,7 @@ def shifts(case: Case) -> list[Shift]:
         warnings.simplefilter("ignore", RuntimeWarning)
         strengths, usual, now = _measure(case, case.values[~during], case.values[during])
     views = defaultdict(list)
-    for column in np.flatnonzero(np.isfinite(strengths)):
+    for column in np.flatnonzero(np.isfinite(strengths)).tolist():
         series = case.series[column]
         told = meaning(series.metric)
         shift = Shift(series, float(strengths[column]), usual[column], now[column])
@@ -93,7 +93,7 @@ def _of_its_like(case: Case, figures: Floats) -> Floats:
 
 
 def silences(case: Case) -> dict[str, float]:
-    """For each service that always used to report, the share of the incident in which it did not."""
+    """For each service that always reported and has stopped, its silent share of the window."""
     sampled = np.isfinite(case.values)
     during = (case.times >= case.onset)[sampled.any(axis=1)]
     sampled = sampled[sampled.any(axis=1)]
@@ -102,7 +102,7 @@ def silences(case: Case) -> dict[str, float]:
     columns = defaultdict(list)
     for column, series in enumerate(case.series):
         columns[series.service].append(column)
-    reporting = {service: sampled[:, own].any(axis=1) for service, own in columns.items()}
+    reporting = {service: sampled[:, own].sum(axis=1) > 0 for service, own in columns.items()}
     return {
         service: float(1 - rows[during].mean())
         for service, rows in reporting.items()

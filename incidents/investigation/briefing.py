@@ -1,0 +1,94 @@
+"""Everything that a model is shown about an incident."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from django.db.models import Q
+
+from aiops.core import audit, clock
+from aiops.core.models import AuditEntry
+from aiops.core.redaction import redact_json
+from aiops.core.types import JsonObject
+from incidents.alerts.scope import leading_alerts
+from incidents.catalog.models import Dependency, Target
+from incidents.context import IncidentContext
+from incidents.evidence.models import CheckResult
+from incidents.investigation.compression import excerpt
+from incidents.investigation.findings import Finding, Passage
+from incidents.investigation.models import AgentRun, Hypothesis
+from incidents.models import Incident
+
+MOST_ALERTS = 5
+MOST_INHERITED = 8
+_MOST_ROWS = 30
+_MOST_HISTORY = 10
+_LONGEST_PASSAGE = 1000
+# What happened to the incident, without the bookkeeping.
+_HISTORY = Q(kind__in=[audit.Kind.RESPONSE, audit.Kind.ACTION, audit.Kind.VERIFICATION]) | Q(
+    event__in=["fact_corrected", "rca_rejected"]
+)
+
+
+def brief(
+    run: AgentRun, incident: Incident, knowledge: Sequence[Passage], earlier: Sequence[Finding] = ()
+) -> None:
+    """Fill in what stays the same from round to round."""
+    context = IncidentContext.model_validate(incident.context)
+    suspects = list(incident.suspects.select_related("evidence"))
+    names = {str(incident.resource), *context.services, *(s.component for s in suspects)} - {""}
+    calls = Dependency.objects.filter(Q(caller__name__in=names) | Q(callee__name__in=names))
+    edges = sorted(set(calls.values_list("caller__name", "callee__name")))[:_MOST_ROWS]
+    names.update(*edges)
+    targets = Target.objects.filter(Q(service__in=names) | Q(host__in=names) | Q(node__in=names))
+    history = AuditEntry.objects.filter(_HISTORY, incident_id=incident.pk).order_by("-id")
+    refuted = Hypothesis.objects.filter(run__incident=incident, status=Hypothesis.Status.REFUTED)
+    pinned = CheckResult.objects.filter(evidence__incident=incident).exclude(pinned_by="")
+    briefing = {
+        "incident": {
+            "title": incident.title,
+            "description": incident.description,
+            "severity": incident.severity,
+            "status": incident.status,
+            "now": f"{clock.now():%Y-%m-%d %H:%M:%S} UTC",
+        },
+        "alerts": [
+            {
+                "name": alert.name,
+                "status": alert.status,
+                "since": f"{alert.starts_at:%H:%M:%S}",
+                "labels": alert.labels,
+                "annotations": alert.annotations,
+            }
+            for alert in leading_alerts(incident, MOST_ALERTS)
+        ],
+        "suspects_by_statistics": [
+            {"component": s.component, "score": s.score, "why": s.reason} for s in suspects
+        ],
+        "query_behind_first_suspect": next((s.evidence.query for s in suspects if s.evidence), ""),
+        "calls": [f"{caller} -> {callee}" for caller, callee in edges],
+        "targets": [f"{t.name} ({t.kind}) of {t.resource}" for t in targets[:_MOST_ROWS]],
+        "changes": [f"{c.at:%H:%M:%S} {c.service}: {c.summary}" for c in context.changes],
+        "tried_without_confirmation": [
+            {"cause": finding.summary, "why": finding.reasons} for finding in earlier
+        ],
+        "ruled_out": [f"{h.component}: {h.description} ({h.verdict})" for h in refuted[:10]],
+        "earlier_diagnoses": [
+            {"cause": diagnosis.summary, "confirmed": diagnosis.confirmed}
+            for diagnosis in incident.diagnoses.order_by("-id")[:2]
+        ],
+        "checks_pinned_by_people": [str(result) for result in pinned.order_by("-id")[:5]],
+        "history_newest_first": [f"{e.actor}: {e.summary}" for e in history[:_MOST_HISTORY]],
+        "knowledge": [asdict(passage) for passage in knowledge],
+    }
+    run.briefing = redact_json(briefing)
+    for passage in run.briefing["knowledge"]:
+        passage["text"] = passage["text"][:_LONGEST_PASSAGE]
+    run.excerpts = _inherited(run, incident)
+
+
+def _inherited(run: AgentRun, incident: Incident) -> JsonObject:
+    evidence = incident.evidence.order_by("-id")
+    if run.incident_version is not None:
+        # Only probes of this very investigation: what held before a relapse proves nothing now.
+        evidence = evidence.filter(at__gte=incident.status_since, error="").exclude(probe="ranker")
+    return {str(each.pk): excerpt(each) for each in evidence[:MOST_INHERITED]}

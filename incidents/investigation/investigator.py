@@ -1,0 +1,238 @@
+"""The agent that tests hypotheses. The model proposes; checks and confidence decide."""
+
+from dataclasses import replace
+
+from django.utils.text import slugify
+from pydantic import ValidationError
+
+from aiops.core import clock, jobs
+from aiops.core.errors import RefusedError, describe
+from aiops.core.types import JsonObject
+from incidents import stages
+from incidents.evidence.checks import Check, record_check
+from incidents.evidence.models import Evidence
+from incidents.evidence.observer import Observer
+from incidents.investigation import protocol, runs
+from incidents.investigation.agent import Agent
+from incidents.investigation.confidence import Confidence, confidence
+from incidents.investigation.conversation import END_WAITS
+from incidents.investigation.models import AgentRun, Hypothesis
+from incidents.investigation.protocol import Claim, Expectation, Idea, Opening, Test, Turn, Verdict
+from incidents.investigation.runs import Outcome, State
+from incidents.investigation.suspects import resource_named
+from incidents.models import Incident
+
+MOST_HYPOTHESES = 8
+Status = Hypothesis.Status
+
+
+def support(hypothesis: Hypothesis) -> Confidence:
+    results = list(hypothesis.checks.select_related("evidence").order_by("pk"))
+    return confidence(
+        results, hypothesis.component, reviewed=False, model_figure=hypothesis.model_figure
+    )
+
+
+class Investigator(Agent[Test]):
+    look_type = Test
+
+    def __init__(self, run: AgentRun, observer: Observer, threshold: float) -> None:
+        super().__init__(run, observer)
+        self.threshold = threshold
+
+    def ask(self, data: JsonObject) -> JsonObject:
+        hypotheses = [_shown(hypothesis) for hypothesis in self.run.hypotheses.all()]
+        asked = [
+            {"question": question.text, "answer": question.answer or "Nobody answered."}
+            for question in self.run.questions.all()
+        ]
+        data = data | {"hypotheses": hypotheses, "you_asked": asked}
+        schema = Turn if hypotheses else Opening
+        purpose = "test hypotheses" if hypotheses else "form hypotheses"
+        return self.gateway.ask(schema, purpose, protocol.investigating(), data).model_dump()
+
+    def absorb(self, reply: JsonObject, incident: Incident) -> bool:
+        run, turn = self.run, (Turn if self.run.rounds > 1 else Opening).model_validate(reply)
+        run.reply |= {"probes": [], "to_confirm": []}
+        taken = [
+            self._take(part)
+            for part in (*turn.hypotheses, *turn.claims, *turn.verdicts, *turn.probes)
+        ]
+        priors = dict(run.hypotheses.values_list("number", "prior"))
+        run.reply["probes"].sort(key=lambda test: -priors[test["hypothesis"]])
+        self._confirm_what_is_due()
+        if turn.question and not run.reply["probes"] and not self.finished():
+            return self._put_question(turn.question, incident) or any(taken)
+        if turn.question:
+            run.objections.append("Your question was not put: ask it in a reply with no probes.")
+        return any(taken) or self.finished()
+
+    def finished(self) -> bool:
+        statuses = set(self.run.hypotheses.values_list("status", flat=True))
+        all_settled = bool(statuses) and Status.INVESTIGATING not in statuses
+        return Status.CONFIRMED in statuses or (all_settled and not self.run.reply.get("probes"))
+
+    def observer_for(self, look: Test) -> Observer:
+        scope, component = self.observer.scope, self._hypothesis(look.hypothesis).component
+        resource = resource_named(component, self.run.incident, scope.resource)
+        return replace(self.observer, scope=replace(scope, resource=resource))
+
+    def saw(self, look: Test, evidence: Evidence) -> None:
+        if look.expect:
+            self._record(self._hypothesis(look.hypothesis), _check(look.expect, look), evidence)
+        self._confirm_what_is_due()
+
+    def respond(self) -> None:
+        run = self.run
+        if confirmed := run.hypotheses.filter(status=Status.CONFIRMED).first():
+            runs.close(run, Outcome.CONFIRMED, f"The agent confirmed: {confirmed.description}")
+            return
+        standing = run.hypotheses.exclude(status=Status.REFUTED)
+        if best := standing.order_by("-confidence", "-prior").first():
+            best.status = Status.BEST_EFFORT
+            best.save()
+        runs.close(run, Outcome.BEST_EFFORT, f"The agent confirmed no cause. {run.reason}".strip())
+
+    def _take(self, part: object) -> bool:
+        """Whether it was accepted and new. A refusal goes back to the model."""
+        try:
+            match part:
+                case Idea():
+                    return self._add(part)
+                case Claim():
+                    return self._claim(part)
+                case Verdict():
+                    return self._judge(part)
+                case Test():
+                    return self._plan(part)
+        except RefusedError as refusal:
+            self.run.objections.append(str(refusal))
+        return False
+
+    def _add(self, idea: Idea) -> bool:
+        hypotheses = self.run.hypotheses
+        if hypotheses.filter(number=idea.number).exists():
+            raise RefusedError(f"Hypothesis {idea.number} exists, and cannot be changed.")
+        if hypotheses.count() >= MOST_HYPOTHESES:
+            raise RefusedError(f"No more than {MOST_HYPOTHESES} hypotheses can be tested.")
+        # The planner reads the failure mode, so it is a label and never a sentence.
+        label = "_".join(slugify(idea.failure_mode.replace("_", " "), True).split("-")[:4])
+        hypotheses.create(**idea.model_dump() | {"failure_mode": label})
+        summary = f"Hypothesis {idea.number}, {idea.component}: {idea.description}"
+        runs.note(self.run, "hypothesis_formed", summary)
+        return True
+
+    def _claim(self, claim: Claim) -> bool:
+        hypothesis = self._hypothesis(claim.hypothesis)
+        if str(claim.evidence) not in self.run.excerpts:
+            raise RefusedError(f"There is no evidence {claim.evidence}.")
+        evidence = Evidence.objects.get(pk=claim.evidence)
+        check = _check(claim, evidence)
+        comparison = {f"definition__{key}": getattr(check, key) for key in ("field", "op", "value")}
+        if hypothesis.checks.filter(evidence=evidence, **comparison).exists():
+            return False
+        self._record(hypothesis, check, evidence)
+        return True
+
+    def _judge(self, verdict: Verdict) -> bool:
+        hypothesis = self._hypothesis(verdict.hypothesis)
+        known = {passage["citation"] for passage in self.run.briefing["knowledge"]}
+        if invented := set(verdict.knowledge) - known:
+            raise RefusedError(f"There is no knowledge {min(invented)!r}.")
+        was = hypothesis.status
+        hypothesis.verdict, hypothesis.citations = verdict.reason, verdict.knowledge
+        hypothesis.model_figure = verdict.confidence
+        if verdict.status == Status.CONFIRMED:
+            hypothesis.status = Status.INVESTIGATING
+            self.run.reply["to_confirm"].append(hypothesis.number)
+        else:
+            hypothesis.status = verdict.status
+        hypothesis.confidence = support(hypothesis).value
+        hypothesis.save()
+        if hypothesis.status != was:
+            summary = f"Hypothesis {hypothesis.number}, {hypothesis.status}: {verdict.reason}"
+            runs.note(self.run, "hypothesis_judged", summary)
+        return hypothesis.status != was
+
+    def _plan(self, test: Test) -> bool:
+        self._hypothesis(test.hypothesis)
+        if objection := self.objection_to(test):
+            raise RefusedError(objection)
+        if test.expect:
+            _check(test.expect, test)
+        self.run.reply["probes"].append(test.model_dump())
+        return True
+
+    def _record(self, hypothesis: Hypothesis, check: Check, evidence: Evidence) -> None:
+        hypothesis.checks.add(record_check(check, evidence))
+        hypothesis.confidence = support(hypothesis).value
+        hypothesis.save()
+
+    def _confirm_what_is_due(self) -> None:
+        """The model's "confirmed" is weighed once all the probes for that hypothesis are in."""
+        reply = self.run.reply
+        awaited = {test["hypothesis"] for test in reply["probes"]}
+        due = set(reply["to_confirm"]) - awaited
+        reply["to_confirm"] = sorted(set(reply["to_confirm"]) & awaited)
+        for hypothesis in self.run.hypotheses.filter(number__in=due).order_by("-confidence"):
+            if hypothesis.confidence >= self.threshold:
+                hypothesis.status = Status.CONFIRMED
+                hypothesis.save()
+                return
+            self.run.objections.append(
+                f"Hypothesis {hypothesis.number} is not confirmed: it has {hypothesis.confidence} "
+                f"of the {self.threshold} needed. {' '.join(support(hypothesis).reasons)}"
+            )
+
+    def _put_question(self, text: str, incident: Incident) -> bool:
+        run, now = self.run, clock.now()
+        until = runs.within_deadline(run, incident, now + self.settings.answer_timeout)
+        if run.questions.exists() or until <= now:
+            run.objections.append("You cannot ask the responder any more.")
+            return False
+        run.questions.create(
+            incident=incident, from_agent=True, asked_by=runs.AGENT.name, asked_at=now, text=text
+        )
+        runs.move(run, State.WAITING_USER)
+        run.deadline_at = until
+        runs.note(run, "agent_asked", f"The agent asks: {text}")
+        jobs.enqueue(END_WAITS, incident.pk, due_at=until)
+        jobs.enqueue(stages.ANNOUNCE, incident.pk)
+        return True
+
+    def _hypothesis(self, number: int) -> Hypothesis:
+        if hypothesis := self.run.hypotheses.filter(number=number).first():
+            return hypothesis
+        raise RefusedError(f"There is no hypothesis {number}.")
+
+
+def _check(expected: Expectation, on: Test | Evidence) -> Check:
+    op, value = expected.op, expected.value
+    counts_anything = isinstance(value, float) and (
+        (op == ">=" and value <= 0) or (op in (">", "!=") and value < 0)
+    )
+    if counts_anything or (op == "contains" and not str(value).strip()):
+        raise RefusedError(f"{expected.field} {op} {value!r} cannot fail, so it is no check.")
+    try:
+        return Check(
+            name=expected.means,
+            probe=on.probe,
+            args=on.args,
+            field=expected.field,
+            op=op,
+            value=value,
+        )
+    except ValidationError as error:
+        raise RefusedError(f"The check on {on.probe} is invalid: {describe(error)}") from None
+
+
+def _shown(hypothesis: Hypothesis) -> JsonObject:
+    return {
+        "number": hypothesis.number,
+        "component": hypothesis.component,
+        "description": hypothesis.description,
+        "status": hypothesis.status,
+        "your_verdict": hypothesis.verdict,
+        "computed_confidence": hypothesis.confidence,
+        "checks": [f"evidence {c.evidence_id} {c}" for c in hypothesis.checks.order_by("pk")],
+    }

@@ -1,0 +1,110 @@
+"""Makes a case of a live incident, from Prometheus and the catalogue."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+import numpy as np
+
+from aiops.connectors import prometheus
+from aiops.connectors.errors import ConnectorError
+from aiops.core import clock
+from incidents.alerts.scope import leading_alerts
+from incidents.catalog import models as catalog
+from incidents.catalog.resource import Resource
+from incidents.catalog.topology import load_topology
+from incidents.context import IncidentContext
+from incidents.evidence.probes.base import Scope
+from incidents.investigation.models import InvestigationSettings, RankerQuery
+from incidents.investigation.ranker.case import Case, Change, Floats, Series, onset_before
+from incidents.investigation.ranker.queries import DEFAULT_QUERIES, SERVICE_LABELS, Query
+from incidents.models import Incident
+
+RATE_STEPS = 4
+# The onset is put this many steps before the alert, and reading ends this many after it.
+LAG_STEPS, MOST_STEPS_AFTER = 8, 30
+MOST_SECONDS = 30
+
+
+@dataclass
+class LiveCase:
+    case: Case
+    # The query behind each series.
+    queries: dict[Series, str] = field(default_factory=dict)
+    # What could not be read.
+    problems: list[str] = field(default_factory=list)
+
+
+def live_case(incident: Incident, scope: Scope) -> LiveCase:
+    settings = InvestigationSettings.load()
+    step = settings.ranker_step.total_seconds()
+    start = scope.since - settings.ranker_history
+    end = min(clock.now(), scope.since + timedelta(seconds=MOST_STEPS_AFTER * step))
+    times = np.arange(start.timestamp(), end.timestamp() + step, step)
+    columns, queries, problems = {}, {}, []
+    give_up_at = time.monotonic() + MOST_SECONDS
+    for query in _queries(f"{round(RATE_STEPS * step)}s"):
+        try:
+            if time.monotonic() > give_up_at:
+                raise ConnectorError(f"Prometheus took more than {MOST_SECONDS} s.")
+            source = prometheus.default_prometheus(scope.prometheus)
+            found = source.query_range(query.text, start, end, step)
+        except ConnectorError as error:
+            problems.append(f"The ranker could not read metrics: {error}")
+            continue
+        for series, points in _by_service(query, found, scope.resource):
+            if series not in columns:
+                columns[series], queries[series] = _on_grid(points, times, step), query.text
+    values = np.array(list(columns.values())).reshape(len(columns), len(times)).T
+    sampled = times[np.isfinite(values).any(axis=1)]
+    first = sampled[0] if len(sampled) else times[0]
+    subject, topology = str(scope.resource), load_topology()
+    # What ails a machine may come from a service that runs on it.
+    hosted = [(subject, service) for service, host in topology.placements if host == subject]
+    changes = catalog.Change.objects.filter(
+        at__range=(start, scope.since),
+        cluster__in={"", scope.resource.cluster},
+    ).exclude(service="")
+    case = Case(
+        alert_service=subject,
+        alert_metric=next((alert.name for alert in leading_alerts(incident, 1)), incident.title),
+        onset=onset_before(scope.since.timestamp(), step, first, LAG_STEPS * step),
+        times=times,
+        series=list(columns),
+        values=values,
+        calls=[*topology.calls, *hosted],
+        changes=[Change(c.at.timestamp(), c.service, c.summary) for c in changes],
+        also_alerting=IncidentContext.model_validate(incident.context).services,
+    )
+    return LiveCase(case, queries, list(dict.fromkeys(problems))[:3])
+
+
+def _queries(window: str) -> list[Query]:
+    """Those for one service come first, and so win over the general ones."""
+    configured = [
+        Query(row.metric, row.query, row.service.name if row.service else "")
+        for row in RankerQuery.objects.select_related("service")
+    ]
+    replaced = {query.metric for query in configured if not query.service}
+    chosen = sorted(configured, key=lambda query: not query.service)
+    chosen += [query for query in DEFAULT_QUERIES if query.metric not in replaced]
+    return [query._replace(text=query.text.replace("${window}", window)) for query in chosen]
+
+
+def _by_service(
+    query: Query, found: list[prometheus.Series], here: Resource
+) -> Iterator[tuple[Series, list[tuple[float, float | None]]]]:
+    """Other clusters are left out, and of namesakes the one in this namespace comes first."""
+    for each in sorted(found, key=lambda each: each.labels.get("namespace") != here.namespace):
+        service = query.service or next(filter(None, map(each.labels.get, SERVICE_LABELS)), "")
+        elsewhere = here.cluster and each.labels.get("cluster", here.cluster) != here.cluster
+        if service and each.points and not elsewhere:
+            yield Series(service, query.metric), each.points
+
+
+def _on_grid(points: list[tuple[float, float | None]], times: Floats, step: float) -> Floats:
+    at, values = np.array(points, dtype=float).T
+    column = np.full(len(times), np.nan)
+    column[np.rint((at - times[0]) / step).astype(int).clip(0, len(times) - 1)] = values
+    return np.where(np.isfinite(column), column, np.nan)
