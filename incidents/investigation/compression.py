@@ -18,6 +18,7 @@ from incidents.investigation.ranker.logs import template_of
 
 LONGEST_OUTPUT = 700
 _LONGEST_TO_SUMMARISE = 6000
+_LONGEST_VALUE = 200
 _CHART_POINTS = 8
 _INSTRUCTIONS = (
     "Summarise this output of a diagnostic probe for an engineer who is looking for a fault. "
@@ -37,7 +38,10 @@ def excerpt(evidence: Evidence, select: str = "", gateway: Gateway | None = None
         "about": evidence.component,
         "error": evidence.error,
         "summary": evidence.summary,
-        "values": evidence.values,
+        "values": {
+            name: value[:_LONGEST_VALUE] if isinstance(value, str) else value
+            for name, value in evidence.values.items()
+        },
     }
     output = "\n".join(selected(evidence.data, select.strip()))
     if len(output) > LONGEST_OUTPUT and gateway:

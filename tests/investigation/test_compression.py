@@ -1,0 +1,32 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from incidents.evidence.models import Evidence
+from incidents.investigation.compression import LONGEST_OUTPUT, excerpt, selected
+
+TABLE = {"columns": ["pid", "state", "query"], "rows": [[1, "idle", "a"], [2, "locked", "b"]]}
+LOG = {"lines": ["timeout after 31 ms", "started", "timeout after 45 ms"]}
+DOCUMENT = {"lines": ['{"items": [{"name": "a"},', '{"name": "b"}]}']}
+
+
+@pytest.mark.parametrize(
+    ("data", "select", "lines"),
+    [
+        (TABLE, "query, pid", ["query | pid", "a | 1", "b | 2"]),
+        (TABLE, "LOCKED", ["pid | state | query", "2 | locked | b"]),
+        (LOG, "", ["timeout after 31 ms (x2)", "started"]),
+        (LOG, "start", ["started"]),
+        (DOCUMENT, "$.items.1.name", ['"b"']),
+        ({"series": [{"label": "up", "points": [[1, 1.0], [2, None]]}]}, "", ["up: 1 -"]),
+    ],
+)
+def test_output_is_selected_by_column_path_or_template(data, select, lines):
+    assert selected(data, select) == lines
+
+
+@given(st.lists(st.text(max_size=2000)), st.text(max_size=5))
+def test_without_a_cheap_model_output_is_cut_to_size(lines, select):
+    shown = excerpt(Evidence(data={"lines": lines * 20}), select)
+
+    assert len(shown["output"]) < LONGEST_OUTPUT + 60

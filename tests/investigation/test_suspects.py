@@ -1,0 +1,52 @@
+from datetime import timedelta
+
+import pytest
+
+from aiops.connectors.models import Connection
+from incidents.catalog.models import Change, Service
+from incidents.investigation.models import RankerQuery
+from incidents.investigation.usage import model_calls
+
+pytestmark = pytest.mark.xdist_group("investigation")
+
+
+def test_with_no_model_the_slow_dependency_escalates_with_a_chart(slow_shop):
+    incident = slow_shop.investigate()
+
+    diagnosis, first = incident.diagnoses.get(), incident.suspects.first()
+    assert (incident.status, incident.tier, model_calls(incident.pk)) == ("escalated", 3, 0)
+    assert (diagnosis.component, diagnosis.confirmed) == ("payments", False)
+    assert diagnosis.summary.startswith("payments stands out: latency rose from 0.01")
+    assert (first.component, first.stands_out, first.evidence.shape) == ("payments", True, "chart")
+    line = first.evidence.data["series"][0]
+    assert line["label"] == "payments latency"
+    assert line["points"][5][1] < 0.02 < 0.7 < line["points"][-1][1]
+    assert "http_request_duration_seconds_sum" in first.evidence.query
+
+
+def test_a_site_replaces_a_default_query_and_adds_its_own(slow_shop):
+    RankerQuery.objects.create(name="latency", metric="latency", query="no_such_metric")
+    RankerQuery.objects.create(
+        name="backlog",
+        metric="queue_depth",
+        query='max_over_time(jobs_waiting{team_app="catalog"}[${window}])',
+        service=Service.objects.get(name="catalog"),
+    )
+    RankerQuery.objects.create(name="typo", metric="errors", query="sum(")
+
+    incident = slow_shop.investigate()
+
+    assert str(incident.suspects.first()) == "catalog: queue_depth rose from 3 to 900"
+    assert "parse error" in " ".join(incident.diagnoses.get().reasons)
+
+
+def test_without_metrics_it_says_so_and_goes_by_changes_and_alerts(slow_shop):
+    Connection.objects.filter(kind="prometheus").delete()
+    at = slow_shop.alert_began - timedelta(minutes=5)
+    Change.objects.create(at=at, service="checkout", summary="v2", key="1")
+
+    incident = slow_shop.investigate()
+
+    diagnosis = incident.diagnoses.get()
+    assert diagnosis.summary == "Not sure: nothing stands out. Suspects: checkout, web."
+    assert "No prometheus connection is configured" in " ".join(diagnosis.reasons)
