@@ -9,6 +9,7 @@ from aiops.api.commands import offered
 from aiops.api.situation import Situation
 from aiops.core.models import AuditEntry
 from incidents.alerts.models import Alert
+from incidents.catalog.models import Change
 from incidents.catalog.resource import RESOURCE_PARTS
 from incidents.evidence.models import CheckResult, Evidence
 from incidents.facts import store
@@ -43,6 +44,7 @@ IncidentSerializer = _of(
     team=_name_of("team"),
 )
 AuditEntrySerializer = _of(AuditEntry, "id at kind event actor summary before after context")
+ChangeSerializer = _of(Change, f"id at kind summary author url {_RESOURCE}")
 EvidenceSerializer = _of(
     Evidence, "id at probe args component asked_by query summary values shape data error"
 )

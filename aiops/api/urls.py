@@ -3,7 +3,7 @@ from typing import Any
 from django.urls import URLPattern, re_path
 from drf_spectacular.views import SpectacularAPIView
 
-from aiops.api import health, ingest, metrics, views
+from aiops.api import changes, health, ingest, metrics, views
 from aiops.api.commands import APPROVAL_COMMANDS, INCIDENT_COMMANDS, SITE_COMMANDS
 
 
@@ -19,6 +19,7 @@ urlpatterns = [
     route("readyz", health.readyz, "readyz"),
     route("api/schema", SpectacularAPIView.as_view(), "schema"),
     route("api/v1/alerts", views.Alerts.as_view(), "alerts"),
+    route("api/v1/changes", changes.Changes.as_view(), "changes"),
     route("api/v1/incidents", views.Incidents.as_view(), "incidents"),
     route("api/v1/incidents/ID", views.IncidentDetail.as_view(), "incident"),
     route("api/v1/incidents/ID/timeline", views.Timeline.as_view(), "timeline"),

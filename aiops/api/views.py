@@ -60,7 +60,7 @@ class Incidents(ListAPIView[Incident]):
 
     @_documented(Report, answers(IncidentDetailSerializer, 201))
     def post(self, request: Request) -> Response:
-        return _detail(_parsed(Report, request).run(actor_of(request)).pk, request, 201)
+        return _detail(parsed(Report, request).run(actor_of(request)).pk, request, 201)
 
 
 class IncidentDetail(APIView):
@@ -106,7 +106,7 @@ def incident_command(command: type[IncidentCommand]) -> Any:
         )
         def post(self, request: Request, id: str) -> Response:
             now = Situation(int(id), actor_of(request))
-            made = _parsed(command, request).run(now.incident.pk, now.actor)
+            made = parsed(command, request).run(now.incident.pk, now.actor)
             if isinstance(made, Evidence):
                 return Response(serializers.EvidenceSerializer(made).data)
             return _detail((made or now.incident).pk, request)
@@ -119,7 +119,7 @@ def approval_command(command: type[ApprovalCommand]) -> Any:
         @_documented(command, answers(IncidentDetailSerializer))
         def post(self, request: Request, id: str) -> Response:
             now = situation_of_request(int(id), actor_of(request))
-            _parsed(command, request).run(int(id), now.actor)
+            parsed(command, request).run(int(id), now.actor)
             return _detail(now.incident.pk, request)
 
     return View.as_view()
@@ -129,13 +129,13 @@ def site_command(command: type[SiteCommand]) -> Any:
     class View(APIView):
         @_documented(command, answers(None, 204))
         def post(self, request: Request) -> Response:
-            _parsed(command, request).run(actor_of(request))
+            parsed(command, request).run(actor_of(request))
             return Response(status=204)
 
     return View.as_view()
 
 
-def _parsed(command: Any, request: Request) -> Any:
+def parsed(command: Any, request: Request) -> Any:
     actor_of(request).require(command.role)
     return command.parse(request.data or {})
 

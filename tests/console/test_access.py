@@ -46,6 +46,7 @@ RULES = {
     **{f"api-{name}": Rule(None, role, about) for name, (role, about) in COMMANDS.items()},
     **{f"console:{name}": Rule(role, role, about) for name, (role, about) in COMMANDS.items()},
     "api-metrics": Rule(VIEWER),
+    "api-changes": Rule(post=RESPONDER),
     "api-alerts": Rule(VIEWER),
     "api-incidents": Rule(VIEWER, RESPONDER),
     "api-incident": Rule(VIEWER, about="incident"),

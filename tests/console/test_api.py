@@ -101,6 +101,16 @@ def test_a_report_opens_an_incident(api):
     assert "支付很慢" in response.json()["title"]
 
 
+def test_a_reported_change_is_stored_once_and_shown_on_the_next_incident(api, console, source):
+    deploy = {"summary": "Deployed v42", "service": "cart", "key": "build-7"}
+
+    statuses = [api.post("/api/v1/changes", deploy).status_code for _ in range(2)]
+    incident = fire(source, service="cart").incident
+
+    assert statuses == [201, 200]
+    assert "Deployed v42" in console.get(incident.get_absolute_url()).text
+
+
 @pytest.mark.parametrize(
     ("path", "body", "status", "cause"),
     [
