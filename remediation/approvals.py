@@ -61,7 +61,7 @@ def approve(request_id: int, *, actor: Actor) -> ApprovalRequest:
         raise ConflictError("This request has expired.")
     if request.people_needed > 1 and actor.user_id is None:
         raise ForbiddenError(f"This needs two people, and {actor.name} belongs to nobody.")
-    if request.approvals.filter(user_id=actor.user_id).exists():
+    if any(given.user_id == actor.user_id for given in request.approvals.all()):
         raise ConflictError("You have approved this already; it needs a second person.")
     decision = evaluate(plan, Decision.Stage.ACTING)
     if not permits(decision, unattended=False):

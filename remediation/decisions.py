@@ -14,6 +14,7 @@ from incidents.catalog.models import Service, Target
 from incidents.evidence.models import Outcome
 from incidents.facts import store as facts
 from incidents.investigation.models import Diagnosis
+from incidents.models import Incident
 from remediation.actions.base import Risk
 from remediation.guards import Reach, guard_limits, read_conditions
 from remediation.models import AllowedRunbook, Approval, Decision, Mode, Plan, PolicySettings
@@ -26,13 +27,14 @@ def evaluate(plan: Plan, stage: Decision.Stage) -> Decision:
     """The decision as things stand, not yet stored."""
     settings, now, targets = PolicySettings.load(), clock.now(), targets_of(plan)
     proposal = Proposal.model_validate(plan.proposal)
-    reporting = plan.incident.alerts.order_by().values("source")
+    # A person's report speaks for no environment.
+    reporting = Source.with_built_in.exclude(kind=Incident.Origin.MANUAL)
     reach = Reach(
         targets=targets,
         actions=plan.steps.count(),
         blast_radius=plan.blast_radius,
         cooldown=proposal.cooldown,
-        sources=list(Source.objects.filter(pk__in=reporting)),
+        sources=list(reporting.filter(pk__in=plan.incident.alerts.values("source"))),
     )
     mode, reasons = decide(
         [
@@ -97,7 +99,7 @@ def allow_listed(runbook: str, targets: Sequence[Target]) -> bool:
 
 
 def _still_entitled(plan: Plan, approval: Approval) -> bool:
-    user = User.objects.filter(pk=approval.user_id, is_active=True).first()
+    user = User.objects.filter(pk=approval.user_id or 0, is_active=True).first()
     if user is None:
         return False
     try:

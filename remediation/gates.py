@@ -5,13 +5,16 @@ from dataclasses import dataclass, field, replace
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from incidents.alerts.models import Alert, AlertStatus
+from aiops.core import clock
+from incidents.alerts.inspecting import inspection_behind
+from incidents.alerts.models import Alert, AlertStatus, Inspection
 from incidents.alerts.scope import leading_alerts, scope_for
 from incidents.catalog.topology import load_topology
 from incidents.evidence.checks import Check, record_check, run_check
 from incidents.evidence.models import CheckResult, Evidence, Outcome
 from incidents.evidence.observer import Observer
 from incidents.evidence.probes.base import Scope
+from incidents.models import Incident
 from remediation.decisions import targets_of
 from remediation.models import Execution, Gate, GateResult, PolicySettings
 from remediation.plans import scope_of, sentence
@@ -20,6 +23,8 @@ Verdict = GateResult.Verdict
 
 # The rules of this many alerts are read, the likeliest causes first.
 MOST_RULES = 20
+# A person's report never resolves by itself, so it can show neither recovery nor harm.
+_REPORT = Incident.Origin.MANUAL
 _OF_OUTCOME = {
     Outcome.HOLDS: Verdict.PASSED,
     Outcome.FAILS: Verdict.FAILED,
@@ -67,8 +72,10 @@ def _in_order(execution: Execution, settings: PolicySettings) -> Iterator[tuple[
     health = combine(checks, "The plan has no health check.")
     yield Gate.HEALTH, health
 
-    rules = {alert: _read_rule(execution, alert) for alert in _alerts_to_clear(execution)}
+    alerts = _alerts_to_clear(execution)
+    rules = {alert: _read_rule(execution, alert) for alert in alerts if not alert.source.built_in}
     recovered = [_recovered(alert, evidence) for alert, evidence in rules.items()]
+    recovered += [_inspect(execution, found) for found in map(inspection_behind, alerts) if found]
     metric = combine(recovered, "The incident has no alert with a rule.")
     if health.verdict is metric.verdict is Verdict.SKIPPED:
         reason = "With no health check either, nothing shows that the fix worked."
@@ -98,7 +105,7 @@ def _alerts_to_clear(execution: Execution) -> list[Alert]:
     """One that had ended before the fix was made is no test of it, unless all of them had."""
     alerts = leading_alerts(execution.plan.incident, MOST_RULES)
     new = set(_new_alerts(execution).filter(pk__in=[alert.pk for alert in alerts]))
-    known = [alert for alert in alerts if alert not in new and not alert.source.built_in]
+    known = [alert for alert in alerts if alert not in new and alert.source.kind != _REPORT]
     return [
         alert
         for alert in known
@@ -129,6 +136,12 @@ def _recovered(alert: Alert, evidence: Evidence | None) -> Judgement:
     return Judgement(Verdict.UNKNOWN, f"{alert} has no rule to read, and is {alert.status}.")
 
 
+def _inspect(execution: Execution, inspection: Inspection) -> Judgement:
+    incident = execution.plan.incident
+    observer = _observer(execution, Scope(inspection.resource, clock.now(), incident.created_at))
+    return _judged(run_check(Check.model_validate(inspection.definition), observer))
+
+
 def _near_baseline(alert: Alert, evidence: Evidence, tolerance: float) -> Judgement:
     value, baseline = evidence.values["value"], evidence.values["baseline"]
     check = Check(
@@ -150,15 +163,19 @@ def _new_alerts(execution: Execution) -> QuerySet[Alert]:
         fingerprint=OuterRef("fingerprint"),
         received_at__lt=began,
     )
-    return Alert.objects.filter(~Exists(earlier), received_at__gte=began, muted_by="")
+    return _telling().filter(~Exists(earlier), received_at__gte=began)
+
+
+def _telling() -> QuerySet[Alert]:
+    return Alert.objects.filter(muted_by="").exclude(source__kind=_REPORT)
 
 
 def _no_new_harm(execution: Execution) -> Judgement:
     plan = execution.plan
     if execution.soak_until:
         # A crash between two looks leaves nothing behind but its alert.
-        soaking = plan.incident.alerts.filter(starts_at__gt=execution.soak_until - plan.soak)
-        if relapse := soaking.filter(muted_by="").first():
+        began = execution.soak_until - plan.soak
+        if relapse := _telling().filter(incident=plan.incident_id, starts_at__gt=began).first():
             return Judgement(Verdict.FAILED, f"{relapse} fired during the soak.")
     targets, topology = targets_of(plan), load_topology()
     touched = [target.resource for target in targets] or [plan.incident.resource]
@@ -169,10 +186,9 @@ def _no_new_harm(execution: Execution) -> Judgement:
     environments = {target.environment for target in targets} or plan.incident.alerts.values(
         "source__environment"
     )
-    harm = _new_alerts(execution).filter(
-        Q(incident=plan.incident_id) | (nearby & Q(source__environment__in=environments)),
-        status=AlertStatus.FIRING,
-    )
+    nearby &= Q(source__environment__in=environments, starts_at__gte=execution.created_at)
+    firing = _new_alerts(execution).filter(status=AlertStatus.FIRING)
+    harm = firing.filter(Q(incident=plan.incident_id) | nearby)
     if names := ", ".join(map(str, harm.order_by("pk")[:5])):
         return Judgement(Verdict.FAILED, f"Firing since the fix began: {names}.")
     return Judgement(Verdict.PASSED, "No new alert is firing here or on a neighbour.")

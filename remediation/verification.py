@@ -97,7 +97,7 @@ def verify_manual_fix(
     proposed = read_proposal(diagnosis)
     proposal = Proposal(verify=[*proposed.verify, *checks], soak=proposed.soak)
     health = stored_checks([*_known_checks(incident, diagnosis), *proposal.verify])
-    if not health and not incident.alerts.filter(source__built_in=False).exists():
+    if not health and not incident.alerts.exclude(source__kind=Incident.Origin.MANUAL).exists():
         raise RefusedError(
             "There is no alert rule, target or check to verify this by. Resolve it instead."
         )

@@ -8,8 +8,10 @@ from aiops.core.errors import ConflictError, ForbiddenError, RefusedError
 from aiops.core.models import AuditEntry, Job
 from aiops.core.roles import Actor, Role
 from incidents import actions, lifecycle, stages
-from incidents.alerts.models import Source
+from incidents.alerts.models import Inspection, Source
+from incidents.alerts.sources import built_in_source
 from incidents.catalog.models import Dependency, Service
+from incidents.models import Incident
 from incidents.states import Event, Status
 from remediation.approvals import deny, pending_request
 from remediation.gates import Verdict
@@ -125,6 +127,29 @@ def test_a_new_alert_on_a_neighbour_is_harm(dials, cart, timeline, service, envi
 
     assert execution_of(incident).failed_gate == (Gate.IMPACT if harms else None)
     assert cart.value == (0 if harms else 1)
+
+
+def test_a_persons_report_during_the_soak_does_not_undo_a_good_fix(cart, responder, timeline):
+    incident = diagnosed(turn("cart"), soak="1m")
+    run_jobs(*FIXING)
+    attach_alert(incident, "The cart was slow", built_in_source(Incident.Origin.MANUAL))
+    timeline.run_for(*FIXING, minutes=2)
+    assert (fresh(incident).status, cart.value) == (Status.RESOLVED, 1)
+
+
+@pytest.mark.parametrize(("healthy_at", "failed_gate"), [(1, None), (7, Gate.METRIC)])
+def test_an_inspections_own_check_is_its_rule(cart, timeline, healthy_at, failed_gate):
+    Inspection.objects.create(name="level", definition=reads("cart", healthy_at))
+    incident = diagnosed(turn("cart"), verify=[])
+    source = built_in_source(Incident.Origin.INSPECTION)
+    attach_alert(incident, "level", source, labels={"inspection": "level"})
+    run_jobs(*FIXING)
+    timeline.jump(minutes=10)
+    run_jobs(*FIXING)
+
+    execution = execution_of(incident)
+    assert execution.failed_gate == failed_gate
+    assert execution.state == ("undone" if failed_gate else "verified")
 
 
 def test_a_soak_longer_than_the_deadline_is_sat_out(cart, timeline):
