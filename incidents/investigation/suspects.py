@@ -16,12 +16,13 @@ from incidents.evidence.models import Evidence
 from incidents.evidence.probes.base import Scope, Signal
 from incidents.investigation.models import Suspect
 from incidents.investigation.ranker.case import Series
-from incidents.investigation.ranker.live import LiveCase, live_case
+from incidents.investigation.ranker.live import LiveCase, live_case, read_logs
 from incidents.investigation.ranker.scoring import Ranked, rank
 from incidents.models import Incident
 
 RANKER = Actor("ranker")
 MOST_SUSPECTS = 5
+_MOST_LOGS = 8
 # Below this, a score is made of hints alone.
 LEAST_SCORE = 0.5
 
@@ -29,6 +30,7 @@ LEAST_SCORE = 0.5
 def name_suspects(incident: Incident, scope: Scope) -> list[str]:
     """Replace the incident's suspects. Returns what could not be read."""
     live = live_case(incident, scope)
+    read_logs(live, [each.service for each in rank(live.case).services[:_MOST_LOGS]])
     ranking = rank(live.case)
     measured = [each for each in ranking.services[:MOST_SUSPECTS] if each.score >= LEAST_SCORE]
     candidates = IncidentContext.model_validate(incident.context).candidates

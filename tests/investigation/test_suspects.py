@@ -1,4 +1,6 @@
+import json
 from datetime import timedelta
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
@@ -6,6 +8,7 @@ from aiops.connectors.models import Connection
 from incidents.catalog.models import Change, Service
 from incidents.investigation.models import RankerQuery
 from incidents.investigation.usage import model_calls
+from tests.support.models import Http, serving
 
 pytestmark = pytest.mark.xdist_group("investigation")
 
@@ -50,3 +53,24 @@ def test_without_metrics_it_says_so_and_goes_by_changes_and_alerts(slow_shop):
     diagnosis = incident.diagnoses.get()
     assert diagnosis.summary == "Not sure: nothing stands out. Suspects: checkout, web."
     assert "No prometheus connection is configured" in " ".join(diagnosis.reasons)
+
+
+def test_a_burst_of_errors_in_loki_names_a_suspect(slow_shop):
+    Connection.objects.filter(kind="prometheus").delete()
+    began = int(slow_shop.alert_began.timestamp()) * 10**9
+
+    def loki(request):
+        asked = dict(parse_qsl(urlsplit(request.path).query))
+        lines = [[str(began + s * 10**9), "INFO served"] for s in range(-600, 100, 10)]
+        if "catalog" in asked["query"]:
+            lines += [[str(began + s), f"ERROR index {s} is corrupt"] for s in range(30)]
+        values = [line for line in lines if int(asked["start"]) <= int(line[0]) < int(asked["end"])]
+        data = {"resultType": "streams", "result": [{"stream": {}, "values": values}]}
+        return Http(200, json.dumps({"status": "success", "data": data}).encode())
+
+    with serving(loki) as url:
+        Connection.objects.create(name="logs", kind="loki", config={"url": url})
+        first = slow_shop.investigate().suspects.first()
+
+    assert (first.component, first.stands_out) == ("catalog", True)
+    assert 'is corrupt" 30 times, against 0 before' in first.reason

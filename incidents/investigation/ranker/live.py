@@ -2,14 +2,17 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from datetime import timedelta
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from aiops.connectors import prometheus
+from aiops.connectors import prometheus, quoting
 from aiops.connectors.errors import ConnectorError
+from aiops.connectors.loki import Loki
+from aiops.connectors.models import Connection
 from aiops.core import clock
+from aiops.core.redaction import redact
 from incidents.alerts.scope import leading_alerts
 from incidents.catalog import models as catalog
 from incidents.catalog.resource import Resource
@@ -17,7 +20,7 @@ from incidents.catalog.topology import load_topology
 from incidents.context import IncidentContext
 from incidents.evidence.probes.base import Scope
 from incidents.investigation.models import InvestigationSettings, RankerQuery
-from incidents.investigation.ranker.case import Case, Change, Floats, Series, onset_before
+from incidents.investigation.ranker.case import Case, Change, Floats, LogLine, Series, onset_before
 from incidents.investigation.ranker.queries import DEFAULT_QUERIES, SERVICE_LABELS, Query
 from incidents.models import Incident
 
@@ -25,6 +28,8 @@ RATE_STEPS = 4
 # The onset is put this many steps before the alert, and reading ends this many after it.
 LAG_STEPS, MOST_STEPS_AFTER = 8, 30
 MOST_SECONDS = 30
+# For each service, on either side of the onset.
+LOG_LINES = 500
 
 
 @dataclass
@@ -78,6 +83,26 @@ def live_case(incident: Incident, scope: Scope) -> LiveCase:
         also_alerting=IncidentContext.model_validate(incident.context).services,
     )
     return LiveCase(case, queries, list(dict.fromkeys(problems))[:3])
+
+
+def read_logs(live: LiveCase, services: list[str]) -> None:
+    """Add these services' lines to the case, if the site has a Loki."""
+    connection = Connection.objects.filter(kind="loki", access=Connection.Access.READ).first()
+    if connection is None:
+        return
+    onset, end = (datetime.fromtimestamp(at, UTC) for at in (live.case.onset, live.case.times[-1]))
+    lines = []
+    try:
+        loki = Loki(connection)
+        for service in services:
+            stream = f"{{{loki.service_label}={quoting.string(service)}}}"
+            for span in ((onset - (end - onset), onset), (onset, end)):
+                found = loki.lines(stream, *span, LOG_LINES, "backward")
+                lines += [LogLine(at, service, "", redact(text[:2000])) for at, text in found]
+    except ConnectorError as error:
+        live.problems.append(f"The ranker could not read logs: {error}")
+    else:
+        live.case = replace(live.case, logs=lines)
 
 
 def _queries(window: str) -> list[Query]:

@@ -12,7 +12,7 @@ import numpy as np
 from incidents.investigation.ranker.case import Case, Series
 from incidents.investigation.ranker.shifts import FEWEST_SAMPLES, NOISE, Shift
 
-_SERIOUS = ("ERR", "FATAL", "CRIT", "SEVERE", "PANIC", "EMERG", "ALERT")
+_SERIOUS = re.compile(r"\b(?:err|error|fatal|crit|critical|severe|panic|emerg)\b", re.IGNORECASE)
 _WORD = re.compile(r"\w+")
 # A line's first words say what happened; the rest is mostly its arguments.
 _TEMPLATE_WORDS = 12
@@ -39,7 +39,8 @@ def bursts(case: Case) -> list[Burst]:
     counts: dict[bool, Counter[tuple[str, str]]] = {False: Counter(), True: Counter()}
     examples = {}
     for line in case.logs:
-        if line.level.upper().startswith(_SERIOUS):
+        # A line that comes without its level has it near its start.
+        if _SERIOUS.search(line.level or line.message[:100]):
             key = (line.service, template_of(line.message))
             counts[line.time >= case.onset][key] += 1
             examples[key] = line.message
