@@ -127,6 +127,7 @@ UNFOLD = {
     "SITE_SYMBOL": "shield",
     "SHOW_HISTORY": False,
     "SITE_FAVICONS": [{"rel": "icon", "href": "/static/console/icon.svg"}],
+    "STYLES": ["/static/console/admin.css"],
     "COLORS": {
         "primary": {
             shade: f"oklch({lightness}% {chroma} 277)"

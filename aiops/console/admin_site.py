@@ -41,6 +41,20 @@ class GovernanceSite(UnfoldAdminSite):
                 sections[name]["models"].append(entry)
         return list(filter(None, sections.values()))
 
+    def get_sidebar_list(self, request: HttpRequest) -> list[Any]:
+        def link(title: str, url: str) -> dict[str, Any]:
+            active = url != "/" and request.path.startswith(url)
+            return {"title": title, "link": url, "active": active, "has_permission": True}
+
+        return [{"items": [link("Back to the console", "/")]}] + [
+            {
+                "title": section["name"],
+                "collapsible": True,
+                "items": [link(entry["name"], entry["admin_url"]) for entry in section["models"]],
+            }
+            for section in self.get_app_list(request)
+        ]
+
     def login(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         """There is one login page, the console's."""
         if request.user.is_authenticated and not self.has_permission(request):

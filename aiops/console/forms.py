@@ -3,7 +3,7 @@
 from typing import Any
 
 from django import forms
-from django.http import Http404
+from django.http import Http404, HttpRequest
 from django.utils.translation import gettext as _
 
 from aiops.api.commands.base import Command
@@ -20,7 +20,6 @@ from remediation.actions import catalogue
 
 # Choosing from such a list draws the form again, with the fields of the choice.
 _REDRAWS = {
-    "hx-post": "",
     "hx-vals": '{"redraw": "1"}',
     "hx-target": "closest form",
     "hx-swap": "outerHTML",
@@ -30,11 +29,11 @@ MOST_CHOICES = 100
 
 
 class CommandForm(forms.Form):
-    def __init__(
-        self, command: type[Command], now: Situation | None, typed: Any, *, submitted: bool
-    ) -> None:
+    def __init__(self, command: type[Command], now: Situation | None, request: HttpRequest) -> None:
+        typed = request.POST if request.method == "POST" else request.GET
+        submitted = request.method == "POST" and "redraw" not in typed
         super().__init__(typed if submitted else None, initial=typed.dict())
-        self.typed = typed
+        self.typed, self.url = typed, request.path
         self.fields.update(fields_for(command))
         for name in command.implied:
             self.fields[name].widget = forms.HiddenInput()
@@ -49,13 +48,13 @@ class CommandForm(forms.Form):
 
     def add_choice(self, name: str, label: str, options: dict[str, Any], *, required: bool) -> Any:
         """Add a list of probes or actions, and return the one that is chosen."""
-        chosen = options.get(self.typed.get(name))
+        chosen = options.get(self.typed.get(name, ""))
         self.fields[name] = forms.ChoiceField(
             label=label,
             choices=[("", ""), *((option, option) for option in options)],
             required=required,
             help_text=" ".join((chosen.__doc__ or "").split()) if chosen else "",
-            widget=forms.Select(_REDRAWS),
+            widget=forms.Select(_REDRAWS | {"hx-post": self.url}),
         )
         return chosen
 

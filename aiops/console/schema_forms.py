@@ -61,13 +61,13 @@ def _field(name: str, spec: JsonObject, required: bool) -> forms.Field:
     title = spec.get("title", "")
     if title in ("", name.replace("_", " ").title()):
         title = name.replace("_", " ").capitalize()
-    common = {
+    common: JsonObject = {
         "label": _(title),
         "help_text": _(spec["description"]) if spec.get("description") else "",
         "initial": spec.get("default") if spec.get("default") != {} else None,
         "required": required,
     }
-    limits = {"min_value": spec.get("minimum"), "max_value": spec.get("maximum")}
+    limits: JsonObject = {"min_value": spec.get("minimum"), "max_value": spec.get("maximum")}
     area = forms.Textarea({"rows": 3})
     match spec:
         case {"enum": options}:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from unittest.mock import patch
 
 import pytest
+from django.db import connections
 
 from tests.support.servers import system_program
 
@@ -38,6 +39,8 @@ def chromium_page(**context_options):
 def page():
     with chromium_page() as opened:
         yield opened
+        # Inside Playwright's event loop, Django has opened a connection of its own.
+        connections.close_all()
 
 
 def log_in(page, base_url, username, password):

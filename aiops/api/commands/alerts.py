@@ -30,7 +30,7 @@ class Report(Command):
         team = Team.objects.filter(name__iexact=self.team).first()
         if self.team and team is None:
             raise RefusedError(f"The catalogue has no team called {self.team!r}.")
-        return reports.report_incident(**self.model_dump() | {"team": team}, actor=actor)
+        return reports.report_incident(**self.model_dump(exclude={"team"}), team=team, actor=actor)
 
 
 class Merge(IncidentCommand):

@@ -51,12 +51,9 @@ def _ask(
     run: Callable[[Any], object],
 ) -> HttpResponse:
     actor.require(command.role)
-    posted = request.method == "POST"
-    submitted = posted and "redraw" not in request.POST
-    typed = request.POST if posted else request.GET
-    form = FORMS.get(command.name, CommandForm)(command, now, typed, submitted=submitted)
+    form = FORMS.get(command.name, CommandForm)(command, now, request)
     back = now.incident.get_absolute_url() if now else reverse("console:home")
-    status = 400 if submitted else 200
+    status = 400 if form.is_bound else 200
     if form.is_valid():
         try:
             return _done(request, command, run(command.parse(form.payload())), back)

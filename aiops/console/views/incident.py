@@ -137,16 +137,19 @@ def _facts(incident_id: int) -> JsonObject:
     facts = snapshot.state.facts
     return {
         "facts": [(field, facts[field], said) for field, said in history.items()],
+        "scopes": snapshot.state.scopes[1:][-3:],
         "facts_version": str(snapshot.version),
     }
 
 
 def _records(now: Situation) -> JsonObject:
     entries = AuditEntry.objects.filter(incident_id=now.incident.pk)
-    moves = entries.filter(after__in=Status.values, kind__in=["intake", "transition"])
+    moves = entries.filter(after__in=Status.values, kind__in=["intake", "transition"]).order_by(
+        "pk"
+    )
     return {
         "timeline": Newest(entries.exclude(kind=AuditEntry.Kind.MODEL_CALL), 25),
-        "stays": diagrams.stays(list(moves.order_by("pk").values_list("after", "at"))),
+        "stays": diagrams.stays([(str(to), at) for to, at in moves.values_list("after", "at")]),
         "pages": Newest(pages_of(now.incident.pk), 6),
         "usage": usage(now.incident.pk),
     }
@@ -156,13 +159,13 @@ def _chart(item: Evidence, incident: Incident) -> str:
     series = item.data.get("series") if item.shape == Evidence.Shape.CHART else None
     if not series:
         return ""
-    steps = Step.objects.filter(plan__incident=incident).exclude(started_at=None)
+    steps = Step.objects.filter(plan__incident=incident).values_list("started_at", "action")
     moments = [
         (incident.created_at, _("alert"), "#ef4444"),
-        *((at, action, "#0d9488") for at, action in steps.values_list("started_at", "action")),
+        *((at, action, "#0d9488") for at, action in steps if at),
     ]
     marks = [{"at": at.timestamp(), "label": label, "colour": hue} for at, label, hue in moments]
-    return json.dumps({"series": series, "marks": marks})
+    return json.dumps({"series": series, "marks": marks, "threshold": item.data.get("threshold")})
 
 
 def _short(value: object) -> str:

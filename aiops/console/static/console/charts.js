@@ -24,7 +24,7 @@ const markLines = (marks) => ({
 });
 
 function draw(canvas) {
-  const { series, marks } = JSON.parse(canvas.dataset.chart);
+  const { series, marks, threshold } = JSON.parse(canvas.dataset.chart);
   const times = series.flatMap(({ points }) => points.map(([at]) => at));
   const [start, end] = [Math.min(...times), Math.max(...times)];
   const format = end - start > 172800 ? { dateStyle: "short" } : { timeStyle: end - start < 600 ? "medium" : "short" };
@@ -33,18 +33,21 @@ function draw(canvas) {
   const soonAfter = marks.map(({ at }) => at).filter((at) => at < end + (end - start) / 2);
   Chart.defaults.color = getComputedStyle(canvas).color;
   Chart.defaults.font.family = getComputedStyle(canvas).fontFamily;
+  const datasets = series.map(({ label, points }, index) => ({
+    label,
+    data: points.map(([x, y]) => ({ x, y })),
+    borderColor: PALETTE[index % PALETTE.length],
+    backgroundColor: PALETTE[index % PALETTE.length],
+    borderWidth: 2,
+    pointRadius: points.length < 3 ? 3 : 0,
+  }));
+  if (typeof threshold === "number") {
+    const data = [start, end].map((x) => ({ x, y: threshold }));
+    datasets.push({ label: canvas.dataset.threshold, data, borderColor: "#888", borderWidth: 1, borderDash: [2, 3], pointRadius: 0 });
+  }
   new Chart(canvas, {
     type: "line",
-    data: {
-      datasets: series.map(({ label, points }, index) => ({
-        label,
-        data: points.map(([x, y]) => ({ x, y })),
-        borderColor: PALETTE[index % PALETTE.length],
-        backgroundColor: PALETTE[index % PALETTE.length],
-        borderWidth: 2,
-        pointRadius: points.length < 3 ? 3 : 0,
-      })),
-    },
+    data: { datasets },
     options: {
       animation: false,
       maintainAspectRatio: false,

@@ -2,7 +2,7 @@
 
 const UNITS = { day: 86400, hour: 3600, minute: 60, second: 1 };
 const language = document.documentElement.lang;
-const relative = new Intl.RelativeTimeFormat(language, { style: "short" });
+const relative = new Intl.RelativeTimeFormat(language);
 const dialog = document.getElementById("dialog");
 
 function showTimes() {
