@@ -53,8 +53,9 @@ def write(clues: Mapping[tuple[str, Mark], datetime], new_ids: Mapping[int, int]
         }
         for (key, (pk, cluster, namespace, service)), at in clues.items()
     ]
-    with connection.cursor() as cursor:
-        cursor.execute(_WRITE, [as_json(rows)])
+    if rows:
+        with connection.cursor() as cursor:
+            cursor.execute(_WRITE, [as_json(rows)])
 
 
 def move(from_id: int, to_id: int) -> None:

@@ -127,6 +127,16 @@ class Correlator:
     outcome: Outcome = field(default_factory=Outcome)
     _opened_by: dict[int, int] = field(default_factory=lambda: defaultdict(int))
 
+    def recognise_pods(self, alerts: list[Newcomer]) -> None:
+        """Give an alert the resolved incident that it had in another pod of its workload."""
+        for alert in alerts:
+            if alert.of_pod and alert.earlier_incident_id is None:
+                marks = self._marks(alert, alert.pod_key(), _LONG_AGO)
+                last = max((mark.incident_id for mark in marks), default=None)
+                if last and self.incidents[last].resolved_at:
+                    alert.earlier_incident_id = last
+                    alert.reason = f"It fired here for another pod of {alert.subject.service}."
+
     def correlate(self, alerts: list[Newcomer]) -> Outcome:
         # Relapses go first, so that what comes with them finds their incident open.
         strangers = [alert for alert in alerts if not self._returns(alert) and not alert.muted]
@@ -149,13 +159,7 @@ class Correlator:
 
     def _returns(self, alert: Newcomer) -> bool:
         """Same identity: it goes back to its incident, unless that ended too long ago."""
-        reason = "It has fired in this incident before."
-        if alert.earlier_incident_id is None and alert.of_pod and not alert.muted:
-            marks = self._marks(alert, alert.pod_key(), _LONG_AGO)
-            last = max((self._survivor(mark.incident_id) for mark in marks), default=None)
-            if last and self.incidents[last].resolved_at:
-                alert.earlier_incident_id = last
-                reason = f"The same alert fired here for another pod of {alert.subject.service}."
+        reason = alert.reason or "It has fired in this incident before."
         if alert.earlier_incident_id is None:
             return False
         incident_id = self._survivor(alert.earlier_incident_id)

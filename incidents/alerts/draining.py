@@ -1,6 +1,7 @@
 """Empties the inbox, one bounded batch a job, so that other jobs get their turn in a storm."""
 
 import logging
+import time
 
 from django.db import InterfaceError, OperationalError, transaction
 
@@ -18,16 +19,22 @@ from incidents.states import Severity
 logger = logging.getLogger(__name__)
 
 SET_ASIDE = "DeliverySetAside"
+# A batch has a fixed cost of some hundred alerts' worth. So once deliveries come as a stream, the
+# job keeps its lease a moment longer, and the next batch is a larger one.
+STREAM = 5
+LINGER_SECONDS = 0.2
 
 
-@transaction.atomic
 def drain() -> None:
-    lock_triage()
-    deliveries = inbox.next_batch()
-    if deliveries:
-        _apply(deliveries)
+    with transaction.atomic():
+        lock_triage()
+        deliveries = inbox.next_batch()
+        if deliveries:
+            _apply(deliveries)
     if sum(delivery.alert_count for delivery in deliveries) >= inbox.BATCH_ALERTS:
         jobs.enqueue(inbox.DRAIN)
+    elif len(deliveries) >= STREAM:
+        time.sleep(LINGER_SECONDS)
 
 
 @transaction.atomic

@@ -37,6 +37,7 @@ class Episode:
     source_id: int
     fingerprint: str
     starts_at: datetime
+    name: str
     status: str
     severity: str
     annotations: dict[str, str]
@@ -123,6 +124,7 @@ def _begin(
         arrival.source_id,
         envelope.fingerprint,
         start,
+        envelope.name or "Unnamed alert",
         SUPERSEDED,
         envelope.severity or Severity.WARNING,
         envelope.annotations,

@@ -11,6 +11,7 @@ from aiops.core.jobs import JobKind, Queue
 from aiops.core.redaction import redact
 from incidents.alerts.envelope import Envelope
 from incidents.alerts.models import Delivery
+from incidents.alerts.senders import Parsed
 
 DRAIN = JobKind("alerts.drain_inbox", Queue.TRIAGE, urgent=True)
 # For each source and outcome, so that a flood of refusals pushes out nothing else.
@@ -26,12 +27,13 @@ SOURCE_VERSION = "hashtextextended(alerts_source::text, 0)"
 _APPEND = f"""
 WITH delivery AS (
     INSERT INTO alerts_delivery (source_id, received_at, outcome, alert_count, note, link, payload)
-    SELECT id, %s, 'pending', %s, %s, '', %s FROM alerts_source
+    SELECT id, %s, 'pending', alert_count, note, '', payload
+    FROM alerts_source, (VALUES {{rows}}) given (alert_count, note, payload)
     WHERE id = %s AND {SOURCE_VERSION} = coalesce(%s, {SOURCE_VERSION})
     RETURNING received_at
 )
 INSERT INTO core_job (kind, key, queue, due_at)
-SELECT '{DRAIN.name}', '', '{DRAIN.queue}', received_at FROM delivery
+SELECT '{DRAIN.name}', '', '{DRAIN.queue}', received_at FROM delivery LIMIT 1
 """
 # Sources take turns, so that one's storm does not hold up another's single alert.
 _NEXT_BATCH = """
@@ -51,19 +53,21 @@ ORDER BY id
 """
 
 
-def append(
-    source_id: int,
-    envelopes: list[Envelope],
-    received_at: datetime,
-    note: str = "",
-    source_version: int | None = None,
+def append(source_id: int, envelopes: list[Envelope], at: datetime, note: str = "") -> None:
+    append_all(source_id, [Parsed(envelopes, note)], at)
+
+
+def append_all(
+    source_id: int, deliveries: list[Parsed], at: datetime, source_version: int | None = None
 ) -> bool:
     """False, and nothing is stored, if the source has changed since `source_version`."""
-    payload = zlib.compress(_ENVELOPES.dump_json(envelopes), 1)
+    values: list[object] = []
+    for parsed in deliveries:
+        payload = zlib.compress(_ENVELOPES.dump_json(parsed.envelopes), 1)
+        values += len(parsed.envelopes), parsed.note, payload
+    statement = _APPEND.format(rows=", ".join(["(%s, %s, %s)"] * len(deliveries)))
     with connection.cursor() as cursor:
-        cursor.execute(
-            _APPEND, [received_at, len(envelopes), note, payload, source_id, source_version]
-        )
+        cursor.execute(statement, [at, *values, source_id, source_version])
         return bool(cursor.rowcount)
 
 

@@ -40,8 +40,6 @@ def place(
         triage.pk: _standing(incidents[triage.pk], triage)
         for triage in IncidentTriage.objects.filter(pk__in=wanted)
     }
-    for pk in _taken_by_known_issues(newcomers, incidents):
-        standings[pk].known_issue = True
     since = min(alert.at for alert in alerts) - site.settings.correlation_window
     lately_opened = {
         source_id: clues.count(alert.key("opened", source_id), since)
@@ -51,6 +49,9 @@ def place(
     correlator = Correlator(
         site.settings, pullback_window, site.topology, found, standings, lately_opened
     )
+    correlator.recognise_pods(alerts)
+    for pk in _taken_by_known_issues(newcomers, incidents):
+        standings[pk].known_issue = True
     return correlator.correlate(alerts), incidents
 
 

@@ -31,11 +31,12 @@ SELECT * FROM alerts_alert WHERE id = ANY(ARRAY(
     SELECT id FROM hop UNION (
         SELECT id FROM alerts_alert WHERE incident_id = %(incident)s AND status = 'firing'
         ORDER BY symptom LIMIT %(first)s)))
+ORDER BY id
 """
 
 
 def sample_alerts(incident_id: int) -> list[Alert]:
-    """One alert for each symptom, gravest first, and the first of the firing ones."""
+    """One alert for each status and symptom, and the gravest of the firing ones."""
     parameters = {
         "incident": incident_id,
         "statuses": AlertStatus.values,

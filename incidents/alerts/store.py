@@ -20,9 +20,9 @@ _COLUMNS = list(takewhile(lambda name: name != "envelope", (f.name for f in fiel
 _SELECTED = ", ".join(f"alert.{name}" for name in _COLUMNS)
 _PLAIN = [name for name in _COLUMNS if name not in ("id", "annotations")]
 _CHANGING = [
-    name for name in _COLUMNS if name not in ("source_id", "fingerprint", "starts_at", "id")
+    name for name in _COLUMNS if name not in ("source_id", "fingerprint", "starts_at", "name", "id")
 ]
-_CONTENT = ["name", "sender_group", "about_monitoring", "labels", "annotations", "links"]
+_CONTENT = ["sender_group", "about_monitoring", "labels", "annotations", "links"]
 
 _LATEST = f"""
 SELECT {_SELECTED} FROM json_array_elements_text(%s::json) AS wanted, LATERAL (
@@ -120,7 +120,6 @@ def _row(episode: Episode) -> tuple[Any, ...]:
     assert envelope, "a new episode comes from an envelope"
     return (
         *_plain(episode),
-        envelope.name or "Unnamed alert",
         envelope.group,
         envelope.about_monitoring,
         as_json(envelope.labels),

@@ -1,4 +1,4 @@
-"""Takes one request of a sender: authenticate, parse, append to the inbox."""
+"""Takes a sender's requests: authenticate, parse, append to the inbox."""
 
 import base64
 import hmac
@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from http import HTTPStatus
+from typing import TypeGuard
 from urllib.parse import parse_qs
 
 from django.db.models.expressions import RawSQL
@@ -18,6 +19,7 @@ from aiops.core.redaction import redact
 from aiops.core.secrets import hash_token
 from aiops.core.types import JsonObject
 from incidents.alerts import inbox
+from incidents.alerts.carpool import Carpool
 from incidents.alerts.models import Delivery, Source, TriageSettings
 from incidents.alerts.senders import FieldMapping, LabelMapping, Parsed, Post
 
@@ -50,14 +52,28 @@ class _RefusalError(Exception):
 class _Door:
     """A source as it was lately read, ready to take requests without a query."""
 
-    def __init__(self, source: Source, version: int) -> None:
-        self.source, self.version, self.read_at = source, version, time.monotonic()
+    def __init__(self, source: Source, version: int, last: "_Door | None") -> None:
+        self.source, self.version = source, version
         self.labels = LabelMapping.model_validate(source.label_mapping)
         self.fields = FieldMapping(**source.field_mapping) if source.field_mapping else None
         self.signing_secret = source.secrets().get("signing_secret", "")
-        self.inbox_full = inbox.alerts_waiting() >= TriageSettings.load().inbox_limit
+        self.counted_at: float = time.monotonic()
+        self.inbox_full: bool
+        if last and last.source == source and last.is_fresh():
+            self.counted_at, self.inbox_full = last.counted_at, last.inbox_full
+        else:
+            self.inbox_full = inbox.alerts_waiting() >= TriageSettings.load().inbox_limit
 
-    def parse(self, request: Request, now: datetime) -> Parsed:
+    def is_fresh(self) -> bool:
+        return time.monotonic() - self.counted_at < RECOUNT_SECONDS
+
+    def read(self, request: Request, now: datetime) -> Parsed | _RefusalError:
+        try:
+            return self._parse(request, now)
+        except _RefusalError as refusal:
+            return refusal
+
+    def _parse(self, request: Request, now: datetime) -> Parsed:
         sender = self.source.sender
         if request.body is None:
             cause = f"The body is over {LARGEST_BODY >> 20} MB. Send fewer alerts at a time."
@@ -77,14 +93,21 @@ class _Door:
         except RefusedError as error:
             raise _RefusalError(HTTPStatus.BAD_REQUEST, redact(str(error))) from None
 
-    def append(self, parsed: Parsed, now: datetime) -> bool:
-        return inbox.append(self.source.pk, parsed.envelopes, now, parsed.note, self.version)
+    def append(self, results: list[Parsed | _RefusalError], now: datetime) -> bool:
+        """False if the source has changed since it was read."""
+        taken = [result for result in results if _has_alerts(result)]
+        return not taken or inbox.append_all(self.source.pk, taken, now, self.version)
 
-    def accepted(self, parsed: Parsed) -> Answer:
-        reply: JsonObject = {"accepted": len(parsed.envelopes)}
-        if parsed.note:
-            reply["note"] = parsed.note
-        return self.source.sender.reply_status, reply if parsed.reply is None else parsed.reply
+    def answer(self, result: Parsed | _RefusalError, now: datetime) -> Answer:
+        if isinstance(result, _RefusalError):
+            inbox.log(self.source.pk, Delivery.Outcome.REFUSED, now, str(result))
+            return result.status, {"error": str(result)}
+        if not result.envelopes:
+            inbox.log(self.source.pk, Delivery.Outcome.IGNORED, now, result.note, result.link)
+        reply: JsonObject = {"accepted": len(result.envelopes)}
+        if result.note:
+            reply["note"] = result.note
+        return self.source.sender.reply_status, reply if result.reply is None else result.reply
 
     def _authenticate(self, request: Request, body: bytes) -> None:
         sender = self.source.sender
@@ -110,31 +133,34 @@ class _Door:
 
 
 _doors: dict[str, _Door] = {}
+_queues: dict[str, Carpool[Request, Answer]] = {}
 
 
 def receive(request: Request) -> Answer:
-    """A 2xx means that the alerts are committed."""
-    now = clock.now()
-    door = _doors.get(request.source_name)
-    if door and time.monotonic() - door.read_at < RECOUNT_SECONDS:
-        # Only success is taken from the copy, and the append checks that the copy still holds.
-        with suppress(_RefusalError):
-            parsed = door.parse(request, now)
-            if parsed.envelopes and door.append(parsed, now):
-                return door.accepted(parsed)
+    """A 2xx means that the alerts are committed. A source's concurrent requests share a commit."""
+    queue = _queues.get(request.source_name)
+    return queue.submit(request) if queue else _receive_together([request])[0]
 
-    while door := _read_door(request.source_name):
-        try:
-            parsed = door.parse(request, now)
-        except _RefusalError as refusal:
-            inbox.log(door.source.pk, Delivery.Outcome.REFUSED, now, str(refusal))
-            return refusal.status, {"error": str(refusal)}
-        if not parsed.envelopes:
-            inbox.log(door.source.pk, Delivery.Outcome.IGNORED, now, parsed.note, parsed.link)
-            return door.accepted(parsed)
-        if door.append(parsed, now):
-            return door.accepted(parsed)
-    return HTTPStatus.NOT_FOUND, {"error": "No source has this name. Check the address."}
+
+def _receive_together(requests: list[Request]) -> list[Answer]:
+    now, name = clock.now(), requests[0].source_name
+    door = _doors.get(name)
+    if door and door.is_fresh():
+        # Only success is taken from the copy, and the append checks that the copy still holds.
+        results = [door.read(request, now) for request in requests]
+        if all(map(_has_alerts, results)) and door.append(results, now):
+            return [door.answer(result, now) for result in results]
+
+    while door := _read_door(name):
+        results = [door.read(request, now) for request in requests]
+        if door.append(results, now):
+            return [door.answer(result, now) for result in results]
+    unknown = HTTPStatus.NOT_FOUND, {"error": "No source has this name. Check the address."}
+    return [unknown] * len(requests)
+
+
+def _has_alerts(result: Parsed | _RefusalError) -> TypeGuard[Parsed]:
+    return isinstance(result, Parsed) and bool(result.envelopes)
 
 
 def _read_door(name: str) -> _Door | None:
@@ -142,7 +168,8 @@ def _read_door(name: str) -> _Door | None:
     source = sources.filter(name=name).first() if name.isprintable() else None
     if source is None:
         return None
-    _doors[name] = door = _Door(source, source.version)
+    _doors[name] = door = _Door(source, source.version, _doors.get(name))
+    _queues.setdefault(name, Carpool(_receive_together))
     return door
 
 

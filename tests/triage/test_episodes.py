@@ -167,3 +167,10 @@ def test_repeat_waiting_in_the_inbox_has_come_in_time(source, timeline):
     sweep()
 
     assert Alert.objects.get().status == "firing"
+
+
+def test_one_post_from_a_wrong_clock_does_not_hide_later_alerts(source):
+    send(source, member("resolved", starts_at=clock.now() + timedelta(days=900), service="cart"))
+    alert = fire(source, service="cart")
+    assert alert.firing
+    assert alert.incident

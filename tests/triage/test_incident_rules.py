@@ -8,6 +8,7 @@ from aiops.core import clock
 from aiops.core.models import AuditEntry, Job
 from aiops.pipeline import paging
 from incidents import actions, stages
+from incidents.alerts import consequences, draining
 from incidents.alerts.models import Alert
 from incidents.alerts.regrouping import merge
 from incidents.alerts.silences import silence_incident
@@ -16,7 +17,7 @@ from incidents.facts import store as facts
 from incidents.models import Incident
 from incidents.notify import known_issues
 from incidents.states import Event
-from tests.support.alerts import fire, repeat, resolve
+from tests.support.alerts import fire, member, repeat, resolve, send
 from tests.support.jobs import run_jobs
 from tests.triage.helpers import A_FIX, assert_counts_are_true, context, current, move
 
@@ -244,3 +245,13 @@ def test_flapping_alert_is_marked_and_holds_its_incident_open(source, alert, wai
     assert current(alert).status == "investigating"
     wait(minutes=6)
     assert Incident.objects.get().last_event == "alerts_cleared"
+
+
+def test_storm_does_not_delay_the_news_that_an_incident_got_worse(source):
+    services = [f"service-{number}" for number in range(consequences.WIDE_STORM)]
+    send(source, *(member(service=name) for name in services))
+    more = [member(alertname="HighLatency", service=name) for name in services]
+    send(source, *more, member(service=services[0], severity="critical"), triage=False)
+    draining.drain()
+
+    assert Incident.objects.get(severity="critical").service == services[0]
