@@ -37,7 +37,7 @@ class TriageSettings(SiteSettings):
         "It is also the settle time of a flapping incident.",
     )
     storm_incidents = models.PositiveIntegerField(
-        default=500,
+        default=200,
         help_text="Once a source has opened this many incidents within the correlation window, "
         "its further unrelated alerts share one.",
     )
