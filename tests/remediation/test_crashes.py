@@ -45,7 +45,7 @@ def worker(prepare):
         code = 1
         try:
             prepare()
-            run_jobs(*FIXING)
+            run_jobs(stages.PLAN, stages.EXECUTE, stages.VERIFY)
             code = 0
         except jobs.LeaseLostError:
             code = LEASE_LOST
