@@ -54,9 +54,13 @@ def calling(*, writes: bool = False) -> Iterator[Callable[[str], str]]:
 
 
 def take_snapshot(action: Action, target: Target) -> Snapshot:
-    """As it will read back from the database, so that a tuple or a time is never seen as drift."""
     with calling():
-        return Snapshot(**json.loads(_canonical(asdict(action.snapshot(target)))))
+        return Snapshot(**as_stored(asdict(action.snapshot(target))))
+
+
+def as_stored(values: JsonObject) -> JsonObject:
+    """As it will read back from the database, so that a tuple or a time is never seen as drift."""
+    return json.loads(json.dumps(values, cls=DjangoJSONEncoder, allow_nan=False))
 
 
 def registration(target: Target) -> str:
@@ -66,8 +70,5 @@ def registration(target: Target) -> str:
 
 
 def digest(value: object) -> str:
-    return hashlib.sha256(_canonical(value).encode()).hexdigest()
-
-
-def _canonical(value: object) -> str:
-    return json.dumps(value, sort_keys=True, cls=DjangoJSONEncoder)
+    canonical = json.dumps(value, sort_keys=True, cls=DjangoJSONEncoder)
+    return hashlib.sha256(canonical.encode()).hexdigest()

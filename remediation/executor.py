@@ -14,7 +14,7 @@ from incidents import lifecycle
 from incidents.models import Incident
 from incidents.states import Event
 from remediation import intents
-from remediation.decisions import permits, record_decision, targets_of
+from remediation.decisions import lapses, permits, record_decision, targets_of
 from remediation.drift import unchanged_snapshot
 from remediation.executions import locked, settle, start_undoing, stopped
 from remediation.guards import SITE_LOCK
@@ -125,6 +125,9 @@ def _give_up(execution: Execution, incident: Incident, error: Exception, started
         start_undoing(execution, str(error))
     elif isinstance(error, ConnectorError):
         settle(execution, incident, State.NOT_STARTED, f"The target could not be read: {error}")
+    elif lapsed := " ".join(lapses(execution.plan)):
+        # A new plan would follow the old diagnosis, whatever has been corrected since.
+        settle(execution, incident, State.NOT_STARTED, lapsed)
     elif replans < MAX_REPLANS:
         settle(execution, incident, State.OUTDATED, str(error))
     else:

@@ -10,6 +10,7 @@ from aiops.core.durations import format_duration
 from incidents.alerts.models import Source
 from incidents.catalog.models import Target
 from remediation.models import (
+    Execution,
     FreezeWindow,
     Mode,
     Pause,
@@ -41,6 +42,7 @@ class Conditions:
 
     pause: Pause | None
     freezes: Sequence[FreezeWindow]
+    # With the steps that running plans have yet to take.
     actions_last_hour: int
     # By target name.
     last_actions: dict[str, datetime]
@@ -51,10 +53,13 @@ class Conditions:
 def read_conditions(reach: Reach, settings: PolicySettings, now: datetime) -> Conditions:
     acted = Step.objects.filter(target__in=reach.targets, started_at__isnull=False).order_by()
     reserved = Reservation.objects.filter(target__in=reach.targets)
+    recent = Step.objects.filter(started_at__gt=now - timedelta(hours=1))
+    admitted = Reservation.objects.filter(execution__state=Execution.State.RUNNING)
+    coming = Step.objects.filter(plan__in=admitted.values("execution__plan"), started_at=None)
     return Conditions(
         pause=Pause.objects.first(),
         freezes=list(FreezeWindow.objects.all()),
-        actions_last_hour=Step.objects.filter(started_at__gt=now - timedelta(hours=1)).count(),
+        actions_last_hour=recent.count() + coming.count(),
         last_actions=dict(acted.values_list("target__name").annotate(Max("started_at"))),
         reserved_by=dict(reserved.values_list("target__name", "execution__plan__incident_id")),
         open_breakers=tripped(settings, now),

@@ -10,7 +10,7 @@ from aiops.core.errors import RefusedError
 from aiops.core.roles import SYSTEM
 from incidents import lifecycle, stages
 from remediation.actions.base import Action, Attempt, Effect, NotAppliedError, Result, Snapshot
-from remediation.calls import calling, load_action
+from remediation.calls import as_stored, calling, load_action
 from remediation.drift import expected_snapshot, registered_target
 from remediation.models import Step
 
@@ -52,7 +52,7 @@ def carry_out(step: Step, way: Direction) -> None:
     try:
         with calling(writes=True) as safe:
             got = action.apply(attempt) if way is FORWARD else action.undo(attempt, _result(step))
-            state, result = way.succeeded, Result(safe(got.summary), got.after)
+            state, result = way.succeeded, Result(safe(got.summary), as_stored(got.after))
     except NotAppliedError as error:
         state, result = way.failed, Result(str(error))
     except (ConnectorError, RefusedError) as error:
@@ -109,7 +109,7 @@ def _look(step: Step, way: Direction) -> tuple[Effect, Result]:
         with calling() as safe:
             if way is FORWARD:
                 effect, seen = action.effect(attempt)
-                return effect, Result(safe(seen.summary), seen.after)
+                return effect, Result(safe(seen.summary), as_stored(seen.after))
             effect = action.undo_effect(attempt, _result(step))
             return effect, Result(f"The target shows the undo as {effect.replace('_', ' ')}.")
     except (ConnectorError, RefusedError) as error:

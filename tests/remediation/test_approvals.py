@@ -175,6 +175,15 @@ def test_everything_is_asked_again_just_before_acting(dials, cart, approver, mea
     assert dials.record == []
 
 
+def test_a_corrected_fact_is_not_forgotten_when_the_target_has_drifted_too(cart, approver):
+    incident, request = awaiting_approval(turn("cart"))
+    approve(request.pk, actor=approver)
+    correct(incident.pk, Field.SERVICE, "search", actor=approver)
+    cart.value = 5
+    run_jobs(*FIXING)
+    assert events(incident) == ["autonomy_approval", "execution_failed"]
+
+
 def test_a_request_outlasts_a_pause(dials, cart, approver):
     _, request = awaiting_approval(turn("cart"))
     controls.pause(actor=approver, reason="Migration")

@@ -8,12 +8,13 @@ from aiops.core.models import AuditEntry
 from incidents import actions, stages
 from incidents.states import Status
 from remediation import controls
-from remediation.actions.base import NotAppliedError
+from remediation.actions.base import NotAppliedError, Result
 from remediation.approvals import approve, pending_request
 from remediation.executor import execute
 from remediation.models import Reservation
 from tests.support.fixes import (
     FIXING,
+    TurnDial,
     allow_unattended,
     awaiting_approval,
     diagnosed,
@@ -167,6 +168,17 @@ def test_a_broken_action_settles_and_shows_no_secret(dials, abc, caplog):
 
     assert "rejected [redacted]" in fresh(incident).status_reason
     assert "s3same" not in str(list(AuditEntry.objects.values())) + caplog.text
+
+
+def test_a_result_that_cannot_be_stored_is_read_from_the_target(dials, abc, monkeypatch):
+    def apply(action, attempt):
+        abc[0].call("turn", action.to)
+        return Result("Turned.", {"value": float("nan")})
+
+    monkeypatch.setattr(TurnDial, "apply", apply)
+    incident = diagnosed(turn("a"))
+    run_jobs(*FIXING)
+    assert (execution_of(incident).state, dials.record) == ("verified", ["turn a 1"])
 
 
 def test_an_unknown_outcome_keeps_the_target_until_a_person_releases_it(

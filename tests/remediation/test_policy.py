@@ -7,12 +7,14 @@ from hypothesis import strategies as st
 
 from aiops.core import clock
 from aiops.core.roles import Role
+from incidents import stages
 from incidents.alerts.models import Source
 from incidents.facts import store
 from incidents.investigation.models import Diagnosis
 from incidents.states import Status
 from remediation.actions.base import Risk
 from remediation.approvals import pending_request
+from remediation.executor import execute
 from remediation.models import AllowedRunbook, FreezeWindow, Mode, PolicySettings
 from remediation.policy import Case, case_limits, decide
 from tests.support.fixes import (
@@ -223,6 +225,16 @@ def test_plans_allowed_at_once_cannot_together_pass_the_site_wide_rate(dials):
     assert dials.record == ["turn dial-0 1", "turn dial-1 1"]
     assert fresh(incidents[2]).status == Status.ESCALATED
     assert "past its limit of 2" in incidents[2].status_reason
+
+
+def test_the_steps_that_a_running_plan_has_left_count_towards_the_rate(dials, cart):
+    set_policy(max_actions_per_hour=2)
+    dials.add("search")
+    first, second = diagnosed(turn("cart", 1), turn("cart", 2)), diagnosed(turn("search"))
+    run_jobs(stages.PLAN)
+    dials.at("after", "turn cart 1", lambda: execute(second.pk))
+    execute(first.pk)
+    assert dials.record == ["turn cart 1", "turn cart 2"]
 
 
 @pytest.mark.parametrize(
