@@ -22,6 +22,7 @@ from tests.support.fixes import (
     execution_of,
     fresh,
     reads,
+    run_out_the_gates,
     set_policy,
     turn,
 )
@@ -58,7 +59,7 @@ def test_a_failed_step_undoes_the_earlier_ones_in_reverse(dials, abc):
 def test_steps_that_hold_or_have_no_undo_stay_and_are_said_to(dials, abc, timeline):
     steps = [turn("a"), turn("b", action="pin_dial"), turn("c", undoable=False)]
     incident = diagnosed(*steps, verify=[reads("a", 7)])
-    timeline.run_for(*FIXING, minutes=11)
+    run_out_the_gates(timeline)
 
     assert dials.record[3:] == ["undo a 0"]
     assert [step.undo_note for step in incident.plans.get().steps.all()] == [
@@ -75,7 +76,7 @@ def test_an_undo_never_overwrites_someone_elses_change(dials, abc, timeline):
     incident = diagnosed(*THREE, verify=[reads("a", 7)])
     run_jobs(*FIXING)
     abc[1].value = 42
-    timeline.run_for(*FIXING, minutes=11)
+    run_out_the_gates(timeline)
 
     assert [dial.value for dial in abc] == [1, 42, 0]
     assert "Someone else has turned it since" in fresh(incident).status_reason
@@ -84,7 +85,7 @@ def test_an_undo_never_overwrites_someone_elses_change(dials, abc, timeline):
 
 def test_several_steps_on_one_target_are_not_each_others_drift(dials, abc, timeline):
     diagnosed(turn("a", 1), turn("a", 2), verify=[reads("a", 7)])
-    timeline.run_for(*FIXING, minutes=11)
+    run_out_the_gates(timeline)
     assert dials.record == ["turn a 1", "turn a 2", "undo a 1", "undo a 0"]
 
 
@@ -202,7 +203,8 @@ def test_an_unknown_outcome_keeps_the_target_until_a_person_releases_it(
 def test_a_target_is_reserved_through_the_soak(dials, abc, approver, timeline):
     set_policy(cooldown="0")
     first = diagnosed(turn("a"), soak="5m")
-    timeline.run_for(*FIXING, minutes=4)
+    run_jobs(*FIXING)
+    timeline.jump(minutes=4)
     second = diagnosed(turn("a", 2))
     run_jobs(*FIXING)
     with pytest.raises(ConflictError, match="is working on a"):
@@ -247,7 +249,7 @@ def test_a_take_over_in_mid_step_records_that_step_and_starts_no_other(dials, ab
 def test_a_take_over_stops_an_undo_too(dials, abc, responder, timeline):
     incident = diagnosed(*THREE, verify=[reads("a", 7)])
     dials.at("after", "undo c 0", partial(actions.take_over, incident.pk, actor=responder))
-    timeline.run_for(*FIXING, minutes=11)
+    run_out_the_gates(timeline)
 
     assert dials.record[3:] == ["undo c 0"]
     assert "on b): done, and still in place" in execution_of(incident).reason

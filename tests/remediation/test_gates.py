@@ -29,6 +29,7 @@ from tests.support.fixes import (
     execution_of,
     fresh,
     reads,
+    run_out_the_gates,
     turn,
 )
 from tests.support.incidents import incident_in
@@ -48,7 +49,7 @@ def verdicts(incident):
 def test_a_gate_is_tried_again_until_it_passes(dials, cart, timeline):
     queue = dials.add("queue")
     incident = diagnosed(turn("cart"), verify=[reads("queue", 1)])
-    timeline.run_for(*FIXING, minutes=5)
+    timeline.run_for(*FIXING, seconds=10)
     assert (fresh(incident).status, verdicts(incident)) == (Status.VERIFYING, ["passed", "failed"])
     queue.value = 1
     timeline.run_for(*FIXING, minutes=1)
@@ -77,7 +78,7 @@ def test_a_wrong_fix_is_undone_before_the_incident_escalates(dials, cart, timeli
 def test_an_unknown_gate_holds_the_change_and_escalates(dials, cart, timeline):
     dials.add("queue").unplug()
     incident = diagnosed(turn("cart"), verify=[reads("cart", 1), reads("queue", 1)])
-    timeline.run_for(*FIXING, minutes=11)
+    run_out_the_gates(timeline)
 
     assert dials.record == ["turn cart 1"]
     assert (execution_of(incident).state, fresh(incident).needs_person) == ("held", True)
@@ -98,9 +99,7 @@ def test_a_senders_resolved_alone_is_no_proof(cart, timeline, status, verify, en
     incident = diagnosed(turn("cart"), verify=verify)
     attach_alert(incident, status=status)
     timeline.jump(seconds=1)
-    run_jobs(*FIXING)
-    timeline.jump(minutes=10)
-    run_jobs(*FIXING)
+    run_out_the_gates(timeline)
     assert execution_of(incident).state == ending
 
 
@@ -121,9 +120,7 @@ def test_a_new_alert_on_a_neighbour_is_harm(dials, cart, timeline, service, envi
     attach_alert(elsewhere, "FiringBefore", service="web")
     where = incident if service == "cart" else elsewhere
     dials.at("after", "turn cart 1", lambda: attach_alert(where, "Slow", source, service=service))
-    run_jobs(*FIXING)
-    timeline.jump(minutes=10)
-    run_jobs(*FIXING)
+    run_out_the_gates(timeline)
 
     assert execution_of(incident).failed_gate == (Gate.IMPACT if harms else None)
     assert cart.value == (0 if harms else 1)
@@ -143,9 +140,7 @@ def test_an_inspections_own_check_is_its_rule(cart, timeline, healthy_at, failed
     incident = diagnosed(turn("cart"), verify=[])
     source = built_in_source(Incident.Origin.INSPECTION)
     attach_alert(incident, "level", source, labels={"inspection": "level"})
-    run_jobs(*FIXING)
-    timeline.jump(minutes=10)
-    run_jobs(*FIXING)
+    run_out_the_gates(timeline)
 
     execution = execution_of(incident)
     assert execution.failed_gate == failed_gate
@@ -207,7 +202,7 @@ def test_a_fix_by_hand_goes_through_the_same_gates(dials, responder, timeline, v
     deny(request.pk, actor=responder)
     cart.value = value
     verify_manual_fix(incident.pk, actor=responder, note="Turned it by hand")
-    timeline.run_for(*FIXING, minutes=11)
+    run_out_the_gates(timeline)
 
     assert events(incident) == ["autonomy_denied", "human_fixed", event]
     assert (dials.record, cart.value) == ([], value)

@@ -209,6 +209,13 @@ def awaiting_approval(*steps, **options):
     return incident, approvals.pending_request(incident.pk)
 
 
+def run_out_the_gates(timeline):
+    """Try the gates now and at their time limit, and skip the tries between."""
+    run_jobs(*FIXING)
+    timeline.jump(minutes=10)
+    run_jobs(*FIXING)
+
+
 def allow_unattended():
     AllowedRunbook.objects.get_or_create(name=RUNBOOK)
 
