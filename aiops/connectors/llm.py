@@ -132,7 +132,10 @@ def endpoint(use: Tier) -> Endpoint | None:
 
 
 def _of(connection: Connection) -> Endpoint:
-    return Endpoint(Config(**connection.config), Secrets(**connection.secrets()))
+    try:
+        return Endpoint(Config(**connection.config), Secrets(**connection.secrets()))
+    except ConnectorError as error:
+        raise ModelError(str(error)) from None
 
 
 def complete(to: Endpoint, body: JsonObject, seconds: float) -> Completion:
@@ -157,7 +160,7 @@ def complete(to: Endpoint, body: JsonObject, seconds: float) -> Completion:
         raise (RequestRejectedError if status in (400, 413, 422) else ModelError)(message) from None
     except (openai.APIError, httpx2.HTTPError) as error:
         raise ModelBusyError(f"The model cannot be reached: {said(error)}") from None
-    except (ValueError, TypeError, AssertionError, RecursionError):
+    except (ValueError, TypeError, AttributeError, AssertionError, RecursionError):
         raise ModelError("The server's reply is not a chat completion; check base_url.") from None
 
 

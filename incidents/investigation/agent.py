@@ -1,7 +1,7 @@
 """Drives a run through its states: ask the model, run its probes in parallel, and again."""
 
 from abc import ABC, abstractmethod
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from typing import Generic, TypeVar
 
 from django.db import connection
@@ -79,8 +79,9 @@ class Agent(ABC, Generic[AnyLook]):
     def objection_to(self, look: AnyLook) -> str:
         if look.probe not in PROBES:
             return f"There is no probe {look.probe!r}."
+        identity = self._identity(look)
         for evidence_id, asked in self.run.reply.get("asked", {}).items():
-            if asked == self._identity(look):
+            if asked == identity:
                 return f"That {look.probe} has been run already: it is evidence {evidence_id}."
         return ""
 
@@ -126,34 +127,35 @@ class Agent(ABC, Generic[AnyLook]):
         return "Its time is up." if run.deadline_at and clock.now() >= run.deadline_at else ""
 
     def _run_probes(self) -> None:
-        run, now = self.run, clock.now()
-        until = min(filter(None, [run.deadline_at, now + self.settings.probe_timeout]))
+        run = self.run
+        until = min(filter(None, [run.deadline_at, clock.now() + self.settings.probe_timeout]))
         pool = ThreadPoolExecutor(WORKERS, thread_name_prefix="probe")
-        pending = {}
-        for stored in run.reply["probes"]:
-            look = self.look_type.model_validate(stored)
-            pending[pool.submit(self._work, self.observer_for(look), look)] = (stored, look)
         try:
-            for done in as_completed(pending, (until - now).total_seconds()):
-                (stored, look), evidence = pending[done], done.result()
-                shown = excerpt(evidence, look.select, self.gateway)
-                with runs.changing(run):
-                    run.excerpts[str(evidence.pk)], run.tokens = shown, self.gateway.spent
-                    run.reply["probes"].remove(stored)
-                    run.reply.setdefault("asked", {})[str(evidence.pk)] = self._identity(look)
-                    self.saw(look, evidence)
-                if self.finished():
-                    break
-        except TimeoutError:
-            names = ", ".join(stored["probe"] for stored in run.reply["probes"])
-            with runs.changing(run):
-                self.fail(f"Probes did not finish in time: {names}.")
-            return
+            pending = {}
+            for look in map(self.look_type.model_validate, run.reply["probes"]):
+                pending[pool.submit(self._work, self.observer_for(look), look)] = look
+            while pending and not self.finished():
+                done, _ = wait(pending, (until - clock.now()).total_seconds(), FIRST_COMPLETED)
+                if not done:
+                    names = ", ".join(look.probe for look in pending.values())
+                    with runs.changing(run):
+                        self.fail(f"Probes did not finish in time: {names}.")
+                    return
+                future = done.pop()
+                self._keep(pending.pop(future), future.result())
         finally:
             # A probe that is under way ends by its own time limit; it only reads.
             pool.shutdown(wait=False, cancel_futures=True)
         with runs.changing(run):
             runs.move(run, State.THINKING)
+
+    def _keep(self, look: AnyLook, evidence: Evidence) -> None:
+        run, shown = self.run, excerpt(evidence, look.select, self.gateway)
+        with runs.changing(run):
+            run.excerpts[str(evidence.pk)], run.tokens = shown, self.gateway.spent
+            run.reply["probes"].remove(look.model_dump())
+            run.reply.setdefault("asked", {})[str(evidence.pk)] = self._identity(look)
+            self.saw(look, evidence)
 
     @staticmethod
     def _work(observer: Observer, look: Look) -> Evidence:

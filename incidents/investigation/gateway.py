@@ -2,7 +2,7 @@
 
 import random
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from time import sleep
 
@@ -24,7 +24,7 @@ from incidents.investigation.usage import admit
 
 # How often a question is put again, after a bad reply or as too long.
 REASKS = 2
-# By (address, model), so that each process is refused only once.
+# What last worked, by (address, model), so that each process is refused only once.
 _dialects: dict[tuple[str, str], Dialect] = {}
 
 
@@ -60,26 +60,32 @@ class Gateway:
         limits = ModelLimits.load()
         deadline = min(filter(None, [self.deadline, clock.now() + limits.call_deadline]))
         server = (str(to.config.base_url), to.config.model)
-        config, tried, reasks, complaint = to.config, set(), 0, ""
+        dialect = _dialects.get(server, Dialect())
+        config, refused, reasks, complaint = to.config, set(), 0, ""
         while True:
-            dialect = _dialects.get(server, Dialect())
-            tried.add(dialect)
             body = request_body(config, dialect, schema, instructions, data, complaint)
             try:
-                return read_reply(self._send(to, body, purpose, limits, deadline), schema)
+                completion = self._send(to, body, purpose, limits, deadline)
+                reply = read_reply(completion, schema)
             except RequestRejectedError as refusal:
                 if refusal.too_long and reasks < REASKS:
                     reasks += 1
                     smaller = estimate_tokens(body) * 3 // 4 + EXPECTED_OUTPUT_TOKENS
                     config = config.model_copy(update={"context_tokens": smaller})
-                elif (adapted := dialect.after(refusal)) not in tried:
-                    _dialects[server] = adapted
-                else:
+                    continue
+                refused.add(dialect)
+                if (dialect := dialect.after(refusal)) in refused:
                     raise
             except BadReplyError as problem:
                 if reasks == REASKS:
                     raise ModelError(f"The model keeps replying badly. {problem}") from None
                 reasks, complaint = reasks + 1, str(problem)
+                if not completion.choices[0].message.tool_calls:
+                    # llama.cpp drops the tool without a word if the model's template has none.
+                    dialect = replace(dialect, tools=False)
+            else:
+                _dialects[server] = dialect
+                return reply
 
     def _send(
         self,

@@ -208,7 +208,7 @@ class Investigator(Agent[Test]):
 
 def _check(expected: Expectation, on: Test | Evidence) -> Check:
     op, value = expected.op, expected.value
-    counts_anything = isinstance(value, float) and (
+    counts_anything = isinstance(value, int | float) and (
         (op == ">=" and value <= 0) or (op in (">", "!=") and value < 0)
     )
     if counts_anything or (op == "contains" and not str(value).strip()):

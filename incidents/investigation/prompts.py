@@ -81,7 +81,7 @@ def read_reply(completion: Completion, schema: type[Reply]) -> Reply:
     calls = choice.message.tool_calls
     given = calls[0].function.arguments if calls else choice.message.content or ""
     try:
-        value: Any = given if isinstance(given, dict) else _first_object(given)
+        value: Any = _first_object(given if isinstance(given, str) else json.dumps(given))
         # Where a server does not parse tool calls, they arrive as text.
         if value.get("name") == TOOL:
             value = value.get("arguments", value.get("parameters"))
@@ -94,8 +94,10 @@ def read_reply(completion: Completion, schema: type[Reply]) -> Reply:
 
 def _first_object(text: str) -> JsonObject:
     text = text.rpartition("</think>")[2]
-    # NaN and Infinity are not JSON, and the database would refuse them.
-    return json.JSONDecoder(parse_constant=int).raw_decode(text, text.index("{"))[0]
+    value, _ = json.JSONDecoder().raw_decode(text, text.index("{"))
+    # Raises for NaN and infinity, which the database would refuse.
+    json.dumps(value, allow_nan=False)
+    return value
 
 
 def plain_schema(model: type[BaseModel]) -> JsonObject:

@@ -26,7 +26,8 @@ component is the exact name of one service or machine. Do not repeat what has be
 show if the component were healthy. Leave `expect` out just to look. A claim is a check on \
 evidence that you already have.
 - Code evaluates checks and computes confidence. To be confirmed, a hypothesis needs checks that \
-hold on two different kinds of evidence, each `about` its own component, and none that fails.
+hold on two different kinds of evidence, each `about` its own component, and none that fails. A \
+query is about a component only if it selects that one alone, as with {service="cart"}.
 - Give a verdict when you have one: refuted, insufficient_evidence or confirmed. You may confirm \
 in the same reply as the last checks; it counts only if they hold. Cite knowledge that you used.
 - Ask the responder a question only if no probe can tell you; you have one question.
@@ -57,7 +58,7 @@ class Expectation(_Part):
     means: Text = Field(description="What it shows if it holds, in a few words.")
     field: str
     op: Operator
-    value: bool | float | str
+    value: bool | int | float | str
 
 
 class Look(_Part):

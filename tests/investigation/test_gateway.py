@@ -75,7 +75,7 @@ def test_an_answer_in_the_text_is_taken(model, content):
     ("bad", "complaint"),
     [
         (Prose('{"colour": "bl'), "not one JSON object"),
-        (Prose('{"colour": NaN}'), "not one JSON object"),
+        (Prose('{"colour": 1e999}'), "not one JSON object"),
         (Prose('{"colour": ' + "[" * 5000), "not one JSON object"),
         (Prose('{"colour": "red"}', "length"), "cut off"),
         ({"color": "red"}, "colour: Field required"),

@@ -65,6 +65,11 @@ def _vllm(body):
     return None
 
 
+def _llama_cpp(body):
+    """With a chat template that knows no tools."""
+    body.pop("tools", None)
+
+
 def _openai(body):
     if "max_tokens" in body:
         return "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."
@@ -77,7 +82,7 @@ PROVIDERS = {
     "ollama": _ollama,
     "vllm": _vllm,
     "openai": _openai,
-    "llama.cpp": lambda body: None,
+    "llama.cpp": _llama_cpp,
 }
 
 
@@ -106,7 +111,10 @@ class FakeModel:
             return refusal(complaint)
         if tokens + body.get("max_tokens", 0) > self.context_tokens:
             return refusal(f"This model's maximum context length is {self.context_tokens} tokens.")
-        item = self.script.pop(0) if len(self.script) > 1 else self.script[0]
+        if "tools" in body or '"properties"' in body["messages"][0]["content"]:
+            item = self.script.pop(0) if len(self.script) > 1 else self.script[0]
+        else:
+            item = Prose("I was not told what to reply with.")
         item = item(data_of(body)) if callable(item) else item
         if isinstance(item, Http):
             return item

@@ -18,6 +18,7 @@ SURE_LEAD = 1.5
 CHANGE_HALF_LIFE = 900
 # A service that stops reporting counts like a large shift.
 SILENCE_STRENGTH = 4
+_WORTH_TELLING = 0.1
 
 
 @dataclass(frozen=True)
@@ -95,9 +96,15 @@ def rank(case: Case, weights: Weights = Weights()) -> Ranking:
         own = sorted(clues[service], key=lambda clue: -clue.points)
         score = max(sum(clue.points for clue in own), 0)
         # The three that count most for it, and all that count against it.
-        told = [clue.text for place, clue in enumerate(own) if place < 3 or clue.points < 0]
-        if own and mapped and service not in depths:
+        told = [
+            clue.text
+            for place, clue in enumerate(own)
+            if (place < 3 or clue.points < 0) and abs(clue.points) >= _WORTH_TELLING
+        ]
+        unrelated = mapped and service not in depths
+        if unrelated:
             score *= weights.unrelated
+        if unrelated and told:
             told.append(f"{case.alert_service} is not known to depend on it")
         series = next((clue.series for clue in own if clue.series), None)
         ranked.append(Ranked(service, score, "; ".join(told) or "nothing unusual", series))
