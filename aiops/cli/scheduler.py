@@ -4,6 +4,8 @@ import click
 
 from aiops.chat.listener import run_listener
 from aiops.cli.stopping import stop_on_signal
+from aiops.core.memory import settle_heap
+from aiops.pipeline.registry import handlers
 from aiops.pipeline.scheduler import run_scheduler
 
 
@@ -11,6 +13,8 @@ from aiops.pipeline.scheduler import run_scheduler
 @click.option("--with-chat", is_flag=True, help="Also do the work of `aiops chat`.")
 def command(with_chat: bool) -> None:
     """Run the scheduler alone."""
+    handlers()
+    settle_heap()
     stop = stop_on_signal()
     with ThreadPoolExecutor(1) as beside:
         if with_chat:

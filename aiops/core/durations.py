@@ -4,6 +4,7 @@ import re
 from datetime import timedelta
 from typing import Annotated
 
+from django.utils import dateparse
 from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
 
 _UNITS = {
@@ -23,6 +24,12 @@ def parse_duration(value: object) -> timedelta:
     text = str(value).strip().lower()
     if text == "0":
         return timedelta(0)
+    # JSON Schema shows a default as PT2H, and a client may send that back.
+    if (
+        re.fullmatch(r"p(t?\d{1,6}[dhms])+", text)
+        and (iso := dateparse.parse_duration(text.upper())) is not None
+    ):
+        return iso
     if not text or _PART.sub("", text):
         raise ValueError(f"{value!r} is not a duration; write it with a unit, as 30s, 5m or 1h30m")
     return sum((float(count) * _UNITS[unit] for count, unit in _PART.findall(text)), timedelta(0))

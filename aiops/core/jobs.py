@@ -59,24 +59,28 @@ def enqueue_all(batch: Iterable[Job]) -> None:
     Job.objects.bulk_create(batch)
 
 
+# The table is empty one moment and full the next, so its statistics are always wrong. The claim
+# leaves the planner nothing to get wrong: it has no join, and must walk the index in order.
+_FOLLOW_INDEXES = "SET LOCAL enable_sort = off; SET LOCAL enable_seqscan = off; SET LOCAL jit = off"
 _CLAIM = """
 WITH chosen AS (
     SELECT id, kind, key FROM core_job job
     WHERE queue = %(queue)s AND due_at <= %(due_by)s AND kind = ANY(%(kinds)s)
-      AND (lease_token IS NOT NULL OR NOT EXISTS (
-          SELECT FROM core_job running
+      AND (lease_token IS NOT NULL OR (
+          SELECT id FROM core_job running
           WHERE running.kind = job.kind AND running.key = job.key
-            AND running.lease_token IS NOT NULL))
-    ORDER BY due_at, id LIMIT 1 FOR UPDATE SKIP LOCKED
+            AND running.lease_token IS NOT NULL) IS NULL)
+    ORDER BY due_at LIMIT 1 FOR UPDATE SKIP LOCKED
 ), folded AS (
-    DELETE FROM core_job WHERE id IN (
-        SELECT twin.id FROM core_job twin JOIN chosen USING (kind, key)
-        WHERE twin.id <> chosen.id AND twin.lease_token IS NULL AND twin.due_at <= %(now)s
-        FOR UPDATE OF twin SKIP LOCKED)
+    DELETE FROM core_job WHERE id = ANY(ARRAY(
+        SELECT id FROM core_job
+        WHERE kind = (SELECT kind FROM chosen) AND key = (SELECT key FROM chosen)
+          AND id <> (SELECT id FROM chosen) AND lease_token IS NULL AND due_at <= %(now)s
+        FOR UPDATE SKIP LOCKED))
 )
-UPDATE core_job job
+UPDATE core_job
 SET lease_token = gen_random_uuid(), due_at = %(lease_end)s, attempts = attempts + 1
-FROM chosen WHERE job.id = chosen.id RETURNING job.*
+WHERE id = (SELECT id FROM chosen) RETURNING *
 """
 
 
@@ -92,7 +96,8 @@ def claim(queue: Queue, kinds: Sequence[str], overdue: timedelta = timedelta(0))
     }
     while True:
         # Two workers can pick twins at once; the unique index lets one through.
-        with suppress(IntegrityError):
+        with suppress(IntegrityError), transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute(_FOLLOW_INDEXES)
             return next(iter(Job.objects.raw(_CLAIM, parameters)), None)
 
 

@@ -49,6 +49,10 @@ def test_durations_survive_a_round_trip(milliseconds):
     assert parse_duration(format_duration(duration)) == duration
 
 
+def test_a_default_from_a_json_schema_can_be_sent_back():
+    assert parse_duration("PT2H30M") == timedelta(minutes=150)
+
+
 def test_a_bare_number_is_not_guessed_to_be_seconds():
     with pytest.raises(ValueError, match="with a unit"):
         parse_duration(30)

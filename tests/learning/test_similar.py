@@ -147,3 +147,18 @@ def test_porting_replaces_whole_names_and_leaves_placeholders_alone():
     assert port({"query": query, "target": "db"}, Resource(service="db"), Resource()) == {
         "query": 'up{job="${service}"} + db_errors{pool="db-2",x="${labels.db}"}'
     }
+
+
+@pytest.mark.parametrize(("figure", "confidence"), [(1.0, 0.88), (0.3, 0.3)])
+def test_a_cheap_model_can_lower_a_match_and_never_raise_it(estate, request, figure, confidence):
+    proven(estate)
+    request.getfixturevalue("cheap_model").will({"confidence": figure})
+
+    incident = again(estate)
+
+    assert model_calls(incident.pk) == 1
+    if confidence >= 0.8:
+        assert incident.diagnoses.latest().confidence == confidence
+    else:
+        assert incident.status == "escalated"
+        assert "own figure is lower (0.30)" in " ".join(incident.diagnoses.latest().reasons)

@@ -11,7 +11,7 @@ from incidents.alerts.models import (
     TriageSettings,
 )
 from incidents.catalog.models import Host, Service, Target, Team
-from incidents.investigation.models import InvestigationSettings, ModelLimits
+from incidents.investigation.models import InvestigationSettings, ModelLimits, RankerQuery
 from incidents.models import LifecycleSettings
 from incidents.notify.models import Channel, ChatIdentity, PagingSettings, Route
 from remediation.models import AllowedRunbook, FreezeWindow, PolicySettings
@@ -26,6 +26,7 @@ LISTS = {
     "inhibit_rules": Records(InhibitRule),
     "maintenance_windows": Records(MaintenanceWindow),
     "inspections": Records(Inspection),
+    "ranker_queries": Records(RankerQuery),
     "channels": Records(Channel),
     "routes": Routes(Route),
     "chat_identities": Records(ChatIdentity, key=("connection", "chat_user")),
