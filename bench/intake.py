@@ -105,8 +105,8 @@ class Product:
             self.database.execute("TRUNCATE alerts_alert, alerts_clue")
 
     def fill(self, alerts):
-        while (missing := alerts - self.placed()) >= 100:
-            self.post(storm.bodies(min(missing, 250_000), 100, repeat_share=0))
+        while (missing := alerts - self.placed()) > 0:
+            self.post(storm.bodies(min(missing + 99, 250_000), 100, repeat_share=0))
             self.wait_until_triaged(pause=1)
 
     def wait_behind_storm(self):

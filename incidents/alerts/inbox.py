@@ -61,7 +61,7 @@ def append_all(
     source_id: int, deliveries: list[Parsed], at: datetime, source_version: int | None = None
 ) -> bool:
     """False, and nothing is stored, if the source has changed since `source_version`."""
-    values: list[object] = []
+    values: list[int | str | bytes] = []
     for parsed in deliveries:
         payload = zlib.compress(_ENVELOPES.dump_json(parsed.envelopes), 1)
         values += len(parsed.envelopes), parsed.note, payload
