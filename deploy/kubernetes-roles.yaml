@@ -1,0 +1,45 @@
+# The two accounts that AIOps needs in a cluster that it watches. See docs/kubernetes.md.
+apiVersion: v1
+kind: Namespace
+metadata: {name: aiops}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: aiops-read, namespace: aiops}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: aiops-write, namespace: aiops}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: aiops-read}
+rules:
+  - {apiGroups: [""], resources: [nodes, pods], verbs: [get, list]}
+  - {apiGroups: [""], resources: [events], verbs: [list]}
+  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+  - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get, list]}
+  - {apiGroups: [apps], resources: [replicasets, controllerrevisions], verbs: [list]}
+  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: aiops-read}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: aiops-read}
+subjects: [{kind: ServiceAccount, name: aiops-read, namespace: aiops}]
+---
+# Bound to nobody here: bind it in each namespace that AIOps may change.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: aiops-write}
+rules:
+  - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [patch]}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+---
+# Bound to nobody here: only cordon_node needs it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: aiops-cordon}
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [patch]}

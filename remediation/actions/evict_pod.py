@@ -1,0 +1,60 @@
+from pydantic import Field
+
+from aiops.connectors.kubernetes import ApiError, ObjectName, open_cluster
+from aiops.connectors.workloads import available_pods, budgets, dig, is_ready, pods_of, title
+from aiops.core.errors import RefusedError
+from incidents.catalog.models import Target
+from incidents.catalog.objects import read_object
+from incidents.evidence.checks import Check
+from remediation.actions._kubernetes import rolled_out_check, writing
+from remediation.actions.base import Action, Attempt, Effect, Preview, Result, Risk, Snapshot
+
+
+class EvictPod(Action):
+    """Evicts one pod of a workload, which then makes a new one. It cannot be undone."""
+
+    name = "evict_pod"
+    target_kinds = (Target.Kind.WORKLOAD,)
+    base_risk = Risk.MEDIUM
+
+    pod: ObjectName = Field(description="Its name. It must belong to the target.")
+
+    def snapshot(self, target: Target) -> Snapshot:
+        with open_cluster(target.connection) as cluster:
+            workload = read_object(cluster, target)
+            pods = {pod["metadata"]["name"]: pod for pod in pods_of(cluster, workload)}
+            if (pod := pods.get(self.pod)) is None or "deletionTimestamp" in pod["metadata"]:
+                raise RefusedError(f"{title(workload)} has no living pod {self.pod}.")
+            for budget in budgets(cluster, target.namespace, pod):
+                # Whether an unready pod may go is left to the server, which knows the policy.
+                if is_ready(pod) and not dig(budget, "status", "disruptionsAllowed"):
+                    raise RefusedError(f"{title(budget)} allows no disruption now.")
+        last = is_ready(pod) and available_pods(workload) <= 1
+        return Snapshot({"pod uid": pod["metadata"]["uid"]}, {"of": title(workload), "last": last})
+
+    def preview(self, target: Target, snapshot: Snapshot) -> Preview:
+        warnings = ["What it keeps in emptyDir volumes is lost."]
+        if snapshot.detail["last"]:
+            warnings.append("It is the only available pod: expect an outage until the next starts.")
+        return Preview(f"Evict the pod {self.pod} of {snapshot.detail['of']}.", warnings=warnings)
+
+    def apply(self, attempt: Attempt) -> Result:
+        with writing(attempt.target) as cluster:
+            cluster.evict(attempt.target.namespace, self.pod, attempt.approved.bound["pod uid"])
+        return Result(f"Evicted {self.pod}.")
+
+    def effect(self, attempt: Attempt) -> tuple[Effect, Result]:
+        gone = Effect.APPLIED, Result(f"{self.pod} is gone, or is stopping.")
+        try:
+            with open_cluster(attempt.target.connection) as cluster:
+                metadata = cluster.get("Pod", attempt.target.namespace, self.pod)["metadata"]
+        except ApiError as error:
+            if error.status == 404:
+                return gone
+            raise
+        if metadata["uid"] != attempt.approved.bound["pod uid"] or "deletionTimestamp" in metadata:
+            return gone
+        return Effect.NOT_APPLIED, Result(f"{self.pod} is still there.")
+
+    def health_checks(self, target: Target) -> list[Check]:
+        return [rolled_out_check(target)]

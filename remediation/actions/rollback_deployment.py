@@ -1,0 +1,66 @@
+from pydantic import Field
+
+from aiops.connectors.kubernetes import Cluster
+from aiops.connectors.workloads import Revision, revisions_of, title
+from aiops.core.errors import RefusedError
+from aiops.core.types import JsonObject
+from incidents.catalog.models import Target
+from remediation.actions._kubernetes import (
+    PatchAction,
+    examine_rollout,
+    refuse_if_reconciled,
+    template_digest,
+)
+from remediation.actions.base import Attempt, Preview, Risk, Snapshot
+
+
+class RollbackDeployment(PatchAction):
+    """Returns a Deployment to an earlier revision. It stays there even if verification fails."""
+
+    name = "rollback_deployment"
+    base_risk = Risk.MEDIUM
+    on_failure = "hold"
+
+    to_revision: int | None = Field(
+        None, ge=1, description="By default, the last that differs by more than a restart."
+    )
+
+    def watched(self, thing: JsonObject) -> JsonObject:
+        return {"template": template_digest(thing)}
+
+    def examine(self, cluster: Cluster, thing: JsonObject, target: Target) -> Snapshot:
+        if thing["kind"] != "Deployment":
+            raise RefusedError(f"{title(thing)} is not a Deployment.")
+        refuse_if_reconciled(thing)
+        rollout = examine_rollout(thing)
+        present, earlier = self._revisions(cluster, thing)
+        images = {"from": present.images, "to": earlier.images, "number": earlier.number}
+        return Snapshot({"replica set": earlier.name}, rollout | images)
+
+    def preview(self, target: Target, snapshot: Snapshot) -> Preview:
+        seen = snapshot.detail
+        return Preview(
+            f"Roll {seen['title']} back to revision {seen['number']}.",
+            items=[f"Now: {seen['from']}", f"Then: {seen['to']}"],
+            warnings=[*seen["warnings"], "ConfigMaps, Secrets and data are not rolled back."],
+            blast_radius=seen["pods"],
+        )
+
+    def forward(self, cluster: Cluster, thing: JsonObject, attempt: Attempt) -> JsonObject:
+        _, earlier = self._revisions(cluster, thing)
+        if earlier.name != attempt.before.bound["replica set"]:
+            raise RefusedError("The revision that was approved is gone.")
+        return {"/spec/template": earlier.template}
+
+    def describe(self, thing: JsonObject) -> str:
+        containers = thing["spec"]["template"]["spec"]["containers"]
+        return f"is rolling out {', '.join(container['image'] for container in containers)}"
+
+    def _revisions(self, cluster: Cluster, thing: JsonObject) -> tuple[Revision, Revision]:
+        present = Revision(0, "", None, thing["spec"]["template"])
+        for earlier in reversed(revisions_of(cluster, thing)):
+            wanted = self.to_revision in (None, earlier.number)
+            if wanted and not earlier.same_but_for_restarts(present):
+                return present, earlier
+        which = f"revision {self.to_revision}" if self.to_revision else "earlier revision"
+        raise RefusedError(f"{title(thing)} has no {which} that differs from the present one.")

@@ -1,0 +1,75 @@
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from aiops.connectors.kubernetes import Cluster
+from aiops.connectors.workloads import autoscaler, budgets, title
+from aiops.core.errors import RefusedError
+from aiops.core.types import JsonObject
+from incidents.catalog.models import Target
+from incidents.catalog.target_kinds import WorkloadConfig
+from remediation.actions._kubernetes import PatchAction, refuse_if_reconciled
+from remediation.actions.base import Attempt, Preview, Risk, Snapshot
+
+
+class ScaleReplicas(PatchAction):
+    """Sets the number of pods of a Deployment or StatefulSet, within the target's range."""
+
+    name = "scale_replicas"
+    base_risk = Risk.MEDIUM
+
+    replicas: int | None = Field(None, ge=0, le=1000, description="How many there are to be.")
+    add: int | None = Field(None, ge=1, le=100, description="Or, how many more.")
+
+    @model_validator(mode="after")
+    def _says_how_many(self) -> Self:
+        if (self.replicas is None) == (self.add is None):
+            raise ValueError("give either replicas or add")
+        return self
+
+    def risk(self, target: Target) -> Risk:
+        return Risk.HIGH if self.replicas == 0 else self.base_risk
+
+    def watched(self, thing: JsonObject) -> JsonObject:
+        return {"replicas": thing["spec"].get("replicas")}
+
+    def examine(self, cluster: Cluster, thing: JsonObject, target: Target) -> Snapshot:
+        if thing["kind"] == "DaemonSet":
+            raise RefusedError("A DaemonSet has one pod a node, and cannot be scaled.")
+        refuse_if_reconciled(thing)
+        if scaler := autoscaler(cluster, thing):
+            raise RefusedError(f"{scaler} sets its replicas, and would put them back.")
+        present = thing["spec"]["replicas"]
+        wanted, config = self._wanted(present), WorkloadConfig.model_validate(target.config)
+        if wanted == present:
+            raise RefusedError(f"{title(thing)} already has {wanted} replicas.")
+        if not config.min_replicas <= wanted <= config.max_replicas:
+            allowed = f"{config.min_replicas} to {config.max_replicas}"
+            raise RefusedError(f"{target} may have {allowed} replicas, not {wanted}.")
+        for budget in budgets(cluster, target.namespace, thing["spec"]["template"]):
+            # Kubernetes does not hold a budget against scaling. A percentage shrinks along.
+            least = budget["spec"].get("minAvailable")
+            if isinstance(least, int) and wanted < min(least, present):
+                raise RefusedError(f"{title(budget)} wants at least {least} pods.")
+        return Snapshot({})
+
+    def preview(self, target: Target, snapshot: Snapshot) -> Preview:
+        present = snapshot.bound["replicas"]
+        wanted = self._wanted(present)
+        return Preview(
+            f"Scale {snapshot.detail['title']} from {present} to {wanted} replicas.",
+            undo=f"Scale it back to {present}.",
+            blast_radius=abs(wanted - present),
+        )
+
+    def forward(self, cluster: Cluster, thing: JsonObject, attempt: Attempt) -> JsonObject:
+        return {"/spec/replicas": self._wanted(thing["spec"]["replicas"])}
+
+    def backward(self, cluster: Cluster, thing: JsonObject, attempt: Attempt) -> JsonObject:
+        return {"/spec/replicas": attempt.before.bound["replicas"]}
+
+    def describe(self, thing: JsonObject) -> str:
+        return f"is set to {thing['spec']['replicas']} replicas"
+
+    def _wanted(self, present: int) -> int:
+        return present + (self.add or 0) if self.replicas is None else self.replicas

@@ -1,0 +1,93 @@
+from decimal import Decimal
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from aiops.connectors.kubernetes import Cluster
+from aiops.connectors.workloads import dig, title
+from aiops.core.errors import RefusedError
+from aiops.core.types import JsonObject
+from incidents.catalog.models import Target
+from remediation.actions._kubernetes import PatchAction, examine_rollout, refuse_if_reconciled
+from remediation.actions.base import Attempt, Preview, Risk, Snapshot
+
+MOST_GROWTH = 4
+_MEBIBYTE = 2**20
+
+
+class SetMemoryLimit(PatchAction):
+    """Changes a container's memory limit, to at most four times as much. Its pods are replaced."""
+
+    name = "set_memory_limit"
+    base_risk = Risk.MEDIUM
+
+    container: str = Field("", max_length=63, description="Needed if the pod has several.")
+    limit: str | None = Field(None, pattern=r"^[1-9][0-9]{0,5}(Mi|Gi)$", description="As 512Mi.")
+    factor: float | None = Field(None, gt=1, le=MOST_GROWTH, description="Or, times the present.")
+
+    @model_validator(mode="after")
+    def _says_how_much(self) -> Self:
+        if (self.limit is None) == (self.factor is None):
+            raise ValueError("give either limit or factor")
+        return self
+
+    def watched(self, thing: JsonObject) -> JsonObject:
+        container = self._container(thing)[1]
+        return {f"memory limit of {container['name']}": _memory(container, "limits")}
+
+    def examine(self, cluster: Cluster, thing: JsonObject, target: Target) -> Snapshot:
+        refuse_if_reconciled(thing)
+        container = self._container(thing)[1]
+        name, present = container["name"], _memory(container, "limits")
+        if present is None:
+            raise RefusedError(f"{name} has no memory limit to change.")
+        wanted = self.limit or f"{_bytes(present) * Decimal(self.factor or 1) / _MEBIBYTE:.0f}Mi"
+        growth, request = _bytes(wanted) / _bytes(present), _memory(container, "requests")
+        if growth == 1:
+            raise RefusedError(f"The limit of {name} is already {present}.")
+        if not 1 / MOST_GROWTH <= growth <= MOST_GROWTH:
+            raise RefusedError(f"{present} and {wanted} are more than {MOST_GROWTH} times apart.")
+        if request and _bytes(wanted) < _bytes(request):
+            raise RefusedError(f"{wanted} is less than the {request} that {name} requests.")
+        return Snapshot({}, examine_rollout(thing) | {"name": name, "from": present, "to": wanted})
+
+    def preview(self, target: Target, snapshot: Snapshot) -> Preview:
+        seen = snapshot.detail
+        return Preview(
+            f"Change the memory limit of {seen['name']} in {seen['title']} from {seen['from']} "
+            f"to {seen['to']}, which replaces its {seen['pods']} pods.",
+            undo=f"Set it back to {seen['from']}.",
+            warnings=seen["warnings"],
+            blast_radius=seen["pods"],
+        )
+
+    def forward(self, cluster: Cluster, thing: JsonObject, attempt: Attempt) -> JsonObject:
+        return {self._pointer(thing): attempt.before.detail["to"]}
+
+    def backward(self, cluster: Cluster, thing: JsonObject, attempt: Attempt) -> JsonObject:
+        return {self._pointer(thing): attempt.before.detail["from"]}
+
+    def describe(self, thing: JsonObject) -> str:
+        container = self._container(thing)[1]
+        return f"limits {container['name']} to {_memory(container, 'limits')}"
+
+    def _pointer(self, thing: JsonObject) -> str:
+        return f"/spec/template/spec/containers/{self._container(thing)[0]}/resources/limits/memory"
+
+    def _container(self, thing: JsonObject) -> tuple[int, JsonObject]:
+        containers = thing["spec"]["template"]["spec"]["containers"]
+        found = [each for each in enumerate(containers) if self.container in ("", each[1]["name"])]
+        if len(found) != 1:
+            names = ", ".join(container["name"] for container in containers)
+            raise RefusedError(f"Name one of the containers of {title(thing)}: {names}.")
+        return found[0]
+
+
+def _memory(container: JsonObject, bound: str) -> str | None:
+    return dig(container, "resources", bound, "memory")
+
+
+def _bytes(quantity: str) -> Decimal:
+    from lightkube.utils.quantity import parse_quantity
+
+    return parse_quantity(quantity) or Decimal(0)

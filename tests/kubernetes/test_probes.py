@@ -1,0 +1,111 @@
+import ssl
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from django.core.exceptions import ValidationError
+
+from aiops.connectors import kubernetes
+from aiops.connectors.health import try_connection
+from aiops.core import clock
+from tests.support.probing import prepared, probed, saved_connection
+
+pytestmark = pytest.mark.xdist_group("kubernetes")
+
+
+def crash(cluster, pod):
+    ended = {"reason": "OOMKilled", "exitCode": 137, "finishedAt": clock.now().isoformat()}
+    status = {
+        "name": "app",
+        "restartCount": 4,
+        "state": {"waiting": {"reason": "CrashLoopBackOff"}},
+        "lastState": {"terminated": ended},
+    }
+    cluster.change("Pod", f"{pod}/status", status={"containerStatuses": [status]})
+
+
+@contextmanager
+def fake_kubelet(folder):
+    class Logs(BaseHTTPRequestHandler):
+        def do_GET(self):
+            text = "ERROR out of memory" if "previous=true" in self.path else "starting"
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(f"{clock.now():%Y-%m-%dT%H:%M:%S}.123456789Z {text}\n".encode())
+
+        def log_message(self, *_):
+            pass
+
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(folder / "apiserver.crt", folder / "apiserver.key")
+    with HTTPServer(("127.0.0.1", 0), Logs) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server.server_port
+        server.shutdown()
+
+
+def test_a_crash_loop_shows_in_its_own_workload_and_in_no_other(cluster, monkeypatch):
+    monkeypatch.setattr(kubernetes, "_PAGE", 1)
+    for name in ("cart", "cart-api"):
+        cluster.deploy(name)
+    pod = cluster.pods("cart-api")[1]
+    crash(cluster, pod)
+    about = {"kind": "Pod", "name": pod, "namespace": cluster.namespace}
+    cluster.create("Event", "e", involvedObject=about, type="Warning", reason="BackOff")
+
+    def seen(target):
+        return (
+            probed("kubernetes_workload", target=target).values["problems"],
+            probed("kubernetes_last_termination", target=target).values["reason"],
+            probed("kubernetes_events", target=target).values["reasons"],
+        )
+
+    assert seen("cart-api") == ("CrashLoopBackOff", "OOMKilled", "BackOff")
+    assert seen("cart") == ("", "", "")
+
+
+def test_the_logs_from_before_a_crash_are_read(cluster):
+    with fake_kubelet(cluster.folder) as port:
+        cluster.add_node(
+            "one",
+            addresses=[{"type": "InternalIP", "address": "127.0.0.1"}],
+            daemonEndpoints={"kubeletEndpoint": {"Port": port}},
+        )
+        cluster.deploy(replicas=1, node="one")
+        crash(cluster, cluster.pods("cart")[0])
+        evidence = probed("pod_logs", target="cart")
+    assert (evidence.error, evidence.values["text"]) == ("", "ERROR out of memory")
+
+
+def test_a_release_counts_as_a_rollout_and_a_restart_does_not(cluster):
+    target = cluster.deploy(replicas=1)
+    cluster.release("cart", "cart:2")
+    action, attempt = prepared("restart_service", target)
+    action.apply(attempt)
+    cluster.settle("cart")
+    values = probed("kubernetes_rollouts", target="cart").values
+    assert (values["recent"], values["revision"], values["images"]) == (2, 3, "cart:2")
+
+
+def test_a_node_under_pressure_says_so(cluster):
+    conditions = [
+        {"type": "Ready", "status": "Unknown"},
+        {"type": "DiskPressure", "status": "True"},
+    ]
+    cluster.add_node("one", conditions=conditions)
+    cluster.target("one", "node", node="one")
+    values = probed("kubernetes_node", target="one").values
+    assert values == {"ready": False, "schedulable": True, "pressure": "DiskPressure"}
+
+
+def test_only_the_connections_own_address_authority_and_token_are_used(cluster, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(cluster.folder / "kubeconfig"))
+    config = cluster.reader.config
+    assert try_connection(cluster.reader).ok
+    with pytest.raises(ValidationError, match="either"):
+        saved_connection("nowhere", "kubernetes", {}, {})
+    assert not try_connection(saved_connection("no-token", "kubernetes", config, {})).ok
+    untrusting = saved_connection("no-ca", "kubernetes", {"url": config["url"]}, {})
+    assert "CERTIFICATE_VERIFY_FAILED" in try_connection(untrusting).message
