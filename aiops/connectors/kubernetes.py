@@ -74,6 +74,8 @@ class Cluster:
         self._name, self._client = name, client
 
     def version(self) -> str:
+        """Fails without a valid token, although anyone may ask for the version itself."""
+        self._send("GET", "api")
         return self._send("GET", "version").json()["gitVersion"]
 
     def get(self, kind: str, namespace: str, name: str) -> JsonObject:

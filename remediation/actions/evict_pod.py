@@ -7,7 +7,7 @@ from incidents.catalog.models import Target
 from incidents.catalog.objects import read_object
 from incidents.evidence.checks import Check
 from remediation.actions._kubernetes import rolled_out_check, writing
-from remediation.actions.base import Action, Attempt, Effect, Preview, Result, Risk, Snapshot
+from remediation.actions.base import Action, Attempt, Effect, NotAppliedError, Preview, Result, Risk, Snapshot
 
 
 class EvictPod(Action):
@@ -39,6 +39,9 @@ class EvictPod(Action):
         return Preview(f"Evict the pod {self.pod} of {snapshot.detail['of']}.", warnings=warnings)
 
     def apply(self, attempt: Attempt) -> Result:
+        # The server checks the uid too, but retries for ten seconds before it says so.
+        if self.effect(attempt)[0] is Effect.APPLIED:
+            raise NotAppliedError(f"The pod {self.pod} that was approved is gone already.")
         with writing(attempt.target) as cluster:
             cluster.evict(attempt.target.namespace, self.pod, attempt.approved.bound["pod uid"])
         return Result(f"Evicted {self.pod}.")

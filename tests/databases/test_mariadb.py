@@ -16,6 +16,7 @@ from incidents.catalog.models import Target
 from incidents.models import Incident
 from remediation import approvals
 from remediation.actions.base import Effect, NotAppliedError
+from remediation.models import Gate
 from runbooks.versions import install_library
 from tests.support.alerts import make_source, triage_settings
 from tests.support.databases import running_mariadb
@@ -179,7 +180,7 @@ def test_a_replica_that_lags_behind_a_long_query_is_mended_in_six_transitions(
 
     assert fresh(incident).status == "resolved"
     verdicts = {gate.gate: gate.verdict for gate in execution_of(incident).gates.all()}
-    assert (verdicts["health"], verdicts["metric"]) == ("passed", "passed")
+    assert (verdicts[Gate.HEALTH], verdicts[Gate.METRIC]) == ("passed", "passed")
     assert events(incident) == [
         "preprocess_start",
         "preprocess_done",

@@ -205,7 +205,7 @@ def test_a_new_pod_of_the_same_name_is_not_evicted(cluster):
     action, attempt = prepared("evict_pod", cluster.deploy(kind="StatefulSet"), pod="cart-0")
     cluster.call("DELETE", "Pod", "cart-0")
     wait_until(lambda: cluster.pods("cart"), "its successor")
-    with pytest.raises(NotAppliedError, match="UID"):
+    with pytest.raises(NotAppliedError, match="gone already"):
         action.apply(attempt)
 
 

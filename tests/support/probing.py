@@ -1,7 +1,10 @@
 """Runs one probe or one action, as an investigation or the executor would."""
 
 from aiops.connectors.models import Connection
-from aiops.core import clock
+from aiops.core import clock, jobs
+from incidents.catalog import discovery
+from incidents.catalog.topology import load_topology
+from tests.support.jobs import run_jobs
 from incidents.catalog.resource import Resource
 from incidents.evidence.observer import Observer
 from incidents.evidence.probes.base import Scope
@@ -26,3 +29,10 @@ def prepared(name, target, **args):
     action = load_action(name, args)
     snapshot = take_snapshot(action, target)
     return action, Attempt(target, "step-key", clock.now(), snapshot, snapshot)
+
+
+def discovered():
+    """Run discovery's jobs, and return the topology that triage would then use."""
+    jobs.enqueue(discovery.DISCOVER_ALL)
+    run_jobs(discovery.DISCOVER_ALL, discovery.DISCOVER)
+    return load_topology()

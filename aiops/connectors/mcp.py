@@ -1,0 +1,113 @@
+"""An MCP server over streamable HTTP. Only the tools that an admin has listed are called."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, TypeVar
+
+from pydantic import Field
+
+from aiops.connectors.errors import ConnectorError, TooSlowError
+from aiops.connectors.http import HttpClient, HttpConfig, HttpSecrets, tls_context
+from aiops.connectors.kinds import ConnectionKind
+from aiops.connectors.models import Connection
+from aiops.core.types import JsonObject
+
+if TYPE_CHECKING:
+    import httpx2
+    from mcp import Client
+
+MAX_REPLY_BYTES = 1024 * 1024
+_MOST_PAGES = 20
+
+T = TypeVar("T")
+
+
+class McpConfig(HttpConfig):
+    tools: list[str] = Field(min_length=1, description="Those that may be called. All must only read.")
+
+
+class McpServer:
+    def __init__(self, connection: Connection) -> None:
+        self._name, self._http = connection.name, HttpClient(connection, McpConfig)
+        self.allowed = McpConfig.model_validate(connection.config).tools
+
+    def tools(self) -> list[JsonObject]:
+        """The allowed ones that it offers, each with name, description and arguments."""
+        return self._run(self._tools)
+
+    def call(self, tool: str, arguments: JsonObject) -> tuple[str, JsonObject]:
+        """The tool's text, and its structured result if it has one."""
+        if tool not in self.allowed:
+            raise ConnectorError(f"{self._name} allows {', '.join(self.allowed)}, not {tool!r}.")
+        result = self._run(lambda client: client.call_tool(tool, arguments))
+        text = "\n".join(part.text for part in result.content if part.type == "text")
+        if result.is_error:
+            raise ConnectorError(f"{tool} failed: {text}")
+        structured = result.structured_content
+        return text or json.dumps(structured), structured if isinstance(structured, dict) else {}
+
+    async def _tools(self, client: "Client") -> list[JsonObject]:
+        found, cursor = [], None
+        for _ in range(_MOST_PAGES):
+            page = await client.list_tools(cursor=cursor)
+            found += [
+                {"name": tool.name, "description": tool.description, "arguments": tool.input_schema}
+                for tool in page.tools
+                if tool.name in self.allowed
+            ]
+            if not (cursor := page.next_cursor):
+                break
+        return found
+
+    def _run(self, ask: Callable[["Client"], Awaitable[T]]) -> T:
+        import httpx2
+        from mcp import Client
+        from mcp.client.streamable_http import streamable_http_client
+
+        config = self._http.config
+        seconds = config.timeout.total_seconds()
+
+        async def session() -> T:
+            async with (
+                asyncio.timeout(seconds),
+                httpx2.AsyncClient(
+                    headers=self._http._headers,
+                    verify=tls_context(config.ca_certificate),
+                    timeout=None,
+                    trust_env=False,
+                    event_hooks={"response": [_refuse_large]},
+                ) as http,
+                Client(
+                    streamable_http_client(
+                        config.url, http_client=http, max_sse_event_size=MAX_REPLY_BYTES
+                    )
+                ) as client,
+            ):
+                return await ask(client)
+
+        try:
+            return asyncio.run(session())
+        except TimeoutError:
+            raise TooSlowError(f"{self._name} did not answer within {seconds:g} s.") from None
+        except Exception as error:  # noqa: BLE001 - the client's task groups wrap whatever failed
+            raise ConnectorError(f"{self._name} failed: {_first_cause(error)}") from None
+
+
+async def _refuse_large(response: "httpx2.Response") -> None:
+    if int(response.headers.get("Content-Length", 0)) > MAX_REPLY_BYTES:
+        raise ConnectorError("The answer is too large. Ask for less.")
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    return _first_cause(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
+def _test(connection: Connection) -> str:
+    server = McpServer(connection)
+    if missing := set(server.allowed) - {tool["name"] for tool in server.tools()}:
+        raise ConnectorError(f"It answers, but has no tool {', '.join(sorted(missing))}.")
+    return "It answers, and has every listed tool."
+
+
+KIND = ConnectionKind(McpConfig, HttpSecrets, _test)
