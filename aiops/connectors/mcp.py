@@ -24,7 +24,9 @@ T = TypeVar("T")
 
 
 class McpConfig(HttpConfig):
-    tools: list[str] = Field(min_length=1, description="Those that may be called. All must only read.")
+    tools: list[str] = Field(
+        min_length=1, description="Those that may be called. All must only read."
+    )
 
 
 class McpServer:

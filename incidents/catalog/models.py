@@ -42,6 +42,8 @@ class Host(models.Model):
     aliases = models.JSONField(
         default=list, blank=True, help_text="Addresses and other names that alerts use for it."
     )
+    # Those that discovery found; aliases are a person's.
+    addresses = models.JSONField(default=list, editable=False)
     team = models.ForeignKey(Team, models.SET_NULL, null=True, blank=True)
 
     class Meta:
@@ -93,6 +95,24 @@ class Dependency(models.Model):
 
     def __str__(self) -> str:
         return f"{self.caller} → {self.callee}"
+
+
+class Placement(models.Model):
+    """Where discovery saw a service run. `Service.hosts` holds what a person declared."""
+
+    service = models.ForeignKey(Service, models.CASCADE, related_name="placements")
+    host = models.ForeignKey(Host, models.CASCADE, related_name="placements")
+    found_by = models.ForeignKey(Connection, models.CASCADE, related_name="+")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["service", "host", "found_by"], name="placement_once_per_origin"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.service} on {self.host}"
 
 
 class Change(ResourceFields):

@@ -3,7 +3,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from incidents.catalog.models import Dependency, Host, Service
+from incidents.catalog.models import Dependency, Host, Placement, Service
 
 Edge = tuple[str, str]
 
@@ -35,13 +35,16 @@ class Topology:
 
 
 def load_topology() -> Topology:
-    hosts = Host.objects.exclude(aliases=[]).values_list("name", "aliases")
+    hosts = Host.objects.exclude(aliases=[], addresses=[]).values_list(
+        "name", "aliases", "addresses"
+    )
+    declared = Service.objects.exclude(hosts=None).values_list("name", "hosts__name")
+    seen = Placement.objects.values_list("service__name", "host__name")
     return Topology(
         calls=frozenset(Dependency.objects.values_list("caller__name", "callee__name")),
-        placements=frozenset(
-            Service.objects.exclude(hosts=None).values_list("name", "hosts__name")
-        ),
-        host_aliases={alias: name for name, aliases in hosts for alias in aliases},
+        placements=frozenset([*declared, *seen]),
+        host_aliases={address: name for name, _, addresses in hosts for address in addresses}
+        | {alias: name for name, aliases, _ in hosts for alias in aliases},
     )
 
 

@@ -7,7 +7,16 @@ from incidents.catalog.models import Target
 from incidents.catalog.objects import read_object
 from incidents.evidence.checks import Check
 from remediation.actions._kubernetes import rolled_out_check, writing
-from remediation.actions.base import Action, Attempt, Effect, NotAppliedError, Preview, Result, Risk, Snapshot
+from remediation.actions.base import (
+    Action,
+    Attempt,
+    Effect,
+    NotAppliedError,
+    Preview,
+    Result,
+    Risk,
+    Snapshot,
+)
 
 
 class EvictPod(Action):

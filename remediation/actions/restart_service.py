@@ -2,9 +2,13 @@ from incidents.catalog.models import Target
 from incidents.evidence.checks import Check
 from remediation.actions.base import Action, Attempt, Effect, Preview, Result, Risk, Snapshot
 from remediation.actions.restart_process import RestartProcess
+from remediation.actions.restart_workload import RestartWorkload
 
 # How each kind of target is restarted.
-_WAYS: dict[str, Action] = {Target.Kind.PROCESS: RestartProcess()}
+_WAYS: dict[str, Action] = {
+    Target.Kind.PROCESS: RestartProcess(),
+    Target.Kind.WORKLOAD: RestartWorkload(),
+}
 
 
 class RestartService(Action):

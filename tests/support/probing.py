@@ -3,13 +3,13 @@
 from aiops.connectors.models import Connection
 from aiops.core import clock, jobs
 from incidents.catalog import discovery
-from incidents.catalog.topology import load_topology
-from tests.support.jobs import run_jobs
 from incidents.catalog.resource import Resource
+from incidents.catalog.topology import load_topology
 from incidents.evidence.observer import Observer
 from incidents.evidence.probes.base import Scope
 from remediation.actions.base import Attempt
 from remediation.calls import load_action, take_snapshot
+from tests.support.jobs import run_jobs
 
 
 def saved_connection(name, kind, config, secrets, access="read"):
