@@ -14,6 +14,7 @@ from incidents.catalog.models import Host, Service, Target, Team
 from incidents.investigation.models import InvestigationSettings, ModelLimits, RankerQuery
 from incidents.models import LifecycleSettings
 from incidents.notify.models import Channel, ChatIdentity, PagingSettings, Route
+from remediation.commands.models import Command
 from remediation.models import AllowedRunbook, FreezeWindow, PolicySettings
 
 LISTS = {
@@ -22,6 +23,7 @@ LISTS = {
     "hosts": Records(Host),
     "services": Services(Service),
     "targets": Records(Target),
+    "commands": Records(Command),
     "sources": Records(Source),
     "inhibit_rules": Records(InhibitRule),
     "maintenance_windows": Records(MaintenanceWindow),

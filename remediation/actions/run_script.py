@@ -1,0 +1,108 @@
+import shlex
+
+from pydantic import Field, StrictInt
+
+from aiops.connectors.errors import ConnectorError
+from aiops.connectors.hosts import on_host
+from aiops.connectors.onhost.common import run_program
+from aiops.core.errors import RefusedError
+from aiops.core.redaction import redact
+from aiops.core.roles import Role
+from aiops.core.types import JsonObject
+from incidents.catalog.models import Target
+from remediation.actions._hosts import change_host
+from remediation.actions.base import (
+    Action,
+    Attempt,
+    NotAppliedError,
+    Preview,
+    Result,
+    Risk,
+    Snapshot,
+)
+from remediation.commands.gate import ROLE_FOR_DANGER
+from remediation.commands.models import HOST_KINDS, Command
+
+_OUTPUT_BYTES = 2000
+_STATUS_SECONDS = 20
+
+
+class RunScript(Action):
+    """Runs a script that an admin has registered for the target."""
+
+    name = "run_script"
+    target_kinds = HOST_KINDS
+    base_risk = Risk.MEDIUM
+
+    script: str = Field(max_length=100, description="The registered script's name.")
+    parameters: dict[str, StrictInt | str] = Field({}, max_length=20)
+
+    def risk(self, target: Target) -> Risk:
+        return Risk(self._command(target).danger)
+
+    def required_role(self, target: Target) -> Role:
+        return ROLE_FOR_DANGER[self.risk(target)]
+
+    def snapshot(self, target: Target) -> Snapshot:
+        command = self._command(target)
+        # Bound, so that editing the script after its approval is drift.
+        bound: JsonObject = {"danger": command.danger} | command.filled(self.parameters)
+        detail = {"seconds": command.timeout_seconds, "description": command.description}
+        return Snapshot(bound | _status(target, bound), detail)
+
+    def preview(self, target: Target, snapshot: Snapshot) -> Preview:
+        bound = snapshot.bound
+        items = [snapshot.detail["description"], "status" in bound and f"Now: {bound['status']}"]
+        return Preview(
+            f"Run on {target}: {shlex.join(bound['argv'])}",
+            undo=f"Run {shlex.join(bound['undo_argv'])}" if "undo_argv" in bound else "",
+            items=[item for item in items if item],
+        )
+
+    def apply(self, attempt: Attempt) -> Result:
+        return _run(attempt, "argv")
+
+    def undo(self, attempt: Attempt, result: Result) -> Result:
+        if "undo_argv" not in attempt.approved.bound:
+            return super().undo(attempt, result)
+        try:
+            now = _status(attempt.target, attempt.approved.bound)
+        except ConnectorError as error:
+            raise NotAppliedError(str(error)) from None
+        if "status" in result.after and now != result.after:
+            raise NotAppliedError(
+                f"Someone else has changed it since, from {result.after['status']!r} "
+                f"to {now['status']!r}."
+            )
+        return _run(attempt, "undo_argv")
+
+    def _command(self, target: Target) -> Command:
+        if command := target.commands.filter(name=self.script).first():
+            return command
+        names = ", ".join(target.commands.values_list("name", flat=True)) or "none"
+        raise RefusedError(f"{target} has no script {self.script!r}. It has: {names}.")
+
+
+def _run(attempt: Attempt, which: str) -> Result:
+    bound, seconds = attempt.approved.bound, attempt.approved.detail["seconds"]
+    argv = bound[which]
+    ran = change_host(
+        attempt.target, run_program, argv, seconds, _OUTPUT_BYTES, seconds=seconds + 10
+    )
+    return Result(
+        f"Ran {shlex.join(argv)}. {_output(argv, ran)}".strip(), _status(attempt.target, bound)
+    )
+
+
+def _status(target: Target, bound: JsonObject) -> JsonObject:
+    if not (argv := bound.get("status_argv")):
+        return {}
+    ran = on_host(target.connection, run_program, argv, _STATUS_SECONDS, _OUTPUT_BYTES)
+    return {"status": _output(argv, ran)}
+
+
+def _output(argv: list[str], ran: JsonObject) -> str:
+    output = redact(ran["output"]).strip()
+    if ran["code"]:
+        raise ConnectorError(f"{argv[0]} ended with status {ran['code']}. {output}".strip())
+    return output
