@@ -156,8 +156,7 @@ def _parts(folder: Path, address: str, port: int) -> list[Program]:
     web += ["--workers-kill-timeout=3", "aiops.wsgi:application"]
     commands = {
         "web": web,
-        "chat": ["aiops", "chat"],
-        "scheduler": ["aiops", "scheduler"],
+        "scheduler": ["aiops", "scheduler", "--with-chat"],
         **{queue: ["aiops", "worker", queue] for queue in QUEUES},
     }
     return [

@@ -57,7 +57,7 @@ routes:
     levels:
       - {channels: [pager], wait: 10m}
 
-script_templates:
+commands:
   - name: use-backup-provider
     description: Charge cards through the backup payment provider.
     argv: ["<PYTHON>", "<PROVIDER_TOOL>", "<PAYMENTS_PORT>", backup]

@@ -1,0 +1,111 @@
+"""The demo's scenarios, with every part real. Those in this process share one shop."""
+
+import json
+import re
+
+import pytest
+
+from aiops.local.demo import running_demo, suits_a_demo
+from aiops.local.responder import Responder, UnexpectedError, api_client
+from aiops.local.scenarios import SCENARIOS
+from aiops.local.shop.faults import FAULTS
+from tests.local.installation import Installation
+from tests.support.browser import log_in
+from tests.support.people import PASSWORD
+from tests.support.servers import wait_until
+
+shared_shop = pytest.mark.xdist_group("demo")
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as environment:
+        environment.delenv("AIOPS_LLM_MODEL", raising=False)
+        with running_demo(tmp_path_factory.mktemp("demo")) as demo:
+            yield demo
+            demo.aiops("audit", "verify")
+
+
+@pytest.fixture(scope="module")
+def api(demo):
+    token = demo.aiops("token", "add", "tests", "--role", "approver")
+    with api_client(demo.stack.url, token) as client:
+        yield client
+
+
+@pytest.fixture
+def on_call(demo, api):
+    responder = Responder(api, print)
+    yield responder
+    demo.shop.mend()
+    wait_until(lambda: not any(a["status"] == "firing" for a in responder.alerts()), "calm", 120)
+    for incident in responder.get("incidents")["results"]:
+        if incident["status"] == "escalated":
+            responder.post(f"incidents/{incident['id']}/resolve", note="Mended by hand.")
+
+
+@shared_shop
+def test_fault_made_on_the_shops_page_is_fixed_by_an_approval_in_the_browser(demo, on_call, page):
+    from playwright.sync_api import expect
+
+    make_user = f"User.objects.create_superuser('sam', password={PASSWORD!r})"
+    demo.stack.run("django", "shell", "--command", make_user, check=True)
+
+    page.goto(demo.panel.url)
+    page.get_by_role("button", name="Crash the storefront").click()
+    expect(page.locator("li.down")).to_contain_text("storefront")
+    log_in(page, demo.stack.url, "sam", PASSWORD)
+    page.get_by_role("link", name=re.compile("ServiceDown|does not answer")).first.click()
+    approve = page.get_by_role("button", name="Approve")
+    expect(approve).to_be_visible()
+    assert demo.shop.visit() == 0
+    approve.click()
+
+    expect(page.get_by_text("The gates passed").first).to_be_visible()
+    incident = on_call.look()
+    assert (incident["status"], incident["tier"], incident["model_calls"]) == ("resolved", 1, 0)
+    assert incident["plan"]["request"]["approved_by"] == ["sam"]
+    assert demo.shop.visit() == 200
+
+
+@shared_shop
+@pytest.mark.parametrize(
+    "name", ["disk-full", "slow-dependency", "unattended", "wrong-fix", "relapse", "cascade"]
+)
+def test_scenario_ends_as_it_should(demo, on_call, name):
+    SCENARIOS[name](demo, on_call)
+
+    fixed = name in {"disk-full", "unattended"}
+    assert on_call.incident["status"] == ("resolved" if fixed else "escalated")
+
+
+def test_check_plays_a_scenario_and_ends_with_its_outcome(tmp_path):
+    done = Installation(tmp_path / "data").aiops("demo", "--check", "service-down")
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    outcome = json.loads(done.stdout.splitlines()[-1])
+    assert (outcome["status"], outcome["tier"], outcome["model_calls"]) == ("resolved", 1, 0)
+    assert outcome["seconds"] > 0
+    assert not (tmp_path / "data").exists()
+
+
+@shared_shop
+def test_scenario_fails_when_the_fix_is_not_made(demo, on_call, monkeypatch):
+    def deny(incident):
+        on_call.post(f"approvals/{incident['approval']['id']}/deny", reason="Not now.")
+
+    monkeypatch.setattr(on_call, "approve", deny)
+
+    with pytest.raises(UnexpectedError, match="is escalated, not resolved"):
+        SCENARIOS["service-down"](demo, on_call)
+    assert demo.shop.visit() == 0
+
+
+def test_each_fault_has_a_scenario():
+    assert FAULTS.keys() == SCENARIOS.keys()
+
+
+def test_demo_keeps_away_from_the_data_of_a_real_installation(tmp_path):
+    assert suits_a_demo(tmp_path)
+    (tmp_path / "run").mkdir()
+    assert not suits_a_demo(tmp_path)
