@@ -1,12 +1,18 @@
+from itertools import chain, islice
 from typing import Any
 
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
-from django.urls import reverse
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path, reverse
 from unfold.sites import UnfoldAdminSite
 
 from aiops.console.backends import is_admin
+from aiops.core import audit_chain
+from incidents.integrity import state_problems
+
+MOST_PROBLEMS = 100
 
 # Each section lists apps, or single models that are taken out of their app.
 SECTIONS = {
@@ -27,6 +33,25 @@ class GovernanceSite(UnfoldAdminSite):
     def has_permission(self, request: HttpRequest) -> bool:
         return is_admin(request.user)
 
+    def extra_urls(self) -> list[URLPattern]:
+        return [path("verify-audit/", self.admin_view(self.verify_audit), name="verify_audit")]
+
+    def verify_audit(self, request: HttpRequest) -> HttpResponse:
+        problems = None
+        if request.method == "POST":
+            found = chain(
+                audit_chain.problems(request.POST.get("head", "").strip()), state_problems()
+            )
+            problems = list(islice(found, MOST_PROBLEMS))
+        context = {
+            "title": "Verify the audit log",
+            "problems": problems,
+            "head": audit_chain.head(),
+        }
+        return TemplateResponse(
+            request, "admin/core/verify.html", self.each_context(request) | context
+        )
+
     def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
         """Grouped by what an admin has come to do. A plug-in's app keeps its own name."""
         apps = super().get_app_list(request, app_label)
@@ -39,6 +64,9 @@ class GovernanceSite(UnfoldAdminSite):
                 name = _SECTION_OF.get(entry["model"]._meta.label_lower, own)
                 sections[name] = sections.get(name) or app | {"name": name, "models": []}
                 sections[name]["models"].append(entry)
+        if records := sections["Records"]:
+            verify = {"name": "Verify the audit log", "admin_url": reverse("admin:verify_audit")}
+            records["models"].append(verify)
         return list(filter(None, sections.values()))
 
     def get_sidebar_list(self, request: HttpRequest) -> list[Any]:

@@ -8,7 +8,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 from django.urls import reverse
 
-from aiops.core import audit
+from aiops.core import audit, audit_chain
 from aiops.core.models import AuditEntry, Profile
 from aiops.core.roles import SYSTEM, Role
 from incidents.catalog.access import actor_for
@@ -119,6 +119,18 @@ def test_exported_text_stays_text(root):
     (row,) = csv.DictReader(export("export_csv").splitlines(keepends=True))
     assert row["summary"] == f"'{text}"
     assert json.loads(export("export_json_lines"))["summary"] == text
+
+
+def test_the_verify_page_finds_a_cut_tail_and_a_state_with_no_history(root):
+    audit_chain.seal()
+    url = "/admin/verify-audit/"
+    assert "is whole" in root.post(url, {"head": str(root.get(url).context["head"])}).text
+
+    incident = incident_in()
+    page = root.post(url, {"head": "99:abc"}).text
+
+    assert "tail was cut" in page
+    assert f"Incident #{incident.pk} is detected" in page
 
 
 def test_logins_are_audited_without_what_a_stranger_typed(client):
