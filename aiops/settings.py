@@ -181,6 +181,8 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 BROKER_URL = environment.broker_url()
 
 LANGUAGE_CODE = "en"
+# An auditor needs the seconds and the zone.
+FORMAT_MODULE_PATH = "aiops.console.formats"
 TIME_ZONE = "UTC"
 USE_TZ = True
 

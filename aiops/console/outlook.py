@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 from aiops.api.situation import Situation
 from aiops.core.roles import Role
 from incidents.notify.known_issues import describe
-from incidents.states import Status
+from incidents.states import Severity, Status
 
 
 @dataclass(frozen=True)
@@ -61,10 +61,14 @@ def _working(now: Situation) -> Outlook:
     }.get(now.status, _("Related alerts are being gathered. The investigation starts next."))
     execution = getattr(now.plan, "execution", None)
     soak = execution.soak_until if execution and now.status == Status.VERIFYING else None
+    paging = now.incident.severity == Severity.CRITICAL and not now.incident.acknowledged_at
     return Outlook(
         doing,
-        _("Nothing yet. AIOps is working on it."),
+        _("Acknowledge it, to stop the pages. AIOps is working on it.")
+        if paging
+        else _("Nothing yet. AIOps is working on it."),
         "busy",
+        choices=("acknowledge",) if paging else (),
         then=_("The watch for a relapse ends") if soak else _("If it stalls, a person is paged"),
         until=soak or now.incident.deadline_at,
     )

@@ -104,6 +104,8 @@ def test_the_list_is_live_and_a_chart_outlasts_updates(phone, live_server):
 def test_a_page_that_can_no_longer_update_says_so(phone):
     phone.context.set_offline(True)
     expect(phone.get_by_text("AIOps is not answering")).to_be_visible()
+    phone.get_by_role("link", name="Pause remediation").click()
+    expect(phone.get_by_text("No answer came")).to_be_visible()
 
     phone.context.set_offline(False)
     expect(phone.get_by_text("AIOps is not answering")).to_be_hidden()

@@ -15,7 +15,9 @@ from aiops.core.models import AuditEntry
 from aiops.core.roles import Actor
 from aiops.core.types import JsonObject
 from incidents.alerts.scope import leading_alerts
+from incidents.catalog.models import Dependency
 from incidents.evidence.models import CheckResult, Evidence
+from incidents.evidence.probes import PROBES
 from incidents.facts import store
 from incidents.investigation.usage import usage
 from incidents.models import Incident
@@ -92,7 +94,7 @@ def evidence(request: HttpRequest, actor: Actor, id: int, evidence_id: int) -> H
         "item": item,
         "chart": _chart(item, now.incident),
         "readings": [(name, _short(value)) for name, value in item.values.items()],
-        "pin": incident_offers(now).get("pin_check"),
+        "pin": item.probe in PROBES and incident_offers(now).get("pin_check"),
     }
     template = "evidence_body" if "inline" in request.GET else "evidence"
     return TemplateResponse(request, f"console/incident/{template}.html", context)
@@ -116,6 +118,10 @@ def _investigation(now: Situation) -> JsonObject:
     suspects = list(incident.suspects.all()[:5])
     candidates = [candidate.name for candidate in now.context.candidates]
     blamed = (diagnosis and diagnosis.component) or next(iter(candidates), "")
+    # Triage's picture ends one call from the alerts, and the cause may lie further away.
+    named = [blamed, *(suspect.component for suspect in suspects)]
+    leading_there = Dependency.objects.filter(callee__name__in=named).order_by("pk")
+    calls = [*now.context.calls, *leading_there.values_list("caller__name", "callee__name")[:100]]
     charts = incident.evidence.filter(shape=Evidence.Shape.CHART, error="")
     decisive = diagnosis and charts.filter(checks__diagnoses=diagnosis).only("incident").first()
     visible = Incident.objects.visible_to(now.actor)
@@ -123,7 +129,7 @@ def _investigation(now: Situation) -> JsonObject:
     return {
         "suspects": suspects,
         "blamed": blamed,
-        "graph": diagrams.lay_out(now.context.calls, [blamed, *candidates, *now.context.services]),
+        "graph": diagrams.lay_out(calls, [*named, *candidates, *now.context.services]),
         "lead_chart": decisive.pk if decisive else suspects and suspects[0].evidence_id,
         "evidence": Newest(incident.evidence.defer("data"), 10),
         "pinned": CheckResult.objects.filter(evidence__incident=incident).exclude(pinned_by=""),
@@ -148,7 +154,7 @@ def _records(now: Situation) -> JsonObject:
         "pk"
     )
     return {
-        "timeline": Newest(entries.exclude(kind=AuditEntry.Kind.MODEL_CALL), 25),
+        "timeline": Newest(entries.exclude(kind=AuditEntry.Kind.MODEL_CALL), 15),
         "stays": diagrams.stays([(str(to), at) for to, at in moves.values_list("after", "at")]),
         "pages": Newest(pages_of(now.incident.pk), 6),
         "usage": usage(now.incident.pk),

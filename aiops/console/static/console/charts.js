@@ -54,7 +54,7 @@ function draw(canvas) {
       interaction: { mode: "nearest", axis: "x", intersect: false },
       scales: {
         x: { type: "linear", min: start, max: Math.max(end, ...soonAfter), grid: { color: GRID }, ticks: { callback: clock, maxTicksLimit: 6, maxRotation: 0, includeBounds: false } },
-        y: { grace: "10%", grid: { color: GRID }, ticks: { callback: (value) => compact.format(value), maxTicksLimit: 5 } },
+        y: { beginAtZero: true, grid: { color: GRID }, ticks: { callback: (value) => compact.format(value), maxTicksLimit: 5 } },
       },
       plugins: {
         legend: { display: series.length <= 8, position: "bottom", align: "start", labels: { boxWidth: 10, boxHeight: 2 } },

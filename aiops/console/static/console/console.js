@@ -4,6 +4,16 @@ const UNITS = { day: 86400, hour: 3600, minute: 60, second: 1 };
 const language = document.documentElement.lang;
 const relative = new Intl.RelativeTimeFormat(language);
 const dialog = document.getElementById("dialog");
+const toast = document.getElementById("toast");
+let toastTimer;
+
+function say(text, tone) {
+  toast.className = `banner ${tone}`;
+  toast.textContent = text;
+  toast.showPopover();
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => toast.hidePopover(), 5000);
+}
 
 function showTimes() {
   for (const element of document.querySelectorAll("time[datetime]")) {
@@ -39,10 +49,16 @@ document.addEventListener("htmx:beforeRequest", (event) => {
 });
 
 // A page that has stopped updating must not look like an incident in which nothing happens.
+const offline = document.getElementById("offline");
 document.addEventListener("htmx:afterRequest", ({ detail }) => {
-  const answered = detail.xhr.status > 0 && detail.xhr.status < 500;
-  if (detail.elt.id === "poll" || !answered) document.getElementById("offline").hidden = answered;
+  if (detail.elt.id === "poll" && detail.xhr.status === 200) offline.hidden = true;
 });
+for (const failure of ["htmx:sendError", "htmx:timeout", "htmx:responseError"]) {
+  document.addEventListener(failure, ({ detail }) => {
+    if (detail.elt.id === "poll") offline.hidden = false;
+    else say(toast.dataset.failed, "bad");
+  });
+}
 
 document.addEventListener("htmx:afterSwap", ({ target }) => {
   if (target === dialog && !dialog.open) dialog.showModal();
@@ -50,9 +66,7 @@ document.addEventListener("htmx:afterSwap", ({ target }) => {
 
 // The server says "done" when a command has gone through.
 document.addEventListener("done", ({ target, detail }) => {
-  const toast = document.getElementById("toast");
-  toast.textContent = detail.message;
-  setTimeout(() => (toast.textContent = ""), 4000);
+  say(detail.message, "good");
   target.reset?.();
   dialog.close();
 });
