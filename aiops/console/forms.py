@@ -75,7 +75,10 @@ class DiagnoseForm(CommandForm):
     def adapt(self, now: Situation) -> None:
         del self.fields["steps"]
         self.steps: list[str] = []
-        for number in range(1, MOST_STEPS + 1 if now.status == Status.ESCALATED else 0):
+        # Steps that were typed before the incident moved on must be refused, not dropped.
+        if now.status != Status.ESCALATED and not self.typed.get("step1"):
+            return
+        for number in range(1, MOST_STEPS + 1):
             step, label = f"step{number}", _("Step %d of the fix") % number
             action = self.add_choice(step, label, catalogue(), required=False)
             if action is None:

@@ -130,6 +130,15 @@ def test_a_responder_probes_pins_and_plans_a_fix(console, awaiting_approval, old
     assert "approve" in buttons(console, incident)
 
 
+def test_steps_for_an_incident_that_has_closed_meanwhile_are_refused(console):
+    url = f"{incident_in(Status.RESOLVED).get_absolute_url()}diagnose/"
+
+    response = console.post(url, {"summary": "It hung", "step1": "restart_service"})
+
+    assert response.status_code == 409
+    assert "It hung" in response.text
+
+
 def test_every_probe_and_action_gets_a_form_from_its_schema(console):
     url = incident_in(Status.ESCALATED).get_absolute_url()
     pages = [
