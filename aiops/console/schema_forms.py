@@ -75,7 +75,8 @@ def _field(name: str, spec: JsonObject, required: bool) -> forms.Field:
             choices = [(option, str(option).replace("_", " ")) for option in options]
             return forms.ChoiceField(choices=blank + choices, **common)
         case {"type": "boolean"}:
-            return forms.BooleanField(**common | {"required": False})
+            common["required"] = False
+            return forms.BooleanField(**common)
         case {"type": "integer"}:
             return forms.IntegerField(**common, **limits)
         case {"type": "number"}:

@@ -130,6 +130,50 @@ def test_a_responder_probes_pins_and_plans_a_fix(console, awaiting_approval, old
     assert "approve" in buttons(console, incident)
 
 
+def test_a_withdrawn_fix_can_be_planned_again_and_its_cause_judged(console, awaiting_approval):
+    incident, found = awaiting_approval, awaiting_approval.diagnoses.get()
+    do(console, incident, "take-over")
+
+    do(console, incident, "adopt-diagnosis", diagnosis=found.pk)
+    run_jobs()
+    assert {"approve", "confirm-cause", "reject-cause"} <= buttons(console, incident)
+    stale = console.post(f"{incident.get_absolute_url()}confirm-cause/", {"diagnosis": found.pk})
+    assert stale.status_code == 409
+    do(console, incident, "reject-cause", diagnosis=incident.diagnoses.latest().pk)
+
+    assert not {"approve", "reject-cause"} & buttons(console, incident)
+
+
+def test_a_fix_by_hand_goes_to_the_gates(console, awaiting_approval, old_log):
+    do(console, awaiting_approval, "take-over")
+    old_log.unlink()
+
+    do(console, awaiting_approval, "verify", note="Deleted the log")
+
+    assert awaiting_approval.status == Status.VERIFYING
+    assert "Deleted the log" in console.get(awaiting_approval.get_absolute_url()).text
+
+
+def test_the_agent_is_asked_a_question_and_stopped(console, model):
+    incident = incident_in(Status.ESCALATED)
+    assert "cancel-agent" not in buttons(console, incident)
+
+    do(console, incident, "ask", text="Why so slow?")
+    assert "Waiting for the answer" in console.get(incident.get_absolute_url()).text
+    assert "cancel-agent" in buttons(console, incident)
+    do(console, incident, "cancel-agent")
+
+    assert "Waiting for the answer" not in console.get(incident.get_absolute_url()).text
+
+
+def test_the_report_form_leads_to_the_new_incident(console):
+    assert console.post("/incidents/new/", {"title": " "}).status_code == 400
+
+    response = console.post("/incidents/new/", {"title": "Refunds hang", "severity": "critical"})
+
+    assert response.url == Incident.objects.get(severity="critical").get_absolute_url()
+
+
 def test_steps_for_an_incident_that_has_closed_meanwhile_are_refused(console):
     url = f"{incident_in(Status.RESOLVED).get_absolute_url()}diagnose/"
 

@@ -81,7 +81,9 @@ class CancelAgent(IncidentCommand):
 
     @classmethod
     def offered(cls, now: Situation) -> bool:
-        return any(run.active for run in now.incident.agent_runs.only("incident", "state"))
+        runs = now.incident.agent_runs.only("incident", "state")
+        waiting = now.incident.questions.filter(closed_at=None)
+        return any(run.active for run in runs) or waiting.exists()
 
     def run(self, incident_id: int, actor: Actor) -> None:
         conversation.cancel(incident_id, actor=actor)
