@@ -2,6 +2,7 @@
 
 import math
 import os
+import ssl
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
@@ -111,6 +112,8 @@ def connect(connection: Connection) -> Iterator[Postgres]:
     config = PostgresConfig.model_validate(connection.config)
     secrets = sql.SqlSecrets.model_validate(connection.secrets())
     milliseconds = math.ceil(config.timeout.total_seconds() * 1000)
+    # The libpq in psycopg's wheel does not know where this system keeps them.
+    authorities = config.ca_file or ssl.get_default_verify_paths().cafile or "system"
     try:
         link = psycopg.connect(
             host=config.host,
@@ -121,7 +124,7 @@ def connect(connection: Connection) -> Iterator[Postgres]:
             # Or libpq would fall back on the passwords of the account that we run as.
             passfile=f"{os.devnull}/none",
             sslmode=_SSL_MODES[config.tls],
-            sslrootcert=(config.ca_file or "system") if config.tls == "verify" else None,
+            sslrootcert=authorities if config.tls == "verify" else None,
             connect_timeout=math.ceil(milliseconds / 1000),
             tcp_user_timeout=2 * milliseconds,
             keepalives_idle=math.ceil(milliseconds / 1000),

@@ -58,7 +58,7 @@ def survey_cluster(connection: Connection, changes_since: datetime) -> Survey:
             addresses = dig(node, "status", "addresses", default=[])
             survey.hosts[node["metadata"]["name"]] = sorted({a["address"] for a in addresses})
         for namespace in config.namespaces or [""]:
-            service_of = {}
+            service_of: dict[str, str] = {}
             for workload, records in _workloads(cluster, namespace):
                 metadata = workload["metadata"]
                 address = workload["kind"], metadata["namespace"], metadata["name"]

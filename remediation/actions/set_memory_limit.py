@@ -8,7 +8,12 @@ from aiops.connectors.workloads import dig, title
 from aiops.core.errors import RefusedError
 from aiops.core.types import JsonObject
 from incidents.catalog.models import Target
-from remediation.actions._kubernetes import PatchAction, examine_rollout, refuse_if_reconciled
+from remediation.actions._kubernetes import (
+    PatchAction,
+    examine_rollout,
+    refuse_if_reconciled,
+    template_digest,
+)
 from remediation.actions.base import Attempt, Preview, Risk, Snapshot
 
 MOST_GROWTH = 4
@@ -49,7 +54,8 @@ class SetMemoryLimit(PatchAction):
             raise RefusedError(f"{present} and {wanted} are more than {MOST_GROWTH} times apart.")
         if request and _bytes(wanted) < _bytes(request):
             raise RefusedError(f"{wanted} is less than the {request} that {name} requests.")
-        return Snapshot({}, examine_rollout(thing) | {"name": name, "from": present, "to": wanted})
+        change = {"name": name, "from": present, "to": wanted}
+        return Snapshot({"template": template_digest(thing)}, examine_rollout(thing) | change)
 
     def preview(self, target: Target, snapshot: Snapshot) -> Preview:
         seen = snapshot.detail

@@ -2,11 +2,10 @@
 
 import threading
 import time
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager
 from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import pymysql
 import pytest
 
 from aiops.connectors.health import try_connection
@@ -19,7 +18,7 @@ from remediation.actions.base import Effect, NotAppliedError
 from remediation.models import Gate
 from runbooks.versions import install_library
 from tests.support.alerts import make_source, triage_settings
-from tests.support.databases import running_mariadb
+from tests.support.databases import PASSWORD, account, analyst_runs, running_mariadb, statements
 from tests.support.fixes import events, execution_of, fresh
 from tests.support.jobs import run_jobs
 from tests.support.probing import prepared, probed, saved_connection
@@ -28,7 +27,6 @@ from tests.support.servers import wait_until
 
 pytestmark = pytest.mark.xdist_group("mariadb")
 
-PASSWORD = "pässword-1"
 REPORT = "SELECT SLEEP(600) FROM shop.orders"
 GRANTS = {
     "reader": "PROCESS, SLAVE MONITOR ON *.*",
@@ -66,11 +64,6 @@ def catch_up(primary, replica):
     replica.run(f"SELECT MASTER_POS_WAIT('{log['File']}', {log['Position']}, 60)")
 
 
-def account(server, user, access="read", **config):
-    config = {"host": "127.0.0.1", "port": server.port, "username": user, "tls": "none"} | config
-    return saved_connection(f"{user}-{access}", "mysql", config, {"password": PASSWORD}, access)
-
-
 @pytest.fixture
 def target(db, servers):
     yield Target.objects.create(
@@ -81,36 +74,6 @@ def target(db, servers):
         write_connection=account(servers[1], "killer", "write"),
     )
     catch_up(*servers)
-
-
-def statements(server, seconds=0):
-    return server.run(
-        "SELECT id, info FROM information_schema.processlist "
-        f"WHERE user = 'analyst' AND info IS NOT NULL AND time >= {seconds}"
-    )
-
-
-@contextmanager
-def analyst_runs(server, *texts, seconds=1):
-    """One session runs the statements in turn; the first has run for `seconds`."""
-    with closing(server.connect("analyst", PASSWORD.encode())) as link:
-
-        def work():
-            for text in texts:
-                with suppress(pymysql.Error):
-                    link.cursor().execute(text)
-
-        thread, session = threading.Thread(target=work), link.thread_id()
-        thread.start()
-        try:
-            wait_until(
-                lambda: session in [row["id"] for row in statements(server, seconds)], "the query"
-            )
-            yield session
-        finally:
-            with suppress(pymysql.Error):
-                server.run(f"KILL {session}")
-            thread.join()
 
 
 @contextmanager

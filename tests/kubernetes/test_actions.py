@@ -4,7 +4,7 @@ from aiops.connectors.kubernetes import Cluster
 from aiops.core.errors import RefusedError
 from remediation import approvals
 from remediation.actions.base import Effect, NotAppliedError
-from tests.support.fixes import FIXING, awaiting_approval, execution_of, fresh
+from tests.support.fixes import FIXING, awaiting_approval, fresh
 from tests.support.jobs import run_jobs
 from tests.support.probing import prepared
 from tests.support.servers import wait_until
@@ -38,7 +38,9 @@ def add_budget(cluster, least):
 
 def test_an_approved_plan_whose_pods_never_come_up_is_undone(cluster, approver, timeline):
     cluster.deploy()
-    incident, request = planned(("set_memory_limit", {"factor": 2}), ("scale_replicas", {"add": 1}))
+    incident, request = planned(
+        ("set_memory_limit", {"factor": 2}), ("restart_service", {}), ("scale_replicas", {"add": 1})
+    )
     assert "from 256Mi to 512Mi" in request.plan.summary
     assert spec(cluster)["replicas"] == 2
 
@@ -51,7 +53,8 @@ def test_an_approved_plan_whose_pods_never_come_up_is_undone(cluster, approver, 
 
     timeline.jump(minutes=11)
     run_jobs(*FIXING)
-    assert (execution_of(incident).state, fresh(incident).status) == ("undone", "escalated")
+    assert fresh(incident).status == "escalated"
+    assert [step.state for step in request.plan.steps.all()] == ["undone", "done", "undone"]
     assert spec(cluster)["replicas"] == 2
     assert app(cluster)["resources"]["limits"] == {"memory": "256Mi"}
 
@@ -223,8 +226,8 @@ def test_a_node_is_cordoned_and_uncordoned_but_never_the_last(cluster):
     assert "unschedulable" not in cluster.get("Node", "one")["spec"]
 
 
-def test_a_namespace_without_the_write_role_cannot_be_changed(cluster):
+def test_the_read_account_can_change_nothing(cluster):
     action, attempt = prepared("scale_replicas", cluster.deploy(), add=1)
-    cluster.call("DELETE", "RoleBinding", "aiops-write")
+    cluster.writer.set_secrets(cluster.reader.secrets())
     with pytest.raises(NotAppliedError, match="403"):
         action.apply(attempt)

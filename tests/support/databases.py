@@ -1,13 +1,18 @@
-"""Real MariaDB servers for a test."""
+"""Real MariaDB and MySQL servers for a test."""
 
 import getpass
 import subprocess
-from contextlib import closing, contextmanager
+import threading
+from contextlib import closing, contextmanager, suppress
 
-from tests.support.servers import free_port, running, system_program
+from aiops.local import programs
+from tests.support.probing import saved_connection
+from tests.support.servers import free_port, running, system_program, wait_until
+
+PASSWORD = "pässword-1"
 
 
-class MariaDB:
+class Server:
     def __init__(self, port):
         self.port = port
 
@@ -48,4 +53,59 @@ def running_mariadb(folder, server_id):
     listen = ["--bind-address=127.0.0.1", f"--port={port}", "--socket=server.sock"]
     replicate = [f"--server-id={server_id}", "--log-bin=log", "--binlog-format=ROW"]
     with running([server, *common, *listen, *replicate], folder / "mariadb.log", port):
-        yield MariaDB(port)
+        yield Server(port)
+
+
+@contextmanager
+def running_mysql(folder):
+    common = [
+        programs.install("mysql", ["mysql-server=8"]) / "bin" / "mysqld",
+        "--no-defaults",
+        f"--datadir={folder / 'data'}",
+        f"--user={getpass.getuser()}",
+        "--innodb-redo-log-capacity=8M",
+        "--innodb-buffer-pool-size=16M",
+    ]
+    subprocess.run([*common, "--initialize-insecure"], check=True, capture_output=True)
+    port = free_port()
+    listen = ["--bind-address=127.0.0.1", f"--port={port}", "--socket=server.sock", "--mysqlx=0"]
+    with running([*common, *listen], folder / "mysql.log", port) as process:
+        yield Server(port)
+        process.kill()
+
+
+def statements(server, seconds=0):
+    return server.run(
+        "SELECT id AS id FROM information_schema.processlist "
+        f"WHERE user = 'analyst' AND info IS NOT NULL AND time >= {seconds}"
+    )
+
+
+@contextmanager
+def analyst_runs(server, *texts, seconds=1):
+    """One session runs the statements in turn; the first has run for `seconds`."""
+    import pymysql
+
+    with closing(server.connect("analyst", PASSWORD.encode())) as link:
+
+        def work():
+            for text in texts:
+                with suppress(pymysql.Error):
+                    link.cursor().execute(text)
+
+        thread, session = threading.Thread(target=work), link.thread_id()
+        thread.start()
+        try:
+            wait_until(
+                lambda: session in [row["id"] for row in statements(server, seconds)], "the query"
+            )
+            yield session
+        finally:
+            with suppress(pymysql.Error):
+                server.run(f"KILL {session}")
+            thread.join()
+
+
+def account(server, user, access="read", **config):
+    config = {"host": "127.0.0.1", "port": server.port, "username": user, "tls": "none"} | config
+    return saved_connection(f"{user}-{access}", "mysql", config, {"password": PASSWORD}, access)

@@ -3,7 +3,7 @@ from dataclasses import asdict
 from aiops.connectors.sql import Session, holders, open_database
 from aiops.core.types import JsonObject
 from incidents.catalog.models import Target
-from incidents.evidence.probes.base import Reading, Scope, Signal, reading_of, table
+from incidents.evidence.probes.base import Reading, Scope, Signal, Value, reading_of, table
 from incidents.evidence.probes.targets import TargetProbe
 
 _SHOWN = 50
@@ -108,10 +108,10 @@ class DatabaseReplication(DatabaseProbe):
 
 def _table(sessions: list[Session]) -> JsonObject:
     columns = ["session", "user", "database", "seconds", "state", "waits for", "statement"]
-    rows = (
+    rows: list[list[Value]] = [
         [s.id, s.user, s.database, round(s.seconds, 1), s.state, _waits_for(s), s.text]
         for s in sessions[:_SHOWN]
-    )
+    ]
     return table(columns, rows) | {"left_out": len(sessions[_SHOWN:])}
 
 

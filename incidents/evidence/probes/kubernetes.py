@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from typing import ClassVar
 
 from pydantic import Field
 
@@ -19,7 +20,7 @@ _PRESSURES = ("MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailab
 
 class ClusterProbe(TargetProbe):
     signal = Signal.STATE
-    target_kinds = (Target.Kind.WORKLOAD,)
+    target_kinds: ClassVar[tuple[Target.Kind, ...]] = (Target.Kind.WORKLOAD,)
 
     def read(self, target: Target, scope: Scope) -> Reading:
         with open_cluster(target.connection) as cluster:
