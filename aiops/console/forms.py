@@ -135,6 +135,12 @@ class DenyForm(CommandForm):
         self.fields["reason"].required = True
 
 
+class AnswerForm(CommandForm):
+    def adapt(self, now: Situation) -> None:
+        if now.question:
+            self.fields["text"].help_text = now.question.text
+
+
 class MergeForm(CommandForm):
     def adapt(self, now: Situation) -> None:
         others = Incident.objects.visible_to(now.actor).filter(status__in=OPEN_STATES)
@@ -160,6 +166,7 @@ class ReportForm(CommandForm):
 
 
 FORMS = {
+    "answer": AnswerForm,
     "deny": DenyForm,
     "diagnose": DiagnoseForm,
     "merge": MergeForm,

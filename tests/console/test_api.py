@@ -1,10 +1,16 @@
+from base64 import b64encode
 from datetime import timedelta
 from io import StringIO
 
 import pytest
 from django.core.management import call_command
+from django.db import transaction
 from prometheus_client.parser import text_string_to_metric_families
 
+from aiops.api.changes import ChangeReport
+from aiops.api.commands import INCIDENT_COMMANDS, SITE_COMMANDS
+from aiops.api.commands.alerts import Report
+from aiops.api.filters import AlertFilter, IncidentFilter
 from aiops.core import clock
 from aiops.core.models import ApiToken
 from aiops.core.roles import Role
@@ -172,3 +178,34 @@ def test_the_schema_is_valid_and_free_of_warnings():
     call_command("spectacular", "--validate", "--fail-on-warn", stdout=written)
 
     assert "/api/v1/approvals/{id}/approve" in written.getvalue()
+
+
+ODD_VALUES = [None, "a\0b", 2**63, {"\0": "\0"}, "9999-12-31", b64encode(b"p=x").decode()]
+GOOD_VALUES = {"text": "x", "summary": "x", "title": "x", "owner": "x", "value": "x"}
+
+
+def test_no_odd_value_in_any_field_or_filter_is_a_server_error(api, awaiting_approval):
+    incident = awaiting_approval
+    api.post(f"/api/v1/incidents/{incident.pk}/take-over")
+    api.raise_request_exception = False
+    good = GOOD_VALUES | {"probe": "disk_usage", "evidence": incident.evidence.first().pk}
+    good |= {"service": "orders", "field": "component", "until": "2100-01-01"}
+    commands = {f"incidents/{incident.pk}/{it.slug()}": it for it in INCIDENT_COMMANDS.values()}
+    commands |= {f"remediation/{it.slug()}": it for it in SITE_COMMANDS.values()}
+    commands |= {"incidents": Report, "changes": ChangeReport}
+    failed = []
+
+    for value in ODD_VALUES:
+        for path, command in commands.items():
+            body = {name: good[name] for name in command.model_fields if name in good}
+            for field in command.model_fields:
+                with transaction.atomic():
+                    if api.post(f"/api/v1/{path}", body | {field: value}).status_code >= 500:
+                        failed.append((path, field, value))
+                    transaction.set_rollback(True)
+        for path, filters in (("incidents", IncidentFilter), ("alerts", AlertFilter)):
+            for name in [*filters.base_filters, "cursor", "page_size"]:
+                if api.get(f"/api/v1/{path}", {name: str(value)}).status_code >= 500:
+                    failed.append((path, name, value))
+
+    assert failed == []

@@ -82,6 +82,12 @@ def test_the_page_shows_the_exact_change_before_approval(console, awaiting_appro
     assert plan.summary in console.get("/").text.replace("&#x27;", "'")
 
 
+def test_an_incident_without_alerts_says_what_is_broken_by_its_title(console):
+    html = console.get(incident_in(title="Imported long ago").get_absolute_url()).text
+
+    assert '<p class="lead">Imported long ago</p>' in html
+
+
 def test_each_role_is_offered_only_what_it_may_do(console, awaiting_approval):
     viewer, responder = (logged_in(make_user(it.value, it)) for it in (Role.VIEWER, Role.RESPONDER))
 
