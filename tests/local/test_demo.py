@@ -41,7 +41,7 @@ def on_call(demo, api):
     wait_until(lambda: not any(a["status"] == "firing" for a in responder.alerts()), "calm", 120)
     for incident in responder.get("incidents")["results"]:
         if incident["status"] == "escalated":
-            responder.post(f"incidents/{incident['id']}/resolve", note="Mended by hand.")
+            responder.post(f"incidents/{incident['id']}/resolve", conclusion="Mended by hand.")
 
 
 @shared_shop
