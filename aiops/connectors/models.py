@@ -51,6 +51,7 @@ class Connection(models.Model):
         return self.name
 
     def clean(self) -> None:
+        self.kind = self.kind.strip().lower()
         try:
             kind = connection_kind(self.kind)
         except ConnectorError as error:

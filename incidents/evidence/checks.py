@@ -3,9 +3,17 @@
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, Literal, Self
+from contextlib import suppress
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import (
+    Field,
+    FiniteFloat,
+    StringConstraints,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
 from aiops.core.errors import cause
 from aiops.core.types import JsonObject, Schema
@@ -14,8 +22,10 @@ from incidents.evidence.models import CheckResult, Evidence, Outcome
 from incidents.evidence.observer import Observer
 from incidents.evidence.probes import PROBES
 
+Lowered = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
 Operator = Literal["==", "!=", "<", "<=", ">", ">=", "contains"]
 
+_NUMBER_OR_TRUTH: TypeAdapter[Any] = TypeAdapter(FiniteFloat | bool)
 _OPERATORS: dict[Operator, Callable[[Any, Any], bool]] = {
     "==": operator.eq,
     "!=": operator.ne,
@@ -29,9 +39,9 @@ _OPERATORS: dict[Operator, Callable[[Any, Any], bool]] = {
 
 class Check(Schema):
     name: str = Field("", description="What it means if the check holds.")
-    probe: str
+    probe: Lowered
     args: JsonObject = {}
-    field: str = Field("", description="Which of the probe's values; its first by default.")
+    field: Lowered = Field("", description="Which of the probe's values; its first by default.")
     op: Operator = "=="
     value: bool | int | float | str
 
@@ -74,6 +84,7 @@ def judge(check: Check, evidence: Evidence) -> tuple[Outcome, str]:
     seen = evidence.values.get(field)
     if seen is None or (isinstance(seen, float) and math.isnan(seen)):
         return Outcome.UNKNOWN, f"No data for {field}. {evidence.summary}".strip()
+    wanted = _as_like(wanted, seen)
     if isinstance(seen, str) and isinstance(wanted, str) and check.op in ("==", "!=", "contains"):
         holds = _OPERATORS[check.op](seen.casefold(), wanted.casefold())
     elif isinstance(seen, str) or isinstance(wanted, str) or check.op == "contains":
@@ -83,6 +94,15 @@ def judge(check: Check, evidence: Evidence) -> tuple[Outcome, str]:
     shown = f"{seen:.6g}" if isinstance(seen, float) else seen
     explanation = f"{field} is {shown}; expected {check.op} {wanted}"
     return (Outcome.HOLDS if holds else Outcome.FAILS), explanation
+
+
+def _as_like(wanted: Any, seen: Any) -> Any:
+    """A form or a YAML file gives "90" for 90, and 404 for "404"."""
+    if isinstance(seen, str) or not isinstance(wanted, str):
+        return str(wanted) if isinstance(seen, str) else wanted
+    with suppress(ValidationError):
+        return _NUMBER_OR_TRUTH.validate_python(wanted)
+    return wanted
 
 
 def record_check(check: Check, evidence: Evidence) -> CheckResult:

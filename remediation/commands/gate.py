@@ -20,8 +20,10 @@ ROLE_FOR_DANGER = {Risk.LOW: Role.APPROVER, Risk.MEDIUM: Role.APPROVER, Risk.HIG
 
 
 def _programs(names: str) -> re.Pattern[str]:
-    """Matches each also with a version or a variant, as python3.11 or mkfs.ext4."""
-    return re.compile(rf"(?:{'|'.join(names.split())})(?:-?\d[\d.]*)?(?:\.(?!sh$|py$)\w+)?")
+    """Matches each also with a version or a variant, as python3.11 or bash-static."""
+    return re.compile(
+        rf"(?:{'|'.join(names.split())})(?:-?\d[\d.]*)?(?:[.-](?:static|basic|openbsd|exe))?"
+    )
 
 
 _SHELLS = _programs("sh r?bash dash ash zsh m?ksh t?csh fish yash busybox toybox pwsh powershell")
@@ -33,7 +35,7 @@ _LAUNCHERS = _programs(
 _DECODERS = _programs("base32 base64 basenc xxd uudecode openssl")
 _INTERPRETERS = _programs("python pypy perl ruby node nodejs php lua tclsh")
 _DESTRUCTIVE = _programs(
-    "rm rmdir unlink shred truncate dd mkfs mkswap wipefs s?fdisk parted lvremove umount reboot "
+    "rm rmdir unlink shred truncate dd mkfs.* mkswap wipefs s?fdisk parted lvremove umount reboot "
     "shutdown halt poweroff kill pkill killall ip6?tables nft chmod chown userdel passwd dropdb"
 )
 _DESTRUCTIVE_WORDS = re.compile(

@@ -1,0 +1,158 @@
+import json
+from datetime import UTC, datetime, timedelta, timezone
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from aiops.core import clock
+from incidents.catalog.resource import Resource
+from incidents.evidence.log_templates import fold
+from incidents.evidence.log_times import dated_lines
+from tests.support.hosts import make_connection, observe
+from tests.support.webserver import web_server
+
+
+@pytest.fixture
+def story(db):
+    """(time, line): old routine and an old error, then a new error in the last minute."""
+    now = clock.now()
+    old, new = now - timedelta(minutes=30), now - timedelta(seconds=50)
+    lines = [
+        (old, "GET /cart/17 took 12ms status=200"),
+        (old, "ERROR cache miss storm on shard 3"),
+        (new, "ERROR pool exhausted after 30s for 10.0.0.7 password=hunter22"),
+        (new, "GET /cart/9921 took 840ms status=200"),
+        (new, "ERROR cache miss storm on shard 8"),
+        (new, "ERROR pool exhausted after 31s for 10.0.0.9 password=hunter22"),
+    ]
+    return [(at + timedelta(seconds=place), line) for place, (at, line) in enumerate(lines)]
+
+
+def assert_tells_the_story(evidence):
+    assert evidence.error == ""
+    figures = [evidence.values[name] for name in ("lines", "errors", "new_templates")]
+    assert figures == [4, 3, 1]
+    assert evidence.data["lines"][0].startswith("[new, 2 times] ")
+    assert "pool exhausted after 30s" in evidence.data["lines"][0]
+    assert "hunter22" not in json.dumps([evidence.values, evidence.data])
+    assert evidence.component == "cart"
+
+
+def test_log_files_show_what_is_new_since_the_alert(machine, story, tmp_path):
+    text = "".join(f"{at.isoformat()} {line}\r\n" for at, line in story)
+    (tmp_path / "cart.log").write_text(text, encoding="utf-8-sig")
+    (tmp_path / "private").write_text(f"{story[-1][0].isoformat()} not a log")
+    (tmp_path / "link.log").symlink_to(tmp_path / "private")
+    machine.target("host", log_files=[f"{tmp_path}/*.log"])
+
+    assert_tells_the_story(observe("file_logs"))
+    assert observe("file_logs", contains="POOL").values["lines"] == 2
+    assert observe("file_logs", contains="absent").values["lines"] == 0
+
+
+@pytest.mark.parametrize("text", ["", "ERROR no date\n", "2001-01-01 00:00:00 ERROR long ago\n"])
+def test_a_silent_or_undated_log_is_no_proof_of_no_errors(local_machine, tmp_path, text):
+    (tmp_path / "cart.log").write_text(text)
+    local_machine.target("host", log_files=[f"{tmp_path}/cart.log"])
+
+    assert observe("file_logs").values["errors"] is None
+
+
+JOURNALCTL = """
+options = dict(word.partition("=")[::2] for word in sys.argv[1:])
+start, end = (float(options[name][1:]) for name in ("--since", "--until"))
+for at, line in reversed(STORY):
+    if start <= at <= end and options["--unit"] == "cart.service":
+        message = list(line.encode()) if "pool" in line else line
+        print(json.dumps({"__REALTIME_TIMESTAMP": str(int(at * 1e6)), "MESSAGE": message}))
+"""
+
+
+def test_the_journal_shows_what_is_new_since_the_alert(local_machine, story):
+    entries = [(at.timestamp(), line) for at, line in story]
+    local_machine.install("journalctl", f"STORY = {entries!r}{JOURNALCTL}")
+    local_machine.target("process", manager="systemd", name="cart.service")
+
+    assert_tells_the_story(observe("journal_logs"))
+
+
+@pytest.fixture
+def loki(story):
+    def answer(request):
+        start, end, limit = (int(request.query[name]) for name in ("start", "end", "limit"))
+        entries = [[round(at.timestamp() * 1e6) * 1000, line] for at, line in story]
+        entries = [[str(at), line] for at, line in entries if start <= at < end]
+        entries = entries[:: 1 if request.query["direction"] == "forward" else -1][:limit]
+        streams = [{"stream": {}, "values": entries[half::2]} for half in (1, 0)]
+        return 200, {"status": "success", "data": {"resultType": "streams", "result": streams}}
+
+    with web_server(answer) as server:
+        make_connection("loki", "loki", {"url": server.url, "headers": {"X-Scope-OrgID": "shop"}})
+        yield server
+
+
+def test_loki_shows_what_is_new_since_the_alert(loki):
+    assert_tells_the_story(observe("loki_logs"))
+    asked = loki.requests[0]
+    assert (asked.path, asked.headers["X-Scope-OrgID"]) == ("/loki/api/v1/query_range", "shop")
+
+
+def test_a_busy_stream_hides_neither_the_first_error_nor_the_last(loki, story):
+    last = story[-1][0]
+    story += [(last + timedelta(milliseconds=n), f"tick {n}") for n in range(1, 6000)]
+    story.append((last + timedelta(seconds=10), "FATAL giving up"))
+
+    text = observe("loki_logs").values["text"]
+
+    assert "pool exhausted" in text
+    assert "giving up" in text
+
+
+def test_names_stay_text_in_logql(loki):
+    observe("loki_logs", {"resource": Resource(service='a"} |= "')}, contains='(x"')
+
+    assert loki.requests[-1].query["query"] == r'{service_name="a\"} |= \""} |~ "(?i)\\(x\""'
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "2030-12-31T15:04:05Z up",
+        "2030-12-31 23:04:05,000 INFO up",
+        "2030/12/31 23:04:05 [error] up",
+        "2030-12-31 15:04:05.000 UTC [7] LOG: up",
+        "2030-12-31 10:04:05 -0500 up",
+        "Dec 31 23:04:05 web1 app: up",
+        '10.0.0.1 - - [31/Dec/2030:16:04:05 +0100] "GET /"',
+        '{"ts": 1924959845.0, "msg": "up"}',
+        '{"time":1924959845000}',
+    ],
+)
+def test_common_spellings_of_a_time_agree_and_a_stack_trace_inherits_it(line):
+    written = datetime(2031, 1, 1, tzinfo=timezone(timedelta(hours=8)))
+
+    times = [at for at, _ in dated_lines(f"{line}\n  at main", written)]
+
+    assert times == [datetime(2030, 12, 31, 15, 4, 5, tzinfo=UTC).timestamp()] * 2
+
+
+def test_a_new_status_or_a_failure_is_not_folded_into_the_routine_line():
+    routine = "the nightly export of the orders table to the archive {}"
+    lines = [(0, routine.format("finished")), (9, routine.format("failed"))]
+    lines += [(0, '"GET /a HTTP/1.1" 200 51'), (9, '"GET /a HTTP/1.1" 502 51')]
+    lines += [(0, "订单1已保存"), (9, "订单22已保存")]
+
+    assert [t.example for t in fold(lines, since=5) if t.new] == [lines[1][1], lines[3][1]]
+
+
+@given(st.lists(st.tuples(st.none() | st.floats(0, 10), st.text(max_size=30))))
+def test_folding_counts_each_line_once(lines):
+    templates = fold(lines, since=5)
+
+    assert sum(template.count for template in templates) == sum(bool(t.strip()) for _, t in lines)
+
+
+@given(st.lists(st.integers(0), min_size=1))
+def test_lines_that_differ_only_in_numbers_are_one_template(numbers):
+    assert len(fold([(1, f"user u{n} paid {n}.50 at 10.0.{n}.1") for n in numbers], since=0)) == 1
