@@ -3,7 +3,6 @@
 from dataclasses import asdict
 
 from django.db import transaction
-from remediation.outcomes import latest_outcome
 
 from aiops.core import audit
 from aiops.core.locks import lock_name
@@ -17,6 +16,7 @@ from incidents.states import Event, Status
 from learning.models import Collection, CorpusEntry, Feedback
 from learning.retrieval import bm25
 from learning.symptoms import MAX_ALERTS, alert_names, symptom_text
+from remediation.outcomes import latest_outcome
 
 
 @transaction.atomic

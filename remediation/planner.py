@@ -67,15 +67,17 @@ def _choose(finding: Finding, incident_id: int | None) -> Choice:
         "component": str(finding.resource),
         "failure_mode": finding.failure_mode,
         "checks_that_hold": [_figures(c) for c in finding.checks if c.outcome == Outcome.HOLDS],
-        "targets": [
-            {"name": target.name, "kind": target.kind, "settings": target.config}
-            for target in targets.values()
-        ],
+        "targets": [_described(target) for target in targets.values()],
     }
     choice = Gateway(incident_id).ask(Choice, "plan a fix", _INSTRUCTIONS + menu, diagnosis)
     for step in choice.steps:
         _check(step, actions.get(step.action), targets.get(step.target))
     return choice
+
+
+def _described(target: Target) -> JsonObject:
+    scripts = list(target.commands.values("name", "description", "parameters"))
+    return {"name": target.name, "kind": target.kind, "settings": target.config, "scripts": scripts}
 
 
 def _figures(result: CheckResult) -> JsonObject:

@@ -1,12 +1,11 @@
 """What the product keeps from an incident for the next one."""
 
-from remediation.outcomes import latest_outcome
-
 from aiops.core.jobs import JobKind
 from aiops.pipeline.registry import Handler
 from incidents import stages
 from learning.corpus import index_incident
 from learning.retrieval import vectors
+from remediation.outcomes import latest_outcome
 from runbooks import versions
 
 

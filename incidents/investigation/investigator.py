@@ -3,10 +3,9 @@
 from dataclasses import replace
 
 from django.utils.text import slugify
-from pydantic import ValidationError
 
 from aiops.core import clock, jobs
-from aiops.core.errors import RefusedError, describe
+from aiops.core.errors import RefusedError
 from aiops.core.types import JsonObject
 from incidents import stages
 from incidents.evidence.checks import Check, record_check
@@ -16,8 +15,9 @@ from incidents.investigation import protocol, runs
 from incidents.investigation.agent import Agent
 from incidents.investigation.confidence import Confidence, confidence
 from incidents.investigation.conversation import END_WAITS
+from incidents.investigation.expectations import check_of
 from incidents.investigation.models import AgentRun, Hypothesis
-from incidents.investigation.protocol import Claim, Expectation, Idea, Opening, Test, Turn, Verdict
+from incidents.investigation.protocol import Claim, Idea, Opening, Test, Turn, Verdict
 from incidents.investigation.runs import Outcome, State
 from incidents.investigation.suspects import resource_named
 from incidents.models import Incident
@@ -79,7 +79,8 @@ class Investigator(Agent[Test]):
 
     def saw(self, look: Test, evidence: Evidence) -> None:
         if look.expect:
-            self._record(self._hypothesis(look.hypothesis), _check(look.expect, look), evidence)
+            check = check_of(look.expect, look.probe, look.args)
+            self._record(self._hypothesis(look.hypothesis), check, evidence)
         self._confirm_what_is_due()
 
     def respond(self) -> None:
@@ -127,7 +128,7 @@ class Investigator(Agent[Test]):
         if str(claim.evidence) not in self.run.excerpts:
             raise RefusedError(f"There is no evidence {claim.evidence}.")
         evidence = Evidence.objects.get(pk=claim.evidence)
-        check = _check(claim, evidence)
+        check = check_of(claim, evidence.probe, evidence.args)
         comparison = {f"definition__{key}": getattr(check, key) for key in ("field", "op", "value")}
         if hypothesis.checks.filter(evidence=evidence, **comparison).exists():
             return False
@@ -159,7 +160,7 @@ class Investigator(Agent[Test]):
         if objection := self.objection_to(test):
             raise RefusedError(objection)
         if test.expect:
-            _check(test.expect, test)
+            check_of(test.expect, test.probe, test.args)
         self.run.reply["probes"].append(test.model_dump())
         return True
 
@@ -204,26 +205,6 @@ class Investigator(Agent[Test]):
         if hypothesis := self.run.hypotheses.filter(number=number).first():
             return hypothesis
         raise RefusedError(f"There is no hypothesis {number}.")
-
-
-def _check(expected: Expectation, on: Test | Evidence) -> Check:
-    op, value = expected.op, expected.value
-    counts_anything = isinstance(value, int | float) and (
-        (op == ">=" and value <= 0) or (op in (">", "!=") and value < 0)
-    )
-    if counts_anything or (op == "contains" and not str(value).strip()):
-        raise RefusedError(f"{expected.field} {op} {value!r} cannot fail, so it is no check.")
-    try:
-        return Check(
-            name=expected.means,
-            probe=on.probe,
-            args=on.args,
-            field=expected.field,
-            op=op,
-            value=value,
-        )
-    except ValidationError as error:
-        raise RefusedError(f"The check on {on.probe} is invalid: {describe(error)}") from None
 
 
 def _shown(hypothesis: Hypothesis) -> JsonObject:

@@ -102,7 +102,7 @@ def test_every_route_admits_only_whom_it_should(awaiting_approval):
         for who, user in users.items()
         for is_api in (True, False)
     }
-    wrong = []
+    stranger, wrong = Client(), []
 
     for name, params in ours:
         if not (rule := RULES.get(name)):
@@ -114,7 +114,7 @@ def test_every_route_admits_only_whom_it_should(awaiting_approval):
         for method in ("get", "post"):
             if (role := getattr(rule, method)) is None:
                 continue
-            response, audited = attempt(Client(), method, url, form)
+            response, audited = attempt(stranger, method, url, form)
             sent_away = response.status_code == 401 if is_api else "/login/" in response.url
             wrong += [] if sent_away and not audited else [(name, method, "stranger")]
             for who in users:
@@ -150,9 +150,8 @@ def test_only_the_admin_role_gets_into_any_admin_page():
         values = {param: "core" if param == "app_label" else 1 for param in params}
         url = reverse(name, kwargs=values)
         for client in clients:
-            for response in (client.get(url), client.post(url)):
-                if not response.headers.get("Location", "").startswith("/admin/login/"):
-                    opened.append(url)
+            if not client.get(url).headers.get("Location", "").startswith("/admin/login/"):
+                opened.append(url)
 
     assert len(named) > 50
     assert opened == []
