@@ -6,6 +6,7 @@ import dj_database_url
 import django_stubs_ext
 
 from aiops import environment
+from aiops.core import language
 
 django_stubs_ext.monkeypatch()
 
@@ -57,6 +58,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "aiops.console.locale.LocaleMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
@@ -181,6 +183,8 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 BROKER_URL = environment.broker_url()
 
 LANGUAGE_CODE = "en"
+LANGUAGES = language.LANGUAGES
+LOCALE_PATHS = [language.LOCALE_DIR]
 # An auditor needs the seconds and the zone.
 FORMAT_MODULE_PATH = "aiops.console.formats"
 TIME_ZONE = "UTC"

@@ -1,12 +1,13 @@
-from typing import Self
+from typing import Any, Self
 
 import pgtrigger
 from django.conf import settings
 from django.core.serializers.json import DjangoJSONEncoder
-from django.db import models
+from django.db import models, transaction
 from django.db.models import Q
 from django.db.models.functions import Now
 
+from aiops.core.language import LANGUAGES, adopt, validate_time_zone
 from aiops.core.roles import Role
 
 
@@ -22,6 +23,47 @@ class SiteSettings(models.Model):
     @classmethod
     def load(cls) -> Self:
         return cls._default_manager.filter(pk=1).first() or cls(pk=1)
+
+
+class LocaleSettings(SiteSettings):
+    language = models.CharField(
+        choices=LANGUAGES,
+        default="en",
+        help_text="Of all that is written down from now on, such as timelines and evidence, and "
+        "of users and channels that have none of their own.",
+    )
+    time_zone = models.CharField(
+        default="UTC",
+        validators=[validate_time_zone],
+        help_text="Of cards and pages, and of users who have none of their own. For example "
+        "Asia/Shanghai.",
+    )
+
+    class Meta:
+        verbose_name = verbose_name_plural = "language and time zone"
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        super().save(*args, **kwargs)
+        transaction.on_commit(lambda: adopt(self.language, self.time_zone))
+
+
+class Preferences(models.Model):
+    """What a user chooses for themselves. An empty value follows the browser, then the site."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    language = models.CharField(choices=LANGUAGES, blank=True)
+    time_zone = models.CharField(blank=True, validators=[validate_time_zone])
+
+    class Meta:
+        verbose_name = verbose_name_plural = "preferences"
+
+    def __str__(self) -> str:
+        return str(self.user)
+
+    @classmethod
+    def of(cls, user_id: int | None) -> "Preferences":
+        stored = cls.objects.filter(user_id=user_id).first() if user_id else None
+        return stored or cls(user_id=user_id)
 
 
 class Profile(models.Model):

@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from django.db import Error, connection
 
-from aiops.core import jobs
+from aiops.core import jobs, language
 from aiops.core.jobs import Queue
 from aiops.core.models import Job
 from aiops.pipeline.registry import handlers
@@ -36,7 +36,8 @@ def run_next(queue: Queue, *, urgent_only: bool = False, overdue: timedelta = ti
 
 def run(job: Job) -> None:
     kind, handler = handlers()[job.kind]
-    with jobs.running(job):
+    language.refresh()
+    with jobs.running(job), language.in_language():
         handler(job.key)
     jobs.finish(job, kind)
 

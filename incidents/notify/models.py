@@ -10,6 +10,7 @@ from django.db.models import Q
 
 from aiops.connectors.models import Connection
 from aiops.core import secrets
+from aiops.core.language import LANGUAGES
 from aiops.core.models import SiteSettings
 from aiops.core.types import JsonObject
 from incidents.catalog.models import Team
@@ -65,6 +66,9 @@ class Channel(models.Model):
         blank=True,
         help_text="For a card: the id of the chat. For PagerDuty: the base address, if it is not "
         "https://events.pagerduty.com.",
+    )
+    language = models.CharField(
+        choices=LANGUAGES, blank=True, help_text="Of its cards. Without one, the site's."
     )
     encrypted_secrets = models.TextField(blank=True, editable=False)
     last_sent_at = models.DateTimeField(null=True, editable=False)

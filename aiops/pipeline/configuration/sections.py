@@ -1,7 +1,7 @@
 """The sections of a configuration file. One that is referred to comes before those that do."""
 
 from aiops.connectors.models import Connection
-from aiops.core.models import SiteSettings
+from aiops.core.models import LocaleSettings, SiteSettings
 from aiops.pipeline.configuration.records import Records, Routes, Services
 from incidents.alerts.models import (
     InhibitRule,
@@ -37,6 +37,7 @@ LISTS = {
 }
 
 SETTINGS: dict[str, type[SiteSettings]] = {
+    "locale": LocaleSettings,
     "lifecycle": LifecycleSettings,
     "triage": TriageSettings,
     "paging": PagingSettings,
