@@ -9,13 +9,11 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import Model, QuerySet
 from django.http import HttpResponse
 from django.template.response import TemplateResponse
-from django.urls import reverse
-from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django_htmx.http import HttpResponseClientRedirect
 
+from aiops.console.navigation import navigation
 from aiops.core.errors import ForbiddenError
-from aiops.core.roles import Actor, Role
 from incidents.catalog.access import actor_for
 
 View = Callable[..., HttpResponse]
@@ -38,7 +36,7 @@ def page(view: View) -> View:
         except ForbiddenError as error:
             raise PermissionDenied(str(error)) from None
         if isinstance(response, TemplateResponse):
-            frame = {"actor": actor, "navigation": _navigation(request.path, actor)}
+            frame = {"actor": actor, "navigation": navigation(request.path, actor)}
             response.context_data = frame | (response.context_data or {})
         return response
 
@@ -55,17 +53,3 @@ class Newest(list[Row]):
         super().__init__(found[:size])
         self.has_more = len(found) > size
         self.last_id = self[-1].pk if self else None
-
-
-def _navigation(path: str, actor: Actor) -> list[tuple[str, str, bool]]:
-    links = {
-        "console:home": _("Home"),
-        "console:incidents": _("Incidents"),
-        "console:insights": _("Insights"),
-        "console:knowledge": _("Knowledge"),
-    }
-    if actor.can(Role.ADMIN):
-        links["admin:index"] = _("Admin")
-    urls = {reverse(name): label for name, label in links.items()}
-    current = max((url for url in urls if path.startswith(url)), key=len)
-    return [(url, label, url == current) for url, label in urls.items()]
