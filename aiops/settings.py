@@ -33,6 +33,7 @@ INSTALLED_APPS = [
     "django_filters",
     "django_htmx",
     "drf_spectacular",
+    "lucide",
     "pgtrigger",
     "rest_framework",
     "aiops.core",
