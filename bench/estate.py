@@ -1,0 +1,188 @@
+"""The world outside AIOps, as one HTTP server that keeps its own records.
+
+It has services that break and take a two-step fix, and a pager. It knows nothing of idempotency:
+whatever it is asked for, it does and writes down.
+"""
+
+import json
+import re
+import threading
+import time
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from aiops.local.ports import LOOPBACK
+
+STEPS = ["drain", "restart"]
+STEP_SECONDS = 0.3
+ESCALATED = "Needs a person"
+
+
+@dataclass(frozen=True)
+class Act:
+    service: str
+    operation: str
+
+
+@dataclass(frozen=True)
+class Page:
+    incident: int
+    news: str
+
+
+def has_runbook(service):
+    return _number(service) % 5 != 2
+
+
+def _refuses(act):
+    return _number(act.service) % 7 == 6 and act.operation == STEPS[-1]
+
+
+def _number(service):
+    return int(service.rpartition("-")[2])
+
+
+class Estate(ThreadingHTTPServer):
+    request_queue_size = 128
+
+    def __init__(self, services):
+        super().__init__((LOOPBACK, 0), _Handler)
+        self.url = f"http://{LOOPBACK}:{self.server_port}"
+        self.services = [f"app-{number}" for number in range(services)]
+        self.broken, self.mended, self.handed_over = [], set(), set()
+        self.acts, self.pages = [], []
+        # By the caller's port.
+        self.calls_under_way = {}
+        self._answering = threading.Event()
+        self._answering.set()
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._answering.set()
+        self.shutdown()
+        self.server_close()
+
+    def break_next(self):
+        """None once every service has had its turn."""
+        if len(self.broken) == len(self.services):
+            return None
+        self.broken.append(self.services[len(self.broken)])
+        return self.broken[-1]
+
+    def unattended(self):
+        """Broken, and nobody has been asked to come."""
+        return set(self.broken) - self.mended - self.handed_over
+
+    @contextmanager
+    def holding_calls(self):
+        """Steps that begin meanwhile do not end."""
+        self._answering.clear()
+        try:
+            yield
+        finally:
+            self._answering.set()
+
+    def status_of(self, service):
+        return 503 if service in self.broken and service not in self.mended else 200
+
+    def post(self, path, body, caller):
+        if path == "/pages":
+            return self._take_page(body), {}
+        act = Act(body["target"], body["operation"])
+        self.acts.append(act)
+        self.calls_under_way[caller] = act
+        time.sleep(STEP_SECONDS)
+        self._answering.wait()
+        del self.calls_under_way[caller]
+        if _refuses(act):
+            return 422, {}
+        if act.operation == STEPS[-1]:
+            self.mended.add(act.service)
+        return 200, {}
+
+    def _take_page(self, body):
+        if body["page"]:
+            title = body["incident"]["title"]
+            self.pages.append(Page(int(re.match(r"#(\d+)", title)[1]), body["news"]))
+            if ESCALATED in body["news"]:
+                self.handed_over.update(re.findall(r"app-\d+", title))
+        return 200
+
+    def configuration(self):
+        """For `aiops apply`."""
+        reach = {"kind": "http", "config": {"url": self.url, "timeout": "1m"}}
+        pager = {"url": f"{self.url}/pages", "signing_secret": "not-checked-by-this-pager"}
+        return {
+            "connections": [reach | {"name": "read"}, reach | {"name": "write", "access": "write"}],
+            "targets": [
+                {
+                    "name": name,
+                    "kind": "endpoint",
+                    "service": name,
+                    "connection": "read",
+                    "write_connection": "write",
+                    "config": {"path": f"/{name}", "webhook_path": "/acts", "operations": STEPS},
+                }
+                for name in self.services
+            ],
+            "channels": [{"name": "pager", "kind": "webhook", "secrets": pager}],
+            "routes": [
+                {"name": "all", "min_severity": "info", "levels": [{"channels": ["pager"]}]}
+            ],
+            "runbooks": [_RUNBOOK],
+            "allowed_runbooks": [{"name": _RUNBOOK["name"]}],
+            "settings": {
+                "triage": {"group_wait": "0s", "settle_time": "1d", "storm_incidents": 10_000},
+                "lifecycle": {"diagnosis_deadline": "5m", "remediation_deadline": "5m"},
+                "policy": {
+                    "medium_auto_from": 0.8,
+                    "max_actions_per_hour": 10_000,
+                    "gate_time_limit": "3m",
+                },
+            },
+        }
+
+
+_RUNBOOK = {
+    "name": "service-stuck",
+    "title": "A service is stuck",
+    "detect": {"alerts": ["Stuck"]},
+    "diagnose": {
+        "cause": "${service} is stuck.",
+        "failure_mode": "stuck",
+        "checks": [{"name": "It answers 503", "probe": "http", "field": "status", "value": 503}],
+    },
+    "action": [{"action": "call_webhook", "args": {"operation": step}} for step in STEPS],
+    "verify": [{"probe": "http", "field": "ok", "value": True}],
+    "cooldown": "1d",
+}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        self._answer(200, b"")
+
+    def do_GET(self):
+        self._answer(self.server.status_of(self.path.lstrip("/")), b"")
+
+    def do_POST(self):
+        length = int(self.headers["Content-Length"])
+        # A caller that is killed between its headers and its body has asked for nothing.
+        if len(body := self.rfile.read(length)) == length:
+            status, reply = self.server.post(self.path, json.loads(body), self.client_address[1])
+            self._answer(status, json.dumps(reply).encode())
+
+    def _answer(self, status, body):
+        with suppress(ConnectionError):
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass

@@ -1,0 +1,1 @@
+"""Breaks a running installation at random, and judges what it did meanwhile."""

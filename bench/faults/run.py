@@ -1,0 +1,76 @@
+"""One run: start, storm, faults, calm, and the records of it all."""
+
+import time
+
+from bench.estate import Act, Estate
+from bench.faults.cluster import cluster_in
+from bench.faults.injector import Injector
+from bench.faults.verdict import Records
+from bench.monitor import Monitor
+
+# The run waits for as long as anything moves. This is longer than the estate's deadlines.
+STANDSTILL_SECONDS = 360
+_WORKING = "SELECT id FROM incidents_incident WHERE status NOT IN ('resolved', 'escalated')"
+_UNFINISHED = f"""
+    {_WORKING}
+    UNION ALL SELECT id FROM alerts_delivery WHERE outcome = 'pending'
+    UNION ALL SELECT id FROM remediation_execution WHERE settled_at IS NULL
+    UNION ALL SELECT id FROM remediation_step WHERE state = 'started'
+    UNION ALL SELECT id FROM notify_message WHERE due_at IS NOT NULL
+    UNION ALL SELECT id FROM core_job WHERE kind = 'incident.announce'
+        AND (due_at < now() OR attempts > 0)
+"""
+
+
+def run(folder, faults, alterations, say):
+    with Estate(services=3 * len(faults)) as estate, cluster_in(folder, alterations) as cluster:
+        token = cluster.start(estate.configuration())
+        injector = Injector(cluster, estate, say)
+        with Monitor(estate, cluster.web_ports, token) as monitor:
+            monitor.start_storm(per_request=50, pause=0.4)
+            monitor.start_breaking(pause=1.5, most_at_once=8)
+            for fault in faults:
+                injector.inject(fault)
+            monitor.end_trouble()
+            injector.end()
+            say("All parts are back.")
+            _wait_until_settled(cluster, monitor, injector)
+        return _collect(cluster, estate, monitor, injector)
+
+
+def _wait_until_settled(cluster, monitor, injector):
+    last, since = None, time.monotonic()
+    while time.monotonic() < since + STANDSTILL_SECONDS:
+        injector.tend()
+        quiet, unfinished = monitor.is_quiet(), sorted(cluster.query(_UNFINISHED))
+        if quiet and not unfinished:
+            return
+        if unfinished != last:
+            last, since = unfinished, time.monotonic()
+        time.sleep(0.5)
+
+
+def _collect(cluster, estate, monitor, injector):
+    cluster.require("aiops", "audit", "head")
+    status, said = cluster.run("aiops", "audit", "verify")
+    alerts = "SELECT instance, status FROM alerts_alert WHERE incident_id IS NOT NULL"
+    steps = """SELECT target_name, args->>'operation', state FROM remediation_step
+        WHERE started_at IS NOT NULL"""
+    escalations = """SELECT incident_id, count(*) FROM core_auditentry
+        WHERE kind = 'transition' AND after = 'escalated' GROUP BY 1"""
+    endings = "SELECT last_event, count(*) FROM incidents_incident GROUP BY 1 ORDER BY 2 DESC"
+    return Records(
+        acknowledged=monitor.acknowledged,
+        answers=dict(monitor.answers),
+        unattended=estate.unattended(),
+        acts=estate.acts,
+        pages=estate.pages,
+        blows=injector.blows,
+        mishaps=injector.mishaps,
+        stored=cluster.query(alerts),
+        steps={Act(service, step): state for service, step, state in cluster.query(steps)},
+        working=[incident for (incident,) in cluster.query(_WORKING)],
+        escalations=dict(cluster.query(escalations)),
+        endings=dict(cluster.query(endings)),
+        audit_problems=said.splitlines() if status else [],
+    )

@@ -1,0 +1,30 @@
+"""Changes that the run makes to the product from outside. The product has no switch for them."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+REMOVABLE = {
+    "single-call": "a worker that finds a lost worker's intent makes the call again",
+    "durable-commit": "PostgreSQL confirms a commit before it is on disk",
+}
+
+
+@dataclass(frozen=True)
+class Alterations:
+    without: str | None = None
+    lease_seconds: float | None = None
+
+    def database_settings(self):
+        if self.without == "durable-commit":
+            return {"synchronous_commit": "off", "wal_writer_delay": "10s"}
+        return {"fsync": "on", "synchronous_commit": "on"}
+
+    def apply(self):
+        """Called in each process of the product, before it starts."""
+        from aiops.core import jobs
+        from remediation import intents
+
+        if self.lease_seconds:
+            jobs.LEASE = timedelta(seconds=self.lease_seconds)
+        if self.without == "single-call":
+            intents.recover = intents.carry_out

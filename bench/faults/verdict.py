@@ -1,0 +1,96 @@
+"""Holds what the sender, the services and the pager wrote down against what AIOps has stored."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from bench.estate import ESCALATED, STEPS, Act, Page
+from bench.faults.injector import Blow
+
+
+@dataclass(frozen=True)
+class Records:
+    # From outside.
+    acknowledged: dict[str, str]
+    answers: dict[int, int]
+    unattended: set[str]
+    acts: list[Act]
+    pages: list[Page]
+    blows: list[Blow]
+    mishaps: list[str]
+    # From AIOps. Only alerts that are in an incident count as stored.
+    stored: list[tuple[str, str]]
+    steps: dict[Act, str]
+    working: list[int]
+    escalations: dict[int, int]
+    endings: dict[str, int]
+    audit_problems: list[str]
+
+
+def violations(records):
+    """For each promise, what breaks it."""
+    stored, calls = Counter(records.stored), defaultdict(list)
+    for act in records.acts:
+        calls[act.service].append(act.operation)
+    told = Counter(page.incident for page in records.pages if ESCALATED in page.news)
+    return {
+        "No acknowledged alert is missing": [
+            f"{alert} ({status}) is stored {stored[alert, status]} times"
+            for alert, status in records.acknowledged.items()
+            if stored[alert, status] != 1
+        ],
+        "No step ran twice": [
+            f"{service} got {', '.join(got)}"
+            for service, got in calls.items()
+            if got != STEPS[: len(got)]
+        ],
+        "What is recorded of each step is true": _untrue_steps(records),
+        "No incident is stuck": [f"#{incident} is still working" for incident in records.working]
+        + [f"{service} was neither fixed nor escalated" for service in sorted(records.unattended)],
+        "Every escalation was delivered": [
+            f"#{incident} escalated {times} times, and paged {told[incident]}"
+            for incident, times in records.escalations.items()
+            if told[incident] < times
+        ],
+        "The audit log verifies": records.audit_problems,
+        "Each part ended when asked, and only then": records.mishaps,
+        "The run was not vacuous": [f"no {what}" for what, n in exposure(records).items() if not n],
+    }
+
+
+def exposure(records):
+    """How much there was to get wrong."""
+
+    def hit(role, kind=None):
+        blows = [b for b in records.blows if b.role == role and kind in (None, b.kind)]
+        return sum(len(blow.interrupted) for blow in blows)
+
+    return {
+        "alerts acknowledged": len(records.acknowledged),
+        "requests refused or unanswered": sum(n for s, n in records.answers.items() if s != 202),
+        "steps run": len(records.acts),
+        "steps whose worker was killed": hit("remediation", "kill"),
+        "steps whose worker was paused": hit("remediation", "pause"),
+        "steps whose worker was asked to stop": hit("remediation", "restart"),
+        "steps whose database was hit": hit("postgres"),
+        "fixes verified": records.endings.get("verify_passed", 0),
+        "escalations": sum(records.escalations.values()),
+        "pages received": len(records.pages),
+    }
+
+
+def _untrue_steps(records):
+    happened, untrue = set(records.acts), []
+    # Only a worker that is killed may take a result with it.
+    killed = [b.interrupted for b in records.blows if (b.role, b.kind) == ("remediation", "kill")]
+    for act in happened | records.steps.keys():
+        state = records.steps.get(act, "not started")
+        if act not in happened:
+            allowed = {"failed", "unknown"}
+        elif any(act.service in services for services in killed):
+            allowed = {"done", "failed", "unknown"}
+        else:
+            allowed = {"done", "failed"}
+        if state not in allowed:
+            ran = "ran" if act in happened else "never ran"
+            untrue.append(f"{act.operation} of {act.service} {ran}, and is {state}")
+    return untrue
