@@ -177,6 +177,12 @@ DATABASES = {
 }
 DATABASES["default"]["OPTIONS"] = {
     "connect_timeout": 5,
+    "fallback_application_name": f"aiops {os.getpid()}",
+    # A server that vanishes without a word, as in a failover, is given up within half a minute.
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 25_000,
     # A worker that is frozen in a transaction must not keep its locks.
     "options": "-c idle_in_transaction_session_timeout=60s",
 } | DATABASES["default"].get("OPTIONS", {})

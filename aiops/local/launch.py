@@ -16,6 +16,7 @@ from pathlib import Path
 import psutil
 
 PYTHON_MODULE = [sys.executable, "-P", "-m"]
+STOP_SECONDS = 10
 _PR_SET_PDEATHSIG = 1
 
 
@@ -28,6 +29,8 @@ class Program:
     # The user and group that root hands the program to.
     account: tuple[int, int] | None = None
     restart: bool = True
+    # How long it may take to stop before it is killed.
+    stop_seconds: int = STOP_SECONDS
 
     def launcher(self, run_folder: Path) -> list[str]:
         """The command that starts it, which has to lead a process group of its own."""

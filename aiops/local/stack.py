@@ -16,12 +16,15 @@ from urllib.parse import urlsplit
 from aiops import environment
 from aiops.core.errors import RefusedError
 from aiops.local import postgres, programs
-from aiops.local.launch import PYTHON_MODULE, Program, end_leftovers, python_path
+from aiops.local.launch import PYTHON_MODULE, STOP_SECONDS, Program, end_leftovers, python_path
 from aiops.local.ports import LOOPBACK, fetch, listen_address
-from aiops.local.supervisor import STOP_SECONDS, Supervisor, short_path
+from aiops.local.supervisor import Supervisor, short_path
 
 # Named here because `aiops.core.jobs` cannot be imported without Django's 70 MB.
 QUEUES = ["triage", "investigation", "remediation", "notification"]
+# A remediation worker finishes its step before it stops. The longest is a script of 240 s, with
+# its status command and their margins.
+DRAIN_SECONDS = 330
 
 
 @dataclass(frozen=True)
@@ -149,18 +152,27 @@ def _warn_if_unreachable(broker: str) -> None:
         )
 
 
-def _parts(folder: Path, address: str, port: int) -> list[Program]:
+def web_command(address: str, port: int) -> list[str]:
     web = ["granian", "--interface=wsgi", f"--host={address}", f"--port={port}", "--no-ws"]
     # One process, unless granian's own GRANIAN_WORKERS asks for more.
     web += ["--blocking-threads=8", "--respawn-failed-workers"]
-    web += ["--workers-kill-timeout=3", "aiops.wsgi:application"]
+    return [*web, "--workers-kill-timeout=3", "aiops.wsgi:application"]
+
+
+def _parts(folder: Path, address: str, port: int) -> list[Program]:
     commands = {
-        "web": web,
+        "web": web_command(address, port),
         "scheduler": ["aiops", "scheduler", "--with-chat"],
         **{queue: ["aiops", "worker", queue] for queue in QUEUES},
     }
     return [
-        Program(name, PYTHON_MODULE + argv, str(folder / "run")) for name, argv in commands.items()
+        Program(
+            name,
+            PYTHON_MODULE + argv,
+            str(folder / "run"),
+            stop_seconds=DRAIN_SECONDS if name == "remediation" else STOP_SECONDS,
+        )
+        for name, argv in commands.items()
     ]
 
 

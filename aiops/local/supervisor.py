@@ -18,9 +18,8 @@ from xmlrpc.client import Fault, ServerProxy
 from supervisor.xmlrpc import SupervisorTransport
 
 from aiops.core.errors import RefusedError
-from aiops.local.launch import PYTHON_MODULE, Program, end_leftovers, python_path
+from aiops.local.launch import PYTHON_MODULE, STOP_SECONDS, Program, end_leftovers, python_path
 
-STOP_SECONDS = 10
 START_SECONDS = 180
 # How often a program may fail while it is waited for, before that is taken as final.
 MOST_FAILED_STARTS = 3
@@ -183,7 +182,7 @@ class Supervisor:
                 "autorestart": program.restart,
                 "startretries": 1_000_000 if program.restart else 0,
                 "stopsignal": signal.Signals(program.stop_signal).name.removeprefix("SIG"),
-                "stopwaitsecs": STOP_SECONDS,
+                "stopwaitsecs": program.stop_seconds,
                 "killasgroup": True,
                 "redirect_stderr": True,
                 "stdout_logfile": self.log_folder / f"{name}.log",

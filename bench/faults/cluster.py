@@ -62,7 +62,9 @@ class Cluster:
         for part in others:
             part.start()
         for letter, port in zip(SETS, self.web_ports, strict=True):
-            self._wait_for(self.parts[f"web-{letter}"], lambda p=port: fetch(p, "/readyz")[0] == 200)
+            self._wait_for(
+                self.parts[f"web-{letter}"], lambda p=port: fetch(p, "/readyz")[0] == 200
+            )
         return token
 
     def run(self, *argv):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import psutil
 
-from bench.faults.parts import STOP_SECONDS
+from aiops.local.stack import DRAIN_SECONDS
 
 # How long an aimed fault waits for a step, before it strikes without one.
 AIM_SECONDS = 120
@@ -78,9 +78,9 @@ class Injector:
             part.resume()
         else:
             if part.is_running():
-                if away < STOP_SECONDS:
+                if away < DRAIN_SECONDS:
                     return
-                self.mishaps.append(f"{part.name} did not stop within {STOP_SECONDS} s")
+                self.mishaps.append(f"{part.name} did not stop within {DRAIN_SECONDS} s")
                 part.kill()
             part.start()
         del self._away[part.name]

@@ -13,8 +13,6 @@ import psutil
 
 from aiops.local.launch import python_path
 
-STOP_SECONDS = 330
-
 _forking = multiprocessing.get_context("forkserver")
 _forking.set_forkserver_preload(["bench.faults.preload"])
 
