@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 
 from aiops.core.models import AuditEntry
 
-COLUMNS = [field.attname for field in AuditEntry._meta.concrete_fields]
+COLUMNS = [field.attname for field in AuditEntry._meta.concrete_fields if field.editable]
 
 
 def as_json_lines(entries: QuerySet[AuditEntry]) -> Iterator[str]:

@@ -2,13 +2,18 @@ from typing import Any, Self
 
 import pgtrigger
 from django.conf import settings
+from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
+from django.contrib.postgres.search import SearchVectorField
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models, transaction
 from django.db.models import Q
 from django.db.models.functions import Now
 
+from aiops.core.audit_words import words_of
 from aiops.core.language import LANGUAGES, adopt, validate_time_zone
 from aiops.core.roles import Role
+from aiops.core.scopes import Scope
 
 
 class SiteSettings(models.Model):
@@ -88,7 +93,10 @@ class ApiToken(models.Model):
         blank=True,
         help_text="The token acts as this person, and never has more rights than they do.",
     )
+    # Empty: all that the role allows.
+    scopes = ArrayField(models.CharField(choices=Scope), default=list, blank=True)
     created_at = models.DateTimeField(db_default=Now(), editable=False)
+    last_used_at = models.DateTimeField(null=True, editable=False)
     expires_at = models.DateTimeField(null=True, blank=True)
 
     class Meta:
@@ -131,6 +139,11 @@ def _append_only() -> pgtrigger.Trigger:
     return pgtrigger.Protect(name="append_only", operation=pgtrigger.Update | pgtrigger.Delete)
 
 
+class _WithoutWords(models.Manager["AuditEntry"]):
+    def get_queryset(self) -> models.QuerySet["AuditEntry"]:
+        return super().get_queryset().defer("words")
+
+
 class AuditEntry(models.Model):
     """Names are copied and ids are plain numbers, so that history outlives what it is about."""
 
@@ -159,10 +172,26 @@ class AuditEntry(models.Model):
     before = models.JSONField(null=True, blank=True, encoder=DjangoJSONEncoder)
     after = models.JSONField(null=True, blank=True, encoder=DjangoJSONEncoder)
     context = models.JSONField(default=dict, blank=True, encoder=DjangoJSONEncoder)
+    words = models.GeneratedField(
+        expression=words_of("event", "actor", "summary", "before", "after", "context"),
+        output_field=SearchVectorField(),
+        db_persist=True,
+    )
+
+    objects = _WithoutWords()
 
     class Meta:
         verbose_name_plural = "audit entries"
-        indexes = [models.Index(fields=["incident_id", "id"], name="audit_by_incident")]
+        indexes = [
+            models.Index(fields=["incident_id", "id"], name="audit_by_incident"),
+            models.Index(fields=["at"], name="audit_by_time"),
+            models.Index(fields=["kind", "at"], name="audit_by_kind"),
+            models.Index(fields=["actor", "at"], name="audit_by_actor"),
+            models.Index(
+                fields=["object_type", "at"], condition=~Q(object_type=""), name="audit_by_object"
+            ),
+            GinIndex(fields=["words"], name="audit_by_word"),
+        ]
         triggers = [_append_only()]
 
     def __str__(self) -> str:
