@@ -3,20 +3,20 @@
 from dataclasses import asdict
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 
-from aiops.core import audit
+from aiops.core import audit, jobs
+from aiops.core.errors import ConflictError
 from aiops.core.locks import lock_name
 from aiops.core.roles import Actor, Role
-from aiops.core.types import JsonObject
-from incidents import lifecycle
+from incidents import lifecycle, stages
+from incidents.actions import lock_for
 from incidents.alerts.scope import leading_alerts
-from incidents.investigation.models import Diagnosis
-from incidents.models import Incident
-from incidents.states import Event, Status
-from learning.models import Collection, CorpusEntry, Feedback
+from incidents.states import Status
+from learning.models import Collection, CorpusEntry
+from learning.proof import proof_of
 from learning.retrieval import bm25
 from learning.symptoms import MAX_ALERTS, alert_names, symptom_text
-from remediation.outcomes import latest_outcome
 
 
 @transaction.atomic
@@ -28,9 +28,11 @@ def index_incident(incident_id: int) -> None:
         return
     alerts = leading_alerts(incident, MAX_ALERTS)
     text, diagnosis = symptom_text(incident, alerts), incident.diagnoses.order_by("pk").last()
-    proven, proposal = _proof(incident, diagnosis)
+    proof = proof_of(incident)
+    proven, proposal = bool(proof), proof and proof.proposal
     if last and last.indexed:
-        if (last.indexed.text, last.diagnosis, last.proven) == (text, diagnosis, proven):
+        stored = last.indexed.text, last.diagnosis, last.proven, last.proposal
+        if stored == (text, diagnosis, proven, proposal):
             return
         bm25.remove_texts([last.indexed.pk])
     (indexed,) = bm25.add_texts(Collection.PROVEN if proven else Collection.RESOLVED, [text])
@@ -56,18 +58,16 @@ def retire_entry(entry: CorpusEntry, *, actor: Actor) -> None:
     bm25.remove_texts(list(versions.exclude(indexed=None).values_list("indexed", flat=True)))
     versions.update(retired=True)
     audit.record_change(entry, actor, {"retired": False}, {"retired": True})
+    jobs.enqueue(stages.LEARN, entry.incident_id)
 
 
-def _proof(incident: Incident, diagnosis: Diagnosis | None) -> tuple[bool, JsonObject | None]:
-    """Whether gates verified the fix and a person confirmed the cause, and if so the fix."""
-    outcome = latest_outcome(incident.pk)
-    if not (
-        diagnosis
-        and outcome
-        and outcome.verified
-        and incident.last_event == Event.VERIFY_PASSED
-        and Feedback.objects.filter(diagnosis=diagnosis, accepted=True).exists()
-    ):
-        return False, None
-    ran = outcome.proposal if outcome.diagnosis == diagnosis else None
-    return True, ran.model_dump(mode="json") if ran and ran.steps else None
+def live_entry(incident_id: int) -> CorpusEntry | None:
+    return CorpusEntry.objects.filter(incident=incident_id).exclude(indexed=None).first()
+
+
+@transaction.atomic
+def retire_incident(incident_id: int, *, actor: Actor) -> None:
+    lock_for(incident_id, actor, Role.ADMIN)
+    if (entry := live_entry(incident_id)) is None:
+        raise ConflictError(_("This incident is not remembered, so there is nothing to retire."))
+    retire_entry(entry, actor=actor)

@@ -1,9 +1,12 @@
-"""A responder accepts or rejects the cause that was found."""
+"""What people say of a cause or a fix."""
 
 from django.db import transaction
+from django.db.models import QuerySet
+from django.utils.translation import gettext as _
 
 from aiops.core import audit, clock, jobs
 from aiops.core.errors import ConflictError
+from aiops.core.models import AuditEntry
 from aiops.core.redaction import redact
 from aiops.core.roles import Actor
 from incidents import lifecycle, stages
@@ -11,15 +14,32 @@ from incidents.actions import lock_for
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from incidents.states import Event, Status
-from learning.models import Feedback
-from learning.similar import reference_to, rule_out
+from learning.models import Feedback, Match
+from learning.proof import is_overruled
+from learning.similar import reference_to, reinstate, rule_out
+
+# The events of the audit log that are feedback.
+EVENTS = (
+    "cause_confirmed",
+    "cause_rejected",
+    "cause_corrected",
+    "fact_corrected",
+    "approval_denied",
+    Event.HUMAN_FIXED,
+    Event.HUMAN_RESOLVED,
+)
 
 
 @transaction.atomic
 def confirm_cause(
     incident_id: int, *, actor: Actor, note: str = "", diagnosis_id: int | None = None
 ) -> None:
-    _record(lock_for(incident_id, actor), diagnosis_id, actor, note, accepted=True)
+    diagnosis = shown_diagnosis(lock_for(incident_id, actor), diagnosis_id)
+    if is_overruled(diagnosis):
+        raise ConflictError(_("A person has corrected a fact of this cause. Correct the cause."))
+    record_verdict(diagnosis, actor, note, accepted=True)
+    summary = _("Cause confirmed: %(cause)s") % {"cause": diagnosis.summary}
+    audit_verdict(diagnosis, "cause_confirmed", actor, f"{summary} {note}")
 
 
 @transaction.atomic
@@ -28,39 +48,61 @@ def reject_cause(
 ) -> None:
     """A waiting plan is void, and the next investigation does not offer this cause again."""
     incident = lock_for(incident_id, actor)
-    diagnosis = _record(incident, diagnosis_id, actor, note, accepted=False)
-    matches = incident.matches.select_related("entry")
-    wrong = [match for match in matches if reference_to(match.entry) == diagnosis.reference]
-    rule_out(wrong, f"{actor.name} rejected it.")
+    diagnosis = shown_diagnosis(incident, diagnosis_id)
+    record_verdict(diagnosis, actor, note, accepted=False)
+    summary = _("Cause rejected: %(cause)s") % {"cause": diagnosis.summary}
+    audit_verdict(diagnosis, "cause_rejected", actor, f"{summary} {note}")
     if incident.status == Status.RCA_READY:
         lifecycle.transition(incident_id, Event.RCA_REJECTED, actor=actor, reason=note)
     elif incident.status == Status.REMEDIATING:
-        reason = "The cause was rejected while its fix was running."
+        reason = _("The cause was rejected while its fix was running.")
         lifecycle.transition(incident_id, Event.HUMAN_TOOK_OVER, actor=actor, reason=reason)
 
 
 def rejected_diagnoses(incident: Incident) -> list[Diagnosis]:
-    return list(incident.diagnoses.filter(feedback__accepted=False))
+    """Without those that a person only put in other words."""
+    judged = incident.diagnoses.exclude(feedback=None).select_related("feedback").order_by("pk")
+    last_word = {(each.component, each.failure_mode): each for each in judged}
+    return [diagnosis for diagnosis in last_word.values() if not diagnosis.feedback.accepted]
 
 
-def _record(
-    incident: Incident, seen_id: int | None, actor: Actor, note: str, *, accepted: bool
-) -> Diagnosis:
+def feedback_on(incident_id: int) -> QuerySet[AuditEntry]:
+    """Verdicts, corrections, why a fix was denied, and what people concluded."""
+    return AuditEntry.objects.filter(incident_id=incident_id, event__in=EVENTS)
+
+
+def shown_diagnosis(incident: Incident, seen_id: int | None) -> Diagnosis:
+    """The latest, which must be the one that the person was looking at."""
     diagnosis = incident.diagnoses.order_by("pk").last()
     if diagnosis is None:
-        raise ConflictError(f"No cause has been named for incident #{incident.pk} yet.")
+        raise ConflictError(
+            _("No cause has been named for incident #%(id)d yet.") % {"id": incident.pk}
+        )
     if seen_id not in (None, diagnosis.pk):
-        raise ConflictError("Another cause has been named since; look at that one first.")
+        raise ConflictError(_("Another cause has been named since; look at that one first."))
+    return diagnosis
+
+
+def record_verdict(diagnosis: Diagnosis, actor: Actor, note: str, *, accepted: bool) -> None:
+    """Call it under the incident's lock. The past incident that was matched answers for it."""
     verdict = {"accepted": accepted, "author": actor.name, "note": redact(note), "at": clock.now()}
     Feedback.objects.update_or_create(diagnosis=diagnosis, defaults=verdict)
-    word = "confirmed" if accepted else "rejected"
+    matches = Match.objects.filter(incident=diagnosis.incident_id).select_related("entry")
+    sources = [match for match in matches if reference_to(match.entry) == diagnosis.reference]
+    if accepted:
+        reinstate(sources, _("%(name)s confirmed it.") % {"name": actor.name})
+    else:
+        rule_out(sources, _("%(name)s rejected it.") % {"name": actor.name})
+    jobs.enqueue(stages.LEARN, diagnosis.incident_id)
+    jobs.enqueue(stages.ANNOUNCE, diagnosis.incident_id)
+
+
+def audit_verdict(diagnosis: Diagnosis, event: str, actor: Actor, summary: str) -> None:
     audit.record(
         audit.Kind.RESPONSE,
-        f"cause_{word}",
+        event,
         actor,
-        f"Cause {word}: {diagnosis.summary} {note}".strip(),
-        incident_id=incident.pk,
+        summary.strip(),
+        incident_id=diagnosis.incident_id,
         subject=diagnosis,
     )
-    jobs.enqueue(stages.LEARN, incident.pk)
-    return diagnosis

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from django.db import transaction
 from django.db.models import F
+from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field, ValidationError
 
 from aiops.core.types import JsonObject
@@ -20,14 +21,17 @@ from incidents.investigation.findings import Finding
 from incidents.investigation.gateway import ask_cheap
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
-from incidents.states import Status
+from incidents.states import Event, Status
 from learning.models import Collection, CorpusEntry, Match
 from learning.porting import port
+from learning.proof import proof_of
 from learning.retrieval.search import Query, search
 from learning.symptoms import alert_names, same_symptom
+from remediation.models import ApprovalRequest
 
 MAX_ROUNDS = 3
 MAX_SHOWN = 5
+MAX_QUOTED = 300
 WRONG_MATCH_WEIGHT = 0.5
 
 
@@ -60,12 +64,14 @@ def reference_to(entry: CorpusEntry) -> str:
     return f"incident #{entry.incident_id}"
 
 
-def resemblances(collection: Collection, query: Query) -> list[Resemblance]:
+def resemblances(
+    collection: Collection, query: Query, leave_out: int | None = None
+) -> list[Resemblance]:
     hits = {hit.text_id: hit for hit in search(collection, query)}
     # One that has been reopened since has no fix to recommend.
     entries = CorpusEntry.objects.filter(indexed__in=hits, incident__status=Status.RESOLVED)
     ranked = []
-    for entry in entries.select_related("diagnosis"):
+    for entry in entries.exclude(incident=leave_out).select_related("diagnosis", "incident"):
         hit = hits[entry.indexed_id or 0]
         similarity = lowered(hit.similarity, entry.wrong_matches)
         if similarity >= hit.gate:
@@ -73,23 +79,26 @@ def resemblances(collection: Collection, query: Query) -> list[Resemblance]:
     return [found for _, found in sorted(ranked, key=lambda pair: (-pair[0], -pair[1].entry.pk))]
 
 
-def similar_faults(incident: Incident, alerts: Sequence[Alert], query: Query) -> Iterator[Finding]:
+def similar_faults(
+    incident: Incident, alerts: Sequence[Alert], query: Query, leave_out: int | None = None
+) -> Iterator[Finding]:
     """Re-check the closest proven incidents, lazily. The others are only noted as similar."""
-    for found in resemblances(Collection.RESOLVED, query)[:MAX_SHOWN]:
-        _note(incident, found, "Its fix was not verified, or nobody confirmed its cause.")
+    for found in resemblances(Collection.RESOLVED, query, leave_out)[:MAX_SHOWN]:
+        _note(incident, found, _unproven(found.entry.incident))
 
     scope, names = scope_for(incident, alerts[0] if alerts else None), alert_names(incident, alerts)
     tried: list[list[Check]] = []
-    for found in resemblances(Collection.PROVEN, query):
+    for found in resemblances(Collection.PROVEN, query, leave_out):
         if len(tried) == MAX_ROUNDS:
             return
         recheck = _moved(found.entry, scope)
-        if not same_symptom(names, found.entry.alert_names):
-            _note(
-                incident, found, "Its words are similar, but its alerts are about something else."
-            )
+        if not _still_proven(found.entry):
+            _note(incident, found, _unproven(found.entry.incident))
+        elif not same_symptom(names, found.entry.alert_names):
+            why = _("Its words are similar, but its alerts are about something else.")
+            _note(incident, found, why)
         elif recheck is None:
-            _note(incident, found, "It has no checks that can be run on this resource.")
+            _note(incident, found, _("It has no checks that can be run on this resource."))
         elif recheck.checks not in tried:
             tried.append(recheck.checks)
             yield _recheck(incident, found, recheck)
@@ -103,6 +112,33 @@ def rule_out(matches: Sequence[Match], reason: str) -> None:
         if standing.update(outcome=Match.Outcome.WRONG, reason=reason):
             versions = CorpusEntry.objects.filter(incident=match.entry.incident_id)
             versions.update(wrong_matches=F("wrong_matches") + 1)
+
+
+@transaction.atomic
+def reinstate(matches: Sequence[Match], reason: str) -> None:
+    """Take back `rule_out`."""
+    for match in matches:
+        ruled_out = Match.objects.filter(pk=match.pk, outcome=Match.Outcome.WRONG)
+        if ruled_out.update(outcome=Match.Outcome.CONFIRMED, reason=reason):
+            versions = CorpusEntry.objects.filter(incident=match.entry.incident_id)
+            versions.filter(wrong_matches__gt=0).update(wrong_matches=F("wrong_matches") - 1)
+
+
+def _still_proven(entry: CorpusEntry) -> bool:
+    """The index is a job behind, and a confirmation may just have been taken back."""
+    proof = proof_of(entry.incident)
+    return bool(proof and (proof.diagnosis, proof.proposal) == (entry.diagnosis, entry.proposal))
+
+
+def _unproven(past: Incident) -> str:
+    """With what people said of it, which is the best lead that it has to give."""
+    said = [_("Its fix was not verified, or nobody confirmed its cause.")]
+    denials = ApprovalRequest.objects.filter(plan__incident=past, state="denied").exclude(reason="")
+    if denial := denials.order_by("pk").last():
+        said.append(_("A fix was denied: %(reason)s") % {"reason": denial.reason[:MAX_QUOTED]})
+    if past.last_event == Event.HUMAN_RESOLVED and past.status_reason:
+        said.append(_("The conclusion was: %(text)s") % {"text": past.status_reason[:MAX_QUOTED]})
+    return " ".join(said)
 
 
 def _moved(entry: CorpusEntry, scope: Scope) -> _Recheck | None:
@@ -134,19 +170,21 @@ def _recheck(incident: Incident, found: Resemblance, recheck: _Recheck) -> Findi
     figure = _second_opinion(incident, old, results) if all_hold else None
     computed = confidence(results, str(scope.resource), reviewed=True, model_figure=figure)
 
-    match = _note(incident, found, "Its checks could not all be evaluated.")
+    match = _note(incident, found, _("Its checks could not all be evaluated."))
     if failed := [result for result in results if result.outcome == Outcome.FAILS]:
-        rule_out([match], f"Its check does not hold today: {failed[0].explanation}")
+        why = _("Its check does not hold today: %(check)s") % {"check": failed[0].explanation}
+        rule_out([match], why)
     elif all_hold:
         standing = Match.objects.filter(pk=match.pk, outcome=Match.Outcome.SIMILAR)
-        standing.update(outcome=Match.Outcome.CONFIRMED, reason="All its checks hold today.")
+        standing.update(outcome=Match.Outcome.CONFIRMED, reason=_("All its checks hold today."))
+    alike = {"incident": reference, "similarity": f"{found.similarity:.2f}"}
     return Finding(
         source=Diagnosis.Source.SIMILAR,
         summary=recheck.summary,
         confidence=computed.value,
         resource=scope.resource,
         failure_mode=old.failure_mode,
-        reasons=[f"It resembles {reference} ({found.similarity:.2f}).", *computed.reasons],
+        reasons=[_("It resembles %(incident)s (%(similarity)s).") % alike, *computed.reasons],
         checks=results,
         labels=scope.labels,
         proposal=recheck.proposal,

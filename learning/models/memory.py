@@ -1,4 +1,6 @@
 from django.db import models
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
 from pgvector.django import HalfVectorField
 
 from incidents.catalog.models import ResourceFields
@@ -87,7 +89,7 @@ class CorpusEntry(ResourceFields):
     retired = models.BooleanField(default=False)
 
     class Meta:
-        verbose_name_plural = "corpus entries"
+        verbose_name, verbose_name_plural = _("corpus entry"), _("corpus entries")
         constraints = [
             models.UniqueConstraint(fields=["incident", "version"], name="corpus_version_once")
         ]
@@ -100,9 +102,9 @@ class Match(models.Model):
     """A past incident that resembles this one, and what came of the comparison."""
 
     class Outcome(models.TextChoices):
-        SIMILAR = "similar"
-        CONFIRMED = "confirmed", "Its checks hold again"
-        WRONG = "wrong", "Ruled out"
+        SIMILAR = "similar", _("Similar")
+        CONFIRMED = "confirmed", _("Its checks hold again")
+        WRONG = "wrong", _("Ruled out")
 
     incident = models.ForeignKey(Incident, models.CASCADE, related_name="matches")
     entry = models.ForeignKey(CorpusEntry, models.CASCADE, related_name="matches")
@@ -128,7 +130,9 @@ class Feedback(models.Model):
     at = models.DateTimeField()
 
     def __str__(self) -> str:
-        return f"{'accepted' if self.accepted else 'rejected'} by {self.author}"
+        if self.accepted:
+            return gettext("accepted by %(name)s") % {"name": self.author}
+        return gettext("rejected by %(name)s") % {"name": self.author}
 
 
 class KnowledgeDocument(models.Model):
