@@ -87,6 +87,7 @@ class PolicySettingsAdmin(SettingsAdmin):
                     ("max_unattended_blast_radius", "max_blast_radius"),
                     ("max_actions_per_hour", "cooldown"),
                     ("breaker_failures", "breaker_window"),
+                    ("repeat_fixes", "repeat_window"),
                 ]
             },
         ),

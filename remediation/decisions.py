@@ -21,6 +21,7 @@ from remediation.models import AllowedRunbook, Approval, Decision, Mode, Plan, P
 from remediation.plans import plan_digest
 from remediation.policy import Case, Limit, case_limits, decide
 from remediation.proposals import Proposal
+from remediation.track_record import flag_reasons
 
 
 def evaluate(plan: Plan, stage: Decision.Stage) -> Decision:
@@ -116,7 +117,7 @@ def _case(plan: Plan, proposal: Proposal, targets: Sequence[Target]) -> Case:
         risk=Risk(plan.risk),
         source=Diagnosis.Source(diagnosis.source),
         runbook=proposal.runbook,
-        trusted=proposal.trusted,
+        trusted=proposal.trusted and not flag_reasons([proposal.runbook]),
         allow_listed=allow_listed(proposal.runbook, targets),
         unchecked=[target.name for target in targets if not _checked(target, diagnosis)],
         fact_blockers=facts.blockers(plan.incident_id),

@@ -20,6 +20,7 @@ from incidents.facts.store import facts_version
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from incidents.states import Event
+from remediation import track_record
 from remediation.actions.restart_service import RestartService
 from remediation.executions import locked, settle, start_undoing, stopped
 from remediation.gates import Judgement, Verdict, run_gates
@@ -160,11 +161,13 @@ def _conclude(
     if conclusion is Conclusion.VERIFIED:
         soaked = f" and held for {format_duration(soak)}" if soak else ""
         settle(execution, incident, State.VERIFIED, f"The gates passed{soaked}.")
+        track_record.note_verified(execution)
     elif conclusion is Conclusion.UNKNOWN:
         reason = f'The gate "{gate.label}" could not be judged. {last.explanation}'
         settle(execution, incident, State.HELD, reason)
     elif conclusion is Conclusion.FAILED:
         execution.failed_gate = gate
+        track_record.note_failed_gate(execution)
         start_undoing(execution, f'The gate "{gate.label}" failed. {last.explanation}')
     else:
         execution.save(update_fields=["soak_until"])

@@ -5,7 +5,7 @@ from django.utils.html import format_html_join
 
 from aiops.core import yamlfile
 from aiops.core.admin_base import ReadOnlyAdmin, admin_actor
-from runbooks import versions
+from runbooks import records, versions
 from runbooks.models import Runbook
 
 
@@ -47,4 +47,4 @@ class RunbookAdmin(ReadOnlyAdmin):
     @admin.action(description="Clear the flag")
     def clear_flag(self, request: HttpRequest, runbooks: QuerySet[Runbook]) -> None:
         for runbook in runbooks:
-            versions.clear_flag(runbook, actor=admin_actor(request))
+            records.clear_flag(runbook.name, actor=admin_actor(request))

@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from django.utils.translation import gettext as _
+
+from aiops.core.errors import RefusedError
 from incidents.alerts.matchers import parse_matchers
 from incidents.alerts.models import Alert
 from incidents.alerts.scope import scope_for
@@ -10,12 +13,14 @@ from incidents.catalog.resource import Resource
 from incidents.evidence.binding import fill_text
 from incidents.evidence.checks import run_check
 from incidents.evidence.observer import Observer
+from incidents.evidence.probes.base import Scope
 from incidents.investigation.confidence import confidence
 from incidents.investigation.findings import Finding
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from runbooks.models import RunbookVersion
-from runbooks.schema import Detect
+from runbooks.schema import Definition, Detect
+from runbooks.versions import active_versions
 
 
 def detects(detect: Detect, name: str, labels: dict[str, str]) -> bool:
@@ -23,47 +28,81 @@ def detects(detect: Detect, name: str, labels: dict[str, str]) -> bool:
     return named and parse_matchers(detect.matchers).matches({"alertname": name} | labels)
 
 
+def blamed_scope(definition: Definition, incident: Incident, alert: Alert | None) -> Scope:
+    """Where the runbook's checks look."""
+    scope = scope_for(incident, alert)
+    if not definition.diagnose.service:
+        return scope
+    service = fill_text(definition.diagnose.service, scope)
+    blamed = Resource(scope.resource.cluster, scope.resource.namespace, service)
+    return replace(scope, resource=blamed)
+
+
+def reference_to(version: RunbookVersion) -> str:
+    return f"runbook {version}"
+
+
+def runbook_named_in(reference: str) -> str:
+    return reference.removeprefix("runbook ").rpartition(" v")[0]
+
+
 def known_faults(incident: Incident, alerts: Sequence[Alert]) -> Iterator[Finding]:
     """Try each runbook that matches, lazily: the likeliest alert and the closest runbook first."""
-    active = RunbookVersion.objects.filter(status="active").select_related("runbook")
-    versions = sorted(active, key=_precedence)
+    versions = sorted(active_versions(), key=_precedence)
     for alert in alerts:
-        for version in versions:
-            if detects(version.definition.detect, alert.name, alert.labels):
-                yield _try(version, alert, incident)
+        rivals = [v for v in versions if detects(v.definition.detect, alert.name, alert.labels)]
+        for place, version in enumerate(rivals):
+            yield _try(version, alert, incident, _why_chosen(rivals, place, alert))
 
 
 def _precedence(version: RunbookVersion) -> tuple[bool, bool, int, str]:
-    """The site's own first, then one with matchers, then one with more checks, then by name."""
     definition = version.definition
     checks = len(definition.diagnose.checks)
     return version.from_library, not definition.detect.matchers, -checks, definition.name
 
 
-def _try(version: RunbookVersion, alert: Alert, incident: Incident) -> Finding:
-    definition, scope = version.definition, scope_for(incident, alert)
-    if definition.diagnose.service:
-        service = fill_text(definition.diagnose.service, scope)
-        blamed = Resource(scope.resource.cluster, scope.resource.namespace, service)
-        scope = replace(scope, resource=blamed)
-    observer = Observer(incident.pk, scope, f"runbook {version}")
+def _why_chosen(rivals: list[RunbookVersion], place: int, alert: Alert) -> str:
+    version = rivals[place]
+    told = [_("Runbook %(version)s matches %(alert)s.") % {"version": version, "alert": alert.name}]
+    if earlier := rivals[:place]:
+        names = ", ".join(each.runbook.name for each in earlier)
+        told.append(_("Tried before it, and not confirmed: %s.") % names)
+    if later := rivals[place + 1 :]:
+        # One for each part of the precedence.
+        grounds = [
+            _("It goes before %s, because it is the site's own."),
+            _("It goes before %s, because it has label matchers."),
+            _("It goes before %s, because it has more checks."),
+            _("It goes before %s, because its name comes first."),
+        ]
+        for other in later[:3]:
+            pairs = zip(grounds, _precedence(version), _precedence(other), strict=True)
+            ground = next(ground for ground, ours, theirs in pairs if ours != theirs)
+            told.append(ground % other.runbook.name)
+    return " ".join(told)
+
+
+def _try(version: RunbookVersion, alert: Alert, incident: Incident, why_chosen: str) -> Finding:
+    scope, reference = blamed_scope(version.definition, incident, alert), reference_to(version)
+    try:
+        definition = version.definition.bound(scope)
+    except RefusedError as error:
+        title, reasons = version.definition.title, [why_chosen, str(error)]
+        return Finding(Diagnosis.Source.RUNBOOK, title, 0, reasons=reasons, reference=reference)
+    observer = Observer(incident.pk, scope, reference)
     results = [run_check(check, observer) for check in definition.diagnose.checks]
     computed = confidence(results, str(scope.resource), reviewed=True)
-    proposal = definition.proposal(trusted=not version.runbook.flag_reason)
-    notes = [definition.escalate, version.runbook.flag_reason]
+    proposal = definition.proposal(trusted=True, version=version.number)
+    notes = [fill_text(definition.escalate, scope), version.runbook.flag_reason]
     return Finding(
         source=Diagnosis.Source.RUNBOOK,
         summary=fill_text(definition.diagnose.cause, scope),
         confidence=computed.value,
         resource=scope.resource,
         failure_mode=definition.diagnose.failure_mode,
-        reasons=[
-            f"Runbook {version} matches {alert.name}.",
-            *computed.reasons,
-            *filter(None, notes),
-        ],
+        reasons=[why_chosen, *computed.reasons, *filter(None, notes)],
         checks=results,
         labels=scope.labels,
         proposal=proposal.model_dump(mode="json") if proposal else None,
-        reference=f"runbook {version}",
+        reference=reference,
     )

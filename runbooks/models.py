@@ -1,20 +1,19 @@
 from functools import cached_property
+from typing import Any
 
 import pgtrigger
 from django.db import models
 from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
 from django_fsm import FSMField, FSMModelMixin, transition
 
+from incidents.models import Incident
+from remediation import track_record
 from runbooks.schema import Definition
 
 
 class Runbook(models.Model):
     name = models.SlugField(max_length=100, unique=True)
-    flag_reason = models.TextField(
-        blank=True, help_text="While it is flagged, its fix never runs unattended."
-    )
-    # The execution whose failure flagged it last.
-    flagged_for = models.BigIntegerField(default=0, editable=False)
 
     class Meta:
         ordering = ["name"]
@@ -22,20 +21,51 @@ class Runbook(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def flag_reason(self) -> str:
+        """While it is flagged, its fix never runs unattended."""
+        return track_record.flag_reasons([self.name]).get(self.name, "")
+
 
 class RunbookVersion(FSMModelMixin, models.Model):
+    """What it says never changes. Its status changes only through `review` and `versions`."""
+
     class Status(models.TextChoices):
-        DRAFT = "draft"
-        ACTIVE = "active"
-        RETIRED = "retired"
+        DRAFT = "draft", _("Waiting for review")
+        CHANGES_REQUESTED = "changes_requested", _("Changes requested")
+        REJECTED = "rejected", _("Rejected")
+        # A later draft took its place before it was ever active.
+        REPLACED = "replaced", _("Replaced")
+        ACTIVE = "active", _("Active")
+        RETIRED = "retired", _("Retired")
+
+    class Origin(models.TextChoices):
+        LIBRARY = "library", _("Starter library")
+        FILE = "file", _("YAML file")
+        EDITOR = "editor", _("Editor")
+        INCIDENT = "incident", _("Incident")
+        DOCUMENT = "document", _("Prose document")
+
+    OPEN = (Status.DRAFT, Status.CHANGES_REQUESTED)
 
     runbook = models.ForeignKey(Runbook, models.CASCADE, related_name="versions")
     number = models.PositiveIntegerField()
     body = models.JSONField()
-    status = FSMField(choices=Status.choices, default=Status.DRAFT, protected=True)
+    status: Any = FSMField(choices=Status.choices, default=Status.DRAFT, protected=True)
+    origin = models.CharField(choices=Origin, default=Origin.FILE)
     author = models.CharField()
-    from_library = models.BooleanField(default=False)
+    # The id outlives the user, and stays the same when they are renamed or use a token.
+    author_user_id = models.BigIntegerField(null=True)
+    # What its author tells the reviewer.
+    note = models.TextField(blank=True)
+    source_incident = models.ForeignKey(
+        Incident, models.SET_NULL, null=True, related_name="runbook_drafts"
+    )
     created_at = models.DateTimeField()
+    # The last change of its status. The audit log has them all.
+    reviewed_by = models.CharField(blank=True)
+    reviewed_at = models.DateTimeField(null=True)
+    review_note = models.TextField(blank=True)
 
     class Meta:
         constraints = [
@@ -44,7 +74,11 @@ class RunbookVersion(FSMModelMixin, models.Model):
                 fields=["runbook"], condition=Q(status="active"), name="runbook_one_active_version"
             ),
         ]
-        triggers = [pgtrigger.ReadOnly(name="immutable", fields=["body", "number", "author"])]
+        triggers = [
+            pgtrigger.ReadOnly(
+                name="immutable", fields=["runbook", "body", "number", "author", "author_user_id"]
+            )
+        ]
 
     def __str__(self) -> str:
         return f"{self.runbook} v{self.number}"
@@ -53,8 +87,24 @@ class RunbookVersion(FSMModelMixin, models.Model):
     def definition(self) -> Definition:
         return Definition.model_validate(self.body)
 
-    @transition(status, [Status.DRAFT, Status.RETIRED], Status.ACTIVE)
-    def activate(self) -> None: ...
+    @property
+    def from_library(self) -> bool:
+        return self.origin == self.Origin.LIBRARY
+
+    @transition(status, list(OPEN), Status.ACTIVE)
+    def approve(self) -> None: ...
+
+    @transition(status, Status.DRAFT, Status.CHANGES_REQUESTED)
+    def request_changes(self) -> None: ...
+
+    @transition(status, list(OPEN), Status.REJECTED)
+    def reject(self) -> None: ...
+
+    @transition(status, list(OPEN), Status.REPLACED)
+    def replace(self) -> None: ...
 
     @transition(status, Status.ACTIVE, Status.RETIRED)
     def retire(self) -> None: ...
+
+    @transition(status, Status.RETIRED, Status.ACTIVE)
+    def restore(self) -> None: ...

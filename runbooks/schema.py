@@ -1,18 +1,33 @@
 """A runbook as people write it."""
 
+from collections.abc import Iterator
 from datetime import timedelta
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from aiops.core import yamlfile
 from aiops.core.durations import Duration
+from aiops.core.errors import RefusedError, describe
 from aiops.core.types import JsonObject, Schema
 from incidents.alerts.matchers import parse_matchers
-from incidents.evidence.binding import check_placeholders
-from incidents.evidence.checks import Check, validate_unbound
+from incidents.evidence.binding import PARAMETERS, check_placeholders, placeholders
+from incidents.evidence.checks import Check, Lowered, validate_unbound
+from incidents.evidence.probes.base import Scope
 from remediation.actions import catalogue
-from remediation.proposals import Proposal, ProposedStep
+from remediation.proposals import MAX_STEPS, FlowStep, Proposal, check_size
+from runbooks.parameters import Parameter, fill_parameters
+
+MAX_CHECKS = 20
 
 
 def _with_known_placeholders(text: str) -> str:
@@ -25,11 +40,33 @@ def _parseable(matchers: str) -> str:
     return matchers
 
 
+def _as_list(given: Any) -> Any:
+    return [given] if isinstance(given, str) else given
+
+
 Template = Annotated[str, AfterValidator(_with_known_placeholders)]
+AlertName = Annotated[str, StringConstraints(min_length=1, max_length=500)]
+ParameterName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 
-class Detect(Schema):
-    alerts: list[str] = Field([], description="Alert names, in any letter case.")
+class _Written(Schema):
+    model_config = ConfigDict(str_strip_whitespace=True, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_empty_keys(cls, given: Any) -> Any:
+        """A key with nothing after it is one that was left out."""
+        if not isinstance(given, dict):
+            return given
+        return {key: value for key, value in given.items() if value is not None}
+
+
+class Detect(_Written):
+    """The alerts that the fault shows as."""
+
+    alerts: Annotated[list[AlertName], BeforeValidator(_as_list)] = Field(
+        [], max_length=200, description="Alert names, in any letter case."
+    )
     matchers: Annotated[str, AfterValidator(_parseable)] = Field(
         "", description="Label matchers in Alertmanager's syntax."
     )
@@ -41,49 +78,125 @@ class Detect(Schema):
         return self
 
 
-class Diagnose(Schema):
+class Diagnose(_Written):
+    """The cause, and the checks that prove it."""
+
     cause: Template = Field(min_length=1, description="What is true if all the checks hold.")
-    failure_mode: str = Field(min_length=1)
+    failure_mode: str = Field(min_length=1, description="The kind of fault, in a few words.")
     service: Template = Field("", description="The service to blame, if not the alert's own.")
-    checks: list[Check] = Field(min_length=1, max_length=20)
+    checks: list[Check] = Field(min_length=1, max_length=MAX_CHECKS)
 
 
-class Step(ProposedStep):
+class Step(_Written, FlowStep):
+    """An action, a sequence, parallel branches, a condition, or a task for a person."""
+
+    action: Lowered = Field("", description="The name of an action.")
+
     @model_validator(mode="after")
     def _fits_its_action(self) -> Self:
-        if self.action not in catalogue():
-            known = ", ".join(catalogue())
-            raise ValueError(f"{self.action!r} is not an action; choose from {known}")
-        validate_unbound(catalogue()[self.action], self.args)
+        check_placeholders({"target": self.target, "human": self.human})
+        if self.action:
+            if self.action not in catalogue():
+                known = ", ".join(catalogue())
+                raise ValueError(f"{self.action!r} is not an action; choose from {known}")
+            validate_unbound(catalogue()[self.action], self.args)
         return self
 
 
-class Definition(Schema):
-    name: str = Field(pattern=r"^[a-z0-9][a-z0-9_-]*$", max_length=100)
-    title: str = Field(min_length=1)
+Steps = Annotated[list[Step], Field(max_length=MAX_STEPS), AfterValidator(check_size)]
+
+
+class Definition(_Written):
+    """A known fault: how it shows, what proves it, and what mends it."""
+
+    name: str = Field(
+        pattern=r"^[a-z0-9][a-z0-9_-]*$",
+        max_length=100,
+        description="Lower-case letters, digits, - and _.",
+    )
+    title: str = Field(min_length=1, max_length=500)
     detect: Detect
+    parameters: dict[ParameterName, Parameter] = Field(
+        {}, max_length=20, description="Typed values from the alert, used as ${params.NAME}."
+    )
     diagnose: Diagnose
-    action: list[Step] = Field([], max_length=20, description="With none, a person takes over.")
-    verify: list[Check] = Field([], max_length=20)
-    soak: Duration = timedelta(0)
-    cooldown: Duration = timedelta(0)
-    escalate: str = Field("", description="Advice for the person who takes over.")
+    action: Steps = Field([], description="The fix. With none, a person takes over.")
+    verify: list[Check] = Field(
+        [], max_length=MAX_CHECKS, description="What must hold after the fix."
+    )
+    rollback: Steps = Field([], description="What follows the undo, if a step or a gate fails.")
+    soak: Duration = Field(
+        timedelta(0), le=timedelta(days=1), description="How long the fix must keep holding."
+    )
+    cooldown: Duration = Field(
+        timedelta(0), description="For this long after an action on a target, a person is asked."
+    )
+    escalate: Template = Field("", description="Advice for the person who takes over.")
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        problems = [
+            InitErrorDetails(
+                type=PydanticCustomError("runbook", "{cause}", {"cause": cause}),
+                loc=path,
+                input=None,
+            )
+            for path, cause in self._inconsistencies()
+        ]
+        if problems:
+            raise ValidationError.from_exception_data(type(self).__name__, problems)
+        return self
+
+    def _inconsistencies(self) -> Iterator[tuple[tuple[str | int, ...], str]]:
+        if self.rollback and not self.action:
+            yield ("rollback",), "there is no action to roll back"
+        for path, text in _texts(self.compact()):
+            for name in placeholders(text):
+                if not name.startswith(PARAMETERS):
+                    continue
+                if path == ("diagnose", "service"):
+                    yield path, "parameters are read from this service, so it cannot use them"
+                elif name.removeprefix(PARAMETERS) not in self.parameters:
+                    yield path, f"${{{name}}} is not declared under parameters"
 
     def compact(self) -> JsonObject:
         """As it is stored and exported: in the schema's order, without defaults."""
         return self.model_dump(mode="json", exclude_defaults=True)
 
-    def proposal(self, *, trusted: bool) -> Proposal | None:
+    def as_yaml(self) -> str:
+        return yamlfile.dump(self.compact())
+
+    def bound(self, scope: Scope) -> Self:
+        """With its parameters filled in. Raises RefusedError if the alert does not fit them."""
+        if not self.parameters:
+            return self
+        body = fill_parameters(self.compact() | {"parameters": {}}, self.parameters, scope)
+        try:
+            return self.model_validate(body)
+        except ValidationError as error:
+            raise RefusedError(describe(error)) from None
+
+    def proposal(self, *, trusted: bool, version: int | None = None) -> Proposal | None:
         if not self.action:
             return None
         return Proposal(
             steps=list(self.action),
+            rollback=list(self.rollback),
             verify=self.verify,
             soak=self.soak,
             cooldown=self.cooldown,
             runbook=self.name,
+            runbook_version=version,
             trusted=trusted,
         )
+
+
+def _texts(item: Any, *path: str | int) -> Iterator[tuple[tuple[str | int, ...], str]]:
+    if isinstance(item, str):
+        yield path, item
+    elif isinstance(item, dict | list):
+        for key, each in item.items() if isinstance(item, dict) else enumerate(item):
+            yield from _texts(each, *path, key)
 
 
 def read_definitions(content: bytes, file_name: str) -> list[Definition]:

@@ -1,74 +1,112 @@
-"""Publishing, retiring and flagging runbooks."""
+"""Adds versions and moves them from status to status. `review` says who may."""
 
 from datetime import timedelta
 from importlib.resources import files
+from typing import Any
 
 from django.db import transaction
+from django.db.models import Max, QuerySet
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from django_fsm import can_proceed
 
 from aiops.core import audit, clock
+from aiops.core.errors import ConflictError
 from aiops.core.jobs import JobKind, Queue
 from aiops.core.locks import lock_name
+from aiops.core.redaction import redact
 from aiops.core.roles import SYSTEM, Actor, Role
-from aiops.core.types import JsonObject
 from runbooks.models import Runbook, RunbookVersion
 from runbooks.schema import Definition, read_definitions
 
 INSTALL_LIBRARY = JobKind("runbooks.install_library", Queue.TRIAGE, every=timedelta(minutes=10))
+LOCK = "runbooks"
+
+Origin, Status = RunbookVersion.Origin, RunbookVersion.Status
+
+# The audit event and its sentence, for each transition.
+_TOLD = {
+    "approve": ("runbook_approved", gettext_lazy("Approved %s")),
+    "request_changes": ("runbook_changes_requested", gettext_lazy("Asked for changes to %s")),
+    "reject": ("runbook_rejected", gettext_lazy("Rejected %s")),
+    "replace": ("runbook_replaced", gettext_lazy("Replaced the draft %s")),
+    "retire": ("runbook_retired", gettext_lazy("Retired %s")),
+    "restore": ("runbook_restored", gettext_lazy("Restored %s")),
+}
+
+
+def active_versions() -> QuerySet[RunbookVersion]:
+    active = RunbookVersion.objects.filter(status=Status.ACTIVE)
+    return active.select_related("runbook").order_by("runbook__name")
 
 
 def active_version(name: str) -> RunbookVersion | None:
-    return RunbookVersion.objects.filter(runbook__name=name, status="active").first()
+    return active_versions().filter(runbook__name=name).first()
+
+
+def add_version(definition: Definition, actor: Actor, **fields: Any) -> RunbookVersion:
+    """A new draft. Call it under the lock."""
+    runbook = Runbook.objects.get_or_create(name=definition.name)[0]
+    version = RunbookVersion.objects.create(
+        runbook=runbook,
+        number=runbook.versions.aggregate(last=Max("number", default=0))["last"] + 1,
+        body=definition.compact(),
+        author=actor.name,
+        author_user_id=actor.user_id,
+        created_at=clock.now(),
+        **fields,
+    )
+    audit.record(
+        audit.Kind.CONFIGURATION,
+        "runbook_drafted",
+        actor,
+        _("Drafted the runbook %s") % version,
+        incident_id=version.source_incident_id,
+        subject=version,
+        after=version.body,
+    )
+    return version
+
+
+def move(version: RunbookVersion, transition: str, actor: Actor, note: str = "") -> RunbookVersion:
+    """One that becomes active retires the one that was. Call it under the lock."""
+    step, before = getattr(version, transition), version.status
+    if not can_proceed(step):
+        raise ConflictError(
+            _("That cannot be done to %(version)s, whose status is: %(status)s.")
+            % {"version": version, "status": version.get_status_display()}
+        )
+    step()
+    if version.status == Status.ACTIVE and (former := active_version(version.runbook.name)):
+        move(former, "retire", actor, _("Version %d took its place.") % version.number)
+    version.reviewed_by, version.reviewed_at = actor.name, clock.now()
+    version.review_note = redact(note.strip())
+    version.save(update_fields=["status", "reviewed_by", "reviewed_at", "review_note"])
+    event, sentence = _TOLD[transition]
+    summary = f"{sentence % version}: {version.review_note}".removesuffix(": ")
+    kind = audit.Kind.CONFIGURATION
+    audit.record(kind, event, actor, summary, subject=version, before=before, after=version.status)
+    return version
 
 
 @transaction.atomic
 def publish(definition: Definition, *, actor: Actor, from_library: bool = False) -> RunbookVersion:
-    """Make `definition` the active version, unless it already is."""
+    """Make `definition` the active version, unless it already is. Its review was elsewhere."""
     actor.require(Role.ADMIN)
-    lock_name("runbooks")
-    active, body = active_version(definition.name), definition.compact()
-    if active and active.body == body:
+    lock_name(LOCK)
+    active = active_version(definition.name)
+    if active and active.body == definition.compact():
         return active
-    retire(definition.name, actor=actor)
-    runbook, _ = Runbook.objects.get_or_create(name=definition.name)
-    version = RunbookVersion(
-        runbook=runbook,
-        number=runbook.versions.count() + 1,
-        body=body,
-        author=actor.name,
-        from_library=from_library,
-        created_at=clock.now(),
-    )
-    version.activate()
-    version.save()
-    _audit("runbook_published", actor, f"Published {version}", runbook, after=body)
-    return version
+    origin = Origin.LIBRARY if from_library else Origin.FILE
+    return move(add_version(definition, actor, origin=origin), "approve", actor)
 
 
 @transaction.atomic
 def retire(name: str, *, actor: Actor) -> None:
     actor.require(Role.ADMIN)
-    lock_name("runbooks")
+    lock_name(LOCK)
     if version := active_version(name):
-        version.retire()
-        version.save(update_fields=["status"])
-        _audit("runbook_retired", actor, f"Retired {version}", version.runbook, before=version.body)
-
-
-@transaction.atomic
-def flag(name: str, reason: str, *, execution_id: int) -> None:
-    """A failure flags once: an admin who has cleared the flag is not overruled by the same one."""
-    unflagged = Runbook.objects.filter(name=name).exclude(flagged_for=execution_id)
-    if runbook := unflagged.select_for_update().first():
-        runbook.flag_reason, runbook.flagged_for = reason, execution_id
-        runbook.save(update_fields=["flag_reason", "flagged_for"])
-        _audit("runbook_flagged", SYSTEM, f"Flagged {runbook}: {reason}", runbook)
-
-
-@transaction.atomic
-def clear_flag(runbook: Runbook, *, actor: Actor) -> None:
-    actor.require(Role.ADMIN)
-    if Runbook.objects.filter(pk=runbook.pk).exclude(flag_reason="").update(flag_reason=""):
-        _audit("runbook_unflagged", actor, f"Cleared the flag on {runbook}", runbook)
+        move(version, "retire", actor)
 
 
 def library() -> list[Definition]:
@@ -79,20 +117,13 @@ def library() -> list[Definition]:
 @transaction.atomic
 def install_library() -> None:
     """Add and update the shipped runbooks, but for those that the site has replaced or retired."""
-    lock_name("runbooks")
+    lock_name(LOCK)
+    active = {version.runbook.name: version for version in active_versions()}
+    ever_active = RunbookVersion.objects.filter(status__in=[Status.ACTIVE, Status.RETIRED])
+    installed = list(ever_active.values_list("runbook__name", "body"))
     for definition in library():
-        active = active_version(definition.name)
-        if active.from_library if active else not Runbook.objects.filter(name=definition.name):
+        bodies = [body for name, body in installed if name == definition.name]
+        current = active.get(definition.name)
+        # One that was installed once and is not active now has been put aside by a person.
+        if not bodies or (current and current.from_library and definition.compact() not in bodies):
             publish(definition, actor=SYSTEM, from_library=True)
-
-
-def _audit(
-    event: str,
-    actor: Actor,
-    summary: str,
-    runbook: Runbook,
-    before: JsonObject | None = None,
-    after: JsonObject | None = None,
-) -> None:
-    kind = audit.Kind.CONFIGURATION
-    audit.record(kind, event, actor, summary, subject=runbook, before=before, after=after)

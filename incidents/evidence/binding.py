@@ -9,12 +9,14 @@ from aiops.core.types import JsonObject
 from incidents.catalog.resource import RESOURCE_PARTS
 from incidents.evidence.probes.base import Probe, Scope
 
-_PLACEHOLDER = re.compile(r"\$\{\s*([^{}\s]+)\s*\}")
+PLACEHOLDER = re.compile(r"\$\{\s*([^{}\s]+)\s*\}")
+# A runbook fills these in before any probe or action sees them.
+PARAMETERS = "params."
 
 
 def placeholders(value: Any) -> Iterator[str]:
     if isinstance(value, str):
-        yield from _PLACEHOLDER.findall(value)
+        yield from PLACEHOLDER.findall(value)
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from placeholders(item)
@@ -22,25 +24,25 @@ def placeholders(value: Any) -> Iterator[str]:
 
 def check_placeholders(args: JsonObject) -> None:
     for name in placeholders(args):
-        if name not in RESOURCE_PARTS and not name.startswith("labels."):
+        if name not in RESOURCE_PARTS and not name.startswith(("labels.", PARAMETERS)):
             known = ", ".join(RESOURCE_PARTS)
             raise ValueError(f"${{{name}}} is not a placeholder; use {known} or labels.NAME")
 
 
 def fill_text(text: str, scope: Scope) -> str:
     """For prose: a placeholder that has no value stays as it is."""
-    known = _values(scope)
-    return _PLACEHOLDER.sub(lambda found: known.get(found[1]) or found[0], text)
+    known = values_of(scope)
+    return PLACEHOLDER.sub(lambda found: known.get(found[1]) or found[0], text)
 
 
-def _values(scope: Scope) -> dict[str, str]:
+def values_of(scope: Scope) -> dict[str, str]:
     return scope.resource.named_parts() | {f"labels.{k}": v for k, v in scope.labels.items()}
 
 
 def bind(
     args: JsonObject, scope: Scope, quote: Callable[[str, str, str], str] = Probe.quote
 ) -> JsonObject:
-    known = _values(scope)
+    known = values_of(scope)
 
     def text_for(name: str) -> str:
         if not known.get(name):
@@ -50,7 +52,7 @@ def bind(
     def fill(argument: str, value: Any) -> Any:
         match value:
             case str():
-                return _PLACEHOLDER.sub(
+                return PLACEHOLDER.sub(
                     lambda found: quote(argument, text_for(found[1]), value[: found.start()]), value
                 )
             case list():

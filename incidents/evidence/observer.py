@@ -3,7 +3,7 @@
 import json
 import logging
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from traceback import format_exc
 from typing import Any
@@ -20,6 +20,7 @@ from incidents.evidence.binding import bind
 from incidents.evidence.models import Evidence
 from incidents.evidence.probes import PROBES
 from incidents.evidence.probes.base import Reading, Scope
+from incidents.evidence.replay import Recording, current_recording
 
 logger = logging.getLogger(__name__)
 
@@ -35,6 +36,8 @@ class Observer:
     incident_id: int | None
     scope: Scope
     asked_by: str
+    # Kept, so that an observer which is handed to another thread still replays.
+    recording: Recording | None = field(default_factory=current_recording)
 
     def observe(self, probe_name: str, args: JsonObject) -> Evidence:
         """A probe that cannot read leaves evidence too, with the cause in `error`."""
@@ -48,6 +51,10 @@ class Observer:
             signal=probe.signal,
             asked_by=self.asked_by,
         )
+        if recording := self.recording or current_recording():
+            recording.answer(evidence, args, self.scope)
+            evidence.save()
+            return evidence
         with guarded(read_only=True) as guard:
             try:
                 args = bind(args, self.scope, probe.quote)

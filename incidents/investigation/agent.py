@@ -1,7 +1,7 @@
 """Drives a run through its states: ask the model, run its probes in parallel, and again."""
 
 from abc import ABC, abstractmethod
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Generic, TypeVar
 
 from django.db import connection
@@ -133,7 +133,7 @@ class Agent(ABC, Generic[AnyLook]):
         try:
             pending = {}
             for look in map(self.look_type.model_validate, run.reply["probes"]):
-                pending[pool.submit(self._work, self.observer_for(look), look)] = look
+                pending[self._start(pool, look)] = look
             while pending and not self.finished():
                 done, _ = wait(pending, (until - clock.now()).total_seconds(), FIRST_COMPLETED)
                 if not done:
@@ -148,6 +148,15 @@ class Agent(ABC, Generic[AnyLook]):
             pool.shutdown(wait=False, cancel_futures=True)
         with runs.changing(run):
             runs.move(run, State.THINKING)
+
+    def _start(self, pool: ThreadPoolExecutor, look: AnyLook) -> Future[Evidence]:
+        observer = self.observer_for(look)
+        if observer.recording is None:
+            return pool.submit(self._work, observer, look)
+        # A replay waits for nothing, and must stay in its caller's transaction.
+        replayed: Future[Evidence] = Future()
+        replayed.set_result(observer.observe(look.probe, look.args))
+        return replayed
 
     def _keep(self, look: AnyLook, evidence: Evidence) -> None:
         run, shown = self.run, excerpt(evidence, look.select, self.gateway)

@@ -14,6 +14,7 @@ from incidents.catalog.resource import Resource
 from incidents.context import IncidentContext
 from incidents.evidence.models import Evidence
 from incidents.evidence.probes.base import Scope, Signal
+from incidents.evidence.replay import current_recording
 from incidents.investigation.models import Suspect
 from incidents.investigation.ranker.case import Series
 from incidents.investigation.ranker.live import LiveCase, live_case, read_logs
@@ -29,6 +30,9 @@ LEAST_SCORE = 0.5
 
 def name_suspects(incident: Incident, scope: Scope) -> list[str]:
     """Replace the incident's suspects. Returns what could not be read."""
+    if recording := current_recording():
+        _copy_suspects(recording.incident_id, incident)
+        return []
     live = live_case(incident, scope)
     read_logs(live, [each.service for each in rank(live.case).services[:_MOST_LOGS]])
     ranking = rank(live.case)
@@ -65,6 +69,15 @@ def verdict(suspects: list[Suspect]) -> str:
         return f"{suspects[0].component} stands out: {suspects[0].reason}."
     names = ", ".join(suspect.component for suspect in suspects)
     return f"Not sure: nothing stands out. Suspects: {names or 'none'}."
+
+
+def _copy_suspects(recorded_id: int | None, incident: Incident) -> None:
+    """The metrics behind a ranking are not recorded, so a replay gets the ranking itself."""
+    if recorded_id != incident.pk:
+        incident.suspects.all().delete()
+        for suspect in Suspect.objects.filter(incident=recorded_id or 0):
+            suspect.pk, suspect.incident = None, incident
+            suspect.save()
 
 
 def _chart(incident: Incident, live: LiveCase, of: Ranked, beside: list[str]) -> Evidence | None:

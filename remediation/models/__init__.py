@@ -1,6 +1,13 @@
 from remediation.models.executions import Execution, Gate, GateResult, Reservation, Strike
 from remediation.models.plans import Approval, ApprovalRequest, Decision, Plan, Step
-from remediation.models.policy import AllowedRunbook, FreezeWindow, Mode, Pause, PolicySettings
+from remediation.models.policy import (
+    AllowedRunbook,
+    FreezeWindow,
+    Mode,
+    Pause,
+    PolicySettings,
+    RunbookFlag,
+)
 
 __all__ = [
     "AllowedRunbook",
@@ -16,6 +23,7 @@ __all__ = [
     "Plan",
     "PolicySettings",
     "Reservation",
+    "RunbookFlag",
     "Step",
     "Strike",
 ]

@@ -1,6 +1,7 @@
 """What was done, and how it turned out."""
 
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from incidents.catalog.models import Target
 from incidents.evidence.models import CheckResult
@@ -28,6 +29,7 @@ class Execution(models.Model):
         OUTDATED = "outdated", "Not started: the target changed"
         FAILED = "failed", "Failed, and changed nothing"
         UNDONE = "undone", "Failed, and undone"
+        ROLLED_BACK = "rolled_back", _("Failed, and its rollback ran")
         HELD = "held", "Not verified; changes stay in place"
         STOPPED = "stopped"
         UNCERTAIN = "uncertain", "Outcome unknown; the target stays reserved"

@@ -5,6 +5,8 @@ from uuid import uuid4
 from django.conf import settings
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from aiops.core.roles import Role
 from incidents.catalog.models import Target
@@ -24,6 +26,9 @@ class Plan(models.Model):
     facts_version = models.PositiveIntegerField()
     # The `Proposal` that it was made from.
     proposal = models.JSONField()
+    # The runbook that proposed it, if one did. A later version changes nothing here.
+    runbook = models.CharField(blank=True, db_index=True)
+    runbook_version = models.PositiveIntegerField(null=True)
     summary = models.TextField()
     risk = models.CharField(choices=Risk, default=Risk.LOW)
     required_role = models.CharField(choices=Role, default=Role.APPROVER)
@@ -46,11 +51,18 @@ class Plan(models.Model):
 
 
 class Step(models.Model):
-    """One action of a plan, and its line in the intent log."""
+    """An action, a condition or a task for a person, and its line in the intent log."""
+
+    class Kind(models.TextChoices):
+        ACTION = "action", gettext_lazy("Action")
+        CONDITION = "condition", gettext_lazy("Condition")
+        HUMAN = "human", gettext_lazy("Task for a person")
 
     class State(models.TextChoices):
         PLANNED = "planned", "Not started"
         STARTED = "started", "Running"
+        WAITING = "waiting", gettext_lazy("Waiting for a person")
+        SKIPPED = "skipped", gettext_lazy("Not needed")
         DONE = "done"
         FAILED = "failed", "Failed, and changed nothing"
         UNKNOWN = "unknown", "Outcome unknown"
@@ -62,7 +74,19 @@ class Step(models.Model):
     plan = models.ForeignKey(Plan, models.CASCADE, related_name="steps")
     position = models.PositiveSmallIntegerField()
     key = models.UUIDField(default=uuid4, editable=False)
+    kind = models.CharField(choices=Kind, default=Kind.ACTION)
+    # It belongs to the runbook's rollback, and runs only after a failure.
+    rollback = models.BooleanField(default=False)
+    # The positions of the steps that must be done or skipped before it.
+    needs = models.JSONField(default=list)
+    # The position of the condition that it depends on, and which answer lets it run.
+    condition = models.PositiveSmallIntegerField(null=True)
+    if_holds = models.BooleanField(default=True)
+    # How many conditions and parallel groups it is inside.
+    depth = models.PositiveSmallIntegerField(default=0)
+    # Empty unless it is an action, as are the target and the snapshots.
     action = models.CharField()
+    # An action's arguments, a condition's `Check`, or a person's time-out.
     args = models.JSONField(default=dict)
     target = models.ForeignKey(Target, models.SET_NULL, null=True, related_name="+")
     target_name = models.CharField()
@@ -74,6 +98,7 @@ class Step(models.Model):
     # The `Snapshot` that the preview was made from.
     approved = models.JSONField(encoder=DjangoJSONEncoder)
 
+    # What it does and, unless it simply follows the step before, when.
     change = models.TextField()
     # Empty if it cannot be undone.
     undo = models.TextField(blank=True)
@@ -81,9 +106,15 @@ class Step(models.Model):
     holds = models.BooleanField(default=False)
     items = models.JSONField(default=list)
     warnings = models.JSONField(default=list)
+    # For a step in a branch: the health `Check`s that count only if it ran.
+    checks = models.JSONField(default=list)
 
     state = models.CharField(choices=State, default=State.PLANNED)
+    # Set only for an action.
     started_at = models.DateTimeField(null=True, db_index=True)
+    # Until when a person has, and who answered.
+    due_at = models.DateTimeField(null=True)
+    answered_by = models.CharField(blank=True)
     finished_at = models.DateTimeField(null=True)
     # The `Snapshot` from just before acting, and what the action left behind.
     before = models.JSONField(null=True, encoder=DjangoJSONEncoder)
@@ -96,11 +127,19 @@ class Step(models.Model):
         constraints = [models.UniqueConstraint(fields=["plan", "position"], name="step_in_order")]
 
     def __str__(self) -> str:
+        if self.kind != self.Kind.ACTION:
+            return f"Step {self.position} ({self.get_kind_display().lower()})"
         return f"Step {self.position} ({self.action} on {self.target_name})"
 
     @property
     def undo_note(self) -> str:
         """What the approver is told about taking it back."""
+        if self.kind == self.Kind.CONDITION:
+            return _("It changes nothing.")
+        if self.kind == self.Kind.HUMAN:
+            return _("What a person did is not undone automatically.")
+        if self.rollback:
+            return _("A step of the rollback is not undone.")
         if not self.undo:
             return "This cannot be undone."
         return "It stays in place if the fix fails." if self.holds else self.undo

@@ -7,9 +7,11 @@ from zoneinfo import ZoneInfo, available_timezones
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from aiops.core.models import SiteSettings
 from incidents.catalog.models import Target
+from incidents.models import Incident
 from remediation.actions.base import Risk
 
 
@@ -36,7 +38,7 @@ def _confidence(label: str, default: float | None) -> "models.FloatField[Any, fl
     )
 
 
-def _span(help_text: str, least: int = 0, **default: int) -> "models.DurationField[Any, timedelta]":
+def _span(help_text: Any, least: int = 0, **default: int) -> "models.DurationField[Any, timedelta]":
     return models.DurationField(
         default=timedelta(**default),
         validators=[MinValueValidator(timedelta(seconds=least))],
@@ -76,6 +78,14 @@ class PolicySettings(SiteSettings):
         help_text="This many failed fixes within the window stop all actions on a component.",
     )
     breaker_window = _span("How long a failed fix counts.", 1, hours=1)
+    repeat_fixes = models.PositiveSmallIntegerField(
+        default=5,
+        help_text=_(
+            "A runbook that fixes one component this often within the window is flagged. "
+            "0 means never."
+        ),
+    )
+    repeat_window = _span(_("How long a fix counts as a repeat."), 1, days=1)
 
     gate_time_limit = _span("How long the gates have to pass after a fix.", 1, minutes=10)
     crash_soak = _span("The least soak after a crash or an out-of-memory kill.", minutes=5)
@@ -128,6 +138,20 @@ class AllowedRunbook(models.Model):
 
     def covers(self, target: Target) -> bool:
         return not self.targets or target.name in self.targets
+
+
+class RunbookFlag(models.Model):
+    """Until it is cleared, the runbook never runs unattended, whatever the allow-list says."""
+
+    runbook = models.CharField(db_index=True)
+    reason = models.TextField()
+    at = models.DateTimeField()
+    incident = models.ForeignKey(Incident, models.SET_NULL, null=True, related_name="+")
+    cleared_at = models.DateTimeField(null=True)
+    cleared_by = models.CharField(blank=True)
+
+    def __str__(self) -> str:
+        return f"{self.runbook}: {self.reason}"
 
 
 class FreezeWindow(models.Model):

@@ -2,6 +2,7 @@ from aiops.core.types import JsonObject
 from aiops.pipeline.configuration.records import Records
 from aiops.pipeline.configuration.sections import LISTS, SETTINGS
 from runbooks.models import RunbookVersion
+from runbooks.versions import active_versions
 
 
 def export_configuration() -> JsonObject:
@@ -10,8 +11,8 @@ def export_configuration() -> JsonObject:
         section: [_said(records.read(record)) for record in records.model.objects.order_by("pk")]
         for section, records in LISTS.items()
     }
-    own = RunbookVersion.objects.filter(status="active", from_library=False)
-    lists["runbooks"] = [version.definition.compact() for version in own.order_by("runbook__name")]
+    own = active_versions().exclude(origin=RunbookVersion.Origin.LIBRARY)
+    lists["runbooks"] = [version.definition.compact() for version in own]
     settings = {name: Records(model).read(model.load()) for name, model in SETTINGS.items()}
     return {section: items for section, items in lists.items() if items} | {"settings": settings}
 

@@ -14,7 +14,7 @@ class TargetProbe(Probe):
     target: TargetName = ""
 
     def run(self, scope: Scope) -> Reading:
-        target = self._find(scope)
+        target = self.find(scope)
         reading = self.read(target, scope)
         return replace(reading, target=target.name, component=self.component(target))
 
@@ -24,7 +24,7 @@ class TargetProbe(Probe):
     def read(self, target: Target, scope: Scope) -> Reading:
         raise NotImplementedError
 
-    def _find(self, scope: Scope) -> Target:
+    def find(self, scope: Scope) -> Target:
         """Where targets of several kinds fit the incident, the earlier kind is meant."""
         fitting = {target.kind for target in targets_for(scope.resource, self.target_kinds)}
         kinds = [kind for kind in self.target_kinds if kind in fitting and not self.target][:1]

@@ -1,0 +1,122 @@
+"""Answers probes from an incident's recorded evidence, with no contact with live systems."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Self
+
+from django.utils.translation import gettext as _
+from pydantic import ValidationError
+
+from aiops.core.errors import RefusedError, describe
+from aiops.core.redaction import redact_json
+from aiops.core.types import JsonObject
+from incidents.evidence.binding import bind
+from incidents.evidence.models import Evidence
+from incidents.evidence.probes import PROBES
+from incidents.evidence.probes.base import Probe, Scope
+from incidents.evidence.probes.targets import TargetProbe
+
+# The gates read the world after the fix, which says nothing of the fault.
+GATES = "verification"
+MOST_READINGS = 500
+# With one of these arguments, a probe reads the same whatever the incident is about.
+_SELF_CONTAINED = ("query", "component", "service", "alert", "tool", "selector", "words")
+_READ = ("component", "target", "query", "summary", "values", "shape", "data", "error")
+
+
+@dataclass
+class Recording:
+    """What was seen of a fault. Where two readings answer one question, the earlier counts."""
+
+    readings: Sequence[Evidence]
+    incident_id: int | None = None
+    # Each probe that was asked for and never recorded, with its arguments.
+    missing: list[tuple[str, JsonObject]] = field(default_factory=list)
+
+    @classmethod
+    def of(
+        cls, incident_id: int, *, until: datetime | None = None, prefer: Collection[int] = ()
+    ) -> Self:
+        """`prefer` holds the ids of evidence that goes before all other, as the decisive."""
+        seen = Evidence.objects.filter(incident=incident_id, probe__in=PROBES).defer("data")
+        seen = seen.exclude(asked_by=GATES).order_by("pk")
+        others = (seen.filter(at__lte=until) if until else seen).exclude(pk__in=prefer)
+        return cls([*seen.filter(pk__in=prefer), *others[:MOST_READINGS]], incident_id)
+
+    def find(self, probe_name: str, args: JsonObject, scope: Scope) -> Evidence | None:
+        """None if it was never recorded. Raises RefusedError if the arguments cannot be filled."""
+        probe = PROBES[probe_name]
+        bound = redact_json(bind(args, scope, probe.quote))
+        try:
+            asked = probe.model_validate(bound)
+        except ValidationError as error:
+            raise RefusedError(describe(error)) from None
+        alike = [each for each in self.readings if _same_question(asked, each)]
+        about = _subject_test(asked, scope) if alike else {}
+        for each in alike:
+            if not each.error and all(getattr(each, part) in about[part] for part in about):
+                return each
+        self.missing.append((probe_name, bound))
+        return None
+
+    def answer(self, evidence: Evidence, args: JsonObject, scope: Scope) -> None:
+        """Fill `evidence` as its probe did then, or with the error that it was never recorded."""
+        evidence.args = redact_json(args)
+        try:
+            found = self.find(evidence.probe, args, scope)
+        except RefusedError as error:
+            evidence.error = str(error)
+            return
+        if found is None:
+            evidence.error = never_recorded()
+            return
+        for name in ("args", *_READ):
+            setattr(evidence, name, getattr(found, name))
+
+
+_current: ContextVar[Recording | None] = ContextVar("recording", default=None)
+
+
+def current_recording() -> Recording | None:
+    return _current.get()
+
+
+@contextmanager
+def replaying(recording: Recording) -> Iterator[Recording]:
+    """Inside the block every observer, and the ranker, answers from `recording` alone."""
+    token = _current.set(recording)
+    try:
+        yield recording
+    finally:
+        _current.reset(token)
+
+
+def never_recorded() -> str:
+    return _("This was never recorded for the incident.")
+
+
+def _same_question(asked: Probe, evidence: Evidence) -> bool:
+    if evidence.probe != asked.name:
+        return False
+    try:
+        then = type(asked).model_validate(evidence.args)
+    except ValidationError:
+        return False
+    return then.model_dump(exclude={"target"}) == asked.model_dump(exclude={"target"})
+
+
+def _subject_test(asked: Probe, scope: Scope) -> dict[str, set[str]]:
+    """The values that a reading's fields must have, for it to be about the same thing."""
+    if isinstance(asked, TargetProbe):
+        if asked.target:
+            return {"target": {asked.target}}
+        with suppress(RefusedError):
+            return {"target": {asked.find(scope).name}}
+        # The target has left the catalogue since.
+        return {"component": {str(scope.resource)}}
+    if any(getattr(asked, name, "") for name in _SELF_CONTAINED):
+        return {}
+    return {"component": {"", str(scope.resource)}}

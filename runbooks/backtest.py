@@ -1,0 +1,122 @@
+"""What a runbook would have made of past incidents, from their recorded evidence alone."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from django.db import models
+from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models.functions import Lower
+from django.utils.translation import gettext_lazy as _
+
+from incidents.alerts.models import Alert
+from incidents.evidence.models import Outcome
+from incidents.investigation.models import Diagnosis
+from incidents.models import Incident
+from remediation.models import Step
+from remediation.proposals import every_step
+from runbooks.schema import Definition
+from runbooks.trials import Trial, best_trial, detected, recording_for
+
+# The latest incidents, among which those with the runbook's alert names are looked for.
+MOST_SEARCHED = 2000
+# Of those, the latest are held against its matchers, and the latest that pass are replayed.
+MOST_EXAMINED = 150
+MOST_REPLAYED = 50
+
+ConfirmedCauses = Callable[[Sequence[int]], dict[int, Diagnosis]]
+
+
+class Verdict(models.TextChoices):
+    DISAGREES = "disagrees", _("Matches, but disagrees with the confirmed cause")
+    MISSED = "missed", _("Has this cause, but a check does not hold")
+    AGREES = "agrees", _("Matches, and agrees with the confirmed cause")
+    UNCONFIRMED = "unconfirmed", _("Matches; nobody confirmed a cause")
+    NOT_RECORDED = "not_recorded", _("Evidence was never recorded")
+    RULED_OUT = "ruled_out", _("Does not match")
+
+
+@dataclass(frozen=True)
+class Case:
+    trial: Trial
+    # The one that a person confirmed.
+    cause: Diagnosis | None
+    verdict: Verdict
+
+    @property
+    def incident(self) -> Incident:
+        return self.trial.incident
+
+
+@dataclass(frozen=True)
+class Backtest:
+    # One for each incident that had the runbook's alerts, latest first.
+    cases: list[Case]
+    # Older incidents were left out.
+    truncated: bool
+
+    @property
+    def counts(self) -> dict[Verdict, int]:
+        return {verdict: sum(case.verdict is verdict for case in self.cases) for verdict in Verdict}
+
+    @property
+    def matched(self) -> int:
+        return sum(case.trial.would_match for case in self.cases)
+
+
+def backtest(
+    definition: Definition, incidents: QuerySet[Incident], confirmed_causes: ConfirmedCauses
+) -> Backtest:
+    recent = list(incidents.order_by("-pk").values_list("pk", flat=True)[: MOST_SEARCHED + 1])
+    candidates = _with_its_alerts(definition, recent[:MOST_SEARCHED])
+    causes, cases, examined = confirmed_causes([each.pk for each in candidates]), [], 0
+    for incident in candidates[:MOST_EXAMINED]:
+        examined += 1
+        if alerts := detected(definition, incident):
+            cause = causes.get(incident.pk)
+            trial = best_trial(definition, incident, alerts, recording_for(incident, cause).find)
+            cases.append(Case(trial, cause, _verdict(definition, trial, cause)))
+        if len(cases) == MOST_REPLAYED:
+            break
+    return Backtest(cases, truncated=len(recent) > MOST_SEARCHED or examined < len(candidates))
+
+
+def _with_its_alerts(definition: Definition, ids: list[int]) -> list[Incident]:
+    alerts = Alert.objects.filter(incident=OuterRef("pk"))
+    if names := [name.lower() for name in definition.detect.alerts]:
+        alerts = alerts.alias(lowered=Lower("name")).filter(lowered__in=names)
+    found = Incident.objects.filter(Exists(alerts), pk__in=ids).order_by("-pk")
+    return list(found[: MOST_EXAMINED + 1])
+
+
+def _verdict(definition: Definition, trial: Trial, cause: Diagnosis | None) -> Verdict:
+    if trial.outcome == Outcome.HOLDS:
+        if cause is None:
+            return Verdict.UNCONFIRMED
+        return Verdict.AGREES if _same_cause(definition, trial, cause) else Verdict.DISAGREES
+    if trial.outcome == Outcome.UNKNOWN and any(tried.never_recorded for tried in trial.checks):
+        return Verdict.NOT_RECORDED
+    missed = cause and _same_component(trial, cause) and _same_words(definition, cause)
+    return Verdict.MISSED if missed else Verdict.RULED_OUT
+
+
+def _same_cause(definition: Definition, trial: Trial, cause: Diagnosis) -> bool:
+    """People word one fault in many ways, so the same verified cure also makes it the same."""
+    if not _same_component(trial, cause):
+        return False
+    if _same_words(definition, cause):
+        return True
+    cured = Step.objects.filter(
+        plan__diagnosis=cause, plan__execution__state="verified", started_at__isnull=False
+    )
+    if cure := set(cured.values_list("action", flat=True)):
+        return cure <= {step.action for step in every_step(definition.action)}
+    return not cause.failure_mode
+
+
+def _same_component(trial: Trial, cause: Diagnosis) -> bool:
+    return str(trial.resource).casefold() == cause.component.casefold()
+
+
+def _same_words(definition: Definition, cause: Diagnosis) -> bool:
+    ours, theirs = definition.diagnose.failure_mode, cause.failure_mode
+    return set(ours.casefold().split()) == set(theirs.casefold().split())

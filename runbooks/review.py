@@ -1,0 +1,146 @@
+"""Drafts and their review. The console, the admin and the API all come through here."""
+
+import difflib
+from collections.abc import Callable
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.utils.translation import gettext as _
+from django_fsm import can_proceed
+
+from aiops.core.errors import ConflictError, ForbiddenError, RefusedError
+from aiops.core.locks import lock_name
+from aiops.core.redaction import redact
+from aiops.core.roles import Actor, Role
+from incidents.actions import require_access
+from runbooks import versions
+from runbooks.models import RunbookVersion
+from runbooks.schema import Definition
+
+Origin, Status = RunbookVersion.Origin, RunbookVersion.Status
+
+
+def waiting() -> QuerySet[RunbookVersion]:
+    """The review queue, oldest first."""
+    drafts = RunbookVersion.objects.filter(status=Status.DRAFT)
+    return drafts.select_related("runbook", "source_incident").order_by("pk")
+
+
+@transaction.atomic
+def save_draft(
+    definition: Definition,
+    *,
+    actor: Actor,
+    note: str = "",
+    source_incident_id: int | None = None,
+    replaces: int | None = None,
+    origin: Origin = Origin.EDITOR,
+) -> RunbookVersion:
+    """Put a new version up for review. Saving the same one twice gives the same draft.
+
+    `replaces` is the id of the version that was edited. If that is an open draft, it is closed.
+    """
+    actor.require(Role.RESPONDER)
+    if source_incident_id:
+        require_access(source_incident_id, actor)
+    lock_name(versions.LOCK)
+    same = RunbookVersion.objects.filter(runbook__name=definition.name, body=definition.compact())
+    if active := same.filter(status=Status.ACTIVE).first():
+        raise ConflictError(_("Nothing differs from the active version, %s.") % active)
+    if twin := same.filter(status=Status.DRAFT).first():
+        return twin
+    edited = RunbookVersion.objects.filter(pk=replaces or 0, status__in=RunbookVersion.OPEN).first()
+    if edited and edited.runbook.name != definition.name and not _wrote(actor, edited):
+        # Under another name it is a copy, which must not close somebody else's draft.
+        edited = None
+    if edited:
+        versions.move(edited, "replace", actor, edited.review_note)
+    return versions.add_version(
+        definition,
+        actor,
+        origin=origin,
+        note=redact(note.strip()),
+        source_incident_id=source_incident_id or (edited and edited.source_incident_id),
+    )
+
+
+def approve(version_id: int, *, actor: Actor, note: str = "") -> RunbookVersion:
+    """Make a draft the active version. Plans that have been made keep the one that they have."""
+    return _review(version_id, "approve", actor, note)
+
+
+def request_changes(version_id: int, *, actor: Actor, note: str = "") -> RunbookVersion:
+    if not note.strip():
+        raise RefusedError(_("Say what should change."))
+    return _review(version_id, "request_changes", actor, note)
+
+
+def reject(version_id: int, *, actor: Actor, note: str = "") -> RunbookVersion:
+    """Its author may do so too, to withdraw it."""
+    return _review(version_id, "reject", actor, note)
+
+
+def retire(version_id: int, *, actor: Actor, note: str = "") -> RunbookVersion:
+    return _review(version_id, "retire", actor, note)
+
+
+def restore(version_id: int, *, actor: Actor, note: str = "") -> RunbookVersion:
+    """Make a version active again that once was."""
+    return _review(version_id, "restore", actor, note)
+
+
+ACTIONS: dict[str, Callable[..., RunbookVersion]] = {
+    each.__name__: each for each in (approve, request_changes, reject, retire, restore)
+}
+
+
+def actions_for(version: RunbookVersion, actor: Actor) -> list[str]:
+    """The keys of `ACTIONS` that `actor` may use on it now."""
+    possible = [name for name in ACTIONS if can_proceed(getattr(version, name))]
+    return [name for name in possible if not objection(version, name, actor)]
+
+
+def objection(version: RunbookVersion, action: str, actor: Actor) -> str:
+    """Why `actor` may not do that; empty if they may."""
+    if action == "reject" and _wrote(actor, version) and actor.can(Role.RESPONDER):
+        return ""
+    if not actor.can(Role.APPROVER):
+        return _("Reviewing a runbook needs the approver role.")
+    if actor.team_ids is not None:
+        return _("Runbooks apply to the whole site, and %s is confined to teams.") % actor.name
+    others = reviewers().exclude(pk=actor.user_id or 0)
+    if action == "approve" and _wrote(actor, version) and others.exists():
+        return _("You wrote this version, so another reviewer must approve it.")
+    return ""
+
+
+def reviewers() -> QuerySet[User]:
+    admin = Q(is_superuser=True) | Q(profile__role=Role.ADMIN)
+    approver = Q(profile__role=Role.APPROVER, profile__confined=False)
+    return User.objects.filter(admin | approver, is_active=True)
+
+
+def diff(version: RunbookVersion, base: RunbookVersion | None = None) -> list[str]:
+    """The lines of a unified diff of the YAML, from `base` or else from the active version."""
+    base = base or versions.active_version(version.runbook.name)
+    before = base.definition.as_yaml().splitlines() if base else []
+    after = version.definition.as_yaml().splitlines()
+    return list(difflib.unified_diff(before, after, str(base or ""), str(version), lineterm=""))
+
+
+@transaction.atomic
+def _review(version_id: int, action: str, actor: Actor, note: str) -> RunbookVersion:
+    lock_name(versions.LOCK)
+    version = RunbookVersion.objects.filter(pk=version_id).first()
+    if version is None:
+        raise ForbiddenError(_("Runbook version %s does not exist.") % version_id)
+    if reason := objection(version, action, actor):
+        raise ForbiddenError(reason)
+    return versions.move(version, action, actor, note)
+
+
+def _wrote(actor: Actor, version: RunbookVersion) -> bool:
+    if actor.user_id is not None and version.author_user_id is not None:
+        return actor.user_id == version.author_user_id
+    return actor.name == version.author

@@ -1,0 +1,106 @@
+"""Tries a runbook's checks on one incident. It plans nothing and moves nothing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from aiops.core.errors import RefusedError
+from aiops.core.roles import Actor, Role
+from incidents.actions import require_access
+from incidents.alerts.models import Alert
+from incidents.alerts.scope import leading_alerts
+from incidents.catalog.resource import Resource
+from incidents.evidence.checks import Check, judge
+from incidents.evidence.models import Evidence, Outcome
+from incidents.evidence.observer import Observer
+from incidents.evidence.probes.base import Scope
+from incidents.evidence.replay import Recording, never_recorded
+from incidents.investigation.models import Diagnosis
+from incidents.models import Incident
+from runbooks.matching import blamed_scope, detects
+from runbooks.schema import Definition
+
+Reader = Callable[[str, dict[str, object], Scope], Evidence | None]
+
+
+@dataclass(frozen=True)
+class TriedCheck:
+    check: Check
+    outcome: Outcome
+    explanation: str
+    evidence: Evidence | None = None
+    never_recorded: bool = False
+
+
+@dataclass(frozen=True)
+class Trial:
+    incident: Incident
+    # The alert that `detect` selects. With None, the checks were tried on the leading one.
+    alert: Alert | None
+    # What the runbook would blame.
+    resource: Resource
+    checks: list[TriedCheck] = field(default_factory=list)
+
+    @property
+    def outcome(self) -> Outcome:
+        """Of the checks together."""
+        found = {tried.outcome for tried in self.checks}
+        return next(o for o in (Outcome.FAILS, Outcome.UNKNOWN, Outcome.HOLDS) if o in found)
+
+    @property
+    def would_match(self) -> bool:
+        return self.alert is not None and self.outcome == Outcome.HOLDS
+
+
+def try_checks(
+    definition: Definition, incident_id: int, *, actor: Actor, live: bool = False
+) -> Trial:
+    """On what was recorded or, with `live`, by running the probes now, which leaves evidence."""
+    require_access(incident_id, actor, Role.RESPONDER if live else Role.VIEWER)
+    incident = Incident.objects.get(pk=incident_id)
+
+    def observe(probe: str, args: dict[str, object], scope: Scope) -> Evidence:
+        return Observer(incident_id, scope, actor.name).observe(probe, args)
+
+    latest = incident.diagnoses.order_by("pk").last()
+    read = observe if live else recording_for(incident, latest).find
+    return best_trial(definition, incident, detected(definition, incident), read)
+
+
+def recording_for(incident: Incident, cause: Diagnosis | None) -> Recording:
+    decisive = list(cause.decisive_checks.values_list("evidence", flat=True)) if cause else []
+    return Recording.of(incident.pk, prefer=decisive)
+
+
+def detected(definition: Definition, incident: Incident) -> list[Alert]:
+    return [a for a in leading_alerts(incident) if detects(definition.detect, a.name, a.labels)]
+
+
+def best_trial(
+    definition: Definition, incident: Incident, alerts: list[Alert], read: Reader
+) -> Trial:
+    """As the ladder goes: the first alert on which the checks hold, or else the likeliest."""
+    trials = []
+    for alert in alerts:
+        trials.append(_trial(definition, incident, alert, read))
+        if trials[-1].would_match:
+            return trials[-1]
+    return trials[0] if trials else _trial(definition, incident, None, read)
+
+
+def _trial(definition: Definition, incident: Incident, alert: Alert | None, read: Reader) -> Trial:
+    scope = blamed_scope(definition, incident, alert)
+    try:
+        tried = [_tried(check, scope, read) for check in definition.bound(scope).diagnose.checks]
+    except RefusedError as error:
+        tried = [TriedCheck(c, Outcome.UNKNOWN, str(error)) for c in definition.diagnose.checks]
+    return Trial(incident, alert, scope.resource, tried)
+
+
+def _tried(check: Check, scope: Scope, read: Reader) -> TriedCheck:
+    try:
+        evidence = read(check.probe, check.args, scope)
+    except RefusedError as error:
+        return TriedCheck(check, Outcome.UNKNOWN, str(error))
+    if evidence is None:
+        return TriedCheck(check, Outcome.UNKNOWN, never_recorded(), never_recorded=True)
+    return TriedCheck(check, *judge(check, evidence), evidence)
