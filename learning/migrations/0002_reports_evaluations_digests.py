@@ -10,7 +10,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
 
     dependencies = [
-        ('incidents', '0002_reports_evaluations_digests'),
+        ('incidents', '0002_language'),
         ('learning', '0001_initial'),
         ('notify', '0001_initial'),
     ]
