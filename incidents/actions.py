@@ -1,9 +1,11 @@
 """What a responder does to an incident, from the console, the API or a chat card."""
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from aiops.core import audit, clock, jobs
 from aiops.core.errors import ConflictError, ForbiddenError, RefusedError
+from aiops.core.language import recorded
 from aiops.core.roles import Actor, Role
 from incidents import lifecycle, stages
 from incidents.models import Incident
@@ -13,7 +15,10 @@ from incidents.states import WORKING, Event, Status
 def require_access(incident_id: int, actor: Actor, role: Role = Role.RESPONDER) -> None:
     actor.require(role)
     if not Incident.objects.visible_to(actor).filter(pk=incident_id).exists():
-        raise ForbiddenError(f"Incident #{incident_id} does not exist or is another team's.")
+        raise ForbiddenError(
+            _("Incident #%(incident_id)s does not exist or is another team's.")
+            % {"incident_id": incident_id}
+        )
 
 
 def lock_for(incident_id: int, actor: Actor, role: Role = Role.RESPONDER) -> Incident:
@@ -29,7 +34,11 @@ def acknowledge(incident_id: int, *, actor: Actor) -> Incident:
         incident.acknowledged_at, incident.acknowledged_by = clock.now(), actor.name
         incident.save(update_fields=["acknowledged_at", "acknowledged_by"])
         audit.record(
-            audit.Kind.RESPONSE, "acknowledged", actor, "Acknowledged", incident_id=incident_id
+            audit.Kind.RESPONSE,
+            "acknowledged",
+            actor,
+            recorded("Acknowledged"),
+            incident_id=incident_id,
         )
         jobs.enqueue(stages.ANNOUNCE, incident_id)
     return incident
@@ -43,7 +52,9 @@ def take_over(incident_id: int, *, actor: Actor, reason: str = "") -> Incident:
         return lifecycle.transition(incident_id, Event.HUMAN_TOOK_OVER, actor=actor, reason=reason)
     incident.held_by_id, incident.needs_person = actor.user_id, True
     incident.save(update_fields=["held_by", "needs_person"])
-    audit.record(audit.Kind.RESPONSE, "held", actor, "Taken over", incident_id=incident_id)
+    audit.record(
+        audit.Kind.RESPONSE, "held", actor, recorded("Taken over"), incident_id=incident_id
+    )
     return acknowledge(incident_id, actor=actor)
 
 
@@ -58,7 +69,10 @@ def resolve(incident_id: int, *, actor: Actor, conclusion: str = "") -> Incident
 @transaction.atomic
 def reopen(incident_id: int, *, actor: Actor, reason: str = "") -> Incident:
     if survivor := lock_for(incident_id, actor).merged_into_id:
-        raise ConflictError(f"Incident #{incident_id} was merged; work on #{survivor} instead.")
+        raise ConflictError(
+            _("Incident #%(incident_id)s was merged; work on #%(survivor)s instead.")
+            % {"incident_id": incident_id, "survivor": survivor}
+        )
     return lifecycle.transition(incident_id, Event.HUMAN_REOPENED, actor=actor, reason=reason)
 
 
@@ -70,5 +84,5 @@ def retry(incident_id: int, *, actor: Actor) -> Incident:
 def comment(incident_id: int, text: str, *, actor: Actor) -> None:
     require_access(incident_id, actor)
     if not text.strip():
-        raise RefusedError("The comment is empty.")
+        raise RefusedError(_("The comment is empty."))
     audit.record(audit.Kind.RESPONSE, "commented", actor, text.strip(), incident_id=incident_id)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from django.db.models import Exists, F, OuterRef, Q, Subquery, TextField
 from django.db.models.expressions import RawSQL
+from django.utils.translation import gettext as _
 
 from aiops.core.models import AuditEntry
 from incidents.models import Incident
@@ -22,7 +23,13 @@ def state_problems() -> Iterator[str]:
     for pk, status, audited in incidents.filter(
         Q(audited=None) | ~Q(audited=F("status"))
     ).values_list("pk", "status", "audited"):
-        yield f"Incident #{pk} is {status}, but the audit log says {audited or 'nothing of it'}."
+        yield _("Incident #%(incident)s is %(status)s, but the audit log says %(audited)s.") % {
+            "incident": pk,
+            "status": status,
+            "audited": audited or _("nothing of it"),
+        }
     gone = history.filter(~Exists(Incident.objects.filter(pk=OuterRef("incident_id"))))
     for incident_id in gone.values_list("incident_id", flat=True).distinct():
-        yield f"Incident #{incident_id} is in the audit log, but no longer exists."
+        yield _("Incident #%(incident)s is in the audit log, but no longer exists.") % {
+            "incident": incident_id
+        }

@@ -4,10 +4,12 @@ from datetime import datetime
 from typing import Any
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 from django_fsm import can_proceed
 
 from aiops.core import audit, clock, jobs
 from aiops.core.errors import ConflictError
+from aiops.core.language import labelled, recorded, term
 from aiops.core.redaction import redact
 from aiops.core.roles import SYSTEM, Actor
 from incidents import stages
@@ -35,12 +37,23 @@ _CHANGED_FIELDS = [
 
 class IllegalTransitionError(ConflictError):
     def __init__(self, incident: Incident, event: Event) -> None:
-        super().__init__(f"Incident #{incident.pk} is {incident.status}, where {event} is illegal.")
+        super().__init__(
+            _("Incident #%(incident)s is %(status)s, where %(event)s is illegal.")
+            % {
+                "incident": incident.pk,
+                "status": term(Status(incident.status)),
+                "event": term(event),
+            }
+        )
 
 
 class OvertakenError(IllegalTransitionError):
     def __init__(self, incident: Incident) -> None:
-        ConflictError.__init__(self, f"Incident #{incident.pk} has moved on: {incident.status}.")
+        ConflictError.__init__(
+            self,
+            _("Incident #%(incident)s has moved on: %(status)s.")
+            % {"incident": incident.pk, "status": term(Status(incident.status))},
+        )
 
 
 def lock(*incident_ids: int) -> list[Incident]:
@@ -70,7 +83,7 @@ def open_incident(
         deadline_at=now + LifecycleSettings.load().diagnosis_deadline,
         **fields,
     )
-    record_opening(incident, actor, reason or "Incident opened")
+    record_opening(incident, actor, reason or recorded("Incident opened"))
     _enqueue_follow_ups(incident, before=None, old_deadline=None)
     return incident
 
@@ -123,7 +136,7 @@ def transition(
         audit.Kind.TRANSITION,
         event,
         actor,
-        f"{event.label}: {reason}" if reason else event.label,
+        labelled(event.label, reason),
         incident_id=incident.pk,
         before=before,
         after=incident.status,
@@ -153,7 +166,9 @@ def extend_deadline(incident_id: int, until: datetime) -> None:
 def enforce_deadline(incident_id: int) -> None:
     incident = lock_one(incident_id)
     if incident.deadline_at and incident.deadline_at <= clock.now():
-        reason = f"The deadline passed in the state {incident.status}."
+        reason = recorded(
+            "The deadline passed in the state %(status)s.", status=term(Status(incident.status))
+        )
         transition(incident_id, Event.TIMED_OUT, reason=reason)
 
 

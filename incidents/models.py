@@ -4,6 +4,7 @@ from typing import Any, Self
 from django.conf import settings
 from django.db import models
 from django.db.models import Exists, OuterRef, Q
+from django.utils.translation import gettext_lazy as _
 from django_fsm import FSMField, FSMModelMixin, transition
 
 from aiops.core.models import SiteSettings
@@ -57,10 +58,10 @@ class Incident(FSMModelMixin, ResourceFields):
     """
 
     class Origin(models.TextChoices):
-        ALERT = "alert"
-        MANUAL = "manual"
-        INSPECTION = "inspection"
-        IMPORT = "import"
+        ALERT = "alert", _("Alert")
+        MANUAL = "manual", _("Manual")
+        INSPECTION = "inspection", _("Inspection")
+        IMPORT = "import", _("Import")
 
     title = models.TextField()
     description = models.TextField(blank=True)

@@ -1,17 +1,18 @@
 """The words of the lifecycle."""
 
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 
 class Status(models.TextChoices):
-    DETECTED = "detected"
-    TRIAGING = "triaging"
-    INVESTIGATING = "investigating"
-    RCA_READY = "rca_ready", "Cause found"
-    REMEDIATING = "remediating"
-    VERIFYING = "verifying"
-    ESCALATED = "escalated"
-    RESOLVED = "resolved"
+    DETECTED = "detected", _("Detected")
+    TRIAGING = "triaging", _("Triaging")
+    INVESTIGATING = "investigating", _("Investigating")
+    RCA_READY = "rca_ready", _("Cause found")
+    REMEDIATING = "remediating", _("Remediating")
+    VERIFYING = "verifying", _("Verifying")
+    ESCALATED = "escalated", _("Escalated")
+    RESOLVED = "resolved", _("Resolved")
 
 
 # The states in which it is the product's turn, and so a deadline runs.
@@ -39,37 +40,37 @@ def read_status(text: str) -> Status:
 
 
 class Event(models.TextChoices):
-    PREPROCESS_START = "preprocess_start", "Triage started"
-    PREPROCESS_DONE = "preprocess_done", "Investigation started"
-    RCA_CONFIRMED = "rca_confirmed", "Cause confirmed"
-    RCA_INSUFFICIENT = "rca_insufficient", "No cause could be confirmed"
-    NEW_ALERT_MERGED = "new_alert_merged", "A new alert restarted the investigation"
-    AUTONOMY_AUTO = "autonomy_auto", "Policy allowed the fix"
-    AUTONOMY_APPROVAL = "autonomy_approval", "Fix approved"
-    AUTONOMY_DENIED = "autonomy_denied", "Fix denied"
-    AUTONOMY_HANDOFF = "autonomy_handoff", "Handed to a person"
-    EXECUTION_DONE = "execution_done", "Fix carried out"
-    EXECUTION_FAILED = "execution_failed", "Fix failed"
-    VERIFY_PASSED = "verify_passed", "Fix verified"
-    VERIFY_FAILED = "verify_failed", "Fix not verified"
-    PULLBACK_EXHAUSTED = "pullback_exhausted", "It keeps coming back"
-    HUMAN_RESOLVED = "human_resolved", "Resolved by a person"
-    TIMED_OUT = "timed_out", "Ran out of time"
-    HUMAN_TOOK_OVER = "human_took_over", "Taken over"
-    ALERTS_CLEARED = "alerts_cleared", "Alerts cleared without a fix"
-    MERGED_AWAY = "merged_away", "Merged into another incident"
-    RCA_REJECTED = "rca_rejected", "Cause rejected"
-    PLAN_OUTDATED = "plan_outdated", "The target changed, so the plan is made again"
-    HUMAN_RETRIED = "human_retried", "Investigation asked for again"
-    HUMAN_DIAGNOSED = "human_diagnosed", "Cause named by a person"
-    HUMAN_FIXED = "human_fixed", "Fixed by a person, to be verified"
-    HUMAN_REOPENED = "human_reopened", "Reopened"
+    PREPROCESS_START = "preprocess_start", _("Triage started")
+    PREPROCESS_DONE = "preprocess_done", _("Investigation started")
+    RCA_CONFIRMED = "rca_confirmed", _("Cause confirmed")
+    RCA_INSUFFICIENT = "rca_insufficient", _("No cause could be confirmed")
+    NEW_ALERT_MERGED = "new_alert_merged", _("A new alert restarted the investigation")
+    AUTONOMY_AUTO = "autonomy_auto", _("Policy allowed the fix")
+    AUTONOMY_APPROVAL = "autonomy_approval", _("Fix approved")
+    AUTONOMY_DENIED = "autonomy_denied", _("Fix denied")
+    AUTONOMY_HANDOFF = "autonomy_handoff", _("Handed to a person")
+    EXECUTION_DONE = "execution_done", _("Fix carried out")
+    EXECUTION_FAILED = "execution_failed", _("Fix failed")
+    VERIFY_PASSED = "verify_passed", _("Fix verified")
+    VERIFY_FAILED = "verify_failed", _("Fix not verified")
+    PULLBACK_EXHAUSTED = "pullback_exhausted", _("It keeps coming back")
+    HUMAN_RESOLVED = "human_resolved", _("Resolved by a person")
+    TIMED_OUT = "timed_out", _("Ran out of time")
+    HUMAN_TOOK_OVER = "human_took_over", _("Taken over")
+    ALERTS_CLEARED = "alerts_cleared", _("Alerts cleared without a fix")
+    MERGED_AWAY = "merged_away", _("Merged into another incident")
+    RCA_REJECTED = "rca_rejected", _("Cause rejected")
+    PLAN_OUTDATED = "plan_outdated", _("The target changed, so the plan is made again")
+    HUMAN_RETRIED = "human_retried", _("Investigation asked for again")
+    HUMAN_DIAGNOSED = "human_diagnosed", _("Cause named by a person")
+    HUMAN_FIXED = "human_fixed", _("Fixed by a person, to be verified")
+    HUMAN_REOPENED = "human_reopened", _("Reopened")
 
 
 class Severity(models.TextChoices):
-    INFO = "info"
-    WARNING = "warning"
-    CRITICAL = "critical"
+    INFO = "info", _("Info")
+    WARNING = "warning", _("Warning")
+    CRITICAL = "critical", _("Critical")
 
     @property
     def rank(self) -> int:

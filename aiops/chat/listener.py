@@ -4,6 +4,7 @@ import logging
 import threading
 
 from django import db
+from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
 from aiops.chat.taps import answer_tap
@@ -14,6 +15,7 @@ from aiops.connectors.guard import guarded
 from aiops.connectors.models import Connection
 from aiops.core import clock
 from aiops.core.errors import describe
+from aiops.core.language import recorded
 from aiops.core.redaction import redact
 from incidents.notify.models import CHAT_KINDS
 
@@ -54,7 +56,7 @@ class _Line(threading.Thread):
 
     def _failed(self, problem: str) -> None:
         logger.warning("Taps from %s do not arrive. %s", self.connection, problem)
-        self._note(redact(f"Taps do not arrive. {problem}"))
+        self._note(redact(recorded("Taps do not arrive. %(problem)s", problem=problem)))
 
     def _connected(self) -> None:
         self._pause = FIRST_RETRY_SECONDS
@@ -66,7 +68,7 @@ class _Line(threading.Thread):
         except Exception:
             # One tap must not end the line, and the person must not think that it counted.
             logger.exception("A tap from %s failed.", self.connection)
-            return "That did not work. Try again, or open the incident."
+            return _("That did not work. Try again, or open the incident.")
         finally:
             db.connection.close()
 

@@ -3,11 +3,13 @@
 import time
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from aiops.connectors.cards import Tap, Verb
 from aiops.connectors.models import Connection
-from aiops.core import audit
+from aiops.core import audit, language
 from aiops.core.errors import ConflictError, ForbiddenError, RefusedError
+from aiops.core.language import recorded
 from aiops.core.roles import Actor, Role
 from aiops.pipeline.cards import offered_buttons
 from incidents import actions
@@ -23,15 +25,26 @@ _POSTING_SECONDS = 2
 
 def answer_tap(connection: Connection, tap: Tap) -> str:
     """Act on the tap if it counts, and say what became of it."""
+    language.refresh()
     message = _tapped_message(connection, tap.reference)
+    with language.in_language(message.channel.language if message else ""):
+        return _answer(connection, message, tap)
+
+
+def _answer(connection: Connection, message: Message | None, tap: Tap) -> str:
     if message is None:
-        return "This card is out of date, so nothing was changed."
+        return _("This card is out of date, so nothing was changed.")
     who = Actor(f"{tap.person} in {connection}", Role.VIEWER)
     try:
         who = _actor(connection, tap.person)
         return _act(message.incident, tap, who)
     except ForbiddenError as error:
-        summary = f"A tap on {tap.button.verb} in {connection} was refused. {error}"
+        summary = recorded(
+            "A tap on %(verb)s in %(connection)s was refused. %(error)s",
+            verb=language.term(tap.button.verb),
+            connection=connection,
+            error=error,
+        )
         audit.record(
             audit.Kind.RESPONSE, "tap_refused", who, summary, incident_id=message.incident_id
         )
@@ -56,7 +69,10 @@ def _actor(connection: Connection, person: str) -> Actor:
     known = ChatIdentity.objects.filter(connection=connection, user__is_active=True)
     if identity := known.filter(chat_user=person).first():
         return actor_for(identity.user)
-    raise ForbiddenError(f"AIOps does not know {person}. An admin can add it as a chat identity.")
+    raise ForbiddenError(
+        _("AIOps does not know %(person)s. An admin can add it as a chat identity.")
+        % {"person": person}
+    )
 
 
 def _act(incident: Incident, tap: Tap, actor: Actor) -> str:
@@ -68,23 +84,27 @@ def _act(incident: Incident, tap: Tap, actor: Actor) -> str:
     with transaction.atomic():
         _require_offered(actions.lock_for(incident.pk, actor), tap)
         if tap.button.verb is Verb.STOP:
-            actions.take_over(incident.pk, actor=actor, reason="Stopped from a chat card.")
-            return "Stopped. No further step will start, and the incident is yours."
+            actions.take_over(
+                incident.pk, actor=actor, reason=recorded("Stopped from a chat card.")
+            )
+            return _("Stopped. No further step will start, and the incident is yours.")
         actions.acknowledge(incident.pk, actor=actor)
-        return "Acknowledged."
+        return _("Acknowledged.")
 
 
 def _decide(tap: Tap, actor: Actor) -> str:
     if tap.button.verb is Verb.APPROVE:
         state = approvals.approve(tap.button.subject, actor=actor).state
         waiting = state == ApprovalRequest.State.PENDING
-        return "Your approval is recorded. It needs a second person." if waiting else "Approved."
+        return (
+            _("Your approval is recorded. It needs a second person.") if waiting else _("Approved.")
+        )
     if not tap.reason.strip():
-        raise RefusedError("Type a reason first, then tap Deny.")
+        raise RefusedError(_("Type a reason first, then tap Deny."))
     approvals.deny(tap.button.subject, actor=actor, reason=tap.reason)
-    return "Denied."
+    return _("Denied.")
 
 
 def _require_offered(incident: Incident, tap: Tap) -> None:
     if tap.button not in offered_buttons(incident):
-        raise ConflictError("That has been settled or overtaken, so nothing was changed.")
+        raise ConflictError(_("That has been settled or overtaken, so nothing was changed."))

@@ -2,6 +2,7 @@
 
 from typing import TypeVar
 
+from django.utils.translation import gettext as _
 from pydantic import AwareDatetime, BaseModel, ConfigDict, TypeAdapter, ValidationError
 from pydantic.alias_generators import to_camel
 
@@ -71,18 +72,22 @@ class Alertmanager:
         reply = self._http.request("GET", f"/api/v2/{path}")
         if reply.status != 200:
             raise ConnectorError(
-                f"{self._http.name} answered HTTP {reply.status}: {reply.text[:200]}"
+                _("%(http)s answered HTTP %(status)s: %(text)s")
+                % {"http": self._http.name, "status": reply.status, "text": reply.text[:200]}
             )
         try:
             return shape.validate_python(reply.json())
         except ValidationError as error:
             raise ConnectorError(
-                f"{self._http.name} does not answer as an Alertmanager: {describe(error)}"
+                _("%(http)s does not answer as an Alertmanager: %(error)s")
+                % {"http": self._http.name, "error": describe(error)}
             ) from None
 
 
 def _test(connection: Connection) -> str:
-    return f"It answers, and has {len(Alertmanager(connection).silences())} silences."
+    return _("It answers, and has %(count)s silences.") % {
+        "count": len(Alertmanager(connection).silences())
+    }
 
 
 KIND = ConnectionKind(HttpConfig, HttpSecrets, _test)

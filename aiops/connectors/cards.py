@@ -5,10 +5,14 @@ from dataclasses import dataclass
 from enum import StrEnum
 from itertools import accumulate
 
+from django.db.models import TextChoices
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy, gettext_noop
 from pydantic import BaseModel
 
 # Slack takes 3,000 characters in a block, and Feishu 30 KB in a card.
 SECTION_ROOM = 2800
+_SEVERITIES = (gettext_noop("info"), gettext_noop("warning"), gettext_noop("critical"))
 
 
 class Phase(StrEnum):
@@ -17,11 +21,11 @@ class Phase(StrEnum):
     CLOSED = "closed"
 
 
-class Verb(StrEnum):
-    ACKNOWLEDGE = "acknowledge"
-    APPROVE = "approve"
-    DENY = "deny"
-    STOP = "stop"
+class Verb(TextChoices):
+    ACKNOWLEDGE = "acknowledge", gettext_lazy("Acknowledge")
+    APPROVE = "approve", gettext_lazy("Approve")
+    DENY = "deny", gettext_lazy("Deny")
+    STOP = "stop", gettext_lazy("Stop")
 
 
 class Button(BaseModel):
@@ -31,7 +35,11 @@ class Button(BaseModel):
 
 
 class Card(BaseModel):
-    """Every string is plain text, and may have come from an alert or a model."""
+    """Every string is plain text, and may have come from an alert or a model.
+
+    The names of facts and sections are English, because code and webhooks read them. They are
+    translated as they are shown.
+    """
 
     title: str
     url: str
@@ -44,13 +52,23 @@ class Card(BaseModel):
     sections: list[tuple[str, str]] = []
     buttons: list[Button] = []
 
-    def summary(self) -> str:
+    def shown_fact(self, name: str) -> str:
+        value = self.facts.get(name, "")
+        return _(value) if name == "Severity" and value in _SEVERITIES else value
+
+    def shown_facts(self) -> dict[str, str]:
         # A JSON column does not keep the order of keys.
-        facts = (f"{name}: {value}" for name, value in sorted(self.facts.items()) if value)
-        return "\n".join([f"Status: {self.status}", *facts])
+        return {_(name): self.shown_fact(name) for name in sorted(self.facts) if self.facts[name]}
+
+    def shown_sections(self) -> list[tuple[str, str]]:
+        return [(_(heading), text) for heading, text in self.sections]
+
+    def summary(self) -> str:
+        facts = {_("Status"): self.status} | self.shown_facts()
+        return "\n".join(f"{name}: {value}" for name, value in facts.items())
 
     def as_text(self) -> str:
-        sections = (f"{heading}:\n{text}" for heading, text in self.sections)
+        sections = (f"{heading}:\n{text}" for heading, text in self.shown_sections())
         return "\n\n".join([self.summary(), *sections])
 
 

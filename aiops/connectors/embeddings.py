@@ -8,6 +8,7 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 import platformdirs
+from django.utils.translation import gettext as _
 from pydantic import Field, HttpUrl
 
 from aiops.connectors.errors import ConnectorError
@@ -78,11 +79,19 @@ class Embedder:
                     model=self.config.model, input=texts, encoding_format="float"
                 )
         except openai.APIStatusError as error:
-            raise ConnectorError(f"The embedding endpoint answered {error.status_code}.") from None
+            raise ConnectorError(
+                _("The embedding endpoint answered %(status_code)s.")
+                % {"status_code": error.status_code}
+            ) from None
         except (openai.OpenAIError, ValueError, AttributeError) as error:
-            raise ConnectorError(f"The embedding endpoint failed: {error}") from None
+            raise ConnectorError(
+                _("The embedding endpoint failed: %(error)s") % {"error": error}
+            ) from None
         if len(answer.data) != len(texts):
-            raise ConnectorError(f"{len(texts)} texts gave {len(answer.data)} embeddings.")
+            raise ConnectorError(
+                _("%(count)s texts gave %(other_count)s embeddings.")
+                % {"count": len(texts), "other_count": len(answer.data)}
+            )
         return [item.embedding for item in sorted(answer.data, key=lambda item: item.index)]
 
 
@@ -121,12 +130,15 @@ def _local_model(name: str) -> "TextEmbedding":
         return TextEmbedding(name, cache_dir=str(cache), threads=1)
     except Exception as error:
         # The hub client, the tokenizer and onnxruntime share no base class for their errors.
-        raise ConnectorError(f"The embedding model {name} cannot be loaded: {error}") from error
+        raise ConnectorError(
+            _("The embedding model %(name)s cannot be loaded: %(error)s")
+            % {"name": name, "error": error}
+        ) from error
 
 
 def _test(connection: Connection) -> str:
     (vector,) = _of(connection).embed(["The disk is full."])
-    return f"The model gives {len(vector)} dimensions."
+    return _("The model gives %(count)s dimensions.") % {"count": len(vector)}
 
 
 KIND = ConnectionKind(Config, Secrets, _test)

@@ -3,6 +3,7 @@
 import json
 import time
 
+from django.utils.translation import gettext as _
 from pydantic import AliasPath, BaseModel, Field, HttpUrl
 
 from aiops.connectors import feishu_cards, feishu_socket, sending
@@ -56,7 +57,7 @@ class App:
         _tokens.pop(self._login, None)
         self._token()
         self._endpoint()
-        return f"Feishu accepts the app {self._id}."
+        return _("Feishu accepts the app %(id)s.") % {"id": self._id}
 
     def post(self, chat: str, card: Card, news: str, key: str) -> str:
         body = _message(feishu_cards.render(card, news), key) | {"receive_id": chat}
@@ -104,7 +105,10 @@ class App:
             raise sending.RateLimitedError(response)
         if answer.code:
             refusal = sending.MessageGoneError if answer.code in _GONE else ConnectorError
-            raise refusal(f"Feishu refused: {answer.msg} (code {answer.code}).")
+            raise refusal(
+                _("Feishu refused: %(msg)s (code %(code)s).")
+                % {"msg": answer.msg, "code": answer.code}
+            )
         return answer
 
 

@@ -1,5 +1,7 @@
 """A card in Feishu's card JSON 2.0. Only `plain_text` is used, which has no mentions or links."""
 
+from django.utils.translation import gettext as _
+
 from aiops.connectors.cards import Button, Card, Phase, Verb, clip
 from aiops.core.types import JsonObject
 
@@ -9,11 +11,11 @@ _COLOURS = {"critical": "red", "warning": "orange"}
 
 def render(card: Card, news: str = "") -> JsonObject:
     elements = [_paragraph(card.summary())]
-    for heading, text in card.sections:
+    for heading, text in card.shown_sections():
         elements += [_paragraph(heading, text_size="notation", text_color="grey"), _paragraph(text)]
     elements += map(_control, card.buttons)
     link = {"type": "open_url", "default_url": card.url}
-    elements.append({"tag": "button", "text": _plain("Open"), "behaviors": [link]})
+    elements.append({"tag": "button", "text": _plain(_("Open")), "behaviors": [link]})
     colour = "green" if card.phase is Phase.CLOSED else _COLOURS.get(card.severity, "blue")
     header = {"title": _plain(card.title), "template": colour}
     if news:
@@ -33,7 +35,7 @@ def _card(elements: list[JsonObject]) -> JsonObject:
 def _control(button: Button) -> JsonObject:
     control = {
         "tag": "button",
-        "text": _plain(button.verb.capitalize()),
+        "text": _plain(str(button.verb.label)),
         "type": _STYLES.get(button.verb, "default"),
         "behaviors": [{"type": "callback", "value": button.model_dump(mode="json")}],
     }
@@ -44,7 +46,7 @@ def _control(button: Button) -> JsonObject:
         "tag": "form",
         "name": "denial",
         "elements": [
-            field | {"placeholder": _plain("Reason, if you deny it")},
+            field | {"placeholder": _plain(_("Reason, if you deny it"))},
             control | {"name": "deny", "form_action_type": "submit"},
         ],
     }

@@ -6,6 +6,7 @@ import time
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
+from django.utils.translation import gettext as _
 from google.protobuf import descriptor_pb2, message_factory
 from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError
@@ -83,7 +84,7 @@ def serve(url: str, ping_seconds: float, listening: Listening) -> None:
             try:
                 frame = Frame.FromString(message)
             except DecodeError:
-                raise ConnectorError("Feishu sent a frame that cannot be read.") from None
+                raise ConnectorError(_("Feishu sent a frame that cannot be read.")) from None
             if frame.method == _DATA and (event := _whole_event(frame, unfinished)):
                 frame.payload = _answer(event, listening)
                 socket.send(frame.SerializeToString())

@@ -2,6 +2,8 @@ from typing import Any
 
 import yaml
 from django import forms
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from unfold.widgets import (
     UnfoldAdminSelectWidget,
     UnfoldAdminTextareaWidget,
@@ -20,7 +22,7 @@ class _WriteOnlyTextarea(UnfoldAdminTextareaWidget):
 
 class ConnectionForm(forms.ModelForm[Connection]):
     new_secrets = forms.CharField(
-        label="Secrets",
+        label=gettext_lazy("Secrets"),
         required=False,
         widget=_WriteOnlyTextarea({"rows": 4, "autocomplete": "off", "spellcheck": "false"}),
         help_text="YAML, as `token: abc123`. They replace all stored secrets and are never shown "
@@ -44,7 +46,7 @@ class ConnectionForm(forms.ModelForm[Connection]):
             values = None
         if not isinstance(values, dict):
             raise forms.ValidationError(
-                "Write one `name: value` a line, with odd values in quotes."
+                _("Write one `name: value` a line, with odd values in quotes.")
             )
         return values
 

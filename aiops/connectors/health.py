@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
+from django.utils.translation import gettext as _
+
 from aiops.connectors import sealing
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.guard import guarded
@@ -29,7 +31,9 @@ class Health:
 def try_connection(connection: Connection) -> Health:
     sealed = connection.access == Connection.Access.WRITE and connection.encrypted_secrets
     if sealed and not sealing.can_unseal():
-        return Health(None, "Its credentials are sealed; only the remediation worker can try it.")
+        return Health(
+            None, _("Its credentials are sealed; only the remediation worker can try it.")
+        )
     with guarded(read_only=False) as guard:
         try:
             ok, message = True, connection_kind(connection.kind).test(connection)

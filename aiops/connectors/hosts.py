@@ -6,6 +6,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, TypeVar
 
+from django.utils.translation import gettext as _
 from pydantic import Field
 
 from aiops.connectors.errors import ConnectorError, UnreachableError
@@ -45,8 +46,13 @@ def on_host(connection: Connection, function: Callable[..., T], *args: Any, seco
         if "error" not in reply:
             return reply["result"]
     except (ValueError, TypeError, KeyError):
-        cause = output[-500:].strip() or f"it was cut off, or took over {seconds} s"
-        raise ConnectorError(f"{connection} gave no result: {cause}") from None
+        cause = output[-500:].strip() or _("it was cut off, or took over %(seconds)s s") % {
+            "seconds": seconds
+        }
+        raise ConnectorError(
+            _("%(connection)s gave no result: %(cause)s")
+            % {"connection": connection, "cause": cause}
+        ) from None
     raise (UnreachableError if reply["untouched"] else ConnectorError)(reply["error"])
 
 
@@ -57,4 +63,4 @@ def shown_path(encoded: str) -> str:
 
 
 def try_host(connection: Connection) -> str:
-    return f"It runs as {on_host(connection, system.identify)}."
+    return _("It runs as %(connection)s.") % {"connection": on_host(connection, system.identify)}

@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import Annotated, Any
 from urllib.parse import unquote, urlsplit
 
+from django.utils.translation import gettext as _
 from pydantic import AfterValidator, Field
 
 from aiops.connectors.errors import ConnectorError, TooSlowError, UnreachableError
@@ -25,16 +26,16 @@ MAX_REPLY_BYTES = 32 * 1024 * 1024
 def _base_url(text: str) -> str:
     url = urlsplit(text.strip())
     if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
-        raise ValueError("give an address that starts with http:// or https://")
+        raise ValueError(_("give an address that starts with http:// or https://"))
     if "@" in url.netloc or url.query or url.fragment:
-        raise ValueError("give the address without a query; credentials belong in the secrets")
+        raise ValueError(_("give the address without a query; credentials belong in the secrets"))
     return url.geturl().rstrip("/")
 
 
 def _url_path(text: str) -> str:
     path = unquote(text.partition("?")[0])
     if text and (not text.startswith("/") or ".." in path or not text.isprintable()):
-        raise ValueError("give a path that starts with / and has no '..'")
+        raise ValueError(_("give a path that starts with / and has no '..'"))
     return text
 
 
@@ -42,7 +43,7 @@ def _certificates(text: str) -> str:
     try:
         tls_context(text)
     except ssl.SSLError:
-        raise ValueError("give certificates in PEM form") from None
+        raise ValueError(_("give certificates in PEM form")) from None
     return text
 
 
@@ -77,12 +78,13 @@ class Reply:
 
     def json(self) -> Any:
         if self.cut:
-            raise ConnectorError("The answer is too large. Ask for less.")
+            raise ConnectorError(_("The answer is too large. Ask for less."))
         try:
             return json.loads(self.text)
         except ValueError:
             raise ConnectorError(
-                f"Expected JSON, got HTTP {self.status}: {self.text[:200]}"
+                _("Expected JSON, got HTTP %(status)s: %(text)s")
+                % {"status": self.status, "text": self.text[:200]}
             ) from None
 
 
@@ -138,13 +140,20 @@ class HttpClient:
                         raise httpx2.ReadTimeout("timed out")
         except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
             raise UnreachableError(
-                f"Cannot reach {self.name} at {self.config.url}: {error}"
+                _("Cannot reach %(name)s at %(url)s: %(error)s")
+                % {"name": self.name, "url": self.config.url, "error": error}
             ) from None
         except httpx2.TimeoutException:
-            raise TooSlowError(f"{self.name} did not answer within {limit:g} s.") from None
+            raise TooSlowError(
+                _("%(name)s did not answer within %(limit)g s.")
+                % {"name": self.name, "limit": limit}
+            ) from None
         except httpx2.HTTPError as error:
             cause = self._guard.scrub(str(error))
-            raise ConnectorError(f"{self.name} gave no complete answer: {cause}") from None
+            raise ConnectorError(
+                _("%(name)s gave no complete answer: %(cause)s")
+                % {"name": self.name, "cause": cause}
+            ) from None
         text = self._guard.scrub(body.decode(errors="replace"))[:max_bytes]
         return Reply(response.status_code, text, time.monotonic() - started, len(body) > max_bytes)
 
@@ -152,8 +161,10 @@ class HttpClient:
 def _test(connection: Connection) -> str:
     status = HttpClient(connection).request("HEAD", "").status
     if status == 401:
-        raise ConnectorError(f"{connection} refused the credentials (HTTP 401).")
-    return f"It answers with HTTP {status}."
+        raise ConnectorError(
+            _("%(connection)s refused the credentials (HTTP 401).") % {"connection": connection}
+        )
+    return _("It answers with HTTP %(status)s.") % {"status": status}
 
 
 KIND = ConnectionKind(HttpConfig, HttpSecrets, _test)

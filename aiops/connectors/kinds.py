@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from django.utils.translation import gettext as _
+
 from aiops.connectors.errors import ConnectorError
 from aiops.core.types import Schema
 
@@ -40,5 +42,8 @@ class ConnectionKind:
 
 def connection_kind(name: str) -> ConnectionKind:
     if name not in KIND_NAMES:
-        raise ConnectorError(f"{name!r} is not a kind of connection: {', '.join(KIND_NAMES)}")
+        raise ConnectorError(
+            _("%(name)r is not a kind of connection: %(kind_names)s")
+            % {"name": name, "kind_names": ", ".join(KIND_NAMES)}
+        )
     return import_module(f"aiops.connectors.{name}").KIND

@@ -8,6 +8,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated, Any, Self
 from urllib.parse import quote
 
+from django.utils.translation import gettext as _
 from pydantic import Field, model_validator
 
 from aiops.connectors.errors import ConnectorError, TooSlowError, UnreachableError
@@ -53,7 +54,7 @@ class KubernetesConfig(Schema):
     @model_validator(mode="after")
     def _names_one_server(self) -> Self:
         if self.in_cluster == bool(self.url):
-            raise ValueError("give either the API server's url or in_cluster: true")
+            raise ValueError(_("give either the API server's url or in_cluster: true"))
         if self.url:
             HttpConfig(url=self.url, ca_certificate=self.ca_certificate)
         return self
@@ -87,15 +88,21 @@ class Cluster:
         """Page by page. Without a namespace, those of the whole cluster."""
         params: JsonObject = {"limit": _PAGE, "labelSelector": labels, "fieldSelector": fields}
         deadline = time.monotonic() + _LIST_SECONDS
-        for _ in range(MAX_OBJECTS // _PAGE):
+        for _page in range(MAX_OBJECTS // _PAGE):
             page = self._send("GET", _path(kind, namespace), params=params).json()
             yield from (item | {"kind": kind} for item in page["items"])
             params["continue"] = page["metadata"].get("continue")
             if not params["continue"]:
                 return
             if time.monotonic() > deadline:
-                raise TooSlowError(f"{self._name} did not list its {kind}s in {_LIST_SECONDS} s.")
-        raise ConnectorError(f"{self._name} has over {MAX_OBJECTS} {kind}s. Name namespaces.")
+                raise TooSlowError(
+                    _("%(name)s did not list its %(kind)ss in %(list_seconds)s s.")
+                    % {"name": self._name, "kind": kind, "list_seconds": _LIST_SECONDS}
+                )
+        raise ConnectorError(
+            _("%(name)s has over %(max_objects)s %(kind)ss. Name namespaces.")
+            % {"name": self._name, "max_objects": MAX_OBJECTS, "kind": kind}
+        )
 
     def patch(self, kind: str, namespace: str, name: str, steps: list[JsonObject]) -> JsonObject:
         """A JSON patch: the server applies all of its steps and tests, or none."""
@@ -126,14 +133,25 @@ class Cluster:
         try:
             response = self._client.request(method, path, **content)
         except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
-            raise UnreachableError(f"Cannot reach {self._name}: {error}") from None
+            raise UnreachableError(
+                _("Cannot reach %(name)s: %(error)s") % {"name": self._name, "error": error}
+            ) from None
         except httpx2.TimeoutException:
-            raise TooSlowError(f"{self._name} did not answer in time.") from None
+            raise TooSlowError(
+                _("%(name)s did not answer in time.") % {"name": self._name}
+            ) from None
         except httpx2.HTTPError as error:
-            raise ConnectorError(f"{self._name} gave no complete answer: {error}") from None
+            raise ConnectorError(
+                _("%(name)s gave no complete answer: %(error)s")
+                % {"name": self._name, "error": error}
+            ) from None
         if not response.is_success:
             status = response.status_code
-            raise ApiError(f"{self._name} answered HTTP {status}: {_cause(response)}", status)
+            raise ApiError(
+                _("%(name)s answered HTTP %(status)s: %(response)s")
+                % {"name": self._name, "status": status, "response": _cause(response)},
+                status,
+            )
         return response
 
 
@@ -162,7 +180,9 @@ def _kubeconfig(config: KubernetesConfig, secrets: KubernetesSecrets) -> "KubeCo
         try:
             return KubeConfig.from_service_account()
         except (ConfigError, KeyError) as error:
-            raise UnreachableError(f"This is no pod with a service account: {error}") from None
+            raise UnreachableError(
+                _("This is no pod with a service account: %(error)s") % {"error": error}
+            ) from None
     authority = base64.b64encode(config.ca_certificate.encode()).decode()
     return KubeConfig.from_one(
         cluster=models.Cluster(server=config.url.strip(), certificate_auth_data=authority or None),
@@ -185,7 +205,7 @@ def _cause(response: "httpx2.Response") -> str:
 
 def _test(connection: Connection) -> str:
     with open_cluster(connection) as cluster:
-        return f"Kubernetes {cluster.version()} answers."
+        return _("Kubernetes %(cluster)s answers.") % {"cluster": cluster.version()}
 
 
 KIND = ConnectionKind(KubernetesConfig, KubernetesSecrets, _test)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, Literal
 
+from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field, HttpUrl, ValidationError
 
 from aiops.connectors.errors import ConnectorError
@@ -126,7 +127,10 @@ def endpoint(use: Tier) -> Endpoint | None:
         try:
             return Endpoint(Config.model_validate(settings | {"use": use}), secrets)
         except ValidationError as error:
-            raise ModelError(f"The {prefix}* variables are wrong: {describe(error)}.") from None
+            raise ModelError(
+                _("The %(prefix)s* variables are wrong: %(error)s.")
+                % {"prefix": prefix, "error": describe(error)}
+            ) from None
     connections = Connection.objects.filter(kind="llm")
     return next((_of(c) for c in connections if c.config.get("use", "main") == use), None)
 
@@ -150,18 +154,27 @@ def complete(to: Endpoint, body: JsonObject, seconds: float) -> Completion:
     try:
         return Completion.model_validate(asyncio.run(asyncio.wait_for(_send(to, body), seconds)))
     except TimeoutError:
-        raise ModelError(f"The model did not answer within {seconds:.0f} s.") from None
+        raise ModelError(
+            _("The model did not answer within %(seconds).0f s.") % {"seconds": seconds}
+        ) from None
     except openai.APIStatusError as error:
-        status, message = error.status_code, f"The model's server refused: {said(error)}"
+        status, message = (
+            error.status_code,
+            _("The model's server refused: %(error)s") % {"error": said(error)},
+        )
         if status in (408, 429) or status >= 500:
             raise ModelBusyError(
                 message, _seconds(error.response.headers.get("retry-after"))
             ) from None
         raise (RequestRejectedError if status in (400, 413, 422) else ModelError)(message) from None
     except (openai.APIError, httpx2.HTTPError) as error:
-        raise ModelBusyError(f"The model cannot be reached: {said(error)}") from None
+        raise ModelBusyError(
+            _("The model cannot be reached: %(error)s") % {"error": said(error)}
+        ) from None
     except (ValueError, TypeError, AttributeError, AssertionError, RecursionError):
-        raise ModelError("The server's reply is not a chat completion; check base_url.") from None
+        raise ModelError(
+            _("The server's reply is not a chat completion; check base_url.")
+        ) from None
 
 
 async def _send(to: Endpoint, body: JsonObject) -> Any:
@@ -202,7 +215,7 @@ def try_endpoint(to: Endpoint) -> str:
         if not Dialect().after(refusal).stream:
             raise
         complete(to, to.config.extra_body | body | {"stream": True}, seconds=60)
-    return f"{to.config.model} answered"
+    return _("%(model)s answered") % {"model": to.config.model}
 
 
 KIND = ConnectionKind(Config, Secrets, lambda connection: try_endpoint(_of(connection)))

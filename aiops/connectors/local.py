@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+from django.utils.translation import gettext as _
+
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.hosts import PYTHON_OPTIONS, MachineConfig, try_host
 from aiops.connectors.kinds import ConnectionKind
@@ -26,7 +28,10 @@ def run_python(connection: Connection, program: bytes, seconds: int) -> bytes:
             env={name: os.environ[name] for name in ("HOME", "LANG") if name in os.environ},
         ).stdout
     except subprocess.TimeoutExpired:
-        raise ConnectorError(f"{connection} gave no result within {seconds} s.") from None
+        raise ConnectorError(
+            _("%(connection)s gave no result within %(seconds)s s.")
+            % {"connection": connection, "seconds": seconds}
+        ) from None
 
 
 KIND = ConnectionKind(MachineConfig, Schema, try_host)

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
+from django.utils.translation import gettext as _
 from pydantic import Field
 
 from aiops.connectors.errors import ConnectorError
@@ -35,7 +36,7 @@ class Loki:
             "query_range", {"query": query, "limit": limit, "direction": direction} | span
         )
         if data["resultType"] != "streams":
-            raise ConnectorError("The query gives numbers, not log lines.")
+            raise ConnectorError(_("The query gives numbers, not log lines."))
         entries = [entry for stream in data["result"] for entry in stream["values"]]
         # Loki orders them only within each stream.
         return sorted((int(entry[0]) / 1e9, entry[1]) for entry in entries)
@@ -44,7 +45,12 @@ class Loki:
         reply = self._http.request("GET", f"/loki/api/v1/{path}", params=params)
         if reply.status != 200:
             raise ConnectorError(
-                f"{self._http.name} answered HTTP {reply.status}: {reply.text[:300].strip()}"
+                _("%(http)s answered HTTP %(status)s: %(text)s")
+                % {
+                    "http": self._http.name,
+                    "status": reply.status,
+                    "text": reply.text[:300].strip(),
+                }
             )
         return reply.json().get("data")
 
@@ -54,7 +60,9 @@ def _nanoseconds(time: datetime) -> int:
 
 
 def _test(connection: Connection) -> str:
-    return f"It answers, and has {len(Loki(connection).get('labels', {}) or [])} labels."
+    return _("It answers, and has %(count)s labels.") % {
+        "count": len(Loki(connection).get("labels", {}) or [])
+    }
 
 
 KIND = ConnectionKind(LokiConfig, HttpSecrets, _test)

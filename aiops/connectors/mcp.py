@@ -5,6 +5,7 @@ import json
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, TypeVar
 
+from django.utils.translation import gettext as _
 from pydantic import Field
 
 from aiops.connectors.errors import ConnectorError, TooSlowError
@@ -41,17 +42,20 @@ class McpServer:
     def call(self, tool: str, arguments: JsonObject) -> tuple[str, JsonObject]:
         """The tool's text, and its structured result if it has one."""
         if tool not in self.allowed:
-            raise ConnectorError(f"{self._name} allows {', '.join(self.allowed)}, not {tool!r}.")
+            raise ConnectorError(
+                _("%(name)s allows %(allowed)s, not %(tool)r.")
+                % {"name": self._name, "allowed": ", ".join(self.allowed), "tool": tool}
+            )
         result = self._run(lambda client: client.call_tool(tool, arguments))
         text = "\n".join(part.text for part in result.content if part.type == "text")
         if result.is_error:
-            raise ConnectorError(f"{tool} failed: {text}")
+            raise ConnectorError(_("%(tool)s failed: %(text)s") % {"tool": tool, "text": text})
         structured = result.structured_content
         return text or json.dumps(structured), structured if isinstance(structured, dict) else {}
 
     async def _tools(self, client: "Client") -> list[JsonObject]:
         found, cursor = [], None
-        for _ in range(_MOST_PAGES):
+        for _page in range(_MOST_PAGES):
             page = await client.list_tools(cursor=cursor)
             found += [
                 {"name": tool.name, "description": tool.description, "arguments": tool.input_schema}
@@ -91,14 +95,19 @@ class McpServer:
         try:
             return asyncio.run(session())
         except TimeoutError:
-            raise TooSlowError(f"{self._name} did not answer within {seconds:g} s.") from None
+            raise TooSlowError(
+                _("%(name)s did not answer within %(seconds)g s.")
+                % {"name": self._name, "seconds": seconds}
+            ) from None
         except Exception as error:  # noqa: BLE001 - the client's task groups wrap whatever failed
-            raise ConnectorError(f"{self._name} failed: {_first_cause(error)}") from None
+            raise ConnectorError(
+                _("%(name)s failed: %(error)s") % {"name": self._name, "error": _first_cause(error)}
+            ) from None
 
 
 async def _refuse_large(response: "httpx2.Response") -> None:
     if int(response.headers.get("Content-Length", 0)) > MAX_REPLY_BYTES:
-        raise ConnectorError("The answer is too large. Ask for less.")
+        raise ConnectorError(_("The answer is too large. Ask for less."))
 
 
 def _first_cause(error: BaseException) -> BaseException:
@@ -108,8 +117,10 @@ def _first_cause(error: BaseException) -> BaseException:
 def _test(connection: Connection) -> str:
     server = McpServer(connection)
     if missing := set(server.allowed) - {tool["name"] for tool in server.tools()}:
-        raise ConnectorError(f"It answers, but has no tool {', '.join(sorted(missing))}.")
-    return "It answers, and has every listed tool."
+        raise ConnectorError(
+            _("It answers, but has no tool %(missing)s.") % {"missing": ", ".join(sorted(missing))}
+        )
+    return _("It answers, and has every listed tool.")
 
 
 KIND = ConnectionKind(McpConfig, HttpSecrets, _test)

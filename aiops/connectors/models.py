@@ -6,6 +6,8 @@ from cryptography.fernet import InvalidToken
 from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils.crypto import constant_time_compare, salted_hmac
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from aiops.connectors import sealing
 from aiops.connectors.errors import ConnectorError
@@ -22,15 +24,17 @@ def validate_field(field: str, schema: type[Schema], values: Any) -> None:
         schema.model_validate(values)
     except pydantic.ValidationError as error:
         known = ", ".join(schema.model_fields) or "none"
-        raise ValidationError({field: f"{describe(error)} (keys: {known})"}) from None
+        raise ValidationError(
+            {field: _("%(error)s (keys: %(known)s)") % {"error": describe(error), "known": known}}
+        ) from None
 
 
 class Connection(models.Model):
     """An outside system that an admin has configured. The product talks to nothing else."""
 
     class Access(models.TextChoices):
-        READ = "read", "Read: used by probes"
-        WRITE = "write", "Write: used only by actions"
+        READ = "read", gettext_lazy("Read: used by probes")
+        WRITE = "write", gettext_lazy("Write: used only by actions")
 
     name = models.SlugField(max_length=100, unique=True)
     kind = models.CharField()
@@ -61,26 +65,34 @@ class Connection(models.Model):
         stored = Connection.objects.filter(pk=self.pk).values("kind", "access").first()
         if stored and stored != {"kind": self.kind, "access": self.access}:
             # Targets were checked against both, and the secrets are encrypted by access.
-            raise ValidationError("A connection keeps its kind and access. Add a new one instead.")
+            raise ValidationError(
+                _("A connection keeps its kind and access. Add a new one instead.")
+            )
         if self._entered_secrets is not None or not self.encrypted_secrets:
             try:
                 kind.secrets.model_validate(self._entered_secrets or {})
             except pydantic.ValidationError as error:
                 known = ", ".join(kind.secrets.model_fields) or "none"
-                raise ValidationError(f"Secrets: {describe(error)} (keys: {known})") from None
+                raise ValidationError(
+                    _("Secrets: %(error)s (keys: %(known)s)")
+                    % {"error": describe(error), "known": known}
+                ) from None
 
     def secrets(self) -> JsonObject:
         """Every client starts here, so this is where a probe is refused a write connection."""
         guard, writes = current_guard(), self.access == self.Access.WRITE
         if writes and guard.read_only:
-            raise ConnectorError(f"{self} is a write connection, which only actions may use.")
+            raise ConnectorError(
+                _("%(name)s is a write connection, which only actions may use.") % {"name": self}
+            )
         if not self.encrypted_secrets:
             return {}
         try:
             values = (sealing.unseal if writes else secrets.decrypt)(self.encrypted_secrets)
         except InvalidToken:
             raise ConnectorError(
-                f"The secrets of {self} were stored under another secret key. Enter them again."
+                _("The secrets of %(name)s were stored under another secret key. Enter them again.")
+                % {"name": self}
             ) from None
         guard.note(values)
         return values
@@ -109,5 +121,8 @@ def read_connection(kind: str, name: str = "") -> Connection:
     found = Connection.objects.filter(kind=kind, access=Connection.Access.READ).order_by("pk")
     if connection := (found.filter(name=name) if name else found).first():
         return connection
-    called = f" called {name!r}" if name else ""
-    raise ConnectorError(f"No {kind} connection{called} is configured for reading.")
+    if name:
+        problem = _("No %(kind)s connection called %(name)r is configured for reading.")
+    else:
+        problem = _("No %(kind)s connection is configured for reading.")
+    raise ConnectorError(problem % {"kind": kind, "name": name})

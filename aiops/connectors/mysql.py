@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import pymysql
+from django.utils.translation import gettext as _
 from pydantic import Field
 from pymysql.cursors import DictCursor
 
@@ -86,7 +87,7 @@ class Mysql(sql.Database):
         self._dialect = _MARIADB if "MariaDB" in self._version else _MYSQL
 
     def version(self) -> str:
-        return f"Version {self._version}"
+        return _("Version %(version)s") % {"version": self._version}
 
     def sessions(self) -> list[sql.Session]:
         rows = self._rows(
@@ -198,13 +199,19 @@ def connect(connection: Connection) -> Iterator[Mysql]:
             **_tls(config),
         )
     except (pymysql.Error, OSError) as error:
-        raise UnreachableError(f"Cannot connect to {connection}: {error.args[-1]}") from None
+        raise UnreachableError(
+            _("Cannot connect to %(connection)s: %(args)s")
+            % {"connection": connection, "args": error.args[-1]}
+        ) from None
     try:
         with closing(link):
             yield Mysql(link.cursor(DictCursor))
     except pymysql.Error as error:
         kind = sql.DeniedError if error.args[0] in _DENIED else ConnectorError
-        raise kind(f"{connection} answered: {error.args[-1]}") from None
+        raise kind(
+            _("%(connection)s answered: %(args)s")
+            % {"connection": connection, "args": error.args[-1]}
+        ) from None
 
 
 KIND = ConnectionKind(MysqlConfig, sql.SqlSecrets, sql.try_database)

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from urllib.parse import urlsplit
 
+from django.utils.translation import gettext as _
+
 from aiops.connectors.errors import ConnectorError, UnreachableError
 from aiops.connectors.http import tls_context
 from aiops.connectors.kinds import connection_kind
@@ -42,7 +44,9 @@ def address_of(connection: Connection) -> Address:
         return Address(url.hostname, url.port or (443 if url.scheme == "https" else 80), authority)
     if config.get("host") and config.get("port") and not config["host"].startswith("/"):
         return Address(config["host"], config["port"], authority)
-    raise ConnectorError(f"The connection {connection} has no network address.")
+    raise ConnectorError(
+        _("The connection %(connection)s has no network address.") % {"connection": connection}
+    )
 
 
 def resolve(address: Address) -> list[str]:
@@ -56,14 +60,20 @@ def resolve(address: Address) -> list[str]:
     except OSError as error:
         if error.errno in (socket.EAI_NONAME, socket.EAI_NODATA):
             return []
-        raise ConnectorError(f"The resolver gave no answer for {address.host}: {error!r}") from None
+        raise ConnectorError(
+            _("The resolver gave no answer for %(host)s: %(error)r")
+            % {"host": address.host, "error": error}
+        ) from None
 
 
 def connect(address: Address) -> socket.socket:
     try:
         return socket.create_connection((address.host, address.port), _SECONDS)
     except OSError as error:
-        raise UnreachableError(f"Cannot connect to {address}: {error.strerror or error}.") from None
+        raise UnreachableError(
+            _("Cannot connect to %(address)s: %(strerror)s.")
+            % {"address": address, "strerror": error.strerror or error}
+        ) from None
 
 
 def certificate(address: Address) -> Certificate:
@@ -89,4 +99,7 @@ def _handshake(address: Address, context: ssl.SSLContext) -> bytes:
     except ssl.SSLCertVerificationError:
         raise
     except OSError as error:
-        raise ConnectorError(f"{address} does not complete a TLS handshake: {error}") from None
+        raise ConnectorError(
+            _("%(address)s does not complete a TLS handshake: %(error)s")
+            % {"address": address, "error": error}
+        ) from None

@@ -8,12 +8,14 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 import psycopg
+from django.utils.translation import gettext as _
 from pydantic import Field
 
 from aiops.connectors import sql
 from aiops.connectors.errors import ConnectorError, TooSlowError, UnreachableError
 from aiops.connectors.kinds import ConnectionKind
 from aiops.connectors.models import Connection
+from aiops.core.language import recorded
 
 _SSL_MODES = {"verify": "verify-full", "unverified": "require", "none": "disable"}
 _STATEMENT = "extract(epoch FROM query_start)::text"
@@ -65,7 +67,13 @@ class Postgres(sql.Database):
         [(is_replica, streaming, paused, lag)] = self._link.execute(_REPLICATION)
         if not is_replica:
             return sql.Replication(False)
-        error = "Replay is paused." if paused else "" if streaming else "It is not streaming."
+        error = (
+            recorded("Replay is paused.")
+            if paused
+            else ""
+            if streaming
+            else recorded("It is not streaming.")
+        )
         return sql.Replication(
             True, not error, float(lag) if streaming and lag is not None else None, error
         )
@@ -78,7 +86,9 @@ class Postgres(sql.Database):
         """Without this role the views hide other users' sessions, and all would look well."""
         [(allowed,)] = self._link.execute("SELECT pg_has_role('pg_read_all_stats', 'usage')")
         if not allowed:
-            raise sql.DeniedError(f"Grant pg_read_all_stats to {self._link.info.user}.")
+            raise sql.DeniedError(
+                _("Grant pg_read_all_stats to %(user)s.") % {"user": self._link.info.user}
+            )
 
 
 def _session(
@@ -133,16 +143,26 @@ def connect(connection: Connection) -> Iterator[Postgres]:
             autocommit=True,
         )
     except psycopg.Error as error:
-        raise UnreachableError(f"Cannot connect to {connection}: {error}") from None
+        raise UnreachableError(
+            _("Cannot connect to %(connection)s: %(error)s")
+            % {"connection": connection, "error": error}
+        ) from None
     try:
         with closing(link):
             yield Postgres(link)
     except psycopg.errors.InsufficientPrivilege as error:
-        raise sql.DeniedError(f"{connection} refused: {error}") from None
+        raise sql.DeniedError(
+            _("%(connection)s refused: %(error)s") % {"connection": connection, "error": error}
+        ) from None
     except psycopg.errors.QueryCanceled:
-        raise TooSlowError(f"{connection} did not answer in {milliseconds / 1000:g} s.") from None
+        raise TooSlowError(
+            _("%(connection)s did not answer in %(milliseconds)g s.")
+            % {"connection": connection, "milliseconds": milliseconds / 1000}
+        ) from None
     except psycopg.Error as error:
-        raise ConnectorError(f"{connection} failed: {error}") from None
+        raise ConnectorError(
+            _("%(connection)s failed: %(error)s") % {"connection": connection, "error": error}
+        ) from None
 
 
 KIND = ConnectionKind(PostgresConfig, sql.SqlSecrets, sql.try_database)

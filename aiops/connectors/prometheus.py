@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from django.utils.translation import gettext as _
+
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.http import HttpClient, HttpConfig, HttpSecrets
 from aiops.connectors.kinds import ConnectionKind
@@ -45,7 +47,10 @@ class Prometheus:
         if data["resultType"] == "scalar":
             return [Sample({}, _number(data["result"][1]))]
         if data["resultType"] != "vector":
-            raise ConnectorError(f"The query gives a {data['resultType']}, not a value a series.")
+            raise ConnectorError(
+                _("The query gives a %(resulttype)s, not a value a series.")
+                % {"resulttype": data["resultType"]}
+            )
         found = data["result"]
         return [Sample(row["metric"], _number(row["value"][1])) for row in found if "value" in row]
 
@@ -83,7 +88,12 @@ class Prometheus:
         if not isinstance(answer, dict) or answer.get("status") != "success":
             cause = answer.get("error") if isinstance(answer, dict) else None
             raise ConnectorError(
-                f"{self._http.name} answered HTTP {reply.status}: {cause or reply.text[:200]}"
+                _("%(http)s answered HTTP %(status)s: %(cause)s")
+                % {
+                    "http": self._http.name,
+                    "status": reply.status,
+                    "cause": cause or reply.text[:200],
+                }
             )
         return answer.get("data")
 
@@ -99,7 +109,9 @@ def _number(text: str) -> float | None:
 
 
 def _test(connection: Connection) -> str:
-    return f"It answers queries, and has {len(Prometheus(connection).query('up'))} scrape targets."
+    return _("It answers queries, and has %(count)s scrape targets.") % {
+        "count": len(Prometheus(connection).query("up"))
+    }
 
 
 KIND = ConnectionKind(HttpConfig, HttpSecrets, _test)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import promql_parser as syntax
+from django.utils.translation import gettext as _
 
 from aiops.core.errors import RefusedError
 
@@ -37,11 +38,14 @@ class Expression:
         self._strings: list[str] = []
         bare = _STRING_OR_COMMENT.sub(self._set_aside, text)
         if len(re.findall(r"[-+*/%^(<>]|[=!]=|\b(?:and|or|unless|atan2)\b", bare)) > _MAX_PARTS:
-            raise RefusedError(f"The query has over {_MAX_PARTS} operators and brackets.")
+            raise RefusedError(
+                _("The query has over %(max_parts)s operators and brackets.")
+                % {"max_parts": _MAX_PARTS}
+            )
         try:
             self._root = syntax.parse(bare)
         except ValueError as error:
-            raise RefusedError(f"The query is not PromQL: {error}") from None
+            raise RefusedError(_("The query is not PromQL: %(error)s") % {"error": error}) from None
 
     def selectors(self) -> list[Selector]:
         """Those that read the present: one with an offset is old on purpose."""

@@ -3,6 +3,8 @@
 import json
 import re
 
+from django.utils.translation import gettext as _
+
 from aiops.core.errors import RefusedError
 
 # Comments and whole strings. What is left over can only be a string that is still open.
@@ -29,15 +31,19 @@ def in_query(text: str, before: str) -> str:
     outside, opened = closed[0], before[closed.end() :]
     if not opened or opened[0] == "#":
         if not re.fullmatch(r"[A-Za-z0-9_:.]+", text):
-            raise RefusedError(f"{text!r} can stand in a query only between quotes.")
+            raise RefusedError(
+                _("%(text)r can stand in a query only between quotes.") % {"text": text}
+            )
         return text
     if _REGEX_OPERATOR.search(outside):
         text = regex(text)
     if opened[0] == "`":
         if "`" in text:
-            raise RefusedError(f"{text!r} cannot stand between backticks; use double quotes.")
+            raise RefusedError(
+                _("%(text)r cannot stand between backticks; use double quotes.") % {"text": text}
+            )
         return text
     if (len(opened) - len(opened.rstrip("\\"))) % 2:
-        raise RefusedError("A placeholder cannot follow a backslash.")
+        raise RefusedError(_("A placeholder cannot follow a backslash."))
     escaped = string(text)[1:-1]
     return escaped if opened[0] == '"' else escaped.replace('\\"', '"').replace("'", "\\'")

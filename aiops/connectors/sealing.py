@@ -4,6 +4,7 @@ import base64
 import json
 import os
 
+from django.utils.translation import gettext as _
 from nacl.exceptions import CryptoError
 from nacl.public import PrivateKey, PublicKey, SealedBox
 
@@ -33,12 +34,15 @@ def seal(values: JsonObject) -> str:
 
 def unseal(stored: str) -> JsonObject:
     if not can_unseal():
-        raise ConnectorError(f"Only a process that has {PRIVATE_KEY} can use write credentials.")
+        raise ConnectorError(
+            _("Only a process that has %(private_key)s can use write credentials.")
+            % {"private_key": PRIVATE_KEY}
+        )
     try:
         return json.loads(SealedBox(_private_key()).decrypt(base64.b64decode(stored)))
     except CryptoError:
         raise ConnectorError(
-            "These write credentials were sealed to another key. Enter them again."
+            _("These write credentials were sealed to another key. Enter them again.")
         ) from None
 
 
@@ -51,5 +55,7 @@ def _private_key() -> PrivateKey:
 def _key_in(variable: str) -> bytes:
     text = os.environ[variable].strip().lower()
     if len(text) != 2 * PublicKey.SIZE or text.strip("0123456789abcdef"):
-        raise ConnectorError(f"{variable} is not a key; `aiops write-key` makes a pair.")
+        raise ConnectorError(
+            _("%(variable)s is not a key; `aiops write-key` makes a pair.") % {"variable": variable}
+        )
     return bytes.fromhex(text)

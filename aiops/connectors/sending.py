@@ -6,6 +6,7 @@ import logging
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from django.utils.translation import gettext as _
 from pydantic import BaseModel, ValidationError
 
 from aiops.connectors.errors import ConnectorError
@@ -30,7 +31,10 @@ class RateLimitedError(ConnectorError):
         self.seconds = (
             min(max(int(asked), 1), _LONGEST_PAUSE) if asked.isdecimal() else _USUAL_PAUSE
         )
-        super().__init__(f"{response.url.host} asks for a pause of {self.seconds} s.")
+        super().__init__(
+            _("%(host)s asks for a pause of %(seconds)s s.")
+            % {"host": response.url.host, "seconds": self.seconds}
+        )
 
 
 class MessageGoneError(ConnectorError):
@@ -43,7 +47,9 @@ def request(method: str, url: str, **options: Any) -> httpx2.Response:
     try:
         response = _client().request(method, url, **options)
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-        raise ConnectorError(f"No answer: {error} ({type(error).__name__}).") from None
+        raise ConnectorError(
+            _("No answer: %(error)s (%(name)s).") % {"error": error, "name": type(error).__name__}
+        ) from None
     if response.status_code == httpx2.codes.TOO_MANY_REQUESTS:
         raise RateLimitedError(response)
     return response
@@ -64,7 +70,8 @@ def read(response: httpx2.Response, schema: type[Reply]) -> Reply:
 
 def _refusal(response: httpx2.Response) -> ConnectorError:
     return ConnectorError(
-        f"Unexpected answer from {response.url.host}: HTTP {response.status_code}."
+        _("Unexpected answer from %(host)s: HTTP %(status_code)s.")
+        % {"host": response.url.host, "status_code": response.status_code}
     )
 
 

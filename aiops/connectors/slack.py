@@ -5,6 +5,7 @@ import logging
 from html import escape
 from typing import Any, Literal
 
+from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field, HttpUrl, Json, ValidationError
 
 from aiops.connectors import sending
@@ -85,7 +86,9 @@ class App:
 
     def check(self) -> str:
         self._socket_url()
-        return f"Slack answers for the workspace {self._call('auth.test').team}."
+        return _("Slack answers for the workspace %(team)s.") % {
+            "team": self._call("auth.test").team
+        }
 
     def post(self, chat: str, card: Card, news: str, key: str) -> str:
         text = _escaped(f"{card.title}\n{news}".strip())
@@ -148,18 +151,20 @@ class App:
         if answer.ok:
             return answer
         refusal = sending.MessageGoneError if answer.error in _GONE else ConnectorError
-        raise refusal(f"Slack refused {method}: {answer.error}.")
+        raise refusal(
+            _("Slack refused %(method)s: %(error)s.") % {"method": method, "error": answer.error}
+        )
 
 
 def _blocks(card: Card) -> list[JsonObject]:
     blocks = [{"type": "header", "text": _plain(clip(card.title, 150))}, _section(card.summary())]
-    for heading, text in card.sections:
+    for heading, text in card.shown_sections():
         blocks += [{"type": "context", "elements": [_plain(heading)]}, _section(text)]
     if any(button.verb is Verb.DENY for button in card.buttons):
         field = {"type": "plain_text_input", "action_id": "reason", "max_length": 500}
-        label = _plain("Reason, if you deny it")
+        label = _plain(_("Reason, if you deny it"))
         blocks.append({"type": "input", "block_id": "reason", "label": label, "element": field})
-    link = {"type": "button", "action_id": "open", "text": _plain("Open"), "url": card.url}
+    link = {"type": "button", "action_id": "open", "text": _plain(_("Open")), "url": card.url}
     return [*blocks, {"type": "actions", "elements": [*map(_button, card.buttons), link]}]
 
 
@@ -167,7 +172,7 @@ def _button(button: Button) -> JsonObject:
     return {
         "type": "button",
         "action_id": button.verb,
-        "text": _plain(button.verb.capitalize()),
+        "text": _plain(str(button.verb.label)),
         "value": button.model_dump_json(),
         **_STYLES.get(button.verb, {}),
     }

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from django.utils.translation import gettext as _
 from websockets.exceptions import InvalidURI, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
@@ -17,9 +18,9 @@ def open_socket(url: str) -> Iterator[ClientConnection]:
             yield socket
     except InvalidURI:
         # The address holds a ticket, so it is not repeated.
-        raise ConnectorError("The chat gave no WebSocket address.") from None
+        raise ConnectorError(_("The chat gave no WebSocket address.")) from None
     except (WebSocketException, OSError) as error:
-        raise ConnectorError(f"The WebSocket failed: {error}") from None
+        raise ConnectorError(_("The WebSocket failed: %(error)s") % {"error": error}) from None
 
 
 def receive(socket: ClientConnection) -> bytes | None:

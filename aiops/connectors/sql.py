@@ -7,6 +7,7 @@ from datetime import timedelta
 from importlib import import_module
 from typing import Literal
 
+from django.utils.translation import gettext as _
 from pydantic import Field
 
 from aiops.connectors.errors import ConnectorError
@@ -108,4 +109,7 @@ def holders(sessions: list[Session], waiters: list[Session]) -> list[Session]:
 
 def try_database(connection: Connection) -> str:
     with open_database(connection) as database:
-        return f"{database.version()} answers, and has {len(database.sessions())} busy sessions."
+        return _("%(database)s answers, and has %(count)s busy sessions.") % {
+            "database": database.version(),
+            "count": len(database.sessions()),
+        }

@@ -10,6 +10,7 @@ from itertools import pairwise
 from threading import Timer
 from typing import TYPE_CHECKING, Self
 
+from django.utils.translation import gettext as _
 from pydantic import Field, field_validator, model_validator
 
 from aiops.connectors.errors import ConnectorError, UnreachableError
@@ -51,7 +52,7 @@ class SshSecrets(Schema):
     @model_validator(mode="after")
     def _can_log_in(self) -> Self:
         if not self.private_key and not self.password:
-            raise ValueError("give a private_key or a password")
+            raise ValueError(_("give a private_key or a password"))
         return self
 
     def key(self) -> "paramiko.PKey | None":
@@ -63,7 +64,7 @@ class SshSecrets(Schema):
             with suppress(paramiko.SSHException, ValueError):
                 text = io.StringIO(self.private_key.strip() + "\n", newline=None)
                 return kind.from_private_key(text, self.passphrase or None)
-        raise ConnectorError("The private key cannot be read, or its passphrase is wrong.")
+        raise ConnectorError(_("The private key cannot be read, or its passphrase is wrong."))
 
 
 def run_python(connection: Connection, program: bytes, seconds: int) -> bytes:
@@ -93,7 +94,10 @@ def run_python(connection: Connection, program: bytes, seconds: int) -> bytes:
             finally:
                 watchdog.cancel()
         except (paramiko.SSHException, OSError, EOFError) as error:
-            raise ConnectorError(f"The connection {connection} was lost: {error!r}") from None
+            raise ConnectorError(
+                _("The connection %(connection)s was lost: %(error)r")
+                % {"connection": connection, "error": error}
+            ) from None
         return bytes(output)
 
 
@@ -119,13 +123,28 @@ def _log_in(client: "paramiko.SSHClient", connection: Connection, config: SshCon
         )
     except paramiko.BadHostKeyException as error:
         raise UnreachableError(
-            f"{config.host} shows the host key {error.key.fingerprint}, not the configured "
-            f"{key.fingerprint}. If the machine was reinstalled, update host_key in {connection}."
+            _(
+                "%(host)s shows the host key %(fingerprint)s, not the configured "
+                "%(other_fingerprint)s. If the machine was reinstalled, update host_key in "
+                "%(connection)s."
+            )
+            % {
+                "host": config.host,
+                "fingerprint": error.key.fingerprint,
+                "other_fingerprint": key.fingerprint,
+                "connection": connection,
+            }
         ) from None
     except paramiko.AuthenticationException:
-        raise UnreachableError(f"{config.host} refused the login as {config.username}.") from None
+        raise UnreachableError(
+            _("%(host)s refused the login as %(username)s.")
+            % {"host": config.host, "username": config.username}
+        ) from None
     except (paramiko.SSHException, OSError, EOFError, ConnectorError) as error:
-        raise UnreachableError(f"Cannot reach {connection} at {name}: {error}") from None
+        raise UnreachableError(
+            _("Cannot reach %(connection)s at %(name)s: %(error)s")
+            % {"connection": connection, "name": name, "error": error}
+        ) from None
 
 
 def _host_key(line: str) -> "paramiko.PKey":
@@ -135,7 +154,7 @@ def _host_key(line: str) -> "paramiko.PKey":
         if kind.startswith(("ssh-", "ecdsa-")):
             with suppress(ValueError, paramiko.SSHException, paramiko.UnknownKeyType):
                 return paramiko.PKey.from_type_string(kind, base64.b64decode(blob))
-    raise ValueError("give the host's public key, as 'ssh-ed25519 AAAA...'")
+    raise ValueError(_("give the host's public key, as 'ssh-ed25519 AAAA...'"))
 
 
 KIND = ConnectionKind(SshConfig, SshSecrets, try_host)

@@ -4,14 +4,21 @@ from datetime import datetime
 from typing import Any
 
 from django.db import models
+from django.utils.translation import gettext_noop
 
 from aiops.core import clock
+from aiops.core.language import recorded
 from aiops.core.models import AuditEntry
 from aiops.core.redaction import redact, redact_json
 from aiops.core.roles import Actor
 from aiops.core.types import JsonObject
 
 Kind = AuditEntry.Kind
+_CHANGES = {
+    "created": gettext_noop("Created %(kind)s %(name)s"),
+    "changed": gettext_noop("Changed %(kind)s %(name)s"),
+    "deleted": gettext_noop("Deleted %(kind)s %(name)s"),
+}
 
 
 def record(
@@ -60,5 +67,5 @@ def record_change(
 ) -> None:
     """Audit a configuration change between two `snapshot`s; None stands for "does not exist"."""
     event = "created" if before is None else "deleted" if after is None else "changed"
-    summary = f"{event.capitalize()} {subject._meta.verbose_name} {subject}"
+    summary = recorded(_CHANGES[event], kind=subject._meta.verbose_name, name=subject)
     record(Kind.CONFIGURATION, event, actor, summary, subject=subject, before=before, after=after)

@@ -8,6 +8,7 @@ from itertools import islice
 
 from django.db import transaction
 from django.db.models import Exists, Max, OuterRef, QuerySet
+from django.utils.translation import gettext as _
 
 from aiops.core.jobs import JobKind, Queue
 from aiops.core.locks import lock_name
@@ -41,15 +42,22 @@ def problems(known_head: str = "") -> Iterator[str]:
         entries = AuditEntry.objects.in_bulk([link.entry_id for link in batch])
         for link in batch:
             if link.position != position + 1:
-                yield f"Links {position + 1} to {link.position - 1} of the chain were removed."
+                yield _("Links %(position)s to %(other_position)s of the chain were removed.") % {
+                    "position": position + 1,
+                    "other_position": link.position - 1,
+                }
             elif link.entry_id not in entries:
-                yield f"Audit entry {link.entry_id} was removed."
+                yield _("Audit entry %(entry_id)s was removed.") % {"entry_id": link.entry_id}
             elif link.digest != _digest(key, previous, entries[link.entry_id]):
-                yield f"Audit entry {link.entry_id} was edited or moved."
+                yield _("Audit entry %(entry_id)s was edited or moved.") % {
+                    "entry_id": link.entry_id
+                }
             previous, position = link.digest, link.position
             head_seen = head_seen or str(link) == known_head
     if not head_seen:
-        yield f"The chain does not contain the head {known_head}: its tail was cut or rewritten."
+        yield _(
+            "The chain does not contain the head %(known_head)s: its tail was cut or rewritten."
+        ) % {"known_head": known_head}
 
 
 @transaction.atomic

@@ -5,6 +5,7 @@ from datetime import timedelta
 from typing import Annotated
 
 from django.utils import dateparse
+from django.utils.translation import gettext as _
 from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
 
 _UNITS = {
@@ -31,7 +32,10 @@ def parse_duration(value: object) -> timedelta:
     ):
         return iso
     if not text or _PART.sub("", text):
-        raise ValueError(f"{value!r} is not a duration; write it with a unit, as 30s, 5m or 1h30m")
+        raise ValueError(
+            _("%(value)r is not a duration; write it with a unit, as 30s, 5m or 1h30m")
+            % {"value": value}
+        )
     return sum((float(count) * _UNITS[unit] for count, unit in _PART.findall(text)), timedelta(0))
 
 

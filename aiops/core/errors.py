@@ -1,3 +1,4 @@
+from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
 
@@ -20,7 +21,7 @@ def describe(error: ValidationError, most: int = 3) -> str:
         for problem in error.errors(include_input=False, include_url=False)[:most]
     ]
     if error.error_count() > most:
-        problems.append(f"and {error.error_count() - most} more")
+        problems.append(_("and %(error)s more") % {"error": error.error_count() - most})
     return "; ".join(problems)
 
 

@@ -15,9 +15,9 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from django.apps import apps
 from django.core.exceptions import ValidationError
-from django.db.models import Model
+from django.db.models import Model, TextChoices
 from django.utils import translation
-from django.utils.functional import Promise
+from django.utils.functional import Promise, lazy
 from django.utils.translation import gettext as _
 
 LOCALE_DIR = Path(__file__).resolve().parents[1] / "locale"
@@ -62,6 +62,29 @@ def recorded(message: str, /, **values: object) -> str:
                 values[name] = str(value)
     text = _catalogue(site.language).gettext(message)
     return text % values if values else text
+
+
+def labelled(label: object, text: str) -> str:
+    """`label: text` to be stored, or the label alone."""
+    if text:
+        return recorded("%(label)s: %(text)s", label=label, text=text)
+    with in_language():
+        return str(label)
+
+
+def clauses(first: str, rest: str) -> str:
+    """A sentence to be stored: `first`, which has no full stop, and perhaps `rest`, which has."""
+    if rest:
+        return recorded("%(first)s; %(rest)s", first=first, rest=rest)
+    return recorded("%(first)s.", first=first)
+
+
+def _term(choice: TextChoices) -> str:
+    """A choice inside a sentence. English uses its value, which is the word that the API uses."""
+    return choice.value if translation.get_language() == "en" else str(choice.label)
+
+
+term = lazy(_term, str)
 
 
 def site_time(moment: datetime) -> str:

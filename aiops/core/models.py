@@ -9,6 +9,8 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models, transaction
 from django.db.models import Q
 from django.db.models.functions import Now
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from aiops.core.audit_words import words_of
 from aiops.core.language import LANGUAGES, adopt, validate_time_zone
@@ -148,18 +150,18 @@ class AuditEntry(models.Model):
     """Names are copied and ids are plain numbers, so that history outlives what it is about."""
 
     class Kind(models.TextChoices):
-        TRANSITION = "transition"
-        INTAKE = "intake"
-        INVESTIGATION = "investigation"
-        DECISION = "decision"
-        APPROVAL = "approval"
-        ACTION = "action"
-        VERIFICATION = "verification"
-        NOTIFICATION = "notification"
-        RESPONSE = "response"
-        MODEL_CALL = "model_call"
-        LOGIN = "login"
-        CONFIGURATION = "configuration"
+        TRANSITION = "transition", gettext_lazy("Transition")
+        INTAKE = "intake", gettext_lazy("Intake")
+        INVESTIGATION = "investigation", gettext_lazy("Investigation")
+        DECISION = "decision", gettext_lazy("Decision")
+        APPROVAL = "approval", gettext_lazy("Approval")
+        ACTION = "action", gettext_lazy("Action")
+        VERIFICATION = "verification", gettext_lazy("Verification")
+        NOTIFICATION = "notification", gettext_lazy("Notification")
+        RESPONSE = "response", gettext_lazy("Response")
+        MODEL_CALL = "model_call", gettext_lazy("Model Call")
+        LOGIN = "login", gettext_lazy("Login")
+        CONFIGURATION = "configuration", gettext_lazy("Configuration")
 
     at = models.DateTimeField()
     kind = models.CharField(choices=Kind)
@@ -195,7 +197,7 @@ class AuditEntry(models.Model):
         triggers = [_append_only()]
 
     def __str__(self) -> str:
-        return f"{self.event} by {self.actor}"
+        return _("%(event)s by %(actor)s") % {"event": self.event, "actor": self.actor}
 
 
 class AuditSeal(models.Model):

@@ -1,17 +1,20 @@
 from dataclasses import dataclass
 
 from django.db import models
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from aiops.core.errors import ForbiddenError
+from aiops.core.language import term
 
 
 class Role(models.TextChoices):
     """Each role can do all that the ones before it can."""
 
-    VIEWER = "viewer"
-    RESPONDER = "responder"
-    APPROVER = "approver"
-    ADMIN = "admin"
+    VIEWER = "viewer", gettext_lazy("Viewer")
+    RESPONDER = "responder", gettext_lazy("Responder")
+    APPROVER = "approver", gettext_lazy("Approver")
+    ADMIN = "admin", gettext_lazy("Admin")
 
     def includes(self, other: "Role") -> bool:
         return Role.values.index(self) >= Role.values.index(other)
@@ -32,7 +35,10 @@ class Actor:
 
     def require(self, role: Role) -> None:
         if not self.can(role):
-            raise ForbiddenError(f"This needs the {role} role; {self.name} has {self.role}.")
+            raise ForbiddenError(
+                _("This needs the %(role)s role; %(name)s has %(held)s.")
+                % {"role": term(role), "name": self.name, "held": term(self.role)}
+            )
 
 
 SYSTEM = Actor("system")

@@ -4,6 +4,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Q
 from django.db.models.functions import Now
+from django.utils.translation import gettext as _
 
 from aiops.core import audit
 from aiops.core.errors import ConflictError
@@ -34,7 +35,9 @@ def issue_token(
         },
     )
     if not created:
-        raise ConflictError(f"An API token named {name!r} exists already; choose another name.")
+        raise ConflictError(
+            _("An API token named %(name)r exists already; choose another name.") % {"name": name}
+        )
     audit.record_change(token, actor, None, audit.snapshot(token))
     return secret
 

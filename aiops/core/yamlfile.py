@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import yaml
+from django.utils.translation import gettext as _
 from pydantic import BaseModel, ValidationError
 
 from aiops.core.errors import RefusedError, cause
@@ -42,7 +43,10 @@ class _Loader(yaml.SafeLoader):
     def compose_node(self, parent: Any, index: Any) -> Any:
         self.depth += 1
         if self.depth > MAX_DEPTH:
-            raise _problem(f"nested more than {MAX_DEPTH} levels deep", self.get_mark())
+            raise _problem(
+                _("nested more than %(max_depth)s levels deep") % {"max_depth": MAX_DEPTH},
+                self.get_mark(),
+            )
         node = super().compose_node(parent, index)
         self.depth -= 1
         return node
@@ -87,13 +91,16 @@ def load(content: bytes, name: str) -> Document:
     """The one document in `content`."""
     first, *others = load_all(content, name)
     if others:
-        raise others[0].error([], "a second document starts here; the file must hold one")
+        raise others[0].error([], _("a second document starts here; the file must hold one"))
     return first
 
 
 def load_all(content: bytes, name: str) -> list[Document]:
     if len(content) > MAX_BYTES:
-        raise FileError(f"{name}:1: the file is larger than {MAX_BYTES:,} bytes")
+        raise FileError(
+            _("%(name)s:1: the file is larger than %(max_bytes)s bytes")
+            % {"name": name, "max_bytes": f"{MAX_BYTES:,}"}
+        )
     documents = []
     try:
         loader = _Loader(content)
@@ -108,9 +115,12 @@ def load_all(content: bytes, name: str) -> list[Document]:
         raise FileError(f"{name}:{line}: {error.problem}") from None
     except yaml.reader.ReaderError as error:
         line = content[: error.position].count(b"\n") + 1
-        raise FileError(f"{name}:{line}: not UTF-8 text ({error.reason})") from None
+        raise FileError(
+            _("%(name)s:%(line)s: not UTF-8 text (%(reason)s)")
+            % {"name": name, "line": line, "reason": error.reason}
+        ) from None
     if not documents:
-        raise FileError(f"{name}:1: the file is empty")
+        raise FileError(_("%(name)s:1: the file is empty") % {"name": name})
     return documents
 
 
@@ -124,17 +134,19 @@ def _check_tree(root: yaml.Node) -> None:
         node, depth = pending.pop()
         count += 1
         if count > MAX_NODES or depth > MAX_DEPTH:
-            limits = f"{MAX_NODES:,} values or {MAX_DEPTH} levels"
-            raise _problem(f"over {limits}, with aliases expanded", node.start_mark)
+            problem = _("over %(values)s values or %(levels)s levels, with aliases expanded")
+            raise _problem(
+                problem % {"values": f"{MAX_NODES:,}", "levels": MAX_DEPTH}, node.start_mark
+            )
         if isinstance(node, yaml.SequenceNode):
             pending.extend((item, depth + 1) for item in node.value)
         elif isinstance(node, yaml.MappingNode):
             seen = set()
             for key, value in node.value:
                 if not isinstance(key, yaml.ScalarNode):
-                    raise _problem("a key must be plain text; quote the value", key.start_mark)
+                    raise _problem(_("a key must be plain text; quote the value"), key.start_mark)
                 if key.value in seen:
-                    raise _problem(f"{key.value} is given twice", key.start_mark)
+                    raise _problem(_("%(key)s is given twice") % {"key": key.value}, key.start_mark)
                 seen.add(key.value)
                 pending.append((value, depth + 1))
 
@@ -145,7 +157,7 @@ def _problem(message: str, mark: Any) -> yaml.MarkedYAMLError:
 
 def _reworded(problem: Any) -> str:
     return {
-        "extra_forbidden": "not a known key",
-        "missing": "required, but missing",
-        "model_type": "expected keys and values here",
+        "extra_forbidden": _("not a known key"),
+        "missing": _("required, but missing"),
+        "model_type": _("expected keys and values here"),
     }.get(problem["type"], cause(problem["msg"]))

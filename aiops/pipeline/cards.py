@@ -3,8 +3,11 @@
 from collections.abc import Iterable
 
 from django.conf import settings
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy, gettext_noop
 
 from aiops.connectors.cards import SECTION_ROOM, Button, Card, Phase, Verb, clip
+from aiops.core.language import in_language, recorded, site_time, term
 from aiops.core.redaction import redact
 from incidents.context import IncidentContext
 from incidents.facts import store
@@ -16,11 +19,14 @@ from incidents.models import Incident
 from incidents.notify import known_issues
 from incidents.notify.announcing import acknowledgement_round, last_step
 from incidents.states import WORKING, Status
+from remediation.actions.base import Risk
 from remediation.approvals import pending_request
 from remediation.models import Execution, Plan, Step
 
 _SEEKING = (Status.DETECTED, Status.TRIAGING, Status.INVESTIGATING)
-_TOO_LONG = "The change is too long for a card. Open the incident to read and approve it."
+_TOO_LONG = gettext_lazy(
+    "The change is too long for a card. Open the incident to read and approve it."
+)
 _FEW = 5
 
 
@@ -34,14 +40,14 @@ def draw_card(incident: Incident) -> Card:
     known = known_issues.active_issue(incident.pk)
     # Eight sections at their longest still fit the smallest limit on a card.
     sections = {
-        "Waiting for": _waiting_for(incident),
-        "Known issue": known_issues.describe(known) if known else "",
-        "Impact": _impact(incident),
-        "Cause": _cause(incident, diagnosis),
-        "Evidence": _evidence(diagnosis) if diagnosis else "",
-        "Change": change,
-        "Undo": undo,
-        "Outcome": _outcome(plan) if plan else "",
+        gettext_noop("Waiting for"): _waiting_for(incident),
+        gettext_noop("Known issue"): known_issues.describe(known) if known else "",
+        gettext_noop("Impact"): _impact(incident),
+        gettext_noop("Cause"): _cause(incident, diagnosis),
+        gettext_noop("Evidence"): _evidence(diagnosis) if diagnosis else "",
+        gettext_noop("Change"): change,
+        gettext_noop("Undo"): undo,
+        gettext_noop("Outcome"): _outcome(plan) if plan else "",
     }
     return Card(
         title=_fit(" ".join(str(incident).split()), 400),
@@ -77,12 +83,15 @@ def _phase(incident: Incident) -> Phase:
 
 def _status(incident: Incident) -> str:
     if incident.merged_into_id:
-        return f"Merged into #{incident.merged_into_id}"
+        return _("Merged into #%(incident)s") % {"incident": incident.merged_into_id}
     status = str(Status(incident.status).label)
     if incident.acknowledged_by:
-        status += f", acknowledged by {incident.acknowledged_by}"
+        status = _("%(status)s, acknowledged by %(name)s") % {
+            "status": status,
+            "name": incident.acknowledged_by,
+        }
     if incident.status not in WORKING and incident.last_event:
-        status += f". {last_step(incident)}"
+        status = _("%(first)s. %(rest)s") % {"first": status, "rest": last_step(incident)}
     return status
 
 
@@ -96,7 +105,8 @@ def _facts(incident: Incident, state: State, diagnosis: Diagnosis | None) -> dic
         fact = state.facts[field]
         if fact.standing is Standing.KNOWN and (diagnosis or fact.by_person):
             values[field] = fact.value
-    return {str(field.label): value for field, value in values.items() if value}
+    with in_language("en"):
+        return {str(field.label): value for field, value in values.items() if value}
 
 
 def _standing_diagnosis(incident: Incident, state: State) -> Diagnosis | None:
@@ -110,33 +120,48 @@ def _standing_diagnosis(incident: Incident, state: State) -> Diagnosis | None:
 
 def _waiting_for(incident: Incident) -> str:
     if question := waiting_question(incident.pk):
-        return f"An answer, in the console, to: {question.text}"
+        return _("An answer, in the console, to: %(question)s") % {"question": question.text}
     if (request := pending_request(incident.pk)) is None:
         return ""
-    lines = [f"Approval, until {request.expires_at:%Y-%m-%d %H:%M} UTC. Risk: {request.plan.risk}."]
+    terms = {"until": site_time(request.expires_at), "risk": term(Risk(request.plan.risk))}
+    lines = [_("Approval, until %(until)s. Risk: %(risk)s.") % terms]
     if request.people_needed > 1:
-        given = ", ".join(map(str, request.approvals.all())) or "nobody"
-        lines.append(f"It needs {request.people_needed} people. So far: {given}.")
-    return "\n".join(lines if _fits_on_a_card(request.plan) else [*lines, _TOO_LONG])
+        given = ", ".join(map(str, request.approvals.all())) or _("nobody")
+        lines.append(
+            _("It needs %(count)s people. So far: %(names)s.")
+            % {"count": request.people_needed, "names": given}
+        )
+    return "\n".join(lines if _fits_on_a_card(request.plan) else [*lines, str(_TOO_LONG)])
 
 
 def _impact(incident: Incident) -> str:
     context = IncidentContext.model_validate(incident.context)
-    lines = [f"{incident.impact:.2f} on a scale to 1.", *context.impact_reasons[:_FEW]]
+    lines = [
+        _("%(impact).2f on a scale to 1.") % {"impact": incident.impact},
+        *context.impact_reasons[:_FEW],
+    ]
     if context.alert_count:
-        lines.append(f"Alerts firing: {context.firing_count} of {context.alert_count}.")
+        lines.append(
+            _("Alerts firing: %(firing_count)s of %(alert_count)s.")
+            % {"firing_count": context.firing_count, "alert_count": context.alert_count}
+        )
     return "\n".join([*lines, incident.description]).strip()
 
 
 def _cause(incident: Incident, diagnosis: Diagnosis | None) -> str:
     if diagnosis:
-        standing = "Confirmed" if diagnosis.confirmed else "Not confirmed"
-        how = f"confidence {diagnosis.confidence:.2f}, {diagnosis.get_source_display().lower()}"
-        return f"{standing} ({how}): {diagnosis.summary}"
+        return _("%(standing)s (confidence %(confidence).2f, %(source)s): %(summary)s") % {
+            "standing": _("Confirmed") if diagnosis.confirmed else _("Not confirmed"),
+            "confidence": diagnosis.confidence,
+            "source": diagnosis.get_source_display().lower(),
+            "summary": diagnosis.summary,
+        }
     suspects = IncidentContext.model_validate(incident.context).candidates[:3]
     if not suspects or incident.status == Status.RESOLVED:
         return ""
-    return "Not known. Suspects:\n" + _bullets(f"{s.name}: {' '.join(s.reasons)}" for s in suspects)
+    return _("Not known. Suspects:\n") + _bullets(
+        f"{s.name}: {' '.join(s.reasons)}" for s in suspects
+    )
 
 
 def _evidence(diagnosis: Diagnosis) -> str:
@@ -147,13 +172,27 @@ def _evidence(diagnosis: Diagnosis) -> str:
 def _change_and_undo(plan: Plan) -> tuple[str, str]:
     steps = list(plan.steps.all())
     undo = "\n".join(f"{step.position}. {step.undo_note}" for step in steps)
-    return "\n".join(map(_step, steps)), undo
+    # Whether a plan fits, and so can be approved, must not depend on the channel.
+    with in_language():
+        return "\n".join(map(_step, steps)), undo
 
 
 def _step(step: Step) -> str:
     progress = "" if step.state == Step.State.PLANNED else f" [{step.get_state_display()}]"
-    details = _bullets([*(f"Warning: {warning}" for warning in step.warnings), *step.items])
-    return f"{step.position}. On {step.target_name}: {step.change}{progress}\n{details}".strip()
+    details = _bullets(
+        [
+            *(recorded("Warning: %(warning)s", warning=warning) for warning in step.warnings),
+            *step.items,
+        ]
+    )
+    return recorded(
+        "%(position)s. On %(target_name)s: %(change)s%(progress)s\n%(details)s",
+        position=step.position,
+        target_name=step.target_name,
+        change=step.change,
+        progress=progress,
+        details=details,
+    ).strip()
 
 
 def _fits_on_a_card(plan: Plan) -> bool:

@@ -76,12 +76,16 @@ def _state_cause(
         facts,
         {field: redact(value) for field, value in cause.items() if value},
         source=Source.PERSON if by_person else Source.INVESTIGATION,
-        author=finding.reference or finding.source.label,
+        author=finding.reference or str(finding.source.label),
         explicit=confirmed,
         evidence=tuple(result.evidence_id for result in finding.checks),
     )
     # Nobody said that the change is to blame; it only came first.
-    inferred = {"source": Source.INVESTIGATION, "explicit": False, "author": "recent changes"}
+    inferred = {
+        "source": Source.INVESTIGATION,
+        "explicit": False,
+        "author": "recent changes",
+    }
     return store.commit(
         facts,
         [e.model_copy(update=inferred) if e.field == Field.SUSPECTED_CHANGE else e for e in events],

@@ -8,6 +8,7 @@ from django.db import transaction
 
 from aiops.core import jobs
 from aiops.core.jobs import JobKind
+from aiops.core.language import recorded
 from aiops.pipeline.diagnoses import TIER_OF, store_diagnosis
 from aiops.pipeline.registry import Handler
 from aiops.pipeline.standards import CONFIRM_THRESHOLD, Standard
@@ -72,7 +73,14 @@ class _Ladder:
         )
         if finding is None or finding.confidence >= CONFIRM_THRESHOLD:
             return finding
-        reading = [f"Worth reading: {passage.title} ({passage.citation})" for passage in passages]
+        reading = [
+            recorded(
+                "Worth reading: %(title)s (%(citation)s)",
+                title=passage.title,
+                citation=passage.citation,
+            )
+            for passage in passages
+        ]
         return replace(finding, reasons=[*finding.reasons, *reading])
 
     def _conclude_deep(self, finding: Finding, earlier: Sequence[Finding]) -> None:
@@ -86,7 +94,12 @@ class _Ladder:
             self._conclude(doubted, self.standard.objection(best), tier=3)
         else:
             tried = [
-                f"Not confirmed, from {e.reference}: {' '.join(e.reasons[1:])}" for e in earlier
+                recorded(
+                    "Not confirmed, from %(reference)s: %(reasons)s",
+                    reference=e.reference,
+                    reasons=" ".join(e.reasons[1:]),
+                )
+                for e in earlier
             ]
             self._conclude(replace(finding, reasons=[*finding.reasons, *tried]), objection, tier=3)
 

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 from django.db import transaction
 from django.db.models import QuerySet
+from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
 from aiops.core import audit, jobs
 from aiops.core.errors import ConflictError, RefusedError, describe
+from aiops.core.language import recorded, term
 from aiops.core.roles import Actor
 from aiops.core.types import JsonObject
 from aiops.pipeline.diagnoses import store_diagnosis
@@ -17,7 +19,7 @@ from incidents.alerts.scope import scope_for
 from incidents.catalog.models import Host
 from incidents.catalog.resource import Resource
 from incidents.evidence.checks import Check, record_check
-from incidents.evidence.models import CheckResult, Evidence
+from incidents.evidence.models import CheckResult, Evidence, Outcome
 from incidents.evidence.observer import Observer
 from incidents.investigation.confidence import confidence
 from incidents.investigation.findings import Finding
@@ -32,7 +34,7 @@ def run_probe(incident_id: int, probe: str, args: JsonObject, *, actor: Actor) -
     require_access(incident_id, actor)
     scope = scope_for(Incident.objects.get(pk=incident_id))
     evidence = Observer(incident_id, scope, actor.name).observe(probe, args)
-    _audit(incident_id, "probe_run", actor, f"Ran {evidence}")
+    _audit(incident_id, "probe_run", actor, recorded("Ran %(evidence)s", evidence=evidence))
     return evidence
 
 
@@ -51,7 +53,10 @@ def pin_check(
     require_access(incident_id, actor)
     evidence = Evidence.objects.filter(pk=evidence_id, incident=incident_id).first()
     if evidence is None:
-        raise RefusedError(f"Incident #{incident_id} has no evidence {evidence_id}.")
+        raise RefusedError(
+            _("Incident #%(incident_id)s has no evidence %(evidence_id)s.")
+            % {"incident_id": incident_id, "evidence_id": evidence_id}
+        )
     comparison = {"name": name, "field": field, "op": op, "value": value}
     try:
         check = Check.model_validate({"probe": evidence.probe, "args": evidence.args} | comparison)
@@ -60,7 +65,16 @@ def pin_check(
     result = record_check(check, evidence)
     result.pinned_by = actor.name
     result.save(update_fields=["pinned_by"])
-    _audit(incident_id, "check_pinned", actor, f"Pinned the check {check}, which {result.outcome}")
+    _audit(
+        incident_id,
+        "check_pinned",
+        actor,
+        recorded(
+            "Pinned the check %(check)s, which %(outcome)s",
+            check=check,
+            outcome=term(Outcome(result.outcome)),
+        ),
+    )
     return result
 
 
@@ -68,7 +82,7 @@ def pin_check(
 def unpin_check(incident_id: int, check_id: int, *, actor: Actor) -> None:
     require_access(incident_id, actor)
     if _pinned(incident_id).filter(pk=check_id).update(pinned_by=""):
-        _audit(incident_id, "check_unpinned", actor, "Unpinned a check")
+        _audit(incident_id, "check_unpinned", actor, recorded("Unpinned a check"))
 
 
 @transaction.atomic
@@ -87,9 +101,12 @@ def diagnose(
     if incident.status not in (
         (Status.ESCALATED,) if steps else (Status.ESCALATED, Status.RESOLVED)
     ):
-        raise ConflictError(f"Incident #{incident_id} is {incident.status}; take it over first.")
+        raise ConflictError(
+            _("Incident #%(incident_id)s is %(status)s; take it over first.")
+            % {"incident_id": incident_id, "status": term(Status(incident.status))}
+        )
     if not summary.strip():
-        raise RefusedError("Say what the cause is.")
+        raise RefusedError(_("Say what the cause is."))
     scope, checks = scope_for(incident), list(_pinned(incident_id).select_related("evidence"))
     resource = _resource_named(component.strip(), scope.resource)
     computed = confidence(checks, str(resource), reviewed=True)
@@ -99,7 +116,7 @@ def diagnose(
         confidence=computed.value,
         resource=resource,
         failure_mode=failure_mode.strip(),
-        reasons=[f"Named by {actor.name}.", *computed.reasons],
+        reasons=[recorded("Named by %(actor)s.", actor=actor.name), *computed.reasons],
         checks=checks,
         labels=scope.labels,
         proposal=_proposal(steps, verify),
@@ -114,14 +131,20 @@ def adopt_diagnosis(incident_id: int, diagnosis_id: int, *, actor: Actor) -> Dia
     incident = lock_for(incident_id, actor)
     found = incident.diagnoses.filter(pk=diagnosis_id).first()
     if not (found and found.proposal):
-        raise RefusedError("That diagnosis proposes no fix.")
+        raise RefusedError(_("That diagnosis proposes no fix."))
     finding = Finding(
         source=Diagnosis.Source.PERSON,
         summary=found.summary,
         confidence=found.confidence,
         resource=found.resource,
         failure_mode=found.failure_mode,
-        reasons=[f"Adopted by {actor.name}, from {found.reference}."],
+        reasons=[
+            recorded(
+                "Adopted by %(actor)s, from %(reference)s.",
+                actor=actor.name,
+                reference=found.reference,
+            )
+        ],
         checks=list(found.decisive_checks.all()),
         labels=found.labels,
         proposal=found.proposal | {"trusted": False},
@@ -138,7 +161,12 @@ def _declare(incident: Incident, finding: Finding, actor: Actor) -> Diagnosis:
             incident.pk, event, actor=actor, reason=finding.summary, diagnosis=diagnosis.pk
         )
     else:
-        _audit(incident.pk, "cause_named", actor, f"Named the cause: {finding.summary}")
+        _audit(
+            incident.pk,
+            "cause_named",
+            actor,
+            recorded("Named the cause: %(summary)s", summary=finding.summary),
+        )
         jobs.enqueue(stages.ANNOUNCE, incident.pk)
         jobs.enqueue(stages.LEARN, incident.pk)
     return diagnosis

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from aiops.core.language import recorded
 from aiops.pipeline.diagnoses import TIER_OF
 from incidents.facts.fold import Standing, State
 from incidents.facts.rules import Field
@@ -45,23 +46,38 @@ class Standard:
             return ""
         cause = str(finding.resource), finding.failure_mode
         if any((old.component, old.failure_mode) == cause for old in self.rejected):
-            return "A person rejected this cause."
+            return recorded("A person rejected this cause.")
         for field, value in zip((Field.COMPONENT, Field.FAILURE_MODE), cause, strict=True):
             fact, label = self.facts.facts[field], field.label.lower()
             stated = fact.by_person and fact.standing is Standing.KNOWN
             if stated and fact.value.casefold() != value.casefold():
-                return f"A person said that the {label} is {fact.value}."
+                return recorded(
+                    "A person said that the %(label)s is %(fact)s.", label=label, fact=fact.value
+                )
             if not stated and value in fact.withdrawn:
-                return f"A person withdrew {value} as the {label}."
+                return recorded(
+                    "A person withdrew %(value)s as the %(label)s.", value=value, label=label
+                )
         return ""
 
     def _doubt(self, finding: Finding) -> str:
         if finding.confidence < CONFIRM_THRESHOLD:
-            return f"Confidence {finding.confidence:.2f} is under {CONFIRM_THRESHOLD:.2f}."
+            return recorded(
+                "Confidence %(confidence).2f is under %(confirm_threshold).2f.",
+                confidence=finding.confidence,
+                confirm_threshold=CONFIRM_THRESHOLD,
+            )
         if TIER_OF[finding.source] == 3:
             return ""
         if self.impact >= EXTREME_IMPACT:
-            return f"At impact {self.impact:.2f}, the agent or a person must confirm the cause."
+            return recorded(
+                "At impact %(impact).2f, the agent or a person must confirm the cause.",
+                impact=self.impact,
+            )
         if finding.confidence < (needed := cheap_tier_threshold(self.impact)):
-            return f"At impact {self.impact:.2f}, the confidence must reach {needed:.2f}."
+            return recorded(
+                "At impact %(impact).2f, the confidence must reach %(needed).2f.",
+                impact=self.impact,
+                needed=needed,
+            )
         return ""

@@ -1,6 +1,7 @@
 from django.apps import AppConfig
+from django.utils.translation import gettext_lazy as _
 
 
 class AlertsConfig(AppConfig):
     name = "incidents.alerts"
-    verbose_name = "Alerts"
+    verbose_name = _("Alerts")

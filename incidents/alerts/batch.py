@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
 from aiops.core import clock
+from aiops.core.language import recorded
 from aiops.core.roles import SYSTEM, Actor
 from incidents import lifecycle
 from incidents.alerts import clues, consequences, episodes, heartbeats, progress, regrouping, store
@@ -76,7 +77,9 @@ class Batch:
         events = consequences.noteworthy(changed, differences)
         consequences.record(events, self.actor, self.now)
         for pk in sorted(outcome.relapsed):
-            incidents[pk] = progress.relapse(incidents[pk], "It was resolved, and an alert fires.")
+            incidents[pk] = progress.relapse(
+                incidents[pk], recorded("It was resolved, and an alert fires.")
+            )
         consequences.count(events, differences, outcome.with_news, self.now)
         # A merger of two that were yet to be opened has left nothing to move.
         merged = {gone: merger for gone, merger in outcome.merged.items() if gone > 0}
@@ -132,7 +135,9 @@ class Batch:
             incident = lifecycle.open_incident(
                 alert.name if source.built_in else title_of(alert.name, alert.subject),
                 actor=self.actor,
-                reason=f"Opened by {alert.name}, from {source}",
+                reason=recorded(
+                    "Opened by %(alert)s, from %(source)s", alert=alert.name, source=source
+                ),
                 origin=origin,
                 description=episode.annotations.get("description", ""),
                 previous_id=outcome.opened[alert.incident_id],

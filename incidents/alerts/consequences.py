@@ -7,10 +7,11 @@ from datetime import datetime, timedelta
 from django.db import connection
 
 from aiops.core import audit, jobs
+from aiops.core.language import recorded, term
 from aiops.core.roles import Actor
 from incidents import stages
 from incidents.alerts.episodes import FIRING, Episode
-from incidents.alerts.models import IncidentTriage
+from incidents.alerts.models import AlertStatus, IncidentTriage
 from incidents.alerts.models.alerts import FLAPPING_AFTER
 from incidents.alerts.store import Differences, as_json
 from incidents.models import Incident
@@ -70,8 +71,7 @@ def record(events: ByIncident, actor: Actor, now: datetime) -> None:
     for pk, episodes in events.items():
         names: dict[str, Counter[str]] = defaultdict(Counter)
         for episode in episodes:
-            verb = f"now {episode.severity}" if episode.worsened else episode.status
-            names[verb][episode.name] += 1
+            names[episode.severity if episode.worsened else episode.status][episode.name] += 1
         if summary := " ".join(_sentence(*pair) for pair in names.items()):
             audit.record(
                 audit.Kind.INTAKE, "alerts_changed", actor, summary, incident_id=pk, at=now
@@ -99,7 +99,20 @@ def ask_to_advance(incident_ids: Collection[int], now: datetime) -> None:
     jobs.enqueue_all(stages.TRIAGE.job(pk, due_at(size)) for pk, size in sizes)
 
 
-def _sentence(verb: str, names: Counter[str]) -> str:
+def _sentence(became: str, names: Counter[str]) -> str:
+    """`became` is a status or, for alerts that got worse, a severity."""
     shown = [name if times == 1 else f"{name} ({times})" for name, times in names.most_common(3)]
-    more = f" and {len(names) - len(shown)} more" if len(names) > len(shown) else ""
-    return f"{verb.capitalize()}: {', '.join(shown)}{more}."
+    more = (
+        recorded(" and %(count)s more", count=len(names) - len(shown))
+        if len(names) > len(shown)
+        else ""
+    )
+    if became in Severity.values:
+        return recorded(
+            "Now %(severity)s: %(alerts)s.",
+            severity=term(Severity(became)),
+            alerts=", ".join(shown) + more,
+        )
+    return recorded(
+        "%(status)s: %(alerts)s.", status=AlertStatus(became).label, alerts=", ".join(shown) + more
+    )

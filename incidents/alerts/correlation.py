@@ -10,12 +10,17 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from django.utils.translation import gettext_noop
+
+from aiops.core.language import recorded
 from incidents.alerts.models import TriageSettings
 from incidents.alerts.subjects import Subject
 from incidents.catalog.topology import Topology
 
 # This many services that alert on one Kubernetes node put the node under suspicion.
 CROWD = 5
+_CALLS = gettext_noop("%(service)s calls %(other)s, which is alerting too.")
+_IS_CALLED = gettext_noop("%(service)s is called by %(other)s, which is alerting too.")
 _LONG_AGO = timedelta(days=1)
 
 
@@ -135,7 +140,10 @@ class Correlator:
                 last = max((mark.incident_id for mark in marks), default=None)
                 if last and self.incidents[last].resolved_at:
                     alert.earlier_incident_id = last
-                    alert.reason = f"It fired here for another pod of {alert.subject.service}."
+                    alert.reason = recorded(
+                        "It fired here for another pod of %(service)s.",
+                        service=alert.subject.service,
+                    )
 
     def correlate(self, alerts: list[Newcomer]) -> Outcome:
         # Relapses go first, so that what comes with them finds their incident open.
@@ -159,7 +167,7 @@ class Correlator:
 
     def _returns(self, alert: Newcomer) -> bool:
         """Same identity: it goes back to its incident, unless that ended too long ago."""
-        reason = alert.reason or "It has fired in this incident before."
+        reason = alert.reason or recorded("It has fired in this incident before.")
         if alert.earlier_incident_id is None:
             return False
         incident_id = self._survivor(alert.earlier_incident_id)
@@ -181,38 +189,46 @@ class Correlator:
         service, machine, _ = alert.subject
         if alert.group:
             for found in self._find(alert, "group", f"{alert.source_id}:{alert.group}"):
-                yield found, "Its sender put it in the same group."
+                yield found, recorded("Its sender put it in the same group.")
         for found in self._find(alert, "service", service):
-            yield found, f"It is about the same service, {service}."
+            yield found, recorded("It is about the same service, %(service)s.", service=service)
         yield from self._failed_machines(alert)
         for found in self._find(alert, "machine", machine):
-            yield found, f"It is on the same machine, {machine}."
+            yield found, recorded("It is on the same machine, %(machine)s.", machine=machine)
         if not service:
             for found in self._find(alert, "on", machine):
-                yield found, f"It is about {machine}, where this incident's alerts are."
+                yield (
+                    found,
+                    recorded(
+                        "It is about %(machine)s, where this incident's alerts are.",
+                        machine=machine,
+                    ),
+                )
         yield from self._neighbours(alert)
 
     def _neighbours(self, alert: Newcomer) -> Iterator[tuple[int, str]]:
         """Only those that alert themselves, so that a healthy hub joins nothing."""
         service, topology = alert.subject.service, self.topology
-        for relation, related in ("calls", topology.callees), ("is called by", topology.callers):
+        for reason, related in (_CALLS, topology.callees), (_IS_CALLED, topology.callers):
             for other in sorted(related.get(service, ())):
                 for found in self._find(alert, "service", other):
-                    yield found, f"{service} {relation} {other}, which is alerting too."
+                    yield found, recorded(reason, service=service, other=other)
 
     def _failed_machines(self, alert: Newcomer) -> Iterator[tuple[int, str]]:
         service, machine, _ = alert.subject
         for host in [machine] if machine else sorted(self.topology.hosts_of.get(service, ())):
             for found in self._find(alert, "failed", host, self.settings.max_incident_age):
-                yield found, f"It is on {host}, which has failed."
+                yield found, recorded("It is on %(host)s, which has failed.", host=host)
 
     def _open(self, alert: Newcomer) -> tuple[int, str]:
         opened = self.lately_opened.get(alert.source_id, 0) + self._opened_by[alert.source_id]
         storm = opened >= self.settings.storm_incidents
-        reason = "It opened the incident."
+        reason = recorded("It opened the incident.")
         incident_id = None
         if storm:
-            reason = "Its source is opening too many incidents, so the rest share this one."
+            reason = recorded(
+                "Its source is opening too many incidents, so the rest share this one."
+            )
             incident_id = next(iter(self._find(alert, "storm", alert.source_id)), None)
         if incident_id is None:
             incident_id = -1 - len(self.outcome.opened)
@@ -251,7 +267,9 @@ class Correlator:
         age = self.settings.max_incident_age
         yield from self._failed_machines(alert)
         if down:
-            why = f"{machine} has failed, and both have alerts of what runs on it."
+            why = recorded(
+                "%(machine)s has failed, and both have alerts of what runs on it.", machine=machine
+            )
             for kind in ("machine", "on"):
                 yield from ((found, why) for found in self._find(alert, kind, machine, age))
             for placed in sorted(services_on(alert, self.clues, self.topology)):
@@ -261,12 +279,23 @@ class Correlator:
             window = self.settings.correlation_window
             marks = self._marks(alert, alert.key("on", machine), window)
             if len({mark.service for mark in marks}) >= CROWD:
-                why = f"{CROWD} or more services alert on the node {machine}."
+                why = recorded(
+                    "%(crowd)s or more services alert on the node %(machine)s.",
+                    crowd=CROWD,
+                    machine=machine,
+                )
                 yield from ((found, why) for found in self._find(alert, "on", machine))
         # A callee explains its callers. Two callees of one caller do not explain each other.
         for caller in sorted(self.topology.callers.get(service, ())):
             for found in self._find(alert, "service", caller):
-                yield found, f"{caller} calls {service}, and both are alerting."
+                yield (
+                    found,
+                    recorded(
+                        "%(caller)s calls %(service)s, and both are alerting.",
+                        caller=caller,
+                        service=service,
+                    ),
+                )
 
     def _merge(self, one: int, other: int, reason: str) -> None:
         pair = {self._survivor(one), self._survivor(other)}

@@ -5,6 +5,7 @@ from datetime import timedelta
 from functools import cached_property
 
 from aiops.core import jobs
+from aiops.core.language import recorded
 from incidents import stages
 from incidents.alerts import ranking
 from incidents.alerts.models import Alert, IncidentTriage, TriageSettings
@@ -117,7 +118,11 @@ def describe(incident: Incident, site: Site) -> None:
 
 
 def title_of(alert_name: str, subject: Subject) -> str:
-    return f"{alert_name} on {subject.name}" if subject.name else alert_name
+    return (
+        recorded("%(alert_name)s on %(subject)s", alert_name=alert_name, subject=subject.name)
+        if subject.name
+        else alert_name
+    )
 
 
 def _recent_changes(

@@ -6,6 +6,7 @@ import time
 from django.db import InterfaceError, OperationalError, transaction
 
 from aiops.core import audit, clock, jobs
+from aiops.core.language import recorded
 from aiops.core.redaction import redact
 from aiops.core.roles import SYSTEM, Actor, Role
 from incidents.alerts import inbox
@@ -76,16 +77,20 @@ def _is_passing(error: Exception) -> bool:
 
 def _set_aside(delivery: Delivery, cause: str) -> None:
     Delivery.objects.filter(pk=delivery.pk).update(outcome=Delivery.Outcome.SET_ASIDE, note=cause)
-    summary = f"{delivery} could not be stored, and was set aside: {cause}"
+    summary = recorded(
+        "%(delivery)s could not be stored, and was set aside: %(cause)s",
+        delivery=delivery,
+        cause=cause,
+    )
     audit.record(audit.Kind.INTAKE, "delivery_set_aside", SYSTEM, summary, subject=delivery)
     if delivery.note != SET_ASIDE:
         inbox.append(delivery.source_id, [_warning(firing=True)], clock.now(), note=SET_ASIDE)
 
 
 def _warning(*, firing: bool) -> Envelope:
-    description = (
-        "Alerts were acknowledged but could not be stored. "
-        "The admin's Deliveries page has the cause, and can retry them."
+    description = recorded(
+        "Alerts were acknowledged but could not be stored. The admin's Deliveries page has the "
+        "cause, and can retry them."
     )
     return Envelope(
         fingerprint=digest(SET_ASIDE),

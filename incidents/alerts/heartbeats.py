@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from aiops.core.durations import format_duration
+from aiops.core.language import recorded
 from incidents.alerts.envelope import Envelope
 from incidents.alerts.episodes import Arrival
 from incidents.alerts.models import Alert, Source
@@ -23,10 +24,13 @@ def beat(source: Source, envelope: Envelope, at: datetime) -> list[Arrival]:
 
 
 def missing(heartbeat: Alert, source: Source) -> Envelope:
-    description = (
-        f"{heartbeat.name} has not come from {source} for "
-        f"{format_duration(source.heartbeat_timeout)}, so its alerts may not be arriving. If the "
-        "sender is well, make it repeat this alert more often, or raise the heartbeat timeout."
+    description = recorded(
+        "%(heartbeat)s has not come from %(source)s for %(heartbeat_timeout)s, so its alerts may "
+        "not be arriving. If the sender is well, make it repeat this alert more often, or raise "
+        "the heartbeat timeout.",
+        heartbeat=heartbeat.name,
+        source=source,
+        heartbeat_timeout=format_duration(source.heartbeat_timeout),
     )
     return Envelope(
         fingerprint=digest(MISSING, heartbeat.fingerprint),

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 import re2
+from django.utils.translation import gettext as _
 
 from aiops.core.errors import RefusedError
 
@@ -44,7 +45,10 @@ class Matcher:
             return re2.compile(self.value, _RE2_OPTIONS)
         except re2.error as error:
             cause = error.args[0].decode(errors="replace")
-            raise MatcherError(f"The pattern for {self.name} is not valid RE2: {cause}") from None
+            raise MatcherError(
+                _("The pattern for %(name)s is not valid RE2: %(cause)s")
+                % {"name": self.name, "cause": cause}
+            ) from None
 
     def matches(self, labels: Mapping[str, str]) -> bool:
         """A missing label is an empty one, and a pattern must match the whole value."""
@@ -71,23 +75,33 @@ class Matchers(tuple[Matcher, ...]):
 def parse_matchers(text: str) -> Matchers:
     """Commas and line breaks both mean "and"."""
     if len(text) > LONGEST_TEXT:
-        raise MatcherError(f"Matchers can be at most {LONGEST_TEXT:,} characters long.")
+        raise MatcherError(
+            _("Matchers can be at most %(longest_text)s characters long.")
+            % {"longest_text": f"{LONGEST_TEXT:,}"}
+        )
     text = text.strip()
     if text.startswith("{") != text.endswith("}"):
-        raise MatcherError("Braces must come as a pair; quote a value that ends in one.")
+        raise MatcherError(_("Braces must come as a pair; quote a value that ends in one."))
     text = text.removeprefix("{").removesuffix("}").strip()
     matchers, position = [], 0
     while position < len(text):
-        name = _expect(_NAME, text, position, "a label name")
-        operator = _expect(_OPERATOR, text, name.end(), "one of =, !=, =~ and !~")
-        value = _expect(_VALUE, text, operator.end(), "a value")
+        name = _expect(_NAME, text, position, _("a label name"))
+        operator = _expect(_OPERATOR, text, name.end(), _("one of =, !=, =~ and !~"))
+        value = _expect(_VALUE, text, operator.end(), _("a value"))
         if text.startswith('"', value.start()) and not value[0]:
-            raise MatcherError(f"The value for {name[0]} has no closing quote.")
+            raise MatcherError(
+                _("The value for %(name)s has no closing quote.") % {"name": name[0]}
+            )
         if value[0].startswith(("=", "~", "!", "'", "`")):
-            raise MatcherError(f"Put the value for {name[0]} in double quotes, after one operator.")
+            raise MatcherError(
+                _("Put the value for %(name)s in double quotes, after one operator.")
+                % {"name": name[0]}
+            )
         if not value[0].startswith('"') and re.search(r"\s\w++(=|!=|!~)", value[0]):
-            raise MatcherError(f"Expected a comma, or quotes around {value[0][:30]!r}.")
-        position = _expect(_SEPARATOR, text, value.end(), "a comma").end()
+            raise MatcherError(
+                _("Expected a comma, or quotes around %(value)r.") % {"value": value[0][:30]}
+            )
+        position = _expect(_SEPARATOR, text, value.end(), _("a comma")).end()
         matchers.append(Matcher(_unquote(name[0]), operator[1], _unquote(value[0].rstrip())))
     return Matchers(matchers)
 
@@ -96,8 +110,10 @@ def _expect(pattern: re.Pattern[str], text: str, position: int, what: str) -> re
     if found := pattern.match(text, position):
         return found
     rest = text[position : position + 30]
-    place = f"at {rest!r}" if rest else f"after {text[-30:]!r}"
-    raise MatcherError(f"Expected {what} {place}.")
+    place = (
+        _("at %(rest)r") % {"rest": rest} if rest else _("after %(text)r") % {"text": text[-30:]}
+    )
+    raise MatcherError(_("Expected %(what)s %(place)s.") % {"what": what, "place": place})
 
 
 def _quote(text: str) -> str:

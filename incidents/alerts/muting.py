@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
+from aiops.core.language import recorded
 from incidents.alerts.envelope import Envelope
 from incidents.alerts.episodes import FIRING, Episode
 from incidents.alerts.matchers import Matchers, parse_matchers
@@ -66,7 +67,8 @@ class Muting:
     def __init__(self, settings: TriageSettings, sources: Mapping[int, Source], now: datetime):
         self._heartbeats, self._sources = settings.heartbeat_alerts, sources
         self._heartbeat = Mute(
-            f"heartbeat:{digest(self._heartbeats)}", "A heartbeat: only its absence is an incident."
+            f"heartbeat:{digest(self._heartbeats)}",
+            recorded("A heartbeat: only its absence is an incident."),
         )
         self._matched = list(_silences_and_windows(now))
         self._rules = []
@@ -132,7 +134,11 @@ class Muting:
             Inhibitor(
                 key=key,
                 identity=_identity(alert),
-                reason=f"Inhibited by {envelope.name} under the rule {rule.name}.",
+                reason=recorded(
+                    "Inhibited by %(envelope)s under the rule %(rule)s.",
+                    envelope=envelope.name,
+                    rule=rule.name,
+                ),
             )
             for alert, envelope in alerts
             for rule in rules
@@ -156,18 +162,21 @@ class Muting:
 def _silences_and_windows(now: datetime) -> Iterator[tuple[Mute, Matchers, int | None]]:
     for silence in Silence.objects.filter(starts_at__lte=now, ends_at__gt=now).order_by("pk"):
         key = f"silence:{silence.pk}:{digest(silence.matchers)}"
-        reason = f"Silenced by {silence.created_by or 'an admin'}: {silence.comment}"
+        author = silence.created_by or recorded("an admin")
+        reason = recorded(
+            "Silenced by %(author)s: %(comment)s", author=author, comment=silence.comment
+        )
         yield Mute(key, reason), parse_matchers(silence.matchers), silence.source_id
     for window in MaintenanceWindow.objects.filter(enabled=True).order_by("pk"):
         if window.is_open(now):
             key = f"window:{window.pk}:{digest(window.matchers)}"
-            reason = f"In the maintenance window {window}."
+            reason = recorded("In the maintenance window %(window)s.", window=window)
             yield Mute(key, reason), parse_matchers(window.matchers), None
 
 
 def _outside(source: Source) -> Mute:
     key = f"confined:{source.pk}:{digest(str(source.confined_to))}"
-    return Mute(key, f"Outside what the source {source} is confined to.")
+    return Mute(key, recorded("Outside what the source %(source)s is confined to.", source=source))
 
 
 def _inhibited(keys: set[str]) -> dict[str, str]:

@@ -6,6 +6,7 @@ from django.db import transaction
 from django.db.models import Exists, F, OuterRef
 
 from aiops.core import clock, jobs
+from aiops.core.language import recorded
 from incidents import lifecycle, stages
 from incidents.alerts.describing import Site, describe
 from incidents.alerts.episodes import UNCONFIRMED
@@ -83,7 +84,7 @@ def _clearing(
     settle_time = settings.settle_time
     if triage.flapping:
         settle_time = max(settle_time, settings.flap_window)
-    reason = "Every alert was resolved by its sender, and none came back."
+    reason = recorded("Every alert was resolved by its sender, and none came back.")
     return triage.alerts_changed_at + settle_time, Event.ALERTS_CLEARED, reason
 
 
@@ -96,7 +97,7 @@ def _investigating(
         if incident.last_event in _BY_A_PERSON and incident.status_since > triage.alerts_changed_at:
             return None
         last = triage.investigated_at or triage.opened_at
-        reason = "Alerts have joined since the investigation began."
+        reason = recorded("Alerts have joined since the investigation began.")
         return last + settings.group_interval, Event.NEW_ALERT_MERGED, reason
     return None
 

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from aiops.core.language import recorded, term
 from incidents.alerts.models import Alert
 from incidents.alerts.subjects import Subject
+from incidents.catalog.models import Service
 from incidents.catalog.resource import Resource
 from incidents.catalog.topology import Topology
 from incidents.context import Candidate, RecentChange
@@ -49,17 +51,29 @@ def rank_candidates(
     candidates = []
     for name, seen in by_subject.items():
         alert, subject = min(seen, key=lambda pair: (not pair[0].firing, pair[0].symptom))
-        points = [(0.25 + 0.1 * _SEVERITY[Severity(alert.severity)], f"{alert.name} fired on it.")]
+        points = [
+            (
+                0.25 + 0.1 * _SEVERITY[Severity(alert.severity)],
+                recorded("%(alert)s fired on it.", alert=alert.name),
+            )
+        ]
         if subject.service:
             points += _service_points(name, services, topology)
         else:
             points += _machine_points(subject, running_on[name])
         if name == first:
-            points.append((0.05, "It was the first to alert."))
+            points.append((0.05, recorded("It was the first to alert.")))
         if name in changed:
-            points.append((0.2, f"It was changed shortly before: {changed[name].summary}"))
+            points.append(
+                (
+                    0.2,
+                    recorded(
+                        "It was changed shortly before: %(summary)s", summary=changed[name].summary
+                    ),
+                )
+            )
         if all(other.about_monitoring for other, _ in seen):
-            points.append((-0.2, "Its alerts speak only of the monitoring."))
+            points.append((-0.2, recorded("Its alerts speak only of the monitoring.")))
         score = round(min(1.0, max(0.0, sum(weight for weight, _ in points))), 3)
         reasons = [reason for _, reason in points]
         candidates.append(
@@ -84,13 +98,24 @@ def impact(
         + 0.25 * min(1, max(0, len(services) - 1) / (_MANY - 1))
         + 0.15 * min(1, len(dependants) / _MANY)
     )
-    reasons = [f"Its gravest alert is {severity}."]
+    reasons = [recorded("Its gravest alert is %(severity)s.", severity=term(severity))]
     if chief:
-        reasons.append(f"The criticality of {chief} is {levels[chief]}.")
+        reasons.append(
+            recorded(
+                "The criticality of %(chief)s is %(level)s.",
+                chief=chief,
+                level=term(Service.Criticality(levels[chief])),
+            )
+        )
     if len(services) > 1:
-        reasons.append(f"{len(services)} services are alerting.")
+        reasons.append(recorded("%(count)s services are alerting.", count=len(services)))
     if dependants:
-        reasons.append(f"It may reach those that depend on it: {_listed(dependants)}.")
+        reasons.append(
+            recorded(
+                "It may reach those that depend on it: %(dependants)s.",
+                dependants=_listed(dependants),
+            )
+        )
     return round(score, 3), reasons
 
 
@@ -99,16 +124,28 @@ def _service_points(name: str, alerting: set[str], topology: Topology) -> list[t
     above = reachable([name], topology.callers) & alerting
     if above:
         share = len(above) / (len(alerting) - 1)
-        points.append((0.1 + 0.2 * share, f"Alerting services depend on it: {_listed(above)}."))
+        points.append(
+            (
+                0.1 + 0.2 * share,
+                recorded("Alerting services depend on it: %(above)s.", above=_listed(above)),
+            )
+        )
     if below := (topology.callees.get(name, set()) & alerting) - above - {name}:
-        points.append((-0.2, f"It calls {_listed(below)}, which may be the cause."))
+        points.append(
+            (-0.2, recorded("It calls %(below)s, which may be the cause.", below=_listed(below)))
+        )
     return points
 
 
 def _machine_points(subject: Subject, services: set[str]) -> list[tuple[float, str]]:
-    points = [(0.55, "The machine has failed.")] if subject.machine_down else []
+    points = [(0.55, recorded("The machine has failed."))] if subject.machine_down else []
     if services:
-        points.append((0.15, f"Alerting services run on it: {_listed(services)}."))
+        points.append(
+            (
+                0.15,
+                recorded("Alerting services run on it: %(services)s.", services=_listed(services)),
+            )
+        )
     return points
 
 
@@ -125,5 +162,5 @@ def _resource(alert: Alert, subject: Subject) -> Resource:
 
 
 def _listed(names: set[str], most: int = 5) -> str:
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    rest = recorded(" and %(count)s more", count=len(names) - most) if len(names) > most else ""
     return ", ".join(sorted(names)[:most]) + rest

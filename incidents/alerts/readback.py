@@ -12,6 +12,7 @@ from aiops.connectors.errors import ConnectorError
 from aiops.connectors.models import Connection
 from aiops.core import clock, jobs
 from aiops.core.jobs import JobKind, Queue
+from aiops.core.language import recorded
 from aiops.core.redaction import redact
 from incidents.alerts import heartbeats, inbox
 from incidents.alerts.batch import Batch
@@ -82,8 +83,12 @@ def _compared(
         elif _suppressed(seen):
             if alert.status != AlertStatus.SILENCED:
                 episode.end(AlertStatus.SILENCED, batch.now)
-                how = "Silenced" if seen.status.silenced_by else "Inhibited"
-                episode.muted_by, episode.muted_reason = "", f"{how} in Alertmanager."
+                episode.muted_by = ""
+                episode.muted_reason = (
+                    recorded("Silenced in Alertmanager.")
+                    if seen.status.silenced_by
+                    else recorded("Inhibited in Alertmanager.")
+                )
         elif not alert.firing or expires_at - batch.now < max(lasts / 2, RESOLVE_WAIT):
             if not alert.firing:
                 episode.fire()
@@ -113,6 +118,8 @@ def _copy_silences(source: Source, silences: list[LiveSilence]) -> None:
                     "starts_at": silence.starts_at,
                     "ends_at": silence.ends_at,
                     "comment": redact(silence.comment),
-                    "created_by": f"{redact(silence.created_by)} in Alertmanager",
+                    "created_by": recorded(
+                        "%(created_by)s in Alertmanager", created_by=redact(silence.created_by)
+                    ),
                 },
             )

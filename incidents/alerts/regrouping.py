@@ -4,9 +4,11 @@ from collections.abc import Collection
 
 from django.db import transaction
 from django.db.models import F
+from django.utils.translation import gettext as _
 
 from aiops.core import audit, clock, jobs
 from aiops.core.errors import ConflictError, RefusedError
+from aiops.core.language import recorded
 from aiops.core.roles import SYSTEM, Actor
 from incidents import actions, lifecycle, stages
 from incidents.alerts import clues
@@ -23,7 +25,7 @@ _ACTING = (Status.REMEDIATING, Status.VERIFYING)
 def merge(incident_id: int, into_id: int, *, actor: Actor) -> Incident:
     """Move all alerts of one open incident to another, and return that."""
     if incident_id == into_id:
-        raise RefusedError("An incident cannot be merged into itself.")
+        raise RefusedError(_("An incident cannot be merged into itself."))
     for pk in (incident_id, into_id):
         actions.require_access(pk, actor)
     lock_triage()
@@ -31,10 +33,16 @@ def merge(incident_id: int, into_id: int, *, actor: Actor) -> Incident:
     absorbed, survivor = locked[incident_id], locked[into_id]
     for incident in (absorbed, survivor):
         if incident.status == Status.RESOLVED:
-            raise ConflictError(f"Incident #{incident.pk} is resolved; only open ones can merge.")
+            raise ConflictError(
+                _("Incident #%(incident)s is resolved; only open ones can merge.")
+                % {"incident": incident.pk}
+            )
     if absorbed.status in _ACTING:
-        raise ConflictError(f"A fix of #{incident_id} is under way. Take it over first.")
-    absorb(survivor, absorbed, f"{actor.name} merged them.", actor)
+        raise ConflictError(
+            _("A fix of #%(incident_id)s is under way. Take it over first.")
+            % {"incident_id": incident_id}
+        )
+    absorb(survivor, absorbed, recorded("%(actor)s merged them.", actor=actor.name), actor)
     describe(survivor, Site())
     return survivor
 
@@ -50,19 +58,29 @@ def absorb(survivor: Incident, absorbed: Incident, reason: str, actor: Actor = S
     Incident.objects.filter(pk=absorbed.pk).update(merged_into=survivor, context={})
     absorbed.absorbed.update(merged_into=survivor)
     lifecycle.transition(
-        absorbed.pk, Event.MERGED_AWAY, actor=actor, reason=f"It is now #{survivor.pk}. {reason}"
+        absorbed.pk,
+        Event.MERGED_AWAY,
+        actor=actor,
+        reason=recorded("It is now #%(survivor)s. %(reason)s", survivor=survivor.pk, reason=reason),
     )
-    moved, _ = IncidentTriage.objects.get_or_create(
+    moved, _created = IncidentTriage.objects.get_or_create(
         incident=absorbed, defaults={"opened_at": now, "alerts_changed_at": now}
     )
-    absorbed.alerts.update(incident=survivor, group_reason=f"Merged from #{absorbed.pk}: {reason}")
+    absorbed.alerts.update(
+        incident=survivor,
+        group_reason=recorded(
+            "Merged from #%(absorbed)s: %(reason)s", absorbed=absorbed.pk, reason=reason
+        ),
+    )
     clues.move(absorbed.pk, survivor.pk)
     _shift(absorbed, survivor, moved.alert_count, moved.firing_count)
     audit.record(
         audit.Kind.INTAKE,
         "incident_absorbed",
         actor,
-        f"Took the alerts of #{absorbed.pk}. {reason}",
+        recorded(
+            "Took the alerts of #%(absorbed)s. %(reason)s", absorbed=absorbed.pk, reason=reason
+        ),
         incident_id=survivor.pk,
     )
 
@@ -74,27 +92,39 @@ def split(incident_id: int, alert_ids: Collection[int], *, actor: Actor) -> Inci
     lock_triage()
     incident = lifecycle.lock_one(incident_id)
     if incident.status == Status.RESOLVED:
-        raise ConflictError(f"Incident #{incident_id} is resolved; only an open one can be split.")
+        raise ConflictError(
+            _("Incident #%(incident_id)s is resolved; only an open one can be split.")
+            % {"incident_id": incident_id}
+        )
     chosen = list(incident.alerts.filter(pk__in=alert_ids))
     if not chosen or len(chosen) != len(set(alert_ids)):
-        raise RefusedError(f"Choose one or more alerts of incident #{incident_id}.")
+        raise RefusedError(
+            _("Choose one or more alerts of incident #%(incident_id)s.")
+            % {"incident_id": incident_id}
+        )
     # Later episodes follow the latest one, so an alert moves with all its episodes.
     identities = {(alert.source_id, alert.fingerprint) for alert in chosen}
     episodes = Alert.objects.filter(
         incident=incident,
-        source__in={source for source, _ in identities},
-        fingerprint__in={fingerprint for _, fingerprint in identities},
+        source__in={source for source, _fingerprint in identities},
+        fingerprint__in={fingerprint for _source, fingerprint in identities},
     )
     moving = [alert for alert in episodes if (alert.source_id, alert.fingerprint) in identities]
     if len(moving) == incident.triage.alert_count:
-        raise RefusedError("Leave at least one alert in the incident.")
+        raise RefusedError(_("Leave at least one alert in the incident."))
 
-    reason = f"{actor.name} split it from #{incident_id}."
+    reason = recorded(
+        "%(actor)s split it from #%(incident_id)s.", actor=actor.name, incident_id=incident_id
+    )
     new = lifecycle.open_incident(str(chosen[0]), actor=actor, reason=reason)
     Alert.objects.filter(pk__in=[a.pk for a in moving]).update(incident=new, group_reason=reason)
     _shift(incident, new, len(moving), sum(a.status == AlertStatus.FIRING for a in moving))
     IncidentTriage.objects.filter(pk__in=[incident.pk, new.pk]).update(kept_apart=True)
-    summary = f"Moved {', '.join(sorted({alert.name for alert in chosen})[:3])} to #{new.pk}."
+    summary = recorded(
+        "Moved %(value)s to #%(new)s.",
+        value=", ".join(sorted({alert.name for alert in chosen})[:3]),
+        new=new.pk,
+    )
     audit.record(audit.Kind.RESPONSE, "incident_split", actor, summary, incident_id=incident_id)
 
     site = Site()

@@ -1,6 +1,7 @@
 from uuid import uuid4
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from aiops.core.errors import ForbiddenError, RefusedError
 from aiops.core.redaction import redact
@@ -33,16 +34,21 @@ def report_incident(
     actor.require(Role.RESPONDER)
     title, service = " ".join(redact(title).split()), redact(service).strip()
     if not title:
-        raise RefusedError("The title is empty.")
+        raise RefusedError(_("The title is empty."))
     for what, text, longest in (
-        ("title", title, LONGEST_NAME),
-        ("service", service, LONGEST_PART),
-        ("description", description, LONGEST_DESCRIPTION),
+        (_("title"), title, LONGEST_NAME),
+        (_("service"), service, LONGEST_PART),
+        (_("description"), description, LONGEST_DESCRIPTION),
     ):
         if len(text) > longest:
-            raise RefusedError(f"The {what} can be at most {longest:,} characters long.")
+            raise RefusedError(
+                _("The %(what)s can be at most %(longest)s characters long.")
+                % {"what": what, "longest": f"{longest:,}"}
+            )
     if severity not in Severity.values:
-        raise RefusedError(f"The severity must be one of {', '.join(Severity.values)}.")
+        raise RefusedError(
+            _("The severity must be one of %(values)s.") % {"values": ", ".join(Severity.values)}
+        )
     if team is None and actor.team_ids:
         team = Team.objects.filter(pk__in=actor.team_ids).first()
 
@@ -62,5 +68,8 @@ def report_incident(
     (episode,) = batch.take_in([(source.pk, batch.now, [envelope])])
     incident = Incident.objects.visible_to(actor).filter(pk=episode.incident_id or 0).first()
     if incident is None:
-        raise ForbiddenError(f"{service or 'This'} is another team's. Ask them to report it.")
+        raise ForbiddenError(
+            _("%(service)s is another team's. Ask them to report it.")
+            % {"service": service or _("This")}
+        )
     return incident

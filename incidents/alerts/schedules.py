@@ -4,19 +4,24 @@ from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
+from django.utils.translation import gettext as _
 
 
 def zone(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        raise ValueError(f"{name!r} is not a time zone; write it as Europe/Berlin.") from None
+        raise ValueError(
+            _("%(name)r is not a time zone; write it as Europe/Berlin.") % {"name": name}
+        ) from None
 
 
 def next_time(schedule: str, time_zone: str, after: datetime) -> datetime:
     try:
         return next(CronSim(schedule, after.astimezone(zone(time_zone)))).astimezone(UTC)
     except CronSimError as error:
-        raise ValueError(f"{error}: write a cron schedule, such as '0 2 * * sat'.") from None
+        raise ValueError(
+            _("%(error)s: write a cron schedule, such as '0 2 * * sat'.") % {"error": error}
+        ) from None
     except StopIteration:
-        raise ValueError("This schedule never comes due.") from None
+        raise ValueError(_("This schedule never comes due.")) from None

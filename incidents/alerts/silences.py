@@ -1,10 +1,12 @@
 from datetime import timedelta
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from aiops.core import audit, clock
 from aiops.core.durations import format_duration
 from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
 from aiops.core.redaction import redact
 from aiops.core.roles import Actor
 from incidents import actions
@@ -22,15 +24,18 @@ def silence_incident(
     """For a time, the alerts that now fire in this incident neither reopen it nor open another."""
     actions.require_access(incident_id, actor)
     if not timedelta(0) < duration <= LONGEST:
-        raise RefusedError(f"A silence lasts at most {LONGEST.days} days.")
+        raise RefusedError(_("A silence lasts at most %(days)s days.") % {"days": LONGEST.days})
     firing = Alert.objects.filter(incident=incident_id, status=AlertStatus.FIRING)
     alerts = list(firing[: MOST_SILENCED + 1])
     if not alerts:
-        raise RefusedError("None of the incident's alerts is firing.")
+        raise RefusedError(_("None of the incident's alerts is firing."))
     if len(alerts) > MOST_SILENCED:
         raise RefusedError(
-            f"Over {MOST_SILENCED} alerts are firing. Make it a known issue, "
-            "or ask an admin for a silence with matchers."
+            _(
+                "Over %(most_silenced)s alerts are firing. Make it a known issue, or ask an admin "
+                "for a silence with matchers."
+            )
+            % {"most_silenced": MOST_SILENCED}
         )
     now, silences = clock.now(), []
     for alert in alerts:
@@ -40,11 +45,16 @@ def silence_incident(
             matchers=str(Matchers(Matcher(name, "=", value) for name, value in labels.items())),
             starts_at=now,
             ends_at=now + duration,
-            comment=redact(comment).strip() or f"From incident #{incident_id}",
+            comment=redact(comment).strip()
+            or recorded("From incident #%(incident_id)s", incident_id=incident_id),
             created_by=actor.name,
         )
         parse_matchers(silence.matchers)
         silences.append(silence)
-    summary = f"Silenced the firing alerts for {format_duration(duration)}. {comment}".strip()
+    summary = recorded(
+        "Silenced the firing alerts for %(duration)s. %(comment)s",
+        duration=format_duration(duration),
+        comment=comment,
+    ).strip()
     audit.record(audit.Kind.RESPONSE, "silenced", actor, summary, incident_id=incident_id)
     return Silence.objects.bulk_create(silences)

@@ -4,10 +4,12 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 from pydantic import BaseModel, ValidationError
 
 from aiops.core import audit, clock
 from aiops.core.errors import RefusedError, describe
+from aiops.core.language import recorded
 from aiops.core.roles import Actor, Role
 from aiops.core.secrets import new_token
 from incidents.alerts import inbox
@@ -24,8 +26,8 @@ def preview(source: Source, body: str, *, label_mapping: str, field_mapping: str
     post = Post(
         body.encode(),
         clock.now(),
-        label_mapping=_mapping(LabelMapping, label_mapping, "Label mapping") or LabelMapping(),
-        field_mapping=_mapping(FieldMapping, field_mapping, "Field mapping"),
+        label_mapping=_mapping(LabelMapping, label_mapping, _("Label mapping")) or LabelMapping(),
+        field_mapping=_mapping(FieldMapping, field_mapping, _("Field mapping")),
     )
     return source.sender.parse(post)
 
@@ -51,13 +53,22 @@ def send_test_alert(source: Source, *, actor: Actor) -> None:
         name,
         {"alertname": name},
         severity=Severity.WARNING,
-        annotations={"summary": f"{actor.name} pressed the test button. Nothing is wrong."},
+        annotations={
+            "summary": recorded(
+                "%(actor)s pressed the test button. Nothing is wrong.", actor=actor.name
+            )
+        },
         starts_at=now,
         about_monitoring=True,
     )
     envelope.lease_until = now + TEST_ALERT_LASTS
-    inbox.append(source.pk, [envelope], now, note=f"A test alert, sent by {actor.name}.")
-    summary = f"Sent a test alert to the source {source}"
+    inbox.append(
+        source.pk,
+        [envelope],
+        now,
+        note=recorded("A test alert, sent by %(actor)s.", actor=actor.name),
+    )
+    summary = recorded("Sent a test alert to the source %(source)s", source=source)
     audit.record(audit.Kind.CONFIGURATION, "test_alert_sent", actor, summary, subject=source)
 
 
@@ -67,5 +78,9 @@ def set_signing_secret(source: Source, secret: str, *, actor: Actor) -> None:
     actor.require(Role.ADMIN)
     source.set_secrets({"signing_secret": secret} if secret else {})
     source.save(update_fields=["encrypted_secrets"])
-    summary = f"{'Set' if secret else 'Removed'} the signing secret of the source {source}"
+    summary = (
+        recorded("Set the signing secret of the source %(source)s", source=source)
+        if secret
+        else recorded("Removed the signing secret of the source %(source)s", source=source)
+    )
     audit.record(audit.Kind.CONFIGURATION, "secret_changed", actor, summary, subject=source)

@@ -1,6 +1,7 @@
 from django.db import transaction
 
 from aiops.core import audit
+from aiops.core.language import recorded
 from aiops.core.roles import Actor, Role
 from aiops.core.secrets import hash_token, new_token
 from incidents.alerts.models import Source
@@ -27,7 +28,7 @@ def rotate_token(source: Source, *, actor: Actor) -> str:
     token = new_token()
     source.token_digest = hash_token(token)
     source.save(update_fields=["token_digest"])
-    summary = f"Made a new token for the source {source}"
+    summary = recorded("Made a new token for the source %(source)s", source=source)
     audit.record(audit.Kind.CONFIGURATION, "token_rotated", actor, summary, subject=source)
     return token
 

@@ -6,9 +6,11 @@ from datetime import datetime, timedelta
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from aiops.core import audit, clock
 from aiops.core.errors import ForbiddenError, RefusedError
+from aiops.core.language import recorded
 from aiops.core.redaction import redact
 from aiops.core.roles import Actor, Role
 from incidents.catalog.models import Change, Service
@@ -35,12 +37,15 @@ def record_change(
     _require_ownership(actor, resource)
     at = at or clock.now()
     if not (resource.service or resource.node or resource.host):
-        raise RefusedError("Name the service, node or host that was changed.")
+        raise RefusedError(_("Name the service, node or host that was changed."))
     if at > clock.now() + _CLOCK_SKEW:
-        raise RefusedError("The change is dated in the future. Check its time zone.")
+        raise RefusedError(_("The change is dated in the future. Check its time zone."))
     texts = [summary, kind, author, key, *asdict(resource).values()]
     if any(len(text) > LONGEST_TEXT or "\0" in text for text in texts):
-        raise RefusedError(f"Each text may have {LONGEST_TEXT} characters, and no NUL among them.")
+        raise RefusedError(
+            _("Each text may have %(longest_text)s characters, and no NUL among them.")
+            % {"longest_text": LONGEST_TEXT}
+        )
     # Two pipelines may well number their builds alike.
     identity = repr((asdict(resource), key or (at.timestamp(), kind, summary)))
     fields = asdict(resource) | {
@@ -59,7 +64,9 @@ def record_change(
         key=hashlib.sha256(identity.encode()).hexdigest(), defaults=fields
     )
     if new:
-        told = f"Reported a change to {resource}: {change}"
+        told = recorded(
+            "Reported a change to %(resource)s: %(change)s", resource=resource, change=change
+        )
         audit.record(audit.Kind.CONFIGURATION, "change_reported", actor, told, subject=change)
     return change, new
 
@@ -68,4 +75,6 @@ def _require_ownership(actor: Actor, resource: Resource) -> None:
     if actor.team_ids is None:
         return
     if not Service.objects.filter(name=resource.service, team__in=actor.team_ids).exists():
-        raise ForbiddenError(f"{actor.name} may report changes only to their teams' services.")
+        raise ForbiddenError(
+            _("%(actor)s may report changes only to their teams' services.") % {"actor": actor.name}
+        )

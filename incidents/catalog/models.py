@@ -1,6 +1,8 @@
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import models
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from aiops.connectors.models import Connection, validate_field
 from aiops.core.errors import RefusedError
@@ -55,15 +57,15 @@ class Host(models.Model):
     def clean(self) -> None:
         self.aliases = self.aliases or []
         if not isinstance(self.aliases, list) or not all(isinstance(a, str) for a in self.aliases):
-            raise ValidationError({"aliases": 'Give a list of names, as ["10.0.0.7", "db1"].'})
+            raise ValidationError({"aliases": _('Give a list of names, as ["10.0.0.7", "db1"].')})
 
 
 class Service(models.Model):
     class Criticality(models.TextChoices):
-        LOW = "low"
-        NORMAL = "normal"
-        HIGH = "high"
-        CRITICAL = "critical"
+        LOW = "low", gettext_lazy("Low")
+        NORMAL = "normal", gettext_lazy("Normal")
+        HIGH = "high", gettext_lazy("High")
+        CRITICAL = "critical", gettext_lazy("Critical")
 
     name = models.CharField(max_length=253, unique=True)
     team = models.ForeignKey(Team, models.SET_NULL, null=True, blank=True)
@@ -112,7 +114,7 @@ class Placement(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"{self.service} on {self.host}"
+        return _("%(service)s on %(host)s") % {"service": self.service, "host": self.host}
 
 
 class Change(ResourceFields):
@@ -134,13 +136,13 @@ class Target(ResourceFields):
     """Something that probes may read and actions may change. Its resource says what it serves."""
 
     class Kind(models.TextChoices):
-        PROCESS = "process", "Service on a host"
-        FOLDER = "folder", "Folder on a host"
-        HOST = "host", "Host"
-        WORKLOAD = "workload", "Kubernetes workload"
-        NODE = "node", "Kubernetes node"
-        DATABASE = "database", "Database"
-        ENDPOINT = "endpoint", "HTTP endpoint"
+        PROCESS = "process", gettext_lazy("Service on a host")
+        FOLDER = "folder", gettext_lazy("Folder on a host")
+        HOST = "host", gettext_lazy("Host")
+        WORKLOAD = "workload", gettext_lazy("Kubernetes workload")
+        NODE = "node", gettext_lazy("Kubernetes node")
+        DATABASE = "database", gettext_lazy("Database")
+        ENDPOINT = "endpoint", gettext_lazy("HTTP endpoint")
 
     name = models.SlugField(max_length=100, unique=True)
     kind = models.CharField(choices=Kind)
@@ -171,25 +173,36 @@ class Target(ResourceFields):
         self.config = self.config or {}
         validate_field("config", kind.config, self.config)
         if kind.needs and not getattr(self, kind.needs):
-            raise ValidationError({kind.needs: f"A {self.kind} target needs its {kind.needs}."})
+            raise ValidationError(
+                {
+                    kind.needs: _("A %(kind)s target needs its %(needs)s.")
+                    % {"kind": self.kind, "needs": kind.needs}
+                }
+            )
         if not self.connection_id:
             return
         if self.connection.kind not in kind.connections:
             wanted = " or ".join(kind.connections)
             raise ValidationError(
-                {"connection": f"A {self.kind} target needs a connection of kind {wanted}."}
+                {
+                    "connection": _("A %(kind)s target needs a connection of kind %(wanted)s.")
+                    % {"kind": self.kind, "wanted": wanted}
+                }
             )
         if self.connection.access != Connection.Access.READ:
-            raise ValidationError({"connection": "Probes need a connection with read access."})
+            raise ValidationError({"connection": _("Probes need a connection with read access.")})
         if (writer := self.write_connection) is None:
             return
         if writer.access != Connection.Access.WRITE:
             raise ValidationError(
-                {"write_connection": "Actions need a connection with write access."}
+                {"write_connection": _("Actions need a connection with write access.")}
             )
         if writer.kind != self.connection.kind:
             raise ValidationError(
-                {"write_connection": f"It must be of kind {self.connection.kind} too."}
+                {
+                    "write_connection": _("It must be of kind %(kind)s too.")
+                    % {"kind": self.connection.kind}
+                }
             )
 
     @property
@@ -199,5 +212,7 @@ class Target(ResourceFields):
 
     def writer(self) -> Connection:
         if self.write_connection is None:
-            raise RefusedError(f"{self} has no write connection, so nothing can change it.")
+            raise RefusedError(
+                _("%(name)s has no write connection, so nothing can change it.") % {"name": self}
+            )
         return self.write_connection

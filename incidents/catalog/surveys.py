@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from django.utils.translation import gettext as _
+
 from aiops.connectors import workloads
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.kubernetes import Cluster, KubernetesConfig, open_cluster
 from aiops.connectors.models import Connection
 from aiops.connectors.prometheus import Prometheus
 from aiops.connectors.workloads import HISTORY_KINDS, Revision, controller_of, dig
+from aiops.core.language import recorded
 from aiops.core.types import JsonObject
 from incidents.catalog.models import Change, Target
 from incidents.catalog.objects import address_of
@@ -45,7 +48,10 @@ def survey_service_graph(connection: Connection) -> Survey:
         if caller != callee and not {caller, callee} & _NOT_SERVICES
     }
     if len(calls) > MAX_CALLS:
-        raise ConnectorError(f"The service graph of {connection} has over {MAX_CALLS} edges.")
+        raise ConnectorError(
+            _("The service graph of %(connection)s has over %(max_calls)s edges.")
+            % {"connection": connection, "max_calls": MAX_CALLS}
+        )
     return Survey(services={name: "" for call in calls for name in call}, calls=calls)
 
 
@@ -101,7 +107,12 @@ def _rollouts(workload: JsonObject, records: list[JsonObject], since: datetime) 
                 at=revision.at,
                 namespace=metadata["namespace"],
                 kind=kind,
-                summary=f"{workloads.title(workload)}, revision {revision.number}: {what}",
+                summary=recorded(
+                    "%(workload)s, revision %(number)s: %(what)s",
+                    workload=workloads.title(workload),
+                    number=revision.number,
+                    what=what,
+                ),
             )
 
 
@@ -112,4 +123,4 @@ def _describe(before: Revision | None, revision: Revision) -> tuple[str, str]:
         return "deploy", f"{before.images} → {revision.images}"
     if revision.same_but_for_restarts(before):
         return "restart", "restarted"
-    return "config", "its pod template changed, with the same images"
+    return "config", recorded("its pod template changed, with the same images")

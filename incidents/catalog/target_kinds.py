@@ -5,6 +5,7 @@ from datetime import timedelta
 from pathlib import PurePosixPath
 from typing import Annotated, Literal, Self
 
+from django.utils.translation import gettext as _
 from pydantic import AfterValidator, ByteSize, Field, model_validator
 
 from aiops.connectors.http import UrlPath
@@ -15,13 +16,13 @@ from aiops.core.types import Schema
 def _absolute(text: str) -> str:
     path = PurePosixPath(text)
     if not path.is_absolute() or ".." in path.parts or "\0" in text:
-        raise ValueError("give an absolute path without '..'")
+        raise ValueError(_("give an absolute path without '..'"))
     return str(path)
 
 
 def _file_name_pattern(text: str) -> str:
     if not text or "/" in text:
-        raise ValueError("a pattern matches a file's name, as *.log.gz, and has no '/'")
+        raise ValueError(_("a pattern matches a file's name, as *.log.gz, and has no '/'"))
     return text
 
 
@@ -45,11 +46,13 @@ class ProcessConfig(HostConfig):
     @model_validator(mode="after")
     def _fits_its_manager(self) -> Self:
         if self.manager == "systemd" and self.socket:
-            raise ValueError("systemd takes no socket")
+            raise ValueError(_("systemd takes no socket"))
         if self.manager != "systemd" and not self.socket:
-            raise ValueError(f"{self.manager} needs the path of its socket")
+            raise ValueError(
+                _("%(manager)s needs the path of its socket") % {"manager": self.manager}
+            )
         if self.manager != "systemd" and self.sudo:
-            raise ValueError("sudo is only for systemd; give the user access to the socket")
+            raise ValueError(_("sudo is only for systemd; give the user access to the socket"))
         return self
 
 
@@ -64,7 +67,7 @@ class FolderConfig(Schema):
     @model_validator(mode="after")
     def _spares_the_root(self) -> Self:
         if self.deletable and not self.path.strip("/"):
-            raise ValueError("files cannot be deletable in all of /; register a folder below it")
+            raise ValueError(_("files cannot be deletable in all of /; register a folder below it"))
         return self
 
 
@@ -77,7 +80,7 @@ class WorkloadConfig(Schema):
     @model_validator(mode="after")
     def _has_a_range(self) -> Self:
         if self.min_replicas > self.max_replicas:
-            raise ValueError("min_replicas is above max_replicas")
+            raise ValueError(_("min_replicas is above max_replicas"))
         return self
 
 

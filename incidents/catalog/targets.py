@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from django.utils.translation import gettext as _
+
 from aiops.core.errors import RefusedError
 from incidents.catalog.models import Target
 from incidents.catalog.resource import Resource
@@ -30,16 +32,24 @@ def find_target(name: str, resource: Resource, kinds: Iterable[str]) -> Target:
     if name:
         if target := Target.objects.filter(name=name, kind__in=kinds).first():
             return target
-        raise NoTargetError(f"No {wanted} target is registered as {name!r}.")
+        raise NoTargetError(
+            _("No %(wanted)s target is registered as %(name)r.") % {"wanted": wanted, "name": name}
+        )
 
     def closeness(target: Target) -> int:
         return len(target.resource.named_parts().keys() & resource.named_parts().keys())
 
     found = targets_for(resource, kinds)
     if not found:
-        raise NoTargetError(f"No {wanted} target is registered for {str(resource) or 'this'}.")
+        raise NoTargetError(
+            _("No %(wanted)s target is registered for %(resource)s.")
+            % {"wanted": wanted, "resource": str(resource) or "this"}
+        )
     closest = [target for target in found if closeness(target) == max(map(closeness, found))]
     if len(closest) > 1:
         names = ", ".join(target.name for target in closest)
-        raise NoTargetError(f"Several {wanted} targets fit {resource}: {names}. Name one.")
+        raise NoTargetError(
+            _("Several %(wanted)s targets fit %(resource)s: %(names)s. Name one.")
+            % {"wanted": wanted, "resource": resource, "names": names}
+        )
     return closest[0]

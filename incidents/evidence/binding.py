@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from django.utils.translation import gettext as _
+
 from aiops.core.errors import RefusedError
 from aiops.core.types import JsonObject
 from incidents.catalog.resource import RESOURCE_PARTS
@@ -26,7 +28,10 @@ def check_placeholders(args: JsonObject) -> None:
     for name in placeholders(args):
         if name not in RESOURCE_PARTS and not name.startswith(("labels.", PARAMETERS)):
             known = ", ".join(RESOURCE_PARTS)
-            raise ValueError(f"${{{name}}} is not a placeholder; use {known} or labels.NAME")
+            raise ValueError(
+                _("${%(name)s} is not a placeholder; use %(known)s or labels.NAME")
+                % {"name": name, "known": known}
+            )
 
 
 def fill_text(text: str, scope: Scope) -> str:
@@ -46,7 +51,7 @@ def bind(
 
     def text_for(name: str) -> str:
         if not known.get(name):
-            raise RefusedError(f"The alert gives no value for ${{{name}}}.")
+            raise RefusedError(_("The alert gives no value for ${%(name)s}.") % {"name": name})
         return known[name]
 
     def fill(argument: str, value: Any) -> Any:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
+from django.utils.translation import gettext as _
 from pydantic import (
     Field,
     FiniteFloat,
@@ -16,6 +17,7 @@ from pydantic import (
 )
 
 from aiops.core.errors import cause
+from aiops.core.language import recorded
 from aiops.core.types import JsonObject, Schema
 from incidents.evidence.binding import check_placeholders, placeholders
 from incidents.evidence.models import CheckResult, Evidence, Outcome
@@ -48,10 +50,16 @@ class Check(Schema):
     @model_validator(mode="after")
     def _fits_its_probe(self) -> Self:
         if self.probe not in PROBES:
-            raise ValueError(f"{self.probe!r} is not a probe; choose from {', '.join(PROBES)}")
+            raise ValueError(
+                _("%(probe)r is not a probe; choose from %(probes)s")
+                % {"probe": self.probe, "probes": ", ".join(PROBES)}
+            )
         probe = PROBES[self.probe]
         if self.compared_field not in probe.gives:
-            raise ValueError(f"{self.probe} gives {', '.join(probe.gives)}, not {self.field!r}")
+            raise ValueError(
+                _("%(probe)s gives %(gives)s, not %(field)r")
+                % {"probe": self.probe, "gives": ", ".join(probe.gives), "field": self.field}
+            )
         validate_unbound(probe, self.args)
         return self
 
@@ -83,16 +91,30 @@ def judge(check: Check, evidence: Evidence) -> tuple[Outcome, str]:
     field, wanted = check.compared_field, check.value
     seen = evidence.values.get(field)
     if seen is None or (isinstance(seen, float) and math.isnan(seen)):
-        return Outcome.UNKNOWN, f"No data for {field}. {evidence.summary}".strip()
+        return Outcome.UNKNOWN, recorded(
+            "No data for %(field)s. %(summary)s", field=field, summary=evidence.summary
+        ).strip()
     wanted = _as_like(wanted, seen)
     if isinstance(seen, str) and isinstance(wanted, str) and check.op in ("==", "!=", "contains"):
         holds = _OPERATORS[check.op](seen.casefold(), wanted.casefold())
     elif isinstance(seen, str) or isinstance(wanted, str) or check.op == "contains":
-        return Outcome.UNKNOWN, f"{field} is {seen!r}, which has no {check.op} with {wanted!r}."
+        return Outcome.UNKNOWN, recorded(
+            "%(field)s is %(seen)r, which has no %(op)s with %(wanted)r.",
+            field=field,
+            seen=seen,
+            op=check.op,
+            wanted=wanted,
+        )
     else:
         holds = _OPERATORS[check.op](seen, wanted)
     shown = f"{seen:.6g}" if isinstance(seen, float) else seen
-    explanation = f"{field} is {shown}; expected {check.op} {wanted}"
+    explanation = recorded(
+        "%(field)s is %(shown)s; expected %(op)s %(wanted)s",
+        field=field,
+        shown=shown,
+        op=check.op,
+        wanted=wanted,
+    )
     return (Outcome.HOLDS if holds else Outcome.FAILS), explanation
 
 

@@ -1,6 +1,8 @@
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
+from aiops.core.language import term
 from incidents.models import Incident
 
 
@@ -9,11 +11,11 @@ class Evidence(models.Model):
 
     class Shape(models.TextChoices):
         # data: {"series": [{"label": str, "points": [[unix seconds, number or null], ...]}]}
-        CHART = "chart"
+        CHART = "chart", _("Chart")
         # data: {"columns": [str, ...], "rows": [[cell, ...], ...]}
-        TABLE = "table"
+        TABLE = "table", _("Table")
         # data: {"lines": [str, ...]}
-        LOG = "log"
+        LOG = "log", _("Log")
 
     # None for a scheduled inspection that found nothing wrong.
     incident = models.ForeignKey(Incident, models.CASCADE, null=True, related_name="evidence")
@@ -45,9 +47,9 @@ class Evidence(models.Model):
 
 
 class Outcome(models.TextChoices):
-    HOLDS = "holds"
-    FAILS = "fails"
-    UNKNOWN = "unknown"
+    HOLDS = "holds", _("Holds")
+    FAILS = "fails", _("Fails")
+    UNKNOWN = "unknown", _("Unknown")
 
 
 class CheckResult(models.Model):
@@ -59,4 +61,4 @@ class CheckResult(models.Model):
     pinned_by = models.CharField(blank=True)
 
     def __str__(self) -> str:
-        return f"{self.outcome}: {self.explanation}"
+        return f"{term(Outcome(self.outcome))}: {self.explanation}"

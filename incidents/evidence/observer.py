@@ -8,12 +8,14 @@ from itertools import accumulate
 from traceback import format_exc
 from typing import Any
 
+from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.guard import guarded
 from aiops.core import clock
 from aiops.core.errors import RefusedError, describe
+from aiops.core.language import in_language, recorded
 from aiops.core.redaction import redact_json
 from aiops.core.types import JsonObject
 from incidents.evidence.binding import bind
@@ -42,7 +44,10 @@ class Observer:
     def observe(self, probe_name: str, args: JsonObject) -> Evidence:
         """A probe that cannot read leaves evidence too, with the cause in `error`."""
         if probe_name not in PROBES:
-            raise RefusedError(f"{probe_name!r} is not a probe; choose from {', '.join(PROBES)}.")
+            raise RefusedError(
+                _("%(probe_name)r is not a probe; choose from %(probes)s.")
+                % {"probe_name": probe_name, "probes": ", ".join(PROBES)}
+            )
         probe, now = PROBES[probe_name], clock.now()
         evidence = Evidence(
             incident_id=self.incident_id,
@@ -55,7 +60,7 @@ class Observer:
             recording.answer(evidence, args, self.scope)
             evidence.save()
             return evidence
-        with guarded(read_only=True) as guard:
+        with guarded(read_only=True) as guard, in_language():
             try:
                 args = bind(args, self.scope, probe.quote)
                 reading = probe.model_validate(args).run(replace(self.scope, now=now))
@@ -65,7 +70,10 @@ class Observer:
                 reading, evidence.error = _NOTHING, str(error)
             except Exception as error:  # noqa: BLE001 - one broken probe must not end an investigation
                 logger.error("Probe %s failed: %s", probe.name, guard.scrub(format_exc()))
-                reading, evidence.error = _NOTHING, f"The probe failed: {error!r}"
+                reading, evidence.error = (
+                    _NOTHING,
+                    recorded("The probe failed: %(error)r", error=error),
+                )
 
         def safe(value: Any) -> Any:
             return redact_json(guard.scrub(_finite(value)))

@@ -1,6 +1,7 @@
 from django.apps import AppConfig
+from django.utils.translation import gettext_lazy as _
 
 
 class FactsConfig(AppConfig):
     name = "incidents.facts"
-    verbose_name = "Facts"
+    verbose_name = _("Facts")

@@ -1,9 +1,11 @@
 """A responder corrects or retracts a fact. Correcting one that is in conflict settles it."""
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from aiops.core import audit, jobs
 from aiops.core.errors import ConflictError, RefusedError
+from aiops.core.language import labelled, recorded, term
 from aiops.core.redaction import redact
 from aiops.core.roles import Actor
 from incidents import lifecycle, stages
@@ -40,9 +42,11 @@ def retract(incident_id: int, field: Field, *, actor: Actor, note: str = "") -> 
     incident = lock_for(incident_id, actor)
     seen = store.current(incident_id)
     if field == Field.SEVERITY:
-        raise RefusedError("An incident always has a severity; correct it instead.")
+        raise RefusedError(_("An incident always has a severity; correct it instead."))
     if not (value := seen.state.facts[field].value):
-        raise ConflictError(f"The {field.label.lower()} has no value to retract.")
+        raise ConflictError(
+            _("The %(field)s has no value to retract.") % {"field": field.label.lower()}
+        )
     return _state(incident, seen, Op.RETRACT, field, value, actor, note)
 
 
@@ -64,15 +68,20 @@ def _state(
 
     old, new = before.state.facts[field], after.state.facts[field]
     summary = (
-        f"{field.label} is no longer thought to be {value}"
+        recorded("%(field)s is no longer thought to be %(value)s", field=field.label, value=value)
         if op is Op.RETRACT
-        else f"{field.label} corrected from {old.value or old.standing} to {value}"
+        else recorded(
+            "%(field)s corrected from %(old)s to %(value)s",
+            field=field.label,
+            old=old.value or term(old.standing),
+            value=value,
+        )
     )
     audit.record(
         audit.Kind.RESPONSE,
         "fact_corrected",
         actor,
-        f"{summary}: {note}" if note else summary,
+        labelled(summary, note),
         incident_id=incident.pk,
         before=old.value,
         after=new.value,
@@ -91,7 +100,7 @@ def _seen(incident_id: int, version: int | None) -> FactSnapshot:
     older = FactSnapshot.objects.filter(incident=incident_id, version=version).first()
     older = older or FactSnapshot(incident_id=incident_id)
     if len(older.state.scopes) != len(newest.state.scopes):
-        raise ConflictError("The fault has come back since you opened the page; look again.")
+        raise ConflictError(_("The fault has come back since you opened the page; look again."))
     # What automation has added meanwhile is no rival to a person, so it must not age their word.
     return older if newest.plan_version > version else newest
 
@@ -99,15 +108,22 @@ def _seen(incident_id: int, version: int | None) -> FactSnapshot:
 def _normalised(field: Field, value: str) -> str:
     value = redact(value.strip())
     if not value:
-        raise RefusedError(f"Give a value for the {field.label.lower()}, or retract it.")
+        raise RefusedError(
+            _("Give a value for the %(field)s, or retract it.") % {"field": field.label.lower()}
+        )
     if len(value) > MAX_VALUE_LENGTH:
-        raise RefusedError(f"A fact can have at most {MAX_VALUE_LENGTH} characters.")
+        raise RefusedError(
+            _("A fact can have at most %(max_value_length)s characters.")
+            % {"max_value_length": MAX_VALUE_LENGTH}
+        )
     if field == Field.SEVERITY:
         if value.lower() not in Severity.values:
-            raise RefusedError(f"The severity is one of {', '.join(Severity.values)}.")
+            raise RefusedError(
+                _("The severity is one of %(values)s.") % {"values": ", ".join(Severity.values)}
+            )
         return value.lower()
     if field == Field.OWNER:
         if team := Team.objects.filter(name__iexact=value).first():
             return team.name
-        raise RefusedError(f"The catalogue has no team called {value!r}.")
+        raise RefusedError(_("The catalogue has no team called %(value)r.") % {"value": value})
     return value

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
 
+from django.db.models import TextChoices
+from django.utils.translation import gettext_lazy as _
 from pydantic import BaseModel, ConfigDict
 
 from incidents.facts.rules import Field, Rules, ScopeKind, Source
@@ -17,12 +19,12 @@ class Op(StrEnum):
     OPEN_SCOPE = "open_scope"
 
 
-class Standing(StrEnum):
-    UNKNOWN = "unknown"
-    KNOWN = "known"
-    CONFLICT = "conflict"
-    STALE = "stale"
-    CLEARED = "cleared"
+class Standing(TextChoices):
+    UNKNOWN = "unknown", _("Unknown")
+    KNOWN = "known", _("Known")
+    CONFLICT = "conflict", _("Conflict")
+    STALE = "stale", _("Stale")
+    CLEARED = "cleared", _("Cleared")
 
 
 class _Frozen(BaseModel):

@@ -2,6 +2,7 @@ from functools import cached_property
 
 import pgtrigger
 from django.db import models
+from django.utils.translation import gettext as _
 
 from incidents.facts.fold import Event, State
 from incidents.models import Incident
@@ -46,7 +47,7 @@ class FactSnapshot(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"version {self.version}"
+        return _("version %(version)s") % {"version": self.version}
 
     @cached_property
     def state(self) -> State:

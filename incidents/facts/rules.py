@@ -6,17 +6,18 @@ from enum import StrEnum
 from typing import Literal
 
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 
 class Field(models.TextChoices):
     """A field comes after those that it depends on."""
 
-    SERVICE = "service", "Affected service"
-    SEVERITY = "severity"
-    OWNER = "owner"
-    COMPONENT = "component", "Root-cause component"
-    FAILURE_MODE = "failure_mode"
-    SUSPECTED_CHANGE = "suspected_change"
+    SERVICE = "service", _("Affected service")
+    SEVERITY = "severity", _("Severity")
+    OWNER = "owner", _("Owner")
+    COMPONENT = "component", _("Root-cause component")
+    FAILURE_MODE = "failure_mode", _("Failure Mode")
+    SUSPECTED_CHANGE = "suspected_change", _("Suspected Change")
 
 
 class Source(StrEnum):

@@ -5,6 +5,7 @@ from typing import Any
 from uuid import uuid4
 
 from django.db import IntegrityError, transaction
+from django.utils.translation import gettext as _
 
 from aiops.core import clock
 from incidents.catalog.models import Team
@@ -26,9 +27,12 @@ def facts_version(incident_id: int) -> int:
 
 def blockers(incident_id: int) -> list[str]:
     """Why the facts allow no unattended action."""
-    wording = {Standing.CONFLICT: "is in conflict", Standing.STALE: "is stale"}
+    wording = {
+        Standing.CONFLICT: _("The %(fact)s is in conflict."),
+        Standing.STALE: _("The %(fact)s is stale."),
+    }
     return [
-        f"The {field.label.lower()} {wording[fact.standing]}."
+        wording[fact.standing] % {"fact": field.label.lower()}
         for field, fact in current(incident_id).state.facts.items()
         if fact.standing in wording
     ]

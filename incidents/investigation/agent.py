@@ -8,6 +8,7 @@ from django.db import connection
 
 from aiops.connectors.llm import ModelError
 from aiops.core import clock
+from aiops.core.language import recorded
 from aiops.core.types import JsonObject
 from incidents.evidence.models import Evidence
 from incidents.evidence.observer import Observer
@@ -64,7 +65,7 @@ class Agent(ABC, Generic[AnyLook]):
 
     def fail(self, reason: str) -> None:
         self.run.tokens = self.gateway.spent
-        runs.stop(self.run, Outcome.FAILED, f"The agent failed. {reason}")
+        runs.stop(self.run, Outcome.FAILED, recorded("The agent failed. %(reason)s", reason=reason))
 
     def drive(self) -> None:
         """Until the run ends or waits for a person. Raises RunOvertakenError."""
@@ -112,7 +113,7 @@ class Agent(ABC, Generic[AnyLook]):
             warned, run.objections = NO_PROGRESS in run.objections, []
             if not self.absorb(reply, incident):
                 if warned:
-                    self.fail(" ".join(["The model made no progress.", *run.objections]))
+                    self.fail(" ".join([recorded("The model made no progress."), *run.objections]))
                     return
                 run.objections.append(NO_PROGRESS)
             if run.state == State.THINKING and run.reply.get("probes") and not self.finished():
@@ -121,10 +122,14 @@ class Agent(ABC, Generic[AnyLook]):
     def _spent_budget(self) -> str:
         run = self.run
         if run.rounds >= self.settings.max_rounds:
-            return f"Its {run.rounds} rounds are used up."
+            return recorded("Its %(rounds)s rounds are used up.", rounds=run.rounds)
         if run.tokens >= self.settings.max_tokens:
-            return "Its tokens are used up."
-        return "Its time is up." if run.deadline_at and clock.now() >= run.deadline_at else ""
+            return recorded("Its tokens are used up.")
+        return (
+            recorded("Its time is up.")
+            if run.deadline_at and clock.now() >= run.deadline_at
+            else ""
+        )
 
     def _run_probes(self) -> None:
         run = self.run
@@ -139,7 +144,9 @@ class Agent(ABC, Generic[AnyLook]):
                 if not done:
                     names = ", ".join(look.probe for look in pending.values())
                     with runs.changing(run):
-                        self.fail(f"Probes did not finish in time: {names}.")
+                        self.fail(
+                            recorded("Probes did not finish in time: %(names)s.", names=names)
+                        )
                     return
                 future = done.pop()
                 self._keep(pending.pop(future), future.result())

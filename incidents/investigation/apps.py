@@ -1,6 +1,7 @@
 from django.apps import AppConfig
+from django.utils.translation import gettext_lazy as _
 
 
 class InvestigationConfig(AppConfig):
     name = "incidents.investigation"
-    verbose_name = "Investigation"
+    verbose_name = _("Investigation")

@@ -4,6 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from django.utils.translation import gettext_noop
+
+from aiops.core.language import recorded
 from incidents.evidence.models import CheckResult, Outcome
 from incidents.evidence.probes.base import Signal
 
@@ -53,23 +56,38 @@ def confidence(
         1 - (weights.text_kind if kind in weights.text else weights.kind) for kind in kinds
     )
     value = min(1 - doubt, CEILING)
-    blamed = component or "the cause"
+    blamed = component or recorded("the cause")
     reasons = [
-        f"Kinds of evidence that point at {blamed}: {', '.join(kinds)} ({value:.2f})."
+        recorded(
+            "Kinds of evidence that point at %(blamed)s: %(kinds)s (%(value).2f).",
+            blamed=blamed,
+            kinds=", ".join(kinds),
+            value=value,
+        )
         if kinds
-        else f"No check that holds points at {blamed}."
+        else recorded("No check that holds points at %(blamed)s.", blamed=blamed)
     ]
     if elsewhere := len(held) - len(counted):
-        reasons.append(f"Checks that hold but are not about {blamed} alone: {elsewhere}.")
-    for what, missed, factor in (
-        ("failed", failed, FAILED_FACTOR),
-        ("could not be evaluated", unknown, weights.unknown_factor),
+        reasons.append(
+            recorded(
+                "Checks that hold but are not about %(blamed)s alone: %(elsewhere)s.",
+                blamed=blamed,
+                elsewhere=elsewhere,
+            )
+        )
+    for reason, missed, factor in (
+        (gettext_noop("A check failed (x %(factor)s): %(why)s"), failed, FAILED_FACTOR),
+        (
+            gettext_noop("A check could not be evaluated (x %(factor)s): %(why)s"),
+            unknown,
+            weights.unknown_factor,
+        ),
     ):
         value *= factor ** len(missed)
-        reasons += [f"A check {what} (x {factor}): {result.explanation}" for result in missed]
+        reasons += [recorded(reason, factor=factor, why=result.explanation) for result in missed]
     if model_figure is not None and model_figure < value:
         value = max(model_figure, 0)
-        reasons.append(f"The model's own figure is lower ({value:.2f}).")
+        reasons.append(recorded("The model's own figure is lower (%(value).2f).", value=value))
     return Confidence(round(value, 3), reasons)
 
 

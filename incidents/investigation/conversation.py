@@ -2,10 +2,12 @@
 
 from django.db import transaction
 from django.db.models import F
+from django.utils.translation import gettext as _
 
 from aiops.core import clock, jobs
 from aiops.core.errors import ConflictError, RefusedError
 from aiops.core.jobs import JobKind, Queue
+from aiops.core.language import recorded
 from aiops.core.redaction import redact
 from aiops.core.roles import Actor
 from incidents import lifecycle, stages
@@ -33,10 +35,15 @@ def answer_question(incident_id: int, question_id: int, text: str, *, actor: Act
     incident = lock_for(incident_id, actor)
     question = waiting_question(incident_id)
     if question is None or question.pk != question_id:
-        raise ConflictError("The agent is no longer waiting for that answer.")
-    question.answer, question.answered_by = _checked(text, "answer"), actor.name
+        raise ConflictError(_("The agent is no longer waiting for that answer."))
+    question.answer, question.answered_by = _checked(text, _("answer")), actor.name
     _resume(question, incident)
-    runs.note(question.run, "agent_answered_by_person", f"Answered: {question.answer}", actor)
+    runs.note(
+        question.run,
+        "agent_answered_by_person",
+        recorded("Answered: %(answer)s", answer=question.answer),
+        actor,
+    )
     return question
 
 
@@ -45,12 +52,18 @@ def end_waits(incident_id: int) -> None:
     """Stop the runs that the incident has left behind, and give up on an overdue answer."""
     incident = lifecycle.lock_one(incident_id)
     for run in incident.agent_runs.filter(outcome="", incident_version__lt=incident.version):
-        runs.stop(run, AgentRun.Outcome.CANCELLED, "The agent stopped: the incident has moved on.")
+        runs.stop(
+            run,
+            AgentRun.Outcome.CANCELLED,
+            recorded("The agent stopped: the incident has moved on."),
+        )
         run.save()
     question = waiting_question(incident_id)
     if question and question.run.deadline_at and question.run.deadline_at <= clock.now():
         _resume(question, incident)
-        runs.note(question.run, "agent_unanswered", "Nobody answered, so the agent goes on.")
+        runs.note(
+            question.run, "agent_unanswered", recorded("Nobody answered, so the agent goes on.")
+        )
 
 
 def _resume(question: Question, incident: Incident) -> None:
@@ -70,16 +83,19 @@ def _resume(question: Question, incident: Incident) -> None:
 def ask_follow_up(incident_id: int, text: str, *, actor: Actor) -> Question:
     """The answer arrives later, in the question's row. It never changes the incident."""
     incident = lock_for(incident_id, actor)
-    text = _checked(text, "question")
+    text = _checked(text, _("question"))
     if not has_model():
-        raise RefusedError("No model is configured, so there is nobody to ask.")
+        raise RefusedError(_("No model is configured, so there is nobody to ask."))
     now = clock.now()
-    run, _ = AgentRun.objects.get_or_create(
+    run, _created = AgentRun.objects.get_or_create(
         incident=incident, incident_version=None, defaults={"created_at": now}
     )
     if run.questions.filter(closed_at=None).count() >= MOST_OPEN_QUESTIONS:
-        raise ConflictError(f"{MOST_OPEN_QUESTIONS} questions are waiting already.")
-    runs.note(run, "follow_up_asked", f"Asked the agent: {text}", actor)
+        raise ConflictError(
+            _("%(most_open_questions)s questions are waiting already.")
+            % {"most_open_questions": MOST_OPEN_QUESTIONS}
+        )
+    runs.note(run, "follow_up_asked", recorded("Asked the agent: %(text)s", text=text), actor)
     jobs.enqueue(FOLLOW_UP, incident_id)
     return Question.objects.create(
         incident=incident, run=run, from_agent=False, asked_by=actor.name, asked_at=now, text=text
@@ -93,9 +109,14 @@ def cancel(incident_id: int, *, actor: Actor) -> None:
     active = [run for run in incident.agent_runs.all() if run.active]
     dropped = incident.questions.filter(closed_at=None).update(closed_at=clock.now())
     if not active and not dropped:
-        raise ConflictError("The agent is not working on this incident.")
+        raise ConflictError(_("The agent is not working on this incident."))
     for run in active:
-        runs.stop(run, AgentRun.Outcome.CANCELLED, f"{actor.name} stopped the agent.", actor)
+        runs.stop(
+            run,
+            AgentRun.Outcome.CANCELLED,
+            recorded("%(actor)s stopped the agent.", actor=actor.name),
+            actor,
+        )
         run.save()
         if run.incident_version is not None:
             jobs.enqueue(stages.INVESTIGATE, incident_id)
@@ -104,7 +125,10 @@ def cancel(incident_id: int, *, actor: Actor) -> None:
 def _checked(text: str, what: str) -> str:
     text = text.strip()
     if not text:
-        raise RefusedError(f"The {what} is empty.")
+        raise RefusedError(_("The %(what)s is empty.") % {"what": what})
     if len(text) > LONGEST_TEXT:
-        raise RefusedError(f"The {what} is longer than {LONGEST_TEXT} characters.")
+        raise RefusedError(
+            _("The %(what)s is longer than %(longest)s characters.")
+            % {"what": what, "longest": LONGEST_TEXT}
+        )
     return redact(text)

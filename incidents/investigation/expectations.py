@@ -1,5 +1,6 @@
 """Turns what a model expects into a check, unless a healthy component would pass it too."""
 
+from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
 from aiops.core.errors import RefusedError, describe
@@ -28,9 +29,15 @@ def check_of(expected: Expectation, probe: str, args: JsonObject) -> Check:
     try:
         check = Check(name=expected.means, probe=probe, args=args, field=field, op=op, value=value)
     except ValidationError as error:
-        raise RefusedError(f"The check on {probe} is invalid: {describe(error)}") from None
+        raise RefusedError(
+            _("The check on %(probe)s is invalid: %(error)s")
+            % {"probe": probe, "error": describe(error)}
+        ) from None
     if _cannot_fail(check) or _holds_in_health(check):
-        raise RefusedError(f"{field} {op} {value!r} is no check: it holds without a fault too.")
+        raise RefusedError(
+            _("%(field)s %(op)s %(value)r is no check: it holds without a fault too.")
+            % {"field": field, "op": op, "value": value}
+        )
     return check
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from aiops.core import clock
+from aiops.core.language import recorded
 from aiops.core.types import JsonObject
 from incidents.alerts.scope import scope_for
 from incidents.evidence.observer import Observer
@@ -33,7 +34,7 @@ class _Answerer(Agent[Look]):
             "question": self.question.text,
         }
         return self.gateway.ask(
-            Answer, "answer a question", protocol.answering(), data
+            Answer, recorded("answer a question"), protocol.answering(), data
         ).model_dump()
 
     def absorb(self, reply: JsonObject, incident: Incident) -> bool:
@@ -53,10 +54,16 @@ class _Answerer(Agent[Look]):
         if self.finished():
             self.question.evidence.set(self.run.reply["evidence"])
             runs.close(
-                self.run, Outcome.ANSWERED, f"The agent answered: {self.run.reply['answer']}"
+                self.run,
+                Outcome.ANSWERED,
+                recorded("The agent answered: %(answer)s", answer=self.run.reply["answer"]),
             )
         else:
-            runs.close(self.run, Outcome.FAILED, f"The agent has no answer. {self.run.reason}")
+            runs.close(
+                self.run,
+                Outcome.FAILED,
+                recorded("The agent has no answer. %(reason)s", reason=self.run.reason),
+            )
         self.close_question(self.run.reply.get("answer", self.run.reason))
 
     def fail(self, reason: str) -> None:

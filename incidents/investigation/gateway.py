@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from time import sleep
 
+from django.utils.translation import gettext as _
+
 from aiops.connectors import llm
 from aiops.connectors.llm import Dialect, ModelBusyError, ModelError, RequestRejectedError
 from aiops.core import clock
@@ -56,7 +58,7 @@ class Gateway:
         """Raises ModelError. `instructions` is trusted text; all else belongs in `data`."""
         to = llm.endpoint(use)
         if to is None:
-            raise ModelError("No model is configured.")
+            raise ModelError(_("No model is configured."))
         limits = ModelLimits.load()
         deadline = min(filter(None, [self.deadline, clock.now() + limits.call_deadline]))
         server = (str(to.config.base_url), to.config.model)
@@ -78,7 +80,9 @@ class Gateway:
                     raise
             except BadReplyError as problem:
                 if reasks == REASKS:
-                    raise ModelError(f"The model keeps replying badly. {problem}") from None
+                    raise ModelError(
+                        _("The model keeps replying badly. %(problem)s") % {"problem": problem}
+                    ) from None
                 reasks, complaint = reasks + 1, str(problem)
                 if not completion.choices[0].message.tool_calls:
                     # llama.cpp drops the tool without a word if the model's template has none.
@@ -106,9 +110,9 @@ class Gateway:
                 output_tokens=EXPECTED_OUTPUT_TOKENS,
             )
             if self.budget is not None and self.spent + exchange.input_tokens > self.budget:
-                raise ModelError("The run's token budget is spent.")
+                raise ModelError(_("The run's token budget is spent."))
             if clock.now() >= deadline:
-                raise ModelError("The time for an answer has run out.")
+                raise ModelError(_("The time for an answer has run out."))
             try:
                 admit(exchange, limits)
                 return self._exchange(to, exchange, deadline)

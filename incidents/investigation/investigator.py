@@ -6,6 +6,7 @@ from django.utils.text import slugify
 
 from aiops.core import clock, jobs
 from aiops.core.errors import RefusedError
+from aiops.core.language import recorded, term
 from aiops.core.types import JsonObject
 from incidents import stages
 from incidents.evidence.checks import Check, record_check
@@ -48,7 +49,7 @@ class Investigator(Agent[Test]):
         ]
         data = data | {"hypotheses": hypotheses, "you_asked": asked}
         schema = Turn if hypotheses else Opening
-        purpose = "test hypotheses" if hypotheses else "form hypotheses"
+        purpose = recorded("test hypotheses") if hypotheses else recorded("form hypotheses")
         return self.gateway.ask(schema, purpose, protocol.investigating(), data).model_dump()
 
     def absorb(self, reply: JsonObject, incident: Incident) -> bool:
@@ -86,13 +87,21 @@ class Investigator(Agent[Test]):
     def respond(self) -> None:
         run = self.run
         if confirmed := run.hypotheses.filter(status=Status.CONFIRMED).first():
-            runs.close(run, Outcome.CONFIRMED, f"The agent confirmed: {confirmed.description}")
+            runs.close(
+                run,
+                Outcome.CONFIRMED,
+                recorded("The agent confirmed: %(description)s", description=confirmed.description),
+            )
             return
         standing = run.hypotheses.exclude(status=Status.REFUTED)
         if best := standing.order_by("-confidence", "-prior").first():
             best.status = Status.BEST_EFFORT
             best.save()
-        runs.close(run, Outcome.BEST_EFFORT, f"The agent confirmed no cause. {run.reason}".strip())
+        runs.close(
+            run,
+            Outcome.BEST_EFFORT,
+            recorded("The agent confirmed no cause. %(reason)s", reason=run.reason).strip(),
+        )
 
     def _take(self, part: object) -> bool:
         """Whether it was accepted and new. A refusal goes back to the model."""
@@ -119,7 +128,12 @@ class Investigator(Agent[Test]):
         # The planner reads the failure mode, so it is a label and never a sentence.
         label = "_".join(slugify(idea.failure_mode.replace("_", " "), True).split("-")[:4])
         hypotheses.create(**idea.model_dump() | {"failure_mode": label})
-        summary = f"Hypothesis {idea.number}, {idea.component}: {idea.description}"
+        summary = recorded(
+            "Hypothesis %(number)s, %(component)s: %(description)s",
+            number=idea.number,
+            component=idea.component,
+            description=idea.description,
+        )
         runs.note(self.run, "hypothesis_formed", summary)
         return True
 
@@ -151,7 +165,12 @@ class Investigator(Agent[Test]):
         hypothesis.confidence = support(hypothesis).value
         hypothesis.save()
         if hypothesis.status != was:
-            summary = f"Hypothesis {hypothesis.number}, {hypothesis.status}: {verdict.reason}"
+            summary = recorded(
+                "Hypothesis %(number)s, %(status)s: %(reason)s",
+                number=hypothesis.number,
+                status=term(Status(hypothesis.status)),
+                reason=verdict.reason,
+            )
             runs.note(self.run, "hypothesis_judged", summary)
         return hypothesis.status != was
 
@@ -196,7 +215,7 @@ class Investigator(Agent[Test]):
         )
         runs.move(run, State.WAITING_USER)
         run.deadline_at = until
-        runs.note(run, "agent_asked", f"The agent asks: {text}")
+        runs.note(run, "agent_asked", recorded("The agent asks: %(text)s", text=text))
         jobs.enqueue(END_WAITS, incident.pk, due_at=until)
         jobs.enqueue(stages.ANNOUNCE, incident.pk)
         return True

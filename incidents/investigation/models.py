@@ -3,6 +3,8 @@ from datetime import timedelta
 from django.core.exceptions import ValidationError
 from django.core.validators import MinValueValidator
 from django.db import models
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from aiops.core.models import SiteSettings
 from incidents.catalog.models import ResourceFields, Service
@@ -48,7 +50,10 @@ class InvestigationSettings(SiteSettings):
         step, history = self.ranker_step, self.ranker_history
         if step and history is not None and not 10 <= history / step <= _MOST_RANKER_POINTS:
             raise ValidationError(
-                {"ranker_history": f"It must be 10 to {_MOST_RANKER_POINTS} steps long."}
+                {
+                    "ranker_history": _("It must be 10 to %(most_ranker_points)s steps long.")
+                    % {"most_ranker_points": _MOST_RANKER_POINTS}
+                }
             )
 
 
@@ -121,11 +126,11 @@ class Diagnosis(ResourceFields):
     """What one investigation concluded. Its resource is the one that it blames."""
 
     class Source(models.TextChoices):
-        RUNBOOK = "runbook"
-        SIMILAR = "similar", "Similar incident"
-        AGENT = "agent"
-        RANKER = "ranker"
-        PERSON = "person"
+        RUNBOOK = "runbook", gettext_lazy("Runbook")
+        SIMILAR = "similar", gettext_lazy("Similar incident")
+        AGENT = "agent", gettext_lazy("Agent")
+        RANKER = "ranker", gettext_lazy("Ranker")
+        PERSON = "person", gettext_lazy("Person")
 
     incident = models.ForeignKey(Incident, models.CASCADE, related_name="diagnoses")
     created_at = models.DateTimeField()
@@ -161,19 +166,19 @@ class AgentRun(models.Model):
     """Its state changes only through `incidents.investigation.runs`."""
 
     class State(models.TextChoices):
-        IDLE = "idle"
-        THINKING = "thinking"
-        TOOL_CALLING = "tool_calling", "Running probes"
-        WAITING_USER = "waiting_user", "Waiting for an answer"
-        RESPONDING = "responding"
-        ERROR = "error"
+        IDLE = "idle", gettext_lazy("Idle")
+        THINKING = "thinking", gettext_lazy("Thinking")
+        TOOL_CALLING = "tool_calling", gettext_lazy("Running probes")
+        WAITING_USER = "waiting_user", gettext_lazy("Waiting for an answer")
+        RESPONDING = "responding", gettext_lazy("Responding")
+        ERROR = "error", gettext_lazy("Error")
 
     class Outcome(models.TextChoices):
-        CONFIRMED = "confirmed"
-        BEST_EFFORT = "best_effort"
-        ANSWERED = "answered"
-        FAILED = "failed"
-        CANCELLED = "cancelled"
+        CONFIRMED = "confirmed", gettext_lazy("Confirmed")
+        BEST_EFFORT = "best_effort", gettext_lazy("Best Effort")
+        ANSWERED = "answered", gettext_lazy("Answered")
+        FAILED = "failed", gettext_lazy("Failed")
+        CANCELLED = "cancelled", gettext_lazy("Cancelled")
 
     incident = models.ForeignKey(Incident, models.CASCADE, related_name="agent_runs")
     # The version that it investigates. None for the one run that answers follow-up questions.
@@ -219,11 +224,11 @@ class AgentRun(models.Model):
 
 class Hypothesis(models.Model):
     class Status(models.TextChoices):
-        INVESTIGATING = "investigating"
-        CONFIRMED = "confirmed"
-        REFUTED = "refuted"
-        INSUFFICIENT_EVIDENCE = "insufficient_evidence"
-        BEST_EFFORT = "best_effort"
+        INVESTIGATING = "investigating", gettext_lazy("Investigating")
+        CONFIRMED = "confirmed", gettext_lazy("Confirmed")
+        REFUTED = "refuted", gettext_lazy("Refuted")
+        INSUFFICIENT_EVIDENCE = "insufficient_evidence", gettext_lazy("Insufficient Evidence")
+        BEST_EFFORT = "best_effort", gettext_lazy("Best Effort")
 
     run = models.ForeignKey(AgentRun, models.CASCADE, related_name="hypotheses")
     number = models.PositiveSmallIntegerField()

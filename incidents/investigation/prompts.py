@@ -8,9 +8,11 @@ import json
 from collections.abc import Container
 from typing import Any, TypeVar
 
+from django.utils.translation import get_language_info
 from pydantic import BaseModel, ValidationError
 
 from aiops.connectors.llm import Completion, Config, Dialect, ModelError
+from aiops.core import language
 from aiops.core.errors import describe
 from aiops.core.redaction import redact_json
 from aiops.core.types import JsonObject
@@ -62,7 +64,7 @@ def request_body(
     for clip in _CLIPS:
         text = _compact(_clipped(data, *clip)).replace("</", "<\\/")
         body["messages"] = [
-            {"role": "system", "content": f"{instructions}\n\n{_RULES}\n{form}"},
+            {"role": "system", "content": f"{instructions}\n\n{_RULES}\n{form}{_prose_rule()}"},
             {"role": "user", "content": f"<data>\n{text}\n</data>"},
         ]
         if (size := estimate_tokens(body)) <= most_input:
@@ -71,6 +73,16 @@ def request_body(
     raise ModelError(
         f"The model's context is too short: the question needs {size} tokens at the least, "
         f"and there is room for {most_input}."
+    )
+
+
+def _prose_rule() -> str:
+    if language.site.language == "en":
+        return ""
+    name = get_language_info(language.site.language)["name"]
+    return (
+        f"\nWrite all prose that people will read in {name}. Leave keys, enumerated values, labels "
+        "such as the failure mode, names, queries and quoted output as they are."
     )
 
 

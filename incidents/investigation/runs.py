@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from aiops.core import audit, clock, jobs
 from aiops.core.errors import ConflictError
@@ -50,7 +51,10 @@ def changing(run: AgentRun) -> Iterator[Incident]:
 
 def move(run: AgentRun, state: State) -> None:
     if state not in MOVES[State(run.state)]:
-        raise ConflictError(f"{run} cannot go from {run.state} to {state}.")
+        raise ConflictError(
+            _("%(run)s cannot go from %(state)s to %(other_state)s.")
+            % {"run": run, "state": run.state, "other_state": state}
+        )
     run.state, run.step = state, run.step + 1
 
 

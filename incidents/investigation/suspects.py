@@ -6,6 +6,7 @@ import numpy as np
 from django.db import transaction
 
 from aiops.core import audit, clock
+from aiops.core.language import recorded
 from aiops.core.redaction import redact, redact_json
 from aiops.core.roles import Actor
 from incidents import lifecycle
@@ -66,9 +67,15 @@ def name_suspects(incident: Incident, scope: Scope) -> list[str]:
 
 def verdict(suspects: list[Suspect]) -> str:
     if suspects and suspects[0].stands_out:
-        return f"{suspects[0].component} stands out: {suspects[0].reason}."
+        return recorded(
+            "%(component)s stands out: %(reason)s.",
+            component=suspects[0].component,
+            reason=suspects[0].reason,
+        )
     names = ", ".join(suspect.component for suspect in suspects)
-    return f"Not sure: nothing stands out. Suspects: {names or 'none'}."
+    return recorded(
+        "Not sure: nothing stands out. Suspects: %(names)s.", names=names or recorded("none")
+    )
 
 
 def _copy_suspects(recorded_id: int | None, incident: Incident) -> None:

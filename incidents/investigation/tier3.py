@@ -7,6 +7,7 @@ from datetime import timedelta
 from django.db import transaction
 
 from aiops.core import clock, jobs
+from aiops.core.language import recorded
 from incidents import lifecycle
 from incidents.evidence.observer import Observer
 from incidents.evidence.probes.base import Scope
@@ -76,7 +77,13 @@ def _suspected(incident: Incident, scope: Scope, notes: list[str]) -> Finding:
         resource=resource_named(first.component, incident, scope.resource)
         if first
         else scope.resource,
-        reasons=[*(f"Suspect {suspect.rank}, {suspect}" for suspect in suspects), *notes],
+        reasons=[
+            *(
+                recorded("Suspect %(rank)s, %(suspect)s", rank=suspect.rank, suspect=suspect)
+                for suspect in suspects
+            ),
+            *notes,
+        ],
         labels=scope.labels,
     )
 
@@ -85,7 +92,9 @@ def _concluded(run: AgentRun, incident: Incident, scope: Scope, threshold: float
     hypotheses = list(run.hypotheses.all())
     best = next((h for h in hypotheses if h.status in (Status.CONFIRMED, Status.BEST_EFFORT)), None)
     ruled_out = [
-        f"Ruled out, {h.component}: {h.verdict}" for h in hypotheses if h.status == Status.REFUTED
+        recorded("Ruled out, %(component)s: %(verdict)s", component=h.component, verdict=h.verdict)
+        for h in hypotheses
+        if h.status == Status.REFUTED
     ]
     suspected = _suspected(incident, scope, [run.reason, *ruled_out])
     # A hypothesis that no check supports is a guess, and must not displace the statistics.
@@ -95,14 +104,21 @@ def _concluded(run: AgentRun, incident: Incident, scope: Scope, threshold: float
     titles = {passage["citation"]: passage["title"] for passage in run.briefing["knowledge"]}
     return Finding(
         source=Diagnosis.Source.AGENT,
-        summary=best.description if confirmed else f"Best effort: {best.description}",
+        summary=best.description
+        if confirmed
+        else recorded("Best effort: %(description)s", description=best.description),
         confidence=best.confidence if confirmed else min(best.confidence, threshold - 0.01),
         resource=resource_named(best.component, incident, scope.resource),
         failure_mode=best.failure_mode,
         reasons=[
             *filter(None, [best.verdict]),
             *support(best).reasons,
-            *(f"Drew on: {titles[citation]} ({citation})" for citation in best.citations),
+            *(
+                recorded(
+                    "Drew on: %(titles)s (%(citation)s)", titles=titles[citation], citation=citation
+                )
+                for citation in best.citations
+            ),
             *(ruled_out if confirmed else suspected.reasons),
         ],
         checks=list(best.checks.select_related("evidence").order_by("pk")),

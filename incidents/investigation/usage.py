@@ -6,9 +6,11 @@ from decimal import Decimal
 
 from django.db import transaction
 from django.db.models import Count, F, Sum
+from django.utils.translation import gettext as _
 
 from aiops.connectors.llm import ModelBusyError, ModelError
 from aiops.core import audit, clock
+from aiops.core.language import recorded
 from aiops.core.locks import lock_name
 from aiops.core.roles import SYSTEM
 from incidents.investigation.models import Exchange, ModelLimits
@@ -42,20 +44,26 @@ def admit(exchange: Exchange, limits: ModelLimits) -> None:
     now, wanted = clock.now(), exchange.input_tokens + exchange.output_tokens
     today = Exchange.objects.filter(at__gte=now.replace(hour=0, minute=0, second=0, microsecond=0))
     if today.aggregate(used=Sum(_TOKENS, default=0))["used"] + wanted > limits.tokens_per_day:
-        raise ModelError(f"The daily budget of {limits.tokens_per_day} tokens is spent.")
+        raise ModelError(
+            _("The daily budget of %(tokens_per_day)s tokens is spent.")
+            % {"tokens_per_day": limits.tokens_per_day}
+        )
     if wanted > limits.tokens_per_minute:
-        raise ModelError(f"One request of {wanted} tokens is over the limit for a minute.")
+        raise ModelError(
+            _("One request of %(wanted)s tokens is over the limit for a minute.")
+            % {"wanted": wanted}
+        )
     recent = Exchange.objects.filter(at__gt=now - _MINUTE).order_by("-at")
     if free_at := _free_at(list(recent.values_list("at", _TOKENS)), wanted, limits):
         wait = (free_at - now).total_seconds()
-        raise ModelBusyError("The site's limit on model calls in a minute is reached.", wait)
+        raise ModelBusyError(_("The site's limit on model calls in a minute is reached."), wait)
     exchange.at = now
     exchange.save()
     audit.record(
         audit.Kind.MODEL_CALL,
         "model_asked",
         SYSTEM,
-        f"Asked {exchange.model}: {exchange.purpose}",
+        recorded("Asked %(model)s: %(purpose)s", model=exchange.model, purpose=exchange.purpose),
         incident_id=exchange.incident_id,
         subject=exchange,
     )

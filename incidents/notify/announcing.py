@@ -8,9 +8,12 @@ from itertools import product
 
 from django.db import transaction
 from django.db.models import F
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
 
 from aiops.connectors.cards import Card
 from aiops.core import audit, clock, jobs
+from aiops.core.language import in_language, recorded, term
 from aiops.core.models import AuditEntry
 from aiops.core.roles import SYSTEM
 from incidents import lifecycle, stages
@@ -28,8 +31,9 @@ from incidents.states import Event, Severity, Status
 
 logger = logging.getLogger(__name__)
 
-NO_ROUTE = "No paging route covers it."
-ALL_DOWN = "Every channel that could be paged is failing."
+# Stored as they stand here, and translated where they are shown.
+NO_ROUTE = gettext_noop("No paging route covers it.")
+ALL_DOWN = gettext_noop("Every channel that could be paged is failing.")
 # An acknowledged incident whose impact grows by this much is no longer what was acknowledged.
 _MUCH_MORE_IMPACT = 0.3
 _CORRECTING = ["fact_corrected", Event.RCA_REJECTED]
@@ -48,7 +52,7 @@ class Call:
 
 def announce(incident: Incident, calls: Sequence[Call], draw_card: Callable[[], Card]) -> None:
     """Queue the pages and updates that a locked incident's present state asks for."""
-    told, _ = Announcement.objects.get_or_create(incident=incident)
+    told, _created = Announcement.objects.get_or_create(incident=incident)
     pager = Pager(incident, clock.now())
     if incident.status == Status.RESOLVED:
         _close(pager, told)
@@ -67,9 +71,9 @@ def announce(incident: Incident, calls: Sequence[Call], draw_card: Callable[[], 
         _pass_on(pager, routes)
         _note_who_was_missed(pager, told, [] if in_charge else calls)
     if incident.messages.exists():
-        card = draw_card()
-        _send_corrections(pager, told, card)
-        outbox.show(incident, card)
+        cards = _cards(incident, draw_card)
+        _send_corrections(pager, told, cards)
+        outbox.show(incident, cards)
     told.save()
 
 
@@ -81,9 +85,9 @@ def page_next_level(incident_id: int, reason: str) -> None:
         return
     pager, routes = Pager(incident, clock.now()), routes_in_charge(incident, usable_routes())
     if not routes:
-        _record_miss(incident, f"{NO_ROUTE} {reason}")
+        _record_miss(incident, f"{recorded(NO_ROUTE)} {reason}")
     for route in routes:
-        climb, _ = Climb.objects.get_or_create(incident=incident, route=route)
+        climb, _created = Climb.objects.get_or_create(incident=incident, route=route)
         if not pager.step_up(climb, reason):
             pager.repeat_last(climb, reason)
     _ask_for_acknowledgement(pager)
@@ -104,6 +108,16 @@ def acknowledgement_round(incident: Incident) -> int:
     return incident.pullbacks + lapses.count()
 
 
+def _cards(incident: Incident, draw_card: Callable[[], Card]) -> dict[int, Card]:
+    """Each message's card, in its channel's language."""
+    languages = dict(incident.messages.values_list("pk", "channel__language"))
+    drawn = {}
+    for language in set(languages.values()):
+        with in_language(language):
+            drawn[language] = draw_card()
+    return {pk: drawn[language] for pk, language in languages.items()}
+
+
 def _page_news(pager: Pager, told: Announcement, routes: list[Route]) -> None:
     """Page each team once, and again if things have got worse."""
     incident, severity = pager.incident, Severity(pager.incident.severity)
@@ -122,7 +136,11 @@ def _page_news(pager: Pager, told: Announcement, routes: list[Route]) -> None:
         elif worse:
             pager.start(route, Reason.WORSE, worse)
         elif route not in started:
-            text = f"It is back (relapse {incident.pullbacks})." if incident.pullbacks else ""
+            text = (
+                recorded("It is back (relapse %(pullbacks)s).", pullbacks=incident.pullbacks)
+                if incident.pullbacks
+                else ""
+            )
             pager.start(route, Reason.OPENED, text, skip=_already_paged(incident))
 
 
@@ -130,9 +148,17 @@ def _how_much_worse(incident: Incident, told: Announcement) -> str:
     if not told.severity:
         return ""
     if Severity(incident.severity).rank > Severity(told.severity).rank:
-        return f"It was {told.severity} and is now {incident.severity}."
+        return recorded(
+            "It was %(old)s and is now %(new)s.",
+            old=term(Severity(told.severity)),
+            new=term(Severity(incident.severity)),
+        )
     if incident.acknowledged_at and incident.impact - told.impact >= _MUCH_MORE_IMPACT:
-        return f"Its impact has grown from {told.impact:.2f} to {incident.impact:.2f}."
+        return recorded(
+            "Its impact has grown from %(impact).2f to %(other_impact).2f.",
+            impact=told.impact,
+            other_impact=incident.impact,
+        )
     return ""
 
 
@@ -158,7 +184,10 @@ def _ask_for_acknowledgement(pager: Pager) -> None:
     """An earlier acknowledgement does not answer a new page."""
     incident = pager.incident
     if incident.acknowledged_at and pager.paged:
-        summary = f"There is news since {incident.acknowledged_by} acknowledged it."
+        summary = recorded(
+            "There is news since %(acknowledged_by)s acknowledged it.",
+            acknowledged_by=incident.acknowledged_by,
+        )
         _record(incident, "acknowledgement_lapsed", summary)
         incident.acknowledged_at, incident.acknowledged_by = None, ""
         incident.save(update_fields=["acknowledged_at", "acknowledged_by"])
@@ -171,15 +200,27 @@ def _pass_on(pager: Pager, routes: list[Route]) -> None:
         if climb.next_at is None:
             continue
         if pager.level_is_down(climb):
-            text = f"Route {climb.route} could not be reached at level {climb.level}."
+            text = recorded(
+                "Route %(route)s could not be reached at level %(level)s.",
+                route=climb.route,
+                level=climb.level,
+            )
             fallback = route_to_a_person(routes, None, Severity(incident.severity))
             untried = fallback not in {other.route for other in pager.climbs()}
             if not pager.step_up(climb, text) and fallback and untried:
                 pager.start(fallback, Reason.NEXT_LEVEL, text)
         elif climb.next_at <= pager.now:
-            text = f"Nobody on route {climb.route} acknowledged it at level {climb.level}."
+            text = recorded(
+                "Nobody on route %(route)s acknowledged it at level %(level)s.",
+                route=climb.route,
+                level=climb.level,
+            )
             if not pager.step_up(climb, text):
-                _record(incident, "levels_exhausted", f"{text} There is no level above.")
+                _record(
+                    incident,
+                    "levels_exhausted",
+                    recorded("%(text)s There is no level above.", text=text),
+                )
                 climb.next_at = None
                 climb.save()
 
@@ -192,24 +233,34 @@ def _note_who_was_missed(pager: Pager, told: Announcement, unrouted: Sequence[Ca
     else:
         why = ALL_DOWN if not seen_at and pager.reaches_nobody() else ""
     if why and why != told.unreached:
-        _record_miss(incident, why)
+        _record_miss(incident, recorded(why))
     told.unreached = why
 
 
-def _send_corrections(pager: Pager, told: Announcement, card: Card) -> None:
+def _send_corrections(pager: Pager, told: Announcement, cards: dict[int, Card]) -> None:
     """Tell the channels that were shown what a person has since corrected."""
     entries = AuditEntry.objects.filter(incident_id=pager.incident.pk, event__in=_CORRECTING)
     if (count := entries.count()) == told.corrections:
         return
     told.corrections = count
     for message in pager.incident.messages.filter(shown__isnull=False):
-        changes = [
-            f"{name} was given as {was}; it is now {card.facts.get(name) or 'not known'}."
-            for name, was in Card.model_validate(message.shown).facts.items()
-            if was and was != card.facts.get(name)
-        ]
+        with in_language(message.channel.language):
+            changes = _corrections(Card.model_validate(message.shown), cards[message.pk])
         if changes:
             pager.page(message, Reason.CORRECTION, " ".join(changes))
+
+
+def _corrections(shown: Card, card: Card) -> list[str]:
+    return [
+        _("%(fact)s was given as %(old)s; it is now %(new)s.")
+        % {
+            "fact": _(name),
+            "old": shown.shown_fact(name),
+            "new": card.shown_fact(name) or _("not known"),
+        }
+        for name, was in shown.facts.items()
+        if was and was != card.facts.get(name)
+    ]
 
 
 def _close(pager: Pager, told: Announcement) -> None:
@@ -224,8 +275,11 @@ def _close(pager: Pager, told: Announcement) -> None:
 def last_step(incident: Incident) -> str:
     """How the incident came to its present state."""
     if incident.merged_into_id:
-        return f"Merged into #{incident.merged_into_id}."
-    return f"{incident.get_last_event_display()}. {incident.status_reason}".strip()
+        return _("Merged into #%(incident)s.") % {"incident": incident.merged_into_id}
+    return (
+        _("%(first)s. %(rest)s")
+        % {"first": incident.get_last_event_display(), "rest": incident.status_reason}
+    ).strip()
 
 
 def _forget(told: Announcement, incident: Incident) -> None:
@@ -236,7 +290,7 @@ def _forget(told: Announcement, incident: Incident) -> None:
 
 def _record_miss(incident: Incident, why: str) -> None:
     logger.warning("Nobody was paged for incident #%d. %s", incident.pk, why)
-    _record(incident, "nobody_paged", f"Nobody was paged. {why}")
+    _record(incident, "nobody_paged", recorded("Nobody was paged. %(why)s", why=why))
 
 
 def _record(incident: Incident, event: str, summary: str) -> None:

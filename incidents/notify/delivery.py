@@ -9,12 +9,14 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, Max, Min, OuterRef, Value
 from django.db.models.functions import Coalesce
+from django.utils.translation import gettext as _
 
 from aiops.connectors.cards import Card, Phase
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.sending import RateLimitedError
 from aiops.core import audit, clock, jobs
 from aiops.core.errors import RefusedError
+from aiops.core.language import in_language, recorded
 from aiops.core.redaction import redact
 from aiops.core.roles import SYSTEM, Actor, Role
 from aiops.core.secrets import hash_token
@@ -44,24 +46,37 @@ def deliver_next(channel_id: int) -> None:
 
 def send_test(channel: Channel, *, actor: Actor) -> None:
     actor.require(Role.ADMIN)
-    key = uuid4().hex
-    card = Card(
-        title="Test page from AIOps",
-        url=f"{settings.PUBLIC_URL}/#test-{key}",
-        severity="info",
-        status="Nothing is wrong",
-    )
-    update = Update(card, key, news=f"{actor.name} is testing the channel {channel}.")
-    audit.record(audit.Kind.NOTIFICATION, "tested", actor, f"Tested {channel}", subject=channel)
+    summary = recorded("Tested %(channel)s", channel=channel)
+    audit.record(audit.Kind.NOTIFICATION, "tested", actor, summary, subject=channel)
     try:
-        reference = transports.deliver(channel, update)
-        if channel.kind == Channel.Kind.PAGERDUTY:
-            closed = card.model_copy(update={"phase": Phase.CLOSED})
-            transports.deliver(channel, replace(update, card=closed, reference=reference))
+        with in_language(channel.language):
+            _deliver_test(channel, actor)
     except ConnectorError as error:
         note_failure(channel, error)
-        raise RefusedError(f"{channel} failed: {redact(str(error))}") from None
+        raise RefusedError(
+            _("%(channel)s failed: %(error)s") % {"channel": channel, "error": redact(str(error))}
+        ) from None
     note_success(channel)
+
+
+def _deliver_test(channel: Channel, actor: Actor) -> None:
+    key = uuid4().hex
+    card = Card(
+        title=_("Test page from AIOps"),
+        url=f"{settings.PUBLIC_URL}/#test-{key}",
+        severity="info",
+        status=_("Nothing is wrong"),
+    )
+    update = Update(
+        card,
+        key,
+        news=_("%(actor)s is testing the channel %(channel)s.")
+        % {"actor": actor.name, "channel": channel},
+    )
+    reference = transports.deliver(channel, update)
+    if channel.kind == Channel.Kind.PAGERDUTY:
+        closed = card.model_copy(update={"phase": Phase.CLOSED})
+        transports.deliver(channel, replace(update, card=closed, reference=reference))
 
 
 def note_success(channel: Channel) -> None:
@@ -85,7 +100,8 @@ def _deliver(channel: Channel, message: Message) -> None:
             Message.objects.filter(pk=message.pk).update(due_at=None)
             return
     try:
-        reference = transports.deliver(channel, _update(message, pages))
+        with in_language(channel.language):
+            reference = transports.deliver(channel, _update(message, pages))
     except RateLimitedError as error:
         now = clock.now()
         channel.paused_until = now + timedelta(seconds=error.seconds)
@@ -120,7 +136,11 @@ def _delivered(sent: Message, pages: list[Page], reference: str) -> None:
         sent_at=clock.now(), withdrawn=False
     )
     for page in pages:
-        _record(message, "page_sent", f"Sent to {message.channel}. {page}")
+        _record(
+            message,
+            "page_sent",
+            recorded("Sent to %(channel)s. %(page)s", channel=message.channel, page=page),
+        )
     # The incident may have moved on while this was on its way.
     if message.failures or message.card != sent.card:
         jobs.enqueue(stages.ANNOUNCE, message.incident_id)
@@ -135,7 +155,15 @@ def _delivered(sent: Message, pages: list[Page], reference: str) -> None:
 def _failed(tried: Message, error: ConnectorError, now: datetime) -> None:
     message = _locked(tried)
     if not message.failures:
-        _record(message, "page_failed", f"{message.channel} failed, and is tried again: {error}")
+        _record(
+            message,
+            "page_failed",
+            recorded(
+                "%(channel)s failed, and is tried again: %(error)s",
+                channel=message.channel,
+                error=error,
+            ),
+        )
         jobs.enqueue(stages.ANNOUNCE, message.incident_id)
     message.failures += 1
     message.last_error = redact(str(error))

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.db.models import Exists, OuterRef
+from django.utils.translation import gettext as _
 
 from aiops.connectors.cards import Card
 from aiops.connectors.errors import ConnectorError
@@ -30,11 +31,11 @@ def beat() -> None:
     if not watchers:
         return
     fault = _what_is_broken()
-    card = Card(title="Heartbeat", url=settings.PUBLIC_URL, severity="info", status="Working")
+    card = Card(title=_("Heartbeat"), url=settings.PUBLIC_URL, severity="info", status=_("Working"))
     for channel in watchers:
         try:
             if fault:
-                raise ConnectorError(f"Withheld: {fault}")
+                raise ConnectorError(_("Withheld: %(fault)s") % {"fault": fault})
             transports.deliver(channel, Update(card, key=""))
         except ConnectorError as error:
             logger.warning("No heartbeat went to %s. %s", channel, error)
@@ -50,12 +51,14 @@ def _what_is_broken() -> str:
     unblocked = Job.objects.exclude(Exists(running.filter(lease_token__isnull=False)))
     for queue, latest in _LATEST.items():
         if unblocked.filter(queue=queue, due_at__lt=now - latest).exists():
-            return f"the {queue} queue is not being worked."
+            return _("the %(queue)s queue is not being worked.") % {"queue": queue}
     vital = Job.objects.filter(queue__in=[Queue.TRIAGE, Queue.NOTIFICATION])
     if job := vital.filter(attempts__gte=_MOST_ATTEMPTS).first():
-        return f"the job {job} keeps failing."
+        return _("the job %(job)s keeps failing.") % {"job": job}
     if not usable_routes():
-        return "there is no paging route."
+        return _("there is no paging route.")
     if missed := Announcement.objects.exclude(unreached="").first():
-        return f"nobody could be paged for incident #{missed.incident_id}."
+        return _("nobody could be paged for incident #%(incident_id)s.") % {
+            "incident_id": missed.incident_id
+        }
     return ""

@@ -3,9 +3,11 @@
 from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from aiops.core import audit, clock, jobs
 from aiops.core.errors import ConflictError, RefusedError
+from aiops.core.language import recorded, site_time, term
 from aiops.core.models import AuditEntry
 from aiops.core.redaction import redact
 from aiops.core.roles import SYSTEM, Actor
@@ -31,11 +33,14 @@ def declare(
     incident, now = actions.lock_for(incident_id, actor), clock.now()
     owner = redact(owner).strip()
     if not 0 < len(owner) <= 150:
-        raise RefusedError("A known issue needs an owner, of at most 150 characters.")
+        raise RefusedError(_("A known issue needs an owner, of at most 150 characters."))
     if not now < until <= now + LONGEST:
-        raise RefusedError("A known issue needs a date in the future, at most a year away.")
+        raise RefusedError(_("A known issue needs a date in the future, at most a year away."))
     if incident.merged_into_id:
-        raise ConflictError(f"#{incident_id} was merged; use #{incident.merged_into_id} instead.")
+        raise ConflictError(
+            _("#%(incident_id)s was merged; use #%(merged_into_id)s instead.")
+            % {"incident_id": incident_id, "merged_into_id": incident.merged_into_id}
+        )
     issue = active_issue(incident_id) or KnownIssue(incident=incident, last_seen_at=now)
     issue.owner, issue.until, issue.note = owner, until, redact(note)
     issue.chronic, issue.severity = False, incident.severity
@@ -47,8 +52,17 @@ def declare(
 
 
 def describe(issue: KnownIssue) -> str:
-    what = f"Chronic, seen {issue.occurrences} times" if issue.chronic else "Known issue"
-    return f"{what}: with {issue.owner} until {issue.until:%Y-%m-%d %H:%M} UTC."
+    what = (
+        recorded("Chronic, seen %(occurrences)s times", occurrences=issue.occurrences)
+        if issue.chronic
+        else recorded("Known issue")
+    )
+    return recorded(
+        "%(what)s: with %(owner)s until %(until)s.",
+        what=what,
+        owner=issue.owner,
+        until=site_time(issue.until),
+    )
 
 
 def note_recurrence(incident: Incident) -> KnownIssue | None:
@@ -73,7 +87,7 @@ def note_recurrence(incident: Incident) -> KnownIssue | None:
         return None
     issue = KnownIssue.objects.create(
         incident=incident,
-        owner=str(incident.team or "whoever is on call"),
+        owner=str(incident.team or recorded("whoever is on call")),
         until=now + limits.chronic_review_after,
         chronic=True,
         severity=incident.severity,
@@ -96,7 +110,11 @@ def absorb(incident: Incident, severity: str) -> KnownIssue | None:
         issue.occurrences += 1
         issue.last_seen_at = now
         issue.save(update_fields=["occurrences", "last_seen_at"])
-        _record(issue, "known_issue_recurred", f"It fired again. {describe(issue)}")
+        _record(
+            issue,
+            "known_issue_recurred",
+            recorded("It fired again. %(issue)s", issue=describe(issue)),
+        )
     return issue
 
 
@@ -108,11 +126,11 @@ def review(incident_id: int, firing_since: datetime | None) -> None:
         return
     stuck = firing_since and now - firing_since > PagingSettings.load().chronic_longest
     if issue.until <= now:
-        reason = "Its date has passed."
+        reason = recorded("Its date has passed.")
     elif issue.chronic and stuck:
-        reason = "It no longer clears by itself."
+        reason = recorded("It no longer clears by itself.")
     elif not issue.chronic and incident.status != Status.RESOLVED:
-        reason = "Its incident was reopened."
+        reason = recorded("Its incident was reopened.")
     else:
         return
     _end(issue, reason)
@@ -121,7 +139,11 @@ def review(incident_id: int, firing_since: datetime | None) -> None:
         lifecycle.transition(
             incident_id,
             Event.PULLBACK_EXHAUSTED,
-            reason=f"The known issue of {issue.owner} has woken. {reason}",
+            reason=recorded(
+                "The known issue of %(owner)s has woken. %(reason)s",
+                owner=issue.owner,
+                reason=reason,
+            ),
         )
 
 
@@ -129,20 +151,22 @@ def _why_not_absorbed(
     issue: KnownIssue, incident: Incident, severity: Severity, now: datetime
 ) -> str:
     if issue.until <= now:
-        return "Its date has passed."
+        return recorded("Its date has passed.")
     # An incident may have been opened by the mildest of its alerts.
     known = incident.severity if issue.chronic else issue.severity
     if severity.rank > Severity(known).rank:
-        return f"It came back as {severity}, which is worse."
+        return recorded("It came back as %(severity)s, which is worse.", severity=term(severity))
     if issue.chronic and incident.last_event != Event.ALERTS_CLEARED:
-        return "It came back after it was fixed."
+        return recorded("It came back after it was fixed.")
     return ""
 
 
 def _end(issue: KnownIssue, reason: str) -> None:
     issue.ended_at, issue.ended_because = clock.now(), reason
     issue.save(update_fields=["ended_at", "ended_because"])
-    _record(issue, "known_issue_ended", f"No longer a known issue. {reason}")
+    _record(
+        issue, "known_issue_ended", recorded("No longer a known issue. %(reason)s", reason=reason)
+    )
 
 
 def _record(issue: KnownIssue, event: str, summary: str, actor: Actor = SYSTEM) -> None:

@@ -7,6 +7,8 @@ from django.core.exceptions import ValidationError
 from django.core.validators import MinValueValidator
 from django.db import models
 from django.db.models import Q
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from aiops.connectors.models import Connection
 from aiops.core import secrets
@@ -44,11 +46,14 @@ class Channel(models.Model):
     """A place that pages are sent to."""
 
     class Kind(models.TextChoices):
-        APPRISE = "apprise", "Apprise: email, DingTalk, WeCom, Telegram, Teams and others"
+        APPRISE = (
+            "apprise",
+            gettext_lazy("Apprise: email, DingTalk, WeCom, Telegram, Teams and others"),
+        )
         PAGERDUTY = "pagerduty", "PagerDuty"
-        WEBHOOK = "webhook", "Signed webhook"
-        CHAT = "chat", "Feishu or Slack card"
-        HEARTBEAT = "heartbeat", "Outgoing heartbeat (takes no pages)"
+        WEBHOOK = "webhook", gettext_lazy("Signed webhook")
+        CHAT = "chat", gettext_lazy("Feishu or Slack card")
+        HEARTBEAT = "heartbeat", gettext_lazy("Outgoing heartbeat (takes no pages)")
 
     name = models.SlugField(max_length=100, unique=True)
     kind = models.CharField(choices=Kind)
@@ -122,7 +127,7 @@ class Route(models.Model):
                 fields=["team", "min_severity"],
                 nulls_distinct=False,
                 name="route_once_per_team_and_severity",
-                violation_error_message="Another route has this team and severity.",
+                violation_error_message=gettext_lazy("Another route has this team and severity."),
             )
         ]
 
@@ -149,7 +154,7 @@ class Level(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"{self.route}, level {self.number}"
+        return _("%(route)s, level %(number)s") % {"route": self.route, "number": self.number}
 
 
 class ChatIdentity(models.Model):
@@ -170,7 +175,7 @@ class ChatIdentity(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"{self.user} in {self.connection}"
+        return _("%(user)s in %(connection)s") % {"user": self.user, "connection": self.connection}
 
 
 class Announcement(models.Model):
@@ -195,7 +200,7 @@ class Announcement(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"Announcement of #{self.incident_id}"
+        return _("Announcement of #%(incident_id)s") % {"incident_id": self.incident_id}
 
 
 class Climb(models.Model):
@@ -211,7 +216,11 @@ class Climb(models.Model):
         constraints = [models.UniqueConstraint(fields=["incident", "route"], name="climb_once")]
 
     def __str__(self) -> str:
-        return f"#{self.incident_id} on {self.route}, level {self.level}"
+        return _("#%(incident_id)s on %(route)s, level %(level)s") % {
+            "incident_id": self.incident_id,
+            "route": self.route,
+            "level": self.level,
+        }
 
 
 class Message(models.Model):
@@ -238,7 +247,10 @@ class Message(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"#{self.incident_id} on {self.channel}"
+        return _("#%(incident_id)s on %(channel)s") % {
+            "incident_id": self.incident_id,
+            "channel": self.channel,
+        }
 
 
 class PageQuerySet(models.QuerySet["Page"]):
@@ -250,14 +262,14 @@ class Page(models.Model):
     """One piece of news for one channel."""
 
     class Reason(models.TextChoices):
-        OPENED = "opened", "New incident"
-        WORSE = "worse", "Got worse"
-        ESCALATED = "escalated", "Needs a person"
-        APPROVAL = "approval", "Approval needed"
-        QUESTION = "question", "Answer needed"
-        NEXT_LEVEL = "next_level", "Passed on"
-        CORRECTION = "correction", "Correction"
-        CLOSED = "closed", "Closed"
+        OPENED = "opened", gettext_lazy("New incident")
+        WORSE = "worse", gettext_lazy("Got worse")
+        ESCALATED = "escalated", gettext_lazy("Needs a person")
+        APPROVAL = "approval", gettext_lazy("Approval needed")
+        QUESTION = "question", gettext_lazy("Answer needed")
+        NEXT_LEVEL = "next_level", gettext_lazy("Passed on")
+        CORRECTION = "correction", gettext_lazy("Correction")
+        CLOSED = "closed", gettext_lazy("Closed")
 
     # These ask somebody to act; the others only inform.
     RINGING = frozenset(Reason) - {Reason.CORRECTION, Reason.CLOSED}
@@ -325,4 +337,7 @@ class KnownIssue(models.Model):
 
     def clean(self) -> None:
         if self.ended_at:
-            raise ValidationError(f"This known issue has ended: {self.ended_because}")
+            raise ValidationError(
+                _("This known issue has ended: %(ended_because)s")
+                % {"ended_because": self.ended_because}
+            )

@@ -18,11 +18,11 @@ _FOLLOWS = {
 }
 
 
-def show(incident: Incident, card: Card) -> None:
-    """Call it under the incident's lock."""
+def show(incident: Incident, cards: dict[int, Card]) -> None:
+    """Give each message its card. Call it under the incident's lock."""
     now = clock.now()
     for message in incident.messages.select_related("channel"):
-        message.card = card.model_dump(mode="json")
+        message.card = cards[message.pk].model_dump(mode="json")
         if not is_behind(message):
             message.due_at, message.failures = None, 0
         elif message.due_at is None:

@@ -1,6 +1,7 @@
 """What the console shows about paging."""
 
 from django.db.models import QuerySet
+from django.utils.translation import gettext as _
 
 from aiops.core.roles import Actor
 from incidents.catalog.models import Team
@@ -29,9 +30,11 @@ def nobody_would_be_paged() -> str:
     """A warning if some critical incident would find no route; otherwise empty."""
     routes = usable_routes()
     if not routes:
-        return "Nobody would be paged: there is no paging route."
+        return _("Nobody would be paged: there is no paging route.")
     if route_for(routes, None, Severity.CRITICAL):
         return ""
     teams = [t.name for t in Team.objects.all() if not route_for(routes, t.pk, Severity.CRITICAL)]
-    whose = ", ".join([*teams, "no team"])
-    return f"There is no fallback route, so nobody would be paged for incidents of: {whose}."
+    whose = ", ".join([*teams, _("no team")])
+    return _(
+        "There is no fallback route, so nobody would be paged for incidents of: %(whose)s."
+    ) % {"whose": whose}

@@ -1,5 +1,7 @@
 from django.db import models
 from django.db.models import Q
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from incidents.alerts.envelope import Envelope
 from incidents.alerts.models.sources import Source
@@ -12,14 +14,14 @@ FLAPPING_AFTER = 3
 
 
 class AlertStatus(models.TextChoices):
-    FIRING = "firing"
-    RESOLVED = "resolved"
+    FIRING = "firing", gettext_lazy("Firing")
+    RESOLVED = "resolved", gettext_lazy("Resolved")
     # A later episode began, and this one's resolve never came.
-    SUPERSEDED = "superseded"
+    SUPERSEDED = "superseded", gettext_lazy("Superseded")
     # The sender stopped sending it. Like the next, this is no recovery.
-    EXPIRED = "expired"
+    EXPIRED = "expired", gettext_lazy("Expired")
     # Silenced or inhibited in Alertmanager, which then sends nothing more.
-    SILENCED = "silenced"
+    SILENCED = "silenced", gettext_lazy("Silenced")
 
 
 class Alert(ResourceFields):
@@ -90,7 +92,11 @@ class Alert(ResourceFields):
         ]
 
     def __str__(self) -> str:
-        return f"{self.name} on {self.resource}" if str(self.resource) else self.name
+        return (
+            _("%(name)s on %(resource)s") % {"name": self.name, "resource": self.resource}
+            if str(self.resource)
+            else self.name
+        )
 
     @property
     def firing(self) -> bool:
@@ -144,7 +150,7 @@ class IncidentTriage(models.Model):
     kept_apart = models.BooleanField(default=False)
 
     def __str__(self) -> str:
-        return f"Triage of #{self.pk}"
+        return _("Triage of #%(pk)s") % {"pk": self.pk}
 
 
 class Clue(models.Model):

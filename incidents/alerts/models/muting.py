@@ -4,6 +4,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils import timezone
+from django.utils.translation import gettext as _
 from pydantic import TypeAdapter
 
 from incidents.alerts.matchers import parse_matchers
@@ -32,9 +33,9 @@ class Silence(models.Model):
     def clean(self) -> None:
         with blaming("matchers"):
             if parse_matchers(self.matchers).matches({}):
-                raise ValueError("These would silence nearly everything; name a label's value.")
+                raise ValueError(_("These would silence nearly everything; name a label's value."))
         if self.starts_at and self.ends_at and self.ends_at <= self.starts_at:
-            raise ValidationError({"ends_at": "The end must come after the start."})
+            raise ValidationError({"ends_at": _("The end must come after the start.")})
 
 
 class MaintenanceWindow(Scheduled):

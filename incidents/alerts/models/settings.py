@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 from django.db import models
+from django.utils.translation import gettext as _
 
 from aiops.core.models import SiteSettings
 from incidents.alerts.matchers import Matcher
@@ -70,4 +71,4 @@ class TriageSettings(SiteSettings):
             value = getattr(self, duration.name)
             with blaming(duration.name):
                 if isinstance(value, timedelta) and not timedelta(0) <= value <= timedelta(days=30):
-                    raise ValueError("Give a time between 0 and 30 days.")
+                    raise ValueError(_("Give a time between 0 and 30 days."))

@@ -4,6 +4,8 @@ from typing import Annotated
 
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from pydantic import Field, TypeAdapter
 
 from aiops.connectors.models import Connection
@@ -103,7 +105,10 @@ class Source(models.Model):
         with blaming("confined_to"):
             self.confined_to = self.confined_to or {}
             if unknown := _CONFINEMENT.validate_python(self.confined_to).keys() - {*RESOURCE_PARTS}:
-                raise ValueError(f"{min(unknown)!r} is not one of {', '.join(RESOURCE_PARTS)}.")
+                raise ValueError(
+                    _("%(unknown)r is not one of %(resource_parts)s.")
+                    % {"unknown": min(unknown), "resource_parts": ", ".join(RESOURCE_PARTS)}
+                )
 
     @property
     def sender(self) -> Sender:
@@ -136,11 +141,11 @@ class Delivery(models.Model):
     """One request to a webhook. Those pending are the inbox; of the rest, the latest are kept."""
 
     class Outcome(models.TextChoices):
-        PENDING = "pending"
-        STORED = "stored"
-        IGNORED = "ignored"
-        REFUSED = "refused"
-        SET_ASIDE = "set_aside"
+        PENDING = "pending", gettext_lazy("Pending")
+        STORED = "stored", gettext_lazy("Stored")
+        IGNORED = "ignored", gettext_lazy("Ignored")
+        REFUSED = "refused", gettext_lazy("Refused")
+        SET_ASIDE = "set_aside", gettext_lazy("Set Aside")
 
     source = models.ForeignKey(Source, models.CASCADE, related_name="deliveries", db_index=False)
     received_at = models.DateTimeField()
@@ -158,4 +163,4 @@ class Delivery(models.Model):
         indexes = [models.Index(fields=["outcome", "source", "id"], name="delivery_by_outcome")]
 
     def __str__(self) -> str:
-        return f"Delivery {self.pk}"
+        return _("Delivery %(pk)s") % {"pk": self.pk}

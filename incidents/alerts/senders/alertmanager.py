@@ -1,7 +1,9 @@
 from typing import Annotated, Literal
 
+from django.utils.translation import gettext_lazy as _
 from pydantic import TypeAdapter
 
+from aiops.core.language import recorded
 from incidents.alerts.envelope import Envelope
 from incidents.alerts.senders.base import Parsed, Post, Sender
 from incidents.alerts.senders.labels import digest
@@ -27,7 +29,10 @@ class Group(CamelBody):
 
     def parsed(self, envelopes: list[Envelope]) -> Parsed:
         if cut := self.truncated_alerts:
-            return Parsed(envelopes, f"The sender left out {cut} alerts: raise its max_alerts.")
+            return Parsed(
+                envelopes,
+                recorded("The sender left out %(cut)s alerts: raise its max_alerts.", cut=cut),
+            )
         return Parsed.of(envelopes)
 
 
@@ -41,7 +46,7 @@ _BODY = TypeAdapter(Notification)
 class Alertmanager(Sender):
     name = "alertmanager"
     title = "Alertmanager"
-    instructions = (
+    instructions = _(
         "Merge this into alertmanager.yml. If you have a Watchdog alert, its route repeats it "
         "often enough to serve as a heartbeat."
     )

@@ -1,5 +1,7 @@
 from typing import Annotated, Any, Literal
 
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from pydantic import Field, TypeAdapter
 
 from aiops.core.errors import RefusedError
@@ -62,7 +64,7 @@ class Azure(Sender):
     name = "azure"
     title = "Azure Monitor"
     needs_url_token = True
-    instructions = "Add a Webhook action to an action group."
+    instructions = gettext_lazy("Add a Webhook action to an action group.")
     configuration = """
         URI: <URL>?token=<TOKEN>
         Enable the common alert schema: Yes
@@ -70,7 +72,9 @@ class Azure(Sender):
 
     def parse(self, post: Post) -> Parsed:
         if read(_HEADING, post.body).schema_id != "azureMonitorCommonAlertSchema":
-            raise RefusedError("schemaId: switch on the common alert schema in the action group.")
+            raise RefusedError(
+                _("schemaId: switch on the common alert schema in the action group.")
+            )
         data = read(_BODY, post.body).data
         alert, dimensions = data.essentials, data.dimensions()
         # Azure spells one resource id in several cases.

@@ -10,7 +10,10 @@ from inspect import cleandoc
 from typing import ClassVar
 from urllib.parse import urlsplit
 
+from django.utils.translation import gettext as _
+
 from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
 from aiops.core.redaction import redact
 from aiops.core.types import JsonObject
 from incidents.alerts.envelope import Envelope
@@ -57,10 +60,16 @@ class Post:
             if address[:8].lower().startswith(("http://", "https://"))
         }
         if max(len(labels), len(annotations), len(links)) > MOST_LABELS:
-            raise RefusedError(f"An alert has over {MOST_LABELS} labels, annotations or links.")
+            raise RefusedError(
+                _("An alert has over %(most_labels)s labels, annotations or links.")
+                % {"most_labels": MOST_LABELS}
+            )
         text = "\n".join([name, *labels.values(), *annotations.values(), *links.values()])
         if len(text) + len("".join([*labels, *annotations, *links])) > MOST_CHARACTERS:
-            raise RefusedError(f"An alert has over {MOST_CHARACTERS:,} characters of text.")
+            raise RefusedError(
+                _("An alert has over %(most_characters)s characters of text.")
+                % {"most_characters": f"{MOST_CHARACTERS:,}"}
+            )
         # One search of all the text is much cheaper than one for each value.
         if redact(text) != text:
             name = redact(name)
@@ -98,7 +107,7 @@ class Parsed:
 
     @classmethod
     def of(cls, envelopes: list[Envelope]) -> "Parsed":
-        return cls(envelopes, "" if envelopes else "The body lists no alerts.")
+        return cls(envelopes, "" if envelopes else recorded("The body lists no alerts."))
 
 
 class Sender(ABC):

@@ -1,9 +1,12 @@
 import re
 from typing import Annotated, Literal
 
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from pydantic import Field, TypeAdapter
 
 from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
 from incidents.alerts.senders.base import Parsed, Post, Sender, present
 from incidents.alerts.senders.labels import digest
 from incidents.alerts.senders.reading import Body, OrEmpty, PascalBody, Required, Text, Time, read
@@ -61,8 +64,8 @@ _WRAPPER, _ALARM = TypeAdapter(Wrapper), TypeAdapter(Alarm)
 
 class CloudWatch(Sender):
     name = "cloudwatch"
-    title = "Amazon CloudWatch, through SNS"
-    instructions = (
+    title = gettext_lazy("Amazon CloudWatch, through SNS")
+    instructions = gettext_lazy(
         "Subscribe to the SNS topic, then open the confirmation link that appears among the latest "
         "deliveries. Give each alarm that topic for both its ALARM and its OK action."
     )
@@ -76,13 +79,17 @@ class CloudWatch(Sender):
         if wrapper.type == "SubscriptionConfirmation":
             return _confirmation(wrapper.subscribe_url)
         if wrapper.type == "UnsubscribeConfirmation":
-            return Parsed(note="The SNS subscription was ended: no more alarms will arrive.")
+            return Parsed(
+                note=recorded("The SNS subscription was ended: no more alarms will arrive.")
+            )
         try:
             alarm = read(_ALARM, wrapper.message if wrapper.type else post.body)
         except RefusedError as error:
-            raise RefusedError(f"The message is not a CloudWatch alarm. {error}") from None
+            raise RefusedError(
+                _("The message is not a CloudWatch alarm. %(error)s") % {"error": error}
+            ) from None
         if alarm.new_state_value == "INSUFFICIENT_DATA":
-            return Parsed(note="INSUFFICIENT_DATA is neither firing nor resolved.")
+            return Parsed(note=recorded("INSUFFICIENT_DATA is neither firing nor resolved."))
         labels = alarm.labels()
         envelope = post.envelope(
             digest(alarm.account, alarm.region, alarm.alarm_name),
@@ -100,5 +107,7 @@ class CloudWatch(Sender):
 def _confirmation(address: str) -> Parsed:
     """The caller chose the address, so an operator is offered it only if it leads to SNS."""
     if _SNS_ADDRESS.fullmatch(address):
-        return Parsed(note="SNS sends nothing until someone confirms with the link.", link=address)
-    return Parsed(note="SNS asks for confirmation, but its link is not on an SNS host.")
+        return Parsed(
+            note=recorded("SNS sends nothing until someone confirms with the link."), link=address
+        )
+    return Parsed(note=recorded("SNS asks for confirmation, but its link is not on an SNS host."))

@@ -1,5 +1,7 @@
 import re
 
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from pydantic import TypeAdapter
 
 from aiops.core.errors import RefusedError
@@ -44,7 +46,7 @@ _BODY = TypeAdapter(Event)
 class Datadog(Sender):
     name = "datadog"
     title = "Datadog"
-    instructions = (
+    instructions = gettext_lazy(
         "In the Webhooks integration, add a webhook named aiops. Then mention @webhook-aiops in "
         "each monitor's message."
     )
@@ -77,7 +79,7 @@ class Datadog(Sender):
         transition = event.alert_transition.lower().removeprefix("re-")
         if transition not in (*_FIRING, "recovered"):
             raise RefusedError(
-                "alert_transition: expected Triggered, Warn, No Data, Renotify or Recovered."
+                _("alert_transition: expected Triggered, Warn, No Data, Renotify or Recovered.")
             )
         labels = event.labels()
         envelope = post.envelope(

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from django.utils.translation import gettext as _
+
 from aiops.core.errors import RefusedError
 from aiops.core.types import JsonObject, Schema
 from incidents.alerts.senders.labels import Names
@@ -30,17 +32,24 @@ class FieldMapping(Schema):
         """The body's alerts in the generic format."""
         alerts = follow(body, self.alerts) if self.alerts else body
         if alerts is None:
-            raise RefusedError(f"The body has no alerts at {self.alerts or '$'!r}.")
+            raise RefusedError(
+                _("The body has no alerts at %(alerts)r.") % {"alerts": self.alerts or "$"}
+            )
         alerts = one_or_many(alerts)
         if len(alerts) > MOST_ALERTS:
-            raise RefusedError(f"The body has over {MOST_ALERTS:,} alerts.")
+            raise RefusedError(
+                _("The body has over %(most_alerts)s alerts.") % {"most_alerts": f"{MOST_ALERTS:,}"}
+            )
         mapped, size = [], 0
         for alert in alerts:
             mapped.append(self._alert(alert, body))
             # A `$.` path copies its value into every alert, so a small body can grow large.
             size += len(as_text(mapped[-1]))
             if size > MOST_MAPPED:
-                raise RefusedError(f"The mapped alerts come to over {MOST_MAPPED:,} characters.")
+                raise RefusedError(
+                    _("The mapped alerts come to over %(most_mapped)s characters.")
+                    % {"most_mapped": f"{MOST_MAPPED:,}"}
+                )
         return mapped
 
     def _alert(self, alert: Any, body: Any) -> JsonObject:
@@ -53,9 +62,11 @@ class FieldMapping(Schema):
         resolved = text(self.status).lower() in map(str.lower, self.resolved_when)
         identity = [text(path) for path in self.id]
         if identity and not any(identity):
-            raise RefusedError(f"The body has no id at {', '.join(map(repr, self.id))}.")
+            raise RefusedError(
+                _("The body has no id at %(id)s.") % {"id": ", ".join(map(repr, self.id))}
+            )
         if not text(self.name) and not (resolved and identity):
-            raise RefusedError(f"The body has no name at {self.name!r}.")
+            raise RefusedError(_("The body has no name at %(name)r.") % {"name": self.name})
         return {
             "id": as_text(identity) if identity else "",
             "name": text(self.name),

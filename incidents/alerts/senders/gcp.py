@@ -1,5 +1,6 @@
 from typing import Annotated, Any, Literal
 
+from django.utils.translation import gettext_lazy as _
 from pydantic import TypeAdapter
 
 from incidents.alerts.senders.base import SENDERS_TEST, Parsed, Post, Sender, present
@@ -62,8 +63,8 @@ _BODY = TypeAdapter(Notification)
 
 class Gcp(Sender):
     name = "gcp"
-    title = "Google Cloud Monitoring"
-    instructions = (
+    title = _("Google Cloud Monitoring")
+    instructions = _(
         "Add a webhook notification channel, and have each policy notify on incident closure."
     )
     configuration = """

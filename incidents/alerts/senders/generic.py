@@ -1,5 +1,7 @@
 from typing import Annotated, Any, Literal, Self
 
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from pydantic import AliasChoices, Field, TypeAdapter, model_validator
 
 from incidents.alerts.envelope import Envelope
@@ -45,7 +47,7 @@ class Alert(Body):
     def _can_be_told_apart(self) -> Self:
         if not self.name and not (self.id and self.status == "resolved"):
             raise ValueError(
-                "name is required; for another format, give the source a field mapping"
+                _("name is required; for another format, give the source a field mapping")
             )
         return self
 
@@ -74,8 +76,10 @@ _ALERTS: TypeAdapter[list[Alert]] = TypeAdapter(Annotated[list[Alert], Batch])
 
 class Generic(Sender):
     name = "generic"
-    title = "Any JSON"
-    instructions = "Post alerts in this format, or any other JSON once a field mapping is set."
+    title = gettext_lazy("Any JSON")
+    instructions = gettext_lazy(
+        "Post alerts in this format, or any other JSON once a field mapping is set."
+    )
     configuration = """
         curl <URL> \\
           -H 'Authorization: Bearer <TOKEN>' \\

@@ -1,6 +1,7 @@
 from collections.abc import Mapping
 from typing import Annotated
 
+from django.utils.translation import gettext_lazy as _
 from pydantic import Field, TypeAdapter
 
 from incidents.alerts.senders import alertmanager
@@ -33,7 +34,7 @@ class Grafana(Sender):
     name = "grafana"
     title = "Grafana Alerting"
     signature_header = "x-grafana-alerting-signature"
-    instructions = (
+    instructions = _(
         "Add a contact point with the Webhook integration, and keep its default body. To have it "
         "sign, give it and this source the same secret, and fill in the last two settings."
     )

@@ -1,7 +1,9 @@
 from typing import Annotated, Literal
 
+from django.utils.translation import gettext_lazy as _
 from pydantic import TypeAdapter
 
+from aiops.core.language import recorded
 from incidents.alerts.senders.base import SENDERS_TEST, Parsed, Post, Sender
 from incidents.alerts.senders.labels import digest
 from incidents.alerts.senders.reading import (
@@ -35,8 +37,8 @@ _BODY = TypeAdapter(Notification)
 
 class GrafanaLegacy(Sender):
     name = "grafana_legacy"
-    title = "Grafana dashboard alerts (before version 11)"
-    instructions = "Add a notification channel of type webhook."
+    title = _("Grafana dashboard alerts (before version 11)")
+    instructions = _("Add a notification channel of type webhook.")
     configuration = """
         Url: <URL>
         Http Method: POST
@@ -49,7 +51,11 @@ class GrafanaLegacy(Sender):
         if rule.rule_name == "Test notification":
             return SENDERS_TEST
         if rule.state in ("paused", "pending"):
-            return Parsed(note=f"The rule is {rule.state}, which is neither firing nor resolved.")
+            return Parsed(
+                note=recorded(
+                    "The rule is %(state)s, which is neither firing nor resolved.", state=rule.state
+                )
+            )
         series = ", ".join(f"{match.metric}={match.value}" for match in rule.eval_matches)
         # The rule is the identity, since a recovery does not say which series recovered.
         envelope = post.envelope(

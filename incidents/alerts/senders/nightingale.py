@@ -1,5 +1,6 @@
 from typing import Annotated
 
+from django.utils.translation import gettext_lazy as _
 from pydantic import BeforeValidator, TypeAdapter
 
 from incidents.alerts.envelope import Envelope
@@ -63,7 +64,7 @@ class Nightingale(Sender):
     title = "Nightingale"
     # Its Callback channel records any other status as a failure.
     reply_status = 200
-    instructions = "Add a global webhook, or a Callback notification channel."
+    instructions = _("Add a global webhook, or a Callback notification channel.")
     configuration = """
         URL: <URL>
         Header: Authorization = Bearer <TOKEN>

@@ -1,8 +1,11 @@
 from typing import Annotated, Any, Literal
 
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from pydantic import Field, TypeAdapter
 
 from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
 from aiops.core.redaction import MASK, redact_json
 from incidents.alerts.envelope import Envelope
 from incidents.alerts.senders.base import Parsed, Post, Sender, present
@@ -57,9 +60,11 @@ _CREDENTIAL, _EVENT, _TRIGGER = TypeAdapter(Credential), TypeAdapter(Event), Typ
 
 class PagerDuty(Sender):
     name = "pagerduty"
-    title = "Any client of PagerDuty's Events API v2"
+    title = gettext_lazy("Any client of PagerDuty's Events API v2")
     path_suffix = "/v2/enqueue"
-    instructions = "In the tool that sends to PagerDuty, replace the address and the key."
+    instructions = gettext_lazy(
+        "In the tool that sends to PagerDuty, replace the address and the key."
+    )
     configuration = """
         Events API address: <URL>/v2/enqueue
         Routing (integration) key: <TOKEN>
@@ -74,12 +79,15 @@ class PagerDuty(Sender):
     def parse(self, post: Post) -> Parsed:
         event = read(_EVENT, post.body)
         if event.event_action != "trigger" and not event.dedup_key:
-            raise RefusedError(f"dedup_key: it is needed to {event.event_action} an alert.")
+            raise RefusedError(
+                _("dedup_key: it is needed to %(event_action)s an alert.")
+                % {"event_action": event.event_action}
+            )
         # Made from the body, so that a retry is the same alert.
         key = event.dedup_key or digest(post.body.hex())
         reply = {"status": "success", "message": "Event processed", "dedup_key": key}
         if event.event_action == "acknowledge":
-            return Parsed(note="An acknowledgement changes no alert.", reply=reply)
+            return Parsed(note=recorded("An acknowledgement changes no alert."), reply=reply)
         if event.event_action == "resolve":
             return Parsed([post.envelope(digest(key), False, "", {})], reply=reply)
         body, token = post.body, self.token_in_body(post.body)

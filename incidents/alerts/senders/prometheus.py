@@ -1,6 +1,7 @@
 from datetime import timedelta
 from typing import Annotated
 
+from django.utils.translation import gettext_lazy as _
 from pydantic import Field, TypeAdapter
 
 from incidents.alerts.envelope import Envelope
@@ -50,9 +51,9 @@ _BODY: TypeAdapter[list[LabelledAlert]] = TypeAdapter(Annotated[list[LabelledAle
 
 class Prometheus(Sender):
     name = "prometheus"
-    title = "Prometheus, without an Alertmanager"
+    title = _("Prometheus, without an Alertmanager")
     path_suffix = "/api/v2/alerts"
-    instructions = "Add this to prometheus.yml."
+    instructions = _("Add this to prometheus.yml.")
     configuration = """
         alerting:
           alertmanagers:

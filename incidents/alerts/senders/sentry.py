@@ -1,7 +1,9 @@
 from typing import Annotated
 
+from django.utils.translation import gettext_lazy as _
 from pydantic import TypeAdapter
 
+from aiops.core.language import recorded
 from incidents.alerts.envelope import Envelope
 from incidents.alerts.senders.base import Parsed, Post, Sender, present
 from incidents.alerts.senders.labels import digest
@@ -73,7 +75,7 @@ class Sentry(Sender):
     title = "Sentry"
     needs_url_token = True
     signature_header = "sentry-hook-signature"
-    instructions = (
+    instructions = _(
         "Create an internal integration, then enter its client secret here as the signing secret."
     )
     configuration = """
@@ -91,7 +93,9 @@ class Sentry(Sender):
             return Parsed([_issue(data.issue, action, post)])
         if data.event and action == "triggered":
             return Parsed([_issue(data.event.issue(), action, post)])
-        return Parsed(note=f"Sentry's {action[:40]!r} notice changes no alert.")
+        return Parsed(
+            note=recorded("Sentry's %(action)r notice changes no alert.", action=action[:40])
+        )
 
 
 def _metric_alert(alert: MetricAlert, hook: Hook, post: Post) -> Envelope:

@@ -3,9 +3,12 @@ from typing import Annotated, Literal
 
 from django.core.exceptions import SuspiciousOperation
 from django.http.multipartparser import MultiPartParser, MultiPartParserError
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from pydantic import TypeAdapter
 
 from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
 from incidents.alerts.senders.base import Parsed, Post, Sender, present
 from incidents.alerts.senders.labels import digest
 from incidents.alerts.senders.reading import Body, OrEmpty, Required, Text, Time, read
@@ -52,7 +55,7 @@ _BODY = TypeAdapter(Notification)
 class UptimeKuma(Sender):
     name = "uptime_kuma"
     title = "Uptime Kuma"
-    instructions = "Set up a notification of type Webhook."
+    instructions = gettext_lazy("Set up a notification of type Webhook.")
     configuration = """
         Post URL: <URL>
         Request Body: Preset - application/json
@@ -63,9 +66,11 @@ class UptimeKuma(Sender):
         body = read(_BODY, _json_of(post))
         beat, monitor = body.heartbeat, body.monitor
         if not (beat and monitor):
-            return Parsed(note="A test or a certificate notice arrived. It opens no alert.")
+            return Parsed(
+                note=recorded("A test or a certificate notice arrived. It opens no alert.")
+            )
         if beat.status not in (DOWN, UP):
-            return Parsed(note="The monitor is pending or in maintenance.")
+            return Parsed(note=recorded("The monitor is pending or in maintenance."))
         labels = present(type=monitor.type, host=monitor.hostname, instance=monitor.address())
         labels |= {tag.name: tag.value or "true" for tag in monitor.tags}
         envelope = post.envelope(
@@ -88,7 +93,7 @@ def _json_of(post: Post) -> bytes:
         return post.body
     meta = {"CONTENT_TYPE": content_type, "CONTENT_LENGTH": len(post.body)}
     try:
-        form, _ = MultiPartParser(meta, BytesIO(post.body), []).parse()
+        form, _files = MultiPartParser(meta, BytesIO(post.body), []).parse()
     except (MultiPartParserError, SuspiciousOperation) as error:
-        raise RefusedError(f"The form cannot be read: {error}") from None
+        raise RefusedError(_("The form cannot be read: %(error)s") % {"error": error}) from None
     return form.get("data", "").encode()

@@ -1,9 +1,12 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from pydantic import BeforeValidator, Field, TypeAdapter
 
 from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
 from incidents.alerts.senders.base import SENDERS_TEST, Parsed, Post, Sender, present
 from incidents.alerts.senders.labels import digest
 from incidents.alerts.senders.reading import Body, Required, Text, Texts, Time, read, validate
@@ -40,7 +43,9 @@ class Event(Body):
         try:
             return validate(_TIME, f"{day.replace('.', '-')}T{clock}{self.utc_offset}")
         except RefusedError:
-            raise RefusedError("A date and time must read like 2026.03.10 and 16:20:05.") from None
+            raise RefusedError(
+                _("A date and time must read like 2026.03.10 and 16:20:05.")
+            ) from None
 
 
 _PARAMETERS: TypeAdapter[dict[str, str]] = TypeAdapter(Texts)
@@ -51,7 +56,7 @@ _EVENT, _TAGS = TypeAdapter(Event), TypeAdapter(list[Tag])
 class Zabbix(Sender):
     name = "zabbix"
     title = "Zabbix"
-    instructions = (
+    instructions = gettext_lazy(
         "Add a media type of type Webhook, with message templates for problems and recoveries, and "
         "use it in an action's operations and recovery operations. Set utc_offset to the Zabbix "
         "server's."
@@ -94,11 +99,13 @@ class Zabbix(Sender):
         given = {k: v for k, v in parameters.items() if v and not v.startswith(_UNEXPANDED)}
         event = validate(_EVENT, given)
         if event.event_update_status == "1":
-            return Parsed(note="An acknowledgement or a comment changes no alert.")
+            return Parsed(note=recorded("An acknowledgement or a comment changes no alert."))
         try:
             tags = read(_TAGS, event.tags)
         except RefusedError as error:
-            raise RefusedError(f"tags: set it to {{EVENT.TAGSJSON}}. {error}") from None
+            raise RefusedError(
+                _("tags: set it to {EVENT.TAGSJSON}. %(error)s") % {"error": error}
+            ) from None
         labels = present(host=event.host) | {tag.tag: tag.value for tag in tags}
         word = _SEVERITY_WORDS.get(event.event_nseverity, "")
         envelope = post.envelope(

@@ -2,12 +2,14 @@ import re
 from datetime import datetime, timedelta
 from statistics import median
 
+from django.utils.translation import gettext as _
 from pydantic import Field
 
 from aiops.connectors.models import Connection
 from aiops.connectors.prometheus import AlertingRule, Labels, Prometheus, Sample, Series
 from aiops.connectors.promql import Expression, Measure
 from aiops.core.errors import RefusedError
+from aiops.core.language import clauses, recorded
 from incidents.evidence.charts import chart, chart_start
 from incidents.evidence.models import Evidence
 from incidents.evidence.probes.base import Reading, Scope, Value
@@ -42,15 +44,18 @@ class AlertRule(PrometheusProbe):
         labels = scope.labels if self.labels is None else self.labels
         name = self.alert or labels.get("alertname")
         if not name:
-            raise RefusedError("The incident has no alert name. Name the rule.")
+            raise RefusedError(_("The incident has no alert name. Name the rule."))
         nothing: dict[str, Value] = dict.fromkeys(self.gives)
         readable = Connection.objects.filter(kind="prometheus", access=Connection.Access.READ)
         if not readable.exists():
-            return Reading("No Prometheus is configured.", nothing | {"has_rule": False})
+            return Reading(recorded("No Prometheus is configured."), nothing | {"has_rule": False})
         server = self.server(scope)
         rules = _closest(server.alerting_rules(name), labels)
         if not rules:
-            return Reading(f"Prometheus has no rule {name}.", nothing | {"has_rule": False})
+            return Reading(
+                recorded("Prometheus has no rule %(name)s.", name=name),
+                nothing | {"has_rule": False},
+            )
         readings = [_Evaluation(server, rule, labels, scope).reading() for rule in rules]
         # Rules may share a name. One that fires decides; then one that has the alert's series.
         return min(readings, key=lambda one: [True, False, None].index(one.values["firing"]))  # type: ignore[arg-type]
@@ -90,17 +95,22 @@ class _Evaluation:
             value = min(numbers, key=lambda number: abs(number - (threshold or 0)))
         if value is not None and threshold is not None and baseline not in (None, threshold):
             recovery = (value - threshold) / (baseline - threshold)  # type: ignore[operator]
+        rule = self.rule.name
         if fires:
-            summary = "still fires"
+            summary = recorded("%(rule)s still fires", rule=rule)
         elif fresh:
-            summary = "does not fire"
+            summary = recorded("%(rule)s does not fire", rule=rule)
         elif samples:
-            summary = "cannot be judged: its series are NaN or have no new sample"
+            summary = recorded(
+                "%(rule)s cannot be judged: its series are NaN or have no new sample", rule=rule
+            )
         else:
-            summary = "cannot be judged: the series that it watches are gone"
-        now = f"; the value is {value:.6g}" if value is not None else ""
+            summary = recorded(
+                "%(rule)s cannot be judged: the series that it watches are gone", rule=rule
+            )
+        now = recorded("the value is %(value).6g.", value=value) if value is not None else ""
         return Reading(
-            f"{self.rule.name} {summary}{now}.",
+            clauses(summary, now),
             {
                 "firing": True if fires else False if fresh else None,
                 "has_rule": True,

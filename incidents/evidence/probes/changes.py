@@ -1,10 +1,12 @@
 from datetime import timedelta
 
 from django.db.models import Q
+from django.utils.translation import gettext as _
 from pydantic import Field
 
 from aiops.core.durations import Duration, format_duration
 from aiops.core.errors import RefusedError
+from aiops.core.language import clauses, recorded
 from incidents.catalog.models import Change
 from incidents.evidence.probes.base import Probe, Reading, Scope, Signal, table
 
@@ -30,7 +32,7 @@ class RecentChanges(Probe):
         resource = scope.resource
         component = self.component or resource.service or resource.node or resource.host
         if not component:
-            raise RefusedError("The incident names no service or machine. Name a component.")
+            raise RefusedError(_("The incident names no service or machine. Name a component."))
         changes = Change.objects.filter(
             Q(service=component) | Q(node=component) | Q(host=component),
             at__range=(scope.since - self.window, scope.now),
@@ -41,16 +43,21 @@ class RecentChanges(Probe):
             changes = changes.filter(namespace__in=["", resource.namespace])
         earlier = changes.filter(at__lte=scope.since)
         last, count, window = earlier.first(), earlier.count(), format_duration(self.window)
-        summary = f"{count} changes to {component} in the {window} before the incident"
+        summary = recorded(
+            "%(count)s changes to %(component)s in the %(window)s before the incident",
+            count=count,
+            component=component,
+            window=window,
+        )
         return Reading(
-            summary + (f"; the last: {last.summary}" if last else "."),
+            clauses(summary, recorded("the last: %(change)s", change=last.summary) if last else ""),
             {
                 "count": count,
                 "minutes_before": (scope.since - last.at) / timedelta(minutes=1) if last else None,
                 "kind": last.kind if last else None,
                 "count_since": changes.count() - count,
             },
-            f"changes to {component}",
+            recorded("changes to %(component)s", component=component),
             component=component,
             data=table(
                 ["time", "kind", "summary", "author"],

@@ -1,6 +1,7 @@
 from dataclasses import asdict
 
 from aiops.connectors.sql import Session, holders, open_database
+from aiops.core.language import clauses, recorded
 from aiops.core.types import JsonObject
 from incidents.catalog.models import Target
 from incidents.evidence.probes.base import Reading, Scope, Signal, Value, reading_of, table
@@ -31,15 +32,21 @@ class DatabaseActivity(DatabaseProbe):
         running = [session for session in clients if session.statement]
         seconds, text = (running[0].seconds, running[0].text) if running else (0, "")
         return Reading(
-            f"{len(running)} statements are running"
-            + (f", the oldest for {seconds:.0f} s: {text}" if running else "."),
+            recorded(
+                "%(count)s statements are running, the oldest for %(seconds).0f s: %(text)s",
+                count=len(running),
+                seconds=seconds,
+                text=text,
+            )
+            if running
+            else recorded("0 statements are running."),
             {
                 "longest_seconds": seconds,
                 "running": len(running),
                 "idle_in_transaction": len(clients) - len(running),
                 "longest_statement": text,
             },
-            f"sessions of {target}",
+            recorded("sessions of %(target)s", target=target),
             data=_table(clients),
         )
 
@@ -62,11 +69,17 @@ class DatabaseLocks(DatabaseProbe):
         waiting = [session for session in sessions if session.waiting]
         appliers = [session for session in waiting if session.replicates]
         heads = holders(sessions, waiting)
-        summary = f"{len(waiting)} sessions wait for a lock"
-        summary += ", replication among them" if appliers else ""
-        summary += f"; session {heads[0].id} is ahead: {heads[0].text}" if heads else "."
+        summary = recorded("%(count)s sessions wait for a lock", count=len(waiting))
+        summary += recorded(", replication among them") if appliers else ""
+        ahead = (
+            recorded(
+                "session %(session)s is ahead: %(text)s", session=heads[0].id, text=heads[0].text
+            )
+            if heads
+            else ""
+        )
         return Reading(
-            summary,
+            clauses(summary, ahead),
             {
                 "waiting": len(waiting),
                 "longest_wait_seconds": waiting[0].seconds if waiting else 0,
@@ -76,7 +89,7 @@ class DatabaseLocks(DatabaseProbe):
                     bool(session.statement) for session in holders(sessions, appliers)
                 ),
             },
-            f"lock waits of {target}",
+            recorded("lock waits of %(target)s", target=target),
             data=_table(heads + waiting),
         )
 
@@ -96,14 +109,18 @@ class DatabaseReplication(DatabaseProbe):
         with open_database(target.connection) as database:
             state = database.replication()
         if not state.is_replica:
-            summary = f"{target} is not a replica."
+            summary = recorded("%(target)s is not a replica.", target=target)
         elif not state.running:
-            summary = f"Replication has stopped. {state.error}".strip()
+            summary = recorded("Replication has stopped. %(error)s", error=state.error).strip()
         elif state.lag_seconds is None:
-            summary = "Replication runs, and its lag is not known yet."
+            summary = recorded("Replication runs, and its lag is not known yet.")
         else:
-            summary = f"Replication runs, {state.lag_seconds:.0f} s behind."
-        return reading_of(summary, asdict(state), f"replication of {target}")
+            summary = recorded(
+                "Replication runs, %(lag_seconds).0f s behind.", lag_seconds=state.lag_seconds
+            )
+        return reading_of(
+            summary, asdict(state), recorded("replication of %(target)s", target=target)
+        )
 
 
 def _table(sessions: list[Session]) -> JsonObject:

@@ -1,11 +1,13 @@
 from typing import Literal
 
 from django.template.defaultfilters import filesizeformat
+from django.utils.translation import gettext as _
 from pydantic import Field
 
 from aiops.connectors.hosts import on_host, shown_path
 from aiops.connectors.onhost import files, services, system
 from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
 from incidents.catalog.models import Target
 from incidents.catalog.target_kinds import FolderConfig, ProcessConfig
 from incidents.evidence.probes.base import Reading, Scope, Signal, reading_of, table
@@ -32,7 +34,12 @@ class ProcessStatus(TargetProbe):
         status = on_host(target.connection, services.status, config.model_dump())
         values = {key: status[key] for key in self.gives}
         return reading_of(
-            f"{config.name} is {status['state']} ({status['detail']}).",
+            recorded(
+                "%(config)s is %(state)s (%(detail)s).",
+                config=config.name,
+                state=status["state"],
+                detail=status["detail"],
+            ),
             values,
             f"{config.manager} status {config.name}",
         )
@@ -59,13 +66,21 @@ class DiskUsage(TargetProbe):
         size = used + free
         if config.quota_bytes:
             if (used := usage["folder_bytes"]) is None:
-                raise RefusedError(f"{config.path} has too many files to count against a quota.")
+                raise RefusedError(
+                    _("%(path)s has too many files to count against a quota.")
+                    % {"path": config.path}
+                )
             size = config.quota_bytes
             free = min(free, max(0, size - used))
         inodes = usage["inodes"]
         percent = 100 * used / size
         return Reading(
-            f"{config.path} is {percent:.0f}% full; {filesizeformat(free)} is free.",
+            recorded(
+                "%(path)s is %(percent).0f%% full; %(free)s is free.",
+                path=config.path,
+                percent=percent,
+                free=filesizeformat(free),
+            ),
             {
                 "used_percent": percent,
                 "used_bytes": used,
@@ -75,7 +90,7 @@ class DiskUsage(TargetProbe):
                 else None,
                 "folder_bytes": usage["folder_bytes"],
             },
-            f"usage of {config.path}",
+            recorded("usage of %(path)s", path=config.path),
             data=table(
                 ["largest entries", "size"],
                 ([shown_path(name), filesizeformat(size)] for name, size in usage["largest"]),
@@ -100,14 +115,19 @@ class DeletedOpenFiles(TargetProbe):
         found = on_host(target.connection, system.deleted_open_files, path)
         rows = [[shown_path(name), *rest] for name, *rest in found["files"]]
         total = sum(row[1] for row in rows)
-        summary = f"{len(rows)} deleted files hold {filesizeformat(total)}."
+        summary = recorded(
+            "%(count)s deleted files hold %(total)s.", count=len(rows), total=filesizeformat(total)
+        )
         values = {"bytes": total, "count": len(rows), "holder": rows[0][2] if rows else ""}
         if found["hidden"]:
-            summary += f" The connection's user cannot look into {found['hidden']} processes."
+            summary += recorded(
+                " The connection's user cannot look into %(hidden)s processes.",
+                hidden=found["hidden"],
+            )
         return Reading(
             summary,
             dict.fromkeys(values) if found["hidden"] and not rows else values,
-            f"deleted but open files on the file system of {path}",
+            recorded("deleted but open files on the file system of %(path)s", path=path),
             data=table(["file", "bytes", "process", "pid"], rows[:_TOP]),
         )
 
@@ -137,7 +157,11 @@ class Memory(MachineProbe):
         memory = on_host(target.connection, system.memory)
         percent = 100 * (1 - memory["MemAvailable"] / memory["MemTotal"])
         return reading_of(
-            f"{percent:.0f}% of {filesizeformat(memory['MemTotal'])} is in use.",
+            recorded(
+                "%(percent).0f%% of %(memtotal)s is in use.",
+                percent=percent,
+                memtotal=filesizeformat(memory["MemTotal"]),
+            ),
             {
                 "used_percent": percent,
                 "available_bytes": memory["MemAvailable"],
@@ -173,7 +197,14 @@ class Processes(MachineProbe):
         top = rows[0] if rows else {}
         columns = ["pid", "name", "user", "state", "cpu", "memory"]
         return Reading(
-            f"{len(rows)} processes" + (f"; {top['name']} uses most {self.by}." if top else "."),
+            recorded(
+                "%(count)s processes; %(top)s uses most %(resource)s.",
+                count=len(rows),
+                top=top["name"],
+                resource=self.by,
+            )
+            if top
+            else recorded("0 processes."),
             {
                 "top": top.get("name"),
                 "cpu_percent": top.get("cpu"),
@@ -182,6 +213,6 @@ class Processes(MachineProbe):
                 "zombies": sum(row["state"] == "Z" for row in rows),
                 "load_per_core": machine["load"] / machine["cores"],
             },
-            f"processes by {self.by}",
+            recorded("processes by %(by)s", by=self.by),
             data=table(columns, ([row[key] for key in columns] for row in rows[:_TOP])),
         )

@@ -8,6 +8,7 @@ from aiops.connectors import workloads
 from aiops.connectors.kubernetes import Cluster, open_cluster
 from aiops.connectors.workloads import condition, dig, is_ready, title
 from aiops.core.durations import Duration, format_duration
+from aiops.core.language import recorded
 from aiops.core.types import JsonObject
 from incidents.catalog.models import Target
 from incidents.catalog.objects import read_object
@@ -72,7 +73,12 @@ class KubernetesWorkload(ClusterProbe):
             for pod in pods
         ]
         return Reading(
-            f"{title(thing)} has {available} of {desired} pods available"
+            recorded(
+                "%(thing)s has %(available)s of %(desired)s pods available",
+                thing=title(thing),
+                available=available,
+                desired=desired,
+            )
             + (f": {problems}." if problems else "."),
             {
                 "rolled_out": workloads.rolled_out(thing),
@@ -111,9 +117,10 @@ class KubernetesEvents(WindowProbe):
             for e in events
         ]
         return Reading(
-            f"{len(events)} warnings about {title(thing)}" + (f": {reasons}." if events else "."),
+            recorded("%(count)s warnings about %(thing)s", count=len(events), thing=title(thing))
+            + (f": {reasons}." if events else "."),
             {"warnings": len(events), "reasons": reasons, "text": "\n".join(messages)},
-            f"events of {title(thing)}",
+            recorded("events of %(thing)s", thing=title(thing)),
             data=_table(["last seen", "object", "reason", "message"], rows),
         )
 
@@ -142,14 +149,19 @@ class KubernetesRollouts(WindowProbe):
         lead = (scope.since - max(times)) / timedelta(minutes=1) if times else None
         window = format_duration(self.window)
         return Reading(
-            f"{title(thing)} had {len(times)} rollouts in the {window} before the incident.",
+            recorded(
+                "%(thing)s had %(count)s rollouts in the %(window)s before the incident.",
+                thing=title(thing),
+                count=len(times),
+                window=window,
+            ),
             {
                 "recent": len(times),
                 "minutes_before": lead,
                 "revision": revisions[-1].number if revisions else None,
                 "images": revisions[-1].images if revisions else None,
             },
-            f"revisions of {title(thing)}",
+            recorded("revisions of %(thing)s", thing=title(thing)),
             data=_table(
                 ["revision", "time", "images"],
                 [[each.number, str(each.at or ""), each.images] for each in reversed(revisions)],
@@ -182,16 +194,21 @@ class KubernetesLastTermination(WindowProbe):
         last = ends[0] if ends else {}
         keys = ["finishedAt", "pod", "container", "reason", "exitCode"]
         return Reading(
-            f"{last['container']} in {last['pod']} ended with {last.get('reason', 'an error')}."
+            recorded(
+                "%(container)s in %(pod)s ended with %(reason)s.",
+                container=last["container"],
+                pod=last["pod"],
+                reason=last.get("reason", recorded("an error")),
+            )
             if last
-            else f"No container of {title(thing)} has failed lately.",
+            else recorded("No container of %(thing)s has failed lately.", thing=title(thing)),
             {
                 "reason": last.get("reason", ""),
                 "exit_code": last.get("exitCode"),
                 "container": last.get("container"),
                 "oom_killed": sum(end.get("reason") == "OOMKilled" for end in ends),
             },
-            f"containers of {title(thing)}",
+            recorded("containers of %(thing)s", thing=title(thing)),
             data=_table(
                 ["time", "pod", "container", "reason", "exit code"],
                 [[end.get(key) for key in keys] for end in ends],
@@ -213,11 +230,15 @@ class KubernetesNode(ClusterProbe):
     def look(self, cluster: Cluster, thing: JsonObject, scope: Scope) -> Reading:
         bad = [kind for kind in _PRESSURES if condition(thing, kind).get("status") == "True"]
         ready, cordoned = is_ready(thing), dig(thing, "spec", "unschedulable", default=False)
-        states = ["ready" if ready else "not ready", *(["cordoned"] if cordoned else []), *bad]
+        states = [
+            recorded("ready") if ready else recorded("not ready"),
+            *([recorded("cordoned")] if cordoned else []),
+            *bad,
+        ]
         keys = ["type", "status", "reason", "message"]
         conditions = dig(thing, "status", "conditions", default=[])
         return Reading(
-            f"{title(thing)} is {', '.join(states)}.",
+            recorded("%(thing)s is %(states)s.", thing=title(thing), states=", ".join(states)),
             {"ready": ready, "schedulable": not cordoned, "pressure": ", ".join(bad)},
             title(thing),
             data=_table(keys, [[each.get(key) for key in keys] for each in conditions]),

@@ -3,6 +3,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta, timezone
 from itertools import pairwise
 
+from django.utils.translation import gettext as _
 from pydantic import Field
 
 from aiops.connectors import quoting
@@ -11,6 +12,7 @@ from aiops.connectors.loki import Loki
 from aiops.connectors.models import read_connection
 from aiops.connectors.onhost import logs
 from aiops.core.errors import RefusedError
+from aiops.core.language import clauses, recorded
 from aiops.core.redaction import redact
 from incidents.catalog.models import Target
 from incidents.catalog.target_kinds import HostConfig, ProcessConfig
@@ -63,13 +65,24 @@ class LogProbe(Probe):
             "new_templates": new,
             "text": "\n".join(template.example for template in recent[:_SHOWN]),
         }
-        summary = f"{count} lines since the alert, {errors} of them errors; " + (
-            f"{new} kinds of line are new." if has_history else "no earlier ones to compare with."
+        summary = clauses(
+            recorded(
+                "%(count)s lines since the alert, %(errors)s of them errors",
+                count=count,
+                errors=errors,
+            ),
+            recorded("%(count)s kinds of line are new.", count=new)
+            if has_history
+            else recorded("no earlier ones to compare with."),
         )
         if not any(at is not None and at >= since for at, _ in read):
             # Silence may mean a wrong selector or a dead shipper, so it proves nothing.
             values = dict.fromkeys(values)
-            summary = "No line is dated since the alert." if read else "No lines were found."
+            summary = (
+                recorded("No line is dated since the alert.")
+                if read
+                else recorded("No lines were found.")
+            )
         return Reading(
             summary,
             values,
@@ -84,10 +97,19 @@ class LogProbe(Probe):
 
 def _shown(template: Template, has_history: bool) -> str:
     if template.new and has_history:
-        return f"[new, {template.after} times] {template.example}"
+        return recorded(
+            "[new, %(after)s times] %(example)s", after=template.after, example=template.example
+        )
     if template.undated:
-        return f"[{template.count} times] {template.example}"
-    return f"[{template.after} times, {template.before} before] {template.example}"
+        return recorded(
+            "[%(count)s times] %(example)s", count=template.count, example=template.example
+        )
+    return recorded(
+        "[%(after)s times, %(before)s before] %(example)s",
+        after=template.after,
+        before=template.before,
+        example=template.example,
+    )
 
 
 class LokiLogs(LogProbe):
@@ -103,7 +125,7 @@ class LokiLogs(LogProbe):
         loki = Loki(read_connection("loki", self.loki))
         service = "" if self.query else self.service or scope.resource.service
         if not service and not self.query:
-            raise RefusedError("The incident names no service. Give a service or a query.")
+            raise RefusedError(_("The incident names no service. Give a service or a query."))
         streams = self.query or f"{{{loki.service_label}={quoting.string(service)}}}"
         query = streams
         if self.contains:
@@ -134,12 +156,16 @@ class FileLogs(LogProbe, TargetProbe):
     def read(self, target: Target, scope: Scope) -> Reading:
         schema = ProcessConfig if target.kind == Target.Kind.PROCESS else HostConfig
         if not (patterns := schema.model_validate(target.config).log_files):
-            raise RefusedError(f"{target} lists no log_files in its configuration.")
+            raise RefusedError(
+                _("%(target)s lists no log_files in its configuration.") % {"target": target}
+            )
         lines: list[Line] = []
         for file in on_host(target.connection, logs.tail_files, patterns):
             zone = timezone(timedelta(seconds=file["offset"]))
             lines += dated_lines(file["text"], datetime.fromtimestamp(file["written"], zone))
-        return self.reading(lines, scope, f"end of {', '.join(patterns)}")
+        return self.reading(
+            lines, scope, recorded("end of %(patterns)s", patterns=", ".join(patterns))
+        )
 
 
 class JournalLogs(LogProbe, TargetProbe):
@@ -153,7 +179,10 @@ class JournalLogs(LogProbe, TargetProbe):
         if target.kind == Target.Kind.PROCESS:
             config = ProcessConfig.model_validate(target.config)
             if config.manager != "systemd":
-                raise RefusedError(f"{target} runs under {config.manager}, not systemd.")
+                raise RefusedError(
+                    _("%(target)s runs under %(manager)s, not systemd.")
+                    % {"target": target, "manager": config.manager}
+                )
             unit = config.name
         times = [time.timestamp() for time in (*self.span(scope), scope.now)]
         lines = [
@@ -161,4 +190,4 @@ class JournalLogs(LogProbe, TargetProbe):
             for start, end in pairwise(times)
             for at, text in on_host(target.connection, logs.journal, unit, start, end, LINES_A_READ)
         ]
-        return self.reading(lines, scope, f"journal of {unit or target}")
+        return self.reading(lines, scope, recorded("journal of %(unit)s", unit=unit or target))

@@ -4,6 +4,7 @@ from pydantic import Field
 
 from aiops.connectors.mcp import McpServer
 from aiops.connectors.models import read_connection
+from aiops.core.language import recorded
 from aiops.core.redaction import redact
 from aiops.core.types import JsonObject
 from incidents.evidence.models import Evidence
@@ -30,9 +31,13 @@ class McpTools(McpProbe):
         names = ", ".join(tool["name"] for tool in tools)
         rows = ([t["name"], t["description"], json.dumps(t["arguments"])] for t in tools)
         return Reading(
-            f"{connection} offers {names or 'none of its listed tools'}.",
+            recorded(
+                "%(connection)s offers %(tools)s.",
+                connection=connection,
+                tools=names or recorded("none of its listed tools"),
+            ),
             {"tools": names},
-            f"tools of {connection}",
+            recorded("tools of %(connection)s", connection=connection),
             data=table(["tool", "description", "arguments"], rows),
         )
 
@@ -55,9 +60,9 @@ class McpTool(McpProbe):
         text, structured = McpServer(connection).call(self.tool, self.arguments)
         text = redact(text)
         return Reading(
-            f"{self.tool} answered: {text[:200]}",
+            recorded("%(tool)s answered: %(text)s", tool=self.tool, text=text[:200]),
             {"text": text[:_LONGEST_TEXT], "value": self._selected(structured)},
-            f"{self.tool} on {connection}",
+            recorded("%(tool)s on %(connection)s", tool=self.tool, connection=connection),
             shape=Evidence.Shape.LOG,
             data={"lines": text.splitlines()},
         )

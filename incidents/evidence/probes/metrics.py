@@ -9,6 +9,7 @@ from aiops.connectors.prometheus import Labels, Prometheus, default_prometheus
 from aiops.connectors.promql import MAX_LENGTH, Expression
 from aiops.core.durations import Duration
 from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
 from incidents.catalog.models import Host, Service
 from incidents.evidence.charts import chart, chart_start
 from incidents.evidence.models import Evidence
@@ -56,15 +57,27 @@ class Promql(PrometheusProbe):
         numbers = [sample.value for sample in samples if sample.value is not None]
         value = None
         if not fresh:
-            summary = "There is no sample from after the fix yet."
+            summary = recorded("There is no sample from after the fix yet.")
         elif not samples:
-            summary = "The query matches no series."
+            summary = recorded("The query matches no series.")
         elif len(numbers) < len(samples):
-            summary = f"{len(samples) - len(numbers)} of {len(samples)} series are NaN."
+            summary = recorded(
+                "%(count)s of %(other_count)s series are NaN.",
+                count=len(samples) - len(numbers),
+                other_count=len(samples),
+            )
         else:
             value = float(_REDUCERS[self.reduce](numbers))  # type: ignore[operator]
-            among = f", the {self.reduce} of {len(samples)} series" if len(samples) > 1 else ""
-            summary = f"The value is {value:.6g}{among}."
+            summary = (
+                recorded(
+                    "The value is %(value).6g, the %(reduce)s of %(count)s series.",
+                    value=value,
+                    reduce=self.reduce,
+                    count=len(samples),
+                )
+                if len(samples) > 1
+                else recorded("The value is %(value).6g.", value=value)
+            )
         return Reading(
             summary,
             {"value": value, "series": len(samples) if fresh and samples else None},
@@ -102,7 +115,11 @@ class PromqlRange(PrometheusProbe):
             f"{key} {value:.4g}" for key, value in values.items() if value is not None
         )
         return Reading(
-            f"{len(series)} series: {shown or 'no data'}.",
+            recorded(
+                "%(count)s series: %(figures)s.",
+                count=len(series),
+                figures=shown or recorded("no data"),
+            ),
             dict(values),
             query=self.query,
             component=component_of(self.query, [one.labels for one in series]),
@@ -127,7 +144,7 @@ class FindMetrics(PrometheusProbe):
         )
         found = [name for name in names if all(word in name.casefold() for word in words)]
         return Reading(
-            f"{len(found)} metrics.",
+            recorded("%(count)s metrics.", count=len(found)),
             {"count": len(found)},
             query=f"{self.selector} {self.words}".strip(),
             data=table(["metric"], ([name] for name in found[:300])),

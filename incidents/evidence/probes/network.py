@@ -1,12 +1,14 @@
 import time
 from datetime import timedelta
 
+from django.utils.translation import gettext as _
 from pydantic import Field
 
 from aiops.connectors import network
 from aiops.connectors.errors import TooSlowError, UnreachableError
 from aiops.connectors.http import HttpClient, UrlPath
 from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
 from incidents.catalog.models import Target
 from incidents.catalog.target_kinds import EndpointConfig
 from incidents.evidence.probes.base import Reading, Scope, Signal, Value, reading_of
@@ -34,7 +36,10 @@ class Http(TargetProbe):
         config = EndpointConfig.model_validate(target.config)
         # Even a GET can change something, so the paths are an admin's choice.
         if self.path and self.path not in (paths := [config.path, *config.other_paths]):
-            raise RefusedError(f"{target} allows only these paths: {', '.join(paths) or '/'}")
+            raise RefusedError(
+                _("%(target)s allows only these paths: %(paths)s")
+                % {"target": target, "paths": ", ".join(paths) or "/"}
+            )
         client, path = HttpClient(target.connection), self.path or config.path
         url = client.config.url + path
         values: dict[str, Value]
@@ -43,7 +48,12 @@ class Http(TargetProbe):
         except (UnreachableError, TooSlowError) as error:
             summary, values = str(error), {"status": 0, "ok": False, "seconds": None, "body": None}
         else:
-            summary = f"{url} answers {reply.status} in {reply.seconds * 1000:.0f} ms."
+            summary = recorded(
+                "%(url)s answers %(status)s in %(seconds).0f ms.",
+                url=url,
+                status=reply.status,
+                seconds=reply.seconds * 1000,
+            )
             values = {
                 "status": reply.status,
                 "ok": 200 <= reply.status < 300,
@@ -73,7 +83,11 @@ class Tcp(AddressProbe):
         except UnreachableError as error:
             return reading_of(str(error), {"open": False, "seconds": None}, f"connect {address}")
         values = {"open": True, "seconds": time.monotonic() - started}
-        return reading_of(f"{address} takes connections.", dict(values), f"connect {address}")
+        return reading_of(
+            recorded("%(address)s takes connections.", address=address),
+            dict(values),
+            f"connect {address}",
+        )
 
 
 class Dns(AddressProbe):
@@ -90,7 +104,11 @@ class Dns(AddressProbe):
         address, started = network.address_of(target.connection), time.monotonic()
         found = " ".join(network.resolve(address))
         return reading_of(
-            f"{address.host} resolves to {found or 'nothing'}.",
+            recorded(
+                "%(host)s resolves to %(addresses)s.",
+                host=address.host,
+                addresses=found or recorded("nothing"),
+            ),
             {"resolves": bool(found), "addresses": found, "seconds": time.monotonic() - started},
             f"resolve {address.host}",
         )
@@ -112,9 +130,18 @@ class TlsCertificate(AddressProbe):
     def read(self, target: Target, scope: Scope) -> Reading:
         address = network.address_of(target.connection)
         found = network.certificate(address)
-        verdict = f"is not trusted ({found.problem})" if found.problem else "is trusted"
+        verdict = (
+            recorded("is not trusted (%(problem)s)", problem=found.problem)
+            if found.problem
+            else recorded("is trusted")
+        )
         return reading_of(
-            f"The certificate of {address} {verdict}; its last day is {found.expires_at:%Y-%m-%d}.",
+            recorded(
+                "The certificate of %(address)s %(verdict)s; its last day is %(day)s.",
+                address=address,
+                verdict=verdict,
+                day=found.expires_at.date(),
+            ),
             {
                 "days_left": (found.expires_at - scope.now) / timedelta(days=1),
                 "trusted": not found.problem,
@@ -122,5 +149,5 @@ class TlsCertificate(AddressProbe):
                 "subject": found.subject,
                 "issuer": found.issuer,
             },
-            f"TLS handshake with {address}",
+            recorded("TLS handshake with %(address)s", address=address),
         )

@@ -1,10 +1,12 @@
 from datetime import datetime
 
+from django.utils.translation import gettext as _
 from pydantic import Field
 
 from aiops.connectors.kubernetes import Cluster
 from aiops.connectors.workloads import dig, pods_of, title
 from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
 from aiops.core.types import JsonObject
 from incidents.evidence.log_templates import Line
 from incidents.evidence.probes.base import Reading, Scope
@@ -33,7 +35,9 @@ class PodLogs(LogProbe, ClusterProbe):
             if status.get(state, {}).keys() & {"running", "terminated"}
         ][:_MOST_READS]
         if not reads:
-            raise RefusedError(f"No such container of {title(thing)} has started.")
+            raise RefusedError(
+                _("No such container of %(thing)s has started.") % {"thing": title(thing)}
+            )
         lines = [
             _dated(line)
             for pod, container, previous in reads
@@ -45,8 +49,12 @@ class PodLogs(LogProbe, ClusterProbe):
                 tailLines=LINES_A_READ,
             ).split("\n")
         ]
-        pods = ", ".join(dict.fromkeys(pod for pod, _, _ in reads))
-        return self.reading(sorted(lines, key=lambda line: line[0] or 0), scope, f"logs of {pods}")
+        pods = ", ".join(dict.fromkeys(pod for pod, *_rest in reads))
+        return self.reading(
+            sorted(lines, key=lambda line: line[0] or 0),
+            scope,
+            recorded("logs of %(pods)s", pods=pods),
+        )
 
 
 def _dated(line: str) -> Line:

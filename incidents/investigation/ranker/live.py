@@ -6,12 +6,14 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
+from django.utils.translation import gettext as _
 
 from aiops.connectors import prometheus, quoting
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.loki import Loki
 from aiops.connectors.models import Connection
 from aiops.core import clock
+from aiops.core.language import recorded
 from aiops.core.redaction import redact
 from incidents.alerts.scope import leading_alerts
 from incidents.catalog import models as catalog
@@ -52,11 +54,14 @@ def live_case(incident: Incident, scope: Scope) -> LiveCase:
     for query in _queries(f"{round(RATE_STEPS * step)}s"):
         try:
             if time.monotonic() > give_up_at:
-                raise ConnectorError(f"Prometheus took more than {MOST_SECONDS} s.")
+                raise ConnectorError(
+                    _("Prometheus took more than %(most_seconds)s s.")
+                    % {"most_seconds": MOST_SECONDS}
+                )
             source = prometheus.default_prometheus(scope.prometheus)
             found = source.query_range(query.text, start, end, step)
         except ConnectorError as error:
-            problems.append(f"The ranker could not read metrics: {error}")
+            problems.append(recorded("The ranker could not read metrics: %(error)s", error=error))
             continue
         for series, points in _by_service(query, found, scope.resource):
             if series not in columns:
@@ -100,7 +105,7 @@ def read_logs(live: LiveCase, services: list[str]) -> None:
                 found = loki.lines(stream, *span, LOG_LINES, "backward")
                 lines += [LogLine(at, service, "", redact(text[:2000])) for at, text in found]
     except ConnectorError as error:
-        live.problems.append(f"The ranker could not read logs: {error}")
+        live.problems.append(recorded("The ranker could not read logs: %(error)s", error=error))
     else:
         live.case = replace(live.case, logs=lines)
 

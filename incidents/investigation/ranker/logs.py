@@ -9,6 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from aiops.core.language import recorded
 from incidents.investigation.ranker.case import Case, Series
 from incidents.investigation.ranker.shifts import FEWEST_SAMPLES, NOISE, Shift
 
@@ -29,7 +30,12 @@ class Burst:
     strength: float
 
     def __str__(self) -> str:
-        return f'logged "{self.example[:120]}" {self.during} times, against {self.before} before'
+        return recorded(
+            'logged "%(example)s" %(during)s times, against %(before)s before',
+            example=self.example[:120],
+            during=self.during,
+            before=self.before,
+        )
 
 
 def bursts(case: Case) -> list[Burst]:

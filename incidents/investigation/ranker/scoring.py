@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import NamedTuple
 
+from aiops.core.language import recorded
 from incidents.investigation.ranker.case import Case, Series
 from incidents.investigation.ranker.logs import bursts, reply_delays
 from incidents.investigation.ranker.metric_names import Kind, meaning
@@ -105,9 +106,16 @@ def rank(case: Case, weights: Weights = Weights()) -> Ranking:
         if unrelated:
             score *= weights.unrelated
         if unrelated and told:
-            told.append(f"{case.alert_service} is not known to depend on it")
+            told.append(
+                recorded(
+                    "%(alert_service)s is not known to depend on it",
+                    alert_service=case.alert_service,
+                )
+            )
         series = next((clue.series for clue in own if clue.series), None)
-        ranked.append(Ranked(service, score, "; ".join(told) or "nothing unusual", series))
+        ranked.append(
+            Ranked(service, score, "; ".join(told) or recorded("nothing unusual"), series)
+        )
     ranked.sort(key=lambda each: (-each.score, depths.get(each.service, len(depths))))
     return Ranking(ranked)
 
@@ -115,7 +123,7 @@ def rank(case: Case, weights: Weights = Weights()) -> Ranking:
 def _clues(case: Case, graph: _Graph, weights: Weights) -> Iterator[Clue]:
     worst = _worst_shifts([*shifts(case), *reply_delays(case)])
     for service, share in silences(case).items():
-        silent = Clue(service, SILENCE_STRENGTH * share, "its metrics stopped")
+        silent = Clue(service, SILENCE_STRENGTH * share, recorded("its metrics stopped"))
         worst[Kind.ERRORS][service] = _strongest([silent, worst[Kind.ERRORS].get(service, silent)])
     alerted = meaning(case.alert_metric).kind
     fronted = _possibly_fronted(graph, measured=worst[Kind.SATURATION].keys())
@@ -127,7 +135,7 @@ def _clues(case: Case, graph: _Graph, weights: Weights) -> Iterator[Clue]:
     yield from _change_clues(case)
     yield from _weighted(worst[Kind.OTHER].values(), weights.hint)
     yield from _weighted(_awaited(worst[Kind.LATENCY], worst[Kind.WAITING], graph), weights.hint)
-    yield Clue(case.alert_service, weights.hint, "the alert is about it")
+    yield Clue(case.alert_service, weights.hint, recorded("the alert is about it"))
 
 
 def _worst_shifts(found: list[Shift]) -> dict[Kind, dict[str, Clue]]:
@@ -170,8 +178,15 @@ def _symptoms(
         if callees := [shown[callee] for callee in behind if callee in shown]:
             source = _strongest(callees)
             shared = handed_down * min(clue.points, source.points)
-            link = "may be a proxy for" if caller in fronted else "calls"
-            yield Clue(caller, -shared, f"it {link} {source.service}, which shows the same")
+            text = (
+                recorded(
+                    "it may be a proxy for %(service)s, which shows the same",
+                    service=source.service,
+                )
+                if caller in fronted
+                else recorded("it calls %(service)s, which shows the same", service=source.service)
+            )
+            yield Clue(caller, -shared, text)
     for callee, clue in shown.items():
         shares = {
             caller: min(clue.points, shown[caller].points)
@@ -180,7 +195,11 @@ def _symptoms(
         }
         # Callers corroborate a symptom, but can never count for more than it does.
         points = handed_down * min(sum(shares.values()) / 2, clue.points)
-        yield Clue(callee, points, f"its callers show the same ({', '.join(list(shares)[:3])})")
+        yield Clue(
+            callee,
+            points,
+            recorded("its callers show the same (%(shares)s)", shares=", ".join(list(shares)[:3])),
+        )
 
 
 def _awaited(slow: dict[str, Clue], waiting: dict[str, Clue], graph: _Graph) -> Iterator[Clue]:
@@ -194,7 +213,7 @@ def _awaited(slow: dict[str, Clue], waiting: dict[str, Clue], graph: _Graph) -> 
             points(slow, caller) + min(points(slow, caller), points(waiting, caller))
             for caller in callers
         ]
-        yield Clue(callee, sum(waits) / (len(waits) + 1), "its callers are slow")
+        yield Clue(callee, sum(waits) / (len(waits) + 1), recorded("its callers are slow"))
 
 
 def _log_clues(case: Case) -> Iterable[Clue]:
@@ -207,7 +226,9 @@ def _change_clues(case: Case) -> Iterable[Clue]:
     clues = {}
     for change in sorted(case.changes):
         points = 0.5 ** (max(case.onset - change.time, 0) / CHANGE_HALF_LIFE)
-        clues[change.service] = Clue(change.service, points, f"it was changed: {change.summary}")
+        clues[change.service] = Clue(
+            change.service, points, recorded("it was changed: %(summary)s", summary=change.summary)
+        )
     return clues.values()
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from aiops.core.language import recorded
 from incidents.investigation.ranker.case import Case, Floats, Series
 from incidents.investigation.ranker.metric_names import Kind, meaning
 
@@ -27,8 +28,10 @@ class Shift:
     now: float
 
     def __str__(self) -> str:
-        verb = "rose" if self.now > self.usual else "fell"
-        return f"{self.series.metric} {verb} from {self.usual:.3g} to {self.now:.3g}"
+        values = {"metric": self.series.metric, "usual": self.usual, "now": self.now}
+        if self.now > self.usual:
+            return recorded("%(metric)s rose from %(usual).3g to %(now).3g", **values)
+        return recorded("%(metric)s fell from %(usual).3g to %(now).3g", **values)
 
 
 def shifts(case: Case) -> list[Shift]:

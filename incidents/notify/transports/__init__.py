@@ -5,6 +5,7 @@ from typing import Any
 
 import pydantic
 from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
 
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.guard import guarded
@@ -20,26 +21,28 @@ def secret_names(kind: str) -> list[str]:
 def validate(channel: Channel) -> None:
     is_chat = channel.kind == Channel.Kind.CHAT
     if is_chat != (channel.connection_id is not None):
-        problem = "A card needs the app that sends it." if is_chat else "Only a card has one."
+        problem = _("A card needs the app that sends it.") if is_chat else _("Only a card has one.")
         raise ValidationError({"connection": problem})
     if is_chat and not channel.address:
-        raise ValidationError({"address": "Give the id of the chat, such as oc_… or C…."})
+        raise ValidationError({"address": _("Give the id of the chat, such as oc_… or C….")})
     if channel.kind == Channel.Kind.PAGERDUTY and channel.address:
         try:
             pydantic.HttpUrl(channel.address)
         except pydantic.ValidationError as error:
             raise ValidationError({"address": describe(error)}) from None
     elif channel.address and not is_chat:
-        raise ValidationError({"address": "This kind keeps its address in the secret `url`."})
+        raise ValidationError({"address": _("This kind keeps its address in the secret `url`.")})
     stored = Channel.objects.filter(pk=channel.pk).values_list("kind", "connection").first()
     if stored and stored != (channel.kind, channel.connection_id):
         # The messages that it has sent could no longer be updated.
-        raise ValidationError("A channel keeps its kind and connection. Add a new one instead.")
+        raise ValidationError(_("A channel keeps its kind and connection. Add a new one instead."))
     try:
         _transport(channel.kind).Secrets.model_validate(channel.secrets())
     except pydantic.ValidationError as error:
         known = ", ".join(secret_names(channel.kind)) or "none"
-        raise ValidationError(f"Secrets: {describe(error)} (keys: {known})") from None
+        raise ValidationError(
+            _("Secrets: %(error)s (keys: %(known)s)") % {"error": describe(error), "known": known}
+        ) from None
 
 
 def deliver(channel: Channel, update: Update) -> str:
@@ -50,7 +53,9 @@ def deliver(channel: Channel, update: Update) -> str:
             guard.note(secrets := channel.secrets())
             return transport.deliver(channel, transport.Secrets.model_validate(secrets), update)
         except pydantic.ValidationError as error:
-            raise ConnectorError(f"Its settings are not valid: {describe(error)}") from None
+            raise ConnectorError(
+                _("Its settings are not valid: %(error)s") % {"error": describe(error)}
+            ) from None
         except ConnectorError as error:
             error.args = (guard.scrub(str(error)),)
             raise

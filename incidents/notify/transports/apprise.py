@@ -4,6 +4,7 @@ import logging
 
 import apprise
 import re2
+from django.utils.translation import gettext as _
 from pydantic import field_validator
 
 from aiops.connectors.cards import Phase, clip
@@ -29,7 +30,9 @@ class Secrets(Schema):
     @classmethod
     def _known_to_apprise(cls, url: str) -> str:
         if apprise.Apprise.instantiate(url.strip()) is None:
-            raise ValueError("Apprise does not understand it; one is mailtos://user:password@host")
+            raise ValueError(
+                _("Apprise does not understand it; one is mailtos://user:password@host")
+            )
         return url.strip()
 
 
@@ -41,7 +44,7 @@ def deliver(channel: Channel, secrets: Secrets, update: Update) -> str:
             service.overflow_mode = apprise.OverflowMode.TRUNCATE
     closed = card.phase is Phase.CLOSED
     with sender.notify(
-        title=_inert(f"[{'resolved' if closed else card.severity}] {card.title}"),
+        title=_inert(f"[{_('resolved') if closed else _(card.severity)}] {card.title}"),
         body=f"{card.url}\n\n{_inert(clip(update.news))}\n\n{_inert(card.as_text())}",
         body_format=apprise.NotifyFormat.TEXT,
         notify_type=apprise.NotifyType.SUCCESS
@@ -51,7 +54,7 @@ def deliver(channel: Channel, secrets: Secrets, update: Update) -> str:
     ) as result:
         if not result:
             said = " ".join(entry.message for entry in result.logs())
-            raise ConnectorError(said or "Apprise could not deliver it.")
+            raise ConnectorError(said or _("Apprise could not deliver it."))
     return ""
 
 

@@ -1,5 +1,6 @@
 """The address of a dead man's switch, which raises the alarm when the requests stop."""
 
+from django.utils.translation import gettext as _
 from pydantic import HttpUrl
 
 from aiops.connectors import sending
@@ -15,6 +16,6 @@ class Secrets(Schema):
 
 def deliver(channel: Channel, secrets: Secrets, update: Update) -> str:
     if update.reasons:
-        raise ConnectorError("A heartbeat takes no pages; remove it from the route.")
+        raise ConnectorError(_("A heartbeat takes no pages; remove it from the route."))
     sending.send("GET", str(secrets.url))
     return ""

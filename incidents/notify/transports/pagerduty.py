@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from django.utils.translation import gettext as _
 from pydantic import Field
 
 from aiops.connectors import sending
@@ -52,7 +53,11 @@ def _details(update: Update) -> JsonObject:
             "summary": clip(" - ".join([card.title, *update.news.splitlines()]), 1024),
             "source": card.facts.get("Affected service") or "AIOps",
             "severity": card.severity,
-            "custom_details": {"Status": card.status, **card.facts, **dict(card.sections)},
+            "custom_details": {
+                _("Status"): card.status,
+                **card.shown_facts(),
+                **dict(card.shown_sections()),
+            },
         },
         "client": "AIOps",
         "client_url": card.url,
