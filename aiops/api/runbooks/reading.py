@@ -1,0 +1,71 @@
+"""Runbooks and their versions, as one actor may see them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.db.models import Q, QuerySet
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
+from django.utils.http import content_disposition_header
+
+from aiops.core.roles import Actor
+from incidents.models import Incident
+from runbooks.models import Runbook, RunbookVersion
+from runbooks.records import Record, records
+
+Status = RunbookVersion.Status
+
+
+@dataclass(frozen=True)
+class Entry:
+    runbook: Runbook
+    # The active version or, if there is none, the latest.
+    current: RunbookVersion
+    # The latest that waits for a review.
+    waiting: RunbookVersion | None
+    record: Record
+
+    @property
+    def active(self) -> RunbookVersion | None:
+        return self.current if self.current.status == Status.ACTIVE else None
+
+
+def visible_versions(actor: Actor) -> QuerySet[RunbookVersion]:
+    """A draft quotes its incident, so until it is approved it is as private as that is."""
+    versions = RunbookVersion.objects.select_related("runbook")
+    if actor.team_ids is None:
+        return versions
+    return versions.filter(
+        Q(status__in=[Status.ACTIVE, Status.RETIRED])
+        | Q(source_incident=None)
+        | Q(source_incident__in=Incident.objects.visible_to(actor))
+    )
+
+
+def visible_runbooks(actor: Actor) -> QuerySet[Runbook]:
+    return Runbook.objects.filter(pk__in=visible_versions(actor).values("runbook"))
+
+
+def entries(runbooks: Sequence[Runbook], actor: Actor) -> list[Entry]:
+    versions = visible_versions(actor).filter(runbook__in=runbooks)
+
+    def latest(among: QuerySet[RunbookVersion]) -> dict[int, RunbookVersion]:
+        found = among.order_by("runbook_id", "-number").distinct("runbook_id")
+        return {version.runbook_id: version for version in found}
+
+    current = latest(versions) | latest(versions.filter(status=Status.ACTIVE))
+    waiting = latest(versions.filter(status=Status.DRAFT))
+    record_of = records([runbook.name for runbook in runbooks])
+    return [Entry(it, current[it.pk], waiting.get(it.pk), record_of[it.name]) for it in runbooks]
+
+
+def entry_named(name: str, actor: Actor) -> Entry:
+    return entries([get_object_or_404(visible_runbooks(actor), name=name)], actor)[0]
+
+
+def yaml_download(versions: Sequence[RunbookVersion], file_stem: str) -> HttpResponse:
+    return HttpResponse(
+        "---\n".join(version.definition.as_yaml() for version in versions),
+        content_type="application/yaml; charset=utf-8",
+        headers={"Content-Disposition": content_disposition_header(True, f"{file_stem}.yaml")},
+    )

@@ -1,0 +1,150 @@
+from typing import Any
+
+import django_filters
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework.generics import ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from aiops.api.authentication import actor_of
+from aiops.api.commands.base import Command
+from aiops.api.errors import ErrorSerializer
+from aiops.api.runbooks import reading, serializers
+from aiops.api.runbooks.commands import DraftRunbook, ReviewCommand, RunbookCommand, TryChecks
+from aiops.api.runbooks.serializers import RunbookSerializer, RunbookVersionDetailSerializer
+from aiops.api.views import answers, parsed
+from aiops.pipeline.backtesting import run_backtest
+from runbooks.models import Runbook, RunbookVersion
+
+YAML = {(200, "application/yaml"): OpenApiTypes.STR, "4XX": ErrorSerializer}
+
+
+def _documented(command: type[Command], success: Any, status: int = 200) -> Any:
+    return extend_schema(
+        operation_id=command.name,
+        summary=command.label,
+        description=f"{command.about} Needs the {command.role} role.",
+        request=command if command.model_fields else None,
+        responses=answers(success, status),
+    )
+
+
+class Runbooks(ListAPIView[Any]):
+    """Runbooks with their records, newest first."""
+
+    queryset = Runbook.objects.none()
+    serializer_class = RunbookSerializer
+
+    def get_queryset(self) -> QuerySet[Runbook]:
+        return reading.visible_runbooks(actor_of(self.request))
+
+    def paginate_queryset(self, queryset: Any) -> list[reading.Entry]:
+        return reading.entries(super().paginate_queryset(queryset) or [], actor_of(self.request))
+
+
+class RunbookDetail(APIView):
+    @extend_schema(responses=answers(RunbookSerializer))
+    def get(self, request: Request, runbook: str) -> Response:
+        return _entry(runbook, request)
+
+
+class RunbookExport(APIView):
+    """The active version, or else the latest, as YAML."""
+
+    @extend_schema(responses=YAML)
+    def get(self, request: Request, runbook: str) -> HttpResponse:
+        current = reading.entry_named(runbook, actor_of(request)).current
+        return reading.yaml_download([current], runbook)
+
+
+class VersionFilter(django_filters.FilterSet):
+    status = django_filters.ChoiceFilter(choices=RunbookVersion.Status.choices)
+    origin = django_filters.ChoiceFilter(choices=RunbookVersion.Origin.choices)
+    runbook = django_filters.CharFilter("runbook__name")
+    incident = django_filters.NumberFilter("source_incident", max_value=10**18)
+
+
+class Versions(ListAPIView[RunbookVersion]):
+    """Versions of runbooks, newest first. Those with the status `draft` are the review queue."""
+
+    queryset = RunbookVersion.objects.none()
+    serializer_class = serializers.RunbookVersionSerializer
+    filterset_class = VersionFilter
+
+    def get_queryset(self) -> QuerySet[RunbookVersion]:
+        return reading.visible_versions(actor_of(self.request))
+
+    @_documented(DraftRunbook, RunbookVersionDetailSerializer, 201)
+    def post(self, request: Request) -> Response:
+        return _detail(parsed(DraftRunbook, request).run(actor_of(request)), request, 201)
+
+
+class VersionDetail(APIView):
+    @extend_schema(responses=answers(RunbookVersionDetailSerializer))
+    def get(self, request: Request, id: str) -> Response:
+        return _detail(_version(id, request), request)
+
+
+class VersionExport(APIView):
+    """The version as YAML."""
+
+    @extend_schema(responses=YAML)
+    def get(self, request: Request, id: str) -> HttpResponse:
+        version = _version(id, request)
+        return reading.yaml_download([version], version.runbook.name)
+
+
+class VersionBacktest(APIView):
+    """What the version would have made of past incidents, from their recorded evidence."""
+
+    @extend_schema(responses=answers(serializers.BacktestSerializer))
+    def get(self, request: Request, id: str) -> Response:
+        found = run_backtest(_version(id, request).definition, actor=actor_of(request))
+        return Response(serializers.BacktestSerializer(found).data)
+
+
+class VersionTrial(APIView):
+    @_documented(TryChecks, serializers.TrialSerializer)
+    def post(self, request: Request, id: str) -> Response:
+        definition = _version(id, request).definition
+        trial = parsed(TryChecks, request).run(definition, actor_of(request))
+        return Response(serializers.TrialSerializer(trial).data)
+
+
+def review_command(command: type[ReviewCommand]) -> Any:
+    class View(APIView):
+        @_documented(command, RunbookVersionDetailSerializer)
+        def post(self, request: Request, id: str) -> Response:
+            version = _version(id, request)
+            return _detail(parsed(command, request).run(version.pk, actor_of(request)), request)
+
+    return View.as_view()
+
+
+def runbook_command(command: type[RunbookCommand]) -> Any:
+    class View(APIView):
+        @_documented(command, RunbookSerializer)
+        def post(self, request: Request, runbook: str) -> Response:
+            get_object_or_404(reading.visible_runbooks(actor_of(request)), name=runbook)
+            parsed(command, request).run(runbook, actor_of(request))
+            return _entry(runbook, request)
+
+    return View.as_view()
+
+
+def _version(id: str, request: Request) -> RunbookVersion:
+    return get_object_or_404(reading.visible_versions(actor_of(request)), pk=id)
+
+
+def _detail(version: RunbookVersion, request: Request, status: int = 200) -> Response:
+    context = {"actor": actor_of(request)}
+    return Response(RunbookVersionDetailSerializer(version, context=context).data, status)
+
+
+def _entry(name: str, request: Request) -> Response:
+    return Response(RunbookSerializer(reading.entry_named(name, actor_of(request))).data)
