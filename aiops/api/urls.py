@@ -5,6 +5,7 @@ from drf_spectacular.views import SpectacularAPIView
 
 from aiops.api import changes, health, ingest, metrics, views
 from aiops.api.commands import APPROVAL_COMMANDS, INCIDENT_COMMANDS, SITE_COMMANDS
+from aiops.api.runbooks.urls import ROUTES as RUNBOOK_ROUTES
 
 
 def route(path: str, view: Any, name: str) -> URLPattern:
@@ -37,4 +38,5 @@ urlpatterns = [
         route(f"api/v1/remediation/{command.slug()}", views.site_command(command), name)
         for name, command in SITE_COMMANDS.items()
     ),
+    *(route(*each) for each in RUNBOOK_ROUTES),
 ]
