@@ -7,12 +7,16 @@ from django.db import transaction
 from aiops.connectors.errors import ConnectorError
 from aiops.core import audit, clock, jobs
 from aiops.core.errors import RefusedError
+from aiops.core.outages import despite_outage
 from aiops.core.roles import SYSTEM
 from incidents import lifecycle, stages
 from remediation.actions.base import Action, Attempt, Effect, NotAppliedError, Result, Snapshot
 from remediation.calls import as_stored, calling, load_action
 from remediation.drift import expected_snapshot, registered_target
 from remediation.models import Step
+
+# How long a result waits in its worker for the database to come back.
+REPORT_SECONDS = 600
 
 State = Step.State
 
@@ -34,6 +38,7 @@ BACK = Direction(State.DONE, State.UNDOING, State.UNDONE, State.UNDO_FAILED, Sta
 
 def intend(step: Step, way: Direction, before: Snapshot | None = None) -> None:
     """Call it under the incident's lock and the lease, and commit before `carry_out`."""
+    jobs.give_way()
     if not Step.objects.filter(pk=step.pk, state=way.ready).update(state=way.intended):
         raise jobs.LeaseLostError(f"{step} was taken by another worker.")
     step.state = way.intended
@@ -61,7 +66,7 @@ def carry_out(step: Step, way: Direction) -> None:
             effect, way.unknown
         )
         result = Result(f"{error} {seen.summary}", seen.after)
-    _report(step, way, state, result)
+    despite_outage(lambda: _report(step, way, state, result), REPORT_SECONDS)
 
 
 def recover(step: Step, way: Direction) -> None:

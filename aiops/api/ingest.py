@@ -7,11 +7,12 @@ from http import HTTPStatus
 from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from django.db import InterfaceError, OperationalError, connection
+from django.db import connection
 from django.http import HttpRequest, HttpResponse
 from django.urls import re_path
 from django.views.decorators.csrf import csrf_exempt
 
+from aiops.core.outages import UNREACHABLE, FreezeWatch
 from incidents.alerts import webhook
 
 logger = logging.getLogger(__name__)
@@ -23,17 +24,31 @@ _EXTRA_HEADERS: dict[int, list[tuple[str, str]]] = {
     HTTPStatus.METHOD_NOT_ALLOWED: [("Allow", "POST")],
     HTTPStatus.SERVICE_UNAVAILABLE: [("Retry-After", "5")],
 }
+_UNAVAILABLE = "The database is unavailable. Try again."
+_watch = FreezeWatch()
 
 
 def wrap(application: WSGIApplication) -> WSGIApplication:
     def with_webhook(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         if not environ["PATH_INFO"].startswith(PREFIX):
-            return application(environ, start_response)
+            return _serve_page(application, environ, start_response)
         status, headers, body = _answer(environ, environ["wsgi.input"].read)
         start_response(f"{status} {HTTPStatus(status).phrase}", headers)
         return [body]
 
     return with_webhook
+
+
+def _serve_page(
+    application: WSGIApplication, environ: WSGIEnvironment, start_response: StartResponse
+) -> Iterable[bytes]:
+    """Pages share the webhook's threads, so they must not wait for a frozen database either."""
+    if _watch.frozen and environ["PATH_INFO"] != "/healthz":
+        headers = _EXTRA_HEADERS[HTTPStatus.SERVICE_UNAVAILABLE]
+        start_response("503 Service Unavailable", [("Content-Type", "text/plain"), *headers])
+        return [_UNAVAILABLE.encode()]
+    with _watch.request():
+        return application(environ, start_response)
 
 
 @csrf_exempt
@@ -83,9 +98,14 @@ def _receive(request: webhook.Request) -> webhook.Answer:
     # A kept connection may date from before a restart of the database, and some senders never
     # retry. So a failure on one gets a second try on a new one.
     for _ in range(2 if connection.connection else 1):
+        if _watch.frozen:
+            break
         try:
-            return webhook.receive(request)
-        except (OperationalError, InterfaceError) as error:
+            with _watch.request():
+                # Here, and not in the source's queue, where the time-outs would add up.
+                connection.ensure_connection()
+                return webhook.receive(request)
+        except UNREACHABLE as error:
             logger.warning("A webhook cannot reach the database: %s", error)
             connection.close()
-    return HTTPStatus.SERVICE_UNAVAILABLE, {"error": "The database is unavailable. Try again."}
+    return HTTPStatus.SERVICE_UNAVAILABLE, {"error": _UNAVAILABLE}

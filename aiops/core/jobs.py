@@ -6,6 +6,7 @@ plain insert and takes no lock. Claiming folds all due rows of one kind and key 
 only one run of a kind and key holds a lease at a time.
 """
 
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -48,6 +49,12 @@ class LeaseLostError(Exception):
     """Another worker has taken this job over, so its result must not be written."""
 
 
+class StoppingError(Exception):
+    """This process is stopping, and leaves the rest of the job to another."""
+
+
+# Set when this process is asked to stop.
+stopping = threading.Event()
 _running: ContextVar[Job | None] = ContextVar("running_job", default=None)
 
 
@@ -115,6 +122,16 @@ def finish(job: Job, kind: JobKind) -> None:
 def retry_later(job: Job, error: str) -> None:
     wait = min(timedelta(seconds=2 ** min(job.attempts - 1, 16)), LONGEST_RETRY_WAIT)
     _leased(job).update(lease_token=None, due_at=clock.now() + wait, last_error=redact(error))
+
+
+def hand_back(job: Job) -> None:
+    _leased(job).update(lease_token=None, due_at=clock.now())
+
+
+def give_way() -> None:
+    """Call it before work that a stopping process should not begin."""
+    if stopping.is_set():
+        raise StoppingError
 
 
 @contextmanager

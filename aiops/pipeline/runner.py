@@ -11,13 +11,16 @@ from django.db import Error, connection
 from aiops.core import jobs, language
 from aiops.core.jobs import Queue
 from aiops.core.models import Job
+from aiops.core.outages import despite_outage
 from aiops.pipeline.registry import handlers
 
 logger = logging.getLogger(__name__)
 
 
 def run_next(queue: Queue, *, urgent_only: bool = False, overdue: timedelta = timedelta(0)) -> bool:
-    """Run one due job; False if there was none."""
+    """Run one due job; False if there was none, or if this process is stopping."""
+    if jobs.stopping.is_set():
+        return False
     kinds = [name for name, (kind, _) in handlers().items() if kind.urgent or not urgent_only]
     job = jobs.claim(queue, kinds, overdue)
     if job is None:
@@ -27,10 +30,14 @@ def run_next(queue: Queue, *, urgent_only: bool = False, overdue: timedelta = ti
             run(job)
     except jobs.LeaseLostError:
         logger.warning("Job %s was taken over by another worker.", job)
+    except jobs.StoppingError:
+        jobs.hand_back(job)
     except Exception as error:
         logger.exception("Job %s failed on attempt %d.", job, job.attempts)
         connection.close_if_unusable_or_obsolete()
-        jobs.retry_later(job, f"{type(error).__name__}: {error}")
+        # Otherwise a database's restart would hold up each job that it broke for a whole lease.
+        cause, patience = f"{type(error).__name__}: {error}", jobs.LEASE.total_seconds()
+        despite_outage(lambda: jobs.retry_later(job, cause), patience)
     return True
 
 

@@ -74,6 +74,9 @@ def run_scheduler(stop: threading.Event) -> None:
     threads = [threading.Thread(target=_repeat, args=(*step, stop)) for step in steps]
     for thread in threads:
         thread.start()
+    stop.wait()
+    # In a storm, standing in would otherwise never end.
+    jobs.stopping.set()
     for thread in threads:
         thread.join()
 

@@ -1,7 +1,6 @@
 """The Celery application. A message only says "this queue has work"; the work is in PostgreSQL."""
 
 import os
-import threading
 
 import django
 from celery import Celery, signals
@@ -10,6 +9,10 @@ from django.db import close_old_connections
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "aiops.settings")
 django.setup()
+
+# These load models, which has to wait for `django.setup`.
+from aiops.core import jobs  # noqa: E402
+from aiops.pipeline.runner import run_next  # noqa: E402
 
 app = Celery("aiops", broker=settings.BROKER_URL)
 app.conf.update(
@@ -23,20 +26,14 @@ app.conf.update(
     broker_transport_options={"socket_timeout": 5, "socket_connect_timeout": 1},
 )
 
-_stopping = threading.Event()
-
 
 @signals.worker_shutting_down.connect
 def _stop_claiming(**_: object) -> None:
-    _stopping.set()
+    jobs.stopping.set()
 
 
 @app.task(name="aiops.work")
 def work(queue: str) -> None:
-    # These load models, which has to wait for `django.setup`.
-    from aiops.core.jobs import Queue
-    from aiops.pipeline.runner import run_next
-
     close_old_connections()
-    while not _stopping.is_set() and run_next(Queue(queue)):
+    while run_next(jobs.Queue(queue)):
         pass

@@ -1,4 +1,4 @@
-"""Processes that can be killed, paused and started again. Only our own descendants are signalled."""
+"""Processes that can be killed, paused and started again. Only our descendants are signalled."""
 
 import multiprocessing
 import os

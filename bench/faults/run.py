@@ -57,7 +57,7 @@ def _collect(cluster, estate, monitor, injector):
     steps = """SELECT target_name, args->>'operation', state FROM remediation_step
         WHERE started_at IS NOT NULL"""
     escalations = """SELECT incident_id, count(*) FROM core_auditentry
-        WHERE kind = 'transition' AND after = 'escalated' GROUP BY 1"""
+        WHERE kind = 'transition' AND after #>> '{}' = 'escalated' GROUP BY 1"""
     endings = "SELECT last_event, count(*) FROM incidents_incident GROUP BY 1 ORDER BY 2 DESC"
     return Records(
         acknowledged=monitor.acknowledged,
