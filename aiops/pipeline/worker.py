@@ -24,6 +24,8 @@ app.conf.update(
     broker_connection_max_retries=None,
     broker_connection_retry_on_startup=True,
     broker_transport_options={"socket_timeout": 5, "socket_connect_timeout": 1},
+    # Otherwise Celery opens a new database connection for every wake-up.
+    CELERY_DB_REUSE_MAX=1000,
 )
 
 

@@ -73,7 +73,8 @@ class Cluster:
         command.log.unlink(missing_ok=True)
         try:
             command.start()
-            return command.wait(), command.log.read_text()
+            command.wait()
+            return command.exit_status(), command.log.read_text()
         finally:
             command.kill()
 

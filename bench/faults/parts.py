@@ -57,7 +57,6 @@ class Part:
     def wait(self):
         while self.is_running():
             time.sleep(0.02)
-        return self.exit_status()
 
     def _send_to_paused(self, number):
         # They were verified when they were paused, and may have lost their parent since.
