@@ -4,16 +4,18 @@ from datetime import timedelta
 
 from django.db import transaction
 from django.db.models import F, QuerySet
+from django.utils.translation import gettext as _
 
 from aiops.core import audit, clock, jobs
 from aiops.core.errors import ConflictError, ForbiddenError
 from aiops.core.jobs import JobKind, Queue
+from aiops.core.language import in_language, labelled, recorded, term
 from aiops.core.redaction import redact
 from aiops.core.roles import SYSTEM, Actor, Role
 from incidents import lifecycle, stages
 from incidents.actions import acknowledge, lock_for
 from incidents.notify.announcing import page_next_level
-from incidents.states import Event
+from incidents.states import Event, Status
 from remediation import executions
 from remediation.actions.base import Risk
 from remediation.decisions import evaluate, permits, require_approver
@@ -47,8 +49,14 @@ def open_request(plan: Plan) -> None:
     )
     lifecycle.extend_deadline(plan.incident_id, request.expires_at + _DEADLINE_MARGIN)
     jobs.enqueue(TIME_OUT, plan.incident_id, due_at=page_at)
-    who = "two people" if two else f"someone with the {plan.required_role} role"
-    _note(request, "approval_requested", SYSTEM, f"Waiting for approval by {who}")
+    if two:
+        summary = recorded("Waiting for approval by two people")
+    else:
+        summary = recorded(
+            "Waiting for approval by someone with the %(role)s role",
+            role=term(Role(plan.required_role)),
+        )
+    _note(request, "approval_requested", SYSTEM, summary)
 
 
 @transaction.atomic
@@ -58,20 +66,24 @@ def approve(request_id: int, *, actor: Actor) -> ApprovalRequest:
     plan, now = request.plan, clock.now()
     require_approver(plan, actor)
     if now >= request.expires_at:
-        raise ConflictError("This request has expired.")
+        raise ConflictError(_("This request has expired."))
     if request.people_needed > 1 and actor.user_id is None:
-        raise ForbiddenError(f"This needs two people, and {actor.name} belongs to nobody.")
+        raise ForbiddenError(
+            _("This needs two people, and %(actor)s belongs to nobody.") % {"actor": actor.name}
+        )
     if any(given.user_id == actor.user_id for given in request.approvals.all()):
-        raise ConflictError("You have approved this already; it needs a second person.")
+        raise ConflictError(_("You have approved this already; it needs a second person."))
     decision = evaluate(plan, Decision.Stage.ACTING)
     if not permits(decision, unattended=False):
-        raise ConflictError(f"This fix cannot run now. {decision}")
+        raise ConflictError(_("This fix cannot run now. %(decision)s") % {"decision": decision})
 
     acknowledge(plan.incident_id, actor=actor)
     Approval.objects.create(request=request, at=now, name=actor.name, user_id=actor.user_id)
     names = [approval.name for approval in request.approvals.all()]
     if len(names) < request.people_needed:
-        _note(request, "approval_given", actor, "Approved; a second person must approve too")
+        _note(
+            request, "approval_given", actor, recorded("Approved; a second person must approve too")
+        )
     else:
         _close(request, State.APPROVED, actor, decided_by=" and ".join(names))
         executions.authorise(plan, Event.AUTONOMY_APPROVAL, actor)
@@ -99,17 +111,22 @@ def time_out(incident_id: int) -> None:
         request.save(update_fields=["page_at", "expires_at"])
         lifecycle.extend_deadline(incident_id, request.expires_at + _DEADLINE_MARGIN)
         jobs.enqueue(TIME_OUT, incident_id, due_at=request.expires_at)
-        page_next_level(incident_id, "Nobody has answered the request for approval.")
-        _note(request, "approval_overdue", SYSTEM, "No answer yet, so the next level is paged")
+        page_next_level(incident_id, recorded("Nobody has answered the request for approval."))
+        _note(
+            request,
+            "approval_overdue",
+            SYSTEM,
+            recorded("No answer yet, so the next level is paged"),
+        )
     elif request.expires_at <= now:
-        _refuse(request, State.EXPIRED, SYSTEM, "Nobody approved it in time.")
+        _refuse(request, State.EXPIRED, SYSTEM, recorded("Nobody approved it in time."))
 
 
 @transaction.atomic
 def withdraw_overtaken(incident_id: int) -> None:
     incident = lifecycle.lock_one(incident_id)
     for request in _pending(incident_id).exclude(plan__incident_version=incident.version):
-        _close(request, State.VOID, SYSTEM, "The incident has moved on.")
+        _close(request, State.VOID, SYSTEM, recorded("The incident has moved on."))
 
 
 def _pending(incident_id: int) -> QuerySet[ApprovalRequest]:
@@ -120,14 +137,22 @@ def _lock_pending(request_id: int, actor: Actor, role: Role) -> ApprovalRequest:
     actor.require(role)
     plan = Plan.objects.filter(request=request_id).first()
     if plan is None:
-        raise ForbiddenError(f"Approval request {request_id} does not exist.")
+        raise ForbiddenError(
+            _("Approval request %(request_id)s does not exist.") % {"request_id": request_id}
+        )
     incident = lock_for(plan.incident_id, actor, role)
     request = ApprovalRequest.objects.get(pk=request_id)
     if request.state != State.PENDING:
         state = request.get_state_display().lower()
-        raise ConflictError(f"This request is closed: {state} ({request.decided_by}).")
+        raise ConflictError(
+            _("This request is closed: %(state)s (%(decided_by)s).")
+            % {"state": state, "decided_by": request.decided_by}
+        )
     if plan.incident_version != incident.version:
-        raise ConflictError(f"This request is withdrawn: the incident is now {incident.status}.")
+        raise ConflictError(
+            _("This request is withdrawn: the incident is now %(status)s.")
+            % {"status": term(Status(incident.status))}
+        )
     return request
 
 
@@ -152,9 +177,10 @@ def _close(
         reason=redact(reason),
     )
     if not closed:
-        raise ConflictError("Someone else has answered this request.")
+        raise ConflictError(_("Someone else has answered this request."))
     request.refresh_from_db()
-    summary = f"Request {state.label.lower()}" + (f": {reason}" if reason else "")
+    with in_language():
+        summary = labelled(_("Request %(state)s") % {"state": state.label.lower()}, reason)
     _note(request, f"approval_{state}", actor, summary)
 
 

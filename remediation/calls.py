@@ -9,6 +9,7 @@ from dataclasses import asdict
 from traceback import format_exc
 
 from django.core.serializers.json import DjangoJSONEncoder
+from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
 from aiops.connectors.errors import ConnectorError
@@ -25,11 +26,17 @@ logger = logging.getLogger(__name__)
 
 def load_action(name: str, args: JsonObject) -> Action:
     if name not in catalogue():
-        raise RefusedError(f"{name!r} is not an action; choose from {', '.join(catalogue())}.")
+        raise RefusedError(
+            _("%(name)r is not an action; choose from %(catalogue)s.")
+            % {"name": name, "catalogue": ", ".join(catalogue())}
+        )
     try:
         return catalogue()[name].model_validate(args)
     except ValidationError as error:
-        raise RefusedError(f"The arguments of {name} are wrong: {describe(error)}.") from None
+        raise RefusedError(
+            _("The arguments of %(name)s are wrong: %(error)s.")
+            % {"name": name, "error": describe(error)}
+        ) from None
 
 
 @contextmanager
@@ -50,7 +57,9 @@ def calling(*, writes: bool = False) -> Iterator[Callable[[str], str]]:
             raise ConnectorError(safe(str(error))) from None
         except Exception as error:  # noqa: BLE001 - a broken action must still be settled
             logger.error("An action failed: %s", safe(format_exc()))
-            raise ConnectorError(safe(f"The action failed: {error!r}")) from None
+            raise ConnectorError(
+                safe(_("The action failed: %(error)r") % {"error": error})
+            ) from None
 
 
 def take_snapshot(action: Action, target: Target) -> Snapshot:

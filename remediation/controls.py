@@ -1,9 +1,11 @@
 """The site-wide switches that a person can reach for."""
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from aiops.core import audit, clock, jobs
 from aiops.core.errors import ConflictError, ForbiddenError
+from aiops.core.language import recorded
 from aiops.core.locks import lock_name
 from aiops.core.redaction import redact
 from aiops.core.roles import Actor, Role
@@ -34,9 +36,11 @@ def pause(*, actor: Actor, reason: str = "") -> Pause:
 def resume(*, actor: Actor) -> None:
     actor.require(Role.APPROVER)
     if actor.team_ids is not None:
-        raise ForbiddenError(f"The pause is site-wide, and {actor.name} is confined to teams.")
+        raise ForbiddenError(
+            _("The pause is site-wide, and %(actor)s is confined to teams.") % {"actor": actor.name}
+        )
     if Pause.objects.all().delete()[0]:
-        audit.record(audit.Kind.CONFIGURATION, "resumed", actor, "Actions were resumed")
+        audit.record(audit.Kind.CONFIGURATION, "resumed", actor, recorded("Actions were resumed"))
 
 
 def open_breakers() -> list[str]:
@@ -49,10 +53,14 @@ def reset_breaker(component: str, *, actor: Actor) -> None:
     if actor.team_ids is not None and not Service.objects.filter(
         name=component, team__in=actor.team_ids
     ):
-        raise ForbiddenError(f"{component} is not a service of your teams.")
+        raise ForbiddenError(
+            _("%(component)s is not a service of your teams.") % {"component": component}
+        )
     if not Strike.objects.filter(component=component).delete()[0]:
-        raise ConflictError(f"No failed fix counts against {component}.")
-    summary = f"Reset the breaker of {component}"
+        raise ConflictError(
+            _("No failed fix counts against %(component)s.") % {"component": component}
+        )
+    summary = recorded("Reset the breaker of %(component)s", component=component)
     audit.record(audit.Kind.CONFIGURATION, "breaker_reset", actor, summary)
 
 
@@ -62,11 +70,14 @@ def release_target(target_name: str, *, actor: Actor) -> None:
     actor.require(Role.APPROVER)
     reservation = Reservation.objects.filter(target__name=target_name).first()
     if reservation is None:
-        raise ConflictError(f"{target_name} is not reserved.")
+        raise ConflictError(_("%(target_name)s is not reserved.") % {"target_name": target_name})
     incident = lock_for(reservation.execution.plan.incident_id, actor, Role.APPROVER)
     settled = Reservation.objects.filter(pk=reservation.pk, execution__settled_at__isnull=False)
     if not settled.delete()[0]:
-        raise ConflictError(f"Incident #{incident.pk} is working on {target_name}; take it over.")
-    summary = f"Released the target {target_name}"
+        raise ConflictError(
+            _("Incident #%(incident)s is working on %(target_name)s; take it over.")
+            % {"incident": incident.pk, "target_name": target_name}
+        )
+    summary = recorded("Released the target %(target_name)s", target_name=target_name)
     audit.record(audit.Kind.ACTION, "target_released", actor, summary, incident_id=incident.pk)
     jobs.enqueue(stages.ANNOUNCE, incident.pk)

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from django.contrib.auth.models import User
+from django.utils.translation import gettext as _
 
 from aiops.core import audit, clock
 from aiops.core.errors import ForbiddenError
+from aiops.core.language import recorded
 from aiops.core.roles import SYSTEM, Actor, Role
 from incidents.actions import require_access
 from incidents.alerts.models import Source
@@ -56,7 +58,7 @@ def record_decision(plan: Plan, stage: Decision.Stage) -> Decision:
         audit.Kind.DECISION,
         "policy_decided",
         SYSTEM,
-        f"{stage.label}: {decision}",
+        recorded("%(label)s: %(text)s", label=stage.label, text=decision),
         incident_id=plan.incident_id,
         subject=decision,
         context={"mode": decision.mode, "shadow": decision.shadow, "plan": plan.pk},
@@ -75,19 +77,22 @@ def require_approver(plan: Plan, actor: Actor) -> None:
     if actor.team_ids is not None:
         owned = Service.objects.filter(name__in=plan.steps.values("component"), team__isnull=False)
         if theirs := owned.exclude(team__in=actor.team_ids).first():
-            raise ForbiddenError(f"{theirs} belongs to {theirs.team}, and {actor.name} does not.")
+            raise ForbiddenError(
+                _("%(theirs)s belongs to %(team)s, and %(actor)s does not.")
+                % {"theirs": theirs, "team": theirs.team, "actor": actor.name}
+            )
 
 
 def lapses(plan: Plan) -> Iterator[str]:
     """How the plan, the facts or the approvers differ from what was agreed to."""
     if facts.facts_version(plan.incident_id) != plan.facts_version:
-        yield "A fact was corrected after the plan was made."
+        yield recorded("A fact was corrected after the plan was made.")
     if request := getattr(plan, "request", None):
         if request.plan_digest != plan_digest(plan):
-            yield "The plan is not the one that approval was asked for."
+            yield recorded("The plan is not the one that approval was asked for.")
         for approval in request.approvals.exclude(user=None):
             if not _still_entitled(plan, approval):
-                yield f"{approval.name} may no longer approve this."
+                yield recorded("%(approval)s may no longer approve this.", approval=approval.name)
 
 
 def targets_of(plan: Plan) -> list[Target]:

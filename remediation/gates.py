@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from aiops.core import clock
+from aiops.core.language import recorded, term
 from incidents.alerts.inspecting import inspection_behind
 from incidents.alerts.models import Alert, AlertStatus, Inspection
 from incidents.alerts.scope import leading_alerts, scope_for
@@ -65,20 +66,20 @@ def combine(parts: Sequence[Judgement], if_none: str) -> Judgement:
 def _in_order(execution: Execution, settings: PolicySettings) -> Iterator[tuple[Gate, Judgement]]:
     plan = execution.plan
     results = [Judgement(Verdict.PASSED, step.result) for step in plan.steps.all()]
-    yield Gate.COMMAND, combine(results, "A person made the fix.")
+    yield Gate.COMMAND, combine(results, recorded("A person made the fix."))
 
     observer = _observer(execution, scope_of(plan.incident, plan.diagnosis))
     checks = [_judged(run_check(Check.model_validate(each), observer)) for each in plan.checks]
-    health = combine(checks, "The plan has no health check.")
+    health = combine(checks, recorded("The plan has no health check."))
     yield Gate.HEALTH, health
 
     alerts = _alerts_to_clear(execution)
     rules = {alert: _read_rule(execution, alert) for alert in alerts if not alert.source.built_in}
     recovered = [_recovered(alert, evidence) for alert, evidence in rules.items()]
     recovered += [_inspect(execution, found) for found in map(inspection_behind, alerts) if found]
-    metric = combine(recovered, "The incident has no alert with a rule.")
+    metric = combine(recovered, recorded("The incident has no alert with a rule."))
     if health.verdict is metric.verdict is Verdict.SKIPPED:
-        reason = "With no health check either, nothing shows that the fix worked."
+        reason = recorded("With no health check either, nothing shows that the fix worked.")
         metric = Judgement(Verdict.UNKNOWN, f"{metric.explanation} {reason}")
     yield Gate.METRIC, metric
 
@@ -87,7 +88,10 @@ def _in_order(execution: Execution, settings: PolicySettings) -> Iterator[tuple[
         for alert, evidence in rules.items()
         if evidence and evidence.values.get("recovery") is not None
     ]
-    yield Gate.BASELINE, combine(near, "No rule has a threshold and a healthy hour to compare.")
+    yield (
+        Gate.BASELINE,
+        combine(near, recorded("No rule has a threshold and a healthy hour to compare.")),
+    )
     yield Gate.IMPACT, _no_new_harm(execution)
 
 
@@ -129,11 +133,26 @@ def _read_rule(execution: Execution, alert: Alert) -> Evidence | None:
 
 def _recovered(alert: Alert, evidence: Evidence | None) -> Judgement:
     if evidence:
-        check = Check(name=f"{alert} is quiet", probe="alert_rule", field="firing", value=False)
+        check = Check(
+            name=recorded("%(alert)s is quiet", alert=alert),
+            probe="alert_rule",
+            field="firing",
+            value=False,
+        )
         return _judged(record_check(check, evidence))
     if alert.status == AlertStatus.RESOLVED:
-        return Judgement(Verdict.SKIPPED, f"{alert} has no rule to read; its sender resolved it.")
-    return Judgement(Verdict.UNKNOWN, f"{alert} has no rule to read, and is {alert.status}.")
+        return Judgement(
+            Verdict.SKIPPED,
+            recorded("%(alert)s has no rule to read; its sender resolved it.", alert=alert),
+        )
+    return Judgement(
+        Verdict.UNKNOWN,
+        recorded(
+            "%(alert)s has no rule to read, and is %(status)s.",
+            alert=alert,
+            status=term(AlertStatus(alert.status)),
+        ),
+    )
 
 
 def _inspect(execution: Execution, inspection: Inspection) -> Judgement:
@@ -145,7 +164,12 @@ def _inspect(execution: Execution, inspection: Inspection) -> Judgement:
 def _near_baseline(alert: Alert, evidence: Evidence, tolerance: float) -> Judgement:
     value, baseline = evidence.values["value"], evidence.values["baseline"]
     check = Check(
-        name=f"{alert} is at {value:.4g}, and its baseline at {baseline:.4g}",
+        name=recorded(
+            "%(alert)s is at %(value).4g, and its baseline at %(baseline).4g",
+            alert=alert,
+            value=value,
+            baseline=baseline,
+        ),
         probe="alert_rule",
         field="recovery",
         op=">=",
@@ -176,7 +200,9 @@ def _no_new_harm(execution: Execution) -> Judgement:
         # A crash between two looks leaves nothing behind but its alert.
         began = execution.soak_until - plan.soak
         if relapse := _telling().filter(incident=plan.incident_id, starts_at__gt=began).first():
-            return Judgement(Verdict.FAILED, f"{relapse} fired during the soak.")
+            return Judgement(
+                Verdict.FAILED, recorded("%(relapse)s fired during the soak.", relapse=relapse)
+            )
     targets, topology = targets_of(plan), load_topology()
     touched = [target.resource for target in targets] or [plan.incident.resource]
     services = {resource.service for resource in touched} - {""}
@@ -190,5 +216,7 @@ def _no_new_harm(execution: Execution) -> Judgement:
     firing = _new_alerts(execution).filter(status=AlertStatus.FIRING)
     harm = firing.filter(Q(incident=plan.incident_id) | nearby)
     if names := ", ".join(map(str, harm.order_by("pk")[:5])):
-        return Judgement(Verdict.FAILED, f"Firing since the fix began: {names}.")
-    return Judgement(Verdict.PASSED, "No new alert is firing here or on a neighbour.")
+        return Judgement(
+            Verdict.FAILED, recorded("Firing since the fix began: %(names)s.", names=names)
+        )
+    return Judgement(Verdict.PASSED, recorded("No new alert is firing here or on a neighbour."))

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from django.db.models import Count, Max
 
 from aiops.core.durations import format_duration
+from aiops.core.language import clauses, recorded
 from incidents.alerts.models import Source
 from incidents.catalog.models import Target
 from remediation.models import (
@@ -76,17 +77,29 @@ def guard_limits(
     reach: Reach, site: Conditions, settings: PolicySettings, now: datetime
 ) -> Iterator[Limit]:
     if site.pause:
-        yield Limit(Mode.MANUAL, f"{str(site.pause).rstrip('.')}.")
-    touches = f"The plan touches {reach.blast_radius} pods, processes or statements"
+        yield Limit(Mode.MANUAL, clauses(str(site.pause).rstrip(".。"), ""))
+    touches = recorded(
+        "The plan touches %(count)s pods, processes or statements", count=reach.blast_radius
+    )
     if reach.blast_radius > settings.max_blast_radius:
-        yield Limit(Mode.MANUAL, f"{touches}; the limit is {settings.max_blast_radius}.")
+        yield Limit(
+            Mode.MANUAL,
+            clauses(touches, recorded("the limit is %(most)s.", most=settings.max_blast_radius)),
+        )
     elif reach.blast_radius > (most := settings.max_unattended_blast_radius):
-        yield Limit(Mode.APPROVAL, f"{touches}; the limit for an unattended fix is {most}.")
+        yield Limit(
+            Mode.APPROVAL,
+            clauses(touches, recorded("the limit for an unattended fix is %(most)s.", most=most)),
+        )
     if site.actions_last_hour + reach.actions > settings.max_actions_per_hour:
         yield Limit(
             Mode.APPROVAL,
-            f"The site ran {site.actions_last_hour} actions in the last hour; "
-            f"this plan would take it past its limit of {settings.max_actions_per_hour}.",
+            recorded(
+                "The site ran %(actions_last_hour)s actions in the last hour; this plan would take "
+                "it past its limit of %(max_actions_per_hour)s.",
+                actions_last_hour=site.actions_last_hour,
+                max_actions_per_hour=settings.max_actions_per_hour,
+            ),
         )
     for target in reach.targets:
         yield from _source_limits(target, reach.sources)
@@ -97,16 +110,36 @@ def _target_limits(
     target: Target, site: Conditions, cooldown: timedelta, now: datetime
 ) -> Iterator[Limit]:
     if holder := site.reserved_by.get(target.name):
-        yield Limit(Mode.MANUAL, f"{target} is reserved by incident #{holder}.")
+        yield Limit(
+            Mode.MANUAL,
+            recorded(
+                "%(target)s is reserved by incident #%(holder)s.", target=target, holder=holder
+            ),
+        )
     if (component := target.component or target.name) in site.open_breakers:
-        yield Limit(Mode.MANUAL, f"The breaker of {component} is open: too many fixes failed.")
+        yield Limit(
+            Mode.MANUAL,
+            recorded(
+                "The breaker of %(component)s is open: too many fixes failed.", component=component
+            ),
+        )
     for freeze in site.freezes:
         if freeze.covers(target.environment, now):
             mode = Mode.APPROVAL if freeze.allows_approved else Mode.MANUAL
-            yield Limit(mode, f"The freeze window {freeze} covers {target}.")
+            yield Limit(
+                mode,
+                recorded(
+                    "The freeze window %(freeze)s covers %(target)s.", freeze=freeze, target=target
+                ),
+            )
     if (last := site.last_actions.get(target.name)) and now - last < cooldown:
         span = format_duration(cooldown)
-        yield Limit(Mode.APPROVAL, f"{target} was acted on within its cooldown of {span}.")
+        yield Limit(
+            Mode.APPROVAL,
+            recorded(
+                "%(target)s was acted on within its cooldown of %(span)s.", target=target, span=span
+            ),
+        )
 
 
 def _source_limits(target: Target, sources: Sequence[Source]) -> Iterator[Limit]:
@@ -114,9 +147,20 @@ def _source_limits(target: Target, sources: Sequence[Source]) -> Iterator[Limit]
         if source.environment.casefold() != target.environment.casefold():
             yield Limit(
                 Mode.MANUAL,
-                f"The source {source} speaks for {source.environment}, "
-                f"and {target} is in {target.environment}.",
+                recorded(
+                    "The source %(source)s speaks for %(environment)s, and %(target)s is in "
+                    "%(other_environment)s.",
+                    source=source,
+                    environment=source.environment,
+                    target=target,
+                    other_environment=target.environment,
+                ),
             )
     if sources and not any(source.covers(target.resource) for source in sources):
         names = ", ".join(map(str, sources))
-        yield Limit(Mode.MANUAL, f"{target} is outside what {names} may report on.")
+        yield Limit(
+            Mode.MANUAL,
+            recorded(
+                "%(target)s is outside what %(names)s may report on.", target=target, names=names
+            ),
+        )

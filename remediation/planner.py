@@ -4,11 +4,13 @@ The model is shown no alert, log or document, nor any sentence that was written 
 them: only identifiers, figures and what an admin registered.
 """
 
+from django.utils.translation import gettext as _
 from pydantic import Field, ValidationError
 
 from aiops.connectors.llm import ModelError
 from aiops.core import audit
 from aiops.core.errors import RefusedError, describe
+from aiops.core.language import recorded
 from aiops.core.roles import Actor
 from aiops.core.types import JsonObject, Schema
 from incidents.catalog.models import Target
@@ -46,8 +48,13 @@ def propose(finding: Finding) -> Proposal | None:
         choice = _choose(finding, incident_id)
     except (ModelError, RefusedError) as error:
         choice = Choice(steps=[], reason=str(error)[:600])
-    names = ", ".join(f"{step.action} on {step.target}" for step in choice.steps)
-    summary = f"Proposed {names or 'no fix'}: {choice.reason}"
+    names = ", ".join(
+        recorded("%(action)s on %(target)s", action=step.action, target=step.target)
+        for step in choice.steps
+    )
+    summary = recorded(
+        "Proposed %(steps)s: %(reason)s", steps=names or recorded("no fix"), reason=choice.reason
+    )
     audit.record(audit.Kind.DECISION, "fix_proposed", PLANNER, summary, incident_id=incident_id)
     return Proposal(steps=choice.steps) if choice.steps else None
 
@@ -57,7 +64,10 @@ def _choose(finding: Finding, incident_id: int | None) -> Choice:
     kinds = {target.kind for target in targets.values()}
     actions = {name: a for name, a in catalogue().items() if kinds & set(a.target_kinds)}
     if not actions:
-        raise RefusedError(f"No target that an action can change serves {finding.resource}.")
+        raise RefusedError(
+            _("No target that an action can change serves %(resource)s.")
+            % {"resource": finding.resource}
+        )
     menu = "\n".join(
         f"- {signature(name, action)} Takes: {', '.join(action.target_kinds)}. "
         f"Risk: {action.base_risk}."
@@ -89,9 +99,13 @@ def _figures(result: CheckResult) -> JsonObject:
 def _check(step: ProposedStep, action: type[Action] | None, target: Target | None) -> None:
     if action is None or target is None or target.kind not in action.target_kinds:
         raise RefusedError(
-            f"The model chose {step.action} on {step.target!r}, which is not on offer."
+            _("The model chose %(action)s on %(target)r, which is not on offer.")
+            % {"action": step.action, "target": step.target}
         )
     try:
         action.model_validate(step.args)
     except ValidationError as error:
-        raise RefusedError(f"The model's {step.action} is invalid: {describe(error)}") from None
+        raise RefusedError(
+            _("The model's %(action)s is invalid: %(error)s")
+            % {"action": step.action, "error": describe(error)}
+        ) from None

@@ -1,10 +1,12 @@
 """The PLAN stage: from a confirmed cause to an execution, a request for approval or a hand-over."""
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from aiops.connectors.errors import ConnectorError
 from aiops.core import audit, jobs
 from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
 from aiops.core.roles import SYSTEM
 from incidents import lifecycle
 from incidents.models import Incident
@@ -26,7 +28,7 @@ def plan_fix(incident_id: int) -> None:
     try:
         diagnosis = incident.diagnoses.order_by("pk").last()
         if diagnosis is None or not diagnosis.confirmed:
-            raise RefusedError("No cause is confirmed, so there is nothing to plan for.")
+            raise RefusedError(_("No cause is confirmed, so there is nothing to plan for."))
         draft = draft_plan(incident, diagnosis)
     except (RefusedError, ConnectorError) as error:
         lifecycle.try_transition(
@@ -47,7 +49,7 @@ def _submit(draft: Draft) -> None:
         audit.Kind.DECISION,
         "planned",
         SYSTEM,
-        f"Planned: {plan}",
+        recorded("Planned: %(plan)s", plan=plan),
         incident_id=incident.pk,
         subject=plan,
     )

@@ -3,16 +3,20 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from aiops.core.language import term
 from aiops.core.roles import Role
 from incidents.investigation.models import Diagnosis
 from remediation.actions.base import Risk
 from remediation.models import Mode, PolicySettings
 
 _AUTHORS = {
-    Diagnosis.Source.SIMILAR: "a past incident",
-    Diagnosis.Source.AGENT: "a model",
-    Diagnosis.Source.RANKER: "the ranker",
-    Diagnosis.Source.PERSON: "a responder",
+    Diagnosis.Source.SIMILAR: gettext_lazy("a past incident"),
+    Diagnosis.Source.AGENT: gettext_lazy("a model"),
+    Diagnosis.Source.RANKER: gettext_lazy("the ranker"),
+    Diagnosis.Source.PERSON: gettext_lazy("a responder"),
 }
 
 
@@ -58,40 +62,70 @@ def case_limits(case: Case, settings: PolicySettings) -> Iterator[Limit]:
     if objections := list(_against_unattended(case)):
         yield from (Limit(Mode.APPROVAL, reason) for reason in objections)
     else:
-        reason = f"The runbook {case.runbook} is reviewed and on the allow-list"
-        yield Limit(Mode.AUTO, f"{reason}, and a check holds on each target.")
+        reason = _(
+            "The runbook %(runbook)s is reviewed and on the allow-list, "
+            "and a check holds on each target."
+        )
+        yield Limit(Mode.AUTO, reason % {"runbook": case.runbook})
 
 
 def matrix_limit(confidence: float, risk: Risk, settings: PolicySettings) -> Limit:
     auto, approval = settings.thresholds(risk)
-    figure = f"A confidence of {confidence:.3g}"
     if approval is None:
-        return Limit(Mode.MANUAL, f"A fix of {risk} risk is always left to a person.")
-    if not confidence >= approval:
-        return Limit(Mode.MANUAL, f"{figure} is under the {approval:g} that {risk} risk needs.")
-    if auto is None:
-        return Limit(Mode.APPROVAL, f"A fix of {risk} risk never runs unattended.")
-    needed = f"the {auto:g} that an unattended fix of {risk} risk needs"
-    if confidence < auto:
-        return Limit(Mode.APPROVAL, f"{figure} is under {needed}.")
-    return Limit(Mode.AUTO, f"{figure} meets {needed}.")
+        mode, reason = Mode.MANUAL, _("A fix of %(risk)s risk is always left to a person.")
+    elif not confidence >= approval:
+        mode, reason = (
+            Mode.MANUAL,
+            _(
+                "A confidence of %(confidence).3g is under the %(approval)g "
+                "that %(risk)s risk needs."
+            ),
+        )
+    elif auto is None:
+        mode, reason = Mode.APPROVAL, _("A fix of %(risk)s risk never runs unattended.")
+    elif confidence < auto:
+        mode, reason = (
+            Mode.APPROVAL,
+            _(
+                "A confidence of %(confidence).3g is under the %(auto)g that an unattended fix of "
+                "%(risk)s risk needs."
+            ),
+        )
+    else:
+        mode, reason = (
+            Mode.AUTO,
+            _(
+                "A confidence of %(confidence).3g meets the %(auto)g that an unattended fix of "
+                "%(risk)s risk needs."
+            ),
+        )
+    figures = {"confidence": confidence, "approval": approval, "auto": auto}
+    return Limit(mode, reason % (figures | {"risk": term(Risk(risk))}))
 
 
 def _against_unattended(case: Case) -> Iterator[str]:
     if case.source != Diagnosis.Source.RUNBOOK:
-        yield f"The plan comes from {_AUTHORS[case.source]}; only a runbook runs unattended."
+        yield _("The plan comes from %(author)s; only a runbook runs unattended.") % {
+            "author": _AUTHORS[case.source]
+        }
     else:
-        runbook = f"The runbook {case.runbook}".strip()
+        runbook = (_("The runbook %(runbook)s") % {"runbook": case.runbook}).strip()
         if not case.allow_listed:
-            yield f"{runbook} is not on the allow-list for these targets."
+            yield _("%(runbook)s is not on the allow-list for these targets.") % {
+                "runbook": runbook
+            }
         if not case.trusted:
-            yield f"{runbook} is not reviewed, or was flagged since."
+            yield _("%(runbook)s is not reviewed, or was flagged since.") % {"runbook": runbook}
         if case.unchecked:
-            yield f"No check of the diagnosis holds on {', '.join(case.unchecked)} itself."
+            yield _("No check of the diagnosis holds on %(unchecked)s itself.") % {
+                "unchecked": ", ".join(case.unchecked)
+            }
     yield from case.fact_blockers
     if not Role.APPROVER.includes(case.required_role):
-        yield f"An action of the plan needs the {case.required_role} role."
+        yield _("An action of the plan needs the %(required_role)s role.") % {
+            "required_role": term(Role(case.required_role))
+        }
     if case.about_monitoring:
-        yield "An alert is about the monitoring itself, so the readings may be wrong."
+        yield _("An alert is about the monitoring itself, so the readings may be wrong.")
     if case.replanned:
-        yield "The target changed after the diagnosis was made."
+        yield _("The target changed after the diagnosis was made.")

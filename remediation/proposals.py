@@ -5,6 +5,7 @@ from datetime import timedelta
 from enum import StrEnum
 from typing import Any, Self, TypeVar
 
+from django.utils.translation import gettext as _
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from aiops.core.durations import Duration
@@ -71,11 +72,17 @@ class FlowStep(Schema):
         kinds = [kind for kind in StepKind if getattr(self, kind)]
         if len(kinds) != 1:
             found = " and ".join(kinds) or "none"
-            raise ValueError(f"a step needs exactly one of {', '.join(StepKind)}; this has {found}")
+            raise ValueError(
+                _("a step needs exactly one of %(stepkind)s; this has %(found)s")
+                % {"stepkind": ", ".join(StepKind), "found": found}
+            )
         if foreign := sorted(self.model_fields_set - set(KEYS_OF_KIND[self.kind])):
-            raise ValueError(f"{foreign[0]} does not go with {self.kind}")
+            raise ValueError(
+                _("%(foreign)s does not go with %(kind)s")
+                % {"foreign": foreign[0], "kind": self.kind}
+            )
         if self.condition and not (self.then or self.otherwise):
-            raise ValueError("a condition needs steps under then, otherwise or both")
+            raise ValueError(_("a condition needs steps under then, otherwise or both"))
         return self
 
     @model_serializer(mode="wrap")
@@ -107,9 +114,15 @@ def every_step(steps: Iterable[AnyStep]) -> Iterator[AnyStep]:
 
 def check_size(steps: list[AnyStep]) -> list[AnyStep]:
     if any(step.depth > MAX_NESTING for step in steps):
-        raise ValueError(f"steps are nested more than {MAX_NESTING} levels deep")
+        raise ValueError(
+            _("steps are nested more than %(max_nesting)s levels deep")
+            % {"max_nesting": MAX_NESTING}
+        )
     if len(list(every_step(steps))) > MAX_STEPS_IN_ALL:
-        raise ValueError(f"there are more than {MAX_STEPS_IN_ALL} steps in all")
+        raise ValueError(
+            _("there are more than %(max_steps_in_all)s steps in all")
+            % {"max_steps_in_all": MAX_STEPS_IN_ALL}
+        )
     return steps
 
 

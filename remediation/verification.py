@@ -6,10 +6,12 @@ from datetime import datetime, timedelta
 from enum import Enum, auto
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from aiops.core import audit, clock, jobs
 from aiops.core.durations import format_duration
 from aiops.core.errors import ConflictError, RefusedError
+from aiops.core.language import labelled, recorded
 from aiops.core.redaction import redact
 from aiops.core.roles import SYSTEM, Actor
 from incidents import lifecycle, stages
@@ -92,7 +94,7 @@ def verify_manual_fix(
     if Execution.objects.filter(
         plan__incident=incident, state__in=[State.RUNNING, State.UNDOING]
     ).exists():
-        raise ConflictError("A step is still running; try again when it has ended.")
+        raise ConflictError(_("A step is still running; try again when it has ended."))
     incident = lifecycle.transition(incident_id, Event.HUMAN_FIXED, actor=actor, reason=note)
     diagnosis = incident.diagnoses.order_by("pk").last()
     proposed = read_proposal(diagnosis)
@@ -100,7 +102,7 @@ def verify_manual_fix(
     health = stored_checks([*_known_checks(incident, diagnosis), *proposal.verify])
     if not health and not incident.alerts.exclude(source__kind=Incident.Origin.MANUAL).exists():
         raise RefusedError(
-            "There is no alert rule, target or check to verify this by. Resolve it instead."
+            _("There is no alert rule, target or check to verify this by. Resolve it instead.")
         )
     plan = Plan.objects.create(
         incident=incident,
@@ -109,7 +111,7 @@ def verify_manual_fix(
         incident_version=incident.version,
         facts_version=facts_version(incident_id),
         proposal=proposal.model_dump(mode="json"),
-        summary=redact(f"Fixed by {actor.name}: {note.strip()}".removesuffix(": ")),
+        summary=redact(labelled(recorded("Fixed by %(name)s", name=actor.name), note.strip())),
         checks=health,
         soak=soak_for(incident, diagnosis, proposal),
     )
@@ -159,20 +161,39 @@ def _conclude(
     watch = Watch(execution.fixed_at or now, settings.gate_time_limit, soak, execution.soak_until)
     conclusion, execution.soak_until = watch.conclude(last.verdict, now)
     if conclusion is Conclusion.VERIFIED:
-        soaked = f" and held for {format_duration(soak)}" if soak else ""
-        settle(execution, incident, State.VERIFIED, f"The gates passed{soaked}.")
+        reason = (
+            recorded("The gates passed and held for %(soak)s.", soak=format_duration(soak))
+            if soak
+            else recorded("The gates passed.")
+        )
+        settle(execution, incident, State.VERIFIED, reason)
         track_record.note_verified(execution)
     elif conclusion is Conclusion.UNKNOWN:
-        reason = f'The gate "{gate.label}" could not be judged. {last.explanation}'
+        reason = recorded(
+            'The gate "%(gate)s" could not be judged. %(explanation)s',
+            gate=gate.label,
+            explanation=last.explanation,
+        )
         settle(execution, incident, State.HELD, reason)
     elif conclusion is Conclusion.FAILED:
         execution.failed_gate = gate
         track_record.note_failed_gate(execution)
-        start_undoing(execution, f'The gate "{gate.label}" failed. {last.explanation}')
+        start_undoing(
+            execution,
+            recorded(
+                'The gate "%(gate)s" failed. %(explanation)s',
+                gate=gate.label,
+                explanation=last.explanation,
+            ),
+        )
     else:
         execution.save(update_fields=["soak_until"])
         if execution.soak_until and not watch.soak_until:
-            _note(execution, "soak_started", f"The gates must hold for {format_duration(soak)}")
+            _note(
+                execution,
+                "soak_started",
+                recorded("The gates must hold for %(soak)s", soak=format_duration(soak)),
+            )
         due = replace(watch, soak_until=execution.soak_until).next_try(now)
         jobs.enqueue(stages.VERIFY, incident.pk, due_at=due)
         end = execution.soak_until or watch.fixed_at + watch.time_limit

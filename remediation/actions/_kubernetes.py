@@ -5,11 +5,14 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from django.utils.translation import gettext as _
+
 from aiops.connectors import workloads
 from aiops.connectors.errors import ConnectorError, UnreachableError
 from aiops.connectors.kubernetes import ApiError, Cluster, open_cluster
 from aiops.connectors.workloads import dig, title
 from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
 from aiops.core.types import JsonObject
 from incidents.catalog.models import Target
 from incidents.catalog.objects import address_of, read_object
@@ -38,7 +41,7 @@ class PatchAction(Action):
         raise NotImplementedError
 
     def backward(self, cluster: Cluster, thing: JsonObject, attempt: Attempt) -> JsonObject:
-        raise NotAppliedError("This action cannot be undone.")
+        raise NotAppliedError(_("This action cannot be undone."))
 
     def snapshot(self, target: Target) -> Snapshot:
         with open_cluster(target.connection) as cluster:
@@ -52,7 +55,9 @@ class PatchAction(Action):
             # Its generation shows even a change that was taken back, such as our own and its undo.
             moved = thing["metadata"].get("generation") != attempt.before.detail["generation"]
             if moved or not self._state(thing).items() <= attempt.before.bound.items():
-                raise NotAppliedError(f"{title(thing)} was changed a moment ago.")
+                raise NotAppliedError(
+                    _("%(thing)s was changed a moment ago.") % {"thing": title(thing)}
+                )
             values = self.forward(cluster, thing, attempt)
         return self._result(_patch(attempt.target, thing, values, attempt.key))
 
@@ -62,15 +67,23 @@ class PatchAction(Action):
         if _mark(thing) == attempt.key:
             # After a later change, what it holds now is not ours to undo.
             ours = _generation(thing) <= (attempt.before.detail["generation"] or 0) + 1
-            return Effect.APPLIED, self._result(thing) if ours else Result("It was changed.")
+            return Effect.APPLIED, self._result(thing) if ours else Result(
+                recorded("It was changed.")
+            )
         if self._state(thing).items() <= attempt.before.bound.items():
-            return Effect.NOT_APPLIED, Result(f"{title(thing)} is as it was.")
-        return Effect.UNKNOWN, Result(f"Someone else has changed {title(thing)}.")
+            return Effect.NOT_APPLIED, Result(
+                recorded("%(thing)s is as it was.", thing=title(thing))
+            )
+        return Effect.UNKNOWN, Result(
+            recorded("Someone else has changed %(thing)s.", thing=title(thing))
+        )
 
     def undo(self, attempt: Attempt, result: Result) -> Result:
         with _reading(attempt.target) as (cluster, thing):
             if self._state(thing) != result.after:
-                raise NotAppliedError(f"Someone else has changed {title(thing)} since.")
+                raise NotAppliedError(
+                    _("Someone else has changed %(thing)s since.") % {"thing": title(thing)}
+                )
             values = self.backward(cluster, thing, attempt)
         return self._result(_patch(attempt.target, thing, values, f"{attempt.key}-undone"))
 
@@ -85,18 +98,21 @@ class PatchAction(Action):
         return [rolled_out_check(target)]
 
     def describe(self, thing: JsonObject) -> str:
-        """Completes "Deployment shop/cart ..." after a change."""
+        """A sentence about what it is like after a change."""
         raise NotImplementedError
 
     def _state(self, thing: JsonObject) -> JsonObject:
         return {"uid": thing["metadata"]["uid"]} | self.watched(thing)
 
     def _result(self, thing: JsonObject) -> Result:
-        return Result(f"{title(thing)} {self.describe(thing)}.", self._state(thing))
+        return Result(self.describe(thing), self._state(thing))
 
 
 def rolled_out_check(target: Target) -> Check:
-    name, args = f"All pods of {target} are up to date and available", {"target": target.name}
+    name, args = (
+        recorded("All pods of %(target)s are up to date and available", target=target),
+        {"target": target.name},
+    )
     return Check(name=name, probe="kubernetes_workload", args=args, value=True)
 
 
@@ -109,21 +125,29 @@ def template_digest(workload: JsonObject) -> str:
 def refuse_if_reconciled(workload: JsonObject) -> None:
     if owner := workloads.reconciler(workload):
         raise RefusedError(
-            f"{title(workload)} is owned by {owner}, which would put it back. Change it there."
+            _("%(workload)s is owned by %(owner)s, which would put it back. Change it there.")
+            % {"workload": title(workload), "owner": owner}
         )
 
 
 def examine_rollout(workload: JsonObject) -> JsonObject:
     """For an action that replaces every pod: how many there are, and what to warn of."""
     if workload["spec"].get("paused"):
-        raise RefusedError(f"{title(workload)} is paused, so nothing would roll out.")
+        raise RefusedError(
+            _("%(workload)s is paused, so nothing would roll out.") % {"workload": title(workload)}
+        )
     if workloads.updates_on_delete(workload):
-        raise RefusedError(f"{title(workload)} updates OnDelete, so nothing would roll out.")
+        raise RefusedError(
+            _("%(workload)s updates OnDelete, so nothing would roll out.")
+            % {"workload": title(workload)}
+        )
     warnings = []
     if dig(workload, "spec", "strategy", "type") == "Recreate":
-        warnings.append("Its strategy is Recreate: all pods stop before new ones start.")
+        warnings.append(recorded("Its strategy is Recreate: all pods stop before new ones start."))
     if dig(workload, "metadata", "labels", "app.kubernetes.io/managed-by") == "Helm":
-        warnings.append("Helm installed it, and its next upgrade may replace this change.")
+        warnings.append(
+            recorded("Helm installed it, and its next upgrade may replace this change.")
+        )
     return {"pods": workloads.desired_pods(workload), "warnings": warnings}
 
 

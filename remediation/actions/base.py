@@ -4,7 +4,10 @@ from enum import StrEnum
 from typing import ClassVar, Literal
 
 from django.db import models
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
+from aiops.core.language import recorded
 from aiops.core.roles import Role
 from aiops.core.types import JsonObject, Schema
 from incidents.catalog.models import Target
@@ -12,9 +15,9 @@ from incidents.evidence.checks import Check
 
 
 class Risk(models.TextChoices):
-    LOW = "low"
-    MEDIUM = "medium"
-    HIGH = "high"
+    LOW = "low", gettext_lazy("Low")
+    MEDIUM = "medium", gettext_lazy("Medium")
+    HIGH = "high", gettext_lazy("High")
 
 
 class Effect(StrEnum):
@@ -105,7 +108,12 @@ class Action(Schema):
     def drift(self, approved: Snapshot, present: Snapshot) -> list[str]:
         """How the target differs from what was approved."""
         return [
-            f"{name} was {approved.bound.get(name)} and is now {present.bound.get(name)}"
+            recorded(
+                "%(name)s was %(other_name)s and is now %(name_3)s",
+                name=name,
+                other_name=approved.bound.get(name),
+                name_3=present.bound.get(name),
+            )
             for name in approved.bound | present.bound
             if approved.bound.get(name) != present.bound.get(name)
         ]
@@ -115,11 +123,11 @@ class Action(Schema):
 
     def effect(self, attempt: Attempt) -> tuple[Effect, Result]:
         """Look at the target after a crash. Answer UNKNOWN unless it proves the outcome."""
-        return Effect.UNKNOWN, Result("The target does not show whether the action ran.")
+        return Effect.UNKNOWN, Result(recorded("The target does not show whether the action ran."))
 
     def undo(self, attempt: Attempt, result: Result) -> Result:
         """Raise NotAppliedError if someone else has changed the target since."""
-        raise NotAppliedError("This action cannot be undone.")
+        raise NotAppliedError(_("This action cannot be undone."))
 
     def undo_effect(self, attempt: Attempt, result: Result) -> Effect:
         return Effect.UNKNOWN

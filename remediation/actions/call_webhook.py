@@ -1,10 +1,12 @@
 from typing import Annotated
 
+from django.utils.translation import gettext as _
 from pydantic import Field, StrictBool, StrictInt
 
 from aiops.connectors.errors import ConnectorError, UnreachableError
 from aiops.connectors.http import HttpClient, HttpConfig
 from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
 from incidents.catalog.models import Target
 from incidents.catalog.target_kinds import EndpointConfig
 from remediation.actions.base import (
@@ -37,16 +39,26 @@ class CallWebhook(Action):
     def snapshot(self, target: Target) -> Snapshot:
         config = EndpointConfig.model_validate(target.config)
         if config.webhook_path is None:
-            raise RefusedError(f"{target} has no webhook_path in its configuration.")
+            raise RefusedError(
+                _("%(target)s has no webhook_path in its configuration.") % {"target": target}
+            )
         if self.operation not in config.operations:
             offered = ", ".join(config.operations) or "none"
-            raise RefusedError(f"{target} has no operation {self.operation!r}. It has: {offered}.")
+            raise RefusedError(
+                _("%(target)s has no operation %(operation)r. It has: %(offered)s.")
+                % {"target": target, "operation": self.operation, "offered": offered}
+            )
         server = HttpConfig.model_validate(target.writer().config).url
         return Snapshot({"server": server, "path": config.webhook_path})
 
     def preview(self, target: Target, snapshot: Snapshot) -> Preview:
         return Preview(
-            f"Ask {snapshot.bound['server']}{snapshot.bound['path']} for {self.operation}.",
+            recorded(
+                "Ask %(server)s%(path)s for %(operation)s.",
+                server=snapshot.bound["server"],
+                path=snapshot.bound["path"],
+                operation=self.operation,
+            ),
             items=[f"{name} = {value}" for name, value in self.arguments.items()],
         )
 
@@ -67,7 +79,12 @@ class CallWebhook(Action):
             )
         except UnreachableError as error:
             raise NotAppliedError(str(error)) from None
-        answer = f"{target} answered HTTP {reply.status}. {reply.text}".strip()
+        answer = recorded(
+            "%(target)s answered HTTP %(status)s. %(text)s",
+            target=target,
+            status=reply.status,
+            text=reply.text,
+        ).strip()
         if reply.status in _REFUSALS:
             raise NotAppliedError(answer)
         if not 200 <= reply.status < 300:

@@ -1,12 +1,14 @@
 from datetime import timedelta
 
 from django.template.defaultfilters import filesizeformat
+from django.utils.translation import gettext as _
 from pydantic import Field
 
 from aiops.connectors.hosts import on_host, shown_path
 from aiops.connectors.onhost import files
 from aiops.core.durations import Duration, format_duration
 from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
 from incidents.catalog.models import Target
 from incidents.catalog.target_kinds import FolderConfig, NamePattern
 from remediation.actions._hosts import change_host
@@ -39,7 +41,9 @@ class CleanDisk(Action):
     def snapshot(self, target: Target) -> Snapshot:
         config = FolderConfig.model_validate(target.config)
         if not config.deletable:
-            raise RefusedError(f"{target} lists no deletable files in its configuration.")
+            raise RefusedError(
+                _("%(target)s lists no deletable files in its configuration.") % {"target": target}
+            )
         age, patterns = max(self.older_than, config.min_age), [config.deletable, [self.pattern]]
         found = on_host(
             target.connection,
@@ -51,8 +55,11 @@ class CleanDisk(Action):
         )
         if not found["files"]:
             raise RefusedError(
-                f"{config.path} has no deletable file that matches {self.pattern}, "
-                f"is older than {format_duration(age)} and is not open."
+                _(
+                    "%(path)s has no deletable file that matches %(pattern)s, is older than "
+                    "%(age)s and is not open."
+                )
+                % {"path": config.path, "pattern": self.pattern, "age": format_duration(age)}
             )
         # The list itself is not bound: files come and go, and only the approved ones are deleted.
         bound = {
@@ -68,17 +75,30 @@ class CleanDisk(Action):
         size = filesizeformat(sum(file["size"] for file in found["files"]))
         warnings = []
         if found["open"]:
-            warnings.append(f"{found['open']} more files match, but are open and will stay.")
+            warnings.append(
+                recorded(
+                    "%(open)s more files match, but are open and will stay.", open=found["open"]
+                )
+            )
         if found["more"]:
-            warnings.append("More files match than one step deletes; these are the largest seen.")
+            warnings.append(
+                recorded("More files match than one step deletes; these are the largest seen.")
+            )
         if found["hidden_processes"]:
             warnings.append(
-                "The connection's user cannot look into other users' processes, so a file that "
-                "one of them has open is spared only if the write connection's user owns it."
+                recorded(
+                    "The connection's user cannot look into other users' processes, so a file that "
+                    "one of them has open is spared only if the write connection's user owns it."
+                )
             )
         return Preview(
-            f"Delete {len(found['files'])} files ({size}) older than {snapshot.bound['age']} "
-            f"from {snapshot.bound['path']}.",
+            recorded(
+                "Delete %(count)s files (%(size)s) older than %(age)s from %(path)s.",
+                count=len(found["files"]),
+                size=size,
+                age=snapshot.bound["age"],
+                path=snapshot.bound["path"],
+            ),
             items=[
                 f"{shown_path(file['path'])} ({filesizeformat(file['size'])})"
                 for file in found["files"]
@@ -90,17 +110,29 @@ class CleanDisk(Action):
         done = change_host(attempt.target, files.delete, *_approved(attempt), seconds=120)
         kept = "; ".join(f"{shown_path(path)}: {why}" for path, why in done["kept"][:5])
         if not done["deleted"]:
-            raise NotAppliedError(f"No file could be deleted. {kept}")
-        summary = f"Deleted {done['deleted']} files ({filesizeformat(done['bytes'])})."
+            raise NotAppliedError(_("No file could be deleted. %(kept)s") % {"kept": kept})
+        summary = recorded(
+            "Deleted %(deleted)s files (%(bytes)s).",
+            deleted=done["deleted"],
+            bytes=filesizeformat(done["bytes"]),
+        )
         if kept:
-            summary += f" Left {len(done['kept'])} alone: {kept}"
+            summary += recorded(
+                " Left %(count)s alone: %(kept)s", count=len(done["kept"]), kept=kept
+            )
         return Result(summary, {"deleted": done["deleted"], "bytes": done["bytes"]})
 
     def effect(self, attempt: Attempt) -> tuple[Effect, Result]:
         listed = len(attempt.approved.detail["files"])
         left = len(on_host(attempt.target.connection, files.remaining, *_approved(attempt)))
         effect = {0: Effect.APPLIED, listed: Effect.NOT_APPLIED}.get(left, Effect.UNKNOWN)
-        return effect, Result(f"{listed - left} of the {listed} approved files are gone.")
+        return effect, Result(
+            recorded(
+                "%(listed)s of the %(other_listed)s approved files are gone.",
+                listed=listed - left,
+                other_listed=listed,
+            )
+        )
 
 
 def _approved(attempt: Attempt) -> tuple[str, int, list[object]]:

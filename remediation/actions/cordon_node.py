@@ -1,6 +1,9 @@
+from django.utils.translation import gettext as _
+
 from aiops.connectors.kubernetes import Cluster
 from aiops.connectors.workloads import dig, is_ready, title
 from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
 from aiops.core.types import JsonObject
 from incidents.catalog.models import Target
 from incidents.evidence.checks import Check
@@ -20,21 +23,29 @@ class CordonNode(PatchAction):
 
     def examine(self, cluster: Cluster, thing: JsonObject, target: Target) -> Snapshot:
         if _cordoned(thing):
-            raise RefusedError(f"{title(thing)} is already cordoned.")
+            raise RefusedError(_("%(thing)s is already cordoned.") % {"thing": title(thing)})
         others = sum(
             node["metadata"]["name"] != target.node and _takes_pods(node)
             for node in cluster.each("Node")
         )
         if not others:
-            raise RefusedError(f"No node but {target.node} could take new pods.")
+            raise RefusedError(
+                _("No node but %(node)s could take new pods.") % {"node": target.node}
+            )
         return Snapshot({}, {"others": others})
 
     def preview(self, target: Target, snapshot: Snapshot) -> Preview:
         others = snapshot.detail["others"]
         return Preview(
-            f"Cordon the node {target.node}; {others} other nodes take new pods.",
-            undo="Uncordon it.",
-            warnings=["If the fix is verified, it stays cordoned until a person uncordons it."],
+            recorded(
+                "Cordon the node %(node)s; %(others)s other nodes take new pods.",
+                node=target.node,
+                others=others,
+            ),
+            undo=recorded("Uncordon it."),
+            warnings=[
+                recorded("If the fix is verified, it stays cordoned until a person uncordons it.")
+            ],
         )
 
     def forward(self, cluster: Cluster, thing: JsonObject, attempt: Attempt) -> JsonObject:
@@ -44,10 +55,17 @@ class CordonNode(PatchAction):
         return {"/spec/unschedulable": False}
 
     def describe(self, thing: JsonObject) -> str:
-        return "is cordoned" if _cordoned(thing) else "is no longer cordoned"
+        return (
+            recorded("%(thing)s is cordoned.", thing=title(thing))
+            if _cordoned(thing)
+            else recorded("%(thing)s is no longer cordoned.", thing=title(thing))
+        )
 
     def health_checks(self, target: Target) -> list[Check]:
-        name, args = f"{target} takes no new pods", {"target": target.name}
+        name, args = (
+            recorded("%(target)s takes no new pods", target=target),
+            {"target": target.name},
+        )
         return [
             Check(name=name, probe="kubernetes_node", args=args, field="schedulable", value=False)
         ]

@@ -2,12 +2,14 @@ from dataclasses import asdict
 from datetime import timedelta
 from typing import Literal
 
+from django.utils.translation import gettext as _
 from pydantic import Field
 
 from aiops.connectors.errors import UnreachableError
 from aiops.connectors.sql import DeniedError, Session, holders, open_database
 from aiops.core.durations import Duration, format_duration
 from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
 from incidents.catalog.models import Target
 from incidents.catalog.target_kinds import DatabaseConfig
 from incidents.evidence.checks import Check
@@ -52,10 +54,16 @@ class KillQuery(Action):
         protected = DatabaseConfig.model_validate(target.config).protected_users
         chosen = next((session for session in fitting if session.user not in protected), None)
         if chosen is None and fitting:
-            raise RefusedError(f"The statement is {fitting[0].user}'s, who is a protected user.")
+            raise RefusedError(
+                _("The statement is %(user)s's, who is a protected user.")
+                % {"user": fitting[0].user}
+            )
         if chosen is None:
             age = format_duration(self.older_than)
-            raise RefusedError(f"No statement on {target} fits and has run for {age}.")
+            raise RefusedError(
+                _("No statement on %(target)s fits and has run for %(age)s.")
+                % {"target": target, "age": age}
+            )
         behind = [session for session in sessions if chosen.id in session.blocked_by]
         return Snapshot(
             {"session": chosen.id, "statement": chosen.statement},
@@ -65,16 +73,28 @@ class KillQuery(Action):
 
     def preview(self, target: Target, snapshot: Snapshot) -> Preview:
         seen = snapshot.detail
-        warnings = ["Its client gets an error, and what it has written is rolled back."]
+        warnings = [recorded("Its client gets an error, and what it has written is rolled back.")]
         if seen["inferred"]:
             warnings.append(
-                "The server does not name the lock's holder; this is the only session old enough."
+                recorded(
+                    "The server does not name the lock's holder; this is the only session old "
+                    "enough."
+                )
             )
         if target.connection.kind == "mysql":
-            warnings.append("If it is part of a longer transaction, that keeps its locks.")
+            warnings.append(
+                recorded("If it is part of a longer transaction, that keeps its locks.")
+            )
         return Preview(
-            f"Cancel the statement of {seen['user']} in session {seen['id']} on {target}, which "
-            f"has run for {seen['seconds']:.0f} s and holds up {seen['behind']} sessions.",
+            recorded(
+                "Cancel the statement of %(user)s in session %(id)s on %(target)s, which has run "
+                "for %(seconds).0f s and holds up %(behind)s sessions.",
+                user=seen["user"],
+                id=seen["id"],
+                target=target,
+                seconds=seen["seconds"],
+                behind=seen["behind"],
+            ),
             items=[seen["text"]],
             warnings=warnings,
         )
@@ -87,20 +107,24 @@ class KillQuery(Action):
         except (UnreachableError, DeniedError) as error:
             raise NotAppliedError(str(error)) from None
         if not cancelled:
-            raise NotAppliedError("The statement had already ended. Nothing was cancelled.")
-        return Result(f"Cancelled the statement in session {seen['session']}.")
+            raise NotAppliedError(_("The statement had already ended. Nothing was cancelled."))
+        return Result(
+            recorded("Cancelled the statement in session %(session)s.", session=seen["session"])
+        )
 
     def effect(self, attempt: Attempt) -> tuple[Effect, Result]:
         seen = attempt.approved.bound
         with open_database(attempt.target.connection) as database:
             running = {(session.id, session.statement) for session in database.sessions()}
         if (seen["session"], seen["statement"]) in running:
-            return Effect.UNKNOWN, Result("The statement still runs, or is being rolled back.")
-        return Effect.APPLIED, Result("The statement no longer runs.")
+            return Effect.UNKNOWN, Result(
+                recorded("The statement still runs, or is being rolled back.")
+            )
+        return Effect.APPLIED, Result(recorded("The statement no longer runs."))
 
     def health_checks(self, target: Target) -> list[Check]:
         args = {"target": target.name}
-        name = f"{target} answers"
+        name = recorded("%(target)s answers", target=target)
         return [Check(name=name, probe="database_activity", args=args, op=">=", value=0)]
 
     def _fits(self, session: Session) -> bool:

@@ -2,6 +2,7 @@
 
 from aiops.connectors.hosts import on_host
 from aiops.connectors.onhost import services
+from aiops.core.language import recorded
 from aiops.core.types import JsonObject
 from incidents.catalog.models import Target
 from incidents.catalog.target_kinds import ProcessConfig
@@ -19,10 +20,19 @@ class RestartProcess(Action):
 
     def preview(self, target: Target, snapshot: Snapshot) -> Preview:
         status = snapshot.detail
-        where = f" on {target.host}" if target.host else ""
+        service = _service(target)
+        named = recorded(
+            "%(manager)s service %(name)s", manager=service["manager"], name=service["name"]
+        )
+        if target.host:
+            named = recorded("%(service)s on %(host)s", service=named, host=target.host)
         return Preview(
-            f"Restart the {snapshot.bound['service']}{where}, which is {status['state']}.",
-            warnings=["Requests that it is serving will be cut off."] if status["running"] else [],
+            recorded(
+                "Restart the %(service)s, which is %(state)s.", service=named, state=status["state"]
+            ),
+            warnings=[recorded("Requests that it is serving will be cut off.")]
+            if status["running"]
+            else [],
         )
 
     def apply(self, attempt: Attempt) -> Result:
@@ -37,12 +47,27 @@ class RestartProcess(Action):
         if now["run"] not in ("", before["run"]):
             return Effect.APPLIED, _restarted(now)
         if all(now[key] == before[key] for key in ("state", "run", "started")):
-            return Effect.NOT_APPLIED, Result(f"It was not restarted, and is still {now['state']}.")
-        return Effect.UNKNOWN, Result(f"It was {before['state']} and is now {now['state']}.")
+            return Effect.NOT_APPLIED, Result(
+                recorded("It was not restarted, and is still %(state)s.", state=now["state"])
+            )
+        return Effect.UNKNOWN, Result(
+            recorded(
+                "It was %(state)s and is now %(other_state)s.",
+                state=before["state"],
+                other_state=now["state"],
+            )
+        )
 
     def health_checks(self, target: Target) -> list[Check]:
         args = {"target": target.name}
-        return [Check(name=f"{target} is running", probe="process_status", args=args, value=True)]
+        return [
+            Check(
+                name=recorded("%(target)s is running", target=target),
+                probe="process_status",
+                args=args,
+                value=True,
+            )
+        ]
 
 
 def _service(target: Target) -> JsonObject:
@@ -55,5 +80,7 @@ def _condition(status: JsonObject) -> JsonObject:
 
 
 def _restarted(status: JsonObject) -> Result:
-    summary = f"Restarted; it is {status['state']}, as process {status['pid']}."
+    summary = recorded(
+        "Restarted; it is %(state)s, as process %(pid)s.", state=status["state"], pid=status["pid"]
+    )
     return Result(summary, _condition(status))

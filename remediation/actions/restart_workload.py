@@ -1,7 +1,8 @@
 """What `restart_service` does to a Kubernetes workload."""
 
 from aiops.connectors.kubernetes import Cluster
-from aiops.connectors.workloads import RESTARTED_AT, dig, reconciler
+from aiops.connectors.workloads import RESTARTED_AT, dig, reconciler, title
+from aiops.core.language import recorded
 from aiops.core.types import JsonObject
 from incidents.catalog.models import Target
 from remediation.actions._kubernetes import PatchAction, examine_rollout, template_digest
@@ -15,13 +16,19 @@ class RestartWorkload(PatchAction):
     def examine(self, cluster: Cluster, thing: JsonObject, target: Target) -> Snapshot:
         rollout = examine_rollout(thing)
         if owner := reconciler(thing):
-            rollout["warnings"].append(f"It is owned by {owner}, which may roll it once more.")
+            rollout["warnings"].append(
+                recorded("It is owned by %(owner)s, which may roll it once more.", owner=owner)
+            )
         return Snapshot({}, rollout)
 
     def preview(self, target: Target, snapshot: Snapshot) -> Preview:
         seen = snapshot.detail
         return Preview(
-            f"Replace the {seen['pods']} pods of {seen['title']} with new ones.",
+            recorded(
+                "Replace the %(pods)s pods of %(title)s with new ones.",
+                pods=seen["pods"],
+                title=seen["title"],
+            ),
             warnings=seen["warnings"],
             blast_radius=seen["pods"],
         )
@@ -32,4 +39,4 @@ class RestartWorkload(PatchAction):
         return {"/spec/template/metadata/annotations": notes | restarted}
 
     def describe(self, thing: JsonObject) -> str:
-        return "is replacing its pods"
+        return recorded("%(thing)s is replacing its pods.", thing=title(thing))

@@ -1,8 +1,10 @@
+from django.utils.translation import gettext as _
 from pydantic import Field
 
 from aiops.connectors.kubernetes import Cluster
 from aiops.connectors.workloads import Revision, revisions_of, title
 from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
 from aiops.core.types import JsonObject
 from incidents.catalog.models import Target
 from remediation.actions._kubernetes import (
@@ -30,7 +32,7 @@ class RollbackDeployment(PatchAction):
 
     def examine(self, cluster: Cluster, thing: JsonObject, target: Target) -> Snapshot:
         if thing["kind"] != "Deployment":
-            raise RefusedError(f"{title(thing)} is not a Deployment.")
+            raise RefusedError(_("%(thing)s is not a Deployment.") % {"thing": title(thing)})
         refuse_if_reconciled(thing)
         rollout = examine_rollout(thing)
         present, earlier = self._revisions(cluster, thing)
@@ -40,21 +42,32 @@ class RollbackDeployment(PatchAction):
     def preview(self, target: Target, snapshot: Snapshot) -> Preview:
         seen = snapshot.detail
         return Preview(
-            f"Roll {seen['title']} back to revision {seen['number']}.",
-            items=[f"Now: {seen['from']}", f"Then: {seen['to']}"],
-            warnings=[*seen["warnings"], "ConfigMaps, Secrets and data are not rolled back."],
+            recorded(
+                "Roll %(title)s back to revision %(number)s.",
+                title=seen["title"],
+                number=seen["number"],
+            ),
+            items=[
+                recorded("Now: %(value)s", value=seen["from"]),
+                recorded("Then: %(to)s", to=seen["to"]),
+            ],
+            warnings=[
+                *seen["warnings"],
+                recorded("ConfigMaps, Secrets and data are not rolled back."),
+            ],
             blast_radius=seen["pods"],
         )
 
     def forward(self, cluster: Cluster, thing: JsonObject, attempt: Attempt) -> JsonObject:
-        _, earlier = self._revisions(cluster, thing)
+        _present, earlier = self._revisions(cluster, thing)
         if earlier.name != attempt.before.bound["replica set"]:
-            raise RefusedError("The revision that was approved is gone.")
+            raise RefusedError(_("The revision that was approved is gone."))
         return {"/spec/template": earlier.template}
 
     def describe(self, thing: JsonObject) -> str:
         containers = thing["spec"]["template"]["spec"]["containers"]
-        return f"is rolling out {', '.join(container['image'] for container in containers)}"
+        images = ", ".join(container["image"] for container in containers)
+        return recorded("%(thing)s is rolling out %(images)s.", thing=title(thing), images=images)
 
     def _revisions(self, cluster: Cluster, thing: JsonObject) -> tuple[Revision, Revision]:
         present = Revision(0, "", None, thing["spec"]["template"])
@@ -62,5 +75,12 @@ class RollbackDeployment(PatchAction):
             wanted = self.to_revision in (None, earlier.number)
             if wanted and not earlier.same_but_for_restarts(present):
                 return present, earlier
-        which = f"revision {self.to_revision}" if self.to_revision else "earlier revision"
-        raise RefusedError(f"{title(thing)} has no {which} that differs from the present one.")
+        which = (
+            _("revision %(number)s") % {"number": self.to_revision}
+            if self.to_revision
+            else _("earlier revision")
+        )
+        raise RefusedError(
+            _("%(thing)s has no %(revision)s that differs from the present one.")
+            % {"thing": title(thing), "revision": which}
+        )

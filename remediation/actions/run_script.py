@@ -1,11 +1,13 @@
 import shlex
 
+from django.utils.translation import gettext as _
 from pydantic import Field, StrictInt
 
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.hosts import on_host
 from aiops.connectors.onhost.common import run_program
 from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
 from aiops.core.redaction import redact
 from aiops.core.roles import Role
 from aiops.core.types import JsonObject
@@ -52,10 +54,15 @@ class RunScript(Action):
 
     def preview(self, target: Target, snapshot: Snapshot) -> Preview:
         bound = snapshot.bound
-        items = [snapshot.detail["description"], "status" in bound and f"Now: {bound['status']}"]
+        items = [
+            snapshot.detail["description"],
+            "status" in bound and recorded("Now: %(status)s", status=bound["status"]),
+        ]
         return Preview(
-            f"Run on {target}: {shlex.join(bound['argv'])}",
-            undo=f"Run {shlex.join(bound['undo_argv'])}" if "undo_argv" in bound else "",
+            recorded("Run on %(target)s: %(argv)s", target=target, argv=shlex.join(bound["argv"])),
+            undo=recorded("Run %(undo_argv)s", undo_argv=shlex.join(bound["undo_argv"]))
+            if "undo_argv" in bound
+            else "",
             items=[item for item in items if item],
         )
 
@@ -71,8 +78,8 @@ class RunScript(Action):
             raise NotAppliedError(str(error)) from None
         if "status" in result.after and now != result.after:
             raise NotAppliedError(
-                f"Someone else has changed it since, from {result.after['status']!r} "
-                f"to {now['status']!r}."
+                _("Someone else has changed it since, from %(status)r to %(other_status)r.")
+                % {"status": result.after["status"], "other_status": now["status"]}
             )
         return _run(attempt, "undo_argv")
 
@@ -80,7 +87,10 @@ class RunScript(Action):
         if command := target.commands.filter(name=self.script).first():
             return command
         names = ", ".join(target.commands.values_list("name", flat=True)) or "none"
-        raise RefusedError(f"{target} has no script {self.script!r}. It has: {names}.")
+        raise RefusedError(
+            _("%(target)s has no script %(script)r. It has: %(names)s.")
+            % {"target": target, "script": self.script, "names": names}
+        )
 
 
 def _run(attempt: Attempt, which: str) -> Result:
@@ -90,7 +100,10 @@ def _run(attempt: Attempt, which: str) -> Result:
         attempt.target, run_program, argv, seconds, _OUTPUT_BYTES, seconds=seconds + 10
     )
     return Result(
-        f"Ran {shlex.join(argv)}. {_output(argv, ran)}".strip(), _status(attempt.target, bound)
+        recorded(
+            "Ran %(argv)s. %(other_argv)s", argv=shlex.join(argv), other_argv=_output(argv, ran)
+        ).strip(),
+        _status(attempt.target, bound),
     )
 
 
@@ -104,5 +117,10 @@ def _status(target: Target, bound: JsonObject) -> JsonObject:
 def _output(argv: list[str], ran: JsonObject) -> str:
     output = redact(ran["output"]).strip()
     if ran["code"]:
-        raise ConnectorError(f"{argv[0]} ended with status {ran['code']}. {output}".strip())
+        raise ConnectorError(
+            (
+                _("%(argv)s ended with status %(code)s. %(output)s")
+                % {"argv": argv[0], "code": ran["code"], "output": output}
+            ).strip()
+        )
     return output

@@ -1,10 +1,12 @@
 from typing import Self
 
+from django.utils.translation import gettext as _
 from pydantic import Field, model_validator
 
 from aiops.connectors.kubernetes import Cluster
 from aiops.connectors.workloads import autoscaler, budgets, title
 from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
 from aiops.core.types import JsonObject
 from incidents.catalog.models import Target
 from incidents.catalog.target_kinds import WorkloadConfig
@@ -24,7 +26,7 @@ class ScaleReplicas(PatchAction):
     @model_validator(mode="after")
     def _says_how_many(self) -> Self:
         if (self.replicas is None) == (self.add is None):
-            raise ValueError("give either replicas or add")
+            raise ValueError(_("give either replicas or add"))
         return self
 
     def risk(self, target: Target) -> Risk:
@@ -35,30 +37,50 @@ class ScaleReplicas(PatchAction):
 
     def examine(self, cluster: Cluster, thing: JsonObject, target: Target) -> Snapshot:
         if thing["kind"] == "DaemonSet":
-            raise RefusedError("A DaemonSet has one pod a node, and cannot be scaled.")
+            raise RefusedError(_("A DaemonSet has one pod a node, and cannot be scaled."))
         refuse_if_reconciled(thing)
         if scaler := autoscaler(cluster, thing):
-            raise RefusedError(f"{scaler} sets its replicas, and would put them back.")
+            raise RefusedError(
+                _("%(scaler)s sets its replicas, and would put them back.") % {"scaler": scaler}
+            )
         present = thing["spec"]["replicas"]
         wanted, config = self._wanted(present), WorkloadConfig.model_validate(target.config)
         if wanted == present:
-            raise RefusedError(f"{title(thing)} already has {wanted} replicas.")
+            raise RefusedError(
+                _("%(thing)s already has %(wanted)s replicas.")
+                % {"thing": title(thing), "wanted": wanted}
+            )
         if not config.min_replicas <= wanted <= config.max_replicas:
-            allowed = f"{config.min_replicas} to {config.max_replicas}"
-            raise RefusedError(f"{target} may have {allowed} replicas, not {wanted}.")
+            raise RefusedError(
+                _("%(target)s may have %(least)s to %(most)s replicas, not %(wanted)s.")
+                % {
+                    "target": target,
+                    "least": config.min_replicas,
+                    "most": config.max_replicas,
+                    "wanted": wanted,
+                }
+            )
         for budget in budgets(cluster, target.namespace, thing["spec"]["template"]):
             # Kubernetes does not hold a budget against scaling. A percentage shrinks along.
             least = budget["spec"].get("minAvailable")
             if isinstance(least, int) and wanted < min(least, present):
-                raise RefusedError(f"{title(budget)} wants at least {least} pods.")
+                raise RefusedError(
+                    _("%(budget)s wants at least %(least)s pods.")
+                    % {"budget": title(budget), "least": least}
+                )
         return Snapshot({})
 
     def preview(self, target: Target, snapshot: Snapshot) -> Preview:
         present = snapshot.bound["replicas"]
         wanted = self._wanted(present)
         return Preview(
-            f"Scale {snapshot.detail['title']} from {present} to {wanted} replicas.",
-            undo=f"Scale it back to {present}.",
+            recorded(
+                "Scale %(title)s from %(present)s to %(wanted)s replicas.",
+                title=snapshot.detail["title"],
+                present=present,
+                wanted=wanted,
+            ),
+            undo=recorded("Scale it back to %(present)s.", present=present),
             blast_radius=abs(wanted - present),
         )
 
@@ -69,7 +91,11 @@ class ScaleReplicas(PatchAction):
         return {"/spec/replicas": attempt.before.bound["replicas"]}
 
     def describe(self, thing: JsonObject) -> str:
-        return f"is set to {thing['spec']['replicas']} replicas"
+        return recorded(
+            "%(thing)s is set to %(count)s replicas.",
+            thing=title(thing),
+            count=thing["spec"]["replicas"],
+        )
 
     def _wanted(self, present: int) -> int:
         return present + (self.add or 0) if self.replicas is None else self.replicas

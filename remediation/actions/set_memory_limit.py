@@ -1,11 +1,13 @@
 from decimal import Decimal
 from typing import Self
 
+from django.utils.translation import gettext as _
 from pydantic import Field, model_validator
 
 from aiops.connectors.kubernetes import Cluster
 from aiops.connectors.workloads import dig, title
 from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
 from aiops.core.types import JsonObject
 from incidents.catalog.models import Target
 from remediation.actions._kubernetes import (
@@ -33,7 +35,7 @@ class SetMemoryLimit(PatchAction):
     @model_validator(mode="after")
     def _says_how_much(self) -> Self:
         if (self.limit is None) == (self.factor is None):
-            raise ValueError("give either limit or factor")
+            raise ValueError(_("give either limit or factor"))
         return self
 
     def watched(self, thing: JsonObject) -> JsonObject:
@@ -45,24 +47,40 @@ class SetMemoryLimit(PatchAction):
         container = self._container(thing)[1]
         name, present = container["name"], _memory(container, "limits")
         if present is None:
-            raise RefusedError(f"{name} has no memory limit to change.")
+            raise RefusedError(_("%(name)s has no memory limit to change.") % {"name": name})
         wanted = self.limit or f"{_bytes(present) * Decimal(self.factor or 1) / _MEBIBYTE:.0f}Mi"
         growth, request = _bytes(wanted) / _bytes(present), _memory(container, "requests")
         if growth == 1:
-            raise RefusedError(f"The limit of {name} is already {present}.")
+            raise RefusedError(
+                _("The limit of %(name)s is already %(present)s.")
+                % {"name": name, "present": present}
+            )
         if not 1 / MOST_GROWTH <= growth <= MOST_GROWTH:
-            raise RefusedError(f"{present} and {wanted} are more than {MOST_GROWTH} times apart.")
+            raise RefusedError(
+                _("%(present)s and %(wanted)s are more than %(most_growth)s times apart.")
+                % {"present": present, "wanted": wanted, "most_growth": MOST_GROWTH}
+            )
         if request and _bytes(wanted) < _bytes(request):
-            raise RefusedError(f"{wanted} is less than the {request} that {name} requests.")
+            raise RefusedError(
+                _("%(wanted)s is less than the %(request)s that %(name)s requests.")
+                % {"wanted": wanted, "request": request, "name": name}
+            )
         change = {"name": name, "from": present, "to": wanted}
         return Snapshot({"template": template_digest(thing)}, examine_rollout(thing) | change)
 
     def preview(self, target: Target, snapshot: Snapshot) -> Preview:
         seen = snapshot.detail
         return Preview(
-            f"Change the memory limit of {seen['name']} in {seen['title']} from {seen['from']} "
-            f"to {seen['to']}, which replaces its {seen['pods']} pods.",
-            undo=f"Set it back to {seen['from']}.",
+            recorded(
+                "Change the memory limit of %(name)s in %(title)s from %(value)s to %(to)s, which "
+                "replaces its %(pods)s pods.",
+                name=seen["name"],
+                title=seen["title"],
+                value=seen["from"],
+                to=seen["to"],
+                pods=seen["pods"],
+            ),
+            undo=recorded("Set it back to %(value)s.", value=seen["from"]),
             warnings=seen["warnings"],
             blast_radius=seen["pods"],
         )
@@ -75,7 +93,12 @@ class SetMemoryLimit(PatchAction):
 
     def describe(self, thing: JsonObject) -> str:
         container = self._container(thing)[1]
-        return f"limits {container['name']} to {_memory(container, 'limits')}"
+        return recorded(
+            "%(thing)s limits %(container)s to %(limit)s.",
+            thing=title(thing),
+            container=container["name"],
+            limit=_memory(container, "limits"),
+        )
 
     def _pointer(self, thing: JsonObject) -> str:
         return f"/spec/template/spec/containers/{self._container(thing)[0]}/resources/limits/memory"
@@ -85,7 +108,10 @@ class SetMemoryLimit(PatchAction):
         found = [each for each in enumerate(containers) if self.container in ("", each[1]["name"])]
         if len(found) != 1:
             names = ", ".join(container["name"] for container in containers)
-            raise RefusedError(f"Name one of the containers of {title(thing)}: {names}.")
+            raise RefusedError(
+                _("Name one of the containers of %(thing)s: %(names)s.")
+                % {"thing": title(thing), "names": names}
+            )
         return found[0]
 
 

@@ -10,6 +10,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import PurePosixPath
 
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
+
 from aiops.core.errors import RefusedError
 from aiops.core.roles import Role
 from remediation.actions.base import Risk
@@ -44,12 +47,14 @@ _DESTRUCTIVE_WORDS = re.compile(
 )
 
 _SYNTAX = {
-    "a subshell": re.compile(r"`|\$[({]|[<>]\("),
-    "a chain of commands": re.compile(r"[;&]|\|\|"),
-    "a pipe": re.compile(r"\|"),
-    "a redirection": re.compile(r"[<>]"),
-    "an encoded payload": re.compile(r"(?i)\\(?:x[0-9a-f]{2}|u[0-9a-f]{4}|[0-7]{3})|%[0-9a-f]{2}"),
-    "an option that runs another command": re.compile(
+    gettext_noop("a subshell"): re.compile(r"`|\$[({]|[<>]\("),
+    gettext_noop("a chain of commands"): re.compile(r"[;&]|\|\|"),
+    gettext_noop("a pipe"): re.compile(r"\|"),
+    gettext_noop("a redirection"): re.compile(r"[<>]"),
+    gettext_noop("an encoded payload"): re.compile(
+        r"(?i)\\(?:x[0-9a-f]{2}|u[0-9a-f]{4}|[0-7]{3})|%[0-9a-f]{2}"
+    ),
+    gettext_noop("an option that runs another command"): re.compile(
         r"(?i)^-(?:exec|execdir|ok|okdir)$|^--(?:to-command|use-compress-program|rsh|exec"
         r"|checkpoint-action|upload-pack|receive-pack)(?:=|$)|(?:proxy|local|ssh)command="
     ),
@@ -61,7 +66,8 @@ def check(argv: Sequence[str]) -> None:
     """Raise RefusedError, with the cause, unless `argv` plainly runs one program."""
     if not 0 < len(argv) <= MAX_ARGUMENTS or any(len(word) > MAX_LENGTH for word in argv):
         raise RefusedError(
-            f"A command has 1 to {MAX_ARGUMENTS} arguments of up to {MAX_LENGTH} characters."
+            _("A command has 1 to %(max_arguments)s arguments of up to %(max_length)s characters.")
+            % {"max_arguments": MAX_ARGUMENTS, "max_length": MAX_LENGTH}
         )
     for word in argv:
         _check_word(word)
@@ -71,16 +77,27 @@ def check(argv: Sequence[str]) -> None:
 
 def _check_program(program: str, *arguments: str) -> None:
     if not program.startswith("/") or ".." in program:
-        raise RefusedError(f"Give the program's absolute path on its own, not {program!r}.")
+        raise RefusedError(
+            _("Give the program's absolute path on its own, not %(program)r.")
+            % {"program": program}
+        )
     if _LAUNCHERS.fullmatch(_name(program)):
-        raise RefusedError(f"{_name(program)} runs other commands. Register the program itself.")
+        raise RefusedError(
+            _("%(program)s runs other commands. Register the program itself.")
+            % {"program": _name(program)}
+        )
     if _DECODERS.fullmatch(_name(program)):
-        raise RefusedError(f"{_name(program)} could unpack an encoded payload.")
+        raise RefusedError(
+            _("%(program)s could unpack an encoded payload.") % {"program": _name(program)}
+        )
     if _INTERPRETERS.fullmatch(_name(program)):
         script = arguments[0] if arguments else ""
         module = script == "-m" and _name(program).startswith("py") and len(arguments) > 1
         if not module and (not script.startswith("/") or script.startswith(("/dev/", "/proc/"))):
-            raise RefusedError(f"{_name(program)} must be given a script's path, not inline code.")
+            raise RefusedError(
+                _("%(program)s must be given a script's path, not inline code.")
+                % {"program": _name(program)}
+            )
 
 
 def _check_no_inner_shell(argv: Sequence[str]) -> None:
@@ -88,9 +105,15 @@ def _check_no_inner_shell(argv: Sequence[str]) -> None:
     words = [part for word in argv for part in re.split(r"[\s=]+", word)]
     for word, following in zip(words, [*words[1:], ""], strict=True):
         if _SHELLS.fullmatch(_name(word)):
-            raise RefusedError(f"{word} is a shell. Put the steps in a script and register that.")
+            raise RefusedError(
+                _("%(word)s is a shell. Put the steps in a script and register that.")
+                % {"word": word}
+            )
         if _INTERPRETERS.fullmatch(_name(word)) and _INLINE_CODE.match(following):
-            raise RefusedError(f"{_name(word)} must be given a script's path, not inline code.")
+            raise RefusedError(
+                _("%(word)s must be given a script's path, not inline code.")
+                % {"word": _name(word)}
+            )
 
 
 def least_danger(argv: Sequence[str]) -> Risk:
@@ -112,12 +135,14 @@ def fixed_words(argv: Sequence[str]) -> int:
 
 def _check_word(word: str) -> None:
     if not word.isprintable():
-        raise RefusedError(f"{word!r} holds a line break or an invisible character.")
+        raise RefusedError(
+            _("%(word)r holds a line break or an invisible character.") % {"word": word}
+        )
     for what, pattern in _SYNTAX.items():
         if pattern.search(word):
-            raise RefusedError(f"{word!r} holds {what}.")
+            raise RefusedError(_("%(word)r holds %(what)s.") % {"word": word, "what": _(what)})
     if any(map(_hides_a_command, re.findall(r"[A-Za-z0-9+/]{12,}", word))):
-        raise RefusedError(f"{word!r} holds an encoded payload.")
+        raise RefusedError(_("%(word)r holds an encoded payload.") % {"word": word})
 
 
 def _hides_a_command(run: str) -> bool:

@@ -4,6 +4,7 @@ import pydantic
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
+from django.utils.translation import gettext as _
 
 from aiops.core.errors import RefusedError, describe
 from incidents.catalog.models import Target
@@ -70,7 +71,7 @@ class Command(models.Model):
             if not (template := getattr(self, field)):
                 continue
             if not isinstance(template, list) or not all(isinstance(w, str) for w in template):
-                raise ValidationError({field: "Give a list of strings, one for each argument."})
+                raise ValidationError({field: _("Give a list of strings, one for each argument.")})
             try:
                 check_template(template, parameters)
                 self._check_danger(field, template)
@@ -90,6 +91,9 @@ class Command(models.Model):
     def _check_danger(self, field: str, argv: list[str]) -> None:
         least = gate.least_danger(argv)
         if field == "status_argv" and least == Risk.HIGH:
-            raise RefusedError("A status command runs without approval, so it may only read.")
+            raise RefusedError(_("A status command runs without approval, so it may only read."))
         if self.danger in Risk.values[: Risk.values.index(least)]:
-            raise RefusedError(f"This command's danger is at least {least}, not {self.danger}.")
+            raise RefusedError(
+                _("This command's danger is at least %(least)s, not %(danger)s.")
+                % {"least": least, "danger": self.danger}
+            )

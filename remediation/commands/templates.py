@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal
 
 import re2
+from django.utils.translation import gettext as _
 from pydantic import Field, TypeAdapter, field_validator
 
 from aiops.core.errors import RefusedError
@@ -25,7 +26,9 @@ class Integer(Schema):
 
     def text(self, value: str) -> str:
         if not re.fullmatch(r"[0-9]{1,18}", value) or not self.min <= int(value) <= self.max:
-            raise ValueError(f"a whole number from {self.min} to {self.max}")
+            raise ValueError(
+                _("a whole number from %(min)s to %(max)s") % {"min": self.min, "max": self.max}
+            )
         return str(int(value))
 
 
@@ -35,7 +38,7 @@ class Choice(Schema):
 
     def text(self, value: str) -> str:
         if value not in self.choices:
-            raise ValueError(f"one of {', '.join(self.choices)}")
+            raise ValueError(_("one of %(choices)s") % {"choices": ", ".join(self.choices)})
         return value
 
 
@@ -49,14 +52,16 @@ class Word(Schema):
         try:
             re2.compile(pattern)
         except re2.error:
-            raise ValueError("it is not a regular expression") from None
+            raise ValueError(_("it is not a regular expression")) from None
         return pattern
 
     def text(self, value: str) -> str:
         if not re.fullmatch(PLAIN_WORD, value) or ".." in value:
-            raise ValueError("one word of letters, digits and _.:@- that starts with none of .:@-")
+            raise ValueError(
+                _("one word of letters, digits and _.:@- that starts with none of .:@-")
+            )
         if not re2.fullmatch(self.pattern, value):
-            raise ValueError(f"a word that matches {self.pattern}")
+            raise ValueError(_("a word that matches %(pattern)s") % {"pattern": self.pattern})
         return value
 
 
@@ -71,13 +76,20 @@ def check_template(template: Sequence[str], parameters: Mapping[str, Parameter])
     for position, word in enumerate(template):
         names = _PLACEHOLDER.findall(word)
         if unknown := [name for name in names if name not in parameters]:
-            raise RefusedError(f"{{{unknown[0]}}} is not one of the parameters.")
+            raise RefusedError(
+                _("{%(unknown)s} is not one of the parameters.") % {"unknown": unknown[0]}
+            )
         if names and position < gate.fixed_words(template):
-            raise RefusedError(f"A parameter cannot choose what runs, as in {word!r}.")
+            raise RefusedError(
+                _("A parameter cannot choose what runs, as in %(word)r.") % {"word": word}
+            )
         if word.startswith("-") and _PLACEHOLDER.search(word.partition("=")[0]):
             raise RefusedError(
-                f"A parameter cannot be part of an option's name, as in {word!r}. "
-                "Write --option={name}, or give the value as an argument of its own."
+                _(
+                    "A parameter cannot be part of an option's name, as in %(word)r. Write "
+                    "--option={name}, or give the value as an argument of its own."
+                )
+                % {"word": word}
             )
 
 
@@ -87,13 +99,18 @@ def fill(
     """Each word of the template stays one argument, and the result passes the gate again."""
     check_template(template, parameters)
     if values.keys() != parameters.keys():
-        raise RefusedError(f"The script takes exactly: {', '.join(parameters) or 'no parameters'}.")
+        raise RefusedError(
+            _("The script takes exactly: %(parameters)s.")
+            % {"parameters": ", ".join(parameters) or _("no parameters")}
+        )
     texts = {}
     for name, parameter in parameters.items():
         try:
             texts[name] = parameter.text(str(values[name]))
         except ValueError as wanted:
-            raise RefusedError(f"The parameter {name} must be {wanted}.") from None
+            raise RefusedError(
+                _("The parameter %(name)s must be %(wanted)s.") % {"name": name, "wanted": wanted}
+            ) from None
     argv = [_PLACEHOLDER.sub(lambda found: texts[found[1]], word) for word in template]
     gate.check(argv)
     return argv

@@ -1,7 +1,8 @@
 """What was done, and how it turned out."""
 
 from django.db import models
-from django.utils.translation import gettext_lazy as _
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from incidents.catalog.models import Target
 from incidents.evidence.models import CheckResult
@@ -9,30 +10,30 @@ from remediation.models.plans import Plan
 
 
 class Gate(models.IntegerChoices):
-    COMMAND = 1, "Command succeeded"
-    HEALTH = 2, "Service healthy"
-    METRIC = 3, "Metric recovered"
-    BASELINE = 4, "Back near the baseline"
-    IMPACT = 5, "No new harm"
+    COMMAND = 1, gettext_lazy("Command succeeded")
+    HEALTH = 2, gettext_lazy("Service healthy")
+    METRIC = 3, gettext_lazy("Metric recovered")
+    BASELINE = 4, gettext_lazy("Back near the baseline")
+    IMPACT = 5, gettext_lazy("No new harm")
 
 
 class Execution(models.Model):
     """The one run of a plan. Its lease is that of the incident's EXECUTE job."""
 
     class State(models.TextChoices):
-        RUNNING = "running"
-        VERIFYING = "verifying"
-        UNDOING = "undoing"
+        RUNNING = "running", gettext_lazy("Running")
+        VERIFYING = "verifying", gettext_lazy("Verifying")
+        UNDOING = "undoing", gettext_lazy("Undoing")
 
-        VERIFIED = "verified"
-        NOT_STARTED = "not_started", "Not started"
-        OUTDATED = "outdated", "Not started: the target changed"
-        FAILED = "failed", "Failed, and changed nothing"
-        UNDONE = "undone", "Failed, and undone"
-        ROLLED_BACK = "rolled_back", _("Failed, and its rollback ran")
-        HELD = "held", "Not verified; changes stay in place"
-        STOPPED = "stopped"
-        UNCERTAIN = "uncertain", "Outcome unknown; the target stays reserved"
+        VERIFIED = "verified", gettext_lazy("Verified")
+        NOT_STARTED = "not_started", gettext_lazy("Not started")
+        OUTDATED = "outdated", gettext_lazy("Not started: the target changed")
+        FAILED = "failed", gettext_lazy("Failed, and changed nothing")
+        UNDONE = "undone", gettext_lazy("Failed, and undone")
+        ROLLED_BACK = "rolled_back", gettext_lazy("Failed, and its rollback ran")
+        HELD = "held", gettext_lazy("Not verified; changes stay in place")
+        STOPPED = "stopped", gettext_lazy("Stopped")
+        UNCERTAIN = "uncertain", gettext_lazy("Outcome unknown; the target stays reserved")
 
     plan = models.OneToOneField(Plan, models.CASCADE, related_name="execution")
     state = models.CharField(choices=State)
@@ -50,18 +51,20 @@ class Execution(models.Model):
     reason = models.TextField(blank=True)
 
     def __str__(self) -> str:
-        return f"{self.get_state_display()}. {self.reason}".strip()
+        return (
+            _("%(first)s. %(rest)s") % {"first": self.get_state_display(), "rest": self.reason}
+        ).strip()
 
 
 class GateResult(models.Model):
     """The latest try of one gate. The audit trail has each change of verdict."""
 
     class Verdict(models.TextChoices):
-        PASSED = "passed"
-        FAILED = "failed"
-        UNKNOWN = "unknown"
+        PASSED = "passed", gettext_lazy("Passed")
+        FAILED = "failed", gettext_lazy("Failed")
+        UNKNOWN = "unknown", gettext_lazy("Unknown")
         # There is nothing of this kind to measure. It proves nothing.
-        SKIPPED = "skipped", "Does not apply"
+        SKIPPED = "skipped", gettext_lazy("Does not apply")
 
     execution = models.ForeignKey(Execution, models.CASCADE, related_name="gates")
     gate = models.PositiveSmallIntegerField(choices=Gate)
@@ -76,7 +79,11 @@ class GateResult(models.Model):
 
     def __str__(self) -> str:
         verdict = self.get_verdict_display().lower()
-        return f"{self.get_gate_display()}: {verdict}. {self.explanation}"
+        return _("%(gate)s: %(verdict)s. %(explanation)s") % {
+            "gate": self.get_gate_display(),
+            "verdict": verdict,
+            "explanation": self.explanation,
+        }
 
 
 class Reservation(models.Model):
@@ -86,7 +93,10 @@ class Reservation(models.Model):
     execution = models.ForeignKey(Execution, models.PROTECT, related_name="reservations")
 
     def __str__(self) -> str:
-        return f"{self.target} is reserved by incident #{self.execution.plan.incident_id}"
+        return _("%(target)s is reserved by incident #%(incident_id)s") % {
+            "target": self.target,
+            "incident_id": self.execution.plan.incident_id,
+        }
 
 
 class Strike(models.Model):

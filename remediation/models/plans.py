@@ -59,17 +59,17 @@ class Step(models.Model):
         HUMAN = "human", gettext_lazy("Task for a person")
 
     class State(models.TextChoices):
-        PLANNED = "planned", "Not started"
-        STARTED = "started", "Running"
+        PLANNED = "planned", gettext_lazy("Not started")
+        STARTED = "started", gettext_lazy("Running")
         WAITING = "waiting", gettext_lazy("Waiting for a person")
         SKIPPED = "skipped", gettext_lazy("Not needed")
-        DONE = "done"
-        FAILED = "failed", "Failed, and changed nothing"
-        UNKNOWN = "unknown", "Outcome unknown"
-        UNDOING = "undoing", "Being undone"
-        UNDONE = "undone"
-        UNDO_FAILED = "undo_failed", "Could not be undone"
-        UNDO_UNKNOWN = "undo_unknown", "Outcome of the undo unknown"
+        DONE = "done", gettext_lazy("Done")
+        FAILED = "failed", gettext_lazy("Failed, and changed nothing")
+        UNKNOWN = "unknown", gettext_lazy("Outcome unknown")
+        UNDOING = "undoing", gettext_lazy("Being undone")
+        UNDONE = "undone", gettext_lazy("Undone")
+        UNDO_FAILED = "undo_failed", gettext_lazy("Could not be undone")
+        UNDO_UNKNOWN = "undo_unknown", gettext_lazy("Outcome of the undo unknown")
 
     plan = models.ForeignKey(Plan, models.CASCADE, related_name="steps")
     position = models.PositiveSmallIntegerField()
@@ -128,8 +128,15 @@ class Step(models.Model):
 
     def __str__(self) -> str:
         if self.kind != self.Kind.ACTION:
-            return f"Step {self.position} ({self.get_kind_display().lower()})"
-        return f"Step {self.position} ({self.action} on {self.target_name})"
+            return _("Step %(position)s (%(name)s)") % {
+                "position": self.position,
+                "name": self.get_kind_display().lower(),
+            }
+        return _("Step %(position)s (%(action)s on %(target_name)s)") % {
+            "position": self.position,
+            "action": self.action,
+            "target_name": self.target_name,
+        }
 
     @property
     def undo_note(self) -> str:
@@ -141,14 +148,14 @@ class Step(models.Model):
         if self.rollback:
             return _("A step of the rollback is not undone.")
         if not self.undo:
-            return "This cannot be undone."
-        return "It stays in place if the fix fails." if self.holds else self.undo
+            return _("This cannot be undone.")
+        return _("It stays in place if the fix fails.") if self.holds else self.undo
 
 
 class Decision(models.Model):
     class Stage(models.TextChoices):
-        PLANNING = "planning", "When planning"
-        ACTING = "acting", "Just before acting"
+        PLANNING = "planning", gettext_lazy("When planning")
+        ACTING = "acting", gettext_lazy("Just before acting")
 
     plan = models.ForeignKey(Plan, models.CASCADE, related_name="decisions")
     at = models.DateTimeField()
@@ -162,17 +169,20 @@ class Decision(models.Model):
         ordering = ["id"]
 
     def __str__(self) -> str:
-        prefix = "Shadow mode, so nothing is done. Otherwise: " if self.shadow else ""
-        return f"{prefix}{Mode(self.mode).label}. {' '.join(self.reasons)}"
+        prefix = _("Shadow mode, so nothing is done. Otherwise: ") if self.shadow else ""
+        return prefix + _("%(first)s. %(rest)s") % {
+            "first": Mode(self.mode).label,
+            "rest": " ".join(self.reasons),
+        }
 
 
 class ApprovalRequest(models.Model):
     class State(models.TextChoices):
-        PENDING = "pending"
-        APPROVED = "approved"
-        DENIED = "denied"
-        EXPIRED = "expired"
-        VOID = "void", "Withdrawn"
+        PENDING = "pending", gettext_lazy("Pending")
+        APPROVED = "approved", gettext_lazy("Approved")
+        DENIED = "denied", gettext_lazy("Denied")
+        EXPIRED = "expired", gettext_lazy("Expired")
+        VOID = "void", gettext_lazy("Withdrawn")
 
     plan = models.OneToOneField(Plan, models.CASCADE, related_name="request")
     plan_digest = models.CharField()
@@ -186,7 +196,10 @@ class ApprovalRequest(models.Model):
     reason = models.TextField(blank=True)
 
     def __str__(self) -> str:
-        return f"Request {self.pk} ({self.get_state_display().lower()})"
+        return _("Request %(pk)s (%(name)s)") % {
+            "pk": self.pk,
+            "name": self.get_state_display().lower(),
+        }
 
 
 class Approval(models.Model):

@@ -7,8 +7,10 @@ from zoneinfo import ZoneInfo, available_timezones
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
-from django.utils.translation import gettext_lazy as _
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
+from aiops.core.language import labelled, recorded
 from aiops.core.models import SiteSettings
 from incidents.catalog.models import Target
 from incidents.models import Incident
@@ -18,9 +20,9 @@ from remediation.actions.base import Risk
 class Mode(models.TextChoices):
     """From the most autonomy to the least."""
 
-    AUTO = "auto", "Runs unattended"
-    APPROVAL = "approval", "Needs approval"
-    MANUAL = "manual", "Left to a person"
+    AUTO = "auto", gettext_lazy("Runs unattended")
+    APPROVAL = "approval", gettext_lazy("Needs approval")
+    MANUAL = "manual", gettext_lazy("Left to a person")
 
     @property
     def strictness(self) -> int:
@@ -80,12 +82,12 @@ class PolicySettings(SiteSettings):
     breaker_window = _span("How long a failed fix counts.", 1, hours=1)
     repeat_fixes = models.PositiveSmallIntegerField(
         default=5,
-        help_text=_(
+        help_text=gettext_lazy(
             "A runbook that fixes one component this often within the window is flagged. "
             "0 means never."
         ),
     )
-    repeat_window = _span(_("How long a fix counts as a repeat."), 1, days=1)
+    repeat_window = _span(gettext_lazy("How long a fix counts as a repeat."), 1, days=1)
 
     gate_time_limit = _span("How long the gates have to pass after a fix.", 1, minutes=10)
     crash_soak = _span("The least soak after a crash or an out-of-memory kill.", minutes=5)
@@ -102,10 +104,10 @@ class PolicySettings(SiteSettings):
         for risk in Risk:
             auto, approval = self.thresholds(risk)
             if isinstance(auto, float) and (approval is None or auto < float(approval)):
-                message = "An unattended fix cannot need less confidence than an approved one."
+                message = _("An unattended fix cannot need less confidence than an approved one.")
                 raise ValidationError({f"{risk}_auto_from": message})
         if self.two_people_for_high_risk and self.high_auto_from is not None:
-            message = "High risk cannot both need two people and run unattended."
+            message = _("High risk cannot both need two people and run unattended.")
             raise ValidationError({"high_auto_from": message})
 
     def thresholds(self, risk: Risk) -> tuple[float | None, float | None]:
@@ -131,10 +133,15 @@ class AllowedRunbook(models.Model):
     def clean(self) -> None:
         self.targets = self.targets or []
         if not isinstance(self.targets, list):
-            raise ValidationError({"targets": 'Give a list of names, as ["cart", "checkout"].'})
+            raise ValidationError({"targets": _('Give a list of names, as ["cart", "checkout"].')})
         known = list(Target.objects.values_list("name", flat=True))
         if missing := [str(name) for name in self.targets if name not in known]:
-            raise ValidationError({"targets": f"No target is registered as {', '.join(missing)}."})
+            raise ValidationError(
+                {
+                    "targets": _("No target is registered as %(missing)s.")
+                    % {"missing": ", ".join(missing)}
+                }
+            )
 
     def covers(self, target: Target) -> bool:
         return not self.targets or target.name in self.targets
@@ -156,9 +163,9 @@ class RunbookFlag(models.Model):
 
 class FreezeWindow(models.Model):
     class Repeat(models.TextChoices):
-        NEVER = "never"
-        DAILY = "daily"
-        WEEKLY = "weekly"
+        NEVER = "never", gettext_lazy("Never")
+        DAILY = "daily", gettext_lazy("Daily")
+        WEEKLY = "weekly", gettext_lazy("Weekly")
 
     _PERIODS = {Repeat.DAILY.value: timedelta(days=1), Repeat.WEEKLY.value: timedelta(weeks=1)}
 
@@ -180,10 +187,10 @@ class FreezeWindow(models.Model):
 
     def clean(self) -> None:
         if self.time_zone not in available_timezones():
-            raise ValidationError({"time_zone": "Give a zone's name, such as Europe/Berlin."})
+            raise ValidationError({"time_zone": _("Give a zone's name, such as Europe/Berlin.")})
         times = (self.starts_at, self.ends_at)
         if all(isinstance(time, datetime) for time in times) and self.ends_at <= self.starts_at:
-            raise ValidationError({"ends_at": "The window must end after it starts."})
+            raise ValidationError({"ends_at": _("The window must end after it starts.")})
 
     def covers(self, environment: str, now: datetime) -> bool:
         if self.environment.casefold() not in ("", environment.casefold()) or now < self.starts_at:
@@ -204,4 +211,4 @@ class Pause(models.Model):
     reason = models.TextField(blank=True)
 
     def __str__(self) -> str:
-        return f"All actions were paused by {self.by}" + (f": {self.reason}" if self.reason else "")
+        return labelled(recorded("All actions were paused by %(name)s", name=self.by), self.reason)
