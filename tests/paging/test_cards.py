@@ -107,7 +107,7 @@ def test_the_fullest_card_is_within_the_limits(chat, room, filler):
         url="https://aiops.example.com/incidents/1/",
         severity="critical",
         status=clip(text, 800),
-        facts={field.label: clip(text, 300) for field in Field},
+        facts={str(field.label): clip(text, 300) for field in Field},
         sections=[("Heading", clip(text))] * 8,
         buttons=[
             {"verb": verb, "subject": 1} for verb in ("approve", "deny", "acknowledge", "stop")
