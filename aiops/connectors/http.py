@@ -24,11 +24,12 @@ MAX_REPLY_BYTES = 32 * 1024 * 1024
 
 
 def _base_url(text: str) -> str:
+    # Before parsing, whose errors would quote part of a password.
+    if set(text) & set("@?#"):
+        raise ValueError(_("give the address without a query; credentials belong in the secrets"))
     url = urlsplit(text.strip())
     if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
         raise ValueError(_("give an address that starts with http:// or https://"))
-    if "@" in url.netloc or url.query or url.fragment:
-        raise ValueError(_("give the address without a query; credentials belong in the secrets"))
     return url.geturl().rstrip("/")
 
 

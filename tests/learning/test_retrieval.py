@@ -147,8 +147,9 @@ def test_while_the_endpoint_fails_bm25_alone_finds_it(endpoint):
     assert found(texts, "disk almost full") == [(DISK, False)]
 
 
-def test_a_change_of_model_reindexes_and_search_works_throughout(endpoint):
-    texts = index([*TEXTS, *(f"filler{n} password=hunter2" for n in range(120))])
+def test_a_change_of_model_reindexes_and_search_works_throughout(endpoint, monkeypatch):
+    monkeypatch.setattr(vectors, "BATCH", 2)
+    texts = index([*TEXTS, "login failed with password=hunter2"])
     embed_all()
 
     endpoint.use("multilingual-3072")

@@ -199,7 +199,9 @@ def test_the_agents_question_pages_once(phones):
     incident = open_incident(severity="warning")
     move(incident, *TRIAGED)
 
-    run = incident.agent_runs.create(created_at=clock.now(), state="waiting_user")
+    run = incident.agent_runs.create(
+        created_at=clock.now(), state="waiting_user", incident_version=incident.version
+    )
     incident.questions.create(
         run=run, from_agent=True, asked_at=clock.now(), text="Was cart deployed today?"
     )
