@@ -79,7 +79,7 @@ class DiagnoseForm(CommandForm):
         if now.status != Status.ESCALATED and not self.typed.get("step1"):
             return
         for number in range(1, MOST_STEPS + 1):
-            step, label = f"step{number}", _("Step %d of the fix") % number
+            step, label = f"step{number}", _("Step %(number)d of the fix") % {"number": number}
             action = self.add_choice(step, label, catalogue(), required=False)
             if action is None:
                 break

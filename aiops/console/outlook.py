@@ -19,7 +19,7 @@ class Outlook:
     detail: str = ""
     # The names of the commands that fit, best first.
     choices: tuple[str, ...] = ()
-    # What comes at `until` if nothing else does, as the start of a sentence.
+    # What comes at `until` if nothing else does, as a sentence with `%(when)s` in it.
     then: str = ""
     until: datetime | None = None
 
@@ -32,13 +32,13 @@ def outlook(now: Situation) -> Outlook:
     if now.approval:
         role = Role(now.approval.plan.required_role)
         return Outlook(
-            _("Nothing changes until the fix is approved. It is then run and verified."),
+            _("Once approved, the fix is run and verified."),
             _("Approve or deny this fix.")
             if now.actor.can(role)
-            else _("This fix needs someone with the %s role.") % role,
+            else _("This fix needs someone with the role %(role)s.") % {"role": role.label},
             "warn",
             choices=("approve", "deny"),
-            then=_("Without an answer, it is denied"),
+            then=_("Without an answer, it is denied %(when)s."),
             until=now.approval.expires_at,
         )
     if now.question:
@@ -69,19 +69,23 @@ def _working(now: Situation) -> Outlook:
         else _("Nothing yet. AIOps is working on it."),
         "busy",
         choices=("acknowledge",) if paging else (),
-        then=_("The watch for a relapse ends") if soak else _("If it stalls, a person is paged"),
+        then=_("The watch for a relapse ends %(when)s.")
+        if soak
+        else _("If it stalls, a person is paged %(when)s."),
         until=soak or now.incident.deadline_at,
     )
 
 
 def _escalated(now: Situation) -> Outlook:
     incident, holder = now.incident, now.incident.held_by
-    if holder is None:
+    if holder is None and not now.actor.can(Role.RESPONDER):
+        duty = _("A responder must take this incident over.")
+    elif holder is None:
         duty = _("Take this incident over.")
     elif holder.pk == now.actor.user_id:
         duty = _("It is yours. Name the cause and a fix, or fix it by hand.")
     else:
-        duty = _("%s has taken it over.") % holder
+        duty = _("%(name)s has taken it over.") % {"name": holder}
     return Outlook(
         _("The automation has stopped. Only a person can close this incident.")
         if incident.needs_person
@@ -89,16 +93,14 @@ def _escalated(now: Situation) -> Outlook:
         duty,
         "warn" if holder else "bad",
         ": ".join(filter(None, [incident.get_last_event_display(), incident.status_reason])),
-        ("diagnose", "adopt_diagnosis", "verify")
-        if holder
-        else ("take_over", "diagnose", "verify"),
+        ("diagnose", "adopt_diagnosis", "verify") if holder else ("take_over", "acknowledge"),
     )
 
 
 def _resolved(now: Situation) -> Outlook:
     incident = now.incident
     if incident.merged_into_id:
-        return Outlook(_("It goes on in the other incident."), _("Nothing here. See"), "plain")
+        return Outlook(_("It goes on in the other incident."), _("Nothing here."), "plain")
     if issue := now.known_issue:
         wakes = _("Its alerts page nobody, unless they get worse.")
         return Outlook(
@@ -107,7 +109,7 @@ def _resolved(now: Situation) -> Outlook:
             "plain",
             issue.note,
             ("known_issue",),
-            _("It wakes"),
+            _("It wakes %(when)s."),
             issue.until,
         )
     unjudged = now.diagnosis and now.diagnosis.confirmed and not hasattr(now.diagnosis, "feedback")

@@ -3,13 +3,24 @@ from django.urls import path, re_path
 
 from aiops.api.commands import APPROVAL_COMMANDS, INCIDENT_COMMANDS, SITE_COMMANDS
 from aiops.api.commands.alerts import Report
-from aiops.console.views import commands, home, incident, incident_list, insights, knowledge
+from aiops.console.views import (
+    commands,
+    evidence,
+    home,
+    incident,
+    incident_list,
+    insights,
+    knowledge,
+    profile,
+)
 
 app_name = "console"
 urlpatterns = [
     path("", home.home, name="home"),
     path("login/", LoginView.as_view(template_name="console/login.html"), name="login"),
     path("logout/", LogoutView.as_view(), name="logout"),
+    path("setup/", home.setup, name="setup"),
+    path("profile/", profile.profile, name="profile"),
     path("insights/", insights.insights, name="insights"),
     path("knowledge/", knowledge.documents, name="knowledge"),
     path("knowledge/<int:id>/", knowledge.document, name="document"),
@@ -18,7 +29,8 @@ urlpatterns = [
     re_path("^incidents/(?P<name>acknowledge|merge|resolve)/$", incident_list.bulk, name="bulk"),
     path("incidents/<int:id>/", incident.incident_page, name="incident"),
     path("incidents/<int:id>/all/<slug:part>/", incident.incident_part, name="incident_part"),
-    path("incidents/<int:id>/evidence/<int:evidence_id>/", incident.evidence, name="evidence"),
+    path("incidents/<int:id>/evidence/<int:evidence_id>/", evidence.evidence, name="evidence"),
+    path("incidents/<int:id>/alert-chart/", evidence.alert_chart, name="alert_chart"),
 ]
 for prefix, view, table in (
     ("incidents/<int:id>", commands.on_incident, INCIDENT_COMMANDS),

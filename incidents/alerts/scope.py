@@ -35,13 +35,13 @@ ORDER BY id
 """
 
 
-def sample_alerts(incident_id: int) -> list[Alert]:
+def sample_alerts(incident_id: int, symptoms: int = MOST_SYMPTOMS) -> list[Alert]:
     """One alert for each status and symptom, and the gravest of the firing ones."""
     parameters = {
         "incident": incident_id,
         "statuses": AlertStatus.values,
-        "most": MOST_SYMPTOMS,
-        "first": FIRST_ALERTS,
+        "most": symptoms,
+        "first": min(FIRST_ALERTS, symptoms),
     }
     return list(Alert.objects.raw(_SAMPLE, parameters))
 
@@ -66,12 +66,17 @@ def in_leading_order(
     return sorted(alerts, key=order)
 
 
-def leading_alerts(incident: Incident, limit: int = 10) -> list[Alert]:
-    """Firing first, likeliest cause first, and one for each name and resource."""
+def leading_alerts(
+    incident: Incident, limit: int = 10, *, symptoms: int = MOST_SYMPTOMS
+) -> list[Alert]:
+    """Firing first, likeliest cause first, and one for each name and resource.
+
+    They are chosen from that many of the gravest `symptoms`.
+    """
     suspects = [found.name for found in IncidentContext.model_validate(incident.context).candidates]
     reader = SubjectReader(TriageSettings.load(), load_topology().host_aliases)
     distinct: dict[object, Alert] = {}
-    for alert in in_leading_order(sample_alerts(incident.pk), suspects, reader):
+    for alert in in_leading_order(sample_alerts(incident.pk, symptoms), suspects, reader):
         distinct.setdefault((alert.name, alert.resource), alert)
     return list(distinct.values())[:limit]
 

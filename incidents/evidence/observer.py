@@ -33,7 +33,7 @@ _NOTHING = Reading("", {})
 
 @dataclass(frozen=True)
 class Observer:
-    """All reading of the outside world passes through here, so that it is all on record."""
+    """All reading of the outside world passes through here, so that what counts is on record."""
 
     incident_id: int | None
     scope: Scope
@@ -43,6 +43,12 @@ class Observer:
 
     def observe(self, probe_name: str, args: JsonObject) -> Evidence:
         """A probe that cannot read leaves evidence too, with the cause in `error`."""
+        evidence = self.glance(probe_name, args)
+        evidence.save()
+        return evidence
+
+    def glance(self, probe_name: str, args: JsonObject) -> Evidence:
+        """Unsaved, for a live chart. Nothing may be concluded from it."""
         if probe_name not in PROBES:
             raise RefusedError(
                 _("%(probe_name)r is not a probe; choose from %(probes)s.")
@@ -58,7 +64,6 @@ class Observer:
         )
         if recording := self.recording or current_recording():
             recording.answer(evidence, args, self.scope)
-            evidence.save()
             return evidence
         with guarded(read_only=True) as guard, in_language():
             try:
@@ -83,7 +88,6 @@ class Observer:
         evidence.values, evidence.data = safe(reading.values), _within_size(safe(reading.data))
         evidence.shape, evidence.component = reading.shape, safe(reading.component)
         evidence.target = reading.target
-        evidence.save()
         return evidence
 
 

@@ -35,7 +35,7 @@ def test_a_fix_is_approved_from_a_phone_and_followed_live(phone, awaiting_approv
     phone.get_by_role("textbox", name="Comment").fill("Half a thou")
 
     approve.click()
-    expect(phone.locator(".path [aria-current]")).to_contain_text("Remediating")
+    expect(phone.locator("#lifecycle .box.strong")).to_contain_text("Remediating")
     run_jobs()
 
     expect(phone.locator("#plan")).to_contain_text("Command succeeded")
@@ -51,7 +51,7 @@ def test_a_responder_denies_probes_and_builds_a_plan(phone, live_server, awaitin
     phone.get_by_role("link", name="Deny").click()
     dialog.get_by_label("Reason").fill("Only the orders logs")
     actions.comment(awaiting_approval.pk, "News while you type", actor=SYSTEM)
-    expect(phone.locator("#timeline")).to_contain_text("News while you type")
+    expect(phone.locator("#comments")).to_contain_text("News while you type")
     dialog.get_by_role("button", name="Deny").click()
     expect(phone.locator(".duty")).to_contain_text("Only the orders logs")
 

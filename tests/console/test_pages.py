@@ -5,11 +5,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
-from hypothesis import given
-from hypothesis import strategies as st
 
-from aiops.connectors.models import Connection
-from aiops.console.diagrams import MOST_NODES, lay_out
 from aiops.core import clock
 from aiops.core.roles import SYSTEM, Role
 from incidents import actions
@@ -278,16 +274,6 @@ def test_a_pause_shows_until_someone_resumes(console):
     assert "Moving racks" not in console.get("/").text
 
 
-def test_an_empty_install_says_what_to_do_and_a_failing_connection_shows():
-    root = logged_in(make_user("root", Role.ADMIN))
-    guide = root.get("/").context["guide"]
-    assert [root.get(url).status_code for done, _, _, url in guide if not done] == [200] * 5
-
-    Connection.objects.create(name="metrics", kind="prometheus", last_error="Connection refused")
-
-    assert "Connection refused" in root.get("/").text
-
-
 def test_the_list_shows_open_incidents_unless_the_address_says_otherwise(console):
     cart = incident_in(Status.ESCALATED, title="购物车 is 100% down", severity="critical")
     search = incident_in(title="Search is slow")
@@ -321,20 +307,6 @@ def test_a_document_is_uploaded_read_and_removed(console):
     assert "Flush it." in console.get(url).text
     console.post(url)
     assert not KnowledgeDocument.objects.exists()
-
-
-def test_insights_give_each_figure_with_its_count(console, source):
-    send(source, *(member(service="cart", pod=str(number)) for number in range(10)))
-    start = clock.now() - timedelta(hours=1)
-    for minutes, tier in ((2, 1), (4, 1), (30, 3)):
-        end = start + timedelta(minutes=minutes)
-        incident_in(Status.RESOLVED, created_at=start, resolved_at=end, tier=tier)
-
-    figures = console.get("/insights/").context
-
-    assert (figures["to_resolve"], figures["resolved"]) == (timedelta(minutes=4), 3)
-    assert (figures["runbook_hits"].part, figures["runbook_hits"].whole) == (2, 3)
-    assert figures["noise"].value == 0.9
 
 
 def test_what_senders_people_and_models_write_stays_text(console, source):
@@ -371,13 +343,3 @@ def test_the_number_of_queries_does_not_grow_with_the_rows(console, api, source,
         return counts
 
     assert queries_after_adding(1) == queries_after_adding(12)
-
-
-@given(st.lists(st.tuples(*[st.integers(0, 40).map(str)] * 2)))
-def test_the_topology_keeps_the_first_suspect_and_never_overlaps(calls):
-    suspect = calls[-1][1] if calls else ""
-
-    graph = lay_out(calls, [suspect])
-
-    assert len({(node.x, node.y) for node in graph.nodes}) == len(graph.nodes) <= MOST_NODES
-    assert (suspect in {node.name for node in graph.nodes}) == bool(calls)

@@ -1,12 +1,14 @@
 import json
 from datetime import datetime, timedelta
+from itertools import dropwhile
 from typing import Any
 from zlib import crc32
 
 from django import template
+from django.utils import timezone
 from django.utils.html import format_html
-
-from aiops.core.durations import format_duration
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 register = template.Library()
 
@@ -19,6 +21,18 @@ _TONES = {
     "busy": "detected triaging investigating remediating verifying running",
 }
 TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
+# The states that no model has a label for.
+_LABELS = {
+    "cleared": gettext_lazy("Cleared"),
+    "conflict": gettext_lazy("Conflict"),
+    "failing": gettext_lazy("Failing"),
+    "relapse": gettext_lazy("Relapse"),
+    "second_fault": gettext_lazy("Second fault"),
+    "sent": gettext_lazy("Sent"),
+    "stale": gettext_lazy("Stale"),
+    "waiting": gettext_lazy("Waiting"),
+    "withdrawn": gettext_lazy("Withdrawn"),
+}
 
 
 @register.simple_block_tag
@@ -39,13 +53,13 @@ def tone(word: Any) -> str:
 
 @register.filter
 def badge(word: Any, label: str = "") -> str:
-    label = label or str(word).replace("_", " ").capitalize()
-    return format_html('<span class="badge {}">{}</span>', tone(word), label)
+    text = label or _LABELS.get(str(word)) or str(word).replace("_", " ").capitalize()
+    return format_html('<span class="badge {}">{}</span>', tone(word), text)
 
 
 @register.filter
 def at(moment: datetime | None) -> str:
-    """The browser rewrites it in the reader's time zone."""
+    """In the reader's time zone. The browser leaves out the date if it is today's."""
     return _time(moment, "")
 
 
@@ -56,14 +70,24 @@ def ago(moment: datetime | None) -> str:
 
 
 @register.filter
+def with_time(sentence: str, moment: datetime) -> str:
+    """Fills the `%(when)s` of a sentence as `ago` would."""
+    before, _placeholder, after = sentence.partition("%(when)s")
+    return format_html("{}{}{}", before, ago(moment), after)
+
+
+@register.filter
 def span(duration: timedelta | None) -> str:
     if duration is None:
         return "–"
-    seconds = duration.total_seconds()
-    if seconds < 1:
-        return "<1s"
-    precision = 1 if seconds < 3600 else 60 if seconds < 86400 else 3600
-    return format_duration(timedelta(seconds=seconds // precision * precision))
+    hours, seconds = divmod(duration.seconds, 3600)
+    counts = [duration.days, hours, *divmod(seconds, 60)]
+    # Translators: short forms of a number of days, hours, minutes and seconds.
+    units = [_("%(n)dd"), _("%(n)dh"), _("%(n)dm"), _("%(n)ds")]
+    parts = list(dropwhile(lambda part: not part[0], zip(counts, units, strict=True)))
+    if duration < timedelta(seconds=1):
+        return "<" + units[-1] % {"n": 1}
+    return " ".join(unit % {"n": count} for count, unit in parts[:2] if count)
 
 
 @register.filter
@@ -90,5 +114,5 @@ def is_web_address(url: str) -> bool:
 def _time(moment: datetime | None, attribute: str) -> str:
     if not moment:
         return ""
-    shown = f"{moment:%Y-%m-%d %H:%M:%S %Z}"
+    shown = f"{timezone.localtime(moment):%Y-%m-%d %H:%M:%S %Z}"
     return format_html('<time datetime="{}" {}>{}</time>', moment.isoformat(), attribute, shown)

@@ -73,7 +73,7 @@ def _ask(
 def _done(request: Any, command: type[Command], made: object, back: str) -> HttpResponse:
     if isinstance(made, Evidence):
         return redirect("console:evidence", made.incident_id, made.pk)
-    message = _("Done: %s") % _(command.label)
+    message = _("Done: %(command)s") % {"command": _(command.label)}
     if request.htmx and not isinstance(made, Incident):
         return trigger_client_event(HttpResponse(status=204), "done", {"message": message})
     messages.success(request, message)

@@ -30,6 +30,8 @@ def incident_list(request: HttpRequest, actor: Actor) -> HttpResponse:
         "asked": asked,
         "errors": found.errors,
         "rows": rows,
+        "unfiltered": {name: text for name, text in asked.items() if text} == {"status": OPEN},
+        "is_admin": actor.can(Role.ADMIN),
         "none_at_all": not rows and not visible.exists(),
         "unreached": unreached(actor)[:3],
         "selectable": actor.can(Role.RESPONDER),

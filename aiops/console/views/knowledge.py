@@ -20,7 +20,7 @@ def documents(request: HttpRequest, actor: Actor) -> HttpResponse:
             try:
                 content = upload.read(knowledge.MAX_BYTES + 1)
                 document = knowledge.add_document(upload.name or "", content, actor=actor)
-                messages.success(request, _("Added %s.") % document)
+                messages.success(request, _("Added %(name)s.") % {"name": document})
             except RefusedError as error:
                 messages.error(request, str(error))
         return redirect("console:knowledge")
@@ -38,7 +38,7 @@ def document(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
     found = get_object_or_404(KnowledgeDocument, pk=id)
     if request.method == "POST":
         knowledge.remove_document(found, actor=actor)
-        messages.success(request, _("Removed %s.") % found)
+        messages.success(request, _("Removed %(name)s.") % {"name": found})
         return redirect("console:knowledge")
     context = {"document": found, "can_edit": actor.can(Role.RESPONDER)}
     return TemplateResponse(request, "console/document.html", context)

@@ -122,9 +122,19 @@ class _Evaluation:
             query=self.rule.query,
             component=component_of(measure.text, [sample.labels for sample in samples]),
             shape=Evidence.Shape.CHART,
-            data=chart(self._history(measure.text, chart_start(self.scope), self.scope.now))
-            | {"threshold": threshold},
+            data=chart(self._up_to_now(measure, samples)) | {"threshold": threshold},
         )
+
+    def _up_to_now(self, measure: Measure, samples: list[Sample]) -> list[Series]:
+        """A range ends at its last whole step, which can be from before the recovery."""
+        now = self.scope.now.timestamp()
+        history = self._history(measure.text, chart_start(self.scope), self.scope.now)
+        points = {frozenset(one.labels.items()): one.points for one in history}
+        for sample in samples:
+            labels = frozenset(sample.labels.items())
+            earlier = [point for point in points.get(labels, []) if point[0] < now]
+            points[labels] = [*earlier, (now, sample.value)]
+        return [Series(dict(sorted(labels)), line) for labels, line in points.items()]
 
     def _watched(self) -> tuple[Measure, list[Sample]]:
         """The alert's series. If its pod is gone, those of the same workload's other pods."""

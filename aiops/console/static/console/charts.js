@@ -1,8 +1,11 @@
-// Draws each <canvas data-chart='{"series": [...], "marks": [...]}'> with Chart.js.
+// Draws each <canvas data-chart='{"kind": ...}'> with Chart.js. The data comes from charts.py.
 
 const PALETTE = ["#6366f1", "#0d9488", "#d97706", "#db2777", "#0284c7", "#65a30d", "#9333ea"];
-const GRID = "#8882";
-const compact = new Intl.NumberFormat(undefined, { notation: "compact", maximumSignificantDigits: 3 });
+const MARKS = { bad: "#ef4444", good: "#10b981" };
+const GRID = { color: "#8882" };
+const compact = new Intl.NumberFormat(language, { notation: "compact", maximumSignificantDigits: 3 });
+const percent = new Intl.NumberFormat(language, { style: "percent" });
+const legend = (display) => ({ display, position: "bottom", align: "start", labels: { boxWidth: 8, boxHeight: 8 } });
 
 // Vertical lines for the moments that matter: the alert, and each action.
 const markLines = (marks) => ({
@@ -10,63 +13,96 @@ const markLines = (marks) => ({
   afterDatasetsDraw({ ctx, chartArea, scales }) {
     ctx.save();
     ctx.setLineDash([4, 3]);
-    marks.forEach(({ at, label, colour }, index) => {
+    ctx.font = `600 11px ${Chart.defaults.font.family}`;
+    marks.forEach(({ at, label, tone }, index) => {
       const x = scales.x.getPixelForValue(at);
       if (x < chartArea.left - 1 || x > chartArea.right + 1) return;
       const onRight = x > chartArea.left + chartArea.width / 2;
-      ctx.strokeStyle = ctx.fillStyle = colour;
-      ctx.stroke(new Path2D(`M${x} ${chartArea.top} V${chartArea.bottom}`));
+      const y = chartArea.top - 6 - 13 * (index % 2);
+      ctx.strokeStyle = ctx.fillStyle = MARKS[tone];
+      ctx.stroke(new Path2D(`M${x} ${y - 9} V${chartArea.bottom}`));
       ctx.textAlign = onRight ? "right" : "left";
-      ctx.fillText(label, x + (onRight ? -5 : 5), chartArea.top + 10 + 14 * index);
+      ctx.fillText(label, x + (onRight ? -5 : 5), y);
     });
     ctx.restore();
   },
 });
 
-function draw(canvas) {
-  const { series, marks, threshold } = JSON.parse(canvas.dataset.chart);
+function lines({ series, marks, threshold }) {
   const times = series.flatMap(({ points }) => points.map(([at]) => at));
-  const [start, end] = [Math.min(...times), Math.max(...times)];
-  const format = end - start > 172800 ? { dateStyle: "short" } : { timeStyle: end - start < 600 ? "medium" : "short" };
-  const clock = (at) => new Date(at * 1000).toLocaleString(undefined, format);
+  const [start, last] = [Math.min(...times), Math.max(...times)];
   // An action that came soon after the reading is still worth seeing beside it.
-  const soonAfter = marks.map(({ at }) => at).filter((at) => at < end + (end - start) / 2);
-  Chart.defaults.color = getComputedStyle(canvas).color;
-  Chart.defaults.font.family = getComputedStyle(canvas).fontFamily;
+  const end = Math.max(last, ...marks.map(({ at }) => at).filter((at) => at < last + (last - start) / 2));
+  const clock = timeFormat(end - start > 172800 ? { dateStyle: "short" } : { timeStyle: end - start < 600 ? "medium" : "short" });
   const datasets = series.map(({ label, points }, index) => ({
-    label,
+    label: label.length > 60 ? `${label.slice(0, 59)}…` : label,
     data: points.map(([x, y]) => ({ x, y })),
     borderColor: PALETTE[index % PALETTE.length],
     backgroundColor: PALETTE[index % PALETTE.length],
     borderWidth: 2,
-    pointRadius: points.length < 3 ? 3 : 0,
+    pointRadius: ({ dataIndex }) => (dataIndex === points.length - 1 || points.length < 3 ? 2.5 : 0),
+    clip: false,
   }));
-  if (typeof threshold === "number") {
-    const data = [start, end].map((x) => ({ x, y: threshold }));
-    datasets.push({ label: canvas.dataset.threshold, data, borderColor: "#888", borderWidth: 1, borderDash: [2, 3], pointRadius: 0 });
+  if (typeof threshold.value === "number") {
+    const data = [start, end].map((x) => ({ x, y: threshold.value }));
+    datasets.push({ label: threshold.label, data, borderColor: "#888", borderWidth: 1, borderDash: [2, 3], pointRadius: 0 });
   }
-  new Chart(canvas, {
+  return {
     type: "line",
     data: { datasets },
     options: {
-      animation: false,
-      maintainAspectRatio: false,
+      layout: { padding: { top: marks.length > 1 ? 30 : 17, right: 6 } },
       interaction: { mode: "nearest", axis: "x", intersect: false },
       scales: {
-        x: { type: "linear", min: start, max: Math.max(end, ...soonAfter), grid: { color: GRID }, ticks: { callback: clock, maxTicksLimit: 6, maxRotation: 0, includeBounds: false } },
-        y: { beginAtZero: true, grid: { color: GRID }, ticks: { callback: (value) => compact.format(value), maxTicksLimit: 5 } },
+        x: { type: "linear", min: start, max: end, grid: GRID, ticks: { callback: (at) => clock.format(at * 1000), maxTicksLimit: 6, maxRotation: 0, includeBounds: false } },
+        y: { beginAtZero: true, grid: GRID, ticks: { callback: (value) => compact.format(value), maxTicksLimit: 5 } },
       },
       plugins: {
-        legend: { display: series.length <= 8, position: "bottom", align: "start", labels: { boxWidth: 10, boxHeight: 2 } },
-        tooltip: { callbacks: { title: ([item]) => new Date(item.parsed.x * 1000).toLocaleString() } },
+        legend: legend(series.length <= 6),
+        tooltip: { callbacks: { title: ([item]) => formats.full.format(item.parsed.x * 1000) } },
       },
     },
     plugins: [markLines(marks)],
-  });
+  };
 }
 
-document.addEventListener("htmx:load", () => {
-  for (const canvas of document.querySelectorAll("canvas[data-chart]")) {
-    if (!Chart.getChart(canvas)) draw(canvas);
+function bars({ labels, series }, axis = { ticks: { precision: 0, maxTicksLimit: 5 } }, callbacks = {}) {
+  const datasets = series.map(({ label, colour, values }) => ({ label, data: values, backgroundColor: colour, maxBarThickness: 56, borderRadius: 2 }));
+  return {
+    type: "bar",
+    data: { labels, datasets },
+    options: {
+      interaction: { mode: "index", intersect: false },
+      scales: {
+        x: { stacked: true, grid: { display: false }, ticks: { maxRotation: 0, autoSkipPadding: 16 } },
+        y: { stacked: true, grid: GRID, border: { display: false }, ...axis },
+      },
+      plugins: { legend: legend(series.length > 1), tooltip: { callbacks } },
+    },
+  };
+}
+
+// Bars of equal height, each split by the series' shares of its total.
+function shares({ labels, series }) {
+  const totals = labels.map((_, at) => series.reduce((sum, { values }) => sum + values[at], 0));
+  const scaled = series.map((one) => ({ ...one, values: one.values.map((value, at) => value / (totals[at] || 1)) }));
+  const axis = { max: 1, ticks: { callback: (share) => percent.format(share), stepSize: 0.25 } };
+  const label = ({ dataset, datasetIndex, dataIndex, raw }) =>
+    `${dataset.label}: ${percent.format(raw)} (${series[datasetIndex].values[dataIndex]}/${totals[dataIndex]})`;
+  return bars({ labels, series: scaled }, axis, { label });
+}
+
+function drawCharts() {
+  for (const chart of Object.values(Chart.instances)) {
+    if (!chart.canvas.isConnected) chart.destroy();
   }
-});
+  for (const canvas of document.querySelectorAll("canvas[data-chart]")) {
+    if (Chart.getChart(canvas)) continue;
+    const { color, fontFamily } = getComputedStyle(canvas);
+    Object.assign(Chart.defaults, { color, animation: false, maintainAspectRatio: false, locale: language });
+    Chart.defaults.font.family = fontFamily;
+    const data = JSON.parse(canvas.dataset.chart);
+    new Chart(canvas, { lines, bars, shares }[data.kind](data));
+  }
+}
+document.addEventListener("htmx:load", drawCharts);

@@ -1,0 +1,101 @@
+"""The steps from an empty install to a working one, each ticked off by what has really happened."""
+
+from dataclasses import dataclass
+
+from django.urls import reverse
+from django.utils.translation import gettext as _
+
+from aiops.connectors.models import Connection
+from incidents.alerts.models import Alert, Source
+from incidents.catalog.models import Target
+from incidents.investigation.gateway import has_model
+from incidents.notify.models import Channel, Route
+
+
+@dataclass(frozen=True)
+class Step:
+    done: bool
+    title: str
+    hint: str
+    button: str
+    url: str
+
+
+def essential_steps() -> list[Step]:
+    source = Source.objects.order_by("pk").first()
+    pagers = Channel.objects.exclude(kind=Channel.Kind.HEARTBEAT)
+    channel = pagers.order_by("pk").first()
+    prometheus = Connection.objects.filter(kind="prometheus")
+    connection = prometheus.order_by("pk").first()
+    # A test alert speaks of the monitoring itself.
+    real = Alert.objects.filter(source__built_in=False, about_monitoring=False)
+    return [
+        Step(
+            source is not None,
+            _("Add an alert source"),
+            _("Alertmanager, Grafana or another sender gets an address and a token of its own."),
+            _("Add a source"),
+            _admin("alerts_source", None),
+        ),
+        Step(
+            real.exists(),
+            _("Receive the first real alert"),
+            _("The source's page has the text to paste into the sender, and shows what arrives."),
+            _("Open the source"),
+            _admin("alerts_source", source),
+        ),
+        Step(
+            prometheus.filter(last_error="").exclude(checked_at=None).exists(),
+            _("Connect Prometheus"),
+            _("Add it and test it. Investigations read from it, and fixes are verified by it."),
+            _("Open the connection") if connection else _("Add a connection"),
+            _admin("connectors_connection", connection, kind="prometheus"),
+        ),
+        Step(
+            channel is not None,
+            _("Add a channel for pages"),
+            _("Feishu, Slack, PagerDuty, email, DingTalk, WeCom or a webhook."),
+            _("Add a channel"),
+            _admin("notify_channel", None),
+        ),
+        Step(
+            Route.objects.exists(),
+            _("Say who is paged"),
+            _("A route leads incidents to channels. Begin with one for every team and severity."),
+            _("Add a route"),
+            _admin("notify_route", None),
+        ),
+        Step(
+            pagers.exclude(last_sent_at=None).exists(),
+            _("Get the first page"),
+            _("Send a test from the channel's page, and see that your phone rings."),
+            _("Open the channel"),
+            _admin("notify_channel", channel),
+        ),
+    ]
+
+
+def further_steps() -> list[Step]:
+    return [
+        Step(
+            Target.objects.exists(),
+            _("Register a target"),
+            _("Fixes can change only what is registered, and at first only with an approval."),
+            _("Add a target"),
+            _admin("catalog_target", None),
+        ),
+        Step(
+            has_model(),
+            _("Connect a model"),
+            _("The agent then looks into faults that no runbook knows."),
+            _("Add a connection"),
+            _admin("connectors_connection", None, kind="llm"),
+        ),
+    ]
+
+
+def _admin(model: str, row: Source | Channel | Connection | None, **prefilled: str) -> str:
+    """The row's page or, without a row, the form for a new one."""
+    if row:
+        return reverse(f"admin:{model}_change", args=[row.pk])
+    return reverse(f"admin:{model}_add", query=prefilled)
