@@ -119,7 +119,7 @@ def figures(actor: Actor, days: int) -> Figures:
     if actor.team_ids is not None:
         fixes = fixes.filter(plan__incident__in=visible)
         exchanges = exchanges.filter(incident__in=visible)
-    outcomes = dict(fixes.values_list("state").annotate(Count("*")))
+    outcomes = dict(fixes.values_list("state").annotate(count=Count("*")))
     verified = outcomes.get(Execution.State.VERIFIED, 0)
     to_acknowledge, to_resolve, time_in = _timings(incidents)
     return Figures(

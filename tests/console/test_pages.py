@@ -30,7 +30,7 @@ MARKUP = '<img src=x onerror="alert(1)">'
 
 def buttons(client, incident):
     html = client.get(incident.get_absolute_url()).text
-    return set(re.findall(r'hx-(?:get|post)="/(?:incidents|approvals)/\d+/([a-z-]+)/[?"]', html))
+    return set(re.findall(r'(?:href|action)="/(?:incidents|approvals)/\d+/([a-z-]+)/[?"]', html))
 
 
 def do(client, incident, command, **form):

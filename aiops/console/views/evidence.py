@@ -14,7 +14,7 @@ from aiops.console.pages import page
 from aiops.core import clock
 from aiops.core.roles import Actor
 from incidents.alerts.scope import leading_alerts, scope_for
-from incidents.evidence.models import Evidence
+from incidents.evidence.models import Evidence, Outcome
 from incidents.evidence.observer import Observer
 from incidents.evidence.probes import PROBES
 from incidents.evidence.probes.alert_rule import AlertRule
@@ -33,6 +33,9 @@ def evidence(request: HttpRequest, actor: Actor, id: int, evidence_id: int) -> H
         "incident": now.incident,
         "item": item,
         "chart": charts.metric(item, now.incident),
+        "meaning": item.checks.filter(outcome=Outcome.HOLDS)
+        .values_list("definition__name", flat=True)
+        .first(),
         "readings": [(name, _short(value)) for name, value in item.values.items()],
         "pin": item.probe in PROBES and incident_offers(now).get("pin_check"),
     }

@@ -49,6 +49,7 @@ MENU = (
 def incident_page(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
     now = Situation(id, actor)
     missed = unreached(actor).filter(incident=id).first()
+    alerts = leading_alerts(now.incident, MOST_ALERTS, symptoms=SYMPTOMS_READ)
     context = {
         "incident": now.incident,
         "context": now.context,
@@ -59,7 +60,8 @@ def incident_page(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
         "stuck": now.stuck,
         "pause": current_pause(),
         "unreached": missed and missed.unreached,
-        "alerts": leading_alerts(now.incident, MOST_ALERTS, symptoms=SYMPTOMS_READ),
+        "alerts": alerts,
+        "symptom": now.incident.description or (alerts and alerts[0].summary) or now.incident.title,
     }
     context |= _buttons(now) | _investigation(now) | _facts(id) | _records(now)
     return TemplateResponse(request, "console/incident/page.html", context)
