@@ -1,13 +1,27 @@
 """Compares each incident's state with what the audit log says that it should be."""
 
+import re
 from collections.abc import Iterator
+from itertools import chain, islice
 
 from django.db.models import Exists, F, OuterRef, Q, Subquery, TextField
 from django.db.models.expressions import RawSQL
 from django.utils.translation import gettext as _
 
+from aiops.core import audit_chain
+from aiops.core.errors import RefusedError
 from aiops.core.models import AuditEntry
 from incidents.models import Incident
+
+MOST_PROBLEMS = 100
+
+
+def verify(head: str = "") -> list[str]:
+    """What is wrong with the log, if anything. `head` is an earlier `audit_chain.head()`."""
+    head = head.strip().removeprefix("\ufeff").lower()
+    if head and not re.fullmatch("[0-9]+:[0-9a-f]{64}", head):
+        raise RefusedError(_("That is not a head, which is a number, a colon and 64 hex digits."))
+    return list(islice(chain(audit_chain.problems(head), state_problems()), MOST_PROBLEMS))
 
 
 def state_problems() -> Iterator[str]:

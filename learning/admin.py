@@ -1,6 +1,7 @@
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
 
 from aiops.core.admin_base import ReadOnlyAdmin, admin_actor
 from learning.corpus import retire_entry
@@ -14,7 +15,7 @@ class CorpusEntryAdmin(ReadOnlyAdmin):
     list_select_related = ["incident"]
     actions = ["retire"]
 
-    @admin.action(description="Retire: never offer it as a match again")
+    @admin.action(description=_("Retire: never offer it as a match again"))
     def retire(self, request: HttpRequest, entries: QuerySet[CorpusEntry]) -> None:
         for entry in entries:
             retire_entry(entry, actor=admin_actor(request))

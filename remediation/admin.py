@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
+from django.utils.translation import gettext_lazy as _
 from unfold import widgets
 from unfold.decorators import action
 
@@ -32,24 +33,40 @@ from remediation.whatif import matrix, what_if
 
 class WhatIfForm(forms.Form):
     target = forms.ModelChoiceField(
-        Target.objects.all(), required=False, widget=widgets.UnfoldAdminSelectWidget
+        Target.objects.all(),
+        label=_("Target"),
+        required=False,
+        widget=widgets.UnfoldAdminSelectWidget,
     )
     source = forms.ModelChoiceField(
         Source.objects.all(),
-        label="Alert source",
+        label=_("Alert source"),
         required=False,
         widget=widgets.UnfoldAdminSelectWidget,
     )
     author = forms.ChoiceField(
-        label="Plan from", choices=Diagnosis.Source.choices, widget=widgets.UnfoldAdminSelectWidget
+        label=_("Plan from"),
+        choices=Diagnosis.Source.choices,
+        widget=widgets.UnfoldAdminSelectWidget,
     )
-    runbook = forms.CharField(required=False, widget=widgets.UnfoldAdminTextInputWidget)
-    risk = forms.ChoiceField(choices=Risk.choices, widget=widgets.UnfoldAdminSelectWidget)
+    runbook = forms.CharField(
+        label=_("Runbook"), required=False, widget=widgets.UnfoldAdminTextInputWidget
+    )
+    risk = forms.ChoiceField(
+        label=_("Risk"), choices=Risk.choices, widget=widgets.UnfoldAdminSelectWidget
+    )
     confidence = forms.FloatField(
-        min_value=0, max_value=1, initial=0.9, widget=widgets.UnfoldAdminDecimalFieldWidget
+        label=_("Confidence"),
+        min_value=0,
+        max_value=1,
+        initial=0.9,
+        widget=widgets.UnfoldAdminDecimalFieldWidget,
     )
     blast_radius = forms.IntegerField(
-        min_value=1, initial=1, widget=widgets.UnfoldAdminIntegerFieldWidget
+        label=_("Blast radius"),
+        min_value=1,
+        initial=1,
+        widget=widgets.UnfoldAdminIntegerFieldWidget,
     )
 
     def answer(self) -> Decision:
@@ -76,12 +93,12 @@ class PolicySettingsAdmin(SettingsAdmin):
     fieldsets = [
         (None, {"fields": ["shadow_mode"]}),
         (
-            "Confidence that each risk needs",
+            _("Confidence that each risk needs"),
             {"fields": [(f"{risk}_approval_from", f"{risk}_auto_from") for risk in Risk]},
         ),
-        ("Approval", {"fields": ["approval_timeout", "two_people_for_high_risk"]}),
+        (_("Approval"), {"fields": ["approval_timeout", "two_people_for_high_risk"]}),
         (
-            "Guards",
+            _("Guards"),
             {
                 "fields": [
                     ("max_unattended_blast_radius", "max_blast_radius"),
@@ -91,7 +108,7 @@ class PolicySettingsAdmin(SettingsAdmin):
                 ]
             },
         ),
-        ("Gates", {"fields": ["gate_time_limit", "crash_soak", "baseline_tolerance"]}),
+        (_("Gates"), {"fields": ["gate_time_limit", "crash_soak", "baseline_tolerance"]}),
     ]
 
     def get_urls(self) -> list[URLPattern]:
@@ -101,7 +118,7 @@ class PolicySettingsAdmin(SettingsAdmin):
     def _what_if(self, request: HttpRequest) -> HttpResponse:
         form = WhatIfForm(request.GET or None)
         context = self.admin_site.each_context(request) | {
-            "title": "What would happen if",
+            "title": _("What would happen if"),
             "opts": self.opts,
             "form": form,
             "decision": form.answer() if form.is_valid() else None,
@@ -132,9 +149,10 @@ class DecisionAdmin(ReadOnlyAdmin):
 @admin.register(Reservation)
 class ReservationAdmin(ReadOnlyAdmin):
     list_display = ["target", "execution__plan__incident", "execution"]
+    list_select_related = ["target", "execution__plan__incident"]
     actions = ["release"]
 
-    @action(description="Release: I have looked at the target")
+    @action(description=_("Release: I have looked at the target"))
     def release(self, request: HttpRequest, queryset: QuerySet[Reservation]) -> None:
         _for_each(request, controls.release_target, [each.target.name for each in queryset])
 
@@ -142,10 +160,11 @@ class ReservationAdmin(ReadOnlyAdmin):
 @admin.register(Strike)
 class StrikeAdmin(ReadOnlyAdmin):
     list_display = ["component", "at", "execution__plan__incident"]
+    list_select_related = ["execution__plan__incident"]
     ordering = ["-at"]
     actions = ["reset"]
 
-    @action(description="Reset the breaker of these components")
+    @action(description=_("Reset the breaker of these components"))
     def reset(self, request: HttpRequest, queryset: QuerySet[Strike]) -> None:
         _for_each(request, controls.reset_breaker, {each.component for each in queryset})
 
@@ -157,4 +176,4 @@ def _for_each(request: HttpRequest, control: Callable[..., Any], names: Iterable
         except RefusedError as error:
             messages.error(request, str(error))
         else:
-            messages.success(request, f"Actions may run on {name} again.")
+            messages.success(request, _("Actions may run on %(name)s again.") % {"name": name})

@@ -1,7 +1,7 @@
 import click
 
 from aiops.core import audit_chain
-from incidents.integrity import state_problems
+from incidents import integrity
 
 
 @click.group()
@@ -13,8 +13,7 @@ def command() -> None:
 @click.option("--head", default="", help="An earlier `aiops audit head`, to detect a cut tail.")
 def verify(head: str) -> None:
     """Exit with 0 if the log is whole and agrees with every incident's state."""
-    problems = [*audit_chain.problems(head.strip()), *state_problems()]
-    if problems:
+    if problems := integrity.verify(head):
         raise click.ClickException("\n".join(problems))
     click.echo("The audit log is whole, and agrees with every incident's state.")
 

@@ -5,6 +5,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.decorators import method_decorator
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.debug import sensitive_post_parameters
 from unfold.decorators import action
 
@@ -14,6 +15,7 @@ from aiops.connectors.kinds import connection_kind
 from aiops.connectors.models import Connection
 from aiops.core import audit
 from aiops.core.admin_base import AuditedAdmin, admin_actor
+from aiops.core.language import recorded
 
 _LEVELS = {True: messages.SUCCESS, False: messages.ERROR, None: messages.INFO}
 
@@ -32,30 +34,35 @@ class ConnectionAdmin(AuditedAdmin):
         stored = ["kind", "access", "accepts", "has_stored_secrets", "checked_at", "last_error"]
         return stored if obj else []
 
-    @admin.display(boolean=True)
+    @admin.display(boolean=True, description=_("Works"))
     def works(self, connection: Connection) -> bool | None:
         return not connection.last_error if connection.checked_at else None
 
-    @admin.display(boolean=True)
+    @admin.display(boolean=True, description=_("Has stored secrets"))
     def has_stored_secrets(self, connection: Connection) -> bool:
         return bool(connection.encrypted_secrets)
 
+    @admin.display(description=_("Accepts"))
     def accepts(self, connection: Connection) -> str:
         kind = connection_kind(connection.kind)
-        config, secrets = (", ".join(s.model_fields) or "none" for s in (kind.config, kind.secrets))
-        return f"Config: {config}. Secrets: {secrets}."
+        config, secrets = (", ".join(s.model_fields) or "-" for s in (kind.config, kind.secrets))
+        return _("Config: %(config)s. Secrets: %(secrets)s.") % {
+            "config": config,
+            "secrets": secrets,
+        }
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)
         if {"new_secrets", "remove_secrets"} & set(form.changed_data):
-            summary, actor = f"Changed the secrets of {obj}", admin_actor(request)
+            summary = recorded("Changed the secrets of %(name)s", name=obj)
+            actor = admin_actor(request)
             audit.record(audit.Kind.CONFIGURATION, "secrets_changed", actor, summary, subject=obj)
 
-    @action(description="Save and test")
+    @action(description=_("Save and test"))
     def save_and_test(self, request: HttpRequest, connection: Connection) -> None:
         transaction.on_commit(lambda: self._test(request, connection))
 
-    @admin.action(description="Test the selected connections")
+    @admin.action(description=_("Test the selected connections"))
     def test_selected(self, request: HttpRequest, connections: QuerySet[Connection]) -> None:
         for connection in connections:
             self._test(request, connection)

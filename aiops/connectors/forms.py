@@ -14,6 +14,8 @@ from aiops.connectors.kinds import KIND_NAMES
 from aiops.connectors.models import Connection
 from aiops.core.types import JsonObject
 
+_ADDRESS = ("url", "base_url", "host", "port")
+
 
 class _WriteOnlyTextarea(UnfoldAdminTextareaWidget):
     def format_value(self, value: Any) -> str:
@@ -25,10 +27,14 @@ class ConnectionForm(forms.ModelForm[Connection]):
         label=gettext_lazy("Secrets"),
         required=False,
         widget=_WriteOnlyTextarea({"rows": 4, "autocomplete": "off", "spellcheck": "false"}),
-        help_text="YAML, as `token: abc123`. They replace all stored secrets and are never shown "
-        "again, not even after an error on this page. Leave it empty to keep the stored ones.",
+        help_text=gettext_lazy(
+            "YAML, as `token: abc123`. They replace all stored secrets and are never shown "
+            "again, not even after an error on this page. Leave it empty to keep the stored ones."
+        ),
     )
-    remove_secrets = forms.BooleanField(required=False, widget=UnfoldBooleanWidget)
+    remove_secrets = forms.BooleanField(
+        label=gettext_lazy("Remove the secrets"), required=False, widget=UnfoldBooleanWidget
+    )
 
     class Meta:
         model = Connection
@@ -55,4 +61,12 @@ class ConnectionForm(forms.ModelForm[Connection]):
         if entered or self.cleaned_data.get("remove_secrets"):
             self.instance.access = self.cleaned_data.get("access", self.instance.access)
             self.instance.set_secrets(entered or {})
+        elif self.instance.encrypted_secrets and self._address_changed():
+            raise forms.ValidationError(
+                _("Enter the secrets again: stored ones are not sent to a new address.")
+            )
         super().clean()
+
+    def _address_changed(self) -> bool:
+        old, new = self.instance.config, self.cleaned_data.get("config")
+        return isinstance(new, dict) and any(old.get(key) != new.get(key) for key in _ADDRESS)

@@ -1,72 +1,116 @@
-from itertools import chain, islice
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
+from csp.decorators import csp_update
 from django.contrib.auth.views import redirect_to_login
-from django.core.exceptions import PermissionDenied
+from django.core.exceptions import BadRequest, PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
 from unfold.sites import UnfoldAdminSite
 
 from aiops.console.backends import is_admin
+from aiops.console.people import record_new_password
 from aiops.core import audit_chain
-from incidents.integrity import state_problems
-
-MOST_PROBLEMS = 100
+from aiops.core.errors import RefusedError
+from aiops.core.models import AuditEntry
+from incidents.integrity import verify
 
 # Each section lists apps, or single models that are taken out of their app.
 SECTIONS = {
-    "Alerts": ["alerts"],
-    "Paging": ["notify"],
-    "Catalogue": ["connectors", "catalog"],
-    "Investigation": ["runbooks", "investigation", "learning"],
-    "Remediation": ["remediation", "commands"],
-    "Access": ["auth", "core.apitoken"],
-    "Records": ["incidents", "core"],
+    gettext_noop("Records"): ["incidents", "core"],
+    gettext_noop("Alerts"): ["alerts"],
+    gettext_noop("Paging"): ["notify"],
+    gettext_noop("Catalogue"): ["connectors", "catalog"],
+    gettext_noop("Investigation"): ["runbooks", "investigation", "learning"],
+    gettext_noop("Remediation"): ["remediation", "commands"],
+    gettext_noop("Access"): ["auth", "core.apitoken", "login"],
+    gettext_noop("Site"): ["core.localesettings", "incidents.lifecyclesettings"],
 }
 _SECTION_OF = {label: section for section, labels in SECTIONS.items() for label in labels}
+# django-unfold's Alpine.js evaluates its attributes as code, and its icons are data: addresses.
+_LOOSENED = {"script-src": ["'self'", "'unsafe-eval'"], "img-src": ["'self'", "data:"]}
 
 
 class GovernanceSite(UnfoldAdminSite):
-    index_title = "Governance"
-
     def has_permission(self, request: HttpRequest) -> bool:
         return is_admin(request.user)
 
+    def admin_view(self, view: Callable[..., Any], cacheable: bool = False) -> Any:
+        @wraps(view)
+        def checked(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+            if "%00" in request.get_full_path():
+                raise BadRequest("An address cannot hold a NUL character.")
+            return view(request, *args, **kwargs)
+
+        return csp_update(_LOOSENED)(super().admin_view(checked, cacheable))
+
+    def each_context(self, request: HttpRequest) -> dict[str, Any]:
+        """The colours come as a style sheet, since no inline style is allowed."""
+        context = super().each_context(request)
+        del context["colors"]
+        context["styles"] = [reverse("admin:theme"), *context["styles"]]
+        return context
+
     def extra_urls(self) -> list[URLPattern]:
-        return [path("verify-audit/", self.admin_view(self.verify_audit), name="verify_audit")]
+        return [
+            path("verify-audit/", self.admin_view(self.verify_audit), name="verify_audit"),
+            path("theme.css", self.admin_view(self.theme, cacheable=True), name="theme"),
+        ]
+
+    def theme(self, request: HttpRequest) -> HttpResponse:
+        colours = "".join(
+            f"--color-{name}-{shade}: {value};"
+            for name, shades in super().each_context(request)["colors"].items()
+            for shade, value in shades.items()
+        )
+        headers = {"Cache-Control": "private, max-age=3600"}
+        return HttpResponse(f":root {{{colours}}}", "text/css", headers=headers)
+
+    def index(self, request: HttpRequest, extra_context: Any = None) -> TemplateResponse:
+        changes = AuditEntry.objects.filter(kind=AuditEntry.Kind.CONFIGURATION).order_by("-at")
+        return super().index(request, {"title": _("Governance"), "entries": changes[:5]})
 
     def verify_audit(self, request: HttpRequest) -> HttpResponse:
-        problems = None
+        context: dict[str, Any] = {"title": _("Verify the audit log")}
         if request.method == "POST":
-            found = chain(
-                audit_chain.problems(request.POST.get("head", "").strip()), state_problems()
-            )
-            problems = list(islice(found, MOST_PROBLEMS))
-        context = {
-            "title": "Verify the audit log",
-            "problems": problems,
-            "head": audit_chain.head(),
-        }
-        return TemplateResponse(
-            request, "admin/core/verify.html", self.each_context(request) | context
-        )
+            try:
+                problems = verify(request.POST.get("head", ""))
+            except RefusedError as error:
+                problems = [str(error)]
+            context |= {"problems": problems, "whole": not problems}
+        context |= self.each_context(request) | {"head": audit_chain.head()}
+        return TemplateResponse(request, "admin/core/verify.html", context)
+
+    def password_change(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        response = super().password_change(request, extra_context)
+        if response.status_code == 302:
+            record_new_password(request.user, by=request.user.get_username())
+        return response
 
     def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
         """Grouped by what an admin has come to do. A plug-in's app keeps its own name."""
-        apps = super().get_app_list(request, app_label)
         if app_label:
-            return apps
+            return super().get_app_list(request, app_label)
+        if not hasattr(request, "admin_sections"):
+            # A page asks for it several times.
+            request.admin_sections = self._sections(super().get_app_list(request))  # type: ignore[attr-defined]
+        return request.admin_sections  # type: ignore[attr-defined]
+
+    def _sections(self, apps: list[Any]) -> list[Any]:
         sections: dict[str, Any] = dict.fromkeys(SECTIONS)
         for app in apps:
             for entry in app["models"]:
-                own = _SECTION_OF.get(app["app_label"], app["name"])
+                own = _SECTION_OF.get(app["app_label"], str(app["name"]))
                 name = _SECTION_OF.get(entry["model"]._meta.label_lower, own)
-                sections[name] = sections.get(name) or app | {"name": name, "models": []}
+                sections[name] = sections.get(name) or app | {"name": _(name), "models": []}
                 sections[name]["models"].append(entry)
         if records := sections["Records"]:
-            verify = {"name": "Verify the audit log", "admin_url": reverse("admin:verify_audit")}
-            records["models"].append(verify)
+            check = {"name": _("Verify the audit log"), "admin_url": reverse("admin:verify_audit")}
+            records["models"].insert(1, check)
         return list(filter(None, sections.values()))
 
     def get_sidebar_list(self, request: HttpRequest) -> list[Any]:
@@ -74,7 +118,7 @@ class GovernanceSite(UnfoldAdminSite):
             active = url != "/" and request.path.startswith(url)
             return {"title": title, "link": url, "active": active, "has_permission": True}
 
-        return [{"items": [link("Back to the console", "/")]}] + [
+        return [{"items": [link(_("Back to the console"), "/")]}] + [
             {
                 "title": section["name"],
                 "collapsible": True,
@@ -86,5 +130,5 @@ class GovernanceSite(UnfoldAdminSite):
     def login(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         """There is one login page, the console's."""
         if request.user.is_authenticated and not self.has_permission(request):
-            raise PermissionDenied("The admin pages need the admin role.")
+            raise PermissionDenied(_("The admin pages need the admin role."))
         return redirect_to_login(request.GET.get("next") or reverse("admin:index"))

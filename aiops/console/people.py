@@ -1,12 +1,19 @@
 """Who may do what, and the record of who came in."""
 
+import secrets
 from collections.abc import Iterable
 from typing import Any
 
+from axes.utils import reset as reset_lockouts
 from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
+from django.db import transaction
 from django.http import HttpRequest
+from django.utils.translation import gettext as _
 
 from aiops.core import audit
+from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
 from aiops.core.models import Profile
 from aiops.core.roles import Actor, Role
 from aiops.core.types import JsonObject
@@ -18,7 +25,7 @@ def access_of(user: User) -> JsonObject:
     return {
         "role": actor_for(user).role,
         "confined": Profile.objects.filter(user=user, confined=True).exists(),
-        "teams": [team.name for team in user.teams.all()],
+        "teams": sorted(team.name for team in user.teams.all()),
     }
 
 
@@ -36,29 +43,65 @@ def set_access(
             audit.Kind.CONFIGURATION,
             "access_changed",
             actor,
-            f"Changed the role or teams of {user}",
+            recorded("Changed the role or teams of %(user)s", user=user),
             subject=user,
             before=before,
             after=after,
         )
 
 
-def record_login(request: HttpRequest, user: User, **_: Any) -> None:
-    _record("logged_in", user.get_username(), request)
+@transaction.atomic
+def reset_admin(name: str, *, actor: Actor) -> str:
+    """Make `name` an active admin with a new password, which is returned."""
+    user = User.objects.filter(username=name).first() or User(username=name)
+    if hasattr(user, "identity"):
+        raise RefusedError(
+            _("%(user)s logs in through the provider. Choose another name.") % {"user": name}
+        )
+    before = audit.snapshot(user) if user.pk else None
+    user.is_active = True
+    user.set_password(password := secrets.token_urlsafe(12))
+    try:
+        user.full_clean()
+    except ValidationError as error:
+        raise RefusedError(" ".join(error.messages)) from None
+    user.save()
+    if (after := audit.snapshot(user)) != before:
+        audit.record_change(user, actor, before, after)
+    set_access(user, Role.ADMIN, list(user.teams.all()), confined=False, actor=actor)
+    record_new_password(user, by=actor.name)
+    reset_lockouts(username=name)
+    return password
 
 
-def record_logout(request: HttpRequest, user: User | None, **_: Any) -> None:
+def record_new_password(user: Any, *, by: str) -> None:
+    summary = recorded("Changed the password of %(user)s", user=user.get_username())
+    audit.record(audit.Kind.CONFIGURATION, "password_changed", Actor(by), summary, subject=user)
+
+
+def record_login(request: HttpRequest, user: User, **signal: Any) -> None:
+    how = "single sign-on" if hasattr(user, "identity") else "password"
+    _record("logged_in", recorded("Logged in"), user.get_username(), request, {"by": how})
+
+
+def record_logout(request: HttpRequest, user: User | None, **signal: Any) -> None:
     if user:
-        _record("logged_out", user.get_username(), request)
+        _record("logged_out", recorded("Logged out"), user.get_username(), request, {})
 
 
-def record_failed_login(credentials: JsonObject, request: HttpRequest, **_: Any) -> None:
+def record_failed_login(credentials: JsonObject, request: HttpRequest, **signal: Any) -> None:
     # What was typed for an unknown name may be a password.
     user = User.objects.filter(username=credentials.get("username")).first()
-    _record("login_failed", user.get_username() if user else "unknown name", request)
+    name = user.get_username() if user else "unknown name"
+    _record("login_failed", recorded("Login failed"), name, request, {})
 
 
-def _record(event: str, name: str, request: HttpRequest) -> None:
-    summary = event.replace("_", " ").capitalize()
-    context = {"address": request.META.get("REMOTE_ADDR")}
+def record_refused_login(request: HttpRequest, person: JsonObject) -> None:
+    """The provider knows them, but they have no access. Their groups tell an admin why."""
+    summary = recorded("Refused a login through single sign-on")
+    _record("login_refused", summary, "single sign-on", request, person)
+
+
+def _record(event: str, summary: str, name: str, request: HttpRequest, more: JsonObject) -> None:
+    context = {"address": request.META.get("REMOTE_ADDR")} | more
     audit.record(audit.Kind.LOGIN, event, Actor(name), summary, context=context)

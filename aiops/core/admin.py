@@ -1,25 +1,44 @@
 from typing import Any
 
+from django import forms
 from django.contrib import admin
-from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
-from django.utils.cache import add_never_cache_headers
-from unfold.contrib.filters.admin import FieldTextFilter, RangeDateFilter
-from unfold.paginator import InfinitePaginator
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
 
-from aiops.core import audit_export
-from aiops.core.admin_base import AuditedAdmin, ReadOnlyAdmin, admin_actor
-from aiops.core.models import ApiToken, AuditEntry, Job
+from aiops.core import audit_admin, clock  # noqa: F401 (it registers its pages)
+from aiops.core.admin_base import AuditedAdmin, ReadOnlyAdmin, SettingsAdmin, admin_actor
+from aiops.core.models import ApiToken, Job, LocaleSettings
 from aiops.core.roles import Role
+from aiops.core.scopes import Scope
 from aiops.core.tokens import issue_token
+
+admin.site.register(LocaleSettings, SettingsAdmin)
+
+
+class ApiTokenForm(forms.ModelForm[ApiToken]):
+    scopes = forms.MultipleChoiceField(
+        label=gettext_lazy("Scopes"),
+        choices=Scope,
+        required=False,
+        widget=UnfoldAdminCheckboxSelectMultipleWidget,
+        help_text=gettext_lazy("With none ticked, it can do all that its role allows."),
+    )
+
+    def clean_expires_at(self) -> Any:
+        if (at := self.cleaned_data["expires_at"]) and at <= clock.now():
+            raise forms.ValidationError(_("This time has passed."))
+        return at
 
 
 @admin.register(ApiToken)
 class ApiTokenAdmin(AuditedAdmin):
     """A token is made and deleted, never changed: its holder's rights stay what was agreed."""
 
-    list_display = ["name", "role", "user", "created_at", "expires_at"]
+    form = ApiTokenForm
+    list_display = ["name", "role", "user", "scopes", "last_used_at", "expires_at"]
     list_select_related = ["user"]
     search_fields = ["name"]
 
@@ -33,6 +52,7 @@ class ApiTokenAdmin(AuditedAdmin):
             actor=admin_actor(request),
             user=obj.user,
             expires_at=obj.expires_at,
+            scopes=obj.scopes,
         )
         obj.pk = ApiToken.objects.get(name=obj.name).pk
 
@@ -43,55 +63,13 @@ class ApiTokenAdmin(AuditedAdmin):
         self, request: HttpRequest, obj: Any, post_url_continue: Any = None
     ) -> HttpResponse:
         context = self.admin_site.each_context(request) | {"title": obj.name, "token": obj}
-        response = TemplateResponse(request, "admin/core/token_issued.html", context)
-        add_never_cache_headers(response)
-        return response
+        return TemplateResponse(request, "admin/core/token_issued.html", context)
 
 
 @admin.register(Job)
 class JobAdmin(ReadOnlyAdmin):
+    exclude = ["lease_token"]
     list_display = ["kind", "key", "queue", "due_at", "attempts", "last_error"]
     list_filter = ["queue", ("last_error", admin.EmptyFieldListFilter)]
     ordering = ["due_at"]
     search_fields = ["kind", "=key"]
-
-
-@admin.register(AuditEntry)
-class AuditEntryAdmin(ReadOnlyAdmin):
-    actions = ["export_csv", "export_json_lines"]
-    list_display = ["at", "kind", "event", "actor", "incident_id", "summary"]
-    list_filter = [
-        "kind",
-        ("at", RangeDateFilter),
-        ("actor", FieldTextFilter),
-        ("object_type", FieldTextFilter),
-    ]
-    list_filter_submit = True
-    ordering = ["-id"]
-    paginator = InfinitePaginator
-    search_fields = ["summary", "event", "actor", "before", "after"]
-    search_help_text = "Any text, or #12 for the entries of incident 12"
-
-    def get_search_results(
-        self, request: HttpRequest, queryset: QuerySet[AuditEntry], search_term: str
-    ) -> tuple[QuerySet[AuditEntry], bool]:
-        term = search_term.strip()
-        if term.startswith("#") and term[1:].isdecimal():
-            return queryset.filter(incident_id=int(term[1:])), False
-        return super().get_search_results(request, queryset, search_term)
-
-    @admin.action(description="Export as CSV")
-    def export_csv(self, request: HttpRequest, entries: QuerySet[AuditEntry]) -> Any:
-        return _download(audit_export.as_csv(entries), "audit.csv", "text/csv")
-
-    @admin.action(description="Export as JSON Lines")
-    def export_json_lines(self, request: HttpRequest, entries: QuerySet[AuditEntry]) -> Any:
-        return _download(audit_export.as_json_lines(entries), "audit.jsonl", "application/jsonl")
-
-
-def _download(lines: Any, name: str, media_type: str) -> StreamingHttpResponse:
-    return StreamingHttpResponse(
-        lines,
-        content_type=f"{media_type}; charset=utf-8",
-        headers={"Content-Disposition": f'attachment; filename="{name}"'},
-    )

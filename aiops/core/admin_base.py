@@ -1,15 +1,23 @@
 """What every admin page builds on: changes are audited, and records of what happened are fixed."""
 
+from datetime import timedelta
 from typing import Any
 
-from django.db import models
-from django.forms import ModelForm
+from django import forms
+from django.contrib.admin.utils import NestedObjects
+from django.core.exceptions import PermissionDenied
+from django.db import models, transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin
 
 from aiops.core import audit
+from aiops.core.durations import format_duration, parse_duration
 from aiops.core.roles import Actor
+
+_SECRET_FIELDS = ("secret", "digest", "password")
 
 
 def admin_actor(request: HttpRequest) -> Actor:
@@ -17,19 +25,57 @@ def admin_actor(request: HttpRequest) -> Actor:
     return Actor(request.user.get_username(), user_id=request.user.pk)
 
 
-class AuditedAdmin(ModelAdmin):
+class DurationField(forms.DurationField):
+    """Written as everywhere else in the product: 15m, and not 00:15:00."""
+
+    default_error_messages = {"invalid": _("Write it with a unit, as 30s, 5m or 1h30m.")}
+
+    def prepare_value(self, value: Any) -> Any:
+        return format_duration(value) if isinstance(value, timedelta) else value
+
+    def to_python(self, value: Any) -> timedelta | None:
+        if value in self.empty_values or ":" in str(value):
+            return super().to_python(value)
+        try:
+            return parse_duration(value)
+        except (ValueError, OverflowError):
+            raise forms.ValidationError(self.error_messages["invalid"], "invalid") from None
+
+
+class GovernedAdmin(ModelAdmin):
+    def in_use(self, rows: models.QuerySet[Any]) -> str:
+        """Why a deletion may not remove or change these rows now; empty if it may."""
+        return ""
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if isinstance(db_field, models.DurationField):
+            kwargs["form_class"] = DurationField
+        return super().formfield_for_dbfield(db_field, request, **kwargs)
+
+    def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
+        """A filter in the address would tell a hidden value, letter by letter."""
+        hidden = any(word in lookup for word in _SECRET_FIELDS)
+        return not hidden and super().lookup_allowed(lookup, value, request)
+
+    def history_view(
+        self, request: HttpRequest, object_id: str, extra_context: Any = None
+    ) -> HttpResponse:
+        query = {"object_type": self.opts.label_lower, "object_id": object_id}
+        return redirect(reverse("admin:core_auditentry_changelist", query=query))
+
+
+class AuditedAdmin(GovernedAdmin):
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        stored = self.model._default_manager.filter(pk=obj.pk).first()
-        form.before = audit.snapshot(stored) if stored else None
+        form.before = audit.snapshot(self.get_object(request, obj.pk)) if change else None
         super().save_model(request, obj, form, change)
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         super().save_related(request, form, formsets, change)
-        after = audit.snapshot(form.instance)
-        audit.record_change(form.instance, admin_actor(request), form.before, after)
+        if (after := audit.snapshot(form.instance)) != form.before:
+            audit.record_change(form.instance, admin_actor(request), form.before, after)
 
     def save_formset(
-        self, request: HttpRequest, form: ModelForm[Any], formset: Any, change: bool
+        self, request: HttpRequest, form: forms.ModelForm[Any], formset: Any, change: bool
     ) -> None:
         def rows() -> dict[models.Model, Any]:
             stored = formset.model._default_manager.filter(**{formset.fk.name: form.instance})
@@ -42,13 +88,47 @@ class AuditedAdmin(ModelAdmin):
             if before.get(row) != after.get(row):
                 audit.record_change(row, admin_actor(request), before.get(row), after.get(row))
 
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        shown, counts, forbidden, protected = super().get_deleted_objects(objs, request)
+        return shown, counts, forbidden, [*protected, *self._objections(_reach(objs))]
+
+    @transaction.atomic
     def delete_model(self, request: HttpRequest, obj: models.Model) -> None:
-        audit.record_change(obj, admin_actor(request), audit.snapshot(obj), None)
+        """Each setting that goes with it gets its own entry; other rows are counted."""
+        reach, actor = _reach([obj]), admin_actor(request)
+        if objections := self._objections(reach):
+            raise PermissionDenied(" ".join(objections))
+        settings, effects = self._audited_models(), {}
+        for model, rows in reach.model_objs.items():
+            if model in settings:
+                for row in rows - {obj}:
+                    audit.record_change(row, actor, audit.snapshot(row), None, {"with": str(obj)})
+            else:
+                effects[f"removed {model._meta.label_lower}"] = len(rows)
+        for (field, _value), batches in reach.field_updates.items():
+            if count := sum(rows.count() for rows in batches):
+                effects[f"cleared {field.model._meta.label_lower}.{field.name}"] = count
+        audit.record_change(obj, actor, audit.snapshot(obj), None, effects)
         super().delete_model(request, obj)
 
+    @transaction.atomic
     def delete_queryset(self, request: HttpRequest, queryset: models.QuerySet[Any]) -> None:
         for obj in queryset:
             self.delete_model(request, obj)
+
+    def _audited_models(self) -> set[type[models.Model]]:
+        pages = [p for p in self.admin_site._registry.values() if isinstance(p, AuditedAdmin)]
+        return {each.model for page in pages for each in (page, *page.inlines)}
+
+    def _objections(self, reach: Any) -> list[str]:
+        touched = [
+            model._base_manager.filter(pk__in=[row.pk for row in rows])
+            for model, rows in reach.model_objs.items()
+        ]
+        touched += [rows for batches in reach.field_updates.values() for rows in batches]
+        pages = [(self.admin_site._registry.get(rows.model), rows) for rows in touched]
+        found = (page.in_use(rows) for page, rows in pages if isinstance(page, GovernedAdmin))
+        return list(dict.fromkeys(filter(None, found)))
 
 
 class SettingsAdmin(AuditedAdmin):
@@ -67,7 +147,8 @@ class SettingsAdmin(AuditedAdmin):
         return False
 
 
-class ReadOnlyAdmin(ModelAdmin):
+class ReadOnlyAdmin(GovernedAdmin):
+    list_per_page = 50
     show_full_result_count = False
 
     def has_add_permission(self, request: HttpRequest) -> bool:
@@ -78,3 +159,10 @@ class ReadOnlyAdmin(ModelAdmin):
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
+
+
+def _reach(rows: Any) -> Any:
+    """All that deleting `rows` would remove or change."""
+    collector = NestedObjects("default")
+    collector.collect(list(rows))
+    return collector

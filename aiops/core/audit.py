@@ -1,12 +1,13 @@
 """Writes the audit trail. Call it in the transaction that makes the change."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import models
 from django.utils.translation import gettext_noop
 
 from aiops.core import clock
+from aiops.core.durations import format_duration
 from aiops.core.language import recorded
 from aiops.core.models import AuditEntry
 from aiops.core.redaction import redact, redact_json
@@ -51,9 +52,9 @@ def record(
 
 
 def snapshot(record: models.Model) -> JsonObject:
-    """What a person can edit. Secrets are stored in fields that are not editable."""
+    """What a person can edit, as they read it. Secrets are in fields that are not editable."""
     values = {
-        field.name: field.value_from_object(record)
+        field.name: _readable(getattr(record, field.name))
         for field in record._meta.concrete_fields
         if field.editable and not field.primary_key and field.name != "password"
     }
@@ -63,9 +64,29 @@ def snapshot(record: models.Model) -> JsonObject:
 
 
 def record_change(
-    subject: models.Model, actor: Actor, before: JsonObject | None, after: JsonObject | None
+    subject: models.Model,
+    actor: Actor,
+    before: JsonObject | None,
+    after: JsonObject | None,
+    context: JsonObject | None = None,
 ) -> None:
     """Audit a configuration change between two `snapshot`s; None stands for "does not exist"."""
     event = "created" if before is None else "deleted" if after is None else "changed"
     summary = recorded(_CHANGES[event], kind=subject._meta.verbose_name, name=subject)
-    record(Kind.CONFIGURATION, event, actor, summary, subject=subject, before=before, after=after)
+    record(
+        Kind.CONFIGURATION,
+        event,
+        actor,
+        summary,
+        subject=subject,
+        before=before,
+        after=after,
+        context=context,
+    )
+
+
+def _readable(value: Any) -> Any:
+    if isinstance(value, timedelta):
+        return format_duration(value)
+    # A name still says something once its row is gone.
+    return str(value) if isinstance(value, models.Model) else value

@@ -8,10 +8,29 @@ from typing import Any
 
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import QuerySet
+from django.http import StreamingHttpResponse
 
+from aiops.core import audit
+from aiops.core.audit_search import AuditSearch
+from aiops.core.language import recorded
 from aiops.core.models import AuditEntry
+from aiops.core.roles import Actor, Role
 
 COLUMNS = [field.attname for field in AuditEntry._meta.concrete_fields if field.editable]
+FORMATS = {"csv": "text/csv", "jsonl": "application/jsonl"}
+
+
+def download(search: AuditSearch, suffix: str, *, actor: Actor) -> StreamingHttpResponse:
+    """All that the search finds, oldest first. Who took what is itself on the record."""
+    actor.require(Role.ADMIN)
+    asked = {name: str(value) for name, value in search.form.cleaned_data.items() if value}
+    summary = recorded("Exported audit entries")
+    audit.record(audit.Kind.CONFIGURATION, "audit_exported", actor, summary, context=asked)
+    return StreamingHttpResponse(
+        as_csv(search.qs) if suffix == "csv" else as_json_lines(search.qs),
+        content_type=f"{FORMATS[suffix]}; charset=utf-8",
+        headers={"Content-Disposition": f'attachment; filename="audit.{suffix}"'},
+    )
 
 
 def as_json_lines(entries: QuerySet[AuditEntry]) -> Iterator[str]:
@@ -31,7 +50,7 @@ def _cell(value: Any) -> str:
         return ""
     text = _json(value) if isinstance(value, dict | list) else str(value)
     # A spreadsheet would run these as formulas.
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return f"'{text}" if text.lstrip().startswith(tuple("=+-@＝＋－＠")) else text
 
 
 def _line(cells: Iterable[str]) -> str:

@@ -1,6 +1,7 @@
 from django.contrib import admin
 from django.db.models import TextField
 from django.utils.html import format_html_join
+from django.utils.translation import gettext_lazy as _
 from unfold.admin import TabularInline
 from unfold.widgets import UnfoldAdminTextInputWidget
 
@@ -29,7 +30,7 @@ class CallsInline(TabularInline):
     extra = 0
     autocomplete_fields = ["callee"]
     readonly_fields = ["found_by"]
-    verbose_name_plural = "services that it calls"
+    verbose_name_plural = _("services that it calls")
 
 
 @admin.register(Service)
@@ -46,7 +47,7 @@ class ServiceAdmin(AuditedAdmin):
 class ChangeAdmin(ReadOnlyAdmin):
     list_display = ["at", "kind", "service", "summary", "author"]
     search_fields = ["service", "summary"]
-    ordering = ["-at"]
+    ordering = ["-id"]
 
 
 @admin.register(Target)
@@ -59,17 +60,20 @@ class TargetAdmin(AuditedAdmin):
     formfield_overrides = {TextField: {"widget": UnfoldAdminTextInputWidget}}
     fieldsets = [
         (None, {"fields": ["name", "kind", "environment", "connection", "write_connection"]}),
-        ("Settings", {"fields": ["config", "config_keys"]}),
+        (_("Settings"), {"fields": ["config", "config_keys"]}),
         (
-            "What it serves",
+            _("What it serves"),
             {
-                "description": "It fits an incident that names the same service or machine, "
-                "and differs in nothing else that both name.",
+                "description": _(
+                    "It fits an incident that names the same service or machine, "
+                    "and differs in nothing else that both name."
+                ),
                 "fields": RESOURCE_PARTS,
             },
         ),
     ]
 
+    @admin.display(description=_("Config keys"))
     def config_keys(self, target: Target) -> str:
         keys = ((name, ", ".join(kind.config.model_fields)) for name, kind in TARGET_KINDS.items())
-        return format_html_join("", "<p><b>{}</b>: {}</p>", ((n, k or "none") for n, k in keys))
+        return format_html_join("", "<p><b>{}</b>: {}</p>", ((n, k or "-") for n, k in keys))

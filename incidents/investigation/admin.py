@@ -15,12 +15,14 @@ admin.site.register([InvestigationSettings, ModelLimits], SettingsAdmin)
 @admin.register(RankerQuery)
 class RankerQueryAdmin(AuditedAdmin):
     list_display = ["name", "metric", "service"]
+    list_select_related = ["service"]
 
 
 @admin.register(AgentRun)
 class AgentRunAdmin(ReadOnlyAdmin):
     list_display = ["id", "incident", "state", "outcome", "rounds", "tokens", "created_at"]
     list_filter = ["state", "outcome"]
+    list_select_related = ["incident"]
 
 
 @admin.register(Exchange)

@@ -3,18 +3,23 @@ from typing import Any
 from django import forms
 from django.contrib import admin, messages
 from django.db import transaction
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.utils.text import format_lazy
+from django.utils.translation import gettext_lazy as _
 from unfold.admin import StackedInline
 from unfold.decorators import action
 from unfold.widgets import UnfoldAdminPasswordWidget
 
-from aiops.core import audit
+from aiops.core import audit, clock
 from aiops.core.admin_base import AuditedAdmin, ReadOnlyAdmin, SettingsAdmin, admin_actor
 from aiops.core.errors import RefusedError
-from incidents.notify import delivery, status, transports
+from aiops.core.language import recorded
+from incidents.notify import delivery, known_issues, status, transports
 from incidents.notify.models import (
     Channel,
     ChatIdentity,
+    Climb,
     KnownIssue,
     Level,
     Page,
@@ -23,23 +28,25 @@ from incidents.notify.models import (
 )
 
 
-def _secret(label: str, help_text: str) -> forms.CharField:
+def _secret(label: Any, help_text: Any) -> forms.CharField:
     return forms.CharField(
         label=label,
         required=False,
         widget=UnfoldAdminPasswordWidget({"autocomplete": "new-password"}),
-        help_text=f"{help_text} It is never shown; leave it empty to keep the stored one.",
+        help_text=format_lazy(
+            "{} {}", help_text, _("It is never shown; leave it empty to keep the stored one.")
+        ),
     )
 
 
 class ChannelForm(forms.ModelForm[Channel]):
-    url = _secret("URL", "For Apprise (such as mailtos://…), a webhook or a heartbeat.")
-    routing_key = _secret("Routing key", "For PagerDuty: the integration key.")
-    signing_secret = _secret("Signing secret", "For a webhook: 16 characters or more.")
+    url = _secret(_("URL"), _("For Apprise (such as mailtos://…), a webhook or a heartbeat."))
+    routing_key = _secret(_("Routing key"), _("For PagerDuty: the integration key."))
+    signing_secret = _secret(_("Signing secret"), _("For a webhook: 16 characters or more."))
 
     class Meta:
         model = Channel
-        fields = ["name", "kind", "connection", "address"]
+        fields = ["name", "kind", "connection", "address", "language"]
 
     def entered_secrets(self) -> dict[str, str]:
         names = self.declared_fields
@@ -60,7 +67,7 @@ class ChannelAdmin(AuditedAdmin):
     readonly_fields = ["last_sent_at", "failing_since", "last_error"]
     actions_submit_line = ["save_and_test"]
 
-    @admin.display(boolean=True)
+    @admin.display(boolean=True, description=_("Working"))
     def working(self, channel: Channel) -> bool | None:
         return (
             None if not channel.last_sent_at and not channel.last_error else not channel.last_error
@@ -69,15 +76,18 @@ class ChannelAdmin(AuditedAdmin):
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)
         if change and (names := ", ".join(form.entered_secrets())):
-            summary, actor = f"Replaced {names} of channel {obj}", admin_actor(request)
+            summary = recorded(
+                "Replaced %(names)s of channel %(channel)s", names=names, channel=obj
+            )
+            actor = admin_actor(request)
             audit.record(audit.Kind.CONFIGURATION, "secrets_changed", actor, summary, subject=obj)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """Its pages, which cannot be deleted one by one, go with it. The audit trail keeps them."""
-        _, counts, _, protected = super().get_deleted_objects(objs, request)
+        _shown, counts, _forbidden, protected = super().get_deleted_objects(objs, request)
         return [str(channel) for channel in objs], counts, set(), protected
 
-    @action(description="Save and send a test page")
+    @action(description=_("Save and send a test page"))
     def save_and_test(self, request: HttpRequest, obj: Channel) -> None:
         transaction.on_commit(lambda: self._test(request, obj))
 
@@ -87,7 +97,7 @@ class ChannelAdmin(AuditedAdmin):
         except RefusedError as error:
             messages.error(request, str(error))
         else:
-            messages.success(request, f"{channel} took the test page.")
+            messages.success(request, _("%(channel)s took the test page.") % {"channel": channel})
 
 
 class LevelInline(StackedInline):
@@ -101,11 +111,20 @@ class LevelInline(StackedInline):
 class RouteAdmin(AuditedAdmin):
     list_display = ["name", "team", "min_severity", "pages"]
     inlines = [LevelInline]
-    empty_value_display = "(fallback)"
+    empty_value_display = _("(fallback)")
 
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Route]:
+        return super().get_queryset(request).prefetch_related("team", "levels__channels")
+
+    def in_use(self, rows: QuerySet[Route]) -> str:
+        if climb := Climb.objects.filter(route__in=rows, next_at__isnull=False).first():
+            return _("Incident #%(id)d is still being paged along it.") % {"id": climb.incident_id}
+        return ""
+
+    @admin.display(description=_("Pages"))
     def pages(self, route: Route) -> str:
-        levels = route.levels.prefetch_related("channels")
-        return " → ".join(", ".join(map(str, level.channels.all())) or "nobody" for level in levels)
+        levels = route.levels.all()
+        return " → ".join(", ".join(map(str, level.channels.all())) or "-" for level in levels)
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         if warning := status.nobody_would_be_paged():
@@ -118,10 +137,18 @@ class ChatIdentityAdmin(AuditedAdmin):
     list_display = ["user", "connection", "chat_user"]
 
 
+class KnownIssueForm(forms.ModelForm[KnownIssue]):
+    def clean_until(self) -> Any:
+        if (until := self.cleaned_data["until"]) > clock.now() + known_issues.LONGEST:
+            raise forms.ValidationError(_("The date can be at most a year away."))
+        return until
+
+
 @admin.register(KnownIssue)
 class KnownIssueAdmin(AuditedAdmin):
     """One is declared on its incident's page. Moving its date into the past wakes it."""
 
+    form = KnownIssueForm
     list_display = ["incident", "owner", "until", "chronic", "occurrences", "ended_because"]
     list_filter = [("ended_at", admin.EmptyFieldListFilter), "chronic"]
     readonly_fields = ["incident", "severity", "occurrences", "last_seen_at", "ended_because"]

@@ -2,6 +2,7 @@ from typing import Any
 
 from django.contrib import admin
 from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
 
 from aiops.core import clock
 from aiops.core.admin_base import AuditedAdmin, admin_actor
@@ -27,7 +28,7 @@ class SilenceAdmin(AuditedAdmin):
 class MaintenanceWindowAdmin(AuditedAdmin):
     list_display = ["name", "schedule", "time_zone", "duration", "matchers", "open_now", "enabled"]
 
-    @admin.display(boolean=True)
+    @admin.display(boolean=True, description=_("Open now"))
     def open_now(self, window: MaintenanceWindow) -> bool:
         return window.enabled and window.is_open(clock.now())
 

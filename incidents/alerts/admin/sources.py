@@ -3,12 +3,13 @@ from typing import Any
 from django import forms
 from django.conf import settings
 from django.contrib import admin, messages
-from django.db.models import Max, QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 from django.utils.cache import add_never_cache_headers
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldBooleanWidget
 
@@ -16,7 +17,7 @@ from aiops.core.admin_base import AuditedAdmin, admin_actor
 from aiops.core.errors import RefusedError
 from aiops.core.types import JsonObject
 from incidents.alerts import source_setup, sources
-from incidents.alerts.models import Source
+from incidents.alerts.models import Delivery, Source
 
 SHOWN_DELIVERIES = 15
 SHOWN_IN_PREVIEW = 10
@@ -24,12 +25,17 @@ SHOWN_IN_PREVIEW = 10
 
 class SourceForm(forms.ModelForm[Source]):
     signing_secret = forms.CharField(
+        label=_("Signing secret"),
         required=False,
         widget=UnfoldAdminPasswordWidget(attrs={"autocomplete": "new-password"}),
-        help_text="Once it is set, a body with no valid signature is refused. It is never shown; "
-        "leave this empty to keep it.",
+        help_text=_(
+            "Once it is set, a body with no valid signature is refused. It is never shown; "
+            "leave this empty to keep it."
+        ),
     )
-    remove_signing_secret = forms.BooleanField(required=False, widget=UnfoldBooleanWidget)
+    remove_signing_secret = forms.BooleanField(
+        label=_("Remove the signing secret"), required=False, widget=UnfoldBooleanWidget
+    )
 
 
 @admin.register(Source)
@@ -41,9 +47,28 @@ class SourceAdmin(AuditedAdmin):
     search_fields = ["name"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Source]:
-        return super().get_queryset(request).annotate(last=Max("deliveries__received_at"))
+        newest = Delivery.objects.filter(source=OuterRef("pk")).order_by("-pk")
+        return (
+            super().get_queryset(request).annotate(last=Subquery(newest.values("received_at")[:1]))
+        )
 
-    @admin.display(ordering="last")
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        """Its alerts keep it; it can be disabled instead."""
+        return not (obj and obj.alerts.exists())
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """Its deliveries, which cannot be deleted one by one, go with it."""
+        if kept := [source for source in objs if source.alerts.exists()]:
+            return (
+                [],
+                {},
+                set(),
+                [_("%(name)s has alerts. Disable it instead.") % {"name": s} for s in kept],
+            )
+        _shown, counts, _forbidden, protected = super().get_deleted_objects(objs, request)
+        return [str(source) for source in objs], counts, set(), protected
+
+    @admin.display(ordering="last", description=_("Last delivery"))
     def last_delivery(self, source: Any) -> Any:
         return source.last
 
@@ -63,9 +88,9 @@ class SourceAdmin(AuditedAdmin):
         apart = {*access, *mappings, "field_mapping", "id"}
         general = [f.name for f in self.opts.fields if f.editable and f.name not in apart]
         return [
-            ("Settings", {"fields": general}),
-            ("Access", {"fields": access}),
-            ("Mapping", {"fields": mappings}),
+            (_("Settings"), {"fields": general}),
+            (_("Access"), {"fields": access}),
+            (_("Mapping"), {"fields": mappings}),
         ]
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
@@ -124,7 +149,7 @@ class SourceAdmin(AuditedAdmin):
     def _test(self, request: HttpRequest, pk: int) -> HttpResponse:
         source = get_object_or_404(Source.objects, pk=pk)
         source_setup.send_test_alert(source, actor=admin_actor(request))
-        messages.success(request, "A test alert was sent. It ends by itself in five minutes.")
+        messages.success(request, _("A test alert was sent. It ends by itself in five minutes."))
         return redirect("admin:alerts_source_change", pk)
 
     def _preview(self, request: HttpRequest, pk: int) -> HttpResponse:
@@ -152,11 +177,15 @@ class SourceAdmin(AuditedAdmin):
 
 
 _MAPPING_HELP = {
-    "label_mapping": "Only where your labels have other names. For example "
-    '{"service": ["team_app", "job"], "severity_words": {"page": "critical"}}.',
-    "field_mapping": "Paths into your JSON. For example "
-    '{"name": "check.title", "id": "check.id", "status": "state", "resolved_when": ["green"], '
-    '"labels": {"service": "tags.app"}}.',
+    "label_mapping": _(
+        "Only where your labels have other names. For example "
+        '{"service": ["team_app", "job"], "severity_words": {"page": "critical"}}.'
+    ),
+    "field_mapping": _(
+        "Paths into your JSON. For example "
+        '{"name": "check.title", "id": "check.id", "status": "state", "resolved_when": ["green"], '
+        '"labels": {"service": "tags.app"}}.'
+    ),
 }
 
 

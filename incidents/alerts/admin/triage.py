@@ -3,6 +3,7 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
 
 from aiops.core.admin_base import AuditedAdmin, ReadOnlyAdmin, SettingsAdmin, admin_actor
 from incidents.alerts import draining
@@ -18,8 +19,8 @@ class InspectionAdmin(AuditedAdmin):
     readonly_fields = ["last_run_at", "last_outcome", "last_explanation"]
     fieldsets: Any = [
         (None, {"fields": ["name", "enabled", "definition", "severity", "schedule", "time_zone"]}),
-        ("What it is about", {"fields": ["environment", *RESOURCE_PARTS]}),
-        ("Last run", {"fields": readonly_fields}),
+        (_("What it is about"), {"fields": ["environment", *RESOURCE_PARTS]}),
+        (_("Last run"), {"fields": readonly_fields}),
     ]
 
 
@@ -29,12 +30,18 @@ class DeliveryAdmin(ReadOnlyAdmin):
     list_filter = ["outcome", "source"]
     actions = ["retry"]
 
+    def in_use(self, rows: QuerySet[Delivery]) -> str:
+        waiting = rows.filter(outcome__in=[Delivery.Outcome.PENDING, Delivery.Outcome.SET_ASIDE])
+        return str(_("Acknowledged alerts are not stored yet.")) if waiting.exists() else ""
+
     def get_queryset(self, request: HttpRequest) -> QuerySet[Delivery]:
         return super().get_queryset(request).defer("payload")
 
-    @admin.action(description="Retry those that were set aside")
+    @admin.action(description=_("Retry those that were set aside"))
     def retry(self, request: HttpRequest, deliveries: QuerySet[Delivery]) -> None:
         set_aside = list(deliveries.filter(outcome=Delivery.Outcome.SET_ASIDE))
         for delivery in set_aside:
             draining.retry(delivery, actor=admin_actor(request))
-        self.message_user(request, f"Put back in the inbox: {len(set_aside)}.")
+        self.message_user(
+            request, _("Put back in the inbox: %(count)d.") % {"count": len(set_aside)}
+        )
