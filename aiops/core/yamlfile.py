@@ -1,6 +1,9 @@
 """Reads YAML that people write, and says on which line it is wrong."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -12,8 +15,11 @@ from aiops.core.errors import RefusedError, cause
 
 MAX_BYTES = 2_000_000
 MAX_DEPTH = 30
-# Counted with aliases expanded.
+# These two are counted over the whole file, with aliases expanded. Keys count too.
 MAX_NODES = 200_000
+MAX_CHARACTERS = 5_000_000
+# PostgreSQL cannot store these, and an escape such as "\0" can make them.
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 Path = Sequence[str | int]
 Model = TypeVar("Model", bound=BaseModel)
@@ -50,6 +56,23 @@ class _Loader(yaml.SafeLoader):
         node = super().compose_node(parent, index)
         self.depth -= 1
         return node
+
+    def scan_flow_scalar(self, style: Any) -> Any:
+        try:
+            token = super().scan_flow_scalar(style)
+        except (ValueError, OverflowError):
+            token = None
+        if token is None or _UNSTORABLE.search(token.value):
+            raise _problem(_("an escape here names no character of text"), self.get_mark())
+        return token
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        try:
+            return super().construct_object(node, deep)
+        except (ValueError, LookupError, AttributeError, TypeError):
+            problem = _("this cannot be read as %(kind)s; quote it if it is text")
+            kind = node.tag.rpartition(":")[2]
+            raise _problem(problem % {"kind": kind}, node.start_mark) from None
 
 
 @dataclass(frozen=True)
@@ -102,12 +125,14 @@ def load_all(content: bytes, name: str) -> list[Document]:
             % {"name": name, "max_bytes": f"{MAX_BYTES:,}"}
         )
     documents = []
+    size: Counter[str] = Counter()
     try:
+        _count_quickly(content)
         loader = _Loader(content)
         while loader.check_node():
             root = loader.get_node()
             assert root is not None
-            _check_tree(root)
+            _check_tree(root, size)
             if (data := loader.construct_document(root)) is not None:
                 documents.append(Document(name, data, root))
     except yaml.MarkedYAMLError as error:
@@ -128,16 +153,36 @@ def dump(data: Any) -> str:
     return yaml.safe_dump(data, allow_unicode=True, sort_keys=False, width=100)
 
 
-def _check_tree(root: yaml.Node) -> None:
-    pending, count = [(root, 1)], 0
+def _count_quickly(content: bytes) -> None:
+    """libyaml finds too many values ten times sooner. The loader words all else better."""
+    nodes = depth = 0
+    with suppress(yaml.scanner.ScannerError, yaml.parser.ParserError, yaml.reader.ReaderError):
+        for event in yaml.parse(content, yaml.CSafeLoader):
+            nodes += isinstance(event, yaml.NodeEvent)
+            depth += isinstance(event, yaml.CollectionStartEvent)
+            depth -= isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_DEPTH:
+                return
+            if nodes > MAX_NODES:
+                raise _too_much(event.start_mark)
+
+
+def _too_much(mark: Any) -> yaml.MarkedYAMLError:
+    problem = _("over %(values)s values or %(levels)s levels, with aliases expanded")
+    return _problem(problem % {"values": f"{MAX_NODES:,}", "levels": MAX_DEPTH}, mark)
+
+
+def _check_tree(root: yaml.Node, size: Counter[str]) -> None:
+    pending = [(root, 1)]
     while pending:
         node, depth = pending.pop()
-        count += 1
-        if count > MAX_NODES or depth > MAX_DEPTH:
-            problem = _("over %(values)s values or %(levels)s levels, with aliases expanded")
-            raise _problem(
-                problem % {"values": f"{MAX_NODES:,}", "levels": MAX_DEPTH}, node.start_mark
-            )
+        size["nodes"] += 1
+        size["characters"] += len(node.value) if isinstance(node, yaml.ScalarNode) else 0
+        if size["nodes"] > MAX_NODES or depth > MAX_DEPTH:
+            raise _too_much(node.start_mark)
+        if size["characters"] > MAX_CHARACTERS:
+            problem = _("over %(most)s characters, with aliases expanded")
+            raise _problem(problem % {"most": f"{MAX_CHARACTERS:,}"}, node.start_mark)
         if isinstance(node, yaml.SequenceNode):
             pending.extend((item, depth + 1) for item in node.value)
         elif isinstance(node, yaml.MappingNode):
@@ -148,7 +193,7 @@ def _check_tree(root: yaml.Node) -> None:
                 if key.value in seen:
                     raise _problem(_("%(key)s is given twice") % {"key": key.value}, key.start_mark)
                 seen.add(key.value)
-                pending.append((value, depth + 1))
+                pending += (key, depth + 1), (value, depth + 1)
 
 
 def _problem(message: str, mark: Any) -> yaml.MarkedYAMLError:

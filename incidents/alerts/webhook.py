@@ -3,6 +3,7 @@
 import base64
 import hmac
 import time
+import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,12 +16,14 @@ from django.db.models.expressions import RawSQL
 
 from aiops.core import clock
 from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
 from aiops.core.redaction import redact
 from aiops.core.secrets import hash_token
 from aiops.core.types import JsonObject
 from incidents.alerts import inbox
 from incidents.alerts.carpool import Carpool
 from incidents.alerts.models import Delivery, Source, TriageSettings
+from incidents.alerts.rates import Allowance
 from incidents.alerts.senders import FieldMapping, LabelMapping, Parsed, Post
 
 LARGEST_BODY = 16 * 1024 * 1024
@@ -59,10 +62,16 @@ class _Door:
         self.signing_secret = source.secrets().get("signing_secret", "")
         self.counted_at: float = time.monotonic()
         self.inbox_full: bool
-        if last and last.source == source and last.is_fresh():
+        self.rate_limit: int
+        last = last if last and last.source == source else None
+        self.allowance: Allowance = last.allowance if last else Allowance()
+        if last and last.is_fresh():
             self.counted_at, self.inbox_full = last.counted_at, last.inbox_full
+            self.rate_limit = last.rate_limit
         else:
-            self.inbox_full = inbox.alerts_waiting() >= TriageSettings.load().inbox_limit
+            limits = TriageSettings.load()
+            self.inbox_full = inbox.alerts_waiting() >= limits.inbox_limit
+            self.rate_limit = limits.source_rate_limit
 
     def is_fresh(self) -> bool:
         return time.monotonic() - self.counted_at < RECOUNT_SECONDS
@@ -75,10 +84,8 @@ class _Door:
 
     def _parse(self, request: Request, now: datetime) -> Parsed:
         sender = self.source.sender
-        if request.body is None:
-            cause = f"The body is over {LARGEST_BODY >> 20} MB. Send fewer alerts at a time."
-            raise _RefusalError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, cause)
-        self._authenticate(request, request.body)
+        body = _unpacked(request)
+        self._authenticate(request, body)
         if request.suffix not in ("", sender.path_suffix):
             cause = (
                 f"Post to {self.source.webhook_path}{sender.path_suffix}, with nothing after it."
@@ -88,8 +95,14 @@ class _Door:
             raise _RefusalError(HTTPStatus.FORBIDDEN, "This source is switched off.")
         if self.inbox_full:
             raise _RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, "The inbox is full. Try again.")
+        if self.allowance.is_used_up(self.rate_limit, time.monotonic()):
+            cause = recorded(
+                "This source has sent over %(most)s alerts a minute. Try again.",
+                most=f"{self.rate_limit:,}",
+            )
+            raise _RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, cause)
         try:
-            return sender.parse(Post(request.body, now, request.headers, self.labels, self.fields))
+            return sender.parse(Post(body, now, request.headers, self.labels, self.fields))
         except RefusedError as error:
             raise _RefusalError(HTTPStatus.BAD_REQUEST, redact(str(error))) from None
 
@@ -102,6 +115,7 @@ class _Door:
         if isinstance(result, _RefusalError):
             inbox.log(self.source.pk, Delivery.Outcome.REFUSED, now, str(result))
             return result.status, {"error": str(result)}
+        self.allowance.spend(len(result.envelopes) or 1)
         if not result.envelopes:
             inbox.log(self.source.pk, Delivery.Outcome.IGNORED, now, result.note, result.link)
         reply: JsonObject = {"accepted": len(result.envelopes)}
@@ -171,6 +185,26 @@ def _read_door(name: str) -> _Door | None:
     _doors[name] = door = _Door(source, source.version, _doors.get(name))
     _queues.setdefault(name, Carpool(_receive_together))
     return door
+
+
+def _unpacked(request: Request) -> bytes:
+    body, encoding = request.body, request.headers.get("content-encoding", "").strip().lower()
+    if body is not None and encoding in ("gzip", "x-gzip", "deflate"):
+        try:
+            # It reads the header of either form.
+            body = zlib.decompressobj(32 + zlib.MAX_WBITS).decompress(body, LARGEST_BODY + 1)
+        except zlib.error:
+            cause = recorded("The body is not packed as its Content-Encoding says.")
+            raise _RefusalError(HTTPStatus.BAD_REQUEST, cause) from None
+    elif encoding in ("br", "zstd", "snappy", "compress"):
+        cause = recorded("Send the body plain, or packed with gzip or deflate.")
+        raise _RefusalError(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, cause)
+    if body is None or len(body) > LARGEST_BODY:
+        cause = recorded(
+            "The body is over %(size)s MB. Send fewer alerts at a time.", size=LARGEST_BODY >> 20
+        )
+        raise _RefusalError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, cause)
+    return body
 
 
 def _token_in_header(authorization: str) -> str:

@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+from django.core.validators import MinValueValidator
 from django.db import models
 from django.utils.translation import gettext as _
 
@@ -44,6 +45,11 @@ class TriageSettings(SiteSettings):
     )
     inbox_limit = models.PositiveIntegerField(
         default=1_000_000, help_text="With this many alerts waiting, webhooks answer 503."
+    )
+    source_rate_limit = models.PositiveIntegerField(
+        default=1_000_000,
+        validators=[MinValueValidator(1)],
+        help_text="A source that sends one web process more alerts a minute is answered with 503.",
     )
     heartbeat_alerts = models.TextField(
         default="Watchdog|DeadMansSwitch",

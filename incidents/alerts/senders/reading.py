@@ -17,11 +17,14 @@ from pydantic import (
 from pydantic.alias_generators import to_camel, to_pascal
 
 from aiops.core.errors import RefusedError, describe
+from aiops.core.language import recorded
 
 MOST_ALERTS = 20_000
 MOST_LABELS = 500
 # For all the labels and annotations of one alert together.
 MOST_CHARACTERS = 1_000_000
+# Parsed, a body of tiny values takes forty times its size.
+MOST_VALUES = 1_000_000
 
 # Later times, such as the year 9999 that stands for "never", overflow in date arithmetic.
 NEVER = datetime(9000, 1, 1, tzinfo=UTC)
@@ -38,6 +41,9 @@ T = TypeVar("T")
 def read(shape: TypeAdapter[T], body: bytes | str) -> T:
     """The JSON parser stops at 200 levels of nesting."""
     text = body.decode("utf-8-sig", errors="replace") if isinstance(body, bytes) else body
+    if len(text) > MOST_VALUES and sum(map(text.count, ",[{")) > MOST_VALUES:
+        cause = recorded("The body has over %(most)s values.", most=f"{MOST_VALUES:,}")
+        raise RefusedError(cause)
     if _SUSPECT_ESCAPE.search(text):
         text = _ESCAPE.sub(lambda found: found[1] or "\ufffd", text)
     try:
@@ -54,6 +60,8 @@ def as_text(value: Any) -> str:
 
 def _texts(values: Any) -> Any:
     if isinstance(values, dict):
+        if len(values) > MOST_LABELS:
+            raise ValueError(recorded("there are over %(most)s", most=MOST_LABELS))
         return {name: as_text(value) for name, value in values.items()}
     return {} if values is None or values == [] else values
 
