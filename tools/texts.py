@@ -1,0 +1,82 @@
+"""Finds every text that can be translated. Django has to be set up."""
+
+import ast
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from django.apps import apps
+from django.utils import translation
+from django.utils.translation.template import templatize
+
+from aiops.api.commands import APPROVAL_COMMANDS, INCIDENT_COMMANDS, SITE_COMMANDS
+from aiops.console.schema_forms import fields_for
+from aiops.core.labels import PACKAGES, is_ours, labels_of
+from incidents.evidence.probes import PROBES
+from remediation.actions import catalogue
+
+ROOT = Path(__file__).resolve().parents[1]
+
+# The parts of a `Text` that each function's first arguments are.
+_MARKS = {
+    **dict.fromkeys(["_", "gettext", "gettext_lazy", "gettext_noop", "recorded"], ("message",)),
+    **dict.fromkeys(["ngettext", "ngettext_lazy"], ("message", "plural")),
+    **dict.fromkeys(["pgettext", "pgettext_lazy"], ("context", "message")),
+    "npgettext": ("context", "message", "plural"),
+}
+_STRING = r"""u?(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+_CALL_IN_TEMPLATE = re.compile(rf"\b(?:n?p?gettext|_)\({_STRING}(?:, {_STRING})*")
+
+
+class Text(NamedTuple):
+    message: str
+    plural: str = ""
+    context: str = ""
+
+
+def all_texts() -> dict[Text, str]:
+    """Each with one place where it is used."""
+    with translation.override(None):
+        found = [*_in_schemas(), *_in_models(), *_in_templates(), *_in_code()]
+    return {text: place for text, place in found if text.message}
+
+
+def _in_code() -> Iterator[tuple[Text, str]]:
+    for path in (path for package in PACKAGES for path in (ROOT / package).rglob("*.py")):
+        source = path.read_text("utf-8")
+        if "gettext" in source or "recorded" in source:
+            yield from _marked(source, path)
+
+
+def _in_templates() -> Iterator[tuple[Text, str]]:
+    for path in filter(Path.is_file, (ROOT / "templates").rglob("*")):
+        calls = _CALL_IN_TEMPLATE.findall(templatize(path.read_text("utf-8")))
+        yield from _marked("".join(f"{call})\n" for call in calls), path)
+
+
+def _marked(source: str, path: Path) -> Iterator[tuple[Text, str]]:
+    for node in ast.walk(ast.parse(source)):
+        match node:
+            case ast.Call(ast.Name(name) | ast.Attribute(attr=name), [ast.Constant(), *_]):
+                parts = zip(_MARKS.get(name, ()), node.args, strict=False)
+                if given := {part: ast.literal_eval(value) for part, value in parts}:
+                    yield Text(**given), str(path.relative_to(ROOT))
+
+
+def _in_models() -> Iterator[tuple[Text, str]]:
+    for model in filter(is_ours, apps.get_models()):
+        for owner, name in labels_of(model):
+            yield Text(str(getattr(owner, name))), model._meta.label
+
+
+def _in_schemas() -> Iterator[tuple[Text, str]]:
+    commands = [*INCIDENT_COMMANDS.values(), *APPROVAL_COMMANDS.values(), *SITE_COMMANDS.values()]
+    described = [*PROBES.values(), *catalogue().values()]
+    for schema in filter(is_ours, described):
+        yield Text(" ".join((schema.__doc__ or "").split())), schema.__name__
+    for schema in filter(is_ours, [*described, *commands]):
+        for field in fields_for(schema).values():
+            options = [label for _value, label in getattr(field, "choices", [])]
+            for words in (field.label, field.help_text, *options):
+                yield Text(str(words)), schema.__name__
