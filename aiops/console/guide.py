@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
+from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from aiops.connectors.models import Connection
 from incidents.alerts.models import Alert, Source
 from incidents.catalog.models import Target
+from incidents.evidence.models import Evidence
 from incidents.investigation.gateway import has_model
 from incidents.notify.models import Channel, Route
 
@@ -45,7 +47,7 @@ def essential_steps() -> list[Step]:
             _admin("alerts_source", source),
         ),
         Step(
-            prometheus.filter(last_error="").exclude(checked_at=None).exists(),
+            _has_answered(prometheus),
             _("Connect Prometheus"),
             _("Add it and test it. Investigations read from it, and fixes are verified by it."),
             _("Open the connection") if connection else _("Add a connection"),
@@ -92,6 +94,13 @@ def further_steps() -> list[Step]:
             _admin("connectors_connection", None, kind="llm"),
         ),
     ]
+
+
+def _has_answered(prometheus: QuerySet[Connection]) -> bool:
+    """To a test, or to a probe that drew a chart from it."""
+    sound = prometheus.filter(last_error="")
+    charts = Evidence.objects.filter(shape=Evidence.Shape.CHART, error="")
+    return sound.exclude(checked_at=None).exists() or (sound.exists() and charts.exists())
 
 
 def _admin(model: str, row: Source | Channel | Connection | None, **prefilled: str) -> str:

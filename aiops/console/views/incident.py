@@ -116,6 +116,9 @@ def _investigation(now: Situation) -> JsonObject:
     leading_there = Dependency.objects.filter(callee__name__in=named).order_by("pk")
     calls = [*now.context.calls, *leading_there.values_list("caller__name", "callee__name")[:100]]
     graph, not_drawn = topology(calls, blamed, standing_out, now.context.services)
+    # A gate takes the same reading again and again.
+    same = ("probe", "args", "target", "component")
+    readings = incident.evidence.order_by(*same, "-pk").distinct(*same).values("pk")
     visible = Incident.objects.visible_to(now.actor)
     matches = incident.matches.filter(entry__incident__in=visible)
     return {
@@ -124,7 +127,7 @@ def _investigation(now: Situation) -> JsonObject:
         "graph": graph,
         "not_drawn": not_drawn,
         "charts": _charts(now, suspects),
-        "evidence": Newest(incident.evidence.defer("data"), 10),
+        "evidence": Newest(Evidence.objects.filter(pk__in=readings).defer("data"), 10),
         "pinned": CheckResult.objects.filter(evidence__incident=incident).exclude(pinned_by=""),
         "questions": Newest(incident.questions.prefetch_related("evidence"), 20)[::-1],
         "matches": matches.select_related("entry__incident", "entry__diagnosis")[:5],

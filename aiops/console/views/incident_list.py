@@ -16,6 +16,7 @@ from incidents.catalog.models import Team
 from incidents.models import Incident
 from incidents.notify.status import unreached
 from incidents.states import Severity, Status
+from remediation.models import ApprovalRequest
 
 PAGE_SIZE = 50
 
@@ -26,10 +27,15 @@ def incident_list(request: HttpRequest, actor: Actor) -> HttpResponse:
     visible = Incident.objects.visible_to(actor)
     found = IncidentFilter(asked, visible.select_related("team"))
     rows = Newest(found.qs, PAGE_SIZE, asked.get("before", ""))
+    pending = ApprovalRequest.objects.filter(
+        state=ApprovalRequest.State.PENDING,
+        plan__incident__in=[row.pk for row in rows if row.status == Status.RCA_READY],
+    )
     context = {
         "asked": asked,
         "errors": found.errors,
         "rows": rows,
+        "awaiting_approval": set(pending.values_list("plan__incident", flat=True)),
         "unfiltered": {name: text for name, text in asked.items() if text} == {"status": OPEN},
         "is_admin": actor.can(Role.ADMIN),
         "none_at_all": not rows and not visible.exists(),

@@ -58,7 +58,7 @@ function lines({ series, marks, threshold }) {
         y: { beginAtZero: true, grid: GRID, ticks: { callback: (value) => compact.format(value), maxTicksLimit: 5 } },
       },
       plugins: {
-        legend: legend(series.length <= 6),
+        legend: legend(datasets.length > 1 && series.length <= 6),
         tooltip: { callbacks: { title: ([item]) => formats.full.format(item.parsed.x * 1000) } },
       },
     },
