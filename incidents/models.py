@@ -107,7 +107,10 @@ class Incident(FSMModelMixin, ResourceFields):
     objects = IncidentQuerySet.as_manager()
 
     class Meta:
-        indexes = [models.Index(fields=["status", "-id"], name="incident_by_status")]
+        indexes = [
+            models.Index(fields=["status", "-id"], name="incident_by_status"),
+            models.Index(fields=["created_at"], name="incident_by_start"),
+        ]
         constraints = [
             models.UniqueConstraint(
                 fields=["external_id"], condition=~Q(external_id=""), name="incident_imported_once"

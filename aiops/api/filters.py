@@ -6,7 +6,8 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django_filters import rest_framework as filters
 
 from aiops.core.roles import Actor
-from incidents.alerts.models import Alert, AlertStatus
+from incidents.alerts.models import Alert, AlertStatus, Source
+from incidents.catalog.models import Team
 from incidents.models import Incident, IncidentQuerySet
 from incidents.states import Severity, Status
 
@@ -26,7 +27,7 @@ class IncidentFilter(filters.FilterSet):
     q = filters.CharFilter(method="search", label="Words of the title, service or host, or #id")
     status = filters.ChoiceFilter(method="in_status", choices=[(OPEN, "Open"), *Status.choices])
     severity = filters.ChoiceFilter(choices=Severity.choices)
-    team = filters.CharFilter("team__name", label="The owning team's name")
+    team = filters.CharFilter(method="of_team", label="The owning team's name")
     service = filters.CharFilter()
     source = filters.CharFilter(method="from_source", label="The name of a source of its alerts")
 
@@ -43,8 +44,13 @@ class IncidentFilter(filters.FilterSet):
             return incidents.filter(status__in=OPEN_STATES)
         return incidents.filter(status=status)
 
+    # These two look the id up first: only then does PostgreSQL know how rare it is.
+    def of_team(self, incidents: IncidentQuerySet, name: str, team: str) -> Any:
+        return incidents.filter(team__in=list(Team.objects.filter(name=team)))
+
     def from_source(self, incidents: IncidentQuerySet, name: str, source: str) -> Any:
-        alerts = Alert.objects.filter(incident=OuterRef("pk"), source__name=source)
+        sources = list(Source.with_built_in.filter(name=source))
+        alerts = Alert.objects.filter(incident=OuterRef("pk"), source__in=sources)
         return incidents.filter(Exists(alerts))
 
 
