@@ -18,6 +18,7 @@ from incidents.states import WORKING, Event, Status
 
 # While the cause is sought, one deadline runs however often news restarts the search.
 _DIAGNOSING = {Status.DETECTED, Status.TRIAGING, Status.INVESTIGATING, Status.RCA_READY}
+_INTERRUPTIONS = (Event.HUMAN_TOOK_OVER, Event.TIMED_OUT)
 _HANDED_BACK = {Event.HUMAN_RETRIED, Event.HUMAN_DIAGNOSED, Event.HUMAN_FIXED}
 _CHANGED_FIELDS = [
     "status",
@@ -203,6 +204,9 @@ def _enqueue_follow_ups(
     kinds = {stages.ANNOUNCE, stages.JOB_OF_STATE.get(incident.status)}
     if before == Status.RCA_READY:
         kinds.add(stages.PLAN)
+    if before in (Status.REMEDIATING, Status.VERIFYING) and incident.last_event in _INTERRUPTIONS:
+        # A plan that waits for a person must let go of its targets now.
+        kinds.add(stages.EXECUTE)
     follow_ups = [kind.job(incident.pk, incident.status_since) for kind in kinds if kind]
     if incident.deadline_at and incident.deadline_at != old_deadline:
         follow_ups.append(stages.DEADLINE.job(incident.pk, incident.deadline_at))

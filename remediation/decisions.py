@@ -19,7 +19,7 @@ from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from remediation.actions.base import Risk
 from remediation.guards import Reach, guard_limits, read_conditions
-from remediation.models import AllowedRunbook, Approval, Decision, Mode, Plan, PolicySettings
+from remediation.models import AllowedRunbook, Approval, Decision, Mode, Plan, PolicySettings, Step
 from remediation.plans import plan_digest
 from remediation.policy import Case, Limit, case_limits, decide
 from remediation.proposals import Proposal
@@ -34,7 +34,8 @@ def evaluate(plan: Plan, stage: Decision.Stage) -> Decision:
     reporting = Source.with_built_in.exclude(kind=Incident.Origin.MANUAL)
     reach = Reach(
         targets=targets,
-        actions=plan.steps.count(),
+        actions=plan.steps.filter(kind=Step.Kind.ACTION, rollback=False).count(),
+        plan_id=plan.pk,
         blast_radius=plan.blast_radius,
         cooldown=proposal.cooldown,
         sources=list(reporting.filter(pk__in=plan.incident.alerts.values("source"))),

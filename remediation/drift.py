@@ -6,6 +6,9 @@ from remediation.actions.base import Snapshot
 from remediation.calls import calling, load_action, registration, take_snapshot
 from remediation.models import Step
 
+# Only a step of the rollback comes after one that was undone.
+_TAKEN = (Step.State.DONE, Step.State.UNDONE)
+
 
 def registered_target(step: Step) -> Target:
     target = Target.objects.filter(pk=step.target_id or 0).first()
@@ -19,11 +22,12 @@ def expected_snapshot(step: Step, present: Snapshot) -> Snapshot:
     approved = Snapshot(**step.approved)
     bound = dict(approved.bound)
     earlier = step.plan.steps.filter(
-        target_name=step.target_name, position__lt=step.position, state=Step.State.DONE
+        target_name=step.target_name, position__lt=step.position, state__in=_TAKEN
     )
     for done in earlier:
         for name in bound.keys() & (done.approved["bound"].keys() | done.after.keys()):
-            bound[name] = done.after.get(name, present.bound.get(name))
+            left = done.after if done.state == Step.State.DONE else {}
+            bound[name] = left.get(name, present.bound.get(name))
     return Snapshot(bound, approved.detail)
 
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from django.db import transaction
 
 from aiops.core import audit, clock, jobs
+from aiops.core.language import recorded
 from aiops.core.roles import SYSTEM, Actor
 from incidents import lifecycle, stages
 from incidents.models import Incident
@@ -16,7 +17,7 @@ from remediation.plans import sentence
 
 State = Execution.State
 
-_FAILURES = (State.FAILED, State.UNDONE, State.HELD, State.UNCERTAIN)
+_FAILURES = (State.FAILED, State.UNDONE, State.ROLLED_BACK, State.HELD, State.UNCERTAIN)
 
 
 def authorise(plan: Plan, event: Event, actor: Actor) -> None:
@@ -53,6 +54,7 @@ def stopped(execution: Execution, incident: Incident) -> bool:
 
 
 def start_undoing(execution: Execution, reason: str) -> None:
+    _withdraw_tasks(execution)
     execution.state, execution.reason = State.UNDOING, sentence(reason)
     execution.save()
     jobs.enqueue(stages.EXECUTE, execution.plan.incident_id)
@@ -61,6 +63,9 @@ def start_undoing(execution: Execution, reason: str) -> None:
 
 def settle(execution: Execution, incident: Incident, state: State, reason: str = "") -> None:
     """End the execution whatever state the incident is in, and move the incident if it is ours."""
+    _withdraw_tasks(execution)
+    if state is State.VERIFIED:
+        execution.plan.steps.filter(rollback=True).update(state=Step.State.SKIPPED)
     now, steps = clock.now(), list(execution.plan.steps.all())
     told = [execution.reason, sentence(reason), "" if state is State.VERIFIED else _left(steps)]
     if state is State.UNCERTAIN:
@@ -93,6 +98,11 @@ def settle(execution: Execution, incident: Incident, state: State, reason: str =
     jobs.enqueue(stages.ANNOUNCE, incident.pk)
 
 
+def _withdraw_tasks(execution: Execution) -> None:
+    waiting = execution.plan.steps.filter(state=Step.State.WAITING)
+    waiting.update(state=Step.State.SKIPPED, result=recorded("The task was withdrawn."))
+
+
 def _event(state: State, incident: Incident) -> Event:
     if state is State.VERIFIED:
         return Event.VERIFY_PASSED
@@ -103,12 +113,17 @@ def _event(state: State, incident: Incident) -> Event:
 
 def _left(steps: list[Step]) -> str:
     """What the person who comes next will find."""
-    if steps and not any(step.started_at for step in steps):
+    if steps and not any(step.started_at or step.answered_by for step in steps):
         return "Nothing was changed."
-    return " ".join(f"{step}: {_standing(step)}." for step in steps)
+    return " ".join(f"{step}: {_standing(step)}." for step in steps if _is_telling(step))
+
+
+def _is_telling(step: Step) -> bool:
+    unused = step.state == Step.State.SKIPPED or (step.rollback and step.state == "planned")
+    return step.kind != Step.Kind.CONDITION and not unused
 
 
 def _standing(step: Step) -> str:
-    if step.state != Step.State.DONE:
+    if step.state != Step.State.DONE or step.rollback or step.kind == Step.Kind.HUMAN:
         return step.get_state_display().lower()
     return "done, and still in place" if step.undo else "done, and cannot be undone"

@@ -15,9 +15,10 @@ from incidents.evidence.checks import Check, record_check, run_check
 from incidents.evidence.models import CheckResult, Evidence, Outcome
 from incidents.evidence.observer import Observer
 from incidents.evidence.probes.base import Scope
+from incidents.evidence.replay import GATES
 from incidents.models import Incident
 from remediation.decisions import targets_of
-from remediation.models import Execution, Gate, GateResult, PolicySettings
+from remediation.models import Execution, Gate, GateResult, PolicySettings, Step
 from remediation.plans import scope_of, sentence
 
 Verdict = GateResult.Verdict
@@ -65,11 +66,13 @@ def combine(parts: Sequence[Judgement], if_none: str) -> Judgement:
 
 def _in_order(execution: Execution, settings: PolicySettings) -> Iterator[tuple[Gate, Judgement]]:
     plan = execution.plan
-    results = [Judgement(Verdict.PASSED, step.result) for step in plan.steps.all()]
+    done = plan.steps.filter(state=Step.State.DONE).exclude(kind=Step.Kind.CONDITION)
+    results = [Judgement(Verdict.PASSED, step.result) for step in done]
     yield Gate.COMMAND, combine(results, recorded("A person made the fix."))
 
     observer = _observer(execution, scope_of(plan.incident, plan.diagnosis))
-    checks = [_judged(run_check(Check.model_validate(each), observer)) for each in plan.checks]
+    wanted = [*plan.checks, *(c for step in done for c in step.checks if c not in plan.checks)]
+    checks = [_judged(run_check(Check.model_validate(each), observer)) for each in wanted]
     health = combine(checks, recorded("The plan has no health check."))
     yield Gate.HEALTH, health
 
@@ -97,7 +100,7 @@ def _in_order(execution: Execution, settings: PolicySettings) -> Iterator[tuple[
 
 def _observer(execution: Execution, scope: Scope) -> Observer:
     after_the_fix = replace(scope, not_before=execution.fixed_at)
-    return Observer(execution.plan.incident_id, after_the_fix, asked_by="verification")
+    return Observer(execution.plan.incident_id, after_the_fix, asked_by=GATES)
 
 
 def _judged(result: CheckResult) -> Judgement:

@@ -35,6 +35,8 @@ class Reach:
     blast_radius: int
     cooldown: timedelta = timedelta(0)
     sources: Sequence[Source] = ()
+    # A plan that is asked again after a wait does not stand in its own way.
+    plan_id: int = 0
 
 
 @dataclass(frozen=True)
@@ -52,11 +54,15 @@ class Conditions:
 
 
 def read_conditions(reach: Reach, settings: PolicySettings, now: datetime) -> Conditions:
-    acted = Step.objects.filter(target__in=reach.targets, started_at__isnull=False).order_by()
+    others = Step.objects.filter(kind=Step.Kind.ACTION).exclude(plan=reach.plan_id)
+    acted = others.filter(target__in=reach.targets, started_at__isnull=False).order_by()
     reserved = Reservation.objects.filter(target__in=reach.targets)
-    recent = Step.objects.filter(started_at__gt=now - timedelta(hours=1))
+    reserved = reserved.exclude(execution__plan=reach.plan_id)
+    recent = others.filter(started_at__gt=now - timedelta(hours=1))
     admitted = Reservation.objects.filter(execution__state=Execution.State.RUNNING)
-    coming = Step.objects.filter(plan__in=admitted.values("execution__plan"), started_at=None)
+    coming = others.filter(
+        plan__in=admitted.values("execution__plan"), state=Step.State.PLANNED, rollback=False
+    )
     return Conditions(
         pause=Pause.objects.first(),
         freezes=list(FreezeWindow.objects.all()),

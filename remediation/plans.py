@@ -2,18 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
+from itertools import combinations
 
 import re2
 from pydantic import ValidationError
 
 from aiops.core import clock
+from aiops.core.durations import format_duration
 from aiops.core.errors import RefusedError, describe
+from aiops.core.language import recorded
+from aiops.core.redaction import redact
 from aiops.core.roles import Role
 from aiops.core.types import JsonObject
 from incidents.alerts.scope import scope_for
 from incidents.catalog.targets import find_target
-from incidents.evidence.binding import bind
+from incidents.evidence.binding import bind, fill_text
 from incidents.evidence.checks import Check
 from incidents.evidence.probes.base import Scope
 from incidents.facts.store import facts_version
@@ -22,8 +26,9 @@ from incidents.models import Incident
 from remediation.actions import catalogue
 from remediation.actions.base import Risk
 from remediation.calls import calling, digest, load_action, registration, take_snapshot
+from remediation.flow import Place, lay_out
 from remediation.models import Plan, PolicySettings, Step
-from remediation.proposals import Proposal, ProposedStep
+from remediation.proposals import FlowStep, Proposal
 
 # These faults look cured right after any restart.
 _CRASH = re2.compile(r"(?i:crash|out.?of.?memory|(^|[^a-z])oom)|OOM|Oom")
@@ -47,9 +52,9 @@ class Draft:
 @dataclass(frozen=True)
 class _Planned:
     step: Step
-    role: Role
-    blast_radius: int
-    checks: list[Check]
+    role: Role = Role.APPROVER
+    blast_radius: int = 0
+    checks: Sequence[Check] = ()
 
 
 def draft_plan(incident: Incident, diagnosis: Diagnosis) -> Draft:
@@ -58,8 +63,10 @@ def draft_plan(incident: Incident, diagnosis: Diagnosis) -> Draft:
     if not proposal.steps:
         raise RefusedError("No fix is proposed for this cause.")
     scope = scope_of(incident, diagnosis)
-    planned = [_plan_step(n, step, scope) for n, step in enumerate(proposal.steps, start=1)]
+    laid = lay_out(proposal)
+    planned = [_plan_step(n, step, place, scope) for n, (step, place) in enumerate(laid, start=1)]
     steps = [each.step for each in planned]
+    _refuse_races(steps, [place for _step, place in laid])
     plan = Plan(
         incident=incident,
         diagnosis=diagnosis,
@@ -86,9 +93,11 @@ def read_proposal(diagnosis: Diagnosis | None) -> Proposal:
         raise RefusedError(f"The proposed fix is not valid: {describe(error)}.") from None
 
 
-def scope_of(incident: Incident, diagnosis: Diagnosis | None) -> Scope:
+def scope_of(
+    incident: Incident, diagnosis: Diagnosis | None, not_before: datetime | None = None
+) -> Scope:
     """Where the blame lies, which need not be where the leading alert is."""
-    scope = scope_for(incident)
+    scope = replace(scope_for(incident), not_before=not_before)
     if diagnosis is None:
         return scope
     resource = diagnosis.resource if diagnosis.resource.named_parts() else scope.resource
@@ -108,7 +117,8 @@ def stored_checks(checks: Sequence[Check]) -> list[JsonObject]:
 
 def plan_digest(plan: Plan) -> str:
     """What an approval is given for."""
-    steps = plan.steps.values_list("action", "args", "target_id", "registration", "approved")
+    what = ("kind", "action", "args", "target_id", "registration", "approved", "checks")
+    steps = plan.steps.values_list(*what, "rollback", "needs", "condition", "if_holds")
     return digest([list(steps), plan.checks, plan.soak, plan.risk, plan.required_role])
 
 
@@ -116,7 +126,44 @@ def sentence(text: str) -> str:
     return text if text.endswith((".", "!", "?", "。")) or not text else f"{text}."
 
 
-def _plan_step(position: int, proposed: ProposedStep, scope: Scope) -> _Planned:
+def _refuse_races(steps: list[Step], places: list[Place]) -> None:
+    for (one, here), (other, there) in combinations(zip(steps, places, strict=True), 2):
+        if one.target_name and one.target_name == other.target_name and here.runs_beside(there):
+            raise RefusedError(
+                recorded("Two parallel steps would both change %(target)s.", target=one.target_name)
+            )
+
+
+def _plan_step(position: int, proposed: FlowStep, place: Place, scope: Scope) -> _Planned:
+    planned = _plan_action(proposed, scope) if proposed.action else _plan_wait(proposed, scope)
+    step = planned.step
+    step.position, step.change = position, place.introduce(step.change)
+    step.rollback, step.needs, step.depth = place.rollback, list(place.needs), place.depth
+    step.condition, step.if_holds = place.condition, place.if_holds
+    if place.rollback:
+        return replace(planned, checks=())
+    if place.condition:
+        step.checks = stored_checks(planned.checks)
+        return replace(planned, checks=())
+    return planned
+
+
+def _plan_wait(proposed: FlowStep, scope: Scope) -> _Planned:
+    if check := proposed.condition:
+        kind, args = Step.Kind.CONDITION, check.model_dump(mode="json")
+        # A name alone would not tell the approver what decides.
+        given = " ".join(f"{key}={value}" for key, value in bind(check.args, scope).items())
+        test = " ".join(map(str, [check.probe, given, check.compared_field, check.op, check.value]))
+        what = f"{check.name} ({test})" if check.name else test
+        change = recorded("Check: %(what)s", what=" ".join(fill_text(what, scope).split()))
+    else:
+        task, time = redact(fill_text(proposed.human, scope)), format_duration(proposed.timeout)
+        kind, args = Step.Kind.HUMAN, {"task": task, "timeout": time}
+        change = recorded("A person has %(time)s to do this: %(task)s", time=time, task=task)
+    return _Planned(Step(kind=kind, args=args, risk=Risk.LOW, approved={}, change=redact(change)))
+
+
+def _plan_action(proposed: FlowStep, scope: Scope) -> _Planned:
     args = bind(proposed.args, scope)
     action = load_action(proposed.action, args)
     name = bind({"target": proposed.target}, scope)["target"]
@@ -126,7 +173,6 @@ def _plan_step(position: int, proposed: ProposedStep, scope: Scope) -> _Planned:
     with calling() as safe:
         preview = action.preview(target, snapshot)
         step = Step(
-            position=position,
             action=proposed.action,
             args=args,
             target=target,

@@ -9,10 +9,10 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import Count, Max
-from django.utils.translation import gettext as _
 
 from aiops.core import audit, clock
 from aiops.core.durations import format_duration
+from aiops.core.language import recorded
 from aiops.core.locks import lock_name
 from aiops.core.roles import SYSTEM, Actor, Role
 from remediation.guards import SITE_LOCK
@@ -26,8 +26,8 @@ def flag_reasons(runbooks: Iterable[str]) -> dict[str, str]:
 
 
 def note_failed_gate(execution: Execution) -> None:
-    reason = _("Its fix failed verification in incident #%d.") % execution.plan.incident_id
-    _flag(execution, reason)
+    incident_id = execution.plan.incident_id
+    _flag(execution, recorded("Its fix failed verification in incident #%(id)d.", id=incident_id))
 
 
 def note_verified(execution: Execution) -> None:
@@ -47,11 +47,13 @@ def note_verified(execution: Execution) -> None:
     counts: Any = same.values("component").annotate(times=Count("plan", distinct=True))
     most = counts.order_by("-times", "component").first()
     if most and most["times"] >= settings.repeat_fixes:
-        reason = _(
+        reason = recorded(
             "Its fix was needed %(times)d times on %(component)s within %(window)s, "
-            "so it does not cure the cause."
+            "so it does not cure the cause.",
+            window=format_duration(settings.repeat_window),
+            **most,
         )
-        _flag(execution, reason % (most | {"window": format_duration(settings.repeat_window)}))
+        _flag(execution, reason)
 
 
 @transaction.atomic
@@ -59,7 +61,7 @@ def clear_flag(runbook: str, *, actor: Actor) -> None:
     actor.require(Role.ADMIN)
     flags = RunbookFlag.objects.filter(runbook=runbook, cleared_at=None)
     if flags.update(cleared_at=clock.now(), cleared_by=actor.name):
-        summary = _("Cleared the flag on the runbook %s") % runbook
+        summary = recorded("Cleared the flag on the runbook %(name)s", name=runbook)
         audit.record(audit.Kind.CONFIGURATION, "runbook_unflagged", actor, summary)
 
 
@@ -75,7 +77,7 @@ def _flag(execution: Execution, reason: str) -> None:
         audit.Kind.CONFIGURATION,
         "runbook_flagged",
         SYSTEM,
-        _("Flagged the runbook %(name)s: %(reason)s") % {"name": plan.runbook, "reason": reason},
+        recorded("Flagged the runbook %(name)s: %(reason)s", name=plan.runbook, reason=reason),
         incident_id=plan.incident_id,
         subject=flag,
     )

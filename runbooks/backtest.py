@@ -1,6 +1,6 @@
 """What a runbook would have made of past incidents, from their recorded evidence alone."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from django.db import models
@@ -23,7 +23,7 @@ MOST_SEARCHED = 2000
 MOST_EXAMINED = 150
 MOST_REPLAYED = 50
 
-ConfirmedCauses = Callable[[Sequence[int]], dict[int, Diagnosis]]
+ConfirmedCause = Callable[[Incident], Diagnosis | None]
 
 
 class Verdict(models.TextChoices):
@@ -64,15 +64,15 @@ class Backtest:
 
 
 def backtest(
-    definition: Definition, incidents: QuerySet[Incident], confirmed_causes: ConfirmedCauses
+    definition: Definition, incidents: QuerySet[Incident], confirmed_cause: ConfirmedCause
 ) -> Backtest:
     recent = list(incidents.order_by("-pk").values_list("pk", flat=True)[: MOST_SEARCHED + 1])
     candidates = _with_its_alerts(definition, recent[:MOST_SEARCHED])
-    causes, cases, examined = confirmed_causes([each.pk for each in candidates]), [], 0
+    cases, examined = [], 0
     for incident in candidates[:MOST_EXAMINED]:
         examined += 1
         if alerts := detected(definition, incident):
-            cause = causes.get(incident.pk)
+            cause = confirmed_cause(incident)
             trial = best_trial(definition, incident, alerts, recording_for(incident, cause).find)
             cases.append(Case(trial, cause, _verdict(definition, trial, cause)))
         if len(cases) == MOST_REPLAYED:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
 
 from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
 from incidents.alerts.matchers import parse_matchers
 from incidents.alerts.models import Alert
 from incidents.alerts.scope import scope_for
@@ -63,22 +64,22 @@ def _precedence(version: RunbookVersion) -> tuple[bool, bool, int, str]:
 
 def _why_chosen(rivals: list[RunbookVersion], place: int, alert: Alert) -> str:
     version = rivals[place]
-    told = [_("Runbook %(version)s matches %(alert)s.") % {"version": version, "alert": alert.name}]
+    told = [recorded("Runbook %(version)s matches %(alert)s.", version=version, alert=alert.name)]
     if earlier := rivals[:place]:
         names = ", ".join(each.runbook.name for each in earlier)
-        told.append(_("Tried before it, and not confirmed: %s.") % names)
+        told.append(recorded("Tried before it, and not confirmed: %(names)s.", names=names))
     if later := rivals[place + 1 :]:
         # One for each part of the precedence.
         grounds = [
-            _("It goes before %s, because it is the site's own."),
-            _("It goes before %s, because it has label matchers."),
-            _("It goes before %s, because it has more checks."),
-            _("It goes before %s, because its name comes first."),
+            gettext_noop("It goes before %(other)s, because it is the site's own."),
+            gettext_noop("It goes before %(other)s, because it has label matchers."),
+            gettext_noop("It goes before %(other)s, because it has more checks."),
+            gettext_noop("It goes before %(other)s, because its name comes first."),
         ]
         for other in later[:3]:
             pairs = zip(grounds, _precedence(version), _precedence(other), strict=True)
             ground = next(ground for ground, ours, theirs in pairs if ours != theirs)
-            told.append(ground % other.runbook.name)
+            told.append(recorded(ground, other=other.runbook.name))
     return " ".join(told)
 
 

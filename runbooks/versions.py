@@ -7,12 +7,13 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Max, QuerySet
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
+from django.utils.translation import gettext_noop
 from django_fsm import can_proceed
 
 from aiops.core import audit, clock
 from aiops.core.errors import ConflictError
 from aiops.core.jobs import JobKind, Queue
+from aiops.core.language import recorded
 from aiops.core.locks import lock_name
 from aiops.core.redaction import redact
 from aiops.core.roles import SYSTEM, Actor, Role
@@ -26,12 +27,15 @@ Origin, Status = RunbookVersion.Origin, RunbookVersion.Status
 
 # The audit event and its sentence, for each transition.
 _TOLD = {
-    "approve": ("runbook_approved", gettext_lazy("Approved %s")),
-    "request_changes": ("runbook_changes_requested", gettext_lazy("Asked for changes to %s")),
-    "reject": ("runbook_rejected", gettext_lazy("Rejected %s")),
-    "replace": ("runbook_replaced", gettext_lazy("Replaced the draft %s")),
-    "retire": ("runbook_retired", gettext_lazy("Retired %s")),
-    "restore": ("runbook_restored", gettext_lazy("Restored %s")),
+    "approve": ("runbook_approved", gettext_noop("Approved %(version)s")),
+    "request_changes": (
+        "runbook_changes_requested",
+        gettext_noop("Asked for changes to %(version)s"),
+    ),
+    "reject": ("runbook_rejected", gettext_noop("Rejected %(version)s")),
+    "replace": ("runbook_replaced", gettext_noop("Replaced the draft %(version)s")),
+    "retire": ("runbook_retired", gettext_noop("Retired %(version)s")),
+    "restore": ("runbook_restored", gettext_noop("Restored %(version)s")),
 }
 
 
@@ -60,7 +64,7 @@ def add_version(definition: Definition, actor: Actor, **fields: Any) -> RunbookV
         audit.Kind.CONFIGURATION,
         "runbook_drafted",
         actor,
-        _("Drafted the runbook %s") % version,
+        recorded("Drafted the runbook %(version)s", version=version),
         incident_id=version.source_incident_id,
         subject=version,
         after=version.body,
@@ -78,12 +82,13 @@ def move(version: RunbookVersion, transition: str, actor: Actor, note: str = "")
         )
     step()
     if version.status == Status.ACTIVE and (former := active_version(version.runbook.name)):
-        move(former, "retire", actor, _("Version %d took its place.") % version.number)
+        why = recorded("Version %(number)d took its place.", number=version.number)
+        move(former, "retire", actor, why)
     version.reviewed_by, version.reviewed_at = actor.name, clock.now()
     version.review_note = redact(note.strip())
     version.save(update_fields=["status", "reviewed_by", "reviewed_at", "review_note"])
     event, sentence = _TOLD[transition]
-    summary = f"{sentence % version}: {version.review_note}".removesuffix(": ")
+    summary = f"{recorded(sentence, version=version)}: {version.review_note}".removesuffix(": ")
     kind = audit.Kind.CONFIGURATION
     audit.record(kind, event, actor, summary, subject=version, before=before, after=version.status)
     return version

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Self
 
-from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
 from aiops.core.errors import RefusedError, describe
+from aiops.core.language import recorded
 from aiops.core.redaction import redact_json
 from aiops.core.types import JsonObject
 from incidents.evidence.binding import bind
@@ -19,8 +19,8 @@ from incidents.evidence.probes import PROBES
 from incidents.evidence.probes.base import Probe, Scope
 from incidents.evidence.probes.targets import TargetProbe
 
-# The gates read the world after the fix, which says nothing of the fault.
-GATES = "verification"
+# These two read the world during and after the fix, which says nothing of the fault.
+GATES, CONDITIONS = "verification", "plan"
 MOST_READINGS = 500
 # With one of these arguments, a probe reads the same whatever the incident is about.
 _SELF_CONTAINED = ("query", "component", "service", "alert", "tool", "selector", "words")
@@ -42,7 +42,7 @@ class Recording:
     ) -> Self:
         """`prefer` holds the ids of evidence that goes before all other, as the decisive."""
         seen = Evidence.objects.filter(incident=incident_id, probe__in=PROBES).defer("data")
-        seen = seen.exclude(asked_by=GATES).order_by("pk")
+        seen = seen.exclude(asked_by__in=[GATES, CONDITIONS]).order_by("pk")
         others = (seen.filter(at__lte=until) if until else seen).exclude(pk__in=prefer)
         return cls([*seen.filter(pk__in=prefer), *others[:MOST_READINGS]], incident_id)
 
@@ -95,7 +95,7 @@ def replaying(recording: Recording) -> Iterator[Recording]:
 
 
 def never_recorded() -> str:
-    return _("This was never recorded for the incident.")
+    return recorded("This was never recorded for the incident.")
 
 
 def _same_question(asked: Probe, evidence: Evidence) -> bool:
