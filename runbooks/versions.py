@@ -30,7 +30,7 @@ _TOLD = {
     "approve": ("runbook_approved", gettext_noop("Approved %(version)s")),
     "request_changes": (
         "runbook_changes_requested",
-        gettext_noop("Asked for changes to %(version)s"),
+        gettext_noop("Sent back %(version)s"),
     ),
     "reject": ("runbook_rejected", gettext_noop("Rejected %(version)s")),
     "replace": ("runbook_replaced", gettext_noop("Replaced the draft %(version)s")),
