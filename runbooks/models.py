@@ -61,6 +61,8 @@ class RunbookVersion(FSMModelMixin, models.Model):
     source_incident = models.ForeignKey(
         Incident, models.SET_NULL, null=True, related_name="runbook_drafts"
     )
+    # The name of the knowledge base's document that it restates.
+    document = models.TextField(blank=True)
     created_at = models.DateTimeField()
     # The last change of its status. The audit log has them all.
     reviewed_by = models.CharField(blank=True)
@@ -86,6 +88,10 @@ class RunbookVersion(FSMModelMixin, models.Model):
     @cached_property
     def definition(self) -> Definition:
         return Definition.model_validate(self.body)
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in self.OPEN
 
     @property
     def from_library(self) -> bool:

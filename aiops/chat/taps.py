@@ -16,7 +16,7 @@ from incidents import actions
 from incidents.catalog.access import actor_for
 from incidents.models import Incident
 from incidents.notify.models import ChatIdentity, Message
-from remediation import approvals
+from remediation import approvals, tasks
 from remediation.models import ApprovalRequest
 
 # A chat wants its answer within three seconds.
@@ -88,6 +88,10 @@ def _act(incident: Incident, tap: Tap, actor: Actor) -> str:
                 incident.pk, actor=actor, reason=recorded("Stopped from a chat card.")
             )
             return _("Stopped. No further step will start, and the incident is yours.")
+        if tap.button.verb in (Verb.TASK_DONE, Verb.TASK_FAILED):
+            done = tap.button.verb is Verb.TASK_DONE
+            tasks.complete_task(tap.button.subject, actor=actor, done=done)
+            return _("Noted. The plan goes on.") if done else _("Noted. The step has failed.")
         actions.acknowledge(incident.pk, actor=actor)
         return _("Acknowledged.")
 

@@ -25,6 +25,8 @@ class Verb(TextChoices):
     ACKNOWLEDGE = "acknowledge", gettext_lazy("Acknowledge")
     APPROVE = "approve", gettext_lazy("Approve")
     DENY = "deny", gettext_lazy("Deny")
+    TASK_DONE = "task_done", gettext_lazy("Task done")
+    TASK_FAILED = "task_failed", gettext_lazy("Task cannot be done")
     STOP = "stop", gettext_lazy("Stop")
 
 

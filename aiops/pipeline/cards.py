@@ -22,6 +22,7 @@ from incidents.states import WORKING, Status
 from remediation.actions.base import Risk
 from remediation.approvals import pending_request
 from remediation.models import Execution, Plan, Step
+from remediation.tasks import waiting_tasks
 
 _SEEKING = (Status.DETECTED, Status.TRIAGING, Status.INVESTIGATING)
 _TOO_LONG = gettext_lazy(
@@ -68,6 +69,9 @@ def offered_buttons(incident: Incident) -> list[Button]:
         if _fits_on_a_card(request.plan):
             buttons.append(Button(verb=Verb.APPROVE, subject=request.pk))
         buttons.append(Button(verb=Verb.DENY, subject=request.pk))
+    # One at a time, so that it is plain which task a button is for.
+    for task in waiting_tasks(incident.pk)[:1]:
+        buttons += [Button(verb=v, subject=task.pk) for v in (Verb.TASK_DONE, Verb.TASK_FAILED)]
     if _phase(incident) is Phase.OPEN:
         buttons.append(Button(verb=Verb.ACKNOWLEDGE, subject=acknowledgement_round(incident)))
     if incident.status in WORKING:
@@ -121,6 +125,9 @@ def _standing_diagnosis(incident: Incident, state: State) -> Diagnosis | None:
 def _waiting_for(incident: Incident) -> str:
     if question := waiting_question(incident.pk):
         return _("An answer, in the console, to: %(question)s") % {"question": question.text}
+    for task in waiting_tasks(incident.pk)[:1]:
+        asked = {"until": site_time(task.due_at or task.plan.created_at), "task": task.args["task"]}
+        return _("A person, until %(until)s, to do this: %(task)s") % asked
     if (request := pending_request(incident.pk)) is None:
         return ""
     terms = {"until": site_time(request.expires_at), "risk": term(Risk(request.plan.risk))}
@@ -179,6 +186,8 @@ def _change_and_undo(plan: Plan) -> tuple[str, str]:
 
 def _step(step: Step) -> str:
     progress = "" if step.state == Step.State.PLANNED else f" [{step.get_state_display()}]"
+    if step.kind != Step.Kind.ACTION:
+        return f"{step.position}. {step.change}{progress}"
     details = _bullets(
         [
             *(recorded("Warning: %(warning)s", warning=warning) for warning in step.warnings),

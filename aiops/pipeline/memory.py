@@ -4,12 +4,14 @@ from aiops.core.jobs import JobKind
 from aiops.pipeline.registry import Handler
 from incidents import stages
 from learning.corpus import index_incident
+from learning.drafting import draft_from_incident
 from learning.retrieval import vectors
 from runbooks import versions
 
 
 def learn_from(incident_id: int) -> None:
     index_incident(incident_id)
+    draft_from_incident(incident_id)
 
 
 HANDLERS: dict[JobKind, Handler] = {

@@ -17,6 +17,7 @@ from incidents.notify.announcing import Call
 from incidents.notify.models import KnownIssue, Page
 from incidents.states import Event, Status
 from remediation.approvals import pending_request
+from remediation.tasks import waiting_tasks
 
 REVIEW = JobKind("paging.review", Queue.NOTIFICATION, urgent=True, every=timedelta(minutes=1))
 
@@ -47,6 +48,9 @@ def _calls(incident: Incident) -> list[Call]:
     if question := waiting_question(incident.pk):
         key = f"question {question.pk}"
         calls.append(Call(key, Page.Reason.QUESTION, question.text, question.asked_at))
+    for task in waiting_tasks(incident.pk):
+        asked_at = task.plan.execution.created_at
+        calls.append(Call(f"task {task.pk}", Page.Reason.ESCALATED, task.change, asked_at))
     return calls
 
 

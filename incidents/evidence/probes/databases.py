@@ -59,6 +59,7 @@ class DatabaseLocks(DatabaseProbe):
         "waiting": "How many sessions wait for a lock.",
         "longest_wait_seconds": "The age of the oldest statement that waits; 0 if none does.",
         "blockers": "How many sessions are known to be at the head of a queue.",
+        "idle_blockers": "How many of those hold a transaction open and run nothing.",
         "replication_waits": "Whether the replica's applier waits for a lock.",
         "statements_blocking_replication": "How many running statements it waits behind.",
     }
@@ -84,6 +85,7 @@ class DatabaseLocks(DatabaseProbe):
                 "waiting": len(waiting),
                 "longest_wait_seconds": waiting[0].seconds if waiting else 0,
                 "blockers": len(heads),
+                "idle_blockers": sum(not session.statement for session in heads),
                 "replication_waits": bool(appliers),
                 "statements_blocking_replication": sum(
                     bool(session.statement) for session in holders(sessions, appliers)

@@ -1,0 +1,196 @@
+"""Writes an incident's decisive checks and its plan as a runbook for whatever alerts next."""
+
+import json
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from django.utils.translation import gettext_noop
+
+from aiops.connectors import quoting
+from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
+from aiops.core.types import JsonObject
+from incidents.alerts.models import Alert
+from incidents.alerts.scope import leading_alerts, scope_for
+from incidents.catalog.resource import Resource
+from incidents.catalog.targets import find_target
+from incidents.evidence.binding import PLACEHOLDER
+from incidents.evidence.models import Outcome
+from incidents.evidence.probes import PROBES
+from incidents.evidence.probes.base import Scope
+from incidents.evidence.probes.targets import TargetProbe
+from incidents.investigation.models import Diagnosis
+from incidents.models import Incident
+from learning.porting import port
+from learning.proof import Proof
+from remediation.actions import catalogue
+from runbooks.schema import MAX_CHECKS, Definition
+
+# These name something that an admin registered, even if it is spelt like the service.
+_REGISTERED = ("target", "script", "operation", "tool", "server", "prometheus", "loki")
+_OF_ONE_DAY = ("session", "to_revision", "pod")
+_LABEL_MATCH = re.compile(r'(\w+)(\s*=\s*)"([^"\\]+)"')
+
+
+@dataclass(frozen=True)
+class Lesson:
+    incident: Incident
+    cause: Diagnosis
+    alert: Alert
+    # Its name is only a wish.
+    definition: Definition
+    # What the reviewer should look at.
+    notes: list[str]
+
+
+def lesson_of(incident: Incident, proof: Proof) -> Lesson:
+    """Raises RefusedError, with the reason, if the incident has too little to make a runbook of."""
+    cause, ran = proof.diagnosis, proof.proposal or {}
+    held = cause.decisive_checks.filter(outcome=Outcome.HOLDS).select_related("evidence")
+    if not held:
+        raise RefusedError(recorded("No check that holds backs the cause."))
+    alert, scope = _telling_alert(incident, cause)
+    diagnose: JsonObject = {}
+    if cause.resource.service not in ("", scope.resource.service):
+        diagnose["service"] = cause.resource.service
+        here = scope.resource
+        scope = replace(scope, resource=Resource(here.cluster, here.namespace, diagnose["service"]))
+    general = _Generaliser(scope, moves=not diagnose)
+    checks = [general.check(each.definition, each.evidence.target) for each in held.order_by("pk")]
+    summary = cause.summary.replace("${", "$ {")
+    diagnose |= {
+        "cause": summary if diagnose else port(summary, scope.resource, Resource()),
+        "failure_mode": cause.failure_mode or alert.name,
+        "checks": _distinct(checks)[:MAX_CHECKS],
+    }
+    fix = {
+        "action": [general.step(step) for step in ran.get("steps", [])],
+        "rollback": [general.step(step) for step in ran.get("rollback", [])],
+        "verify": _distinct(map(general.check, ran.get("verify", [])))[:MAX_CHECKS],
+    }
+    detect: JsonObject = {"alerts": [alert.name]}
+    notes = general.notes
+    if "service" in diagnose or general.is_tied([diagnose["checks"], fix]):
+        detect["matchers"] = _only_for(alert, scope_for(incident, alert).resource)
+        notes.append(recorded("It names a particular target, so it is kept to this resource."))
+    if not ran:
+        notes.append(recorded("The fix was made by hand, so it only diagnoses."))
+    title = f"{alert.name}: {cause.failure_mode}".removesuffix(": ")[:500]
+    body = {"name": _slug(cause.failure_mode, alert.name), "title": title, "detect": detect}
+    times = {key: ran[key] for key in ("soak", "cooldown") if key in ran}
+    definition = Definition.model_validate(body | {"diagnose": diagnose} | fix | times)
+    return Lesson(incident, cause, alert, definition, notes)
+
+
+@dataclass
+class _Generaliser:
+    scope: Scope
+    # False where the blame lies with one named service, whatever alerts.
+    moves: bool
+    notes: list[str] = field(default_factory=list)
+    names_a_target: bool = False
+
+    def check(self, check: JsonObject, target_read: str = "") -> JsonObject:
+        args, probe = self._args(check["args"]), PROBES[check["probe"]]
+        target = args.pop("target", "") or target_read
+        if issubclass(probe, TargetProbe) and self._must_name(target, probe.target_kinds):
+            args["target"] = target
+        return check | {"args": args}
+
+    def step(self, step: JsonObject) -> JsonObject:
+        if "action" in step:
+            kinds = catalogue()[step["action"]].target_kinds
+            target = step["target"] if self._must_name(step["target"], kinds) else ""
+            return step | {"target": target, "args": self._args(step["args"])}
+        inner = {k: [self.step(s) for s in v] for k, v in step.items() if isinstance(v, list)}
+        asked = {"condition": self.check(step["condition"])} if "condition" in step else {}
+        return step | inner | asked
+
+    def is_tied(self, parts: object) -> bool:
+        """Whether it would read or change this incident's resource, whichever one alerted."""
+        name = re.escape(str(self.scope.resource))
+        text = PLACEHOLDER.sub("", " ".join(_argument_texts(parts)))
+        return self.names_a_target or bool(name and re.search(rf"(?i)(?<![^\W_]){name}", text))
+
+    def _must_name(self, target: str, kinds: Iterable[str]) -> bool:
+        with suppress(RefusedError):
+            if not target or find_target("", self.scope.resource, kinds).name == target:
+                return False
+        self.names_a_target = True
+        return True
+
+    def _args(self, args: JsonObject) -> JsonObject:
+        general = {name: self._value(name, value) for name, value in args.items()}
+        for name in _OF_ONE_DAY:
+            if general.get(name) and general[name] == args[name] and "${" not in str(args[name]):
+                note = gettext_noop(
+                    "The argument %(name)s may have been right only for this incident."
+                )
+                self.notes.append(recorded(note, name=name))
+        return general
+
+    def _value(self, name: str, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._value(key, each) for key, each in value.items()}
+        if not (self.moves and isinstance(value, str)) or name in _REGISTERED:
+            return value
+        if name in ("query", "selector"):
+            return _LABEL_MATCH.sub(lambda m: f'{m[1]}{m[2]}"{self._stand_in(m[1], m[3])}"', value)
+        return self._stand_in(name, value)
+
+    def _stand_in(self, name: str, text: str) -> str:
+        parts = self.scope.resource.named_parts()
+        if parts.get(name) == text:
+            return f"${{{name}}}"
+        if self.scope.labels.get(name) == text:
+            return f"${{labels.{name}}}"
+        # Two kinds of thing are often named alike, so only the narrowest stand for a namesake.
+        alike = (p for p in ("service", "instance", "node", "host") if parts.get(p) == text)
+        return next((f"${{{part}}}" for part in alike), text)
+
+
+def _telling_alert(incident: Incident, cause: Diagnosis) -> tuple[Alert, Scope]:
+    """The first that is about what was blamed, or else the leading one."""
+    alerts = [a for a in leading_alerts(incident) if a.source.kind != Incident.Origin.MANUAL]
+    scoped = [(alert, scope_for(incident, alert)) for alert in alerts]
+    if not scoped:
+        raise RefusedError(recorded("The incident has no alert to detect the fault by."))
+    alert, scope = next((p for p in scoped if str(p[1].resource) == cause.component), scoped[0])
+    if not cause.resource.service and str(scope.resource) != cause.component:
+        raise RefusedError(recorded("No alert is about the machine that was blamed."))
+    return alert, scope
+
+
+def _only_for(alert: Alert, resource: Resource) -> str:
+    """Matchers for the labels that say what the alert is about."""
+    names = {str(resource), resource.cluster, resource.namespace}
+    if not resource.service:
+        names.add(resource.instance)
+    found = {k: v for k, v in sorted(alert.labels.items()) if v and v in names}
+    if not names.intersection(found.values()) - {resource.cluster, resource.namespace}:
+        raise RefusedError(recorded("No label of the alert names the resource that it is about."))
+    return ", ".join(f"{label}={quoting.string(value)}" for label, value in found.items())
+
+
+def _argument_texts(item: object, inside: bool = False) -> Iterable[str]:
+    if isinstance(item, dict):
+        for key, each in item.items():
+            yield from _argument_texts(each, inside or key == "args")
+    elif isinstance(item, list):
+        for each in item:
+            yield from _argument_texts(each, inside)
+    elif inside:
+        yield str(item)
+
+
+def _distinct(checks: Iterable[JsonObject]) -> list[JsonObject]:
+    return list({json.dumps(c | {"name": ""}, sort_keys=True): c for c in checks}.values())
+
+
+def _slug(*wishes: str) -> str:
+    """From the first wish that has Latin letters or digits. HighLoad becomes high-load."""
+    split = (re.findall(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])", wish) for wish in wishes)
+    return "-".join(next(filter(None, split), ["runbook"])).lower()[:80]

@@ -1,0 +1,71 @@
+"""Runbooks as YAML files, for keeping in git."""
+
+from collections.abc import Iterable, Sequence
+
+from django.db import transaction
+
+from aiops.core import yamlfile
+from aiops.core.errors import RefusedError
+from aiops.core.locks import lock_name
+from aiops.core.roles import Actor
+from aiops.core.yamlfile import FileError
+from runbooks import review, versions
+from runbooks.models import RunbookVersion
+from runbooks.schema import Definition
+
+SUFFIXES = (".yaml", ".yml")
+
+
+def read_files(files: Iterable[tuple[str, bytes]]) -> tuple[list[Definition], list[str]]:
+    """The runbooks that are valid, and `file:line: cause` for all that is not."""
+    found: dict[str, tuple[Definition, str]] = {}
+    problems = []
+    for file_name, content in files:
+        try:
+            documents = yamlfile.load_all(content, file_name)
+        except FileError as error:
+            problems.append(str(error))
+            continue
+        for document in documents:
+            try:
+                definition = document.validate(Definition)
+            except FileError as error:
+                problems.append(str(error))
+                continue
+            first, place = found.setdefault(definition.name, (definition, file_name))
+            if first != definition:
+                twice = f"another runbook in {place} is called {definition.name}"
+                problems.append(str(document.error(["name"], twice)))
+    return [definition for definition, _place in found.values()], problems
+
+
+@transaction.atomic
+def import_runbooks(
+    definitions: Sequence[Definition], *, actor: Actor, activate: bool = False
+) -> list[tuple[RunbookVersion, bool]]:
+    """All or none. Each comes back as its version, and whether that is new."""
+    lock_name(versions.LOCK)
+    latest = RunbookVersion.objects.order_by("pk").values_list("pk", flat=True).last() or 0
+    imported = [_import(definition, actor, activate) for definition in definitions]
+    return [(version, version.pk > latest) for version in imported]
+
+
+def exported(names: Sequence[str] = (), *, with_library: bool = False) -> list[Definition]:
+    """The active versions: those named or, by default, the site's own."""
+    active = {version.runbook.name: version for version in versions.active_versions()}
+    if missing := [name for name in names if name not in active]:
+        raise RefusedError(f"No active runbook is called {', '.join(missing)}.")
+    names = names or [name for name in active if with_library or not active[name].from_library]
+    return [active[name].definition for name in names]
+
+
+def _import(definition: Definition, actor: Actor, activate: bool) -> RunbookVersion:
+    if activate:
+        return versions.publish(definition, actor=actor)
+    active = versions.active_version(definition.name)
+    if active and active.body == definition.compact():
+        return active
+    origin = RunbookVersion.Origin.FILE
+    drafts = RunbookVersion.objects.filter(origin=origin, status__in=RunbookVersion.OPEN)
+    earlier = drafts.filter(runbook__name=definition.name).values_list("pk", flat=True).first()
+    return review.save_draft(definition, actor=actor, origin=origin, replaces=earlier)
