@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import platformdirs
 
@@ -34,7 +35,25 @@ def broker_url() -> str:
 
 
 def public_url() -> str:
-    return _setting("AIOPS_PUBLIC_URL", "http://127.0.0.1:8000").rstrip("/")
+    url = _setting("AIOPS_PUBLIC_URL", "http://127.0.0.1:8000").strip().rstrip("/")
+    scheme, _, rest = url.partition("://")
+    if scheme.lower() not in ("http", "https") or not rest:
+        raise SystemExit("Error: write AIOPS_PUBLIC_URL as https://aiops.example.com.")
+    return f"{scheme.lower()}://{rest}"
+
+
+def allowed_hosts() -> list[str]:
+    public = urlsplit(public_url()).hostname or ""
+    further = os.environ.get("AIOPS_ALLOWED_HOSTS", "").replace(",", " ").split()
+    return [f"[{public}]" if ":" in public else public, "127.0.0.1", "localhost", "[::1]", *further]
+
+
+def log_format() -> str:
+    return _choice("AIOPS_LOG_FORMAT", "text", "json")
+
+
+def log_level() -> str:
+    return _choice("AIOPS_LOG_LEVEL", "warning", "debug", "info", "error", "critical").upper()
 
 
 def secret_key() -> str:
@@ -56,6 +75,23 @@ def secret_key() -> str:
             f"Error: cannot keep the secret key in {path.parent}: {error.strerror}. "
             "Set AIOPS_DATA_DIR to a folder of your own, or set AIOPS_SECRET_KEY."
         ) from error
+
+
+def next_key() -> str:
+    """A new secret key. It is on disk before anything is encrypted with it."""
+    path = data_dir() / "secret_key.next"
+    with suppress(FileExistsError):
+        _create_private(path, secrets.token_urlsafe(48))
+    return path.read_text()
+
+
+def replace_secret_key(key: str) -> None:
+    """Put `key` in the data folder, in one step."""
+    path = data_dir() / "secret_key.next"
+    if not path.exists() or path.read_text() != key:
+        path.unlink(missing_ok=True)
+        _create_private(path, key)
+    path.replace(data_dir() / "secret_key")
 
 
 @contextmanager
@@ -84,6 +120,13 @@ def database_advice(error: Exception) -> str:
         f"AIOps is not running on the data in {data_dir()}. Start `aiops up` first, set "
         "AIOPS_DATA_DIR to the folder of one that runs, or set DATABASE_URL."
     )
+
+
+def _choice(name: str, default: str, *others: str) -> str:
+    value = os.environ.get(name, "").strip().lower() or default
+    if value not in (default, *others):
+        raise SystemExit(f"Error: {name} is one of {', '.join([default, *others])}.")
+    return value
 
 
 def _setting(name: str, default: str) -> str:

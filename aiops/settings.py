@@ -14,9 +14,11 @@ PACKAGE_DIR = Path(__file__).resolve().parent
 
 SECRET_KEY = environment.secret_key()
 DEBUG = False
-ALLOWED_HOSTS = os.environ.get("AIOPS_ALLOWED_HOSTS", "127.0.0.1,localhost,[::1]").split(",")
 # Where people reach the console; pages and chat cards link to it.
 PUBLIC_URL = environment.public_url()
+ALLOWED_HOSTS = environment.allowed_hosts()
+# Only these may say who the client is, and that it came over TLS.
+TRUSTED_PROXIES = os.environ.get("AIOPS_TRUSTED_PROXIES") or "127.0.0.1,::1"
 
 INSTALLED_APPS = [
     "unfold.apps.BasicAppConfig",
@@ -49,10 +51,13 @@ INSTALLED_APPS = [
     "remediation.commands",
     "runbooks",
     "learning",
+    "aiops.operations",
     "aiops.console.apps.ConsoleConfig",
 ]
 
 MIDDLEWARE = [
+    "aiops.api.edge.monitoring",
+    "aiops.api.edge.log_subject",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -69,7 +74,13 @@ MIDDLEWARE = [
 ]
 
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https://")
+_OVER_TLS = PUBLIC_URL.startswith("https://")
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _OVER_TLS
+SECURE_SSL_HOST = PUBLIC_URL.split("/")[2]
+# A redirect would drop a client's body or token.
+SECURE_REDIRECT_EXEMPT = [r"^api/", r"^mcp/?$"]
+SECURE_HSTS_SECONDS = 365 * 24 * 3600 if _OVER_TLS else 0
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = _OVER_TLS
 CONTENT_SECURITY_POLICY = {
     # django-unfold needs inline scripts and eval.
     "EXCLUDE_URL_PREFIXES": ["/admin/"],
@@ -205,7 +216,17 @@ WHITENOISE_USE_FINDERS = True
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"()": "aiops.core.redaction.RedactingFormatter"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": os.environ.get("AIOPS_LOG_LEVEL", "WARNING")},
+    "formatters": {
+        "text": {"()": "aiops.core.logs.TextFormatter"},
+        "json": {"()": "aiops.core.logs.JsonFormatter"},
+    },
+    "handlers": {
+        "stderr": {"class": "logging.StreamHandler", "formatter": environment.log_format()}
+    },
+    # Below WARNING, HTTP clients log addresses, and a channel's address is often its secret.
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        package: {"level": environment.log_level()}
+        for package in ("aiops", "incidents", "learning", "remediation", "runbooks")
+    },
 }

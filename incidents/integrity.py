@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
+from typing import Any
 
-from django.db.models import Exists, F, OuterRef, Q, Subquery, TextField
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery, TextField
 from django.db.models.expressions import RawSQL
 from django.utils.translation import gettext as _
 
-from aiops.core import audit_chain
+from aiops.core import audit_chain, receipts
 from aiops.core.errors import RefusedError
+from aiops.core.keyring import audit_keys
 from aiops.core.models import AuditEntry
 from incidents.models import Incident
 
@@ -24,16 +26,29 @@ def verify(head: str = "") -> list[str]:
     return list(islice(chain(audit_chain.problems(head), state_problems()), MOST_PROBLEMS))
 
 
-def state_problems() -> Iterator[str]:
-    history = AuditEntry.objects.filter(
-        Q(kind=AuditEntry.Kind.TRANSITION) | Q(event="incident_opened")
-    )
+_HISTORY = AuditEntry.objects.filter(
+    Q(kind=AuditEntry.Kind.TRANSITION) | Q(event="incident_opened")
+)
+
+
+def with_audited_state(incidents: QuerySet[Any]) -> QuerySet[Any]:
+    """Annotates each with `audited`."""
     last_state = (
-        history.filter(incident_id=OuterRef("pk"))
+        _HISTORY.filter(incident_id=OuterRef("pk"))
         .order_by("-pk")
         .values(state=RawSQL("after #>> '{}'", [], output_field=TextField()))[:1]
     )
-    incidents = Incident.objects.annotate(audited=Subquery(last_state))
+    return incidents.annotate(audited=Subquery(last_state))
+
+
+def removed_incidents() -> set[int]:
+    """Those that retention has removed."""
+    genuine = receipts.genuine(receipts.INCIDENTS_REMOVED, audit_keys())
+    return {incident_id for _position, incident_ids in genuine for incident_id in incident_ids}
+
+
+def state_problems() -> Iterator[str]:
+    incidents = with_audited_state(Incident.objects.all())
     for pk, status, audited in incidents.filter(
         Q(audited=None) | ~Q(audited=F("status"))
     ).values_list("pk", "status", "audited"):
@@ -42,8 +57,9 @@ def state_problems() -> Iterator[str]:
             "status": status,
             "audited": audited or _("nothing of it"),
         }
-    gone = history.filter(~Exists(Incident.objects.filter(pk=OuterRef("incident_id"))))
-    for incident_id in gone.values_list("incident_id", flat=True).distinct():
+    gone = _HISTORY.filter(~Exists(Incident.objects.filter(pk=OuterRef("incident_id"))))
+    gone_ids = set(gone.values_list("incident_id", flat=True).distinct())
+    for incident_id in sorted(gone_ids - removed_incidents()):
         yield _("Incident #%(incident)s is in the audit log, but no longer exists.") % {
             "incident": incident_id
         }

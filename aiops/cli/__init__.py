@@ -13,25 +13,31 @@ from aiops.core.errors import RefusedError
 
 # Each module has a `command`.
 _COMMANDS = {
+    "admin": "admin",
     "apply": "apply",
     "audit": "audit",
+    "backup": "backup",
     "chat": "chat",
     "demo": "demo",
     "doctor": "doctor",
     "export": "export",
     "import": "legacy_import",
     "knowledge": "knowledge",
+    "migrate": "migrate",
     "rank": "rank",
+    "restore": "restore",
+    "rotate": "rotate",
     "runbook": "runbook",
     "scheduler": "scheduler",
     "source": "source",
     "token": "token",
     "up": "up",
+    "web": "web",
     "worker": "worker",
     "write-key": "write_key",
 }
 # These start servers of their own, or need none, so Django is not set up for them.
-_STANDALONE = {"demo", "rank", "up", "write-key"}
+_STANDALONE = {"backup", "demo", "migrate", "rank", "restore", "rotate", "up", "web", "write-key"}
 
 
 class _Commands(click.Group):

@@ -21,7 +21,7 @@ from incidents.integrity import verify
 
 # Each section lists apps, or single models that are taken out of their app.
 SECTIONS = {
-    gettext_noop("Records"): ["incidents", "core"],
+    gettext_noop("Records"): ["incidents", "operations", "core"],
     gettext_noop("Alerts"): ["alerts"],
     gettext_noop("Paging"): ["notify"],
     gettext_noop("Catalogue"): ["connectors", "catalog"],

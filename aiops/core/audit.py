@@ -1,9 +1,10 @@
 """Writes the audit trail. Call it in the transaction that makes the change."""
 
+import logging
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db import models
+from django.db import models, transaction
 from django.utils.translation import gettext_noop
 
 from aiops.core import clock
@@ -13,6 +14,8 @@ from aiops.core.models import AuditEntry
 from aiops.core.redaction import redact, redact_json
 from aiops.core.roles import Actor
 from aiops.core.types import JsonObject
+
+logger = logging.getLogger(__name__)
 
 Kind = AuditEntry.Kind
 _CHANGES = {
@@ -36,7 +39,7 @@ def record(
     at: datetime | None = None,
 ) -> AuditEntry:
     """`summary` is the sentence that the incident's timeline shows."""
-    return AuditEntry.objects.create(
+    entry = AuditEntry.objects.create(
         at=at or clock.now(),
         kind=kind,
         event=event,
@@ -49,6 +52,10 @@ def record(
         after=redact_json(after),
         context=redact_json(context or {}),
     )
+    if logger.isEnabledFor(logging.INFO):
+        fields = {"incident": incident_id, "event": event, "actor": actor.name}
+        transaction.on_commit(lambda: logger.info("%s", entry.summary, extra=fields))
+    return entry
 
 
 def snapshot(record: models.Model) -> JsonObject:

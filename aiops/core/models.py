@@ -111,6 +111,9 @@ class ApiToken(models.Model):
 class Job(models.Model):
     """Deferred work. See `aiops.core.jobs`."""
 
+    # Kinds that match are keyed by an incident's id.
+    OF_INCIDENTS = r"^(incident|agent|approval)\."
+
     kind = models.CharField()
     key = models.CharField(blank=True)
     queue = models.CharField()
@@ -212,3 +215,9 @@ class AuditSeal(models.Model):
 
     def __str__(self) -> str:
         return f"{self.position}:{self.digest}"
+
+
+class Keyring(SiteSettings):
+    """Encrypted with the secret key, so only that key opens it. See `aiops.core.keyring`."""
+
+    encrypted = models.TextField(blank=True, editable=False)

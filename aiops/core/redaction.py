@@ -1,6 +1,5 @@
 """Takes secrets out of text on its way to a log, a page, a model or the audit trail."""
 
-import logging
 from typing import Any
 
 import re2
@@ -60,11 +59,3 @@ def redact_json(value: Any) -> Any:
 
 def _is_secret(key: object, value: object) -> bool:
     return bool(value and isinstance(value, str) and _SECRET_KEY.search(redact(str(key))))
-
-
-class RedactingFormatter(logging.Formatter):
-    def __init__(self) -> None:
-        super().__init__("%(asctime)s %(levelname)s %(name)s: %(message)s")
-
-    def format(self, record: logging.LogRecord) -> str:
-        return redact(super().format(record))

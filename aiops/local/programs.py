@@ -80,9 +80,9 @@ def prometheus() -> Path:
     return install("prometheus", ["prometheus"]) / "bin" / "prometheus"
 
 
-def postgres_folder() -> Path:
+def postgres_folder(major: int = 18) -> Path:
     # A data folder is tied to its major version.
-    return install("postgresql", ["postgresql=18", "pgvector"]) / "bin"
+    return install("postgresql", [f"postgresql={major}", "pgvector"]) / "bin"
 
 
 def valkey() -> Path:

@@ -76,7 +76,7 @@ def running_stack(
         if not given.get("DATABASE_URL"):
             supervisor.wait_for("postgres", lambda: postgres.create_database(short / "postgres"))
         stack = Stack(_url(local, port), public_url, variables, supervisor)
-        if stack.run("aiops.local.prepare").returncode:
+        if stack.run("aiops", "migrate").returncode:
             named = "that DATABASE_URL names " if given.get("DATABASE_URL") else ""
             raise RefusedError(f"The database {named}could not be prepared; the cause is above.")
         held.enter_context(environment.publishing(folder, found_at))

@@ -20,6 +20,7 @@ _STAGES = [
     "agent",
     "fixing",
     "memory",
+    "retention",
 ]
 
 

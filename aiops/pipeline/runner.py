@@ -1,6 +1,7 @@
 """Claims jobs and runs them. This is the one place that catches whatever a handler raises."""
 
 import logging
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +9,7 @@ from datetime import timedelta
 
 from django.db import Error, connection
 
-from aiops.core import jobs, language
+from aiops.core import jobs, language, logs
 from aiops.core.jobs import Queue
 from aiops.core.models import Job
 from aiops.core.outages import despite_outage
@@ -25,6 +26,13 @@ def run_next(queue: Queue, *, urgent_only: bool = False, overdue: timedelta = ti
     job = jobs.claim(queue, kinds, overdue)
     if job is None:
         return False
+    of_incident = re.match(Job.OF_INCIDENTS, job.kind) and job.key.isdecimal()
+    with logs.about(job=job.kind, incident=int(job.key) if of_incident else None):
+        _attempt(job)
+    return True
+
+
+def _attempt(job: Job) -> None:
     try:
         with _heartbeat(job):
             run(job)
@@ -38,7 +46,6 @@ def run_next(queue: Queue, *, urgent_only: bool = False, overdue: timedelta = ti
         # Otherwise a database's restart would hold up each job that it broke for a whole lease.
         cause, patience = f"{type(error).__name__}: {error}", jobs.LEASE.total_seconds()
         despite_outage(lambda: jobs.retry_later(job, cause), patience)
-    return True
 
 
 def run(job: Job) -> None:

@@ -53,7 +53,7 @@ class Cluster:
         database.start()
         self._wait_for(database, lambda: postgres.create_database(self.folder / "postgres"))
         (self.folder / "site.yaml").write_text(json.dumps(configuration))
-        self.require("aiops.local.prepare")
+        self.require("aiops", "migrate")
         self.require("aiops", "apply", str(self.folder / "site.yaml"))
         token = self.require("aiops", "source", "add", SOURCE, "--kind=alertmanager").split()[-1]
         # The set-up is not on trial, even where commits are not durable.

@@ -58,11 +58,11 @@ def place(
 def _follow_merges(alerts: list[Newcomer]) -> None:
     """Merging points all that an incident has absorbed at its survivor, so one step is enough."""
     earlier = {alert.earlier_incident_id for alert in alerts if alert.earlier_incident_id}
-    merged = Incident.objects.filter(pk__in=earlier).exclude(merged_into=None)
-    survivors = dict(merged.values_list("pk", "merged_into"))
+    found = Incident.objects.filter(pk__in=earlier).values_list("pk", "merged_into")
+    survivors = {pk: merged_into or pk for pk, merged_into in found}
     for alert in alerts:
-        if alert.earlier_incident_id in survivors:
-            alert.earlier_incident_id = survivors[alert.earlier_incident_id]
+        # None if retention has removed it.
+        alert.earlier_incident_id = survivors.get(alert.earlier_incident_id or 0)
 
 
 def _read_clues(alerts: list[Newcomer], site: Site) -> Clues:

@@ -2,6 +2,7 @@
 
 from aiops.connectors.models import Connection
 from aiops.core.models import LocaleSettings, SiteSettings
+from aiops.operations.models import RetentionSettings
 from aiops.pipeline.configuration.records import Records, Routes, Services
 from incidents.alerts.models import (
     InhibitRule,
@@ -44,4 +45,5 @@ SETTINGS: dict[str, type[SiteSettings]] = {
     "investigation": InvestigationSettings,
     "models": ModelLimits,
     "policy": PolicySettings,
+    "retention": RetentionSettings,
 }

@@ -1,0 +1,1 @@
+"""Running an installation: preparing it, backups, keys and retention."""

@@ -1,0 +1,6 @@
+from django.contrib import admin
+
+from aiops.core.admin_base import SettingsAdmin
+from aiops.operations.models import RetentionSettings
+
+admin.site.register(RetentionSettings, SettingsAdmin)

@@ -1,0 +1,24 @@
+# From the repository's root: docker build -f deploy/Dockerfile -t aiops:0.1.0 .
+FROM python:3.11-slim-trixie AS build
+RUN python -m venv /opt/aiops
+COPY requirements.txt /source/
+RUN /opt/aiops/bin/pip install --no-cache-dir -r /source/requirements.txt
+COPY . /source
+RUN /opt/aiops/bin/pip install --no-cache-dir --no-deps /source
+
+FROM python:3.11-slim-trixie
+# For `aiops backup` and `aiops restore`, on PostgreSQL 17.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends postgresql-client-17 \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 10001 --create-home --home-dir /var/lib/aiops aiops
+COPY --from=build /opt/aiops /opt/aiops
+ENV PATH=/opt/aiops/bin:$PATH \
+    AIOPS_LOG_FORMAT=json \
+    AIOPS_LOG_LEVEL=info \
+    CELERY_SKIP_CHECKS=1
+USER 10001:10001
+WORKDIR /var/lib/aiops
+EXPOSE 8000
+ENTRYPOINT ["aiops"]
+CMD ["web", "--host=0.0.0.0"]
