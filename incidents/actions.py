@@ -81,8 +81,11 @@ def retry(incident_id: int, *, actor: Actor) -> Incident:
     return lifecycle.transition(incident_id, Event.HUMAN_RETRIED, actor=actor)
 
 
+@transaction.atomic
 def comment(incident_id: int, text: str, *, actor: Actor) -> None:
     require_access(incident_id, actor)
     if not text.strip():
         raise RefusedError(_("The comment is empty."))
     audit.record(audit.Kind.RESPONSE, "commented", actor, text.strip(), incident_id=incident_id)
+    if Incident.objects.filter(pk=incident_id, status=Status.RESOLVED).exists():
+        jobs.enqueue(stages.REPORT, incident_id)

@@ -10,6 +10,8 @@ PLAN = JobKind("incident.plan", Queue.REMEDIATION)
 EXECUTE = JobKind("incident.execute", Queue.REMEDIATION)
 VERIFY = JobKind("incident.verify", Queue.REMEDIATION)
 LEARN = JobKind("incident.learn", Queue.INVESTIGATION)
+# Makes a new version of the report, if anything has changed. LEARN ends by enqueuing it.
+REPORT = JobKind("incident.report", Queue.INVESTIGATION)
 # Brings pages and chat cards up to date. Enqueue it whenever what they show has changed.
 ANNOUNCE = JobKind("incident.announce", Queue.NOTIFICATION, urgent=True)
 DEADLINE = JobKind("incident.deadline", Queue.TRIAGE, urgent=True)
@@ -20,5 +22,6 @@ JOB_OF_STATE = {
     Status.RCA_READY: PLAN,
     Status.REMEDIATING: EXECUTE,
     Status.VERIFYING: VERIFY,
+    Status.ESCALATED: REPORT,
     Status.RESOLVED: LEARN,
 }

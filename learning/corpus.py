@@ -7,6 +7,7 @@ from django.utils.translation import gettext as _
 
 from aiops.core import audit, jobs
 from aiops.core.errors import ConflictError
+from aiops.core.language import recorded
 from aiops.core.locks import lock_name
 from aiops.core.roles import Actor, Role
 from incidents import lifecycle, stages
@@ -66,8 +67,10 @@ def live_entry(incident_id: int) -> CorpusEntry | None:
 
 
 @transaction.atomic
-def retire_incident(incident_id: int, *, actor: Actor) -> None:
+def retire_incident(incident_id: int, *, actor: Actor, reason: str = "") -> None:
     lock_for(incident_id, actor, Role.ADMIN)
     if (entry := live_entry(incident_id)) is None:
         raise ConflictError(_("This incident is not remembered, so there is nothing to retire."))
     retire_entry(entry, actor=actor)
+    summary = recorded("It is no longer offered as a match. %(reason)s", reason=reason).strip()
+    audit.record(audit.Kind.RESPONSE, "entry_retired", actor, summary, incident_id=incident_id)

@@ -6,6 +6,7 @@ from django.utils.translation import gettext as _
 
 from aiops.core import audit, clock, jobs
 from aiops.core.errors import ConflictError
+from aiops.core.language import recorded
 from aiops.core.models import AuditEntry
 from aiops.core.redaction import redact
 from aiops.core.roles import Actor
@@ -38,7 +39,7 @@ def confirm_cause(
     if is_overruled(diagnosis):
         raise ConflictError(_("A person has corrected a fact of this cause. Correct the cause."))
     record_verdict(diagnosis, actor, note, accepted=True)
-    summary = _("Cause confirmed: %(cause)s") % {"cause": diagnosis.summary}
+    summary = recorded("Cause confirmed: %(cause)s", cause=diagnosis.summary)
     audit_verdict(diagnosis, "cause_confirmed", actor, f"{summary} {note}")
 
 
@@ -50,12 +51,12 @@ def reject_cause(
     incident = lock_for(incident_id, actor)
     diagnosis = shown_diagnosis(incident, diagnosis_id)
     record_verdict(diagnosis, actor, note, accepted=False)
-    summary = _("Cause rejected: %(cause)s") % {"cause": diagnosis.summary}
+    summary = recorded("Cause rejected: %(cause)s", cause=diagnosis.summary)
     audit_verdict(diagnosis, "cause_rejected", actor, f"{summary} {note}")
     if incident.status == Status.RCA_READY:
         lifecycle.transition(incident_id, Event.RCA_REJECTED, actor=actor, reason=note)
     elif incident.status == Status.REMEDIATING:
-        reason = _("The cause was rejected while its fix was running.")
+        reason = recorded("The cause was rejected while its fix was running.")
         lifecycle.transition(incident_id, Event.HUMAN_TOOK_OVER, actor=actor, reason=reason)
 
 
@@ -90,9 +91,9 @@ def record_verdict(diagnosis: Diagnosis, actor: Actor, note: str, *, accepted: b
     matches = Match.objects.filter(incident=diagnosis.incident_id).select_related("entry")
     sources = [match for match in matches if reference_to(match.entry) == diagnosis.reference]
     if accepted:
-        reinstate(sources, _("%(name)s confirmed it.") % {"name": actor.name})
+        reinstate(sources, recorded("%(name)s confirmed it.", name=actor.name))
     else:
-        rule_out(sources, _("%(name)s rejected it.") % {"name": actor.name})
+        rule_out(sources, recorded("%(name)s rejected it.", name=actor.name))
     jobs.enqueue(stages.LEARN, diagnosis.incident_id)
     jobs.enqueue(stages.ANNOUNCE, diagnosis.incident_id)
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from django.db import transaction
 from django.db.models import F
-from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field, ValidationError
 
+from aiops.core.language import recorded
 from aiops.core.types import JsonObject
 from incidents.alerts.models import Alert
 from incidents.alerts.scope import scope_for
@@ -16,6 +16,7 @@ from incidents.evidence.checks import Check, run_check
 from incidents.evidence.models import CheckResult, Outcome
 from incidents.evidence.observer import Observer
 from incidents.evidence.probes.base import Scope
+from incidents.evidence.replay import current_recording
 from incidents.investigation.confidence import confidence
 from incidents.investigation.findings import Finding
 from incidents.investigation.gateway import ask_cheap
@@ -64,14 +65,14 @@ def reference_to(entry: CorpusEntry) -> str:
     return f"incident #{entry.incident_id}"
 
 
-def resemblances(
-    collection: Collection, query: Query, leave_out: int | None = None
-) -> list[Resemblance]:
+def resemblances(collection: Collection, query: Query) -> list[Resemblance]:
     hits = {hit.text_id: hit for hit in search(collection, query)}
     # One that has been reopened since has no fix to recommend.
     entries = CorpusEntry.objects.filter(indexed__in=hits, incident__status=Status.RESOLVED)
+    if replayed := current_recording():
+        entries = entries.exclude(incident=replayed.incident_id)
     ranked = []
-    for entry in entries.exclude(incident=leave_out).select_related("diagnosis", "incident"):
+    for entry in entries.select_related("diagnosis", "incident"):
         hit = hits[entry.indexed_id or 0]
         similarity = lowered(hit.similarity, entry.wrong_matches)
         if similarity >= hit.gate:
@@ -79,26 +80,24 @@ def resemblances(
     return [found for _, found in sorted(ranked, key=lambda pair: (-pair[0], -pair[1].entry.pk))]
 
 
-def similar_faults(
-    incident: Incident, alerts: Sequence[Alert], query: Query, leave_out: int | None = None
-) -> Iterator[Finding]:
+def similar_faults(incident: Incident, alerts: Sequence[Alert], query: Query) -> Iterator[Finding]:
     """Re-check the closest proven incidents, lazily. The others are only noted as similar."""
-    for found in resemblances(Collection.RESOLVED, query, leave_out)[:MAX_SHOWN]:
+    for found in resemblances(Collection.RESOLVED, query)[:MAX_SHOWN]:
         _note(incident, found, _unproven(found.entry.incident))
 
     scope, names = scope_for(incident, alerts[0] if alerts else None), alert_names(incident, alerts)
     tried: list[list[Check]] = []
-    for found in resemblances(Collection.PROVEN, query, leave_out):
+    for found in resemblances(Collection.PROVEN, query):
         if len(tried) == MAX_ROUNDS:
             return
         recheck = _moved(found.entry, scope)
         if not _still_proven(found.entry):
             _note(incident, found, _unproven(found.entry.incident))
         elif not same_symptom(names, found.entry.alert_names):
-            why = _("Its words are similar, but its alerts are about something else.")
+            why = recorded("Its words are similar, but its alerts are about something else.")
             _note(incident, found, why)
         elif recheck is None:
-            _note(incident, found, _("It has no checks that can be run on this resource."))
+            _note(incident, found, recorded("It has no checks that can be run on this resource."))
         elif recheck.checks not in tried:
             tried.append(recheck.checks)
             yield _recheck(incident, found, recheck)
@@ -107,6 +106,9 @@ def similar_faults(
 @transaction.atomic
 def rule_out(matches: Sequence[Match], reason: str) -> None:
     """Lower the entries, once for each incident that they were wrong about."""
+    if current_recording():
+        # A replay is rolled back, but would hold the entries' locks until then.
+        return
     for match in matches:
         standing = Match.objects.filter(pk=match.pk).exclude(outcome=Match.Outcome.WRONG)
         if standing.update(outcome=Match.Outcome.WRONG, reason=reason):
@@ -132,12 +134,12 @@ def _still_proven(entry: CorpusEntry) -> bool:
 
 def _unproven(past: Incident) -> str:
     """With what people said of it, which is the best lead that it has to give."""
-    said = [_("Its fix was not verified, or nobody confirmed its cause.")]
+    said = [recorded("Its fix was not verified, or nobody confirmed its cause.")]
     denials = ApprovalRequest.objects.filter(plan__incident=past, state="denied").exclude(reason="")
     if denial := denials.order_by("pk").last():
-        said.append(_("A fix was denied: %(reason)s") % {"reason": denial.reason[:MAX_QUOTED]})
+        said.append(recorded("A fix was denied: %(reason)s", reason=denial.reason[:MAX_QUOTED]))
     if past.last_event == Event.HUMAN_RESOLVED and past.status_reason:
-        said.append(_("The conclusion was: %(text)s") % {"text": past.status_reason[:MAX_QUOTED]})
+        said.append(recorded("The conclusion was: %(text)s", text=past.status_reason[:MAX_QUOTED]))
     return " ".join(said)
 
 
@@ -170,21 +172,23 @@ def _recheck(incident: Incident, found: Resemblance, recheck: _Recheck) -> Findi
     figure = _second_opinion(incident, old, results) if all_hold else None
     computed = confidence(results, str(scope.resource), reviewed=True, model_figure=figure)
 
-    match = _note(incident, found, _("Its checks could not all be evaluated."))
+    match = _note(incident, found, recorded("Its checks could not all be evaluated."))
     if failed := [result for result in results if result.outcome == Outcome.FAILS]:
-        why = _("Its check does not hold today: %(check)s") % {"check": failed[0].explanation}
+        why = recorded("Its check does not hold today: %(check)s", check=failed[0].explanation)
         rule_out([match], why)
     elif all_hold:
         standing = Match.objects.filter(pk=match.pk, outcome=Match.Outcome.SIMILAR)
-        standing.update(outcome=Match.Outcome.CONFIRMED, reason=_("All its checks hold today."))
-    alike = {"incident": reference, "similarity": f"{found.similarity:.2f}"}
+        standing.update(
+            outcome=Match.Outcome.CONFIRMED, reason=recorded("All its checks hold today.")
+        )
+    alike = recorded("It resembles %(past)s (%(score).2f).", past=reference, score=found.similarity)
     return Finding(
         source=Diagnosis.Source.SIMILAR,
         summary=recheck.summary,
         confidence=computed.value,
         resource=scope.resource,
         failure_mode=old.failure_mode,
-        reasons=[_("It resembles %(incident)s (%(similarity)s).") % alike, *computed.reasons],
+        reasons=[alike, *computed.reasons],
         checks=results,
         labels=scope.labels,
         proposal=recheck.proposal,

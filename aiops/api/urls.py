@@ -5,6 +5,7 @@ from drf_spectacular.views import SpectacularAPIView
 
 from aiops.api import changes, health, ingest, metrics, views
 from aiops.api.commands import APPROVAL_COMMANDS, INCIDENT_COMMANDS, SITE_COMMANDS
+from aiops.api.learning import ROUTES as LEARNING_ROUTES
 from aiops.api.runbooks.urls import ROUTES as RUNBOOK_ROUTES
 
 
@@ -39,4 +40,5 @@ urlpatterns = [
         for name, command in SITE_COMMANDS.items()
     ),
     *(route(*each) for each in RUNBOOK_ROUTES),
+    *(route(f"api/v1/{path}", view.as_view(), name) for path, view, name in LEARNING_ROUTES),
 ]

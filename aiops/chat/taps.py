@@ -12,10 +12,12 @@ from aiops.core.errors import ConflictError, ForbiddenError, RefusedError
 from aiops.core.language import recorded
 from aiops.core.roles import Actor, Role
 from aiops.pipeline.cards import offered_buttons
+from aiops.pipeline.correcting import correct_cause, read_correction
 from incidents import actions
 from incidents.catalog.access import actor_for
 from incidents.models import Incident
 from incidents.notify.models import ChatIdentity, Message
+from learning import feedback
 from remediation import approvals, tasks
 from remediation.models import ApprovalRequest
 
@@ -83,6 +85,8 @@ def _act(incident: Incident, tap: Tap, actor: Actor) -> str:
         return _decide(tap, actor)
     with transaction.atomic():
         _require_offered(actions.lock_for(incident.pk, actor), tap)
+        if tap.button.verb in (Verb.CONFIRM_CAUSE, Verb.REJECT_CAUSE, Verb.CORRECT_CAUSE):
+            return _judge(incident, tap, actor)
         if tap.button.verb is Verb.STOP:
             actions.take_over(
                 incident.pk, actor=actor, reason=recorded("Stopped from a chat card.")
@@ -107,6 +111,25 @@ def _decide(tap: Tap, actor: Actor) -> str:
         raise RefusedError(_("Type a reason first, then tap Deny."))
     approvals.deny(tap.button.subject, actor=actor, reason=tap.reason)
     return _("Denied.")
+
+
+def _judge(incident: Incident, tap: Tap, actor: Actor) -> str:
+    seen, typed = tap.button.subject, tap.reason.strip()
+    if tap.button.verb is Verb.CONFIRM_CAUSE:
+        feedback.confirm_cause(incident.pk, actor=actor, diagnosis_id=seen)
+        return _("The cause is confirmed.")
+    if tap.button.verb is Verb.REJECT_CAUSE:
+        feedback.reject_cause(incident.pk, actor=actor, diagnosis_id=seen, note=typed)
+        return _("The cause is rejected.")
+    if not typed:
+        raise RefusedError(_("Type the real cause first, then tap Correct the cause."))
+    component, summary = read_correction(incident, typed)
+    right = correct_cause(
+        incident.pk, actor=actor, summary=summary, component=component, diagnosis_id=seen
+    )
+    return _("The cause is corrected, and lies with %(component)s.") % {
+        "component": right.component or "?"
+    }
 
 
 def _require_offered(incident: Incident, tap: Tap) -> None:

@@ -28,6 +28,16 @@ class Verb(TextChoices):
     TASK_DONE = "task_done", gettext_lazy("Task done")
     TASK_FAILED = "task_failed", gettext_lazy("Task cannot be done")
     STOP = "stop", gettext_lazy("Stop")
+    CONFIRM_CAUSE = "confirm_cause", gettext_lazy("Confirm the cause")
+    REJECT_CAUSE = "reject_cause", gettext_lazy("Reject the cause")
+    CORRECT_CAUSE = "correct_cause", gettext_lazy("Correct the cause")
+
+
+# The label of the field, for buttons that take typed text. A card has at most one of them.
+PROMPTS = {
+    Verb.DENY: gettext_lazy("Reason, if you deny it"),
+    Verb.CORRECT_CAUSE: gettext_lazy("The real cause, as in “payments: its ledger was slow”"),
+}
 
 
 class Button(BaseModel):

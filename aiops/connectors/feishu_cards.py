@@ -2,7 +2,7 @@
 
 from django.utils.translation import gettext as _
 
-from aiops.connectors.cards import Button, Card, Phase, Verb, clip
+from aiops.connectors.cards import PROMPTS, Button, Card, Phase, Verb, clip
 from aiops.core.types import JsonObject
 
 _STYLES = {Verb.APPROVE: "primary", Verb.STOP: "danger"}
@@ -39,15 +39,15 @@ def _control(button: Button) -> JsonObject:
         "type": _STYLES.get(button.verb, "default"),
         "behaviors": [{"type": "callback", "value": button.model_dump(mode="json")}],
     }
-    if button.verb is not Verb.DENY:
+    if button.verb not in PROMPTS:
         return control
     field = {"tag": "input", "name": "reason", "required": True, "max_length": 500}
     return {
         "tag": "form",
-        "name": "denial",
+        "name": f"{button.verb}_form",
         "elements": [
-            field | {"placeholder": _plain(_("Reason, if you deny it"))},
-            control | {"name": "deny", "form_action_type": "submit"},
+            field | {"placeholder": _plain(str(PROMPTS[button.verb]))},
+            control | {"name": button.verb.value, "form_action_type": "submit"},
         ],
     }
 

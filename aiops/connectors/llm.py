@@ -2,7 +2,9 @@
 
 import asyncio
 import os
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, Literal
@@ -114,8 +116,23 @@ class Completion(BaseModel):
     usage: _Usage | None = None
 
 
+_stand_ins: ContextVar[Mapping[Tier, Endpoint | None] | None] = ContextVar("models", default=None)
+
+
+@contextmanager
+def using(others: Mapping[Tier, Endpoint | None]) -> Iterator[None]:
+    """Inside the block these take the place of the configured models; None is no model."""
+    token = _stand_ins.set(others)
+    try:
+        yield
+    finally:
+        _stand_ins.reset(token)
+
+
 def endpoint(use: Tier) -> Endpoint | None:
     """The environment's, else a connection's. There is no default address."""
+    if use in (others := _stand_ins.get() or {}):
+        return others[use]
     prefix = _VARIABLES[use]
     settings = {
         name: value

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field, HttpUrl, Json, ValidationError
 
 from aiops.connectors import sending
-from aiops.connectors.cards import Button, Card, Tap, Verb, clip
+from aiops.connectors.cards import PROMPTS, Button, Card, Tap, Verb, clip
 from aiops.connectors.chat import Listening
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.kinds import ConnectionKind
@@ -160,9 +160,9 @@ def _blocks(card: Card) -> list[JsonObject]:
     blocks = [{"type": "header", "text": _plain(clip(card.title, 150))}, _section(card.summary())]
     for heading, text in card.shown_sections():
         blocks += [{"type": "context", "elements": [_plain(heading)]}, _section(text)]
-    if any(button.verb is Verb.DENY for button in card.buttons):
+    if prompts := [PROMPTS[button.verb] for button in card.buttons if button.verb in PROMPTS]:
         field = {"type": "plain_text_input", "action_id": "reason", "max_length": 500}
-        label = _plain(_("Reason, if you deny it"))
+        label = _plain(str(prompts[0]))
         blocks.append({"type": "input", "block_id": "reason", "label": label, "element": field})
     link = {"type": "button", "action_id": "open", "text": _plain(_("Open")), "url": card.url}
     return [*blocks, {"type": "actions", "elements": [*map(_button, card.buttons), link]}]

@@ -28,6 +28,8 @@ DESTINATIONS = (
     Destination("console:home", _("Home"), "inbox"),
     Destination("console:incidents", _("Incidents"), "siren"),
     Destination("console:insights", _("Insights"), "chart-column"),
+    Destination("console:digests", _("Digest"), "newspaper"),
+    Destination("console:evaluations", _("Evaluation"), "flask-conical"),
     Destination("console:knowledge", _("Knowledge"), "library"),
     Destination("admin:index", _("Admin"), "shield", Role.ADMIN),
 )

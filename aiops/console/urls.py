@@ -3,6 +3,7 @@ from django.urls import path, re_path
 
 from aiops.api.commands import APPROVAL_COMMANDS, INCIDENT_COMMANDS, SITE_COMMANDS
 from aiops.api.commands.alerts import Report
+from aiops.console.learning.urls import urlpatterns as learning_urls
 from aiops.console.views import (
     commands,
     evidence,
@@ -31,6 +32,7 @@ urlpatterns = [
     path("incidents/<int:id>/all/<slug:part>/", incident.incident_part, name="incident_part"),
     path("incidents/<int:id>/evidence/<int:evidence_id>/", evidence.evidence, name="evidence"),
     path("incidents/<int:id>/alert-chart/", evidence.alert_chart, name="alert_chart"),
+    *learning_urls,
 ]
 for prefix, view, table in (
     ("incidents/<int:id>", commands.on_incident, INCIDENT_COMMANDS),

@@ -41,16 +41,20 @@ class Responder:
     def __init__(self, client: httpx2.Client, say: Callable[[str], object]) -> None:
         self._client = client
         self._say = say
-        self._earlier = {alert["id"] for alert in self.get("alerts")["results"]}
         self._told: set[int] = set()
         self.approvals = 0
         self.incident: Incident = {}
+        self.begin_shift()
 
-    def get(self, path: str) -> Any:
-        return self._request("GET", path, params={"page_size": 1000})
+    def get(self, path: str, **filters: object) -> Any:
+        return self._request("GET", path, params={"page_size": 1000} | filters)
 
     def post(self, path: str, **body: object) -> Any:
         return self._request("POST", path, json=body)
+
+    def begin_shift(self) -> None:
+        self._earlier = {alert["id"] for alert in self.get("alerts")["results"]}
+        self.incident = {}
 
     def alerts(self) -> list[dict[str, Any]]:
         return [each for each in self.get("alerts")["results"] if each["id"] not in self._earlier]

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable
+from datetime import UTC, datetime
 
 from aiops.local.demo import Demo
 from aiops.local.responder import Incident, Responder, expect, wait_for
@@ -12,6 +13,7 @@ from aiops.local.shop.service import VOLUME_QUOTA, volume_used
 # The ranker compares with what was normal before the fault.
 CALM_SECONDS = 30
 AGENT_SECONDS = 420
+PULLBACK_SECONDS = 3
 COMMAND_GATE, METRIC_GATE = 1, 3
 
 
@@ -70,10 +72,7 @@ def relapse(demo: Demo, responder: Responder) -> None:
         incident = responder.see_through(approving=True, pullbacks=relapses)
         _expect_fixed(incident, "restart_service")
         _state(demo, "recommendations")
-        wait_for(
-            lambda: all(alert["status"] != "firing" for alert in responder.alerts()),
-            "Prometheus to resolve the alert",
-        )
+        _wait_until_calm(responder)
     demo.shop.cause(FAULTS["relapse"])
     _expect_escalated(demo, responder.see_through(approving=False, pullbacks=4))
     _expect_one_incident(responder)
@@ -112,6 +111,78 @@ def slow_dependency(demo: Demo, responder: Responder) -> None:
     expect(shapes == ["chart"], "The first suspect has no chart.")
 
 
+def seen_before(demo: Demo, responder: Responder) -> None:
+    first = _solve_by_hand(demo, responder)
+    again = _meet_again(demo, responder, tier=2)
+    reference = again["diagnosis"]["reference"]
+    expect(reference == f"incident #{first['id']}", f"Its cause came from {reference}.")
+
+
+def flywheel(demo: Demo, responder: Responder) -> None:
+    first = _solve_by_hand(demo, responder)
+    (draft,) = wait_for(
+        lambda: responder.get("runbook-versions", incident=first["id"], status="draft")["results"],
+        "a draft of a runbook",
+    )
+    backtest = responder.get(f"runbook-versions/{draft['id']}/backtest")
+    verdicts = {case["trial"]["incident"]: case["verdict"] for case in backtest["cases"]}
+    expect(verdicts.get(first["id"]) == "agrees", f"The draft's backtest says {verdicts}.")
+    responder.post(f"runbook-versions/{draft['id']}/approve", note="Its backtest agrees.")
+    again = _meet_again(demo, responder, tier=1)
+    reference = again["diagnosis"]["reference"]
+    expect(draft["runbook"] in reference, f"Its cause came from {reference}, not from the draft.")
+
+
+def _solve_by_hand(demo: Demo, responder: Responder) -> Incident:
+    """A fault that nothing knows escalates, and the responder teaches its cause and its fix."""
+    settings = demo.shop.folder / "pullback.yaml"
+    settings.write_text(f"settings: {{lifecycle: {{pullback_window: {PULLBACK_SECONDS}s}}}}")
+    demo.shop.cause(FAULTS["seen-before"])
+    demo.aiops("apply", str(settings))
+    incident = responder.see_through(approving=False, seconds=_patience())
+    _expect_escalated(demo, incident)
+    path = f"incidents/{incident['id']}"
+    for probe, args, value, meaning in (
+        ("promql", {"query": 'indexer_alive{service="recommendations"}'}, 0, "The indexer is dead"),
+        ("process_status", {}, True, "The process runs"),
+    ):
+        evidence = responder.post(f"{path}/run-probe", probe=probe, args=args)
+        responder.post(f"{path}/pin-check", evidence=evidence["id"], value=value, meaning=meaning)
+    responder.post(
+        f"{path}/diagnose",
+        summary="The indexer's thread of recommendations has died.",
+        failure_mode="dead indexer",
+        steps=[{"action": "restart_service"}],
+    )
+    incident = responder.see_through(approving=True)
+    _expect_fixed(incident, "restart_service", tier=None)
+    responder.post(f"{path}/confirm-cause", diagnosis=incident["diagnosis"]["id"])
+
+    def is_learnt() -> bool:
+        return bool(responder.get(f"{path}/reports")["results"]) and bool(
+            responder.get(f"{path}/report")["content"]["knowledge"]["proven"]
+        )
+
+    wait_for(is_learnt, "the report to say that the incident was learnt from")
+    return incident
+
+
+def _meet_again(demo: Demo, responder: Responder, tier: int) -> Incident:
+    """The fault returns after the pull-back window, and so as a new incident."""
+    first, before = responder.look(), _state(demo, "recommendations")["pid"]
+    _wait_until_calm(responder)
+    age = datetime.now(UTC) - datetime.fromisoformat(first["resolved_at"])
+    time.sleep(max(PULLBACK_SECONDS - age.total_seconds(), 0))
+    responder.begin_shift()
+    demo.shop.cause(FAULTS["seen-before"])
+    incident = responder.see_through(approving=True)
+    expect(incident["id"] != first["id"], "The old incident was reopened.")
+    _expect_fixed(incident, "restart_service", tier)
+    after = _state(demo, "recommendations")
+    expect(after["pid"] != before and not after["faults"], "The indexer is still dead.")
+    return incident
+
+
 SCENARIOS: dict[str, Callable[[Demo, Responder], None]] = {
     "service-down": service_down,
     "disk-full": disk_full,
@@ -121,6 +192,8 @@ SCENARIOS: dict[str, Callable[[Demo, Responder], None]] = {
     "relapse": relapse,
     "cascade": cascade,
     "slow-dependency": slow_dependency,
+    "seen-before": seen_before,
+    "flywheel": flywheel,
 }
 
 
@@ -138,6 +211,13 @@ def _state(demo: Demo, service: str) -> dict[str, object]:
     return state or {}
 
 
+def _wait_until_calm(responder: Responder) -> None:
+    wait_for(
+        lambda: all(alert["status"] != "firing" for alert in responder.alerts()),
+        "Prometheus to resolve the alert",
+    )
+
+
 def _expect_status(incident: Incident, status: str) -> None:
     expect(
         incident["status"] == status,
@@ -145,15 +225,17 @@ def _expect_status(incident: Incident, status: str) -> None:
     )
 
 
-def _expect_fixed(incident: Incident, action: str) -> None:
+def _expect_fixed(incident: Incident, action: str, tier: int | None = 1) -> None:
+    """Without a `tier`, a person found the cause."""
     _expect_status(incident, "resolved")
     plan = incident["plan"] or {}
     verified = (plan.get("execution") or {}).get("state") == "verified"
     expect(verified, f"It was resolved without a verified fix: {incident['status_reason']}")
     actions = [step["action"] for step in plan["steps"]]
     expect(actions == [action], f"The plan was {actions}, not {action}.")
-    expect(incident["tier"] == 1, f"It was diagnosed at tier {incident['tier']}, not 1.")
-    expect(not incident["model_calls"], f"It took {incident['model_calls']} model calls.")
+    if tier:
+        expect(incident["tier"] == tier, f"Its tier is {incident['tier']}, not {tier}.")
+        expect(not incident["model_calls"], f"It took {incident['model_calls']} model calls.")
 
 
 def _expect_escalated(demo: Demo, incident: Incident) -> None:

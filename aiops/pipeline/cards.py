@@ -19,6 +19,7 @@ from incidents.models import Incident
 from incidents.notify import known_issues
 from incidents.notify.announcing import acknowledgement_round, last_step
 from incidents.states import WORKING, Status
+from learning.proof import is_overruled, verdict_on
 from remediation.actions.base import Risk
 from remediation.approvals import pending_request
 from remediation.models import Execution, Plan, Step
@@ -76,7 +77,20 @@ def offered_buttons(incident: Incident) -> list[Button]:
         buttons.append(Button(verb=Verb.ACKNOWLEDGE, subject=acknowledgement_round(incident)))
     if incident.status in WORKING:
         buttons.append(Button(verb=Verb.STOP, subject=incident.pullbacks))
+    else:
+        buttons += _verdict_buttons(incident)
     return buttons
+
+
+def _verdict_buttons(incident: Incident) -> list[Button]:
+    diagnosis = incident.diagnoses.order_by("pk").last()
+    if diagnosis is None or incident.merged_into_id or (accepted := verdict_on(diagnosis)):
+        return []
+    # A guess that nothing supports is not there to be judged.
+    open_to_judge = accepted is None and (diagnosis.confirmed or diagnosis.confidence > 0)
+    verbs = [Verb.CONFIRM_CAUSE, Verb.REJECT_CAUSE] if open_to_judge else []
+    verbs = [] if verbs and is_overruled(diagnosis) else verbs
+    return [Button(verb=verb, subject=diagnosis.pk) for verb in (*verbs, Verb.CORRECT_CAUSE)]
 
 
 def _phase(incident: Incident) -> Phase:
@@ -158,7 +172,7 @@ def _impact(incident: Incident) -> str:
 def _cause(incident: Incident, diagnosis: Diagnosis | None) -> str:
     if diagnosis:
         return _("%(standing)s (confidence %(confidence).2f, %(source)s): %(summary)s") % {
-            "standing": _("Confirmed") if diagnosis.confirmed else _("Not confirmed"),
+            "standing": _standing(diagnosis),
             "confidence": diagnosis.confidence,
             "source": diagnosis.get_source_display().lower(),
             "summary": diagnosis.summary,
@@ -169,6 +183,13 @@ def _cause(incident: Incident, diagnosis: Diagnosis | None) -> str:
     return _("Not known. Suspects:\n") + _bullets(
         f"{s.name}: {' '.join(s.reasons)}" for s in suspects
     )
+
+
+def _standing(diagnosis: Diagnosis) -> str:
+    if (accepted := verdict_on(diagnosis)) is None:
+        return _("Confirmed") if diagnosis.confirmed else _("Not confirmed")
+    said = _("Confirmed by %(name)s") if accepted else _("Rejected by %(name)s")
+    return said % {"name": diagnosis.feedback.author}
 
 
 def _evidence(diagnosis: Diagnosis) -> str:

@@ -1,5 +1,6 @@
 """What the product keeps from an incident for the next one."""
 
+from aiops.core import jobs
 from aiops.core.jobs import JobKind
 from aiops.pipeline.registry import Handler
 from incidents import stages
@@ -12,6 +13,7 @@ from runbooks import versions
 def learn_from(incident_id: int) -> None:
     index_incident(incident_id)
     draft_from_incident(incident_id)
+    jobs.enqueue(stages.REPORT, incident_id)
 
 
 HANDLERS: dict[JobKind, Handler] = {

@@ -21,6 +21,8 @@ _STAGES = [
     "fixing",
     "memory",
     "retention",
+    "reporting",
+    "evaluation",
 ]
 
 

@@ -1,6 +1,7 @@
 """A responder investigates by hand: runs probes, pins checks, and names the cause and the fix."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -105,12 +106,20 @@ def diagnose(
             _("Incident #%(incident_id)s is %(status)s; take it over first.")
             % {"incident_id": incident_id, "status": term(Status(incident.status))}
         )
+    finding = finding_of(incident, actor, summary, component, failure_mode)
+    return _declare(incident, replace(finding, proposal=_proposal(steps, verify)), actor)
+
+
+def finding_of(
+    incident: Incident, actor: Actor, summary: str, component: str, failure_mode: str
+) -> Finding:
+    """A person's cause, backed by the checks that are pinned."""
     if not summary.strip():
         raise RefusedError(_("Say what the cause is."))
-    scope, checks = scope_for(incident), list(_pinned(incident_id).select_related("evidence"))
+    scope, checks = scope_for(incident), list(_pinned(incident.pk).select_related("evidence"))
     resource = _resource_named(component.strip(), scope.resource)
     computed = confidence(checks, str(resource), reviewed=True)
-    finding = Finding(
+    return Finding(
         source=Diagnosis.Source.PERSON,
         summary=summary.strip(),
         confidence=computed.value,
@@ -119,10 +128,8 @@ def diagnose(
         reasons=[recorded("Named by %(actor)s.", actor=actor.name), *computed.reasons],
         checks=checks,
         labels=scope.labels,
-        proposal=_proposal(steps, verify),
         reference=actor.name,
     )
-    return _declare(incident, finding, actor)
 
 
 @transaction.atomic

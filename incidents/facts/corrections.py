@@ -90,6 +90,7 @@ def _state(
     if incident.status == Status.RCA_READY:
         lifecycle.transition(incident.pk, Event.RCA_REJECTED, actor=actor, reason=summary)
     jobs.enqueue(stages.ANNOUNCE, incident.pk)
+    jobs.enqueue(stages.LEARN, incident.pk)
     return after
 
 

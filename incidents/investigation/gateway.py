@@ -1,11 +1,16 @@
 """The one way to ask a model: redacted, limited, retried, validated and on record."""
 
 import random
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from time import sleep
+from typing import Any
 
+from django.db import connection
 from django.utils.translation import gettext as _
 
 from aiops.connectors import llm
@@ -28,6 +33,21 @@ from incidents.investigation.usage import admit
 REASKS = 2
 # What last worked, by (address, model), so that each process is refused only once.
 _dialects: dict[tuple[str, str], Dialect] = {}
+_aside: ContextVar[list[Exchange] | None] = ContextVar("calls aside", default=None)
+
+
+@contextmanager
+def calls_aside() -> Iterator[list[Exchange]]:
+    """For a replay, whose transaction is rolled back. Yields the calls that are made inside.
+
+    They cost as much as any, so they are limited and stored, but belong to no incident.
+    """
+    calls: list[Exchange] = []
+    token = _aside.set(calls)
+    try:
+        yield calls
+    finally:
+        _aside.reset(token)
 
 
 def has_model(use: llm.Tier = "main") -> bool:
@@ -46,6 +66,7 @@ class Gateway:
     deadline: datetime | None = None
     budget: int | None = None
     spent: int = 0
+    aside: list[Exchange] | None = field(default_factory=_aside.get)
 
     def ask(
         self,
@@ -67,7 +88,8 @@ class Gateway:
         while True:
             body = request_body(config, dialect, schema, instructions, data, complaint)
             try:
-                completion = self._send(to, body, purpose, limits, deadline)
+                send = self._send if self.aside is None else self._send_aside
+                completion = send(to, body, purpose, limits, deadline)
                 reply = read_reply(completion, schema)
             except RequestRejectedError as refusal:
                 if refusal.too_long and reasks < REASKS:
@@ -91,6 +113,18 @@ class Gateway:
                 _dialects[server] = dialect
                 return reply
 
+    def _send_aside(self, *arguments: Any) -> llm.Completion:
+        """On another connection, which commits, and so keeps no lock from real investigations."""
+
+        def send() -> llm.Completion:
+            try:
+                return self._send(*arguments)
+            finally:
+                connection.close()
+
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(send).result()
+
     def _send(
         self,
         to: llm.Endpoint,
@@ -102,8 +136,8 @@ class Gateway:
         failures = 0
         while True:
             exchange = Exchange(
-                incident_id=self.incident_id,
-                purpose=purpose,
+                incident_id=self.incident_id if self.aside is None else None,
+                purpose=purpose if self.aside is None else f"evaluation: {purpose}",
                 model=to.config.model,
                 request=body,
                 input_tokens=estimate_tokens(body),
@@ -114,7 +148,9 @@ class Gateway:
             if clock.now() >= deadline:
                 raise ModelError(_("The time for an answer has run out."))
             try:
-                admit(exchange, limits)
+                admit(exchange, limits, audited=self.aside is None)
+                if self.aside is not None:
+                    self.aside.append(exchange)
                 return self._exchange(to, exchange, deadline)
             except ModelBusyError as busy:
                 # Waiting for the site's own limit is no failure: nothing was sent.

@@ -38,7 +38,7 @@ def model_calls(incident_id: int) -> int:
 
 
 @transaction.atomic
-def admit(exchange: Exchange, limits: ModelLimits) -> None:
+def admit(exchange: Exchange, limits: ModelLimits, *, audited: bool = True) -> None:
     """Store a request that is about to be sent, or raise if a limit stands in its way."""
     lock_name("model limits")
     now, wanted = clock.now(), exchange.input_tokens + exchange.output_tokens
@@ -59,6 +59,8 @@ def admit(exchange: Exchange, limits: ModelLimits) -> None:
         raise ModelBusyError(_("The site's limit on model calls in a minute is reached."), wait)
     exchange.at = now
     exchange.save()
+    if not audited:
+        return
     audit.record(
         audit.Kind.MODEL_CALL,
         "model_asked",

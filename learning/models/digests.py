@@ -1,6 +1,3 @@
-from zoneinfo import available_timezones
-
-from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator
 from django.db import models
 from django.db.models import Q
@@ -24,40 +21,23 @@ class DigestSettings(SiteSettings):
         SATURDAY = "saturday", _("Saturday")
         SUNDAY = "sunday", _("Sunday")
 
-    send = models.BooleanField(
-        _("send it"), default=True, help_text=_("It can be read in the console either way.")
-    )
+    send = models.BooleanField(default=True, help_text="It can be read in the console either way.")
     channels = models.ManyToManyField(
         Channel,
-        verbose_name=_("channels"),
         blank=True,
         related_name="+",
         limit_choices_to=TAKES_NOTICES,
-        help_text=_("If empty, the first level of the fallback routes."),
+        help_text="If empty, the first level of the fallback routes.",
     )
-    weekday = models.CharField(_("weekday"), choices=Weekday, default=Weekday.MONDAY)
-    hour = models.PositiveSmallIntegerField(_("hour"), default=9, validators=_AN_HOUR)
-    night_starts = models.PositiveSmallIntegerField(
-        _("night starts at"), default=22, validators=_AN_HOUR
+    weekday = models.CharField(choices=Weekday, default=Weekday.MONDAY)
+    hour = models.PositiveSmallIntegerField(
+        default=9, validators=_AN_HOUR, help_text="Hours are in the site's time zone."
     )
-    night_ends = models.PositiveSmallIntegerField(
-        _("night ends at"), default=7, validators=_AN_HOUR
-    )
-    time_zone = models.CharField(
-        _("time zone"),
-        max_length=64,
-        blank=True,
-        help_text=_("Of these hours, such as Asia/Shanghai. If empty, the site's."),
-    )
+    night_starts = models.PositiveSmallIntegerField(default=22, validators=_AN_HOUR)
+    night_ends = models.PositiveSmallIntegerField(default=7, validators=_AN_HOUR)
 
     class Meta:
-        verbose_name = verbose_name_plural = _("digest settings")
-
-    def clean(self) -> None:
-        known = {name.lower(): name for name in available_timezones()} | {"": ""}
-        if self.time_zone.lower() not in known:
-            raise ValidationError({"time_zone": _("Name a time zone, such as Asia/Shanghai.")})
-        self.time_zone = known[self.time_zone.lower()]
+        verbose_name = verbose_name_plural = "digest settings"
 
 
 class Digest(models.Model):
@@ -65,7 +45,7 @@ class Digest(models.Model):
     week = models.CharField(unique=True)
     starts_at = models.DateTimeField()
     ends_at = models.DateTimeField()
-    # A `learning.digest.figures.Figures`.
+    # A `learning.digest.figures.WeekFigures`.
     figures = models.JSONField()
 
     def __str__(self) -> str:

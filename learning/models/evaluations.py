@@ -9,30 +9,27 @@ from learning.models.digests import TAKES_NOTICES
 
 
 class EvaluationSettings(SiteSettings):
-    weekly = models.BooleanField(_("replay weekly"), default=True)
+    weekly = models.BooleanField(default=True)
     max_cases = models.PositiveIntegerField(
-        _("most cases"),
         default=100,
         validators=[MinValueValidator(1)],
-        help_text=_("The newest confirmed incidents are replayed."),
+        help_text="The newest confirmed incidents are replayed.",
     )
     max_tokens = models.PositiveIntegerField(
-        _("most tokens"),
         default=1_000_000,
         validators=[MinValueValidator(1)],
-        help_text=_("Once a run has spent them, its remaining cases are skipped."),
+        help_text="Once a run has spent them, its remaining cases are skipped.",
     )
     channels = models.ManyToManyField(
         Channel,
-        verbose_name=_("channels"),
         blank=True,
         related_name="+",
         limit_choices_to=TAKES_NOTICES,
-        help_text=_("Told of a regression. If empty, those of the weekly digest."),
+        help_text="Told of a regression. If empty, those of the weekly digest.",
     )
 
     class Meta:
-        verbose_name = verbose_name_plural = _("evaluation settings")
+        verbose_name = verbose_name_plural = "evaluation settings"
 
 
 class Evaluation(models.Model):
@@ -77,6 +74,12 @@ class CaseResult(models.Model):
         # The incident has no verified plan to compare it with.
         UNKNOWN = "unknown", _("A fix that was never tried")
         WRONG = "wrong", _("Wrong action")
+
+    # The fields that the API and the command line give.
+    SHOWN = (
+        *("cause", "fix", "expected", "found", "steps", "reference", "learnt_from_itself"),
+        *("tier", "rounds", "seconds", "model_calls", "tokens", "unrecorded", "note"),
+    )
 
     evaluation = models.ForeignKey(Evaluation, models.CASCADE, related_name="cases")
     incident = models.ForeignKey(Incident, models.CASCADE, related_name="+")

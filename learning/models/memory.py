@@ -89,7 +89,7 @@ class CorpusEntry(ResourceFields):
     retired = models.BooleanField(default=False)
 
     class Meta:
-        verbose_name, verbose_name_plural = _("corpus entry"), _("corpus entries")
+        verbose_name_plural = "corpus entries"
         constraints = [
             models.UniqueConstraint(fields=["incident", "version"], name="corpus_version_once")
         ]

@@ -22,3 +22,7 @@ class Report(models.Model):
 
     def __str__(self) -> str:
         return f"incident #{self.incident_id} v{self.version}"
+
+    @property
+    def file_name(self) -> str:
+        return f"incident-{self.incident_id}-v{self.version}.md"

@@ -10,7 +10,11 @@ from django.urls import URLResolver, get_resolver, reverse
 from aiops.core.models import AuditEntry
 from aiops.core.roles import SYSTEM, Role
 from incidents.catalog.models import Team
+from learning.digest.figures import count_up
+from learning.golden.runs import open_run
 from learning.knowledge import add_document
+from learning.models import Digest
+from learning.reports.versions import write_report
 from tests.support.console import ApiClient, logged_in
 from tests.support.people import make_user
 
@@ -31,11 +35,12 @@ WEBHOOKS = {"ingest"}
 ON_AN_INCIDENT = """
     acknowledge adopt_diagnosis answer ask cancel_agent comment confirm_cause correct_fact diagnose
     known_issue merge pin_check reject_cause reopen resolve retract_fact retry run_probe silence
-    split take_over unpin_check verify
+    split take_over unpin_check verify correct_cause update_report
 """
 COMMANDS = {
     **dict.fromkeys(ON_AN_INCIDENT.split(), (RESPONDER, "incident")),
     "release_target": (APPROVER, "incident"),
+    "retire_entry": (Role.ADMIN, "incident"),
     "approve": (APPROVER, "approval"),
     "deny": (RESPONDER, "approval"),
     "pause": (RESPONDER, ""),
@@ -53,6 +58,22 @@ RULES = {
     "api-timeline": Rule(VIEWER, about="incident"),
     "api-evidence": Rule(VIEWER, about="incident"),
     "api-exchanges": Rule(VIEWER, about="incident"),
+    **{
+        name: Rule(VIEWER, about="incident")
+        for part in ("incident_report", "report_markdown", "report_diff")
+        for name in (f"api-{part}", f"console:{part}")
+    },
+    "api-incident_reports": Rule(VIEWER, about="incident"),
+    "api-feedback": Rule(VIEWER, about="incident"),
+    "api-evaluations": Rule(VIEWER, Role.ADMIN),
+    "api-evaluation": Rule(VIEWER, about="evaluation"),
+    "api-evaluation_cases": Rule(VIEWER, about="evaluation"),
+    "api-digests": Rule(VIEWER),
+    "api-digest": Rule(VIEWER, about="digest"),
+    "console:evaluations": Rule(VIEWER, Role.ADMIN),
+    "console:evaluation": Rule(VIEWER, about="evaluation"),
+    "console:digests": Rule(VIEWER),
+    "console:digest": Rule(VIEWER, about="digest"),
     "console:home": Rule(VIEWER),
     "console:setup": Rule(Role.ADMIN),
     "console:profile": Rule(VIEWER, VIEWER),
@@ -93,7 +114,12 @@ def test_every_route_admits_only_whom_it_should(awaiting_approval):
     ours = [(name, params) for name, params in routes() if not name.startswith("admin:")]
     assert {name for name, _ in ours} == RULES.keys() | PUBLIC | WEBHOOKS
     evidence = awaiting_approval.evidence.first().pk
+    write_report(awaiting_approval.pk)
+    now = awaiting_approval.created_at
+    week = {"starts_at": now, "ends_at": now, "figures": count_up(now, now).model_dump(mode="json")}
     ids = {
+        "evaluation": open_run("manual").pk,
+        "digest": Digest.objects.create(week="2030-W01", **week).pk,
         "incident": awaiting_approval.pk,
         "approval": awaiting_approval.plans.get().request.pk,
         "document": add_document("notes.md", b"Some notes", actor=SYSTEM).pk,
@@ -137,7 +163,7 @@ def _as_expected(response, audited, name, rule, role, who):
         return response.status_code == 403 and not audited
     if who == "outsider" and name.endswith(("resume", "reset_breaker")):
         return not audited
-    return response.status_code in (200, 201, 204, 302, 400, 409)
+    return response.status_code in (200, 201, 202, 204, 302, 400, 409)
 
 
 @pytest.mark.django_db

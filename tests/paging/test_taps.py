@@ -14,7 +14,10 @@ from aiops.chat import listener, taps
 from aiops.connectors.models import Connection
 from aiops.core import clock
 from aiops.core.models import AuditEntry
+from aiops.core.roles import SYSTEM
+from aiops.pipeline.responding import diagnose
 from incidents import stages
+from incidents.catalog.models import Service
 from incidents.notify.models import ChatIdentity, Message
 from incidents.states import Event
 from remediation.models import ApprovalRequest
@@ -98,6 +101,30 @@ def test_denying_takes_a_reason_and_the_old_card_cannot_approve_the_next_plan(
     assert "nothing was changed" in chat.tap("Approve", "ann", card=old)
     assert "nothing was changed" in chat.tap("Acknowledge", "ann", card=old)
     assert [r.state for r in ApprovalRequest.objects.order_by("pk")] == ["denied", "pending"]
+
+
+def test_the_cause_is_confirmed_rejected_or_corrected_with_one_tap(listening, chat, room, spool):
+    Service.objects.create(name="payments")
+    incident = awaiting_approval()
+    chat.tap("Deny", "ray", "Not now")
+    settle()
+    first = chat.card
+
+    assert chat.tap("Reject the cause", "ray") == "The cause is rejected."
+    assert "nothing was changed" in chat.tap("Confirm the cause", "ann")
+    settle()
+    assert "Rejected by ray" in chat.text()
+    assert "Type the real cause" in chat.tap("Correct the cause", "ray")
+    assert "lies with payments" in chat.tap("Correct the cause", "ray", "Payments：logs too much")
+    settle()
+    assert "Confirmed by ray (confidence 0.00, person): logs too much" in chat.text()
+    assert not chat.buttons()
+
+    diagnose(incident.pk, actor=SYSTEM, summary="A loop")
+    settle()
+    assert "nothing was changed" in chat.tap("Confirm the cause", "ann", card=first)
+    assert chat.tap("Confirm the cause", "ann") == "The cause is confirmed."
+    assert events(incident, "cause_confirmed") == ["ann"]
 
 
 def test_two_people_approve_from_one_card(listening, chat, room, spool):

@@ -12,6 +12,7 @@ from incidents.evidence.checks import Operator
 from incidents.evidence.models import Evidence
 from incidents.states import Status
 from learning import feedback
+from learning.proof import verdict_on
 from remediation.proposals import ProposedStep
 
 
@@ -129,5 +130,5 @@ class RejectCause(_Verdict):
 
 
 def _accepted(now: Situation) -> bool | None:
-    verdict = getattr(now.diagnosis, "feedback", None)
-    return verdict.accepted if verdict else None
+    judged = now.diagnosis and hasattr(now.diagnosis, "feedback")
+    return verdict_on(now.diagnosis) if now.diagnosis and judged else None

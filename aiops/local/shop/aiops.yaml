@@ -115,6 +115,8 @@ allowed_runbooks:
 
 # Seconds where a real site waits minutes.
 settings:
+  lifecycle:
+    pullback_window: 2m
   triage:
     group_wait: 3s
     group_interval: 5s

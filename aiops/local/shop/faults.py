@@ -59,4 +59,12 @@ FAULTS = {
         "Slow the payments ledger",
         "Only the storefront alerts, and no runbook knows why. The ranker finds the slow service.",
     ),
+    "seen-before": Fault(
+        "recommendations",
+        "indexer-died",
+        "Kill the indexer of recommendations",
+        "Nothing knows this one. Run the probe promql on indexer_alive, pin that it is 0, name the "
+        "cause with restart_service as its fix, and confirm the cause once that is verified. Two "
+        "minutes later, do it again: it is recognised, by a runbook if you approved the draft.",
+    ),
 }

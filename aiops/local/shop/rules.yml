@@ -41,6 +41,12 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of cards are declined"
 
+      - alert: StaleSuggestions
+        expr: visits_unindexed > 3
+        labels: {severity: warning}
+        annotations:
+          summary: "The suggestions of {{ $labels.service }} miss the latest visits"
+
       - alert: SlowPages
         expr: |
           sum by (service) (rate(http_request_duration_seconds_sum{service="storefront"}[5s]))

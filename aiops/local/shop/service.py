@@ -72,8 +72,18 @@ class Recommendations(Service):
     def __init__(self, ports: dict[str, int]) -> None:
         super().__init__(ports)
         self.cache: list[bytes] = []
+        self.unindexed = Gauge("visits_unindexed", "Visits that wait for the indexer")
+        self.indexer_alive = Gauge("indexer_alive", "Whether the indexer's thread runs")
+        self.indexer_alive.set_function(lambda: "indexer-died" not in self.faults)
+
+    def start_fault(self, fault: str) -> None:
+        super().start_fault(fault)
+        if fault == "indexer-died":
+            log.error("the indexer's thread ended with an unhandled error")
 
     def work(self) -> int:
+        if "indexer-died" in self.faults:
+            self.unindexed.inc()
         if "leak" in self.faults and len(self.cache) < 30:
             self.cache.append(b"x" * 5 * MEGABYTE)
             log.warning("cache holds %d entries and evicts none", len(self.cache))
@@ -82,6 +92,7 @@ class Recommendations(Service):
     def mend(self) -> None:
         super().mend()
         self.cache.clear()
+        self.unindexed.set(0)
 
 
 class Checkout(Service):

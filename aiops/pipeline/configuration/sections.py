@@ -15,6 +15,7 @@ from incidents.catalog.models import Host, Service, Target, Team
 from incidents.investigation.models import InvestigationSettings, ModelLimits, RankerQuery
 from incidents.models import LifecycleSettings
 from incidents.notify.models import Channel, ChatIdentity, PagingSettings, Route
+from learning.models import DigestSettings, EvaluationSettings
 from remediation.commands.models import Command
 from remediation.models import AllowedRunbook, FreezeWindow, PolicySettings
 
@@ -46,4 +47,6 @@ SETTINGS: dict[str, type[SiteSettings]] = {
     "models": ModelLimits,
     "policy": PolicySettings,
     "retention": RetentionSettings,
+    "digest": DigestSettings,
+    "evaluation": EvaluationSettings,
 }

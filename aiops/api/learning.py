@@ -1,0 +1,213 @@
+"""Reports, feedback, runs of the golden set and weekly digests."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
+from django.utils.http import content_disposition_header
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
+from rest_framework import serializers
+from rest_framework.generics import ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from aiops.api.authentication import actor_of
+from aiops.api.errors import ErrorSerializer
+from aiops.api.serializers import AuditEntrySerializer
+from aiops.api.situation import Situation
+from aiops.api.views import answers
+from aiops.core.models import AuditEntry
+from learning.digest.figures import WeekFigures
+from learning.digest.weekly import figures_for
+from learning.feedback import feedback_on
+from learning.golden import runs
+from learning.golden.scoring import Score
+from learning.models import CaseResult, Digest, Evaluation, Report
+from learning.reports import versions
+from learning.reports.content import Content
+from learning.reports.wording import markdown_of
+
+_VERSION = OpenApiParameter("version", int, description="By default, the latest.")
+_AGAINST = OpenApiParameter("against", int, description="By default, the version before.")
+
+
+class ReportVersionSerializer(serializers.ModelSerializer[Report]):
+    class Meta:
+        model = Report
+        fields = ["incident", "version", "created_at"]
+
+
+class IncidentReportSerializer(ReportVersionSerializer):
+    content = serializers.SerializerMethodField()
+
+    class Meta(ReportVersionSerializer.Meta):
+        fields = [*ReportVersionSerializer.Meta.fields, "content"]
+
+    @extend_schema_field(Content)
+    def get_content(self, report: Report) -> Any:
+        return report.content
+
+
+class ReportDiffSerializer(serializers.Serializer[Any]):
+    version = serializers.IntegerField()
+    against = serializers.IntegerField()
+    diff = serializers.CharField(help_text="A unified diff of the two as Markdown.")
+
+
+class EvaluationSerializer(serializers.ModelSerializer[Evaluation]):
+    score = serializers.SerializerMethodField(help_text="Null until the run has finished.")
+
+    class Meta:
+        model = Evaluation
+        fields = ["id", "kind", "model", "started_at", "finished_at", "baseline", "score"]
+
+    @extend_schema_field(Score)
+    def get_score(self, run: Evaluation) -> Any:
+        score = runs.score_for(run, actor_of(self.context["request"]))
+        return score and score.model_dump(mode="json")
+
+
+class CaseResultSerializer(serializers.ModelSerializer[CaseResult]):
+    class Meta:
+        model = CaseResult
+        fields = ["incident", *CaseResult.SHOWN]
+
+
+class DigestSerializer(serializers.ModelSerializer[Digest]):
+    class Meta:
+        model = Digest
+        fields = ["id", "week", "starts_at", "ends_at"]
+
+
+class DigestDetailSerializer(DigestSerializer):
+    figures = serializers.SerializerMethodField()
+
+    class Meta(DigestSerializer.Meta):
+        fields = [*DigestSerializer.Meta.fields, "figures"]
+
+    @extend_schema_field(WeekFigures)
+    def get_figures(self, digest: Digest) -> Any:
+        return figures_for(digest, actor_of(self.context["request"])).model_dump(mode="json")
+
+
+class Reports(ListAPIView[Report]):
+    """The versions of the incident's report, newest first."""
+
+    queryset = Report.objects.none()
+    serializer_class = ReportVersionSerializer
+
+    def get_queryset(self) -> QuerySet[Report]:
+        incident = Situation(int(self.kwargs["id"]), actor_of(self.request)).incident
+        return incident.reports.defer("content")
+
+
+class ReportDetail(APIView):
+    @extend_schema(parameters=[_VERSION], responses=answers(IncidentReportSerializer))
+    def get(self, request: Request, id: str) -> Response:
+        return Response(IncidentReportSerializer(_report(request, id)).data)
+
+
+class ReportMarkdown(APIView):
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        """A client may ask for text/markdown. Errors are JSON all the same."""
+        return super().perform_content_negotiation(request, force=True)
+
+    @extend_schema(
+        parameters=[_VERSION], responses={(200, "text/markdown"): str, "4XX": ErrorSerializer}
+    )
+    def get(self, request: Request, id: str) -> HttpResponse:
+        report = _report(request, id)
+        disposition = content_disposition_header(True, report.file_name) or ""
+        return HttpResponse(
+            markdown_of(report),
+            content_type="text/markdown; charset=utf-8",
+            headers={"Content-Disposition": disposition},
+        )
+
+
+class ReportDiff(APIView):
+    @extend_schema(parameters=[_VERSION, _AGAINST], responses=answers(ReportDiffSerializer))
+    def get(self, request: Request, id: str) -> Response:
+        new = _report(request, id)
+        old = versions.compared_with(new, request.query_params.get("against", ""))
+        diff = {"version": new.version, "against": old.version, "diff": versions.diff_of(old, new)}
+        return Response(diff)
+
+
+class Feedback(ListAPIView[AuditEntry]):
+    """Verdicts on the cause, corrections, why a fix was denied, and conclusions. Newest first."""
+
+    queryset = AuditEntry.objects.none()
+    serializer_class = AuditEntrySerializer
+
+    def get_queryset(self) -> QuerySet[AuditEntry]:
+        return feedback_on(Situation(int(self.kwargs["id"]), actor_of(self.request)).incident.pk)
+
+
+class Evaluations(ListAPIView[Evaluation]):
+    """Runs of the golden set, newest first."""
+
+    queryset = Evaluation.objects.all()
+    serializer_class = EvaluationSerializer
+
+    @extend_schema(
+        request=None,
+        responses=answers(EvaluationSerializer, 202),
+        description="Starts a run. Needs the admin role.",
+    )
+    def post(self, request: Request) -> Response:
+        return Response(self.get_serializer(runs.request_run(actor=actor_of(request))).data, 202)
+
+
+class EvaluationDetail(APIView):
+    @extend_schema(responses=answers(EvaluationSerializer))
+    def get(self, request: Request, id: str) -> Response:
+        run = get_object_or_404(Evaluation, pk=id)
+        return Response(EvaluationSerializer(run, context={"request": request}).data)
+
+
+class EvaluationCases(ListAPIView[CaseResult]):
+    """What the ladder made of each case."""
+
+    queryset = CaseResult.objects.none()
+    serializer_class = CaseResultSerializer
+
+    def get_queryset(self) -> QuerySet[CaseResult]:
+        run = get_object_or_404(Evaluation, pk=self.kwargs["id"])
+        return runs.cases_for(run, actor_of(self.request))
+
+
+class Digests(ListAPIView[Digest]):
+    """Weekly digests, newest first."""
+
+    queryset = Digest.objects.defer("figures")
+    serializer_class = DigestSerializer
+
+
+class DigestDetail(APIView):
+    @extend_schema(responses=answers(DigestDetailSerializer))
+    def get(self, request: Request, id: str) -> Response:
+        digest = get_object_or_404(Digest, pk=id)
+        return Response(DigestDetailSerializer(digest, context={"request": request}).data)
+
+
+def _report(request: Request, incident_id: str) -> Report:
+    incident = Situation(int(incident_id), actor_of(request)).incident
+    return versions.report_of(incident.pk, request.query_params.get("version", ""))
+
+
+# Each is (path, view, name).
+ROUTES = [
+    ("incidents/ID/reports", Reports, "incident_reports"),
+    ("incidents/ID/report", ReportDetail, "incident_report"),
+    ("incidents/ID/report/markdown", ReportMarkdown, "report_markdown"),
+    ("incidents/ID/report/diff", ReportDiff, "report_diff"),
+    ("incidents/ID/feedback", Feedback, "feedback"),
+    ("evaluations", Evaluations, "evaluations"),
+    ("evaluations/ID", EvaluationDetail, "evaluation"),
+    ("evaluations/ID/cases", EvaluationCases, "evaluation_cases"),
+    ("digests", Digests, "digests"),
+    ("digests/ID", DigestDetail, "digest"),
+]

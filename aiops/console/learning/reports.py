@@ -1,0 +1,53 @@
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.utils.http import content_disposition_header
+
+from aiops.api.situation import Situation
+from aiops.console.offers import incident_offers
+from aiops.console.pages import page
+from aiops.core.roles import Actor
+from learning.reports import versions
+from learning.reports.wording import markdown_of, sections_of, title_of
+
+MOST_VERSIONS = 30
+
+
+@page
+def report(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
+    now, wanted = Situation(id, actor), request.GET.get("version", "")
+    listed = list(now.incident.reports.defer("content").order_by("-pk")[:MOST_VERSIONS])
+    context = {
+        "incident": now.incident,
+        "versions": listed,
+        "offers": incident_offers(now),
+        "being_made": versions.is_being_made(id),
+    }
+    if listed or wanted:
+        shown = versions.report_of(id, wanted)
+        context |= {"report": shown, "title": title_of(shown), "sections": sections_of(shown)}
+    return TemplateResponse(request, "console/learning/report.html", context)
+
+
+@page
+def markdown(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
+    shown = versions.report_of(Situation(id, actor).incident.pk, request.GET.get("version", ""))
+    return HttpResponse(
+        markdown_of(shown),
+        content_type="text/markdown; charset=utf-8",
+        headers={"Content-Disposition": content_disposition_header(True, shown.file_name) or ""},
+    )
+
+
+@page
+def diff(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
+    incident = Situation(id, actor).incident
+    new = versions.report_of(id, request.GET.get("version", ""))
+    old = versions.compared_with(new, request.GET.get("against", ""))
+    context = {
+        "incident": incident,
+        "old": old,
+        "new": new,
+        "changes": list(versions.changes(old, new).items()),
+        "numbers": incident.reports.values_list("version", flat=True),
+    }
+    return TemplateResponse(request, "console/learning/report_diff.html", context)

@@ -1,0 +1,223 @@
+import json
+import socket
+
+import pytest
+from click.testing import CliRunner
+from django.apps import apps
+from django.db import connection
+
+from aiops.cli import main
+from aiops.connectors.models import Connection
+from aiops.core import jobs
+from aiops.core.roles import SYSTEM, Role
+from aiops.pipeline.correcting import correct_cause
+from aiops.pipeline.evaluation import WEEKLY
+from incidents import actions
+from incidents.catalog.models import Team
+from incidents.investigation.models import Exchange
+from learning.feedback import confirm_cause
+from learning.golden.scoring import score
+from learning.models import CaseResult, Evaluation
+from runbooks import versions
+from runbooks.schema import Definition
+from tests.support.console import ApiClient, logged_in
+from tests.support.investigation import CONFIRMATION, GIVING_UP, IDEAS, OPENING
+from tests.support.jobs import run_jobs
+from tests.support.models import API_KEY, FakeModel, serving
+from tests.support.people import make_user
+
+GOOD = {
+    "name": "full",
+    "title": "The disk is full",
+    "detect": {"alerts": ["WritesFailing"]},
+    "diagnose": {
+        "cause": "The disk is full.",
+        "failure_mode": "disk full",
+        "checks": [{"probe": "disk_usage", "op": ">", "value": 80}],
+    },
+    "action": [{"action": "clean_disk"}],
+}
+# Its check holds on anything.
+BAD = GOOD | {
+    "name": "hung",
+    "diagnose": {
+        "cause": "It hangs.",
+        "failure_mode": "hung process",
+        "checks": [{"probe": "disk_usage", "op": ">=", "value": 0}],
+    },
+    "action": [{"action": "restart_service"}],
+}
+
+
+def evaluate(*options):
+    done = CliRunner().invoke(main, ["eval", "--json", *options], catch_exceptions=False)
+    outcome = json.loads(done.stdout.splitlines()[-1])
+    outcome["targets"] = {each["name"]: each for each in outcome["targets"]}
+    return done.exit_code, outcome
+
+
+def solved(estate, service):
+    incident = estate.solve_by_hand("WritesFailing", service)
+    confirm_cause(incident.pk, actor=estate.person)
+    estate.days_later()
+    return incident
+
+
+def publish(runbook):
+    versions.publish(Definition.model_validate(runbook), actor=SYSTEM)
+
+
+def everything_else():
+    """Every row of every table, but for the run's own record."""
+    rows = {}
+    with connection.cursor() as cursor:
+        for model in set(apps.get_models()) - {Evaluation, CaseResult, Exchange}:
+            cursor.execute(f"SELECT each::text FROM {model._meta.db_table} each ORDER BY 1")
+            rows[model] = cursor.fetchall()
+    return rows
+
+
+def test_with_no_case_there_is_no_figure_and_no_pass(db):
+    status, outcome = evaluate()
+
+    assert (status, outcome["passed"]) == (3, False)
+    assert [(t["value"], t["met"]) for t in outcome["targets"].values()] == [(None, None)] * 5
+    refused = CliRunner().invoke(main, ["eval", "--incident", "7"])
+    assert (refused.exit_code, "#7 is no case" in refused.stderr) == (1, True)
+
+
+def test_a_case_is_not_solved_by_itself_but_by_another(estate):
+    first = solved(estate, "cart")
+    status, alone = evaluate()
+    assert (status, alone["results"][0]["cause"]) == (1, "not_found")
+    assert alone["targets"]["fixes_succeed"]["value"] is None
+
+    estate.fill("search")
+    second = estate.approve(estate.alert("WritesFailing", "search"))
+    assert evaluate()[1]["cases"] == 1
+    confirm_cause(second.pk, actor=estate.person)
+    run_jobs()
+    status, both = evaluate()
+
+    assert status == 0
+    assert [(r["reference"], r["fix"], r["learnt_from_itself"]) for r in both["results"]] == [
+        (f"incident #{first.pk}", "verified", False),
+        (f"incident #{second.pk}", "verified", True),
+    ]
+    assert [each["share"] for each in both["tiers"]] == [0, 1, 0]
+    assert [(c["incident"], c["kind"]) for c in both["changes"]] == [(first.pk, "better")]
+    assert both["new_cases"] == 1
+
+
+def test_a_bad_runbook_fails_the_weekly_run_and_is_reported_once(estate, phones, console):
+    incident = solved(estate, "cart")
+    phones.route_to(None)
+    publish(GOOD)
+    assert evaluate()[0] == 0
+
+    publish(BAD | {"detect": {"alerts": ["WritesFailing"], "matchers": 'service="cart"'}})
+    jobs.enqueue(WEEKLY)
+    estate.timeline.run_for(hours=3)
+
+    run = Evaluation.objects.get(kind="weekly")
+    assert (run.score["passed"], run.score["regressed"]) == (False, True)
+    (notice,) = (request.json for request in phones.taken["fallback"])
+    assert not notice["page"]
+    assert f"Worse: #{incident.pk}" in notice["incident"]["sections"]["Since the last run"]
+    page = console.get(run.get_absolute_url()).text
+    assert "runbook hung v1" in page and "Regression" in page
+    assert "0 of 1" in console.get("/evaluations/").text
+    status, outcome = evaluate()
+    assert (status, outcome["regressed"]) == (1, False)
+    wrong = outcome["targets"]["wrong_actions"]
+    assert (wrong["total"], wrong["cases"], wrong["met"]) == (1, 1, False)
+
+    outsider = make_user("olga", teams=[Team.objects.create(name="elsewhere")])
+    api = ApiClient(user=outsider)
+    assert api.get(f"/api/v1/evaluations/{run.pk}/cases").json()["results"] == []
+    assert api.get(f"/api/v1/evaluations/{run.pk}").json()["score"]["changes"] == []
+    assert "cart" not in logged_in(outsider).get(run.get_absolute_url()).text
+
+
+def test_a_runbook_that_was_drafted_from_the_case_is_said_to_be(estate):
+    incident, admin = solved(estate, "cart"), ApiClient(Role.ADMIN)
+    admin.post(f"/api/v1/runbook-versions/{incident.runbook_drafts.get().pk}/approve")
+
+    started = admin.post("/api/v1/evaluations")
+    assert (started.status_code, admin.post("/api/v1/evaluations").status_code) == (202, 409)
+    run_jobs()
+
+    (case,) = admin.get(f"/api/v1/evaluations/{started.json()['id']}/cases").json()["results"]
+    assert (case["tier"], case["cause"], case["learnt_from_itself"]) == (1, "right", True)
+
+
+def test_a_runbook_fails_on_the_incident_whose_cause_a_person_corrected(estate):
+    publish(GOOD)
+    estate.fill("cart")
+    incident = estate.approve(estate.alert("WritesFailing", "cart"))
+    correct_cause(incident.pk, actor=estate.person, summary="A debug flag was left on.")
+
+    status, outcome = evaluate()
+
+    assert (status, outcome["results"][0]["cause"]) == (1, "wrong")
+
+
+@pytest.mark.xdist_group("investigation")
+def test_the_agent_is_replayed_with_no_live_system_and_leaves_no_trace(
+    slow_shop, model, approver, monkeypatch
+):
+    model.will(OPENING, CONFIRMATION)
+    incident = slow_shop.investigate()
+    run_jobs()
+    confirm_cause(incident.pk, actor=approver)
+    actions.resolve(incident.pk, actor=approver)
+    run_jobs()
+    before, reached, connect = everything_else(), set(), socket.socket.connect
+
+    def watched(sock, address):
+        reached.add(f"http://127.0.0.1:{address[1]}/v1")
+        return connect(sock, address)
+
+    monkeypatch.setattr(socket.socket, "connect", watched)
+    model.will(
+        {"hypotheses": IDEAS, "question": "Was there a deploy?"},
+        OPENING | {"hypotheses": []},
+        CONFIRMATION,
+    )
+    status, outcome = evaluate()
+
+    (result,) = outcome["results"]
+    assert (status, result["cause"], result["tier"], result["rounds"]) == (0, "right", 3, 3)
+    assert Connection.objects.count() == 2
+    assert reached == {model.url}
+    assert everything_else() == before
+    assert Exchange.objects.filter(incident=None).count() == result["model_calls"] == 3
+
+    other = FakeModel()
+    other.will({"hypotheses": IDEAS}, GIVING_UP)
+
+    def answer(request):
+        assert API_KEY not in str(request.headers)
+        return other.answer(json.loads(request.rfile.read(int(request.headers["Content-Length"]))))
+
+    with serving(answer) as url:
+        status, trial = evaluate("--model", "small", "--base-url", f"{url}/v1")
+    assert (status, trial["kind"], trial["model"], trial["regressed"]) == (
+        1,
+        "trial",
+        "small",
+        True,
+    )
+    assert [request["model"] for request in other.requests] == ["small"] * 2
+    without = evaluate("--no-model")[1]
+    assert (without["model_calls"], without["baseline"]) == (0, outcome["id"])
+    assert everything_else() == before
+
+
+def test_a_target_is_not_met_at_its_very_goal_and_a_skipped_case_is_no_pass():
+    def results(*causes):
+        return [CaseResult(incident_id=n, cause=cause) for n, cause in enumerate(causes)]
+
+    assert score(results(*["right"] * 5, "not_found")).passed
+    assert not score(results(*["right"] * 4, "not_found")).passed
+    assert not score(results("right", "skipped")).passed
