@@ -16,6 +16,8 @@ from aiops.local.ports import LOOPBACK
 
 STEPS = ["drain", "restart"]
 STEP_SECONDS = 0.3
+# Well within the time-out of the call.
+LONGEST_HOLD_SECONDS = 30
 ESCALATED = "Needs a person"
 
 
@@ -96,7 +98,7 @@ class Estate(ThreadingHTTPServer):
         self.acts.append(act)
         self.calls_under_way[caller] = act
         time.sleep(STEP_SECONDS)
-        self._answering.wait()
+        self._answering.wait(LONGEST_HOLD_SECONDS)
         del self.calls_under_way[caller]
         if _refuses(act):
             return 422, {}

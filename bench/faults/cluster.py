@@ -4,7 +4,7 @@ import json
 import os
 import re
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 
 import psycopg
 import redis
@@ -14,6 +14,7 @@ from aiops.local.launch import Program, python_path
 from aiops.local.ports import LOOPBACK, fetch, free_ports
 from aiops.local.stack import QUEUES, web_command
 from aiops.local.supervisor import START_SECONDS, short_path
+from bench.estate import Act
 from bench.faults.parts import Module, Server
 from bench.monitor import SOURCE
 
@@ -96,16 +97,21 @@ class Cluster:
                     raise
                 time.sleep(0.2)
 
+    def steps(self, condition):
+        """The state of each."""
+        select = "SELECT target_name, args->>'operation', state FROM remediation_step"
+        rows = self.query(f"{select} WHERE {condition}")
+        return {Act(service, operation): state for service, operation, state in rows}
+
     def wipe_broker(self):
-        """A broker that is still starting loses its snapshot instead."""
-        with (
-            suppress(redis.RedisError),
-            redis.Redis(LOOPBACK, self._broker_port, socket_timeout=5) as broker,
-        ):
-            return broker.flushall()
-        self.parts["broker"].kill()
-        (self.folder / "dump.rdb").unlink(missing_ok=True)
-        return self.parts["broker"].start()
+        try:
+            with redis.Redis(LOOPBACK, self._broker_port, socket_timeout=5) as broker:
+                broker.flushall()
+        except redis.RedisError:
+            # It is still starting, so it loses its snapshot instead.
+            self.parts["broker"].kill()
+            (self.folder / "dump.rdb").unlink(missing_ok=True)
+            self.parts["broker"].start()
 
     def _module(self, name, *argv):
         return Module(name, self.folder, list(argv), self._alterations.apply)

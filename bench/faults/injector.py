@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import psutil
 
 from aiops.local.stack import DRAIN_SECONDS
+from bench.estate import Act
 
 # How long an aimed fault waits for a step, before it strikes without one.
 AIM_SECONDS = 120
@@ -19,6 +20,8 @@ class Blow:
     kind: str
     # The services whose step was running in the part that was hit or, for the database, anywhere.
     interrupted: frozenset[str]
+    # The steps whose result may be lost with a worker that is killed, or frozen past its time-out.
+    endangered: frozenset[Act] = frozenset()
 
 
 class Injector:
@@ -32,6 +35,8 @@ class Injector:
 
     def inject(self, fault):
         self._wait(lambda: len(self._away) < MOST_AT_ONCE and fault.part not in self._away)
+        if fault.role == "remediation":
+            self._wait(lambda: "postgres" not in self._away)
         if fault.aimed:
             with self._estate.holding_calls():
                 self._wait(self._callers, AIM_SECONDS)
@@ -66,7 +71,9 @@ class Injector:
         }[fault.kind]()
         if fault.kind != "wipe":
             self._away[part.name] = fault, time.monotonic()
-        self.blows.append(Blow(fault.role, fault.kind, interrupted))
+        abrupt = fault.role == "remediation" and fault.kind != "restart"
+        endangered = self._cluster.steps("state = 'started'") if abrupt else {}
+        self.blows.append(Blow(fault.role, fault.kind, interrupted, frozenset(endangered)))
         during = f", during a step on {', '.join(sorted(interrupted))}" if interrupted else ""
         self._say(f"{len(self.blows)}: {fault.kind} {part.name}, {fault.seconds:.1f} s{during}")
 

@@ -2,7 +2,7 @@
 
 import time
 
-from bench.estate import Act, Estate
+from bench.estate import Estate
 from bench.faults.cluster import cluster_in
 from bench.faults.injector import Injector
 from bench.faults.verdict import Records
@@ -23,7 +23,10 @@ _UNFINISHED = f"""
 
 
 def run(folder, faults, alterations, say):
-    with Estate(services=3 * len(faults)) as estate, cluster_in(folder, alterations) as cluster:
+    with (
+        Estate(services=50 + 4 * len(faults)) as estate,
+        cluster_in(folder, alterations) as cluster,
+    ):
         token = cluster.start(estate.configuration())
         injector = Injector(cluster, estate, say)
         with Monitor(estate, cluster.web_ports, token) as monitor:
@@ -54,8 +57,6 @@ def _collect(cluster, estate, monitor, injector):
     cluster.require("aiops", "audit", "head")
     status, said = cluster.run("aiops", "audit", "verify")
     alerts = "SELECT instance, status FROM alerts_alert WHERE incident_id IS NOT NULL"
-    steps = """SELECT target_name, args->>'operation', state FROM remediation_step
-        WHERE started_at IS NOT NULL"""
     escalations = """SELECT incident_id, count(*) FROM core_auditentry
         WHERE kind = 'transition' AND after #>> '{}' = 'escalated' GROUP BY 1"""
     endings = "SELECT last_event, count(*) FROM incidents_incident GROUP BY 1 ORDER BY 2 DESC"
@@ -68,7 +69,7 @@ def _collect(cluster, estate, monitor, injector):
         blows=injector.blows,
         mishaps=injector.mishaps,
         stored=cluster.query(alerts),
-        steps={Act(service, step): state for service, step, state in cluster.query(steps)},
+        steps=cluster.steps("started_at IS NOT NULL"),
         working=[incident for (incident,) in cluster.query(_WORKING)],
         escalations=dict(cluster.query(escalations)),
         endings=dict(cluster.query(endings)),

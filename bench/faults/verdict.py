@@ -80,13 +80,12 @@ def exposure(records):
 
 def _untrue_steps(records):
     happened, untrue = set(records.acts), []
-    # Only a worker that is killed may take a result with it.
-    killed = [b.interrupted for b in records.blows if (b.role, b.kind) == ("remediation", "kill")]
+    endangered = {act for blow in records.blows for act in blow.endangered}
     for act in happened | records.steps.keys():
         state = records.steps.get(act, "not started")
         if act not in happened:
             allowed = {"failed", "unknown"}
-        elif any(act.service in services for services in killed):
+        elif act in endangered:
             allowed = {"done", "failed", "unknown"}
         else:
             allowed = {"done", "failed"}

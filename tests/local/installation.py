@@ -5,7 +5,7 @@ import re
 import signal
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import httpx2
 import psutil
@@ -92,6 +92,23 @@ def kill(processes):
         for process in processes:
             with suppress(psutil.NoSuchProcess):
                 process.send_signal(number)
+
+
+@contextmanager
+def frozen(server):
+    assert psutil.Process() in server.parents()
+    processes = [server]
+    try:
+        server.suspend()
+        processes += server.children(recursive=True)
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                process.suspend()
+        yield
+    finally:
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                process.resume()
 
 
 def alive(process):

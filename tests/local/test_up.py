@@ -1,7 +1,12 @@
 """`aiops up` with its real servers. The tests share one installation, and leave it running."""
 
+import json
 import re
 import socket
+from concurrent.futures import ThreadPoolExecutor
+from configparser import ConfigParser
+from functools import partial
+from operator import call
 from pathlib import Path
 
 import httpx2
@@ -11,7 +16,9 @@ import pytest
 from aiops.core.jobs import Queue
 from aiops.local import postgres, programs, stack
 from aiops.local.supervisor import Supervisor, short_path
-from tests.local.installation import PATIENCE, Installation, alive, kill
+from bench.estate import Estate
+from remediation.commands.models import Command
+from tests.local.installation import PATIENCE, Installation, alive, frozen, kill
 from tests.support.servers import free_port, running, wait_until
 
 pytestmark = pytest.mark.xdist_group("up")
@@ -28,9 +35,10 @@ class Site(Installation):
         configuration.write_text("settings: {triage: {group_wait: 0s}}")
         self.last_line("apply", configuration)
 
-    def send(self, name):
+    def send(self, name, service=None):
         """Until it is acknowledged, as a sender would."""
-        alert = {"labels": {"alertname": name, "service": name}, "endsAt": "2999-01-01T00:00:00Z"}
+        labels = {"alertname": name, "service": service or name}
+        alert = {"labels": labels, "endsAt": "2999-01-01T00:00:00Z"}
 
         def acknowledged():
             reply = self.request("POST", "/api/v1/ingest/prometheus", self.source, json=[alert])
@@ -120,6 +128,54 @@ def test_alert_acknowledged_while_the_broker_is_down_is_not_lost(site):
     finally:
         site.supervisorctl("start", "valkey")
     site.wait_for_investigation("NoBroker")
+
+
+def test_frozen_database_is_answered_with_503_and_holds_no_thread(site):
+    site.send("BeforeFreeze")
+    alert = {"labels": {"alertname": "Frozen", "service": "Frozen"}}
+    # More of each than the web server has threads.
+    requests = [
+        partial(site.request, "GET", "/readyz"),
+        partial(site.request, "POST", "/api/v1/ingest/prometheus", site.source, json=[alert]),
+    ] * 10
+
+    with frozen(site.part("postgres")), ThreadPoolExecutor(len(requests)) as pool:
+        replies = list(pool.map(call, requests))
+        assert site.request("GET", "/healthz").status_code == 200
+
+    assert [reply and reply.status_code for reply in replies] == [503] * len(requests)
+    site.send("AfterFreeze")
+    wait_until(lambda: site.incident("AfterFreeze"), "an incident after the thaw", PATIENCE)
+
+
+def test_sigterm_drains_the_running_step_and_the_next_worker_goes_on(site, tmp_path):
+    with Estate(services=1) as estate, ThreadPoolExecutor(1) as pool:
+        (tmp_path / "estate.yaml").write_text(json.dumps(estate.configuration()))
+        site.last_line("apply", tmp_path / "estate.yaml")
+        service, worker = estate.break_next(), site.part("remediation")
+        with estate.holding_calls():
+            site.send("Stuck", service)
+            wait_until(lambda: estate.acts, "the first step", PATIENCE)
+            stopped = pool.submit(site.supervisorctl, "stop", "remediation")
+            wait_until(lambda: "STOPPING" in site.supervisorctl("status", "remediation"), "SIGTERM")
+        try:
+            assert "stopped" in stopped.result()
+            assert not alive(worker)
+            assert [act.operation for act in estate.acts] == ["drain"]
+        finally:
+            site.supervisorctl("start", "remediation")
+
+        wait_until(lambda: site.incident(service)["status"] != "remediating", "the rest", PATIENCE)
+        assert site.incident(service)["status"] == "verifying"
+        assert [act.operation for act in estate.acts] == ["drain", "restart"]
+
+
+def test_up_waits_for_the_longest_script_before_it_kills_its_worker(site):
+    configuration = ConfigParser(interpolation=None)
+    configuration.read(site.folder / "run" / "supervisord.conf")
+    _, longest = Command._meta.get_field("timeout_seconds").validators[:2]
+
+    assert configuration.getint("program:remediation", "stopwaitsecs") >= longest.limit_value + 60
 
 
 def test_running_parts_survive_the_death_of_both_servers(site):
