@@ -36,6 +36,7 @@ GOOD = {
         "checks": [{"probe": "disk_usage", "op": ">", "value": 80}],
     },
     "action": [{"action": "clean_disk"}],
+    "verify": [{"probe": "disk_usage", "op": "<", "value": 50}],
 }
 # Its check holds on anything.
 BAD = GOOD | {

@@ -2,12 +2,13 @@
 
 import json
 import re
+import time
 
 import pytest
 
 from aiops.local.demo import running_demo, suits_a_demo
 from aiops.local.responder import Responder, UnexpectedError, api_client
-from aiops.local.scenarios import SCENARIOS
+from aiops.local.scenarios import PULLBACK_SECONDS, SCENARIOS
 from aiops.local.shop.faults import FAULTS
 from tests.local.installation import Installation
 from tests.support.browser import log_in
@@ -101,8 +102,25 @@ def test_scenario_fails_when_the_fix_is_not_made(demo, on_call, monkeypatch):
     assert demo.shop.visit() == 0
 
 
+@shared_shop
+@pytest.mark.parametrize(("name", "tier"), [("seen-before", 2), ("flywheel", 1)])
+def test_fault_that_was_solved_by_hand_is_recognised_next_time(demo, on_call, name, tier):
+    """These come last, since they shorten the shop's pull-back window."""
+    SCENARIOS[name](demo, on_call)
+
+    outcome = [on_call.incident[key] for key in ("status", "tier", "model_calls")]
+    assert outcome == ["resolved", tier, 0]
+    if name == "seen-before":
+        # The next scenario needs the fault to be unknown again.
+        first = on_call.incident["previous"]
+        (draft,) = on_call.get("runbook-versions", incident=first)["results"]
+        on_call.post(f"runbook-versions/{draft['id']}/reject", note="Not yet.")
+        on_call.post(f"incidents/{first}/reject-cause")
+        time.sleep(PULLBACK_SECONDS)
+
+
 def test_each_fault_has_a_scenario():
-    assert FAULTS.keys() == SCENARIOS.keys()
+    assert FAULTS.keys() == SCENARIOS.keys() - {"flywheel"}
 
 
 def test_demo_keeps_away_from_the_data_of_a_real_installation(tmp_path):

@@ -25,7 +25,7 @@ def plain_values(record: models.Model) -> JsonObject:
 def stored_value(field: ModelField, value: Any) -> Any:
     """Raises ValueError with the cause."""
     if field.many_to_many:
-        return [find_named(field.related_model, name) for name in as_list(value)]
+        return [_allowed(field, find_named(field.related_model, name)) for name in as_list(value)]
     if value is None:
         return None if field.null else field.get_default()
     if isinstance(field, models.JSONField):
@@ -50,6 +50,14 @@ def find_named(model: Any, name: Any) -> Any:
     if len(exact or found) != 1:
         raise ValueError(f"there is no {model._meta.verbose_name} called {name!r}")
     return (exact or found)[0]
+
+
+def _allowed(field: Any, record: models.Model) -> models.Model:
+    """Validating a record does not look at its many-to-many fields."""
+    choices = field.related_model._default_manager.complex_filter(field.get_limit_choices_to())
+    if not choices.filter(pk=record.pk).exists():
+        raise ValueError(f"{record} is of a kind that cannot be used here")
+    return record
 
 
 def _name_field(model: Any) -> str:
