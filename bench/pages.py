@@ -22,7 +22,7 @@ from psycopg import sql
 
 TARGET_MS = 300
 # Not pages, or no work of the database's.
-LEFT_OUT = re.compile("login|logout|oidc|schema|docs|mcp|ingest|export")
+LEFT_OUT = re.compile("login|logout|oidc|schema|docs|mcp|ingest|export|verify")
 INCIDENT_FILTERS = [
     "status=resolved",
     "status=&q=disk",

@@ -15,7 +15,7 @@ def layer_of(model):
     for depth, layer in enumerate(layers):
         if any(f"{model.__module__}.".startswith(f"{name.strip()}.") for name in layer.split(":")):
             return depth
-    assert model.__module__.split(".")[0] in ("django", "axes"), f"{model} is in no layer"
+    assert model.__module__.split(".")[0] in ("django", "axes", "allauth"), model
     return len(layers)
 
 

@@ -1,25 +1,52 @@
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.contrib.auth.models import AnonymousUser
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.authentication import TokenAuthentication
 from rest_framework.exceptions import AuthenticationFailed
-from rest_framework.permissions import BasePermission
+from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
 
 from aiops.core.roles import Actor
+from aiops.core.scopes import require_scope
 from aiops.core.tokens import find_token
 from incidents.catalog.access import actor_for_token
+
+# The scopes for reading and for writing, by the first part of a path. A part that is not listed
+# is open only to tokens without scopes.
+_INCIDENTS = "incidents:read", "incidents:write"
+_RUNBOOKS = "runbooks:read", "runbooks:write"
+_SCOPES = {
+    **dict.fromkeys(["incidents", "alerts", "known-issues", "needs-me", "insights"], _INCIDENTS),
+    **dict.fromkeys(["approvals", "remediation"], ("remediation:write",) * 2),
+    "tools": _INCIDENTS,
+    "runbooks": _RUNBOOKS,
+    "runbook-versions": _RUNBOOKS,
+    "changes": ("changes:write",) * 2,
+    "knowledge": ("knowledge:read", "knowledge:write"),
+    "audit": ("audit:read",) * 2,
+    "metrics": ("metrics:read",) * 2,
+}
+
+
+def scope_for(method: str, path: str) -> str:
+    part = path.removeprefix("/api/v1").split("/")[1]
+    return _SCOPES.get(part, (part, part))[method not in SAFE_METHODS]
+
+
+class Bearer(NamedTuple):
+    actor: Actor
+    scopes: list[str]
 
 
 class BearerAuthentication(TokenAuthentication):
     keyword = "Bearer"
 
-    def authenticate_credentials(self, key: str) -> tuple[Any, Actor]:
+    def authenticate_credentials(self, key: str) -> tuple[Any, Bearer]:
         token = find_token(key)
         if token is None:
             raise AuthenticationFailed("The API token is unknown or has expired.")
-        return token.user or AnonymousUser(), actor_for_token(token)
+        return token.user or AnonymousUser(), Bearer(actor_for_token(token), token.scopes)
 
 
 class BearerScheme(OpenApiAuthenticationExtension):
@@ -34,9 +61,12 @@ class HasToken(BasePermission):
     """Roles and teams are checked by the function that each view calls."""
 
     def has_permission(self, request: Request, view: Any) -> bool:
-        return isinstance(request.auth, Actor)
+        if not isinstance(request.auth, Bearer):
+            return False
+        require_scope(request.auth.scopes, scope_for(request.method or "", request.path_info))
+        return True
 
 
 def actor_of(request: Request) -> Actor:
-    assert isinstance(request.auth, Actor)
-    return request.auth
+    assert isinstance(request.auth, Bearer)
+    return request.auth.actor

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
-from django.views.defaults import page_not_found
+from django.views import defaults
 from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
-from aiops.core.errors import ConflictError, ForbiddenError, RefusedError
+from aiops.core.errors import ConflictError, ForbiddenError, NotFoundError, RefusedError
 
 CODES = {
     400: "invalid",
@@ -22,6 +22,7 @@ CODES = {
     409: "conflict",
     413: "too_large",
     415: "unsupported_media_type",
+    500: "internal",
 }
 
 
@@ -37,6 +38,8 @@ class ErrorSerializer(serializers.Serializer[Any]):
 def status_of(error: RefusedError) -> int:
     if isinstance(error, ForbiddenError):
         return 403
+    if isinstance(error, NotFoundError):
+        return 404
     return 409 if isinstance(error, ConflictError) else 400
 
 
@@ -62,7 +65,20 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     if request.path.startswith("/api/"):
         return JsonResponse(body(404, "There is no such route; see /api/schema."), status=404)
-    return page_not_found(request, exception)
+    return defaults.page_not_found(request, exception)
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if request.path.startswith("/api/"):
+        message = "The request's host, size or number of parameters is not accepted."
+        return JsonResponse(body(400, message), status=400)
+    return defaults.bad_request(request, exception)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    if request.path.startswith("/api/"):
+        return JsonResponse(body(500, "AIOps failed; its log says why."), status=500)
+    return defaults.server_error(request)
 
 
 def _problems(detail: Any, path: tuple[str, ...]) -> Iterator[str]:

@@ -16,6 +16,7 @@ from incidents.facts import store
 from incidents.investigation.models import Diagnosis, Exchange, Hypothesis, Question, Suspect
 from incidents.investigation.usage import model_calls
 from incidents.models import Incident
+from incidents.notify.models import KnownIssue, Page
 from remediation.models import ApprovalRequest, Decision, Execution, GateResult, Plan, Step
 
 
@@ -43,7 +44,15 @@ IncidentSerializer = _of(
     "tier pullbacks created_at acknowledged_at acknowledged_by resolved_at merged_into previous",
     team=_name_of("team"),
 )
-AuditEntrySerializer = _of(AuditEntry, "id at kind event actor summary before after context")
+AuditEntrySerializer = _of(
+    AuditEntry,
+    "id at kind event actor incident_id object_type object_id summary before after context",
+)
+KnownIssueSerializer = _of(
+    KnownIssue,
+    "id incident owner until note chronic severity occurrences last_seen_at",
+    title=serializers.CharField(source="incident.title"),
+)
 ChangeSerializer = _of(Change, f"id at kind summary author url {_RESOURCE}")
 EvidenceSerializer = _of(
     Evidence, "id at probe args component asked_by query summary values shape data error"
@@ -85,6 +94,12 @@ HypothesisSerializer = _of(
     "number description component failure_mode prior status verdict confidence citations",
     checks=CheckSerializer(many=True),
 )
+PageSerializer = _of(
+    Page,
+    "id reason text created_at sent_at",
+    channel=serializers.CharField(source="message.channel.name"),
+    state=serializers.CharField(),
+)
 QuestionSerializer = _of(Question, "id from_agent asked_by asked_at text answer closed_at")
 
 
@@ -107,6 +122,7 @@ class IncidentDetailSerializer(Serializer[Situation]):
     questions = QuestionSerializer(source="incident.questions", many=True)
     plan = PlanSerializer(allow_null=True)
     approval = ApprovalSerializer(allow_null=True, help_text="Only while one waits.")
+    known_issue = KnownIssueSerializer(allow_null=True)
     facts = serializers.SerializerMethodField()
     model_calls = serializers.SerializerMethodField()
     actions = serializers.SerializerMethodField()

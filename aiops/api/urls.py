@@ -3,7 +3,19 @@ from typing import Any
 from django.urls import URLPattern, re_path
 from drf_spectacular.views import SpectacularAPIView
 
-from aiops.api import changes, health, ingest, metrics, views
+from aiops.api import (
+    audit,
+    bulk,
+    changes,
+    health,
+    ingest,
+    knowledge,
+    mcp,
+    metrics,
+    overview,
+    schema,
+    views,
+)
 from aiops.api.commands import APPROVAL_COMMANDS, INCIDENT_COMMANDS, SITE_COMMANDS
 from aiops.api.learning import ROUTES as LEARNING_ROUTES
 from aiops.api.runbooks.urls import ROUTES as RUNBOOK_ROUTES
@@ -20,12 +32,30 @@ urlpatterns = [
     route("healthz", health.healthz, "healthz"),
     route("readyz", health.readyz, "readyz"),
     route("api/schema", SpectacularAPIView.as_view(), "schema"),
+    route("api/docs", schema.docs, "docs"),
+    route("api/mcp", mcp.Mcp.as_view(), "mcp"),
+    route("api/v1/needs-me", overview.NeedsMe.as_view(), "needs_me"),
+    route("api/v1/insights", overview.Insights.as_view(), "insights"),
+    route("api/v1/known-issues", overview.KnownIssues.as_view(), "known_issues"),
+    route("api/v1/tools", overview.Tools.as_view(), "tools"),
+    route("api/v1/knowledge", knowledge.Documents.as_view(), "documents"),
+    route("api/v1/knowledge/ID", knowledge.Document.as_view(), "document"),
+    route("api/v1/audit", audit.Entries.as_view(), "audit"),
+    route("api/v1/audit/export/(?P<suffix>csv|jsonl)", audit.Export.as_view(), "audit_export"),
+    route("api/v1/audit/verify", audit.Verify.as_view(), "audit_verify"),
     route("api/v1/alerts", views.Alerts.as_view(), "alerts"),
     route("api/v1/changes", changes.Changes.as_view(), "changes"),
     route("api/v1/incidents", views.Incidents.as_view(), "incidents"),
+    route("api/v1/incidents/bulk", bulk.Bulk.as_view(), "bulk"),
     route("api/v1/incidents/ID", views.IncidentDetail.as_view(), "incident"),
     route("api/v1/incidents/ID/timeline", views.Timeline.as_view(), "timeline"),
     route("api/v1/incidents/ID/evidence", views.EvidenceList.as_view(), "evidence"),
+    route(
+        "api/v1/incidents/ID/evidence/(?P<evidence_id>[0-9]{1,18})",
+        views.EvidenceDetail.as_view(),
+        "evidence_item",
+    ),
+    route("api/v1/incidents/ID/pages", views.Pages.as_view(), "pages"),
     route("api/v1/incidents/ID/exchanges", views.Exchanges.as_view(), "exchanges"),
     *(
         route(f"api/v1/incidents/ID/{command.slug()}", views.incident_command(command), name)

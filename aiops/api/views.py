@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
@@ -20,6 +21,8 @@ from incidents.alerts.models import Alert
 from incidents.evidence.models import Evidence
 from incidents.investigation.models import Exchange
 from incidents.models import Incident
+from incidents.notify.models import Page
+from incidents.notify.status import pages_of
 
 
 def answers(success: Any, status: int = 200) -> dict[Any, Any]:
@@ -87,6 +90,24 @@ class EvidenceList(_IncidentPart):
 
     queryset = Evidence.objects.all()
     serializer_class = serializers.EvidenceSerializer
+
+
+class EvidenceDetail(APIView):
+    @extend_schema(responses=answers(serializers.EvidenceSerializer))
+    def get(self, request: Request, id: str, evidence_id: str) -> Response:
+        incident = Situation(int(id), actor_of(request)).incident
+        found = get_object_or_404(incident.evidence, pk=evidence_id)
+        return Response(serializers.EvidenceSerializer(found).data)
+
+
+class Pages(ListAPIView[Page]):
+    """Who was paged about the incident, newest first."""
+
+    queryset = Page.objects.none()
+    serializer_class = serializers.PageSerializer
+
+    def get_queryset(self) -> QuerySet[Page]:
+        return pages_of(Situation(int(self.kwargs["id"]), actor_of(self.request)).incident.pk)
 
 
 class Exchanges(_IncidentPart):

@@ -10,6 +10,10 @@ class ForbiddenError(RefusedError):
     """The actor's role or teams do not allow it."""
 
 
+class NotFoundError(RefusedError):
+    """It does not exist, or the actor may not know that it does."""
+
+
 class ConflictError(RefusedError):
     """The present state does not allow it, often because someone else was first."""
 

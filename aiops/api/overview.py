@@ -1,0 +1,134 @@
+"""What the console's home and insights pages show, and what a command's arguments can be."""
+
+import inspect
+from dataclasses import asdict
+from typing import Any
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
+from pydantic import ConfigDict, RootModel
+from rest_framework import serializers
+from rest_framework.generics import ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.serializers import Serializer
+from rest_framework.views import APIView
+
+from aiops.api import figures
+from aiops.api.attention import attention, health
+from aiops.api.authentication import actor_of
+from aiops.api.serializers import (
+    ApprovalSerializer,
+    IncidentSerializer,
+    KnownIssueSerializer,
+    QuestionSerializer,
+)
+from aiops.api.views import answers
+from incidents.evidence.probes import PROBES
+from incidents.models import Incident
+from incidents.notify.models import KnownIssue
+from incidents.notify.status import unreached
+from remediation.actions import catalogue
+from remediation.controls import current_pause
+
+
+def _of_fields(name: str, **fields: Any) -> Any:
+    return type(f"{name}Serializer", (Serializer,), fields)
+
+
+_Text, _Number = serializers.CharField, serializers.IntegerField
+_Failing = _of_fields("Failing", name=_Text(), last_error=_Text())
+
+
+class NeedsMeSerializer(Serializer[Any]):
+    approvals = _of_fields(
+        "WaitingApproval",
+        approval=ApprovalSerializer(source="*"),
+        summary=_Text(source="plan.summary"),
+        incident=IncidentSerializer(source="plan.incident"),
+    )(many=True)
+    escalated = IncidentSerializer(many=True)
+    escalated_count = _Number()
+    questions = _of_fields(
+        "WaitingQuestion", question=QuestionSerializer(source="*"), incident=IncidentSerializer()
+    )(many=True)
+    unreached = _of_fields(
+        "Unreached", incident=_Number(source="incident_id"), reason=_Text(source="unreached")
+    )(many=True)
+    pause = _of_fields("Paused", at=serializers.DateTimeField(), by=_Text(), reason=_Text())(
+        allow_null=True
+    )
+    health = _of_fields(
+        "Health",
+        well=serializers.BooleanField(),
+        no_route=_Text(),
+        channels=_Failing(many=True),
+        connections=_Failing(many=True),
+        set_aside=_of_fields("SetAside", source=_Text(), deliveries=_Number())(many=True),
+        jobs=_of_fields("FailingJobs", kind=_Text(), jobs=_Number())(many=True),
+        breakers=serializers.ListField(child=_Text()),
+    )()
+
+
+class NeedsMe(APIView):
+    """What waits for a person (at most 20 of each kind), and what is wrong with AIOps itself."""
+
+    @extend_schema(operation_id="needs_me", responses=answers(NeedsMeSerializer))
+    def get(self, request: Request) -> Response:
+        actor = actor_of(request)
+        more = {"unreached": unreached(actor)[:20], "pause": current_pause()}
+        found = vars(attention(actor)) | more | {"health": health(actor)}
+        return Response(NeedsMeSerializer(found).data)
+
+
+class InsightFigures(RootModel[figures.Figures]):
+    model_config = ConfigDict(ser_json_timedelta="float")
+
+
+class PeriodSerializer(Serializer[Any]):
+    days = serializers.ChoiceField(figures.PERIODS, default=30)
+
+
+class Insights(APIView):
+    """The figures of the last days, in UTC. Times are in seconds."""
+
+    @extend_schema(
+        operation_id="insights", parameters=[PeriodSerializer], responses=answers(InsightFigures)
+    )
+    def get(self, request: Request) -> Response:
+        period = PeriodSerializer(data=request.query_params)
+        period.is_valid(raise_exception=True)
+        found = figures.figures(actor_of(request), period.validated_data["days"])
+        return Response(InsightFigures.model_validate(asdict(found)).model_dump(mode="json"))
+
+
+class KnownIssues(ListAPIView[KnownIssue]):
+    """The known issues that have not ended, newest first."""
+
+    queryset = KnownIssue.objects.none()
+    serializer_class = KnownIssueSerializer
+
+    def get_queryset(self) -> QuerySet[KnownIssue]:
+        visible = Incident.objects.visible_to(actor_of(self.request))
+        return KnownIssue.objects.active().filter(incident__in=visible).select_related("incident")
+
+
+_Tool = _of_fields(
+    "Tool", name=_Text(), description=_Text(), args=serializers.DictField(help_text="JSON Schema")
+)
+ToolsSerializer = _of_fields("Tools", probes=_Tool(many=True), actions=_Tool(many=True))
+
+
+class Tools(APIView):
+    """The probes that `run-probe` takes, and the actions that the steps of `diagnose` take."""
+
+    @extend_schema(operation_id="tools", responses=answers(ToolsSerializer))
+    def get(self, request: Request) -> Response:
+        return Response({"probes": _described(PROBES), "actions": _described(catalogue())})
+
+
+def _described(tools: dict[str, Any]) -> list[dict[str, Any]]:
+    return [
+        {"name": name, "description": inspect.getdoc(tool), "args": tool.model_json_schema()}
+        for name, tool in tools.items()
+    ]
