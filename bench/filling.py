@@ -87,7 +87,6 @@ def fill(scale):
         _audit(incidents)
     for statement in connection.ops.sequence_reset_sql(no_style(), apps.get_models()):
         execute(statement)
-    execute("VACUUM ANALYZE")
 
 
 def _catalogue():
@@ -351,7 +350,7 @@ def _audit(incidents):
     """Twenty for each incident's place in time: its own story, a login and a change of settings."""
     person = f"'person-' || {spread('id', PEOPLE)}"
     comment = f"CASE WHEN id % 20000 = 7 THEN '{RARE_COMMENT}' ELSE {one_of(COMMENTS, 'id')} END"
-    states = "detected triaging investigating rca_ready remediating verifying".split()
+    states = ["detected", "triaging", "investigating", "rca_ready", "remediating", "verifying"]
     states = [*(f"'{state}'" for state in states), "status"]
     events = "preprocess_start preprocess_done rca_confirmed autonomy_approval execution_done"
     moves = [

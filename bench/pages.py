@@ -14,7 +14,7 @@ import os
 import re
 import sys
 import time
-from datetime import date, timedelta
+from datetime import UTC, datetime, timedelta
 
 import django
 import psycopg
@@ -98,12 +98,13 @@ def prepare(name, scale, refill):
         django.setup()
         from django.core.management import call_command
 
-        from bench.filling import fill
+        from bench.filling import execute, fill
 
         call_command("migrate", verbosity=0)
         if refill:
             started = time.monotonic()
             fill(scale)
+            execute("VACUUM ANALYZE")
             admin.execute(comment.format(database, filled))
             print(f"Filled in {time.monotonic() - started:.0f} s", flush=True)
 
@@ -163,7 +164,9 @@ def addresses(storm, old):
     yield f"/admin/incidents/incident/{storm}/change/"
     yield "/admin/alerts/source/104/change/"
     for search in AUDIT_SEARCHES:
-        yield "/admin/core/auditentry/?" + search.format(long_ago=date.today() - timedelta(200))
+        yield "/admin/core/auditentry/?" + search.format(
+            long_ago=datetime.now(UTC).date() - timedelta(200)
+        )
     yield from (f"/api/v1/audit?{search}" for search in ("q=disk", "q=证书", "actor=person-7"))
 
 

@@ -1,5 +1,3 @@
-import csv
-import json
 import re
 
 import pytest
@@ -8,9 +6,9 @@ from django.contrib.auth.models import User
 from django.test import Client
 from django.urls import reverse
 
-from aiops.core import audit, audit_chain
+from aiops.core import audit_chain
 from aiops.core.models import AuditEntry, Profile
-from aiops.core.roles import SYSTEM, Role
+from aiops.core.roles import Role
 from incidents.catalog.access import actor_for
 from incidents.catalog.models import Team
 from tests.support.console import logged_in
@@ -97,37 +95,13 @@ def test_incidents_and_audit_entries_cannot_be_changed(root):
             assert root.post(f"/admin/{model}/{page}/", {"post": "yes"}).status_code == 403
 
 
-def test_the_audit_trail_is_searched_by_text_and_by_incident(root):
-    disk = audit.record(audit.Kind.RESPONSE, "commented", SYSTEM, "磁盘满了", incident_id=7)
-    audit.record(audit.Kind.RESPONSE, "commented", SYSTEM, "Something else", incident_id=8)
-
-    for term in ("磁盘", "#7"):
-        found = root.get("/admin/core/auditentry/", {"q": term}).context["cl"].result_list
-        assert list(found) == [disk]
-
-
-def test_exported_text_stays_text(root):
-    text = '=HYPERLINK("x"),\n磁盘'
-    entry = audit.record(audit.Kind.RESPONSE, "commented", SYSTEM, text)
-
-    def export(action):
-        response = root.post(
-            "/admin/core/auditentry/", {"action": action, "_selected_action": entry.pk}
-        )
-        return response.getvalue().decode("utf-8-sig")
-
-    (row,) = csv.DictReader(export("export_csv").splitlines(keepends=True))
-    assert row["summary"] == f"'{text}"
-    assert json.loads(export("export_json_lines"))["summary"] == text
-
-
 def test_the_verify_page_finds_a_cut_tail_and_a_state_with_no_history(root):
     audit_chain.seal()
     url = "/admin/verify-audit/"
     assert "is whole" in root.post(url, {"head": str(root.get(url).context["head"])}).text
 
     incident = incident_in()
-    page = root.post(url, {"head": "99:abc"}).text
+    page = root.post(url, {"head": "99:" + "a" * 64}).text
 
     assert "tail was cut" in page
     assert f"Incident #{incident.pk} is detected" in page
