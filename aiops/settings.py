@@ -7,6 +7,7 @@ import django_stubs_ext
 
 from aiops import environment
 from aiops.core import language
+from aiops.login.configuration import providers
 
 django_stubs_ext.monkeypatch()
 
@@ -31,10 +32,15 @@ INSTALLED_APPS = [
     "django.contrib.postgres",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
     "axes",
     "django_filters",
     "django_htmx",
     "drf_spectacular",
+    "drf_spectacular_sidecar",
     "lucide",
     "pgtrigger",
     "rest_framework",
@@ -53,6 +59,7 @@ INSTALLED_APPS = [
     "learning",
     "aiops.operations",
     "aiops.console.apps.ConsoleConfig",
+    "aiops.login",
 ]
 
 MIDDLEWARE = [
@@ -70,6 +77,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "csp.middleware.CSPMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
 
@@ -82,8 +90,6 @@ SECURE_REDIRECT_EXEMPT = [r"^api/", r"^mcp/?$"]
 SECURE_HSTS_SECONDS = 365 * 24 * 3600 if _OVER_TLS else 0
 SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = _OVER_TLS
 CONTENT_SECURITY_POLICY = {
-    # django-unfold needs inline scripts and eval.
-    "EXCLUDE_URL_PREFIXES": ["/admin/"],
     "DIRECTIVES": {
         "default-src": ["'self'"],
         "base-uri": ["'none'"],
@@ -112,6 +118,13 @@ AXES_LOCKOUT_TEMPLATE = "console/locked_out.html"
 AXES_DISABLE_ACCESS_LOG = True
 AXES_ENABLE_ADMIN = False
 
+SOCIALACCOUNT_PROVIDERS = providers(os.environ)
+SOCIALACCOUNT_ADAPTER = "aiops.login.adapter.Adapter"
+# A form could not lead on to the provider: the content security policy keeps forms on this site.
+SOCIALACCOUNT_LOGIN_ON_GET = True
+ACCOUNT_DEFAULT_HTTP_PROTOCOL = PUBLIC_URL.partition(":")[0]
+OIDC_GROUPS_CLAIM = os.environ.get("AIOPS_OIDC_GROUPS_CLAIM") or "groups"
+
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["aiops.api.authentication.BearerAuthentication"],
     "DEFAULT_PERMISSION_CLASSES": ["aiops.api.authentication.HasToken"],
@@ -132,15 +145,14 @@ SPECTACULAR_SETTINGS = {
     "COMPONENT_SPLIT_REQUEST": True,
     "SCHEMA_PATH_PREFIX": "/api/v1",
     # Choices are written out where they are used, so two fields called "status" cannot collide.
-    "POSTPROCESSING_HOOKS": [],
+    "POSTPROCESSING_HOOKS": ["aiops.api.schema.add_errors_and_scopes"],
 }
 
 UNFOLD = {
     "SITE_TITLE": "AIOps",
     "SITE_HEADER": "AIOps",
-    "SITE_SUBHEADER": "Governance",
     "SITE_SYMBOL": "shield",
-    "SHOW_HISTORY": False,
+    "SHOW_HISTORY": True,
     "SITE_FAVICONS": [{"rel": "icon", "href": "/static/console/icon.svg"}],
     "STYLES": ["/static/console/admin.css"],
     "COLORS": {

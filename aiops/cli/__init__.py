@@ -32,6 +32,7 @@ _COMMANDS = {
     "source": "source",
     "token": "token",
     "up": "up",
+    "user": "user",
     "web": "web",
     "worker": "worker",
     "write-key": "write_key",
