@@ -32,7 +32,7 @@ from remediation.actions import catalogue
 from remediation.controls import current_pause
 
 
-def _of_fields(name: str, **fields: Any) -> Any:
+def _of_fields(name: str, /, **fields: Any) -> Any:
     return type(f"{name}Serializer", (Serializer,), fields)
 
 
