@@ -1,6 +1,7 @@
 """The responder's main path, in Chromium."""
 
 import re
+from datetime import UTC, datetime
 
 import pytest
 from playwright.sync_api import expect
@@ -8,6 +9,7 @@ from playwright.sync_api import expect
 from aiops.core.roles import SYSTEM, Role
 from incidents import actions
 from incidents.evidence.models import Evidence
+from incidents.models import Incident
 from incidents.states import Status
 from tests.support.browser import log_in
 from tests.support.incidents import incident_in
@@ -16,11 +18,14 @@ from tests.support.people import PASSWORD, make_user
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
+# What a browser's own bars leave of a common phone's screen.
+PHONE_HEIGHT = 664
+
 
 @pytest.fixture
 def phone(live_server, page):
     make_user("ada", Role.APPROVER)
-    page.set_viewport_size({"width": 390, "height": 844})
+    page.set_viewport_size({"width": 390, "height": PHONE_HEIGHT})
     log_in(page, live_server.url, "ada", PASSWORD)
     return page
 
@@ -28,8 +33,12 @@ def phone(live_server, page):
 def test_a_fix_is_approved_from_a_phone_and_followed_live(phone, awaiting_approval, old_log):
     phone.get_by_role("link", name=awaiting_approval.title).click()
     approve = phone.get_by_role("button", name="Approve")
-    expect(approve).to_be_in_viewport()
-    expect(phone.get_by_text("cannot be undone").first).to_be_in_viewport()
+    expect(phone.locator(".summary h2")).to_have_text(
+        ["What is broken", "Why we think so", "What happens next", "What you must do"]
+    )
+    expect(phone.locator(".duty")).to_contain_text("cannot be undone")
+    duty, tab_bar = phone.locator(".duty").bounding_box(), phone.locator(".sidebar").bounding_box()
+    assert duty["y"] + duty["height"] <= tab_bar["y"] < PHONE_HEIGHT
     assert phone.evaluate("document.documentElement.scrollWidth") == 390
     phone.locator("#fact-owner summary").click()
     phone.get_by_role("textbox", name="Comment").fill("Half a thou")
@@ -66,6 +75,7 @@ def test_a_responder_denies_probes_and_builds_a_plan(phone, live_server, awaitin
     dialog.get_by_role("button", name="Pin as a check").click()
     expect(phone.locator("#evidence")).to_contain_text("pinned by ada")
 
+    phone.get_by_text("More", exact=True).click()
     phone.get_by_role("link", name="Name the cause").click()
     dialog.get_by_label("What is the cause?").fill("Rotated logs pile up")
     dialog.get_by_label("Step 1").select_option("clean_disk")
@@ -109,3 +119,48 @@ def test_a_page_that_can_no_longer_update_says_so(phone):
 
     phone.context.set_offline(False)
     expect(phone.get_by_text("AIOps is not answering")).to_be_hidden()
+
+
+def test_incidents_are_acknowledged_merged_and_resolved_from_the_keyboard(phone, live_server):
+    first, second, third = (incident_in(Status.ESCALATED, title=name) for name in "ABC")
+    phone.set_viewport_size({"width": 1440, "height": 900})
+    phone.goto(f"{live_server.url}/incidents/")
+    rows = phone.locator(".incident")
+
+    def press(keys):
+        phone.wait_for_load_state()
+        for key in keys:
+            phone.keyboard.press(key)
+
+    press("ja")
+    expect(rows.first).to_contain_text("ada is on it")
+    press("jjxjx")
+    incident_in(title="News while you choose")
+    expect(rows).to_have_count(4)
+    expect(phone.locator("#picked")).to_have_text("2 selected")
+    phone.once("dialog", lambda question: question.dismiss())
+    press("r")
+    phone.once("dialog", lambda question: question.accept())
+    press("m")
+    expect(rows).to_have_count(3)
+    phone.once("dialog", lambda question: question.accept())
+    press("jjr")
+    expect(rows).to_have_count(2)
+    press(["j", "j", "Enter"])
+
+    expect(phone.get_by_role("heading", level=1)).to_have_text(first.title)
+    assert Incident.objects.get(pk=second.pk).merged_into == first
+    assert Incident.objects.get(pk=third.pk).last_event == "human_resolved"
+
+
+def test_times_are_in_the_zone_that_the_profile_names(phone, live_server):
+    incident = incident_in(created_at=datetime(2026, 3, 1, 20, 30, tzinfo=UTC))
+
+    phone.get_by_role("button", name="Menu").click()
+    phone.get_by_role("link", name="Your profile").click()
+    phone.get_by_label("Time zone").select_option("Asia/Kathmandu")
+    phone.get_by_role("button", name="Save").click()
+    expect(phone.get_by_text("in Asia/Kathmandu")).to_be_visible()
+    phone.goto(live_server.url + incident.get_absolute_url())
+
+    expect(phone.locator("header time")).to_have_attribute("title", re.compile("Mar 2.*02:15"))

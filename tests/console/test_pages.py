@@ -4,21 +4,20 @@ from datetime import date, timedelta
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
+from django.db.models.signals import post_init
 from django.test.utils import CaptureQueriesContext
 
 from aiops.core import clock
-from aiops.core.roles import SYSTEM, Role
-from incidents import actions
-from incidents.alerts.models import Silence
-from incidents.evidence.models import CheckResult, Evidence
+from aiops.core.roles import Role
+from incidents.alerts.models import Alert, Silence
+from incidents.evidence.models import Evidence
 from incidents.evidence.probes import PROBES
-from incidents.investigation.models import AgentRun, Exchange, Hypothesis, Question
 from incidents.models import Incident
 from incidents.states import Status
 from learning.models import KnowledgeDocument
 from remediation.actions import catalogue
 from tests.support.alerts import fire, member, send
-from tests.support.console import logged_in
+from tests.support.console import add_agent_work, logged_in
 from tests.support.incidents import incident_in
 from tests.support.jobs import run_jobs
 from tests.support.people import make_user
@@ -38,33 +37,6 @@ def do(client, incident, command, **form):
     assert response.status_code == 302, response.context["form"].errors
     incident.refresh_from_db()
     return response
-
-
-def add_agent_work(incident, text, rows=1):
-    now = clock.now()
-    run, _ = AgentRun.objects.get_or_create(
-        incident=incident,
-        incident_version=incident.version,
-        defaults={"created_at": now, "state": "waiting_user"},
-    )
-    for number in range(run.hypotheses.count(), run.hypotheses.count() + rows):
-        evidence = Evidence.objects.create(
-            incident=incident, at=now, summary=text, query=text, data={"lines": [text]}
-        )
-        check = CheckResult.objects.create(
-            evidence=evidence, definition={"name": text}, outcome="holds", explanation=text
-        )
-        hypothesis = Hypothesis.objects.create(
-            run=run, number=number, description=text, verdict=text, prior=0.5
-        )
-        hypothesis.checks.add(check)
-        Question.objects.create(
-            incident=incident, run=run, from_agent=True, asked_at=now, text=text
-        ).evidence.add(evidence)
-        Exchange.objects.create(
-            incident=incident, at=now, request=[text], input_tokens=1, output_tokens=1
-        )
-        actions.comment(incident.pk, text, actor=SYSTEM)
 
 
 def test_the_page_shows_the_exact_change_before_approval(console, awaiting_approval, old_log):
@@ -343,3 +315,44 @@ def test_the_number_of_queries_does_not_grow_with_the_rows(console, api, source,
         return counts
 
     assert queries_after_adding(1) == queries_after_adding(12)
+
+
+def test_a_storm_s_page_reads_no_more_alerts_than_a_small_incident_s(console, source):
+    def alerts_read_after_adding(numbers):
+        send(source, *(member(alertname=f"Symptom{n}", service="cart") for n in numbers))
+        read = []
+
+        def note(instance, **_):
+            read.append(instance)
+
+        post_init.connect(note, Alert)
+        page = console.get(Incident.objects.get().get_absolute_url())
+        post_init.disconnect(note, Alert)
+        assert f"All {numbers.stop} alerts" in page.text
+        return len(read)
+
+    assert 0 < alerts_read_after_adding(range(30)) == alerts_read_after_adding(range(30, 300))
+
+
+def test_a_reading_that_is_repeated_is_listed_once(console):
+    incident = incident_in()
+    for probe, summary in (("http", "It is down"), ("promql", "Still slow"), ("promql", "Fast")):
+        Evidence.objects.create(incident=incident, at=clock.now(), probe=probe, summary=summary)
+
+    listed = console.get(incident.get_absolute_url()).context["evidence"]
+
+    assert [item.summary for item in listed] == ["Fast", "It is down"]
+
+
+def test_the_list_filters_by_team_and_source_and_marks_approvals(
+    console, source, awaiting_approval
+):
+    other = incident_in()
+
+    def listed(**query):
+        return console.get("/incidents/", query).context["rows"]
+
+    assert listed(team="shop") == listed(source=source.name) == [awaiting_approval]
+    assert listed(team="nobody") == listed(source="nothing") == []
+    assert "Needs approval" in console.get("/incidents/").text
+    assert "Needs approval" not in console.get("/incidents/", {"q": f"#{other.pk}"}).text

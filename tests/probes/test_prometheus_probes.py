@@ -186,3 +186,13 @@ def test_a_rule_comes_from_prometheus_and_never_from_the_alert(figures):
     values = rule("Unheard", expr="vector(0) > 1").values
 
     assert (values["has_rule"], values["firing"]) == (False, None)
+
+
+def test_the_chart_of_a_rule_ends_with_the_value_that_was_judged(figures):
+    figures.set({'latency{service="chart"}': 50})
+    figures.set({'latency{service="chart"}': 2})
+
+    evidence = rule("Slow", service="chart", severity="warning")
+
+    (line,) = evidence.data["series"]
+    assert list(line["points"][-1]) == [evidence.at.timestamp(), 2]

@@ -8,10 +8,14 @@ import pytest
 from django.test import Client
 
 from aiops.connectors.models import Connection
+from aiops.core import clock
 from aiops.core.roles import SYSTEM, Role
 from aiops.core.secrets import new_token
 from aiops.core.tokens import issue_token
+from incidents import actions
 from incidents.catalog.models import Service, Target, Team
+from incidents.evidence.models import CheckResult, Evidence
+from incidents.investigation.models import AgentRun, Exchange, Hypothesis, Question
 from tests.support.alerts import fire, triage_settings
 from tests.support.jobs import run_jobs
 from tests.support.people import make_user
@@ -72,3 +76,30 @@ def awaiting_approval(source, old_log):
     incident.refresh_from_db()
     assert incident.status == "rca_ready", incident.status_reason
     return incident
+
+
+def add_agent_work(incident, text, rows=1):
+    now = clock.now()
+    run, _ = AgentRun.objects.get_or_create(
+        incident=incident,
+        incident_version=incident.version,
+        defaults={"created_at": now, "state": "waiting_user"},
+    )
+    for number in range(run.hypotheses.count(), run.hypotheses.count() + rows):
+        evidence = Evidence.objects.create(
+            incident=incident, at=now, summary=text, query=text, data={"lines": [text]}
+        )
+        check = CheckResult.objects.create(
+            evidence=evidence, definition={"name": text}, outcome="holds", explanation=text
+        )
+        hypothesis = Hypothesis.objects.create(
+            run=run, number=number, description=text, verdict=text, prior=0.5
+        )
+        hypothesis.checks.add(check)
+        Question.objects.create(
+            incident=incident, run=run, from_agent=True, asked_at=now, text=text
+        ).evidence.add(evidence)
+        Exchange.objects.create(
+            incident=incident, at=now, request=[text], input_tokens=1, output_tokens=1
+        )
+        actions.comment(incident.pk, text, actor=SYSTEM)

@@ -1,0 +1,104 @@
+"""axe-core on every page of the console: light on a desktop, and dark on a phone."""
+
+import html
+import re
+from urllib.parse import urlsplit
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from django.urls import get_resolver, resolve, reverse
+
+from aiops.api.commands import INCIDENT_COMMANDS, SITE_COMMANDS
+from aiops.connectors.models import Connection
+from aiops.core import clock
+from aiops.core.roles import SYSTEM, Role
+from incidents.catalog.models import Dependency, Service
+from incidents.evidence.models import Evidence
+from incidents.states import Status
+from learning.knowledge import add_document
+from tests.support.browser import log_in
+from tests.support.console import add_agent_work, logged_in
+from tests.support.incidents import incident_in
+from tests.support.people import PASSWORD, make_user
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+LONG = "checkout-api-eu-west-1-production-canary-" * 4
+VIEWS = [("light", 1440, 900), ("dark", 390, 664)]
+# They take only a POST, give a file or a part of a page, or lead on to another address.
+NO_PAGES = {"logout", "bulk", "alert_chart"}
+FINDINGS = """async () => {
+    const { violations } = await axe.run({ resultTypes: ["violations"] });
+    const grave = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
+    const found = grave.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`));
+    const overflows = document.documentElement.scrollWidth > innerWidth;
+    return overflows ? [...found, "The page is wider than the screen."] : found;
+}"""
+
+
+@pytest.fixture
+def full_site(awaiting_approval):
+    """Something on every part of every page, and names that are too long."""
+    incident = awaiting_approval
+    caller = Service.objects.create(name=LONG)
+    Dependency.objects.create(caller=caller, callee=Service.objects.get(name="orders"))
+    add_agent_work(incident, LONG)
+    series = [{"label": LONG, "points": [[0, 1], [60, 2]]}]
+    Evidence.objects.create(
+        incident=incident,
+        at=clock.now(),
+        probe="alert_rule",
+        summary=LONG,
+        query=LONG,
+        shape="chart",
+        data={"series": series},
+    )
+    for status in (Status.INVESTIGATING, Status.ESCALATED, Status.RESOLVED):
+        incident_in(status, title=LONG, status_reason=LONG, service=LONG)
+    Connection.objects.create(name="logs", kind="loki", last_error=LONG)
+    add_document("notes.md", f"# {LONG}\nSome notes".encode(), actor=SYSTEM)
+    return incident
+
+
+def reachable(client, starts):
+    """One address for each route, by following links as a reader would."""
+    found, waiting = {}, list(starts)
+    while waiting:
+        url = waiting.pop(0)
+        route = resolve(urlsplit(url).path)
+        if route.namespace != "console" or route.url_name in found.keys() | NO_PAGES:
+            continue
+        response = client.get(url)
+        assert response.status_code == 200, url
+        found[route.url_name] = url
+        waiting += map(html.unescape, re.findall(r'<a [^>]*href="(/[^"]*)"', response.text))
+    return found
+
+
+def test_no_page_has_a_serious_finding_or_is_wider_than_the_screen(live_server, page, full_site):
+    incident = full_site.get_absolute_url()
+    starts = [incident, "/", reverse("console:login")]
+    starts += [f"{incident}pin-check/?evidence={full_site.evidence.first().pk}"]
+    starts += [reverse(f"console:{name}", args=[full_site.pk]) for name in INCIDENT_COMMANDS]
+    starts += [reverse(f"console:{name}") for name in SITE_COMMANDS]
+    starts += [reverse("console:approve", args=[full_site.plans.get().request.pk])]
+    pages = reachable(logged_in(make_user("root", Role.ADMIN)), starts)
+    routes = get_resolver().namespace_dict["console"][1].reverse_dict
+    assert {name for name in routes if isinstance(name, str)} == pages.keys() | NO_PAGES
+    others = [f"{incident}all/{part}/" for part in ("alerts", "timeline")]
+    others += [f"/incidents/{full_site.pk + number}/" for number in (2, 3)]
+    log_in(page, live_server.url, "root", PASSWORD)
+    page.add_init_script(Axe().axe_script)
+    findings = {}
+
+    for url in [*pages.values(), *others, "/incidents/?q=nothing", "/no-such-page/"]:
+        page.goto(live_server.url + url)
+        if url == incident:
+            page.locator("#metrics canvas").wait_for()
+        page.evaluate("document.querySelectorAll('details:not(.menu)').forEach(d => d.open = true)")
+        for theme, width, height in VIEWS:
+            page.emulate_media(color_scheme=theme)
+            page.set_viewport_size({"width": width, "height": height})
+            findings[url, theme] = page.evaluate(FINDINGS)
+
+    assert {where: found for where, found in findings.items() if found} == {}
