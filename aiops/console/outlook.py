@@ -9,6 +9,7 @@ from aiops.api.situation import Situation
 from aiops.core.roles import Role
 from incidents.notify.known_issues import describe
 from incidents.states import Severity, Status
+from learning.proof import verdict_on
 
 
 @dataclass(frozen=True)
@@ -112,11 +113,11 @@ def _resolved(now: Situation) -> Outlook:
             _("It wakes %(when)s."),
             issue.until,
         )
-    unjudged = now.diagnosis and now.diagnosis.confirmed and not hasattr(now.diagnosis, "feedback")
+    unjudged = now.diagnosis and now.diagnosis.confirmed and verdict_on(now.diagnosis) is None
     return Outlook(
         _("Nothing. If the fault comes back soon, this incident reopens."),
         _("Nothing urgent. Was the cause right?") if unjudged else _("Nothing."),
         "good",
         ": ".join(filter(None, [incident.get_last_event_display(), incident.status_reason])),
-        ("confirm_cause", "reject_cause") if unjudged else (),
+        ("confirm_cause", "correct_cause") if unjudged else (),
     )

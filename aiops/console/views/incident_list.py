@@ -6,10 +6,9 @@ from django.urls import reverse
 from django.utils.translation import ngettext
 from django.views.decorators.http import require_POST
 
-from aiops.api.commands import INCIDENT_COMMANDS
+from aiops.api.bulk import run_on_each
 from aiops.api.filters import OPEN, IncidentFilter
 from aiops.console.pages import Newest, page
-from aiops.core.errors import RefusedError
 from aiops.core.roles import Actor, Role
 from incidents.alerts.models import Source
 from incidents.catalog.models import Team
@@ -52,19 +51,11 @@ def incident_list(request: HttpRequest, actor: Actor) -> HttpResponse:
 @page
 @require_POST
 def bulk(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
-    """Each incident succeeds or is refused by itself. A merge goes into the oldest."""
-    actor.require(Role.RESPONDER)
     picked = request.POST.getlist("incident")[:PAGE_SIZE]
-    ids = sorted({int(text[:18]) for text in picked if text.isdecimal()})
-    arguments = {"into": ids.pop(0)} if name == "merge" and ids else {}
-    done = 0
-    for incident_id in ids:
-        try:
-            INCIDENT_COMMANDS[name].parse(arguments).run(incident_id, actor)
-            done += 1
-        except RefusedError as error:
-            messages.error(request, str(error))
-    messages.success(
-        request, ngettext("Done for %d incident.", "Done for %d incidents.", done) % done
-    )
+    outcomes = run_on_each(name, (int(text[:18]) for text in picked if text.isdecimal()), actor)
+    for error in filter(None, outcomes.values()):
+        messages.error(request, str(error))
+    if done := list(outcomes.values()).count(None):
+        text = ngettext("Done for %(count)d incident.", "Done for %(count)d incidents.", done)
+        messages.success(request, text % {"count": done})
     return redirect(reverse("console:incidents", query=request.GET))
