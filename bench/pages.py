@@ -4,6 +4,7 @@ The database (see `bench.filling`) is made on the server that DATABASE_URL names
 the next run; without DATABASE_URL, on a temporary server. Requests go through Django with all its
 middleware, one at a time and without a socket: as an admin, and where they are allowed, as an
 approver who is confined to one of the 20 teams. The first request to each address is not counted.
+Each query is held to one core.
 
 It exits with 1 if an address fails, or takes more than 300 ms at the 95th percentile.
 """
@@ -14,9 +15,11 @@ import os
 import re
 import sys
 import time
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import django
+import psutil
 import psycopg
 from psycopg import sql
 
@@ -95,6 +98,7 @@ def prepare(name, scale, refill):
         os.environ["DATABASE_URL"] = re.sub(r"(://[^/]*)/[^?]*", rf"\1/{name}", server, count=1)
         os.environ.setdefault("AIOPS_SECRET_KEY", "only-for-the-benchmark")
         os.environ["DJANGO_SETTINGS_MODULE"] = "aiops.settings"
+        os.environ.setdefault("AIOPS_LOG_LEVEL", "ERROR")
         django.setup()
         from django.core.management import call_command
 
@@ -170,8 +174,19 @@ def addresses(storm, old):
     yield from (f"/api/v1/audit?{search}" for search in ("q=disk", "q=证书", "actor=person-7"))
 
 
+def cpu_seconds():
+    """Django's, and that of its database process if that is on this machine."""
+    from django.db import connection
+
+    with suppress(psutil.Error):
+        backend = psutil.Process(connection.connection.info.backend_pid)
+        if backend.name() == "postgres":
+            return time.process_time() + sum(backend.cpu_times()[:2])
+    return time.process_time()
+
+
 def measure(client, url, runs):
-    """Milliseconds of each request, the least CPU time in Django, and the last one's queries."""
+    """Milliseconds of each request, the least CPU time, and the last one's queries."""
     from django.db import connection
 
     queries, times, cpu = [], [], []
@@ -185,10 +200,10 @@ def measure(client, url, runs):
     with connection.execute_wrapper(note):
         for _ in range(runs):
             queries.clear()
-            started, worked = time.perf_counter(), time.process_time()
+            started, worked = time.perf_counter(), cpu_seconds()
             client.get(url, follow=True)
             times.append((time.perf_counter() - started) * 1000)
-            cpu.append((time.process_time() - worked) * 1000)
+            cpu.append((cpu_seconds() - worked) * 1000)
     return sorted(times), min(cpu), queries
 
 
@@ -213,8 +228,11 @@ def main():
     if not options.runs:
         return 0
     from aiops.core.roles import Role
+    from bench.filling import execute
     from incidents.models import Incident
 
+    # All the work is then in one process, whose CPU time says what a noisy clock cannot.
+    execute("SET max_parallel_workers_per_gather = 0")
     storm = Incident.objects.latest("pk")
     old = Incident.objects.filter(team=storm.team_id).earliest("pk")
     clients = {
@@ -225,6 +243,8 @@ def main():
     results, missed = [], []
     for url in filter(re.compile(options.only).search, addresses(storm.pk, old.pk)):
         for who, client in clients.items():
+            if who == "team" and url.startswith(("/admin/", "/api/v1/audit")):
+                continue
             client.raise_request_exception = False
             status = client.get(url, follow=True).status_code
             if status == 405 or (status == 403 and who == "team"):

@@ -57,7 +57,10 @@ class IncidentFilter(filters.FilterSet):
 class AlertFilter(filters.FilterSet):
     status = filters.ChoiceFilter(choices=AlertStatus.choices)
     severity = filters.ChoiceFilter(choices=Severity.choices)
-    source = filters.CharFilter("source__name", label="The source's name")
+    source = filters.CharFilter(method="from_source", label="The source's name")
     incident = filters.NumberFilter("incident_id", label="The incident's id")
     name = filters.CharFilter()
     service = filters.CharFilter()
+
+    def from_source(self, alerts: QuerySet[Alert], name: str, source: str) -> QuerySet[Alert]:
+        return alerts.filter(source__in=list(Source.with_built_in.filter(name=source)))

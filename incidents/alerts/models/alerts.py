@@ -83,6 +83,8 @@ class Alert(ResourceFields):
         ]
         indexes = [
             models.Index(fields=["incident", "status", "symptom"], name="alert_by_incident"),
+            # One small index, with few distinct keys, for any mix of the API's filters.
+            models.Index(fields=["service", "name", "status", "severity"], name="alert_by_kind"),
             models.Index(fields=["expires_at"], condition=Q(status="firing"), name="alert_expiry"),
             models.Index(
                 fields=["muted_by"],
