@@ -1,0 +1,59 @@
+"""Takes in a file: YAML becomes drafts, and prose a document and, with a model, a draft."""
+
+from dataclasses import dataclass, field
+from pathlib import PurePath
+
+from django.db import transaction
+from django.utils.translation import gettext as _
+
+from aiops.core import yamlfile
+from aiops.core.errors import ConflictError, RefusedError
+from aiops.core.roles import Actor, Role
+from learning import knowledge
+from learning.drafting_documents import import_prose
+from learning.models import KnowledgeDocument
+from runbooks import review
+from runbooks.models import RunbookVersion
+from runbooks.schema import read_definitions
+
+SUFFIXES = (".yaml", ".yml", ".json", *knowledge.SUFFIXES)
+MAX_BYTES = max(yamlfile.MAX_BYTES, knowledge.MAX_BYTES)
+MAX_RUNBOOKS = 200
+
+
+@dataclass(frozen=True)
+class Imported:
+    drafts: list[RunbookVersion] = field(default_factory=list)
+    # Why something did not become a draft.
+    notes: list[str] = field(default_factory=list)
+    document: KnowledgeDocument | None = None
+
+
+def import_file(name: str, content: bytes, actor: Actor) -> Imported:
+    actor.require(Role.RESPONDER)
+    suffix = PurePath(name).suffix.lower()
+    if suffix not in SUFFIXES:
+        raise RefusedError(
+            _("The name of %(file)s must end in one of %(suffixes)s.")
+            % {"file": name, "suffixes": ", ".join(SUFFIXES)}
+        )
+    if suffix not in knowledge.SUFFIXES:
+        return _import_yaml(name, content, actor)
+    prose = import_prose(name, content, actor=actor)
+    drafts = [prose.version] if prose.version else []
+    return Imported(drafts, [prose.reason] if prose.reason else [], prose.document)
+
+
+def _import_yaml(name: str, content: bytes, actor: Actor) -> Imported:
+    """All of the file or, if one runbook in it is wrong, nothing."""
+    definitions, imported = read_definitions(content, name), Imported()
+    if len(definitions) > MAX_RUNBOOKS:
+        raise RefusedError(_("A file can hold at most %d runbooks.") % MAX_RUNBOOKS)
+    with transaction.atomic():
+        for definition in definitions:
+            try:
+                draft = review.save_draft(definition, actor=actor, origin=RunbookVersion.Origin.FILE)
+                imported.drafts.append(draft)
+            except ConflictError as unchanged:
+                imported.notes.append(str(unchanged))
+    return imported

@@ -1,0 +1,110 @@
+"""The editor's page, and what its script asks for. Nothing is stored before it is sent."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
+from django.template.response import TemplateResponse
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+
+from aiops.api.errors import status_of
+from aiops.api.runbooks.commands import DraftRunbook, TryChecks
+from aiops.api.runbooks.reading import visible_runbooks
+from aiops.console.pages import Newest, View, page
+from aiops.console.runbooks.flow import Flow, as_text
+from aiops.console.runbooks.links import version_named, version_url
+from aiops.console.runbooks.manuscript import Manuscript
+from aiops.console.runbooks.outline import Outline
+from aiops.core import yamlfile
+from aiops.core.errors import RefusedError
+from aiops.core.roles import Actor, Role
+from aiops.core.types import JsonObject
+from aiops.pipeline.backtesting import run_backtest
+from incidents.alerts.scope import leading_alerts
+from incidents.models import Incident
+from runbooks.models import RunbookVersion
+
+MOST_INCIDENTS = 50
+
+
+def _for_the_script(view: Callable[..., JsonObject]) -> View:
+    """The view gets the text in the editor after the actor. It and its refusals answer in JSON."""
+
+    @wraps(view)
+    def answering(request: HttpRequest, actor: Actor) -> HttpResponse:
+        try:
+            actor.require(Role.RESPONDER)
+            return JsonResponse(view(request, actor, Manuscript(request.POST.get("yaml", ""))))
+        except RefusedError as error:
+            return JsonResponse({"error": str(error)}, status=status_of(error))
+
+    return page(require_POST(answering))
+
+
+@page
+def edit(request: HttpRequest, actor: Actor, runbook: str = "", number: int = 0) -> HttpResponse:
+    actor.require(Role.RESPONDER)
+    version = version_named(runbook, number, actor) if runbook else None
+    incidents = Incident.objects.visible_to(actor).only("title")
+    asked = request.GET.get("incident", "")
+    wanted = asked[:18] if asked.isdecimal() else version and version.source_incident_id
+    incident = Incident.objects.visible_to(actor).filter(pk=wanted).first()
+    manuscript = Manuscript(version.definition.as_yaml() if version else _beginning(incident))
+    context = {
+        "version": version,
+        "reworks_a_draft": version and version.status in RunbookVersion.OPEN,
+        "incident": incident,
+        "incidents": Newest(incidents.exclude(pk=wanted), MOST_INCIDENTS),
+        "text": manuscript.text,
+    }
+    return TemplateResponse(request, "console/runbooks/editor.html", context | _drawn(manuscript))
+
+
+@_for_the_script
+def preview(request: HttpRequest, actor: Actor, manuscript: Manuscript) -> JsonObject:
+    manuscript, focus = manuscript.edited(request.POST.get("edits", "[]"))
+    name = as_text((manuscript.data or {}).get("name")).replace("\0", "")
+    taken = name != request.POST.get("runbook") and visible_runbooks(actor).filter(name=name).first()
+    context = _drawn(manuscript) | {"focus": focus, "taken": taken}
+    html = render_to_string("console/runbooks/preview.html", context)
+    return {"yaml": manuscript.text, "html": html, "focus": focus}
+
+
+@_for_the_script
+def trial(request: HttpRequest, actor: Actor, manuscript: Manuscript) -> JsonObject:
+    asked = {"incident": request.POST.get("tried"), "live": "live" in request.POST}
+    context = {"trial": TryChecks.parse(asked).run(manuscript.require_valid(), actor)}
+    return {"html": render_to_string("console/runbooks/trial.html", context)}
+
+
+@_for_the_script
+def backtest(request: HttpRequest, actor: Actor, manuscript: Manuscript) -> JsonObject:
+    context = {"backtest": run_backtest(manuscript.require_valid(), actor=actor)}
+    return {"html": render_to_string("console/runbooks/backtest.html", context)}
+
+
+@_for_the_script
+def save(request: HttpRequest, actor: Actor, manuscript: Manuscript) -> JsonObject:
+    manuscript.require_valid()
+    given = {key: request.POST[key] for key in DraftRunbook.model_fields if request.POST.get(key)}
+    version = DraftRunbook.parse(given).run(actor)
+    messages.success(request, _("%s is waiting for review.") % version)
+    return {"url": version_url(version)}
+
+
+def _beginning(incident: Incident | None) -> str:
+    alerts = dict.fromkeys(it.name for it in leading_alerts(incident, 3)) if incident else {}
+    blank: dict[str, Any] = {"checks": [{"probe": ""}]}
+    return yamlfile.dump({"detect": {"alerts": list(alerts)}, "diagnose": blank})
+
+
+def _drawn(manuscript: Manuscript) -> JsonObject:
+    if manuscript.data is None:
+        return {"problems": [(problem, None) for problem in manuscript.problems]}
+    flow = Flow(manuscript.data)
+    outline = Outline(flow, manuscript.problems)
+    return {"flow": flow, "outline": outline, "problems": outline.problems}

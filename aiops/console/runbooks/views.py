@@ -1,0 +1,189 @@
+"""Runbooks, their versions and the review queue."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django_htmx.http import HttpResponseClientRedirect
+
+from aiops.api.errors import status_of
+from aiops.api.runbooks import importing, reading
+from aiops.api.runbooks.commands import REVIEW_COMMANDS, ReviewCommand, RunbookCommand
+from aiops.console.forms import CommandForm
+from aiops.console.offers import Offer
+from aiops.console.pages import page
+from aiops.console.runbooks.flow import Flow
+from aiops.console.runbooks.links import version_named, version_url
+from aiops.core.errors import RefusedError
+from aiops.core.roles import Actor, Role
+from aiops.pipeline.backtesting import run_backtest
+from incidents.models import Incident
+from runbooks import records, review
+from runbooks.models import RunbookVersion
+from runbooks.versions import active_version, active_versions
+
+Status = RunbookVersion.Status
+PAGE = 100
+FEW = 10
+
+
+@page
+def runbooks(request: HttpRequest, actor: Actor) -> HttpResponse:
+    versions = reading.visible_versions(actor)
+    if asked := request.GET.get("q", "").replace("\0", "").strip():
+        versions = versions.filter(
+            Q(runbook__name__icontains=asked)
+            | Q(body__title__icontains=asked)
+            | Q(body__detect__icontains=asked)
+        )
+    found = reading.visible_runbooks(actor).filter(pk__in=versions.values("runbook"))
+    shown = Paginator(found, PAGE).get_page(request.GET.get("page"))
+    context = {
+        "page": shown,
+        "entries": reading.entries(list(shown), actor),
+        "asked": asked,
+        "can_edit": actor.can(Role.RESPONDER),
+    }
+    return TemplateResponse(request, "console/runbooks/list.html", context)
+
+
+@page
+def runbook_page(request: HttpRequest, actor: Actor, runbook: str) -> HttpResponse:
+    entry = reading.entry_named(runbook, actor)
+    versions = reading.visible_versions(actor).filter(runbook=entry.runbook).order_by("-number")
+    runs = records.runs_of(runbook).filter(plan__incident__in=Incident.objects.visible_to(actor))
+    offers = _offers(entry.current, actor)
+    context = {
+        "entry": entry,
+        "record": entry.record,
+        "version": entry.current,
+        "flow": Flow(entry.current.body),
+        "page": Paginator(versions, FEW).get_page(request.GET.get("page")),
+        "runs": runs[:FEW],
+        # A draft is judged on its own page, beside its diff and its backtest.
+        "offers": [offers[action] for action in ("retire", "restore") if action in offers],
+        "can_edit": actor.can(Role.RESPONDER),
+        "is_admin": actor.can(Role.ADMIN),
+    }
+    return TemplateResponse(request, "console/runbooks/runbook.html", context)
+
+
+@page
+def version_page(request: HttpRequest, actor: Actor, runbook: str, number: int) -> HttpResponse:
+    version = version_named(runbook, number, actor)
+    others = reading.visible_versions(actor).filter(runbook=version.runbook).exclude(pk=version.pk)
+    is_open, against = version.status in RunbookVersion.OPEN, request.GET.get("against", "")
+    if against.isdecimal():
+        base = version_named(runbook, int(against[:9]), actor)
+    elif is_open:
+        base = active_version(runbook)
+    else:
+        once_active = others.filter(status__in=[Status.ACTIVE, Status.RETIRED], number__lt=number)
+        base = once_active.order_by("number").last()
+    visible = Incident.objects.visible_to(actor)
+    context = {
+        "version": version,
+        "base": base,
+        "others": others.defer("body").order_by("-number")[:PAGE],
+        "flow": Flow(version.body),
+        "incident": visible.filter(pk=version.source_incident_id).first(),
+        "offers": _offers(version, actor),
+        "objection": is_open and review.objection(version, "approve", actor),
+        "can_edit": actor.can(Role.RESPONDER),
+    }
+    return TemplateResponse(request, "console/runbooks/version.html", context)
+
+
+@page
+def backtest(request: HttpRequest, actor: Actor, runbook: str, number: int) -> HttpResponse:
+    version = version_named(runbook, number, actor)
+    context = {"version": version, "backtest": run_backtest(version.definition, actor=actor)}
+    return TemplateResponse(request, "console/runbooks/backtest_page.html", context)
+
+
+@page
+def reviews(request: HttpRequest, actor: Actor) -> HttpResponse:
+    versions = reading.visible_versions(actor)
+    waiting = versions.filter(status=Status.DRAFT).order_by("pk")
+    decided = versions.filter(reviewed_at__isnull=False).exclude(origin="library")
+    closed = decided.exclude(status__in=[Status.CHANGES_REQUESTED, Status.REPLACED])
+    context = {
+        "page": Paginator(waiting, PAGE).get_page(request.GET.get("page")),
+        "sent_back": versions.filter(status=Status.CHANGES_REQUESTED).order_by("-pk")[:PAGE],
+        "decided": closed.order_by("-reviewed_at", "-pk")[:FEW],
+        "can_edit": actor.can(Role.RESPONDER),
+    }
+    return TemplateResponse(request, "console/runbooks/reviews.html", context)
+
+
+@page
+def export(request: HttpRequest, actor: Actor, runbook: str = "", number: int = 0) -> HttpResponse:
+    """One version, or all that are active."""
+    if runbook:
+        return reading.yaml_download([version_named(runbook, number, actor)], runbook)
+    return reading.yaml_download(list(active_versions()), "runbooks")
+
+
+@page
+def upload(request: HttpRequest, actor: Actor) -> HttpResponse:
+    actor.require(Role.RESPONDER)
+    results: list[tuple[str | None, importing.Imported | None, str]] = []
+    for file in request.FILES.getlist("files"):
+        content = file.read(importing.MAX_BYTES + 1)
+        try:
+            results.append((file.name, importing.import_file(file.name or "", content, actor), ""))
+        except RefusedError as error:
+            results.append((file.name, None, str(error)))
+    context = {"results": results, "suffixes": ",".join(importing.SUFFIXES)}
+    return TemplateResponse(request, "console/runbooks/import.html", context)
+
+
+@page
+def on_version(
+    request: Any, actor: Actor, runbook: str, number: int, command: type[ReviewCommand]
+) -> HttpResponse:
+    version = version_named(runbook, number, actor)
+    back = version_url(version)
+    return _ask(request, actor, command, str(version), back, lambda it: it.run(version.pk, actor))
+
+
+@page
+def on_runbook(
+    request: Any, actor: Actor, runbook: str, command: type[RunbookCommand]
+) -> HttpResponse:
+    reading.entry_named(runbook, actor)
+    back = reverse("console:runbook", args=[runbook])
+    return _ask(request, actor, command, runbook, back, lambda it: it.run(runbook, actor))
+
+
+def _ask(
+    request: Any, actor: Actor, command: Any, subject: str, back: str, run: Callable[[Any], object]
+) -> HttpResponse:
+    actor.require(command.role)
+    form = CommandForm(command, None, request)
+    status = 400 if form.is_bound else 200
+    if form.is_valid():
+        try:
+            run(command.parse(form.payload()))
+        except RefusedError as error:
+            form.add_error(None, str(error))
+            status = status_of(error)
+        else:
+            messages.success(request, _("Done: %s") % _(command.label))
+            return HttpResponseClientRedirect(back) if request.htmx else redirect(back)
+    context = {"label": command.label, "about": command.about, "form": form, "back": back}
+    return TemplateResponse(
+        request, "console/command.html", context | {"incident": subject}, status=status
+    )
+
+
+def _offers(version: RunbookVersion, actor: Actor) -> dict[str, Offer]:
+    commands = [REVIEW_COMMANDS[action] for action in review.actions_for(version, actor)]
+    return {it.action: Offer(it.label, version_url(version, it.name), asks=True) for it in commands}

@@ -1,0 +1,64 @@
+from typing import Any
+
+from django import template
+
+from aiops.api.runbooks.reading import visible_versions
+from aiops.console.runbooks.links import version_url
+from aiops.core.admin_base import admin_actor
+from aiops.core.roles import Actor, Role
+from aiops.core.types import JsonObject
+from aiops.pipeline.backtesting import run_backtest
+from runbooks import records, review
+from runbooks.backtest import Backtest
+from runbooks.models import RunbookVersion
+
+register = template.Library()
+register.filter("page_of", version_url)
+
+MOST_ON_HOME = 5
+_TONES = {
+    "active": "good",
+    "draft": "warn",
+    "changes_requested": "busy",
+    "rejected": "bad",
+    "agrees": "good",
+    "disagrees": "bad",
+    "missed": "warn",
+    "not_recorded": "warn",
+    "unconfirmed": "busy",
+}
+_DIFF_TAGS = {"+": "ins", "-": "del", "@": "small"}
+
+
+@register.filter
+def review_tone(word: str) -> str:
+    """Of a version's status, or a backtest's verdict."""
+    return _TONES.get(word, "plain")
+
+
+@register.simple_tag
+def diff_lines(version: RunbookVersion, base: RunbookVersion | None = None) -> list[tuple[str, str]]:
+    """Each with the element that shows it."""
+    lines = review.diff(version, base)[2:]
+    shown = [(_DIFF_TAGS.get(line[0], "span"), "⋯" if line[0] == "@" else line) for line in lines]
+    return shown[1:]
+
+
+@register.simple_tag(takes_context=True)
+def admin_backtest(context: Any, version: RunbookVersion) -> Backtest:
+    """The runbooks app lies below the one that knows confirmed causes, so its admin asks here."""
+    return run_backtest(version.definition, actor=admin_actor(context["request"]))
+
+
+@register.inclusion_tag("console/runbooks/waiting.html")
+def runbooks_waiting(actor: Actor) -> JsonObject:
+    """What the home page says of runbooks: drafts to review or to rework, and suggestions."""
+    versions = visible_versions(actor).order_by("pk")
+    reviews = actor.can(Role.APPROVER) and actor.team_ids is None
+    drafts = list(versions.filter(status="draft")[: MOST_ON_HOME + 1]) if reviews else []
+    mine = versions.filter(status="changes_requested", author_user_id=actor.user_id)
+    return {
+        "versions": [*drafts[:MOST_ON_HOME], *mine[:MOST_ON_HOME]],
+        "more": len(drafts) > MOST_ON_HOME,
+        "suggestions": records.suggestions() if actor.can(Role.ADMIN) else [],
+    }
