@@ -52,7 +52,9 @@ def _import_yaml(name: str, content: bytes, actor: Actor) -> Imported:
     with transaction.atomic():
         for definition in definitions:
             try:
-                draft = review.save_draft(definition, actor=actor, origin=RunbookVersion.Origin.FILE)
+                draft = review.save_draft(
+                    definition, actor=actor, origin=RunbookVersion.Origin.FILE
+                )
                 imported.drafts.append(draft)
             except ConflictError as unchanged:
                 imported.notes.append(str(unchanged))

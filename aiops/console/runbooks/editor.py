@@ -68,7 +68,9 @@ def edit(request: HttpRequest, actor: Actor, runbook: str = "", number: int = 0)
 def preview(request: HttpRequest, actor: Actor, manuscript: Manuscript) -> JsonObject:
     manuscript, focus = manuscript.edited(request.POST.get("edits", "[]"))
     name = as_text((manuscript.data or {}).get("name")).replace("\0", "")
-    taken = name != request.POST.get("runbook") and visible_runbooks(actor).filter(name=name).first()
+    taken = (
+        name != request.POST.get("runbook") and visible_runbooks(actor).filter(name=name).first()
+    )
     context = _drawn(manuscript) | {"focus": focus, "taken": taken}
     html = render_to_string("console/runbooks/preview.html", context)
     return {"yaml": manuscript.text, "html": html, "focus": focus}

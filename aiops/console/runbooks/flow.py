@@ -55,11 +55,19 @@ class Branch:
     path: str
     nodes: list[Node]
 
+    @property
+    def lanes(self) -> list[list[Node]]:
+        """Of a parallel group, in which each step has a lane of its own."""
+        return [[node] for node in self.nodes]
+
 
 class Flow:
     def __init__(self, data: JsonObject) -> None:
         self.data = data
-        self.detect, self.diagnose = as_mapping(data.get("detect")), as_mapping(data.get("diagnose"))
+        self.detect, self.diagnose = (
+            as_mapping(data.get("detect")),
+            as_mapping(data.get("diagnose")),
+        )
         alerts = self.detect.get("alerts")
         self.alerts = [alerts] if alerts and isinstance(alerts, str) else as_list(alerts)
         self.matchers, self.cause = as_text(self.detect.get("matchers")), self.diagnose.get("cause")

@@ -44,6 +44,10 @@ class Input:
         return as_text(self.value)
 
     @property
+    def rows(self) -> int:
+        return min(max(len(self.text.splitlines()), 2), 8)
+
+    @property
     def options(self) -> list[tuple[str, str]]:
         """What the YAML says is always among them."""
         return list((self.choices | {self.text: self.choices.get(self.text, self.text)}).items())
@@ -121,7 +125,9 @@ def _check(path: str, check: JsonObject) -> list[Input]:
     inputs.add("field", _("Reading"), choices=_with_default(readings, check.get("field")))
     comparisons = {it: it for it in get_args(Operator)}
     inputs.add("op", _("Comparison"), choices=_with_default(comparisons, check.get("op")))
-    inputs.add("value", _("Value"), _("A number, true, false or text."), kind="scalar", required=True)
+    inputs.add(
+        "value", _("Value"), _("A number, true, false or text."), kind="scalar", required=True
+    )
     inputs.add("name", _("What it means if the check holds"))
     return inputs
 

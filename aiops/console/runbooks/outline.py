@@ -88,8 +88,14 @@ class Outline:
         self.diagnose = self._place("diagnose", _("Diagnose"))
         self.fields = {name: self._fields(it, "") for name, it in section_inputs(flow).items()}
         self.parameters = self._list(flow.parameters, "parameter")
-        self.checks, self.verify = self._list(flow.checks, "check"), self._list(flow.verify, "check")
-        self.action, self.rollback = self._list(flow.action, "step"), self._list(flow.rollback, "step")
+        self.checks, self.verify = (
+            self._list(flow.checks, "check"),
+            self._list(flow.verify, "check"),
+        )
+        self.action, self.rollback = (
+            self._list(flow.action, "step"),
+            self._list(flow.rollback, "step"),
+        )
         self._add_destinations()
         self.problems = [(problem, self._show(problem)) for problem in problems]
 
@@ -112,7 +118,9 @@ class Outline:
         return [(it, self._place(it.path, _within(owner, it.label))) for it in inputs]
 
     def _list(self, branch: Branch, sort: str, owner: str = "") -> ItemList:
-        holder = ItemList(branch.label, sort, self._place(branch.path, _within(owner, branch.label)))
+        holder = ItemList(
+            branch.label, sort, self._place(branch.path, _within(owner, branch.label))
+        )
         self._lists.append(holder)
         for position, node in enumerate(branch.nodes):
             if node.number:

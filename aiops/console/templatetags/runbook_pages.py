@@ -9,7 +9,7 @@ from aiops.core.roles import Actor, Role
 from aiops.core.types import JsonObject
 from aiops.pipeline.backtesting import run_backtest
 from runbooks import records, review
-from runbooks.backtest import Backtest
+from runbooks.backtest import Backtest, Case, Verdict
 from runbooks.models import RunbookVersion
 
 register = template.Library()
@@ -36,8 +36,17 @@ def review_tone(word: str) -> str:
     return _TONES.get(word, "plain")
 
 
+@register.filter
+def by_verdict(backtest: Backtest) -> list[tuple[Verdict, list[Case]]]:
+    """What speaks against the runbook comes first."""
+    groups = {it: [case for case in backtest.cases if case.verdict is it] for it in Verdict}
+    return [(verdict, cases) for verdict, cases in groups.items() if cases]
+
+
 @register.simple_tag
-def diff_lines(version: RunbookVersion, base: RunbookVersion | None = None) -> list[tuple[str, str]]:
+def diff_lines(
+    version: RunbookVersion, base: RunbookVersion | None = None
+) -> list[tuple[str, str]]:
     """Each with the element that shows it."""
     lines = review.diff(version, base)[2:]
     shown = [(_DIFF_TAGS.get(line[0], "span"), "⋯" if line[0] == "@" else line) for line in lines]

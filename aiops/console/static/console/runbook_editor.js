@@ -98,9 +98,10 @@ function show(reply, redraw, edit) {
 function refocus(edit, path) {
   const item = document.getElementById(`at-${path}`);
   if (edit.op === "move") {
-    (item?.querySelector(`[data-tool="${edit.tool}"]:enabled`) ?? item?.querySelector("summary"))?.focus();
+    const tools = item?.querySelector(":scope > .tools");
+    (tools?.querySelector(`[data-tool="${edit.tool}"]:not(:disabled)`) ?? tools?.querySelector("summary"))?.focus();
     document.getElementById("moved").textContent = item?.dataset.place ?? "";
-  } else if (edit.op === "remove") item?.querySelector(":scope > .adders button")?.focus();
+  } else if (edit.op === "remove") item?.querySelector(":scope > .adders :is(summary, button)")?.focus();
   else goTo(path);
 }
 
@@ -111,12 +112,12 @@ function goTo(path) {
   for (let part = place; part; part = part.parentElement) {
     if (part.matches("details")) part.open = true;
   }
-  (place.querySelector("[data-path]") ?? place.querySelector("button"))?.focus();
+  (place.querySelector("[data-path]") ?? place.querySelector(".adders :is(summary, button)"))?.focus();
 }
 
 function markInvalid() {
   for (const input of outline.querySelectorAll("[data-path]")) {
-    input.ariaInvalid = Boolean(input.closest(".field").querySelector(".errorlist li"));
+    input.ariaInvalid = Boolean(input.closest(".field").querySelector(".errorlist .bad"));
   }
 }
 
@@ -156,16 +157,15 @@ function change(edit) {
 }
 
 editor.addEventListener("input", ({ target }) => {
-  const { path, kind, redraws, moves } = target.dataset;
+  const { path, kind, redraws } = target.dataset;
   const edit = { op: "set", path, kind, text: target.value };
-  if (moves) change({ op: "move", path: moves, into: target.value, index: Number.MAX_SAFE_INTEGER, tool: "into" });
-  else if (redraws) change(edit);
-  else if (path) edits.push(edit);
+  if (redraws) return change(edit);
+  if (path) edits.push(edit);
   if (target === yaml) {
     outline.inert = true;
     numberLines();
   }
-  if (!moves && !redraws) syncIn(PAUSE);
+  syncIn(PAUSE);
 });
 
 editor.addEventListener("click", async ({ target }) => {
