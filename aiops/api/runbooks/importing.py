@@ -10,7 +10,6 @@ from aiops.core import yamlfile
 from aiops.core.errors import ConflictError, RefusedError
 from aiops.core.roles import Actor, Role
 from learning import knowledge
-from learning.drafting_documents import import_prose
 from learning.models import KnowledgeDocument
 from runbooks import review
 from runbooks.models import RunbookVersion
@@ -39,9 +38,7 @@ def import_file(name: str, content: bytes, actor: Actor) -> Imported:
         )
     if suffix not in knowledge.SUFFIXES:
         return _import_yaml(name, content, actor)
-    prose = import_prose(name, content, actor=actor)
-    drafts = [prose.version] if prose.version else []
-    return Imported(drafts, [prose.reason] if prose.reason else [], prose.document)
+    return Imported(document=knowledge.add_document(name, content, actor=actor))
 
 
 def _import_yaml(name: str, content: bytes, actor: Actor) -> Imported:

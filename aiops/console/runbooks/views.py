@@ -21,7 +21,7 @@ from aiops.console.offers import Offer
 from aiops.console.pages import page
 from aiops.console.runbooks.flow import Flow
 from aiops.console.runbooks.links import version_named, version_url
-from aiops.core.errors import RefusedError
+from aiops.core.errors import ForbiddenError, RefusedError
 from aiops.core.roles import Actor, Role
 from aiops.pipeline.backtesting import run_backtest
 from incidents.models import Incident
@@ -150,6 +150,8 @@ def on_version(
     request: Any, actor: Actor, runbook: str, number: int, command: type[ReviewCommand]
 ) -> HttpResponse:
     version = version_named(runbook, number, actor)
+    if reason := review.objection(version, command.action, actor):
+        raise ForbiddenError(reason)
     back = version_url(version)
     return _ask(request, actor, command, str(version), back, lambda it: it.run(version.pk, actor))
 
