@@ -153,6 +153,7 @@ class RunbookVersionAdmin(ReadOnlyAdmin):
             "version": version,
             "base": None if active == version else active,
             "note": note,
+            "actor": actor,
             "offers": [(name, _LABELS[name]) for name in review.actions_for(version, actor)],
             "objection": is_open and review.objection(version, "approve", actor),
         }

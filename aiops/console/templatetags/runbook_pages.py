@@ -1,10 +1,7 @@
-from typing import Any
-
 from django import template
 
 from aiops.api.runbooks.reading import visible_versions
 from aiops.console.runbooks.links import version_url
-from aiops.core.admin_base import admin_actor
 from aiops.core.roles import Actor, Role
 from aiops.core.types import JsonObject
 from aiops.pipeline.backtesting import run_backtest
@@ -53,10 +50,10 @@ def diff_lines(
     return shown[1:]
 
 
-@register.simple_tag(takes_context=True)
-def admin_backtest(context: Any, version: RunbookVersion) -> Backtest:
+@register.simple_tag
+def backtest_of(version: RunbookVersion, actor: Actor) -> Backtest:
     """The runbooks app lies below the one that knows confirmed causes, so its admin asks here."""
-    return run_backtest(version.definition, actor=admin_actor(context["request"]))
+    return run_backtest(version.definition, actor=actor)
 
 
 @register.inclusion_tag("console/runbooks/waiting.html")
