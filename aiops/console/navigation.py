@@ -27,6 +27,8 @@ class Destination:
 DESTINATIONS = (
     Destination("console:home", _("Home"), "inbox"),
     Destination("console:incidents", _("Incidents"), "siren"),
+    Destination("console:runbooks", _("Runbooks"), "book-open-check"),
+    Destination("console:reviews", _("Reviews"), "git-pull-request"),
     Destination("console:insights", _("Insights"), "chart-column"),
     Destination("console:digests", _("Digest"), "newspaper"),
     Destination("console:evaluations", _("Evaluation"), "flask-conical"),

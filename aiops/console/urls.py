@@ -4,6 +4,7 @@ from django.urls import path, re_path
 from aiops.api.commands import APPROVAL_COMMANDS, INCIDENT_COMMANDS, SITE_COMMANDS
 from aiops.api.commands.alerts import Report
 from aiops.console.learning.urls import urlpatterns as learning_urls
+from aiops.console.runbooks import urls as runbook_urls
 from aiops.console.views import (
     commands,
     evidence,
@@ -25,6 +26,7 @@ urlpatterns = [
     path("insights/", insights.insights, name="insights"),
     path("knowledge/", knowledge.documents, name="knowledge"),
     path("knowledge/<int:id>/", knowledge.document, name="document"),
+    *runbook_urls.urlpatterns,
     path("incidents/", incident_list.incident_list, name="incidents"),
     path("incidents/new/", commands.on_site, {"command": Report}, name="report"),
     re_path("^incidents/(?P<name>acknowledge|merge|resolve)/$", incident_list.bulk, name="bulk"),

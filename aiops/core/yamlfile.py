@@ -89,15 +89,15 @@ class Document:
 
     def errors(self, error: ValidationError, under: Path = ()) -> FileError:
         problems = error.errors(include_input=False)[:20]
-        lines = [self.error([*under, *each["loc"]], _reworded(each)) for each in problems]
+        lines = [self.error([*under, *each["loc"]], reworded(each)) for each in problems]
         return FileError("\n".join(dict.fromkeys(map(str, lines))))
 
     def error(self, path: Path, message: str) -> FileError:
         where = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
         prefix = f"{where.lstrip('.')}: " if where else ""
-        return FileError(f"{self.name}:{self._line(path)}: {prefix}{message}")
+        return FileError(f"{self.name}:{self.line(path)}: {prefix}{message}")
 
-    def _line(self, path: Path) -> int:
+    def line(self, path: Path) -> int:
         node, mark = self.root, self.root.start_mark
         for step in path:
             if isinstance(node, yaml.MappingNode):
@@ -200,7 +200,7 @@ def _problem(message: str, mark: Any) -> yaml.MarkedYAMLError:
     return yaml.MarkedYAMLError(problem=message, problem_mark=mark)
 
 
-def _reworded(problem: Any) -> str:
+def reworded(problem: Any) -> str:
     return {
         "extra_forbidden": _("not a known key"),
         "missing": _("required, but missing"),

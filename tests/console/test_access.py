@@ -17,6 +17,7 @@ from learning.models import Digest
 from learning.reports.versions import write_report
 from tests.support.console import ApiClient, logged_in
 from tests.support.people import make_user
+from tests.support.runbook_pages import draft
 
 VIEWER, RESPONDER, APPROVER = Role.VIEWER, Role.RESPONDER, Role.APPROVER
 
@@ -37,6 +38,11 @@ ON_AN_INCIDENT = """
     known_issue merge pin_check reject_cause reopen resolve retract_fact retry run_probe silence
     split take_over unpin_check verify correct_cause update_report
 """
+REVIEWS = [
+    *(f"{verb}_runbook" for verb in ("approve", "reject", "retire", "restore")),
+    "request_runbook_changes",
+]
+READING_RUNBOOKS = "runbooks runbook runbook_version runbook_version_export runbook_backtest"
 COMMANDS = {
     **dict.fromkeys(ON_AN_INCIDENT.split(), (RESPONDER, "incident")),
     "release_target": (APPROVER, "incident"),
@@ -46,10 +52,25 @@ COMMANDS = {
     "pause": (RESPONDER, ""),
     "resume": (APPROVER, ""),
     "reset_breaker": (APPROVER, ""),
+    **dict.fromkeys(REVIEWS, (APPROVER, "version")),
+    "allow_unattended": (Role.ADMIN, ""),
+    "clear_flag": (Role.ADMIN, ""),
 }
 RULES = {
     **{f"api-{name}": Rule(None, role, about) for name, (role, about) in COMMANDS.items()},
     **{f"console:{name}": Rule(role, role, about) for name, (role, about) in COMMANDS.items()},
+    **{f"api-{name}": Rule(VIEWER, about="version") for name in READING_RUNBOOKS.split()},
+    **{f"console:{name}": Rule(VIEWER) for name in READING_RUNBOOKS.split()},
+    **{f"console:editor_{it}": Rule(post=RESPONDER) for it in ("preview", "trial", "backtest")},
+    "api-runbook_export": Rule(VIEWER),
+    "api-runbook_versions": Rule(VIEWER, RESPONDER),
+    "api-try_runbook_checks": Rule(post=VIEWER, about="version"),
+    "console:reviews": Rule(VIEWER),
+    "console:export_runbooks": Rule(VIEWER),
+    "console:import_runbooks": Rule(RESPONDER, RESPONDER),
+    "console:new_runbook": Rule(RESPONDER),
+    "console:edit_runbook": Rule(RESPONDER),
+    "console:editor_save": Rule(post=RESPONDER),
     "api-metrics": Rule(VIEWER),
     "api-changes": Rule(post=RESPONDER),
     "api-alerts": Rule(VIEWER),
@@ -122,6 +143,7 @@ def test_every_route_admits_only_whom_it_should(awaiting_approval):
         "digest": Digest.objects.create(week="2030-W01", **week).pk,
         "incident": awaiting_approval.pk,
         "approval": awaiting_approval.plans.get().request.pk,
+        "version": draft().pk,
         "document": add_document("notes.md", b"Some notes", actor=SYSTEM).pk,
     }
     users = {role: make_user(role.value, role) for role in Role}
@@ -137,6 +159,7 @@ def test_every_route_admits_only_whom_it_should(awaiting_approval):
         if not (rule := RULES.get(name)):
             continue
         values = {"id": ids.get(rule.about), "evidence_id": evidence, "part": "alerts"}
+        values |= {"runbook": "logs-pile-up", "number": 1}
         url = reverse(name, kwargs={param: values.get(param, "resolve") for param in params})
         form = {"evidence": evidence} if name == "console:pin_check" else {}
         is_api = name.startswith("api-")
@@ -159,6 +182,8 @@ def test_every_route_admits_only_whom_it_should(awaiting_approval):
 def _as_expected(response, audited, name, rule, role, who):
     if who == "outsider" and rule.about in ("incident", "approval"):
         return response.status_code == 404 and not audited
+    if who == "outsider" and (role == Role.ADMIN or name.endswith(tuple(REVIEWS))):
+        return response.status_code == 403 and not audited
     if who != "outsider" and not who.includes(role):
         return response.status_code == 403 and not audited
     if who == "outsider" and name.endswith(("resume", "reset_breaker")):
