@@ -62,6 +62,7 @@ RULES = {
     **{f"api-{name}": Rule(VIEWER, about="version") for name in READING_RUNBOOKS.split()},
     **{f"console:{name}": Rule(VIEWER) for name in READING_RUNBOOKS.split()},
     **{f"console:editor_{it}": Rule(post=RESPONDER) for it in ("preview", "trial", "backtest")},
+    "api-import_runbooks": Rule(post=RESPONDER),
     "api-runbook_export": Rule(VIEWER),
     "api-runbook_versions": Rule(VIEWER, RESPONDER),
     "api-try_runbook_checks": Rule(post=VIEWER, about="version"),

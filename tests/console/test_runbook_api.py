@@ -44,6 +44,15 @@ def test_a_wrong_draft_is_refused_with_its_line(api):
     assert response.json()["error"]["message"].startswith("yaml:10: diagnose.checks[0]")
 
 
+def test_yaml_and_prose_are_imported(api):
+    of_yaml = api.post(f"{VERSIONS}/import", {"file": "a.yaml", "text": LOGS_PILE_UP}).json()
+    of_prose = api.post(f"{VERSIONS}/import", {"file": "a.md", "text": "Delete logs."}).json()
+
+    assert [version["status"] for version in of_yaml["drafts"]] == ["draft"]
+    assert of_prose["notes"] == ["No draft was made of it. No model is configured."]
+    assert api.get(f"/api/v1/knowledge/{of_prose['document']}").json()["name"] == "a.md"
+
+
 def test_the_backtest_and_a_trial_read_what_was_recorded(api, awaiting_approval):
     url = f"{VERSIONS}/{draft().pk}"
     api.post(f"/api/v1/incidents/{awaiting_approval.pk}/confirm-cause")

@@ -5,7 +5,8 @@ from typing import ClassVar
 from django.utils.translation import gettext_noop as _
 from pydantic import ConfigDict, Field
 
-from aiops.api.commands.base import Command, Id, Text
+from aiops.api.commands.base import Command, Id, Line, Text
+from aiops.api.runbooks.importing import Imported, import_file
 from aiops.api.runbooks.reading import visible_versions
 from aiops.core import yamlfile
 from aiops.core.roles import Actor, Role
@@ -104,6 +105,19 @@ class DraftRunbook(Command):
             source_incident_id=self.incident,
             replaces=replaced,
         )
+
+
+class ImportRunbooks(Command):
+    model_config = ConfigDict(str_strip_whitespace=False)
+
+    name, label = "import_runbooks", _("Import")
+    about = _("YAML becomes drafts. Prose goes to the knowledge base and, with a model, to review.")
+
+    file: Line = Field(description=_("The file's name. Its ending says what is in it."))
+    text: str
+
+    def run(self, actor: Actor) -> Imported:
+        return import_file(self.file, self.text.encode(), actor)
 
 
 class TryChecks(Command):

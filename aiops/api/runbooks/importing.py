@@ -10,6 +10,7 @@ from aiops.core import yamlfile
 from aiops.core.errors import ConflictError, RefusedError
 from aiops.core.roles import Actor, Role
 from learning import knowledge
+from learning.drafting_documents import import_prose
 from learning.models import KnowledgeDocument
 from runbooks import review
 from runbooks.models import RunbookVersion
@@ -28,17 +29,23 @@ class Imported:
     document: KnowledgeDocument | None = None
 
 
+def is_prose(name: str) -> bool:
+    return PurePath(name).suffix.lower() in knowledge.SUFFIXES
+
+
 def import_file(name: str, content: bytes, actor: Actor) -> Imported:
     actor.require(Role.RESPONDER)
-    suffix = PurePath(name).suffix.lower()
-    if suffix not in SUFFIXES:
+    if PurePath(name).suffix.lower() not in SUFFIXES:
         raise RefusedError(
             _("The name of %(file)s must end in one of %(suffixes)s.")
             % {"file": name, "suffixes": ", ".join(SUFFIXES)}
         )
-    if suffix not in knowledge.SUFFIXES:
+    if not is_prose(name):
         return _import_yaml(name, content, actor)
-    return Imported(document=knowledge.add_document(name, content, actor=actor))
+    prose = import_prose(name, content, actor=actor)
+    if prose.version:
+        return Imported([prose.version], [], prose.document)
+    return Imported([], [_("No draft was made of it. %s") % prose.reason], prose.document)
 
 
 def _import_yaml(name: str, content: bytes, actor: Actor) -> Imported:

@@ -58,6 +58,14 @@ class RunbookSerializer(Serializer[Any]):
     )
 
 
+class ImportedSerializer(Serializer[Any]):
+    drafts = RunbookVersionSerializer(many=True)
+    notes = serializers.ListField(
+        child=serializers.CharField(), help_text="Why something did not become a draft."
+    )
+    document = serializers.IntegerField(source="document.pk", allow_null=True)
+
+
 class TriedCheckSerializer(Serializer[Any]):
     check = serializers.CharField()
     outcome = serializers.ChoiceField(Outcome.choices)

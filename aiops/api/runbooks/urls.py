@@ -13,6 +13,7 @@ ROUTES: list[tuple[str, Any, str]] = [
     (f"{_RUNBOOK}/export", views.RunbookExport.as_view(), "runbook_export"),
     *((f"{_RUNBOOK}/{it.slug()}", views.runbook_command(it), it.name) for it in RUNBOOK_COMMANDS),
     ("api/v1/runbook-versions", views.Versions.as_view(), "runbook_versions"),
+    ("api/v1/runbook-versions/import", views.Import.as_view(), "import_runbooks"),
     (_VERSION, views.VersionDetail.as_view(), "runbook_version"),
     (f"{_VERSION}/export", views.VersionExport.as_view(), "runbook_version_export"),
     (f"{_VERSION}/backtest", views.VersionBacktest.as_view(), "runbook_backtest"),

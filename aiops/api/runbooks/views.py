@@ -15,9 +15,17 @@ from aiops.api.authentication import actor_of
 from aiops.api.commands.base import Command
 from aiops.api.errors import ErrorSerializer
 from aiops.api.runbooks import reading, serializers
-from aiops.api.runbooks.commands import DraftRunbook, ReviewCommand, RunbookCommand, TryChecks
+from aiops.api.runbooks.commands import (
+    DraftRunbook,
+    ImportRunbooks,
+    ReviewCommand,
+    RunbookCommand,
+    TryChecks,
+)
+from aiops.api.runbooks.importing import is_prose
 from aiops.api.runbooks.serializers import RunbookSerializer, RunbookVersionDetailSerializer
 from aiops.api.views import answers, parsed
+from aiops.core.scopes import Scope, require_scope
 from aiops.pipeline.backtesting import run_backtest
 from runbooks.models import Runbook, RunbookVersion
 
@@ -82,6 +90,15 @@ class Versions(ListAPIView[RunbookVersion]):
     @_documented(DraftRunbook, RunbookVersionDetailSerializer, 201)
     def post(self, request: Request) -> Response:
         return _detail(parsed(DraftRunbook, request).run(actor_of(request)), request, 201)
+
+
+class Import(APIView):
+    @_documented(ImportRunbooks, serializers.ImportedSerializer)
+    def post(self, request: Any) -> Response:
+        given = parsed(ImportRunbooks, request)
+        if is_prose(given.file):
+            require_scope(request.auth.scopes, Scope.KNOWLEDGE_WRITE)
+        return Response(serializers.ImportedSerializer(given.run(actor_of(request))).data)
 
 
 class VersionDetail(APIView):

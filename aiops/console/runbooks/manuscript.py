@@ -64,7 +64,7 @@ class Manuscript:
         if len(self.text) > MAX_CHARACTERS:
             problem = _("The editor takes at most %d characters.") % MAX_CHARACTERS
             raise yamlfile.FileError(f":1: {problem}")
-        document = yamlfile.load((self.text.strip() and self.text or "{}").encode(), "")
+        document = yamlfile.load(((self.text.strip() and self.text) or "{}").encode(), "")
         if not isinstance(document.data, dict):
             raise document.error([], _("expected keys and values here"))
         if _items_in(document.data) > MAX_ITEMS:
