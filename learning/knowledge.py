@@ -5,6 +5,7 @@ import io
 from pathlib import PurePath
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from aiops.core import audit, clock
 from aiops.core.errors import RefusedError
@@ -31,12 +32,12 @@ def add_document(name: str, content: bytes, *, actor: Actor) -> KnowledgeDocumen
     digest = hashlib.sha256(text.encode()).hexdigest()
     chunks = list(chunks_of(text))
     if not chunks:
-        raise RefusedError(f"{name} has no text.")
+        raise RefusedError(_("%(name)s has no text.") % {"name": name})
 
     lock_name("retrieval")
     if same := KnowledgeDocument.objects.filter(name=name, digest=digest).first():
         return same
-    document, _ = KnowledgeDocument.objects.update_or_create(
+    document, _created = KnowledgeDocument.objects.update_or_create(
         name=name, defaults={"digest": digest, "added_by": actor.name, "added_at": clock.now()}
     )
     _remove_chunks(document)
@@ -73,13 +74,21 @@ def passages(query: Query, limit: int = 3) -> list[Passage]:
 
 def _text_of(name: str, content: bytes) -> str:
     if not name.lower().endswith(SUFFIXES):
-        raise RefusedError(f"{name} is not Markdown or text ({', '.join(SUFFIXES)}).")
+        raise RefusedError(
+            _("%(name)s is not Markdown or text (%(suffixes)s).")
+            % {"name": name, "suffixes": ", ".join(SUFFIXES)}
+        )
     if len(content) > MAX_BYTES:
-        raise RefusedError(f"{name} is larger than {MAX_BYTES:,} bytes.")
+        raise RefusedError(
+            _("%(name)s is larger than %(max_bytes)s bytes.")
+            % {"name": name, "max_bytes": f"{MAX_BYTES:,}"}
+        )
     try:
         return redact(io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read())
     except UnicodeDecodeError:
-        raise RefusedError(f"{name} is not UTF-8 text; save it as UTF-8.") from None
+        raise RefusedError(
+            _("%(name)s is not UTF-8 text; save it as UTF-8.") % {"name": name}
+        ) from None
 
 
 def _remove_chunks(document: KnowledgeDocument) -> None:

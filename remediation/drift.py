@@ -1,5 +1,7 @@
 """Whether a step's target is still as it was when the plan was agreed to."""
 
+from django.utils.translation import gettext as _
+
 from aiops.core.errors import RefusedError
 from incidents.catalog.models import Target
 from remediation.actions.base import Snapshot
@@ -13,7 +15,10 @@ _TAKEN = (Step.State.DONE, Step.State.UNDONE)
 def registered_target(step: Step) -> Target:
     target = Target.objects.filter(pk=step.target_id or 0).first()
     if target is None or registration(target) != step.registration:
-        raise RefusedError(f"An admin has changed or removed the target {step.target_name}.")
+        raise RefusedError(
+            _("An admin has changed or removed the target %(target_name)s.")
+            % {"target_name": step.target_name}
+        )
     return target
 
 
@@ -38,5 +43,8 @@ def unchanged_snapshot(step: Step) -> Snapshot:
     expected = expected_snapshot(step, present)
     with calling():
         if changes := action.drift(expected, present):
-            raise RefusedError(f"{step.target_name} has changed: {'; '.join(changes)}.")
+            raise RefusedError(
+                _("%(target_name)s has changed: %(changes)s.")
+                % {"target_name": step.target_name, "changes": "; ".join(changes)}
+            )
     return present

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from django.db import transaction
 
 from aiops.core import audit, clock, jobs
-from aiops.core.language import recorded
+from aiops.core.language import labelled, recorded
 from aiops.core.roles import SYSTEM, Actor
 from incidents import lifecycle, stages
 from incidents.models import Incident
@@ -48,7 +48,7 @@ def stopped(execution: Execution, incident: Incident) -> bool:
         return False
     if Execution.objects.filter(pk=execution.pk, settled_at=None).exists():
         timed_out = incident.last_event == Event.TIMED_OUT
-        reason = "Time ran out." if timed_out else "A person took over."
+        reason = recorded("Time ran out.") if timed_out else recorded("A person took over.")
         settle(execution, incident, State.STOPPED, reason)
     return True
 
@@ -69,7 +69,7 @@ def settle(execution: Execution, incident: Incident, state: State, reason: str =
     now, steps = clock.now(), list(execution.plan.steps.all())
     told = [execution.reason, sentence(reason), "" if state is State.VERIFIED else _left(steps)]
     if state is State.UNCERTAIN:
-        told.append("Look at the target, then release it.")
+        told.append(recorded("Look at the target, then release it."))
     else:
         execution.reservations.all().delete()
     execution.state, execution.settled_at = state, now
@@ -114,8 +114,10 @@ def _event(state: State, incident: Incident) -> Event:
 def _left(steps: list[Step]) -> str:
     """What the person who comes next will find."""
     if steps and not any(step.started_at or step.answered_by for step in steps):
-        return "Nothing was changed."
-    return " ".join(f"{step}: {_standing(step)}." for step in steps if _is_telling(step))
+        return recorded("Nothing was changed.")
+    return " ".join(
+        sentence(labelled(step, _standing(step))) for step in steps if _is_telling(step)
+    )
 
 
 def _is_telling(step: Step) -> bool:
@@ -126,4 +128,8 @@ def _is_telling(step: Step) -> bool:
 def _standing(step: Step) -> str:
     if step.state != Step.State.DONE or step.rollback or step.kind == Step.Kind.HUMAN:
         return step.get_state_display().lower()
-    return "done, and still in place" if step.undo else "done, and cannot be undone"
+    return (
+        recorded("done, and still in place")
+        if step.undo
+        else recorded("done, and cannot be undone")
+    )

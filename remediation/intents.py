@@ -3,10 +3,12 @@
 from dataclasses import asdict, dataclass
 
 from django.db import transaction
+from django.utils.translation import gettext_noop
 
 from aiops.connectors.errors import ConnectorError
 from aiops.core import audit, clock, jobs
 from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
 from aiops.core.outages import despite_outage
 from aiops.core.roles import SYSTEM
 from incidents import lifecycle, stages
@@ -19,6 +21,12 @@ from remediation.models import Step
 REPORT_SECONDS = 600
 
 State = Step.State
+
+_UNDO_SEEN = {
+    Effect.APPLIED: gettext_noop("The target shows the undo as applied."),
+    Effect.NOT_APPLIED: gettext_noop("The target shows the undo as not applied."),
+    Effect.UNKNOWN: gettext_noop("The target shows the undo as unknown."),
+}
 
 
 @dataclass(frozen=True)
@@ -81,7 +89,14 @@ def recover(step: Step, way: Direction) -> None:
         lifecycle.lock_one(step.plan.incident_id)
         jobs.hold_lease()
         if Step.objects.filter(pk=step.pk, state=way.intended).exists():
-            _write(step, way, state, Result(f"Its worker was lost. {seen.summary}", seen.after))
+            _write(
+                step,
+                way,
+                state,
+                Result(
+                    recorded("Its worker was lost. %(summary)s", summary=seen.summary), seen.after
+                ),
+            )
 
 
 @transaction.atomic
@@ -94,12 +109,18 @@ def _report(step: Step, way: Direction, state: State, result: Result) -> None:
     elif step.state == way.unknown:
         _write(step, way, state, result, late=True)
     else:
-        _note(step, "step_late_result", f"Its first worker reports late: {result.summary}")
+        _note(
+            step,
+            "step_late_result",
+            recorded("Its first worker reports late: %(summary)s", summary=result.summary),
+        )
 
 
 def _write(step: Step, way: Direction, state: State, result: Result, late: bool = False) -> None:
     step.state = state
-    summary = f"Reported late: {result.summary}" if late else result.summary
+    summary = (
+        recorded("Reported late: %(summary)s", summary=result.summary) if late else result.summary
+    )
     if way is FORWARD:
         step.result, step.after, step.finished_at = summary, result.after, clock.now()
     else:
@@ -116,9 +137,11 @@ def _look(step: Step, way: Direction) -> tuple[Effect, Result]:
                 effect, seen = action.effect(attempt)
                 return effect, Result(safe(seen.summary), as_stored(seen.after))
             effect = action.undo_effect(attempt, _result(step))
-            return effect, Result(f"The target shows the undo as {effect.replace('_', ' ')}.")
+            return effect, Result(recorded(_UNDO_SEEN[effect]))
     except (ConnectorError, RefusedError) as error:
-        return Effect.UNKNOWN, Result(f"The target could not be read: {error}")
+        return Effect.UNKNOWN, Result(
+            recorded("The target could not be read: %(error)s", error=error)
+        )
 
 
 def _load(step: Step) -> tuple[Action, Attempt]:
@@ -142,7 +165,12 @@ def _note(step: Step, event: str, text: str) -> None:
         audit.Kind.ACTION,
         event,
         SYSTEM,
-        f"{step}: {step.get_state_display().lower()}. {text}",
+        recorded(
+            "%(step)s: %(state)s. %(text)s",
+            step=step,
+            state=step.get_state_display().lower(),
+            text=text,
+        ),
         incident_id=step.plan.incident_id,
         subject=step,
         context={"action": step.action, "target": step.target_name, "args": step.args},

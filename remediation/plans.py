@@ -6,12 +6,13 @@ from datetime import datetime, timedelta
 from itertools import combinations
 
 import re2
+from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
 from aiops.core import clock
 from aiops.core.durations import format_duration
 from aiops.core.errors import RefusedError, describe
-from aiops.core.language import recorded
+from aiops.core.language import clauses, recorded
 from aiops.core.redaction import redact
 from aiops.core.roles import Role
 from aiops.core.types import JsonObject
@@ -61,7 +62,7 @@ def draft_plan(incident: Incident, diagnosis: Diagnosis) -> Draft:
     """Raises RefusedError or ConnectorError, with the reason, if no plan can be made."""
     proposal, version = read_proposal(diagnosis), facts_version(incident.pk)
     if not proposal.steps:
-        raise RefusedError("No fix is proposed for this cause.")
+        raise RefusedError(_("No fix is proposed for this cause."))
     scope = scope_of(incident, diagnosis)
     laid = lay_out(proposal)
     planned = [_plan_step(n, step, place, scope) for n, (step, place) in enumerate(laid, start=1)]
@@ -90,7 +91,9 @@ def read_proposal(diagnosis: Diagnosis | None) -> Proposal:
     try:
         return Proposal.model_validate((diagnosis and diagnosis.proposal) or {})
     except ValidationError as error:
-        raise RefusedError(f"The proposed fix is not valid: {describe(error)}.") from None
+        raise RefusedError(
+            _("The proposed fix is not valid: %(error)s.") % {"error": describe(error)}
+        ) from None
 
 
 def scope_of(
@@ -123,7 +126,7 @@ def plan_digest(plan: Plan) -> str:
 
 
 def sentence(text: str) -> str:
-    return text if text.endswith((".", "!", "?", "。")) or not text else f"{text}."
+    return text if text.endswith((*".!?", *"。！？")) or not text else clauses(text, "")
 
 
 def _refuse_races(steps: list[Step], places: list[Place]) -> None:

@@ -22,6 +22,7 @@ from incidents.models import Incident
 from runbooks.models import RunbookVersion
 from runbooks.schema import Definition, Detect
 from runbooks.versions import active_versions
+from runbooks.wording import in_site_language
 
 
 def detects(detect: Detect, name: str, labels: dict[str, str]) -> bool:
@@ -86,9 +87,9 @@ def _why_chosen(rivals: list[RunbookVersion], place: int, alert: Alert) -> str:
 def _try(version: RunbookVersion, alert: Alert, incident: Incident, why_chosen: str) -> Finding:
     scope, reference = blamed_scope(version.definition, incident, alert), reference_to(version)
     try:
-        definition = version.definition.bound(scope)
+        definition = in_site_language(version.definition).bound(scope)
     except RefusedError as error:
-        title, reasons = version.definition.title, [why_chosen, str(error)]
+        title, reasons = recorded(version.definition.title), [why_chosen, str(error)]
         return Finding(Diagnosis.Source.RUNBOOK, title, 0, reasons=reasons, reference=reference)
     observer = Observer(incident.pk, scope, reference)
     results = [run_check(check, observer) for check in definition.diagnose.checks]

@@ -26,7 +26,10 @@ _QUIET.log_errors = False
 
 def _known_source(source: str) -> str:
     if source and source not in RESOURCE_PARTS and not re2.fullmatch(r"labels\.[^{}\s]+", source):
-        raise ValueError(f"use {', '.join(RESOURCE_PARTS)} or labels.NAME")
+        raise ValueError(
+            _("use %(resource_parts)s or labels.NAME")
+            % {"resource_parts": ", ".join(RESOURCE_PARTS)}
+        )
     return source
 
 
@@ -34,7 +37,7 @@ def _compilable(pattern: str) -> str:
     try:
         re2.compile(pattern, _QUIET)
     except re2.error:
-        raise ValueError("not a regular expression in RE2's syntax") from None
+        raise ValueError(_("not a regular expression in RE2's syntax")) from None
     return pattern
 
 
@@ -55,11 +58,11 @@ class Parameter(Schema):
     @model_validator(mode="after")
     def _can_have_a_value(self) -> Self:
         if not self.source and self.default is None:
-            raise ValueError("give a source, a default or both")
+            raise ValueError(_("give a source, a default or both"))
         if (self.minimum, self.maximum) != (None, None) and self.type in ("string", "boolean"):
-            raise ValueError("minimum and maximum need the type integer or number")
+            raise ValueError(_("minimum and maximum need the type integer or number"))
         if self.default is not None and self.read(self.default) is None:
-            raise ValueError("the default does not fit the type, the pattern or the range")
+            raise ValueError(_("the default does not fit the type, the pattern or the range"))
         return self
 
     def read(self, given: Value) -> Value | None:

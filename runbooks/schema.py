@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Annotated, Any, Self
 
+from django.utils.translation import gettext as _
 from pydantic import (
     AfterValidator,
     BeforeValidator,
@@ -74,7 +75,7 @@ class Detect(_Written):
     @model_validator(mode="after")
     def _selects_something(self) -> Self:
         if not (self.alerts or self.matchers):
-            raise ValueError("give alert names, matchers or both")
+            raise ValueError(_("give alert names, matchers or both"))
         return self
 
 
@@ -98,7 +99,10 @@ class Step(_Written, FlowStep):
         if self.action:
             if self.action not in catalogue():
                 known = ", ".join(catalogue())
-                raise ValueError(f"{self.action!r} is not an action; choose from {known}")
+                raise ValueError(
+                    _("%(action)r is not an action; choose from %(known)s")
+                    % {"action": self.action, "known": known}
+                )
             validate_unbound(catalogue()[self.action], self.args)
         return self
 
@@ -149,15 +153,15 @@ class Definition(_Written):
 
     def _inconsistencies(self) -> Iterator[tuple[tuple[str | int, ...], str]]:
         if self.rollback and not self.action:
-            yield ("rollback",), "there is no action to roll back"
+            yield ("rollback",), _("there is no action to roll back")
         for path, text in _texts(self.compact()):
             for name in placeholders(text):
                 if not name.startswith(PARAMETERS):
                     continue
                 if path == ("diagnose", "service"):
-                    yield path, "parameters are read from this service, so it cannot use them"
+                    yield path, _("parameters are read from this service, so it cannot use them")
                 elif name.removeprefix(PARAMETERS) not in self.parameters:
-                    yield path, f"${{{name}}} is not declared under parameters"
+                    yield path, _("${%(name)s} is not declared under parameters") % {"name": name}
 
     def compact(self) -> JsonObject:
         """As it is stored and exported: in the schema's order, without defaults."""

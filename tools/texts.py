@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import yaml
 from django.apps import apps
 from django.utils import translation
 from django.utils.translation.template import templatize
@@ -15,6 +16,7 @@ from aiops.console.schema_forms import fields_for
 from aiops.core.labels import PACKAGES, is_ours, labels_of
 from incidents.evidence.probes import PROBES
 from remediation.actions import catalogue
+from runbooks.wording import reworded
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -38,7 +40,7 @@ class Text(NamedTuple):
 def all_texts() -> dict[Text, str]:
     """Each with one place where it is used."""
     with translation.override(None):
-        found = [*_in_schemas(), *_in_models(), *_in_templates(), *_in_code()]
+        found = [*_in_library(), *_in_schemas(), *_in_models(), *_in_templates(), *_in_code()]
     return {text: place for text, place in found if text.message}
 
 
@@ -68,6 +70,13 @@ def _in_models() -> Iterator[tuple[Text, str]]:
     for model in filter(is_ours, apps.get_models()):
         for owner, name in labels_of(model):
             yield Text(str(getattr(owner, name))), model._meta.label
+
+
+def _in_library() -> Iterator[tuple[Text, str]]:
+    for path in (ROOT / "runbooks" / "library").glob("*.yaml"):
+        prose: list[str] = []
+        reworded(yaml.safe_load(path.read_bytes()), prose.append)
+        yield from ((Text(words.strip()), str(path.relative_to(ROOT))) for words in prose)
 
 
 def _in_schemas() -> Iterator[tuple[Text, str]]:

@@ -1,14 +1,17 @@
 """The `aiops` command. Each subcommand is a module, imported only when it is used."""
 
 import os
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
 import click
 import django
-from django.db.utils import OperationalError
+from django.db.backends.signals import connection_created
+from django.db.utils import OperationalError, ProgrammingError
 
 from aiops import environment
+from aiops.core import language
 from aiops.core.errors import RefusedError
 
 # Each module has a `command`.
@@ -41,6 +44,12 @@ _COMMANDS = {
 _STANDALONE = {"backup", "demo", "migrate", "rank", "restore", "rotate", "up", "web", "write-key"}
 
 
+def _learn_site_language(**_: Any) -> None:
+    """For what a command records. Some never connect, and some find no tables yet."""
+    with suppress(ProgrammingError):
+        language.refresh()
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
@@ -51,6 +60,7 @@ class _Commands(click.Group):
         if cmd_name not in _STANDALONE:
             os.environ.setdefault("DJANGO_SETTINGS_MODULE", "aiops.settings")
             django.setup()
+            connection_created.connect(_learn_site_language)
         return import_module(f"aiops.cli.{_COMMANDS[cmd_name]}").command
 
     def invoke(self, ctx: click.Context) -> Any:

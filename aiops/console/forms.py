@@ -53,7 +53,7 @@ class CommandForm(forms.Form):
             label=label,
             choices=[("", ""), *((option, option) for option in options)],
             required=required,
-            help_text=" ".join((chosen.__doc__ or "").split()) if chosen else "",
+            help_text=_(" ".join(chosen.__doc__.split())) if chosen and chosen.__doc__ else "",
             widget=forms.Select(_REDRAWS | {"hx-post": self.url}),
         )
         return chosen

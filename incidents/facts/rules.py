@@ -16,8 +16,8 @@ class Field(models.TextChoices):
     SEVERITY = "severity", _("Severity")
     OWNER = "owner", _("Owner")
     COMPONENT = "component", _("Root-cause component")
-    FAILURE_MODE = "failure_mode", _("Failure Mode")
-    SUSPECTED_CHANGE = "suspected_change", _("Suspected Change")
+    FAILURE_MODE = "failure_mode", _("Failure mode")
+    SUSPECTED_CHANGE = "suspected_change", _("Suspected change")
 
 
 class Source(StrEnum):

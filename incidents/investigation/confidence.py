@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from django.utils.translation import gettext_noop
 
-from aiops.core.language import recorded
+from aiops.core.language import in_language, recorded, term
 from incidents.evidence.models import CheckResult, Outcome
 from incidents.evidence.probes.base import Signal
 
@@ -61,7 +61,7 @@ def confidence(
         recorded(
             "Kinds of evidence that point at %(blamed)s: %(kinds)s (%(value).2f).",
             blamed=blamed,
-            kinds=", ".join(kinds),
+            kinds=", ".join(_named(kinds)),
             value=value,
         )
         if kinds
@@ -89,6 +89,11 @@ def confidence(
         value = max(model_figure, 0)
         reasons.append(recorded("The model's own figure is lower (%(value).2f).", value=value))
     return Confidence(round(value, 3), reasons)
+
+
+def _named(kinds: list[str]) -> list[str]:
+    with in_language():
+        return [str(term(Signal(kind))) for kind in kinds]
 
 
 def _is_about(result: CheckResult, component: str) -> bool:

@@ -175,7 +175,7 @@ class AgentRun(models.Model):
 
     class Outcome(models.TextChoices):
         CONFIRMED = "confirmed", gettext_lazy("Confirmed")
-        BEST_EFFORT = "best_effort", gettext_lazy("Best Effort")
+        BEST_EFFORT = "best_effort", gettext_lazy("Best effort")
         ANSWERED = "answered", gettext_lazy("Answered")
         FAILED = "failed", gettext_lazy("Failed")
         CANCELLED = "cancelled", gettext_lazy("Cancelled")
@@ -227,8 +227,8 @@ class Hypothesis(models.Model):
         INVESTIGATING = "investigating", gettext_lazy("Investigating")
         CONFIRMED = "confirmed", gettext_lazy("Confirmed")
         REFUTED = "refuted", gettext_lazy("Refuted")
-        INSUFFICIENT_EVIDENCE = "insufficient_evidence", gettext_lazy("Insufficient Evidence")
-        BEST_EFFORT = "best_effort", gettext_lazy("Best Effort")
+        INSUFFICIENT_EVIDENCE = "insufficient_evidence", gettext_lazy("Insufficient evidence")
+        BEST_EFFORT = "best_effort", gettext_lazy("Best effort")
 
     run = models.ForeignKey(AgentRun, models.CASCADE, related_name="hypotheses")
     number = models.PositiveSmallIntegerField()

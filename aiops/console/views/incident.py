@@ -59,7 +59,7 @@ def incident_page(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
         "run": now.run,
         "stuck": now.stuck,
         "pause": current_pause(),
-        "unreached": missed and missed.unreached,
+        "unreached": missed and _(missed.unreached),
         "alerts": alerts,
         "symptom": now.incident.description or (alerts and alerts[0].summary) or now.incident.title,
     }

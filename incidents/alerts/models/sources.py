@@ -145,7 +145,7 @@ class Delivery(models.Model):
         STORED = "stored", gettext_lazy("Stored")
         IGNORED = "ignored", gettext_lazy("Ignored")
         REFUSED = "refused", gettext_lazy("Refused")
-        SET_ASIDE = "set_aside", gettext_lazy("Set Aside")
+        SET_ASIDE = "set_aside", gettext_lazy("Set aside")
 
     source = models.ForeignKey(Source, models.CASCADE, related_name="deliveries", db_index=False)
     received_at = models.DateTimeField()

@@ -1,9 +1,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from enum import StrEnum
 from typing import Annotated, ClassVar
 
+from django.db.models import TextChoices
+from django.utils.translation import gettext_lazy as _
 from pydantic import Field
 
 from aiops.core.types import JsonObject, Schema
@@ -16,16 +17,16 @@ TargetName = Annotated[
 ]
 
 
-class Signal(StrEnum):
+class Signal(TextChoices):
     """Kinds of evidence that are independent of each other."""
 
-    METRIC = "metric"
-    LOG = "log"
+    METRIC = "metric", _("Metric")
+    LOG = "log", _("Log")
     # What a host, a cluster or a database says of itself.
-    STATE = "state"
-    NETWORK = "network"
-    CHANGE = "change"
-    TOOL = "tool"
+    STATE = "state", _("State")
+    NETWORK = "network", _("Network")
+    CHANGE = "change", _("Change")
+    TOOL = "tool", _("Tool")
 
 
 @dataclass(frozen=True)
