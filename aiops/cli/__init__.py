@@ -23,6 +23,7 @@ _COMMANDS = {
     "chat": "chat",
     "demo": "demo",
     "doctor": "doctor",
+    "download": "download",
     "eval": "evaluate",
     "export": "export",
     "import": "legacy_import",

@@ -99,6 +99,10 @@ def embedder() -> Embedder | None:
     """From the connection of kind `embeddings`, else the environment, else the default."""
     if connection := Connection.objects.filter(kind="embeddings").first():
         return _of(connection)
+    return environment_embedder()
+
+
+def environment_embedder() -> Embedder | None:
     model = os.environ.get("AIOPS_EMBEDDING_MODEL") or DEFAULT_MODEL
     if model == "none":
         return None
@@ -113,8 +117,10 @@ def _of(connection: Connection) -> Embedder:
 
 @lru_cache(maxsize=1)
 def _local_model(name: str) -> "TextEmbedding":
-    # Both report usage unless told otherwise before they are imported.
-    os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
+    # Each reports usage unless told otherwise before it is imported.
+    os.environ.update(
+        ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1", HF_XET_TELEMETRY_ENABLED="0"
+    )
     from fastembed import TextEmbedding
     from fastembed.common.model_description import ModelSource, PoolingType
 

@@ -35,7 +35,7 @@ _SIGNS_OF_USE = {
     "catalog_team": "",
     "core_apitoken": "",
     "learning_knowledgedocument": "",
-    "runbooks_runbookversion": "WHERE NOT from_library",
+    "runbooks_runbookversion": "WHERE origin <> 'library'",
     "auth_user": "OFFSET 1",
 }
 # It commits with the data, so no crash can leave a restored installation that acts. It runs on
