@@ -24,38 +24,36 @@ import django
 import yaml
 
 ROOT = Path(__file__).parents[1]
-ODD_VALUES = [
-    *[
-        "",
-        " ",
-        "\0",
-        "\udc00",
-        "²",
-        "İ",
-        "[::",
-        "http://[",
-        "${",
-        "${labels.}",
-        "{x}",
-        "(",
-        "-",
-        "=",
-    ],
-    *["9999-12-31T23:59:59-23:00", "0001-01-01T00:00:00+23:00", "9" * 30 + "d", "1e999", "nan"],
-    *[None, True, -1, 0, 10**30, 1e308, float("nan"), [], {}, [[]], [None], {"": {}}, "x" * 5000],
+_ODD_TEXTS = r"""
+    \u0000 \udc00 ² İ [:: http://[ ${ ${labels.} ${params.n} {x} ( - = nan 1e999 999999w999999w
+    9999-12-31T23:59:59-23:00 0001-01-01T00:00:00+23:00
+"""
+# As they are written in JSON, which is YAML too.
+ODD_JSON = [
+    *(f'"{text}"' for text in ["", " ", "x" * 5000, "999999w" * 200, *_ODD_TEXTS.split()]),
+    *["null", "true", "-1", "0", "9" * 400, "1e308", "NaN", "[]", "{}", "[null]", '{"": {}}'],
 ]
-YAML_WORDS = [
-    "!!int ",
-    "!!binary ",
-    "!!set ",
-    "!!timestamp ",
-    "&a ",
-    "*a",
-    "<<: ",
-    "\\U",
-    ".nan",
-    "0x",
+ODD_YAML = [
+    *[".nan", "-.inf", "0x" + "f" * 5000, "0x_", '"\\UFFFFFFFF"', "{1: 2}", "{<<: 1}", "&a [*a]"],
+    *["!!binary /w==", "!!set {a}", "!!timestamp 2030-01-01", "!!int x", "!!pairs [a: b]"],
 ]
+_RUNBOOK_WITH_EVERY_KEY = b"""
+name: all
+title: All
+detect: {alerts: A, matchers: a=~"b"}
+parameters: {n: {source: labels.n, type: integer, default: 2, pattern: ".", minimum: 1}}
+diagnose:
+  cause: ${service}
+  failure_mode: stuck
+  checks: [&up {probe: promql, args: {query: "up > ${params.n}"}, op: ">", value: 1}]
+action:
+  - parallel: [{action: scale_replicas, target: a, args: {replicas: "${params.n}"}}]
+  - {condition: *up, then: [{human: Look, timeout: 5m}]}
+  - {action: call_webhook, args: {operation: a, arguments: {b: 1}}}
+rollback: [{action: clean_disk, args: {older_than: 1h}}]
+soak: 1m
+cooldown: 1m
+"""
 
 
 def adapter(data):
@@ -134,7 +132,8 @@ def seeds(target):
         generic = b'generic\n{"name": "A", "id": "1", "starts_at": 1, "labels": {"a": "b"}}'
         return [generic, *(f"{p.parent.name}\n".encode() + p.read_bytes() for p in payloads)]
     if target == "runbook":
-        return [path.read_bytes() for path in (ROOT / "runbooks/library").glob("*.yaml")]
+        shipped = (ROOT / "runbooks/library").glob("*.yaml")
+        return [_RUNBOOK_WITH_EVERY_KEY, *(path.read_bytes() for path in shipped)]
     if target == "matchers":
         return [rb'{a="b\"c", "d e"=~"x|y\d{2,3}", f!=g}', b"a=b\nc!~(d)+"]
     return [
@@ -144,16 +143,17 @@ def seeds(target):
     ]
 
 
-def _swap_a_value(target, data, chance):
-    """Changes of single bytes seldom get past the parser, so this changes one value instead."""
-    head, _, body = data.partition(b"\n") if target == "adapter" else (b"", b"", data)
-    tree = yaml.load(body, yaml.CSafeLoader) if target == "runbook" else json.loads(body)
+def with_one_odd_value(target, data, place, choice):
+    """Changes of single bytes seldom get past the parser, so this changes a whole value."""
+    if target == "adapter":
+        kind, _, body = data.partition(b"\n")
+        head, tree, odd = kind + b"\n", json.loads(body), ODD_JSON
+    else:
+        head, tree, odd = b"", yaml.load(data, yaml.CSafeLoader), ODD_JSON + ODD_YAML
     slots = list(_slots(tree))
-    (holder, key), (other, other_key) = chance.choice(slots), chance.choice(slots)
-    holder[key] = chance.choice([*ODD_VALUES, *[json.loads(json.dumps(other[other_key]))] * 10])
-    if chance.random() < 0.1:
-        del holder[key]
-    return (head + b"\n" + json.dumps(tree).encode()).lstrip()
+    holder, key = slots[place % len(slots)]
+    holder[key] = "<odd>"
+    return head + json.dumps(tree).replace('"<odd>"', odd[choice % len(odd)]).encode()
 
 
 def fuzz(target, seconds):
@@ -170,20 +170,14 @@ def fuzz(target, seconds):
         chance = random.Random(seed)
         if target in ("adapter", "runbook") and chance.random() < 0.7:
             with suppress(Exception):
-                return _swap_a_value(target, data, chance)[:most]
+                return with_one_odd_value(target, data, seed, chance.randrange(1000))[:most]
         return atheris.Mutate(data, most)
 
-    with tempfile.TemporaryDirectory() as corpus, tempfile.NamedTemporaryFile("w") as words:
+    with tempfile.TemporaryDirectory() as corpus:
         for number, seed in enumerate(seeds(target)):
             Path(corpus, str(number)).write_bytes(seed)
-        words.write("\n".join(map(json.dumps, YAML_WORDS)))
-        words.flush()
         options = [f"-max_total_time={seconds}", "-timeout=10", "-max_len=30000", "-verbosity=0"]
-        options += [
-            f"-dict={words.name}",
-            f"-artifact_prefix=fuzz-{target}-",
-            "-print_final_stats=1",
-        ]
+        options += [f"-artifact_prefix=fuzz-{target}-", "-print_final_stats=1"]
         atheris.Setup(["fuzz", *options, corpus], lambda d: check(target, d), custom_mutator=mutate)
         atheris.Fuzz()
 
