@@ -37,7 +37,6 @@ _COMMANDS = {
     "source": "source",
     "token": "token",
     "up": "up",
-    "user": "user",
     "web": "web",
     "worker": "worker",
     "write-key": "write_key",

@@ -1,18 +1,12 @@
 """Who may do what, and the record of who came in."""
 
-import secrets
 from collections.abc import Iterable
 from typing import Any
 
-from axes.utils import reset as reset_lockouts
 from django.contrib.auth.models import User
-from django.core.exceptions import ValidationError
-from django.db import transaction
 from django.http import HttpRequest
-from django.utils.translation import gettext as _
 
 from aiops.core import audit
-from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.core.models import Profile
 from aiops.core.roles import Actor, Role
@@ -48,30 +42,6 @@ def set_access(
             before=before,
             after=after,
         )
-
-
-@transaction.atomic
-def reset_admin(name: str, *, actor: Actor) -> str:
-    """Make `name` an active admin with a new password, which is returned."""
-    user = User.objects.filter(username=name).first() or User(username=name)
-    if hasattr(user, "identity"):
-        raise RefusedError(
-            _("%(user)s logs in through the provider. Choose another name.") % {"user": name}
-        )
-    before = audit.snapshot(user) if user.pk else None
-    user.is_active = True
-    user.set_password(password := secrets.token_urlsafe(12))
-    try:
-        user.full_clean()
-    except ValidationError as error:
-        raise RefusedError(" ".join(error.messages)) from None
-    user.save()
-    if (after := audit.snapshot(user)) != before:
-        audit.record_change(user, actor, before, after)
-    set_access(user, Role.ADMIN, list(user.teams.all()), confined=False, actor=actor)
-    record_new_password(user, by=actor.name)
-    reset_lockouts(username=name)
-    return password
 
 
 def record_new_password(user: Any, *, by: str) -> None:

@@ -18,6 +18,8 @@ def make_admin(name: str, *, actor: Actor) -> str:
     """Add the user or take the existing one, and return a new password."""
     actor.require(Role.ADMIN)
     user = User.objects.filter(username=name).first() or User(username=name)
+    if hasattr(user, "identity"):
+        raise RefusedError(f"{name} logs in through the provider. Choose another name.")
     password = secrets.token_urlsafe(12)
     user.set_password(password)
     user.is_active = user.is_staff = user.is_superuser = True

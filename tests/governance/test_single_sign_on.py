@@ -1,11 +1,9 @@
-"""Logs in through a real OpenID Connect provider, run locally."""
+"""Logs in through a local OpenID Connect provider."""
 
 import pytest
-import requests
 from click.testing import CliRunner
 from django.contrib.auth.models import User
 from django.test import Client
-from oidc_provider_mock import run_server_in_thread
 
 from aiops.cli import main
 from aiops.core.models import AuditEntry
@@ -14,6 +12,7 @@ from aiops.login.configuration import providers
 from aiops.login.models import GroupRule
 from incidents.catalog.access import actor_for
 from incidents.catalog.models import Team
+from tests.governance.provider import running_provider
 from tests.support.console import ApiClient
 from tests.support.people import PASSWORD, make_user
 from tests.support.webserver import web_server
@@ -33,25 +32,21 @@ def use(settings, issuer):
 
 
 @pytest.fixture(scope="module")
-def issuer():
-    with pytest.MonkeyPatch.context() as patch, run_server_in_thread() as server:
-        patch.setenv("AUTHLIB_INSECURE_TRANSPORT", "1")
-        yield f"http://127.0.0.1:{server.server_port}"
+def provider():
+    with running_provider() as running:
+        yield running
 
 
 @pytest.fixture
-def visit(issuer, settings):
+def visit(provider, settings):
     """Returns the browser, and the address to which the provider sends it back."""
-    use(settings, issuer)
+    use(settings, provider.url)
     GroupRule.objects.create(group="staff", role=Role.VIEWER)
 
-    def visit(subject, *, query="", browser=None, **claims):
+    def visit(subject, *, query="", browser=None, id_token=None, **claims):
         browser = browser or Client()
-        requests.put(f"{issuer}/users/{subject}", json=claims).raise_for_status()
         there = browser.get(f"/login/oidc/{query}").url
-        assert there.startswith(issuer) and "code_challenge=" in there
-        back = requests.post(there, {"sub": subject}, allow_redirects=False)
-        return browser, back.headers["Location"]
+        return browser, provider.authorize(there, claims | {"sub": subject}, id_token or {})
 
     return visit
 
@@ -145,7 +140,7 @@ def test_an_admin_cannot_give_such_a_user_a_password(log_in, root):
     form = {"password1": "blue-kettle-91", "password2": "blue-kettle-91", "usable_password": "true"}
 
     assert root.post(f"/admin/auth/user/{user.pk}/password/", form).status_code == 403
-    assert "through the provider" in CliRunner().invoke(main, ["user", "rescue", "u1"]).output
+    assert "through the provider" in CliRunner().invoke(main, ["admin", "u1"]).output
 
 
 def test_a_password_works_while_the_provider_is_down(client, settings):
@@ -165,12 +160,14 @@ def test_without_a_provider_there_is_no_way_in_but_a_password(client):
         assert client.get(url).status_code == 404
 
 
-def test_the_command_line_rescues_a_locked_out_site(client):
-    User.objects.filter(pk=make_user("sam").pk).update(is_active=False)
+@pytest.mark.parametrize(
+    "flaw", [{"aud": "another"}, {"iss": "https://another.example"}, {"exp": 1}, {"sub": "u2"}]
+)
+def test_an_id_token_that_is_not_for_this_login_is_refused(log_in, flaw):
+    response, user = log_in("u1", groups=["staff"], id_token=flaw)
 
-    password = CliRunner().invoke(main, ["user", "rescue", "sam"]).output.strip()
-    client.post("/login/", {"username": "sam", "password": password})
+    assert (response.status_code, user) == (401, None)
 
-    assert client.get("/admin/").status_code == 200
-    by_command = AuditEntry.objects.filter(actor="command line").values_list("event", flat=True)
-    assert set(by_command) == {"changed", "access_changed", "password_changed"}
+
+def test_groups_may_be_in_the_id_token_alone(log_in):
+    assert log_in("u1", id_token={"groups": ["staff"]})[1]
