@@ -1,6 +1,7 @@
 """The editor, as its script talks to it."""
 
 import json
+from itertools import chain
 
 import pytest
 import yaml
@@ -42,7 +43,7 @@ def inputs_of(outline):
                 yield from within(inner)
 
     holders = outline.parameters, outline.checks, outline.action, outline.verify, outline.rollback
-    fields = [*sum(outline.fields.values(), []), *(it for each in holders for it in within(each))]
+    fields = chain(*outline.fields.values(), *map(within, holders))
     return [each for each, _place in fields]
 
 
