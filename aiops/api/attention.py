@@ -14,7 +14,7 @@ from incidents.notify import status
 from incidents.notify.models import Channel
 from incidents.states import WORKING, Severity, Status
 from remediation import controls
-from remediation.models import ApprovalRequest
+from remediation.models import ApprovalRequest, Step
 
 # Of each kind.
 MOST = 20
@@ -30,9 +30,11 @@ class Attention:
     escalated: list[Incident]
     escalated_count: int
     questions: list[Question]
+    # Steps of running plans that wait for a person, the first to expire first.
+    tasks: list[Step]
 
     def __bool__(self) -> bool:
-        return bool(self.approvals or self.escalated or self.questions)
+        return bool(self.approvals or self.escalated or self.questions or self.tasks)
 
 
 def attention(actor: Actor) -> Attention:
@@ -44,6 +46,11 @@ def attention(actor: Actor) -> Attention:
     questions = Question.objects.filter(
         from_agent=True, closed_at=None, incident__in=incidents.filter(status__in=WORKING)
     )
+    tasks = Step.objects.filter(
+        state=Step.State.WAITING,
+        plan__incident__in=incidents.filter(status__in=WORKING),
+        plan__execution__incident_version=F("plan__incident__version"),
+    )
     escalated = incidents.filter(status=Status.ESCALATED)
     gravity = Case(*(When(severity=severity, then=-severity.rank) for severity in Severity))
     by_urgency = escalated.order_by(gravity, F("acknowledged_at").desc(nulls_first=True), "-pk")
@@ -54,6 +61,7 @@ def attention(actor: Actor) -> Attention:
         escalated=list(by_urgency[:MOST]),
         escalated_count=escalated.count(),
         questions=list(questions.select_related("incident__team")[:MOST]),
+        tasks=list(tasks.select_related("plan__incident__team").order_by("due_at")[:MOST]),
     )
 
 

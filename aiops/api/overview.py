@@ -52,6 +52,13 @@ class NeedsMeSerializer(Serializer[Any]):
     questions = _of_fields(
         "WaitingQuestion", question=QuestionSerializer(source="*"), incident=IncidentSerializer()
     )(many=True)
+    tasks = _of_fields(
+        "WaitingTask",
+        id=_Number(),
+        task=_Text(source="args.task"),
+        due_at=serializers.DateTimeField(),
+        incident=IncidentSerializer(source="plan.incident"),
+    )(many=True)
     unreached = _of_fields(
         "Unreached", incident=_Number(source="incident_id"), reason=_Text(source="unreached")
     )(many=True)

@@ -74,11 +74,11 @@ ApprovalSerializer = _of(
 )
 PlanSerializer = _of(
     Plan,
-    "id created_at summary risk required_role",
+    "id created_at summary risk required_role runbook runbook_version",
     steps=_of(
         Step,
-        "position action args target_name change undo holds items warnings state started_at "
-        "finished_at result undo_result",
+        "id position kind rollback needs condition if_holds action args target_name change undo "
+        "holds items warnings state started_at due_at answered_by finished_at result undo_result",
     )(many=True),
     decisions=_of(Decision, "at stage mode shadow reasons")(many=True),
     request=ApprovalSerializer(allow_null=True),

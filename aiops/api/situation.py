@@ -11,7 +11,8 @@ from incidents.notify.known_issues import active_issue
 from incidents.notify.models import KnownIssue
 from incidents.states import Status
 from remediation.approvals import pending_request
-from remediation.models import ApprovalRequest, Plan, Reservation
+from remediation.models import ApprovalRequest, Plan, Reservation, Step
+from remediation.tasks import waiting_tasks
 
 
 class Situation:
@@ -45,6 +46,12 @@ class Situation:
         return (
             self.plan.request if waiting and self.plan and waiting.plan_id == self.plan.pk else None
         )
+
+    @cached_property
+    def tasks(self) -> list[Step]:
+        """The steps that wait for a person."""
+        may_wait = self.plan and any(it.state == Step.State.WAITING for it in self.plan.steps.all())
+        return waiting_tasks(self.incident.pk) if may_wait else []
 
     @cached_property
     def run(self) -> AgentRun | None:

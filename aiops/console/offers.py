@@ -21,7 +21,11 @@ class Offer:
 
 def incident_offers(now: Situation) -> dict[str, Offer]:
     # What the page shows now is what the form will be about, whatever comes meanwhile.
-    shown = {"diagnosis": now.diagnosis, "question": now.question}
+    shown = {
+        "diagnosis": now.diagnosis,
+        "question": now.question,
+        "task": next(iter(now.tasks), None),
+    }
     offers = {}
     for command in offered(now):
         query = {name: row.pk for name in command.implied if (row := shown.get(name))}

@@ -26,6 +26,16 @@ class Outlook:
 
 
 def outlook(now: Situation) -> Outlook:
+    for task in now.tasks[:1]:
+        return Outlook(
+            _("The plan waits for this step, and then goes on."),
+            _("Do this, and say when it is done."),
+            "warn",
+            task.args["task"],
+            ("complete_task", "fail_task"),
+            _("Without an answer, the step fails %(when)s."),
+            task.due_at,
+        )
     if now.status == Status.RESOLVED:
         return _resolved(now)
     if now.status == Status.ESCALATED:

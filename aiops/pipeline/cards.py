@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy, gettext_noop
 from aiops.connectors.cards import SECTION_ROOM, Button, Card, Phase, Verb, clip
 from aiops.core.language import in_language, recorded, site_time, term
 from aiops.core.redaction import redact
+from aiops.pipeline.runbook_links import drafts_of, runbook_url, version_url
 from incidents.context import IncidentContext
 from incidents.facts import store
 from incidents.facts.fold import Standing, State
@@ -45,7 +46,9 @@ def draw_card(incident: Incident) -> Card:
         gettext_noop("Waiting for"): _waiting_for(incident),
         gettext_noop("Known issue"): known_issues.describe(known) if known else "",
         gettext_noop("Impact"): _impact(incident),
-        gettext_noop("Cause"): _cause(incident, diagnosis),
+        gettext_noop("Cause"): "\n".join(
+            [_cause(incident, diagnosis), *_links(incident, diagnosis)]
+        ).strip(),
         gettext_noop("Evidence"): _evidence(diagnosis) if diagnosis else "",
         gettext_noop("Change"): change,
         gettext_noop("Undo"): undo,
@@ -183,6 +186,17 @@ def _cause(incident: Incident, diagnosis: Diagnosis | None) -> str:
     return _("Not known. Suspects:\n") + _bullets(
         f"{s.name}: {' '.join(s.reasons)}" for s in suspects
     )
+
+
+def _links(incident: Incident, diagnosis: Diagnosis | None) -> list[str]:
+    links = []
+    if diagnosis and (url := runbook_url(diagnosis)):
+        links.append(_("Runbook: %(url)s") % {"url": settings.PUBLIC_URL + url})
+    for draft in drafts_of(incident)[:1]:
+        links.append(
+            _("Runbook draft: %(url)s") % {"url": settings.PUBLIC_URL + version_url(draft)}
+        )
+    return links
 
 
 def _standing(diagnosis: Diagnosis) -> str:

@@ -12,7 +12,9 @@ from runbooks import versions
 
 def learn_from(incident_id: int) -> None:
     index_incident(incident_id)
-    draft_from_incident(incident_id)
+    if draft_from_incident(incident_id):
+        # The card links to the draft.
+        jobs.enqueue(stages.ANNOUNCE, incident_id)
     jobs.enqueue(stages.REPORT, incident_id)
 
 

@@ -36,6 +36,7 @@ WEBHOOKS = {"ingest"}
 ON_AN_INCIDENT = """
     acknowledge adopt_diagnosis answer ask cancel_agent comment confirm_cause correct_fact diagnose
     known_issue merge pin_check reject_cause reopen resolve retract_fact retry run_probe silence
+    complete_task fail_task
     split take_over unpin_check verify correct_cause update_report
 """
 REVIEWS = [

@@ -20,6 +20,7 @@ from tests.support.browser import log_in
 from tests.support.console import add_agent_work, logged_in
 from tests.support.incidents import incident_in
 from tests.support.people import PASSWORD, make_user
+from tests.support.runbook_pages import BRANCHING, draft
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -27,6 +28,8 @@ LONG = "checkout-api-eu-west-1-production-canary-" * 4
 VIEWS = [("light", 1440, 900), ("dark", 390, 664)]
 # They take only a POST, give a file or a part of a page, or lead on to another address.
 NO_PAGES = {"logout", "bulk", "alert_chart"}
+NO_PAGES |= {"export_runbooks", "runbook_version_export"}
+NO_PAGES |= {f"editor_{name}" for name in ("preview", "trial", "backtest", "save")}
 FINDINGS = """async () => {
     const { violations } = await axe.run({ resultTypes: ["violations"] });
     const grave = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
@@ -57,6 +60,7 @@ def full_site(awaiting_approval):
         incident_in(status, title=LONG, status_reason=LONG, service=LONG)
     Connection.objects.create(name="logs", kind="loki", last_error=LONG)
     add_document("notes.md", f"# {LONG}\nSome notes".encode(), actor=SYSTEM)
+    draft("branching", BRANCHING.replace("Tell the owners", LONG), source_incident_id=incident.pk)
     return incident
 
 
@@ -77,7 +81,11 @@ def reachable(client, starts):
 
 def test_no_page_has_a_serious_finding_or_is_wider_than_the_screen(live_server, page, full_site):
     incident = full_site.get_absolute_url()
-    starts = [incident, "/", reverse("console:login")]
+    starts = [f"/runbooks/branching/{part}" for part in ("", "v1/", "v1/restore/", "v1/retire/")]
+    starts += [
+        f"/runbooks/branching/{part}/" for part in ("v1/edit", "clear-flag", "allow-unattended")
+    ]
+    starts += [incident, "/", reverse("console:login")]
     starts += [f"{incident}pin-check/?evidence={full_site.evidence.first().pk}"]
     starts += [reverse(f"console:{name}", args=[full_site.pk]) for name in INCIDENT_COMMANDS]
     starts += [reverse(f"console:{name}") for name in SITE_COMMANDS]

@@ -7,6 +7,7 @@ from django.urls import reverse
 from aiops.core import clock
 from aiops.core.models import AuditEntry
 from aiops.core.roles import SYSTEM, Role
+from aiops.pipeline.cards import draw_card
 from learning.models import KnowledgeDocument
 from remediation.models import AllowedRunbook, Execution, RunbookFlag
 from runbooks import records, review
@@ -16,7 +17,7 @@ from runbooks.versions import active_version, install_library, library
 from tests.support.console import logged_in
 from tests.support.jobs import run_jobs
 from tests.support.people import make_user
-from tests.support.runbook_pages import LOGS_PILE_UP, draft, queries_for
+from tests.support.runbook_pages import BRANCHING, LOGS_PILE_UP, draft, queries_for
 
 pytestmark = pytest.mark.django_db
 PAGE = "/runbooks/logs-pile-up/"
@@ -141,6 +142,33 @@ def test_a_wrong_file_names_its_line_and_leaves_nothing(console):
     assert "two.yaml:30: action[0]" in text
     assert "The name of scan.pdf must end in" in text
     assert not RunbookVersion.objects.exists()
+
+
+def test_a_plan_shows_its_branches_and_a_person_answers_its_task(console, awaiting_approval):
+    review.approve(draft(text=BRANCHING).pk, actor=SYSTEM)
+    incident, page = awaiting_approval, awaiting_approval.get_absolute_url()
+    console.post(f"{page}take-over/")
+    console.post(f"{page}retry/")
+    run_jobs()
+    console.post(f"/approvals/{incident.plans.last().request.pk}/approve/")
+    run_jobs()
+    learned = draft("learned", source_incident_id=incident.pk)
+
+    waiting = console.get(page)
+    done = waiting.context["choices"][0]
+    assert "Tell the owners" in console.get("/").text
+    for shown in (f'href="{PAGE}v1/"', "depth-2", "It runs only after a failure", str(learned)):
+        assert shown in waiting.text
+    incident.refresh_from_db()
+    for link in (f"{PAGE}v1/", "/runbooks/learned/v1/"):
+        assert link in draw_card(incident).as_text()
+
+    url, task = done.url.split("?task=")
+    assert console.post(url, {"task": task, "note": "Told Bo"}).status_code == 302
+    assert console.post(url, {"task": task}).status_code == 409
+    run_jobs()
+    assert "Done by ada. Told Bo" in console.get(page).text
+    assert "Not needed" in console.get(page).text
 
 
 def test_a_runbook_is_found_by_its_alert(console):

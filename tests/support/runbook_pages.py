@@ -24,6 +24,20 @@ action:
   - action: clean_disk
   - human: Tell the owners
 """
+BRANCHING = f"""\
+{LOGS_PILE_UP}\
+  - condition: {{name: It is still full, probe: disk_usage, op: ">", value: 80}}
+    then:
+      - parallel:
+          - human: Order a larger disk
+          - sequence: [{{human: Stop the export}}, {{human: Move it to the archive}}]
+verify:
+  - {{probe: disk_usage, op: "<", value: 80}}
+rollback:
+  - human: Bring the logs back from the archive
+cooldown: 30m
+escalate: Look for deleted files that a process holds open.
+"""
 
 
 def draft(name="logs-pile-up", text=LOGS_PILE_UP, **options):

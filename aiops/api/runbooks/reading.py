@@ -63,6 +63,10 @@ def entry_named(name: str, actor: Actor) -> Entry:
     return entries([get_object_or_404(visible_runbooks(actor), name=name)], actor)[0]
 
 
+def version_named(runbook: str, number: int, actor: Actor) -> RunbookVersion:
+    return get_object_or_404(visible_versions(actor), runbook__name=runbook, number=number)
+
+
 def yaml_download(versions: Sequence[RunbookVersion], file_stem: str) -> HttpResponse:
     return HttpResponse(
         "---\n".join(version.definition.as_yaml() for version in versions),

@@ -16,14 +16,15 @@ from django_htmx.http import HttpResponseClientRedirect
 from aiops.api.errors import status_of
 from aiops.api.runbooks import importing, reading
 from aiops.api.runbooks.commands import REVIEW_COMMANDS, ReviewCommand, RunbookCommand
+from aiops.api.runbooks.reading import version_named
 from aiops.console.forms import CommandForm
 from aiops.console.offers import Offer
 from aiops.console.pages import page
 from aiops.console.runbooks.flow import Flow
-from aiops.console.runbooks.links import version_named, version_url
 from aiops.core.errors import ForbiddenError, RefusedError
 from aiops.core.roles import Actor, Role
 from aiops.pipeline.backtesting import run_backtest
+from aiops.pipeline.runbook_links import version_url
 from incidents.models import Incident
 from runbooks import records, review
 from runbooks.models import RunbookVersion

@@ -1,16 +1,18 @@
 from django import template
 
 from aiops.api.runbooks.reading import visible_versions
-from aiops.console.runbooks.links import version_url
 from aiops.core.roles import Actor, Role
 from aiops.core.types import JsonObject
 from aiops.pipeline.backtesting import run_backtest
+from aiops.pipeline.runbook_links import drafts_of, runbook_url, version_url
+from incidents.models import Incident
 from runbooks import records, review
 from runbooks.backtest import Backtest, Case, Verdict
 from runbooks.models import RunbookVersion
 
 register = template.Library()
 register.filter("page_of", version_url)
+register.filter("page_of_its_runbook", runbook_url)
 
 MOST_ON_HOME = 5
 _TONES = {
@@ -68,3 +70,8 @@ def runbooks_waiting(actor: Actor) -> JsonObject:
         "more": len(drafts) > MOST_ON_HOME,
         "suggestions": records.suggestions() if actor.can(Role.ADMIN) else [],
     }
+
+
+@register.inclusion_tag("console/runbooks/drafts.html")
+def drafts_from(incident: Incident) -> JsonObject:
+    return {"versions": drafts_of(incident)}

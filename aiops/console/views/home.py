@@ -23,6 +23,7 @@ def home(request: HttpRequest, actor: Actor) -> HttpResponse:
     needs = attention(actor)
     waiting = [request.plan.incident_id for request in needs.approvals]
     waiting += [question.incident_id for question in needs.questions]
+    waiting += [task.plan.incident_id for task in needs.tasks]
     issues = KnownIssue.objects.active().filter(incident__in=incidents)
     steps = guide.essential_steps() if actor.can(Role.ADMIN) else []
     context = {

@@ -1,0 +1,28 @@
+"""Where pages and cards link to, for a runbook."""
+
+from django.urls import reverse
+
+from incidents.investigation.models import Diagnosis
+from incidents.models import Incident
+from runbooks.matching import runbook_named_in
+from runbooks.models import RunbookVersion
+
+MOST_DRAFTS = 3
+
+
+def version_url(version: RunbookVersion, route: str = "runbook_version") -> str:
+    return reverse(f"console:{route}", args=[version.runbook.name, version.number])
+
+
+def runbook_url(diagnosis: Diagnosis) -> str:
+    """Of the version that made the diagnosis; empty if no runbook did."""
+    name, number = runbook_named_in(diagnosis.reference), diagnosis.reference.rpartition(" v")[2]
+    if diagnosis.source != Diagnosis.Source.RUNBOOK or not (name and number.isdecimal()):
+        return ""
+    return reverse("console:runbook_version", args=[name, number])
+
+
+def drafts_of(incident: Incident) -> list[RunbookVersion]:
+    """The versions that were learned from it, latest first."""
+    drafts = incident.runbook_drafts.exclude(status=RunbookVersion.Status.REPLACED)
+    return list(drafts.select_related("runbook").order_by("-pk")[:MOST_DRAFTS])

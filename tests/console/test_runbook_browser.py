@@ -1,0 +1,110 @@
+"""The reviewer's and the author's path, in Chromium."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from aiops.core.roles import Role
+from runbooks.versions import active_version
+from tests.support.browser import log_in
+from tests.support.people import PASSWORD, make_user
+from tests.support.runbook_pages import draft
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+def test_a_draft_is_sent_back_reworked_in_the_editor_and_approved(
+    live_server, page, awaiting_approval
+):
+    draft(source_incident_id=awaiting_approval.pk)
+    make_user("ada", Role.APPROVER)
+    make_user("rene", Role.RESPONDER)
+    page.set_viewport_size({"width": 1440, "height": 2400})
+
+    log_in(page, live_server.url, "ada", PASSWORD)
+    page.get_by_role("link", name="Rotated logs pile up").click()
+    expect(page.locator("#backtest")).to_contain_text("used_percent is 90; expected > 85")
+    decide(page, "Request changes", "Tell them only if it is still full")
+    page.context.clear_cookies()
+
+    log_in(page, live_server.url, "rene", PASSWORD)
+    page.goto(f"{live_server.url}/runbooks/logs-pile-up/v1/edit/")
+    expect(page.get_by_text("Tell them only if it is still full")).to_be_visible()
+    build_a_branch(page)
+    break_and_mend_the_yaml(page)
+    lose_the_connection(page)
+    page.get_by_role("button", name="Try it").click()
+    page.get_by_role("button", name="Try the checks on this incident").click()
+    expect(page.locator("#results")).to_contain_text("used_percent is 90; expected > 88")
+    page.get_by_role("button", name="Send for review").first.click()
+    expect(page.get_by_text("logs-pile-up v2 is waiting for review")).to_be_visible()
+    assert page.evaluate("Object.keys(localStorage).filter(key => key.startsWith('runbook'))") == []
+    page.context.clear_cookies()
+
+    log_in(page, live_server.url, "ada", PASSWORD)
+    page.get_by_role("link", name="Typed while offline").click()
+    decide(page, "Approve", "Better")
+    assert active_version("logs-pile-up").body["action"] == [
+        {"action": "clean_disk"},
+        {
+            "condition": {"probe": "disk_usage", "op": ">", "value": 80},
+            "then": [{"human": "Tell the owners"}],
+        },
+    ]
+
+
+def decide(page, verdict, note):
+    page.get_by_role("link", name=verdict).click()
+    page.get_by_role("dialog").get_by_role("textbox").fill(note)
+    page.get_by_role("dialog").get_by_role("button", name=verdict).click()
+    expect(page.get_by_text(f"Done: {verdict}")).to_be_visible()
+
+
+def item(page, path):
+    return page.locator(f'[id="at-{path}"]')
+
+
+def build_a_branch(page):
+    item(page, "action").get_by_role("button", name="Add: Condition").click()
+    condition = item(page, "action.2")
+    expect(condition.get_by_label("Probe")).to_be_focused()
+    condition.get_by_label("Probe").select_option("disk_usage")
+    condition.get_by_label("Comparison").select_option(">")
+    condition.get_by_label("Value").press_sequentially("80")
+    expect(page.locator("#pane-flow")).to_contain_text("disk_usage.used_percent > 80")
+    expect(condition.get_by_label("Value")).to_be_focused()
+
+    item(page, "action.1").locator(".grip").drag_to(item(page, "action.2.otherwise"))
+    moved = item(page, "action.1.otherwise.0")
+    expect(moved).to_contain_text("Tell the owners")
+
+    # The same without a mouse.
+    moved.get_by_label("Move to").press("Enter")
+    moved.get_by_role("button", name="If it holds").press("Enter")
+    expect(item(page, "action.1.then.0").get_by_label("Move to")).to_be_focused()
+    item(page, "action.0").get_by_role("button", name="Move down").press("Enter")
+    expect(item(page, "action.1")).to_contain_text("clean_disk")
+    page.get_by_role("button", name="Undo").click()
+    expect(item(page, "action.0")).to_contain_text("clean_disk")
+    expect(page.locator("#problems")).to_contain_text("The runbook is complete")
+
+
+def break_and_mend_the_yaml(page):
+    page.get_by_role("button", name="YAML").click()
+    source = page.get_by_role("textbox", name="YAML")
+    text = source.input_value()
+    source.fill(text.replace("value: 85", "value: 85: 3"))
+    expect(page.locator("#gutter mark")).to_have_text("13")
+    source.fill(text.replace("value: 85", "value: 88"))
+    expect(item(page, "diagnose.checks.0").get_by_label("Value")).to_have_value("88")
+
+
+def lose_the_connection(page):
+    page.context.set_offline(True)
+    page.get_by_label("Title").fill("Typed while offline")
+    expect(page.get_by_text("Your work is kept in this browser")).to_be_visible()
+    page.context.set_offline(False)
+    page.reload()
+    expect(page.get_by_label("Title")).to_have_value("Typed while offline")
+    expect(page.locator("[name=yaml]")).to_have_value(re.compile("title: Typed while offline"))
