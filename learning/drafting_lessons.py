@@ -58,7 +58,7 @@ def lesson_of(incident: Incident, proof: Proof) -> Lesson:
         diagnose["service"] = cause.resource.service
         here = scope.resource
         scope = replace(scope, resource=Resource(here.cluster, here.namespace, diagnose["service"]))
-    general = _Generaliser(scope, moves=not diagnose)
+    general = Generaliser(scope, moves=not diagnose)
     checks = [general.check(each.definition, each.evidence.target) for each in held.order_by("pk")]
     summary = cause.summary.replace("${", "$ {")
     diagnose |= {
@@ -86,7 +86,9 @@ def lesson_of(incident: Incident, proof: Proof) -> Lesson:
 
 
 @dataclass
-class _Generaliser:
+class Generaliser:
+    """Puts placeholders where checks and steps name the alert's resource."""
+
     scope: Scope
     # False where the blame lies with one named service, whatever alerts.
     moves: bool
@@ -126,9 +128,7 @@ class _Generaliser:
         general = {name: self._value(name, value) for name, value in args.items()}
         for name in _OF_ONE_DAY:
             if general.get(name) and general[name] == args[name] and "${" not in str(args[name]):
-                note = gettext_noop(
-                    "The argument %(name)s may have been right only for this incident."
-                )
+                note = gettext_noop("The argument %(name)s may fit only this incident.")
                 self.notes.append(recorded(note, name=name))
         return general
 

@@ -41,11 +41,25 @@ def _parseable(matchers: str) -> str:
     return matchers
 
 
+def _tidy_keys(given: Any) -> Any:
+    """Keys go in any letter case, and one with nothing after it is one that was left out."""
+    if not isinstance(given, dict):
+        return given
+    tidy: JsonObject = {}
+    for key, value in given.items():
+        if (name := str(key).lower()) in tidy:
+            raise ValueError(f"{name} is given twice")
+        if value is not None:
+            tidy[name] = value
+    return tidy
+
+
 def _as_list(given: Any) -> Any:
     return [given] if isinstance(given, str) else given
 
 
 Template = Annotated[str, AfterValidator(_with_known_placeholders)]
+WrittenCheck = Annotated[Check, BeforeValidator(_tidy_keys)]
 AlertName = Annotated[str, StringConstraints(min_length=1, max_length=500)]
 ParameterName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
@@ -55,11 +69,8 @@ class _Written(Schema):
 
     @model_validator(mode="before")
     @classmethod
-    def _without_empty_keys(cls, given: Any) -> Any:
-        """A key with nothing after it is one that was left out."""
-        if not isinstance(given, dict):
-            return given
-        return {key: value for key, value in given.items() if value is not None}
+    def _tidied(cls, given: Any) -> Any:
+        return _tidy_keys(given)
 
 
 class Detect(_Written):
@@ -85,13 +96,21 @@ class Diagnose(_Written):
     cause: Template = Field(min_length=1, description="What is true if all the checks hold.")
     failure_mode: str = Field(min_length=1, description="The kind of fault, in a few words.")
     service: Template = Field("", description="The service to blame, if not the alert's own.")
-    checks: list[Check] = Field(min_length=1, max_length=MAX_CHECKS)
+    checks: list[WrittenCheck] = Field(min_length=1, max_length=MAX_CHECKS)
 
 
 class Step(_Written, FlowStep):
     """An action, a sequence, parallel branches, a condition, or a task for a person."""
 
     action: Lowered = Field("", description="The name of an action.")
+    condition: WrittenCheck | None = Field(None, description="A check, run when its turn comes.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _knows_no_if(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.keys() & {"if", "when", "else"}:
+            raise ValueError("a branch is written with the keys condition, then and otherwise")
+        return given
 
     @model_validator(mode="after")
     def _fits_its_action(self) -> Self:
@@ -120,12 +139,12 @@ class Definition(_Written):
     )
     title: str = Field(min_length=1, max_length=500)
     detect: Detect
-    parameters: dict[ParameterName, Parameter] = Field(
+    parameters: dict[ParameterName, Annotated[Parameter, BeforeValidator(_tidy_keys)]] = Field(
         {}, max_length=20, description="Typed values from the alert, used as ${params.NAME}."
     )
     diagnose: Diagnose
     action: Steps = Field([], description="The fix. With none, a person takes over.")
-    verify: list[Check] = Field(
+    verify: list[WrittenCheck] = Field(
         [], max_length=MAX_CHECKS, description="What must hold after the fix."
     )
     rollback: Steps = Field([], description="What follows the undo, if a step or a gate fails.")

@@ -103,7 +103,9 @@ def publish(definition: Definition, *, actor: Actor, from_library: bool = False)
     if active and active.body == definition.compact():
         return active
     origin = Origin.LIBRARY if from_library else Origin.FILE
-    return move(add_version(definition, actor, origin=origin), "approve", actor)
+    waiting = RunbookVersion.objects.filter(status=Status.DRAFT, origin=origin)
+    same = waiting.filter(runbook__name=definition.name, body=definition.compact()).first()
+    return move(same or add_version(definition, actor, origin=origin), "approve", actor)
 
 
 @transaction.atomic

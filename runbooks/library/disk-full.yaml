@@ -5,7 +5,10 @@ detect:
     - DiskFull
     - DiskAlmostFull
     - DiskSpaceLow
+    - HostDiskMayFillIn24Hours
+    - HostDiskWillFillIn24Hours
     - HostOutOfDiskSpace
+    - KubePersistentVolumeFillingUp
     - NodeFilesystemAlmostOutOfSpace
     - NodeFilesystemSpaceFillingUp
 diagnose:
@@ -26,4 +29,6 @@ verify:
     op: "<"
     value: 80
 cooldown: 30m
-escalate: If cleaning frees too little, look for deleted files that a process still holds open.
+escalate: >-
+  If cleaning frees too little, run the probe deleted_open_files: a deleted file keeps its space
+  until the process that holds it is restarted. Otherwise grow the volume.

@@ -1,7 +1,7 @@
 name: service-down
 title: A service's process has stopped
 detect:
-  alerts: [ServiceDown, InstanceDown, TargetDown, ProcessDown, NginxDown, PrometheusTargetMissing]
+  alerts: [ServiceDown, InstanceDown, TargetDown, ProcessDown, PrometheusTargetMissing]
 diagnose:
   cause: The process of ${service} is not running.
   failure_mode: process stopped

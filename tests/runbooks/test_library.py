@@ -1,0 +1,234 @@
+"""Each shipped runbook, on a case that it must win and on a look-alike that it must not."""
+
+from datetime import timedelta
+
+import promql_parser
+import pytest
+
+from incidents.evidence.probes import PROBES
+from incidents.evidence.probes.base import Reading
+from runbooks import versions
+from runbooks.matching import known_faults
+from tests.support.alerts import fire, triage_settings
+
+KSM = {"job": "kube-state-metrics", "namespace": "shop"}
+POD = KSM | {"pod": "cart-5d9c7b6f4d-x2k8p", "container": "cart"}
+DEPLOYMENT = KSM | {"deployment": "cart"}
+NODE = {"job": "kube-state-metrics", "node": "worker-3"}
+HOST = {"job": "node-exporter", "instance": "db-1:9100"}
+NGINX, DATABASE = {"job": "nginx", "instance": "web-1:9113"}, {"service": "orders-db"}
+SITE = {"job": "blackbox", "instance": "https://shop.example"}
+
+# What each probe reads where nothing is wrong. Metrics go by a part of their query.
+HEALTHY = {
+    "certificate": {"days_left": 80},
+    "database_locks": {
+        "longest_wait_seconds": 0,
+        "blockers": 0,
+        "idle_blockers": 0,
+        "statements_blocking_replication": 0,
+    },
+    "database_replication": {"is_replica": True, "running": True, "lag_seconds": 0},
+    "disk_usage": {"used_percent": 40, "inodes_used_percent": 5},
+    "dns": {"resolves": True},
+    "journal_logs": {"text": "started"},
+    "kubernetes_events": {"text": ""},
+    "kubernetes_last_termination": {"reason": "", "oom_killed": 0},
+    "kubernetes_node": {"ready": True, "schedulable": True, "pressure": ""},
+    "kubernetes_rollouts": {"recent": 0},
+    "kubernetes_workload": {"rolled_out": True, "stalled": False, "problems": ""},
+    "memory": {"used_percent": 40, "oom_kills": 0},
+    "pod_logs": {"text": "listening on :8080"},
+    "process_status": {"running": True},
+    "processes": {"cpu_percent": 95, "memory_bytes": 2**31},
+    "promql": {"throttled": 0, "limits": 0.2, "steal": 0, "user": 0.2, "AnonPages": 0.3},
+}
+CRASHING = {"kubernetes_workload": {"rolled_out": False, "problems": "CrashLoopBackOff"}}
+EXITS = CRASHING | {"kubernetes_last_termination": {"reason": "Error"}}
+OOM = CRASHING | {"kubernetes_last_termination": {"reason": "OOMKilled", "oom_killed": 1}}
+RELEASED = {"kubernetes_rollouts": {"recent": 1}}
+STOPPED = {"process_status": {"running": False}}
+LAGS = {"database_replication": {"lag_seconds": 400}}
+
+
+def waits(problems, event, **more):
+    workload = {"rolled_out": False, "problems": problems, **more}
+    return {"kubernetes_workload": workload, "kubernetes_events": {"text": event}}
+
+
+def locks(idle):
+    return {"database_locks": {"longest_wait_seconds": 90, "blockers": 1, "idle_blockers": idle}}
+
+
+def kernel(line):
+    return {"memory": {"oom_kills": 1}, "journal_logs": {"text": f"oom-kill:constraint={line}"}}
+
+
+NO_ROOM = waits("Unschedulable", "0/3 nodes are available: 3 Insufficient cpu.", stalled=True)
+UNREADY = waits("", "Readiness probe failed: HTTP probe failed with statuscode: 404", stalled=True)
+NO_IMAGE = waits("ImagePullBackOff", "Failed to pull image")
+LIVENESS = {"kubernetes_events": {"text": "Liveness probe failed: context deadline exceeded"}}
+REFUSED = {"pod_logs": {"text": "dial tcp 10.0.0.7:5432: connect: connection refused"}}
+EMERGENCY = {"journal_logs": {"text": 'nginx: [emerg] unknown directive "lisen"'}}
+
+# Runbook: its alert, the labels, the case, and the look-alike.
+CASES = {
+    "bad-rollout": ("KubeDeploymentRolloutStuck", DEPLOYMENT, OOM | RELEASED, NO_ROOM | RELEASED),
+    "blocked-by-idle-transaction": ("PostgresqlBlockedQueries", DATABASE, locks(1), locks(0)),
+    "blocked-queries": ("PostgresqlBlockedQueries", DATABASE, locks(0), locks(1)),
+    "certificate-expired": (
+        "BlackboxProbeFailed",
+        SITE,
+        {"certificate": {"days_left": -0.1}},
+        {"certificate": {"days_left": 2}},
+    ),
+    "certificate-expiring": (
+        "BlackboxSslCertificateWillExpireSoon",
+        SITE,
+        {"certificate": {"days_left": 12}},
+        {"certificate": {"days_left": 89}},
+    ),
+    "container-cpu-throttled": (
+        "CPUThrottlingHigh",
+        POD | {"job": "kubelet"},
+        {"promql": {"throttled": 0.7, "limits": 0.97}},
+        {"promql": {"throttled": 0.4, "limits": 0.1}},
+    ),
+    "container-out-of-memory": ("KubePodCrashLooping", POD, OOM | LIVENESS, OOM | RELEASED),
+    "crash-loop-dependency": ("KubePodCrashLooping", POD, EXITS | REFUSED, OOM | REFUSED),
+    "crash-loop-liveness": ("KubePodCrashLooping", POD, EXITS | LIVENESS, EXITS),
+    "disk-full": (
+        "NodeFilesystemAlmostOutOfSpace",
+        HOST,
+        {"disk_usage": {"used_percent": 96}},
+        {"disk_usage": {"inodes_used_percent": 99}},
+    ),
+    "dns-name-missing": (
+        "BlackboxProbeFailed",
+        SITE,
+        {"dns": {"resolves": False}, "certificate": {"days_left": None}},
+        {"certificate": {"days_left": -3}},
+    ),
+    "host-cpu-busy": (
+        "NodeSystemSaturation",
+        HOST,
+        {"promql": {"user": 0.96}},
+        {"promql": {"user": 0.5, "steal": 0.45}},
+    ),
+    "host-cpu-stolen": (
+        "NodeCPUHighUsage",
+        HOST,
+        {"promql": {"user": 0.5, "steal": 0.45}},
+        {"promql": {"user": 0.96}},
+    ),
+    "host-memory-exhausted": (
+        "NodeMemoryHighUtilization",
+        HOST,
+        {"memory": {"used_percent": 96}, "promql": {"AnonPages": 0.9}},
+        # A ZFS cache counts as used.
+        {"memory": {"used_percent": 96}},
+    ),
+    "host-oom-kill": (
+        "HostOomKillDetected",
+        HOST,
+        kernel("CONSTRAINT_NONE,mems_allowed=0,global_oom,task=java"),
+        kernel("CONSTRAINT_MEMCG,oom_memcg=/system.slice/a.service,task=java"),
+    ),
+    "image-pull-fails": ("KubeContainerWaiting", POD, NO_IMAGE, NO_IMAGE | RELEASED),
+    "inodes-full": (
+        "NodeFilesystemAlmostOutOfFiles",
+        HOST,
+        {"disk_usage": {"inodes_used_percent": 97}},
+        {"disk_usage": {"used_percent": 96}},
+    ),
+    "mysql-replica-lag": (
+        "MysqlSlaveReplicationLag",
+        DATABASE,
+        LAGS | {"database_locks": {"statements_blocking_replication": 1}},
+        LAGS,
+    ),
+    "nginx-cannot-start": ("NginxDown", NGINX, STOPPED | EMERGENCY, EMERGENCY),
+    "nginx-down": ("NginxDown", NGINX, STOPPED, STOPPED | EMERGENCY),
+    "node-disk-pressure": (
+        "KubeNodePressure",
+        NODE,
+        {"kubernetes_node": {"pressure": "DiskPressure"}},
+        {"kubernetes_node": {"pressure": "MemoryPressure"}},
+    ),
+    "node-not-ready": (
+        "KubeNodeNotReady",
+        NODE,
+        {"kubernetes_node": {"ready": False}},
+        {"kubernetes_node": {"ready": False, "schedulable": False}},
+    ),
+    "replicas-do-not-fit": (
+        "KubeDeploymentReplicasMismatch",
+        DEPLOYMENT,
+        NO_ROOM | RELEASED,
+        waits("Unschedulable", "0/3 nodes are available: pod has unbound PersistentVolumeClaims."),
+    ),
+    "replicas-over-quota": (
+        "KubeDeploymentReplicasMismatch",
+        DEPLOYMENT,
+        waits("", 'Error creating: pods "cart-x" is forbidden: exceeded quota: compute'),
+        waits("", 'Error creating: pods "cart-x" is forbidden: violates PodSecurity'),
+    ),
+    "replication-stopped": (
+        "PostgresqlReplicationLag",
+        DATABASE,
+        {"database_replication": {"running": False, "lag_seconds": None}},
+        {"database_replication": {"running": False, "is_replica": False}},
+    ),
+    "rollout-never-ready": ("KubeDeploymentRolloutStuck", DEPLOYMENT, UNREADY | RELEASED, UNREADY),
+    # The look-alike runs, and only cannot be scraped.
+    "service-down": ("TargetDown", {"job": "cart"}, STOPPED, {}),
+}
+
+
+def staged(name, world):
+    """A `run` for the real probe, which may give only values that the probe declares."""
+    values = HEALTHY[name] | world.get(name, {})
+
+    def run(probe, scope):
+        given = values
+        if name == "promql":
+            promql_parser.parse(probe.query)
+            (given,) = [{"value": value} for part, value in values.items() if part in probe.query]
+        elif name.endswith("_logs"):
+            given = {"lines": int(probe.contains.casefold() in values["text"].casefold())}
+        assert given.keys() <= probe.gives.keys()
+        return Reading("Staged.", given)
+
+    return run
+
+
+@pytest.fixture
+def winner(source, monkeypatch):
+    triage_settings(group_wait=timedelta(0))
+    versions.install_library()
+
+    def win(alert, world):
+        for name in HEALTHY:
+            monkeypatch.setattr(PROBES[name], "run", staged(name, world))
+        for finding in known_faults(alert.incident, [alert]):
+            assert not [check.evidence.error for check in finding.checks if check.evidence.error]
+            if finding.confidence >= 0.8:
+                assert "${" not in " ".join([finding.summary, *finding.reasons])
+                return finding.reference.split()[1]
+        return None
+
+    return win
+
+
+def test_each_runbook_wins_its_case_and_not_its_look_alike(winner, source, subtests):
+    assert CASES.keys() == {definition.name for definition in versions.library()}
+    for name, (alertname, labels, case, look_alike) in CASES.items():
+        with subtests.test(name):
+            alert = fire(source, alertname=alertname, case=name, **{"service": ""} | labels)
+            assert winner(alert, case) == name
+            assert winner(alert, look_alike) != name
+            assert winner(alert, {}) is None
+
+
+def test_a_runbook_that_only_diagnoses_tells_the_person_what_to_do():
+    assert all(len(definition.escalate) > 40 for definition in versions.library())
