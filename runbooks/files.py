@@ -43,11 +43,11 @@ def read_files(files: Iterable[tuple[str, bytes]]) -> tuple[list[Definition], li
 def import_runbooks(
     definitions: Sequence[Definition], *, actor: Actor, activate: bool = False
 ) -> list[tuple[RunbookVersion, bool]]:
-    """All or none. Each comes back as its version, and whether that is new."""
+    """All or none. Each comes back as its version, and whether that has changed."""
     lock_name(versions.LOCK)
-    latest = RunbookVersion.objects.order_by("pk").values_list("pk", flat=True).last() or 0
+    before = set(RunbookVersion.objects.values_list("pk", "status"))
     imported = [_import(definition, actor, activate) for definition in definitions]
-    return [(version, version.pk > latest) for version in imported]
+    return [(version, (version.pk, version.status) not in before) for version in imported]
 
 
 def exported(names: Sequence[str] = (), *, with_library: bool = False) -> list[Definition]:

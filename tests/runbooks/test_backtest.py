@@ -35,7 +35,6 @@ def test_a_backtest_tells_agreement_from_disagreement_and_from_missing_evidence(
             confirm_cause(incident.pk, actor=estate.person)
 
     solved = estate.solve_by_hand("WritesFailing", "cart")
-    confirm_cause(solved.pk, actor=estate.person)
     for service in ("search", "mail", "auth"):
         estate.fill(service)
     estate.logs_of("feed"), estate.logs_of("ads")
@@ -45,6 +44,7 @@ def test_a_backtest_tells_agreement_from_disagreement_and_from_missing_evidence(
     looked_at("feed", {"failure_mode": "read-only mount"})
     looked_at("ads", {"failure_mode": "Disk full"})
     estate.alert("SomethingElse", "other")
+    confirm_cause(solved.pk, actor=estate.person)
     forbid_live_reading(monkeypatch)
     stored = Evidence.objects.count()
 
