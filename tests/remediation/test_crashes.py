@@ -10,11 +10,14 @@ from django.db import connection, connections
 
 from aiops.core import jobs
 from aiops.core.models import AuditEntry
+from aiops.core.roles import SYSTEM
 from incidents import stages
 from incidents.states import Status
 from remediation.models import Reservation
+from remediation.track_record import clear_flag
 from tests.support.fixes import (
     FIXING,
+    RUNBOOK,
     allow_unattended,
     diagnosed,
     events,
@@ -99,6 +102,7 @@ def test_killing_the_worker_at_any_boundary_repeats_no_call(dials, timeline, fix
     set_policy(max_actions_per_hour=1000)
     endings = []
     for boundary in count():
+        clear_flag(RUNBOOK, actor=SYSTEM)
         abc = [dials.add(f"{letter}{boundary}") for letter in "abc"]
         names = [dial.target.name for dial in abc]
         whole = [f"turn {name} 1" for name in names]
