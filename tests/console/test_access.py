@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import pytest
+from django.contrib import admin
 from django.db import transaction
 from django.test import Client
 from django.urls import URLResolver, get_resolver, reverse
@@ -27,11 +28,19 @@ class Rule:
     # The least role for each method; None if the route does not take it.
     get: Role | None = None
     post: Role | None = None
+    delete: Role | None = None
     # What the id in its path is. Another team gets 404 for an incident or an approval.
     about: str = ""
 
 
 PUBLIC = {"api-healthz", "api-readyz", "api-schema", "console:login", "console:logout"}
+PUBLIC |= {"api-docs", "openid_connect_login", "openid_connect_callback"}
+# Beside the five that each model has.
+ADMIN_PAGES = """
+    index app_list autocomplete jsi18n search theme verify_audit view_on_site password_change
+    password_change_done auth_user_password_change alerts_source_preview alerts_source_rotate
+    alerts_source_test remediation_what_if
+"""
 WEBHOOKS = {"ingest"}
 ON_AN_INCIDENT = """
     acknowledge adopt_diagnosis answer ask cancel_agent comment confirm_cause correct_fact diagnose
@@ -58,8 +67,10 @@ COMMANDS = {
     "clear_flag": (Role.ADMIN, ""),
 }
 RULES = {
-    **{f"api-{name}": Rule(None, role, about) for name, (role, about) in COMMANDS.items()},
-    **{f"console:{name}": Rule(role, role, about) for name, (role, about) in COMMANDS.items()},
+    **{f"api-{name}": Rule(post=role, about=about) for name, (role, about) in COMMANDS.items()},
+    **{
+        f"console:{name}": Rule(role, role, about=about) for name, (role, about) in COMMANDS.items()
+    },
     **{f"api-{name}": Rule(VIEWER, about="version") for name in READING_RUNBOOKS.split()},
     **{f"console:{name}": Rule(VIEWER) for name in READING_RUNBOOKS.split()},
     **{f"console:editor_{it}": Rule(post=RESPONDER) for it in ("preview", "trial", "backtest")},
@@ -109,7 +120,17 @@ RULES = {
     "console:incident_part": Rule(VIEWER, about="incident"),
     "console:evidence": Rule(VIEWER, about="incident"),
     "console:knowledge": Rule(VIEWER, RESPONDER),
-    "console:document": Rule(VIEWER, RESPONDER, "document"),
+    "console:document": Rule(VIEWER, RESPONDER, about="document"),
+    **{f"api-{name}": Rule(VIEWER) for name in ("needs_me", "insights", "known_issues", "tools")},
+    "api-evidence_item": Rule(VIEWER, about="incident"),
+    "api-pages": Rule(VIEWER, about="incident"),
+    "api-bulk": Rule(post=RESPONDER),
+    "api-documents": Rule(VIEWER, RESPONDER),
+    "api-document": Rule(VIEWER, delete=RESPONDER, about="document"),
+    "api-audit": Rule(Role.ADMIN),
+    "api-audit_export": Rule(Role.ADMIN),
+    "api-audit_verify": Rule(post=Role.ADMIN),
+    "api-mcp": Rule(post=VIEWER),
 }
 
 
@@ -155,19 +176,29 @@ def test_every_route_admits_only_whom_it_should(awaiting_approval):
         for who, user in users.items()
         for is_api in (True, False)
     }
+    scoped = [ApiClient(scopes=[scope]) for scope in ("metrics:read", "audit:read")]
     stranger, wrong = Client(), []
 
     for name, params in ours:
         if not (rule := RULES.get(name)):
             continue
         values = {"id": ids.get(rule.about), "evidence_id": evidence, "part": "alerts"}
+        values["suffix"] = "csv"
         values |= {"runbook": "logs-pile-up", "number": 1}
         url = reverse(name, kwargs={param: values.get(param, "resolve") for param in params})
         form = {"evidence": evidence} if name == "console:pin_check" else {}
         is_api = name.startswith("api-")
-        for method in ("get", "post"):
+        for method in ("get", "post", "delete"):
             if (role := getattr(rule, method)) is None:
+                # No method that the rule leaves out may be a way to change something.
+                if attempt(clients[VIEWER, is_api], method, url, form)[1]:
+                    wrong.append((name, method, "is not in its rule"))
                 continue
+            if (
+                is_api
+                and attempt(scoped[name == "api-metrics"], method, url, form)[0].status_code != 403
+            ):
+                wrong += [] if name == "api-mcp" else [(name, method, "ignores scopes")]
             response, audited = attempt(stranger, method, url, form)
             sent_away = response.status_code == 401 if is_api else "/login/" in response.url
             wrong += [] if sent_away and not audited else [(name, method, "stranger")]
@@ -175,7 +206,7 @@ def test_every_route_admits_only_whom_it_should(awaiting_approval):
                 response, audited = attempt(clients[who, is_api], method, url, form)
                 if not _as_expected(response, audited, name, rule, role, who):
                     wrong.append((name, method, who, response.status_code))
-                if who == "outsider" and awaiting_approval.title in response.text:
+                if who == "outsider" and awaiting_approval.title.encode() in response.getvalue():
                     wrong.append((name, method, "shows another team's incident"))
 
     assert wrong == []
@@ -197,25 +228,44 @@ def _as_expected(response, audited, name, rule, role, who):
 def test_only_the_admin_role_gets_into_any_admin_page():
     clients = [Client()]
     clients += [logged_in(make_user(role.value, role)) for role in (VIEWER, RESPONDER, APPROVER)]
-    named = {(name, tuple(params)) for name, params in routes() if name.startswith("admin:")}
-    opened = []
+    named = {name[6:]: params for name, params in routes() if name.startswith("admin:")}
+    models = [f"{m._meta.app_label}_{m._meta.model_name}" for m in admin.site._registry]
+    views = ("changelist", "add", "history", "delete", "change")
+    known = {f"{model}_{view}" for model in models for view in views} | set(ADMIN_PAGES.split())
+    assert named.keys() - {"login", "logout", "None"} == known
+    # The last two have no name: a model's short address, and any that does not exist.
+    urls = [
+        reverse(f"admin:{name}", kwargs={p: "core" if p == "app_label" else 1 for p in named[name]})
+        for name in known
+    ] + ["/admin/core/job/1/", "/admin/nothing"]
+    tries = [clients[0].get, clients[0].post, clients[1].get, clients[2].post]
+    tries += [clients[3].get, clients[3].post]
+    entries = AuditEntry.objects.count()
 
-    for name, params in named - {("admin:logout", ()), ("admin:login", ())}:
-        if name.endswith(":None"):
-            continue
-        values = {param: "core" if param == "app_label" else 1 for param in params}
-        url = reverse(name, kwargs=values)
-        for client in clients:
-            if not client.get(url).headers.get("Location", "").startswith("/admin/login/"):
-                opened.append(url)
+    opened = [
+        url
+        for url in urls
+        for attempt_it in tries
+        if not attempt_it(url).headers.get("Location", "").startswith("/admin/login/")
+    ]
 
-    assert len(named) > 50
     assert opened == []
+    assert AuditEntry.objects.count() == entries
     assert clients[-1].get("/admin/", follow=True).status_code == 403
     assert clients[0].get("/admin/", follow=True).request["PATH_INFO"] == "/login/"
 
 
 @pytest.mark.django_db
-@pytest.mark.parametrize("url", ["/healthz", "/readyz", "/api/schema", "/login/"])
+@pytest.mark.parametrize("url", ["/healthz", "/readyz", "/api/schema", "/api/docs", "/login/"])
 def test_public_routes_need_no_login(client, url):
     assert client.get(url).status_code == 200
+
+
+def test_a_form_on_another_site_cannot_act_for_someone(awaiting_approval):
+    victim = Client(enforce_csrf_checks=True)
+    victim.force_login(make_user("root", Role.ADMIN))
+    approval = awaiting_approval.plans.get().request.pk
+
+    assert victim.post(f"/approvals/{approval}/approve/").status_code == 403
+    assert victim.post("/admin/catalog/team/add/", {"name": "x"}).status_code == 403
+    assert victim.post(f"/api/v1/approvals/{approval}/approve").status_code == 401

@@ -28,8 +28,8 @@ def logged_in(user):
 
 
 class ApiClient(Client):
-    def __init__(self, role=Role.ADMIN, user=None):
-        token = issue_token(new_token(), role, actor=SYSTEM, user=user)
+    def __init__(self, role=Role.ADMIN, user=None, scopes=()):
+        token = issue_token(new_token(), role, actor=SYSTEM, user=user, scopes=scopes)
         super().__init__(headers={"Authorization": f"Bearer {token}"})
 
     def post(self, path, data=None, **options):
