@@ -140,7 +140,7 @@ def _knowledge(incident: Incident) -> content.Knowledge:
     drafts = incident.runbook_drafts.select_related("runbook").order_by("pk")
     return content.Knowledge(
         remembered=bool(entry and incident.resolved_at),
-        proven=bool(proof_of(incident)),
+        proven=bool(entry and entry.proven and proof_of(incident)),
         retired=bool(entry and entry.retired),
         runbooks=[str(version) for version in drafts[:MOST_REASONS]],
     )
