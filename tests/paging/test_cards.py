@@ -43,7 +43,7 @@ def test_one_card_follows_the_incident_and_only_news_is_a_reply(chat, room, spoo
 
     move(incident, Event.ALERTS_CLEARED)
     assert "Resolved" in chat.text()
-    assert not chat.buttons()
+    assert list(chat.buttons()) == ["Confirm the cause", "Reject the cause", "Correct the cause"]
     assert ["Approval needed: Delete 1 files" in reply for reply in chat.replies] == [True]
 
 
