@@ -1,12 +1,16 @@
 """Durations as Prometheus writes them: 30s, 5m, 1h30m, 7d."""
 
 import re
+from contextlib import suppress
 from datetime import timedelta
 from typing import Annotated
 
 from django.utils import dateparse
 from django.utils.translation import gettext as _
 from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
+
+# A longer one could overflow once it is added to a time.
+MOST_DAYS = 36_500
 
 _UNITS = {
     "w": timedelta(weeks=1),
@@ -20,6 +24,13 @@ _PART = re.compile(r"(\d{1,6}(?:\.\d+)?) *(ms|[wdhms]) *")
 
 
 def parse_duration(value: object) -> timedelta:
+    with suppress(OverflowError):
+        if (duration := _read(value)).days <= MOST_DAYS:
+            return duration
+    raise ValueError(_("a duration is at most %(days)s days") % {"days": f"{MOST_DAYS:,}"})
+
+
+def _read(value: object) -> timedelta:
     if isinstance(value, timedelta):
         return value
     text = str(value).strip().lower()

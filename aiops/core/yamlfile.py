@@ -1,6 +1,6 @@
 """Reads YAML that people write, and says on which line it is wrong."""
 
-import re
+import math
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,8 +18,6 @@ MAX_DEPTH = 30
 # These two are counted over the whole file, with aliases expanded. Keys count too.
 MAX_NODES = 200_000
 MAX_CHARACTERS = 5_000_000
-# PostgreSQL cannot store these, and an escape such as "\0" can make them.
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 Path = Sequence[str | int]
 Model = TypeVar("Model", bound=BaseModel)
@@ -35,6 +33,12 @@ class _Loader(yaml.SafeLoader):
     yaml_implicit_resolvers = {
         first: [(tag, form) for tag, form in forms if not tag.endswith(("timestamp", "value"))]
         for first, forms in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+    # What is read is stored as JSON, which has none of these.
+    yaml_constructors = {
+        tag: construct
+        for tag, construct in yaml.SafeLoader.yaml_constructors.items()
+        if not str(tag).endswith(("binary", "set", "timestamp", "omap", "pairs"))
     }
     depth = 0
 
@@ -60,19 +64,23 @@ class _Loader(yaml.SafeLoader):
     def scan_flow_scalar(self, style: Any) -> Any:
         try:
             token = super().scan_flow_scalar(style)
+            # JSON writes an emoji as two escapes, which this joins. Half of a pair raises.
+            token.value = token.value.encode("utf-16", "surrogatepass").decode("utf-16")
+            if "\0" not in token.value:
+                return token
         except (ValueError, OverflowError):
-            token = None
-        if token is None or _UNSTORABLE.search(token.value):
-            raise _problem(_("an escape here names no character of text"), self.get_mark())
-        return token
+            pass
+        raise _problem(_("an escape here names no character of text"), self.get_mark())
 
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
         try:
-            return super().construct_object(node, deep)
-        except (ValueError, LookupError, AttributeError, TypeError):
-            problem = _("this cannot be read as %(kind)s; quote it if it is text")
-            kind = node.tag.rpartition(":")[2]
-            raise _problem(problem % {"kind": kind}, node.start_mark) from None
+            value = super().construct_object(node, deep)
+            if not isinstance(value, int | float) or math.isfinite(value):
+                return value
+        except (ValueError, LookupError, TypeError, OverflowError):
+            pass
+        problem = _("this cannot be read as %(kind)s; quote it if it is text")
+        raise _problem(problem % {"kind": node.tag.rpartition(":")[2]}, node.start_mark)
 
 
 @dataclass(frozen=True)

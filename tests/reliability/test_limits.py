@@ -16,7 +16,7 @@ from django.test import Client
 from aiops.api import pagination, parsers
 from aiops.connectors import http, mcp, promql
 from aiops.console.request_size import LARGEST_UPLOAD
-from aiops.core import yamlfile
+from aiops.core import durations, yamlfile
 from aiops.core.errors import RefusedError
 from incidents.alerts import inbox, matchers, reports, webhook
 from incidents.alerts.models import Alert, TriageSettings
@@ -73,6 +73,7 @@ def test_the_page_states_the_limits_of_the_code():
         "Nesting of a file": yamlfile.MAX_DEPTH,
         "Keys and values, with aliases expanded": yamlfile.MAX_NODES,
         "Text, with aliases expanded": yamlfile.MAX_CHARACTERS,
+        "A duration": durations.MOST_DAYS,
         "Checks in a runbook's `diagnose`; likewise in `verify`": schema.MAX_CHECKS,
         "Steps in one list": proposals.MAX_STEPS,
         "Steps in a fix, with those inside other steps": proposals.MAX_STEPS_IN_ALL,
