@@ -155,11 +155,11 @@ def _source_limits(target: Target, sources: Sequence[Source]) -> Iterator[Limit]
                 Mode.MANUAL,
                 recorded(
                     "The source %(source)s speaks for %(environment)s, and %(target)s is in "
-                    "%(other_environment)s.",
+                    "%(its_environment)s.",
                     source=source,
                     environment=source.environment,
                     target=target,
-                    other_environment=target.environment,
+                    its_environment=target.environment,
                 ),
             )
     if sources and not any(source.covers(target.resource) for source in sources):

@@ -72,15 +72,15 @@ class Alertmanager:
         reply = self._http.request("GET", f"/api/v2/{path}")
         if reply.status != 200:
             raise ConnectorError(
-                _("%(http)s answered HTTP %(status)s: %(text)s")
-                % {"http": self._http.name, "status": reply.status, "text": reply.text[:200]}
+                _("%(name)s answered HTTP %(status)s: %(text)s")
+                % {"name": self._http.name, "status": reply.status, "text": reply.text[:200]}
             )
         try:
             return shape.validate_python(reply.json())
         except ValidationError as error:
             raise ConnectorError(
-                _("%(http)s does not answer as an Alertmanager: %(error)s")
-                % {"http": self._http.name, "error": describe(error)}
+                _("%(name)s does not answer as an Alertmanager: %(error)s")
+                % {"name": self._http.name, "error": describe(error)}
             ) from None
 
 

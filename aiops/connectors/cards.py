@@ -10,6 +10,8 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, gettext_noop
 from pydantic import BaseModel
 
+from aiops.core.language import captioned
+
 # Slack takes 3,000 characters in a block, and Feishu 30 KB in a card.
 SECTION_ROOM = 2800
 _SEVERITIES = (gettext_noop("info"), gettext_noop("warning"), gettext_noop("critical"))
@@ -77,7 +79,7 @@ class Card(BaseModel):
 
     def summary(self) -> str:
         facts = {_("Status"): self.status} | self.shown_facts()
-        return "\n".join(f"{name}: {value}" for name, value in facts.items())
+        return "\n".join(captioned(name, value) for name, value in facts.items())
 
     def as_text(self) -> str:
         sections = (f"{heading}:\n{text}" for heading, text in self.shown_sections())

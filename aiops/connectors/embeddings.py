@@ -89,8 +89,8 @@ class Embedder:
             ) from None
         if len(answer.data) != len(texts):
             raise ConnectorError(
-                _("%(count)s texts gave %(other_count)s embeddings.")
-                % {"count": len(texts), "other_count": len(answer.data)}
+                _("%(count)s texts gave %(embeddings)s embeddings.")
+                % {"count": len(texts), "embeddings": len(answer.data)}
             )
         return [item.embedding for item in sorted(answer.data, key=lambda item: item.index)]
 

@@ -96,8 +96,8 @@ class Cluster:
                 return
             if time.monotonic() > deadline:
                 raise TooSlowError(
-                    _("%(name)s did not list its %(kind)ss in %(list_seconds)s s.")
-                    % {"name": self._name, "kind": kind, "list_seconds": _LIST_SECONDS}
+                    _("%(name)s did not list its %(kind)ss in %(seconds)s s.")
+                    % {"name": self._name, "kind": kind, "seconds": _LIST_SECONDS}
                 )
         raise ConnectorError(
             _("%(name)s has over %(max_objects)s %(kind)ss. Name namespaces.")
@@ -148,8 +148,8 @@ class Cluster:
         if not response.is_success:
             status = response.status_code
             raise ApiError(
-                _("%(name)s answered HTTP %(status)s: %(response)s")
-                % {"name": self._name, "status": status, "response": _cause(response)},
+                _("%(name)s answered HTTP %(status)s: %(cause)s")
+                % {"name": self._name, "status": status, "cause": _cause(response)},
                 status,
             )
         return response
@@ -205,7 +205,7 @@ def _cause(response: "httpx2.Response") -> str:
 
 def _test(connection: Connection) -> str:
     with open_cluster(connection) as cluster:
-        return _("Kubernetes %(cluster)s answers.") % {"cluster": cluster.version()}
+        return _("Kubernetes %(version)s answers.") % {"version": cluster.version()}
 
 
 KIND = ConnectionKind(KubernetesConfig, KubernetesSecrets, _test)

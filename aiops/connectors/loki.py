@@ -45,9 +45,9 @@ class Loki:
         reply = self._http.request("GET", f"/loki/api/v1/{path}", params=params)
         if reply.status != 200:
             raise ConnectorError(
-                _("%(http)s answered HTTP %(status)s: %(text)s")
+                _("%(name)s answered HTTP %(status)s: %(text)s")
                 % {
-                    "http": self._http.name,
+                    "name": self._http.name,
                     "status": reply.status,
                     "text": reply.text[:300].strip(),
                 }

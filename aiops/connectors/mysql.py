@@ -200,8 +200,8 @@ def connect(connection: Connection) -> Iterator[Mysql]:
         )
     except (pymysql.Error, OSError) as error:
         raise UnreachableError(
-            _("Cannot connect to %(connection)s: %(args)s")
-            % {"connection": connection, "args": error.args[-1]}
+            _("Cannot connect to %(connection)s: %(error)s")
+            % {"connection": connection, "error": error.args[-1]}
         ) from None
     try:
         with closing(link):
@@ -209,8 +209,8 @@ def connect(connection: Connection) -> Iterator[Mysql]:
     except pymysql.Error as error:
         kind = sql.DeniedError if error.args[0] in _DENIED else ConnectorError
         raise kind(
-            _("%(connection)s answered: %(args)s")
-            % {"connection": connection, "args": error.args[-1]}
+            _("%(connection)s answered: %(error)s")
+            % {"connection": connection, "error": error.args[-1]}
         ) from None
 
 

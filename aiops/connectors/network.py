@@ -71,8 +71,8 @@ def connect(address: Address) -> socket.socket:
         return socket.create_connection((address.host, address.port), _SECONDS)
     except OSError as error:
         raise UnreachableError(
-            _("Cannot connect to %(address)s: %(strerror)s.")
-            % {"address": address, "strerror": error.strerror or error}
+            _("Cannot connect to %(address)s: %(error)s.")
+            % {"address": address, "error": error.strerror or error}
         ) from None
 
 

@@ -156,8 +156,8 @@ def connect(connection: Connection) -> Iterator[Postgres]:
         ) from None
     except psycopg.errors.QueryCanceled:
         raise TooSlowError(
-            _("%(connection)s did not answer in %(milliseconds)g s.")
-            % {"connection": connection, "milliseconds": milliseconds / 1000}
+            _("%(connection)s did not answer in %(seconds)g s.")
+            % {"connection": connection, "seconds": milliseconds / 1000}
         ) from None
     except psycopg.Error as error:
         raise ConnectorError(

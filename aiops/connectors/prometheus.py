@@ -48,8 +48,8 @@ class Prometheus:
             return [Sample({}, _number(data["result"][1]))]
         if data["resultType"] != "vector":
             raise ConnectorError(
-                _("The query gives a %(resulttype)s, not a value a series.")
-                % {"resulttype": data["resultType"]}
+                _("The query gives a %(kind)s, not a value a series.")
+                % {"kind": data["resultType"]}
             )
         found = data["result"]
         return [Sample(row["metric"], _number(row["value"][1])) for row in found if "value" in row]
@@ -88,9 +88,9 @@ class Prometheus:
         if not isinstance(answer, dict) or answer.get("status") != "success":
             cause = answer.get("error") if isinstance(answer, dict) else None
             raise ConnectorError(
-                _("%(http)s answered HTTP %(status)s: %(cause)s")
+                _("%(name)s answered HTTP %(status)s: %(cause)s")
                 % {
-                    "http": self._http.name,
+                    "name": self._http.name,
                     "status": reply.status,
                     "cause": cause or reply.text[:200],
                 }

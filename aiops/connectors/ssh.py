@@ -125,13 +125,13 @@ def _log_in(client: "paramiko.SSHClient", connection: Connection, config: SshCon
         raise UnreachableError(
             _(
                 "%(host)s shows the host key %(fingerprint)s, not the configured "
-                "%(other_fingerprint)s. If the machine was reinstalled, update host_key in "
+                "%(expected)s. If the machine was reinstalled, update host_key in "
                 "%(connection)s."
             )
             % {
                 "host": config.host,
                 "fingerprint": error.key.fingerprint,
-                "other_fingerprint": key.fingerprint,
+                "expected": key.fingerprint,
                 "connection": connection,
             }
         ) from None

@@ -25,7 +25,7 @@ def describe(error: ValidationError, most: int = 3) -> str:
         for problem in error.errors(include_input=False, include_url=False)[:most]
     ]
     if error.error_count() > most:
-        problems.append(_("and %(error)s more") % {"error": error.error_count() - most})
+        problems.append(_("and %(count)s more") % {"count": error.error_count() - most})
     return "; ".join(problems)
 
 

@@ -64,12 +64,15 @@ def recorded(message: str, /, **values: object) -> str:
     return text % values if values else text
 
 
+def captioned(label: object, text: object) -> str:
+    """`label: text` for the present reader, or the label alone."""
+    return _("%(label)s: %(text)s") % {"label": label, "text": text} if text else str(label)
+
+
 def labelled(label: object, text: str) -> str:
-    """`label: text` to be stored, or the label alone."""
-    if text:
-        return recorded("%(label)s: %(text)s", label=label, text=text)
+    """The same, to be stored."""
     with in_language():
-        return str(label)
+        return captioned(label, text)
 
 
 def clauses(first: str, rest: str) -> str:

@@ -135,8 +135,8 @@ class Muting:
                 key=key,
                 identity=_identity(alert),
                 reason=recorded(
-                    "Inhibited by %(envelope)s under the rule %(rule)s.",
-                    envelope=envelope.name,
+                    "Inhibited by %(alert)s under the rule %(rule)s.",
+                    alert=envelope.name,
                     rule=rule.name,
                 ),
             )

@@ -121,8 +121,8 @@ def split(incident_id: int, alert_ids: Collection[int], *, actor: Actor) -> Inci
     _shift(incident, new, len(moving), sum(a.status == AlertStatus.FIRING for a in moving))
     IncidentTriage.objects.filter(pk__in=[incident.pk, new.pk]).update(kept_apart=True)
     summary = recorded(
-        "Moved %(value)s to #%(new)s.",
-        value=", ".join(sorted({alert.name for alert in chosen})[:3]),
+        "Moved %(alerts)s to #%(new)s.",
+        alerts=", ".join(sorted({alert.name for alert in chosen})[:3]),
         new=new.pk,
     )
     audit.record(audit.Kind.RESPONSE, "incident_split", actor, summary, incident_id=incident_id)

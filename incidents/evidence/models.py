@@ -2,7 +2,7 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from aiops.core.language import term
+from aiops.core.language import captioned, term
 from incidents.models import Incident
 
 
@@ -61,4 +61,4 @@ class CheckResult(models.Model):
     pinned_by = models.CharField(blank=True)
 
     def __str__(self) -> str:
-        return f"{term(Outcome(self.outcome))}: {self.explanation}"
+        return captioned(term(Outcome(self.outcome)), self.explanation)

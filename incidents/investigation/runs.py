@@ -52,8 +52,8 @@ def changing(run: AgentRun) -> Iterator[Incident]:
 def move(run: AgentRun, state: State) -> None:
     if state not in MOVES[State(run.state)]:
         raise ConflictError(
-            _("%(run)s cannot go from %(state)s to %(other_state)s.")
-            % {"run": run, "state": run.state, "other_state": state}
+            _("%(run)s cannot go from %(state)s to %(wanted)s.")
+            % {"run": run, "state": run.state, "wanted": state}
         )
     run.state, run.step = state, run.step + 1
 

@@ -115,7 +115,7 @@ def _concluded(run: AgentRun, incident: Incident, scope: Scope, threshold: float
             *support(best).reasons,
             *(
                 recorded(
-                    "Drew on: %(titles)s (%(citation)s)", titles=titles[citation], citation=citation
+                    "Drew on: %(title)s (%(citation)s)", title=titles[citation], citation=citation
                 )
                 for citation in best.citations
             ),

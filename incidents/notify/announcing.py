@@ -155,9 +155,9 @@ def _how_much_worse(incident: Incident, told: Announcement) -> str:
         )
     if incident.acknowledged_at and incident.impact - told.impact >= _MUCH_MORE_IMPACT:
         return recorded(
-            "Its impact has grown from %(impact).2f to %(other_impact).2f.",
+            "Its impact has grown from %(impact).2f to %(now).2f.",
             impact=told.impact,
-            other_impact=incident.impact,
+            now=incident.impact,
         )
     return ""
 

@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy
 
 from aiops.connectors.models import Connection
 from aiops.core import secrets
-from aiops.core.language import LANGUAGES
+from aiops.core.language import LANGUAGES, captioned
 from aiops.core.models import SiteSettings
 from aiops.core.types import JsonObject
 from incidents.catalog.models import Team
@@ -288,7 +288,7 @@ class Page(models.Model):
         ordering = ["id"]
 
     def __str__(self) -> str:
-        return ": ".join(filter(None, [self.get_reason_display(), self.text]))
+        return captioned(self.get_reason_display(), self.text)
 
     @property
     def state(self) -> str:

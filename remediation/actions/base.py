@@ -109,10 +109,10 @@ class Action(Schema):
         """How the target differs from what was approved."""
         return [
             recorded(
-                "%(name)s was %(other_name)s and is now %(name_3)s",
+                "%(name)s was %(old)s and is now %(new)s",
                 name=name,
-                other_name=approved.bound.get(name),
-                name_3=present.bound.get(name),
+                old=approved.bound.get(name),
+                new=present.bound.get(name),
             )
             for name in approved.bound | present.bound
             if approved.bound.get(name) != present.bound.get(name)

@@ -128,9 +128,9 @@ class CleanDisk(Action):
         effect = {0: Effect.APPLIED, listed: Effect.NOT_APPLIED}.get(left, Effect.UNKNOWN)
         return effect, Result(
             recorded(
-                "%(listed)s of the %(other_listed)s approved files are gone.",
-                listed=listed - left,
-                other_listed=listed,
+                "%(gone)s of the %(total)s approved files are gone.",
+                gone=listed - left,
+                total=listed,
             )
         )
 

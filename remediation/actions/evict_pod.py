@@ -55,7 +55,11 @@ class EvictPod(Action):
                 recorded("It is the only available pod: expect an outage until the next starts.")
             )
         return Preview(
-            recorded("Evict the pod %(pod)s of %(of)s.", pod=self.pod, of=snapshot.detail["of"]),
+            recorded(
+                "Evict the pod %(pod)s of %(workload)s.",
+                pod=self.pod,
+                workload=snapshot.detail["of"],
+            ),
             warnings=warnings,
         )
 

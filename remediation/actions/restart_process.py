@@ -52,9 +52,9 @@ class RestartProcess(Action):
             )
         return Effect.UNKNOWN, Result(
             recorded(
-                "It was %(state)s and is now %(other_state)s.",
+                "It was %(state)s and is now %(now)s.",
                 state=before["state"],
-                other_state=now["state"],
+                now=now["state"],
             )
         )
 

@@ -48,8 +48,8 @@ class RollbackDeployment(PatchAction):
                 number=seen["number"],
             ),
             items=[
-                recorded("Now: %(value)s", value=seen["from"]),
-                recorded("Then: %(to)s", to=seen["to"]),
+                recorded("Now: %(images)s", images=seen["from"]),
+                recorded("Then: %(images)s", images=seen["to"]),
             ],
             warnings=[
                 *seen["warnings"],

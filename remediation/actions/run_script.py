@@ -78,8 +78,8 @@ class RunScript(Action):
             raise NotAppliedError(str(error)) from None
         if "status" in result.after and now != result.after:
             raise NotAppliedError(
-                _("Someone else has changed it since, from %(status)r to %(other_status)r.")
-                % {"status": result.after["status"], "other_status": now["status"]}
+                _("Someone else has changed it since, from %(status)r to %(now)r.")
+                % {"status": result.after["status"], "now": now["status"]}
             )
         return _run(attempt, "undo_argv")
 
@@ -101,7 +101,7 @@ def _run(attempt: Attempt, which: str) -> Result:
     )
     return Result(
         recorded(
-            "Ran %(argv)s. %(other_argv)s", argv=shlex.join(argv), other_argv=_output(argv, ran)
+            "Ran %(argv)s. %(output)s", argv=shlex.join(argv), output=_output(argv, ran)
         ).strip(),
         _status(attempt.target, bound),
     )

@@ -72,15 +72,15 @@ class SetMemoryLimit(PatchAction):
         seen = snapshot.detail
         return Preview(
             recorded(
-                "Change the memory limit of %(name)s in %(title)s from %(value)s to %(to)s, which "
+                "Change the memory limit of %(name)s in %(title)s from %(old)s to %(new)s, which "
                 "replaces its %(pods)s pods.",
                 name=seen["name"],
                 title=seen["title"],
-                value=seen["from"],
-                to=seen["to"],
+                old=seen["from"],
+                new=seen["to"],
                 pods=seen["pods"],
             ),
-            undo=recorded("Set it back to %(value)s.", value=seen["from"]),
+            undo=recorded("Set it back to %(old)s.", old=seen["from"]),
             warnings=seen["warnings"],
             blast_radius=seen["pods"],
         )

@@ -91,7 +91,7 @@ def test_each_channel_has_its_own_language_and_changing_it_corrects_nothing(phon
     corrections.correct(incident.pk, Field.SEVERITY, "warning", actor=responder)
     settle()
 
-    assert phones.news("berlin")[1:] == ["更正: 级别此前通报为 严重，现更正为 警告。"]
+    assert phones.news("berlin")[1:] == ["更正：级别此前通报为 严重，现更正为 警告。"]
     assert phones.taken["berlin"][-1].json["incident"]["facts"]["Severity"] == "warning"
 
 

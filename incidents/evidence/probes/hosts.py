@@ -35,8 +35,8 @@ class ProcessStatus(TargetProbe):
         values = {key: status[key] for key in self.gives}
         return reading_of(
             recorded(
-                "%(config)s is %(state)s (%(detail)s).",
-                config=config.name,
+                "%(name)s is %(state)s (%(detail)s).",
+                name=config.name,
                 state=status["state"],
                 detail=status["detail"],
             ),
@@ -158,9 +158,9 @@ class Memory(MachineProbe):
         percent = 100 * (1 - memory["MemAvailable"] / memory["MemTotal"])
         return reading_of(
             recorded(
-                "%(percent).0f%% of %(memtotal)s is in use.",
+                "%(percent).0f%% of %(total)s is in use.",
                 percent=percent,
-                memtotal=filesizeformat(memory["MemTotal"]),
+                total=filesizeformat(memory["MemTotal"]),
             ),
             {
                 "used_percent": percent,

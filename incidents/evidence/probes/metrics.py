@@ -62,9 +62,9 @@ class Promql(PrometheusProbe):
             summary = recorded("The query matches no series.")
         elif len(numbers) < len(samples):
             summary = recorded(
-                "%(count)s of %(other_count)s series are NaN.",
+                "%(count)s of %(total)s series are NaN.",
                 count=len(samples) - len(numbers),
-                other_count=len(samples),
+                total=len(samples),
             )
         else:
             value = float(_REDUCERS[self.reduce](numbers))  # type: ignore[operator]

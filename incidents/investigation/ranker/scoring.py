@@ -198,7 +198,9 @@ def _symptoms(
         yield Clue(
             callee,
             points,
-            recorded("its callers show the same (%(shares)s)", shares=", ".join(list(shares)[:3])),
+            recorded(
+                "its callers show the same (%(callers)s)", callers=", ".join(list(shares)[:3])
+            ),
         )
 
 
