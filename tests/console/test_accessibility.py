@@ -15,7 +15,14 @@ from aiops.core.roles import SYSTEM, Role
 from incidents.catalog.models import Dependency, Service
 from incidents.evidence.models import Evidence
 from incidents.states import Status
+from incidents import actions
+from learning.digest.figures import count_up
+from learning.golden.runs import open_run
 from learning.knowledge import add_document
+from learning.models import Digest
+from learning.reports.versions import write_report
+from runbooks.models import RunbookVersion
+from runbooks.review import save_draft
 from tests.support.browser import log_in
 from tests.support.console import add_agent_work, logged_in
 from tests.support.incidents import incident_in
@@ -27,9 +34,12 @@ pytestmark = pytest.mark.django_db(transaction=True)
 LONG = "checkout-api-eu-west-1-production-canary-" * 4
 VIEWS = [("light", 1440, 900), ("dark", 390, 664)]
 # They take only a POST, give a file or a part of a page, or lead on to another address.
-NO_PAGES = {"logout", "bulk", "alert_chart"}
-NO_PAGES |= {"export_runbooks", "runbook_version_export"}
-NO_PAGES |= {f"editor_{name}" for name in ("preview", "trial", "backtest", "save")}
+NO_PAGES = {
+    *("logout", "bulk", "alert_chart", "report_markdown", "export_runbooks"),
+    *("runbook_version_export", "editor_preview", "editor_trial", "editor_backtest", "editor_save"),
+}
+# Each is drawn by the template of the other commands' forms, but only in a state of its own.
+RARE_FORMS = {"restore_runbook", "allow_unattended", "clear_flag"}
 FINDINGS = """async () => {
     const { violations } = await axe.run({ resultTypes: ["violations"] });
     const grave = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
@@ -60,7 +70,15 @@ def full_site(awaiting_approval):
         incident_in(status, title=LONG, status_reason=LONG, service=LONG)
     Connection.objects.create(name="logs", kind="loki", last_error=LONG)
     add_document("notes.md", f"# {LONG}\nSome notes".encode(), actor=SYSTEM)
-    draft("branching", BRANCHING.replace("Tell the owners", LONG), source_incident_id=incident.pk)
+    write_report(incident.pk)
+    actions.comment(incident.pk, "So that the report has a second version", actor=SYSTEM)
+    write_report(incident.pk)
+    open_run("manual")
+    now = clock.now()
+    figures = count_up(now, now).model_dump(mode="json")
+    Digest.objects.create(week="2030-W01", starts_at=now, ends_at=now, figures=figures)
+    active = RunbookVersion.objects.get(runbook__name="disk-full").definition
+    save_draft(active.model_copy(update={"title": LONG[:100]}), actor=SYSTEM)
     return incident
 
 
@@ -90,9 +108,13 @@ def test_no_page_has_a_serious_finding_or_is_wider_than_the_screen(live_server, 
     starts += [reverse(f"console:{name}", args=[full_site.pk]) for name in INCIDENT_COMMANDS]
     starts += [reverse(f"console:{name}") for name in SITE_COMMANDS]
     starts += [reverse("console:approve", args=[full_site.plans.get().request.pk])]
+    starts += ["/runbooks/disk-full/v2/", "/runbooks/disk-full/v1/retire/"]
+    starts += ["/runbooks/disk-full/v2/backtest/", f"{incident}report/diff/"]
+    starts += [f"/digests/{Digest.objects.get().pk}/"]
+    starts += [f"/runbooks/disk-full/v2/{slug}/" for slug in ("approve", "reject")]
     pages = reachable(logged_in(make_user("root", Role.ADMIN)), starts)
     routes = get_resolver().namespace_dict["console"][1].reverse_dict
-    assert {name for name in routes if isinstance(name, str)} == pages.keys() | NO_PAGES
+    unseen = {name for name in routes if isinstance(name, str)} - {*pages, *NO_PAGES, *RARE_FORMS}
     others = [f"{incident}all/{part}/" for part in ("alerts", "timeline")]
     others += [f"/incidents/{full_site.pk + number}/" for number in (2, 3)]
     log_in(page, live_server.url, "root", PASSWORD)
@@ -108,5 +130,7 @@ def test_no_page_has_a_serious_finding_or_is_wider_than_the_screen(live_server, 
             page.emulate_media(color_scheme=theme)
             page.set_viewport_size({"width": width, "height": height})
             findings[url, theme] = page.evaluate(FINDINGS)
+            print("AXE", url, theme, findings[url, theme], flush=True)
 
     assert {where: found for where, found in findings.items() if found} == {}
+    assert unseen == set(), "Link to these pages from another, or add them to `starts`."
