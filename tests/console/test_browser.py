@@ -31,7 +31,8 @@ def phone(live_server, page):
 
 
 def test_a_fix_is_approved_from_a_phone_and_followed_live(phone, awaiting_approval, old_log):
-    phone.get_by_role("link", name=awaiting_approval.title).click()
+    phone.reload()
+    phone.get_by_role("link", name=awaiting_approval.title, exact=True).click()
     approve = phone.get_by_role("button", name="Approve")
     expect(phone.locator(".summary h2")).to_have_text(
         ["What is broken", "Why we think so", "What happens next", "What you must do"]
