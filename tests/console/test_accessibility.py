@@ -21,8 +21,6 @@ from learning.golden.runs import open_run
 from learning.knowledge import add_document
 from learning.models import Digest
 from learning.reports.versions import write_report
-from runbooks.models import RunbookVersion
-from runbooks.review import save_draft
 from tests.support.browser import log_in
 from tests.support.console import add_agent_work, logged_in
 from tests.support.incidents import incident_in
@@ -38,8 +36,8 @@ NO_PAGES = {
     *("logout", "bulk", "alert_chart", "report_markdown", "export_runbooks"),
     *("runbook_version_export", "editor_preview", "editor_trial", "editor_backtest", "editor_save"),
 }
-# Each is drawn by the template of the other commands' forms, but only in a state of its own.
-RARE_FORMS = {"restore_runbook", "allow_unattended", "clear_flag"}
+# It is the form of retiring with another label, and is shown only for a retired version.
+RARE_FORMS = {"restore_runbook"}
 FINDINGS = """async () => {
     const { violations } = await axe.run({ resultTypes: ["violations"] });
     const grave = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
@@ -77,8 +75,7 @@ def full_site(awaiting_approval):
     now = clock.now()
     figures = count_up(now, now).model_dump(mode="json")
     Digest.objects.create(week="2030-W01", starts_at=now, ends_at=now, figures=figures)
-    active = RunbookVersion.objects.get(runbook__name="disk-full").definition
-    save_draft(active.model_copy(update={"title": LONG[:100]}), actor=SYSTEM)
+    draft("branching", BRANCHING.replace("Tell the owners", LONG), source_incident_id=incident.pk)
     return incident
 
 
@@ -99,19 +96,15 @@ def reachable(client, starts):
 
 def test_no_page_has_a_serious_finding_or_is_wider_than_the_screen(live_server, page, full_site):
     incident = full_site.get_absolute_url()
-    starts = [f"/runbooks/branching/{part}" for part in ("", "v1/", "v1/restore/", "v1/retire/")]
-    starts += [
-        f"/runbooks/branching/{part}/" for part in ("v1/edit", "clear-flag", "allow-unattended")
-    ]
-    starts += [incident, "/", reverse("console:login")]
+    starts = [incident, "/", reverse("console:login"), f"/digests/{Digest.objects.get().pk}/"]
+    starts += [f"/runbooks/branching/{part}" for part in ("v1/", "v1/edit/", "v1/backtest/")]
+    starts += [f"{incident}report/diff/", "/runbooks/disk-full/v1/retire/"]
+    starts += [f"/runbooks/disk-full/{part}/" for part in ("clear-flag", "allow-unattended")]
     starts += [f"{incident}pin-check/?evidence={full_site.evidence.first().pk}"]
     starts += [reverse(f"console:{name}", args=[full_site.pk]) for name in INCIDENT_COMMANDS]
     starts += [reverse(f"console:{name}") for name in SITE_COMMANDS]
     starts += [reverse("console:approve", args=[full_site.plans.get().request.pk])]
-    starts += ["/runbooks/disk-full/v2/", "/runbooks/disk-full/v1/retire/"]
-    starts += ["/runbooks/disk-full/v2/backtest/", f"{incident}report/diff/"]
-    starts += [f"/digests/{Digest.objects.get().pk}/"]
-    starts += [f"/runbooks/disk-full/v2/{slug}/" for slug in ("approve", "reject")]
+    starts += [f"/runbooks/branching/v1/{part}/" for part in ("approve", "reject")]
     pages = reachable(logged_in(make_user("root", Role.ADMIN)), starts)
     routes = get_resolver().namespace_dict["console"][1].reverse_dict
     unseen = {name for name in routes if isinstance(name, str)} - {*pages, *NO_PAGES, *RARE_FORMS}
@@ -130,7 +123,6 @@ def test_no_page_has_a_serious_finding_or_is_wider_than_the_screen(live_server, 
             page.emulate_media(color_scheme=theme)
             page.set_viewport_size({"width": width, "height": height})
             findings[url, theme] = page.evaluate(FINDINGS)
-            print("AXE", url, theme, findings[url, theme], flush=True)
 
     assert {where: found for where, found in findings.items() if found} == {}
     assert unseen == set(), "Link to these pages from another, or add them to `starts`."

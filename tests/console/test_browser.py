@@ -105,7 +105,7 @@ def test_the_list_is_live_and_a_chart_outlasts_updates(phone, live_server):
     phone.get_by_text("Errors rose").click()
     drawn = "Chart.getChart(document.querySelector('canvas'))?.data.datasets[0].label"
     expect(phone.locator("canvas")).to_have_attribute("width", re.compile(r"\d"))
-    Evidence.objects.create(summary="Errors fell", **chart)
+    Evidence.objects.create(summary="Errors fell", probe="promql", **chart)
 
     expect(phone.get_by_text("Errors fell")).to_be_visible()
     expect(phone.locator("canvas")).to_be_visible()
