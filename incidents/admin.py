@@ -1,5 +1,6 @@
 from django.contrib import admin
 from django.db.models import QuerySet
+from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from aiops.core.admin_base import ReadOnlyAdmin, SettingsAdmin
@@ -16,10 +17,14 @@ class IncidentAdmin(ReadOnlyAdmin):
     exclude = ["context"]
     list_display = ["id", "title", "status", "severity", "service", "team", "created_at"]
     list_display_links = ["id", "title"]
-    list_filter = ["status", "severity", "origin", "tier", "team"]
-    list_select_related = ["team"]
+    list_filter = ["status", "severity", "origin", "team"]
+    # A join would be made for each row that a deep page skips.
+    list_select_related = []
     ordering = ["-id"]
-    search_fields = ["title", "service", "host", "=external_id"]
+    search_fields = ["title", "service", "host", "external_id__exact"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Incident]:
+        return super().get_queryset(request).prefetch_related("team")
 
     def in_use(self, rows: QuerySet[Incident]) -> str:
         """Without its team, those who work on an open incident could no longer see it."""

@@ -14,6 +14,8 @@ from incidents.states import Severity, Status
 OPEN = "open"
 # Naming the states lets the index skip the resolved ones.
 OPEN_STATES = [status for status in Status if status != Status.RESOLVED]
+_KIND = ("service", "name", "status", "severity")
+_FEW_ALERTS = 20_000
 
 
 def visible_alerts(actor: Actor) -> QuerySet[Alert]:
@@ -61,6 +63,16 @@ class AlertFilter(filters.FilterSet):
     incident = filters.NumberFilter("incident_id", label="The incident's id")
     name = filters.CharFilter()
     service = filters.CharFilter()
+
+    def filter_queryset(self, queryset: QuerySet[Alert]) -> QuerySet[Alert]:
+        """PostgreSQL would read all alerts, newest first, in the hope of meeting a rare service."""
+        found, asked = super().filter_queryset(queryset), self.form.cleaned_data
+        if asked.get("service") or asked.get("name"):
+            alike = Alert.objects.filter(**{name: asked[name] for name in _KIND if asked.get(name)})
+            if alike.count() < _FEW_ALERTS:
+                # The limit keeps the subquery apart, so that it goes through its own index.
+                return found.filter(pk__in=alike.values("pk")[:_FEW_ALERTS])
+        return found
 
     def from_source(self, alerts: QuerySet[Alert], name: str, source: str) -> QuerySet[Alert]:
         return alerts.filter(source__in=list(Source.with_built_in.filter(name=source)))

@@ -18,6 +18,7 @@ from aiops.core.durations import format_duration, parse_duration
 from aiops.core.roles import Actor
 
 _SECRET_FIELDS = ("secret", "digest", "password")
+_FEW = 1000
 
 
 def admin_actor(request: HttpRequest) -> Actor:
@@ -148,8 +149,15 @@ class SettingsAdmin(AuditedAdmin):
 
 
 class ReadOnlyAdmin(GovernedAdmin):
-    list_per_page = 50
+    list_per_page = 25
     show_full_result_count = False
+
+    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> Any:
+        """A rare word is looked for once, and not again to count what was found."""
+        found, duplicates = super().get_search_results(request, queryset, search_term)
+        if search_term and len(ids := found.values_list("pk", flat=True)[:_FEW]) < _FEW:
+            return queryset.filter(pk__in=list(ids)), False
+        return found, duplicates
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

@@ -15,6 +15,8 @@ from aiops.core.models import AuditEntry, AuditSeal
 
 @admin.register(AuditEntry)
 class AuditEntryAdmin(ReadOnlyAdmin):
+    list_per_page = 50
+
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         search = audit_search.AuditSearch(request.GET)
         valid, wanted = search.is_valid(), request.GET.get("export")
