@@ -31,7 +31,7 @@ urlpatterns = [
     route("metrics", metrics.Metrics.as_view(), "metrics"),
     route("healthz", health.healthz, "healthz"),
     route("readyz", health.readyz, "readyz"),
-    route("api/schema", SpectacularAPIView.as_view(), "schema"),
+    route("api/schema", SpectacularAPIView.as_view(generator_class=schema.MadeOnce), "schema"),
     route("api/docs", schema.docs, "docs"),
     route("api/mcp", mcp.Mcp.as_view(), "mcp"),
     route("api/v1/needs-me", overview.NeedsMe.as_view(), "needs_me"),

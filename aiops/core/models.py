@@ -190,7 +190,7 @@ class AuditEntry(models.Model):
         indexes = [
             models.Index(fields=["incident_id", "id"], name="audit_by_incident"),
             models.Index(fields=["at"], name="audit_by_time"),
-            models.Index(fields=["kind", "at"], name="audit_by_kind"),
+            models.Index(fields=["kind", "at", "actor"], name="audit_by_kind"),
             models.Index(fields=["actor", "at"], name="audit_by_actor"),
             models.Index(
                 fields=["object_type", "at"], condition=~Q(object_type=""), name="audit_by_object"

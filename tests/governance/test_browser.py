@@ -20,7 +20,9 @@ pytestmark = pytest.mark.django_db(transaction=True)
 
 
 def serious_findings(page):
-    found = Axe().run(page).response["violations"]
+    results = Axe().run(page).response
+    assert "color-contrast" in [rule["id"] for rule in results["passes"]]
+    found = results["violations"]
     grave = [each for each in found if each["impact"] in ("serious", "critical")]
     return [(each["id"], node["html"][:200]) for each in grave for node in each["nodes"]]
 

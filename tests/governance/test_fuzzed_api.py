@@ -14,10 +14,12 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis.errors import Unsatisfiable
 from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
+from schemathesis.core.failures import FailureGroup
 from schemathesis.specs.openapi.checks import response_schema_conformance
 
 from aiops.core.roles import SYSTEM, Role
 from aiops.core.tokens import issue_token
+from learning.golden.runs import open_run
 from learning.knowledge import add_document
 from tests.support.people import make_user
 from tests.support.runbook_pages import draft
@@ -40,12 +42,15 @@ def test_no_request_gets_a_server_error_or_an_undescribed_answer(application, aw
     # Made-up ids would end at 404, before anything is tried.
     ids = {
         "approvals": awaiting_approval.plans.get().request.pk,
+        "evaluations": open_run("manual").pk,
         "knowledge": add_document("notes.md", b"Some notes", actor=SYSTEM).pk,
         "runbook-versions": draft().pk,
     }
     real = {"runbook": "disk-full", "evidence_id": awaiting_approval.evidence.first().pk}
     schema = schemathesis.openapi.from_wsgi("/api/schema?format=json", application)
-    statuses = []
+    statuses, failures = [], {}
+
+    checks = [not_a_server_error, response_schema_conformance]
 
     def send(case):
         part = case.path.removeprefix("/api/v1").split("/")[1]
@@ -56,7 +61,10 @@ def test_no_request_gets_a_server_error_or_an_undescribed_answer(application, aw
             response = case.call()
             transaction.set_rollback(True)
         statuses.append(response.status_code)
-        case.validate_response(response, checks=[not_a_server_error, response_schema_conformance])
+        try:
+            case.validate_response(response, checks=checks)
+        except FailureGroup as found:
+            failures.setdefault(case.operation.label, found.message)
 
     limits = settings(
         max_examples=EXAMPLES, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
@@ -71,5 +79,6 @@ def test_no_request_gets_a_server_error_or_an_undescribed_answer(application, aw
                 # Any text is a valid filter.
                 assert mode is GenerationMode.NEGATIVE
 
+    assert not failures, "\n".join([*failures, *failures.values()])
     assert {200, 201, 400, 409} <= set(statuses)
     assert 401 not in statuses
