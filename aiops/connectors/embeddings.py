@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 from pydantic import Field, HttpUrl
 
 from aiops.connectors.errors import ConnectorError
+from aiops.connectors.http import tls_context
 from aiops.connectors.kinds import ConnectionKind
 from aiops.connectors.models import Connection
 from aiops.core.redaction import redact
@@ -72,6 +73,7 @@ class Embedder:
             api_key=self.secrets.api_key or "unused",
             timeout=15,
             max_retries=1,
+            http_client=openai.DefaultHttpxClient(verify=tls_context("")),
         )
         try:
             with client:

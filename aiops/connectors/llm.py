@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field, HttpUrl, ValidationError
 
 from aiops.connectors.errors import ConnectorError
+from aiops.connectors.http import tls_context
 from aiops.connectors.kinds import ConnectionKind
 from aiops.connectors.models import Connection
 from aiops.core.errors import describe
@@ -204,7 +205,7 @@ async def _send(to: Endpoint, body: JsonObject) -> Any:
         api_key=to.secrets.api_key or "none",
         max_retries=0,
         timeout=openai.Timeout(None, connect=10),
-        http_client=openai.DefaultAsyncHttpxClient(follow_redirects=False),
+        http_client=openai.DefaultAsyncHttpxClient(follow_redirects=False, verify=tls_context("")),
     ) as client:
         create = client.chat.completions.with_raw_response.create
         core = {"model": body["model"], "messages": body["messages"]}

@@ -1,5 +1,6 @@
 """The Celery application. A message only says "this queue has work"; the work is in PostgreSQL."""
 
+import logging
 import os
 
 import django
@@ -12,7 +13,10 @@ django.setup()
 
 # These load models, which has to wait for `django.setup`.
 from aiops.core import jobs  # noqa: E402
+from aiops.core.outages import UNREACHABLE  # noqa: E402
 from aiops.pipeline.runner import run_next  # noqa: E402
+
+logger = logging.getLogger(__name__)
 
 app = Celery("aiops", broker=settings.BROKER_URL)
 app.conf.update(
@@ -37,5 +41,8 @@ def _stop_claiming(**_: object) -> None:
 @app.task(name="aiops.work")
 def work(queue: str) -> None:
     close_old_connections()
-    while run_next(jobs.Queue(queue)):
-        pass
+    try:
+        while run_next(jobs.Queue(queue)):
+            pass
+    except UNREACHABLE as error:
+        logger.warning("The worker cannot reach the database, and will be woken again: %s", error)
