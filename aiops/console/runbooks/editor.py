@@ -71,7 +71,7 @@ def preview(request: HttpRequest, actor: Actor, manuscript: Manuscript) -> JsonO
     taken = (
         name != request.POST.get("runbook") and visible_runbooks(actor).filter(name=name).first()
     )
-    context = _drawn(manuscript) | {"focus": focus, "taken": taken}
+    context = _drawn(manuscript) | {"taken": taken}
     html = render_to_string("console/runbooks/preview.html", context)
     return {"yaml": manuscript.text, "html": html, "focus": focus}
 
@@ -106,7 +106,12 @@ def _beginning(incident: Incident | None) -> str:
 
 def _drawn(manuscript: Manuscript) -> JsonObject:
     if manuscript.data is None:
-        return {"problems": [(problem, None) for problem in manuscript.problems]}
+        return {"mistakes": [(problem, None) for problem in manuscript.problems]}
     flow = Flow(manuscript.data)
     outline = Outline(flow, manuscript.problems)
-    return {"flow": flow, "outline": outline, "problems": outline.problems}
+    return {
+        "flow": flow,
+        "outline": outline,
+        "missing": [place for problem, place in outline.problems if problem.missing and place],
+        "mistakes": [(it, place) for it, place in outline.problems if not (it.missing and place)],
+    }

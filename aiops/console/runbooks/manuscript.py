@@ -92,6 +92,8 @@ def _problems(error: ValidationError, document: yamlfile.Document) -> Iterator[P
             missing = argument[1] not in as_mapping(as_mapping(found["input"]).get("args"))
         elif key := _left_blank(found["input"]) if found["type"] == "value_error" else "":
             steps, missing = [*steps, key], True
+        elif steps == ["detect"] and found["input"] in ({}, {"alerts": []}):
+            steps, missing = ["detect", "alerts"], True
         line = document.line(steps)
         names = list(as_mapping(document.data.get("parameters")))
         if steps[:1] == ["parameters"] and steps[1:] and steps[1] in names:

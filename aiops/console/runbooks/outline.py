@@ -13,6 +13,7 @@ from aiops.console.runbooks.manuscript import Problem
 from incidents.catalog.models import Target
 
 MOST_TARGETS = 200
+MOST_DESTINATIONS = 50
 # What can be added to a list of each sort.
 _ADDED = {
     "step": ("action", "condition", "parallel", "sequence", "human"),
@@ -138,7 +139,7 @@ class Outline:
             for item in holder.items:
                 item.destinations = [
                     (other.place.name, item.move(other, len(other.items)))
-                    for other in others
+                    for other in others[:MOST_DESTINATIONS]
                     if not other.place.path.startswith(f"{item.node.path}.")
                 ]
 

@@ -60,7 +60,7 @@ def backtest_of(version: RunbookVersion, actor: Actor) -> Backtest:
 
 @register.inclusion_tag("console/runbooks/waiting.html")
 def runbooks_waiting(actor: Actor) -> JsonObject:
-    """What the home page says of runbooks: drafts to review or to rework, and suggestions."""
+    """Drafts that the actor can review, or has been asked to change."""
     versions = visible_versions(actor).order_by("pk")
     reviews = actor.can(Role.APPROVER) and actor.team_ids is None
     drafts = list(versions.filter(status="draft")[: MOST_ON_HOME + 1]) if reviews else []
@@ -68,8 +68,12 @@ def runbooks_waiting(actor: Actor) -> JsonObject:
     return {
         "versions": [*drafts[:MOST_ON_HOME], *mine[:MOST_ON_HOME]],
         "more": len(drafts) > MOST_ON_HOME,
-        "suggestions": records.suggestions() if actor.can(Role.ADMIN) else [],
     }
+
+
+@register.inclusion_tag("console/runbooks/suggestions.html")
+def runbook_suggestions(actor: Actor) -> JsonObject:
+    return {"suggestions": records.suggestions() if actor.can(Role.ADMIN) else []}
 
 
 @register.inclusion_tag("console/runbooks/drafts.html")
