@@ -20,7 +20,6 @@ def test_a_draft_is_sent_back_reworked_in_the_editor_and_approved(
     draft(source_incident_id=awaiting_approval.pk)
     make_user("ada", Role.APPROVER)
     make_user("rene", Role.RESPONDER)
-    page.set_viewport_size({"width": 1440, "height": 2400})
 
     log_in(page, live_server.url, "ada", PASSWORD)
     page.get_by_role("link", name="Rotated logs pile up").click()
@@ -65,6 +64,16 @@ def item(page, path):
     return page.locator(f'[id="at-{path}"]')
 
 
+def drag(page, step, branch):
+    """The drag begins before the page scrolls to where it ends."""
+    step.locator(".grip").hover()
+    page.mouse.down()
+    step.hover()
+    branch.hover()
+    branch.hover()
+    page.mouse.up()
+
+
 def build_a_branch(page):
     item(page, "action").get_by_role("button", name="Add: Condition").click()
     condition = item(page, "action.2")
@@ -75,7 +84,7 @@ def build_a_branch(page):
     expect(page.locator("#pane-flow")).to_contain_text("disk_usage.used_percent > 80")
     expect(condition.get_by_label("Value")).to_be_focused()
 
-    item(page, "action.1").locator(".grip").drag_to(item(page, "action.2.otherwise"))
+    drag(page, item(page, "action.1"), item(page, "action.2.otherwise"))
     moved = item(page, "action.1.otherwise.0")
     expect(moved).to_contain_text("Tell the owners")
 
