@@ -140,15 +140,24 @@ class FreezeWindowAdmin(AuditedAdmin):
 
 @admin.register(Decision)
 class DecisionAdmin(ReadOnlyAdmin):
-    list_display = ["at", "plan__incident", "plan", "stage", "mode", "shadow"]
+    list_display = ["at", "incident", "plan", "stage", "mode", "shadow"]
     list_filter = ["mode", "shadow", "stage"]
     list_select_related = ["plan__incident"]
     ordering = ["-id"]
 
+    @admin.display(description=_("Incident"))
+    def incident(self, decision: Decision) -> object:
+        return decision.plan.incident
+
+
+@admin.display(description=_("Incident"))
+def _incident(row: Reservation | Strike) -> object:
+    return row.execution and row.execution.plan.incident
+
 
 @admin.register(Reservation)
 class ReservationAdmin(ReadOnlyAdmin):
-    list_display = ["target", "execution__plan__incident", "execution"]
+    list_display = ["target", _incident, "execution"]
     list_select_related = ["target", "execution__plan__incident"]
     actions = ["release"]
 
@@ -159,7 +168,7 @@ class ReservationAdmin(ReadOnlyAdmin):
 
 @admin.register(Strike)
 class StrikeAdmin(ReadOnlyAdmin):
-    list_display = ["component", "at", "execution__plan__incident"]
+    list_display = ["component", "at", _incident]
     list_select_related = ["execution__plan__incident"]
     ordering = ["-at"]
     actions = ["reset"]

@@ -11,6 +11,7 @@ from django.template.response import TemplateResponse
 from django.urls import reverse
 from django.utils.html import format_html_join
 from django.utils.text import Truncator
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from aiops.core.admin_base import ReadOnlyAdmin, admin_actor
@@ -127,7 +128,7 @@ class RunbookVersionAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("Title"))
     def title(self, version: RunbookVersion) -> str:
-        return Truncator(version.body["title"]).chars(60)
+        return Truncator(gettext(version.body["title"])).chars(60)
 
     def change_view(
         self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None

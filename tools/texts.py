@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from django.apps import apps
 from django.utils import translation
 from django.utils.translation.template import templatize
 
-from aiops.api.commands import APPROVAL_COMMANDS, INCIDENT_COMMANDS, SITE_COMMANDS
+from aiops.api.commands.base import Command
 from aiops.console.schema_forms import fields_for
 from aiops.core.labels import PACKAGES, is_ours, labels_of
 from incidents.evidence.probes import PROBES
@@ -79,12 +80,21 @@ def _in_library() -> Iterator[tuple[Text, str]]:
         yield from ((Text(words.strip()), str(path.relative_to(ROOT))) for words in prose)
 
 
+def _descendants(base: type[Command]) -> Iterator[type[Command]]:
+    for child in base.__subclasses__():
+        yield child
+        yield from _descendants(child)
+
+
 def _in_schemas() -> Iterator[tuple[Text, str]]:
-    commands = [*INCIDENT_COMMANDS.values(), *APPROVAL_COMMANDS.values(), *SITE_COMMANDS.values()]
+    # It imports every command.
+    import_module("aiops.urls")
+    for probe in filter(is_ours, PROBES.values()):
+        yield from ((Text(meaning), probe.__name__) for meaning in probe.gives.values())
     described = [*PROBES.values(), *catalogue().values()]
     for schema in filter(is_ours, described):
         yield Text(" ".join((schema.__doc__ or "").split())), schema.__name__
-    for schema in filter(is_ours, [*described, *commands]):
+    for schema in filter(is_ours, [*described, *_descendants(Command)]):
         for field in fields_for(schema).values():
             options = [label for _value, label in getattr(field, "choices", [])]
             for words in (field.label, field.help_text, *options):

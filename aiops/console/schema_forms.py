@@ -72,7 +72,7 @@ def _field(name: str, spec: JsonObject, required: bool) -> forms.Field:
     match spec:
         case {"enum": options}:
             blank = [] if common["initial"] or required else [("", "")]
-            choices = [(option, str(option).replace("_", " ")) for option in options]
+            choices = [(option, _(str(option).replace("_", " "))) for option in options]
             return forms.ChoiceField(choices=blank + choices, **common)
         case {"type": "boolean"}:
             common["required"] = False

@@ -3,6 +3,13 @@
 from django.utils.translation import gettext_noop
 
 TEXTS = [
+    gettext_noop("After you've created a user, you’ll be able to edit more user options."),
+    gettext_noop("Select value"),
+    gettext_noop(
+        "Raw passwords are not stored, so there is no way to see this user’s password, but you can "
+        'change the password using <a href="{}" class="text-primary-600 dark:text-primary-500">'
+        "this form</a>."
+    ),
     gettext_noop("Add row"),
     gettext_noop("All applications"),
     gettext_noop("Apply Filters"),

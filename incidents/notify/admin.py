@@ -160,12 +160,24 @@ class KnownIssueAdmin(AuditedAdmin):
         return False
 
 
+_PAGE_STATES = {
+    "sent": _("Sent"),
+    "withdrawn": _("Withdrawn"),
+    "failing": _("Failing"),
+    "waiting": _("Waiting"),
+}
+
+
 @admin.register(Page)
 class PageAdmin(ReadOnlyAdmin):
     list_display = ["created_at", "message", "reason", "text", "state"]
     list_filter = ["message__channel", "reason"]
     list_select_related = ["message__channel"]
     ordering = ["-id"]
+
+    @admin.display(description=_("State"))
+    def state(self, page: Page) -> str:
+        return str(_PAGE_STATES[page.state])
 
 
 admin.site.register(PagingSettings, SettingsAdmin)

@@ -29,6 +29,7 @@ from incidents.models import Incident
 from runbooks import records, review
 from runbooks.models import RunbookVersion
 from runbooks.versions import active_version, active_versions
+from runbooks.wording import reworded
 
 Status = RunbookVersion.Status
 PAGE = 100
@@ -65,7 +66,7 @@ def runbook_page(request: HttpRequest, actor: Actor, runbook: str) -> HttpRespon
         "entry": entry,
         "record": entry.record,
         "version": entry.current,
-        "flow": Flow(entry.current.body),
+        "flow": Flow(reworded(entry.current.body, _)),
         "page": Paginator(versions, FEW).get_page(request.GET.get("page")),
         "runs": runs[:FEW],
         # A draft is judged on its own page, beside its diff and its backtest.
@@ -93,7 +94,7 @@ def version_page(request: HttpRequest, actor: Actor, runbook: str, number: int) 
         "version": version,
         "base": base,
         "others": others.defer("body").order_by("-number")[:PAGE],
-        "flow": Flow(version.body),
+        "flow": Flow(reworded(version.body, _)),
         "incident": visible.filter(pk=version.source_incident_id).first(),
         "offers": _offers(version, actor),
         "objection": is_open and review.objection(version, "approve", actor),

@@ -1,4 +1,5 @@
 from django import template
+from django.utils.translation import gettext
 
 from aiops.api.runbooks.reading import visible_versions
 from aiops.core.roles import Actor, Role
@@ -79,3 +80,9 @@ def runbook_suggestions(actor: Actor) -> JsonObject:
 @register.inclusion_tag("console/runbooks/drafts.html")
 def drafts_from(incident: Incident) -> JsonObject:
     return {"versions": drafts_of(incident)}
+
+
+@register.filter
+def worded(prose: str) -> str:
+    """A starter runbook's prose in the reader's language. Any other stays as it is."""
+    return gettext(prose)
