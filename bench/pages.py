@@ -10,6 +10,7 @@ It exits with 1 if an address fails, or takes more than 300 ms at the 95th perce
 """
 
 import argparse
+import logging
 import math
 import os
 import re
@@ -98,7 +99,6 @@ def prepare(name, scale, refill):
         os.environ["DATABASE_URL"] = re.sub(r"(://[^/]*)/[^?]*", rf"\1/{name}", server, count=1)
         os.environ.setdefault("AIOPS_SECRET_KEY", "only-for-the-benchmark")
         os.environ["DJANGO_SETTINGS_MODULE"] = "aiops.settings"
-        os.environ.setdefault("AIOPS_LOG_LEVEL", "ERROR")
         django.setup()
         from django.core.management import call_command
 
@@ -230,11 +230,16 @@ def main():
     from aiops.core.roles import Role
     from bench.filling import execute
     from incidents.models import Incident
+    from learning.reports.versions import write_report
 
     # All the work is then in one process, whose CPU time says what a noisy clock cannot.
     execute("SET max_parallel_workers_per_gather = 0")
     storm = Incident.objects.latest("pk")
     old = Incident.objects.filter(team=storm.team_id).earliest("pk")
+    for incident in (storm, old):
+        write_report(incident.pk)
+    # Each refused request would log a warning.
+    logging.disable(logging.WARNING)
     clients = {
         "admin": client_of("bench-admin", Role.ADMIN, []),
         "team": client_of("bench-team", Role.APPROVER, [storm.team_id]),
