@@ -1,6 +1,7 @@
 """A runbook as people write it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import timedelta
 from typing import Annotated, Any, Self
 
@@ -54,12 +55,23 @@ def _tidy_keys(given: Any) -> Any:
     return tidy
 
 
+def _tidy_check(given: Any) -> Any:
+    """A number in quotes is that number. A check compares both alike."""
+    check = _tidy_keys(given)
+    if isinstance(check, dict) and isinstance(text := check.get("value"), str):
+        for number in (int, float):
+            with suppress(ValueError):
+                if str(number(text)) == text and text[-1].isdigit():
+                    return check | {"value": number(text)}
+    return check
+
+
 def _as_list(given: Any) -> Any:
     return [given] if isinstance(given, str) else given
 
 
 Template = Annotated[str, AfterValidator(_with_known_placeholders)]
-WrittenCheck = Annotated[Check, BeforeValidator(_tidy_keys)]
+WrittenCheck = Annotated[Check, BeforeValidator(_tidy_check)]
 AlertName = Annotated[str, StringConstraints(min_length=1, max_length=500)]
 ParameterName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 

@@ -73,6 +73,9 @@ def written(folder, text, name="r.yaml"):
         ("timeout: 5m", "action: cordon_node", 20, "this has action and human"),
         ('"${params.extra}"', '"${params.more}"', 19, "not declared"),
         ('"${params.extra}"', '"${__import__}"', 18, "is not a placeholder"),
+        ("name: queue", "```yaml\nname: queue", 1, "code fence"),
+        ("name: queue", "name:\u00a0queue", 1, "no-break space"),
+        ("  failure_mode", "\tfailure_mode", 9, "with spaces"),
         ("default: 2", "default: 9", 5, "the default does not fit"),
         ("    then:", "    else:", 15, "otherwise"),
         ("probe: tcp,", "probe: tcp, field: ok,", 15, "tcp gives open, seconds"),
@@ -91,6 +94,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path):
     clean = cli("check", written(tmp_path, RUNBOOK))
     untidy = "\ufeff---\n" + RUNBOOK.replace("[Backlog]", "Backlog").replace("5m", "5M")
     untidy = untidy.replace("scale_replicas", "Scale_Replicas").replace("title:", "Title:")
+    untidy = untidy.replace("value: 1", 'value: "1"')
     untidy = f"{untidy}verify:\n\n---\n".replace("\n", "  \r\n")
 
     assert json.loads(clean.stdout)["name"] == "queue"
