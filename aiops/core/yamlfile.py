@@ -110,7 +110,7 @@ class Document:
         for step in path:
             if isinstance(node, yaml.MappingNode):
                 for key, value in node.value:
-                    if key.value == str(step):
+                    if str(key.value).lower() == str(step).lower():
                         node, mark = value, key.start_mark
             elif isinstance(node, yaml.SequenceNode) and step in range(len(node.value)):
                 node = node.value[step]
@@ -145,7 +145,8 @@ def load_all(content: bytes, name: str) -> list[Document]:
                 documents.append(Document(name, data, root))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise FileError(f"{name}:{line}: {error.problem}") from None
+        line, problem = _slip(content, line) or (line, error.problem)
+        raise FileError(f"{name}:{line}: {problem}") from None
     except yaml.reader.ReaderError as error:
         line = content[: error.position].count(b"\n") + 1
         raise FileError(
@@ -159,6 +160,19 @@ def load_all(content: bytes, name: str) -> list[Document]:
 
 def dump(data: Any) -> str:
     return yaml.safe_dump(data, allow_unicode=True, sort_keys=False, width=100)
+
+
+def _slip(content: bytes, line: int) -> tuple[int, str] | None:
+    """What pasting leaves behind on this line or the one before, which YAML words obscurely."""
+    start = max(line - 2, 0)
+    for number, text in enumerate(content.splitlines()[start:line], start=start + 1):
+        if text.startswith(b"```"):
+            return number, _("this is a Markdown code fence; remove it")
+        if text.lstrip(b" ").startswith(b"\t"):
+            return number, _("this line is indented with a tab; indent it with spaces")
+        if ":\u00a0".encode() in text:
+            return number, _("a no-break space follows the colon; type a plain space")
+    return None
 
 
 def _count_quickly(content: bytes) -> None:
