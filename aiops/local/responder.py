@@ -52,12 +52,15 @@ class Responder:
     def post(self, path: str, **body: object) -> Any:
         return self._request("POST", path, json=body)
 
-    def begin_shift(self) -> None:
+    def begin_shift(self, alert_name: str = "") -> None:
+        """With a name it minds only that rule, and not a blip that a slow restart sets off."""
+        self._filters = {"name": alert_name} if alert_name else {}
         self._earlier = {alert["id"] for alert in self.get("alerts")["results"]}
         self.incident = {}
 
     def alerts(self) -> list[dict[str, Any]]:
-        return [each for each in self.get("alerts")["results"] if each["id"] not in self._earlier]
+        listed = self.get("alerts", **self._filters)["results"]
+        return [each for each in listed if each["id"] not in self._earlier]
 
     def incident_ids(self) -> set[int]:
         """Of the incidents that hold its alerts."""

@@ -14,6 +14,7 @@ from aiops.local.shop.service import VOLUME_QUOTA, volume_used
 CALM_SECONDS = 30
 AGENT_SECONDS = 420
 PULLBACK_SECONDS = 3
+UNKNOWN_ALERT = "StaleSuggestions"
 COMMAND_GATE, METRIC_GATE = 1, 3
 
 
@@ -137,6 +138,7 @@ def _solve_by_hand(demo: Demo, responder: Responder) -> Incident:
     """A fault that nothing knows escalates, and the responder teaches its cause and its fix."""
     settings = demo.shop.folder / "pullback.yaml"
     settings.write_text(f"settings: {{lifecycle: {{pullback_window: {PULLBACK_SECONDS}s}}}}")
+    responder.begin_shift(UNKNOWN_ALERT)
     demo.shop.cause(FAULTS["seen-before"])
     demo.aiops("apply", str(settings))
     incident = responder.see_through(approving=False, seconds=_patience())
@@ -173,7 +175,7 @@ def _meet_again(demo: Demo, responder: Responder, tier: int) -> Incident:
     _wait_until_calm(responder)
     age = datetime.now(UTC) - datetime.fromisoformat(first["resolved_at"])
     time.sleep(max(PULLBACK_SECONDS - age.total_seconds(), 0))
-    responder.begin_shift()
+    responder.begin_shift(UNKNOWN_ALERT)
     demo.shop.cause(FAULTS["seen-before"])
     incident = responder.see_through(approving=True)
     expect(incident["id"] != first["id"], "The old incident was reopened.")
