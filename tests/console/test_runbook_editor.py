@@ -149,7 +149,7 @@ def test_yaml_of_any_shape_has_forms_and_a_list_of_problems(data):
     [
         ("title: [", [typed("title", "x")], "Mend the YAML first"),
         ("title: a\nname: [", [], "line 2"),
-        ("- a list", [], "expected keys and values"),
+        ("- a list", [], "Expected keys and values"),
         ("#" * (MAX_CHARACTERS + 1), [], "at most"),
         ("action: [" + "{}," * 5000 + "]", [], "far more than"),
         (LOGS_PILE_UP, [{"op": "remove", "path": "action.7"}], "no longer in the runbook"),
