@@ -87,7 +87,12 @@ def add_agent_work(incident, text, rows=1):
     )
     for number in range(run.hypotheses.count(), run.hypotheses.count() + rows):
         evidence = Evidence.objects.create(
-            incident=incident, at=now, summary=text, query=text, data={"lines": [text]}
+            incident=incident,
+            at=now,
+            probe="logs",
+            summary=text,
+            query=text,
+            data={"lines": [text]},
         )
         check = CheckResult.objects.create(
             evidence=evidence, definition={"name": text}, outcome="holds", explanation=text
