@@ -12,10 +12,10 @@ from aiops.api.commands import INCIDENT_COMMANDS, SITE_COMMANDS
 from aiops.connectors.models import Connection
 from aiops.core import clock
 from aiops.core.roles import SYSTEM, Role
+from incidents import actions
 from incidents.catalog.models import Dependency, Service
 from incidents.evidence.models import Evidence
 from incidents.states import Status
-from incidents import actions
 from learning.digest.figures import count_up
 from learning.golden.runs import open_run
 from learning.knowledge import add_document
