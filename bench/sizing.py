@@ -152,7 +152,8 @@ def fix(site, services):
 
 def _incidents(services, status):
     names = ",".join(services)
-    return f"SELECT 1 FROM incidents_incident WHERE service = ANY('{{{names}}}') AND status = '{status}'"
+    chosen = f"service = ANY('{{{names}}}') AND status = '{status}'"
+    return f"SELECT 1 FROM incidents_incident WHERE {chosen}"
 
 
 @contextmanager
@@ -191,6 +192,8 @@ def measure(site, alerts, incidents):
         print("| Each | CPU ms | Queries | WAL bytes | Stored bytes | Most CPU ms |")
         print("|---|--:|--:|--:|--:|---|")
         idle = site.cost(lambda: time.sleep(IDLE_SECONDS))
+        # A vacuum gives back more than idling stores.
+        idle["stored"] = max(idle["stored"], 0)
         report("Idle second", idle, idle["seconds"])
         site.idle = {name: idle[name] / idle["seconds"] for name in [*PARTS, "queries", "wal"]}
 

@@ -1,0 +1,74 @@
+"""A database of the last release is migrated, and everything in it is read back."""
+
+import re
+import zipfile
+
+from django.apps import apps
+from django.contrib import admin
+from django.db import connection
+from django.urls import reverse
+
+from aiops.connectors.models import Connection
+from aiops.core.roles import Role
+from aiops.operations.preparing import pending_migrations
+from incidents.facts.models import FactEvent, FactSnapshot
+from incidents.models import Incident
+from incidents.notify.models import Channel
+from remediation.models import Plan
+from remediation.proposals import Proposal
+from tests.release.files import BACKUP
+from tests.support.alerts import fire, make_source
+from tests.support.console import ApiClient, logged_in
+from tests.support.people import make_user
+from tests.support.sites import READ_SECRET, WRITE_SECRET, aiops
+
+
+def rows_in(dump):
+    blocks = re.findall(r"^COPY public\.(\w+) [^\n]*\n(.*?)^\\\.$", dump, re.M | re.S)
+    return {table: rows.count("\n") for table, rows in blocks}
+
+
+def count(table):
+    with connection.cursor() as cursor:
+        cursor.execute(f'SELECT count(*) FROM "{table}"')
+        return cursor.fetchone()[0]
+
+
+def test_the_last_releases_database_is_migrated_and_read_back(
+    empty_database, settings, monkeypatch
+):
+    with zipfile.ZipFile(BACKUP) as backup:
+        settings.SECRET_KEY = backup.read("secret_key").decode()
+        had = rows_in(backup.read("database.sql").decode())
+    monkeypatch.setenv("AIOPS_SECRET_KEY", settings.SECRET_KEY)
+
+    with empty_database():
+        aiops("restore", BACKUP)
+
+        assert pending_migrations() == 0
+        assert had["incidents_incident"] >= 5
+        assert [table for table, rows in had.items() if rows and count(table) < rows] == []
+        for model in apps.get_models():
+            assert None not in map(str, model._default_manager.all())
+        assert all(row.event for row in FactEvent.objects.all())
+        assert all(row.state.facts for row in FactSnapshot.objects.exclude(body={}))
+        assert all(Proposal.model_validate(plan.proposal) for plan in Plan.objects.all())
+        assert Connection.objects.get(name="reader").secrets() == READ_SECRET
+        assert Connection.objects.get(name="writer").secrets() == WRITE_SECRET
+        assert Channel.objects.get().secrets()["signing_secret"]
+        aiops("audit", "verify")
+        assert "name: cart-logs" in aiops("export")
+
+        api, console = ApiClient(), logged_in(make_user("upgrader", Role.ADMIN))
+        for incident in Incident.objects.all():
+            path = f"/api/v1/incidents/{incident.pk}"
+            assert api.get(path).json()["title"] == incident.title
+            for part in "timeline", "evidence", "exchanges":
+                assert api.get(f"{path}/{part}").status_code == 200
+            assert console.get(incident.get_absolute_url()).status_code == 200
+        for model in admin.site._registry:
+            if model._default_manager.exists():
+                page = reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")
+                assert console.get(page, follow=True).status_code == 200, page
+
+        assert fire(make_source("after-the-upgrade"), service="new").incident
