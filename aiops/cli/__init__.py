@@ -16,7 +16,6 @@ from aiops.core.errors import RefusedError
 
 # Each module has a `command`.
 _COMMANDS = {
-    "admin": "admin",
     "apply": "apply",
     "audit": "audit",
     "backup": "backup",
