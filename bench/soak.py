@@ -29,6 +29,7 @@ from pathlib import Path
 import httpx2
 import psutil
 
+from aiops.local.foreground import exit_on_signal
 from aiops.local.ports import LOOPBACK, free_ports
 from aiops.local.stack import QUEUES, running_stack
 from bench.estate import Estate
@@ -170,6 +171,7 @@ def main():
     if minutes < 2:
         parser.error("give at least 2 minutes")
 
+    exit_on_signal(1)
     with ExitStack() as held:
         folder = Path(held.enter_context(tempfile.TemporaryDirectory()))
         estate = held.enter_context(EstateWithModel(int(minutes * 60 / BREAK_SECONDS) + 1))
