@@ -16,6 +16,7 @@ from aiops.core.errors import RefusedError
 
 # Each module has a `command`.
 _COMMANDS = {
+    "admin": "admin",
     "apply": "apply",
     "audit": "audit",
     "backup": "backup",

@@ -98,7 +98,7 @@ def test_production_mode_behind_a_tls_proxy(site, settings):
     assert site.request("GET", "/api/v1/incidents", token).status_code == 200
 
     settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.PBKDF2PasswordHasher"]
-    password = aiops("user", "rescue", "root").split()[-1]
+    password = aiops("admin", "root").split()[-1]
     stranger, engineer = site.visitor("127.0.0.2"), site.visitor("127.0.0.3")
     assert log_in(stranger, "wrong").status_code == 200
     assert AccessAttempt.objects.get().ip_address == "127.0.0.2"

@@ -1,0 +1,11 @@
+import click
+
+from aiops.core.roles import COMMAND_LINE
+from aiops.operations.accounts import make_admin
+
+
+@click.command()
+@click.argument("name")
+def command(name: str) -> None:
+    """Make NAME an admin, and print a new password. The user is added if need be."""
+    click.echo(make_admin(name.strip(), actor=COMMAND_LINE))
