@@ -67,7 +67,9 @@ def test_an_auditor_traces_a_change_exports_it_and_finds_tampering(
     assert serious_findings(page) == []
 
 
-def test_a_call_is_tried_from_the_docs(page, live_server):
+def test_a_call_is_tried_from_the_docs(page, live_server, client):
+    # Made here, the description cannot use up the time that the browser is given.
+    client.get("/api/schema")
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     page.goto(f"{live_server.url}/api/docs")
