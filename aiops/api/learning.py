@@ -57,7 +57,9 @@ class ReportDiffSerializer(serializers.Serializer[Any]):
 
 
 class EvaluationSerializer(serializers.ModelSerializer[Evaluation]):
-    score = serializers.SerializerMethodField(help_text="Null until the run has finished.")
+    score = serializers.SerializerMethodField(
+        allow_null=True, help_text="Null until the run has finished."
+    )
 
     class Meta:
         model = Evaluation

@@ -25,6 +25,8 @@ def add_errors_and_scopes(result: dict[str, Any], **_: Any) -> dict[str, Any]:
             if {} in field.get("oneOf", []):
                 # Any JSON, or null: but null would be both, and so not "one of" them.
                 del field["oneOf"]
+    # The insights give seconds, which pydantic's description does not follow.
+    result["components"]["schemas"]["Timing"]["properties"]["median"] = {"type": ["number", "null"]}
     return result
 
 

@@ -67,8 +67,9 @@ def count_up(starts_at: datetime, ends_at: datetime, actor: Actor = SYSTEM) -> W
     """Of the incidents that `actor` may see."""
     period, settings = (starts_at, ends_at), DigestSettings.load()
     visible = Incident.objects.visible_to(actor)
-    live = visible.filter(Q(resolved_at=None) | Q(resolved_at__gte=starts_at))
-    live = live.filter(created_at__lt=ends_at)
+    lasting = visible.filter(Q(resolved_at=None) | Q(resolved_at__gte=starts_at))
+    # Found once: as a subquery, each figure would look through all incidents again.
+    live = list(lasting.filter(created_at__lt=ends_at).values_list("pk", flat=True))
     alerts = Alert.objects.filter(_within("received_at", period), incident__in=live)
     counts = {"alerts": Count("pk"), "incidents": Count("incident", distinct=True)}
     rules = alerts.values("name").annotate(**counts).order_by("-alerts", "name")
@@ -115,7 +116,7 @@ def _by_incident(pages: QuerySet[Page]) -> list[NightIncident]:
     ]
 
 
-def _repeated_fixes(incidents: QuerySet[Incident], period: Period) -> list[RepeatedFix]:
+def _repeated_fixes(incidents: list[int], period: Period) -> list[RepeatedFix]:
     done = Step.objects.filter(
         _within("started_at", period), plan__incident__in=incidents, state=Step.State.DONE
     )

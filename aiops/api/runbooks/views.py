@@ -29,7 +29,7 @@ from aiops.core.scopes import Scope, require_scope
 from aiops.pipeline.backtesting import run_backtest
 from runbooks.models import Runbook, RunbookVersion
 
-YAML = {(200, "application/yaml"): OpenApiTypes.STR, "4XX": ErrorSerializer}
+YAML = {(200, "application/yaml"): OpenApiTypes.OBJECT, "4XX": ErrorSerializer}
 
 
 def _documented(command: type[Command], success: Any, status: int = 200) -> Any:
