@@ -6,6 +6,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
+from django_stubs_ext import StrOrPromise
 from pydantic import Field, TypeAdapter
 
 from aiops.connectors.models import Connection
@@ -19,7 +20,7 @@ _CONFINEMENT = TypeAdapter(dict[str, Annotated[Names, Field(min_length=1)]])
 _A_SENSIBLE_TIME = [MinValueValidator(timedelta(seconds=1)), MaxValueValidator(timedelta(days=365))]
 
 
-def sender_kinds() -> list[tuple[str, str]]:
+def sender_kinds() -> list[tuple[str, StrOrPromise]]:
     return [(kind, sender.title) for kind, sender in SENDERS.items()]
 
 

@@ -11,6 +11,7 @@ from typing import ClassVar
 from urllib.parse import urlsplit
 
 from django.utils.translation import gettext as _
+from django_stubs_ext import StrOrPromise
 
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
@@ -112,9 +113,9 @@ class Parsed:
 
 class Sender(ABC):
     name: ClassVar[str]
-    title: ClassVar[str]
+    title: ClassVar[StrOrPromise]
     # Where in the sender to paste `configuration`, whose <URL>, <TOKEN> and so on are filled in.
-    instructions: ClassVar[str]
+    instructions: ClassVar[StrOrPromise]
     configuration: ClassVar[str]
     # What the sender itself appends to the address that it is given.
     path_suffix: ClassVar[str] = ""
