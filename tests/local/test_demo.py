@@ -111,11 +111,8 @@ def test_fault_that_was_solved_by_hand_is_recognised_next_time(demo, on_call, na
     outcome = [on_call.incident[key] for key in ("status", "tier", "model_calls")]
     assert outcome == ["resolved", tier, 0]
     if name == "seen-before":
-        # The next scenario needs the fault to be unknown again.
-        first = on_call.incident["previous"]
-        (draft,) = on_call.get("runbook-versions", incident=first)["results"]
-        on_call.post(f"runbook-versions/{draft['id']}/reject", note="Not yet.")
-        on_call.post(f"incidents/{first}/reject-cause")
+        # The next scenario needs the fault to be unknown again. This also withdraws the draft.
+        on_call.post(f"incidents/{on_call.incident['previous']}/reject-cause")
         time.sleep(PULLBACK_SECONDS)
 
 
