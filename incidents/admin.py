@@ -19,7 +19,7 @@ class IncidentAdmin(ReadOnlyAdmin):
     list_display_links = ["id", "title"]
     list_filter = ["status", "severity", "origin", "team"]
     # A join would be made for each row that a deep page skips.
-    list_select_related = []
+    list_select_related = ()
     ordering = ["-id"]
     search_fields = ["title", "service", "host", "external_id__exact"]
 

@@ -58,7 +58,7 @@ def state_problems() -> Iterator[str]:
             "audited": audited or _("nothing of it"),
         }
     gone = _HISTORY.filter(~Exists(Incident.objects.filter(pk=OuterRef("incident_id"))))
-    gone_ids = set(gone.values_list("incident_id", flat=True).distinct())
+    gone_ids = set(filter(None, gone.values_list("incident_id", flat=True).distinct()))
     for incident_id in sorted(gone_ids - removed_incidents()):
         yield _("Incident #%(incident)s is in the audit log, but no longer exists.") % {
             "incident": incident_id

@@ -35,7 +35,7 @@ def save_draft(
     note: str = "",
     source_incident_id: int | None = None,
     replaces: int | None = None,
-    origin: Origin = Origin.EDITOR,
+    origin: RunbookVersion.Origin = Origin.EDITOR,
 ) -> RunbookVersion:
     """Put a new version up for review. Saving the same one twice gives the same draft.
 

@@ -149,7 +149,7 @@ def _groups(incidents: QuerySet[Incident], midnights: list[datetime]) -> list[_G
     rows = incidents.values_list(day, "status", "tier").annotate(
         incidents=Count("*"),
         with_alerts=Count("pk", filter=Q(triage__alert_count__gt=0)),
-        alerts=Sum("triage__alert_count", default=0),
+        alert_total=Sum("triage__alert_count", default=0),
     )
     return [_Group(*row) for row in rows]
 

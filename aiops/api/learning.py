@@ -45,7 +45,7 @@ class IncidentReportSerializer(ReportVersionSerializer):
     class Meta(ReportVersionSerializer.Meta):
         fields = [*ReportVersionSerializer.Meta.fields, "content"]
 
-    @extend_schema_field(Content)
+    @extend_schema_field(Content)  # type: ignore[arg-type]
     def get_content(self, report: Report) -> Any:
         return report.content
 
@@ -65,7 +65,7 @@ class EvaluationSerializer(serializers.ModelSerializer[Evaluation]):
         model = Evaluation
         fields = ["id", "kind", "model", "started_at", "finished_at", "baseline", "score"]
 
-    @extend_schema_field(Score)
+    @extend_schema_field(Score)  # type: ignore[arg-type]
     def get_score(self, run: Evaluation) -> Any:
         score = runs.score_for(run, actor_of(self.context["request"]))
         return score and score.model_dump(mode="json")
@@ -89,7 +89,7 @@ class DigestDetailSerializer(DigestSerializer):
     class Meta(DigestSerializer.Meta):
         fields = [*DigestSerializer.Meta.fields, "figures"]
 
-    @extend_schema_field(WeekFigures)
+    @extend_schema_field(WeekFigures)  # type: ignore[arg-type]
     def get_figures(self, digest: Digest) -> Any:
         return figures_for(digest, actor_of(self.context["request"])).model_dump(mode="json")
 

@@ -47,7 +47,12 @@ class Tools:
         cursor: Cursor = "",
     ) -> str:
         """Incidents, newest first."""
-        filters = {"q": words, "service": service, "team": team, "severity": severity}
+        filters: dict[str, Any] = {
+            "q": words,
+            "service": service,
+            "team": team,
+            "severity": severity,
+        }
         return await self._page("incidents", cursor, status=status != "any" and status, **filters)
 
     async def get_incident(self, incident: Id) -> str:
@@ -93,7 +98,7 @@ class Tools:
         request.method = "GET"
         request.path = request.path_info = f"/api/v1/{path}"
         text = urlencode({name: value for name, value in query.items() if value})
-        request.GET = QueryDict(text)  # type: ignore[assignment]
+        request.GET = QueryDict(text)
         request.META = self._caller.META | {"QUERY_STRING": text, "HTTP_ACCEPT": "*/*"}
         route = resolve(request.path)
         response = route.func(request, **route.kwargs)
@@ -116,7 +121,7 @@ def answer(request: HttpRequest, body: bytes) -> HttpResponse:
         transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
     )
     headers = {
-        name: value.encode("latin-1")
+        name.encode("latin-1"): value.encode("latin-1")
         for name, value in request.headers.items()
         if name.lower().startswith(("mcp-", "accept", "content-type"))
     }

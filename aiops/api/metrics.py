@@ -109,7 +109,7 @@ class _Gauges(Collector):
     def _models(self) -> Iterator[Gauge]:
         midnight = self.now.replace(hour=0, minute=0, second=0, microsecond=0)
         today = Exchange.objects.filter(at__gte=midnight).values("model")
-        models = today.annotate(
+        models: QuerySet[Any, Any] = today.annotate(
             calls=Count("pk"),
             errors=Count("pk", filter=~Q(error="")),
             tokens=Sum(F("input_tokens") + F("output_tokens")),

@@ -48,10 +48,11 @@ def command(
     is_trial = model or no_model or only or limit
     with ExitStack() as trying:
         if model or no_model:
-            others = (
-                {"main": _endpoint(model, base_url)} if model else {"main": None, "cheap": None}
+            trying.enter_context(
+                llm.using(
+                    {"main": _endpoint(model, base_url)} if model else {"main": None, "cheap": None}
+                )
             )
-            trying.enter_context(llm.using(others))
         kind = Evaluation.Kind.TRIAL if is_trial else Evaluation.Kind.MANUAL
         run = runs.open_run(kind, only, limit or 0)
         count = run.cases.count()

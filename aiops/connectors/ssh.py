@@ -152,7 +152,7 @@ def _host_key(line: str) -> "paramiko.PKey":
 
     for kind, blob in pairwise(line.split()):
         if kind.startswith(("ssh-", "ecdsa-")):
-            with suppress(ValueError, paramiko.SSHException, paramiko.UnknownKeyType):
+            with suppress(ValueError, paramiko.SSHException, paramiko.pkey.UnknownKeyType):
                 return paramiko.PKey.from_type_string(kind, base64.b64decode(blob))
     raise ValueError(_("give the host's public key, as 'ssh-ed25519 AAAA...'"))
 

@@ -8,6 +8,7 @@ from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
 from unfold.forms import AdminPasswordChangeForm, UserChangeForm, UserCreationForm
 from unfold.widgets import (
     UnfoldAdminCheckboxSelectMultipleWidget,
@@ -68,7 +69,7 @@ class ChangeForm(AccessFields, UserChangeForm):
 
 
 @admin.register(User)
-class UserAdmin(DjangoUserAdmin, AuditedAdmin):
+class UserAdmin(DjangoUserAdmin, AuditedAdmin):  # type: ignore[misc]
     add_form, form, change_password_form = AddForm, ChangeForm, AdminPasswordChangeForm
     add_fieldsets = (
         (None, {"fields": ["username", "password1", "password2"]}),
@@ -87,7 +88,7 @@ class UserAdmin(DjangoUserAdmin, AuditedAdmin):
         return hasattr(user, "identity")
 
     @admin.display(description=_("Role"))
-    def role(self, user: User) -> str:
+    def role(self, user: User) -> StrOrPromise:
         if user.is_superuser:
             return Role.ADMIN.label
         return Role(user.profile.role if hasattr(user, "profile") else Role.VIEWER).label

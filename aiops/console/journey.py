@@ -32,7 +32,7 @@ def visits(incident: Incident) -> list[Visit]:
     moves = list(entries.order_by("pk").values_list("after", "at", "event"))
     events = dict(Event.choices)
     return [
-        Visit(Status(status), at, str(events.get(event, "")), until - at if until else None)
+        Visit(Status(str(status)), at, str(events.get(event, "")), until - at if until else None)
         for (status, at, event), until in zip_longest(moves, [at for _, at, _ in moves[1:]])
     ] or [Visit(Status(incident.status), incident.status_since, "", None)]
 

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from decimal import Decimal
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from django.db.models import Count, F, Q, QuerySet, Sum
@@ -72,7 +73,7 @@ def count_up(starts_at: datetime, ends_at: datetime, actor: Actor = SYSTEM) -> W
     live = list(lasting.filter(created_at__lt=ends_at).values_list("pk", flat=True))
     alerts = Alert.objects.filter(_within("received_at", period), incident__in=live)
     counts = {"alerts": Count("pk"), "incidents": Count("incident", distinct=True)}
-    rules = alerts.values("name").annotate(**counts).order_by("-alerts", "name")
+    rules: QuerySet[Any, Any] = alerts.values("name").annotate(**counts)
     pages = Page.objects.filter(
         _within("sent_at", period), message__incident__in=live, reason__in=Page.RINGING
     )
@@ -88,7 +89,7 @@ def count_up(starts_at: datetime, ends_at: datetime, actor: Actor = SYSTEM) -> W
         night_pages=sum(each.pages for each in at_night),
         night_hours=(settings.night_starts, settings.night_ends),
         night_incidents=at_night[:TOP],
-        noisiest_rules=[NoisyRule(**row) for row in rules[:TOP]],
+        noisiest_rules=[NoisyRule(**row) for row in rules.order_by("-alerts", "name")[:TOP]],
         repeated_fixes=_repeated_fixes(live, period),
         reviews_waiting=waiting.count(),
         oldest_reviews=[*map(str, waiting.select_related("runbook").order_by("pk")[:TOP])],

@@ -97,7 +97,7 @@ class DraftRunbook(Command):
     replaces: Id | None = Field(None, description=_("The id of an open draft that it replaces."))
 
     def run(self, actor: Actor) -> RunbookVersion:
-        replaced = self.replaces if visible_versions(actor).filter(pk=self.replaces) else None
+        replaced = self.replaces if visible_versions(actor).filter(pk=self.replaces or 0) else None
         return review.save_draft(
             yamlfile.load(self.yaml.encode(), "yaml").validate(Definition),
             actor=actor,

@@ -51,7 +51,7 @@ class Runbooks(ListAPIView[Any]):
     def get_queryset(self) -> QuerySet[Runbook]:
         return reading.visible_runbooks(actor_of(self.request))
 
-    def paginate_queryset(self, queryset: Any) -> list[reading.Entry]:
+    def paginate_queryset(self, queryset: Any) -> list[Any]:
         return reading.entries(super().paginate_queryset(queryset) or [], actor_of(self.request))
 
 

@@ -51,7 +51,8 @@ def edit(request: HttpRequest, actor: Actor, runbook: str = "", number: int = 0)
     version = version_named(runbook, number, actor) if runbook else None
     incidents = Incident.objects.visible_to(actor).only("title")
     asked = request.GET.get("incident", "")
-    wanted = asked[:18] if asked.isdecimal() else version and version.source_incident_id
+    source = version.source_incident_id if version else None
+    wanted = int(asked[:18]) if asked.isdecimal() else source or 0
     incident = Incident.objects.visible_to(actor).filter(pk=wanted).first()
     manuscript = Manuscript(version.definition.as_yaml() if version else _beginning(incident))
     context = {

@@ -82,6 +82,7 @@ def version_page(request: HttpRequest, actor: Actor, runbook: str, number: int) 
     version = version_named(runbook, number, actor)
     others = reading.visible_versions(actor).filter(runbook=version.runbook).exclude(pk=version.pk)
     is_open, against = version.status in RunbookVersion.OPEN, request.GET.get("against", "")
+    base: RunbookVersion | None
     if against.isdecimal():
         base = version_named(runbook, int(against[:9]), actor)
     elif is_open:
@@ -95,7 +96,7 @@ def version_page(request: HttpRequest, actor: Actor, runbook: str, number: int) 
         "base": base,
         "others": others.defer("body").order_by("-number")[:PAGE],
         "flow": Flow(reworded(version.body, _)),
-        "incident": visible.filter(pk=version.source_incident_id).first(),
+        "incident": visible.filter(pk=version.source_incident_id or 0).first(),
         "offers": _offers(version, actor),
         "objection": is_open and review.objection(version, "approve", actor),
         "can_edit": actor.can(Role.RESPONDER),

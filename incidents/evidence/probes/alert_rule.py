@@ -94,7 +94,7 @@ class _Evaluation:
             # Of several series, the one nearest to the threshold.
             value = min(numbers, key=lambda number: abs(number - (threshold or 0)))
         if value is not None and threshold is not None and baseline not in (None, threshold):
-            recovery = (value - threshold) / (baseline - threshold)  # type: ignore[operator]
+            recovery = (value - threshold) / (baseline - threshold)
         rule = self.rule.name
         if fires:
             summary = recorded("%(rule)s still fires", rule=rule)

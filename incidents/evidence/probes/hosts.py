@@ -114,7 +114,7 @@ class DeletedOpenFiles(TargetProbe):
         path = FolderConfig.model_validate(target.config).path
         found = on_host(target.connection, system.deleted_open_files, path)
         rows = [[shown_path(name), *rest] for name, *rest in found["files"]]
-        total = sum(row[1] for row in rows)
+        total = sum(file[1] for file in found["files"])
         summary = recorded(
             "%(count)s deleted files hold %(total)s.", count=len(rows), total=filesizeformat(total)
         )

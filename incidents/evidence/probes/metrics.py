@@ -178,10 +178,10 @@ def component_of(query: str, results: list[Labels]) -> str:
         return ""
     # A query that writes its own labels could name any component in its results.
     sources = [selectors] if "label_" in query or not selectors else [selectors, results]
-    for model, keys in zip((Service, Host), _COMPONENT_LABELS, strict=True):
+    for catalogue, keys in zip((Service.objects, Host.objects), _COMPONENT_LABELS, strict=True):
         for label_sets in filter(None, sources):
             named = [{labels[key] for key in keys if key in labels} for labels in label_sets]
-            known = model.objects.filter(name__in=set.intersection(*named))
+            known = catalogue.filter(name__in=set.intersection(*named))
             if len(names := list(known.values_list("name", flat=True))) == 1:
                 return names[0]
     return ""

@@ -1,5 +1,6 @@
 import time
 from datetime import timedelta
+from typing import ClassVar
 
 from django.utils.translation import gettext as _
 from pydantic import Field
@@ -67,7 +68,11 @@ class AddressProbe(TargetProbe):
     """Looks at the address of a target's connection, from where the worker runs."""
 
     signal = Signal.NETWORK
-    target_kinds = (Target.Kind.ENDPOINT, Target.Kind.DATABASE, Target.Kind.HOST)
+    target_kinds: ClassVar[tuple[Target.Kind, ...]] = (
+        Target.Kind.ENDPOINT,
+        Target.Kind.DATABASE,
+        Target.Kind.HOST,
+    )
 
 
 class Tcp(AddressProbe):
