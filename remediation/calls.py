@@ -12,7 +12,7 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
-from aiops.connectors.errors import ConnectorError
+from aiops.connectors.errors import ConnectorError, TooSlowError
 from aiops.connectors.guard import guarded
 from aiops.core.errors import RefusedError, describe
 from aiops.core.redaction import redact
@@ -53,6 +53,8 @@ def calling(*, writes: bool = False) -> Iterator[Callable[[str], str]]:
             raise (NotAppliedError if writes else RefusedError)(safe(str(error))) from None
         except RefusedError as error:
             raise RefusedError(safe(str(error))) from None
+        except TooSlowError as error:
+            raise TooSlowError(safe(str(error))) from None
         except ConnectorError as error:
             raise ConnectorError(safe(str(error))) from None
         except Exception as error:  # noqa: BLE001 - a broken action must still be settled

@@ -22,17 +22,19 @@ def registered_target(step: Step) -> Target:
     return target
 
 
-def expected_snapshot(step: Step, present: Snapshot) -> Snapshot:
-    """What was approved, brought up to date with what earlier steps did to the same target."""
+def expected_snapshot(step: Step) -> Snapshot:
+    """What was approved, with the values that earlier steps say they left on the same target.
+
+    Nothing is taken from the target as it is now: that could be a statement, a pod or a command
+    that nobody approved.
+    """
     approved = Snapshot(**step.approved)
     bound = dict(approved.bound)
     earlier = step.plan.steps.filter(
         target_name=step.target_name, position__lt=step.position, state__in=_TAKEN
     )
-    for done in earlier:
-        for name in bound.keys() & (done.approved["bound"].keys() | done.after.keys()):
-            left = done.after if done.state == Step.State.DONE else {}
-            bound[name] = left.get(name, present.bound.get(name))
+    for taken in earlier.order_by("finished_at"):
+        bound |= {name: value for name, value in taken.after.items() if name in bound}
     return Snapshot(bound, approved.detail)
 
 
@@ -40,7 +42,7 @@ def unchanged_snapshot(step: Step) -> Snapshot:
     """Raises RefusedError if the target has drifted, and ConnectorError if it cannot be read."""
     action = load_action(step.action, step.args)
     present = take_snapshot(action, registered_target(step))
-    expected = expected_snapshot(step, present)
+    expected = expected_snapshot(step)
     with calling():
         if changes := action.drift(expected, present):
             raise RefusedError(

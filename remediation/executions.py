@@ -113,19 +113,26 @@ def _event(state: State, incident: Incident) -> Event:
 
 def _left(steps: list[Step]) -> str:
     """What the person who comes next will find."""
-    if steps and not any(step.started_at or step.answered_by for step in steps):
+    if steps and not any(step.started_at or _was_asked(step) for step in steps):
         return recorded("Nothing was changed.")
     return " ".join(
         sentence(labelled(step, _standing(step))) for step in steps if _is_telling(step)
     )
 
 
+def _was_asked(step: Step) -> bool:
+    return step.kind == Step.Kind.HUMAN and step.due_at is not None
+
+
 def _is_telling(step: Step) -> bool:
-    unused = step.state == Step.State.SKIPPED or (step.rollback and step.state == "planned")
-    return step.kind != Step.Kind.CONDITION and not unused
+    spare = step.rollback and step.state == Step.State.PLANNED
+    unused = spare or step.state == Step.State.SKIPPED
+    return _was_asked(step) or (step.kind != Step.Kind.CONDITION and not unused)
 
 
 def _standing(step: Step) -> str:
+    if _was_asked(step) and step.state != Step.State.DONE:
+        return recorded("not finished, but a person may have begun it")
     if step.state != Step.State.DONE or step.rollback or step.kind == Step.Kind.HUMAN:
         return step.get_state_display().lower()
     return (

@@ -13,7 +13,7 @@ from django.db import connection
 from aiops.connectors.errors import ConnectorError
 from aiops.core import clock
 from aiops.core.errors import RefusedError
-from aiops.core.language import recorded
+from aiops.core.language import in_language, recorded
 from aiops.core.locks import lock_name
 from incidents import lifecycle
 from incidents.models import Incident
@@ -168,7 +168,8 @@ def _take(run: _Run, batch: list[Step], steps: list[Step]) -> None:
 def _call(actions: list[Step]) -> None:
     def beside_others(step: Step) -> None:
         try:
-            intents.carry_out(step, FORWARD)
+            with in_language():
+                intents.carry_out(step, FORWARD)
         finally:
             connection.close()
 

@@ -76,10 +76,17 @@ def _in_order(execution: Execution, settings: PolicySettings) -> Iterator[tuple[
     health = combine(checks, recorded("The plan has no health check."))
     yield Gate.HEALTH, health
 
-    alerts = _alerts_to_clear(execution)
+    alerts, unread = _alerts_to_clear(execution)
     rules = {alert: _read_rule(execution, alert) for alert in alerts if not alert.source.built_in}
     recovered = [_recovered(alert, evidence) for alert, evidence in rules.items()]
     recovered += [_inspect(execution, found) for found in map(inspection_behind, alerts) if found]
+    if unread:
+        reason = recorded(
+            "Only %(most)d rules are read, and more alerts are still firing, such as %(alert)s.",
+            most=MOST_RULES,
+            alert=unread[0],
+        )
+        recovered.append(Judgement(Verdict.UNKNOWN, reason))
     metric = combine(recovered, recorded("The incident has no alert with a rule."))
     if health.verdict is metric.verdict is Verdict.SKIPPED:
         reason = recorded("With no health check either, nothing shows that the fix worked.")
@@ -108,17 +115,25 @@ def _judged(result: CheckResult) -> Judgement:
     return Judgement(_OF_OUTCOME[Outcome(result.outcome)], told, [result])
 
 
-def _alerts_to_clear(execution: Execution) -> list[Alert]:
-    """One that had ended before the fix was made is no test of it, unless all of them had."""
-    alerts = leading_alerts(execution.plan.incident, MOST_RULES)
-    new = set(_new_alerts(execution).filter(pk__in=[alert.pk for alert in alerts]))
-    known = [alert for alert in alerts if alert not in new and alert.source.kind != _REPORT]
-    return [
+def _alerts_to_clear(execution: Execution) -> tuple[list[Alert], list[Alert]]:
+    """Those whose rules are read, and some of the firing ones for which there is no room.
+
+    One that had ended before the fix was made is no test of it, unless all of them had.
+    """
+    incident = execution.plan.incident
+    leading = leading_alerts(incident, MOST_RULES)
+    new = set(_new_alerts(execution).filter(pk__in=[alert.pk for alert in leading]))
+    known = [alert for alert in leading if alert not in new and alert.source.kind != _REPORT]
+    firing = _telling().filter(~_is_new(execution), incident=incident, status=AlertStatus.FIRING)
+    others = firing.exclude(pk__in=[alert.pk for alert in known]).order_by("symptom")
+    alerts = [
         alert
-        for alert in known
+        for alert in (*known, *others[: MOST_RULES + 1])
         if alert.status != AlertStatus.RESOLVED
         or (alert.ends_at or alert.last_seen_at) >= execution.created_at
     ] or known
+    alerts.sort(key=lambda alert: not alert.firing)
+    return alerts[:MOST_RULES], [alert for alert in alerts[MOST_RULES:] if alert.firing]
 
 
 def _read_rule(execution: Execution, alert: Alert) -> Evidence | None:
@@ -182,7 +197,11 @@ def _near_baseline(alert: Alert, evidence: Evidence, tolerance: float) -> Judgem
 
 
 def _new_alerts(execution: Execution) -> QuerySet[Alert]:
-    """Those that came after the fix began, but for new episodes of what was firing already."""
+    return _telling().filter(_is_new(execution))
+
+
+def _is_new(execution: Execution) -> Q:
+    """It came after the fix began, and is no new episode of what was firing already."""
     began = execution.created_at
     earlier = Alert.objects.filter(
         Q(incident=execution.plan.incident_id) | Q(ends_at__gte=began),
@@ -190,7 +209,7 @@ def _new_alerts(execution: Execution) -> QuerySet[Alert]:
         fingerprint=OuterRef("fingerprint"),
         received_at__lt=began,
     )
-    return _telling().filter(~Exists(earlier), received_at__gte=began)
+    return Q(~Exists(earlier), received_at__gte=began)
 
 
 def _telling() -> QuerySet[Alert]:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from django.db import transaction
 from django.utils.translation import gettext_noop
 
-from aiops.connectors.errors import ConnectorError
+from aiops.connectors.errors import ConnectorError, TooSlowError
 from aiops.core import audit, clock, jobs
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
@@ -70,6 +70,9 @@ def carry_out(step: Step, way: Direction) -> None:
         state, result = way.failed, Result(str(error))
     except (ConnectorError, RefusedError) as error:
         effect, seen = _look(step, way)
+        if effect is Effect.NOT_APPLIED and isinstance(error, TooSlowError):
+            # The target has the request, and may yet carry it out.
+            effect = Effect.UNKNOWN
         state = {Effect.APPLIED: way.succeeded, Effect.NOT_APPLIED: way.failed}.get(
             effect, way.unknown
         )
@@ -122,9 +125,11 @@ def _write(step: Step, way: Direction, state: State, result: Result, late: bool 
         recorded("Reported late: %(summary)s", summary=result.summary) if late else result.summary
     )
     if way is FORWARD:
-        step.result, step.after, step.finished_at = summary, result.after, clock.now()
+        step.result = summary
     else:
         step.undo_result = summary
+    if way is FORWARD or state is way.succeeded:
+        step.after, step.finished_at = result.after, clock.now()
     step.save()
     _note(step, "step_late_result" if late else f"step_{state}", summary)
 
@@ -145,13 +150,12 @@ def _look(step: Step, way: Direction) -> tuple[Effect, Result]:
 
 
 def _load(step: Step) -> tuple[Action, Attempt]:
-    before = Snapshot(**step.before or {})
     attempt = Attempt(
         target=registered_target(step),
         key=step.key.hex,
-        planned_at=step.plan.created_at,
-        approved=expected_snapshot(step, before),
-        before=before,
+        intended_at=step.started_at or step.plan.created_at,
+        approved=expected_snapshot(step),
+        before=Snapshot(**step.before or {}),
     )
     return load_action(step.action, step.args), attempt
 

@@ -89,7 +89,8 @@ def time_out(steps: Iterable[Step]) -> None:
 def read_condition(step: Step) -> CheckResult:
     """It reads a live system, so no lock may be held. What was measured before a step is stale."""
     plan = step.plan
-    acted = plan.steps.exclude(kind=Step.Kind.CONDITION).filter(state=State.DONE)
+    acted = plan.steps.exclude(kind=Step.Kind.CONDITION)
+    acted = acted.filter(state__in=[State.DONE, State.UNDONE])
     since = acted.filter(position__lt=step.position).aggregate(at=Max("finished_at"))["at"]
     scope = scope_of(plan.incident, plan.diagnosis, not_before=since)
     return run_check(Check.model_validate(step.args), Observer(plan.incident_id, scope, CONDITIONS))

@@ -32,6 +32,10 @@ class PatchAction(Action):
         """The values that it changes. An approval binds them, and they guard the undo."""
         raise NotImplementedError
 
+    def changed_along(self, thing: JsonObject) -> JsonObject:
+        """Values that change with the watched ones, and that a later step may have bound."""
+        return {}
+
     def examine(self, cluster: Cluster, thing: JsonObject, target: Target) -> Snapshot:
         """What else to bind and to keep. Raises RefusedError if it must not be done."""
         raise NotImplementedError
@@ -54,7 +58,7 @@ class PatchAction(Action):
         with _reading(attempt.target) as (cluster, thing):
             # Its generation shows even a change that was taken back, such as our own and its undo.
             moved = thing["metadata"].get("generation") != attempt.before.detail["generation"]
-            if moved or not self._state(thing).items() <= attempt.before.bound.items():
+            if moved or not self._is_as(thing, attempt.before.bound):
                 raise NotAppliedError(
                     _("%(thing)s was changed a moment ago.") % {"thing": title(thing)}
                 )
@@ -70,7 +74,7 @@ class PatchAction(Action):
             return Effect.APPLIED, self._result(thing) if ours else Result(
                 recorded("It was changed.")
             )
-        if self._state(thing).items() <= attempt.before.bound.items():
+        if self._is_as(thing, attempt.before.bound):
             return Effect.NOT_APPLIED, Result(
                 recorded("%(thing)s is as it was.", thing=title(thing))
             )
@@ -80,7 +84,7 @@ class PatchAction(Action):
 
     def undo(self, attempt: Attempt, result: Result) -> Result:
         with _reading(attempt.target) as (cluster, thing):
-            if self._state(thing) != result.after:
+            if not self._is_as(thing, result.after):
                 raise NotAppliedError(
                     _("Someone else has changed %(thing)s since.") % {"thing": title(thing)}
                 )
@@ -92,7 +96,7 @@ class PatchAction(Action):
             thing = read_object(cluster, attempt.target)
         if _mark(thing) == f"{attempt.key}-undone":
             return Effect.APPLIED
-        return Effect.NOT_APPLIED if self._state(thing) == result.after else Effect.UNKNOWN
+        return Effect.NOT_APPLIED if self._is_as(thing, result.after) else Effect.UNKNOWN
 
     def health_checks(self, target: Target) -> list[Check]:
         return [rolled_out_check(target)]
@@ -104,8 +108,11 @@ class PatchAction(Action):
     def _state(self, thing: JsonObject) -> JsonObject:
         return {"uid": thing["metadata"]["uid"]} | self.watched(thing)
 
+    def _is_as(self, thing: JsonObject, values: JsonObject) -> bool:
+        return self._state(thing).items() <= values.items()
+
     def _result(self, thing: JsonObject) -> Result:
-        return Result(self.describe(thing), self._state(thing))
+        return Result(self.describe(thing), self._state(thing) | self.changed_along(thing))
 
 
 def rolled_out_check(target: Target) -> Check:

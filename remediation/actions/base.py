@@ -62,9 +62,9 @@ class Attempt:
     """One step, as the intent log has it."""
 
     target: Target
-    # Fixed when the plan is made, and the same however often the step is looked at.
+    # These two are the step's own, and the same however often it is looked at.
     key: str
-    planned_at: datetime
+    intended_at: datetime
     # The target as the approver saw it.
     approved: Snapshot
     # The target just before acting.
@@ -74,7 +74,8 @@ class Attempt:
 @dataclass(frozen=True)
 class Result:
     summary: str
-    # What the action left behind; the undo uses it to see whether someone else has been there.
+    # The bound fields that it changed, as it left them. By these, its undo and later steps on the
+    # same target see whether someone else has been there.
     after: JsonObject = field(default_factory=dict)
 
 

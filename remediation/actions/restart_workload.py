@@ -35,7 +35,7 @@ class RestartWorkload(PatchAction):
 
     def forward(self, cluster: Cluster, thing: JsonObject, attempt: Attempt) -> JsonObject:
         notes = dig(thing, "spec", "template", "metadata", "annotations", default={})
-        restarted = {RESTARTED_AT: attempt.planned_at.isoformat()}
+        restarted = {RESTARTED_AT: attempt.intended_at.isoformat()}
         return {"/spec/template/metadata/annotations": notes | restarted}
 
     def describe(self, thing: JsonObject) -> str:

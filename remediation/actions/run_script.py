@@ -53,10 +53,10 @@ class RunScript(Action):
         return Snapshot(bound | _status(target, bound), detail)
 
     def preview(self, target: Target, snapshot: Snapshot) -> Preview:
-        bound = snapshot.bound
+        bound, status = snapshot.bound, _status_name(snapshot.bound)
         items = [
             snapshot.detail["description"],
-            "status" in bound and recorded("Now: %(status)s", status=bound["status"]),
+            status and recorded("Now: %(status)s", status=bound[status]),
         ]
         return Preview(
             recorded("Run on %(target)s: %(argv)s", target=target, argv=shlex.join(bound["argv"])),
@@ -76,10 +76,11 @@ class RunScript(Action):
             now = _status(attempt.target, attempt.approved.bound)
         except ConnectorError as error:
             raise NotAppliedError(str(error)) from None
-        if "status" in result.after and now != result.after:
+        status = _status_name(attempt.approved.bound)
+        if status in result.after and now != result.after:
             raise NotAppliedError(
                 _("Someone else has changed it since, from %(status)r to %(now)r.")
-                % {"status": result.after["status"], "now": now["status"]}
+                % {"status": result.after[status], "now": now[status]}
             )
         return _run(attempt, "undo_argv")
 
@@ -111,7 +112,12 @@ def _status(target: Target, bound: JsonObject) -> JsonObject:
     if not (argv := bound.get("status_argv")):
         return {}
     ran = on_host(target.connection, run_program, argv, _STATUS_SECONDS, _OUTPUT_BYTES)
-    return {"status": _output(argv, ran)}
+    return {_status_name(bound): _output(argv, ran)}
+
+
+def _status_name(bound: JsonObject) -> str:
+    """Named for its command, since two scripts on one target may watch different settings."""
+    return shlex.join(bound.get("status_argv", []))
 
 
 def _output(argv: list[str], ran: JsonObject) -> str:

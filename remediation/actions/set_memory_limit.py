@@ -42,6 +42,9 @@ class SetMemoryLimit(PatchAction):
         container = self._container(thing)[1]
         return {f"memory limit of {container['name']}": _memory(container, "limits")}
 
+    def changed_along(self, thing: JsonObject) -> JsonObject:
+        return {"template": template_digest(thing)}
+
     def examine(self, cluster: Cluster, thing: JsonObject, target: Target) -> Snapshot:
         refuse_if_reconciled(thing)
         container = self._container(thing)[1]
@@ -66,7 +69,7 @@ class SetMemoryLimit(PatchAction):
                 % {"wanted": wanted, "request": request, "name": name}
             )
         change = {"name": name, "from": present, "to": wanted}
-        return Snapshot({"template": template_digest(thing)}, examine_rollout(thing) | change)
+        return Snapshot(self.changed_along(thing), examine_rollout(thing) | change)
 
     def preview(self, target: Target, snapshot: Snapshot) -> Preview:
         seen = snapshot.detail

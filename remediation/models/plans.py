@@ -115,8 +115,9 @@ class Step(models.Model):
     # Until when a person has, and who answered.
     due_at = models.DateTimeField(null=True)
     answered_by = models.CharField(blank=True)
+    # When it ended or, once it is undone, when its undo did.
     finished_at = models.DateTimeField(null=True)
-    # The `Snapshot` from just before acting, and what the action left behind.
+    # The `Snapshot` from just before acting, and what the action, or its undo, left behind.
     before = models.JSONField(null=True, encoder=DjangoJSONEncoder)
     after = models.JSONField(default=dict, encoder=DjangoJSONEncoder)
     result = models.TextField(blank=True)

@@ -12,8 +12,12 @@ import psycopg
 import pytest
 
 from aiops.local import programs
+from incidents import stages
 from incidents.catalog.models import Target
 from remediation.actions.base import Effect, NotAppliedError
+from remediation.approvals import approve
+from tests.support.fixes import awaiting_approval
+from tests.support.jobs import run_jobs
 from tests.support.probing import prepared, probed, saved_connection
 from tests.support.servers import free_port, running, wait_until
 
@@ -129,6 +133,20 @@ def test_a_later_statement_with_the_same_text_is_spared(db, port):
         with pytest.raises(NotAppliedError, match="already ended"):
             action.apply(attempt)
         assert not second.done()
+
+
+def test_a_second_step_does_not_move_on_to_a_statement_that_nobody_saw(db, port, approver):
+    database(port)
+    kill = {"action": "kill_query", "target": "db", "args": {"older_than": "1s"}}
+    with analyst(port) as first, analyst(port) as second:
+        seen, unseen = first("SELECT pg_sleep(600)"), second("SELECT pg_sleep(601)")
+        _incident, request = awaiting_approval(kill, kill, checked=[], verify=[])
+        approve(request.pk, actor=approver)
+        run_jobs(stages.EXECUTE)
+
+        assert seen.exception(60)
+        assert request.plan.steps.last().state != "done"
+        assert not unseen.done()
 
 
 def test_a_write_account_that_may_not_cancel_is_known_to_have_changed_nothing(db, port):

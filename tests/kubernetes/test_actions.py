@@ -76,6 +76,16 @@ def test_a_restart_outlasts_pod_churn_and_is_verified_by_its_rollout(cluster, ap
     assert not old & set(cluster.pods("cart"))
 
 
+def test_each_restart_of_a_plan_replaces_the_pods(cluster, approver):
+    cluster.deploy()
+    _incident, request = planned(("restart_service", {}), ("restart_service", {}))
+    approvals.approve(request.pk, actor=approver)
+    run_jobs(*FIXING)
+
+    first, second = (step.after["template"] for step in request.plan.steps.all())
+    assert first != second
+
+
 def test_a_deploy_between_the_plan_and_its_approval_asks_again(cluster, approver):
     cluster.deploy()
     incident, request = planned(("restart_service", {}))

@@ -3,10 +3,15 @@ import pytest
 from aiops.connectors.errors import ConnectorError
 from aiops.core.errors import RefusedError
 from aiops.core.roles import Role
+from incidents import stages
 from remediation.actions.base import NotAppliedError
 from remediation.actions.run_script import RunScript
+from remediation.approvals import approve
 from remediation.commands.models import Command
+from remediation.tasks import complete_task, waiting_tasks
+from tests.support.fixes import awaiting_approval
 from tests.support.hosts import approved
+from tests.support.jobs import run_jobs
 
 POOL = """
 path = sys.argv[0] + ".size"
@@ -116,3 +121,24 @@ def test_a_script_does_not_inherit_the_workers_keys(local_machine, monkeypatch):
 
     assert "PATH" in summary
     assert "AIOPS" not in summary
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_the_second_script_of_a_plan_is_the_one_that_was_approved(local_machine, approver, edited):
+    target, first = register_pool(local_machine)
+    other = local_machine.install("other", POOL)
+    (second := local_machine.programs / "other.size").write_text("70")
+    target.commands.create(name="other", argv=[other, "grow", "1"], status_argv=[other, "show"])
+    steps = [{"action": "run_script", "target": "cart", "args": grow.model_dump()}]
+    steps += [{"human": "Look."}, steps[0] | {"args": {"script": "other"}}]
+    incident, request = awaiting_approval(
+        steps[0], checked=[], diagnosis={"proposal": {"steps": steps}}
+    )
+    approve(request.pk, actor=approver)
+    run_jobs(stages.EXECUTE)
+    if edited:
+        target.commands.filter(name="other").update(argv=[other, "grow", "9"])
+    complete_task(waiting_tasks(incident.pk)[0].pk, actor=approver)
+    run_jobs(stages.EXECUTE)
+
+    assert (first.read_text(), second.read_text()) == (("10", "70") if edited else ("15", "71"))

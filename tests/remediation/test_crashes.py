@@ -24,6 +24,7 @@ from tests.support.fixes import (
     execution_of,
     fresh,
     reads,
+    run_out_the_gates,
     set_policy,
     turn,
 )
@@ -194,3 +195,31 @@ def test_a_worker_that_wakes_while_another_carries_on_goes_no_further(dials, inc
     assert dials.record == ["turn a 1", "turn b 1", "turn c 1"]
     assert events(incident) == ["autonomy_auto", "execution_done", "verify_passed"]
     assert "step_late_result" in events(incident, AuditEntry.Kind.ACTION)
+
+
+@pytest.mark.parametrize(
+    ("moment", "ending", "rest"),
+    [("before", "uncertain", []), ("after", "rolled_back", ["undo b 0", "undo a 0", "turn c 9"])],
+)
+def test_a_death_among_parallel_calls_repeats_neither(dials, timeline, moment, ending, rest):
+    allow_unattended()
+    for name in "abc":
+        dials.add(name)
+    incident = diagnosed(turn("a"), checked="abc", verify=[reads("a", 7)], rollback=[turn("c", 9)])
+    diagnosis = incident.diagnoses.get()
+    diagnosis.proposal["steps"] = [{"parallel": [turn("a"), turn("b")]}]
+    diagnosis.save()
+
+    def die_once_a_has_turned():
+        wait_until(lambda: "turn a 1" in dials.record, "the other branch")
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    with worker(lambda: dials.at(moment, "turn b 1", die_once_a_has_turned)) as pid:
+        assert exit_code(pid) == -signal.SIGKILL
+    wait_for_rollback()
+    timeline.jump(seconds=PAST_THE_LEASE)
+    run_out_the_gates(timeline)
+
+    turns = ["turn a 1", "turn b 1"] if rest else ["turn a 1"]
+    assert (sorted(dials.record[:2]), dials.record[2:]) == (turns, rest)
+    assert execution_of(incident).state == ending

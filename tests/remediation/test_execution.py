@@ -2,7 +2,7 @@ from functools import partial
 
 import pytest
 
-from aiops.connectors.errors import ConnectorError
+from aiops.connectors.errors import ConnectorError, TooSlowError
 from aiops.core.errors import ConflictError, ForbiddenError
 from aiops.core.models import AuditEntry
 from incidents import actions, stages
@@ -158,6 +158,13 @@ def test_a_call_that_breaks_off_is_judged_by_the_target(
     incident = diagnosed(turn("a"), turn("b", provable=provable))
     run_jobs(*FIXING)
     assert (execution_of(incident).state, dials.record) == (state, record)
+
+
+def test_a_call_that_timed_out_may_still_arrive(dials, abc):
+    dials.at("before", "turn b 1", raising(TooSlowError("No answer in time.")))
+    incident = diagnosed(turn("a"), turn("b"))
+    run_jobs(*FIXING)
+    assert (execution_of(incident).state, dials.record) == ("uncertain", ["turn a 1"])
 
 
 def test_a_broken_action_settles_and_shows_no_secret(dials, abc, caplog):

@@ -18,6 +18,7 @@ from remediation.models import FreezeWindow, Reservation, Step
 from remediation.proposals import Proposal
 from tests.support.fixes import (
     FIXING,
+    ReadDial,
     allow_unattended,
     diagnosed,
     execution_of,
@@ -204,6 +205,7 @@ def test_a_task_that_is_not_done_undoes_the_plan(dials, abc, ann, timeline, answ
 
     assert dials.record == ["turn a 1", "undo a 0"]
     assert ("ann could not" if answered else "within 45m") in fresh(incident).status_reason
+    assert "a person may have begun it" in incident.status_reason
 
 
 def test_taking_over_withdraws_a_task_and_frees_the_targets(dials, abc, ann):
@@ -215,6 +217,7 @@ def test_taking_over_withdraws_a_task_and_frees_the_targets(dials, abc, ann):
         tasks.complete_task(task.pk, actor=ann)
     run_jobs(*FIXING)
     assert (execution_of(incident).state, dials.record) == ("stopped", [])
+    assert "Nothing was changed" not in execution_of(incident).reason
     assert not Reservation.objects.exists()
 
 
@@ -266,6 +269,29 @@ def test_a_rollback_leaves_alone_what_someone_else_has_changed(dials, abc, timel
 
     assert dials.record == ["turn a 1", "undo a 0"]
     assert "The rollback stopped: c has changed" in fresh(incident).status_reason
+
+
+def test_a_rollback_sees_a_change_that_was_made_after_the_undo(dials, abc, ann, timeline):
+    incident = running(turn("a"), verify=("a", 7), rollback=[TASK, turn("a", 3)])
+    run_out_the_gates(timeline)
+    abc[0].value = 4
+    tasks.complete_task(tasks.waiting_tasks(incident.pk)[0].pk, actor=ann)
+    run_jobs(*FIXING)
+
+    assert dials.record == ["turn a 1", "undo a 0"]
+    assert "value was 0 and is now 4" in fresh(incident).status_reason
+
+
+def test_a_condition_of_the_rollback_needs_a_sample_from_after_the_undo(
+    dials, abc, timeline, monkeypatch
+):
+    running(turn("a"), verify=("a", 7), rollback=[either("a", 0, [turn("b")])])
+    undone, oldest, read = [], [], ReadDial.read
+    dials.at("after", "undo a 0", lambda: undone.append(clock.now()))
+    monkeypatch.setattr(ReadDial, "read", lambda *a: oldest.append(a[2].not_before) or read(*a))
+    run_out_the_gates(timeline)
+
+    assert oldest[-1] >= undone[0]
 
 
 def _nested(inner):

@@ -9,6 +9,7 @@ import pytest
 from aiops.connectors.models import Connection
 from incidents import stages
 from incidents.alerts.models import Source
+from remediation import gates
 from remediation.models import Gate
 from tests.support.fixes import (
     FIXING,
@@ -71,7 +72,7 @@ def fix(dials, metrics, timeline, request):
     """Break a service, fix it, and return the execution once the gates' time is up."""
     service = request.node.name.replace("[", "-").rstrip("]")[-60:]
 
-    def run(after, name="ManyErrors", before_the_fix=lambda: [50]):
+    def run(after, name="ManyErrors", before_the_fix=lambda: [50], sibling=None):
         allow_unattended()
         dials.add(service)
         prometheus = Connection.objects.create(
@@ -84,6 +85,12 @@ def fix(dials, metrics, timeline, request):
         # The sender says that all is well, and its payload names a rule that never fires.
         claims = {"status": "resolved", "links": {"generator": "/graph?g0.expr=errors+%3E+999"}}
         attach_alert(incident, name, source, labels=labels, **claims)
+        if sibling:
+            # Of the same name and resource, so that only one of the two is a leading alert.
+            for part, sample in {"a": 2, "b": sibling}.items():
+                metrics.show(service + part, sample)
+                theirs = labels | {"service": service + part}
+                attach_alert(incident, name, source, labels=theirs, fingerprint=part)
         for sample in before_the_fix():
             metrics.show(service, sample)
         run_jobs(stages.PLAN, stages.EXECUTE)
@@ -110,6 +117,15 @@ def test_a_metric_that_stays_bad_or_only_slips_under_its_threshold_is_undone(fix
 def assert_unknown(execution):
     last = execution.gates.last()
     assert (execution.state, last.gate, last.verdict) == ("held", Gate.METRIC, "unknown")
+
+
+def test_an_alert_that_does_not_lead_must_recover_too(fix):
+    assert fix(after=2, sibling=40).failed_gate == Gate.METRIC
+
+
+def test_an_alert_whose_rule_is_not_read_must_end_first(fix, monkeypatch):
+    monkeypatch.setattr(gates, "MOST_RULES", 1)
+    assert_unknown(fix(after=2, sibling=40))
 
 
 @pytest.mark.parametrize("after", [None, "NaN"])
