@@ -1,7 +1,7 @@
 """Triage of a batch of alerts, from whatever way in: episodes, muting, correlation, incidents."""
 
 from collections.abc import Iterable, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from aiops.core import clock
 from aiops.core.language import recorded
@@ -11,7 +11,7 @@ from incidents.alerts import clues, consequences, episodes, heartbeats, progress
 from incidents.alerts.correlation import Newcomer, Outcome
 from incidents.alerts.describing import Site, describe, title_of
 from incidents.alerts.envelope import Envelope
-from incidents.alerts.episodes import FIRING, Arrival, Episode
+from incidents.alerts.episodes import FIRING, LARGEST_SKEW, Arrival, Episode
 from incidents.alerts.models import Clue, IncidentTriage, Source
 from incidents.alerts.muting import Muting
 from incidents.alerts.placing import place
@@ -20,8 +20,6 @@ from incidents.alerts.subjects import symptom
 from incidents.models import Incident
 from incidents.notify.known_issues import note_recurrence
 from incidents.states import Severity
-
-LARGEST_SKEW = timedelta(days=1)
 
 # (source's id, when they came, envelopes)
 Received = tuple[int, datetime, Sequence[Envelope]]
@@ -153,7 +151,7 @@ class Batch:
         keys = [
             f"failed:{self.sources[episode.source_id].environment}:{subject.machine}"
             for episode in changed
-            if episode.status != FIRING and episode.envelope
+            if episode.ends_its_alert and episode.envelope
             if (subject := self.site.subjects.read(episode.envelope)).machine_down
         ]
         Clue.objects.filter(key__in=keys).delete()

@@ -167,9 +167,9 @@ class Correlator:
 
     def _returns(self, alert: Newcomer) -> bool:
         """Same identity: it goes back to its incident, unless that ended too long ago."""
-        reason = alert.reason or recorded("It has fired in this incident before.")
         if alert.earlier_incident_id is None:
             return False
+        reason = alert.reason or recorded("It has fired in this incident before.")
         incident_id = self._survivor(alert.earlier_incident_id)
         incident = self.incidents[incident_id]
         if alert.muted or incident.known_issue:

@@ -1,7 +1,7 @@
 """Folds what senders say into episodes. Pure.
 
 Where the sender gives start times, any order and repetition of the same envelopes ends in the
-same episodes, with the same statuses.
+same episodes, with the same statuses, as long as no firing comes over `LATEST` after its resolve.
 """
 
 from dataclasses import dataclass
@@ -17,6 +17,11 @@ FIRING, RESOLVED, SUPERSEDED = AlertStatus.FIRING, AlertStatus.RESOLVED, AlertSt
 UNCONFIRMED = (AlertStatus.EXPIRED, AlertStatus.SILENCED)
 # Repeats that come faster than this, and say nothing new, are not written.
 REFRESH_EVERY = timedelta(seconds=30)
+# No sender retries for this long, so a firing this far behind its resolve is meant. Alertmanager
+# resolves the alerts of a Prometheus that it cannot hear, which later go on with their old start.
+LATEST = timedelta(minutes=30)
+# A time further ahead of ours comes from a wrong clock.
+LARGEST_SKEW = timedelta(days=1)
 
 # (source's id, fingerprint)
 Identity = tuple[int, str]
@@ -44,7 +49,7 @@ class Episode:
     received_at: datetime
     last_seen_at: datetime
     ends_at: datetime | None = None
-    resolve_sent_at: datetime | None = None
+    sent_at: datetime | None = None
     expires_at: datetime | None = None
     flaps: int = 0
     incident_id: int | None = None
@@ -58,9 +63,15 @@ class Episode:
     # The rest is not stored.
     envelope: Envelope | None = None
     changed: bool = False
-    # It began or came back to life, so it needs an incident or a reason to have none.
+    # It began, came back to life or got worse, so it needs an incident or a reason to have none.
     unplaced: bool = False
     worsened: bool = False
+    # A later episode says whether the alert is firing.
+    overtaken: bool = False
+
+    @property
+    def ends_its_alert(self) -> bool:
+        return self.status != FIRING and not self.overtaken
 
     def fire(self) -> None:
         self.status, self.ends_at, self.changed, self.unplaced = FIRING, None, True, True
@@ -92,6 +103,7 @@ def fold(
         elif episode.status == SUPERSEDED:
             # The halves of a Prometheus pair give different starts. Either keeps the alert alive.
             _keep_alive(history[-1], arrival)
+        episode.overtaken = episode is not history[-1]
     return [episode for history in known.values() for episode in history if episode.changed]
 
 
@@ -104,12 +116,16 @@ def _start_of(arrival: Arrival, latest: Episode | None) -> datetime | None:
     if latest is None:
         # A timed resolve is kept, so that its firing opens nothing if it comes late.
         return (said_at or arrival.at) if envelope.firing else said_at
+    newest = (
+        latest.sent_at if latest.sent_at and latest.sent_at < arrival.at + LARGEST_SKEW else None
+    )
     if not envelope.firing:
-        late = said_at and said_at < latest.starts_at < latest.received_at
-        return None if late else latest.starts_at
+        if newest is None and latest.starts_at < latest.received_at:
+            newest = latest.starts_at
+        return None if said_at and newest and said_at < newest else latest.starts_at
     if latest.status != RESOLVED:
         return latest.starts_at
-    if said_at and latest.resolve_sent_at and said_at <= latest.resolve_sent_at:
+    if said_at and newest and said_at <= newest:
         return None
     if said_at and said_at > latest.starts_at:
         return said_at
@@ -141,6 +157,7 @@ def _begin(
         return episode
     episode.fire()
     if latest:
+        latest.overtaken = True
         episode.earlier_incident_id = latest.incident_id or latest.earlier_incident_id
         if latest.status != RESOLVED:
             latest.end(SUPERSEDED, start)
@@ -151,26 +168,32 @@ def _begin(
 
 def _resolve(episode: Episode, arrival: Arrival) -> None:
     said_at = arrival.envelope.ends_at or arrival.envelope.sent_at
-    if episode.status != RESOLVED or (said_at and said_at > (episode.resolve_sent_at or said_at)):
+    if episode.status != RESOLVED or (said_at and said_at > (episode.sent_at or said_at)):
         episode.end(RESOLVED, said_at or arrival.at)
-        episode.resolve_sent_at, episode.last_seen_at = said_at, arrival.at
+        episode.sent_at, episode.last_seen_at = said_at, arrival.at
         episode.envelope = episode.envelope or arrival.envelope
 
 
 def _repeat(episode: Episode, arrival: Arrival) -> None:
-    if episode.status == RESOLVED:
-        return
     _keep_alive(episode, arrival)
+    if episode.status != FIRING:
+        return
     envelope = arrival.envelope
+    if envelope.sent_at and envelope.sent_at > (episode.sent_at or episode.starts_at):
+        episode.sent_at, episode.changed = envelope.sent_at, True
     if envelope.severity and envelope.severity != episode.severity:
-        episode.worsened |= envelope.severity.rank > Severity(episode.severity).rank
+        if envelope.severity.rank > Severity(episode.severity).rank:
+            # The silence or known issue that holds it may not hold for this.
+            episode.worsened = episode.unplaced = True
         episode.severity, episode.changed = envelope.severity, True
     if envelope.annotations and envelope.annotations != episode.annotations:
         episode.annotations, episode.changed = envelope.annotations, True
 
 
 def _keep_alive(episode: Episode, arrival: Arrival) -> None:
-    if episode.status in UNCONFIRMED:
+    if episode.status in UNCONFIRMED or (
+        episode.status == RESOLVED and arrival.at - episode.last_seen_at > LATEST
+    ):
         episode.fire()
     if episode.status != FIRING:
         return

@@ -84,7 +84,7 @@ class Muting:
             episode.muted_by, episode.muted_reason = self._mute(episode.source_id, envelope)
         if not self._rules:
             return
-        ended = [_identity(episode) for episode in episodes if episode.status != FIRING]
+        ended = [_identity(episode) for episode in episodes if episode.ends_its_alert]
         Inhibitor.objects.filter(identity__in=ended).delete()
         self._add_inhibitors(self._rules, unplaced)
 
@@ -122,8 +122,9 @@ class Muting:
             return self._heartbeat
         if source.confined_to and not source.covers(envelope.resource):
             return _outside(source)
+        labels = _labels(envelope) if self._matched else {}
         for mute, matchers, only_source in self._matched:
-            if only_source in (None, source_id) and matchers.matches(_labels(envelope)):
+            if only_source in (None, source_id) and matchers.matches(labels):
                 return mute
         return "", ""
 

@@ -6,13 +6,15 @@ from aiops.core import clock
 from aiops.core.errors import RefusedError
 from aiops.pipeline.paging import review
 from incidents import actions, stages
+from incidents.alerts import draining
+from incidents.alerts.models import Alert
 from incidents.catalog.models import Service
 from incidents.models import Incident
 from incidents.notify import known_issues
 from incidents.notify.models import KnownIssue
 from incidents.notify.outbox import DELIVER
 from tests.paging.helpers import open_incident, reasons, settle, team
-from tests.support.alerts import fire, resolve
+from tests.support.alerts import fire, make_source, post, resolve
 
 FAULT = {"alertname": "QueueBacklog", "service": "checkout"}
 
@@ -96,6 +98,22 @@ def test_something_worse_pages_at_once(source, phones, responder, name):
     settle()
 
     assert phones.pages_to("shop") == 1
+
+
+def test_an_alert_that_gets_worse_without_starting_anew_wakes_it(phones, responder):
+    source = make_source("script", "generic")
+
+    def say(severity):
+        post(source, {"name": "QueueBacklog", "service": "checkout", "severity": severity})
+        draining.drain()
+        settle()
+        return Alert.objects.get()
+
+    declare(say("warning"), responder, days=7)
+    say("critical")
+
+    assert phones.pages_to("shop") == 1
+    assert not KnownIssue.objects.active()
 
 
 def test_a_fault_that_cycles_every_70_minutes_becomes_one_chronic_item(source, phones, wait):

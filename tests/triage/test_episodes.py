@@ -105,6 +105,12 @@ def test_without_start_times_the_senders_clock_orders_statements():
     assert statuses((True, 0), (False, 2), (True, 1)) == ["resolved"]
     assert statuses((False, 2), (True, 0)) == ["resolved"]
     assert statuses((True, 0), (False, 1), (True, 2), (False, 1)) == ["resolved", "firing"]
+    assert statuses((True, 0), (True, 2), (False, 1)) == ["firing"]
+    assert statuses((True, 0), (True, 2), (False, 1), (False, 3)) == ["resolved"]
+
+
+def test_resolve_from_a_wrong_clock_does_not_hide_later_alerts():
+    assert statuses((True, 0), (False, 10**6), (True, 2)) == ["resolved", "firing"]
 
 
 def test_without_any_times_the_order_of_receipt_counts():
@@ -158,6 +164,19 @@ def test_either_half_of_a_prometheus_pair_keeps_the_alert_alive(db, wait):
 
     wait(minutes=2)
     assert Alert.objects.latest("starts_at").status == "expired"
+
+
+def test_alert_that_its_sender_still_sends_long_after_the_resolve_fires_again(source, wait):
+    alert = fire(source, service="cart")
+    resolve(source, alert)
+    wait(minutes=25)
+    repeat(source, alert)
+    assert (alert.status, current(alert).status) == ("resolved", "resolved")
+
+    wait(minutes=10)
+    repeat(source, alert)
+    assert (alert.status, current(alert).status) == ("firing", "investigating")
+    assert_counts_are_true()
 
 
 def test_repeat_waiting_in_the_inbox_has_come_in_time(source, timeline):

@@ -5,7 +5,7 @@ from django.core.exceptions import ValidationError
 
 from aiops.core import clock
 from aiops.pipeline import paging
-from incidents.alerts import heartbeats
+from incidents.alerts import draining, heartbeats
 from incidents.alerts.models import (
     Alert,
     InhibitRule,
@@ -16,7 +16,7 @@ from incidents.alerts.models import (
     TriageSettings,
 )
 from incidents.models import Incident
-from tests.support.alerts import fire, make_source, member, repeat, resolve, send
+from tests.support.alerts import fire, make_source, member, post, repeat, resolve, send
 from tests.support.jobs import run_jobs
 from tests.triage.helpers import assert_counts_are_true, current
 
@@ -61,6 +61,15 @@ def test_silence_does_not_make_a_firing_incident_look_recovered(source, wait):
     wait(minutes=30)
 
     assert current(alert).status != "resolved"
+
+
+def test_alert_that_gets_worse_than_its_silence_opens_an_incident(db):
+    source = make_source("script", "generic")
+    silence("severity=warning")
+    for severity, incidents in [("warning", 0), ("critical", 1)]:
+        post(source, {"name": "QueueBacklog", "severity": severity})
+        draining.drain()
+        assert Incident.objects.filter(severity=severity).count() == incidents
 
 
 def test_alert_that_ends_while_muted_opens_nothing(source, wait):
@@ -123,6 +132,14 @@ def test_inhibited_alert_is_muted_for_as_long_as_any_inhibitor_fires(source, wai
     resolve(source, early)
     wait(seconds=15)
     assert current(muted)
+
+
+def test_late_word_of_an_earlier_episode_does_not_end_an_inhibition(source):
+    inhibit()
+    inhibitor = fire(source, alertname="ZoneDown", severity="critical", zone="a")
+    send(source, member("resolved", starts_at=inhibitor.starts_at - HOUR, **inhibitor.labels))
+
+    assert fire(source, service="cart", zone="a").incident is None
 
 
 def test_label_missing_on_both_sides_counts_as_equal_also_within_one_delivery(source):

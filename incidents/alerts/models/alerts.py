@@ -51,8 +51,8 @@ class Alert(ResourceFields):
 
     received_at = models.DateTimeField()
     last_seen_at = models.DateTimeField()
-    # The time that the sender put on its resolve, by which a late "firing" is known.
-    resolve_sent_at = models.DateTimeField(null=True, blank=True)
+    # The time that the sender put on its latest repeat or resolve, by which a late one is known.
+    sent_at = models.DateTimeField(null=True, blank=True)
     expires_at = models.DateTimeField(null=True, blank=True)
     # How many times in a row it has come back quickly.
     flaps = models.PositiveIntegerField(default=0)
