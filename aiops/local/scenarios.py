@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 from aiops.local.demo import Demo
-from aiops.local.responder import Incident, Responder, expect, wait_for
+from aiops.local.responder import Incident, Responder, api_client, expect, wait_for
 from aiops.local.shop.faults import FAULTS
 from aiops.local.shop.service import VOLUME_QUOTA, volume_used
 
@@ -128,7 +128,11 @@ def flywheel(demo: Demo, responder: Responder) -> None:
     backtest = responder.get(f"runbook-versions/{draft['id']}/backtest")
     verdicts = {case["trial"]["incident"]: case["verdict"] for case in backtest["cases"]}
     expect(verdicts.get(first["id"]) == "agrees", f"The draft's backtest says {verdicts}.")
-    responder.post(f"runbook-versions/{draft['id']}/approve", note="Its backtest agrees.")
+    # The responder counts as the draft's author, who may not approve it.
+    token = demo.aiops("token", "add", "demo-reviewer", "--role", "approver")
+    with api_client(demo.stack.url, token) as client:
+        reviewer = Responder(client, say=lambda _: None)
+        reviewer.post(f"runbook-versions/{draft['id']}/approve", note="Its backtest agrees.")
     again = _meet_again(demo, responder, tier=1)
     reference = again["diagnosis"]["reference"]
     expect(draft["runbook"] in reference, f"Its cause came from {reference}, not from the draft.")
