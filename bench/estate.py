@@ -37,7 +37,7 @@ def has_runbook(service):
     return _number(service) % 5 != 2
 
 
-def _refuses(act):
+def refuses(act):
     return _number(act.service) % 7 == 6 and act.operation == STEPS[-1]
 
 
@@ -100,7 +100,7 @@ class Estate(ThreadingHTTPServer):
         time.sleep(STEP_SECONDS)
         self._answering.wait(LONGEST_HOLD_SECONDS)
         del self.calls_under_way[caller]
-        if _refuses(act):
+        if refuses(act):
             return 422, {}
         if act.operation == STEPS[-1]:
             self.mended.add(act.service)

@@ -73,5 +73,5 @@ def _collect(cluster, estate, monitor, injector):
         working=[incident for (incident,) in cluster.query(_WORKING)],
         escalations=dict(cluster.query(escalations)),
         endings=dict(cluster.query(endings)),
-        audit_problems=said.splitlines() if status else [],
+        audit_problems=[f"exit status {status}", *said.splitlines()] if status else [],
     )

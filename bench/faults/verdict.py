@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from bench.estate import ESCALATED, STEPS, Act, Page
+from bench.estate import ESCALATED, STEPS, Act, Page, refuses
 from bench.faults.injector import Blow
 
 
@@ -84,12 +84,11 @@ def _untrue_steps(records):
     for act in happened | records.steps.keys():
         state = records.steps.get(act, "not started")
         if act not in happened:
-            allowed = {"failed", "unknown"}
-        elif act in endangered:
-            allowed = {"done", "failed", "unknown"}
+            truth, allowed = "never ran", {"failed", "unknown"}
         else:
-            allowed = {"done", "failed"}
+            truth, allowed = ("was refused", {"failed"}) if refuses(act) else ("ran", {"done"})
+        if act in endangered:
+            allowed.add("unknown")
         if state not in allowed:
-            ran = "ran" if act in happened else "never ran"
-            untrue.append(f"{act.operation} of {act.service} {ran}, and is {state}")
+            untrue.append(f"{act.operation} of {act.service} {truth}, and is {state}")
     return untrue

@@ -16,6 +16,7 @@ from bench.soak import is_flat
 from tests.support.servers import running
 
 DRAIN, RESTART = Act("app-0", "drain"), Act("app-0", "restart")
+REFUSED = [Act("app-6", "drain"), Act("app-6", "restart")]
 HIT = frozenset({"app-0"})
 SOUND = Records(
     acknowledged={"host-1": "firing", "app-0": "resolved"},
@@ -53,6 +54,8 @@ def test_every_promise_holds_through_every_kind_of_fault(tmp_path):
         ({"acts": [DRAIN, DRAIN, RESTART]}, "ran twice"),
         ({"acts": [DRAIN]}, "recorded of each step"),
         ({"steps": {DRAIN: "done", RESTART: "unknown"}}, "recorded of each step"),
+        ({"steps": {DRAIN: "done", RESTART: "failed"}}, "recorded of each step"),
+        ({"acts": REFUSED, "steps": dict.fromkeys(REFUSED, "done")}, "recorded of each step"),
         ({"working": [3]}, "stuck"),
         ({"unattended": {"app-1"}}, "stuck"),
         ({"pages": [Page(2, "New incident")]}, "escalation was delivered"),
