@@ -7,9 +7,12 @@ COPY . /source
 RUN /opt/aiops/bin/pip install --no-cache-dir --no-deps /source
 
 FROM python:3.11-slim-trixie
-# For `aiops backup` and `aiops restore`, on PostgreSQL 17.
+# `aiops backup` and `aiops restore` need the client of the server's major version.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends postgresql-client-17 \
+    && apt-get install -y --no-install-recommends postgresql-common \
+    && /usr/share/postgresql-common/pgdg/apt.postgresql.org.sh -y \
+    && apt-get install -y --no-install-recommends \
+        postgresql-client-16 postgresql-client-17 postgresql-client-18 \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --create-home --home-dir /var/lib/aiops aiops
 COPY --from=build /opt/aiops /opt/aiops

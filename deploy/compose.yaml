@@ -68,14 +68,15 @@ services:
       AIOPS_WRITE_PRIVATE_KEY: ${AIOPS_WRITE_PRIVATE_KEY:?make a pair with aiops write-key}
 
   postgres:
-    image: pgvector/pgvector:pg17
+    # The version of `aiops up`, so that its backups can be restored here.
+    image: pgvector/pgvector:pg18
     restart: unless-stopped
     shm_size: 256mb
     command: [postgres, -c, max_connections=200, -c, jit=off]
     environment:
       POSTGRES_USER: aiops
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?}
-    volumes: ["postgres:/var/lib/postgresql/data"]
+    volumes: ["postgres:/var/lib/postgresql"]
     healthcheck:
       test: [CMD, pg_isready, --host=127.0.0.1, --username=aiops]
       interval: 2s
