@@ -45,7 +45,7 @@ SET search_path = public;
 INSERT INTO remediation_pause (at, by, reason)
 SELECT now(), 'restore', 'Restored from a backup.' WHERE NOT EXISTS (SELECT FROM remediation_pause);
 -- A new version voids the incident's approval request and stops its execution.
-UPDATE incidents_incident SET version = version + 1 WHERE status NOT IN ('resolved', 'escalated');
+UPDATE incidents_incident SET version = version + 1 WHERE deadline_at IS NOT NULL;
 -- Cards and pages that were sent after the backup still carry their numbers.
 SELECT setval(counter, greatest(nextval(counter), extract(epoch FROM now())::bigint))
 FROM pg_get_serial_sequence('remediation_approvalrequest', 'id') counter;
@@ -83,7 +83,9 @@ def restore(backup: Backup, programs: Path, *, actor: Actor) -> list[int]:
     audit.record(audit.Kind.CONFIGURATION, "restored", actor, reason)
     for execution in Execution.objects.filter(settled_at=None).select_related("plan"):
         _abandon(execution, reason)
-    working = list(Incident.objects.filter(status__in=WORKING).values_list("pk", flat=True))
+    # An imported incident that is open has no deadline: nothing was working on it.
+    under_way = Incident.objects.filter(status__in=WORKING).exclude(deadline_at=None)
+    working = list(under_way.values_list("pk", flat=True))
     for incident_id in working:
         lifecycle.transition(incident_id, Event.TIMED_OUT, actor=actor, reason=reason)
         approvals.withdraw_overtaken(incident_id)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from cryptography.fernet import InvalidToken
 from django.apps import apps
 from django.conf import settings
 from django.db import transaction
@@ -125,7 +124,7 @@ def _opened(rows: list[Any]) -> list[tuple[Any, JsonObject]]:
     opened = []
     for row in rows:
         values = None
-        with suppress(ConnectorError, InvalidToken):
+        with suppress(ConnectorError):
             values = row.secrets()
         if not values:
             key = sealing.PRIVATE_KEY if _is_write(row) else "the secret key"

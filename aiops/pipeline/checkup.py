@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
 
-from django.db import connection
-from django.db.migrations.executor import MigrationExecutor
 from kombu.exceptions import OperationalError
 
 from aiops.connectors import llm
@@ -14,8 +12,10 @@ from aiops.connectors.errors import ConnectorError
 from aiops.connectors.health import try_connection
 from aiops.connectors.models import Connection
 from aiops.core import clock
+from aiops.core.errors import RefusedError
 from aiops.core.models import Job
 from aiops.core.redaction import redact
+from aiops.operations.preparing import require_ready
 from aiops.pipeline.worker import app
 from incidents.alerts.models import Delivery, Source
 from incidents.notify.status import failing_channels, nobody_would_be_paged
@@ -38,9 +38,10 @@ class Remark:
 
 
 def check_up() -> Iterator[Remark]:
-    migrations = MigrationExecutor(connection)
-    if migrations.migration_plan(migrations.loader.graph.leaf_nodes()):
-        yield Remark(Grade.FAIL, "database", "It is behind the code. Run `manage.py migrate`.")
+    try:
+        require_ready()
+    except RefusedError as error:
+        yield Remark(Grade.FAIL, "database", str(error))
         return
     yield Remark(Grade.OK, "database", "It is reachable and migrated.")
     for part in (_broker, _jobs, _connections, _models, _sources, _paging):

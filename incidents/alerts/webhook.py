@@ -125,6 +125,12 @@ class _Door:
 
     def _authenticate(self, request: Request, body: bytes) -> None:
         sender = self.source.sender
+        if sender.signature_header and self.source.encrypted_secrets and not self.signing_secret:
+            cause = (
+                "The signing secret was stored under another secret key. "
+                "Restart AIOps after a rotation, or enter the secret again."
+            )
+            raise _RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, cause)
         if self.signing_secret and sender.signature_header:
             if sender.signature_holds(body, request.headers, self.signing_secret):
                 return

@@ -36,6 +36,8 @@ def test_a_restored_installation_has_everything_and_goes_on_with_nothing(
     log = estate.fill("orders")
     approved = estate.alert("DiskFull", "orders", group="orders")
     approvals.approve(approvals.pending_request(approved.pk).pk, actor=estate.person)
+    (tmp_path / "old.csv").write_text("title,status\nLeft open in another system,open\n")
+    aiops("import", tmp_path / "old.csv")
     file = tmp_path / "backup.zip"
     aiops("backup", file)
     before, head = contents(), str(audit_chain.head())
@@ -46,7 +48,7 @@ def test_a_restored_installation_has_everything_and_goes_on_with_nothing(
     assert "not empty" in aiops("restore", file, fails=True)
 
     with empty_database(migrated=True):
-        assert f"#{waiting.pk}, #{approved.pk}" in aiops("restore", file)
+        assert f"#{waiting.pk}, #{approved.pk}." in aiops("restore", file)
 
         after = contents()
         lost = {table: len(rows - after[table]) for table, rows in before.items()}
@@ -74,7 +76,7 @@ def test_a_restored_installation_has_everything_and_goes_on_with_nothing(
         assert log.exists()
         assert (estate.logs_of("search") / log.name).exists()
         assert Reservation.objects.get().target.name == "orders-logs"
-        assert Incident.objects.open().exclude(status="escalated").count() == 0
+        assert Incident.objects.open().exclude(status="escalated").get().origin == "import"
 
         # A card that was sent after the backup must not come to mean another request.
         estate.fill("billing")

@@ -10,9 +10,9 @@ from aiops.core.secrets import derive_key
 from aiops.core.tokens import find_token
 from incidents.notify.models import Channel
 from tests.core.test_audit import tamper
-from tests.support.alerts import fire
+from tests.support.alerts import fire, make_source, member, post
 from tests.support.jobs import run_jobs
-from tests.support.sites import READ_SECRET, WRITE_SECRET, aiops, store_secrets
+from tests.support.sites import READ_SECRET, WRITE_SECRET, aiops, apply, store_secrets
 
 SECOND, THIRD = "2nd" * 20, "3rd" * 20
 
@@ -84,6 +84,7 @@ def test_a_process_with_the_old_key_reads_nothing_and_seals_nothing(restart):
     with pytest.raises(ConnectorError):
         secrets_of("writer")
     assert "same AIOPS_SECRET_KEY" in aiops("migrate", "--check", fails=True)
+    assert "same AIOPS_SECRET_KEY" in aiops("doctor", fails=True)
     # As after a run that was cut short.
     assert "Set AIOPS_SECRET_KEY" in aiops("rotate", "secret-key")
 
@@ -144,3 +145,17 @@ def test_after_a_lost_key_the_log_says_so_and_is_guarded_again(restart):
     aiops("audit", "verify")
     tamper("UPDATE core_auditentry SET summary = '' WHERE event = 'secret_key_lost'")
     assert "was edited" in aiops("audit", "verify", fails=True)
+
+
+def test_after_a_lost_key_a_signed_source_says_so_and_takes_its_secret_again(restart):
+    signed = "sources: [{name: signed, kind: grafana, secrets: {signing_secret: shared}}]"
+    source = make_source("signed", kind="grafana")
+    apply(signed)
+    restart(AIOPS_SECRET_KEY=SECOND)
+    aiops("rotate", "secret-key", "--lost")
+
+    answer = post(source, member())
+    assert (answer.status_code, "another secret key" in answer.text) == (503, True)
+
+    apply(signed)
+    assert post(source, member()).status_code == 401

@@ -8,36 +8,76 @@ import aiops.core.language
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('core', '0001_initial'),
+        ("core", "0001_initial"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='LocaleSettings',
+            name="LocaleSettings",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('language', models.CharField(choices=[('en', 'English'), ('zh-hans', '简体中文')], default='en', help_text='Of all that is written down from now on, such as timelines and evidence, and of users and channels that have none of their own.')),
-                ('time_zone', models.CharField(default='UTC', help_text='Of cards and pages, and of users who have none of their own. For example Asia/Shanghai.', validators=[aiops.core.language.validate_time_zone])),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "language",
+                    models.CharField(
+                        choices=[("en", "English"), ("zh-hans", "简体中文")],
+                        default="en",
+                        help_text="Of all that is written down from now on, such as timelines and evidence, and of users and channels that have none of their own.",
+                    ),
+                ),
+                (
+                    "time_zone",
+                    models.CharField(
+                        default="UTC",
+                        help_text="Of cards and pages, and of users who have none of their own. For example Asia/Shanghai.",
+                        validators=[aiops.core.language.validate_time_zone],
+                    ),
+                ),
             ],
             options={
-                'verbose_name': 'language and time zone',
-                'verbose_name_plural': 'language and time zone',
+                "verbose_name": "language and time zone",
+                "verbose_name_plural": "language and time zone",
             },
         ),
         migrations.CreateModel(
-            name='Preferences',
+            name="Preferences",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('language', models.CharField(blank=True, choices=[('en', 'English'), ('zh-hans', '简体中文')])),
-                ('time_zone', models.CharField(blank=True, validators=[aiops.core.language.validate_time_zone])),
-                ('user', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL)),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "language",
+                    models.CharField(
+                        blank=True, choices=[("en", "English"), ("zh-hans", "简体中文")]
+                    ),
+                ),
+                (
+                    "time_zone",
+                    models.CharField(
+                        blank=True, validators=[aiops.core.language.validate_time_zone]
+                    ),
+                ),
+                (
+                    "user",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
             ],
             options={
-                'verbose_name': 'preferences',
-                'verbose_name_plural': 'preferences',
+                "verbose_name": "preferences",
+                "verbose_name_plural": "preferences",
             },
         ),
     ]

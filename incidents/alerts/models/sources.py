@@ -2,6 +2,7 @@ from datetime import timedelta
 from fnmatch import fnmatchcase
 from typing import Annotated
 
+from cryptography.fernet import InvalidToken
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils.translation import gettext as _
@@ -125,7 +126,11 @@ class Source(models.Model):
 
     def secrets(self) -> dict[str, str]:
         """`signing_secret`, if the sender signs its bodies."""
-        return secrets.decrypt(self.encrypted_secrets)
+        """Empty if they were stored under another secret key."""
+        try:
+            return secrets.decrypt(self.encrypted_secrets)
+        except InvalidToken:
+            return {}
 
     def set_secrets(self, values: dict[str, str]) -> None:
         self.encrypted_secrets = secrets.encrypt(values)
