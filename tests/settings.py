@@ -15,4 +15,6 @@ from aiops.settings import *  # noqa: F403
 # A test may rest inside its transaction for as long as it waits for a server.
 DATABASES["default"].get("OPTIONS", {}).pop("options", None)  # noqa: F405
 ALLOWED_HOSTS = ["*"]
+# Otherwise WhiteNoise lists all static files again for each new test client.
+WHITENOISE_AUTOREFRESH = True
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -5,11 +5,6 @@ from tests.support.console import logged_in
 from tests.support.people import make_user
 
 
-@pytest.fixture(autouse=True)
-def _no_scan_of_static_files(settings):
-    settings.WHITENOISE_AUTOREFRESH = True
-
-
 @pytest.fixture
 def root(db):
     return logged_in(make_user("root", Role.ADMIN))

@@ -14,14 +14,14 @@ from incidents.models import Incident
 from learning import knowledge
 from learning.feedback import reject_cause
 from remediation import approvals
-from runbooks.versions import install_library
 from tests.support.alerts import fire
 from tests.support.jobs import run_jobs
+from tests.support.library import install_shipped
 
 
 @pytest.fixture(autouse=True)
 def library(db):
-    install_library()
+    install_shipped("disk-full", "service-down")
 
 
 @pytest.fixture

@@ -18,6 +18,7 @@ from incidents.evidence.models import CheckResult, Evidence
 from incidents.investigation.models import AgentRun, Exchange, Hypothesis, Question
 from tests.support.alerts import fire, triage_settings
 from tests.support.jobs import run_jobs
+from tests.support.library import install_shipped
 from tests.support.people import make_user
 
 
@@ -58,9 +59,7 @@ def old_log(tmp_path):
 @pytest.fixture
 def awaiting_approval(source, old_log):
     """The team shop's incident, which the library's runbook proposes to fix by deleting a log."""
-    from runbooks.versions import install_library
-
-    install_library()
+    install_shipped("disk-full")
     triage_settings(group_wait=timedelta(0))
     Service.objects.create(name="orders", team=Team.objects.create(name="shop"))
     Target.objects.create(
