@@ -1,8 +1,10 @@
 from functools import cached_property
 
 from django.shortcuts import get_object_or_404
+from django.utils.translation import gettext as _
 
-from aiops.core.roles import Actor
+from aiops.core.errors import ForbiddenError
+from aiops.core.roles import Actor, Role
 from incidents.context import IncidentContext
 from incidents.investigation.conversation import waiting_question
 from incidents.investigation.models import AgentRun, Diagnosis, Question
@@ -11,6 +13,7 @@ from incidents.notify.known_issues import active_issue
 from incidents.notify.models import KnownIssue
 from incidents.states import Status
 from remediation.approvals import pending_request
+from remediation.decisions import require_approver
 from remediation.models import ApprovalRequest, Plan, Reservation, Step
 from remediation.tasks import waiting_tasks
 
@@ -46,6 +49,21 @@ class Situation:
         return (
             self.plan.request if waiting and self.plan and waiting.plan_id == self.plan.pk else None
         )
+
+    @cached_property
+    def why_not_approve(self) -> str:
+        """What keeps the actor from approving the request that waits, if anything does."""
+        if not (request := self.approval):
+            return ""
+        if not self.actor.can(role := Role(request.plan.required_role)):
+            return _("This fix needs someone with the role %(role)s.") % {"role": role.label}
+        if self.actor.user_id in {yes.user_id for yes in request.approvals.all()}:
+            return _("You have approved this fix. It needs a second person.")
+        try:
+            require_approver(request.plan, self.actor)
+        except ForbiddenError as error:
+            return str(error)
+        return ""
 
     @cached_property
     def tasks(self) -> list[Step]:

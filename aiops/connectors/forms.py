@@ -40,6 +40,12 @@ class ConnectionForm(forms.ModelForm[Connection]):
         model = Connection
         fields = ["name", "kind", "access", "config"]
         widgets = {"kind": UnfoldAdminSelectWidget(choices=[(kind, kind) for kind in KIND_NAMES])}
+        help_texts = {
+            "config": gettext_lazy(
+                'JSON. Prometheus needs only {"url": "http://prometheus:9090"}. '
+                "When you save, any key that is missing or unknown is named."
+            )
+        }
 
     def clean_new_secrets(self) -> JsonObject | None:
         if not (text := self.cleaned_data["new_secrets"]):

@@ -8,7 +8,7 @@ from aiops.api.commands import SITE_COMMANDS, offered
 from aiops.api.commands.base import Command
 from aiops.api.commands.fixing import Approve, Deny, Resume
 from aiops.api.situation import Situation
-from aiops.core.roles import Actor, Role
+from aiops.core.roles import Actor
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,7 @@ def incident_offers(now: Situation) -> dict[str, Offer]:
         offers[command.name] = _offer(command, [now.incident.pk], query)
     if now.approval and now.actor.can(Deny.role):
         offers["deny"] = _offer(Deny, [now.approval.pk])
-        said_yes = any(yes.user_id == now.actor.user_id for yes in now.approval.approvals.all())
-        if now.actor.can(Role(now.approval.plan.required_role)) and not said_yes:
+        if not now.why_not_approve:
             offers["approve"] = _offer(Approve, [now.approval.pk])
     return offers
 

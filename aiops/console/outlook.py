@@ -41,12 +41,9 @@ def outlook(now: Situation) -> Outlook:
     if now.status == Status.ESCALATED:
         return _escalated(now)
     if now.approval:
-        role = Role(now.approval.plan.required_role)
         return Outlook(
             _("Once approved, the fix is run and verified."),
-            _("Approve or deny this fix.")
-            if now.actor.can(role)
-            else _("This fix needs someone with the role %(role)s.") % {"role": role.label},
+            now.why_not_approve or _("Approve or deny this fix."),
             "warn",
             choices=("approve", "deny"),
             then=_("Without an answer, it is denied %(when)s."),

@@ -12,7 +12,7 @@ from incidents.alerts.senders.base import LONGEST_NAME
 from incidents.alerts.senders.labels import LONGEST_PART
 from incidents.alerts.senders.reading import NEVER
 from incidents.alerts.sources import built_in_source
-from incidents.catalog.models import Team
+from incidents.catalog.models import Service, Team
 from incidents.catalog.resource import Resource
 from incidents.models import Incident
 from incidents.states import Severity
@@ -64,12 +64,20 @@ def report_incident(
         resource=Resource(service=service),
     )
     source = built_in_source(Incident.Origin.MANUAL)
-    batch = Batch(actor)
+    batch, barred = Batch(actor), _barred(actor, service)
     (episode,) = batch.take_in([(source.pk, batch.now, [envelope])])
     incident = Incident.objects.visible_to(actor).filter(pk=episode.incident_id or 0).first()
-    if incident is None:
+    if incident is None or incident.pk in barred:
         raise ForbiddenError(
             _("%(service)s is another team's. Ask them to report it.")
             % {"service": service or _("This")}
         )
     return incident
+
+
+def _barred(actor: Actor, service: str) -> set[int]:
+    """Other teams' open incidents: a report that joined one would let the reporter in."""
+    if actor.team_ids is None or Service.objects.filter(name=service, team__in=actor.team_ids):
+        return set()
+    owned = Incident.objects.open().exclude(team=None)
+    return set(owned.exclude(pk__in=owned.visible_to(actor)).values_list("pk", flat=True))

@@ -2,17 +2,23 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
-from django.db import transaction
+from django.db import models, transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils.text import format_lazy
 from django.utils.translation import gettext_lazy as _
 from unfold.admin import StackedInline
 from unfold.decorators import action
-from unfold.widgets import UnfoldAdminPasswordWidget
+from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget, UnfoldAdminPasswordWidget
 
 from aiops.core import audit, clock
-from aiops.core.admin_base import AuditedAdmin, ReadOnlyAdmin, SettingsAdmin, admin_actor
+from aiops.core.admin_base import (
+    AuditedAdmin,
+    DurationField,
+    ReadOnlyAdmin,
+    SettingsAdmin,
+    admin_actor,
+)
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from incidents.notify import delivery, known_issues, status, transports
@@ -105,6 +111,10 @@ class LevelInline(StackedInline):
     min_num = 1
     validate_min = True
     extra = 0
+    formfield_overrides = {
+        models.DurationField: {"form_class": DurationField},
+        models.ManyToManyField: {"widget": UnfoldAdminCheckboxSelectMultipleWidget},
+    }
 
 
 @admin.register(Route)

@@ -2,6 +2,7 @@ from datetime import timedelta
 
 from django.template.defaultfilters import filesizeformat
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
 from pydantic import Field
 
 from aiops.connectors.hosts import on_host, shown_path
@@ -93,7 +94,11 @@ class CleanDisk(Action):
             )
         return Preview(
             recorded(
-                "Delete %(count)s files (%(size)s) older than %(age)s from %(path)s.",
+                gettext_noop("Delete 1 file (%(size)s) older than %(age)s from %(path)s.")
+                if len(found["files"]) == 1
+                else gettext_noop(
+                    "Delete %(count)s files (%(size)s) older than %(age)s from %(path)s."
+                ),
                 count=len(found["files"]),
                 size=size,
                 age=snapshot.bound["age"],
@@ -112,7 +117,9 @@ class CleanDisk(Action):
         if not done["deleted"]:
             raise NotAppliedError(_("No file could be deleted. %(kept)s") % {"kept": kept})
         summary = recorded(
-            "Deleted %(deleted)s files (%(bytes)s).",
+            gettext_noop("Deleted 1 file (%(bytes)s).")
+            if done["deleted"] == 1
+            else gettext_noop("Deleted %(deleted)s files (%(bytes)s)."),
             deleted=done["deleted"],
             bytes=filesizeformat(done["bytes"]),
         )

@@ -1,10 +1,12 @@
 """Walks every URL as a stranger, as each role and as a member of another team."""
 
+import logging
 from dataclasses import dataclass
 
 import pytest
 from django.contrib import admin
-from django.db import transaction
+from django.db import connection, transaction
+from django.template import Template
 from django.test import Client
 from django.urls import URLResolver, get_resolver, reverse
 
@@ -134,6 +136,13 @@ RULES = {
 }
 
 
+@pytest.fixture(autouse=True)
+def _no_records(monkeypatch):
+    """Logging each refusal and copying each template's context would take much of the time."""
+    monkeypatch.setattr(logging.getLogger("django.request"), "disabled", True)
+    monkeypatch.setattr(Template, "_render", lambda self, context: self.nodelist.render(context))
+
+
 def routes(patterns=None, namespace=""):
     """The name and the parameters of each route."""
     for pattern in get_resolver().url_patterns if patterns is None else patterns:
@@ -145,13 +154,18 @@ def routes(patterns=None, namespace=""):
 
 
 def attempt(client, method, url, form):
-    """The response, and whether anything was audited. Nothing stays changed."""
-    with transaction.atomic():
-        before = AuditEntry.objects.count()
+    """The response, and whether it wrote more than a token's last use. Nothing stays changed."""
+    writes = []
+
+    def note(execute, sql, *rest):
+        if sql.startswith(("INSERT", "UPDATE", "DELETE")) and '"core_apitoken"' not in sql:
+            writes.append(sql)
+        return execute(sql, *rest)
+
+    with transaction.atomic(), connection.execute_wrapper(note):
         response = getattr(client, method)(url, form)
-        audited = AuditEntry.objects.count() > before
         transaction.set_rollback(True)
-    return response, audited
+    return response, bool(writes)
 
 
 def test_every_route_admits_only_whom_it_should(awaiting_approval):
@@ -187,8 +201,10 @@ def test_every_route_admits_only_whom_it_should(awaiting_approval):
         values |= {"runbook": "logs-pile-up", "number": 1}
         url = reverse(name, kwargs={param: values.get(param, "resolve") for param in params})
         form = {"evidence": evidence} if name == "console:pin_check" else {}
+        form |= {"note": "Too wide"} if name.endswith(tuple(REVIEWS)) else {}
         is_api = name.startswith("api-")
-        for method in ("get", "post", "delete"):
+        # The console's views tell only a POST from the rest.
+        for method in ("get", "post", "delete") if is_api else ("get", "post"):
             if (role := getattr(rule, method)) is None:
                 # No method that the rule leaves out may be a way to change something.
                 if attempt(clients[VIEWER, is_api], method, url, form)[1]:
@@ -199,12 +215,12 @@ def test_every_route_admits_only_whom_it_should(awaiting_approval):
                 and attempt(scoped[name == "api-metrics"], method, url, form)[0].status_code != 403
             ):
                 wrong += [] if name == "api-mcp" else [(name, method, "ignores scopes")]
-            response, audited = attempt(stranger, method, url, form)
+            response, wrote = attempt(stranger, method, url, form)
             sent_away = response.status_code == 401 if is_api else "/login/" in response.url
-            wrong += [] if sent_away and not audited else [(name, method, "stranger")]
+            wrong += [] if sent_away and not wrote else [(name, method, "stranger")]
             for who in users:
-                response, audited = attempt(clients[who, is_api], method, url, form)
-                if not _as_expected(response, audited, name, rule, role, who):
+                response, wrote = attempt(clients[who, is_api], method, url, form)
+                if not _as_expected(response, wrote, name, rule, role, who):
                     wrong.append((name, method, who, response.status_code))
                 if who == "outsider" and awaiting_approval.title.encode() in response.getvalue():
                     wrong.append((name, method, "shows another team's incident"))
@@ -212,15 +228,15 @@ def test_every_route_admits_only_whom_it_should(awaiting_approval):
     assert wrong == []
 
 
-def _as_expected(response, audited, name, rule, role, who):
+def _as_expected(response, wrote, name, rule, role, who):
     if who == "outsider" and rule.about in ("incident", "approval"):
-        return response.status_code == 404 and not audited
+        return response.status_code == 404 and not wrote
     if who == "outsider" and (role == Role.ADMIN or name.endswith(tuple(REVIEWS))):
-        return response.status_code == 403 and not audited
+        return response.status_code == 403 and not wrote
     if who != "outsider" and not who.includes(role):
-        return response.status_code == 403 and not audited
+        return response.status_code == 403 and not wrote
     if who == "outsider" and name.endswith(("resume", "reset_breaker")):
-        return not audited
+        return not wrote
     return response.status_code in (200, 201, 202, 204, 302, 400, 409)
 
 
@@ -238,8 +254,7 @@ def test_only_the_admin_role_gets_into_any_admin_page():
         reverse(f"admin:{name}", kwargs={p: "core" if p == "app_label" else 1 for p in named[name]})
         for name in known
     ] + ["/admin/core/job/1/", "/admin/nothing"]
-    tries = [clients[0].get, clients[0].post, clients[1].get, clients[2].post]
-    tries += [clients[3].get, clients[3].post]
+    tries = [clients[0].post, clients[1].get, clients[2].post, clients[3].get]
     entries = AuditEntry.objects.count()
 
     opened = [

@@ -39,10 +39,11 @@ NO_PAGES = {
 # It is the form of retiring with another label, and is shown only for a retired version.
 RARE_FORMS = {"restore_runbook"}
 FINDINGS = """async () => {
-    const { violations } = await axe.run({ resultTypes: ["violations"] });
+    const shown = document.querySelector("dialog[open]") ?? document.documentElement;
+    const { violations } = await axe.run(shown, { resultTypes: ["violations"], preload: false });
     const grave = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
     const found = grave.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`));
-    const overflows = document.documentElement.scrollWidth > innerWidth;
+    const overflows = shown.scrollWidth > shown.clientWidth;
     return overflows ? [...found, "The page is wider than the screen."] : found;
 }"""
 
@@ -114,15 +115,27 @@ def test_no_page_has_a_serious_finding_or_is_wider_than_the_screen(live_server, 
     page.add_init_script(Axe().axe_script)
     findings = {}
 
-    for url in [*pages.values(), *others, "/incidents/?q=nothing", "/no-such-page/"]:
+    def look(url):
+        # It begins with the view that the last page ended with.
+        views = VIEWS if page.viewport_size["width"] == VIEWS[0][1] else VIEWS[::-1]
+        for theme, width, height in views:
+            page.emulate_media(color_scheme=theme)
+            page.set_viewport_size({"width": width, "height": height})
+            findings[url, theme] = page.evaluate(FINDINGS)
+
+    forms = [url for url in pages.values() if "command" in resolve(urlsplit(url).path).kwargs]
+    whole = [url for url in pages.values() if url not in forms[1:]]
+    for url in [*whole, *others, "/incidents/?q=nothing", "/no-such-page/"]:
         page.goto(live_server.url + url)
         if url == incident:
             page.locator("#metrics canvas").wait_for()
         page.evaluate("document.querySelectorAll('details:not(.menu)').forEach(d => d.open = true)")
-        for theme, width, height in VIEWS:
-            page.emulate_media(color_scheme=theme)
-            page.set_viewport_size({"width": width, "height": height})
-            findings[url, theme] = page.evaluate(FINDINGS)
+        look(url)
+    # Commands share one page, and people meet them in a dialog.
+    for url in forms:
+        page.evaluate("url => htmx.ajax('GET', url, '#dialog')", url)
+        assert page.locator("dialog[open] form").get_attribute("action") == urlsplit(url).path
+        look(f"{url} in a dialog")
 
     assert {where: found for where, found in findings.items() if found} == {}
     assert unseen == set(), "Link to these pages from another, or add them to `starts`."

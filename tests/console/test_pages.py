@@ -10,6 +10,7 @@ from django.test.utils import CaptureQueriesContext
 from aiops.core import clock
 from aiops.core.roles import Role
 from incidents.alerts.models import Alert, Silence
+from incidents.catalog.models import Team
 from incidents.evidence.models import Evidence
 from incidents.evidence.probes import PROBES
 from incidents.models import Incident
@@ -43,7 +44,7 @@ def test_the_page_shows_the_exact_change_before_approval(console, awaiting_appro
     html = console.get(awaiting_approval.get_absolute_url()).text
 
     plan = awaiting_approval.plans.get()
-    for text in (old_log.name, "cannot be undone", "At least 80% of the space is used"):
+    for text in (old_log.name, "cannot be undone", "80% of the space is used", "5. No new harm"):
         assert text in html
     assert plan.decisions.get().reasons[0] in html.replace("&#x27;", "'")
     assert awaiting_approval.alerts.get().group_reason in html
@@ -54,6 +55,14 @@ def test_an_incident_without_alerts_says_what_is_broken_by_its_title(console):
     html = console.get(incident_in(title="Imported long ago").get_absolute_url()).text
 
     assert '<p class="lead">Imported long ago</p>' in html
+
+
+def test_an_approver_of_an_affected_team_is_told_whose_fix_it_is(awaiting_approval):
+    awaiting_approval.affected_teams.add(team := Team.objects.create(name="search"))
+    client = logged_in(make_user("sam", Role.APPROVER, [team]))
+
+    assert buttons(client, awaiting_approval) & {"approve", "deny"} == {"deny"}
+    assert "orders belongs to shop" in client.get(awaiting_approval.get_absolute_url()).text
 
 
 def test_each_role_is_offered_only_what_it_may_do(console, awaiting_approval):

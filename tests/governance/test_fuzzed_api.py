@@ -37,9 +37,14 @@ def application():
         signal.connect(close_old_connections)
 
 
+def only_query_and_body(operation):
+    """A made-up token or id would be refused before anything else is read."""
+    query = [each for each in operation.get("parameters", []) if each["in"] == "query"]
+    return operation | {"parameters": query, "security": []}
+
+
 def test_no_request_gets_a_server_error_or_an_undescribed_answer(application, awaiting_approval):
     token = issue_token("fuzz", Role.ADMIN, actor=SYSTEM, user=make_user("root", Role.ADMIN))
-    # Made-up ids would end at 404, before anything is tried.
     ids = {
         "approvals": awaiting_approval.plans.get().request.pk,
         "evaluations": open_run("manual").pk,
@@ -48,17 +53,19 @@ def test_no_request_gets_a_server_error_or_an_undescribed_answer(application, aw
     }
     real = {"runbook": "disk-full", "evidence_id": awaiting_approval.evidence.first().pk}
     schema = schemathesis.openapi.from_wsgi("/api/schema?format=json", application)
+    paths = schema.raw_schema["paths"]
+    for path in list(paths):
+        part = path.removeprefix("/api/v1").split("/")[1]
+        known = real | {"id": ids.get(part, awaiting_approval.pk), "suffix": "csv"}
+        paths[path.format(**known)] = {
+            method: only_query_and_body(operation) for method, operation in paths.pop(path).items()
+        }
     statuses, failures = [], {}
-
     checks = [not_a_server_error, response_schema_conformance]
 
     def send(case):
-        part = case.path.removeprefix("/api/v1").split("/")[1]
-        known = real | {"id": ids.get(part, awaiting_approval.pk), "suffix": "csv"}
-        case.path_parameters = {name: known[name] for name in case.path_parameters or {}}
-        case.headers = {"Authorization": f"Bearer {token}"}
         with transaction.atomic():
-            response = case.call()
+            response = case.call(headers={"Authorization": f"Bearer {token}"})
             transaction.set_rollback(True)
         statuses.append(response.status_code)
         try:

@@ -44,7 +44,7 @@ def test_one_card_follows_the_incident_and_only_news_is_a_reply(chat, room, spoo
     move(incident, Event.ALERTS_CLEARED)
     assert "Resolved" in chat.text()
     assert list(chat.buttons()) == ["Confirm the cause", "Reject the cause", "Correct the cause"]
-    assert ["Approval needed: Delete 1 files" in reply for reply in chat.replies] == [True]
+    assert ["Approval needed: Delete 1 file " in reply for reply in chat.replies] == [True]
 
 
 def test_a_repeat_makes_no_call_to_the_chat(chat, room):

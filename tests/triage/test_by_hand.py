@@ -61,6 +61,17 @@ def test_report_is_refused_with_the_cause_and_stores_nothing(responder):
     assert report_incident("Down", actor=confined).team == ours
 
 
+def test_a_report_is_no_way_into_an_incident_that_a_label_gave_to_another_team(source):
+    ours, theirs = (Team.objects.create(name=name) for name in ("ours", "theirs"))
+    incident = fire(source, service="ledger", team="theirs").incident
+
+    with pytest.raises(ForbiddenError, match="another team"):
+        report_incident("Down", actor=actor_for(make_user("ola", teams=[ours])), service="ledger")
+    member = actor_for(make_user("tim", teams=[theirs]))
+    assert report_incident("Down", actor=member, service="ledger") == incident
+    assert list(incident.affected_teams.all()) == [theirs]
+
+
 def test_merge_moves_the_alerts_and_what_later_ones_would_join(source, responder):
     kept, gone = fire(source, service="cart"), fire(source, service="mail", severity="critical")
     survivor = merge(gone.incident_id, kept.incident_id, actor=responder)

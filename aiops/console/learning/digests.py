@@ -21,9 +21,11 @@ def digest(request: HttpRequest, actor: Actor, id: int | None = None) -> HttpRes
     else:
         shown = get_object_or_404(Digest, pk=id)
         figures = weekly.figures_for(shown, actor)
+    news = figures.model_dump(exclude={"night_hours"}).values()
     context = {
         "digest": shown,
         "sections": sections_of(figures),
+        "quiet": not any(news),
         "deliveries": weekly.deliveries(shown) if id else [],
         "rows": Newest(Digest.objects.defer("figures"), 26, request.GET.get("before", "")),
     }

@@ -23,6 +23,7 @@ from incidents.investigation.usage import usage
 from incidents.models import Incident
 from incidents.notify.status import pages_of, unreached
 from remediation.controls import current_pause
+from remediation.models import Gate
 
 MOST_ALERTS = 8
 # So that a storm's page costs no more than a small incident's.
@@ -55,6 +56,7 @@ def incident_page(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
         "context": now.context,
         "diagnosis": now.diagnosis,
         "plan": now.plan,
+        "gates_to_come": _gates_to_come(now),
         "approval": now.approval,
         "run": now.run,
         "stuck": now.stuck,
@@ -103,6 +105,14 @@ def _buttons(now: Situation) -> JsonObject:
         "toolbar": [rest[name] for name in TOOLBAR if name in rest],
         "menu": [rest[name] for name in MENU if name in rest],
     }
+
+
+def _gates_to_come(now: Situation) -> list[Gate]:
+    execution = getattr(now.plan, "execution", None)
+    if execution is None or execution.settled_at:
+        return list(Gate) if now.approval else []
+    tried = {result.gate for result in execution.gates.all()}
+    return [gate for gate in Gate if gate not in tried]
 
 
 def _investigation(now: Situation) -> JsonObject:
