@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
 from django.db.models import Case, Prefetch, Q, QuerySet, When
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -145,6 +146,8 @@ class RunbookVersionAdmin(ReadOnlyAdmin):
             else:
                 messages.success(request, f"{moved}: {moved.get_status_display()}")
                 return redirect("admin:runbooks_runbookversion_changelist")
+        elif request.method == "POST":
+            raise PermissionDenied
         is_open = version.status in RunbookVersion.OPEN
         active = versions.active_version(version.runbook.name)
         context = {

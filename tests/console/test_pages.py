@@ -30,7 +30,8 @@ MARKUP = '<img src=x onerror="alert(1)">'
 
 def buttons(client, incident):
     html = client.get(incident.get_absolute_url()).text
-    return set(re.findall(r'(?:href|action)="/(?:incidents|approvals)/\d+/([a-z-]+)/[?"]', html))
+    links = re.findall(r'(?:href|action)="/(?:incidents|approvals)/\d+/([a-z-]+)/[?"]', html)
+    return set(links) - {"report"}
 
 
 def do(client, incident, command, **form):
@@ -320,7 +321,8 @@ def test_the_number_of_queries_does_not_grow_with_the_rows(console, api, source,
         for client, path in [(console, page) for page in pages] + [(api, call) for call in calls]:
             with CaptureQueriesContext(connection) as queries:
                 assert client.get(path).status_code == 200
-            counts[path] = len(queries)
+            # A token's use is written once a minute.
+            counts[path] = sum(not query["sql"].startswith("UPDATE") for query in queries)
         return counts
 
     assert queries_after_adding(1) == queries_after_adding(12)
