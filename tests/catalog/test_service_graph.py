@@ -3,7 +3,7 @@ import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from incidents.catalog.models import Dependency, Service
-from tests.support.probing import discovered, saved_connection
+from tests.support.probing import discovered, make_connection
 from tests.support.prometheus import query, running_prometheus
 from tests.support.servers import wait_until
 
@@ -30,7 +30,7 @@ def test_calls_are_found_beside_the_declared_ones_and_kept_through_an_outage(db,
     with HTTPServer(("127.0.0.1", 0), Collector) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         with running_prometheus(tmp_path, {"otel": [f"127.0.0.1:{server.server_port}"]}) as url:
-            metrics = saved_connection("metrics", "prometheus", {"url": url}, {})
+            metrics = make_connection("metrics", "prometheus", {"url": url}, {})
             Dependency.objects.create(caller=web, callee=old, found_by=metrics)
             wait_until(lambda: query(url, f"increase({METRIC}[1h]) > 0"), "two scrapes")
             assert discovered().calls == expected

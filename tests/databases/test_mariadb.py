@@ -21,7 +21,7 @@ from tests.support.alerts import make_source, triage_settings
 from tests.support.databases import PASSWORD, account, analyst_runs, running_mariadb, statements
 from tests.support.fixes import events, execution_of, fresh
 from tests.support.jobs import run_jobs
-from tests.support.probing import prepared, probed, saved_connection
+from tests.support.probing import make_connection, prepared, probed
 from tests.support.prometheus import query, running_prometheus
 from tests.support.servers import wait_until
 
@@ -116,7 +116,7 @@ def test_a_replica_that_lags_behind_a_long_query_is_mended_in_six_transitions(
             alerting={"alertmanagers": [webhook]},
         ) as url,
     ):
-        source.prometheus = saved_connection("metrics", "prometheus", {"url": url}, {})
+        source.prometheus = make_connection("metrics", "prometheus", {"url": url}, {})
         source.save()
         wait_until(lambda: query(url, f"{lag} == 0"), "a healthy sample")
         with (

@@ -18,7 +18,7 @@ from remediation.actions.base import Effect, NotAppliedError
 from remediation.approvals import approve
 from tests.support.fixes import awaiting_approval
 from tests.support.jobs import run_jobs
-from tests.support.probing import prepared, probed, saved_connection
+from tests.support.probing import make_connection, prepared, probed
 from tests.support.servers import free_port, running, wait_until
 
 pytestmark = pytest.mark.xdist_group("postgresql")
@@ -73,7 +73,7 @@ def port(folder):
 def database(port, reader="reader", writer="killer"):
     def account(user, access):
         config = {"host": "127.0.0.1", "port": port, "username": user, "tls": "none"}
-        return saved_connection(access, "postgresql", config, {}, access)
+        return make_connection(access, "postgresql", config, {}, access)
 
     return Target.objects.create(
         name="db",

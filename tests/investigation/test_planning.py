@@ -15,10 +15,10 @@ from incidents.investigation.models import Exchange
 from learning.knowledge import add_document
 from remediation.approvals import pending_request
 from remediation.models import AllowedRunbook, PolicySettings
-from tests.support.hosts import make_target
 from tests.support.investigation import CONFIRMATION, IDEAS, OPENING
 from tests.support.jobs import run_jobs
 from tests.support.models import Http, Prose, data_of, serving
+from tests.support.probing import make_target
 
 pytestmark = pytest.mark.xdist_group("investigation")
 RESTART = {"action": "restart_service", "target": "payments"}

@@ -9,7 +9,7 @@ from django.core.exceptions import ValidationError
 from aiops.connectors import kubernetes
 from aiops.connectors.health import try_connection
 from aiops.core import clock
-from tests.support.probing import prepared, probed, saved_connection
+from tests.support.probing import make_connection, prepared, probed
 
 pytestmark = pytest.mark.xdist_group("kubernetes")
 
@@ -105,7 +105,7 @@ def test_only_the_connections_own_address_authority_and_token_are_used(cluster, 
     config = cluster.reader.config
     assert try_connection(cluster.reader).ok
     with pytest.raises(ValidationError, match="either"):
-        saved_connection("nowhere", "kubernetes", {}, {})
-    assert not try_connection(saved_connection("no-token", "kubernetes", config, {})).ok
-    untrusting = saved_connection("no-ca", "kubernetes", {"url": config["url"]}, {})
+        make_connection("nowhere", "kubernetes", {}, {})
+    assert not try_connection(make_connection("no-token", "kubernetes", config, {})).ok
+    untrusting = make_connection("no-ca", "kubernetes", {"url": config["url"]}, {})
     assert "CERTIFICATE_VERIFY_FAILED" in try_connection(untrusting).message

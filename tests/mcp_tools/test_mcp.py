@@ -5,7 +5,7 @@ import pytest
 
 from aiops.connectors.health import try_connection
 from aiops.core.redaction import MASK
-from tests.support.probing import probed, saved_connection
+from tests.support.probing import make_connection, probed
 from tests.support.servers import free_port, running
 
 pytestmark = pytest.mark.xdist_group("mcp")
@@ -24,7 +24,7 @@ def server(tmp_path_factory):
 def allow(db, server):
     def connect(*tools, timeout="60s"):
         config = {"url": server[0], "tools": list(tools), "timeout": timeout}
-        return saved_connection("queues", "mcp", config, {"token": "open-sesame"})
+        return make_connection("queues", "mcp", config, {"token": "open-sesame"})
 
     return connect
 

@@ -6,7 +6,7 @@ from aiops.connectors.errors import ConnectorError
 from aiops.core.errors import RefusedError
 from remediation.actions.base import Effect, NotAppliedError
 from remediation.actions.call_webhook import CallWebhook
-from tests.support.hosts import approved, make_connection, make_target
+from tests.support.probing import approved, make_connection, make_target
 from tests.support.webserver import web_server
 
 pytestmark = pytest.mark.django_db

@@ -10,7 +10,7 @@ from aiops.connectors.onhost import files
 from aiops.core.errors import RefusedError
 from remediation.actions.base import Effect, NotAppliedError
 from remediation.actions.clean_disk import CleanDisk
-from tests.support.hosts import approved, observe
+from tests.support.probing import approved, observe
 
 clean = CleanDisk()
 

@@ -14,8 +14,9 @@ from incidents.evidence.checks import Check, judge
 from incidents.evidence.models import Evidence
 from incidents.evidence.probes.base import Reading, table
 from incidents.evidence.probes.network import Http
-from tests.support.hosts import make_connection, make_target, new_ssh_key, observe
+from tests.support.hosts import new_ssh_key
 from tests.support.people import make_user
+from tests.support.probing import make_connection, make_target, observe
 from tests.support.webserver import web_server
 
 pytestmark = pytest.mark.django_db

@@ -9,7 +9,7 @@ from aiops.core import clock
 from incidents.catalog.resource import Resource
 from incidents.evidence.log_templates import fold
 from incidents.evidence.log_times import dated_lines
-from tests.support.hosts import make_connection, observe
+from tests.support.probing import make_connection, observe
 from tests.support.webserver import web_server
 
 

@@ -9,7 +9,7 @@ from aiops.connectors import quoting
 from aiops.connectors.health import try_connection
 from aiops.core import clock
 from incidents.catalog.models import Service
-from tests.support.hosts import make_connection, observe
+from tests.support.probing import make_connection, observe
 from tests.support.prometheus import query, running_prometheus
 from tests.support.servers import wait_until
 from tests.support.webserver import web_server

@@ -7,7 +7,7 @@ import pytest
 from aiops.connectors.errors import ConnectorError
 from remediation.actions.base import Effect, NotAppliedError
 from remediation.actions.restart_service import RestartService
-from tests.support.hosts import approved, make_target, observe
+from tests.support.probing import approved, make_target, observe
 from tests.support.servers import wait_until
 from tests.support.webserver import web_server
 

@@ -10,8 +10,8 @@ from remediation.approvals import approve
 from remediation.commands.models import Command
 from remediation.tasks import complete_task, waiting_tasks
 from tests.support.fixes import awaiting_approval
-from tests.support.hosts import approved
 from tests.support.jobs import run_jobs
+from tests.support.probing import approved
 
 POOL = """
 path = sys.argv[0] + ".size"

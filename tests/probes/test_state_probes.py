@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from aiops.core import clock
 from incidents.catalog.models import Change
-from tests.support.hosts import make_connection, make_target, observe
+from tests.support.probing import make_connection, make_target, observe
 from tests.support.servers import running
 from tests.support.webserver import web_server
 

@@ -6,7 +6,7 @@ import threading
 from contextlib import closing, contextmanager, suppress
 
 from aiops.local import programs
-from tests.support.probing import saved_connection
+from tests.support.probing import make_connection
 from tests.support.servers import free_port, running, system_program, wait_until
 
 PASSWORD = "pässword-1"
@@ -108,4 +108,4 @@ def analyst_runs(server, *texts, seconds=1):
 
 def account(server, user, access="read", **config):
     config = {"host": "127.0.0.1", "port": server.port, "username": user, "tls": "none"} | config
-    return saved_connection(f"{user}-{access}", "mysql", config, {"password": PASSWORD}, access)
+    return make_connection(f"{user}-{access}", "mysql", config, {"password": PASSWORD}, access)

@@ -5,49 +5,14 @@ import os
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
 from aiops.connectors.models import Connection
-from aiops.core import clock
-from incidents.catalog.models import Target
-from incidents.catalog.resource import Resource
-from incidents.evidence.observer import Observer
-from incidents.evidence.probes.base import Scope
-from remediation.actions.base import Attempt
-from remediation.calls import take_snapshot
+from tests.support.probing import make_connection, make_target
 from tests.support.servers import free_port, running, system_program, wait_until
-
-
-def make_connection(name, kind, config=None, secrets=None, access="read"):
-    connection = Connection(name=name, kind=kind, config=config or {}, access=access)
-    connection.set_secrets(secrets or {})
-    connection.full_clean()
-    connection.save()
-    return connection
-
-
-def make_target(name, kind, connection, writer=None, config=None, **resource):
-    target = Target(name=name, kind=kind, config=config or {}, **resource or {"service": "cart"})
-    target.connection, target.write_connection = connection, writer
-    target.full_clean()
-    target.save()
-    return target
-
-
-def observe(probe, scope=None, **args):
-    """Run a probe for an incident on the service "cart"; `scope` overrides parts of its scope."""
-    now = clock.now()
-    whole = replace(Scope(Resource(service="cart"), now, since=now), **scope or {})
-    return Observer(None, whole, "test").observe(probe, args)
-
-
-def approved(action, target):
-    """The attempt that the executor would make if the action were approved now."""
-    snapshot = take_snapshot(action, target)
-    return Attempt(target, "step-key", clock.now(), snapshot, snapshot)
 
 
 @dataclass

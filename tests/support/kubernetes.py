@@ -12,7 +12,7 @@ import yaml
 
 from aiops.local import programs
 from incidents.catalog.models import Target
-from tests.support.probing import saved_connection
+from tests.support.probing import make_connection
 from tests.support.servers import free_port, running, wait_until
 
 ROLES = Path(__file__).parents[2] / "deploy" / "kubernetes-roles.yaml"
@@ -69,7 +69,7 @@ class Admin:
             "namespaces": [self.namespace],
         }
         token = {"token": issued["status"]["token"]}
-        return saved_connection(f"cluster-{access}", "kubernetes", config, token, access)
+        return make_connection(f"cluster-{access}", "kubernetes", config, token, access)
 
     def deploy(self, name="cart", replicas=2, kind="Deployment", node=None, **metadata):
         """Returns its target, once its first pods exist."""

@@ -1,8 +1,11 @@
 """Runs one probe or one action, as an investigation or the executor would."""
 
+from dataclasses import replace
+
 from aiops.connectors.models import Connection
 from aiops.core import clock, jobs
 from incidents.catalog import discovery
+from incidents.catalog.models import Target
 from incidents.catalog.resource import Resource
 from incidents.catalog.topology import load_topology
 from incidents.evidence.observer import Observer
@@ -12,23 +15,44 @@ from remediation.calls import load_action, take_snapshot
 from tests.support.jobs import run_jobs
 
 
-def saved_connection(name, kind, config, secrets, access="read"):
-    connection = Connection(name=name, kind=kind, access=access, config=config)
-    connection.set_secrets(secrets)
+def make_connection(name, kind, config=None, secrets=None, access="read"):
+    connection = Connection(name=name, kind=kind, config=config or {}, access=access)
+    connection.set_secrets(secrets or {})
     connection.full_clean()
     connection.save()
     return connection
 
 
+def make_target(name, kind, connection, writer=None, config=None, **resource):
+    target = Target(name=name, kind=kind, config=config or {}, **resource or {"service": "cart"})
+    target.connection, target.write_connection = connection, writer
+    target.full_clean()
+    target.save()
+    return target
+
+
+def observe(probe, scope=None, **args):
+    """Run a probe for an incident on the service "cart"; `scope` overrides parts of its scope."""
+    now = clock.now()
+    whole = replace(Scope(Resource(service="cart"), now, since=now), **scope or {})
+    return Observer(None, whole, "test").observe(probe, args)
+
+
 def probed(probe, **args):
-    return Observer(None, Scope(Resource(), clock.now(), clock.now()), "test").observe(probe, args)
+    """As `observe`, for an incident that names no resource."""
+    return observe(probe, {"resource": Resource()}, **args)
+
+
+def approved(action, target):
+    """The attempt that the executor would make if the action were approved now."""
+    snapshot = take_snapshot(action, target)
+    return Attempt(target, "step-key", clock.now(), snapshot, snapshot)
 
 
 def prepared(name, target, **args):
     """The action, and an attempt on the target as it is now."""
     action = load_action(name, args)
-    snapshot = take_snapshot(action, target)
-    return action, Attempt(target, "step-key", clock.now(), snapshot, snapshot)
+    return action, approved(action, target)
 
 
 def discovered():
