@@ -168,6 +168,12 @@ def running_alerta(venv, product, folder):
         server.wait()
 
 
+def peak_memory(pid):
+    """Linux keeps the high-water mark, so a peak between two looks counts too."""
+    found = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) << 10 if found else 0
+
+
 class Watch(threading.Thread):
     """The peak memory and the processor time of the stack's processes."""
 
@@ -182,12 +188,12 @@ class Watch(threading.Thread):
 
     def look(self):
         for process in psutil.Process().children(recursive=True):
-            with suppress(psutil.Error):
+            with suppress(psutil.Error, OSError):
                 command = " ".join(process.cmdline())
                 part = re.search(r"^\S*(postgres|valkey)|(granian|scheduler|worker \w+)", command)
                 if part:
                     name = self.names[process.pid] = part[1] or part[2]
-                    self.peaks[name] = max(self.peaks[name], process.memory_info().rss)
+                    self.peaks[name] = max(self.peaks[name], peak_memory(process.pid))
                     self.seconds[process.pid] = sum(process.cpu_times()[:2])
 
     def spent(self):

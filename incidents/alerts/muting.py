@@ -29,6 +29,16 @@ class Mute(NamedTuple):
     reason: str
 
 
+class _Selection(NamedTuple):
+    """A silence or a maintenance window."""
+
+    mute: Mute
+    matchers: Matchers
+    only_source: int | None = None
+    # From Alertmanager, where it sees no labels but the alert's own.
+    copied: bool = False
+
+
 @dataclass(frozen=True)
 class _Rule:
     version: str
@@ -106,7 +116,7 @@ class Muting:
         return (
             keys
             - {self._heartbeat.key}
-            - {mute.key for mute, _, _ in self._matched}
+            - {selection.mute.key for selection in self._matched}
             - {_outside(source).key for source in self._sources.values()}
             - _inhibited({key for key in keys if key.startswith(versions)}).keys()
         )
@@ -123,8 +133,9 @@ class Muting:
         if source.confined_to and not source.covers(envelope.resource):
             return _outside(source)
         labels = _labels(envelope) if self._matched else {}
-        for mute, matchers, only_source in self._matched:
-            if only_source in (None, source_id) and matchers.matches(labels):
+        for mute, matchers, only_source, copied in self._matched:
+            seen = envelope.labels if copied else labels
+            if only_source in (None, source_id) and matchers.matches(seen):
                 return mute
         return "", ""
 
@@ -160,19 +171,20 @@ class Muting:
         InhibitRule.objects.filter(pk=stored.pk).update(indexed_as=rule.version)
 
 
-def _silences_and_windows(now: datetime) -> Iterator[tuple[Mute, Matchers, int | None]]:
+def _silences_and_windows(now: datetime) -> Iterator[_Selection]:
     for silence in Silence.objects.filter(starts_at__lte=now, ends_at__gt=now).order_by("pk"):
         key = f"silence:{silence.pk}:{digest(silence.matchers)}"
         author = silence.created_by or recorded("an admin")
         reason = recorded(
             "Silenced by %(author)s: %(comment)s", author=author, comment=silence.comment
         )
-        yield Mute(key, reason), parse_matchers(silence.matchers), silence.source_id
+        matchers = parse_matchers(silence.matchers)
+        yield _Selection(Mute(key, reason), matchers, silence.source_id, bool(silence.external_id))
     for window in MaintenanceWindow.objects.filter(enabled=True).order_by("pk"):
         if window.is_open(now):
             key = f"window:{window.pk}:{digest(window.matchers)}"
             reason = recorded("In the maintenance window %(window)s.", window=window)
-            yield Mute(key, reason), parse_matchers(window.matchers), None
+            yield _Selection(Mute(key, reason), parse_matchers(window.matchers))
 
 
 def _outside(source: Source) -> Mute:

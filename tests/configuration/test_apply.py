@@ -108,6 +108,8 @@ def test_a_changed_runbook_is_a_new_version_and_a_deleted_one_is_retired(apply):
         ("settings:\n  triage:\n    group_wait: 30", "site.yaml:5: settings.triage.group_wait: 30"),
         ("connections:\n- {name: p, kind: prometheus}", "site.yaml:4: connections[0].config: url"),
         ("connections:\n- {name: p, secrets: {token: '${env:NOPE}'}}", "NOPE is not set"),
+        ("channels:\n- name: c\n  secrets:\n    url:", "site.yaml:6: channels[0].secrets.url: exp"),
+        ("sources:\n- {name: g, secrets: {signing-secret: x}}", "did you mean signing_secret?"),
         ("freeze_windows:\n- {name: x, ends_at: '2030-01-02 10:00'}", "has no time zone"),
         ("freeze_windows:\n- {name: x, ends_at: 01/02/2030 10:00Z}", "could be swapped"),
         ("routes:\n- name: r", "a route needs at least one level"),

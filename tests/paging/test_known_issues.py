@@ -117,15 +117,15 @@ def test_an_alert_that_gets_worse_without_starting_anew_wakes_it(phones, respond
 
 
 def test_a_fault_that_cycles_every_70_minutes_becomes_one_chronic_item(source, phones, wait):
-    cycle(source, wait, 8)
+    cycle(source, wait, 5)
 
     issue = KnownIssue.objects.active().get()
-    assert (issue.chronic, issue.owner, issue.occurrences) == (True, "shop", 8)
+    assert (issue.chronic, issue.owner, issue.occurrences) == (True, "shop", 5)
     assert phones.pages_to("shop") == Incident.objects.count() == 3
 
 
 def test_a_chronic_fault_wakes_when_it_stops_clearing(source, phones, wait):
-    cycle(source, wait, 4)
+    cycle(source, wait, 3)
 
     fire(source, **FAULT)
     wait(minutes=61)

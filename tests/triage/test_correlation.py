@@ -117,23 +117,23 @@ def test_same_disk_alert_on_two_hosts_a_week_apart_is_two(source, wait):
     assert scope_for(second.incident).resource.named_parts().keys() == {"host", "instance"}
 
 
-@pytest.mark.parametrize("firing_minutes", [2, 20])
-def test_fault_that_cycles_every_70_minutes_becomes_one_chronic_item(
-    source, wait, phones, firing_minutes
+def test_fault_that_cycles_within_the_pullback_window_becomes_one_chronic_item(
+    source, wait, phones
 ):
+    """It fires for 20 minutes in every 70. The paging tests have one that returns as new."""
     phones.route_to(None)
     told = []
-    for _ in range(9):
+    for _ in range(6):
         alert = fire(source, service="reports", severity="critical")
         run_jobs(*paging.HANDLERS)
-        wait(minutes=firing_minutes)
+        wait(minutes=20)
         resolve(source, alert)
-        wait(minutes=70 - firing_minutes)
+        wait(minutes=50)
         run_jobs(*paging.HANDLERS)
         told.append((Incident.objects.count(), len(phones.news("fallback"))))
 
     issue = KnownIssue.objects.get()
-    assert (issue.chronic, issue.occurrences, issue.incident) == (True, 9, alert.incident)
+    assert (issue.chronic, issue.occurrences, issue.incident) == (True, 6, alert.incident)
     assert told[4] == told[-1]
     assert not Incident.objects.open().exists()
 

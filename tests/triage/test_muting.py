@@ -72,6 +72,15 @@ def test_alert_that_gets_worse_than_its_silence_opens_an_incident(db):
         assert Incident.objects.filter(severity=severity).count() == incidents
 
 
+def test_silence_copied_from_alertmanager_mutes_no_more_than_it_does_there(source):
+    silence("service=cart")
+    assert fire(source, job="cart").incident is None
+    Silence.objects.update(source=source, external_id="1")
+
+    assert fire(source, service="cart").incident is None
+    assert fire(source, job="cart", zone="b").incident
+
+
 def test_alert_that_ends_while_muted_opens_nothing(source, wait):
     silence("service=cart")
     resolve(source, fire(source, service="cart"))

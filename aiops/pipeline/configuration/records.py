@@ -21,6 +21,7 @@ from aiops.pipeline.configuration.values import (
     plain_values,
     stored_value,
 )
+from incidents.alerts.models import Source
 from incidents.catalog.models import Dependency, Service
 from incidents.notify.models import Level
 
@@ -158,6 +159,9 @@ def _set_secrets(record: Any, given: Any) -> None:
     if not isinstance(given, dict | None):
         raise ValueError("expected keys and values here")
     values = _resolved(given or {})
+    if isinstance(record, Source):
+        # Or a misspelt key would leave signatures unchecked.
+        as_mapping(values, ["signing_secret"])
     # Encrypting the same values again would look like a change.
     sealable = isinstance(record, Connection)
     if not (record.pk and (record.has_secrets(values) if sealable else record.secrets() == values)):
@@ -166,7 +170,14 @@ def _set_secrets(record: Any, given: Any) -> None:
 
 def _resolved(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _resolved(item) for key, item in value.items()}
+        resolved = {}
+        for key, item in value.items():
+            with under(str(key)):
+                resolved[key] = _resolved(item)
+        return resolved
+    # YAML has already made 1.1 of 1.10, and None of nothing.
+    if type(value) not in (str, int):
+        raise ValueError("expected text here; put it in quotes")
     return _REFERENCE.sub(lambda found: _looked_up(*found.groups()), str(value))
 
 
