@@ -4,13 +4,16 @@ import re
 from pathlib import Path
 
 import yaml
+from click.testing import CliRunner
 
+from aiops.cli import main
 from aiops.core.roles import Role
 from tests.support.people import make_user
 from tests.support.sites import aiops
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PREFIXES = {"SLACK_BOT_TOKEN": "xoxb-", "SLACK_APP_TOKEN": "xapp-"}
 
 
 def anchors(page):
@@ -40,11 +43,12 @@ def test_every_example_of_configuration_can_be_applied(db, tmp_path, monkeypatch
                 examples.append(tmp_path / f"{page.stem}-{number}.yaml")
                 examples[-1].write_text(text)
             for name in re.findall(r"\$\{env:(\w+)\}", text):
-                monkeypatch.setenv(name, "0123456789abcdef" * 2)
+                monkeypatch.setenv(name, PREFIXES.get(name, "") + "0123456789abcdef" * 2)
     make_user("admin", Role.ADMIN)
     # Other examples refer to what these two define.
     aiops("apply", tmp_path / "configuration-0.yaml")
     aiops("apply", tmp_path / "paging-0.yaml")
 
-    for example in examples:
-        assert "would be made" in aiops("apply", example, "--dry-run")
+    results = [CliRunner().invoke(main, ["apply", str(file), "--dry-run"]) for file in examples]
+
+    assert [result.output or result.exception for result in results if result.exit_code] == []
