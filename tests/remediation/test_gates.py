@@ -64,7 +64,7 @@ def test_a_wrong_fix_is_undone_before_the_incident_escalates(dials, cart, timeli
     incident = diagnosed(turn("cart"), verify=[reads("cart", 7)])
     seen = []
     dials.at("after", "undo cart 0", lambda: seen.append(fresh(incident).status))
-    timeline.run_for(*FIXING, minutes=11)
+    run_out_the_gates(timeline)
 
     assert seen == [Status.VERIFYING]
     assert events(incident) == ["autonomy_auto", "execution_done", "verify_failed"]
@@ -130,7 +130,8 @@ def test_a_persons_report_during_the_soak_does_not_undo_a_good_fix(cart, respond
     incident = diagnosed(turn("cart"), soak="1m")
     run_jobs(*FIXING)
     attach_alert(incident, "The cart was slow", built_in_source(Incident.Origin.MANUAL))
-    timeline.run_for(*FIXING, minutes=2)
+    timeline.jump(minutes=2)
+    run_jobs(*FIXING)
     assert (fresh(incident).status, cart.value) == (Status.RESOLVED, 1)
 
 
@@ -176,9 +177,9 @@ def test_crashes_and_memory_kills_always_soak(cart, alert, soaks):
 def test_a_relapse_between_two_looks_fails_the_soak_at_once(cart, timeline):
     incident = diagnosed(turn("cart"), soak="5m")
     attach_alert(incident, status="resolved")
-    timeline.run_for(*FIXING, minutes=1)
+    timeline.run_for(*FIXING, seconds=1)
     attach_alert(incident, status="resolved")
-    timeline.run_for(*FIXING, minutes=1)
+    timeline.run_for(*FIXING, seconds=5)
 
     assert "TooLow on cart fired during the soak" in fresh(incident).status_reason
     assert cart.value == 0
