@@ -1,5 +1,8 @@
 """Turns what a model expects into a check, unless a healthy component would pass it too."""
 
+from datetime import datetime
+from typing import Any
+
 from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
@@ -9,19 +12,38 @@ from incidents.evidence.checks import Check, judge
 from incidents.evidence.models import Evidence, Outcome
 from incidents.investigation.protocol import Expectation
 
-# What probes give for a component in good health, by the name of the field.
-_HEALTHY: JsonObject = {
-    **dict.fromkeys(["running", "ok", "open", "resolves", "trusted"], True),
-    **dict.fromkeys(["errors", "new_templates", "waiting", "blockers", "oom_kills"], 0),
-    **dict.fromkeys(["lag_seconds", "longest_wait_seconds", "count_since"], 0),
-    **dict.fromkeys(["ratio", "series"], 1),
-    "seconds": 0.01,
-    "used_percent": 50,
-    "status": 200,
-    "state": "running",
-    "firing": False,
-    "lines": 1000,
+# What probes give for a component in good health, by `field` or by `probe.field`.
+HEALTHY: dict[str, tuple[Any, ...]] = {
+    **dict.fromkeys(["running", "ok", "open", "resolves", "trusted"], (True,)),
+    **dict.fromkeys(["ready", "schedulable", "rolled_out"], (True,)),
+    **dict.fromkeys(["firing", "stalled", "replication_waits"], (False,)),
+    **dict.fromkeys(["errors", "new_templates", "warnings", "restarts", "zombies"], (0,)),
+    **dict.fromkeys(["oom_kills", "oom_killed", "swap_used_bytes", "bytes", "exit_code"], (0,)),
+    **dict.fromkeys(["waiting", "blockers", "idle_blockers", "idle_in_transaction"], (0,)),
+    **dict.fromkeys(["statements_blocking_replication", "longest_wait_seconds"], (0,)),
+    **dict.fromkeys(["lag_seconds", "longest_seconds", "count", "recent"], (0,)),
+    **dict.fromkeys(["problem", "problems", "pressure", "reason", "reasons", "error"], ("",)),
+    **dict.fromkeys(["used_percent", "inodes_used_percent", "cpu_percent"], (1, 50)),
+    **dict.fromkeys(["used_bytes", "folder_bytes", "memory_bytes"], (10**6,)),
+    **dict.fromkeys(["free_bytes", "available_bytes"], (10**11,)),
+    **dict.fromkeys(["lines", "available", "pid", "days_left", "processes.count"], (100,)),
+    "database_activity.running": (0, 1),
+    "ratio": (0.8, 1, 1.25),
+    "recovery": (1,),
+    "seconds": (0.01,),
+    "load_per_core": (0.5,),
+    "status": (200,),
+    "state": ("running",),
 }
+# They say how a component is set up, or what came before or after, and are no sign of a fault.
+DESCRIPTIVE = {
+    *("autoscaled", "reconciler", "desired", "revision", "images", "is_replica", "subject"),
+    *("issuer", "tools", "has_rule", "threshold", "baseline", "before", "series", "count_since"),
+}
+# A query's values have no known normal, so its own past stands in for one.
+CHARTED = {"value", "during", "min", "max", "last"}
+# Seconds before the incident. A chart reaches back at least ten minutes.
+_WELL_BEFORE = 540
 
 
 def check_of(expected: Expectation, probe: str, args: JsonObject) -> Check:
@@ -41,6 +63,22 @@ def check_of(expected: Expectation, probe: str, args: JsonObject) -> Check:
     return check
 
 
+def require_change(check: Check, evidence: Evidence, since: datetime) -> None:
+    """Refuse a check on a query that passed it all along, also well before the incident."""
+    series = evidence.data.get("series")
+    if not series or check.compared_field not in CHARTED:
+        return
+    # The first is the one that moves most.
+    points = series[0]["points"]
+    reaches_back = points and points[0][0] <= since.timestamp() - _WELL_BEFORE
+    if reaches_back and all(_holds_for(check, value) for _at, value in points):
+        raise RefusedError(
+            f"{check.compared_field} {check.op} {check.value!r} is no check on evidence "
+            f"{evidence.pk}: it held before the incident too. Choose a threshold that the fault "
+            "crossed, or look further back with promql_range and a longer window."
+        )
+
+
 def _cannot_fail(check: Check) -> bool:
     if isinstance(check.value, str):
         return check.op == "contains" and not check.value.strip()
@@ -48,7 +86,14 @@ def _cannot_fail(check: Check) -> bool:
 
 
 def _holds_in_health(check: Check) -> bool:
-    # Lines that were searched for are the fault's own, and a healthy service writes none.
-    searched = {"lines": 0} if check.args.get("contains") else {}
-    outcome, _ = judge(check, Evidence(values=_HEALTHY | searched))
+    field = check.compared_field
+    healthy = HEALTHY.get(f"{check.probe}.{field}", HEALTHY.get(field, ()))
+    if field == "lines" and check.args.get("contains"):
+        # Lines that were searched for are the fault's own, and a healthy service writes none.
+        healthy = (0,)
+    return field in DESCRIPTIVE or any(_holds_for(check, value) for value in healthy)
+
+
+def _holds_for(check: Check, value: Any) -> bool:
+    outcome, _ = judge(check, Evidence(values={check.compared_field: value}))
     return outcome == Outcome.HOLDS

@@ -16,7 +16,7 @@ from incidents.investigation import protocol, runs
 from incidents.investigation.agent import Agent
 from incidents.investigation.confidence import Confidence, confidence
 from incidents.investigation.conversation import END_WAITS
-from incidents.investigation.expectations import check_of
+from incidents.investigation.expectations import check_of, require_change
 from incidents.investigation.models import AgentRun, Hypothesis
 from incidents.investigation.protocol import Claim, Idea, Opening, Test, Turn, Verdict
 from incidents.investigation.runs import Outcome, State
@@ -81,7 +81,10 @@ class Investigator(Agent[Test]):
     def saw(self, look: Test, evidence: Evidence) -> None:
         if look.expect:
             check = check_of(look.expect, look.probe, look.args)
-            self._record(self._hypothesis(look.hypothesis), check, evidence)
+            try:
+                self._record(self._hypothesis(look.hypothesis), check, evidence)
+            except RefusedError as refusal:
+                self.run.objections.append(str(refusal))
         self._confirm_what_is_due()
 
     def respond(self) -> None:
@@ -184,6 +187,7 @@ class Investigator(Agent[Test]):
         return True
 
     def _record(self, hypothesis: Hypothesis, check: Check, evidence: Evidence) -> None:
+        require_change(check, evidence, self.observer.scope.since)
         hypothesis.checks.add(record_check(check, evidence))
         hypothesis.confidence = support(hypothesis).value
         hypothesis.save()
@@ -194,7 +198,8 @@ class Investigator(Agent[Test]):
         awaited = {test["hypothesis"] for test in reply["probes"]}
         due = set(reply["to_confirm"]) - awaited
         reply["to_confirm"] = sorted(set(reply["to_confirm"]) & awaited)
-        for hypothesis in self.run.hypotheses.filter(number__in=due).order_by("-confidence"):
+        standing = self.run.hypotheses.filter(number__in=due, status=Status.INVESTIGATING)
+        for hypothesis in standing.order_by("-confidence"):
             if hypothesis.confidence >= self.threshold:
                 hypothesis.status = Status.CONFIRMED
                 hypothesis.save()

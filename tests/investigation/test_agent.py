@@ -23,6 +23,7 @@ from tests.support.investigation import (
     IS_SLOW,
     IS_UNHEALTHY,
     OPENING,
+    PAYMENTS_LATENCY,
     probe,
     verdict,
 )
@@ -31,6 +32,7 @@ from tests.support.models import Http, Prose, data_of, refusal
 
 pytestmark = pytest.mark.xdist_group("investigation")
 JUST_IDEAS = {"hypotheses": IDEAS}
+CHECKOUT_LATENCY = PAYMENTS_LATENCY.replace("payments", "checkout")
 
 
 def tune(**values):
@@ -118,9 +120,13 @@ def let_probes_end(release):
         ([IS_SLOW, IS_UNHEALTHY], verdict("investigating")),
         ([IS_SLOW, IS_UNHEALTHY], verdict(knowledge=["a book that it made up"])),
         ([IS_SLOW, probe("http", "status", ">=", 0)], verdict()),
-        ([IS_UNHEALTHY, probe("promql", "value", ">", 0, query="vector(1)")], verdict()),
+        ([IS_UNHEALTHY, probe("promql", "value", ">", 0.5, query=CHECKOUT_LATENCY)], verdict()),
+        ([IS_UNHEALTHY, probe("promql", "value", ">", 0.001, query=PAYMENTS_LATENCY)], verdict()),
     ],
-    ids=["one kind", "one fails", "doubted", "no verdict", "invented", "cannot fail", "elsewhere"],
+    ids=[
+        *("one kind", "one fails", "doubted", "no verdict", "invented", "cannot fail"),
+        *("elsewhere", "held before"),
+    ],
 )
 def test_what_falls_short_is_a_best_effort_and_escalates(slow_shop, model, checks, said):
     model.will(JUST_IDEAS | {"probes": checks}, {"verdicts": [said]}, GIVING_UP)
