@@ -70,18 +70,31 @@ def test_it_is_sure_of_one_clear_fault_and_not_of_two():
 @pytest.mark.parametrize(
     ("metric", "factor"),
     [
-        ("latency-90", 9),
-        ("responseTimeMs", 9),
-        ("5xx_rate", 9),
-        ("mem", 3),
-        ("disk_free", 0.1),
-        ("zorp", 30),
+        *(
+            (name, 9)
+            for name in ("latency-90", "responseTimeMs", "responsetime", "p99", "接口耗时")
+        ),
+        *((name, 9) for name in ("5xx_rate", "HTTP_5XX", "errorrate", "mem", "cpuusage")),
+        *((name, 0.1) for name in ("disk_free", "可用内存", "成功率")),
     ],
 )
 def test_other_metric_names_are_understood(metric, factor):
-    ranked = first(case({f"db|{metric}": factor}, usual={metric: 50}, alert_metric="no column"))
+    ranking = rank(case({f"db|{metric}": factor}, usual={metric: 50}, alert_metric="no column"))
 
-    assert ranked.service == "db"
+    assert (ranking.services[0].service, ranking.services[0].score > 1) == ("db", True)
+
+
+def test_a_metric_of_unknown_meaning_is_a_weak_clue():
+    ranking = rank(case({"db|zorp": 30}, usual={"zorp": 50}))
+
+    assert (ranking.services[0].service, ranking.sure) == ("db", False)
+
+
+def test_errors_count_though_their_series_begins_with_the_fault():
+    failing = case(usual={"errors": 5})
+    failing.values[failing.times < ONSET, SERVICES.index("db")] = np.nan
+
+    assert "errors rose from 0" in first(failing).reason
 
 
 def test_a_service_whose_metrics_stop_is_suspected():
@@ -197,6 +210,7 @@ def test_the_command_ranks_each_case_with_no_database(tmp_path):
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: text.replace("time", "Time").replace(",", ", ") + "\n,,,\n",
         lambda text: "\n".join([text.split("\n")[0], *reversed(text.split("\n")[1:])]),
+        lambda text: text.replace("\n", ",,\n"),
         lambda text: text.replace(str(START), "2023-11-14T22:13:20Z"),
     ],
 )

@@ -12,38 +12,42 @@ from pathlib import Path
 from typing import Annotated
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, TypeAdapter, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from aiops.core.errors import RefusedError, describe
 from incidents.investigation.ranker.case import Case, Change, Floats, LogLine, Series, onset_before
 
 MOST_BYTES = 256 * 2**20
-_NO_SAMPLE = {"", "null", "none", "na", "n/a"}
+_NO_SAMPLE = {"", "null", "none", "na", "n/a", "#n/a", "-"}
 
 # Unix seconds or milliseconds, or ISO 8601, which is UTC unless it says otherwise.
 _Time = Annotated[datetime, AfterValidator(lambda at: at if at.tzinfo else at.replace(tzinfo=UTC))]
 _TIME: TypeAdapter[datetime] = TypeAdapter(_Time)
 
 
-class _Alert(BaseModel):
+class _Record(BaseModel):
+    model_config = ConfigDict(str_strip_whitespace=True, coerce_numbers_to_str=True)
+
+
+class _Alert(_Record):
     service: str
     metric: str | None = None
     time: _Time
 
 
-class _Change(BaseModel):
+class _Change(_Record):
     time: _Time
     service: str
     summary: str = "a change"
 
 
-class _Description(BaseModel):
+class _Description(_Record):
     alert: _Alert
     edges: list[tuple[str, str]] | None = None
-    changes: list[_Change] = []
+    changes: list[_Change] | None = None
 
 
-class _Line(BaseModel):
+class _Line(_Record):
     time: _Time
     service: str
     level: str | None = None
@@ -81,7 +85,7 @@ def read_case(folder: Path) -> Case:
         values=values,
         calls=described.edges or [],
         logs=logs,
-        changes=[Change(c.time.timestamp(), c.service, c.summary) for c in described.changes],
+        changes=[Change(c.time.timestamp(), c.service, c.summary) for c in described.changes or []],
     )
 
 
@@ -113,6 +117,9 @@ def _metrics(text: str) -> tuple[Floats, list[Series], Floats]:
     reader = csv.reader(io.StringIO(text, newline=""))
     rows = (row for row in reader if any(map(str.strip, row)))
     header = [name.strip() for name in next(rows, [""])]
+    # A spreadsheet can leave empty columns at the end.
+    while len(header) > 1 and not header[-1]:
+        header.pop()
     if header[0].lower() != "time":
         raise ValueError("the first column must be named time, with commas between columns")
     series = [Series(*map(str.strip, name.rpartition("|")[::2])) for name in header[1:]]
@@ -122,10 +129,10 @@ def _metrics(text: str) -> tuple[Floats, list[Series], Floats]:
     times, table = [], []
     for row in rows:
         with _at_line(reader.line_num):
-            if len(row) != len(header):
+            if len(row) < len(header) or any(map(str.strip, row[len(header) :])):
                 raise ValueError(f"{len(row)} cells, where the header has {len(header)}")
             times.append(_TIME.validate_python(row[0].strip()).timestamp())
-            table.append(np.array([_number(cell) for cell in row[1:]]))
+            table.append(np.array([_number(cell) for cell in row[1 : len(header)]]))
     if not times:
         raise ValueError("it has no rows")
     order = np.argsort(times, kind="stable")

@@ -61,7 +61,10 @@ def shifts(case: Case) -> list[Shift]:
 def _measure(case: Case, before: Floats, during: Floats) -> tuple[Floats, Floats, Floats]:
     told = [meaning(series.metric) for series in case.series]
     direction = np.array([each.direction for each in told])
-    is_success = np.array([each.kind == Kind.ERRORS for each in told]) & (direction < 0)
+    of_errors = np.array([each.kind == Kind.ERRORS for each in told])
+    is_success = of_errors & (direction < 0)
+    # A counter of errors has no series until the first of them.
+    before = np.where(of_errors & (direction > 0) & np.isnan(before).all(axis=0), 0, before)
     low, usual, high = _quantiles(before, [0.1, 0.5, 0.9])
     move = during - usual
     harm = np.where(direction == 0, np.abs(move), move * direction)
