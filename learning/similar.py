@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, Max, QuerySet
 from pydantic import BaseModel, Field, ValidationError
 
 from aiops.core.language import recorded
@@ -26,7 +27,8 @@ from incidents.states import Event, Status
 from learning.models import Collection, CorpusEntry, Match
 from learning.porting import port
 from learning.proof import proof_of
-from learning.retrieval.search import Query, search
+from learning.retrieval.search import DEPTH, LEXICAL_GATE, Query, search
+from learning.retrieval.terms import overlap
 from learning.symptoms import alert_names, same_symptom
 from remediation.models import ApprovalRequest
 
@@ -67,17 +69,32 @@ def reference_to(entry: CorpusEntry) -> str:
 
 def resemblances(collection: Collection, query: Query) -> list[Resemblance]:
     hits = {hit.text_id: hit for hit in search(collection, query)}
-    # One that has been reopened since has no fix to recommend.
-    entries = CorpusEntry.objects.filter(indexed__in=hits, incident__status=Status.RESOLVED)
-    if replayed := current_recording():
-        entries = entries.exclude(incident=replayed.incident_id)
     ranked = []
-    for entry in entries.select_related("diagnosis", "incident"):
+    for entry in _on_offer().filter(indexed__in=hits):
         hit = hits[entry.indexed_id or 0]
         similarity = lowered(hit.similarity, entry.wrong_matches)
         if similarity >= hit.gate:
             ranked.append((lowered(hit.fused, entry.wrong_matches), Resemblance(entry, similarity)))
     return [found for _, found in sorted(ranked, key=lambda pair: (-pair[0], -pair[1].entry.pk))]
+
+
+def _on_offer() -> QuerySet[CorpusEntry]:
+    # One that has been reopened since has no fix to recommend.
+    entries = CorpusEntry.objects.filter(incident__status=Status.RESOLVED)
+    if replayed := current_recording():
+        entries = entries.exclude(incident=replayed.incident_id)
+    return entries.select_related("diagnosis", "incident")
+
+
+def _earlier_causes(names: list[str], service: str, query: Query) -> Iterator[Resemblance]:
+    """Each cause that these very alerts have had, since repeats of one can fill a search."""
+    same = CorpusEntry.objects.filter(proven=True, alert_names=names, service=service)
+    latest = same.exclude(indexed=None).values("diagnosis__summary").annotate(last=Max("pk"))
+    entries = _on_offer().filter(pk__in=latest.values("last")).annotate(terms=F("indexed__terms"))
+    for entry in entries.order_by("-pk")[:DEPTH]:
+        similarity = lowered(overlap(query.terms, entry.terms), entry.wrong_matches)
+        if similarity >= LEXICAL_GATE:
+            yield Resemblance(entry, similarity)
 
 
 def similar_faults(incident: Incident, alerts: Sequence[Alert], query: Query) -> Iterator[Finding]:
@@ -87,7 +104,10 @@ def similar_faults(incident: Incident, alerts: Sequence[Alert], query: Query) ->
 
     scope, names = scope_for(incident, alerts[0] if alerts else None), alert_names(incident, alerts)
     tried: list[list[Check]] = []
-    for found in resemblances(Collection.PROVEN, query):
+    service = alerts[0].service if alerts else incident.service
+    for found in chain(
+        resemblances(Collection.PROVEN, query), _earlier_causes(names, service, query)
+    ):
         if len(tried) == MAX_ROUNDS:
             return
         recheck = _moved(found.entry, scope)

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 
 import platformdirs
 from django.utils.translation import gettext as _
-from pydantic import Field, HttpUrl
+from pydantic import BaseModel, Field, FiniteFloat, HttpUrl, ValidationError
 
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.http import tls_context
 from aiops.connectors.kinds import ConnectionKind
 from aiops.connectors.models import Connection
+from aiops.core.errors import describe
 from aiops.core.redaction import redact
 from aiops.core.types import Schema
 
@@ -37,6 +38,15 @@ class Config(Schema):
 
 class Secrets(Schema):
     api_key: str = ""
+
+
+class _Vector(BaseModel):
+    index: int = 0
+    embedding: list[FiniteFloat] = Field(min_length=1)
+
+
+class _Answer(BaseModel):
+    data: list[_Vector]
 
 
 @dataclass(frozen=True)
@@ -73,21 +83,23 @@ class Embedder:
             api_key=self.secrets.api_key or "unused",
             timeout=15,
             max_retries=1,
-            http_client=openai.DefaultHttpxClient(verify=tls_context("")),
+            http_client=openai.DefaultHttpxClient(follow_redirects=False, verify=tls_context("")),
         )
         try:
             with client:
-                answer = client.embeddings.create(
+                reply = client.embeddings.with_raw_response.create(
                     model=self.config.model, input=texts, encoding_format="float"
                 )
+            answer = _Answer.model_validate_json(reply.http_response.content)
         except openai.APIStatusError as error:
             raise ConnectorError(
                 _("The embedding endpoint answered %(status_code)s.")
                 % {"status_code": error.status_code}
             ) from None
-        except (openai.OpenAIError, ValueError, AttributeError) as error:
+        except (openai.OpenAIError, ValidationError) as error:
             raise ConnectorError(
-                _("The embedding endpoint failed: %(error)s") % {"error": error}
+                _("The embedding endpoint failed: %(error)s")
+                % {"error": describe(error) if isinstance(error, ValidationError) else error}
             ) from None
         if len(answer.data) != len(texts):
             raise ConnectorError(
@@ -109,7 +121,13 @@ def environment_embedder() -> Embedder | None:
     if model == "none":
         return None
     base_url = os.environ.get("AIOPS_EMBEDDING_BASE_URL") or None
-    config = Config.model_validate({"model": model, "base_url": base_url})
+    try:
+        config = Config.model_validate({"model": model, "base_url": base_url})
+    except ValidationError as error:
+        raise ConnectorError(
+            _("The %(prefix)s* variables are wrong: %(error)s.")
+            % {"prefix": "AIOPS_EMBEDDING_", "error": describe(error)}
+        ) from None
     return Embedder(config, Secrets(api_key=os.environ.get("AIOPS_EMBEDDING_API_KEY", "")))
 
 

@@ -21,6 +21,9 @@ EMBED = JobKind("retrieval.embed", Queue.INVESTIGATION, every=timedelta(seconds=
 BATCH = 100
 # The most that pgvector indexes. Models this large put what matters first, so the rest is cut.
 MAX_DIMENSIONS = 4000
+# Many equal vectors link only to each other in HNSW, and a search that meets them ends there.
+MOST_EQUAL = 3
+_EQUAL = 0.9999
 
 
 @dataclass(frozen=True)
@@ -88,11 +91,12 @@ def _store(space: EmbeddingSpace, vectors: dict[IndexedText, list[float]], up_to
     lock_name("retrieval")
     jobs.hold_lease()
     remaining = set(IndexedText.objects.filter(pk__in=[text.pk for text in vectors]).only("pk"))
-    Embedding.objects.bulk_create(
-        Embedding(space=space, text=text, collection=text.collection, vector=HalfVector(vector))
-        for text, vector in vectors.items()
-        if text in remaining
-    )
+    for text, vector in vectors.items():
+        nearest = QueryVector(space, vector).nearest(Collection(text.collection), MOST_EQUAL)
+        if text in remaining and sum(cosine >= _EQUAL for cosine in nearest.values()) < MOST_EQUAL:
+            Embedding.objects.create(
+                space=space, text=text, collection=text.collection, vector=HalfVector(vector)
+            )
     EmbeddingSpace.objects.filter(pk=space.pk).update(embedded_up_to=up_to)
 
 

@@ -10,6 +10,7 @@ from django.test.utils import CaptureQueriesContext
 from hypothesis import given
 from hypothesis import strategies as st
 
+from aiops.connectors.embeddings import embedder
 from aiops.connectors.models import Connection
 from aiops.core import jobs
 from learning.models import Collection, Embedding, EmbeddingSpace, Posting, TermCount
@@ -18,6 +19,7 @@ from learning.retrieval.search import Query, fuse, search
 from learning.retrieval.terms import terms_of
 from learning.symptoms import same_symptom
 from tests.support.jobs import run_jobs
+from tests.support.models import Http, serving
 
 DISK = "DiskAlmostFull: no space left on the data volume"
 CERTIFICATE = "CertificateExpiring: the TLS certificate expires soon"
@@ -147,6 +149,26 @@ def test_while_the_endpoint_fails_bm25_alone_finds_it(endpoint):
     assert found(texts, "disk almost full") == [(DISK, False)]
 
 
+@pytest.mark.parametrize("reply", ["a login page", "no data", "a redirect", "no address"])
+def test_an_endpoint_that_is_set_up_wrongly_leaves_bm25(db, monkeypatch, reply):
+    texts, elsewhere = index(), []
+    monkeypatch.setenv("AIOPS_EMBEDDING_MODEL", "any")
+    with serving(lambda request: elsewhere.append(request) or Http(500)) as other:
+        answer = {
+            "a login page": Http(200, b"<html>Log in</html>", {"Content-Type": "text/html"}),
+            "a redirect": Http(307, b"", {"Location": other}),
+        }.get(reply, Http(200, b'{"data": null}', {"Content-Type": "application/json"}))
+        with serving(lambda _: answer) as url:
+            monkeypatch.setenv("AIOPS_EMBEDDING_BASE_URL", url)
+            vectors.create_space(embedder().identity, 3)
+            if reply == "no address":
+                monkeypatch.setenv("AIOPS_EMBEDDING_BASE_URL", "my server")
+
+            assert found(texts, "disk almost full") == [(DISK, False)]
+
+    assert not elsewhere
+
+
 def test_a_change_of_model_reindexes_and_search_works_throughout(endpoint, monkeypatch):
     monkeypatch.setattr(vectors, "BATCH", 2)
     texts = index([*TEXTS, "login failed with password=hunter2"])
@@ -160,6 +182,15 @@ def test_a_change_of_model_reindexes_and_search_works_throughout(endpoint, monke
     assert EmbeddingSpace.objects.get().dimensions == 3072
     assert Embedding.objects.count() == len(texts)
     assert "hunter2" not in str(endpoint.received)
+
+
+def test_repeats_of_one_text_do_not_crowd_out_another(endpoint):
+    texts = index([POOL, *[MEMORY] * 25])
+    embed_all()
+
+    nearest = Query.of(MEMORY).vector.nearest(Collection.PROVEN, 20)
+
+    assert [texts[text_id] for text_id in nearest] == [*[MEMORY] * vectors.MOST_EQUAL, POOL]
 
 
 def test_the_nearest_are_found_through_the_hnsw_index(endpoint):

@@ -9,6 +9,7 @@ from learning.corpus import retire_entry
 from learning.feedback import confirm_cause, reject_cause
 from learning.models import CorpusEntry
 from learning.porting import port
+from learning.retrieval import search
 from learning.similar import MAX_ROUNDS
 from remediation import approvals
 from tests.support.alerts import resolve
@@ -86,6 +87,23 @@ def test_at_most_three_past_incidents_are_rechecked(estate):
     incident = again(estate)
 
     assert incident.matches.filter(outcome="wrong").count() == MAX_ROUNDS
+
+
+def test_a_rare_cause_is_found_behind_the_repeats_of_a_common_one(estate, monkeypatch):
+    rare = proven(estate)
+    # Out of the way, so that the next one is solved by hand too.
+    CorpusEntry.objects.update(wrong_matches=9)
+    common = proven(estate).diagnosis
+    CorpusEntry.objects.update(wrong_matches=0)
+    common.summary = "Something else."
+    common.save()
+    common.decisive_checks.update(definition={"probe": "disk_usage", "op": ">", "value": 200})
+    monkeypatch.setattr(search, "DEPTH", 1)
+
+    incident = again(estate)
+
+    assert incident.diagnoses.latest().reference == f"incident #{rare.incident_id}"
+    assert incident.matches.filter(outcome="wrong").count() == 1
 
 
 def verified_but_not_confirmed(estate):
