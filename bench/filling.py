@@ -9,6 +9,9 @@ from contextlib import contextmanager
 from django.apps import apps
 from django.core.management.color import no_style
 from django.db import connection
+from django.db.models.functions import Now
+
+from runbooks.versions import library
 
 TEAMS, SERVICES, PEOPLE = 20, 200, 40
 ALERT_NAMES = "HighErrorRate HighLatency DiskFull PodCrashLooping OutOfMemory 连接池耗尽 ReplicaLag"
@@ -82,6 +85,7 @@ def fill(scale):
         _alerts(incidents, storm)
     _investigations()
     _fixes()
+    _runbooks()
     _pages()
     with indexed_afterwards("core_auditentry"):
         _audit(incidents)
@@ -329,6 +333,23 @@ def _fixes():
         incident_version="version",
         created_at="created_at",
         settled_at="status_since",
+    )
+
+
+def _runbooks():
+    """Each incident of tier 1 was met by a shipped runbook, and half of them by the same one."""
+    for each in library():
+        runbook = apps.get_model("runbooks.Runbook").objects.create(name=each.name)
+        runbook.versions.create(
+            number=1, body=each.compact(), status="active", origin="library", created_at=Now()
+        )
+    any_one = one_of([each.name for each in library()], "id", 7)
+    name = f"CASE WHEN {spread('id', 2, 8)} = 0 THEN 'disk-full' ELSE {any_one} END"
+    diagnoses = "investigation_diagnosis"
+    execute(f"UPDATE {diagnoses} SET reference = 'runbook ' || {name} || ' v1' WHERE tier = 1")
+    execute(
+        f"UPDATE remediation_plan SET runbook = {name}, runbook_version = 1 "
+        f"WHERE id IN (SELECT id FROM {diagnoses} WHERE tier = 1)"
     )
 
 

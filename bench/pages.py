@@ -154,6 +154,8 @@ def addresses(storm, old):
                 yield url
     yield from (f"/incidents/{storm}/all/{part}/" for part in ("alerts", "evidence", "timeline"))
     yield f"/incidents/{storm}/split/"
+    yield "/runbooks/disk-full/"
+    yield reverse("console:runbook_backtest", args=["disk-full", 1])
     yield from (f"/incidents/?{query}" for query in [*INCIDENT_FILTERS, "status=&before=100"])
     yield from (f"/api/v1/incidents?{query}" for query in [*INCIDENT_FILTERS, "page_size=1000"])
     yield from (f"/api/v1/alerts?{query}" for query in [*ALERT_FILTERS, f"incident={storm}"])

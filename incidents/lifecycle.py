@@ -204,6 +204,9 @@ def _enqueue_follow_ups(
     kinds = {stages.ANNOUNCE, stages.JOB_OF_STATE.get(incident.status)}
     if before == Status.RCA_READY:
         kinds.add(stages.PLAN)
+    if before == Status.RESOLVED:
+        # The fix did not hold, so a draft that was made of it must be withdrawn.
+        kinds.add(stages.LEARN)
     if before in (Status.REMEDIATING, Status.VERIFYING) and incident.last_event in _INTERRUPTIONS:
         # A plan that waits for a person must let go of its targets now.
         kinds.add(stages.EXECUTE)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from aiops.core import yamlfile
 from aiops.core.errors import RefusedError
@@ -34,7 +35,8 @@ def read_files(files: Iterable[tuple[str, bytes]]) -> tuple[list[Definition], li
                 continue
             first, place = found.setdefault(definition.name, (definition, file_name))
             if first != definition:
-                twice = f"another runbook in {place} is called {definition.name}"
+                about = {"file": place, "name": definition.name}
+                twice = _("another runbook in %(file)s is called %(name)s") % about
                 problems.append(str(document.error(["name"], twice)))
     return [definition for definition, _place in found.values()], problems
 
@@ -50,13 +52,13 @@ def import_runbooks(
     return [(version, (version.pk, version.status) not in before) for version in imported]
 
 
-def exported(names: Sequence[str] = (), *, with_library: bool = False) -> list[Definition]:
+def exported(names: Sequence[str] = (), *, with_library: bool = False) -> list[RunbookVersion]:
     """The active versions: those named or, by default, the site's own."""
     active = {version.runbook.name: version for version in versions.active_versions()}
     if missing := [name for name in names if name not in active]:
         raise RefusedError(f"No active runbook is called {', '.join(missing)}.")
     names = names or [name for name in active if with_library or not active[name].from_library]
-    return [active[name].definition for name in names]
+    return [active[name] for name in names]
 
 
 def _import(definition: Definition, actor: Actor, activate: bool) -> RunbookVersion:

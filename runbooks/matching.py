@@ -50,7 +50,7 @@ def runbook_named_in(reference: str) -> str:
 
 def known_faults(incident: Incident, alerts: Sequence[Alert]) -> Iterator[Finding]:
     """Try each runbook that matches, lazily: the likeliest alert and the closest runbook first."""
-    versions = sorted(active_versions(), key=_precedence)
+    versions = sorted((v for v in active_versions() if not v.problem), key=_precedence)
     for alert in alerts:
         rivals = [v for v in versions if detects(v.definition.detect, alert.name, alert.labels)]
         for place, version in enumerate(rivals):

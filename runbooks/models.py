@@ -6,7 +6,10 @@ from django.db import models
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 from django_fsm import FSMField, FSMModelMixin, transition
+from pydantic import ValidationError
 
+from aiops.core import yamlfile
+from aiops.core.errors import RefusedError, describe
 from incidents.models import Incident
 from remediation import track_record
 from runbooks.schema import Definition
@@ -87,7 +90,25 @@ class RunbookVersion(FSMModelMixin, models.Model):
 
     @cached_property
     def definition(self) -> Definition:
-        return Definition.model_validate(self.body)
+        """Raises RefusedError if it is no longer valid, as when an action's plug-in is removed."""
+        try:
+            return Definition.model_validate(self.body)
+        except ValidationError as error:
+            about = {"version": self, "problem": describe(error)}
+            message = _("%(version)s is no longer valid, and matches nothing: %(problem)s")
+            raise RefusedError(message % about) from None
+
+    @cached_property
+    def problem(self) -> str:
+        """Why it has no `definition`; empty if it has one."""
+        try:
+            self.definition  # noqa: B018
+        except RefusedError as error:
+            return str(error)
+        return ""
+
+    def as_yaml(self) -> str:
+        return yamlfile.dump(self.body) if self.problem else self.definition.as_yaml()
 
     @property
     def is_open(self) -> bool:

@@ -1,12 +1,13 @@
 """How each runbook has done, and whether that is good enough to run unattended."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from django.db import transaction
-from django.db.models import Count, F, Max, Q, QuerySet
+from django.db.models import Count, Max, Q, QuerySet
 from django.utils.translation import gettext as _
 
 from aiops.core import audit
@@ -19,76 +20,68 @@ from remediation.actions.base import Risk
 from remediation.models import AllowedRunbook, Execution, Plan, PolicySettings, Step
 from remediation.track_record import clear_flag
 from runbooks import versions
-from runbooks.matching import runbook_named_in
-from runbooks.models import Runbook
+from runbooks.matching import reference_to
+from runbooks.models import Runbook, RunbookVersion
 
 __all__ = ["Record", "allow_unattended", "clear_flag", "records", "runs_of", "suggestions"]
 
 # Incidents that the active version has fixed since it last failed.
 FIXES_FOR_A_SUGGESTION = 5
-
-_VERIFIED = Q(execution__state=Execution.State.VERIFIED)
-_FAILED = Q(execution__failed_gate__isnull=False) | Q(steps__state=Step.State.FAILED)
+# They are looked for among a runbook's latest plans, so that a long history costs nothing.
+RECENT_PLANS = 100
 
 
 @dataclass(frozen=True)
-class Record:
+class Standing:
     name: str
-    # Incidents whose cause it confirmed.
-    hits: int = 0
-    verified: int = 0
-    # Fixes in which a step or a gate failed.
-    failures: int = 0
-    last_hit_at: datetime | None = None
-    flag_reason: str = ""
-    allow_listed: bool = False
+    flag_reason: str
+    allow_listed: bool
     # Incidents that the active version has fixed since its last failure, and on which targets.
-    streak: int = 0
-    proven_targets: tuple[str, ...] = ()
-    suggests_auto: bool = False
+    streak: int
+    proven_targets: tuple[str, ...]
+    suggests_auto: bool
+
+
+@dataclass(frozen=True)
+class Record(Standing):
+    # Incidents whose cause it confirmed.
+    hits: int
+    last_hit_at: datetime | None
+    verified: int
+    # Fixes in which a step or a gate failed.
+    failures: int
+
+
+class _StepRun(NamedTuple):
+    plan: int
+    version: int | None
+    incident: int
+    risk: str
+    outcome: str
+    failed_gate: int | None
+    state: str | None
+    target: str | None
 
 
 def records(names: Collection[str] | None = None) -> dict[str, Record]:
     """By name; of all runbooks by default. The number of queries does not depend on how many."""
     names = list(Runbook.objects.values_list("name", flat=True) if names is None else names)
-    hits, last_hits = _hits()
-    runs = Plan.objects.filter(runbook__in=names, execution__isnull=False)
-    totals = {
-        row["runbook"]: row
-        for row in runs.values("runbook").annotate(
-            verified=Count("pk", filter=_VERIFIED, distinct=True),
-            failures=Count("pk", filter=_FAILED, distinct=True),
-            last_failure=Max("pk", filter=_FAILED, default=0),
-        )
-    }
-    streaks = _streaks({name: row["last_failure"] for name, row in totals.items()})
-    flags, settings = track_record.flag_reasons(names), PolicySettings.load()
-    allowed = set(AllowedRunbook.objects.values_list("name", flat=True))
-
-    def record(name: str) -> Record:
-        rows = streaks.get(name, [])
-        streak = len({incident for incident, _target, _risk in rows})
-        targets = tuple(sorted({target for _incident, target, _risk in rows} - {""}))
-        possible = all(settings.thresholds(Risk(risk))[0] is not None for *_rest, risk in rows)
-        open_to_it = possible and bool(targets) and name not in flags and name not in allowed
-        return Record(
-            name,
+    (hits, last_hits), (verified, failures) = _hits(names), _outcomes(names)
+    return {
+        name: Record(
+            **vars(standing),
             hits=hits[name],
-            verified=totals[name]["verified"] if name in totals else 0,
-            failures=totals[name]["failures"] if name in totals else 0,
             last_hit_at=last_hits.get(name),
-            flag_reason=flags.get(name, ""),
-            allow_listed=name in allowed,
-            streak=streak,
-            proven_targets=targets,
-            suggests_auto=open_to_it and streak >= FIXES_FOR_A_SUGGESTION,
+            verified=verified[name],
+            failures=failures[name],
         )
+        for name, standing in _standings(names).items()
+    }
 
-    return {name: record(name) for name in names}
 
-
-def suggestions() -> list[Record]:
-    return [record for record in records().values() if record.suggests_auto]
+def suggestions() -> list[Standing]:
+    names = list(versions.active_versions().values_list("runbook__name", flat=True))
+    return [standing for standing in _standings(names).values() if standing.suggests_auto]
 
 
 def runs_of(name: str) -> QuerySet[Execution]:
@@ -102,37 +95,82 @@ def allow_unattended(name: str, *, actor: Actor) -> AllowedRunbook:
     """Accept the suggestion, for the targets on which the runbook has proved itself."""
     actor.require(Role.ADMIN)
     lock_name(versions.LOCK)
-    record = records([name])[name]
-    if not record.suggests_auto:
+    standing = _standings([name])[name]
+    if not standing.suggests_auto:
         raise ConflictError(_("The record of %s does not suggest running it unattended.") % name)
-    entry = AllowedRunbook.objects.create(name=name, targets=list(record.proven_targets))
+    entry = AllowedRunbook.objects.create(name=name, targets=list(standing.proven_targets))
     audit.record_change(entry, actor, None, audit.snapshot(entry))
     return entry
 
 
-def _hits() -> tuple[Counter[str], dict[str, datetime]]:
-    found = Diagnosis.objects.filter(source=Diagnosis.Source.RUNBOOK, confirmed=True)
+def _hits(names: list[str]) -> tuple[Counter[str], dict[str, datetime]]:
+    theirs = RunbookVersion.objects.filter(runbook__name__in=names).select_related("runbook")
+    name_of = {reference_to(it): it.runbook.name for it in theirs.only("number", "runbook__name")}
+    found = Diagnosis.objects.filter(
+        source=Diagnosis.Source.RUNBOOK, confirmed=True, reference__in=name_of
+    )
     by_version = found.values_list("reference").annotate(
         hits=Count("incident", distinct=True), last=Max("created_at")
     )
     hits: Counter[str] = Counter()
     last_hits = {}
-    for reference, count, last in by_version.order_by(F("last")):
-        hits[runbook_named_in(reference)] += count
-        last_hits[runbook_named_in(reference)] = last
+    for reference, count, last in by_version.order_by("last"):
+        hits[name_of[reference]] += count
+        last_hits[name_of[reference]] = last
     return hits, last_hits
 
 
-def _streaks(last_failures: dict[str, int]) -> dict[str, list[tuple[int, str, str]]]:
-    """Incident, target and risk of each step that the active version took since its failure."""
-    since = Q(pk__in=[])
-    active = versions.active_versions().filter(runbook__name__in=last_failures)
-    for name, number in active.values_list("runbook__name", "number"):
-        since |= Q(runbook=name, runbook_version=number, pk__gt=last_failures[name])
-    streaks: dict[str, list[tuple[int, str, str]]] = {}
-    fixes = Plan.objects.filter(since, _VERIFIED)
-    for name, incident, target, risk in fixes.values_list(
-        "runbook", "incident", "steps__target_name", "risk"
+def _outcomes(names: list[str]) -> tuple[Counter[str], Counter[str]]:
+    with_a_failed_step = Step.objects.filter(state=Step.State.FAILED).values("plan")
+    runs = Execution.objects.filter(plan__runbook__in=names).values_list("plan__runbook")
+    verified: Counter[str] = Counter()
+    failures: Counter[str] = Counter()
+    for name, good, bad in runs.annotate(
+        good=Count("pk", filter=Q(state=Execution.State.VERIFIED)),
+        bad=Count("pk", filter=Q(failed_gate__isnull=False) | Q(plan__in=with_a_failed_step)),
     ):
-        streaks.setdefault(name, []).append((incident, target, risk))
-    return streaks
+        verified[name], failures[name] = good, bad
+    return verified, failures
+
+
+def _standings(names: list[str]) -> dict[str, Standing]:
+    active = versions.active_versions().filter(runbook__name__in=names)
+    numbers = dict(active.values_list("runbook__name", "number"))
+    recent = _recent_steps(list(numbers))
+    flags, settings = track_record.flag_reasons(names), PolicySettings.load()
+    allowed = set(AllowedRunbook.objects.values_list("name", flat=True))
+
+    def standing(name: str) -> Standing:
+        steps = _streak(recent[name], numbers.get(name))
+        streak = len({step.incident for step in steps})
+        targets = tuple(sorted({step.target for step in steps if step.target}))
+        risks = {Risk(step.risk) for step in steps}
+        possible = all(settings.thresholds(risk)[0] is not None for risk in risks)
+        open_to_it = possible and bool(targets) and name not in flags and name not in allowed
+        suggests = open_to_it and streak >= FIXES_FOR_A_SUGGESTION
+        return Standing(name, flags.get(name, ""), name in allowed, streak, targets, suggests)
+
+    return {name: standing(name) for name in names}
+
+
+def _recent_steps(names: list[str]) -> defaultdict[str, list[_StepRun]]:
+    latest = [
+        Plan.objects.filter(runbook=name).order_by("-pk").values("pk")[:RECENT_PLANS]
+        for name in names
+    ]
+    plans = Plan.objects.filter(pk__in=latest[0].union(*latest[1:], all=True) if latest else [])
+    steps = defaultdict(list)
+    for name, *step in plans.filter(execution__isnull=False).values_list(
+        *("runbook", "pk", "runbook_version", "incident", "risk"),
+        *("execution__state", "execution__failed_gate", "steps__state", "steps__target_name"),
+    ):
+        steps[name].append(_StepRun(*step))
+    return steps
+
+
+def _streak(steps: list[_StepRun], version: int | None) -> list[_StepRun]:
+    """The steps of that version's verified fixes, since the runbook last failed."""
+    failed = (it.plan for it in steps if it.failed_gate or it.state == Step.State.FAILED)
+    since = max(failed, default=0)
+    fixes = (it for it in steps if it.outcome == Execution.State.VERIFIED)
+    return [it for it in fixes if it.version == version and it.plan > since]

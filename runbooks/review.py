@@ -124,8 +124,8 @@ def reviewers() -> QuerySet[User]:
 def diff(version: RunbookVersion, base: RunbookVersion | None = None) -> list[str]:
     """The lines of a unified diff of the YAML, from `base` or else from the active version."""
     base = base or versions.active_version(version.runbook.name)
-    before = base.definition.as_yaml().splitlines() if base else []
-    after = version.definition.as_yaml().splitlines()
+    before = base.as_yaml().splitlines() if base else []
+    after = version.as_yaml().splitlines()
     return list(difflib.unified_diff(before, after, str(base or ""), str(version), lineterm=""))
 
 

@@ -66,12 +66,26 @@ def _tidy_check(given: Any) -> Any:
     return check
 
 
+def _can_hold(check: Check) -> Check:
+    if not isinstance(check.value, str):
+        return check
+    if names := list(placeholders(check.value)):
+        if not all(name.startswith(PARAMETERS) for name in names):
+            raise ValueError(_("a value takes no placeholder but ${params.NAME}"))
+    elif check.op in ("<", "<=", ">", ">="):
+        try:
+            float(check.value)
+        except ValueError:
+            raise ValueError(_("%s needs a plain number as its value") % check.op) from None
+    return check
+
+
 def _as_list(given: Any) -> Any:
     return [given] if isinstance(given, str) else given
 
 
 Template = Annotated[str, AfterValidator(_with_known_placeholders)]
-WrittenCheck = Annotated[Check, BeforeValidator(_tidy_check)]
+WrittenCheck = Annotated[Check, BeforeValidator(_tidy_check), AfterValidator(_can_hold)]
 AlertName = Annotated[str, StringConstraints(min_length=1, max_length=500)]
 ParameterName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 

@@ -16,6 +16,8 @@ from incidents.evidence.probes.base import Scope
 from incidents.evidence.replay import Recording, never_recorded
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
+from incidents.states import Status
+from remediation.models import Execution
 from runbooks.matching import blamed_scope, detects
 from runbooks.schema import Definition
 
@@ -67,8 +69,13 @@ def try_checks(
 
 
 def recording_for(incident: Incident, cause: Diagnosis | None) -> Recording:
+    """Of a resolved incident, what was read once its last fix had begun shows the cure."""
     decisive = list(cause.decisive_checks.values_list("evidence", flat=True)) if cause else []
-    return Recording.of(incident.pk, prefer=decisive)
+    until = None
+    if incident.status == Status.RESOLVED:
+        last_fix = Execution.objects.filter(plan__incident=incident).order_by("pk").last()
+        until = last_fix.created_at if last_fix else incident.resolved_at
+    return Recording.of(incident.pk, until=until, prefer=decisive)
 
 
 def detected(definition: Definition, incident: Incident) -> list[Alert]:

@@ -1,6 +1,7 @@
 """Adds versions and moves them from status to status. `review` says who may."""
 
 from datetime import timedelta
+from functools import cache
 from importlib.resources import files
 from typing import Any
 
@@ -116,6 +117,7 @@ def retire(name: str, *, actor: Actor) -> None:
         move(version, "retire", actor)
 
 
+@cache
 def library() -> list[Definition]:
     paths = sorted(files("runbooks").joinpath("library").iterdir(), key=lambda path: path.name)
     return [each for path in paths for each in read_definitions(path.read_bytes(), path.name)]

@@ -27,8 +27,9 @@ def command() -> None:
 def check(paths: tuple[Path, ...]) -> None:
     """Validate runbooks, and print each as a line of JSON. Needs no server."""
     failed = False
-    for path in _expanded(paths):
-        definitions, problems = files.read_files([_read(path)])
+    for path in paths:
+        # A folder is read as its import would read it, so a name that two files have is found.
+        definitions, problems = files.read_files(map(_read, _expanded([path])))
         for definition in definitions:
             click.echo(json.dumps(definition.model_dump(mode="json"), ensure_ascii=False))
         for problem in problems:
@@ -77,14 +78,14 @@ def import_(paths: tuple[Path, ...], activate: bool) -> None:
 @click.option("--library", is_flag=True, help="Include the shipped runbooks.")
 def export(names: tuple[str, ...], folder: Path | None, library: bool) -> None:
     """Print active runbooks as YAML: those named, or all of the site's own."""
-    definitions = files.exported(names, with_library=library)
+    versions = files.exported(names, with_library=library)
     if folder is None:
-        click.echo("---\n".join(each.as_yaml() for each in definitions), nl=False)
+        click.echo("---\n".join(each.as_yaml() for each in versions), nl=False)
         return
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        for each in definitions:
-            (path := folder / f"{each.name}.yaml").write_text(each.as_yaml(), encoding="utf-8")
+        for each in versions:
+            (path := folder / f"{each.runbook}.yaml").write_text(each.as_yaml(), encoding="utf-8")
             click.echo(path)
     except OSError as error:
         raise RefusedError(f"{error.filename}: {error.strerror}") from None

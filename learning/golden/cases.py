@@ -16,7 +16,7 @@ from incidents.models import Incident
 from incidents.states import Status
 from learning.models import CorpusEntry, Feedback
 from learning.proof import confirmed_cause
-from remediation.models import Execution
+from runbooks.trials import recording_for
 
 MOST_ALERTS = 50
 
@@ -32,13 +32,7 @@ class Case:
         return cls(incident, cause) if cause and cause.component else None
 
     def recording(self) -> Recording:
-        """What was read once the last fix had begun shows the cure, and not the fault."""
-        last_fix = Execution.objects.filter(plan__incident=self.incident).order_by("pk").last()
-        return Recording.of(
-            self.incident.pk,
-            until=last_fix.created_at if last_fix else self.incident.resolved_at,
-            prefer=list(self.cause.decisive_checks.values_list("evidence", flat=True)),
-        )
+        return recording_for(self.incident, self.cause)
 
     def alerts(self) -> list[Alert]:
         """Those that were known when the cause was named."""

@@ -17,6 +17,11 @@ diagnose:
       probe: kubernetes_last_termination
       field: reason
       value: OOMKilled
+    - name: It was the container that alerts, and not another in its pod
+      probe: kubernetes_last_termination
+      field: container
+      op: contains
+      value: ${params.container}
     - name: Nothing was rolled out in the hour before
       probe: kubernetes_rollouts
       field: recent

@@ -8,12 +8,15 @@ from aiops.core import clock
 from aiops.core.models import AuditEntry
 from aiops.core.roles import SYSTEM, Role
 from aiops.pipeline.cards import draw_card
+from aiops.pipeline.runbook_links import version_url
 from learning.models import KnowledgeDocument
+from remediation.actions import catalogue
 from remediation.models import AllowedRunbook, Execution, RunbookFlag
 from runbooks import records, review
 from runbooks.models import RunbookVersion
 from runbooks.schema import read_definitions
-from runbooks.versions import active_version, install_library, library
+from runbooks.versions import active_version, install_library, library, publish
+from tests.runbooks.helpers import definition
 from tests.support.console import logged_in
 from tests.support.jobs import run_jobs
 from tests.support.people import make_user
@@ -120,6 +123,29 @@ def test_a_good_record_is_offered_to_an_admin_and_a_flag_takes_it_back(
     assert "May run unattended" in console.get("/runbooks/disk-full/").text
 
 
+def test_a_reviewer_is_told_that_a_draft_would_run_unattended(admin):
+    version = draft()
+    assert "can run unattended" not in admin.get(version_url(version)).text
+
+    AllowedRunbook.objects.create(name=version.runbook.name)
+    for page in (version_url(version), in_admin(version)):
+        assert "can run unattended" in admin.get(page).text
+
+
+def test_a_runbook_whose_action_is_gone_stops_no_other_and_can_be_edited(
+    admin, estate, monkeypatch
+):
+    stale = publish(definition("a-stale", action=[{"action": "cordon_node"}]), actor=SYSTEM)
+    publish(definition(), actor=SYSTEM)
+    monkeypatch.delitem(catalogue(), "cordon_node")
+    estate.fill("cart")
+
+    assert estate.alert("WritesFailing", "cart").plans.get().runbook == "logs-full"
+    for page in ("/runbooks/a-stale/", version_url(stale), in_admin(stale)):
+        assert "a-stale v1 is no longer valid" in admin.get(page).text
+    assert "action: cordon_node" in admin.get(version_url(stale, "edit_runbook")).text
+
+
 def test_an_export_comes_back_unchanged_and_an_edited_one_as_a_draft(console):
     install_library()
     exported = console.get("/runbooks/-/export/").content
@@ -132,6 +158,8 @@ def test_an_export_comes_back_unchanged_and_an_edited_one_as_a_draft(console):
     upload(console, mine_YML=from_windows, notes_md=b"# Disk full\n\nDelete old logs.")
     assert [(str(it), it.origin) for it in review.waiting()] == [("logs-pile-up v1", "file")]
     assert KnowledgeDocument.objects.get().name == "notes.md"
+    upload(console, mine_yml=STRICTER.encode())
+    assert [str(it) for it in review.waiting()] == ["logs-pile-up v2"]
 
 
 def test_a_wrong_file_names_its_line_and_leaves_nothing(console):

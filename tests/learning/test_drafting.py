@@ -136,6 +136,14 @@ def test_a_draft_is_withdrawn_while_its_cause_is_rejected(estate):
     assert review.waiting().count() == 1
 
 
+def test_a_waiting_draft_is_withdrawn_when_the_fault_comes_back(estate):
+    incident = learnt(estate)
+    assert review.waiting()
+
+    assert estate.alert("WritesFailing", "cart") == incident
+    assert not review.waiting()
+
+
 def test_a_near_duplicate_is_a_new_version_and_an_identical_one_is_nothing(estate):
     versions.publish(definition(checks=[full(80)], cooldown="1h"), actor=SYSTEM)
     learnt(estate, "CannotAppend")

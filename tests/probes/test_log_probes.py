@@ -9,7 +9,7 @@ from aiops.core import clock
 from incidents.catalog.resource import Resource
 from incidents.evidence.log_templates import fold
 from incidents.evidence.log_times import dated_lines
-from tests.support.probing import make_connection, observe
+from tests.support.probing import make_connection, make_target, observe
 from tests.support.webserver import web_server
 
 
@@ -75,6 +75,16 @@ def test_the_journal_shows_what_is_new_since_the_alert(local_machine, story):
     local_machine.target("process", manager="systemd", name="cart.service")
 
     assert_tells_the_story(observe("journal_logs"))
+
+
+def test_an_alert_about_a_machine_reads_its_whole_journal(local_machine):
+    local_machine.install("journalctl", "")
+    unit = {"manager": "systemd", "name": "cart.service"}
+    make_target("cart", "process", local_machine.reader, config=unit, service="cart", host="a")
+    make_target("a", "host", local_machine.reader, host="a")
+
+    for resource in (Resource(host="a"), Resource(service="cart", host="a")):
+        assert observe("journal_logs", {"resource": resource}).target == str(resource)
 
 
 @pytest.fixture

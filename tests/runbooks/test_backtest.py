@@ -11,10 +11,10 @@ from incidents.catalog.resource import Resource
 from incidents.evidence.models import Evidence
 from incidents.evidence.observer import Observer
 from incidents.evidence.probes import PROBES
-from incidents.evidence.replay import Recording, replaying
+from incidents.evidence.replay import replaying
 from learning.feedback import confirm_cause
 from runbooks import backtest
-from runbooks.trials import try_checks
+from runbooks.trials import recording_for, try_checks
 from tests.runbooks.helpers import definition, full
 
 
@@ -69,12 +69,16 @@ def test_a_replay_sees_the_fault_as_it_was_and_never_the_world(estate, monkeypat
     incident = estate.solve_by_hand("WritesFailing", "cart")
     assert try_checks(definition(), incident.pk, actor=estate.person).would_match
     assert not try_checks(definition(), incident.pk, actor=estate.person, live=True).would_match
+    estate.days_later()
+    late = definition(checks=[{"probe": "deleted_open_files", "value": 0}])
+    try_checks(late, incident.pk, actor=estate.person, live=True)
+    assert run_backtest(late, actor=estate.person).cases[0].verdict == "not_recorded"
     estate.logs_of("search")
     forbid_live_reading(monkeypatch)
     scope = scope_for(incident)
     here = Observer(incident.pk, scope, "made before the replay")
 
-    with replaying(Recording.of(incident.pk)) as recording:
+    with replaying(recording_for(incident, None)) as recording:
         elsewhere = Observer(incident.pk, replace(scope, resource=Resource(service="search")), "")
         assert here.observe("disk_usage", {}).values["used_percent"] == 100
         assert "never recorded" in here.observe("deleted_open_files", {}).error

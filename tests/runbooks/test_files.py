@@ -76,6 +76,8 @@ def written(folder, text, name="r.yaml"):
         ("name: queue", "```yaml\nname: queue", 1, "code fence"),
         ("name: queue", "name:\u00a0queue", 1, "no-break space"),
         ("  failure_mode", "\tfailure_mode", 9, "with spaces"),
+        ("value: 1", "op: '>'\n      value: 80%", 11, "> needs a plain number"),
+        ("value: 1", "value: ${labels.limit}", 11, "no placeholder but"),
         ("default: 2", "default: 9", 5, "the default does not fit"),
         ("    then:", "    else:", 15, "otherwise"),
         ("probe: tcp,", "probe: tcp, field: ok,", 15, "tcp gives open, seconds"),
@@ -99,6 +101,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path):
 
     assert json.loads(clean.stdout)["name"] == "queue"
     assert cli("check", written(tmp_path, untidy)).stdout == clean.stdout
+    assert cli("check", written(tmp_path, clean.stdout)).stdout == clean.stdout
 
 
 def test_parameters_are_typed_and_their_text_stays_text():
@@ -152,6 +155,7 @@ def test_one_bad_file_keeps_all_out(db, tmp_path, other):
 
     assert "s.yml:1: " in result.stderr
     assert versions.active_version("queue") is None
+    assert "s.yml:1: " in cli("check", tmp_path).stderr
 
 
 def test_prose_goes_into_the_knowledge_base_without_a_model(db, tmp_path):

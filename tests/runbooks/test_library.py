@@ -33,7 +33,7 @@ HEALTHY = {
     "dns": {"resolves": True},
     "journal_logs": {"text": "started"},
     "kubernetes_events": {"text": ""},
-    "kubernetes_last_termination": {"reason": "", "oom_killed": 0},
+    "kubernetes_last_termination": {"reason": "", "oom_killed": 0, "container": "cart"},
     "kubernetes_node": {"ready": True, "schedulable": True, "pressure": ""},
     "kubernetes_rollouts": {"recent": 0},
     "kubernetes_workload": {"rolled_out": True, "stalled": False, "problems": ""},
@@ -228,6 +228,13 @@ def test_each_runbook_wins_its_case_and_not_its_look_alike(winner, source, subte
             assert winner(alert, case) == name
             assert winner(alert, look_alike) != name
             assert winner(alert, {}) is None
+
+
+def test_a_sidecars_death_does_not_raise_the_limit_of_the_container_that_alerts(winner, source):
+    alert = fire(source, alertname="KubePodCrashLooping", service="", **POD)
+    killed = OOM["kubernetes_last_termination"] | {"container": "proxy"}
+
+    assert winner(alert, OOM | {"kubernetes_last_termination": killed}) is None
 
 
 def test_a_runbook_that_only_diagnoses_tells_the_person_what_to_do():

@@ -3,20 +3,18 @@
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
-from django.db import transaction
 from django.utils.translation import gettext as _
 
 from aiops.core import yamlfile
-from aiops.core.errors import ConflictError, RefusedError
+from aiops.core.errors import RefusedError
 from aiops.core.roles import Actor, Role
 from learning import knowledge
 from learning.drafting_documents import import_prose
 from learning.models import KnowledgeDocument
-from runbooks import review
+from runbooks import files
 from runbooks.models import RunbookVersion
-from runbooks.schema import read_definitions
 
-SUFFIXES = (".yaml", ".yml", ".json", *knowledge.SUFFIXES)
+SUFFIXES = (*files.SUFFIXES, ".json", *knowledge.SUFFIXES)
 MAX_BYTES = max(yamlfile.MAX_BYTES, knowledge.MAX_BYTES)
 MAX_RUNBOOKS = 200
 
@@ -50,16 +48,14 @@ def import_file(name: str, content: bytes, actor: Actor) -> Imported:
 
 def _import_yaml(name: str, content: bytes, actor: Actor) -> Imported:
     """All of the file or, if one runbook in it is wrong, nothing."""
-    definitions, imported = read_definitions(content, name), Imported()
+    definitions, problems = files.read_files([(name, content)])
+    if problems:
+        raise RefusedError("\n".join(problems))
     if len(definitions) > MAX_RUNBOOKS:
         raise RefusedError(_("A file can hold at most %d runbooks.") % MAX_RUNBOOKS)
-    with transaction.atomic():
-        for definition in definitions:
-            try:
-                draft = review.save_draft(
-                    definition, actor=actor, origin=RunbookVersion.Origin.FILE
-                )
-                imported.drafts.append(draft)
-            except ConflictError as unchanged:
-                imported.notes.append(str(unchanged))
-    return imported
+    versions = [version for version, _new in files.import_runbooks(definitions, actor=actor)]
+    unchanged = _("Nothing differs from the active version, %s.")
+    return Imported(
+        drafts=[version for version in versions if version.is_open],
+        notes=[unchanged % version for version in versions if not version.is_open],
+    )

@@ -69,7 +69,7 @@ def version_named(runbook: str, number: int, actor: Actor) -> RunbookVersion:
 
 def yaml_download(versions: Sequence[RunbookVersion], file_stem: str) -> HttpResponse:
     return HttpResponse(
-        "---\n".join(version.definition.as_yaml() for version in versions),
+        "---\n".join(version.as_yaml() for version in versions),
         content_type="application/yaml; charset=utf-8",
         headers={"Content-Disposition": content_disposition_header(True, f"{file_stem}.yaml")},
     )

@@ -54,7 +54,7 @@ def edit(request: HttpRequest, actor: Actor, runbook: str = "", number: int = 0)
     source = version.source_incident_id if version else None
     wanted = int(asked[:18]) if asked.isdecimal() else source or 0
     incident = Incident.objects.visible_to(actor).filter(pk=wanted).first()
-    manuscript = Manuscript(version.definition.as_yaml() if version else _beginning(incident))
+    manuscript = Manuscript(version.as_yaml() if version else _beginning(incident))
     context = {
         "version": version,
         "reworks_a_draft": version and version.status in RunbookVersion.OPEN,

@@ -107,6 +107,8 @@ def version_page(request: HttpRequest, actor: Actor, runbook: str, number: int) 
 @page
 def backtest(request: HttpRequest, actor: Actor, runbook: str, number: int) -> HttpResponse:
     version = version_named(runbook, number, actor)
+    if version.problem:
+        return redirect(version_url(version))
     context = {"version": version, "backtest": run_backtest(version.definition, actor=actor)}
     return TemplateResponse(request, "console/runbooks/backtest_page.html", context)
 

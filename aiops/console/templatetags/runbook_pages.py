@@ -7,6 +7,7 @@ from aiops.core.types import JsonObject
 from aiops.pipeline.backtesting import run_backtest
 from aiops.pipeline.runbook_links import drafts_of, runbook_url, version_url
 from incidents.models import Incident
+from remediation.models import AllowedRunbook
 from runbooks import records, review
 from runbooks.backtest import Backtest, Case, Verdict
 from runbooks.models import RunbookVersion
@@ -41,6 +42,11 @@ def by_verdict(backtest: Backtest) -> list[tuple[Verdict, list[Case]]]:
     """What speaks against the runbook comes first."""
     groups = {it: [case for case in backtest.cases if case.verdict is it] for it in Verdict}
     return [(verdict, cases) for verdict, cases in groups.items() if cases]
+
+
+@register.filter
+def is_allow_listed(version: RunbookVersion) -> bool:
+    return AllowedRunbook.objects.filter(name=version.runbook.name).exists()
 
 
 @register.simple_tag

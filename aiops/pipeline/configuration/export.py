@@ -12,7 +12,9 @@ def export_configuration() -> JsonObject:
         for section, records in LISTS.items()
     }
     own = active_versions().exclude(origin=RunbookVersion.Origin.LIBRARY)
-    lists["runbooks"] = [version.definition.compact() for version in own]
+    lists["runbooks"] = [
+        version.body if version.problem else version.definition.compact() for version in own
+    ]
     settings = {name: Records(model).read(model.load()) for name, model in SETTINGS.items()}
     return {section: items for section, items in lists.items() if items} | {"settings": settings}
 

@@ -16,6 +16,7 @@ from aiops.core.language import clauses, recorded
 from aiops.core.redaction import redact
 from incidents.catalog.models import Target
 from incidents.catalog.target_kinds import HostConfig, ProcessConfig
+from incidents.catalog.targets import find_target, targets_for
 from incidents.evidence.log_templates import MAX_LINE, Line, Template, fold
 from incidents.evidence.log_times import dated_lines
 from incidents.evidence.models import Evidence
@@ -173,6 +174,13 @@ class JournalLogs(LogProbe, TargetProbe):
 
     name = "journal_logs"
     target_kinds = (Target.Kind.PROCESS, Target.Kind.HOST)
+
+    def find(self, scope: Scope) -> Target:
+        """An alert about a machine means its whole journal: no unit's has the kernel's lines."""
+        machine = [Target.Kind.HOST]
+        if not (self.target or scope.resource.service) and targets_for(scope.resource, machine):
+            return find_target("", scope.resource, machine)
+        return super().find(scope)
 
     def read(self, target: Target, scope: Scope) -> Reading:
         unit = ""
