@@ -58,6 +58,9 @@ def _tidy_keys(given: Any) -> Any:
 def _tidy_check(given: Any) -> Any:
     """A number in quotes is that number. A check compares both alike."""
     check = _tidy_keys(given)
+    if isinstance(check, dict) and check.get("op") == "":
+        # What is left of `op: >`.
+        raise ValueError(_("put the comparison in quotes; YAML reads > and ! as its own signs"))
     if isinstance(check, dict) and isinstance(text := check.get("value"), str):
         for number in (int, float):
             with suppress(ValueError):

@@ -1,6 +1,7 @@
 """Reads YAML that people write, and says on which line it is wrong."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -172,6 +173,8 @@ def _slip(content: bytes, line: int) -> tuple[int, str] | None:
             return number, _("this line is indented with a tab; indent it with spaces")
         if ":\u00a0".encode() in text:
             return number, _("a no-break space follows the colon; type a plain space")
+        if re.search(rb"\bop: +[>!]", text):
+            return number, _("put the comparison in quotes; YAML reads > and ! as its own signs")
     return None
 
 
