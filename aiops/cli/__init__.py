@@ -1,12 +1,14 @@
 """The `aiops` command. Each subcommand is a module, imported only when it is used."""
 
 import os
+import secrets
 from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
 import click
 import django
+from django.conf import settings
 from django.db.backends.signals import connection_created
 from django.db.utils import OperationalError, ProgrammingError
 
@@ -43,6 +45,8 @@ _COMMANDS = {
 }
 # These start servers of their own, or need none, so Django is not set up for them.
 _STANDALONE = {"backup", "demo", "migrate", "rank", "restore", "rotate", "up", "web", "write-key"}
+# These read only the files that they are given, also where no data folder can be made, as in CI.
+_KEYLESS = (["runbook", "check"], ["runbook", "schema"])
 
 
 def _learn_site_language(**_: Any) -> None:
@@ -54,6 +58,11 @@ def _learn_site_language(**_: Any) -> None:
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[:2] in _KEYLESS and not settings.configured:
+            os.environ["AIOPS_SECRET_KEY"] = secrets.token_urlsafe()
+        return super().resolve_command(ctx, args)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:

@@ -8,71 +8,107 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('incidents', '0002_language'),
-        ('runbooks', '0001_initial'),
+        ("incidents", "0002_language"),
+        ("runbooks", "0001_initial"),
     ]
 
     operations = [
         pgtrigger.migrations.RemoveTrigger(
-            model_name='runbookversion',
-            name='immutable',
+            model_name="runbookversion",
+            name="immutable",
         ),
         migrations.RemoveField(
-            model_name='runbook',
-            name='flag_reason',
+            model_name="runbook",
+            name="flag_reason",
         ),
         migrations.RemoveField(
-            model_name='runbook',
-            name='flagged_for',
+            model_name="runbook",
+            name="flagged_for",
         ),
         migrations.RemoveField(
-            model_name='runbookversion',
-            name='from_library',
+            model_name="runbookversion",
+            name="from_library",
         ),
         migrations.AddField(
-            model_name='runbookversion',
-            name='author_user_id',
+            model_name="runbookversion",
+            name="author_user_id",
             field=models.BigIntegerField(null=True),
         ),
         migrations.AddField(
-            model_name='runbookversion',
-            name='note',
+            model_name="runbookversion",
+            name="note",
             field=models.TextField(blank=True),
         ),
         migrations.AddField(
-            model_name='runbookversion',
-            name='origin',
-            field=models.CharField(choices=[('library', 'Starter library'), ('file', 'YAML file'), ('editor', 'Editor'), ('incident', 'Incident'), ('document', 'Prose document')], default='file'),
+            model_name="runbookversion",
+            name="origin",
+            field=models.CharField(
+                choices=[
+                    ("library", "Starter library"),
+                    ("file", "YAML file"),
+                    ("editor", "Editor"),
+                    ("incident", "Incident"),
+                    ("document", "Prose document"),
+                ],
+                default="file",
+            ),
         ),
         migrations.AddField(
-            model_name='runbookversion',
-            name='review_note',
+            model_name="runbookversion",
+            name="review_note",
             field=models.TextField(blank=True),
         ),
         migrations.AddField(
-            model_name='runbookversion',
-            name='reviewed_at',
+            model_name="runbookversion",
+            name="reviewed_at",
             field=models.DateTimeField(null=True),
         ),
         migrations.AddField(
-            model_name='runbookversion',
-            name='reviewed_by',
+            model_name="runbookversion",
+            name="reviewed_by",
             field=models.CharField(blank=True),
         ),
         migrations.AddField(
-            model_name='runbookversion',
-            name='source_incident',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='runbook_drafts', to='incidents.incident'),
+            model_name="runbookversion",
+            name="source_incident",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="runbook_drafts",
+                to="incidents.incident",
+            ),
         ),
         migrations.AlterField(
-            model_name='runbookversion',
-            name='status',
-            field=django_fsm.FSMField(choices=[('draft', 'Waiting for review'), ('changes_requested', 'Changes requested'), ('rejected', 'Rejected'), ('replaced', 'Replaced'), ('active', 'Active'), ('retired', 'Retired')], default='draft', max_length=50, protected=True),
+            model_name="runbookversion",
+            name="status",
+            field=django_fsm.FSMField(
+                choices=[
+                    ("draft", "Waiting for review"),
+                    ("changes_requested", "Changes requested"),
+                    ("rejected", "Rejected"),
+                    ("replaced", "Replaced"),
+                    ("active", "Active"),
+                    ("retired", "Retired"),
+                ],
+                default="draft",
+                max_length=50,
+                protected=True,
+            ),
         ),
         pgtrigger.migrations.AddTrigger(
-            model_name='runbookversion',
-            trigger=pgtrigger.compiler.Trigger(name='immutable', sql=pgtrigger.compiler.UpsertTriggerSql(condition='WHEN (OLD."runbook_id" IS DISTINCT FROM (NEW."runbook_id") OR OLD."body" IS DISTINCT FROM (NEW."body") OR OLD."number" IS DISTINCT FROM (NEW."number") OR OLD."author" IS DISTINCT FROM (NEW."author") OR OLD."author_user_id" IS DISTINCT FROM (NEW."author_user_id"))', func="RAISE EXCEPTION 'pgtrigger: Cannot update rows from % table', TG_TABLE_NAME;", hash='a79372b8f0f0a8bef9cf2849c6e5895d27afe7ea', operation='UPDATE', pgid='pgtrigger_immutable_9f59a', table='runbooks_runbookversion', when='BEFORE')),
+            model_name="runbookversion",
+            trigger=pgtrigger.compiler.Trigger(
+                name="immutable",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    condition='WHEN (OLD."runbook_id" IS DISTINCT FROM (NEW."runbook_id") OR OLD."body" IS DISTINCT FROM (NEW."body") OR OLD."number" IS DISTINCT FROM (NEW."number") OR OLD."author" IS DISTINCT FROM (NEW."author") OR OLD."author_user_id" IS DISTINCT FROM (NEW."author_user_id"))',
+                    func="RAISE EXCEPTION 'pgtrigger: Cannot update rows from % table', TG_TABLE_NAME;",
+                    hash="a79372b8f0f0a8bef9cf2849c6e5895d27afe7ea",
+                    operation="UPDATE",
+                    pgid="pgtrigger_immutable_9f59a",
+                    table="runbooks_runbookversion",
+                    when="BEFORE",
+                ),
+            ),
         ),
     ]

@@ -4,15 +4,14 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('runbooks', '0002_review'),
+        ("runbooks", "0002_review"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='runbookversion',
-            name='document',
+            model_name="runbookversion",
+            name="document",
             field=models.TextField(blank=True),
         ),
     ]

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import jsonschema
@@ -105,6 +107,16 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path):
     assert json.loads(clean.stdout)["name"] == "queue"
     assert cli("check", written(tmp_path, untidy)).stdout == clean.stdout
     assert cli("check", written(tmp_path, clean.stdout)).stdout == clean.stdout
+
+
+def test_a_check_needs_no_server_and_no_data_folder(tmp_path):
+    path = written(tmp_path, RUNBOOK)
+    command = [sys.executable, "-m", "aiops", "runbook", "check", path]
+    unusable = {"AIOPS_DATA_DIR": str(path / "data")}
+
+    done = subprocess.run(command, env=unusable, cwd=ROOT, capture_output=True, check=True)
+
+    assert (json.loads(done.stdout)["name"], done.stderr) == ("queue", b"")
 
 
 def test_parameters_are_typed_and_their_text_stays_text():

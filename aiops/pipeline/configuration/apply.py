@@ -84,7 +84,7 @@ def _apply_runbooks(document: Document, actor: Actor) -> Iterator[Change]:
     for index, item in _items(document.data, "runbooks"):
         name = str(item.get("name")) if isinstance(item, dict) else ""
         active = versions.active_version(name)
-        before, after = active.definition.compact() if active else None, None
+        before, after = active.body if active else None, None
         if name and _is_deleted(item):
             versions.retire(name, actor=actor)
         else:
