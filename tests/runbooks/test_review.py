@@ -98,7 +98,7 @@ def test_the_library_leaves_alone_what_the_site_has_decided(approver, monkeypatc
 
 
 def test_a_plan_keeps_the_version_that_it_started_with(estate):
-    versions.publish(definition(), actor=SYSTEM)
+    versions.publish(definition(verify=[full(50, op="<")]), actor=SYSTEM)
     log = estate.fill("cart")
     incident = estate.alert("WritesFailing", "cart")
     narrower = [{"action": "clean_disk", "args": {"pattern": "*.gz"}}]
