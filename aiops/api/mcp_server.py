@@ -14,7 +14,7 @@ from mcp.server.transport_security import TransportSecuritySettings
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from aiops.core.redaction import redact_json
+from aiops.core.redaction import redact, redact_json
 from incidents.states import Severity, Status
 
 INSTRUCTIONS = (
@@ -81,7 +81,7 @@ class Tools:
 
     async def get_runbook(self, name: Annotated[str, Field(pattern="^[a-z0-9_-]+$")]) -> str:
         """A runbook as YAML: what it detects, checks, does and verifies."""
-        return (await sync_to_async(self._get)(f"runbooks/{name}/export", {})).text
+        return redact((await sync_to_async(self._get)(f"runbooks/{name}/export", {})).text)
 
     async def _one(self, path: str) -> str:
         return _text((await sync_to_async(self._get)(path, {})).data)

@@ -29,13 +29,13 @@ def answers(success: Any, status: int = 200) -> dict[Any, Any]:
     return {status: success, "4XX": ErrorSerializer}
 
 
-def _documented(command: type[Command], responses: dict[Any, Any]) -> Any:
+def documented(command: type[Command], success: Any, status: int = 200) -> Any:
     return extend_schema(
         operation_id=command.name,
         summary=command.label,
         description=f"{command.about} Needs the {command.role} role.",
         request=command if command.model_fields else None,
-        responses=responses,
+        responses=answers(success, status),
     )
 
 
@@ -61,7 +61,7 @@ class Incidents(ListAPIView[Incident]):
         incidents = Incident.objects.visible_to(actor_of(self.request))
         return incidents.select_related("team").defer("context")
 
-    @_documented(Report, answers(IncidentDetailSerializer, 201))
+    @documented(Report, IncidentDetailSerializer, 201)
     def post(self, request: Request) -> Response:
         return _detail(parsed(Report, request).run(actor_of(request)).pk, request, 201)
 
@@ -121,9 +121,9 @@ def incident_command(command: type[IncidentCommand]) -> Any:
     makes_evidence = command.name == "run_probe"
 
     class View(APIView):
-        @_documented(
+        @documented(
             command,
-            answers(serializers.EvidenceSerializer if makes_evidence else IncidentDetailSerializer),
+            serializers.EvidenceSerializer if makes_evidence else IncidentDetailSerializer,
         )
         def post(self, request: Request, id: str) -> Response:
             now = Situation(int(id), actor_of(request))
@@ -137,7 +137,7 @@ def incident_command(command: type[IncidentCommand]) -> Any:
 
 def approval_command(command: type[ApprovalCommand]) -> Any:
     class View(APIView):
-        @_documented(command, answers(IncidentDetailSerializer))
+        @documented(command, IncidentDetailSerializer)
         def post(self, request: Request, id: str) -> Response:
             now = situation_of_request(int(id), actor_of(request))
             parsed(command, request).run(int(id), now.actor)
@@ -148,7 +148,7 @@ def approval_command(command: type[ApprovalCommand]) -> Any:
 
 def site_command(command: type[SiteCommand]) -> Any:
     class View(APIView):
-        @_documented(command, answers(None, 204))
+        @documented(command, None, 204)
         def post(self, request: Request) -> Response:
             parsed(command, request).run(actor_of(request))
             return Response(status=204)

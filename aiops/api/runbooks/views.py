@@ -12,7 +12,6 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from aiops.api.authentication import actor_of
-from aiops.api.commands.base import Command
 from aiops.api.errors import ErrorSerializer
 from aiops.api.runbooks import reading, serializers
 from aiops.api.runbooks.commands import (
@@ -24,22 +23,12 @@ from aiops.api.runbooks.commands import (
 )
 from aiops.api.runbooks.importing import is_prose
 from aiops.api.runbooks.serializers import RunbookSerializer, RunbookVersionDetailSerializer
-from aiops.api.views import answers, parsed
+from aiops.api.views import answers, documented, parsed
 from aiops.core.scopes import Scope, require_scope
 from aiops.pipeline.backtesting import run_backtest
 from runbooks.models import Runbook, RunbookVersion
 
 YAML = {(200, "application/yaml"): OpenApiTypes.OBJECT, "4XX": ErrorSerializer}
-
-
-def _documented(command: type[Command], success: Any, status: int = 200) -> Any:
-    return extend_schema(
-        operation_id=command.name,
-        summary=command.label,
-        description=f"{command.about} Needs the {command.role} role.",
-        request=command if command.model_fields else None,
-        responses=answers(success, status),
-    )
 
 
 class Runbooks(ListAPIView[Any]):
@@ -87,13 +76,13 @@ class Versions(ListAPIView[RunbookVersion]):
     def get_queryset(self) -> QuerySet[RunbookVersion]:
         return reading.visible_versions(actor_of(self.request))
 
-    @_documented(DraftRunbook, RunbookVersionDetailSerializer, 201)
+    @documented(DraftRunbook, RunbookVersionDetailSerializer, 201)
     def post(self, request: Request) -> Response:
         return _detail(parsed(DraftRunbook, request).run(actor_of(request)), request, 201)
 
 
 class Import(APIView):
-    @_documented(ImportRunbooks, serializers.ImportedSerializer)
+    @documented(ImportRunbooks, serializers.ImportedSerializer)
     def post(self, request: Any) -> Response:
         given = parsed(ImportRunbooks, request)
         if is_prose(given.file):
@@ -126,7 +115,7 @@ class VersionBacktest(APIView):
 
 
 class VersionTrial(APIView):
-    @_documented(TryChecks, serializers.TrialSerializer)
+    @documented(TryChecks, serializers.TrialSerializer)
     def post(self, request: Request, id: str) -> Response:
         definition = _version(id, request).definition
         trial = parsed(TryChecks, request).run(definition, actor_of(request))
@@ -135,7 +124,7 @@ class VersionTrial(APIView):
 
 def review_command(command: type[ReviewCommand]) -> Any:
     class View(APIView):
-        @_documented(command, RunbookVersionDetailSerializer)
+        @documented(command, RunbookVersionDetailSerializer)
         def post(self, request: Request, id: str) -> Response:
             version = _version(id, request)
             return _detail(parsed(command, request).run(version.pk, actor_of(request)), request)
@@ -145,7 +134,7 @@ def review_command(command: type[ReviewCommand]) -> Any:
 
 def runbook_command(command: type[RunbookCommand]) -> Any:
     class View(APIView):
-        @_documented(command, RunbookSerializer)
+        @documented(command, RunbookSerializer)
         def post(self, request: Request, runbook: str) -> Response:
             get_object_or_404(reading.visible_runbooks(actor_of(request)), name=runbook)
             parsed(command, request).run(runbook, actor_of(request))
