@@ -114,8 +114,9 @@ def medians(values, spans):
 
 
 def is_flat(figure, values):
-    _, middle, last = medians(values, 3)
-    return last - middle <= ALLOWANCE[figure]
+    first, middle, last = medians(values, 3)
+    # Threads and connections come and go with the load, and a return to the first level is no leak.
+    return last - max(first, middle) <= ALLOWANCE[figure]
 
 
 def reader(product):

@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from aiops.core.memory import settle_heap
+
 pytest.register_assert_rewrite("tests.support")
 
 # Every module in support/ may offer fixtures.
@@ -12,3 +14,7 @@ pytest_plugins = [
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
+
+
+def pytest_collection_finish():
+    settle_heap()

@@ -1,9 +1,8 @@
 import datetime
-import uuid
-
 import django.core.serializers.json
 import django.core.validators
 import django.db.models.deletion
+import uuid
 from django.conf import settings
 from django.db import migrations, models
 
@@ -256,6 +255,23 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "repeat_fixes",
+                    models.PositiveSmallIntegerField(
+                        default=5,
+                        help_text="A runbook that fixes one component this often within the window is flagged. 0 means never.",
+                    ),
+                ),
+                (
+                    "repeat_window",
+                    models.DurationField(
+                        default=datetime.timedelta(days=1),
+                        help_text="How long a fix counts as a repeat.",
+                        validators=[
+                            django.core.validators.MinValueValidator(datetime.timedelta(seconds=1))
+                        ],
+                    ),
+                ),
+                (
                     "gate_time_limit",
                     models.DurationField(
                         default=datetime.timedelta(seconds=600),
@@ -305,6 +321,8 @@ class Migration(migrations.Migration):
                 ("incident_version", models.PositiveIntegerField()),
                 ("facts_version", models.PositiveIntegerField()),
                 ("proposal", models.JSONField()),
+                ("runbook", models.CharField(blank=True, db_index=True)),
+                ("runbook_version", models.PositiveIntegerField(null=True)),
                 ("summary", models.TextField()),
                 (
                     "risk",
@@ -372,6 +390,7 @@ class Migration(migrations.Migration):
                             ("outdated", "Not started: the target changed"),
                             ("failed", "Failed, and changed nothing"),
                             ("undone", "Failed, and undone"),
+                            ("rolled_back", "Failed, and its rollback ran"),
                             ("held", "Not verified; changes stay in place"),
                             ("stopped", "Stopped"),
                             ("uncertain", "Outcome unknown; the target stays reserved"),
@@ -384,6 +403,19 @@ class Migration(migrations.Migration):
                 ("fixed_at", models.DateTimeField(null=True)),
                 ("soak_until", models.DateTimeField(null=True)),
                 ("settled_at", models.DateTimeField(null=True)),
+                (
+                    "failed_gate",
+                    models.PositiveSmallIntegerField(
+                        choices=[
+                            (1, "Command succeeded"),
+                            (2, "Service healthy"),
+                            (3, "Metric recovered"),
+                            (4, "Back near the baseline"),
+                            (5, "No new harm"),
+                        ],
+                        null=True,
+                    ),
+                ),
                 ("reason", models.TextField(blank=True)),
                 (
                     "plan",
@@ -503,6 +535,31 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="RunbookFlag",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("runbook", models.CharField(db_index=True)),
+                ("reason", models.TextField()),
+                ("at", models.DateTimeField()),
+                ("cleared_at", models.DateTimeField(null=True)),
+                ("cleared_by", models.CharField(blank=True)),
+                (
+                    "incident",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="incidents.incident",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Step",
             fields=[
                 (
@@ -513,6 +570,22 @@ class Migration(migrations.Migration):
                 ),
                 ("position", models.PositiveSmallIntegerField()),
                 ("key", models.UUIDField(default=uuid.uuid4, editable=False)),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("action", "Action"),
+                            ("condition", "Condition"),
+                            ("human", "Task for a person"),
+                        ],
+                        default="action",
+                    ),
+                ),
+                ("rollback", models.BooleanField(default=False)),
+                ("needs", models.JSONField(default=list)),
+                ("condition", models.PositiveSmallIntegerField(null=True)),
+                ("if_holds", models.BooleanField(default=True)),
+                ("depth", models.PositiveSmallIntegerField(default=0)),
                 ("action", models.CharField()),
                 ("args", models.JSONField(default=dict)),
                 ("target_name", models.CharField()),
@@ -533,12 +606,15 @@ class Migration(migrations.Migration):
                 ("holds", models.BooleanField(default=False)),
                 ("items", models.JSONField(default=list)),
                 ("warnings", models.JSONField(default=list)),
+                ("checks", models.JSONField(default=list)),
                 (
                     "state",
                     models.CharField(
                         choices=[
                             ("planned", "Not started"),
                             ("started", "Running"),
+                            ("waiting", "Waiting for a person"),
+                            ("skipped", "Not needed"),
                             ("done", "Done"),
                             ("failed", "Failed, and changed nothing"),
                             ("unknown", "Outcome unknown"),
@@ -551,6 +627,8 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("started_at", models.DateTimeField(db_index=True, null=True)),
+                ("due_at", models.DateTimeField(null=True)),
+                ("answered_by", models.CharField(blank=True)),
                 ("finished_at", models.DateTimeField(null=True)),
                 (
                     "before",
@@ -608,6 +686,9 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "verbose_name": "breaker strike",
+            },
         ),
         migrations.CreateModel(
             name="Approval",
@@ -620,17 +701,6 @@ class Migration(migrations.Migration):
                 ),
                 ("at", models.DateTimeField()),
                 ("name", models.CharField()),
-                (
-                    "role",
-                    models.CharField(
-                        choices=[
-                            ("viewer", "Viewer"),
-                            ("responder", "Responder"),
-                            ("approver", "Approver"),
-                            ("admin", "Admin"),
-                        ]
-                    ),
-                ),
                 (
                     "user",
                     models.ForeignKey(

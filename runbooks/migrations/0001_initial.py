@@ -8,7 +8,9 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     initial = True
 
-    dependencies = []
+    dependencies = [
+        ("incidents", "0001_initial"),
+    ]
 
     operations = [
         migrations.CreateModel(
@@ -21,13 +23,6 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("name", models.SlugField(max_length=100, unique=True)),
-                (
-                    "flag_reason",
-                    models.TextField(
-                        blank=True, help_text="While it is flagged, its fix never runs unattended."
-                    ),
-                ),
-                ("flagged_for", models.BigIntegerField(default=0, editable=False)),
             ],
             options={
                 "ordering": ["name"],
@@ -47,21 +42,55 @@ class Migration(migrations.Migration):
                 (
                     "status",
                     django_fsm.FSMField(
-                        choices=[("draft", "Draft"), ("active", "Active"), ("retired", "Retired")],
+                        choices=[
+                            ("draft", "Waiting for review"),
+                            ("changes_requested", "Changes requested"),
+                            ("rejected", "Rejected"),
+                            ("replaced", "Replaced"),
+                            ("active", "Active"),
+                            ("retired", "Retired"),
+                        ],
                         default="draft",
                         max_length=50,
                         protected=True,
                     ),
                 ),
+                (
+                    "origin",
+                    models.CharField(
+                        choices=[
+                            ("library", "Starter library"),
+                            ("file", "YAML file"),
+                            ("editor", "Editor"),
+                            ("incident", "Incident"),
+                            ("document", "Prose document"),
+                        ],
+                        default="file",
+                    ),
+                ),
                 ("author", models.CharField()),
-                ("from_library", models.BooleanField(default=False)),
+                ("author_user_id", models.BigIntegerField(null=True)),
+                ("note", models.TextField(blank=True)),
+                ("document", models.TextField(blank=True)),
                 ("created_at", models.DateTimeField()),
+                ("reviewed_by", models.CharField(blank=True)),
+                ("reviewed_at", models.DateTimeField(null=True)),
+                ("review_note", models.TextField(blank=True)),
                 (
                     "runbook",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="versions",
                         to="runbooks.runbook",
+                    ),
+                ),
+                (
+                    "source_incident",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="runbook_drafts",
+                        to="incidents.incident",
                     ),
                 ),
             ],
@@ -84,9 +113,9 @@ class Migration(migrations.Migration):
             trigger=pgtrigger.compiler.Trigger(
                 name="immutable",
                 sql=pgtrigger.compiler.UpsertTriggerSql(
-                    condition='WHEN (OLD."body" IS DISTINCT FROM (NEW."body") OR OLD."number" IS DISTINCT FROM (NEW."number") OR OLD."author" IS DISTINCT FROM (NEW."author"))',
+                    condition='WHEN (OLD."runbook_id" IS DISTINCT FROM (NEW."runbook_id") OR OLD."body" IS DISTINCT FROM (NEW."body") OR OLD."number" IS DISTINCT FROM (NEW."number") OR OLD."author" IS DISTINCT FROM (NEW."author") OR OLD."author_user_id" IS DISTINCT FROM (NEW."author_user_id"))',
                     func="RAISE EXCEPTION 'pgtrigger: Cannot update rows from % table', TG_TABLE_NAME;",
-                    hash="f807cff6cf74cc7bfc8307347cadee89f524aa1b",
+                    hash="a79372b8f0f0a8bef9cf2849c6e5895d27afe7ea",
                     operation="UPDATE",
                     pgid="pgtrigger_immutable_9f59a",
                     table="runbooks_runbookversion",

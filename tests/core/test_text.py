@@ -75,7 +75,7 @@ def test_yaml_means_what_people_meant(encoding):
     ("content", "message"),
     [
         (b"a: 1\nb: 2\na: 3", "a.yaml:3: a is given twice"),
-        (b"a:\n\tb: 1", "a.yaml:2: found character"),
+        (b"a:\n\tb: 1", "a.yaml:2: this line is indented with a tab"),
         (b"a: 1\nb: caf\xe9", "a.yaml:2: not UTF-8"),
         (b"a: !!python/object/apply:os.getcwd []", "a.yaml:1: could not determine a constructor"),
         (b"[" * 500, "nested more than 30"),

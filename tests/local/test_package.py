@@ -27,7 +27,11 @@ def test_wheel_holds_every_file_of_the_product(tmp_path):
             if path.is_file() and "__pycache__" not in path.parts
         }
 
-    packages = {path.parent.name for path in ROOT.glob("*/__init__.py")} - {"tests", "bench"}
+    packages = {path.parent.name for path in ROOT.glob("*/__init__.py")} - {
+        "tests",
+        "bench",
+        "tools",
+    }
     expected = set().union(*map(files, packages)) | {f"aiops/{name}" for name in files("templates")}
     assert {"runbooks/library/disk-full.yaml", "aiops/local/shop/rules.yml"} <= expected
     assert expected - set(zipfile.ZipFile(wheel).namelist()) == set()

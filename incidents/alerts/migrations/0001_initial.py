@@ -1,18 +1,16 @@
 import datetime
-
 import django.core.validators
 import django.db.models.deletion
 import django.utils.timezone
-from django.db import migrations, models
-
 import incidents.alerts.models.sources
+from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("connectors", "0002_connection_secrets_digest"),
+        ("connectors", "0001_initial"),
         ("incidents", "0001_initial"),
     ]
 
@@ -62,6 +60,7 @@ class Migration(migrations.Migration):
                 ("stale", models.BooleanField(default=True)),
                 ("has_news", models.BooleanField(default=False)),
                 ("investigated_at", models.DateTimeField(blank=True, null=True)),
+                ("flapping", models.BooleanField(default=False)),
                 ("kept_apart", models.BooleanField(default=False)),
             ],
         ),
@@ -268,7 +267,7 @@ class Migration(migrations.Migration):
                 (
                     "storm_incidents",
                     models.PositiveIntegerField(
-                        default=500,
+                        default=200,
                         help_text="Once a source has opened this many incidents within the correlation window, its further unrelated alerts share one.",
                     ),
                 ),
@@ -277,6 +276,14 @@ class Migration(migrations.Migration):
                     models.PositiveIntegerField(
                         default=1000000,
                         help_text="With this many alerts waiting, webhooks answer 503.",
+                    ),
+                ),
+                (
+                    "source_rate_limit",
+                    models.PositiveIntegerField(
+                        default=1000000,
+                        help_text="A source that sends one web process more alerts a minute is answered with 503.",
+                        validators=[django.core.validators.MinValueValidator(1)],
                     ),
                 ),
                 (
@@ -419,22 +426,16 @@ class Migration(migrations.Migration):
                 ("created_by", models.CharField(blank=True, editable=False)),
                 ("external_id", models.CharField(blank=True, editable=False)),
                 (
-                    "read_from",
+                    "source",
                     models.ForeignKey(
-                        editable=False,
+                        blank=True,
+                        help_text="Empty for every source.",
                         null=True,
                         on_delete=django.db.models.deletion.CASCADE,
                         to="alerts.source",
                     ),
                 ),
             ],
-            options={
-                "constraints": [
-                    models.UniqueConstraint(
-                        fields=("read_from", "external_id"), name="silence_read_once"
-                    )
-                ],
-            },
         ),
         migrations.CreateModel(
             name="Delivery",
@@ -454,7 +455,7 @@ class Migration(migrations.Migration):
                             ("stored", "Stored"),
                             ("ignored", "Ignored"),
                             ("refused", "Refused"),
-                            ("set_aside", "Set Aside"),
+                            ("set_aside", "Set aside"),
                         ]
                     ),
                 ),
@@ -529,7 +530,7 @@ class Migration(migrations.Migration):
                 ("about_monitoring", models.BooleanField(default=False)),
                 ("received_at", models.DateTimeField()),
                 ("last_seen_at", models.DateTimeField()),
-                ("resolve_sent_at", models.DateTimeField(blank=True, null=True)),
+                ("sent_at", models.DateTimeField(blank=True, null=True)),
                 ("expires_at", models.DateTimeField(blank=True, null=True)),
                 ("flaps", models.PositiveIntegerField(default=0)),
                 ("group_reason", models.TextField(blank=True)),
@@ -564,6 +565,9 @@ class Migration(migrations.Migration):
                 "indexes": [
                     models.Index(
                         fields=["incident", "status", "symptom"], name="alert_by_incident"
+                    ),
+                    models.Index(
+                        fields=["service", "name", "status", "severity"], name="alert_by_kind"
                     ),
                     models.Index(
                         condition=models.Q(("status", "firing")),

@@ -1,5 +1,4 @@
 import datetime
-
 import django.core.validators
 import django.db.models.deletion
 from django.conf import settings
@@ -11,7 +10,7 @@ class Migration(migrations.Migration):
 
     dependencies = [
         ("catalog", "0001_initial"),
-        ("connectors", "0002_connection_secrets_digest"),
+        ("connectors", "0001_initial"),
         ("incidents", "0001_initial"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
@@ -92,6 +91,14 @@ class Migration(migrations.Migration):
                         blank=True,
                         help_text="For a card: the id of the chat. For PagerDuty: the base address, if it is not https://events.pagerduty.com.",
                         max_length=500,
+                    ),
+                ),
+                (
+                    "language",
+                    models.CharField(
+                        blank=True,
+                        choices=[("en", "English"), ("zh-hans", "简体中文")],
+                        help_text="Of its cards. Without one, the site's.",
                     ),
                 ),
                 ("encrypted_secrets", models.TextField(blank=True, editable=False)),
