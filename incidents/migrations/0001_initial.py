@@ -1,9 +1,11 @@
 import datetime
+
 import django.db.models.deletion
 import django_fsm
-import incidents.models
 from django.conf import settings
 from django.db import migrations, models
+
+import incidents.models
 
 
 class Migration(migrations.Migration):

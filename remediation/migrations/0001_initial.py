@@ -1,8 +1,9 @@
 import datetime
+import uuid
+
 import django.core.serializers.json
 import django.core.validators
 import django.db.models.deletion
-import uuid
 from django.conf import settings
 from django.db import migrations, models
 

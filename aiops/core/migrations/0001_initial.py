@@ -1,4 +1,3 @@
-import aiops.core.language
 import django.contrib.postgres.fields
 import django.contrib.postgres.indexes
 import django.contrib.postgres.search
@@ -11,6 +10,8 @@ import pgtrigger.compiler
 import pgtrigger.migrations
 from django.conf import settings
 from django.db import migrations, models
+
+import aiops.core.language
 
 
 class Migration(migrations.Migration):

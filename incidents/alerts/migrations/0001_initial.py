@@ -1,9 +1,11 @@
 import datetime
+
 import django.core.validators
 import django.db.models.deletion
 import django.utils.timezone
-import incidents.alerts.models.sources
 from django.db import migrations, models
+
+import incidents.alerts.models.sources
 
 
 class Migration(migrations.Migration):
