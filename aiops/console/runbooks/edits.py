@@ -21,6 +21,8 @@ MAX_EDITS = 2000
 # Keys and positions, joined by dots. A position also names a parameter, whose name can change.
 Path = Annotated[str, Field(pattern=r"^[a-z_]+(\.(\w+)){0,24}$", max_length=300)]
 InputKind = Literal["text", "lines", "scalar", "mapping", "name"]
+# An empty field means "not given", so a value that is the empty text needs a spelling.
+EMPTY_TEXT = '""'
 
 # Without its key, a step would be of no kind.
 _KEPT_WHEN_EMPTY = ("action", "human", "probe")
@@ -50,7 +52,7 @@ class Set(BaseModel):
         if value == "" and key not in _KEPT_WHEN_EMPTY:
             parent.pop(key, None)
         else:
-            parent[key] = value
+            parent[key] = "" if (self.kind, value) == ("scalar", EMPTY_TEXT) else value
         if key in ("probe", "action"):
             _keep_what_still_fits(parent, key)
         return self.path

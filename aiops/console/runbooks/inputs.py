@@ -7,7 +7,7 @@ from django import forms
 from django.utils.translation import gettext as _
 from pydantic import BaseModel
 
-from aiops.console.runbooks.edits import InputKind
+from aiops.console.runbooks.edits import EMPTY_TEXT, InputKind
 from aiops.console.runbooks.flow import Flow, Node, as_mapping, as_text
 from aiops.console.schema_forms import LinesField, fields_for
 from aiops.core import yamlfile
@@ -41,7 +41,7 @@ class Input:
             return "\n".join(map(as_text, self.value))
         if isinstance(self.value, dict):
             return yamlfile.dump(self.value).strip() if self.value else ""
-        return as_text(self.value)
+        return EMPTY_TEXT if (self.kind, self.value) == ("scalar", "") else as_text(self.value)
 
     @property
     def rows(self) -> int:
