@@ -77,11 +77,14 @@ class Responder:
         self.post(f"approvals/{incident['approval']['id']}/approve")
 
     def see_through(self, *, approving: bool, pullbacks: int = 0, seconds: float = 0) -> Incident:
-        """Follow the incident until it is resolved or escalated."""
+        """Follow the incident until it is resolved or escalated. A model's plan is denied."""
 
         def ended() -> Incident | None:
             incident = self.look()
-            if approval := incident.get("approval"):
+            approval = incident.get("approval")
+            if approval and incident["tier"] == 3 and incident["model_calls"]:
+                self.post(f"approvals/{approval['id']}/deny", reason="A person takes this one.")
+            elif approval:
                 expect(approving, f"Nobody should be asked, but request {approval['id']} waits.")
                 self.approve(incident)
                 self.approvals += 1
