@@ -4,13 +4,12 @@ At scale 1 there are 100,000 incidents, 1,000,000 alerts and 2,000,000 audit ent
 incident is a storm of 10,000 alerts. The same scale gives the same rows, apart from the times.
 """
 
-from contextlib import contextmanager
-
 from django.apps import apps
 from django.core.management.color import no_style
 from django.db import connection
 from django.db.models.functions import Now
 
+from bench.bulk_sql import execute, indexed_afterwards, insert, one_of, spread
 from runbooks.versions import library
 
 TEAMS, SERVICES, PEOPLE = 20, 200, 40
@@ -26,53 +25,6 @@ COMMENTS = [
 ]
 # One in 20,000 incidents has this comment.
 RARE_COMMENT = "The certificate of quokka.example.com ran out 证书过期"
-
-
-def spread(key, size, salt=0):
-    """SQL for a number below `size` that looks random, but depends only on `key`."""
-    return f"(abs(hashint8extended(({key})::bigint, {salt}) % {size}))::int"
-
-
-def one_of(choices, key, salt=0):
-    choices = choices.split() if isinstance(choices, str) else choices
-    quoted = ", ".join(f"'{choice}'" for choice in choices)
-    return f"(ARRAY[{quoted}])[1 + {spread(key, len(choices), salt)}]"
-
-
-def insert(label, source, /, **columns):
-    """`columns` are SQL over `source`; those left out get the model's defaults."""
-    model, values = apps.get_model(label), []
-    for field in model._meta.concrete_fields:
-        left_out = field.column not in columns and not field.primary_key
-        if left_out and not field.generated and not field.has_db_default():
-            values.append((field.column, field.get_db_prep_save(field.get_default(), connection)))
-    names = ", ".join(f'"{name}"' for name in [*columns, *(name for name, _ in values)])
-    given = ", ".join(map(str, columns.values())).replace("%", "%%")
-    execute(
-        f"INSERT INTO {model._meta.db_table} ({names}) "
-        f"SELECT {given}{', %s' * len(values)} FROM {source.replace('%', '%%')}",
-        [value for _, value in values],
-    )
-
-
-def execute(sql, parameters=None):
-    with connection.cursor() as cursor:
-        cursor.execute(sql, parameters)
-        return cursor.fetchall() if cursor.description else None
-
-
-@contextmanager
-def indexed_afterwards(table):
-    indexes = execute(
-        "SELECT indexname, indexdef FROM pg_indexes WHERE tablename = %s "
-        "AND indexname NOT IN (SELECT conname FROM pg_constraint)",
-        [table],
-    )
-    for name, _ in indexes:
-        execute(f"DROP INDEX {name}")
-    yield
-    for _, definition in indexes:
-        execute(definition)
 
 
 def fill(scale):

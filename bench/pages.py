@@ -102,7 +102,8 @@ def prepare(name, scale, refill):
         django.setup()
         from django.core.management import call_command
 
-        from bench.filling import execute, fill
+        from bench.bulk_sql import execute
+        from bench.filling import fill
 
         call_command("migrate", verbosity=0)
         if refill:
@@ -210,7 +211,7 @@ def measure(client, url, runs):
 
 
 def explain(queries):
-    from bench.filling import execute
+    from bench.bulk_sql import execute
 
     _, statement, parameters = max(queries, key=lambda query: query[0])
     for (line,) in execute(f"EXPLAIN ANALYZE {statement}", parameters):
@@ -230,7 +231,7 @@ def main():
     if not options.runs:
         return 0
     from aiops.core.roles import Role
-    from bench.filling import execute
+    from bench.bulk_sql import execute
     from incidents.models import Incident
     from learning.reports.versions import write_report
 

@@ -29,8 +29,9 @@ evidence that you already have.
 hold on two different kinds of evidence, each `about` its own component, and none that fails. A \
 query is about a component only if it selects that one alone, as with {service="cart"}.
 - Give a verdict when you have one: refuted, insufficient_evidence or confirmed. You may confirm \
-in the same reply as the last checks; it counts only if they hold. Cite knowledge that you used.
-- Ask the responder a question only if no probe can tell you; you have one question.
+in the same reply as the last checks; it counts only if they hold. Cite knowledge, if you used any.
+- Ask the responder a question only if no probe can tell you, in a reply that asks for no \
+probes. You have one question.
 - When nothing more can be learnt, give every open hypothesis its verdict and ask for no probes."""
 
 _ANSWER = """\
