@@ -157,7 +157,9 @@ def _standings(names: list[str]) -> dict[str, Standing]:
 
 def _recent_steps(names: list[str]) -> defaultdict[str, list[_StepRun]]:
     latest = [
-        Plan.objects.filter(runbook=name).order_by("-pk").values("pk")[:RECENT_PLANS]
+        Plan.objects.filter(runbook=name)
+        .order_by("-pk")
+        .values_list("pk", flat=True)[:RECENT_PLANS]
         for name in names
     ]
     plans = Plan.objects.filter(pk__in=latest[0].union(*latest[1:], all=True) if latest else [])
