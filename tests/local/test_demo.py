@@ -69,9 +69,10 @@ def test_fault_made_on_the_shops_page_is_fixed_by_an_approval_in_the_browser(dem
     assert demo.shop.visit() == 200
 
 
+# `unattended` is last: its restart can fire ServiceDown, which `relapse` would count as its first.
 @shared_shop
 @pytest.mark.parametrize(
-    "name", ["disk-full", "slow-dependency", "unattended", "wrong-fix", "relapse", "cascade"]
+    "name", ["disk-full", "slow-dependency", "wrong-fix", "relapse", "cascade", "unattended"]
 )
 def test_scenario_ends_as_it_should(demo, on_call, name):
     SCENARIOS[name](demo, on_call)
