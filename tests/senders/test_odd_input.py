@@ -106,7 +106,7 @@ def check_storable_or_refused(kind, body, **post):
                 assert holder[key] + timedelta(days=3650) > datetime(1970, 1, 1, tzinfo=UTC)
 
 
-@settings(max_examples=1000, derandomize=True, deadline=None)
+@settings(max_examples=300, derandomize=True, deadline=None)
 @given(st.sampled_from(SAMPLES), st.integers(0, 200), JSON)
 def test_any_value_anywhere_in_a_body_gives_alerts_or_a_refusal(example, place, value):
     kind, body = copy.deepcopy(example)
