@@ -23,7 +23,6 @@ handle what follows from it. Memory is each process's largest resident size, sha
 import argparse
 import os
 import re
-import socket
 import statistics
 import subprocess
 import tempfile
@@ -39,17 +38,12 @@ import psutil
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
+from aiops.local.ports import free_ports
 from aiops.local.stack import running_stack
 from bench import storm
 
 # Alerts a request, to the alerts of one round for (AIOps, Alerta): about five seconds each.
 ROUND = {100: (60_000, 1_600), 1: (6_000, 400)}
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 class Product:
@@ -138,7 +132,7 @@ def running_alerta(venv, product, folder):
     product.database.execute("CREATE DATABASE alerta")
     ours = conninfo_to_dict(os.environ["DATABASE_URL"])
     url = f"postgresql://{ours['user']}@/alerta?host={ours['host']}&port={ours['port']}"
-    port = free_port()
+    port = free_ports(1)[0]
     options = ["--workers=2", "--preload", f"--bind=127.0.0.1:{port}", "--no-control-socket"]
     variables = {"DATABASE_URL": url, "SECRET_KEY": "bench", "SENTRY_DSN": ""}
     with (folder / "alerta.log").open("w") as log:
@@ -241,7 +235,7 @@ def main():
     parser.add_argument("--scale", type=float, default=1, help="the length of a round")
     options = parser.parse_args()
 
-    rates, port, watch = defaultdict(list), free_port(), Watch()
+    rates, port, watch = defaultdict(list), free_ports(1)[0], Watch()
     with ExitStack() as held:
         folder = Path(held.enter_context(tempfile.TemporaryDirectory()))
         stack = held.enter_context(running_stack(folder / "data", "127.0.0.1", port, given={}))

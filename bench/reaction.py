@@ -25,9 +25,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from threading import Event
 
+from aiops.local.ports import free_ports
 from aiops.local.stack import running_stack
 from bench import storm
-from bench.intake import Product, free_port
+from bench.intake import Product
 
 STORM_ALERTS, PER_REQUEST = 10_000, 100
 
@@ -143,7 +144,7 @@ def main():
     if options.idle < 2 or options.storms < 1:
         parser.error("give at least 2 idle samples and 1 storm")
 
-    names, port = [f"app-{n}" for n in range(1 + options.idle + options.storms)], free_port()
+    names, port = [f"app-{n}" for n in range(1 + options.idle + options.storms)], free_ports(1)[0]
     with ExitStack() as held:
         folder = Path(held.enter_context(tempfile.TemporaryDirectory()))
         socket = held.enter_context(stopped_programs(folder, names))
