@@ -114,9 +114,8 @@ def medians(values, spans):
 
 
 def is_flat(figure, values):
-    first, middle, last = medians(values, 3)
-    # Threads and connections come and go with the load, and a return to the first level is no leak.
-    return last - max(first, middle) <= ALLOWANCE[figure]
+    _, middle, last = medians(values, 3)
+    return last - middle <= ALLOWANCE[figure]
 
 
 def reader(product):
