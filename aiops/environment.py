@@ -17,6 +17,9 @@ import platformdirs
 
 _PUBLISHED = "running.json"
 _OWN_KEY = "key_is_given"
+# It reaches no other process. Most commands need no broker, so the settings load with it.
+_NO_BROKER = "memory://"
+WRITE_PUBLIC_KEY = "AIOPS_WRITE_PUBLIC_KEY"
 
 
 def data_dir() -> Path:
@@ -31,7 +34,20 @@ def database_url() -> str:
 
 
 def broker_url() -> str:
-    return _setting("REDIS_URL", "memory://")
+    return _setting("REDIS_URL", _NO_BROKER)
+
+
+def has_broker() -> bool:
+    return broker_url() != _NO_BROKER
+
+
+def require_broker() -> None:
+    if not has_broker():
+        raise SystemExit("Error: set REDIS_URL, through which the scheduler wakes the workers.")
+
+
+def write_public_key() -> str:
+    return _setting(WRITE_PUBLIC_KEY, "")
 
 
 def public_url() -> str:
@@ -97,7 +113,12 @@ def replace_secret_key(key: str) -> None:
 @contextmanager
 def publishing(folder: Path, variables: Mapping[str, str]) -> Iterator[None]:
     """Let other commands on the data in `folder` find these servers."""
-    published = {**variables, _OWN_KEY: bool(os.environ.get("AIOPS_SECRET_KEY"))}
+    published = {
+        **variables,
+        _OWN_KEY: bool(os.environ.get("AIOPS_SECRET_KEY")),
+        # Without it, a command would store write credentials that the worker cannot open.
+        WRITE_PUBLIC_KEY: os.environ.get(WRITE_PUBLIC_KEY, ""),
+    }
     withdraw(folder)
     _create_private(folder / _PUBLISHED, json.dumps(published))
     try:

@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import click
 
+from aiops import environment
 from aiops.chat.listener import run_listener
 from aiops.cli.stopping import stop_on_signal
 from aiops.core.memory import settle_heap
@@ -13,6 +14,7 @@ from aiops.pipeline.scheduler import run_scheduler
 @click.option("--with-chat", is_flag=True, help="Also do the work of `aiops chat`.")
 def command(with_chat: bool) -> None:
     """Run the scheduler alone."""
+    environment.require_broker()
     handlers()
     settle_heap()
     stop = stop_on_signal()

@@ -1,5 +1,6 @@
 import click
 
+from aiops import environment
 from aiops.core.jobs import Queue
 from aiops.core.memory import settle_heap
 from aiops.pipeline.registry import handlers
@@ -11,6 +12,7 @@ from aiops.pipeline.worker import app
 @click.option("--concurrency", type=click.IntRange(min=1), default=4, show_default=True)
 def command(queue: str, concurrency: int) -> None:
     """Run the worker of one queue alone."""
+    environment.require_broker()
     handlers()
     settle_heap()
     # Threads, because jobs mostly wait for the network and a process costs over 100 MB.

@@ -8,11 +8,12 @@ from django.utils.translation import gettext as _
 from nacl.exceptions import CryptoError
 from nacl.public import PrivateKey, PublicKey, SealedBox
 
+from aiops import environment
 from aiops.connectors.errors import ConnectorError
 from aiops.core.secrets import derive_key
 from aiops.core.types import JsonObject
 
-PUBLIC_KEY, PRIVATE_KEY = "AIOPS_WRITE_PUBLIC_KEY", "AIOPS_WRITE_PRIVATE_KEY"
+PUBLIC_KEY, PRIVATE_KEY = environment.WRITE_PUBLIC_KEY, "AIOPS_WRITE_PRIVATE_KEY"
 
 
 def new_key_pair() -> dict[str, str]:
@@ -20,12 +21,19 @@ def new_key_pair() -> dict[str, str]:
     return {PUBLIC_KEY: bytes(key.public_key).hex(), PRIVATE_KEY: bytes(key).hex()}
 
 
+def has_own_pair() -> bool:
+    """False while the pair is derived from the secret key."""
+    return bool(os.environ.get(PRIVATE_KEY) or environment.write_public_key())
+
+
 def can_unseal() -> bool:
-    return bool(os.environ.get(PRIVATE_KEY)) or not os.environ.get(PUBLIC_KEY)
+    return bool(os.environ.get(PRIVATE_KEY)) or not environment.write_public_key()
 
 
 def public_key() -> PublicKey:
-    return _private_key().public_key if can_unseal() else PublicKey(_key_in(PUBLIC_KEY))
+    if can_unseal():
+        return _private_key().public_key
+    return PublicKey(_key_in(PUBLIC_KEY, environment.write_public_key()))
 
 
 def seal(values: JsonObject) -> str:
@@ -47,13 +55,13 @@ def unseal(stored: str) -> JsonObject:
 
 
 def _private_key() -> PrivateKey:
-    if os.environ.get(PRIVATE_KEY):
-        return PrivateKey(_key_in(PRIVATE_KEY))
+    if given := os.environ.get(PRIVATE_KEY):
+        return PrivateKey(_key_in(PRIVATE_KEY, given))
     return PrivateKey(derive_key("write credentials"))
 
 
-def _key_in(variable: str) -> bytes:
-    text = os.environ[variable].strip().lower()
+def _key_in(variable: str, value: str) -> bytes:
+    text = value.strip().lower()
     if len(text) != 2 * PublicKey.SIZE or text.strip("0123456789abcdef"):
         raise ConnectorError(
             _("%(variable)s is not a key; `aiops write-key` makes a pair.") % {"variable": variable}

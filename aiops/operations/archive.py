@@ -105,13 +105,12 @@ def _manifest() -> Manifest:
     with connection.cursor() as cursor:
         cursor.execute("SELECT app || '.' || name FROM django_migrations ORDER BY 1")
         migrations = [name for (name,) in cursor]
-    has_pair = os.environ.get(sealing.PUBLIC_KEY) or os.environ.get(sealing.PRIVATE_KEY)
     return Manifest(
         taken_at=clock.now(),
         postgresql=server_version(),
         migrations=migrations,
         key_fingerprint=fingerprint(settings.SECRET_KEY),
-        write_public_key=bytes(sealing.public_key()).hex() if has_pair else "",
+        write_public_key=bytes(sealing.public_key()).hex() if sealing.has_own_pair() else "",
     )
 
 

@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from kombu.exceptions import OperationalError
 
+from aiops import environment
 from aiops.connectors import llm
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.health import try_connection
@@ -49,6 +50,9 @@ def check_up() -> Iterator[Remark]:
 
 
 def _broker() -> Iterator[Remark]:
+    if not environment.has_broker():
+        yield Remark(Grade.NOTE, "broker", "It was not tried, since REDIS_URL is not set here.")
+        return
     try:
         with app.connection_for_write() as broker:
             broker.ensure_connection(max_retries=0)

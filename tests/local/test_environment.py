@@ -3,6 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from aiops import environment
+from aiops.connectors import sealing
+from tests.support.sites import aiops
 
 
 @pytest.fixture(autouse=True)
@@ -43,3 +45,23 @@ def test_a_key_given_to_up_is_neither_stored_nor_replaced_by_another(data, monke
         with pytest.raises(SystemExit, match="Set the same key"):
             environment.secret_key()
         assert not any("vault" in path.read_text() for path in data.iterdir())
+
+
+def test_a_command_in_another_terminal_seals_to_the_write_key_of_up(data, monkeypatch):
+    pair = sealing.new_key_pair()
+    monkeypatch.setenv(sealing.PUBLIC_KEY, pair[sealing.PUBLIC_KEY])
+    with environment.publishing(data, {}):
+        monkeypatch.delenv(sealing.PUBLIC_KEY)
+        stored = sealing.seal({"token": "abc"})
+
+    monkeypatch.setenv(sealing.PRIVATE_KEY, pair[sealing.PRIVATE_KEY])
+    assert sealing.unseal(stored) == {"token": "abc"}
+
+
+@pytest.mark.parametrize("part", [["scheduler"], ["worker", "remediation"]])
+def test_a_part_that_nothing_could_wake_does_not_start(part):
+    assert "set REDIS_URL" in aiops(*part, fails=True)
+
+
+def test_doctor_does_not_vouch_for_a_broker_that_is_not_named(db):
+    assert "note  broker: It was not tried" in aiops("doctor")
