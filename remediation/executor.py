@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from django.db import connection
 
 from aiops.connectors.errors import ConnectorError
-from aiops.core import clock
+from aiops.core import clock, logs
 from aiops.core.errors import RefusedError
 from aiops.core.language import in_language, recorded
 from aiops.core.locks import lock_name
@@ -168,7 +168,7 @@ def _take(run: _Run, batch: list[Step], steps: list[Step]) -> None:
 def _call(actions: list[Step]) -> None:
     def beside_others(step: Step) -> None:
         try:
-            with in_language():
+            with in_language(), logs.about(incident=step.plan.incident_id):
                 intents.carry_out(step, FORWARD)
         finally:
             connection.close()

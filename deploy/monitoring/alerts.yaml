@@ -22,7 +22,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A delivery could not be triaged.
-          description: The source's page in the admin has the cause, and can retry it.
+          description: The admin's Deliveries page has the cause, and can retry it.
       - alert: AIOpsQueueStalled
         expr: max by (queue) (aiops_job_wait_seconds) > 120
         for: 3m

@@ -74,7 +74,10 @@ class Observer:
             except (ConnectorError, RefusedError) as error:
                 reading, evidence.error = _NOTHING, str(error)
             except Exception as error:  # noqa: BLE001 - one broken probe must not end an investigation
-                logger.error("Probe %s failed: %s", probe.name, guard.scrub(format_exc()))
+                about = {"incident": self.incident_id}
+                logger.error(
+                    "Probe %s failed: %s", probe.name, guard.scrub(format_exc()), extra=about
+                )
                 reading, evidence.error = (
                     _NOTHING,
                     recorded("The probe failed: %(error)r", error=error),

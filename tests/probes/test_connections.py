@@ -3,7 +3,7 @@ import json
 import pytest
 from django.core.exceptions import ValidationError
 
-from aiops.connectors import health, sealing
+from aiops.connectors import health, http, sealing
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.models import Connection
 from aiops.core.jobs import Queue
@@ -136,6 +136,13 @@ def test_a_dropped_connection_ends_as_evidence():
         make_connection("metrics", "prometheus", {"url": server.url})
 
         assert "no complete answer" in observe("promql", query="up").error
+
+
+def test_a_reply_past_its_stated_size_is_no_reading():
+    with web_server(lambda _: (200, "[" + " " * http.MAX_REPLY_BYTES + "]")) as server:
+        make_connection("metrics", "prometheus", {"url": server.url})
+
+        assert "too large" in observe("promql", query="up").error
 
 
 def test_evidence_is_cut_to_its_stated_size(monkeypatch):

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aiops.core import clock
+from aiops.core import clock, logs
 from aiops.core.errors import ConflictError, ForbiddenError
 from aiops.core.roles import Actor, Role
 from incidents import actions
@@ -160,6 +160,21 @@ def test_parallel_actions_overlap_and_a_failure_in_one_undoes_the_other(dials, a
 
     assert dials.record == ["turn a 1", "undo a 0"]
     assert states(incident) == ["undone", "failed", "planned"]
+
+
+def test_the_log_names_the_incident_of_an_action_that_breaks_beside_another(
+    dials, abc, caplog, monkeypatch
+):
+    def watch(moment, line):
+        if (moment, line) == ("before", "turn b 1"):
+            raise KeyError
+
+    monkeypatch.setattr(caplog.handler, "formatter", logs.TextFormatter())
+    dials.watch(watch)
+
+    incident = running({"parallel": [turn("a"), turn("b")]})
+
+    assert f"incident={incident.pk}: An action failed" in caplog.text
 
 
 def test_parallel_steps_on_one_target_are_refused(dials, abc):
