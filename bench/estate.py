@@ -19,6 +19,8 @@ STEP_SECONDS = 0.3
 # Well within the time-out of the call.
 LONGEST_HOLD_SECONDS = 30
 ESCALATED = "Needs a person"
+# In seconds. The first two outlast a lease, but not a long pause. The last outlasts the gates.
+DEADLINES = {"diagnosis": 45, "remediation": 45, "verification": 300}
 
 
 @dataclass(frozen=True)
@@ -139,7 +141,7 @@ class Estate(ThreadingHTTPServer):
             "allowed_runbooks": [{"name": _RUNBOOK["name"]}],
             "settings": {
                 "triage": {"group_wait": "0s", "settle_time": "1d", "storm_incidents": 10_000},
-                "lifecycle": {"diagnosis_deadline": "5m", "remediation_deadline": "5m"},
+                "lifecycle": {f"{phase}_deadline": f"{s}s" for phase, s in DEADLINES.items()},
                 "policy": {
                     "medium_auto_from": 0.8,
                     "max_actions_per_hour": 10_000,

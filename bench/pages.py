@@ -25,8 +25,8 @@ import psycopg
 from psycopg import sql
 
 TARGET_MS = 300
-# Not pages, or no work of the database's.
-LEFT_OUT = re.compile("login|logout|oidc|schema|docs|mcp|ingest|export|verify")
+# Not pages, or not the database's work.
+LEFT_OUT = re.compile("login|logout|oidc|schema|docs|mcp|ingest|export|verify|alert_chart")
 INCIDENT_FILTERS = [
     "status=resolved",
     "status=&q=disk",

@@ -22,7 +22,7 @@ import subprocess
 import tempfile
 import time
 from collections import Counter, defaultdict
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import cycle
 from pathlib import Path
 
@@ -106,6 +106,17 @@ def sample(processes, database):
         yield name, "open files", process.num_fds()
         yield name, "threads", process.num_threads()
     yield "all", "database connections", clients.total()
+    yield "postgres", "MB", _private_to_postgres(database) / 2**20
+
+
+def _private_to_postgres(database):
+    """Summed over its processes. Its shared buffers have a fixed size, and fill slowly."""
+    total = 0
+    for process in psutil.Process(database.info.backend_pid).parent().children():
+        with suppress(psutil.NoSuchProcess):
+            memory = process.memory_info()
+            total += memory.rss - memory.shared
+    return total
 
 
 def medians(values, spans):

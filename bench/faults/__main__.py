@@ -19,7 +19,7 @@ from aiops.local.foreground import exit_on_signal
 from bench.faults.run import run
 from bench.faults.safeguards import REMOVABLE, Alterations
 from bench.faults.schedule import schedule
-from bench.faults.verdict import exposure, violations
+from bench.faults.verdict import exposure, overruns, violations
 
 _USUAL_LEASE_SECONDS = 30
 _MOST_SHOWN = 5
@@ -50,6 +50,8 @@ def report(records):
     print(f"\n{len(records.blows)} faults: {listed(Counter(b.kind for b in records.blows))}")
     print(listed(exposure(records)))
     print(f"Incidents by their last event: {listed(records.endings)}")
+    if late := overruns(records):
+        print(f"{len(late)} deadlines passed. The latest was met after {max(late)[0]:.0f} s.")
     print(f"Steps by state: {listed(Counter(records.steps.values()))}\n")
     verdict = violations(records)
     for promise, broken in verdict.items():

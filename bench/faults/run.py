@@ -1,6 +1,7 @@
 """One run: start, storm, faults, calm, and the records of it all."""
 
 import time
+from collections import defaultdict
 
 from bench.estate import Estate
 from bench.faults.cluster import cluster_in
@@ -60,6 +61,11 @@ def _collect(cluster, estate, monitor, injector):
     escalations = """SELECT incident_id, count(*) FROM core_auditentry
         WHERE kind = 'transition' AND after #>> '{}' = 'escalated' GROUP BY 1"""
     endings = "SELECT last_event, count(*) FROM incidents_incident GROUP BY 1 ORDER BY 2 DESC"
+    entered = """SELECT incident_id, after #>> '{}', date_part('epoch', at) FROM core_auditentry
+        WHERE kind = 'transition' OR event = 'incident_opened' ORDER BY id"""
+    histories = defaultdict(list)
+    for incident, state, at in cluster.query(entered):
+        histories[incident].append((state, at))
     return Records(
         acknowledged=monitor.acknowledged,
         answers=dict(monitor.answers),
@@ -71,6 +77,7 @@ def _collect(cluster, estate, monitor, injector):
         stored=cluster.query(alerts),
         steps=cluster.steps("started_at IS NOT NULL"),
         working=[incident for (incident,) in cluster.query(_WORKING)],
+        histories=histories,
         escalations=dict(cluster.query(escalations)),
         endings=dict(cluster.query(endings)),
         audit_problems=[f"exit status {status}", *said.splitlines()] if status else [],

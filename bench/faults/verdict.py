@@ -2,9 +2,17 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from itertools import groupby, pairwise
 
-from bench.estate import ESCALATED, STEPS, Act, Page, refuses
+from bench.estate import DEADLINES, ESCALATED, STEPS, Act, Page, refuses
 from bench.faults.injector import Blow
+
+# A frozen worker keeps its locks for 60 s, and a job's lease then lasts 30 s.
+GRACE_SECONDS = 90
+_PHASES = dict.fromkeys(["detected", "triaging", "investigating", "rca_ready"], "diagnosis") | {
+    "remediating": "remediation",
+    "verifying": "verification",
+}
 
 
 @dataclass(frozen=True)
@@ -21,6 +29,8 @@ class Records:
     stored: list[tuple[str, str]]
     steps: dict[Act, str]
     working: list[int]
+    # By incident: each state that it entered, and when, in seconds.
+    histories: dict[int, list[tuple[str, float]]]
     escalations: dict[int, int]
     endings: dict[str, int]
     audit_problems: list[str]
@@ -46,6 +56,11 @@ def violations(records):
         "What is recorded of each step is true": _untrue_steps(records),
         "No incident is stuck": [f"#{incident} is still working" for incident in records.working]
         + [f"{service} was neither fixed nor escalated" for service in sorted(records.unattended)],
+        "No incident stayed past its deadline": [
+            f"#{incident} left {phase} {seconds:.0f} s late"
+            for seconds, incident, phase in overruns(records)
+            if seconds > GRACE_SECONDS
+        ],
         "Every escalation was delivered": [
             f"#{incident} escalated {times} times, and paged {told[incident]}"
             for incident, times in records.escalations.items()
@@ -76,6 +91,18 @@ def exposure(records):
         "escalations": sum(records.escalations.values()),
         "pages received": len(records.pages),
     }
+
+
+def overruns(records):
+    """By how many seconds which incident outlasted the deadline of which phase."""
+    found = []
+    for incident, history in records.histories.items():
+        phases = groupby(history, lambda entry: _PHASES.get(entry[0]))
+        starts = [(phase, next(entries)[1]) for phase, entries in phases]
+        for (phase, began), (_, ended) in pairwise(starts):
+            if phase and (seconds := ended - began - DEADLINES[phase]) > 0:
+                found.append((seconds, incident, phase))
+    return found
 
 
 def _untrue_steps(records):
