@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from django.urls import get_resolver, resolve, reverse
+from playwright.sync_api import expect
 
 from aiops.api.commands import INCIDENT_COMMANDS, SITE_COMMANDS
 from aiops.connectors.models import Connection
@@ -130,6 +131,9 @@ def test_no_page_has_a_serious_finding_or_is_wider_than_the_screen(live_server, 
         if url == incident:
             page.locator("#metrics canvas").wait_for()
         page.evaluate("document.querySelectorAll('details:not(.menu)').forEach(d => d.open = true)")
+        expect(
+            page.locator("details[hx-get] > div:empty, .chart canvas:not([width])")
+        ).to_have_count(0)
         look(url)
     # Commands share one page, and people meet them in a dialog.
     for url in forms:
