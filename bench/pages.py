@@ -230,6 +230,7 @@ def main():
     prepare(options.database, options.scale, options.refill)
     if not options.runs:
         return 0
+    from aiops.core.memory import settle_heap
     from aiops.core.roles import Role
     from bench.bulk_sql import execute
     from incidents.models import Incident
@@ -241,6 +242,8 @@ def main():
     old = Incident.objects.filter(team=storm.team_id).earliest("pk")
     for incident in (storm, old):
         write_report(incident.pk)
+    # As the web server does.
+    settle_heap()
     # Each refused request would log a warning.
     logging.disable(logging.WARNING)
     clients = {

@@ -1,14 +1,16 @@
 """What an incident may teach. Tier 2, drafts and the golden set all ask here."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from aiops.core.models import AuditEntry
 from aiops.core.types import JsonObject
 from incidents.facts import store
 from incidents.facts.fold import Standing
+from incidents.facts.models import FactSnapshot
 from incidents.facts.rules import Field
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
@@ -36,24 +38,41 @@ def proof_of(incident: Incident) -> Proof | None:
 
 
 def confirmed_cause(incident: Incident) -> Diagnosis | None:
-    diagnosis = incident.diagnoses.order_by("pk").last()
-    return (
-        diagnosis if diagnosis and not incident.merged_into_id and verdict_on(diagnosis) else None
-    )
+    return confirmed_causes([incident]).get(incident.pk)
+
+
+def confirmed_causes(incidents: Sequence[Incident]) -> dict[int, Diagnosis]:
+    """By the id of each incident that has one."""
+    theirs = Diagnosis.objects.filter(incident__in=[i for i in incidents if not i.merged_into_id])
+    latest = list(theirs.order_by("incident_id", "-pk").distinct("incident_id"))
+    verdicts = _verdicts(latest)
+    return {diagnosis.incident_id: diagnosis for diagnosis in latest if verdicts.get(diagnosis.pk)}
 
 
 def verdict_on(diagnosis: Diagnosis) -> bool | None:
     """Whether a person accepts it. A yes lapses when the incident reopens or is corrected."""
-    feedback = Feedback.objects.filter(diagnosis=diagnosis).first()
-    if feedback is None or not feedback.accepted:
-        return None if feedback is None else False
-    lapsed = reopenings(diagnosis.incident_id).filter(at__gt=feedback.at).exists()
-    return None if lapsed or is_overruled(diagnosis) else True
+    return _verdicts([diagnosis]).get(diagnosis.pk)
+
+
+def _verdicts(diagnoses: list[Diagnosis]) -> dict[int, bool]:
+    since = reopenings(OuterRef("diagnosis__incident")).filter(at__gt=OuterRef("at"))
+    standing = Feedback.objects.filter(Q(accepted=False) | ~Exists(since), diagnosis__in=diagnoses)
+    verdicts = dict(standing.values_list("diagnosis", "accepted"))
+    accepted = [diagnosis for diagnosis in diagnoses if verdicts.get(diagnosis.pk)]
+    snapshots = store.current_of_each([diagnosis.incident_id for diagnosis in accepted])
+    for diagnosis in accepted:
+        if _contradicts(snapshots[diagnosis.incident_id], diagnosis):
+            del verdicts[diagnosis.pk]
+    return verdicts
 
 
 def is_overruled(diagnosis: Diagnosis) -> bool:
     """A person has corrected or retracted a fact that it states."""
-    facts = store.current(diagnosis.incident_id).state.facts
+    return _contradicts(store.current(diagnosis.incident_id), diagnosis)
+
+
+def _contradicts(snapshot: FactSnapshot, diagnosis: Diagnosis) -> bool:
+    facts = snapshot.state.facts
     stated = [
         (facts[Field.COMPONENT], diagnosis.component),
         (facts[Field.FAILURE_MODE], diagnosis.failure_mode),
@@ -65,7 +84,7 @@ def is_overruled(diagnosis: Diagnosis) -> bool:
     )
 
 
-def reopenings(incident_id: int) -> QuerySet[AuditEntry, datetime]:
+def reopenings(incident_id: int | OuterRef) -> QuerySet[AuditEntry, datetime]:
     """When the incident relapsed, or a person reopened it."""
     moves = AuditEntry.objects.filter(incident_id=incident_id, kind=AuditEntry.Kind.TRANSITION)
     return moves.filter(before=Status.RESOLVED).order_by("pk").values_list("at", flat=True)

@@ -1,21 +1,25 @@
 """What a runbook would have made of past incidents, from their recorded evidence alone."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from itertools import chain, islice
 
 from django.db import models
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet, prefetch_related_objects
 from django.db.models.functions import Lower
 from django.utils.translation import gettext_lazy as _
 
+from aiops.core.moment import one_moment
 from incidents.alerts.models import Alert
+from incidents.alerts.scope import leading_alerts_of_each
 from incidents.evidence.models import Outcome
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from remediation.models import Step
 from remediation.proposals import every_step
 from runbooks.schema import Definition
-from runbooks.trials import Trial, best_trial, detected, recording_for
+from runbooks.trials import Trial, best_trial, detected, recordings_for
 
 # The latest incidents, among which those with the runbook's alert names are looked for.
 MOST_SEARCHED = 2000
@@ -23,7 +27,7 @@ MOST_SEARCHED = 2000
 MOST_EXAMINED = 150
 MOST_REPLAYED = 50
 
-ConfirmedCause = Callable[[Incident], Diagnosis | None]
+ConfirmedCauses = Callable[[list[Incident]], dict[int, Diagnosis]]
 
 
 class Verdict(models.TextChoices):
@@ -63,21 +67,47 @@ class Backtest:
         return sum(case.trial.would_match for case in self.cases)
 
 
+@one_moment()
 def backtest(
-    definition: Definition, incidents: QuerySet[Incident], confirmed_cause: ConfirmedCause
+    definition: Definition, incidents: QuerySet[Incident], confirmed_causes: ConfirmedCauses
 ) -> Backtest:
     recent = list(incidents.order_by("-pk").values_list("pk", flat=True)[: MOST_SEARCHED + 1])
     candidates = _with_its_alerts(definition, recent[:MOST_SEARCHED])
-    cases, examined = [], 0
-    for incident in candidates[:MOST_EXAMINED]:
-        examined += 1
-        if alerts := detected(definition, incident):
-            cause = confirmed_cause(incident)
-            trial = best_trial(definition, incident, alerts, recording_for(incident, cause).find)
-            cases.append(Case(trial, cause, _verdict(definition, trial, cause)))
-        if len(cases) == MOST_REPLAYED:
-            break
-    return Backtest(cases, truncated=len(recent) > MOST_SEARCHED or examined < len(candidates))
+    alerts: dict[Incident, list[Alert]] = {}
+    examined = 0
+    while examined < min(len(candidates), MOST_EXAMINED) and len(alerts) < MOST_REPLAYED:
+        batch = candidates[examined : examined + MOST_REPLAYED]
+        leading = leading_alerts_of_each(batch)
+        alerts |= {it: found for it in batch if (found := detected(definition, leading[it.pk]))}
+        examined += len(batch)
+    replayed = dict(islice(alerts.items(), MOST_REPLAYED))
+    truncated = len(recent) > MOST_SEARCHED or examined < len(candidates) or replayed != alerts
+    return Backtest(_replay(definition, replayed, confirmed_causes(list(replayed))), truncated)
+
+
+def _replay(
+    definition: Definition, alerts: dict[Incident, list[Alert]], causes: dict[int, Diagnosis]
+) -> list[Case]:
+    prefetch_related_objects(list(chain(*alerts.values())), "source__prometheus")
+    probes = {check.probe for check in definition.diagnose.checks}
+    recordings = recordings_for(list(alerts), causes.values(), probes)
+    cures, cases = _cures(causes.values()), []
+    for incident, its_alerts in alerts.items():
+        trial = best_trial(definition, incident, its_alerts, recordings[incident.pk].find)
+        cause = causes.get(incident.pk)
+        cases.append(Case(trial, cause, _verdict(definition, trial, cause, cures[incident.pk])))
+    return cases
+
+
+def _cures(causes: Collection[Diagnosis]) -> defaultdict[int, set[str]]:
+    """By incident, the actions of the verified fixes of its cause."""
+    steps = Step.objects.filter(
+        plan__diagnosis__in=causes, plan__execution__state="verified", started_at__isnull=False
+    )
+    cures = defaultdict(set)
+    for incident, action in steps.values_list("plan__incident", "action"):
+        cures[incident].add(action)
+    return cures
 
 
 def _with_its_alerts(definition: Definition, ids: list[int]) -> list[Incident]:
@@ -88,27 +118,26 @@ def _with_its_alerts(definition: Definition, ids: list[int]) -> list[Incident]:
     return list(found[: MOST_EXAMINED + 1])
 
 
-def _verdict(definition: Definition, trial: Trial, cause: Diagnosis | None) -> Verdict:
+def _verdict(
+    definition: Definition, trial: Trial, cause: Diagnosis | None, cure: set[str]
+) -> Verdict:
     if trial.outcome == Outcome.HOLDS:
         if cause is None:
             return Verdict.UNCONFIRMED
-        return Verdict.AGREES if _same_cause(definition, trial, cause) else Verdict.DISAGREES
+        return Verdict.AGREES if _same_cause(definition, trial, cause, cure) else Verdict.DISAGREES
     if trial.outcome == Outcome.UNKNOWN and any(tried.never_recorded for tried in trial.checks):
         return Verdict.NOT_RECORDED
     missed = cause and _same_component(trial, cause) and _same_words(definition, cause)
     return Verdict.MISSED if missed else Verdict.RULED_OUT
 
 
-def _same_cause(definition: Definition, trial: Trial, cause: Diagnosis) -> bool:
+def _same_cause(definition: Definition, trial: Trial, cause: Diagnosis, cure: set[str]) -> bool:
     """People word one fault in many ways, so the same verified cure also makes it the same."""
     if not _same_component(trial, cause):
         return False
     if _same_words(definition, cause):
         return True
-    cured = Step.objects.filter(
-        plan__diagnosis=cause, plan__execution__state="verified", started_at__isnull=False
-    )
-    if cure := set(cured.values_list("action", flat=True)):
+    if cure:
         return cure <= {step.action for step in every_step(definition.action)}
     return not cause.failure_mode
 

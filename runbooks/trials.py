@@ -1,6 +1,6 @@
 """Tries a runbook's checks on one incident. It plans nothing and moves nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 from aiops.core.errors import RefusedError
@@ -10,8 +10,9 @@ from incidents.alerts.models import Alert
 from incidents.alerts.scope import leading_alerts
 from incidents.catalog.resource import Resource
 from incidents.evidence.checks import Check, judge
-from incidents.evidence.models import Evidence, Outcome
+from incidents.evidence.models import CheckResult, Evidence, Outcome
 from incidents.evidence.observer import Observer
+from incidents.evidence.probes import PROBES
 from incidents.evidence.probes.base import Scope
 from incidents.evidence.replay import Recording, never_recorded
 from incidents.investigation.models import Diagnosis
@@ -65,21 +66,27 @@ def try_checks(
 
     latest = incident.diagnoses.order_by("pk").last()
     read = observe if live else recording_for(incident, latest).find
-    return best_trial(definition, incident, detected(definition, incident), read)
+    return best_trial(definition, incident, detected(definition, leading_alerts(incident)), read)
 
 
 def recording_for(incident: Incident, cause: Diagnosis | None) -> Recording:
+    return recordings_for([incident], [cause] if cause else [], PROBES)[incident.pk]
+
+
+def recordings_for(
+    incidents: Sequence[Incident], causes: Collection[Diagnosis], probes: Collection[str]
+) -> dict[int, Recording]:
     """Of a resolved incident, what was read once its last fix had begun shows the cure."""
-    decisive = list(cause.decisive_checks.values_list("evidence", flat=True)) if cause else []
-    until = None
-    if incident.status == Status.RESOLVED:
-        last_fix = Execution.objects.filter(plan__incident=incident).order_by("pk").last()
-        until = last_fix.created_at if last_fix else incident.resolved_at
-    return Recording.of(incident.pk, until=until, prefer=decisive)
+    decisive = CheckResult.objects.filter(diagnoses__in=causes)
+    ends = {it.pk: it.resolved_at for it in incidents if it.status == Status.RESOLVED}
+    fixes = Execution.objects.filter(plan__incident__in=ends).order_by("pk")
+    ends |= dict(fixes.values_list("plan__incident", "created_at"))
+    prefer = list(decisive.values_list("evidence", flat=True))
+    return Recording.of_each({it.pk: ends.get(it.pk) for it in incidents}, prefer, probes)
 
 
-def detected(definition: Definition, incident: Incident) -> list[Alert]:
-    return [a for a in leading_alerts(incident) if detects(definition.detect, a.name, a.labels)]
+def detected(definition: Definition, alerts: list[Alert]) -> list[Alert]:
+    return [alert for alert in alerts if detects(definition.detect, alert.name, alert.labels)]
 
 
 def best_trial(

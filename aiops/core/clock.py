@@ -2,7 +2,10 @@ from datetime import datetime
 
 from django.db import connection
 
+from aiops.core.moment import steady
 
+
+@steady
 def now() -> datetime:
     """The database's time, so that processes on different machines agree on what is due."""
     with connection.cursor() as cursor:

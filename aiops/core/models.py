@@ -14,6 +14,7 @@ from django.utils.translation import gettext_lazy
 
 from aiops.core.audit_words import words_of
 from aiops.core.language import LANGUAGES, adopt, validate_time_zone
+from aiops.core.moment import steady
 from aiops.core.roles import Role
 from aiops.core.scopes import Scope
 
@@ -28,6 +29,7 @@ class SiteSettings(models.Model):
         return str(self._meta.verbose_name).capitalize()
 
     @classmethod
+    @steady
     def load(cls) -> Self:
         return cls._default_manager.filter(pk=1).first() or cls(pk=1)
 

@@ -1,11 +1,12 @@
 """Which of an incident's alerts to look at, and where they point the probes."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from aiops.core import clock
 from incidents.alerts.models import Alert, AlertStatus, TriageSettings
 from incidents.alerts.subjects import SubjectReader
-from incidents.catalog.topology import load_topology
+from incidents.catalog.topology import load_host_aliases
 from incidents.context import IncidentContext
 from incidents.evidence.probes.base import Scope
 from incidents.models import Incident
@@ -18,32 +19,40 @@ FIRST_ALERTS = 100
 # Hops along the index from one symptom to the next, so a storm costs no more than its variety.
 _SAMPLE = """
 WITH RECURSIVE hop AS (
-    SELECT 0::bigint AS id, status, -1::bigint AS symptom, 0 AS step
-    FROM unnest(%(statuses)s::varchar[]) AS status
+    SELECT 0::bigint AS id, incident, status, -1::bigint AS symptom, 0 AS step
+    FROM unnest(%(incidents)s::bigint[]) AS incident, unnest(%(statuses)s::varchar[]) AS status
   UNION ALL
-    SELECT next.id, hop.status, next.symptom, hop.step + 1 FROM hop, LATERAL (
+    SELECT next.id, hop.incident, hop.status, next.symptom, hop.step + 1 FROM hop, LATERAL (
         SELECT id, symptom FROM alerts_alert
-        WHERE incident_id = %(incident)s AND status = hop.status AND symptom > hop.symptom
+        WHERE incident_id = hop.incident AND status = hop.status AND symptom > hop.symptom
         ORDER BY symptom LIMIT 1) next
     WHERE hop.step < %(most)s
 )
 SELECT * FROM alerts_alert WHERE id = ANY(ARRAY(
-    SELECT id FROM hop UNION (
-        SELECT id FROM alerts_alert WHERE incident_id = %(incident)s AND status = 'firing'
-        ORDER BY symptom LIMIT %(first)s)))
+    SELECT id FROM hop UNION
+    SELECT id FROM unnest(%(incidents)s::bigint[]) AS incident, LATERAL (
+        SELECT id FROM alerts_alert WHERE incident_id = incident AND status = 'firing'
+        ORDER BY symptom LIMIT %(first)s) gravest))
 ORDER BY id
 """
 
 
 def sample_alerts(incident_id: int, symptoms: int = MOST_SYMPTOMS) -> list[Alert]:
     """One alert for each status and symptom, and the gravest of the firing ones."""
+    return _samples([incident_id], symptoms)[incident_id]
+
+
+def _samples(incident_ids: list[int], symptoms: int) -> dict[int, list[Alert]]:
     parameters = {
-        "incident": incident_id,
+        "incidents": incident_ids,
         "statuses": AlertStatus.values,
         "most": symptoms,
         "first": min(FIRST_ALERTS, symptoms),
     }
-    return list(Alert.objects.raw(_SAMPLE, parameters))
+    samples: dict[int, list[Alert]] = {incident_id: [] for incident_id in incident_ids}
+    for alert in Alert.objects.raw(_SAMPLE, parameters):
+        samples[alert.incident_id].append(alert)
+    return samples
 
 
 def in_leading_order(
@@ -73,12 +82,23 @@ def leading_alerts(
 
     They are chosen from that many of the gravest `symptoms`.
     """
-    suspects = [found.name for found in IncidentContext.model_validate(incident.context).candidates]
-    reader = SubjectReader(TriageSettings.load(), load_topology().host_aliases)
-    distinct: dict[object, Alert] = {}
-    for alert in in_leading_order(sample_alerts(incident.pk, symptoms), suspects, reader):
-        distinct.setdefault((alert.name, alert.resource), alert)
-    return list(distinct.values())[:limit]
+    return leading_alerts_of_each([incident], limit, symptoms=symptoms)[incident.pk]
+
+
+def leading_alerts_of_each(
+    incidents: Sequence[Incident], limit: int = 10, *, symptoms: int = MOST_SYMPTOMS
+) -> dict[int, list[Alert]]:
+    reader = SubjectReader(TriageSettings.load(), load_host_aliases())
+    samples = _samples([incident.pk for incident in incidents], symptoms)
+
+    def leading(incident: Incident) -> list[Alert]:
+        suspects = [it.name for it in IncidentContext.model_validate(incident.context).candidates]
+        distinct: dict[object, Alert] = {}
+        for alert in in_leading_order(samples[incident.pk], suspects, reader):
+            distinct.setdefault((alert.name, alert.resource), alert)
+        return list(distinct.values())[:limit]
+
+    return {incident.pk: leading(incident) for incident in incidents}
 
 
 def scope_for(incident: Incident, alert: Alert | None = None) -> Scope:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from django.utils.translation import gettext as _
 
 from aiops.core.errors import RefusedError
+from aiops.core.moment import steady
 from incidents.catalog.models import Target
 from incidents.catalog.resource import Resource
 
@@ -21,8 +22,18 @@ def serves(target: Resource, resource: Resource) -> bool:
 
 
 def targets_for(resource: Resource, kinds: Iterable[str] = Target.Kind.values) -> list[Target]:
-    candidates = Target.objects.filter(kind__in=kinds).select_related("connection")
-    return [target for target in candidates if serves(target.resource, resource)]
+    return [target for target, its in _registered(*kinds) if serves(its, resource)]
+
+
+@steady
+def _registered(*kinds: str) -> list[tuple[Target, Resource]]:
+    targets = Target.objects.filter(kind__in=kinds).select_related("connection")
+    return [(target, target.resource) for target in targets]
+
+
+@steady
+def _named(name: str, *kinds: str) -> Target | None:
+    return Target.objects.filter(name=name, kind__in=kinds).first()
 
 
 def find_target(name: str, resource: Resource, kinds: Iterable[str]) -> Target:
@@ -30,7 +41,7 @@ def find_target(name: str, resource: Resource, kinds: Iterable[str]) -> Target:
     kinds = list(kinds)
     wanted = " or ".join(kinds)
     if name:
-        if target := Target.objects.filter(name=name, kind__in=kinds).first():
+        if target := _named(name, *kinds):
             return target
         raise NoTargetError(
             _("No %(wanted)s target is registered as %(name)r.") % {"wanted": wanted, "name": name}

@@ -35,17 +35,20 @@ class Topology:
 
 
 def load_topology() -> Topology:
-    hosts = Host.objects.exclude(aliases=[], addresses=[]).values_list(
-        "name", "aliases", "addresses"
-    )
     declared = Service.objects.exclude(hosts=None).values_list("name", "hosts__name")
     seen = Placement.objects.values_list("service__name", "host__name")
     return Topology(
         calls=frozenset(Dependency.objects.values_list("caller__name", "callee__name")),
         placements=frozenset([*declared, *seen]),
-        host_aliases={address: name for name, _, addresses in hosts for address in addresses}
-        | {alias: name for name, aliases, _ in hosts for alias in aliases},
+        host_aliases=load_host_aliases(),
     )
+
+
+def load_host_aliases() -> dict[str, str]:
+    known = Host.objects.exclude(aliases=[], addresses=[])
+    hosts = known.values_list("name", "aliases", "addresses")
+    by_address = {address: name for name, _, addresses in hosts for address in addresses}
+    return by_address | {alias: name for name, aliases, _ in hosts for alias in aliases}
 
 
 def _grouped(edges: Iterable[Edge]) -> dict[str, set[str]]:

@@ -1,12 +1,17 @@
 """Answers probes from an incident's recorded evidence, with no contact with live systems."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import reduce
+from operator import or_
 from typing import Self
 
+from django.db.models import Q, Window
+from django.db.models.functions import RowNumber
 from pydantic import ValidationError
 
 from aiops.core.errors import RefusedError, describe
@@ -37,14 +42,20 @@ class Recording:
     missing: list[tuple[str, JsonObject]] = field(default_factory=list)
 
     @classmethod
-    def of(
-        cls, incident_id: int, *, until: datetime | None = None, prefer: Collection[int] = ()
-    ) -> Self:
-        """`prefer` holds the ids of evidence that goes before all other, as the decisive."""
-        seen = Evidence.objects.filter(incident=incident_id, probe__in=PROBES).defer("data")
+    def of_each(
+        cls, ends: Mapping[int, datetime | None], prefer: Collection[int], probes: Collection[str]
+    ) -> dict[int, Self]:
+        """By incident, until its end. The evidence with an id in `prefer` goes before all other."""
+        seen = Evidence.objects.filter(incident__in=ends, probe__in=probes).defer("data")
         seen = seen.exclude(asked_by__in=[GATES, CONDITIONS]).order_by("pk")
-        others = (seen.filter(at__lte=until) if until else seen).exclude(pk__in=prefer)
-        return cls([*seen.filter(pk__in=prefer), *others[:MOST_READINGS]], incident_id)
+        late = [Q(incident=incident, at__gt=end) for incident, end in ends.items() if end]
+        others = seen.exclude(reduce(or_, late, Q(pk__in=prefer)))
+        place = Window(RowNumber(), partition_by="incident", order_by="pk")
+        earliest = others.alias(place=place).filter(place__lte=MOST_READINGS)
+        readings = defaultdict(list)
+        for evidence in (*seen.filter(pk__in=prefer), *earliest):
+            readings[evidence.incident_id].append(evidence)
+        return {incident: cls(readings[incident], incident) for incident in ends}
 
     def find(self, probe_name: str, args: JsonObject, scope: Scope) -> Evidence | None:
         """None if it was never recorded. Raises RefusedError if the arguments cannot be filled."""

@@ -21,6 +21,13 @@ def current(incident_id: int) -> FactSnapshot:
     return newest or FactSnapshot(incident_id=incident_id)
 
 
+def current_of_each(incident_ids: list[int]) -> dict[int, FactSnapshot]:
+    snapshots = FactSnapshot.objects.filter(incident__in=incident_ids)
+    newest = snapshots.order_by("incident_id", "-version").distinct("incident_id")
+    found = {snapshot.incident_id: snapshot for snapshot in newest}
+    return {pk: found.get(pk) or FactSnapshot(incident_id=pk) for pk in incident_ids}
+
+
 def facts_version(incident_id: int) -> int:
     return current(incident_id).plan_version
 

@@ -1,12 +1,13 @@
 """What a week was like, counted."""
 
+from collections import Counter
 from datetime import datetime
 from decimal import Decimal
-from typing import Any
 from zoneinfo import ZoneInfo
 
+from django.contrib.postgres.aggregates import ArrayAgg
 from django.db.models import Count, F, Q, QuerySet, Sum
-from django.db.models.functions import ExtractHour, TruncMinute
+from django.db.models.functions import Collate, ExtractHour, TruncMinute
 from django.db.models.lookups import In
 from pydantic import BaseModel
 
@@ -72,24 +73,27 @@ def count_up(starts_at: datetime, ends_at: datetime, actor: Actor = SYSTEM) -> W
     # Found once: as a subquery, each figure would look through all incidents again.
     live = list(lasting.filter(created_at__lt=ends_at).values_list("pk", flat=True))
     alerts = Alert.objects.filter(_within("received_at", period), incident__in=live)
-    counts = {"alerts": Count("pk"), "incidents": Count("incident", distinct=True)}
-    rules: QuerySet[Any, Any] = alerts.values("name").annotate(**counts)
+    rules = alerts.values_list(Collate("name", "C")).annotate(
+        alerts=Count("pk"), incidents=ArrayAgg("incident", distinct=True)
+    )
+    by_rule = [NoisyRule(name=name, alerts=n, incidents=len(ids)) for name, n, ids in rules]
     pages = Page.objects.filter(
         _within("sent_at", period), message__incident__in=live, reason__in=Page.RINGING
     )
-    at_night = _by_incident(pages.filter(_night(settings)))
+    rung, at_night = _times_rung(pages, _night(settings))
     waiting = RunbookVersion.objects.filter(status=RunbookVersion.Status.DRAFT)
     waiting = waiting.filter(Q(source_incident=None) | Q(source_incident__in=visible))
     exchanges = Exchange.objects.filter(_within("at", period))
     if actor.team_ids is not None:
         exchanges = exchanges.filter(incident__in=visible)
     return WeekFigures(
-        **alerts.aggregate(**counts),
-        pages=sum(each.pages for each in _by_incident(pages)),
-        night_pages=sum(each.pages for each in at_night),
+        alerts=sum(rule.alerts for rule in by_rule),
+        incidents=len({incident for *_, incidents in rules for incident in incidents}),
+        pages=rung,
+        night_pages=at_night.total(),
         night_hours=(settings.night_starts, settings.night_ends),
-        night_incidents=at_night[:TOP],
-        noisiest_rules=[NoisyRule(**row) for row in rules.order_by("-alerts", "name")[:TOP]],
+        night_incidents=_most_rung(at_night),
+        noisiest_rules=sorted(by_rule, key=lambda rule: (-rule.alerts, rule.name))[:TOP],
         repeated_fixes=_repeated_fixes(live, period),
         reviews_waiting=waiting.count(),
         oldest_reviews=[*map(str, waiting.select_related("runbook").order_by("pk")[:TOP])],
@@ -107,14 +111,20 @@ def _night(settings: DigestSettings) -> Q:
     return Q(In(ExtractHour("sent_at", tzinfo=ZoneInfo(site.time_zone)), hours))
 
 
-def _by_incident(pages: QuerySet[Page]) -> list[NightIncident]:
-    """What rings within one minute, on however many channels, wakes a person once."""
-    rows = pages.values_list("message__incident", "message__incident__title")
-    counted = rows.annotate(times=Count(TruncMinute("created_at"), distinct=True))
-    return [
-        NightIncident(id=pk, title=title, pages=times)
-        for pk, title, times in counted.order_by("-times", "message__incident")
-    ]
+def _times_rung(pages: QuerySet[Page], night: Q) -> tuple[int, Counter[int]]:
+    """In all, and at night by incident. What rings within one minute wakes a person once."""
+    minute = TruncMinute("created_at")
+    counted = pages.values_list("message__incident").annotate(
+        times=Count(minute, distinct=True), at_night=Count(minute, distinct=True, filter=night)
+    )
+    rows = counted.order_by("message__incident")
+    return sum(times for _, times, _ in rows), +Counter({pk: times for pk, _, times in rows})
+
+
+def _most_rung(times: Counter[int]) -> list[NightIncident]:
+    top = dict(times.most_common(TOP))
+    titles = dict(Incident.objects.filter(pk__in=top).values_list("pk", "title"))
+    return [NightIncident(id=pk, title=titles[pk], pages=pages) for pk, pages in top.items()]
 
 
 def _repeated_fixes(incidents: list[int], period: Period) -> list[RepeatedFix]:

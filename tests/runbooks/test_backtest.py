@@ -2,6 +2,8 @@ import threading
 from dataclasses import replace
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from aiops.core.roles import Actor, Role
 from aiops.pipeline import responding
@@ -63,6 +65,20 @@ def test_a_backtest_tells_agreement_from_disagreement_and_from_missing_evidence(
     monkeypatch.setattr(backtest, "MOST_REPLAYED", 2)
     bounded = run_backtest(definition(), actor=estate.person)
     assert (len(bounded.cases), bounded.truncated) == (2, True)
+
+
+def test_a_backtest_makes_no_more_queries_for_more_incidents(estate, monkeypatch):
+    for solved in [estate.solve_by_hand("WritesFailing", name) for name in ("cart", "mail")]:
+        confirm_cause(solved.pk, actor=estate.person)
+
+    def queries_for(incidents):
+        monkeypatch.setattr(backtest, "MOST_REPLAYED", incidents)
+        with CaptureQueriesContext(connection) as queries:
+            result = run_backtest(definition(), actor=estate.person)
+        assert result.counts[backtest.Verdict.AGREES] == incidents
+        return len(queries)
+
+    assert queries_for(2) == queries_for(1)
 
 
 def test_a_replay_sees_the_fault_as_it_was_and_never_the_world(estate, monkeypatch):
