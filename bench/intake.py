@@ -44,6 +44,8 @@ from bench import storm
 
 # Alerts a request, to the alerts of one round for (AIOps, Alerta): about five seconds each.
 ROUND = {100: (60_000, 1_600), 1: (6_000, 400)}
+# Each escalation sets off a page and a report. At the second pace those fill two cores.
+TRANSITION_PAUSES = (0.1, 0.03)
 
 
 class Product:
@@ -111,7 +113,7 @@ class Product:
         return time.perf_counter() - began
 
 
-def transition_times(count):
+def transition_times(count, pause):
     from aiops.core import clock
     from incidents import lifecycle
     from incidents.models import Incident
@@ -123,7 +125,7 @@ def transition_times(count):
         began = time.perf_counter()
         lifecycle.transition(incident.pk, Event.HUMAN_TOOK_OVER)
         yield time.perf_counter() - began
-        time.sleep(0.03)
+        time.sleep(pause)
 
 
 @contextmanager
@@ -264,8 +266,10 @@ def main():
         report(rates, options.stored)
         print(f"\nRequests to AIOps that failed: {product.failures}")
         print(f"An alert behind 10,000 others: triaged in {product.wait_behind_storm():.2f} s")
-        cuts = statistics.quantiles(transition_times(int(400 * options.scale)), n=100)
-        print(f"A transition: p50 {cuts[49] * 1000:.1f} ms, p99 {cuts[98] * 1000:.1f} ms")
+        for pause in TRANSITION_PAUSES:
+            times = list(transition_times(int(500 * options.scale), pause))
+            p50, p99 = (statistics.quantiles(times, n=100)[i] for i in (49, 98))
+            print(f"A transition every {pause} s: p50 {p50 * 1000:.1f} ms, p99 {p99 * 1000:.1f} ms")
         peaks = ", ".join(f"{name} {size >> 20}" for name, size in watch.peaks.most_common())
         print(f"Peak memory of one process, MB: {peaks}")
         print(f"{os.cpu_count()} cores; load average {os.getloadavg()[1]:.1f}")

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 from django_fsm import can_proceed
 
-from aiops.core import audit, clock, jobs
+from aiops.core import audit, clock, jobs, rows
 from aiops.core.errors import ConflictError
 from aiops.core.language import labelled, recorded, term
 from aiops.core.redaction import redact
@@ -20,7 +20,7 @@ from incidents.states import WORKING, Event, Status
 _DIAGNOSING = {Status.DETECTED, Status.TRIAGING, Status.INVESTIGATING, Status.RCA_READY}
 _INTERRUPTIONS = (Event.HUMAN_TOOK_OVER, Event.TIMED_OUT)
 _HANDED_BACK = {Event.HUMAN_RETRIED, Event.HUMAN_DIAGNOSED, Event.HUMAN_FIXED}
-_CHANGED_FIELDS = [
+_CHANGED_FIELDS = (
     "status",
     "status_since",
     "status_reason",
@@ -33,7 +33,7 @@ _CHANGED_FIELDS = [
     "acknowledged_at",
     "acknowledged_by",
     "resolved_at",
-]
+)
 
 
 class IllegalTransitionError(ConflictError):
@@ -59,12 +59,12 @@ class OvertakenError(IllegalTransitionError):
 
 def lock(*incident_ids: int) -> list[Incident]:
     """Lock in id order, so that two callers cannot deadlock. Lock incidents before their parts."""
-    rows = Incident.objects.filter(pk__in=incident_ids).order_by("pk")
-    return list(rows.select_for_update(no_key=True))
+    in_order = Incident.objects.filter(pk__in=incident_ids).order_by("pk")
+    return list(in_order.select_for_update(no_key=True))
 
 
 def lock_one(incident_id: int) -> Incident:
-    return Incident.objects.select_for_update(no_key=True).get(pk=incident_id)
+    return rows.locked(Incident, incident_id)
 
 
 def legal_events(incident: Incident) -> list[Event]:
@@ -132,7 +132,7 @@ def transition(
     incident.resolved_at = now if incident.status == Status.RESOLVED else None
     incident.deadline_at = _deadline(incident, before, now)
     _settle_whose_turn(incident, before, event, actor)
-    incident.save(update_fields=_CHANGED_FIELDS)
+    rows.update(incident, _CHANGED_FIELDS)
     audit.record(
         audit.Kind.TRANSITION,
         event,

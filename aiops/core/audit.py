@@ -7,7 +7,7 @@ from typing import Any
 from django.db import models, transaction
 from django.utils.translation import gettext_noop
 
-from aiops.core import clock
+from aiops.core import clock, rows
 from aiops.core.durations import format_duration
 from aiops.core.language import recorded
 from aiops.core.models import AuditEntry
@@ -18,6 +18,9 @@ from aiops.core.types import JsonObject
 logger = logging.getLogger(__name__)
 
 Kind = AuditEntry.Kind
+_WRITTEN = tuple(
+    field.name for field in AuditEntry._meta.fields if field.editable and not field.primary_key
+)
 _CHANGES = {
     "created": gettext_noop("Created %(kind)s %(name)s"),
     "changed": gettext_noop("Changed %(kind)s %(name)s"),
@@ -39,7 +42,7 @@ def record(
     at: datetime | None = None,
 ) -> AuditEntry:
     """`summary` is the sentence that the incident's timeline shows."""
-    entry = AuditEntry.objects.create(
+    entry = AuditEntry(
         at=at or clock.now(),
         kind=kind,
         event=event,
@@ -52,6 +55,7 @@ def record(
         after=redact_json(after),
         context=redact_json(context or {}),
     )
+    rows.insert([entry], _WRITTEN)
     if logger.isEnabledFor(logging.INFO):
         fields = {"incident": incident_id, "event": event, "actor": actor.name}
         transaction.on_commit(lambda: logger.info("%s", entry.summary, extra=fields))

@@ -17,7 +17,7 @@ from enum import StrEnum
 from django.db import IntegrityError, connection, transaction
 from django.db.models import QuerySet
 
-from aiops.core import clock
+from aiops.core import clock, rows
 from aiops.core.models import Job
 from aiops.core.redaction import redact
 
@@ -63,7 +63,7 @@ def enqueue(kind: JobKind, key: object = "", *, due_at: datetime | None = None) 
 
 
 def enqueue_all(batch: Iterable[Job]) -> None:
-    Job.objects.bulk_create(batch)
+    rows.insert(list(batch), ("kind", "key", "queue", "due_at"))
 
 
 # The table is empty one moment and full the next, so its statistics are always wrong. The claim

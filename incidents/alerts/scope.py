@@ -42,14 +42,14 @@ def sample_alerts(incident_id: int, symptoms: int = MOST_SYMPTOMS) -> list[Alert
     return _samples([incident_id], symptoms)[incident_id]
 
 
-def _samples(incident_ids: list[int], symptoms: int) -> dict[int, list[Alert]]:
+def _samples(incident_ids: list[int], symptoms: int) -> dict[int | None, list[Alert]]:
     parameters = {
         "incidents": incident_ids,
         "statuses": AlertStatus.values,
         "most": symptoms,
         "first": min(FIRST_ALERTS, symptoms),
     }
-    samples: dict[int, list[Alert]] = {incident_id: [] for incident_id in incident_ids}
+    samples: dict[int | None, list[Alert]] = {pk: [] for pk in incident_ids}
     for alert in Alert.objects.raw(_SAMPLE, parameters):
         samples[alert.incident_id].append(alert)
     return samples
