@@ -1,6 +1,7 @@
 """django-allauth speaks the protocol. Its own ways to sign up and to join accounts never run."""
 
 import logging
+from datetime import timedelta
 from typing import Any, NoReturn
 
 from allauth.core.exceptions import ImmediateHttpResponse
@@ -18,7 +19,7 @@ from aiops.login.views import turned_away
 logger = logging.getLogger(__name__)
 
 # So long, at most, does a person stay logged in after the provider has dropped them.
-SESSION_SECONDS = 12 * 3600
+SESSION_LENGTH = timedelta(hours=12)
 
 
 class Adapter(DefaultSocialAccountAdapter):
@@ -34,7 +35,8 @@ class Adapter(DefaultSocialAccountAdapter):
             context = {"name": admission.name_in(claims), "groups": admission.groups_in(claims)}
             raise ImmediateHttpResponse(turned_away(request, str(error), 403, context)) from None
         auth.login(request, user, "aiops.console.backends.RoleBackend")
-        request.session.set_expiry(SESSION_SECONDS)
+        # As a number of seconds, it would start again whenever the session is saved.
+        request.session.set_expiry(SESSION_LENGTH)
         after = sociallogin.get_redirect_url(request) or settings.LOGIN_REDIRECT_URL
         raise ImmediateHttpResponse(redirect(after))
 

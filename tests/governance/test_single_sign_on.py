@@ -3,6 +3,7 @@
 import pytest
 from click.testing import CliRunner
 from django.contrib.auth.models import User
+from django.contrib.sessions.models import Session
 from django.test import Client
 
 from aiops.cli import main
@@ -133,6 +134,16 @@ def test_an_answer_counts_once_and_only_in_the_browser_that_asked(visit):
     assert browser.get(back).url == "/"
     browser.logout()
     assert browser.get(back).status_code == 401
+
+
+def test_using_a_session_does_not_make_it_last_longer(visit):
+    browser, back = visit("u1", groups=["staff"])
+    browser.get(back)
+    ends_at = Session.objects.get().expire_date
+
+    browser.session.save()
+
+    assert Session.objects.get().expire_date == ends_at
 
 
 def test_an_admin_cannot_give_such_a_user_a_password(log_in, root):
