@@ -22,7 +22,6 @@ class _Reply(BaseModel):
 class State(_Reply):
     state: str
     silenced_by: list[str] = []
-    inhibited_by: list[str] = []
 
 
 class LiveAlert(_Reply):

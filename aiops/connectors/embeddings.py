@@ -15,6 +15,7 @@ from aiops.connectors.errors import ConnectorError
 from aiops.connectors.http import tls_context
 from aiops.connectors.kinds import ConnectionKind
 from aiops.connectors.models import Connection
+from aiops.connectors.openai_api import cause_of, client_options
 from aiops.core.errors import describe
 from aiops.core.redaction import redact
 from aiops.core.types import Schema
@@ -72,21 +73,16 @@ class Embedder:
         if self.config.base_url is None:
             vectors = _local_model(self.config.model).embed(texts, batch_size=8)
             return [vector.tolist() for vector in vectors]
-        starts = range(0, len(texts), REMOTE_BATCH)
-        return list(chain(*(self._request(texts[at : at + REMOTE_BATCH]) for at in starts)))
+        batches = (texts[at : at + REMOTE_BATCH] for at in range(0, len(texts), REMOTE_BATCH))
+        return list(chain(*(self._request(self.config.base_url, batch) for batch in batches)))
 
-    def _request(self, texts: list[str]) -> list[list[float]]:
+    def _request(self, url: HttpUrl, texts: list[str]) -> list[list[float]]:
         import openai
 
-        client = openai.OpenAI(
-            base_url=str(self.config.base_url),
-            api_key=self.secrets.api_key or "unused",
-            timeout=15,
-            max_retries=1,
-            http_client=openai.DefaultHttpxClient(follow_redirects=False, verify=tls_context("")),
-        )
+        key = self.secrets.api_key
         try:
-            with client:
+            http = openai.DefaultHttpxClient(follow_redirects=False, verify=tls_context(""))
+            with openai.OpenAI(**client_options(url, key), timeout=15, http_client=http) as client:
                 reply = client.embeddings.with_raw_response.create(
                     model=self.config.model, input=texts, encoding_format="float"
                 )
@@ -96,10 +92,11 @@ class Embedder:
                 _("The embedding endpoint answered %(status_code)s.")
                 % {"status_code": error.status_code}
             ) from None
-        except (openai.OpenAIError, ValidationError) as error:
+        # The last two: a key or proxy that cannot be used, and a SOCKS proxy without its package.
+        except (openai.OpenAIError, ValueError, ImportError) as error:
+            cause = describe(error) if isinstance(error, ValidationError) else cause_of(error, key)
             raise ConnectorError(
-                _("The embedding endpoint failed: %(error)s")
-                % {"error": describe(error) if isinstance(error, ValidationError) else error}
+                _("The embedding endpoint failed: %(error)s") % {"error": cause}
             ) from None
         if len(answer.data) != len(texts):
             raise ConnectorError(

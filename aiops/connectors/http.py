@@ -80,13 +80,17 @@ class Reply:
     def json(self) -> Any:
         if self.cut:
             raise ConnectorError(_("The answer is too large. Ask for less."))
-        try:
-            return json.loads(self.text)
-        except ValueError:
-            raise ConnectorError(
-                _("Expected JSON, got HTTP %(status)s: %(text)s")
-                % {"status": self.status, "text": self.text[:200]}
-            ) from None
+        return parse_json(self.text, self.status)
+
+
+def parse_json(text: str, status: int) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        raise ConnectorError(
+            _("Expected JSON, got HTTP %(status)s: %(text)s")
+            % {"status": status, "text": text[:200]}
+        ) from None
 
 
 @lru_cache(maxsize=32)
@@ -101,12 +105,12 @@ class HttpClient:
         self.name = connection.name
         self.config = schema.model_validate(connection.config)
         secrets = HttpSecrets.model_validate(connection.secrets())
-        self._headers = {"Accept-Encoding": "identity"} | self.config.headers | secrets.headers
+        self.headers = {"Accept-Encoding": "identity"} | self.config.headers | secrets.headers
         login = f"{self.config.username}:{secrets.password}"
         if secrets.token:
-            self._headers["Authorization"] = f"Bearer {secrets.token.strip()}"
+            self.headers["Authorization"] = f"Bearer {secrets.token.strip()}"
         elif self.config.username:
-            self._headers["Authorization"] = f"Basic {base64.b64encode(login.encode()).decode()}"
+            self.headers["Authorization"] = f"Basic {base64.b64encode(login.encode()).decode()}"
         self._guard = Guard()
         self._guard.note(secrets.model_dump() | {"login": secrets.password and login})
         self._guard.note(secrets.token.strip())
@@ -130,7 +134,7 @@ class HttpClient:
             with (
                 httpx2.Client(verify=verify, timeout=limit, trust_env=False) as client,
                 client.stream(
-                    method, url, headers=self._headers | (headers or {}), **content
+                    method, url, headers=self.headers | (headers or {}), **content
                 ) as response,
             ):
                 for chunk in response.iter_bytes():

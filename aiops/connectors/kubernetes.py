@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from pydantic import Field, model_validator
 
 from aiops.connectors.errors import ConnectorError, TooSlowError, UnreachableError
-from aiops.connectors.http import HttpConfig, Timeout
+from aiops.connectors.http import HttpConfig, Timeout, parse_json
 from aiops.connectors.kinds import ConnectionKind
 from aiops.connectors.models import Connection
 from aiops.core.types import JsonObject, Schema
@@ -77,10 +77,10 @@ class Cluster:
     def version(self) -> str:
         """Fails without a valid token, although anyone may ask for the version itself."""
         self._send("GET", "api")
-        return self._send("GET", "version").json()["gitVersion"]
+        return self._json("GET", "version")["gitVersion"]
 
     def get(self, kind: str, namespace: str, name: str) -> JsonObject:
-        return self._send("GET", _path(kind, namespace, name)).json()
+        return self._json("GET", _path(kind, namespace, name))
 
     def each(
         self, kind: str, namespace: str = "", *, labels: str = "", fields: str = ""
@@ -89,7 +89,7 @@ class Cluster:
         params: JsonObject = {"limit": _PAGE, "labelSelector": labels, "fieldSelector": fields}
         deadline = time.monotonic() + _LIST_SECONDS
         for _page in range(MAX_OBJECTS // _PAGE):
-            page = self._send("GET", _path(kind, namespace), params=params).json()
+            page = self._json("GET", _path(kind, namespace), params=params)
             yield from (item | {"kind": kind} for item in page["items"])
             params["continue"] = page["metadata"].get("continue")
             if not params["continue"]:
@@ -106,13 +106,13 @@ class Cluster:
 
     def patch(self, kind: str, namespace: str, name: str, steps: list[JsonObject]) -> JsonObject:
         """A JSON patch: the server applies all of its steps and tests, or none."""
-        return self._send(
+        return self._json(
             "PATCH",
             _path(kind, namespace, name),
             json=steps,
             params={"fieldManager": "aiops"},
             headers={"Content-Type": "application/json-patch+json"},
-        ).json()
+        )
 
     def evict(self, namespace: str, name: str, uid: str) -> None:
         eviction = {
@@ -126,6 +126,10 @@ class Cluster:
     def log(self, namespace: str, pod: str, **params: Any) -> str:
         params |= {"timestamps": True, "limitBytes": MAX_LOG_BYTES}
         return self._send("GET", f"{_path('Pod', namespace, pod)}/log", params=params).text
+
+    def _json(self, method: str, path: str, **content: Any) -> Any:
+        response = self._send(method, path, **content)
+        return parse_json(response.text, response.status_code)
 
     def _send(self, method: str, path: str, **content: Any) -> "httpx2.Response":
         import httpx2

@@ -16,8 +16,8 @@ from aiops.connectors.errors import ConnectorError
 from aiops.connectors.http import tls_context
 from aiops.connectors.kinds import ConnectionKind
 from aiops.connectors.models import Connection
+from aiops.connectors.openai_api import cause_of, client_options
 from aiops.core.errors import describe
-from aiops.core.redaction import MASK, redact
 from aiops.core.types import JsonObject, Schema
 
 Tier = Literal["main", "cheap"]
@@ -165,10 +165,7 @@ def complete(to: Endpoint, body: JsonObject, seconds: float) -> Completion:
     import httpx2
     import openai
 
-    def said(error: Exception) -> str:
-        key = to.secrets.api_key
-        return redact(str(error).replace(key, MASK) if key else str(error))[:500]
-
+    key = to.secrets.api_key
     try:
         return Completion.model_validate(asyncio.run(asyncio.wait_for(_send(to, body), seconds)))
     except TimeoutError:
@@ -176,18 +173,17 @@ def complete(to: Endpoint, body: JsonObject, seconds: float) -> Completion:
             _("The model did not answer within %(seconds).0f s.") % {"seconds": seconds}
         ) from None
     except openai.APIStatusError as error:
-        status, message = (
-            error.status_code,
-            _("The model's server refused: %(error)s") % {"error": said(error)},
-        )
+        status = error.status_code
+        message = _("The model's server refused: %(error)s") % {"error": cause_of(error, key)}
         if status in (408, 429) or status >= 500:
             raise ModelBusyError(
                 message, _seconds(error.response.headers.get("retry-after"))
             ) from None
         raise (RequestRejectedError if status in (400, 413, 422) else ModelError)(message) from None
-    except (openai.APIError, httpx2.HTTPError) as error:
+    # A SOCKS proxy in the environment needs a package, which the ImportError names.
+    except (openai.APIError, httpx2.HTTPError, ImportError) as error:
         raise ModelBusyError(
-            _("The model cannot be reached: %(error)s") % {"error": said(error)}
+            _("The model cannot be reached: %(error)s") % {"error": cause_of(error, key)}
         ) from None
     except (ValueError, TypeError, AttributeError, AssertionError, RecursionError):
         raise ModelError(
@@ -200,10 +196,7 @@ async def _send(to: Endpoint, body: JsonObject) -> Any:
     from openai.lib.streaming.chat import ChatCompletionStreamState
 
     async with openai.AsyncOpenAI(
-        base_url=str(to.config.base_url),
-        # Never None, for the client would then send OPENAI_API_KEY to this server.
-        api_key=to.secrets.api_key or "none",
-        max_retries=0,
+        **client_options(to.config.base_url, to.secrets.api_key),
         timeout=openai.Timeout(None, connect=10),
         http_client=openai.DefaultAsyncHttpxClient(follow_redirects=False, verify=tls_context("")),
     ) as client:

@@ -78,7 +78,7 @@ class McpServer:
             async with (
                 asyncio.timeout(seconds),
                 httpx2.AsyncClient(
-                    headers=self._http._headers,
+                    headers=self._http.headers,
                     verify=tls_context(config.ca_certificate),
                     timeout=None,
                     trust_env=False,

@@ -18,6 +18,14 @@ from aiops.connectors.models import Connection
 from aiops.core.language import recorded
 
 _SSL_MODES = {"verify": "verify-full", "unverified": "require", "none": "disable"}
+_NO_FILE = f"{os.devnull}/none"
+# Otherwise libpq takes these from PG* variables and the home folder, meant for our own database.
+_NOT_INHERITED: dict[str, Any] = {
+    "hostaddr": "",
+    "passfile": _NO_FILE,
+    "sslcertmode": "disable",
+    "target_session_attrs": "any",
+}
 _STATEMENT = "extract(epoch FROM query_start)::text"
 _SESSIONS = f"""
 SELECT pid,
@@ -131,16 +139,17 @@ def connect(connection: Connection) -> Iterator[Postgres]:
             dbname=config.database,
             user=config.username,
             password=secrets.password,
-            # Or libpq would fall back on the passwords of the account that we run as.
-            passfile=f"{os.devnull}/none",
             sslmode=_SSL_MODES[config.tls],
-            sslrootcert=authorities if config.tls == "verify" else None,
+            sslrootcert=authorities if config.tls == "verify" else _NO_FILE,
             connect_timeout=math.ceil(milliseconds / 1000),
             tcp_user_timeout=2 * milliseconds,
             keepalives_idle=math.ceil(milliseconds / 1000),
             application_name="aiops",
             options=f"-c statement_timeout={milliseconds} -c default_transaction_read_only=on",
+            # From a database in SQL_ASCII, text would otherwise come as bytes.
+            client_encoding="utf8",
             autocommit=True,
+            **_NOT_INHERITED,
         )
     except psycopg.Error as error:
         raise UnreachableError(

@@ -46,7 +46,8 @@ def request(method: str, url: str, **options: Any) -> httpx2.Response:
 
     try:
         response = _client().request(method, url, **options)
-    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+    # A SOCKS proxy in the environment needs a package, which the ImportError names.
+    except (httpx2.HTTPError, httpx2.InvalidURL, ImportError) as error:
         raise ConnectorError(
             _("No answer: %(error)s (%(name)s).") % {"error": error, "name": type(error).__name__}
         ) from None

@@ -19,7 +19,7 @@ def open_socket(url: str) -> Iterator[ClientConnection]:
     except InvalidURI:
         # The address holds a ticket, so it is not repeated.
         raise ConnectorError(_("The chat gave no WebSocket address.")) from None
-    except (WebSocketException, OSError) as error:
+    except (WebSocketException, OSError, ImportError) as error:
         raise ConnectorError(_("The WebSocket failed: %(error)s") % {"error": error}) from None
 
 

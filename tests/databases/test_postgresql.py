@@ -11,6 +11,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from aiops.connectors.sql import open_database
 from aiops.local import programs
 from incidents import stages
 from incidents.catalog.models import Target
@@ -179,3 +180,26 @@ def test_a_standby_shows_its_lag_only_while_it_is_behind(db, port, folder):
         primary.execute("CREATE TABLE second ()")
         wait_until(lambda: state()["lag_seconds"], "lag")
         assert (state()["running"], state()["error"]) == (False, "Replay is paused.")
+
+
+def test_variables_meant_for_our_own_database_are_not_used(db, port, monkeypatch):
+    reader = database(port).connection
+    variables = {"HOSTADDR": "no address", "TARGETSESSIONATTRS": "read-write"}
+    for name, value in (variables | {"SSLROOTCERT": "system", "SSLCERTMODE": "require"}).items():
+        monkeypatch.setenv(f"PG{name}", value)
+
+    with open_database(reader) as server:
+        assert server.version().startswith("PostgreSQL")
+
+
+def test_a_database_in_sql_ascii_is_read_as_text(db, port):
+    with connect(port) as admin:
+        admin.execute("CREATE DATABASE old ENCODING 'SQL_ASCII' LOCALE 'C' TEMPLATE template0")
+    reader = database(port).connection
+    reader.config["database"] = "old"
+    reader.save()
+
+    with connect(port, "analyst") as link, link.transaction():
+        link.execute("SELECT 'café'")
+        with open_database(reader) as old:
+            assert "SELECT 'café'" in [session.text for session in old.sessions()]

@@ -218,7 +218,9 @@ def test_without_an_address_of_its_own_nothing_is_asked(model, monkeypatch):
 
 
 def test_only_the_configured_key_is_sent(model, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "for-someone-else")
+    for name in "API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID":
+        monkeypatch.setenv(f"OPENAI_{name}", "for-someone-else")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gateway-Key: for-someone-else")
     model.will(BLUE)
     ask()
     connection = as_connection(model, monkeypatch)
@@ -226,6 +228,14 @@ def test_only_the_configured_key_is_sent(model, monkeypatch):
     assert connection_kind("llm").test(connection) == "named answered"
     keys = [{k.lower(): v for k, v in sent.items()}["authorization"] for sent in model.headers]
     assert keys == [f"Bearer {API_KEY}", "Bearer none"]
+    assert "for-someone-else" not in str(model.headers)
+
+
+def test_a_model_that_cannot_be_reached_is_reported_with_the_cause(model, monkeypatch, waits):
+    monkeypatch.setenv("AIOPS_LLM_BASE_URL", model.url.replace("http:", "https:"))
+
+    with pytest.raises(ModelError, match=r"cannot be reached.*SSL"):
+        ask()
 
 
 def test_the_cheap_model_is_optional(model, request):

@@ -1,7 +1,8 @@
 import pytest
 
 from incidents.catalog.models import Change, Host, Service, Team
-from tests.support.probing import discovered, prepared
+from tests.support.probing import discovered, make_connection, prepared
+from tests.support.webserver import web_server
 
 pytestmark = pytest.mark.xdist_group("kubernetes")
 
@@ -60,3 +61,12 @@ def test_each_rollout_becomes_one_change_and_so_does_a_rollback(cluster):
         ("restart", "restarted"),
         ("deploy", "cart:2 → cart:1"),
     ]
+
+
+def test_a_web_page_in_place_of_the_api_server_is_named_as_the_cause(db):
+    with web_server(lambda _: (200, "<title>Dashboard</title>")) as server:
+        cluster = make_connection("cluster", "kubernetes", {"url": server.url})
+        discovered()
+
+    cluster.refresh_from_db()
+    assert "Expected JSON, got HTTP 200: <title>Dashboard" in cluster.last_error

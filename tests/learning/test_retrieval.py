@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aiops.connectors.embeddings import embedder
+from aiops.connectors.errors import ConnectorError
 from aiops.connectors.models import Connection
 from aiops.core import jobs
 from learning.models import Collection, Embedding, EmbeddingSpace, Posting, TermCount
@@ -20,6 +21,7 @@ from learning.retrieval.terms import terms_of
 from learning.symptoms import same_symptom
 from tests.support.jobs import run_jobs
 from tests.support.models import Http, serving
+from tests.support.webserver import web_server
 
 DISK = "DiskAlmostFull: no space left on the data volume"
 CERTIFICATE = "CertificateExpiring: the TLS certificate expires soon"
@@ -218,3 +220,16 @@ def test_the_nearest_are_found_through_the_hnsw_index(endpoint):
 )
 def test_symptoms_are_the_same_only_if_they_are_about_the_same_thing(ours, theirs, same):
     assert same_symptom([ours], [theirs]) is same
+
+
+def test_an_embedding_endpoint_is_asked_once_with_the_key_as_a_file_holds_it(db, monkeypatch):
+    with web_server(lambda _: (429, {}, {"Retry-After": "1"})) as server:
+        variables = {"MODEL": "remote", "BASE_URL": server.url, "API_KEY": "sk-from-a-file\n"}
+        for name, value in variables.items():
+            monkeypatch.setenv(f"AIOPS_EMBEDDING_{name}", value)
+        monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Authorization: Bearer for-someone-else")
+
+        with pytest.raises(ConnectorError, match="429"):
+            embedder().embed([DISK])
+
+    assert [sent.headers["Authorization"] for sent in server.requests] == ["Bearer sk-from-a-file"]

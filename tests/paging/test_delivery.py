@@ -1,10 +1,12 @@
 import hmac
+import sys
 import threading
 from email import message_from_bytes, policy
 
 import pytest
 from aiosmtpd.controller import Controller
 
+from aiops.connectors import sending
 from aiops.core import jobs
 from aiops.core.models import AuditEntry, Job
 from aiops.core.roles import SYSTEM
@@ -72,6 +74,28 @@ def test_a_failure_in_apprise_is_shown_with_its_cause(phones):
     error = status.failing_channels().get().last_error
     assert "503" in error
     assert "hidden-token" not in error
+
+
+def test_a_redirect_that_would_drop_the_page_is_a_failure_in_apprise(phones):
+    phones.refusing["room"] = 302, {}, {"Location": f"{phones.url}/login"}
+    url = phones.url.replace("http:", "json:") + "/room"
+    make_route(team(), make_channel("room", "apprise", url=url))
+
+    open_incident()
+
+    assert "302" in status.failing_channels().get().last_error
+    assert not phones.taken
+
+
+def test_a_proxy_that_cannot_be_used_shows_as_a_failing_channel(phones, monkeypatch):
+    phones.route_to(team())
+    monkeypatch.setenv("all_proxy", phones.url.replace("http:", "socks5:"))
+    monkeypatch.setitem(sys.modules, "socksio", None)
+    monkeypatch.setattr(sending, "_client", sending._client.__wrapped__)
+
+    open_incident()
+
+    assert "socksio" in status.failing_channels().get().last_error
 
 
 def test_pagerduty_follows_an_incident_under_one_dedup_key(phones, responder):

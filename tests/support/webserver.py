@@ -21,7 +21,7 @@ class Request:
 
 @contextmanager
 def web_server(answer, unix_socket=None, tls=None):
-    """Yield a server with `url` and the `requests` that it got.
+    """Yield a server with `address`, `url` and the `requests` that it got.
 
     `answer(request)` gives (status, body) or (status, body, headers); None drops the connection.
     """
@@ -50,7 +50,8 @@ def web_server(answer, unix_socket=None, tls=None):
         server = ThreadingUnixStreamServer(str(unix_socket), Handler)
     else:
         server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        server.url = f"http{'s' if tls else ''}://127.0.0.1:{server.server_port}"
+        server.address = f"127.0.0.1:{server.server_port}"
+        server.url = f"http{'s' if tls else ''}://{server.address}"
     if tls:
         server.socket = tls.wrap_socket(server.socket, server_side=True)
     server.requests = []

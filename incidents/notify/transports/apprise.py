@@ -17,7 +17,13 @@ from incidents.notify.transports.base import Update
 # Its log can hold parts of the URL. What went wrong is taken from the result instead.
 logging.getLogger("apprise").propagate = False
 
-_ASSET = apprise.AppriseAsset(app_id="AIOps", app_desc="AIOps", async_mode=False)
+_ASSET = apprise.AppriseAsset(
+    app_id="AIOps",
+    app_desc="AIOps",
+    async_mode=False,
+    # Following a 301 or 302 drops the page, and the 200 that comes next would count as delivery.
+    http_redirects=False,
+)
 _TYPES = {"critical": apprise.NotifyType.FAILURE, "warning": apprise.NotifyType.WARNING}
 # What some service would turn into a mention or a disguised link, even in plain text.
 _MARKUP = re2.compile(r"(?i)\B@\w|<(?:[!@#]|at\b|a\b|https?:)|\]\(")
