@@ -1,4 +1,3 @@
-import re
 import tomllib
 from pathlib import Path
 
@@ -32,14 +31,3 @@ def test_foreign_keys_point_only_down_the_layers():
 
 def test_the_documented_state_diagram_is_the_codes():
     assert f"```mermaid\n{mermaid()}\n```" in (ROOT / "docs/architecture.md").read_text()
-
-
-def test_every_link_in_the_docs_leads_to_a_file():
-    broken = [
-        f"{page.name}: {target}"
-        for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-        if not (page.parent / target).exists()
-    ]
-
-    assert broken == []

@@ -7,23 +7,16 @@ import pytest
 from aiops.connectors.models import Connection
 from aiops.core import clock
 from aiops.core.models import Preferences
-from aiops.core.roles import SYSTEM, Role
+from aiops.core.roles import SYSTEM
 from incidents import actions
 from incidents.alerts.source_setup import send_test_alert
 from incidents.notify.models import Channel, Route
 from incidents.states import Status
 from tests.support.alerts import fire, make_source
-from tests.support.console import logged_in
 from tests.support.incidents import incident_in
 from tests.support.jobs import run_jobs
-from tests.support.people import make_user
 
 pytestmark = pytest.mark.django_db
-
-
-@pytest.fixture
-def root():
-    return logged_in(make_user("root", Role.ADMIN))
 
 
 def test_the_guide_leads_on_only_when_a_step_has_really_happened(root):

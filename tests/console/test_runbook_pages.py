@@ -27,11 +27,6 @@ PAGE = "/runbooks/logs-pile-up/"
 STRICTER = LOGS_PILE_UP.replace("85", "95")
 
 
-@pytest.fixture
-def admin(db):
-    return logged_in(make_user("root", Role.ADMIN))
-
-
 def in_admin(version):
     return reverse("admin:runbooks_runbookversion_change", args=[version.pk])
 
@@ -41,13 +36,13 @@ def upload(client, **files):
     return client.post("/runbooks/-/import/", {"files": sent})
 
 
-def test_a_review_shows_the_incident_the_diff_and_the_backtest(console, admin, awaiting_approval):
+def test_a_review_shows_the_incident_the_diff_and_the_backtest(console, root, awaiting_approval):
     review.approve(draft(text=STRICTER).pk, actor=SYSTEM)
     version = draft(source_incident_id=awaiting_approval.pk, note="<b>Sooner</b>")
     console.post(f"/incidents/{awaiting_approval.pk}/confirm-cause/")
     in_console = console.get(f"{PAGE}v2/").text + console.get(f"{PAGE}v2/backtest/").text
 
-    for text in (in_console, admin.get(in_admin(version)).text):
+    for text in (in_console, root.get(in_admin(version)).text):
         assert awaiting_approval.title in text
         assert "&lt;b&gt;Sooner" in text
         assert "<del>-    value: 95</del><ins>+    value: 85</ins>" in text
@@ -81,60 +76,57 @@ def test_each_person_is_offered_only_what_they_may_do(console):
     assert "Too broad" in late.text
 
 
-def test_the_admin_changes_a_runbook_only_through_a_review(admin):
+def test_the_admin_changes_a_runbook_only_through_a_review(root):
     version = draft()
     own = review.save_draft(
-        read_definitions(STRICTER.encode(), "")[0], actor=admin.get("/").context["actor"]
+        read_definitions(STRICTER.encode(), "")[0], actor=root.get("/").context["actor"]
     )
     make_user("ada", Role.APPROVER)
 
-    admin.post(in_admin(version), {"status": "active", "body": "{}", "_save": "1"})
-    admin.post(in_admin(own), {"action": "approve"})
+    root.post(in_admin(version), {"status": "active", "body": "{}", "_save": "1"})
+    root.post(in_admin(own), {"action": "approve"})
     assert (
-        admin.post(in_admin(version).replace("change", "delete"), {"post": "yes"}).status_code
-        == 403
+        root.post(in_admin(version).replace("change", "delete"), {"post": "yes"}).status_code == 403
     )
     assert active_version("logs-pile-up") is None
 
-    admin.post(in_admin(version), {"action": "approve", "note": "Fine"})
+    root.post(in_admin(version), {"action": "approve", "note": "Fine"})
     assert active_version("logs-pile-up") == version
     assert AuditEntry.objects.get(event="runbook_approved").actor == "root"
 
 
 def test_a_good_record_is_offered_to_an_admin_and_a_flag_takes_it_back(
-    console, admin, awaiting_approval, monkeypatch
+    console, root, awaiting_approval, monkeypatch
 ):
     monkeypatch.setattr(records, "FIXES_FOR_A_SUGGESTION", 1)
     console.post(f"/approvals/{awaiting_approval.plans.get().request.pk}/approve/")
     run_jobs()
     Execution.objects.update(state=Execution.State.VERIFIED)
 
-    assert "Could run unattended" in admin.get("/").text
-    assert "allow-unattended" in admin.get("/runbooks/disk-full/").text
+    assert "Could run unattended" in root.get("/").text
+    assert "allow-unattended" in root.get("/runbooks/disk-full/").text
     assert "allow-unattended" not in console.get("/runbooks/disk-full/").text
-    admin.post("/runbooks/disk-full/allow-unattended/")
+    root.post("/runbooks/disk-full/allow-unattended/")
     assert AllowedRunbook.objects.get(name="disk-full").targets == ["orders-logs"]
 
     RunbookFlag.objects.create(runbook="disk-full", reason="It failed on Monday.", at=clock.now())
     flagged = console.get("/runbooks/disk-full/").text
     assert "It failed on Monday." in flagged
     assert "May run unattended" not in flagged
-    admin.post("/runbooks/disk-full/clear-flag/")
+    root.post("/runbooks/disk-full/clear-flag/")
     assert "May run unattended" in console.get("/runbooks/disk-full/").text
 
 
-def test_a_reviewer_is_told_that_a_draft_would_run_unattended(admin):
+def test_a_reviewer_is_told_that_a_draft_would_run_unattended(root):
     version = draft()
-    assert "can run unattended" not in admin.get(version_url(version)).text
+    assert "can run unattended" not in root.get(version_url(version)).text
 
     AllowedRunbook.objects.create(name=version.runbook.name)
     for page in (version_url(version), in_admin(version)):
-        assert "can run unattended" in admin.get(page).text
+        assert "can run unattended" in root.get(page).text
 
 
-def test_a_runbook_whose_action_is_gone_stops_no_other_and_can_be_edited(
-    admin, estate, monkeypatch
-):
+def test_a_runbook_whose_action_is_gone_stops_no_other_and_can_be_edited(root, estate, monkeypatch):
     stale = publish(definition("a-stale", action=[{"action": "cordon_node"}]), actor=SYSTEM)
     publish(definition(), actor=SYSTEM)
     monkeypatch.delitem(catalogue(), "cordon_node")
@@ -142,8 +134,8 @@ def test_a_runbook_whose_action_is_gone_stops_no_other_and_can_be_edited(
 
     assert estate.alert("WritesFailing", "cart").plans.get().runbook == "logs-full"
     for page in ("/runbooks/a-stale/", version_url(stale), in_admin(stale)):
-        assert "a-stale v1 is no longer valid" in admin.get(page).text
-    assert "action: cordon_node" in admin.get(version_url(stale, "edit_runbook")).text
+        assert "a-stale v1 is no longer valid" in root.get(page).text
+    assert "action: cordon_node" in root.get(version_url(stale, "edit_runbook")).text
 
 
 def test_an_export_comes_back_unchanged_and_an_edited_one_as_a_draft(console):
@@ -206,7 +198,7 @@ def test_a_runbook_is_found_by_its_alert(console):
     assert PAGE not in console.get("/runbooks/?q=replica").text
 
 
-def test_pages_take_as_many_queries_for_many_rows(admin):
+def test_pages_take_as_many_queries_for_many_rows(root):
     urls = ["/", "/runbooks/", "/reviews/", PAGE, f"{PAGE}v2/"]
     urls += ["/admin/runbooks/runbook/", "/admin/runbooks/runbookversion/"]
 
@@ -216,8 +208,8 @@ def test_pages_take_as_many_queries_for_many_rows(admin):
         review.request_changes(draft(f"other-{number}").pk, actor=SYSTEM, note="No")
 
     add(0)
-    few = [queries_for(admin, url) for url in urls]
+    few = [queries_for(root, url) for url in urls]
     for number in range(1, 4):
         add(number)
 
-    assert [queries_for(admin, url) for url in urls] == few
+    assert [queries_for(root, url) for url in urls] == few

@@ -1,10 +1,8 @@
 """A real MariaDB primary and its replica."""
 
-import threading
 import time
 from contextlib import contextmanager
 from datetime import timedelta
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -24,6 +22,7 @@ from tests.support.jobs import run_jobs
 from tests.support.probing import make_connection, prepared, probed
 from tests.support.prometheus import query, running_prometheus
 from tests.support.servers import wait_until
+from tests.support.webserver import web_server
 
 pytestmark = pytest.mark.xdist_group("mariadb")
 
@@ -78,20 +77,12 @@ def target(db, servers):
 
 @contextmanager
 def lag_exporter(replica):
-    class Exporter(BaseHTTPRequestHandler):
-        def do_GET(self):
-            lag = replica.run("SHOW SLAVE STATUS")[0]["Seconds_Behind_Master"]
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(f"mysql_slave_status_seconds_behind_master {lag}\n".encode())
+    def export(_):
+        lag = replica.run("SHOW SLAVE STATUS")[0]["Seconds_Behind_Master"]
+        return 200, f"mysql_slave_status_seconds_behind_master {lag}\n"
 
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Exporter) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"127.0.0.1:{server.server_port}"
-        server.shutdown()
+    with web_server(export) as server:
+        yield server.address
 
 
 def test_a_replica_that_lags_behind_a_long_query_is_mended_in_six_transitions(

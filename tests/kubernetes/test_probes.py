@@ -1,7 +1,5 @@
 import ssl
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from django.core.exceptions import ValidationError
@@ -10,6 +8,7 @@ from aiops.connectors import kubernetes
 from aiops.connectors.health import try_connection
 from aiops.core import clock
 from tests.support.probing import make_connection, prepared, probed
+from tests.support.webserver import web_server
 
 pytestmark = pytest.mark.xdist_group("kubernetes")
 
@@ -27,23 +26,14 @@ def crash(cluster, pod):
 
 @contextmanager
 def fake_kubelet(folder):
-    class Logs(BaseHTTPRequestHandler):
-        def do_GET(self):
-            text = "ERROR out of memory" if "previous=true" in self.path else "starting"
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(f"{clock.now():%Y-%m-%dT%H:%M:%S}.123456789Z {text}\n".encode())
-
-        def log_message(self, *_):
-            pass
+    def logs(request):
+        text = "ERROR out of memory" if request.query.get("previous") == "true" else "starting"
+        return 200, f"{clock.now():%Y-%m-%dT%H:%M:%S}.123456789Z {text}\n"
 
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(folder / "apiserver.crt", folder / "apiserver.key")
-    with HTTPServer(("127.0.0.1", 0), Logs) as server:
-        server.socket = context.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    with web_server(logs, tls=context) as server:
         yield server.server_port
-        server.shutdown()
 
 
 def test_a_crash_loop_shows_in_its_own_workload_and_in_no_other(cluster, monkeypatch):

@@ -1,8 +1,6 @@
 """The metric gates, on what a real Prometheus makes of an exporter that the test controls."""
 
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -23,6 +21,7 @@ from tests.support.fixes import (
 from tests.support.jobs import run_jobs
 from tests.support.prometheus import query, running_prometheus
 from tests.support.servers import wait_until
+from tests.support.webserver import web_server
 
 pytestmark = pytest.mark.xdist_group("gates")
 
@@ -48,23 +47,11 @@ class Metrics:
 @pytest.fixture(scope="module")
 def metrics(tmp_path_factory):
     exported = Metrics()
-
-    class Exporter(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(exported.text().encode())
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Exporter) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        jobs = {"shop": [f"127.0.0.1:{server.server_port}"]}
+    with web_server(lambda _: (200, exported.text())) as server:
+        jobs = {"shop": [server.address]}
         rules = [{"alert": "ManyErrors", "expr": "errors > 10"}]
         with running_prometheus(tmp_path_factory.mktemp("gates"), jobs, rules) as exported.url:
             yield exported
-        server.shutdown()
 
 
 @pytest.fixture

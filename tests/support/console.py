@@ -48,6 +48,11 @@ def console(db):
 
 
 @pytest.fixture
+def root(db):
+    return logged_in(make_user("root", Role.ADMIN))
+
+
+@pytest.fixture
 def old_log(tmp_path):
     """It fills nine tenths of its folder's quota."""
     path = tmp_path.resolve() / "orders.log.1"
