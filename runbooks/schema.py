@@ -49,7 +49,7 @@ def _tidy_keys(given: Any) -> Any:
     tidy: JsonObject = {}
     for key, value in given.items():
         if (name := str(key).lower()) in tidy:
-            raise ValueError(f"{name} is given twice")
+            raise ValueError(_("%(name)s is given twice") % {"name": name})
         if value is not None:
             tidy[name] = value
     return tidy
@@ -138,7 +138,7 @@ class Step(_Written, FlowStep):
     @classmethod
     def _knows_no_if(cls, given: Any) -> Any:
         if isinstance(given, dict) and given.keys() & {"if", "when", "else"}:
-            raise ValueError("a branch is written with the keys condition, then and otherwise")
+            raise ValueError(_("a branch is written with the keys condition, then and otherwise"))
         return given
 
     @model_validator(mode="after")

@@ -15,6 +15,8 @@ from django.utils.translation.template import templatize
 from aiops.api.commands.base import Command
 from aiops.console.schema_forms import fields_for
 from aiops.core.labels import PACKAGES, is_ours, labels_of
+from aiops.core.language import ACTOR, BUILT_IN_ACTORS, FAILURE_MODE
+from incidents.evidence.columns import COLUMN, COLUMNS
 from incidents.evidence.probes import PROBES
 from remediation.actions import catalogue
 from runbooks.wording import reworded
@@ -42,7 +44,13 @@ def all_texts() -> dict[Text, str]:
     """Each with one place where it is used."""
     with translation.override(None):
         found = [*_in_library(), *_in_schemas(), *_in_models(), *_in_templates(), *_in_code()]
+        found += _stored_words()
     return {text: place for text, place in found if text.message}
+
+
+def _stored_words() -> Iterator[tuple[Text, str]]:
+    yield from ((Text(name, context=ACTOR), "actors") for name in BUILT_IN_ACTORS)
+    yield from ((Text(name, context=COLUMN), "evidence tables") for name in COLUMNS)
 
 
 def _in_code() -> Iterator[tuple[Text, str]]:
@@ -76,8 +84,10 @@ def _in_models() -> Iterator[tuple[Text, str]]:
 def _in_library() -> Iterator[tuple[Text, str]]:
     for path in (ROOT / "runbooks" / "library").glob("*.yaml"):
         prose: list[str] = []
-        reworded(yaml.safe_load(path.read_bytes()), prose.append)
-        yield from ((Text(words.strip()), str(path.relative_to(ROOT))) for words in prose)
+        body, place = yaml.safe_load(path.read_bytes()), str(path.relative_to(ROOT))
+        reworded(body, prose.append)
+        yield from ((Text(words.strip()), place) for words in prose)
+        yield Text(body["diagnose"]["failure_mode"], context=FAILURE_MODE), place
 
 
 def _descendants(base: type[Command]) -> Iterator[type[Command]]:

@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, gettext_noop
 from pydantic import BaseModel
 
-from aiops.core.language import captioned
+from aiops.core.language import captioned, failure_mode_name
 
 # Slack takes 3,000 characters in a block, and Feishu 30 KB in a card.
 SECTION_ROOM = 2800
@@ -68,6 +68,8 @@ class Card(BaseModel):
 
     def shown_fact(self, name: str) -> str:
         value = self.facts.get(name, "")
+        if name == "Failure mode":
+            return failure_mode_name(value)
         return _(value) if name == "Severity" and value in _SEVERITIES else value
 
     def shown_facts(self) -> dict[str, str]:

@@ -1,6 +1,8 @@
 from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
+from aiops.core.field_errors import cause, translating
+
 
 class RefusedError(Exception):
     """A request that was understood and turned down. The message is written for the user."""
@@ -21,13 +23,10 @@ class ConflictError(RefusedError):
 def describe(error: ValidationError, most: int = 3) -> str:
     """Name the fields and causes, never the values: a value may be a secret."""
     problems = [
-        f"{'.'.join(map(str, problem['loc']))}: {cause(problem['msg'])}".removeprefix(": ")
+        f"{'.'.join(map(str, problem['loc']))}: {cause(problem)}".removeprefix(": ")
         for problem in error.errors(include_input=False, include_url=False)[:most]
     ]
     if error.error_count() > most:
-        problems.append(_("and %(count)s more") % {"count": error.error_count() - most})
+        more = _("and %(count)s more") if translating() else "and %(count)s more"
+        problems.append(more % {"count": error.error_count() - most})
     return "; ".join(problems)
-
-
-def cause(message: str) -> str:
-    return message.removeprefix("Value error, ")

@@ -22,6 +22,12 @@ from django.utils.translation import gettext as _
 
 LOCALE_DIR = Path(__file__).resolve().parents[1] / "locale"
 LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
+# Contexts in the catalogue, of words that are stored in English and translated as they are shown.
+ACTOR, FAILURE_MODE = "actor", "failure mode"
+BUILT_IN_ACTORS = (
+    *("agent", "alert", "catalogue", "command line", "investigation", "plan", "planner"),
+    *("ranker", "system", "verification"),
+)
 _FRESH_SECONDS = 5
 
 
@@ -88,6 +94,16 @@ def _term(choice: TextChoices) -> str:
 
 
 term = lazy(_term, str)
+
+
+def failure_mode_name(mode: str) -> str:
+    """A starter runbook's in the reader's language. Decisions compare it, so it is stored as is."""
+    return translation.pgettext(FAILURE_MODE, mode)
+
+
+def actor_name(name: str) -> str:
+    """A part of the product in the reader's language. A person's name stays as it is."""
+    return translation.pgettext(ACTOR, name) if name in BUILT_IN_ACTORS else name
 
 
 def site_time(moment: datetime) -> str:

@@ -12,7 +12,8 @@ import yaml
 from django.utils.translation import gettext as _
 from pydantic import BaseModel, ValidationError
 
-from aiops.core.errors import RefusedError, cause
+from aiops.core.errors import RefusedError
+from aiops.core.field_errors import cause
 
 MAX_BYTES = 2_000_000
 MAX_DEPTH = 30
@@ -230,4 +231,4 @@ def reworded(problem: Any) -> str:
         "extra_forbidden": _("not a known key"),
         "missing": _("required, but missing"),
         "model_type": _("expected keys and values here"),
-    }.get(problem["type"], cause(problem["msg"]))
+    }.get(problem["type"], cause(problem))

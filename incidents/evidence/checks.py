@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from aiops.core.errors import cause
+from aiops.core.field_errors import cause
 from aiops.core.language import recorded
 from aiops.core.types import JsonObject, Schema
 from incidents.evidence.binding import check_placeholders, placeholders
@@ -82,7 +82,7 @@ def validate_unbound(schema: type[Schema], args: JsonObject) -> None:
                 placeholders(problem["input"])
             ):
                 where = ".".join(map(str, ("args", *problem["loc"])))
-                raise ValueError(f"{where}: {cause(problem['msg'])}") from None
+                raise ValueError(f"{where}: {cause(problem)}") from None
 
 
 def judge(check: Check, evidence: Evidence) -> tuple[Outcome, str]:

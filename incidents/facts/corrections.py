@@ -14,7 +14,7 @@ from incidents.catalog.models import Team
 from incidents.facts import store
 from incidents.facts.fold import Op
 from incidents.facts.models import FactSnapshot
-from incidents.facts.rules import Field, Source
+from incidents.facts.rules import Field, Source, value_name
 from incidents.models import Incident
 from incidents.states import Event, Severity, Status
 
@@ -67,14 +67,15 @@ def _state(
     store.update_incident(incident, after.state)
 
     old, new = before.state.facts[field], after.state.facts[field]
+    shown = value_name(value, field)
     summary = (
-        recorded("%(field)s is no longer thought to be %(value)s", field=field.label, value=value)
+        recorded("%(field)s is no longer thought to be %(value)s", field=field.label, value=shown)
         if op is Op.RETRACT
         else recorded(
             "%(field)s corrected from %(old)s to %(value)s",
             field=field.label,
-            old=old.value or term(old.standing),
-            value=value,
+            old=value_name(old.value, field) if old.value else term(old.standing),
+            value=shown,
         )
     )
     audit.record(

@@ -6,7 +6,11 @@ from enum import StrEnum
 from typing import Literal
 
 from django.db import models
+from django.utils.functional import lazy
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
+
+from aiops.core.language import failure_mode_name
 
 
 class Field(models.TextChoices):
@@ -18,6 +22,16 @@ class Field(models.TextChoices):
     COMPONENT = "component", _("Root-cause component")
     FAILURE_MODE = "failure_mode", _("Failure mode")
     SUSPECTED_CHANGE = "suspected_change", _("Suspected change")
+
+
+def _value_name(value: str, field: Field) -> str:
+    """For the reader. Only severities and the starter runbooks' failure modes are translated."""
+    if value and field == Field.SEVERITY:
+        return gettext(value)
+    return failure_mode_name(value) if field == Field.FAILURE_MODE else value
+
+
+value_name = lazy(_value_name, str)
 
 
 class Source(StrEnum):

@@ -99,7 +99,9 @@ def read_reply(completion: Completion, schema: type[Reply]) -> Reply:
             value = value.get("arguments", value.get("parameters"))
         return schema.model_validate(redact_json(value))
     except ValidationError as error:
-        raise BadReplyError(f"The reply does not fit the schema: {describe(error)}") from None
+        # The model is told this, and prompts are in English.
+        with language.in_language("en"):
+            raise BadReplyError(f"The reply does not fit the schema: {describe(error)}") from None
     except (ValueError, RecursionError):
         raise BadReplyError("The reply is not one JSON object.") from None
 

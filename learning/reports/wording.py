@@ -7,6 +7,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from aiops.core.durations import format_duration
+from aiops.core.language import actor_name, failure_mode_name
 from incidents.evidence.models import Outcome
 from incidents.investigation.models import Diagnosis
 from incidents.states import Event, Severity, Status
@@ -70,7 +71,7 @@ def _cause(cause: Cause) -> Iterator[Line]:
     if cause.component:
         yield Line(cause.component, _("Component"))
     if cause.failure_mode:
-        yield Line(cause.failure_mode, _("Failure mode"))
+        yield Line(failure_mode_name(cause.failure_mode), _("Failure mode"))
     yield Line(cause.reference or str(Diagnosis.Source(cause.source).label), _("Found by"))
     yield Line(f"{cause.confidence:.0%}", _("Confidence"), details=cause.reasons)
     verdict = {
@@ -141,7 +142,7 @@ def _timeline(told: Content) -> list[Line]:
 
 
 def _entry(entry: Entry) -> Line:
-    return Line(entry.text, entry.actor, entry.at)
+    return Line(entry.text, actor_name(entry.actor), entry.at)
 
 
 def _left_out(count: int) -> list[Line]:

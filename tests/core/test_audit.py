@@ -66,6 +66,18 @@ def test_tampering_is_found(incident, statement, complaint):
     assert complaint in output
 
 
+def test_reordered_entries_are_found(incident):
+    tamper(
+        "UPDATE core_auditseal SET position = -position WHERE position IN (2, 3)",
+        "UPDATE core_auditseal SET position = 5 + position WHERE position < 0",
+    )
+
+    code, output = verify()
+
+    assert code == 1
+    assert "was edited or moved" in output
+
+
 def test_a_cut_tail_is_found_against_an_exported_head(incident):
     audit.record(audit.Kind.LOGIN, "logged_in", SYSTEM)
     head = CliRunner().invoke(main, ["audit", "head"]).output

@@ -43,6 +43,7 @@ def runbooks(request: HttpRequest, actor: Actor) -> HttpResponse:
         versions = versions.filter(
             Q(runbook__name__icontains=asked)
             | Q(body__title__icontains=asked)
+            | Q(body__title__in=_starter_titles_shown_with(asked))
             | Q(body__detect__icontains=asked)
         )
     found = reading.visible_runbooks(actor).filter(pk__in=versions.values("runbook"))
@@ -54,6 +55,13 @@ def runbooks(request: HttpRequest, actor: Actor) -> HttpResponse:
         "can_edit": actor.can(Role.RESPONDER),
     }
     return TemplateResponse(request, "console/runbooks/list.html", context)
+
+
+def _starter_titles_shown_with(words: str) -> list[str]:
+    """They are stored in English, and searched as the reader sees them."""
+    starters = RunbookVersion.objects.filter(origin=RunbookVersion.Origin.LIBRARY)
+    titles = starters.values_list("body__title", flat=True)
+    return [title for title in titles if words.casefold() in _(title).casefold()]
 
 
 @page

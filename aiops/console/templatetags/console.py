@@ -10,7 +10,15 @@ from django.utils.html import format_html
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from aiops.core.language import actor_name, failure_mode_name
+from incidents.evidence.columns import column_name
+from incidents.facts.rules import value_name
+
 register = template.Library()
+register.filter(actor_name)
+register.filter(column_name)
+register.filter(failure_mode_name)
+register.filter("value_name", value_name)
 
 _TONES = {
     "bad": "critical escalated firing fails failed failing refuted conflict high error denied "

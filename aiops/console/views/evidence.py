@@ -6,6 +6,7 @@ from threading import BoundedSemaphore
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.template.response import TemplateResponse
+from django.utils.translation import gettext as _
 
 from aiops.api.situation import Situation
 from aiops.console import charts
@@ -37,6 +38,7 @@ def evidence(request: HttpRequest, actor: Actor, id: int, evidence_id: int) -> H
         .values_list("definition__name", flat=True)
         .first(),
         "readings": [(name, _short(value)) for name, value in item.values.items()],
+        "explained": _explained(item),
         "pin": item.probe in PROBES and incident_offers(now).get("pin_check"),
     }
     template = {"inline": "evidence_body", "chart": "metric"}.get(request.GET.get("as", ""))
@@ -67,6 +69,15 @@ def _live_reading(incident: Incident, actor: Actor) -> Evidence | None:
     finally:
         _live_readers.release()
     return reading if reading.data.get("series") else None
+
+
+def _explained(item: Evidence) -> list[tuple[str, object]]:
+    """A table that holds only the probe's own fields reads better as what each one means."""
+    gives = PROBES[item.probe].gives if item.probe in PROBES else {}
+    columns, rows = item.data.get("columns", []), item.data.get("rows", [])
+    if len(rows) != 1 or set(columns) != gives.keys():
+        return []
+    return [(_(gives[name]), value) for name, value in zip(columns, rows[0], strict=True)]
 
 
 def _short(value: object) -> str:
