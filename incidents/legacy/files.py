@@ -46,7 +46,13 @@ def read_rows(content: bytes, encoding: str) -> list[Row]:
         raise RefusedError(
             f"The file cannot be decoded ({error}). Save it as UTF-8, or give its --encoding."
         ) from None
-    return list(_json_rows(text) if text.lstrip().startswith(("[", "{")) else _csv_rows(text))
+    if not text.strip():
+        raise RefusedError("The file is empty.")
+    return list(_json_rows(text) if _starts_json(text) else _csv_rows(text))
+
+
+def _starts_json(text: str) -> bool:
+    return text.lstrip().startswith(("[", "{"))
 
 
 def _plain(name: str) -> str:
@@ -134,6 +140,16 @@ def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
         for names in csv.reader([line], delimiter=delimiter, skipinitialspace=True)
         if set(map(_plain, names)) & set(_COLUMNS["title"].split())
     ]
+    _refuse_wrapping(lines[: candidates[0][0] if candidates else _HEADER_WITHIN], bool(candidates))
     if not candidates:
         raise RefusedError("The file has no header row with a 'title' column.")
     return next((each for each in candidates if len(each[2]) > 1), candidates[0])
+
+
+def _refuse_wrapping(above: list[str], has_header: bool) -> None:
+    """What pasting puts around a file. A closing fence would be read as one more incident."""
+    for number, line in enumerate(above, 1):
+        if line.lstrip().startswith("```"):
+            raise RefusedError(f"line {number}: this is a Markdown code fence; remove both fences.")
+        if not has_header and _starts_json(line):
+            raise RefusedError(f"line {number}: JSON starts here; remove what is above it.")

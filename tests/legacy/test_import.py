@@ -110,6 +110,26 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(run, saved):
     assert run(saved, "--dry-run").output == run(CSV, "--dry-run").output
 
 
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (f"```json\n{as_json(CSV)}\n```\n", "line 1: this is a Markdown code fence"),
+        ("Here it is:\n```\ntitle\nDisk full\n```\n", "line 2: this is a Markdown code fence"),
+        (f"// March\n{as_json(CSV)}", "line 2: JSON starts here"),
+        ("\ufeff\n", "The file is empty"),
+    ],
+    ids=["fenced-json", "fenced-csv", "comment", "empty"],
+)
+def test_what_pasting_put_around_a_file_is_named(run, content, cause):
+    assert cause in run(content).output
+    assert not Incident.objects.exists()
+
+
+def test_a_description_may_hold_a_code_fence(run):
+    run('title,description\nCrash,"It said:\n```\n[1] panic\n```"\n')
+    assert Incident.objects.get().description.endswith("[1] panic\n```")
+
+
 def test_another_encoding_is_asked_for_and_then_read(run):
     assert "--encoding" in run(CSV.encode("gb18030")).output
     run(CSV.encode("gb18030"), "--encoding", "gb18030")
