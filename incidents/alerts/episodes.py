@@ -66,6 +66,8 @@ class Episode:
     # It began, came back to life or got worse, so it needs an incident or a reason to have none.
     unplaced: bool = False
     worsened: bool = False
+    # Its severity rose or fell.
+    regraded: bool = False
     # A later episode says whether the alert is firing.
     overtaken: bool = False
 
@@ -185,7 +187,7 @@ def _repeat(episode: Episode, arrival: Arrival) -> None:
         if envelope.severity.rank > Severity(episode.severity).rank:
             # The silence or known issue that holds it may not hold for this.
             episode.worsened = episode.unplaced = True
-        episode.severity, episode.changed = envelope.severity, True
+        episode.severity, episode.changed, episode.regraded = envelope.severity, True, True
     if envelope.annotations and envelope.annotations != episode.annotations:
         episode.annotations, episode.changed = envelope.annotations, True
 

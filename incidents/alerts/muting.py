@@ -94,9 +94,12 @@ class Muting:
             episode.muted_by, episode.muted_reason = self._mute(episode.source_id, envelope)
         if not self._rules:
             return
-        ended = [_identity(episode) for episode in episodes if episode.ends_its_alert]
-        Inhibitor.objects.filter(identity__in=ended).delete()
-        self._add_inhibitors(self._rules, unplaced)
+        regraded = [
+            (e, e.envelope) for e in episodes if e.regraded and e.status == FIRING and e.envelope
+        ]
+        outdated = [e for e in episodes if e.ends_its_alert] + [e for e, _ in regraded]
+        Inhibitor.objects.filter(identity__in=list(map(_identity, outdated))).delete()
+        self._add_inhibitors(self._rules, unplaced + regraded)
 
         wanted = {
             episode: [

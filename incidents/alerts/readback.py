@@ -6,6 +6,7 @@ from datetime import timedelta
 from itertools import islice
 
 from django.db import transaction
+from django.db.models import Exists, OuterRef, Q
 
 from aiops.connectors.alertmanager import Alertmanager, LiveAlert, LiveSilence
 from aiops.connectors.errors import ConnectorError
@@ -17,7 +18,7 @@ from aiops.core.redaction import redact
 from incidents.alerts import heartbeats, inbox
 from incidents.alerts.batch import Batch
 from incidents.alerts.draining import SET_ASIDE
-from incidents.alerts.episodes import FIRING, Episode
+from incidents.alerts.episodes import FIRING, RESOLVED, UNCONFIRMED, Episode
 from incidents.alerts.matchers import Matcher, MatcherError, Matchers, parse_matchers
 from incidents.alerts.models import Alert, AlertStatus, Silence, Source
 from incidents.alerts.senders import LabelMapping
@@ -28,6 +29,8 @@ READ_ALL = JobKind("alerts.read_back_all", Queue.TRIAGE, every=timedelta(minutes
 READ_ONE = JobKind("alerts.read_back", Queue.INVESTIGATION)
 # An alert that has left Alertmanager has this long for its resolve to arrive.
 RESOLVE_WAIT = timedelta(minutes=15)
+# One member of an Alertmanager cluster may hold an alert for this long after another resolved it.
+PEER_LAG = timedelta(minutes=5)
 
 
 def read_all() -> None:
@@ -56,7 +59,12 @@ def read_back(source_id: int) -> None:
     # Of the two halves of a Prometheus pair, one that is not suppressed counts.
     alerts.sort(key=lambda alert: not _suppressed(alert))
     live = {mapping.fingerprint(alert.labels): alert for alert in alerts}
-    ours = source.alerts.filter(status__in=[FIRING, AlertStatus.SILENCED, AlertStatus.EXPIRED])
+    later = source.alerts.filter(
+        fingerprint=OuterRef("fingerprint"), starts_at__gt=OuterRef("starts_at")
+    )
+    # Its "firing" may have been taken for a late one, and the next comes hours later.
+    resolved = Q(~Exists(later), status=RESOLVED, last_seen_at__lte=asked_at - PEER_LAG)
+    ours = source.alerts.filter(Q(status__in=[FIRING, *UNCONFIRMED]) | resolved)
     firing, revived = ours.filter(status=FIRING), ours.filter(fingerprint__in=live)
     ids = iter(firing.values_list("pk", flat=True).union(revived.values_list("pk")))
     while some := list(islice(ids, inbox.BATCH_ALERTS)):
@@ -75,6 +83,8 @@ def _compared(
         if batch.muting.is_heartbeat(alert) or alert.name in (heartbeats.MISSING, SET_ASIDE):
             continue
         episode, seen = episode_of(alert), live.get(alert.fingerprint)
+        if alert.status == RESOLVED and not _outlives(seen, alert):
+            continue
         expires_at = episode.expires_at or batch.now
         lasts = batch.sources[alert.source_id].expire_after
         if seen is None:
@@ -95,6 +105,12 @@ def _compared(
             episode.expires_at, episode.changed = batch.now + lasts, True
         if episode.changed:
             yield episode
+
+
+def _outlives(seen: LiveAlert | None, resolved: Alert) -> bool:
+    """It is that episode, and not a new one whose webhook is still to come."""
+    ended_at = resolved.ends_at or resolved.starts_at
+    return seen is not None and seen.starts_at < ended_at and not _suppressed(seen)
 
 
 def _suppressed(alert: LiveAlert) -> bool:

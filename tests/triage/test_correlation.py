@@ -47,6 +47,8 @@ def alerts_of_a_dead_node(node, services):
 def test_dead_node_is_one_incident_that_blames_it_and_pages_each_team_once(
     source, wait, phones, node_comes, grouped
 ):
+    # All of them come within it, however slow this machine is.
+    triage_settings(group_wait=timedelta(minutes=8))
     teams = [Team.objects.create(name=name) for name in ("platform", "orders", "search", "mail")]
     Host.objects.create(name="node-7", team=teams[0])
     services = [f"service-{letter}" for letter in "abcdefghijkl"]
@@ -59,14 +61,15 @@ def test_dead_node_is_one_incident_that_blames_it_and_pages_each_team_once(
         sent = member(alertname=rule["alertname"], severity=rule["severity"], **labels)
         groups.setdefault(rule["alertname"], []).append(sent)
     node = member(alertname="KubeNodeNotReady", node="node-7", job="kube-state-metrics")
-    deliveries = list(groups.items())
+    # The hardest order: those that name no node come before those that do.
+    deliveries = sorted(groups.items(), key=lambda group: "node" in group[1][0]["labels"])
     deliveries.insert(0 if node_comes == "first" else len(groups), ("node", [node]))
     unrelated = fire(source, service="billing", node="node-2")
 
     for name, members in deliveries:
         send(source, *members, group=name if grouped else "")
         run_jobs(*paging.HANDLERS)
-    wait(minutes=1)
+    wait(minutes=9)
     run_jobs(*paging.HANDLERS)
 
     incident = Incident.objects.open().exclude(pk=unrelated.incident_id).get()

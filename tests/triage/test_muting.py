@@ -143,6 +143,19 @@ def test_inhibited_alert_is_muted_for_as_long_as_any_inhibitor_fires(source, wai
     assert current(muted)
 
 
+def test_alert_that_eases_stops_inhibiting(db, wait):
+    source = make_source("checks", "generic")
+    inhibit()
+    link = {"name": "LinkLoss", "severity": "critical", "labels": {"zone": "a"}}
+    post(source, [link, {"name": "Slow", "service": "cart", "labels": {"zone": "a"}}])
+    wait(seconds=15)
+    assert Alert.objects.get(name="Slow").muted_reason.startswith("Inhibited by LinkLoss")
+
+    post(source, link | {"severity": "warning"})
+    wait(seconds=15)
+    assert Alert.objects.get(name="Slow").incident
+
+
 def test_late_word_of_an_earlier_episode_does_not_end_an_inhibition(source):
     inhibit()
     inhibitor = fire(source, alertname="ZoneDown", severity="critical", zone="a")

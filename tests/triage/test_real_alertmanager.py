@@ -137,6 +137,23 @@ def test_alert_that_alertmanager_has_forgotten_expires_early(alertmanager, wait)
     assert Alert.objects.get().status == "expired"
 
 
+def test_alert_that_alertmanager_has_again_under_its_old_start_fires_again(alertmanager, timeline):
+    started = from_now(minutes=-1)
+    raise_alert(alertmanager, startsAt=started)
+    wait_for_status("firing")
+    raise_alert(alertmanager, startsAt=started, endsAt=from_now(seconds=-1))
+    wait_for_status("resolved")
+    raise_alert(alertmanager, startsAt=started)
+    readback.read_back(alertmanager.source.pk)
+    assert Alert.objects.get().status == "resolved"
+
+    timeline.jump(minutes=6)
+    readback.read_back(alertmanager.source.pk)
+
+    assert Alert.objects.get().status == "firing"
+    assert Incident.objects.get().triage.firing_count == 1
+
+
 def test_unreachable_alertmanager_changes_no_alert_and_shows_why(db, wait):
     config = {"url": f"http://127.0.0.1:{free_port()}"}
     server = Connection.objects.create(name="am", kind="alertmanager", config=config)
