@@ -4,6 +4,8 @@ The model is shown no alert, log or document, nor any sentence that was written 
 them: only identifiers, figures and what an admin registered.
 """
 
+import re
+
 from django.utils.translation import gettext as _
 from pydantic import Field, ValidationError
 
@@ -18,12 +20,17 @@ from incidents.catalog.targets import targets_for
 from incidents.evidence.models import CheckResult, Outcome
 from incidents.investigation.findings import Finding
 from incidents.investigation.gateway import Gateway
+from incidents.investigation.measures import measures_of
 from incidents.investigation.prompts import signature
 from remediation.actions import catalogue
 from remediation.actions.base import Action
 from remediation.proposals import Proposal, ProposedStep
 
 PLANNER = Actor("planner")
+# Values in which a platform gives codes of its own, as OOMKilled, fatal or deploy.
+_CODED = {"state", "reason", "reasons", "problems", "pressure", "kind"}
+_CODES = re.compile(r"[A-Za-z]{1,30}(, [A-Za-z]{1,30}){0,3}")
+_LONGEST_WORD = 12
 _INSTRUCTIONS = """\
 You plan the fix for a production incident whose cause has been confirmed. Choose the fewest and \
 mildest actions that remove that cause, each on one of the listed targets of a kind that it takes. \
@@ -75,8 +82,9 @@ def _choose(finding: Finding, incident_id: int | None) -> Choice:
     )
     diagnosis = {
         "component": str(finding.resource),
+        "fault_domain": finding.fault_domain,
         "failure_mode": finding.failure_mode,
-        "checks_that_hold": [_figures(c) for c in finding.checks if c.outcome == Outcome.HOLDS],
+        "checks_that_hold": [_shown(c) for c in finding.checks if c.outcome == Outcome.HOLDS],
         "targets": [_described(target) for target in targets.values()],
     }
     choice = Gateway(incident_id).ask(Choice, "plan a fix", _INSTRUCTIONS + menu, diagnosis)
@@ -90,10 +98,26 @@ def _described(target: Target) -> JsonObject:
     return {"name": target.name, "kind": target.kind, "settings": target.config, "scripts": scripts}
 
 
-def _figures(result: CheckResult) -> JsonObject:
-    values = result.evidence.values.items()
-    figures = {name: value for name, value in values if isinstance(value, int | float)}
-    return {"probe": result.evidence.probe, "figures": figures}
+def _shown(result: CheckResult) -> JsonObject:
+    """What was read, where, and what was wrong with it. Its query and its name are free text."""
+    evidence, check = result.evidence, result.definition
+    field, wanted = check["field"], check["value"]
+    return {
+        "probe": evidence.probe,
+        "about": evidence.component,
+        "target": evidence.target,
+        "measures": sorted({each.word[:_LONGEST_WORD] for each in measures_of(evidence)} - {""}),
+        "holds": f"{field} {check['op']} {wanted if _is_plain(field, wanted) else '(a text)'}",
+        "figures": {
+            name: value for name, value in evidence.values.items() if _is_plain(name, value)
+        },
+    }
+
+
+def _is_plain(field: str, value: object) -> bool:
+    if isinstance(value, str):
+        return field in _CODED and bool(_CODES.fullmatch(value))
+    return value is not None
 
 
 def _check(step: ProposedStep, action: type[Action] | None, target: Target | None) -> None:

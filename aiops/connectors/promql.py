@@ -23,6 +23,10 @@ class Selector:
     # The labels that it pins with `=`.
     pinned: dict[str, str]
 
+    @property
+    def metric(self) -> str:
+        return self.text.partition("{")[0] or self.pinned.get("__name__", "")
+
 
 @dataclass(frozen=True)
 class Measure:

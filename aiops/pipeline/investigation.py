@@ -18,6 +18,7 @@ from incidents.catalog.resource import Resource
 from incidents.evidence.observer import Observer
 from incidents.facts import store
 from incidents.investigation import tier3
+from incidents.investigation.briefing import earlier_findings
 from incidents.investigation.findings import Finding
 from incidents.models import Incident
 from incidents.states import Event, Status
@@ -38,8 +39,10 @@ class _Ladder:
         self.standard = Standard(incident.impact, self.facts.state, rejected_diagnoses(incident))
 
     def climb(self) -> None:
-        earlier = []
-        for finding in self._cheap_findings():
+        # A run that waited for an answer, or lost its worker, has the cheap tiers behind it.
+        run = self.incident.agent_runs.filter(incident_version=self.incident.version).first()
+        earlier = earlier_findings(run) if run else []
+        for finding in () if run else self._cheap_findings():
             objection = self.standard.objection(finding)
             if not objection:
                 self._conclude(finding, objection)
@@ -53,10 +56,8 @@ class _Ladder:
         return Query.of(symptom_text(self.incident, self.alerts))
 
     def _cheap_findings(self) -> Iterator[Finding]:
-        # A run that waited for an answer, or lost its worker, has these behind it.
-        if not self.incident.agent_runs.filter(incident_version=self.incident.version).exists():
-            yield from known_faults(self.incident, self.alerts)
-            yield from similar_faults(self.incident, self.alerts, self._query)
+        yield from known_faults(self.incident, self.alerts)
+        yield from similar_faults(self.incident, self.alerts, self._query)
 
     def _deep_finding(self, earlier: list[Finding]) -> Finding | None:
         scope = scope_for(self.incident, self.alerts[0] if self.alerts else None)

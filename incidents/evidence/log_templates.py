@@ -3,7 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from http import HTTPStatus
+
+from incidents.evidence.log_numbers import Ranges
 
 # (unix seconds, text). None if the line does not say when it was written.
 Line = tuple[float | None, str]
@@ -15,11 +18,17 @@ _WORD = re.compile(r"[^\s\"'=,;:()\[\]{}，：]+|\S")
 _RUN = re.compile(r"[\w.+%-]+", re.ASCII)
 _DIGIT = re.compile(r"\d")
 # A 500 is not a 200 with another number in it.
-_STATUS = re.compile(r"(?i)(?:status|code|HTTP/[\d.]+)\W{1,4}(?:code\W{1,4})?[1-5]\d\d\b")
+_NAMED_STATUS = re.compile(r"(?i)(?:status|code|HTTP/[\d.]+)\W{1,4}(?:code\W{1,4})?([1-5]\d\d)\b")
+# As in `GET /cart 500` and `| 500 | 3ms | GET /cart`.
+_METHOD = r"\b(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)\b"
+_CODE = f"({'|'.join(str(status.value) for status in HTTPStatus)})"
+_BARE_STATUS = re.compile(
+    rf"{_METHOD} +\S+ +(?:[-=>→|]+ +)?{_CODE}(?![\w.]| ?(?:ms|[uµ]s|bytes)\b)"
+    rf"|(?:^|[|\]] |\b[A-Z]+:? ){_CODE} (?:\|.*)?{_METHOD}"
+)
 _TROUBLE = re.compile(
     r"(?i)error|exception|fatal|panic|critical|traceback|fail|refused|denied|timed? ?out"
     r"|out of memory|\boom|killed|no space|错误|异常|失败|超时"
-    r"|(?:status|code|HTTP/[\d.]+)\W{1,4}5\d\d\b"
 )
 _SIMILAR = 0.8
 # Bounds the work for each line, whatever the log holds.
@@ -35,6 +44,7 @@ class Template:
     before: int = 0
     after: int = 0
     undated: int = 0
+    ranges: Ranges = field(default_factory=Ranges)
 
     @property
     def count(self) -> int:
@@ -44,15 +54,18 @@ class Template:
     def new(self) -> bool:
         return self.after > 0 and self.before == 0
 
-    def resembles(self, words: list[str]) -> bool:
+    def resembles(self, words: list[str], likeness: float) -> bool:
         pairs = zip(self.words, words, strict=True)
         # Times and ids are in every line, so they are no sign of likeness.
         alike = [ours == theirs for ours, theirs in pairs if theirs != ANY or ours != ANY]
-        return sum(alike) >= _SIMILAR * len(alike)
+        return sum(alike) >= likeness * len(alike)
 
 
-def fold(lines: Iterable[Line], since: float) -> list[Template]:
-    """What is new since `since` comes first, then what speaks of trouble, then what is frequent."""
+def fold(lines: Iterable[Line], since: float, likeness: float = _SIMILAR) -> list[Template]:
+    """First what is new since `since`, then trouble, numbers that have grown, and what is frequent.
+
+    Lines of one template have that `likeness`, a share of their words, in common.
+    """
     groups: dict[object, list[Template]] = defaultdict(list)
     exact: dict[object, Template] = {}
     for at, text in lines:
@@ -62,13 +75,16 @@ def fold(lines: Iterable[Line], since: float) -> list[Template]:
         words = _words(text)
         # Lines that differ in a word of trouble or in their status never share a template.
         marks = tuple(mark.casefold() for mark in _TROUBLE.findall(text))
-        group = (len(words), marks, tuple(_STATUS.findall(text)))
+        statuses = _statuses(text)
+        group = (len(words), marks, statuses)
         template = exact.get((group, *words)) or next(
-            (known for known in groups[group][-_MOST_COMPARED:] if known.resembles(words)), None
+            (t for t in groups[group][-_MOST_COMPARED:] if t.resembles(words, likeness)), None
         )
         if template is None:
-            groups[group].append(template := Template(words, bool(marks), text))
+            trouble = bool(marks) or any(status.startswith("5") for status in statuses)
+            groups[group].append(template := Template(words, trouble, text))
         exact[(group, *words)] = template
+        template.ranges.add(text, recent=at is None or at >= since)
         if at is None:
             template.undated += 1
         elif at < since:
@@ -77,7 +93,13 @@ def fold(lines: Iterable[Line], since: float) -> list[Template]:
             template.example = template.example if template.after else text
             template.after += 1
     templates = [template for group in groups.values() for template in group]
-    return sorted(templates, key=lambda t: (t.new, t.trouble, t.after, t.count), reverse=True)
+    return sorted(
+        templates, key=lambda t: (t.new, t.trouble, t.ranges.grown, t.after, t.count), reverse=True
+    )
+
+
+def _statuses(text: str) -> tuple[str, ...]:
+    return tuple(_NAMED_STATUS.findall(text) or map("".join, _BARE_STATUS.findall(text)))
 
 
 def _words(text: str) -> list[str]:

@@ -14,6 +14,7 @@ from incidents.evidence.models import Evidence
 from incidents.evidence.observer import Observer
 from incidents.evidence.probes import PROBES
 from incidents.investigation import runs
+from incidents.investigation.briefing import for_the_model
 from incidents.investigation.compression import excerpt
 from incidents.investigation.gateway import Gateway
 from incidents.investigation.models import AgentRun, InvestigationSettings
@@ -97,7 +98,7 @@ class Agent(ABC, Generic[AnyLook]):
                 run.reason = spent
                 runs.move(run, State.RESPONDING)
             return
-        data = run.briefing | {
+        data = for_the_model(run) | {
             "evidence": [run.excerpts[key] for key in sorted(run.excerpts, key=int, reverse=True)],
             "problems_with_your_last_reply": run.objections,
             "rounds_left_after_this": self.settings.max_rounds - run.rounds - 1,

@@ -1,13 +1,13 @@
 """Everything that a model is shown about an incident."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from django.db.models import Q
 
 from aiops.core import audit, clock
 from aiops.core.models import AuditEntry
-from aiops.core.redaction import redact_json
+from aiops.core.redaction import redact, redact_json
 from aiops.core.types import JsonObject
 from incidents.alerts.scope import leading_alerts
 from incidents.catalog.models import Dependency, Target
@@ -20,6 +20,8 @@ from incidents.models import Incident
 
 MOST_ALERTS = 5
 MOST_INHERITED = 8
+# The part of a briefing that is for the ladder, and that the model is not shown.
+_FINDINGS = "findings"
 _MOST_ROWS = 30
 _MOST_HISTORY = 10
 _LONGEST_PASSAGE = 1000
@@ -83,7 +85,21 @@ def brief(
     run.briefing = redact_json(briefing)
     for passage in run.briefing["knowledge"]:
         passage["text"] = passage["text"][:_LONGEST_PASSAGE]
+    run.briefing[_FINDINGS] = [_redacted(finding).as_json() for finding in earlier]
     run.excerpts = _inherited(run, incident)
+
+
+def for_the_model(run: AgentRun) -> JsonObject:
+    return {key: part for key, part in run.briefing.items() if key != _FINDINGS}
+
+
+def earlier_findings(run: AgentRun) -> list[Finding]:
+    """What tiers 1 and 2 had found, and not confirmed, when the run began."""
+    return list(map(Finding.from_json, run.briefing.get(_FINDINGS, [])))
+
+
+def _redacted(finding: Finding) -> Finding:
+    return replace(finding, summary=redact(finding.summary), reasons=redact_json(finding.reasons))
 
 
 def _inherited(run: AgentRun, incident: Incident) -> JsonObject:

@@ -5,16 +5,16 @@ template, and what is still too long is summarised by the cheap model, or else c
 """
 
 import json
-from collections import Counter
 from contextlib import suppress
 
 from pydantic import Field
 
 from aiops.connectors.llm import ModelError
 from aiops.core.types import JsonObject, Schema
+from incidents.evidence.log_templates import MAX_LINE, fold
 from incidents.evidence.models import Evidence
+from incidents.evidence.probes.base import Signal
 from incidents.investigation.gateway import Gateway
-from incidents.investigation.ranker.logs import template_of
 
 LONGEST_OUTPUT = 700
 _LONGEST_TO_SUMMARISE = 6000
@@ -43,7 +43,11 @@ def excerpt(evidence: Evidence, select: str = "", gateway: Gateway | None = None
             for name, value in evidence.values.items()
         },
     }
-    output = "\n".join(selected(evidence.data, select.strip()))
+    if evidence.signal == Signal.LOG:
+        # Its probe has folded it, and knew more of each line than is left now.
+        output = "\n".join(_matching(evidence.data.get("lines", []), select.strip()))
+    else:
+        output = "\n".join(selected(evidence.data, select.strip()))
     if len(output) > LONGEST_OUTPUT and gateway:
         data = {"probe": evidence.probe, "output": output[:_LONGEST_TO_SUMMARISE]}
         with suppress(ModelError):
@@ -87,6 +91,9 @@ def _matching(lines: list[str], select: str) -> list[str]:
 
 def _folded(lines: list[str]) -> list[str]:
     """The first line of each template, with how many there are like it."""
-    counts = Counter(map(template_of, lines))
-    first = {template_of(line): line for line in reversed(lines)}
-    return [f"{first[t]} (x{count})" if count > 1 else first[t] for t, count in counts.items()]
+    templates = {t.example: t for t in fold(((None, line) for line in lines), 0, likeness=1)}
+    return [
+        f"{line} (x{found.count}){found.ranges}" if found.count > 1 else line
+        for line in lines
+        if (found := templates.pop(line[:MAX_LINE].strip(), None))
+    ]

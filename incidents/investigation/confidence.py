@@ -40,21 +40,22 @@ def confidence(
     *,
     reviewed: bool,
     model_figure: float | None = None,
+    only_symptoms: str = "",
 ) -> Confidence:
     """`reviewed`: a person vouched that these checks point at the cause, as in a runbook.
 
-    Other checks count only where their evidence is about `component` itself.
+    Other checks count only where their evidence is about `component` itself. `only_symptoms`
+    says why they do not single it out: they are then one symptom, seen in several ways.
     """
     weights = _REVIEWED if reviewed else _MODEL_CHOSEN
     held, failed, unknown = (
         [result for result in results if result.outcome == outcome]
         for outcome in (Outcome.HOLDS, Outcome.FAILS, Outcome.UNKNOWN)
     )
-    counted = [result for result in held if reviewed or _is_about(result, component)]
+    counted = [result for result in held if reviewed or is_about(result, component)]
     kinds = sorted({result.evidence.signal for result in counted})
-    doubt = math.prod(
-        1 - (weights.text_kind if kind in weights.text else weights.kind) for kind in kinds
-    )
+    doubts = [1 - (weights.text_kind if kind in weights.text else weights.kind) for kind in kinds]
+    doubt = min(doubts, default=1) if only_symptoms else math.prod(doubts)
     value = min(1 - doubt, CEILING)
     blamed = component or recorded("the cause")
     reasons = [
@@ -67,6 +68,8 @@ def confidence(
         if kinds
         else recorded("No check that holds points at %(blamed)s.", blamed=blamed)
     ]
+    if only_symptoms:
+        reasons.append(only_symptoms)
     if elsewhere := len(held) - len(counted):
         reasons.append(
             recorded(
@@ -96,5 +99,5 @@ def _named(kinds: list[str]) -> list[str]:
         return [str(term(Signal(kind))) for kind in kinds]
 
 
-def _is_about(result: CheckResult, component: str) -> bool:
+def is_about(result: CheckResult, component: str) -> bool:
     return bool(component) and result.evidence.component.casefold() == component.casefold()

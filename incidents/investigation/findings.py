@@ -1,6 +1,7 @@
 """What passes up and down the ladder of tiers."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from typing import Self
 
 from aiops.core.types import JsonObject
 from incidents.catalog.resource import Resource
@@ -22,6 +23,21 @@ class Finding:
     labels: dict[str, str] = field(default_factory=dict)
     proposal: JsonObject | None = None
     reference: str = ""
+    # One of the agent's fixed words, as "resources".
+    fault_domain: str = ""
+
+    def as_json(self) -> JsonObject:
+        return asdict(replace(self, checks=[])) | {"checks": [each.pk for each in self.checks]}
+
+    @classmethod
+    def from_json(cls, stored: JsonObject) -> Self:
+        checks = CheckResult.objects.filter(pk__in=stored["checks"]).select_related("evidence")
+        revived: JsonObject = {
+            "source": Diagnosis.Source(stored["source"]),
+            "resource": Resource(**stored["resource"]),
+            "checks": list(checks.order_by("pk")),
+        }
+        return cls(**stored | revived)
 
 
 @dataclass(frozen=True)

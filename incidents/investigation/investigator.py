@@ -11,10 +11,12 @@ from aiops.core.types import JsonObject
 from incidents import stages
 from incidents.evidence.checks import Check, record_check
 from incidents.evidence.models import Evidence
+from incidents.evidence.models import Outcome as Result
 from incidents.evidence.observer import Observer
 from incidents.investigation import protocol, runs
 from incidents.investigation.agent import Agent
-from incidents.investigation.confidence import Confidence, confidence
+from incidents.investigation.blame import Surroundings, why_not_singled_out
+from incidents.investigation.confidence import Confidence, confidence, is_about
 from incidents.investigation.conversation import END_WAITS
 from incidents.investigation.expectations import check_of, require_change
 from incidents.investigation.models import AgentRun, Hypothesis
@@ -29,8 +31,16 @@ Status = Hypothesis.Status
 
 def support(hypothesis: Hypothesis) -> Confidence:
     results = list(hypothesis.checks.select_related("evidence").order_by("pk"))
+    component, figure = hypothesis.component, hypothesis.model_figure
+    held = [each for each in results if each.outcome == Result.HOLDS and is_about(each, component)]
+    # A model may write the name in another case.
+    why_not = (
+        why_not_singled_out(held[0].evidence.component, held, Surroundings.of(hypothesis.run))
+        if held
+        else ""
+    )
     return confidence(
-        results, hypothesis.component, reviewed=False, model_figure=hypothesis.model_figure
+        results, component, reviewed=False, model_figure=figure, only_symptoms=why_not
     )
 
 
@@ -189,8 +199,10 @@ class Investigator(Agent[Test]):
     def _record(self, hypothesis: Hypothesis, check: Check, evidence: Evidence) -> None:
         require_change(check, evidence, self.observer.scope.since)
         hypothesis.checks.add(record_check(check, evidence))
-        hypothesis.confidence = support(hypothesis).value
-        hypothesis.save()
+        # A check on one component can clear or accuse it as the callee of another.
+        for each in self.run.hypotheses.exclude(checks=None).exclude(status=Status.CONFIRMED):
+            each.confidence = support(each).value
+            each.save(update_fields=["confidence"])
 
     def _confirm_what_is_due(self) -> None:
         """The model's "confirmed" is weighed once all the probes for that hypothesis are in."""

@@ -28,6 +28,9 @@ evidence that you already have.
 - Code evaluates checks and computes confidence. To be confirmed, a hypothesis needs checks that \
 hold on two different kinds of evidence, each `about` its own component, and none that fails. A \
 query is about a component only if it selects that one alone, as with {service="cart"}.
+- Latency, errors and log lines are symptoms, which a victim shows too. They confirm only the \
+service where they end: one that an alerting service depends on, and whose own callees are well. \
+Otherwise one check must show a fault in the component's own state, resources or changes.
 - Give a verdict when you have one: refuted, insufficient_evidence or confirmed. You may confirm \
 in the same reply as the last checks; it counts only if they hold. Cite knowledge, if you used any.
 - Ask the responder a question only if no probe can tell you, in a reply that asks for no \

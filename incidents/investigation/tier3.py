@@ -110,6 +110,7 @@ def _concluded(run: AgentRun, incident: Incident, scope: Scope, threshold: float
         confidence=best.confidence if confirmed else min(best.confidence, threshold - 0.01),
         resource=resource_named(best.component, incident, scope.resource),
         failure_mode=best.failure_mode,
+        fault_domain=best.fault_domain,
         reasons=[
             *filter(None, [best.verdict]),
             *support(best).reasons,

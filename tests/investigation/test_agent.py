@@ -12,6 +12,7 @@ from aiops.core.roles import SYSTEM
 from incidents import actions, stages
 from incidents.catalog.models import Target
 from incidents.investigation import conversation
+from incidents.investigation.briefing import earlier_findings
 from incidents.investigation.investigator import Investigator
 from incidents.investigation.models import AgentRun, InvestigationSettings
 from incidents.investigation.usage import usage
@@ -28,6 +29,7 @@ from tests.support.investigation import (
     verdict,
 )
 from tests.support.jobs import run_jobs
+from tests.support.library import install_shipped
 from tests.support.models import Http, Prose, data_of, refusal
 
 pytestmark = pytest.mark.xdist_group("investigation")
@@ -136,6 +138,22 @@ def test_what_falls_short_is_a_best_effort_and_escalates(slow_shop, model, check
     assert_escalated_with_suspects(incident, "confirmed no cause")
     assert statuses(incident)[0] == "best_effort"
     assert incident.diagnoses.get().summary.startswith("Best effort: payments")
+
+
+@pytest.mark.parametrize("victim", ["web", "checkout"])
+def test_a_service_that_only_suffers_is_not_confirmed(slow_shop, model, victim):
+    Target.objects.update(service=victim)
+    is_slow = probe("promql", "value", ">", 0.3, query=PAYMENTS_LATENCY.replace("payments", victim))
+    ideas = [IDEAS[0] | {"component": victim}, *IDEAS[1:]]
+    model.will({"hypotheses": ideas, "probes": [is_slow, IS_UNHEALTHY]}, CONFIRMATION, GIVING_UP)
+
+    incident = slow_shop.investigate()
+
+    assert_escalated_with_suspects(incident, "confirmed no cause")
+    diagnosis = incident.diagnoses.get()
+    assert (diagnosis.confidence, diagnosis.decisive_checks.count()) == (0.68, 2)
+    objection = data_of(model.requests[2])["problems_with_your_last_reply"][0]
+    assert f"{victim} suffers from payments" in objection
 
 
 _numbers = count()
@@ -262,6 +280,23 @@ def test_an_unanswered_question_does_not_hold_the_incident(slow_shop, model, tim
     assert_escalated_with_suspects(incident, "confirmed no cause")
     assert data_of(model.requests[1])["you_asked"][0]["answer"] == "Nobody answered."
     assert incident.questions.count() == 1
+
+
+def test_a_resumed_run_still_has_what_the_cheaper_tiers_found(slow_shop, model, responder):
+    install_shipped("service-down")
+    incident = slow_shop.alert(alertname="ServiceDown")
+    model.will(JUST_IDEAS | {"question": "Anyone?"}, GIVING_UP)
+    slow_shop.investigate(incident)
+    probed, question = incident.evidence.count(), conversation.waiting_question(incident.pk)
+    (kept,) = earlier_findings(question.run)
+
+    conversation.answer_question(incident.pk, question.pk, "No.", actor=responder)
+    slow_shop.investigate(incident)
+
+    assert "from runbook service-down v1" in " ".join(incident.diagnoses.get().reasons)
+    assert (str(kept.resource), kept.checks[0].outcome) == ("web", "unknown")
+    assert incident.evidence.count() == probed
+    assert "findings" not in data_of(model.requests[-1])
 
 
 def meanwhile(act, then):

@@ -7,6 +7,7 @@ from incidents.investigation.compression import LONGEST_OUTPUT, excerpt, selecte
 
 TABLE = {"columns": ["pid", "state", "query"], "rows": [[1, "idle", "a"], [2, "locked", "b"]]}
 LOG = {"lines": ["timeout after 31 ms", "started", "timeout after 45 ms"]}
+REQUESTS = {"lines": ["GET /a 200 3ms", "GET /a 500 4ms", "GET /a 200 2.5s"]}
 DOCUMENT = {"lines": ['{"items": [{"name": "a"},', '{"name": "b"}]}']}
 
 
@@ -16,6 +17,7 @@ DOCUMENT = {"lines": ['{"items": [{"name": "a"},', '{"name": "b"}]}']}
         (TABLE, "query, pid", ["query | pid", "a | 1", "b | 2"]),
         (TABLE, "LOCKED", ["pid | state | query", "2 | locked | b"]),
         (LOG, "", ["timeout after 31 ms (x2)", "started"]),
+        (REQUESTS, "", ["GET /a 200 3ms (x2) [3ms–2.5s]", "GET /a 500 4ms"]),
         (LOG, "start", ["started"]),
         (DOCUMENT, "$.items.1.name", ['"b"']),
         ({"series": [{"label": "up", "points": [[1, 1.0], [2, None]]}]}, "", ["up: 1 -"]),
@@ -30,3 +32,9 @@ def test_without_a_cheap_model_output_is_cut_to_size(lines, select):
     shown = excerpt(Evidence(data={"lines": lines * 20}), select)
 
     assert len(shown["output"]) < LONGEST_OUTPUT + 60
+
+
+def test_what_a_log_probe_has_folded_is_not_folded_again():
+    lines = ["[9 times, 4 before] GET /a took 3ms", "[2 times, 70 before] GET /a took 9ms"]
+
+    assert excerpt(Evidence(signal="log", data={"lines": lines}))["output"].splitlines() == lines

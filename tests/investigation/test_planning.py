@@ -15,7 +15,7 @@ from incidents.investigation.models import Exchange
 from learning.knowledge import add_document
 from remediation.approvals import pending_request
 from remediation.models import AllowedRunbook, PolicySettings
-from tests.support.investigation import CONFIRMATION, IDEAS, OPENING
+from tests.support.investigation import CONFIRMATION, IDEAS, IS_SLOW, OPENING, probe
 from tests.support.jobs import run_jobs
 from tests.support.models import Http, Prose, data_of, serving
 from tests.support.probing import make_target
@@ -45,14 +45,26 @@ def planned(slow_shop, incident=None):
 
 
 def test_a_confirmed_cause_becomes_a_typed_plan_that_waits_for_a_person(slow_shop, model, payments):
-    model.will(OPENING, CONFIRMATION, {"steps": [RESTART], "reason": "It frees the pool."})
+    says_why = probe("http", "body", "contains", "pool exhausted")
+    model.will(
+        OPENING | {"probes": [IS_SLOW, says_why]},
+        CONFIRMATION,
+        {"steps": [RESTART], "reason": "It frees the pool."},
+    )
 
     incident = planned(slow_shop)
 
     assert [step.target_name for step in incident.plans.get().steps.all()] == ["payments"]
     assert pending_request(incident.pk)
     shown = data_of(model.requests[-1])
-    assert set(shown) == {"component", "failure_mode", "checks_that_hold", "targets"}
+    assert {*shown} == {"component", "fault_domain", "failure_mode", "checks_that_hold", "targets"}
+    checks = {check["probe"]: check for check in shown["checks_that_hold"]}
+    assert (shown["fault_domain"], checks["promql"]["measures"]) == ("dependency", ["duration"])
+    assert (checks["promql"]["holds"], checks["http"]["target"]) == (
+        "value > 0.5",
+        "payments-health",
+    )
+    assert checks["http"]["holds"] == "body contains (a text)"
     assert [target["name"] for target in shown["targets"]] == ["payments"]
     assert "pool exhausted" not in json.dumps(shown)
 

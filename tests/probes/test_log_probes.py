@@ -35,6 +35,7 @@ def assert_tells_the_story(evidence):
     assert figures == [4, 3, 1]
     assert evidence.data["lines"][0].startswith("[new, 2 times] ")
     assert "pool exhausted after 30s" in evidence.data["lines"][0]
+    assert evidence.data["lines"][2].endswith("status=200 [took 840ms, before 12ms]")
     assert "hunter22" not in json.dumps([evidence.values, evidence.data])
     assert evidence.component == "cart"
 
@@ -154,6 +155,40 @@ def test_a_new_status_or_a_failure_is_not_folded_into_the_routine_line():
     lines += [(0, "订单1已保存"), (9, "订单22已保存")]
 
     assert [t.example for t in fold(lines, since=5) if t.new] == [lines[1][1], lines[3][1]]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "GET /cart/7 {} 12.5 ms - 512",
+        "POST /pay -> {} in 3ms",
+        '[GIN] 2030/12/31 - 15:04:05 | {} |  1.2ms | 10.0.0.1 | GET "/cart"',
+        "[I 301231 15:04:05 web:2271] {} GET /cart (10.0.0.1) 1.20ms",
+        '{{"path": "/cart", "status_code": {}}}',
+    ],
+)
+def test_a_status_is_told_apart_wherever_it_stands(line):
+    folded = fold([(9, line.format(status)) for status in (200, 500, 200)], since=5)
+
+    assert [(template.count, template.trouble) for template in folded] == [(1, True), (2, False)]
+
+
+@pytest.mark.parametrize(
+    ("line", "before", "since", "shown"),
+    [
+        ("GET /a {} ms", [200, 204], [201, 500], " [201 ms–500 ms, before 200 ms–204 ms]"),
+        ("15:04:05,120 done in {}", ["9ms"], ["8ms", "1.2s"], " [in 8ms–1.2s, before 9ms]"),
+        ('{{"ts":1924959845,"wait":{}}}', [], [0.01, 0.8], " [wait 0.01–0.8]"),
+        ("请求耗时{}毫秒", [5], [900], " [900毫秒, before 5毫秒]"),
+        ("GET /user {}ms", [5], [900], " [900ms, before 5ms]"),
+        ("took {}ms", [10, 14], [9, 15], ""),
+        ("order_id={0} from 10.0.0.{0}:{0} for /u/{0}", [1], [2, 250], ""),
+    ],
+)
+def test_numbers_that_moved_are_shown_as_a_range(line, before, since, shown):
+    lines = [(at, line.format(n)) for at, numbers in ((0, before), (9, since)) for n in numbers]
+
+    assert [str(template.ranges) for template in fold(lines, since=5)] == [shown]
 
 
 @given(st.lists(st.tuples(st.none() | st.floats(0, 10), st.text(max_size=30))))

@@ -97,19 +97,16 @@ class LogProbe(Probe):
 
 
 def _shown(template: Template, has_history: bool) -> str:
+    example = f"{template.example}{template.ranges}"
     if template.new and has_history:
-        return recorded(
-            "[new, %(after)s times] %(example)s", after=template.after, example=template.example
-        )
+        return recorded("[new, %(after)s times] %(example)s", after=template.after, example=example)
     if template.undated:
-        return recorded(
-            "[%(count)s times] %(example)s", count=template.count, example=template.example
-        )
+        return recorded("[%(count)s times] %(example)s", count=template.count, example=example)
     return recorded(
         "[%(after)s times, %(before)s before] %(example)s",
         after=template.after,
         before=template.before,
-        example=template.example,
+        example=example,
     )
 
 

@@ -25,6 +25,8 @@ class Meaning:
     subject: str
     # For `latency_from_X`, the caller that measured it.
     seen_by: str
+    # The one that tells its kind, if any does.
+    word: str
 
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+(?:xx|XX)|\d+|[\u3400-\u9fff]+")
@@ -53,9 +55,9 @@ _ROOM_LEFT = re.compile(r"free|available|avail|idle|.*(可用|剩余|空闲).*")
 def meaning(metric: str) -> Meaning:
     name, seen_by, *_ = [*_SEEN_BY.split(metric, maxsplit=1), ""]
     words = [word.lower() for word in _WORD.findall(name)]
-    kind, direction = next(
-        ((kind, way) for known, kind, way in _VOCABULARY if any(map(known.fullmatch, words))),
-        (Kind.OTHER, 0),
+    kind, direction, telling = next(
+        ((kind, way, w) for known, kind, way in _VOCABULARY for w in words if known.fullmatch(w)),
+        (Kind.OTHER, 0, ""),
     )
     if words[:1] == ["p"] and all(map(_STATISTIC.fullmatch, words)):
         # A bare percentile, as p99.
@@ -65,4 +67,4 @@ def meaning(metric: str) -> Meaning:
     if kind == Kind.SATURATION and any(map(_ROOM_LEFT.fullmatch, words)):
         direction = -1
     subject = "_".join(word for word in words if not _STATISTIC.fullmatch(word))
-    return Meaning(kind, direction, subject, seen_by)
+    return Meaning(kind, direction, subject, seen_by, telling)
