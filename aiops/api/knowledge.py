@@ -62,13 +62,15 @@ class Documents(ListAPIView[Any]):
 
 
 class Document(APIView):
+    """One document, with its passages."""
+
     @extend_schema(responses=answers(DocumentDetailSerializer))
     def get(self, request: Request, id: str) -> Response:
         return Response(DocumentDetailSerializer(get_object_or_404(KnowledgeDocument, pk=id)).data)
 
     @extend_schema(operation_id="remove_document", responses=answers(None, 204))
     def delete(self, request: Request, id: str) -> Response:
-        """Needs the responder role."""
+        """Removes a document. Needs the responder role."""
         actor_of(request).require(Role.RESPONDER)
         document = get_object_or_404(KnowledgeDocument, pk=id)
         knowledge.remove_document(document, actor=actor_of(request))

@@ -106,12 +106,16 @@ class Reports(ListAPIView[Report]):
 
 
 class ReportDetail(APIView):
+    """The incident's report. There is none until one has been written."""
+
     @extend_schema(parameters=[_VERSION], responses=answers(IncidentReportSerializer))
     def get(self, request: Request, id: str) -> Response:
         return Response(IncidentReportSerializer(_report(request, id)).data)
 
 
 class ReportMarkdown(APIView):
+    """The incident's report as Markdown."""
+
     def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
         """A client may ask for text/markdown. Errors are JSON all the same."""
         return super().perform_content_negotiation(request, force=True)
@@ -130,6 +134,8 @@ class ReportMarkdown(APIView):
 
 
 class ReportDiff(APIView):
+    """What changed between two versions of the report."""
+
     @extend_schema(parameters=[_VERSION, _AGAINST], responses=answers(ReportDiffSerializer))
     def get(self, request: Request, id: str) -> Response:
         new = _report(request, id)
@@ -164,6 +170,8 @@ class Evaluations(ListAPIView[Evaluation]):
 
 
 class EvaluationDetail(APIView):
+    """One run of the golden set, with its score."""
+
     @extend_schema(responses=answers(EvaluationSerializer))
     def get(self, request: Request, id: str) -> Response:
         run = get_object_or_404(Evaluation, pk=id)
@@ -189,6 +197,8 @@ class Digests(ListAPIView[Digest]):
 
 
 class DigestDetail(APIView):
+    """One week's digest, with its figures."""
+
     @extend_schema(responses=answers(DigestDetailSerializer))
     def get(self, request: Request, id: str) -> Response:
         digest = get_object_or_404(Digest, pk=id)

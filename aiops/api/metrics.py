@@ -34,6 +34,8 @@ _DAY = timedelta(days=1)
 
 
 class Metrics(APIView):
+    """The metrics of AIOps itself, for Prometheus."""
+
     def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
         """A scraper does not ask for JSON, which only errors are written in."""
         return super().perform_content_negotiation(request, force=True)

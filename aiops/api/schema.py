@@ -18,8 +18,13 @@ def add_errors_and_scopes(result: dict[str, Any], **_: Any) -> dict[str, Any]:
     for path, operations in result["paths"].items():
         for method, operation in operations.items():
             operation["responses"]["4XX"] = {"description": "A refusal", "content": _ERROR}
+            about = operation.get("description", "")
+            if "summary" not in operation:
+                # The docs list each operation by its summary: a docstring's first sentence.
+                first, _stop, about = " ".join(about.split()).partition(". ")
+                operation["summary"] = first.removesuffix(".")
             scope = f"Scope: `{scope_for(method.upper(), path)}`."
-            operation["description"] = f"{operation.get('description', '')}\n\n{scope}".strip()
+            operation["description"] = f"{about}\n\n{scope}".strip()
     for component in result["components"]["schemas"].values():
         for field in component.get("properties", {}).values():
             if {} in field.get("oneOf", []):

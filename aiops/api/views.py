@@ -67,6 +67,8 @@ class Incidents(ListAPIView[Incident]):
 
 
 class IncidentDetail(APIView):
+    """One incident, with its cause, its plan and the actions that are open to the token."""
+
     @extend_schema(responses=answers(IncidentDetailSerializer))
     def get(self, request: Request, id: str) -> Response:
         return _detail(int(id), request)
@@ -93,6 +95,8 @@ class EvidenceList(_IncidentPart):
 
 
 class EvidenceDetail(APIView):
+    """What one probe saw."""
+
     @extend_schema(responses=answers(serializers.EvidenceSerializer))
     def get(self, request: Request, id: str, evidence_id: str) -> Response:
         incident = Situation(int(id), actor_of(request)).incident

@@ -180,6 +180,13 @@ def test_the_schema_is_valid_and_free_of_warnings():
     assert "/api/v1/approvals/{id}/approve" in written.getvalue()
 
 
+def test_the_docs_say_what_each_operation_does(client):
+    paths = client.get("/api/schema?format=json").json()["paths"]
+
+    assert paths["/api/v1/audit/"]["get"]["summary"] == "Audit entries, newest first"
+    assert [path for path in paths if not all(it["summary"] for it in paths[path].values())] == []
+
+
 ODD_VALUES = [None, "a\0b", 2**63, {"\0": "\0"}, "9999-12-31", b64encode(b"p=x").decode()]
 GOOD_VALUES = {"text": "x", "summary": "x", "title": "x", "owner": "x", "value": "x"}
 

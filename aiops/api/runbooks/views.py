@@ -45,6 +45,8 @@ class Runbooks(ListAPIView[Any]):
 
 
 class RunbookDetail(APIView):
+    """One runbook with its record."""
+
     @extend_schema(responses=answers(RunbookSerializer))
     def get(self, request: Request, runbook: str) -> Response:
         return _entry(runbook, request)
@@ -91,6 +93,8 @@ class Import(APIView):
 
 
 class VersionDetail(APIView):
+    """One version of a runbook."""
+
     @extend_schema(responses=answers(RunbookVersionDetailSerializer))
     def get(self, request: Request, id: str) -> Response:
         return _detail(_version(id, request), request)
