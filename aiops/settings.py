@@ -151,7 +151,7 @@ SPECTACULAR_SETTINGS = {
 UNFOLD = {
     "SITE_TITLE": "AIOps",
     "SITE_HEADER": "AIOps",
-    "SITE_SYMBOL": "shield",
+    "SITE_ICON": "/static/console/icon.svg",
     "SHOW_HISTORY": True,
     "SITE_FAVICONS": [{"rel": "icon", "href": "/static/console/icon.svg"}],
     "STYLES": ["/static/console/admin.css"],

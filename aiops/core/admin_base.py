@@ -152,6 +152,13 @@ class ReadOnlyAdmin(GovernedAdmin):
     list_per_page = 25
     show_full_result_count = False
 
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        """With no total, the theme would offer to "show all" of a list that nothing narrows."""
+        rows = super().get_changelist_instance(request)
+        if not rows.query and not rows.get_filters_params():
+            rows.full_result_count = rows.result_count
+        return rows
+
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> Any:
         """A rare word is looked for once, and not again to count what was found."""
         found, duplicates = super().get_search_results(request, queryset, search_term)

@@ -6,6 +6,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 from django.urls import reverse
 
+from aiops.console.empty_lists import NEXT_STEPS
 from aiops.core import audit_chain
 from aiops.core.models import AuditEntry, Profile
 from aiops.core.roles import Role
@@ -38,6 +39,38 @@ def test_every_list_and_form_opens_for_an_admin(root, awaiting_approval):
 
     assert failed == []
     assert "Audit entries" in root.get("/admin/").text
+
+
+def test_every_empty_list_says_what_to_do_next(root):
+    said = {}
+    for model in admin.site._registry:
+        page = root.get(
+            reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")
+        )
+        if found := re.search(r"Nothing here yet</h2>\s*<p>(.*)</p>", page.text):
+            said[model._meta.label_lower] = found[1]
+            assert "Show all" not in page.text
+
+    assert said.keys() == NEXT_STEPS.keys()
+    assert "Begin with Prometheus" in said["connectors.connection"]
+
+
+def test_a_search_that_finds_nothing_offers_to_reset_it(root):
+    page = root.get("/admin/incidents/incident/?q=disk").text
+
+    assert "Reset filters" in page
+    assert "Nothing here yet" not in page
+
+
+def test_a_heading_names_the_list_and_the_record_once_each(root):
+    def heading(url):
+        return re.findall(r'class="crumb"[^>]*>(.*?)<', root.get(url, follow=True).text)
+
+    team = Team.objects.create(name="shop")
+
+    assert heading(f"/admin/catalog/team/{team.pk}/change/") == ["Teams", "shop"]
+    assert heading("/admin/notify/pagingsettings/") == ["Paging settings"]
+    assert heading("/admin/verify-audit/") == ["Verify the audit log"]
 
 
 def test_a_new_user_gets_a_role_and_teams_on_the_record(root):
