@@ -68,14 +68,8 @@ class Alertmanager:
         return [s for s in self._get("silences", _SILENCES) if s.status.state != "expired"]
 
     def _get(self, path: str, shape: TypeAdapter[T]) -> T:
-        reply = self._http.request("GET", f"/api/v2/{path}")
-        if reply.status != 200:
-            raise ConnectorError(
-                _("%(name)s answered HTTP %(status)s: %(text)s")
-                % {"name": self._http.name, "status": reply.status, "text": reply.text[:200]}
-            )
         try:
-            return shape.validate_python(reply.json())
+            return shape.validate_python(self._http.get_json(f"/api/v2/{path}"))
         except ValidationError as error:
             raise ConnectorError(
                 _("%(name)s does not answer as an Alertmanager: %(error)s")

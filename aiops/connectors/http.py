@@ -4,6 +4,7 @@ import base64
 import json
 import ssl
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import lru_cache
@@ -18,7 +19,7 @@ from aiops.connectors.guard import Guard
 from aiops.connectors.kinds import ConnectionKind
 from aiops.connectors.models import Connection
 from aiops.core.durations import Duration
-from aiops.core.types import Schema
+from aiops.core.types import JsonObject, Schema
 
 MAX_REPLY_BYTES = 32 * 1024 * 1024
 
@@ -93,6 +94,20 @@ def parse_json(text: str, status: int) -> Any:
         ) from None
 
 
+def read_body(chunks: Iterable[bytes], max_bytes: int, deadline: float) -> bytes:
+    """Stops just past `max_bytes`. httpx's time-out is for each read, so a trickle outlasts it."""
+    import httpx2
+
+    body = bytearray()
+    for chunk in chunks:
+        body += chunk
+        if len(body) > max_bytes:
+            break
+        if time.monotonic() > deadline:
+            raise httpx2.ReadTimeout("timed out")
+    return bytes(body)
+
+
 @lru_cache(maxsize=32)
 def tls_context(ca_certificate: str) -> ssl.SSLContext:
     return ssl.create_default_context(cadata=ca_certificate or None)
@@ -115,6 +130,15 @@ class HttpClient:
         self._guard.note(secrets.model_dump() | {"login": secrets.password and login})
         self._guard.note(secrets.token.strip())
 
+    def get_json(self, path: str, params: JsonObject | None = None) -> Any:
+        reply = self.request("GET", path, params=params)
+        if reply.status != 200:
+            raise ConnectorError(
+                _("%(name)s answered HTTP %(status)s: %(text)s")
+                % {"name": self.name, "status": reply.status, "text": reply.text[:300].strip()}
+            )
+        return reply.json()
+
     def request(
         self,
         method: str,
@@ -129,7 +153,7 @@ class HttpClient:
 
         url, limit = self.config.url + _url_path(path), self.config.timeout.total_seconds()
         verify = tls_context(self.config.ca_certificate)
-        started, body = time.monotonic(), bytearray()
+        started = time.monotonic()
         try:
             with (
                 httpx2.Client(verify=verify, timeout=limit, trust_env=False) as client,
@@ -137,12 +161,7 @@ class HttpClient:
                     method, url, headers=self.headers | (headers or {}), **content
                 ) as response,
             ):
-                for chunk in response.iter_bytes():
-                    body += chunk
-                    if len(body) > max_bytes:
-                        break
-                    if time.monotonic() - started > limit:
-                        raise httpx2.ReadTimeout("timed out")
+                body = read_body(response.iter_bytes(), max_bytes, started + limit)
         except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
             raise UnreachableError(
                 _("Cannot reach %(name)s at %(url)s: %(error)s")

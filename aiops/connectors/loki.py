@@ -42,17 +42,7 @@ class Loki:
         return sorted((int(entry[0]) / 1e9, entry[1]) for entry in entries)
 
     def get(self, path: str, params: JsonObject) -> Any:
-        reply = self._http.request("GET", f"/loki/api/v1/{path}", params=params)
-        if reply.status != 200:
-            raise ConnectorError(
-                _("%(name)s answered HTTP %(status)s: %(text)s")
-                % {
-                    "name": self._http.name,
-                    "status": reply.status,
-                    "text": reply.text[:300].strip(),
-                }
-            )
-        return reply.json().get("data")
+        return self._http.get_json(f"/loki/api/v1/{path}", params).get("data")
 
 
 def _nanoseconds(time: datetime) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import time
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -10,6 +11,7 @@ from django.utils.translation import gettext as _
 from pydantic import BaseModel, ValidationError
 
 from aiops.connectors.errors import ConnectorError
+from aiops.connectors.http import read_body
 
 if TYPE_CHECKING:
     import httpx2
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 Reply = TypeVar("Reply", bound=BaseModel)
 
 TIMEOUT_SECONDS = 10
+MAX_REPLY_BYTES = 1024 * 1024
 _USUAL_PAUSE, _LONGEST_PAUSE = 5, 600
 
 # Below this level they log whole addresses.
@@ -44,8 +47,13 @@ class MessageGoneError(ConnectorError):
 def request(method: str, url: str, **options: Any) -> httpx2.Response:
     import httpx2
 
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     try:
-        response = _client().request(method, url, **options)
+        with _client().stream(method, url, **options) as head:
+            body = read_body(head.iter_raw(), MAX_REPLY_BYTES, deadline)
+        response = httpx2.Response(
+            head.status_code, headers=head.headers, content=body, request=head.request
+        )
     # A SOCKS proxy in the environment needs a package, which the ImportError names.
     except (httpx2.HTTPError, httpx2.InvalidURL, ImportError) as error:
         raise ConnectorError(
@@ -80,4 +88,4 @@ def _refusal(response: httpx2.Response) -> ConnectorError:
 def _client() -> httpx2.Client:
     import httpx2
 
-    return httpx2.Client(timeout=TIMEOUT_SECONDS)
+    return httpx2.Client(timeout=TIMEOUT_SECONDS, headers={"Accept-Encoding": "identity"})

@@ -1,7 +1,4 @@
-import json
 import math
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from zlib import crc32
 
 import pytest
@@ -44,38 +41,31 @@ def found(texts, query):
     return [(texts[hit.text_id], hit.by_meaning) for hit in hits if hit.similarity >= hit.gate]
 
 
-class Endpoint(BaseHTTPRequestHandler):
-    """Embeds as a bag of hashed terms, in as many dimensions as the model's name ends with."""
-
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.received += request["input"]
-        size, data = int(request["model"].split("-")[-1]), []
-        for at, text in enumerate(request["input"]):
-            buckets = [crc32(term.encode()) % size for term in terms_of(text)]
-            data.append({"index": at, "embedding": [buckets.count(n) for n in range(size)]})
-        self.send_response(400 if self.server.refusing or len(data) > 10 else 200)
-        self.send_header("Content-Type", "application/json")
-        self.end_headers()
-        self.wfile.write(json.dumps({"data": data[::-1]}).encode())
+def hashed_terms(text, size):
+    buckets = [crc32(term.encode()) % size for term in terms_of(text)]
+    return [buckets.count(n) for n in range(size)]
 
 
 @pytest.fixture
 def endpoint(db):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Endpoint) as server:
-        server.received, server.refusing = [], False
+    """Embeds in as many dimensions as the model's name ends with."""
 
-        def use(model):
-            config = {"model": model, "base_url": f"http://127.0.0.1:{server.server_port}/v1"}
-            Connection.objects.update_or_create(
-                name="embeddings", defaults={"kind": "embeddings", "config": config}
-            )
+    def embed(request):
+        texts, size = request.json["input"], int(request.json["model"].split("-")[-1])
+        server.received += texts
+        data = [{"index": at, "embedding": hashed_terms(t, size)} for at, t in enumerate(texts)]
+        return 400 if server.refusing or len(data) > 10 else 200, {"data": data[::-1]}
 
-        server.use = use
+    def use(model):
+        config = {"model": model, "base_url": f"{server.url}/v1"}
+        Connection.objects.update_or_create(
+            name="embeddings", defaults={"kind": "embeddings", "config": config}
+        )
+
+    with web_server(embed) as server:
+        server.received, server.refusing, server.use = [], False, use
         use("multilingual-64")
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
-        server.shutdown()
 
 
 def test_names_are_cut_into_words_in_both_languages():

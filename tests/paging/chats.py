@@ -11,8 +11,8 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
 from aiops.connectors.models import Connection
-from tests.support.paging import serving
 from tests.support.servers import wait_until
+from tests.support.webserver import web_server
 
 
 def parts(tree):
@@ -38,7 +38,8 @@ class FakeChat:
 
     @contextmanager
     def running(self):
-        with serving(self.answer) as self.url, serve(self.attend, "127.0.0.1", 0) as server:
+        with web_server(self.answer) as api, serve(self.attend, "127.0.0.1", 0) as server:
+            self.url = api.url
             self.socket_url = f"ws://127.0.0.1:{server.socket.getsockname()[1]}"
             threading.Thread(target=server.serve_forever, daemon=True).start()
             yield self
@@ -221,7 +222,7 @@ class FakeFeishu(FakeChat):
         return {"code": 10014, "msg": "app secret invalid"}
 
     def _message(self, request, body, card):
-        if request.path == f"{self.MESSAGES}?receive_id_type=chat_id":
+        if (request.path, request.query) == (self.MESSAGES, {"receive_id_type": "chat_id"}):
             if (body["receive_id"], body["msg_type"]) != (self.chat, "interactive"):
                 return {"code": 230002, "msg": "The bot is not in the group."}
             message_id = self.by_uuid.setdefault(body["uuid"], f"om_{next(self.numbers)}")

@@ -7,6 +7,7 @@ import pytest
 from aiosmtpd.controller import Controller
 
 from aiops.connectors import sending
+from aiops.connectors.errors import ConnectorError
 from aiops.core import jobs
 from aiops.core.models import AuditEntry, Job
 from aiops.core.roles import SYSTEM
@@ -18,8 +19,9 @@ from incidents.notify.outbox import DELIVER
 from incidents.states import Event
 from tests.paging.helpers import PAGING, TRIAGED, move, open_incident, reasons, settle, team
 from tests.support.jobs import race, run_jobs
-from tests.support.paging import SIGNING_SECRET, make_channel, make_route, serving
+from tests.support.paging import SIGNING_SECRET, make_channel, make_route
 from tests.support.servers import free_port
+from tests.support.webserver import web_server
 
 DOWN = 503, {}
 ROUTING_KEY = "R0" * 16
@@ -85,6 +87,21 @@ def test_a_redirect_that_would_drop_the_page_is_a_failure_in_apprise(phones):
 
     assert "302" in status.failing_channels().get().last_error
     assert not phones.taken
+
+
+def test_an_endless_answer_is_not_read_to_its_end():
+    start = "." * 2 * sending.MAX_REPLY_BYTES
+    with web_server(lambda _: (200, start, {"Content-Length": 10**12})) as server:
+        assert sending.request("POST", server.url).is_success
+
+
+def test_the_time_limit_is_for_the_whole_answer(phones, monkeypatch):
+    sending.send("POST", f"{phones.url}/shop")
+    # The client is made by now, and keeps its limit for each read.
+    monkeypatch.setattr(sending, "TIMEOUT_SECONDS", -1)
+
+    with pytest.raises(ConnectorError, match="timed out"):
+        sending.send("POST", f"{phones.url}/shop")
 
 
 def test_a_proxy_that_cannot_be_used_shows_as_a_failing_channel(phones, monkeypatch):
@@ -238,8 +255,8 @@ def test_a_channel_that_hangs_holds_up_neither_other_channels_nor_the_incident(p
         release.set()
         return seen
 
-    with serving(hang) as url:
-        slow = make_channel("a-slow", "webhook", url=url, signing_secret=SIGNING_SECRET)
+    with web_server(hang) as server:
+        slow = make_channel("a-slow", "webhook", url=server.url, signing_secret=SIGNING_SECRET)
         make_route(team(), [slow, phones.channel("sound")])
         incident = lifecycle.open_incident("Down", severity="critical", team=team())
         assert race(settle, second_worker) == [None, ["New incident", "Needs a person"]]

@@ -1,58 +1,14 @@
 """Local servers that take pages, and short ways to set up channels and routes."""
 
-import json
-import threading
 from collections import defaultdict
-from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import timedelta
-from email.message import Message as Headers
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from incidents.notify.models import Channel, Route
+from tests.support.webserver import web_server
 
 SIGNING_SECRET = "sixteen-characters-or-more"
-
-
-@dataclass
-class Request:
-    method: str
-    path: str
-    headers: Headers
-    body: bytes
-
-    @property
-    def json(self):
-        return json.loads(self.body)
-
-
-@contextmanager
-def serving(answer):
-    """An HTTP server on loopback; `answer` turns a Request into (status, JSON[, headers])."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def handle_any(self):
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            status, content, *headers = answer(Request(self.command, self.path, self.headers, body))
-            self.send_response(status)
-            for name, value in dict(*headers).items():
-                self.send_header(name, value)
-            self.end_headers()
-            self.wfile.write(json.dumps(content).encode())
-
-        do_GET = do_POST = do_PATCH = handle_any  # noqa: N815
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
 
 
 def make_channel(name, kind, connection=None, address="", **secrets):
@@ -112,5 +68,6 @@ class Phones:
 @pytest.fixture
 def phones(db):
     phones = Phones()
-    with serving(phones.answer) as phones.url:
+    with web_server(phones.answer) as server:
+        phones.url = server.url
         yield phones

@@ -18,6 +18,10 @@ class Request:
     headers: Message
     body: bytes
 
+    @property
+    def json(self):
+        return json.loads(self.body)
+
 
 @contextmanager
 def web_server(answer, unix_socket=None, tls=None):
@@ -41,7 +45,7 @@ def web_server(answer, unix_socket=None, tls=None):
             self.end_headers()
             self.wfile.write(content)
 
-        do_GET = do_HEAD = do_POST = reply  # noqa: N815
+        do_GET = do_HEAD = do_PATCH = do_POST = reply  # noqa: N815
 
         def log_message(self, *args):
             pass

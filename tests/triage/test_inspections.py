@@ -8,7 +8,7 @@ from incidents.catalog.models import Target
 from incidents.evidence.models import Evidence
 from incidents.models import Incident
 from tests.support.jobs import run_jobs
-from tests.support.paging import serving
+from tests.support.webserver import web_server
 
 
 @pytest.fixture
@@ -20,8 +20,8 @@ def shop(db):
         statuses.append(statuses[-1])
         return statuses[-1], {}
 
-    with serving(answer) as url:
-        connection = Connection.objects.create(name="shop", kind="http", config={"url": url})
+    with web_server(answer) as server:
+        connection = Connection.objects.create(name="shop", kind="http", config={"url": server.url})
         Target.objects.create(name="shop", kind="endpoint", service="shop", connection=connection)
         inspection = Inspection(
             name="Shop answers",
