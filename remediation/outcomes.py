@@ -9,7 +9,6 @@ from remediation.proposals import Proposal
 
 @dataclass(frozen=True)
 class FixOutcome:
-    execution_id: int
     verified: bool
     # A gate showed that the fix did not work. With neither, the gates could not tell.
     failed_gate: bool
@@ -27,7 +26,6 @@ def latest_outcome(incident_id: int) -> FixOutcome | None:
     if execution is None:
         return None
     return FixOutcome(
-        execution_id=execution.pk,
         verified=execution.state == Execution.State.VERIFIED,
         failed_gate=execution.failed_gate is not None,
         proposal=Proposal.model_validate(execution.plan.proposal),

@@ -21,12 +21,6 @@ from runbooks.schema import Definition
 Origin, Status = RunbookVersion.Origin, RunbookVersion.Status
 
 
-def waiting() -> QuerySet[RunbookVersion]:
-    """The review queue, oldest first."""
-    drafts = RunbookVersion.objects.filter(status=Status.DRAFT)
-    return drafts.select_related("runbook", "source_incident").order_by("pk")
-
-
 @transaction.atomic
 def save_draft(
     definition: Definition,

@@ -5,7 +5,7 @@ import hashlib
 import json
 import secrets
 
-from cryptography.fernet import Fernet
+from cryptography.fernet import Fernet, InvalidToken
 from django.utils.crypto import salted_hmac
 
 from aiops.core.types import JsonObject
@@ -30,6 +30,14 @@ def encrypt(values: JsonObject) -> str:
 
 def decrypt(stored: str) -> JsonObject:
     return json.loads(_cipher().decrypt(stored)) if stored else {}
+
+
+def decrypt_or_empty(stored: str) -> JsonObject:
+    """Those saved under another secret key count as missing, and have to be entered again."""
+    try:
+        return decrypt(stored)
+    except InvalidToken:
+        return {}
 
 
 def _cipher() -> Fernet:

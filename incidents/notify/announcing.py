@@ -20,6 +20,7 @@ from incidents import lifecycle, stages
 from incidents.models import Incident
 from incidents.notify import outbox
 from incidents.notify.climbing import Pager
+from incidents.notify.corrections import send_corrections
 from incidents.notify.models import Announcement, Climb, Message, Page, Route
 from incidents.notify.routing import (
     route_to_a_person,
@@ -27,7 +28,7 @@ from incidents.notify.routing import (
     routes_to_tell,
     usable_routes,
 )
-from incidents.states import Event, Severity, Status
+from incidents.states import Severity, Status
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +37,6 @@ NO_ROUTE = gettext_noop("No paging route covers it.")
 ALL_DOWN = gettext_noop("Every channel that could be paged is failing.")
 # An acknowledged incident whose impact grows by this much is no longer what was acknowledged.
 _MUCH_MORE_IMPACT = 0.3
-_CORRECTING = ["fact_corrected", Event.RCA_REJECTED]
 Reason = Page.Reason
 
 
@@ -72,7 +72,7 @@ def announce(incident: Incident, calls: Sequence[Call], draw_card: Callable[[], 
         _note_who_was_missed(pager, told, [] if in_charge else calls)
     if incident.messages.exists():
         cards = _cards(incident, draw_card)
-        _send_corrections(pager, told, cards)
+        send_corrections(pager, told, cards)
         outbox.show(incident, cards)
     told.save()
 
@@ -235,32 +235,6 @@ def _note_who_was_missed(pager: Pager, told: Announcement, unrouted: Sequence[Ca
     if why and why != told.unreached:
         _record_miss(incident, recorded(why))
     told.unreached = why
-
-
-def _send_corrections(pager: Pager, told: Announcement, cards: dict[int, Card]) -> None:
-    """Tell the channels that were shown what a person has since corrected."""
-    entries = AuditEntry.objects.filter(incident_id=pager.incident.pk, event__in=_CORRECTING)
-    if (count := entries.count()) == told.corrections:
-        return
-    told.corrections = count
-    for message in pager.incident.messages.filter(shown__isnull=False):
-        with in_language(message.channel.language):
-            changes = _corrections(Card.model_validate(message.shown), cards[message.pk])
-        if changes:
-            pager.page(message, Reason.CORRECTION, " ".join(changes))
-
-
-def _corrections(shown: Card, card: Card) -> list[str]:
-    return [
-        _("%(fact)s was given as %(old)s; it is now %(new)s.")
-        % {
-            "fact": _(name),
-            "old": shown.shown_fact(name),
-            "new": card.shown_fact(name) or _("not known"),
-        }
-        for name, was in shown.facts.items()
-        if was and was != card.facts.get(name)
-    ]
 
 
 def _close(pager: Pager, told: Announcement) -> None:

@@ -1,7 +1,6 @@
 from datetime import timedelta
 from typing import Self
 
-from cryptography.fernet import InvalidToken
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import MinValueValidator
@@ -96,11 +95,7 @@ class Channel(models.Model):
             validate(self)
 
     def secrets(self) -> JsonObject:
-        """Those saved under another secret key count as missing, and have to be entered again."""
-        try:
-            return secrets.decrypt(self.encrypted_secrets)
-        except InvalidToken:
-            return {}
+        return secrets.decrypt_or_empty(self.encrypted_secrets)
 
     def set_secrets(self, values: JsonObject) -> None:
         self.encrypted_secrets = secrets.encrypt(values)

@@ -13,9 +13,9 @@ from aiops.console.runbooks.manuscript import MAX_CHARACTERS, Manuscript
 from aiops.console.runbooks.outline import Outline
 from incidents.evidence.probes import PROBES
 from remediation.actions import catalogue
-from runbooks import review
 from runbooks.models import RunbookVersion
 from runbooks.versions import library
+from tests.runbooks.helpers import awaiting_review
 from tests.support.runbook_pages import LOGS_PILE_UP, draft
 
 
@@ -177,7 +177,7 @@ def test_sending_an_edited_draft_replaces_it_and_keeps_its_incident(console, awa
 
     assert "used_percent is 90; expected &gt; 88" in tried["html"]
     assert sent == [{"url": "/runbooks/logs-pile-up/v2/"}] * 2
-    assert review.waiting().get().source_incident == awaiting_approval
+    assert awaiting_review().get().source_incident == awaiting_approval
 
 
 @pytest.mark.parametrize("title", ["", '"a\\0b"', '"\\ud800"'])

@@ -16,7 +16,7 @@ from runbooks import records, review
 from runbooks.models import RunbookVersion
 from runbooks.schema import read_definitions
 from runbooks.versions import active_version, install_library, library, publish
-from tests.runbooks.helpers import definition
+from tests.runbooks.helpers import awaiting_review, definition
 from tests.support.console import logged_in
 from tests.support.jobs import run_jobs
 from tests.support.people import make_user
@@ -144,14 +144,14 @@ def test_an_export_comes_back_unchanged_and_an_edited_one_as_a_draft(console):
     assert len(read_definitions(exported, "export")) == len(library())
 
     assert "Nothing differs" in upload(console, all_yaml=exported).text
-    assert not review.waiting()
+    assert not awaiting_review()
 
     from_windows = b"\xef\xbb\xbf" + LOGS_PILE_UP.replace("\n", "\r\n").encode()
     upload(console, mine_YML=from_windows, notes_md=b"# Disk full\n\nDelete old logs.")
-    assert [(str(it), it.origin) for it in review.waiting()] == [("logs-pile-up v1", "file")]
+    assert [(str(it), it.origin) for it in awaiting_review()] == [("logs-pile-up v1", "file")]
     assert KnowledgeDocument.objects.get().name == "notes.md"
     upload(console, mine_yml=STRICTER.encode())
-    assert [str(it) for it in review.waiting()] == ["logs-pile-up v2"]
+    assert [str(it) for it in awaiting_review()] == ["logs-pile-up v2"]
 
 
 def test_a_wrong_file_names_its_line_and_leaves_nothing(console):

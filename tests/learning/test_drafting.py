@@ -12,7 +12,7 @@ from learning.drafting_lessons import Generaliser
 from learning.feedback import confirm_cause, reject_cause
 from runbooks import review, versions
 from runbooks.models import RunbookVersion
-from tests.runbooks.helpers import definition, full
+from tests.runbooks.helpers import awaiting_review, definition, full
 from tests.support.alerts import resolve
 from tests.support.jobs import run_jobs
 from tests.support.models import refusal
@@ -39,7 +39,7 @@ def diagnosed(estate, pin=True, **fix):
 
 def test_a_fault_solved_once_is_met_at_tier_1_on_another_service_once_reviewed(estate):
     source = learnt(estate)
-    draft = review.waiting().get()
+    draft = awaiting_review().get()
     assert (draft.source_incident, draft.author) == (source, "approver")
     assert draft.body == {
         "name": "disk-full",
@@ -130,25 +130,25 @@ def test_a_draft_is_withdrawn_while_its_cause_is_rejected(estate):
     incident = learnt(estate)
     reject_cause(incident.pk, actor=estate.person)
     run_jobs()
-    assert not review.waiting()
+    assert not awaiting_review()
 
     confirmed(estate, incident)
-    assert review.waiting().count() == 1
+    assert awaiting_review().count() == 1
 
 
 def test_a_waiting_draft_is_withdrawn_when_the_fault_comes_back(estate):
     incident = learnt(estate)
-    assert review.waiting()
+    assert awaiting_review()
 
     assert estate.alert("WritesFailing", "cart") == incident
-    assert not review.waiting()
+    assert not awaiting_review()
 
 
 def test_a_near_duplicate_is_a_new_version_and_an_identical_one_is_nothing(estate):
     versions.publish(definition(checks=[full(80)], cooldown="1h"), actor=SYSTEM)
     learnt(estate, "CannotAppend")
 
-    draft = review.waiting().get()
+    draft = awaiting_review().get()
     assert str(draft) == "logs-full v2"
     assert [line for line in review.diff(draft)[2:] if line[0] in "+-"] == ["+  - CannotAppend"]
 
@@ -164,7 +164,7 @@ def test_a_threshold_that_missed_the_incident_is_replaced(estate):
     versions.publish(definition(checks=[full(100)]), actor=SYSTEM)
     learnt(estate)
 
-    assert review.waiting().get().body["diagnose"]["checks"] == [full(90)]
+    assert awaiting_review().get().body["diagnose"]["checks"] == [full(90)]
 
 
 def test_a_fix_on_a_named_target_is_kept_to_the_resource_that_alerted(estate):
@@ -174,7 +174,7 @@ def test_a_fix_on_a_named_target_is_kept_to_the_resource_that_alerted(estate):
 
     learnt(estate)
 
-    draft = review.waiting().get().definition
+    draft = awaiting_review().get().definition
     assert (draft.detect.matchers, draft.action[0].target) == ('service="cart"', "cart-logs")
 
 
@@ -216,7 +216,7 @@ def test_a_model_only_words_a_draft(estate, request, reply, title):
     request.getfixturevalue("model").will(reply)
     confirmed(estate, incident)
 
-    draft = review.waiting().get().definition
+    draft = awaiting_review().get().definition
     assert draft.title == title
     assert [step.action for step in draft.action] == ["clean_disk"]
     assert [(check.probe, check.value) for check in draft.diagnose.checks] == [("disk_usage", 90)]

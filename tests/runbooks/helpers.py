@@ -1,3 +1,4 @@
+from runbooks.models import RunbookVersion
 from runbooks.schema import Definition
 
 
@@ -15,3 +16,7 @@ def definition(name="logs-full", checks=None, failure_mode="disk full", **more):
         "action": [{"action": "clean_disk"}],
     }
     return Definition.model_validate(body | more)
+
+
+def awaiting_review():
+    return RunbookVersion.objects.filter(status=RunbookVersion.Status.DRAFT).order_by("pk")

@@ -15,9 +15,9 @@ from incidents.evidence.binding import bind
 from incidents.evidence.probes import PROBES
 from incidents.evidence.probes.base import Scope
 from learning.models import KnowledgeDocument
-from runbooks import review, versions
+from runbooks import versions
 from runbooks.schema import read_definitions
-from tests.runbooks.helpers import definition
+from tests.runbooks.helpers import awaiting_review, definition
 
 ROOT = Path(__file__).parents[2]
 RUNBOOK = """\
@@ -155,7 +155,7 @@ def test_runbooks_go_to_git_and_come_back_unchanged(db, tmp_path):
     assert cli("import", written(tmp_path, RUNBOOK)).stdout == "queue v1: draft\n"
     assert cli("export").stdout == ""
     assert cli("import", "--activate", tmp_path).stdout == "queue v1: active\n"
-    assert not review.waiting()
+    assert not awaiting_review()
 
     cli("export", "--to", tmp_path / "git")
     assert cli("import", tmp_path / "git").stdout == "queue v1: active, unchanged\n"
@@ -185,7 +185,7 @@ def test_with_a_model_prose_becomes_a_draft_that_has_no_action(db, tmp_path, mod
     for _ in range(2):
         assert "mailer v1: draft" in cli("import", written(tmp_path, PROSE, "Mailer.md")).stdout
 
-    draft = review.waiting().get().definition
+    draft = awaiting_review().get().definition
     assert draft.detect.alerts == ["QueueBacklog"]
     assert draft.compact()["action"] == [{"human": "Restart the mailer."}]
     assert len(model.requests) == 1

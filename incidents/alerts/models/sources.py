@@ -2,7 +2,6 @@ from datetime import timedelta
 from fnmatch import fnmatchcase
 from typing import Annotated
 
-from cryptography.fernet import InvalidToken
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils.translation import gettext as _
@@ -126,11 +125,7 @@ class Source(models.Model):
 
     def secrets(self) -> dict[str, str]:
         """`signing_secret`, if the sender signs its bodies."""
-        """Empty if they were stored under another secret key."""
-        try:
-            return secrets.decrypt(self.encrypted_secrets)
-        except InvalidToken:
-            return {}
+        return secrets.decrypt_or_empty(self.encrypted_secrets)
 
     def set_secrets(self, values: dict[str, str]) -> None:
         self.encrypted_secrets = secrets.encrypt(values)
