@@ -25,6 +25,8 @@ from aiops.core.language import recorded
 from aiops.core.roles import Actor, Role
 
 MANIFEST, SECRET_KEY, DUMP = "manifest.json", "secret_key", "database.sql"
+# They would bury the cause of a failure.
+_NO_NOTICES = "SET client_min_messages = warning;"
 
 
 class Manifest(pydantic.BaseModel):
@@ -94,7 +96,7 @@ class Backup:
                 # COMMIT is sent only after the dump's checksum has held. If psql has stopped
                 # reading, it says why.
                 with suppress(BrokenPipeError), loading.stdin, self._archive.open(DUMP) as dump:
-                    loading.stdin.write(f"BEGIN;\n{before}\n".encode())
+                    loading.stdin.write(f"{_NO_NOTICES}\nBEGIN;\n{before}\n".encode())
                     shutil.copyfileobj(dump, loading.stdin)
                     loading.stdin.write(f"\n{after}\nCOMMIT;\n".encode())
         except (zipfile.BadZipFile, zlib.error) as error:

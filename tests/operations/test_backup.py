@@ -115,6 +115,23 @@ def test_a_backup_that_cannot_be_used_changes_nothing(
         assert connection.introspection.table_names() == []
 
 
+def test_a_restore_that_postgresql_refuses_starts_with_the_cause_and_changes_nothing(
+    transactional_db, empty_database, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("AIOPS_SECRET_KEY", zipfile.ZipFile(BACKUP).read("secret_key").decode())
+    file = tmp_path / "backup.zip"
+    file.write_bytes(rewritten(lambda b: b.replace(b"EXISTS vector", b"EXISTS absent")))
+
+    with empty_database(migrated=True):
+        before = contents()
+
+        first_line = aiops("restore", file, fails=True).splitlines()[0]
+
+        assert "psql failed" in first_line
+        assert "absent" in first_line
+        assert contents() == before
+
+
 def test_on_one_machine_the_key_travels_with_the_backup_and_can_be_rotated(tmp_path):
     site, key = Installation(tmp_path / "data"), tmp_path / "data" / "secret_key"
 
