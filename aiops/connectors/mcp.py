@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Awaitable, Callable
+from contextlib import aclosing
 from typing import TYPE_CHECKING, TypeVar
 
 from django.utils.translation import gettext as _
@@ -79,10 +80,9 @@ class McpServer:
                 asyncio.timeout(seconds),
                 httpx2.AsyncClient(
                     headers=self._http.headers,
-                    verify=tls_context(config.ca_certificate),
+                    transport=_bounded_transport(config.ca_certificate),
                     timeout=None,
                     trust_env=False,
-                    event_hooks={"response": [_refuse_large]},
                 ) as http,
                 Client(
                     streamable_http_client(
@@ -105,9 +105,25 @@ class McpServer:
             ) from None
 
 
-async def _refuse_large(response: "httpx2.Response") -> None:
-    if int(response.headers.get("Content-Length", 0)) > MAX_REPLY_BYTES:
-        raise ConnectorError(_("The answer is too large. Ask for less."))
+def _bounded_transport(ca_certificate: str) -> "httpx2.AsyncHTTPTransport":
+    """The MCP client limits an event, but would read any other reply whole."""
+    import httpx2
+
+    class Bounded(httpx2.AsyncHTTPTransport):
+        async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+            reply, body = await super().handle_async_request(request), bytearray()
+            if reply.headers.get("Content-Type", "").lower().startswith("text/event-stream"):
+                return reply
+            async with aclosing(reply):
+                async for part in reply.aiter_bytes():
+                    body += part
+                    if len(body) > MAX_REPLY_BYTES:
+                        raise ConnectorError(_("The answer is too large. Ask for less."))
+            # It is unpacked by now.
+            reply.headers.pop("Content-Encoding", None)
+            return httpx2.Response(reply.status_code, headers=reply.headers, content=bytes(body))
+
+    return Bounded(verify=tls_context(ca_certificate), trust_env=False)
 
 
 def _first_cause(error: BaseException) -> BaseException:

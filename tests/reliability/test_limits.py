@@ -94,7 +94,7 @@ def test_the_page_states_the_limits_of_the_code():
         "Data of one piece of evidence": observer.MAX_DATA_BYTES,
         "Its summary": observer.MAX_TEXT,
         "Reply of Prometheus or Loki": http.MAX_REPLY_BYTES,
-        "Event of an MCP server, or its reply of stated length": mcp.MAX_REPLY_BYTES,
+        "Reply or event of an MCP server": mcp.MAX_REPLY_BYTES,
     }
 
 

@@ -38,10 +38,13 @@ def web_server(answer, unix_socket=None, tls=None):
             if (answered := answer(server.requests[-1])) is None:
                 return
             status, body, headers = (*answered, {})[:3]
-            content = (body if isinstance(body, str) else json.dumps(body)).encode()
+            content = body
+            if not isinstance(body, bytes):
+                content = (body if isinstance(body, str) else json.dumps(body)).encode()
             self.send_response(status)
             for name, value in ({"Content-Length": len(content)} | headers).items():
-                self.send_header(name, value)
+                if value is not None:
+                    self.send_header(name, value)
             self.end_headers()
             self.wfile.write(content)
 
