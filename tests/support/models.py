@@ -3,11 +3,12 @@
 import json
 import os
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from django.db import connections
 
 API_KEY = "key-of-the-fake-model"
 
@@ -147,7 +148,8 @@ def serving(answer):
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            reply = answer(self)
+            with closing(connections["default"]):
+                reply = answer(self)
             with suppress(ConnectionError):
                 self.send_response(reply.status)
                 for name, value in ({"Content-Type": "application/json"} | reply.headers).items():

@@ -1,13 +1,15 @@
 """A local HTTP server whose answers a test chooses."""
 
 import json
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import ThreadingUnixStreamServer
 from threading import Thread
 from urllib.parse import parse_qsl, urlsplit
+
+from django.db import connections
 
 
 @dataclass
@@ -35,7 +37,10 @@ def web_server(answer, unix_socket=None, tls=None):
             url, length = urlsplit(self.path), int(self.headers.get("Content-Length", 0))
             query, body = dict(parse_qsl(url.query)), self.rfile.read(length)
             server.requests.append(Request(self.command, url.path, query, self.headers, body))
-            if (answered := answer(server.requests[-1])) is None:
+            # Even `clock.now()` gives this thread a connection, which would outlive the database.
+            with closing(connections["default"]):
+                answered = answer(server.requests[-1])
+            if answered is None:
                 return
             status, body, headers = (*answered, {})[:3]
             content = body
