@@ -1,10 +1,17 @@
+import logging
+import os
+import warnings
+
 import click
+from celery.exceptions import SecurityWarning
 
 from aiops import environment
 from aiops.core.jobs import Queue
 from aiops.core.memory import settle_heap
 from aiops.pipeline.registry import handlers
 from aiops.pipeline.worker import app
+
+logger = logging.getLogger(__name__)
 
 
 @click.command()
@@ -13,6 +20,10 @@ from aiops.pipeline.worker import app
 def command(queue: str, concurrency: int) -> None:
     """Run the worker of one queue alone."""
     environment.require_broker()
+    # Celery's advises an option that we lack, and takes any group without a name for root's.
+    warnings.simplefilter("ignore", SecurityWarning)
+    if os.geteuid() == 0:
+        logger.warning("This worker runs as root, and so does all that a `local` connection runs.")
     handlers()
     settle_heap()
     # Threads, because jobs mostly wait for the network and a process costs over 100 MB.
