@@ -15,6 +15,7 @@ from rest_framework.views import APIView
 
 from aiops.api.authentication import actor_of
 from aiops.api.commands.base import Command, Line
+from aiops.api.negotiation import AnyAccept
 from aiops.api.pagination import NewestFirst
 from aiops.api.serializers import AuditEntrySerializer
 from aiops.api.views import answers, parsed
@@ -53,10 +54,7 @@ class Export(GenericAPIView[AuditEntry]):
 
     queryset = AuditEntry.objects.none()
     filterset_class = AuditSearch
-
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        """The path says what the file is, and errors are JSON."""
-        return super().perform_content_negotiation(request, force=True)
+    content_negotiation_class = AnyAccept
 
     @extend_schema(
         filters=True,

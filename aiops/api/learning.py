@@ -15,6 +15,7 @@ from rest_framework.views import APIView
 
 from aiops.api.authentication import actor_of
 from aiops.api.errors import ErrorSerializer
+from aiops.api.negotiation import AnyAccept
 from aiops.api.serializers import AuditEntrySerializer
 from aiops.api.situation import Situation
 from aiops.api.views import answers
@@ -116,9 +117,7 @@ class ReportDetail(APIView):
 class ReportMarkdown(APIView):
     """The incident's report as Markdown."""
 
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        """A client may ask for text/markdown. Errors are JSON all the same."""
-        return super().perform_content_negotiation(request, force=True)
+    content_negotiation_class = AnyAccept
 
     @extend_schema(
         parameters=[_VERSION], responses={(200, "text/markdown"): str, "4XX": ErrorSerializer}

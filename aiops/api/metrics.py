@@ -16,6 +16,7 @@ from rest_framework.views import APIView
 
 from aiops.api.authentication import actor_of
 from aiops.api.filters import OPEN_STATES
+from aiops.api.negotiation import AnyAccept
 from aiops.connectors.models import Connection
 from aiops.core import clock
 from aiops.core.jobs import Queue
@@ -36,9 +37,7 @@ _DAY = timedelta(days=1)
 class Metrics(APIView):
     """The metrics of AIOps itself, for Prometheus."""
 
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        """A scraper does not ask for JSON, which only errors are written in."""
-        return super().perform_content_negotiation(request, force=True)
+    content_negotiation_class = AnyAccept
 
     @extend_schema(responses={(200, "text/plain"): str})
     def get(self, request: Request) -> HttpResponse:
