@@ -26,6 +26,9 @@ class IncidentAdmin(ReadOnlyAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Incident]:
         return super().get_queryset(request).prefetch_related("team")
 
+    def history_search(self, request: HttpRequest, object_id: str) -> dict[str, str]:
+        return {"q": f"#{object_id}"}
+
     def in_use(self, rows: QuerySet[Incident]) -> str:
         """Without its team, those who work on an open incident could no longer see it."""
         first = rows.exclude(status=Status.RESOLVED).first()

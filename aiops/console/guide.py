@@ -65,7 +65,7 @@ def essential_steps() -> list[Step]:
             _("Say who is paged"),
             _("A route leads incidents to channels. Begin with one for every team and severity."),
             _("Add a route"),
-            _admin("notify_route", None),
+            _admin("notify_route", None, min_severity="info"),
         ),
         Step(
             pagers.exclude(last_sent_at=None).exists(),

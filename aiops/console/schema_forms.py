@@ -5,6 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 from django import forms
+from django.db.models.enums import ChoicesType
 from django.utils.translation import gettext as _
 from pydantic import BaseModel
 
@@ -32,6 +33,8 @@ def fields_for(
     for name, field in schema.model_fields.items():
         if isinstance(field.default, timedelta):
             described["properties"][name]["default"] = format_duration(field.default)
+        if isinstance(field.annotation, ChoicesType):
+            described["properties"][name]["choices"] = field.annotation.choices
     return {
         prefix + name: _field(name, _resolved(spec, described), name in required)
         for name, spec in described["properties"].items()
@@ -70,6 +73,8 @@ def _field(name: str, spec: JsonObject, required: bool) -> forms.Field:
     limits: JsonObject = {"min_value": spec.get("minimum"), "max_value": spec.get("maximum")}
     area = forms.Textarea({"rows": 3})
     match spec:
+        case {"choices": choices}:
+            return forms.ChoiceField(choices=choices, **common)
         case {"enum": options}:
             blank = [] if common["initial"] or required else [("", "")]
             choices = [(option, _(str(option).replace("_", " "))) for option in options]

@@ -1,15 +1,19 @@
 """What every admin page builds on: changes are audited, and records of what happened are fixed."""
 
+import json
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
 from django import forms
+from django.contrib import admin
 from django.contrib.admin.utils import NestedObjects
 from django.core.exceptions import PermissionDenied
 from django.db import models, transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
+from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin
 
@@ -61,8 +65,11 @@ class GovernedAdmin(ModelAdmin):
     def history_view(
         self, request: HttpRequest, object_id: str, extra_context: Any = None
     ) -> HttpResponse:
-        query = {"object_type": self.opts.label_lower, "object_id": object_id}
+        query = self.history_search(request, object_id)
         return redirect(reverse("admin:core_auditentry_changelist", query=query))
+
+    def history_search(self, request: HttpRequest, object_id: str) -> dict[str, str]:
+        return {"object_type": self.opts.label_lower, "object_id": object_id}
 
 
 class AuditedAdmin(GovernedAdmin):
@@ -152,6 +159,20 @@ class ReadOnlyAdmin(GovernedAdmin):
     list_per_page = 25
     show_full_result_count = False
 
+    def history_search(self, request: HttpRequest, object_id: str) -> dict[str, str]:
+        """What happened to a part of an incident is recorded as that incident's."""
+        if incident := getattr(self.get_object(request, object_id), "incident_id", None):
+            return {"q": f"#{incident}"}
+        return super().history_search(request, object_id)
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
+        names = super().get_fields(request, obj)
+        if not self.fields:
+            # What the list shows matters most. A model's own order has inherited fields first.
+            names = sorted(names, key=lambda name: name not in self.list_display)
+        data = {f.name: f for f in self.opts.fields if isinstance(f, models.JSONField)}
+        return [_as_json(data[name]) if obj and name in data else name for name in names]
+
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         """With no total, the theme would offer to "show all" of a list that nothing narrows."""
         rows = super().get_changelist_instance(request)
@@ -174,6 +195,18 @@ class ReadOnlyAdmin(GovernedAdmin):
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
+
+
+def _as_json(field: Any) -> Callable[[models.Model], str]:
+    """The theme would escape Chinese letters, and colour it with styles that our policy blocks."""
+
+    @admin.display(description=field.verbose_name)
+    def shown(row: models.Model) -> str:
+        text = json.dumps(getattr(row, field.name), indent=2, ensure_ascii=False)
+        return format_html('<pre class="json">{}</pre>', text)
+
+    shown.__name__ = field.name
+    return shown
 
 
 def _reach(rows: Any) -> Any:

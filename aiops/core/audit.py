@@ -10,7 +10,7 @@ from django.utils.translation import gettext_noop
 from aiops.core import clock, rows
 from aiops.core.durations import format_duration
 from aiops.core.language import recorded
-from aiops.core.models import AuditEntry
+from aiops.core.models import AuditEntry, SiteSettings
 from aiops.core.redaction import redact, redact_json
 from aiops.core.roles import Actor
 from aiops.core.types import JsonObject
@@ -83,7 +83,9 @@ def record_change(
 ) -> None:
     """Audit a configuration change between two `snapshot`s; None stands for "does not exist"."""
     event = "created" if before is None else "deleted" if after is None else "changed"
-    summary = recorded(_CHANGES[event], kind=subject._meta.verbose_name, name=subject)
+    # Settings have one row, whose name is that of their kind.
+    name = "" if isinstance(subject, SiteSettings) else subject
+    summary = recorded(_CHANGES[event], kind=subject._meta.verbose_name, name=name).rstrip()
     record(
         Kind.CONFIGURATION,
         event,

@@ -14,7 +14,7 @@ from incidents.catalog.target_kinds import TARGET_KINDS
 @admin.register(Team)
 class TeamAdmin(AuditedAdmin):
     search_fields = ["name"]
-    filter_horizontal = ["members"]
+    autocomplete_fields = ["members"]
 
 
 @admin.register(Host)

@@ -9,4 +9,4 @@ class CommandAdmin(AuditedAdmin):
     list_display = ["name", "danger", "description"]
     list_filter = ["danger"]
     search_fields = ["name", "description"]
-    filter_horizontal = ["targets"]
+    autocomplete_fields = ["targets"]

@@ -12,6 +12,7 @@ from aiops.core.models import AuditEntry, Profile
 from aiops.core.roles import Role
 from incidents.catalog.access import actor_for
 from incidents.catalog.models import Team
+from incidents.investigation.models import AgentRun, Exchange
 from tests.support.console import logged_in
 from tests.support.incidents import incident_in
 from tests.support.people import PASSWORD, make_user
@@ -71,6 +72,30 @@ def test_a_heading_names_the_list_and_the_record_once_each(root):
     assert heading(f"/admin/catalog/team/{team.pk}/change/") == ["Teams", "shop"]
     assert heading("/admin/notify/pagingsettings/") == ["Paging settings"]
     assert heading("/admin/verify-audit/") == ["Verify the audit log"]
+
+
+def test_a_record_s_json_is_shown_as_text_that_can_be_read(root, awaiting_approval):
+    exchange = Exchange.objects.create(
+        incident=awaiting_approval,
+        at=awaiting_approval.created_at,
+        request=["<b>磁盘满了"],
+        input_tokens=1,
+        output_tokens=1,
+    )
+
+    page = root.get(f"/admin/investigation/exchange/{exchange.pk}/change/").text
+
+    assert "&lt;b&gt;磁盘满了" in page
+    assert ' style="' not in page
+
+
+def test_the_history_of_an_incident_and_of_its_parts_is_its_trail(root, awaiting_approval):
+    run = AgentRun.objects.create(
+        incident=awaiting_approval, incident_version=1, created_at=awaiting_approval.created_at
+    )
+
+    for record in f"incidents/incident/{awaiting_approval.pk}", f"investigation/agentrun/{run.pk}":
+        assert "Investigation started" in root.get(f"/admin/{record}/history/", follow=True).text
 
 
 def test_a_new_user_gets_a_role_and_teams_on_the_record(root):

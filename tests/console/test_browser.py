@@ -111,6 +111,17 @@ def test_the_list_is_live_and_a_chart_outlasts_updates(phone, live_server):
     expect(phone.locator("canvas")).to_be_visible()
     assert phone.evaluate(drawn) == "errors"
 
+    # Our listener comes after the page's own, and so sees what that has drawn.
+    phone.evaluate("""() => {
+        matchMedia("(prefers-color-scheme: dark)").onchange = () => {
+            const canvas = document.querySelector("canvas");
+            const { ticks } = Chart.getChart(canvas).options.scales.y;
+            document.body.dataset.legible = ticks.color === getComputedStyle(canvas).color;
+        };
+    }""")
+    phone.emulate_media(color_scheme="dark")
+    expect(phone.locator("body")).to_have_attribute("data-legible", "true")
+
 
 def test_a_page_that_can_no_longer_update_says_so(phone):
     phone.context.set_offline(True)

@@ -106,6 +106,7 @@ def test_a_first_change_of_settings_shows_the_defaults_as_before(root):
 
     assert LifecycleSettings.load().diagnosis_deadline == timedelta(hours=1)
     history = root.get("/admin/incidents/lifecyclesettings/1/history/", follow=True)
+    assert AuditEntry.objects.latest("pk").summary == "Changed lifecycle settings"
     assert "diagnosis_deadline: <del>15m</del> → <ins>1h</ins>" in history.text
 
 

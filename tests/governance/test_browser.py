@@ -65,6 +65,9 @@ def test_an_auditor_traces_a_change_exports_it_and_finds_tampering(
 
     page.goto(f"{live_server.url}/admin/incidents/incident/")
     assert serious_findings(page) == []
+    page.goto(f"{live_server.url}/admin/catalog/team/add/")
+    expect(page.get_by_role("searchbox", name="Members")).to_be_visible()
+    assert serious_findings(page) == []
     page.goto(f"{live_server.url}/admin/connectors/connection/")
     page.locator("input.action-select").first.check()
     assert page.locator("#changelist-actions").bounding_box()["width"] > 800

@@ -36,7 +36,7 @@ def test_an_incident_s_failure_mode_actors_and_columns(reader, awaiting_approval
     assert usage.data["columns"][0] == "largest entries"
 
 
-def test_a_probe_s_own_fields_are_shown_by_their_meaning(reader, awaiting_approval):
+def test_a_probe_s_own_fields_are_shown_with_their_meaning(reader, awaiting_approval):
     data = reading_of("", {"open": True, "seconds": 0.25}, "").data
     port = awaiting_approval.evidence.create(
         at=awaiting_approval.created_at, probe="tcp", data=data
@@ -44,7 +44,7 @@ def test_a_probe_s_own_fields_are_shown_by_their_meaning(reader, awaiting_approv
 
     page = reader.get(f"{awaiting_approval.get_absolute_url()}evidence/{port.pk}/").text
 
-    assert re.search(r'<th scope="row">[^<a-z]+</th><td>0\.25</td>', page)
+    assert re.search(r'seconds</code></th><td>0\.25</td><td class="quiet">[^<a-z]+</td>', page)
 
 
 @pytest.mark.parametrize(("mode", "shown"), [("disk full", "磁盘已满"), ("Status", "Status")])

@@ -71,13 +71,13 @@ def _live_reading(incident: Incident, actor: Actor) -> Evidence | None:
     return reading if reading.data.get("series") else None
 
 
-def _explained(item: Evidence) -> list[tuple[str, object]]:
-    """A table that holds only the probe's own fields reads better as what each one means."""
+def _explained(item: Evidence) -> list[tuple[str, object, str]]:
+    """A table that holds only the probe's own fields reads better with what each one means."""
     gives = PROBES[item.probe].gives if item.probe in PROBES else {}
     columns, rows = item.data.get("columns", []), item.data.get("rows", [])
     if len(rows) != 1 or set(columns) != gives.keys():
         return []
-    return [(_(gives[name]), value) for name, value in zip(columns, rows[0], strict=True)]
+    return [(name, value, _(gives[name])) for name, value in zip(columns, rows[0], strict=True)]
 
 
 def _short(value: object) -> str:

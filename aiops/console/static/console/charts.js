@@ -106,3 +106,8 @@ function drawCharts() {
   }
 }
 document.addEventListener("htmx:load", drawCharts);
+// A canvas keeps the colours that it was drawn with, and a phone changes its theme at dusk.
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
+  for (const chart of Object.values(Chart.instances)) chart.destroy();
+  drawCharts();
+});
