@@ -44,8 +44,8 @@ from bench import storm
 
 # Alerts a request, to the alerts of one round for (AIOps, Alerta): about five seconds each.
 ROUND = {100: (60_000, 1_600), 1: (6_000, 400)}
-# Each escalation sets off a page and a report. At the second pace those fill two cores.
-TRANSITION_PAUSES = (0.1, 0.03)
+# Each escalation sets off a page and a report. At the last pace those fill two cores.
+TRANSITION_PAUSES = (0.2, 0.1, 0.03)
 
 
 class Product:
@@ -115,10 +115,13 @@ class Product:
 
 def transition_times(count, pause):
     from aiops.core import clock
+    from aiops.core.memory import settle_heap
     from incidents import lifecycle
     from incidents.models import Incident
     from incidents.states import Event
 
+    # As a worker does.
+    settle_heap()
     for _ in range(count):
         now = clock.now()
         incident = Incident.objects.create(title="Bench", created_at=now, status_since=now)
