@@ -39,6 +39,7 @@ INCIDENT_FILTERS = [
 ALERT_FILTERS = [
     "page_size=1000",
     "status=firing",
+    "status=expired",
     "status=superseded",
     "source=source-1",
     "source=source-4",

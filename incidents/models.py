@@ -1,3 +1,4 @@
+from collections.abc import Collection
 from datetime import timedelta
 from typing import Any, Self
 
@@ -49,6 +50,12 @@ class IncidentQuerySet(models.QuerySet["Incident"]):
             incident=OuterRef("pk"), team__in=actor.team_ids
         )
         return self.filter(Q(team__in=actor.team_ids) | Exists(reached))
+
+    def ids_of_teams(self, team_ids: Collection[int]) -> models.QuerySet[Any, Any]:
+        """What `visible_to` lets through, to join other rows to: PostgreSQL can size this form."""
+        reached = Incident.affected_teams.through.objects.filter(team__in=team_ids)
+        owned = self.filter(team__in=team_ids)
+        return owned.values("pk").union(reached.values("incident"), all=True)
 
 
 class Incident(FSMModelMixin, ResourceFields):

@@ -31,12 +31,12 @@ _LEGACY = {
     "closed": Status.RESOLVED,
     "suppressed": Status.ESCALATED,
 }
+_BY_NAME = _LEGACY | {status.value: status for status in Status}
 
 
 def read_status(text: str) -> Status:
     """Today's state for any name of one, legacy names included."""
-    name = text.strip().lower()
-    return Status(name) if name in Status.values else _LEGACY.get(name, Status.DETECTED)
+    return _BY_NAME.get(text.strip().lower(), Status.DETECTED)
 
 
 class Event(models.TextChoices):

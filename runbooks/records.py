@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import Count, Max, Q, QuerySet
-from django.db.models.functions import Collate
 from django.utils.translation import gettext as _
 
 from aiops.core import audit
@@ -110,8 +109,7 @@ def _hits(names: list[str]) -> tuple[Counter[str], dict[str, datetime]]:
     found = Diagnosis.objects.filter(
         source=Diagnosis.Source.RUNBOOK, confirmed=True, reference__in=name_of
     )
-    # Counting distinct incidents sorts the rows, and bytes sort much faster than words.
-    by_version = found.values_list(Collate("reference", "C")).annotate(
+    by_version = found.values_list("reference").annotate(
         hits=Count("incident", distinct=True), last=Max("created_at")
     )
     hits: Counter[str] = Counter()

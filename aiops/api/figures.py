@@ -117,8 +117,9 @@ def figures(actor: Actor, days: int) -> Figures:
     fixes = Execution.objects.filter(created_at__gte=midnights[0])
     exchanges = Exchange.objects.filter(at__gte=midnights[0])
     if actor.team_ids is not None:
-        fixes = fixes.filter(plan__incident__in=visible)
-        exchanges = exchanges.filter(incident__in=visible)
+        theirs = Incident.objects.ids_of_teams(actor.team_ids)
+        fixes = fixes.filter(plan__incident__in=theirs)
+        exchanges = exchanges.filter(incident__in=theirs)
     outcomes = dict(fixes.values_list("state").annotate(count=Count("*")))
     verified = outcomes.get(Execution.State.VERIFIED, 0)
     to_acknowledge, to_resolve, time_in = _timings(incidents)

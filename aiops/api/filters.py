@@ -15,7 +15,9 @@ OPEN = "open"
 # Naming the states lets the index skip the resolved ones.
 OPEN_STATES = [status for status in Status if status != Status.RESOLVED]
 _KIND = ("service", "name", "status", "severity")
-_FEW_ALERTS = 20_000
+# Up to these counts, reading all alerts of a kind beats searching from the newest. A status or a
+# severity is spread over all times and teams, so the search meets it sooner.
+_FEW_OF_A_NAME, _FEW_OF_A_STATE = 20_000, 6_000
 
 
 def visible_alerts(actor: Actor) -> QuerySet[Alert]:
@@ -65,13 +67,15 @@ class AlertFilter(filters.FilterSet):
     service = filters.CharFilter()
 
     def filter_queryset(self, queryset: QuerySet[Alert]) -> QuerySet[Alert]:
-        """PostgreSQL would read all alerts, newest first, in the hope of meeting a rare service."""
+        """PostgreSQL would read all alerts, newest first, in the hope of meeting a rare kind."""
         found, asked = super().filter_queryset(queryset), self.form.cleaned_data
-        if asked.get("service") or asked.get("name"):
-            alike = Alert.objects.filter(**{name: asked[name] for name in _KIND if asked.get(name)})
-            if alike.count() < _FEW_ALERTS:
-                # The limit keeps the subquery apart, so that it goes through its own index.
-                return found.filter(pk__in=alike.values("pk")[:_FEW_ALERTS])
+        kind = {name: asked[name] for name in _KIND if asked.get(name)}
+        if kind and not asked.get("incident"):
+            few = _FEW_OF_A_NAME if kind.keys() & {"service", "name"} else _FEW_OF_A_STATE
+            # The limit keeps the subquery apart, so that it goes through its own index.
+            alike = Alert.objects.filter(**kind).values("pk")[:few]
+            if alike.count() < few:
+                return found.filter(pk__in=alike)
         return found
 
     def from_source(self, alerts: QuerySet[Alert], name: str, source: str) -> QuerySet[Alert]:

@@ -157,6 +157,14 @@ class Diagnosis(ResourceFields):
     class Meta:
         verbose_name_plural = "diagnoses"
         get_latest_by = "id"
+        indexes = [
+            models.Index(
+                fields=["reference", "incident"],
+                include=["created_at"],
+                condition=models.Q(source="runbook", confirmed=True),
+                name="diagnosis_runbook_hits",
+            )
+        ]
 
     def __str__(self) -> str:
         return self.summary

@@ -100,10 +100,13 @@ def test_fixes_and_cost_count_only_for_who_may_see_the_incident(console, awaitin
     )
     insider = actor_for(make_user("in", teams=[awaiting_approval.team]))
     outsider = actor_for(make_user("out", teams=[Team.objects.create(name="other")]))
+    reached = Team.objects.create(name="reached")
+    awaiting_approval.affected_teams.add(reached, awaiting_approval.team)
+    neighbour = actor_for(make_user("near", teams=[reached]))
 
     def seen(actor):
         found = figures(actor, 7)
         return found.incidents, found.fixes_verified, found.model_tokens, found.model_cost
 
-    assert seen(SYSTEM) == seen(insider) == (1, Share(1, 1), 9, 3)
+    assert seen(SYSTEM) == seen(insider) == seen(neighbour) == (1, Share(1, 1), 9, 3)
     assert seen(outsider) == (0, Share(0, 0), 0, 0)

@@ -254,6 +254,14 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name_plural": "diagnoses",
                 "get_latest_by": "id",
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("confirmed", True), ("source", "runbook")),
+                        fields=["reference", "incident"],
+                        include=("created_at",),
+                        name="diagnosis_runbook_hits",
+                    )
+                ],
             },
         ),
         migrations.CreateModel(
