@@ -162,6 +162,7 @@ def test_parallel_actions_overlap_and_a_failure_in_one_undoes_the_other(dials, a
     assert states(incident) == ["undone", "failed", "planned"]
 
 
+@pytest.mark.django_db(transaction=True)
 def test_the_log_names_the_incident_of_an_action_that_breaks_beside_another(
     dials, abc, caplog, monkeypatch
 ):
