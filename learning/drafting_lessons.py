@@ -56,8 +56,7 @@ def lesson_of(incident: Incident, proof: Proof) -> Lesson:
     diagnose: JsonObject = {}
     if cause.resource.service not in ("", scope.resource.service):
         diagnose["service"] = cause.resource.service
-        here = scope.resource
-        scope = replace(scope, resource=Resource(here.cluster, here.namespace, diagnose["service"]))
+        scope = replace(scope, resource=scope.resource.beside(diagnose["service"]))
     general = Generaliser(scope, moves=not diagnose)
     checks = [general.check(each.definition, each.evidence.target) for each in held.order_by("pk")]
     summary = cause.summary.replace("${", "$ {")

@@ -12,6 +12,7 @@ from aiops.core.language import recorded
 from aiops.core.types import JsonObject
 from incidents.alerts.models import Alert
 from incidents.alerts.scope import scope_for
+from incidents.catalog.environments import crosses
 from incidents.evidence.binding import fill_text
 from incidents.evidence.checks import Check, run_check
 from incidents.evidence.models import CheckResult, Outcome
@@ -86,9 +87,12 @@ def _on_offer() -> QuerySet[CorpusEntry]:
     return entries.select_related("diagnosis", "incident")
 
 
-def _earlier_causes(names: list[str], service: str, query: Query) -> Iterator[Resemblance]:
+def _earlier_causes(
+    names: list[str], service: str, scope: Scope, query: Query
+) -> Iterator[Resemblance]:
     """Each cause that these very alerts have had, since repeats of one can fill a search."""
     same = CorpusEntry.objects.filter(proven=True, alert_names=names, service=service)
+    same = same.filter(environment__in=["", scope.environment]) if scope.environment else same
     latest = same.exclude(indexed=None).values("diagnosis__summary").annotate(last=Max("pk"))
     entries = _on_offer().filter(pk__in=latest.values("last")).annotate(terms=F("indexed__terms"))
     for entry in entries.order_by("-pk")[:DEPTH]:
@@ -106,12 +110,16 @@ def similar_faults(incident: Incident, alerts: Sequence[Alert], query: Query) ->
     tried: list[list[Check]] = []
     service = alerts[0].service if alerts else incident.service
     for found in chain(
-        resemblances(Collection.PROVEN, query), _earlier_causes(names, service, query)
+        resemblances(Collection.PROVEN, query), _earlier_causes(names, service, scope, query)
     ):
         if len(tried) == MAX_ROUNDS:
             return
         recheck = _moved(found.entry, scope)
-        if not _still_proven(found.entry):
+        if crosses(found.entry.environment, scope.environment):
+            # Its checks and its fix may name that environment's series and targets.
+            why = recorded("It happened in %(environment)s.", environment=found.entry.environment)
+            _note(incident, found, why)
+        elif not _still_proven(found.entry):
             _note(incident, found, _unproven(found.entry.incident))
         elif not same_symptom(names, found.entry.alert_names):
             why = recorded("Its words are similar, but its alerts are about something else.")

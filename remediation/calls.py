@@ -77,7 +77,7 @@ def as_stored(values: JsonObject) -> JsonObject:
 def registration(target: Target) -> str:
     """Changes when an admin points the target at something else."""
     connections = [(c.pk, c.config) for c in (target.connection, target.write_connection) if c]
-    return digest([target.environment, asdict(target.resource), target.config, connections])
+    return digest([target.environment, target.resource.parts(), target.config, connections])
 
 
 def digest(value: object) -> str:

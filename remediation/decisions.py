@@ -32,6 +32,7 @@ def evaluate(plan: Plan, stage: Decision.Stage) -> Decision:
     proposal = Proposal.model_validate(plan.proposal)
     # A person's report speaks for no environment.
     reporting = Source.with_built_in.exclude(kind=Incident.Origin.MANUAL)
+    alerting_in = plan.incident.alerts.order_by().values_list("environment", flat=True).distinct()
     reach = Reach(
         targets=targets,
         actions=plan.steps.filter(kind=Step.Kind.ACTION, rollback=False).count(),
@@ -39,6 +40,7 @@ def evaluate(plan: Plan, stage: Decision.Stage) -> Decision:
         blast_radius=plan.blast_radius,
         cooldown=proposal.cooldown,
         sources=list(reporting.filter(pk__in=plan.incident.alerts.values("source"))),
+        environments=sorted({plan.incident.environment, *alerting_in} - {""}),
     )
     mode, reasons = decide(
         [

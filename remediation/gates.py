@@ -231,10 +231,9 @@ def _no_new_harm(execution: Execution) -> Judgement:
     services = services.union(*map(topology.neighbours, services))
     machines = {name for resource in touched for name in (resource.host, resource.node)} - {""}
     nearby = Q(service__in=services) | Q(host__in=machines) | Q(node__in=machines)
-    environments = {target.environment for target in targets} or plan.incident.alerts.values(
-        "source__environment"
-    )
-    nearby &= Q(source__environment__in=environments, starts_at__gte=execution.created_at)
+    environments = {resource.environment for resource in touched} - {""}
+    nearby &= Q(environment__in=environments) if environments else Q()
+    nearby &= Q(starts_at__gte=execution.created_at)
     firing = _new_alerts(execution).filter(status=AlertStatus.FIRING)
     harm = firing.filter(Q(incident=plan.incident_id) | nearby)
     if names := ", ".join(map(str, harm.order_by("pk")[:5])):

@@ -9,6 +9,7 @@ from django.db.models import Count, Max
 from aiops.core.durations import format_duration
 from aiops.core.language import clauses, recorded
 from incidents.alerts.models import Source
+from incidents.catalog.environments import PRODUCTION, canonical, crosses
 from incidents.catalog.models import Target
 from remediation.models import (
     Execution,
@@ -35,6 +36,8 @@ class Reach:
     blast_radius: int
     cooldown: timedelta = timedelta(0)
     sources: Sequence[Source] = ()
+    # Those of the incident and its alerts.
+    environments: Sequence[str] = ()
     # A plan that is asked again after a wait does not stand in its own way.
     plan_id: int = 0
 
@@ -108,7 +111,7 @@ def guard_limits(
             ),
         )
     for target in reach.targets:
-        yield from _source_limits(target, reach.sources)
+        yield from _source_limits(target, reach.sources, reach.environments)
         yield from _target_limits(target, site, max(settings.cooldown, reach.cooldown), now)
 
 
@@ -148,9 +151,24 @@ def _target_limits(
         )
 
 
-def _source_limits(target: Target, sources: Sequence[Source]) -> Iterator[Limit]:
+def _source_limits(
+    target: Target, sources: Sequence[Source], environments: Sequence[str]
+) -> Iterator[Limit]:
+    for environment in environments:
+        if crosses(environment, target.environment):
+            yield Limit(
+                Mode.MANUAL,
+                recorded(
+                    "The target %(target)s is in %(theirs)s, and this is about %(ours)s.",
+                    target=target,
+                    theirs=target.environment,
+                    ours=environment,
+                ),
+            )
     for source in sources:
-        if source.environment.casefold() != target.environment.casefold():
+        # A production source may carry any environment's alerts; no other can label its way out.
+        trusted = environments and canonical(source.environment) == PRODUCTION
+        if not trusted and crosses(source.environment, target.environment):
             yield Limit(
                 Mode.MANUAL,
                 recorded(

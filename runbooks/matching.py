@@ -10,7 +10,6 @@ from aiops.core.language import recorded
 from incidents.alerts.matchers import parse_matchers
 from incidents.alerts.models import Alert
 from incidents.alerts.scope import scope_for
-from incidents.catalog.resource import Resource
 from incidents.evidence.binding import fill_text
 from incidents.evidence.checks import run_check
 from incidents.evidence.observer import Observer
@@ -36,8 +35,7 @@ def blamed_scope(definition: Definition, incident: Incident, alert: Alert | None
     if not definition.diagnose.service:
         return scope
     service = fill_text(definition.diagnose.service, scope)
-    blamed = Resource(scope.resource.cluster, scope.resource.namespace, service)
-    return replace(scope, resource=blamed)
+    return replace(scope, resource=scope.resource.beside(service))
 
 
 def reference_to(version: RunbookVersion) -> str:

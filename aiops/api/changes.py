@@ -23,6 +23,7 @@ class ChangeReport(Command):
     host: Line = ""
     cluster: Line = ""
     namespace: Line = ""
+    environment: Line = Field("", description="By default, it counts in every environment.")
     at: AwareDatetime | None = Field(None, description="By default, now.")
     kind: Line = "deploy"
     author: Line = ""
@@ -39,6 +40,6 @@ class Changes(APIView):
     )
     def post(self, request: Request) -> Response:
         fields = parsed(ChangeReport, request).model_dump()
-        resource = Resource(*(fields.pop(part, "") for part in RESOURCE_PARTS))
+        resource = Resource(*(fields.pop(part, "") for part in (*RESOURCE_PARTS, "environment")))
         change, new = record_change(resource=resource, actor=actor_of(request), **fields)
         return Response(ChangeSerializer(change).data, 201 if new else 200)

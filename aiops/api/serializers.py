@@ -30,7 +30,7 @@ def _name_of(relation: str) -> Any:
     return serializers.CharField(source=f"{relation}.name", allow_null=True)
 
 
-_RESOURCE = " ".join(RESOURCE_PARTS)
+_RESOURCE = " ".join(["environment", *RESOURCE_PARTS])
 
 AlertSerializer = _of(
     Alert,

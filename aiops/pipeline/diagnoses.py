@@ -1,7 +1,5 @@
 """Stores a finding as the incident's diagnosis, and states its cause as facts."""
 
-from dataclasses import asdict
-
 from aiops.core import clock
 from aiops.core.redaction import redact, redact_json
 from incidents.context import IncidentContext
@@ -44,7 +42,8 @@ def store_diagnosis(incident: Incident, finding: Finding, *, confirmed: bool) ->
         proposal=finding.proposal,
         reference=finding.reference,
         facts_version=facts.plan_version,
-        **asdict(finding.resource),
+        environment=incident.environment,
+        **finding.resource.parts(),
     )
     diagnosis.decisive_checks.set(finding.checks)
     return diagnosis

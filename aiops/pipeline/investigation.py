@@ -14,7 +14,6 @@ from aiops.pipeline.registry import Handler
 from aiops.pipeline.standards import CONFIRM_THRESHOLD, Standard
 from incidents import lifecycle, stages
 from incidents.alerts.scope import leading_alerts, scope_for
-from incidents.catalog.resource import Resource
 from incidents.evidence.observer import Observer
 from incidents.facts import store
 from incidents.investigation import tier3
@@ -62,8 +61,7 @@ class _Ladder:
     def _deep_finding(self, earlier: list[Finding]) -> Finding | None:
         scope = scope_for(self.incident, self.alerts[0] if self.alerts else None)
         if (named := self.standard.named_component) and named != str(scope.resource):
-            here = scope.resource
-            scope = replace(scope, resource=Resource(here.cluster, here.namespace, named))
+            scope = replace(scope, resource=scope.resource.beside(named))
         passages = knowledge.passages(self._query)
         finding = tier3.investigate(
             self.incident,

@@ -192,8 +192,8 @@ def _resource_named(component: str, alerting: Resource) -> Resource:
     if component in ("", str(alerting)):
         return alerting
     if component in (alerting.host, alerting.node) or Host.objects.filter(name=component).exists():
-        return Resource(cluster=alerting.cluster, node=component, host=component)
-    return Resource(alerting.cluster, alerting.namespace, service=component)
+        return replace(alerting.beside(""), namespace="", node=component, host=component)
+    return alerting.beside(component)
 
 
 def _pinned(incident_id: int) -> QuerySet[CheckResult]:

@@ -1,5 +1,6 @@
 """Triage of a batch of alerts, from whatever way in: episodes, muting, correlation, incidents."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
@@ -12,6 +13,7 @@ from incidents.alerts.correlation import Newcomer, Outcome
 from incidents.alerts.describing import Site, describe, title_of
 from incidents.alerts.envelope import Envelope
 from incidents.alerts.episodes import FIRING, LARGEST_SKEW, Arrival, Episode
+from incidents.alerts.identities import assign_environments
 from incidents.alerts.models import Clue, IncidentTriage, Source
 from incidents.alerts.muting import Muting
 from incidents.alerts.placing import place
@@ -37,6 +39,12 @@ class Batch:
     def take_in(self, received: Iterable[Received]) -> list[Episode]:
         """The one way in for webhooks, reports and inspections. Returns what changed."""
         arrivals: list[Arrival] = []
+        received = list(received)
+        sent: dict[int, list[Envelope]] = defaultdict(list)
+        for source_id, _, envelopes in received:
+            sent[source_id] += envelopes
+        for source_id, envelopes in sent.items():
+            assign_environments(self.sources[source_id], envelopes)
         for source_id, at, envelopes in received:
             source = self.sources[source_id]
             expires_at, impossible = at + source.expire_after, at + LARGEST_SKEW
@@ -106,7 +114,7 @@ class Batch:
                 newcomers[episode] = Newcomer(
                     at=episode.last_seen_at if episode.id is None else self.now,
                     source_id=episode.source_id,
-                    environment=self.sources[episode.source_id].environment,
+                    environment=resource.environment,
                     name=envelope.name,
                     subject=subject,
                     cluster=resource.cluster,
@@ -131,12 +139,15 @@ class Batch:
             source = self.sources[alert.source_id]
             origin = source.kind if source.built_in else Incident.Origin.ALERT
             incident = lifecycle.open_incident(
-                alert.name if source.built_in else title_of(alert.name, alert.subject),
+                alert.name
+                if source.built_in
+                else title_of(alert.name, alert.subject, alert.environment),
                 actor=self.actor,
                 reason=recorded(
                     "Opened by %(alert)s, from %(source)s", alert=alert.name, source=source
                 ),
                 origin=origin,
+                environment=alert.environment,
                 description=episode.annotations.get("description", ""),
                 previous_id=outcome.opened[alert.incident_id],
             )
@@ -149,7 +160,7 @@ class Batch:
     def _forget_failures(self, changed: Sequence[Episode]) -> None:
         """A machine that is back gathers no more alerts."""
         keys = [
-            f"failed:{self.sources[episode.source_id].environment}:{subject.machine}"
+            f"failed:{episode.envelope.resource.environment}:{subject.machine}"
             for episode in changed
             if episode.ends_its_alert and episode.envelope
             if (subject := self.site.subjects.read(episode.envelope)).machine_down

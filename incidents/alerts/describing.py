@@ -11,7 +11,9 @@ from incidents.alerts import ranking
 from incidents.alerts.models import Alert, IncidentTriage, TriageSettings
 from incidents.alerts.scope import in_leading_order, sample_alerts
 from incidents.alerts.subjects import Subject, SubjectReader
-from incidents.catalog.models import Change, Host, Service, Team
+from incidents.catalog.changes import changes_in
+from incidents.catalog.environments import PRODUCTION
+from incidents.catalog.models import Host, Service, Team
 from incidents.catalog.resource import RESOURCE_PARTS
 from incidents.catalog.topology import Topology, load_topology
 from incidents.context import IncidentContext, RecentChange
@@ -77,7 +79,7 @@ def describe(incident: Incident, site: Site) -> None:
 
     services = {subject.service for _, subject in observed if subject.service}
     severity = max((Severity(alert.severity) for alert in alerts), key=lambda level: level.rank)
-    changes = _recent_changes(triage, services, site.topology)
+    changes = _recent_changes(triage, services, site.topology, incident.environment)
     candidates = ranking.rank_candidates(observed, site.topology, changes)
     incident.impact, impact_reasons = ranking.impact(
         severity, services, site.criticality, site.topology
@@ -101,7 +103,10 @@ def describe(incident: Incident, site: Site) -> None:
     for part in _PLACE:
         setattr(incident, part, getattr(resource, part))
     if incident.origin == Incident.Origin.ALERT:
-        incident.title, incident.description = title_of(leading.name, subject), leading.summary
+        incident.title, incident.description = (
+            title_of(leading.name, subject, incident.environment),
+            leading.summary,
+        )
     incident.save(update_fields=["context", "impact", "title", "description", *_PLACE])
 
     owners = [site.owner(*pair) for pair in [(leading, subject), *observed]]
@@ -117,20 +122,22 @@ def describe(incident: Incident, site: Site) -> None:
     jobs.enqueue(stages.ANNOUNCE, incident.pk)
 
 
-def title_of(alert_name: str, subject: Subject) -> str:
-    return (
+def title_of(alert_name: str, subject: Subject, environment: str) -> str:
+    """Whoever is woken must see at once that it is not production."""
+    title = (
         recorded("%(alert_name)s on %(subject)s", alert_name=alert_name, subject=subject.name)
         if subject.name
         else alert_name
     )
+    return title if environment in ("", PRODUCTION) else f"{title} ({environment})"
 
 
 def _recent_changes(
-    triage: IncidentTriage, services: set[str], topology: Topology
+    triage: IncidentTriage, services: set[str], topology: Topology, environment: str
 ) -> list[RecentChange]:
     near = services.union(*map(topology.neighbours, services))
     span = triage.opened_at - RECENT, triage.opened_at
-    changes = Change.objects.filter(at__range=span, service__in=near).order_by("-at")
+    changes = changes_in(environment).filter(at__range=span, service__in=near).order_by("-at")
     return [
         RecentChange(id=change.pk, at=change.at, service=change.service, summary=change.summary)
         for change in changes[:MOST_CHANGES]

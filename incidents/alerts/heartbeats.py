@@ -9,6 +9,7 @@ from incidents.alerts.episodes import Arrival
 from incidents.alerts.models import Alert, Source
 from incidents.alerts.senders.labels import digest
 from incidents.alerts.senders.reading import NEVER
+from incidents.catalog.resource import Resource
 from incidents.states import Severity
 
 MISSING = "HeartbeatMissing"
@@ -19,6 +20,7 @@ def beat(source: Source, envelope: Envelope, at: datetime) -> list[Arrival]:
         # Alertmanager resolves it when Prometheus dies. That is no recovery: let it expire.
         return []
     found_again = Envelope(digest(MISSING, envelope.fingerprint), firing=False, name=MISSING)
+    found_again.resource = Resource(environment=envelope.resource.environment)
     expires_at = at + source.heartbeat_timeout
     return [Arrival(source.pk, said, at, expires_at) for said in (envelope, found_again)]
 
@@ -40,6 +42,7 @@ def missing(heartbeat: Alert, source: Source) -> Envelope:
         lease_until=NEVER,
         labels=heartbeat.labels | {"alertname": MISSING, "severity": "critical"},
         annotations={"description": description},
+        resource=Resource(environment=heartbeat.environment),
         group=MISSING,
         about_monitoring=True,
     )

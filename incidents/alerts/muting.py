@@ -103,10 +103,11 @@ class Muting:
 
         wanted = {
             episode: [
-                rule.key_of_target(_labels(envelope), source.environment) for rule in self._rules
+                rule.key_of_target(_labels(envelope), envelope.resource.environment)
+                for rule in self._rules
             ]
             for episode, envelope in unplaced
-            if not episode.muted_by and not (source := self._sources[episode.source_id]).built_in
+            if not episode.muted_by and not self._sources[episode.source_id].built_in
         }
         reasons = _inhibited({key for keys in wanted.values() for key in keys})
         for episode, keys in wanted.items():
@@ -158,7 +159,7 @@ class Muting:
             for alert, envelope in alerts
             for rule in rules
             for source in [self._sources[alert.source_id]]
-            for key in rule.keys_muted_by(_labels(envelope), source.environment)
+            for key in rule.keys_muted_by(_labels(envelope), envelope.resource.environment)
             if source.covers(envelope.resource)
         ]
         Inhibitor.objects.bulk_create(found, ignore_conflicts=True)
@@ -212,4 +213,5 @@ def _labels(envelope: Envelope) -> Mapping[str, str]:
         "severity": envelope.severity or "",
         "service": resource.service,
         "host": resource.host,
+        "environment": resource.environment,
     } | envelope.labels

@@ -16,6 +16,7 @@ from incidents.alerts.correlation import (
 from incidents.alerts.describing import Site
 from incidents.alerts.episodes import Episode
 from incidents.alerts.models import IncidentTriage
+from incidents.catalog.environments import crosses
 from incidents.models import Incident, LifecycleSettings
 from incidents.notify import known_issues
 from incidents.notify.models import KnownIssue
@@ -58,11 +59,15 @@ def place(
 def _follow_merges(alerts: list[Newcomer]) -> None:
     """Merging points all that an incident has absorbed at its survivor, so one step is enough."""
     earlier = {alert.earlier_incident_id for alert in alerts if alert.earlier_incident_id}
-    found = Incident.objects.filter(pk__in=earlier).values_list("pk", "merged_into")
-    survivors = {pk: merged_into or pk for pk, merged_into in found}
+    found = Incident.objects.filter(pk__in=earlier)
+    survivors = {
+        pk: (merged_into or pk, environment)
+        for pk, merged_into, environment in found.values_list("pk", "merged_into", "environment")
+    }
     for alert in alerts:
         # None if retention has removed it.
-        alert.earlier_incident_id = survivors.get(alert.earlier_incident_id or 0)
+        survivor, environment = survivors.get(alert.earlier_incident_id or 0, (None, ""))
+        alert.earlier_incident_id = None if crosses(environment, alert.environment) else survivor
 
 
 def _read_clues(alerts: list[Newcomer], site: Site) -> Clues:

@@ -15,6 +15,7 @@ from incidents.alerts import clues
 from incidents.alerts.describing import Site, describe
 from incidents.alerts.models import Alert, AlertStatus, Clue, IncidentTriage
 from incidents.alerts.store import lock_triage
+from incidents.catalog.environments import crosses
 from incidents.models import Incident
 from incidents.states import Event, Status
 
@@ -37,6 +38,16 @@ def merge(incident_id: int, into_id: int, *, actor: Actor) -> Incident:
                 _("Incident #%(incident)s is resolved; only open ones can merge.")
                 % {"incident": incident.pk}
             )
+    if crosses(absorbed.environment, survivor.environment):
+        raise RefusedError(
+            _("#%(one)s is in %(its)s and #%(other)s in %(others)s, and environments never merge.")
+            % {
+                "one": absorbed.pk,
+                "its": absorbed.environment,
+                "other": survivor.pk,
+                "others": survivor.environment,
+            }
+        )
     if absorbed.status in _ACTING:
         raise ConflictError(
             _("A fix of #%(incident_id)s is under way. Take it over first.")
@@ -116,7 +127,9 @@ def split(incident_id: int, alert_ids: Collection[int], *, actor: Actor) -> Inci
     reason = recorded(
         "%(actor)s split it from #%(incident_id)s.", actor=actor.name, incident_id=incident_id
     )
-    new = lifecycle.open_incident(str(chosen[0]), actor=actor, reason=reason)
+    new = lifecycle.open_incident(
+        str(chosen[0]), actor=actor, reason=reason, environment=chosen[0].environment
+    )
     Alert.objects.filter(pk__in=[a.pk for a in moving]).update(incident=new, group_reason=reason)
     _shift(incident, new, len(moving), sum(a.status == AlertStatus.FIRING for a in moving))
     IncidentTriage.objects.filter(pk__in=[incident.pk, new.pk]).update(kept_apart=True)
@@ -131,7 +144,7 @@ def split(incident_id: int, alert_ids: Collection[int], *, actor: Actor) -> Inci
     for part in (incident, new):
         describe(part, site)
     gone = set(new.context["services"]) - set(incident.context["services"])
-    keys = [f"service:{a.source.environment}:{service}" for a in chosen[:1] for service in gone]
+    keys = [f"service:{new.environment}:{service}" for service in gone]
     Clue.objects.filter(incident_id=incident_id, key__in=keys).update(incident_id=new.pk)
     if new.team_id is None:
         # So that a team which can see the one can see the other.

@@ -8,11 +8,13 @@ from aiops.core.redaction import redact
 from aiops.core.roles import Actor, Role
 from incidents.alerts.batch import Batch
 from incidents.alerts.envelope import Envelope
+from incidents.alerts.models import Source
 from incidents.alerts.senders.base import LONGEST_NAME
 from incidents.alerts.senders.labels import LONGEST_PART
 from incidents.alerts.senders.reading import NEVER
 from incidents.alerts.sources import built_in_source
-from incidents.catalog.models import Service, Team
+from incidents.catalog.environments import PRODUCTION, canonical
+from incidents.catalog.models import Service, Target, Team
 from incidents.catalog.resource import Resource
 from incidents.models import Incident
 from incidents.states import Severity
@@ -29,6 +31,7 @@ def report_incident(
     severity: str = Severity.WARNING,
     service: str = "",
     team: Team | None = None,
+    environment: str = "",
 ) -> Incident:
     """A report is an alert from a person, so it joins an open incident of the same service."""
     actor.require(Role.RESPONDER)
@@ -61,7 +64,9 @@ def report_incident(
         lease_until=NEVER,
         labels={name: value for name, value in labels.items() if value},
         annotations={"description": redact(description).strip()},
-        resource=Resource(service=service),
+        resource=Resource(
+            service=service, environment=canonical(environment) or _main_environment()
+        ),
     )
     source = built_in_source(Incident.Origin.MANUAL)
     batch, barred = Batch(actor), _barred(actor, service)
@@ -73,6 +78,16 @@ def report_incident(
             % {"service": service or _("This")}
         )
     return incident
+
+
+def _main_environment() -> str:
+    """Production, unless all the site's sources and targets are in one other."""
+    named = {
+        canonical(name)
+        for model in (Source, Target)
+        for name in model.objects.order_by().values_list("environment", flat=True).distinct()
+    }
+    return named.pop() if len(named) == 1 else PRODUCTION
 
 
 def _barred(actor: Actor, service: str) -> set[int]:

@@ -23,6 +23,7 @@ _CHANGING = [
     name for name in _COLUMNS if name not in ("source_id", "fingerprint", "starts_at", "name", "id")
 ]
 _CONTENT = ["sender_group", "about_monitoring", "labels", "annotations", "links"]
+_RESOURCE = [*RESOURCE_PARTS, "environment"]
 
 _LATEST = f"""
 SELECT {_SELECTED} FROM json_array_elements_text(%s::json) AS wanted, LATERAL (
@@ -34,7 +35,7 @@ SELECT {_SELECTED} FROM json_populate_recordset(NULL::alerts_alert, %s::json) wa
     SELECT * FROM alerts_alert WHERE source_id = wanted.source_id
     AND fingerprint = wanted.fingerprint AND starts_at = wanted.starts_at LIMIT 1) alert
 """
-_INSERT = f"COPY alerts_alert ({', '.join([*_PLAIN, *_CONTENT, *RESOURCE_PARTS])}) FROM STDIN"
+_INSERT = f"COPY alerts_alert ({', '.join([*_PLAIN, *_CONTENT, *_RESOURCE])}) FROM STDIN"
 _UPDATE = f"""
 UPDATE alerts_alert alert SET {", ".join(f"{name} = given.{name}" for name in _CHANGING)}
 FROM json_populate_recordset(NULL::alerts_alert, %s::json) given
@@ -44,7 +45,7 @@ RETURNING stored.incident_id, stored.status, given.incident_id, given.status
 """
 
 _plain = attrgetter(*_PLAIN)
-_resource = attrgetter(*RESOURCE_PARTS)
+_resource = attrgetter(*_RESOURCE)
 
 
 def lock_triage() -> None:

@@ -1,11 +1,12 @@
 """Stores the deploys and other changes that pipelines report."""
 
 import hashlib
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime, timedelta
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from aiops.core import audit, clock
@@ -13,6 +14,7 @@ from aiops.core.errors import ForbiddenError, RefusedError
 from aiops.core.language import recorded
 from aiops.core.redaction import redact
 from aiops.core.roles import Actor, Role
+from incidents.catalog.environments import canonical
 from incidents.catalog.models import Change, Service
 from incidents.catalog.resource import Resource
 
@@ -47,7 +49,9 @@ def record_change(
             % {"longest_text": LONGEST_TEXT}
         )
     # Two pipelines may well number their builds alike.
-    identity = repr((asdict(resource), key or (at.timestamp(), kind, summary)))
+    resource = replace(resource, environment=canonical(resource.environment))
+    place = asdict(resource) if resource.environment else resource.parts()
+    identity = repr((place, key or (at.timestamp(), kind, summary)))
     fields = asdict(resource) | {
         "at": at,
         "kind": kind.strip().lower(),
@@ -69,6 +73,12 @@ def record_change(
         )
         audit.record(audit.Kind.CONFIGURATION, "change_reported", actor, told, subject=change)
     return change, new
+
+
+def changes_in(environment: str) -> QuerySet[Change]:
+    """A change that names no environment counts in all."""
+    changes = Change.objects.all()
+    return changes.filter(environment__in=["", environment]) if environment else changes
 
 
 def _require_ownership(actor: Actor, resource: Resource) -> None:

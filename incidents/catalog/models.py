@@ -6,6 +6,7 @@ from django.utils.translation import gettext_lazy
 
 from aiops.connectors.models import Connection, validate_field
 from aiops.core.errors import RefusedError
+from incidents.catalog.environments import canonical
 from incidents.catalog.resource import RESOURCE_PARTS, Resource
 from incidents.catalog.target_kinds import TARGET_KINDS
 
@@ -17,13 +18,15 @@ class ResourceFields(models.Model):
     node = models.TextField(blank=True)
     host = models.TextField(blank=True)
     instance = models.TextField(blank=True)
+    environment = models.CharField(max_length=50, blank=True, default="", db_default="")
 
     class Meta:
         abstract = True
 
     @property
     def resource(self) -> Resource:
-        return Resource(*(getattr(self, part) for part in RESOURCE_PARTS))
+        parts = (getattr(self, part) for part in RESOURCE_PARTS)
+        return Resource(*[*parts, canonical(self.environment)])
 
 
 class Team(models.Model):

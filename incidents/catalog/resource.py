@@ -1,4 +1,7 @@
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
+
+# What names a thing within its environment.
+RESOURCE_PARTS = ("cluster", "namespace", "service", "node", "host", "instance")
 
 
 @dataclass(frozen=True, slots=True)
@@ -11,12 +14,18 @@ class Resource:
     node: str = ""
     host: str = ""
     instance: str = ""
+    # As `environments.canonical` spells it.
+    environment: str = ""
+
+    def parts(self) -> dict[str, str]:
+        return {part: getattr(self, part) for part in RESOURCE_PARTS}
 
     def named_parts(self) -> dict[str, str]:
-        return {part: value for part, value in asdict(self).items() if value}
+        return {part: value for part, value in self.parts().items() if value}
+
+    def beside(self, service: str) -> "Resource":
+        """Another service of the same environment, cluster and namespace."""
+        return Resource(self.cluster, self.namespace, service, environment=self.environment)
 
     def __str__(self) -> str:
         return self.service or self.node or self.host or self.instance or self.namespace
-
-
-RESOURCE_PARTS = tuple(field.name for field in fields(Resource))

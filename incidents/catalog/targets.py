@@ -1,11 +1,13 @@
 """Finds the registered target that a resource speaks of."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from django.utils.translation import gettext as _
 
 from aiops.core.errors import RefusedError
 from aiops.core.moment import steady
+from incidents.catalog.environments import crosses
 from incidents.catalog.models import Target
 from incidents.catalog.resource import Resource
 
@@ -16,6 +18,8 @@ class NoTargetError(RefusedError):
 
 def serves(target: Resource, resource: Resource) -> bool:
     """They share a service or a machine, and differ in no part that both of them name."""
+    if crosses(target.environment, resource.environment):
+        return False
     theirs, ours = target.named_parts(), resource.named_parts()
     shared = theirs.keys() & ours.keys()
     return bool(shared - {"cluster", "namespace"}) and all(theirs[p] == ours[p] for p in shared)
@@ -42,6 +46,8 @@ def find_target(name: str, resource: Resource, kinds: Iterable[str]) -> Target:
     wanted = " or ".join(kinds)
     if name:
         if target := _named(name, *kinds):
+            if crosses(target.environment, resource.environment):
+                raise _elsewhere(target, resource)
             return target
         raise NoTargetError(
             _("No %(wanted)s target is registered as %(name)r.") % {"wanted": wanted, "name": name}
@@ -52,6 +58,8 @@ def find_target(name: str, resource: Resource, kinds: Iterable[str]) -> Target:
 
     found = targets_for(resource, kinds)
     if not found:
+        if elsewhere := targets_for(replace(resource, environment=""), kinds):
+            raise _elsewhere(elsewhere[0], resource)
         raise NoTargetError(
             _("No %(wanted)s target is registered for %(resource)s.")
             % {"wanted": wanted, "resource": str(resource) or "this"}
@@ -64,3 +72,10 @@ def find_target(name: str, resource: Resource, kinds: Iterable[str]) -> Target:
             % {"wanted": wanted, "resource": resource, "names": names}
         )
     return closest[0]
+
+
+def _elsewhere(target: Target, resource: Resource) -> NoTargetError:
+    return NoTargetError(
+        _("The target %(target)s is in %(theirs)s, and this is about %(ours)s.")
+        % {"target": target, "theirs": target.environment, "ours": resource.environment}
+    )

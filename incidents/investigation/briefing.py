@@ -10,6 +10,7 @@ from aiops.core.models import AuditEntry
 from aiops.core.redaction import redact, redact_json
 from aiops.core.types import JsonObject
 from incidents.alerts.scope import leading_alerts
+from incidents.catalog.environments import crosses
 from incidents.catalog.models import Dependency, Target
 from incidents.context import IncidentContext
 from incidents.evidence.models import CheckResult
@@ -41,7 +42,10 @@ def brief(
     calls = Dependency.objects.filter(Q(caller__name__in=names) | Q(callee__name__in=names))
     edges = sorted(set(calls.values_list("caller__name", "callee__name")))[:_MOST_ROWS]
     names.update(*edges)
-    targets = Target.objects.filter(Q(service__in=names) | Q(host__in=names) | Q(node__in=names))
+    serving = Target.objects.filter(Q(service__in=names) | Q(host__in=names) | Q(node__in=names))
+    targets = [
+        target for target in serving if not crosses(target.environment, incident.environment)
+    ]
     history = AuditEntry.objects.filter(_HISTORY, incident_id=incident.pk).order_by("-id")
     refuted = Hypothesis.objects.filter(run__incident=incident, status=Hypothesis.Status.REFUTED)
     pinned = CheckResult.objects.filter(evidence__incident=incident).exclude(pinned_by="")

@@ -128,13 +128,13 @@ def resource_named(component: str, incident: Incident, here: Resource) -> Resour
     """What `component` is, in the incident's own cluster and namespace."""
     alerting = [c.resource for c in IncidentContext.model_validate(incident.context).candidates]
     if found := next((each for each in (here, *alerting) if str(each) == component), None):
-        return found
-    place = Resource(here.cluster, here.namespace)
+        return replace(found, environment=here.environment)
+    machine = Resource(here.cluster, environment=here.environment)
     if Target.objects.filter(service="", node=component).exists():
-        return Resource(here.cluster, node=component)
+        return replace(machine, node=component)
     if any(
         rows.exists()
         for rows in (Host.objects.filter(name=component), Target.objects.filter(host=component))
     ):
-        return Resource(here.cluster, host=component)
-    return replace(place, service=component)
+        return replace(machine, host=component)
+    return here.beside(component)

@@ -12,6 +12,7 @@ from django.utils.translation import gettext_lazy
 
 from aiops.core.language import labelled, recorded
 from aiops.core.models import SiteSettings
+from incidents.catalog.environments import crosses
 from incidents.catalog.models import Target
 from incidents.models import Incident
 from remediation.actions.base import Risk
@@ -193,7 +194,7 @@ class FreezeWindow(models.Model):
             raise ValidationError({"ends_at": _("The window must end after it starts.")})
 
     def covers(self, environment: str, now: datetime) -> bool:
-        if self.environment.casefold() not in ("", environment.casefold()) or now < self.starts_at:
+        if crosses(self.environment, environment) or now < self.starts_at:
             return False
         if self.repeat == self.Repeat.NEVER:
             return now < self.ends_at

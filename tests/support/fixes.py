@@ -233,6 +233,7 @@ def attach_alert(incident, name="TooLow", source=None, **fields):
         "received_at": now,
         "last_seen_at": now,
         "service": incident.service,
+        "environment": source.environment,
         "labels": {"alertname": name},
         "symptom": Alert.objects.count(),
     }

@@ -24,6 +24,7 @@ class Report(Command):
     severity: Severity = Field(Severity.WARNING, description=_("Critical pages at once."))
     service: Line = Field("", description=_("It joins this service's open incident, if any."))
     team: Line = Field("", description=_("By default, the service's owner."))
+    environment: Line = Field("", description=_("By default, production."))
     description: Text = ""
 
     def run(self, actor: Actor) -> Incident:

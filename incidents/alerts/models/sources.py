@@ -17,6 +17,7 @@ from incidents.alerts.senders.labels import Names
 from incidents.catalog.resource import RESOURCE_PARTS, Resource
 
 _CONFINEMENT = TypeAdapter(dict[str, Annotated[Names, Field(min_length=1)]])
+_CONFINABLE = (*RESOURCE_PARTS, "environment")
 _A_SENSIBLE_TIME = [MinValueValidator(timedelta(seconds=1)), MaxValueValidator(timedelta(days=365))]
 
 
@@ -40,7 +41,7 @@ class Source(models.Model):
     environment = models.CharField(
         max_length=50,
         default="production",
-        help_text="Alerts of different environments are never grouped.",
+        help_text="That of the alerts whose labels name none. Nothing crosses environments.",
     )
     token_digest = models.CharField(blank=True, editable=False)
     encrypted_secrets = models.TextField(blank=True, editable=False)
@@ -105,10 +106,10 @@ class Source(models.Model):
                 FieldMapping.model_validate(self.field_mapping)
         with blaming("confined_to"):
             self.confined_to = self.confined_to or {}
-            if unknown := _CONFINEMENT.validate_python(self.confined_to).keys() - {*RESOURCE_PARTS}:
+            if unknown := _CONFINEMENT.validate_python(self.confined_to).keys() - {*_CONFINABLE}:
                 raise ValueError(
                     _("%(unknown)r is not one of %(resource_parts)s.")
-                    % {"unknown": min(unknown), "resource_parts": ", ".join(RESOURCE_PARTS)}
+                    % {"unknown": min(unknown), "resource_parts": ", ".join(_CONFINABLE)}
                 )
 
     @property

@@ -45,6 +45,7 @@ _BODY = TypeAdapter(Notification)
 
 class Alertmanager(Sender):
     name = "alertmanager"
+    identified_by_labels = True
     title = "Alertmanager"
     instructions = _(
         "Merge this into alertmanager.yml. If you have a Watchdog alert, its route repeats it "

@@ -122,6 +122,8 @@ class Sender(ABC):
     reply_status: ClassVar[int] = 202
     # It cannot send an Authorization header, so its sources must take `?token=`.
     needs_url_token: ClassVar[bool] = False
+    # Its fingerprints cover all labels, so two environments cannot share one.
+    identified_by_labels: ClassVar[bool] = False
     # Where it puts its HMAC, if it signs.
     signature_header: ClassVar[str] = ""
 

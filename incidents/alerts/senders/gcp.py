@@ -14,6 +14,7 @@ from incidents.alerts.senders.reading import (
     Texts,
     Time,
     as_text,
+    environment_field,
     read,
 )
 
@@ -43,6 +44,7 @@ class Incident(Body):
     resource: Labelled | None = None
     metric: Labelled | None = None
     policy_user_labels: Texts = {}
+    metadata: Any = None
     documentation: Any = None
 
     def series(self) -> dict[str, str]:
@@ -80,6 +82,7 @@ class Gcp(Sender):
             return SENDERS_TEST
         incident, series = body.incident, body.incident.series()
         labels = series | present(severity=incident.severity) | incident.policy_user_labels
+        labels = environment_field(follow(incident.metadata, "user_labels")) | labels
         # Not `incident_id`, which changes with each episode.
         identity = incident.policy_name, incident.condition_name
         envelope = post.envelope(

@@ -15,6 +15,7 @@ from incidents.alerts.senders.reading import (
     Text,
     Texts,
     Time,
+    environment_field,
     one_or_many,
     read,
     validate,
@@ -41,6 +42,7 @@ class Alert(Body):
         if not isinstance(given, dict) or not isinstance(given.get("labels") or {}, dict):
             return given
         parts = {part: given[part] for part in RESOURCE_PARTS if given.get(part)}
+        parts |= environment_field(given)
         return given | {"labels": (given.get("labels") or {}) | parts}
 
     @model_validator(mode="after")

@@ -32,6 +32,7 @@ _BODY = TypeAdapter(Notification)
 
 class Grafana(Sender):
     name = "grafana"
+    identified_by_labels = True
     title = "Grafana Alerting"
     signature_header = "x-grafana-alerting-signature"
     instructions = _(

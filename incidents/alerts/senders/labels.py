@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import BeforeValidator, field_validator
 
 from aiops.core.types import Schema
+from incidents.catalog.environments import canonical, environment_of
 from incidents.catalog.resource import Resource
 from incidents.states import Severity
 
@@ -43,6 +44,8 @@ class LabelMapping(Schema):
     node: Names = ("exported_node", "node", "kubernetes_node")
     host: Names = ("host", "hostname", "nodename")
     instance: Names = ("exported_instance", "instance")
+    # By default the usual ones, in any spelling. With none listed, the source's own counts.
+    environment: Names | None = None
     severity: Names = ("severity",)
     # A site's own words for severity, such as {"page": "critical"}.
     severity_words: dict[str, Severity] = {}
@@ -74,7 +77,13 @@ class LabelMapping(Schema):
         else:
             service, instance = _first(labels, self.service), _first(labels, self.instance)
         host = _first(labels, self.host) or node or _host_of(instance)
-        return Resource(_first(labels, self.cluster), namespace, service, node, host, instance)
+        cluster, environment = _first(labels, self.cluster), self.environment_of(labels)
+        return Resource(cluster, namespace, service, node, host, instance, environment)
+
+    def environment_of(self, labels: Mapping[str, str]) -> str:
+        if self.environment is None:
+            return environment_of(labels)
+        return canonical(_first(labels, self.environment))
 
 
 def digest(*parts: str) -> str:

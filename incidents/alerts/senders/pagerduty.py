@@ -18,6 +18,7 @@ from incidents.alerts.senders.reading import (
     Text,
     Time,
     as_text,
+    environment_field,
     read,
 )
 
@@ -106,6 +107,7 @@ def _triggered(trigger: Trigger, fingerprint: str, post: Post) -> Envelope:
         group=payload.group,
         **{"class": payload.kind},
     )
+    labels |= environment_field(payload.custom_details)
     return post.envelope(
         fingerprint,
         True,

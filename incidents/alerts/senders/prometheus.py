@@ -51,6 +51,7 @@ _BODY: TypeAdapter[list[LabelledAlert]] = TypeAdapter(Annotated[list[LabelledAle
 
 class Prometheus(Sender):
     name = "prometheus"
+    identified_by_labels = True
     title = _("Prometheus, without an Alertmanager")
     path_suffix = "/api/v2/alerts"
     instructions = _("Add this to prometheus.yml.")

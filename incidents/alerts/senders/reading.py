@@ -18,6 +18,7 @@ from pydantic.alias_generators import to_camel, to_pascal
 
 from aiops.core.errors import RefusedError, describe
 from aiops.core.language import recorded
+from incidents.catalog.environments import environment_label
 
 MOST_ALERTS = 20_000
 MOST_LABELS = 500
@@ -116,3 +117,11 @@ class PascalBody(Body):
 
 class CamelBody(Body):
     model_config = ConfigDict(alias_generator=to_camel)
+
+
+def environment_field(fields: Any) -> dict[str, str]:
+    """As a label, the one of a free-form object's fields that names the environment."""
+    pairs = fields.items() if isinstance(fields, dict) else ()
+    texts = {name: value for name, value in pairs if isinstance(value, str)}
+    name = environment_label(texts)
+    return {name: texts[name]} if name else {}

@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 from django.utils.translation import gettext_lazy as _
 from pydantic import TypeAdapter
@@ -7,7 +7,16 @@ from aiops.core.language import recorded
 from incidents.alerts.envelope import Envelope
 from incidents.alerts.senders.base import Parsed, Post, Sender, present
 from incidents.alerts.senders.labels import digest
-from incidents.alerts.senders.reading import Body, CamelBody, OrEmpty, Required, Text, Time, read
+from incidents.alerts.senders.reading import (
+    Body,
+    CamelBody,
+    OrEmpty,
+    Required,
+    Text,
+    Time,
+    as_text,
+    read,
+)
 
 
 class Rule(Body):
@@ -44,6 +53,14 @@ class Event(Body):
     culprit: Text = ""
     url: Text = ""
     web_url: Text = ""
+    environment: Text = ""
+    # Pairs of name and value.
+    tags: Any = None
+
+    def environment_name(self) -> str:
+        tags = self.tags if isinstance(self.tags, list) else []
+        tagged = (tag[1] for tag in tags if isinstance(tag, list) and tag[:-1] == ["environment"])
+        return self.environment or as_text(next(tagged, ""))
 
     def issue(self) -> Issue:
         # The project's slug is only in the address: /api/0/projects/ORGANIZATION/PROJECT/events/
@@ -92,7 +109,7 @@ class Sentry(Sender):
         if data.issue and action in ("created", "unresolved", "resolved"):
             return Parsed([_issue(data.issue, action, post)])
         if data.event and action == "triggered":
-            return Parsed([_issue(data.event.issue(), action, post)])
+            return Parsed([_issue(data.event.issue(), action, post, data.event.environment_name())])
         return Parsed(
             note=recorded("Sentry's %(action)r notice changes no alert.", action=action[:40])
         )
@@ -114,8 +131,8 @@ def _metric_alert(alert: MetricAlert, hook: Hook, post: Post) -> Envelope:
     )
 
 
-def _issue(issue: Issue, action: str, post: Post) -> Envelope:
-    labels = present(service=issue.project.slug, level=issue.level)
+def _issue(issue: Issue, action: str, post: Post, environment: str = "") -> Envelope:
+    labels = present(service=issue.project.slug, level=issue.level, environment=environment)
     return post.envelope(
         digest("issue", issue.id),
         action != "resolved",

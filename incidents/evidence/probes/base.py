@@ -1,5 +1,5 @@
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Annotated, ClassVar
 
@@ -8,6 +8,7 @@ from django.utils.translation import gettext_lazy as _
 from pydantic import Field
 
 from aiops.core.types import JsonObject, Schema
+from incidents.catalog.environments import environment_of, is_usual
 from incidents.catalog.resource import Resource
 from incidents.evidence.models import Evidence
 
@@ -43,6 +44,21 @@ class Scope:
     not_before: datetime | None = None
     # The name of the Prometheus connection behind the alert's source, if it has one.
     prometheus: str = ""
+    # By default, the resource's. It stays when the resource is replaced, so nothing can cross it.
+    environment: str = ""
+
+    def __post_init__(self) -> None:
+        environment = self.environment or self.resource.environment
+        object.__setattr__(self, "environment", environment)
+        object.__setattr__(self, "resource", replace(self.resource, environment=environment))
+
+    def admits(self, series: Mapping[str, str]) -> bool:
+        """Whether a series or a stream with these labels is of this environment, or of none."""
+        theirs, labelled = environment_of(series), environment_of(self.labels)
+        if not (theirs and self.environment) or theirs in (self.environment, labelled):
+            return True
+        # An alert that names no environment leaves open what a site's own word stands for.
+        return not labelled and not is_usual(theirs)
 
 
 @dataclass(frozen=True)

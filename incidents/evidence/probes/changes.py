@@ -7,7 +7,7 @@ from pydantic import Field
 from aiops.core.durations import Duration, format_duration
 from aiops.core.errors import RefusedError
 from aiops.core.language import clauses, recorded
-from incidents.catalog.models import Change
+from incidents.catalog.changes import changes_in
 from incidents.evidence.probes.base import Probe, Reading, Scope, Signal, table
 
 _SHOWN = 50
@@ -33,10 +33,14 @@ class RecentChanges(Probe):
         component = self.component or resource.service or resource.node or resource.host
         if not component:
             raise RefusedError(_("The incident names no service or machine. Name a component."))
-        changes = Change.objects.filter(
-            Q(service=component) | Q(node=component) | Q(host=component),
-            at__range=(scope.since - self.window, scope.now),
-        ).order_by("-at")
+        changes = (
+            changes_in(scope.environment)
+            .filter(
+                Q(service=component) | Q(node=component) | Q(host=component),
+                at__range=(scope.since - self.window, scope.now),
+            )
+            .order_by("-at")
+        )
         if resource.cluster:
             changes = changes.filter(cluster__in=["", resource.cluster])
         if resource.namespace and component == resource.service:

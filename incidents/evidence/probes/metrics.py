@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from aiops.connectors import quoting
-from aiops.connectors.prometheus import Labels, Prometheus, default_prometheus
+from aiops.connectors.prometheus import Labels, Prometheus, Series, default_prometheus
 from aiops.connectors.promql import MAX_LENGTH, Expression
 from aiops.core.durations import Duration
 from aiops.core.errors import RefusedError
@@ -53,7 +53,7 @@ class Promql(PrometheusProbe):
         server = self.server(scope)
         # Asked first, so that the value is at least as new as the samples that were found fresh.
         fresh = not scope.not_before or sampled_since(server, self.query, scope.not_before)
-        samples = server.query(self.query)
+        samples = [one for one in server.query(self.query) if scope.admits(one.labels)]
         numbers = [sample.value for sample in samples if sample.value is not None]
         value = None
         if not fresh:
@@ -84,7 +84,7 @@ class Promql(PrometheusProbe):
             query=self.query,
             component=component_of(self.query, [sample.labels for sample in samples]),
             shape=Evidence.Shape.CHART,
-            data=chart(server.query_range(self.query, chart_start(scope), scope.now)),
+            data=chart(_history(server, self.query, chart_start(scope), scope)),
         )
 
 
@@ -107,7 +107,7 @@ class PromqlRange(PrometheusProbe):
     def run(self, scope: Scope) -> Reading:
         server = self.server(scope)
         start = scope.now - self.window if self.window else chart_start(scope)
-        series = server.query_range(self.query, start, scope.now)
+        series = _history(server, self.query, start, scope)
         fresh = not scope.not_before or sampled_since(server, self.query, scope.not_before)
         figures = [_movement(one.points, scope) for one in series if fresh]
         values = max(figures, key=_distance_moved, default=dict.fromkeys(self.gives))
@@ -185,6 +185,10 @@ def component_of(query: str, results: list[Labels]) -> str:
             if len(names := list(known.values_list("name", flat=True))) == 1:
                 return names[0]
     return ""
+
+
+def _history(server: Prometheus, query: str, start: datetime, scope: Scope) -> list[Series]:
+    return [one for one in server.query_range(query, start, scope.now) if scope.admits(one.labels)]
 
 
 def _movement(points: list[tuple[float, float | None]], scope: Scope) -> dict[str, float | None]:

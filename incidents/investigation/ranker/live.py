@@ -16,7 +16,7 @@ from aiops.core import clock
 from aiops.core.language import recorded
 from aiops.core.redaction import redact
 from incidents.alerts.scope import leading_alerts
-from incidents.catalog import models as catalog
+from incidents.catalog.changes import changes_in
 from incidents.catalog.resource import Resource
 from incidents.catalog.topology import load_topology
 from incidents.context import IncidentContext
@@ -63,6 +63,7 @@ def live_case(incident: Incident, scope: Scope) -> LiveCase:
         except ConnectorError as error:
             problems.append(recorded("The ranker could not read metrics: %(error)s", error=error))
             continue
+        found = [each for each in found if scope.admits(each.labels)]
         for series, points in _by_service(query, found, scope.resource):
             if series not in columns:
                 columns[series], queries[series] = _on_grid(points, times, step), query.text
@@ -72,10 +73,14 @@ def live_case(incident: Incident, scope: Scope) -> LiveCase:
     subject, topology = str(scope.resource), load_topology()
     # What ails a machine may come from a service that runs on it.
     hosted = [(subject, service) for service, host in topology.placements if host == subject]
-    changes = catalog.Change.objects.filter(
-        at__range=(start, scope.since),
-        cluster__in={"", scope.resource.cluster},
-    ).exclude(service="")
+    changes = (
+        changes_in(scope.environment)
+        .filter(
+            at__range=(start, scope.since),
+            cluster__in={"", scope.resource.cluster},
+        )
+        .exclude(service="")
+    )
     case = Case(
         alert_service=subject,
         alert_metric=next((alert.name for alert in leading_alerts(incident, 1)), incident.title),

@@ -1,0 +1,86 @@
+"""Reads an environment's name out of labels, and gives each environment one spelling."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+
+PRODUCTION = "production"
+LONGEST_ENVIRONMENT = 50
+
+_SPELLINGS = {
+    spelling: name
+    for name, others in {
+        PRODUCTION: "prod prd pro live 生产",
+        "staging": "stage stg stag",
+        "preproduction": "preprod pre-prod pre-production pre 预发",
+        "development": "dev devel develop 开发",
+        "test": "testing tst 测试",
+        "integration": "int",
+        "sandbox": "sbx",
+        "nonproduction": "nonprod non-prod non-production",
+        "qa": "",
+        "uat": "",
+    }.items()
+    for spelling in (name, *others.split())
+}
+# What senders and templates write for a value that is not set.
+_UNSET = {"", "none", "null", "unknown", "n/a", "-", "*", "<no-value>", "true"}
+# A name may carry a prefix from whatever copied the label: kube-state-metrics, a cloud's tags.
+_LABEL = re.compile(
+    r"(?:exported_)?(?:(?:label|tags?|resource|ec2_tag)_)?"
+    r"(?:tags_datadoghq_com_|app_kubernetes_io_|app_|dd_|service_)?"
+    r"(env|environment|stage|deployment_?environment(?:_name)?|deploy(?:ment)?_env)"
+)
+_BARE_TAGS = {PRODUCTION, "prod", "staging", "stg", "preprod", "development", "dev", "qa", "uat"}
+
+
+@lru_cache(maxsize=1024)
+def canonical(name: str) -> str:
+    """`Prod` and `PRD` are `production`; `prod_eu` is `production-eu`, which is another one."""
+    name = re.sub(r"[\s_]+", "-", name.strip().casefold())
+    if name not in _SPELLINGS:
+        first, dash, rest = name.partition("-")
+        name = _SPELLINGS.get(first, first) + dash + rest if first != "pre" else name
+    return _SPELLINGS.get(name, name)[:LONGEST_ENVIRONMENT]
+
+
+def is_usual(environment: str) -> bool:
+    """Whether it is called by a word that means an environment anywhere, as `staging-2`."""
+    return not _SPELLINGS.keys().isdisjoint(environment.split("-"))
+
+
+def crosses(one: str, other: str) -> bool:
+    """An environment that only one side names is no difference."""
+    return bool(one and other) and canonical(one) != canonical(other)
+
+
+def environment_of(labels: Mapping[str, str]) -> str:
+    """Empty if no label names one."""
+    return min(_named(labels), default=(False, False, "", ""))[2]
+
+
+def environment_label(labels: Mapping[str, str]) -> str:
+    """The name of the label that `environment_of` reads."""
+    return min(_named(labels), default=(False, False, "", ""))[3]
+
+
+def _named(labels: Mapping[str, str]) -> Iterator[tuple[bool, bool, str, str]]:
+    """A series' own label sorts first. Where labels disagree, production is believed last."""
+    for label, value in labels.items():
+        if not (role := _role_of(label)):
+            continue
+        if role == "tag":
+            environment = canonical(label) if value in ("", "true") else ""
+        else:
+            environment = canonical(value)
+        # Pipelines and query engines have stages too.
+        if environment not in _UNSET and (role != "stage" or is_usual(environment)):
+            yield not label.startswith("exported_"), environment == PRODUCTION, environment, label
+
+
+@lru_cache(maxsize=4096)
+def _role_of(label: str) -> str:
+    name = re.sub(r"[^a-z0-9]+", "_", label.lower())
+    if name in _BARE_TAGS:
+        return "tag"
+    return found[1] if (found := _LABEL.fullmatch(name)) else ""
