@@ -132,7 +132,7 @@ def seeds(target):
         generic = b'generic\n{"name": "A", "id": "1", "starts_at": 1, "labels": {"a": "b"}}'
         return [generic, *(f"{p.parent.name}\n".encode() + p.read_bytes() for p in payloads)]
     if target == "runbook":
-        shipped = (ROOT / "runbooks/library").glob("*.yaml")
+        shipped = ROOT.glob("aiops/integrations/*/runbooks/*.yaml")
         return [_RUNBOOK_WITH_EVERY_KEY, *(path.read_bytes() for path in shipped)]
     if target == "matchers":
         return [rb'{a="b\"c", "d e"=~"x|y\d{2,3}", f!=g}', b"a=b\nc!~(d)+"]

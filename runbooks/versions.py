@@ -2,7 +2,6 @@
 
 from datetime import timedelta
 from functools import cache
-from importlib.resources import files
 from typing import Any
 
 from django.db import transaction
@@ -17,6 +16,7 @@ from aiops.core.jobs import JobKind, Queue
 from aiops.core.language import recorded
 from aiops.core.locks import lock_name
 from aiops.core.redaction import redact
+from aiops.core.registry import runbook_files
 from aiops.core.roles import SYSTEM, Actor, Role
 from runbooks.models import Runbook, RunbookVersion
 from runbooks.schema import Definition, read_definitions
@@ -119,7 +119,7 @@ def retire(name: str, *, actor: Actor) -> None:
 
 @cache
 def library() -> list[Definition]:
-    paths = sorted(files("runbooks").joinpath("library").iterdir(), key=lambda path: path.name)
+    paths = runbook_files()
     return [each for path in paths for each in read_definitions(path.read_bytes(), path.name)]
 
 

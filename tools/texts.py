@@ -82,7 +82,7 @@ def _in_models() -> Iterator[tuple[Text, str]]:
 
 
 def _in_library() -> Iterator[tuple[Text, str]]:
-    for path in (ROOT / "runbooks" / "library").glob("*.yaml"):
+    for path in ROOT.glob("aiops/integrations/*/runbooks/*.yaml"):
         prose: list[str] = []
         body, place = yaml.safe_load(path.read_bytes()), str(path.relative_to(ROOT))
         reworded(body, prose.append)

@@ -83,4 +83,4 @@ def _test(connection: Connection) -> str:
     }
 
 
-KIND = ConnectionKind(HttpConfig, HttpSecrets, _test)
+KIND = ConnectionKind("alertmanager", HttpConfig, HttpSecrets, _test)

@@ -164,4 +164,4 @@ def _test(connection: Connection) -> str:
     return _("The model gives %(count)s dimensions.") % {"count": len(vector)}
 
 
-KIND = ConnectionKind(Config, Secrets, _test)
+KIND = ConnectionKind("embeddings", Config, Secrets, _test)

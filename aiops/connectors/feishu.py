@@ -121,4 +121,4 @@ def _content(card: JsonObject) -> JsonObject:
     return {"content": json.dumps(card, ensure_ascii=False, separators=(",", ":"))}
 
 
-KIND = ConnectionKind(Config, Secrets, lambda connection: App(connection).check())
+KIND = ConnectionKind("feishu", Config, Secrets, lambda connection: App(connection).check())

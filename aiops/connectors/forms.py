@@ -10,11 +10,15 @@ from unfold.widgets import (
     UnfoldBooleanWidget,
 )
 
-from aiops.connectors.kinds import KIND_NAMES
+from aiops.connectors.kinds import kind_names
 from aiops.connectors.models import Connection
 from aiops.core.types import JsonObject
 
 _ADDRESS = ("url", "base_url", "host", "port")
+
+
+def _kind_choices() -> list[tuple[str, str]]:
+    return [(name, name) for name in kind_names()]
 
 
 class _WriteOnlyTextarea(UnfoldAdminTextareaWidget):
@@ -39,7 +43,7 @@ class ConnectionForm(forms.ModelForm[Connection]):
     class Meta:
         model = Connection
         fields = ["name", "kind", "access", "config"]
-        widgets = {"kind": UnfoldAdminSelectWidget(choices=[(kind, kind) for kind in KIND_NAMES])}
+        widgets = {"kind": UnfoldAdminSelectWidget(choices=_kind_choices)}
         help_texts = {
             "config": gettext_lazy(
                 'JSON. Prometheus needs only {"url": "http://prometheus:9090"}. '

@@ -191,4 +191,4 @@ def _test(connection: Connection) -> str:
     return _("It answers with HTTP %(status)s.") % {"status": status}
 
 
-KIND = ConnectionKind(HttpConfig, HttpSecrets, _test)
+KIND = ConnectionKind("http", HttpConfig, HttpSecrets, _test)

@@ -1,49 +1,61 @@
-"""The kinds of connection. Each is a module, imported on first use because clients are heavy."""
+"""The kinds of connection: those of the integrations, and those that the engine itself uses."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from django.utils.translation import gettext as _
 
 from aiops.connectors.errors import ConnectorError
+from aiops.core import registry
 from aiops.core.types import Schema
 
 if TYPE_CHECKING:
     from aiops.connectors.models import Connection
 
-# Each names a module of this package that has a `KIND`.
-KIND_NAMES = [
+# Each names a module of this package with a `KIND`, imported on first use: clients are heavy.
+_ENGINES_OWN = [
     "alertmanager",
     "embeddings",
     "feishu",
-    "http",
-    "kubernetes",
     "llm",
-    "local",
-    "loki",
     "mcp",
-    "mysql",
-    "postgresql",
     "prometheus",
     "slack",
-    "ssh",
 ]
 
 
 @dataclass(frozen=True)
 class ConnectionKind:
+    name: str
     config: type[Schema]
     secrets: type[Schema]
     # Tries the connection and says what answered, or raises ConnectorError.
     test: Callable[["Connection"], str]
+    # What code that several kinds share goes through, such as `sql.open_database`.
+    client: Any = None
+    # Of a store of logs. Takes a connection, a service, a start, an end and a limit, and gives
+    # the last lines as (unix seconds, text).
+    service_logs: Callable[..., list[tuple[float, str]]] | None = None
+
+
+@cache
+def integrated_kinds() -> dict[str, ConnectionKind]:
+    return registry.by_name("connections")
+
+
+def kind_names() -> list[str]:
+    return sorted({*_ENGINES_OWN, *integrated_kinds()})
 
 
 def connection_kind(name: str) -> ConnectionKind:
-    if name not in KIND_NAMES:
+    if name in _ENGINES_OWN:
+        return import_module(f"aiops.connectors.{name}").KIND
+    if name not in integrated_kinds():
         raise ConnectorError(
             _("%(name)r is not a kind of connection: %(kind_names)s")
-            % {"name": name, "kind_names": ", ".join(KIND_NAMES)}
+            % {"name": name, "kind_names": ", ".join(kind_names())}
         )
-    return import_module(f"aiops.connectors.{name}").KIND
+    return integrated_kinds()[name]

@@ -229,4 +229,4 @@ def try_endpoint(to: Endpoint) -> str:
     return _("%(model)s answered") % {"model": to.config.model}
 
 
-KIND = ConnectionKind(Config, Secrets, lambda connection: try_endpoint(_of(connection)))
+KIND = ConnectionKind("llm", Config, Secrets, lambda connection: try_endpoint(_of(connection)))

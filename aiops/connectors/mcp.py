@@ -139,4 +139,4 @@ def _test(connection: Connection) -> str:
     return _("It answers, and has every listed tool.")
 
 
-KIND = ConnectionKind(McpConfig, HttpSecrets, _test)
+KIND = ConnectionKind("mcp", McpConfig, HttpSecrets, _test)

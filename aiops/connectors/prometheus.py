@@ -114,4 +114,4 @@ def _test(connection: Connection) -> str:
     }
 
 
-KIND = ConnectionKind(HttpConfig, HttpSecrets, _test)
+KIND = ConnectionKind("prometheus", HttpConfig, HttpSecrets, _test)

@@ -190,4 +190,4 @@ def _escaped(text: str) -> str:
     return escape(text, quote=False)
 
 
-KIND = ConnectionKind(Config, Secrets, lambda connection: App(connection).check())
+KIND = ConnectionKind("slack", Config, Secrets, lambda connection: App(connection).check())

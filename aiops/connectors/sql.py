@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from importlib import import_module
 from typing import Literal
 
 from django.utils.translation import gettext as _
@@ -12,6 +11,7 @@ from pydantic import Field
 
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.http import Timeout
+from aiops.connectors.kinds import connection_kind
 from aiops.connectors.models import Connection
 from aiops.core.redaction import redact
 from aiops.core.types import Schema
@@ -86,7 +86,7 @@ class DeniedError(ConnectorError):
 @contextmanager
 def open_database(connection: Connection) -> Iterator[Database]:
     opened: AbstractContextManager[Database]
-    opened = import_module(f"aiops.connectors.{connection.kind}").connect(connection)
+    opened = connection_kind(connection.kind).client(connection)
     with opened as database:
         yield database
 

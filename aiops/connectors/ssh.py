@@ -14,9 +14,8 @@ from django.utils.translation import gettext as _
 from pydantic import Field, field_validator, model_validator
 
 from aiops.connectors.errors import ConnectorError, UnreachableError
-from aiops.connectors.hosts import PYTHON_OPTIONS, MachineConfig, try_host
 from aiops.connectors.http import Timeout
-from aiops.connectors.kinds import ConnectionKind
+from aiops.connectors.machines import PYTHON_OPTIONS, MachineConfig
 from aiops.connectors.models import Connection
 from aiops.core.types import Schema
 
@@ -155,6 +154,3 @@ def _host_key(line: str) -> "paramiko.PKey":
             with suppress(ValueError, paramiko.SSHException, paramiko.pkey.UnknownKeyType):
                 return paramiko.PKey.from_type_string(kind, base64.b64decode(blob))
     raise ValueError(_("give the host's public key, as 'ssh-ed25519 AAAA...'"))
-
-
-KIND = ConnectionKind(SshConfig, SshSecrets, try_host)

@@ -13,6 +13,7 @@ from aiops.console.schema_forms import fields_for, values_of
 from aiops.core.types import JsonObject
 from incidents.alerts.scope import leading_alerts
 from incidents.catalog.models import Target, Team
+from incidents.catalog.target_kinds import kind_titles
 from incidents.evidence.probes import PROBES
 from incidents.models import Incident
 from incidents.states import Status
@@ -65,7 +66,7 @@ class ProbeForm(CommandForm):
         if probe := self.add_choice("probe", _("Probe"), PROBES, required=True):
             self.fields.update(fields_for(probe, "arg-"))
             if "arg-target" in self.fields:
-                self.fields["arg-target"] = _target_field(Target.Kind.values)
+                self.fields["arg-target"] = _target_field(list(kind_titles()))
 
     def payload(self) -> JsonObject:
         return {"probe": self.cleaned_data["probe"], "args": values_of(self.cleaned_data, "arg-")}

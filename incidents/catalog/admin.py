@@ -8,7 +8,7 @@ from unfold.widgets import UnfoldAdminTextInputWidget
 from aiops.core.admin_base import AuditedAdmin, ReadOnlyAdmin
 from incidents.catalog.models import Change, Dependency, Host, Service, Target, Team
 from incidents.catalog.resource import RESOURCE_PARTS
-from incidents.catalog.target_kinds import TARGET_KINDS
+from incidents.catalog.target_kinds import target_kinds
 
 
 @admin.register(Team)
@@ -75,5 +75,8 @@ class TargetAdmin(AuditedAdmin):
 
     @admin.display(description=_("Config keys"))
     def config_keys(self, target: Target) -> str:
-        keys = ((name, ", ".join(kind.config.model_fields)) for name, kind in TARGET_KINDS.items())
-        return format_html_join("", "<p><b>{}</b>: {}</p>", ((n, k or "-") for n, k in keys))
+        keys = (
+            (it.name, ", ".join(it.connections), ", ".join(it.config.model_fields) or "-")
+            for it in target_kinds()
+        )
+        return format_html_join("", "<p><b>{}</b> ({}): {}</p>", keys)

@@ -1,6 +1,7 @@
 """Keeps the catalogue up to date with what connections show, beside what people declared."""
 
 import logging
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
@@ -8,28 +9,25 @@ from django.db import transaction
 
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.guard import guarded
-from aiops.connectors.kubernetes import KubernetesConfig
 from aiops.connectors.models import Connection
 from aiops.core import clock, jobs
 from aiops.core.jobs import JobKind, Queue
 from aiops.core.locks import lock_name
 from aiops.core.redaction import redact
+from aiops.core.registry import integrations
 from incidents.catalog.models import Change, Dependency, Host, Placement, Service, Team
-from incidents.catalog.surveys import Survey, survey_cluster, survey_service_graph
+from incidents.catalog.surveys import Survey, survey_service_graph
 
 logger = logging.getLogger(__name__)
 
 DISCOVER_ALL = JobKind("discover_all", Queue.INVESTIGATION, every=timedelta(minutes=2))
 DISCOVER = JobKind("discover", Queue.INVESTIGATION)
-_CHANGES_KEPT = timedelta(days=7)
 _FAILED = "Discovery failed: "
 
 
 def enqueue_all() -> None:
     now = clock.now()
-    readers = Connection.objects.filter(
-        kind__in=["prometheus", "kubernetes"], access=Connection.Access.READ
-    )
+    readers = Connection.objects.filter(kind__in=_surveyors(), access=Connection.Access.READ)
     jobs.enqueue_all(DISCOVER.job(connection.pk, now) for connection in readers)
 
 
@@ -51,14 +49,20 @@ def discover(connection_id: int) -> None:
         _store(connection, survey)
 
 
+def _surveyors() -> dict[str, list[Callable[[Connection], Survey | None]]]:
+    """By kind of connection."""
+    found: dict[str, list[Any]] = {"prometheus": [survey_service_graph]}
+    for integration in integrations().values():
+        for kind, surveyor in integration.surveys.items():
+            found.setdefault(kind, []).append(surveyor)
+    return found
+
+
 def _survey(connection: Connection) -> Survey | None:
-    if connection.kind == "prometheus":
-        survey = survey_service_graph(connection)
-        # No edge at all more likely means a dead collector than an estate at rest.
-        return survey if survey.calls else None
-    if not KubernetesConfig.model_validate(connection.config).discover:
-        return Survey()
-    return survey_cluster(connection, clock.now() - _CHANGES_KEPT)
+    parts = [part for look in _surveyors().get(connection.kind, []) if (part := look(connection))]
+    for part in parts[1:]:
+        parts[0].add(part)
+    return parts[0] if parts else None
 
 
 @transaction.atomic

@@ -1,3 +1,5 @@
+from enum import StrEnum
+
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import models
@@ -8,7 +10,7 @@ from aiops.connectors.models import Connection, validate_field
 from aiops.core.errors import RefusedError
 from incidents.catalog.environments import canonical
 from incidents.catalog.resource import RESOURCE_PARTS, Resource
-from incidents.catalog.target_kinds import TARGET_KINDS
+from incidents.catalog.target_kinds import kind_titles, target_kinds
 
 
 class ResourceFields(models.Model):
@@ -138,17 +140,19 @@ class Change(ResourceFields):
 class Target(ResourceFields):
     """Something that probes may read and actions may change. Its resource says what it serves."""
 
-    class Kind(models.TextChoices):
-        PROCESS = "process", gettext_lazy("Service on a host")
-        FOLDER = "folder", gettext_lazy("Folder on a host")
-        HOST = "host", gettext_lazy("Host")
-        WORKLOAD = "workload", gettext_lazy("Kubernetes workload")
-        NODE = "node", gettext_lazy("Kubernetes node")
-        DATABASE = "database", gettext_lazy("Database")
-        ENDPOINT = "endpoint", gettext_lazy("HTTP endpoint")
+    class Kind(StrEnum):
+        """The common kinds. An integration may declare others."""
+
+        PROCESS = "process"
+        FOLDER = "folder"
+        HOST = "host"
+        WORKLOAD = "workload"
+        NODE = "node"
+        DATABASE = "database"
+        ENDPOINT = "endpoint"
 
     name = models.SlugField(max_length=100, unique=True)
-    kind = models.CharField(choices=Kind)
+    kind = models.CharField(choices=kind_titles)
     environment = models.CharField(max_length=50, default="production")
     connection = models.ForeignKey(
         Connection, models.PROTECT, related_name="+", help_text="What probes read through."
@@ -170,9 +174,13 @@ class Target(ResourceFields):
         return self.name
 
     def clean(self) -> None:
-        if self.kind not in TARGET_KINDS:
+        if not (kinds := [kind for kind in target_kinds() if kind.name == self.kind]):
             return
-        kind = TARGET_KINDS[self.kind]
+        if not self.connection_id and len(kinds) > 1:
+            # Which keys its config takes depends on the connection.
+            return
+        through = self.connection.kind if self.connection_id else ""
+        kind = next((kind for kind in kinds if through in kind.connections), kinds[-1])
         self.config = self.config or {}
         validate_field("config", kind.config, self.config)
         if kind.needs and not getattr(self, kind.needs):
@@ -185,7 +193,7 @@ class Target(ResourceFields):
         if not self.connection_id:
             return
         if self.connection.kind not in kind.connections:
-            wanted = " or ".join(kind.connections)
+            wanted = " or ".join(name for each in kinds for name in each.connections)
             raise ValidationError(
                 {
                     "connection": _("A %(kind)s target needs a connection of kind %(wanted)s.")

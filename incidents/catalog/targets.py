@@ -10,6 +10,7 @@ from aiops.core.moment import steady
 from incidents.catalog.environments import crosses
 from incidents.catalog.models import Target
 from incidents.catalog.resource import Resource
+from incidents.catalog.target_kinds import kind_titles
 
 
 class NoTargetError(RefusedError):
@@ -25,7 +26,8 @@ def serves(target: Resource, resource: Resource) -> bool:
     return bool(shared - {"cluster", "namespace"}) and all(theirs[p] == ours[p] for p in shared)
 
 
-def targets_for(resource: Resource, kinds: Iterable[str] = Target.Kind.values) -> list[Target]:
+def targets_for(resource: Resource, kinds: Iterable[str] | None = None) -> list[Target]:
+    kinds = kind_titles() if kinds is None else kinds
     return [target for target, its in _registered(*kinds) if serves(its, resource)]
 
 

@@ -3,12 +3,14 @@
 from functools import cache
 from importlib.metadata import entry_points
 
+from aiops.core import registry
 from aiops.core.discovery import named_subclasses
 from remediation.actions.base import Action
 
 
 @cache
 def catalogue() -> dict[str, type[Action]]:
-    """The actions of this package, and those that other packages offer under `aiops.actions`."""
+    """Those of this package, of the integrations, and of the entry point `aiops.actions`."""
     plugins = [entry.load() for entry in entry_points(group="aiops.actions")]
-    return {action.name: action for action in plugins} | named_subclasses(__name__, Action)
+    declared = registry.by_name("actions", named_subclasses(__name__, Action))
+    return {action.name: action for action in plugins} | declared

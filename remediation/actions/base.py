@@ -87,7 +87,7 @@ class Action(Schema):
     """
 
     name: ClassVar[str]
-    target_kinds: ClassVar[tuple[Target.Kind, ...]]
+    target_kinds: ClassVar[tuple[str, ...]]
     base_risk: ClassVar[Risk]
     # What happens to this step when a later step or a gate fails.
     on_failure: ClassVar[Literal["undo", "hold"]] = "undo"

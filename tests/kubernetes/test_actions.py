@@ -1,7 +1,7 @@
 import pytest
 
-from aiops.connectors.kubernetes import Cluster
 from aiops.core.errors import RefusedError
+from aiops.integrations.kubernetes.client import Cluster
 from remediation import approvals
 from remediation.actions.base import Effect, NotAppliedError
 from tests.support.fixes import FIXING, awaiting_approval, fresh

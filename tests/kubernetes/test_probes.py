@@ -4,9 +4,9 @@ from contextlib import contextmanager
 import pytest
 from django.core.exceptions import ValidationError
 
-from aiops.connectors import kubernetes
 from aiops.connectors.health import try_connection
 from aiops.core import clock
+from aiops.integrations.kubernetes import client as kubernetes
 from tests.support.probing import make_connection, prepared, probed
 from tests.support.webserver import web_server
 

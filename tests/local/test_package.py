@@ -33,7 +33,10 @@ def test_wheel_holds_every_file_of_the_product(tmp_path):
         "tools",
     }
     expected = set().union(*map(files, packages)) | {f"aiops/{name}" for name in files("templates")}
-    assert {"runbooks/library/disk-full.yaml", "aiops/local/shop/rules.yml"} <= expected
+    assert {
+        "aiops/integrations/hosts/runbooks/disk-full.yaml",
+        "aiops/local/shop/rules.yml",
+    } <= expected
     assert expected - set(zipfile.ZipFile(wheel).namelist()) == set()
 
 

@@ -4,8 +4,8 @@ import pytest
 
 from aiops.connectors.errors import ConnectorError
 from aiops.core.errors import RefusedError
+from aiops.integrations.http.call_webhook import CallWebhook
 from remediation.actions.base import Effect, NotAppliedError
-from remediation.actions.call_webhook import CallWebhook
 from tests.support.probing import approved, make_connection, make_target
 from tests.support.webserver import web_server
 

@@ -6,10 +6,10 @@ from contextlib import nullcontext
 import pytest
 
 from aiops.connectors.errors import ConnectorError
-from aiops.connectors.onhost import files
 from aiops.core.errors import RefusedError
+from aiops.integrations.hosts.actions.clean_disk import CleanDisk
+from aiops.integrations.hosts.onhost import files
 from remediation.actions.base import Effect, NotAppliedError
-from remediation.actions.clean_disk import CleanDisk
 from tests.support.probing import approved, observe
 
 clean = CleanDisk()

@@ -9,11 +9,11 @@ from aiops.connectors.models import Connection
 from aiops.core.jobs import Queue
 from aiops.core.models import AuditEntry, Job
 from aiops.core.roles import Role
+from aiops.integrations.http.probes import Http
 from incidents.catalog.models import Target
 from incidents.evidence.checks import Check, judge
 from incidents.evidence.models import Evidence
 from incidents.evidence.probes.base import Reading, table
-from incidents.evidence.probes.network import Http
 from tests.support.hosts import new_ssh_key
 from tests.support.people import make_user
 from tests.support.probing import make_connection, make_target, observe

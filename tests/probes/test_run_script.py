@@ -3,9 +3,9 @@ import pytest
 from aiops.connectors.errors import ConnectorError
 from aiops.core.errors import RefusedError
 from aiops.core.roles import Role
+from aiops.integrations.hosts.actions.run_script import RunScript
 from incidents import stages
 from remediation.actions.base import NotAppliedError
-from remediation.actions.run_script import RunScript
 from remediation.approvals import approve
 from remediation.commands.models import Command
 from remediation.tasks import complete_task, waiting_tasks

@@ -141,7 +141,10 @@ def test_the_published_schema_is_current_and_judges_as_the_product_does():
     validator = jsonschema.Draft202012Validator(published)
     validator.check_schema(published)
 
-    for text in (RUNBOOK, *(path.read_text() for path in (ROOT / "runbooks/library").iterdir())):
+    for text in (
+        RUNBOOK,
+        *(path.read_text() for path in ROOT.glob("aiops/integrations/*/runbooks/*.yaml")),
+    ):
         validator.validate(yaml.safe_load(text))
     for old, new in [
         ("scale_replicas", "scale"),

@@ -1,6 +1,15 @@
-"""The catalogue of probes: each `Probe` with a name in a module of this package."""
+"""The catalogue of probes: those in the modules of this package, and the integrations'."""
 
+from typing import cast
+
+from django.utils.functional import SimpleLazyObject
+
+from aiops.core import registry
 from aiops.core.discovery import named_subclasses
 from incidents.evidence.probes.base import Probe
 
-PROBES: dict[str, type[Probe]] = named_subclasses(__name__, Probe)
+# Filled on first use, since the integrations import this package.
+PROBES = cast(
+    dict[str, type[Probe]],
+    SimpleLazyObject(lambda: registry.by_name("probes", named_subclasses(__name__, Probe))),
+)

@@ -9,7 +9,7 @@ from incidents.evidence.probes.base import Probe, Reading, Scope, TargetName
 class TargetProbe(Probe):
     """Reads one registered target, through its read connection."""
 
-    target_kinds: ClassVar[tuple[Target.Kind, ...]]
+    target_kinds: ClassVar[tuple[str, ...]]
 
     target: TargetName = ""
 

@@ -8,9 +8,9 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 from django.utils.translation import gettext as _
 
-from aiops.connectors import prometheus, quoting
+from aiops.connectors import prometheus
 from aiops.connectors.errors import ConnectorError
-from aiops.connectors.loki import Loki
+from aiops.connectors.kinds import integrated_kinds
 from aiops.connectors.models import Connection
 from aiops.core import clock
 from aiops.core.language import recorded
@@ -96,18 +96,17 @@ def live_case(incident: Incident, scope: Scope) -> LiveCase:
 
 
 def read_logs(live: LiveCase, services: list[str]) -> None:
-    """Add these services' lines to the case, if the site has a Loki."""
-    connection = Connection.objects.filter(kind="loki", access=Connection.Access.READ).first()
+    """Add these services' lines to the case, if the site has a store of logs."""
+    stores = {name: it.service_logs for name, it in integrated_kinds().items() if it.service_logs}
+    connection = Connection.objects.filter(kind__in=stores, access=Connection.Access.READ).first()
     if connection is None:
         return
     onset, end = (datetime.fromtimestamp(at, UTC) for at in (live.case.onset, live.case.times[-1]))
     lines = []
     try:
-        loki = Loki(connection)
         for service in services:
-            stream = f"{{{loki.service_label}={quoting.string(service)}}}"
             for span in ((onset - (end - onset), onset), (onset, end)):
-                found = loki.lines(stream, *span, LOG_LINES, "backward")
+                found = stores[connection.kind](connection, service, *span, LOG_LINES)
                 lines += [LogLine(at, service, "", redact(text[:2000])) for at, text in found]
     except ConnectorError as error:
         live.problems.append(recorded("The ranker could not read logs: %(error)s", error=error))

@@ -1,0 +1,86 @@
+"""Finds the integrations. Each is one folder with all that the product knows of a technology."""
+
+import inspect
+import pkgutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+from django.core.exceptions import ImproperlyConfigured
+from django_stubs_ext import StrOrPromise
+
+# The package of the built-in ones, and the entry point group of a site's own.
+GROUP = "aiops.integrations"
+
+
+def _declaring_folder() -> Path:
+    # Between here and the declaration lies only the dataclass's __init__.
+    return Path(inspect.stack(context=0)[2].filename).parent
+
+
+@dataclass(frozen=True)
+class Integration:
+    """What a technology brings. The types of its parts belong to the layers above this one."""
+
+    name: str
+    title: StrOrPromise
+    # Each a `ConnectionKind`.
+    connections: Sequence[Any] = ()
+    # Subclasses of `Probe`.
+    probes: Sequence[Any] = ()
+    # Subclasses of `Action`.
+    actions: Sequence[Any] = ()
+    # Each a `TargetKind`.
+    target_kinds: Sequence[Any] = ()
+    # Subclasses of `Action` with no name: what `restart_service` does to their kinds of target.
+    restarts: Sequence[Any] = ()
+    # By kind of connection: takes one, and gives the `Survey` of what it shows, or None.
+    surveys: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+    folder: Path = field(default_factory=_declaring_folder, kw_only=True)
+
+
+@cache
+def integrations() -> dict[str, Integration]:
+    """By name. They import the models, so no module may ask for them while it is imported."""
+    found: dict[str, Integration] = {}
+    for origin, loaded in _declarations():
+        declared = getattr(loaded, "integration", loaded)
+        if not isinstance(declared, Integration):
+            raise ImproperlyConfigured(f"{origin} has no `integration = Integration(...)`.")
+        if found.setdefault(declared.name, declared) is not declared:
+            raise ImproperlyConfigured(
+                f"{origin} is called {declared.name!r}, like the integration in "
+                f"{found[declared.name].folder}."
+            )
+    return dict(sorted(found.items()))
+
+
+def by_name(part: str, engines_own: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """The "connections", "probes" or "actions" of all integrations, with the engine's own."""
+    found = dict(engines_own or {})
+    for integration in integrations().values():
+        for each in getattr(integration, part):
+            if found.setdefault(each.name, each) is not each:
+                raise ImproperlyConfigured(
+                    f"The integration {integration.name} has {each.name!r} among its {part}, "
+                    "and that name is taken."
+                )
+    return dict(sorted(found.items()))
+
+
+def runbook_files() -> list[Path]:
+    """The starter library."""
+    paths = (path for it in integrations().values() for path in it.folder.glob("runbooks/*.yaml"))
+    return sorted(paths, key=lambda path: path.name)
+
+
+def _declarations() -> Iterator[tuple[str, Any]]:
+    for package in pkgutil.iter_modules(import_module(GROUP).__path__, f"{GROUP}."):
+        if package.ispkg:
+            yield package.name, import_module(package.name)
+    for entry in entry_points(group=GROUP):
+        yield entry.value, entry.load()

@@ -1,0 +1,54 @@
+"""Calls a function of `onhost` on a machine, the same way on this one and over SSH."""
+
+import inspect
+import json
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, TypeVar
+
+from django.utils.translation import gettext as _
+
+from aiops.connectors.errors import ConnectorError, UnreachableError
+from aiops.connectors.kinds import connection_kind
+from aiops.connectors.models import Connection
+from aiops.integrations.hosts.onhost import common, main, system
+
+T = TypeVar("T")
+
+
+def on_host(connection: Connection, function: Callable[..., T], *args: Any, seconds: int = 30) -> T:
+    """Raises UnreachableError if the call certainly changed nothing, else ConnectorError."""
+    kind = connection_kind(connection.kind)
+    modules = [common, import_module(function.__module__)]
+    request = {
+        "modules": {module.__name__: inspect.getsource(module) for module in modules},
+        "function": function.__name__,
+        "args": args,
+        "seconds": seconds,
+        "path": kind.config.model_validate(connection.config).model_dump()["search_path"],
+    }
+    program = f"{inspect.getsource(main)}\nanswer({json.dumps(request)!r})\n"
+    output = kind.client(connection, program.encode(), seconds).decode(errors="replace")
+    try:
+        reply = json.loads(output.rstrip().rpartition("\n")[2])
+        if "error" not in reply:
+            return reply["result"]
+    except (ValueError, TypeError, KeyError):
+        cause = output[-500:].strip() or _("it was cut off, or took over %(seconds)s s") % {
+            "seconds": seconds
+        }
+        raise ConnectorError(
+            _("%(connection)s gave no result: %(cause)s")
+            % {"connection": connection, "cause": cause}
+        ) from None
+    raise (UnreachableError if reply["untouched"] else ConnectorError)(reply["error"])
+
+
+def shown_path(encoded: str) -> str:
+    """A file name from `onhost.files`, on one line, with its odd bytes spelt out."""
+    name = bytes.fromhex(encoded).replace(b"\\", b"\\\\").decode(errors="backslashreplace")
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in name)
+
+
+def try_host(connection: Connection) -> str:
+    return _("It runs as %(connection)s.") % {"connection": on_host(connection, system.identify)}

@@ -1,0 +1,92 @@
+"""What a Linux machine says of its memory and its processes."""
+
+from __future__ import annotations
+
+import os
+import pwd
+import stat
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+from aiops.integrations.hosts.onhost.common import HostError
+
+_CPU_SAMPLE_SECONDS = 0.5
+
+
+def identify() -> str:
+    return f"{_user(os.geteuid())} on {os.uname().nodename}"
+
+
+def memory() -> dict[str, int]:
+    """/proc/meminfo in bytes, and `oom_kill`: how many processes were killed since boot."""
+    lines = (_proc() / "meminfo").read_text().splitlines()
+    figures = {line.split(":")[0]: int(line.split()[1]) * 1024 for line in lines}
+    counters = dict(line.split() for line in (_proc() / "vmstat").read_text().splitlines())
+    return {**figures, "oom_kill": int(counters.get("oom_kill", 0))}
+
+
+def processes() -> dict[str, Any]:
+    """Names only: a command line often holds a password."""
+    started, before = time.monotonic(), {row["pid"]: row["cpu"] for row in _processes()}
+    time.sleep(_CPU_SAMPLE_SECONDS)
+    elapsed, rows = time.monotonic() - started, list(_processes())
+    for row in rows:
+        row["cpu"] = round(100 * (row["cpu"] - before.get(row["pid"], 0)) / elapsed, 1)
+    return {"processes": rows, "load": os.getloadavg()[0], "cores": os.cpu_count()}
+
+
+def deleted_open_files(folder: str) -> dict[str, Any]:
+    """Files on the file system of `folder` that are deleted but still take up space."""
+    device = Path(folder).stat().st_dev
+    files, hidden = {}, 0
+    for process in _proc().glob("[0-9]*"):
+        try:
+            name, descriptors = _text(process / "comm").strip(), list((process / "fd").iterdir())
+        except OSError as error:
+            hidden += isinstance(error, PermissionError)
+            continue
+        for descriptor in descriptors:
+            with suppress(OSError):
+                found = descriptor.stat()
+                if stat.S_ISREG(found.st_mode) and (found.st_dev, found.st_nlink) == (device, 0):
+                    path = os.readlink(os.fsencode(descriptor)).hex()
+                    files[found.st_ino] = [path, found.st_size, name, int(process.name)]
+    return {"files": sorted(files.values(), key=itemgetter(1), reverse=True), "hidden": hidden}
+
+
+def _processes() -> Iterator[dict[str, Any]]:
+    for process in _proc().glob("[0-9]*"):
+        with suppress(OSError):
+            # The name stands in brackets, and may hold brackets itself.
+            name, _, rest = _text(process / "stat").partition("(")[2].rpartition(")")
+            fields = rest.split()
+            if fields and int(process.name) != os.getpid():
+                yield {
+                    "pid": int(process.name),
+                    "name": name,
+                    "user": _user(process.stat().st_uid),
+                    "state": fields[0],
+                    "cpu": (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK"),
+                    "memory": int(fields[21]) * os.sysconf("SC_PAGE_SIZE"),
+                }
+
+
+def _proc() -> Path:
+    if sys.platform != "linux":
+        raise HostError("This probe reads /proc, which only Linux has.")
+    return Path("/proc")
+
+
+def _text(path: Path) -> str:
+    return path.read_text(errors="replace")
+
+
+def _user(uid: int) -> str:
+    with suppress(KeyError):
+        return pwd.getpwuid(uid).pw_name
+    return str(uid)

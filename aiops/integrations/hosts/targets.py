@@ -1,0 +1,69 @@
+from datetime import timedelta
+from typing import Annotated, Literal, Self
+
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from pydantic import AfterValidator, ByteSize, Field, model_validator
+
+from aiops.core.durations import Duration
+from aiops.core.types import Schema
+from incidents.catalog.target_kinds import AbsolutePath, TargetKind
+
+
+def _file_name_pattern(text: str) -> str:
+    if not text or "/" in text:
+        raise ValueError(_("a pattern matches a file's name, as *.log.gz, and has no '/'"))
+    return text
+
+
+NamePattern = Annotated[str, Field(max_length=200), AfterValidator(_file_name_pattern)]
+
+
+class HostConfig(Schema):
+    log_files: list[AbsolutePath] = Field([], description="What probes may read; * is allowed.")
+
+
+class ProcessConfig(HostConfig):
+    manager: Literal["supervisor", "systemd", "docker"]
+    name: str = Field(
+        pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.:@\\-]*$",
+        description="The supervisor program, systemd unit or Docker container.",
+    )
+    socket: AbsolutePath | None = Field(None, description="Of supervisord or the Docker daemon.")
+    sudo: bool = Field(False, description="Restart a systemd unit through `sudo -n`.")
+
+    @model_validator(mode="after")
+    def _fits_its_manager(self) -> Self:
+        if self.manager == "systemd" and self.socket:
+            raise ValueError(_("systemd takes no socket"))
+        if self.manager != "systemd" and not self.socket:
+            raise ValueError(
+                _("%(manager)s needs the path of its socket") % {"manager": self.manager}
+            )
+        if self.manager != "systemd" and self.sudo:
+            raise ValueError(_("sudo is only for systemd; give the user access to the socket"))
+        return self
+
+
+class FolderConfig(Schema):
+    path: AbsolutePath
+    quota_bytes: Annotated[ByteSize, Field(gt=0)] | None = Field(
+        None, description="Measure the folder against this, and not its file system."
+    )
+    deletable: list[NamePattern] = Field([], description="The only files that may be deleted.")
+    min_age: Duration = Field(timedelta(hours=1), description="Newer files are never deleted.")
+
+    @model_validator(mode="after")
+    def _spares_the_root(self) -> Self:
+        if self.deletable and not self.path.strip("/"):
+            raise ValueError(_("files cannot be deletable in all of /; register a folder below it"))
+        return self
+
+
+_CONNECTIONS = ("local", "ssh")
+
+TARGET_KINDS = [
+    TargetKind("process", gettext_lazy("Service on a host"), ProcessConfig, _CONNECTIONS),
+    TargetKind("folder", gettext_lazy("Folder on a host"), FolderConfig, _CONNECTIONS),
+    TargetKind("host", gettext_lazy("Host"), HostConfig, _CONNECTIONS),
+]

@@ -1,0 +1,31 @@
+"""Kubernetes clusters: their workloads and nodes."""
+
+from aiops.core.registry import Integration
+from aiops.integrations.kubernetes import client, probes
+from aiops.integrations.kubernetes.actions.cordon_node import CordonNode
+from aiops.integrations.kubernetes.actions.evict_pod import EvictPod
+from aiops.integrations.kubernetes.actions.restart_workload import RestartWorkload
+from aiops.integrations.kubernetes.actions.rollback_deployment import RollbackDeployment
+from aiops.integrations.kubernetes.actions.scale_replicas import ScaleReplicas
+from aiops.integrations.kubernetes.actions.set_memory_limit import SetMemoryLimit
+from aiops.integrations.kubernetes.pod_logs import PodLogs
+from aiops.integrations.kubernetes.survey import survey_cluster
+from aiops.integrations.kubernetes.targets import TARGET_KINDS
+
+integration = Integration(
+    name="kubernetes",
+    title="Kubernetes",
+    connections=[client.KIND],
+    probes=[
+        probes.KubernetesWorkload,
+        probes.KubernetesEvents,
+        probes.KubernetesRollouts,
+        probes.KubernetesLastTermination,
+        probes.KubernetesNode,
+        PodLogs,
+    ],
+    actions=[CordonNode, EvictPod, RollbackDeployment, ScaleReplicas, SetMemoryLimit],
+    target_kinds=TARGET_KINDS,
+    restarts=[RestartWorkload],
+    surveys={"kubernetes": survey_cluster},
+)

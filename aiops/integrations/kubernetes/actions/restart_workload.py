@@ -1,0 +1,46 @@
+"""What `restart_service` does to a Kubernetes workload."""
+
+from aiops.core.language import recorded
+from aiops.core.types import JsonObject
+from aiops.integrations.kubernetes.actions.patching import (
+    PatchAction,
+    examine_rollout,
+    template_digest,
+)
+from aiops.integrations.kubernetes.client import Cluster
+from aiops.integrations.kubernetes.workloads import RESTARTED_AT, dig, reconciler, title
+from incidents.catalog.models import Target
+from remediation.actions.base import Attempt, Preview, Snapshot
+
+
+class RestartWorkload(PatchAction):
+    def watched(self, thing: JsonObject) -> JsonObject:
+        return {"template": template_digest(thing)}
+
+    def examine(self, cluster: Cluster, thing: JsonObject, target: Target) -> Snapshot:
+        rollout = examine_rollout(thing)
+        if owner := reconciler(thing):
+            rollout["warnings"].append(
+                recorded("It is owned by %(owner)s, which may roll it once more.", owner=owner)
+            )
+        return Snapshot({}, rollout)
+
+    def preview(self, target: Target, snapshot: Snapshot) -> Preview:
+        seen = snapshot.detail
+        return Preview(
+            recorded(
+                "Replace the %(pods)s pods of %(title)s with new ones.",
+                pods=seen["pods"],
+                title=seen["title"],
+            ),
+            warnings=seen["warnings"],
+            blast_radius=seen["pods"],
+        )
+
+    def forward(self, cluster: Cluster, thing: JsonObject, attempt: Attempt) -> JsonObject:
+        notes = dig(thing, "spec", "template", "metadata", "annotations", default={})
+        restarted = {RESTARTED_AT: attempt.intended_at.isoformat()}
+        return {"/spec/template/metadata/annotations": notes | restarted}
+
+    def describe(self, thing: JsonObject) -> str:
+        return recorded("%(thing)s is replacing its pods.", thing=title(thing))

@@ -1,0 +1,215 @@
+"""A Kubernetes API server. Objects stay plain JSON, so that no field is lost on a way back."""
+
+import base64
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import TYPE_CHECKING, Annotated, Any, Self
+from urllib.parse import quote
+
+from django.utils.translation import gettext as _
+from pydantic import Field, model_validator
+
+from aiops.connectors.errors import ConnectorError, TooSlowError, UnreachableError
+from aiops.connectors.http import HttpConfig, Timeout, parse_json
+from aiops.connectors.kinds import ConnectionKind
+from aiops.connectors.models import Connection
+from aiops.core.types import JsonObject, Schema
+
+if TYPE_CHECKING:
+    import httpx2
+    from lightkube.config.kubeconfig import KubeConfig
+
+MAX_OBJECTS = 200_000
+MAX_LOG_BYTES = 1024 * 1024
+_PAGE = 250
+_LIST_SECONDS = 120
+_GROUPS = {
+    "ControllerRevision": "apis/apps/v1",
+    "DaemonSet": "apis/apps/v1",
+    "Deployment": "apis/apps/v1",
+    "Event": "api/v1",
+    "HorizontalPodAutoscaler": "apis/autoscaling/v2",
+    "Node": "api/v1",
+    "Pod": "api/v1",
+    "PodDisruptionBudget": "apis/policy/v1",
+    "ReplicaSet": "apis/apps/v1",
+    "StatefulSet": "apis/apps/v1",
+}
+
+ObjectName = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$", max_length=253)]
+
+
+class KubernetesConfig(Schema):
+    url: str = ""
+    ca_certificate: str = ""
+    in_cluster: bool = Field(False, description="Use the pod's own service account, and no url.")
+    timeout: Timeout = timedelta(seconds=10)
+    cluster: str = Field("", max_length=253, description="What alerts call this cluster.")
+    discover: bool = True
+    namespaces: list[ObjectName] = Field([], description="Where to discover; by default, all.")
+    team_label: str = "team"
+
+    @model_validator(mode="after")
+    def _names_one_server(self) -> Self:
+        if self.in_cluster == bool(self.url):
+            raise ValueError(_("give either the API server's url or in_cluster: true"))
+        if self.url:
+            HttpConfig(url=self.url, ca_certificate=self.ca_certificate)
+        return self
+
+
+class KubernetesSecrets(Schema):
+    token: str = Field("", pattern=r"^\s*[!-~]*\s*$", description="A service account's.")
+
+
+class ApiError(ConnectorError):
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Cluster:
+    def __init__(self, name: str, client: "httpx2.Client") -> None:
+        self._name, self._client = name, client
+
+    def version(self) -> str:
+        """Fails without a valid token, although anyone may ask for the version itself."""
+        self._send("GET", "api")
+        return self._json("GET", "version")["gitVersion"]
+
+    def get(self, kind: str, namespace: str, name: str) -> JsonObject:
+        return self._json("GET", _path(kind, namespace, name))
+
+    def each(
+        self, kind: str, namespace: str = "", *, labels: str = "", fields: str = ""
+    ) -> Iterator[JsonObject]:
+        """Page by page. Without a namespace, those of the whole cluster."""
+        params: JsonObject = {"limit": _PAGE, "labelSelector": labels, "fieldSelector": fields}
+        deadline = time.monotonic() + _LIST_SECONDS
+        for _page in range(MAX_OBJECTS // _PAGE):
+            page = self._json("GET", _path(kind, namespace), params=params)
+            yield from (item | {"kind": kind} for item in page["items"])
+            params["continue"] = page["metadata"].get("continue")
+            if not params["continue"]:
+                return
+            if time.monotonic() > deadline:
+                raise TooSlowError(
+                    _("%(name)s did not list its %(kind)ss in %(seconds)s s.")
+                    % {"name": self._name, "kind": kind, "seconds": _LIST_SECONDS}
+                )
+        raise ConnectorError(
+            _("%(name)s has over %(max_objects)s %(kind)ss. Name namespaces.")
+            % {"name": self._name, "max_objects": MAX_OBJECTS, "kind": kind}
+        )
+
+    def patch(self, kind: str, namespace: str, name: str, steps: list[JsonObject]) -> JsonObject:
+        """A JSON patch: the server applies all of its steps and tests, or none."""
+        return self._json(
+            "PATCH",
+            _path(kind, namespace, name),
+            json=steps,
+            params={"fieldManager": "aiops"},
+            headers={"Content-Type": "application/json-patch+json"},
+        )
+
+    def evict(self, namespace: str, name: str, uid: str) -> None:
+        eviction = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": name, "namespace": namespace},
+            "deleteOptions": {"preconditions": {"uid": uid}},
+        }
+        self._send("POST", f"{_path('Pod', namespace, name)}/eviction", json=eviction)
+
+    def log(self, namespace: str, pod: str, **params: Any) -> str:
+        params |= {"timestamps": True, "limitBytes": MAX_LOG_BYTES}
+        return self._send("GET", f"{_path('Pod', namespace, pod)}/log", params=params).text
+
+    def _json(self, method: str, path: str, **content: Any) -> Any:
+        response = self._send(method, path, **content)
+        return parse_json(response.text, response.status_code)
+
+    def _send(self, method: str, path: str, **content: Any) -> "httpx2.Response":
+        import httpx2
+
+        try:
+            response = self._client.request(method, path, **content)
+        except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
+            raise UnreachableError(
+                _("Cannot reach %(name)s: %(error)s") % {"name": self._name, "error": error}
+            ) from None
+        except httpx2.TimeoutException:
+            raise TooSlowError(
+                _("%(name)s did not answer in time.") % {"name": self._name}
+            ) from None
+        except httpx2.HTTPError as error:
+            raise ConnectorError(
+                _("%(name)s gave no complete answer: %(error)s")
+                % {"name": self._name, "error": error}
+            ) from None
+        if not response.is_success:
+            status = response.status_code
+            raise ApiError(
+                _("%(name)s answered HTTP %(status)s: %(cause)s")
+                % {"name": self._name, "status": status, "cause": _cause(response)},
+                status,
+            )
+        return response
+
+
+@contextmanager
+def open_cluster(connection: Connection) -> Iterator[Cluster]:
+    import httpx2
+    from lightkube.config import client_adapter
+
+    config = KubernetesConfig.model_validate(connection.config)
+    context = _kubeconfig(config, KubernetesSecrets.model_validate(connection.secrets())).get()
+    assert context
+    limits = client_adapter.ConnectionParams(
+        timeout=httpx2.Timeout(config.timeout.total_seconds()), trust_env=False
+    )
+    with client_adapter.Client(context, limits) as client:
+        yield Cluster(connection.name, client)
+
+
+def _kubeconfig(config: KubernetesConfig, secrets: KubernetesSecrets) -> "KubeConfig":
+    """Made from the connection alone: a kubeconfig that lies about may be an admin's."""
+    from lightkube import ConfigError
+    from lightkube.config import models
+    from lightkube.config.kubeconfig import KubeConfig
+
+    if config.in_cluster:
+        try:
+            return KubeConfig.from_service_account()
+        except (ConfigError, KeyError) as error:
+            raise UnreachableError(
+                _("This is no pod with a service account: %(error)s") % {"error": error}
+            ) from None
+    authority = base64.b64encode(config.ca_certificate.encode()).decode()
+    return KubeConfig.from_one(
+        cluster=models.Cluster(server=config.url.strip(), certificate_auth_data=authority or None),
+        user=models.User(token=secrets.token.strip() or None),
+    )
+
+
+def _path(kind: str, namespace: str, name: str = "") -> str:
+    within = ["namespaces", namespace] if namespace else []
+    parts = [*within, f"{kind.lower()}s", *([name] if name else [])]
+    return "/".join([_GROUPS[kind], *(quote(part, safe="") for part in parts)])
+
+
+def _cause(response: "httpx2.Response") -> str:
+    try:
+        return response.json()["message"][:500]
+    except (ValueError, KeyError, TypeError):
+        return response.text[:200]
+
+
+def _test(connection: Connection) -> str:
+    with open_cluster(connection) as cluster:
+        return _("Kubernetes %(version)s answers.") % {"version": cluster.version()}
+
+
+KIND = ConnectionKind("kubernetes", KubernetesConfig, KubernetesSecrets, _test)

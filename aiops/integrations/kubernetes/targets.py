@@ -1,0 +1,37 @@
+from typing import Literal, Self
+
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from pydantic import Field, model_validator
+
+from aiops.core.types import Schema
+from incidents.catalog.target_kinds import TargetKind
+
+
+class WorkloadConfig(Schema):
+    kind: Literal["Deployment", "StatefulSet", "DaemonSet"] = "Deployment"
+    name: str = Field(pattern=r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$", max_length=253)
+    min_replicas: int = Field(1, ge=0)
+    max_replicas: int = Field(20, ge=1)
+
+    @model_validator(mode="after")
+    def _has_a_range(self) -> Self:
+        if self.min_replicas > self.max_replicas:
+            raise ValueError(_("min_replicas is above max_replicas"))
+        return self
+
+
+class NodeConfig(Schema):
+    pass
+
+
+TARGET_KINDS = [
+    TargetKind(
+        "workload",
+        gettext_lazy("Kubernetes workload"),
+        WorkloadConfig,
+        ("kubernetes",),
+        "namespace",
+    ),
+    TargetKind("node", gettext_lazy("Kubernetes node"), NodeConfig, ("kubernetes",), "node"),
+]

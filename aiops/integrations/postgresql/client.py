@@ -1,0 +1,179 @@
+"""A PostgreSQL server, version 14 or later."""
+
+import math
+import os
+import ssl
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+import psycopg
+from django.utils.translation import gettext as _
+from pydantic import Field
+
+from aiops.connectors import sql
+from aiops.connectors.errors import ConnectorError, TooSlowError, UnreachableError
+from aiops.connectors.kinds import ConnectionKind
+from aiops.connectors.models import Connection
+from aiops.core.language import recorded
+
+_SSL_MODES = {"verify": "verify-full", "unverified": "require", "none": "disable"}
+_NO_FILE = f"{os.devnull}/none"
+# Otherwise libpq takes these from PG* variables and the home folder, meant for our own database.
+_NOT_INHERITED: dict[str, Any] = {
+    "hostaddr": "",
+    "passfile": _NO_FILE,
+    "sslcertmode": "disable",
+    "target_session_attrs": "any",
+}
+_STATEMENT = "extract(epoch FROM query_start)::text"
+_SESSIONS = f"""
+SELECT pid,
+    CASE WHEN state = 'active' THEN {_STATEMENT} END,
+    usename, datname, concat_ws(': ', state, wait_event),
+    extract(epoch FROM clock_timestamp()
+        - CASE WHEN state = 'active' THEN query_start ELSE xact_start END) AS seconds,
+    left(query, {sql.READ_TEXT}), backend_type = 'startup', wait_event_type = 'Lock',
+    CASE WHEN wait_event_type = 'Lock' THEN pg_blocking_pids(pid) END
+FROM pg_stat_activity
+WHERE pid <> pg_backend_pid()
+    AND (backend_type = 'client backend' AND state <> 'idle' OR backend_type = 'startup')
+ORDER BY seconds DESC NULLS LAST LIMIT {sql.MAX_SESSIONS}
+"""
+# The time of the last replayed commit grows old on an idle primary too, which is no lag.
+_REPLICATION = """
+SELECT pg_is_in_recovery(),
+    EXISTS (SELECT FROM pg_stat_wal_receiver WHERE status = 'streaming'),
+    CASE WHEN pg_is_in_recovery() THEN pg_is_wal_replay_paused() END,
+    CASE WHEN pg_last_wal_receive_lsn() <= pg_last_wal_replay_lsn() THEN 0
+        ELSE extract(epoch FROM clock_timestamp() - pg_last_xact_replay_timestamp()) END
+"""
+_CANCEL = f"""
+SELECT pg_cancel_backend(pid) FROM pg_stat_activity
+WHERE pid = %s AND state = 'active' AND {_STATEMENT} = %s
+"""
+
+
+class PostgresConfig(sql.SqlConfig):
+    port: int = Field(5432, ge=1, le=65535)
+    database: str = Field("postgres", min_length=1)
+
+
+class Postgres(sql.Database):
+    def __init__(self, link: psycopg.Connection[Any]) -> None:
+        self._link = link
+
+    def version(self) -> str:
+        return f"PostgreSQL {self._link.info.parameter_status('server_version')}"
+
+    def sessions(self) -> list[sql.Session]:
+        self._require_sight()
+        return [_session(*row) for row in self._link.execute(_SESSIONS)]
+
+    def replication(self) -> sql.Replication:
+        self._require_sight()
+        [(is_replica, streaming, paused, lag)] = self._link.execute(_REPLICATION)
+        if not is_replica:
+            return sql.Replication(False)
+        error = (
+            recorded("Replay is paused.")
+            if paused
+            else ""
+            if streaming
+            else recorded("It is not streaming.")
+        )
+        return sql.Replication(
+            True, not error, float(lag) if streaming and lag is not None else None, error
+        )
+
+    def cancel(self, session: int, statement: str) -> bool:
+        self._require_sight()
+        return self._link.execute(_CANCEL, [session, statement]).fetchone() == (True,)
+
+    def _require_sight(self) -> None:
+        """Without this role the views hide other users' sessions, and all would look well."""
+        [(allowed,)] = self._link.execute("SELECT pg_has_role('pg_read_all_stats', 'usage')")
+        if not allowed:
+            raise sql.DeniedError(
+                _("Grant pg_read_all_stats to %(user)s.") % {"user": self._link.info.user}
+            )
+
+
+def _session(
+    pid: int,
+    statement: str | None,
+    user: str | None,
+    database: str | None,
+    state: str,
+    seconds: float | None,
+    text: str | None,
+    replicates: bool,
+    waiting: bool | None,
+    blocked_by: list[int] | None,
+) -> sql.Session:
+    return sql.Session(
+        id=pid,
+        statement=statement or "",
+        user=user or "",
+        database=database or "",
+        state=state,
+        seconds=float(seconds or 0),
+        text=sql.shown_text(text),
+        replicates=replicates,
+        waiting=bool(waiting),
+        blocked_by=tuple(blocked_by or ()),
+    )
+
+
+@contextmanager
+def connect(connection: Connection) -> Iterator[Postgres]:
+    config = PostgresConfig.model_validate(connection.config)
+    secrets = sql.SqlSecrets.model_validate(connection.secrets())
+    milliseconds = math.ceil(config.timeout.total_seconds() * 1000)
+    # The libpq in psycopg's wheel does not know where this system keeps them.
+    authorities = config.ca_file or ssl.get_default_verify_paths().cafile or "system"
+    try:
+        link = psycopg.connect(
+            host=config.host,
+            port=config.port,
+            dbname=config.database,
+            user=config.username,
+            password=secrets.password,
+            sslmode=_SSL_MODES[config.tls],
+            sslrootcert=authorities if config.tls == "verify" else _NO_FILE,
+            connect_timeout=math.ceil(milliseconds / 1000),
+            tcp_user_timeout=2 * milliseconds,
+            keepalives_idle=math.ceil(milliseconds / 1000),
+            application_name="aiops",
+            options=f"-c statement_timeout={milliseconds} -c default_transaction_read_only=on",
+            # From a database in SQL_ASCII, text would otherwise come as bytes.
+            client_encoding="utf8",
+            autocommit=True,
+            **_NOT_INHERITED,
+        )
+    except psycopg.Error as error:
+        raise UnreachableError(
+            _("Cannot connect to %(connection)s: %(error)s")
+            % {"connection": connection, "error": error}
+        ) from None
+    try:
+        with closing(link):
+            yield Postgres(link)
+    except psycopg.errors.InsufficientPrivilege as error:
+        raise sql.DeniedError(
+            _("%(connection)s refused: %(error)s") % {"connection": connection, "error": error}
+        ) from None
+    except psycopg.errors.QueryCanceled:
+        raise TooSlowError(
+            _("%(connection)s did not answer in %(seconds)g s.")
+            % {"connection": connection, "seconds": milliseconds / 1000}
+        ) from None
+    except psycopg.Error as error:
+        raise ConnectorError(
+            _("%(connection)s failed: %(error)s") % {"connection": connection, "error": error}
+        ) from None
+
+
+KIND = ConnectionKind(
+    "postgresql", PostgresConfig, sql.SqlSecrets, sql.try_database, client=connect
+)
