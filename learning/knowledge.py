@@ -12,7 +12,7 @@ from aiops.core.errors import RefusedError
 from aiops.core.locks import lock_name
 from aiops.core.redaction import redact
 from aiops.core.roles import Actor, Role
-from incidents.investigation.findings import Passage
+from incidents.investigation.conclusions import Passage
 from learning.chunking import chunks_of
 from learning.models import Collection, KnowledgeChunk, KnowledgeDocument
 from learning.retrieval import bm25

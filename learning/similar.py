@@ -19,8 +19,8 @@ from incidents.evidence.models import CheckResult, Outcome
 from incidents.evidence.observer import Observer
 from incidents.evidence.probes.base import Scope
 from incidents.evidence.replay import current_recording
+from incidents.investigation.conclusions import Conclusion
 from incidents.investigation.confidence import confidence
-from incidents.investigation.findings import Finding
 from incidents.investigation.gateway import ask_cheap
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
@@ -101,7 +101,9 @@ def _earlier_causes(
             yield Resemblance(entry, similarity)
 
 
-def similar_faults(incident: Incident, alerts: Sequence[Alert], query: Query) -> Iterator[Finding]:
+def similar_faults(
+    incident: Incident, alerts: Sequence[Alert], query: Query
+) -> Iterator[Conclusion]:
     """Re-check the closest proven incidents, lazily. The others are only noted as similar."""
     for found in resemblances(Collection.RESOLVED, query)[:MAX_SHOWN]:
         _note(incident, found, _unproven(found.entry.incident))
@@ -192,7 +194,7 @@ def _moved(entry: CorpusEntry, scope: Scope) -> _Recheck | None:
     return _Recheck(old, summary, scope, checks, proposal) if checks else None
 
 
-def _recheck(incident: Incident, found: Resemblance, recheck: _Recheck) -> Finding:
+def _recheck(incident: Incident, found: Resemblance, recheck: _Recheck) -> Conclusion:
     old, scope, reference = recheck.old, recheck.scope, reference_to(found.entry)
     observer = Observer(incident.pk, scope, reference)
     results = [run_check(check, observer) for check in recheck.checks]
@@ -210,7 +212,7 @@ def _recheck(incident: Incident, found: Resemblance, recheck: _Recheck) -> Findi
             outcome=Match.Outcome.CONFIRMED, reason=recorded("All its checks hold today.")
         )
     alike = recorded("It resembles %(past)s (%(score).2f).", past=reference, score=found.similarity)
-    return Finding(
+    return Conclusion(
         source=Diagnosis.Source.SIMILAR,
         summary=recheck.summary,
         confidence=computed.value,

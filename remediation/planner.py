@@ -18,7 +18,7 @@ from aiops.core.types import JsonObject, Schema
 from incidents.catalog.models import Target
 from incidents.catalog.targets import targets_for
 from incidents.evidence.models import CheckResult, Outcome
-from incidents.investigation.findings import Finding
+from incidents.investigation.conclusions import Conclusion
 from incidents.investigation.gateway import Gateway
 from incidents.investigation.measures import measures_of
 from incidents.investigation.prompts import signature
@@ -46,13 +46,13 @@ class Choice(Schema):
     reason: str = Field(max_length=600, description="Why these steps, or why none.")
 
 
-def propose(finding: Finding) -> Proposal | None:
+def propose(conclusion: Conclusion) -> Proposal | None:
     """None hands the incident over to a person. The timeline says why."""
-    if not finding.checks:
+    if not conclusion.checks:
         return None
-    incident_id = finding.checks[0].evidence.incident_id
+    incident_id = conclusion.checks[0].evidence.incident_id
     try:
-        choice = _choose(finding, incident_id)
+        choice = _choose(conclusion, incident_id)
     except (ModelError, RefusedError) as error:
         choice = Choice(steps=[], reason=str(error)[:600])
     names = ", ".join(
@@ -66,14 +66,14 @@ def propose(finding: Finding) -> Proposal | None:
     return Proposal(steps=choice.steps) if choice.steps else None
 
 
-def _choose(finding: Finding, incident_id: int | None) -> Choice:
-    targets = {t.name: t for t in targets_for(finding.resource) if t.write_connection_id}
+def _choose(conclusion: Conclusion, incident_id: int | None) -> Choice:
+    targets = {t.name: t for t in targets_for(conclusion.resource) if t.write_connection_id}
     kinds = {target.kind for target in targets.values()}
     actions = {name: a for name, a in catalogue().items() if kinds & set(a.target_kinds)}
     if not actions:
         raise RefusedError(
             _("No target that an action can change serves %(resource)s.")
-            % {"resource": finding.resource}
+            % {"resource": conclusion.resource}
         )
     menu = "\n".join(
         f"- {signature(name, action)} Takes: {', '.join(action.target_kinds)}. "
@@ -81,10 +81,10 @@ def _choose(finding: Finding, incident_id: int | None) -> Choice:
         for name, action in actions.items()
     )
     diagnosis = {
-        "component": str(finding.resource),
-        "fault_domain": finding.fault_domain,
-        "failure_mode": finding.failure_mode,
-        "checks_that_hold": [_shown(c) for c in finding.checks if c.outcome == Outcome.HOLDS],
+        "component": str(conclusion.resource),
+        "fault_domain": conclusion.fault_domain,
+        "failure_mode": conclusion.failure_mode,
+        "checks_that_hold": [_shown(c) for c in conclusion.checks if c.outcome == Outcome.HOLDS],
         "targets": [_described(target) for target in targets.values()],
     }
     choice = Gateway(incident_id).ask(Choice, "plan a fix", _INSTRUCTIONS + menu, diagnosis)

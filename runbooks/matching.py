@@ -14,8 +14,8 @@ from incidents.evidence.binding import fill_text
 from incidents.evidence.checks import run_check
 from incidents.evidence.observer import Observer
 from incidents.evidence.probes.base import Scope
+from incidents.investigation.conclusions import Conclusion
 from incidents.investigation.confidence import confidence
-from incidents.investigation.findings import Finding
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from runbooks.models import RunbookVersion
@@ -46,7 +46,7 @@ def runbook_named_in(reference: str) -> str:
     return reference.removeprefix("runbook ").rpartition(" v")[0]
 
 
-def known_faults(incident: Incident, alerts: Sequence[Alert]) -> Iterator[Finding]:
+def known_faults(incident: Incident, alerts: Sequence[Alert]) -> Iterator[Conclusion]:
     """Try each runbook that matches, lazily: the likeliest alert and the closest runbook first."""
     versions = sorted((v for v in active_versions() if not v.problem), key=_precedence)
     for alert in alerts:
@@ -82,19 +82,19 @@ def _why_chosen(rivals: list[RunbookVersion], place: int, alert: Alert) -> str:
     return " ".join(told)
 
 
-def _try(version: RunbookVersion, alert: Alert, incident: Incident, why_chosen: str) -> Finding:
+def _try(version: RunbookVersion, alert: Alert, incident: Incident, why_chosen: str) -> Conclusion:
     scope, reference = blamed_scope(version.definition, incident, alert), reference_to(version)
     try:
         definition = in_site_language(version.definition).bound(scope)
     except RefusedError as error:
         title, reasons = recorded(version.definition.title), [why_chosen, str(error)]
-        return Finding(Diagnosis.Source.RUNBOOK, title, 0, reasons=reasons, reference=reference)
+        return Conclusion(Diagnosis.Source.RUNBOOK, title, 0, reasons=reasons, reference=reference)
     observer = Observer(incident.pk, scope, reference)
     results = [run_check(check, observer) for check in definition.diagnose.checks]
     computed = confidence(results, str(scope.resource), reviewed=True)
     proposal = definition.proposal(trusted=True, version=version.number)
     notes = [fill_text(definition.escalate, scope), version.runbook.flag_reason]
-    return Finding(
+    return Conclusion(
         source=Diagnosis.Source.RUNBOOK,
         summary=fill_text(definition.diagnose.cause, scope),
         confidence=computed.value,

@@ -1,4 +1,4 @@
-"""Stores a finding as the incident's diagnosis, and states its cause as facts."""
+"""Stores a conclusion as the incident's diagnosis, and states its cause as facts."""
 
 from aiops.core import clock
 from aiops.core.redaction import redact, redact_json
@@ -6,7 +6,7 @@ from incidents.context import IncidentContext
 from incidents.facts import store
 from incidents.facts.models import FactSnapshot
 from incidents.facts.rules import Field, ScopeKind, Source
-from incidents.investigation.findings import Finding
+from incidents.investigation.conclusions import Conclusion
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from incidents.states import Event
@@ -19,65 +19,65 @@ TIER_OF = {
 }
 
 
-def store_diagnosis(incident: Incident, finding: Finding, *, confirmed: bool) -> Diagnosis:
+def store_diagnosis(incident: Incident, conclusion: Conclusion, *, confirmed: bool) -> Diagnosis:
     """Call it under the incident's lock."""
-    if confirmed and _is_second_fault(incident, finding):
-        store.open_scope(incident, finding.summary, ScopeKind.SECOND_FAULT)
+    if confirmed and _is_second_fault(incident, conclusion):
+        store.open_scope(incident, conclusion.summary, ScopeKind.SECOND_FAULT)
     facts = store.current(incident.pk)
     # A guess that nothing supports is shown, but not stated as a fact.
-    if confirmed or finding.confidence > 0:
-        facts = _state_cause(incident, facts, finding, confirmed)
+    if confirmed or conclusion.confidence > 0:
+        facts = _state_cause(incident, facts, conclusion, confirmed)
     diagnosis = Diagnosis.objects.create(
         incident=incident,
         created_at=clock.now(),
-        source=finding.source,
-        tier=TIER_OF.get(finding.source),
+        source=conclusion.source,
+        tier=TIER_OF.get(conclusion.source),
         confirmed=confirmed,
-        component=str(finding.resource),
-        failure_mode=redact(finding.failure_mode),
-        summary=redact(finding.summary),
-        confidence=finding.confidence,
-        reasons=redact_json(finding.reasons),
-        labels=finding.labels,
-        proposal=finding.proposal,
-        reference=finding.reference,
+        component=str(conclusion.resource),
+        failure_mode=redact(conclusion.failure_mode),
+        summary=redact(conclusion.summary),
+        confidence=conclusion.confidence,
+        reasons=redact_json(conclusion.reasons),
+        labels=conclusion.labels,
+        proposal=conclusion.proposal,
+        reference=conclusion.reference,
         facts_version=facts.plan_version,
         environment=incident.environment,
-        **finding.resource.parts(),
+        **conclusion.resource.parts(),
     )
-    diagnosis.decisive_checks.set(finding.checks)
+    diagnosis.decisive_checks.set(conclusion.checks)
     return diagnosis
 
 
-def _is_second_fault(incident: Incident, finding: Finding) -> bool:
+def _is_second_fault(incident: Incident, conclusion: Conclusion) -> bool:
     """New alerts have led to another confirmed cause, beside one that nobody has disputed."""
     blamed = store.current(incident.pk).state.facts[Field.COMPONENT]
     return (
         incident.last_event == Event.NEW_ALERT_MERGED
-        and blamed.value not in ("", str(finding.resource))
+        and blamed.value not in ("", str(conclusion.resource))
         and all(event.explicit for event in blamed.because)
     )
 
 
 def _state_cause(
-    incident: Incident, facts: FactSnapshot, finding: Finding, confirmed: bool
+    incident: Incident, facts: FactSnapshot, conclusion: Conclusion, confirmed: bool
 ) -> FactSnapshot:
-    component = str(finding.resource)
+    component = str(conclusion.resource)
     changes = IncidentContext.model_validate(incident.context).changes
     own_changes = sorted((c for c in changes if c.service == component), key=lambda c: c.at)
     cause = {
         Field.COMPONENT: component,
-        Field.FAILURE_MODE: finding.failure_mode,
+        Field.FAILURE_MODE: conclusion.failure_mode,
         Field.SUSPECTED_CHANGE: own_changes[-1].summary if own_changes else "",
     }
-    by_person = finding.source == Diagnosis.Source.PERSON
+    by_person = conclusion.source == Diagnosis.Source.PERSON
     events = store.statements(
         facts,
         {field: redact(value) for field, value in cause.items() if value},
         source=Source.PERSON if by_person else Source.INVESTIGATION,
-        author=finding.reference or str(finding.source.label),
+        author=conclusion.reference or str(conclusion.source.label),
         explicit=confirmed,
-        evidence=tuple(result.evidence_id for result in finding.checks),
+        evidence=tuple(result.evidence_id for result in conclusion.checks),
     )
     # Nobody said that the change is to blame; it only came first.
     inferred = {

@@ -17,8 +17,8 @@ from incidents.alerts.scope import leading_alerts, scope_for
 from incidents.evidence.observer import Observer
 from incidents.facts import store
 from incidents.investigation import tier3
-from incidents.investigation.briefing import earlier_findings
-from incidents.investigation.findings import Finding
+from incidents.investigation.briefing import earlier_conclusions
+from incidents.investigation.conclusions import Conclusion
 from incidents.models import Incident
 from incidents.states import Event, Status
 from learning import knowledge
@@ -40,38 +40,38 @@ class _Ladder:
     def climb(self) -> None:
         # A run that waited for an answer, or lost its worker, has the cheap tiers behind it.
         run = self.incident.agent_runs.filter(incident_version=self.incident.version).first()
-        earlier = earlier_findings(run) if run else []
-        for finding in () if run else self._cheap_findings():
-            objection = self.standard.objection(finding)
+        earlier = earlier_conclusions(run) if run else []
+        for conclusion in () if run else self._cheap_conclusions():
+            objection = self.standard.objection(conclusion)
             if not objection:
-                self._conclude(finding, objection)
+                self._conclude(conclusion, objection)
                 return
-            earlier.append(replace(finding, reasons=[*finding.reasons, objection]))
-        if deep := self._deep_finding(earlier):
+            earlier.append(replace(conclusion, reasons=[*conclusion.reasons, objection]))
+        if deep := self._deep_conclusion(earlier):
             self._conclude_deep(deep, earlier)
 
     @cached_property
     def _query(self) -> Query:
         return Query.of(symptom_text(self.incident, self.alerts))
 
-    def _cheap_findings(self) -> Iterator[Finding]:
+    def _cheap_conclusions(self) -> Iterator[Conclusion]:
         yield from known_faults(self.incident, self.alerts)
         yield from similar_faults(self.incident, self.alerts, self._query)
 
-    def _deep_finding(self, earlier: list[Finding]) -> Finding | None:
+    def _deep_conclusion(self, earlier: list[Conclusion]) -> Conclusion | None:
         scope = scope_for(self.incident, self.alerts[0] if self.alerts else None)
         if (named := self.standard.named_component) and named != str(scope.resource):
             scope = replace(scope, resource=scope.resource.beside(named))
         passages = knowledge.passages(self._query)
-        finding = tier3.investigate(
+        conclusion = tier3.investigate(
             self.incident,
             Observer(self.incident.pk, scope, "investigation"),
             knowledge=passages,
             earlier=earlier,
             threshold=CONFIRM_THRESHOLD,
         )
-        if finding is None or finding.confidence >= CONFIRM_THRESHOLD:
-            return finding
+        if conclusion is None or conclusion.confidence >= CONFIRM_THRESHOLD:
+            return conclusion
         reading = [
             recorded(
                 "Worth reading: %(title)s (%(citation)s)",
@@ -80,16 +80,16 @@ class _Ladder:
             )
             for passage in passages
         ]
-        return replace(finding, reasons=[*finding.reasons, *reading])
+        return replace(conclusion, reasons=[*conclusion.reasons, *reading])
 
-    def _conclude_deep(self, finding: Finding, earlier: Sequence[Finding]) -> None:
+    def _conclude_deep(self, conclusion: Conclusion, earlier: Sequence[Conclusion]) -> None:
         held_back = [each for each in earlier if self.standard.lacks_only_certainty(each)]
-        if not (objection := self.standard.objection(finding)):
-            agreeing = (each for each in held_back if each.resource == finding.resource)
-            self._conclude(_with_fix(finding, next(agreeing, None)), "", tier=3)
+        if not (objection := self.standard.objection(conclusion)):
+            agreeing = (each for each in held_back if each.resource == conclusion.resource)
+            self._conclude(_with_fix(conclusion, next(agreeing, None)), "", tier=3)
         elif held_back:
             best = held_back[0]
-            doubted = replace(best, reasons=[*best.reasons, finding.summary])
+            doubted = replace(best, reasons=[*best.reasons, conclusion.summary])
             self._conclude(doubted, self.standard.objection(best), tier=3)
         else:
             tried = [
@@ -100,38 +100,40 @@ class _Ladder:
                 )
                 for e in earlier
             ]
-            self._conclude(replace(finding, reasons=[*finding.reasons, *tried]), objection, tier=3)
+            self._conclude(
+                replace(conclusion, reasons=[*conclusion.reasons, *tried]), objection, tier=3
+            )
 
     @transaction.atomic
-    def _conclude(self, finding: Finding, objection: str, tier: int | None = None) -> None:
+    def _conclude(self, conclusion: Conclusion, objection: str, tier: int | None = None) -> None:
         incident = lifecycle.lock_one(self.incident.pk)
         if incident.version != self.incident.version:
             return
         if store.facts_version(incident.pk) != self.facts.plan_version:
-            # A person corrected a fact meanwhile, and the finding has not been held against it.
+            # A person corrected a fact meanwhile, and the conclusion has not been held against it.
             jobs.enqueue(stages.INVESTIGATE, incident.pk)
             return
-        diagnosis = store_diagnosis(incident, finding, confirmed=not objection)
-        incident.tier = tier or TIER_OF[finding.source]
+        diagnosis = store_diagnosis(incident, conclusion, confirmed=not objection)
+        incident.tier = tier or TIER_OF[conclusion.source]
         incident.save(update_fields=["tier"])
         lifecycle.transition(
             incident.pk,
             Event.RCA_INSUFFICIENT if objection else Event.RCA_CONFIRMED,
-            reason=f"{objection} {finding.summary}".strip(),
+            reason=f"{objection} {conclusion.summary}".strip(),
             diagnosis=diagnosis.pk,
             tier=incident.tier,
-            confidence=finding.confidence,
+            confidence=conclusion.confidence,
         )
 
 
-def _with_fix(finding: Finding, agreeing: Finding | None) -> Finding:
+def _with_fix(conclusion: Conclusion, agreeing: Conclusion | None) -> Conclusion:
     """The planner's fix or, failing that, the fix of a cheaper tier that blames the same thing."""
-    if proposal := planner.propose(finding):
-        return replace(finding, proposal=proposal.model_dump(mode="json"))
+    if proposal := planner.propose(conclusion):
+        return replace(conclusion, proposal=proposal.model_dump(mode="json"))
     if agreeing and agreeing.proposal:
         untrusted = agreeing.proposal | {"trusted": False}
-        return replace(finding, proposal=untrusted, labels=agreeing.labels)
-    return finding
+        return replace(conclusion, proposal=untrusted, labels=agreeing.labels)
+    return conclusion
 
 
 def investigate(incident_id: int) -> None:

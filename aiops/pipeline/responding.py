@@ -22,8 +22,8 @@ from incidents.catalog.resource import Resource
 from incidents.evidence.checks import Check, record_check
 from incidents.evidence.models import CheckResult, Evidence, Outcome
 from incidents.evidence.observer import Observer
+from incidents.investigation.conclusions import Conclusion
 from incidents.investigation.confidence import confidence
-from incidents.investigation.findings import Finding
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from incidents.states import Event, Status
@@ -106,20 +106,20 @@ def diagnose(
             _("Incident #%(incident_id)s is %(status)s; take it over first.")
             % {"incident_id": incident_id, "status": term(Status(incident.status))}
         )
-    finding = finding_of(incident, actor, summary, component, failure_mode)
-    return _declare(incident, replace(finding, proposal=_proposal(steps, verify)), actor)
+    conclusion = finding_of(incident, actor, summary, component, failure_mode)
+    return _declare(incident, replace(conclusion, proposal=_proposal(steps, verify)), actor)
 
 
 def finding_of(
     incident: Incident, actor: Actor, summary: str, component: str, failure_mode: str
-) -> Finding:
+) -> Conclusion:
     """A person's cause, backed by the checks that are pinned."""
     if not summary.strip():
         raise RefusedError(_("Say what the cause is."))
     scope, checks = scope_for(incident), list(_pinned(incident.pk).select_related("evidence"))
     resource = _resource_named(component.strip(), scope.resource)
     computed = confidence(checks, str(resource), reviewed=True)
-    return Finding(
+    return Conclusion(
         source=Diagnosis.Source.PERSON,
         summary=summary.strip(),
         confidence=computed.value,
@@ -139,7 +139,7 @@ def adopt_diagnosis(incident_id: int, diagnosis_id: int, *, actor: Actor) -> Dia
     found = incident.diagnoses.filter(pk=diagnosis_id).first()
     if not (found and found.proposal):
         raise RefusedError(_("That diagnosis proposes no fix."))
-    finding = Finding(
+    conclusion = Conclusion(
         source=Diagnosis.Source.PERSON,
         summary=found.summary,
         confidence=found.confidence,
@@ -157,22 +157,22 @@ def adopt_diagnosis(incident_id: int, diagnosis_id: int, *, actor: Actor) -> Dia
         proposal=found.proposal | {"trusted": False},
         reference=actor.name,
     )
-    return _declare(incident, finding, actor)
+    return _declare(incident, conclusion, actor)
 
 
-def _declare(incident: Incident, finding: Finding, actor: Actor) -> Diagnosis:
-    diagnosis = store_diagnosis(incident, finding, confirmed=True)
-    if finding.proposal:
+def _declare(incident: Incident, conclusion: Conclusion, actor: Actor) -> Diagnosis:
+    diagnosis = store_diagnosis(incident, conclusion, confirmed=True)
+    if conclusion.proposal:
         event = Event.HUMAN_DIAGNOSED
         lifecycle.transition(
-            incident.pk, event, actor=actor, reason=finding.summary, diagnosis=diagnosis.pk
+            incident.pk, event, actor=actor, reason=conclusion.summary, diagnosis=diagnosis.pk
         )
     else:
         _audit(
             incident.pk,
             "cause_named",
             actor,
-            recorded("Named the cause: %(summary)s", summary=finding.summary),
+            recorded("Named the cause: %(summary)s", summary=conclusion.summary),
         )
         jobs.enqueue(stages.ANNOUNCE, incident.pk)
         jobs.enqueue(stages.LEARN, incident.pk)

@@ -1,4 +1,4 @@
-"""When a finding is good enough to act on."""
+"""When a conclusion is good enough to act on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from aiops.core.language import recorded
 from aiops.pipeline.diagnoses import TIER_OF
 from incidents.facts.fold import Standing, State
 from incidents.facts.rules import Field
-from incidents.investigation.findings import Finding
+from incidents.investigation.conclusions import Conclusion
 from incidents.investigation.models import Diagnosis
 
 CONFIRM_THRESHOLD = 0.8
@@ -33,18 +33,18 @@ class Standard:
         fact = self.facts.facts[Field.COMPONENT]
         return fact.value if fact.by_person else ""
 
-    def objection(self, finding: Finding) -> str:
-        """Why `finding` cannot be confirmed; empty if it can."""
-        return self._contradiction(finding) or self._doubt(finding)
+    def objection(self, conclusion: Conclusion) -> str:
+        """Why `conclusion` cannot be confirmed; empty if it can."""
+        return self._contradiction(conclusion) or self._doubt(conclusion)
 
-    def lacks_only_certainty(self, finding: Finding) -> bool:
+    def lacks_only_certainty(self, conclusion: Conclusion) -> bool:
         """It would have been confirmed, had less been at stake."""
-        return finding.confidence >= CONFIRM_THRESHOLD and not self._contradiction(finding)
+        return conclusion.confidence >= CONFIRM_THRESHOLD and not self._contradiction(conclusion)
 
-    def _contradiction(self, finding: Finding) -> str:
-        if finding.confidence < CONFIRM_THRESHOLD:
+    def _contradiction(self, conclusion: Conclusion) -> str:
+        if conclusion.confidence < CONFIRM_THRESHOLD:
             return ""
-        cause = str(finding.resource), finding.failure_mode
+        cause = str(conclusion.resource), conclusion.failure_mode
         if any((old.component, old.failure_mode) == cause for old in self.rejected):
             return recorded("A person rejected this cause.")
         for field, value in zip((Field.COMPONENT, Field.FAILURE_MODE), cause, strict=True):
@@ -60,21 +60,21 @@ class Standard:
                 )
         return ""
 
-    def _doubt(self, finding: Finding) -> str:
-        if finding.confidence < CONFIRM_THRESHOLD:
+    def _doubt(self, conclusion: Conclusion) -> str:
+        if conclusion.confidence < CONFIRM_THRESHOLD:
             return recorded(
                 "Confidence %(confidence).2f is under %(confirm_threshold).2f.",
-                confidence=finding.confidence,
+                confidence=conclusion.confidence,
                 confirm_threshold=CONFIRM_THRESHOLD,
             )
-        if TIER_OF[finding.source] == 3:
+        if TIER_OF[conclusion.source] == 3:
             return ""
         if self.impact >= EXTREME_IMPACT:
             return recorded(
                 "At impact %(impact).2f, the agent or a person must confirm the cause.",
                 impact=self.impact,
             )
-        if finding.confidence < (needed := cheap_tier_threshold(self.impact)):
+        if conclusion.confidence < (needed := cheap_tier_threshold(self.impact)):
             return recorded(
                 "At impact %(impact).2f, the confidence must reach %(needed).2f.",
                 impact=self.impact,

@@ -15,7 +15,7 @@ from incidents.catalog.models import Dependency, Target
 from incidents.context import IncidentContext
 from incidents.evidence.models import CheckResult
 from incidents.investigation.compression import excerpt
-from incidents.investigation.findings import Finding, Passage
+from incidents.investigation.conclusions import Conclusion, Passage
 from incidents.investigation.models import AgentRun, Hypothesis
 from incidents.models import Incident
 
@@ -33,7 +33,10 @@ _HISTORY = Q(kind__in=[audit.Kind.RESPONSE, audit.Kind.ACTION, audit.Kind.VERIFI
 
 
 def brief(
-    run: AgentRun, incident: Incident, knowledge: Sequence[Passage], earlier: Sequence[Finding] = ()
+    run: AgentRun,
+    incident: Incident,
+    knowledge: Sequence[Passage],
+    earlier: Sequence[Conclusion] = (),
 ) -> None:
     """Fill in what stays the same from round to round."""
     context = IncidentContext.model_validate(incident.context)
@@ -75,7 +78,7 @@ def brief(
         "targets": [f"{t.name} ({t.kind}) of {t.resource}" for t in targets[:_MOST_ROWS]],
         "changes": [f"{c.at:%H:%M:%S} {c.service}: {c.summary}" for c in context.changes],
         "tried_without_confirmation": [
-            {"cause": finding.summary, "why": finding.reasons} for finding in earlier
+            {"cause": conclusion.summary, "why": conclusion.reasons} for conclusion in earlier
         ],
         "ruled_out": [f"{h.component}: {h.description} ({h.verdict})" for h in refuted[:10]],
         "earlier_diagnoses": [
@@ -89,7 +92,7 @@ def brief(
     run.briefing = redact_json(briefing)
     for passage in run.briefing["knowledge"]:
         passage["text"] = passage["text"][:_LONGEST_PASSAGE]
-    run.briefing[_FINDINGS] = [_redacted(finding).as_json() for finding in earlier]
+    run.briefing[_FINDINGS] = [_redacted(conclusion).as_json() for conclusion in earlier]
     run.excerpts = _inherited(run, incident)
 
 
@@ -97,13 +100,15 @@ def for_the_model(run: AgentRun) -> JsonObject:
     return {key: part for key, part in run.briefing.items() if key != _FINDINGS}
 
 
-def earlier_findings(run: AgentRun) -> list[Finding]:
+def earlier_conclusions(run: AgentRun) -> list[Conclusion]:
     """What tiers 1 and 2 had found, and not confirmed, when the run began."""
-    return list(map(Finding.from_json, run.briefing.get(_FINDINGS, [])))
+    return list(map(Conclusion.from_json, run.briefing.get(_FINDINGS, [])))
 
 
-def _redacted(finding: Finding) -> Finding:
-    return replace(finding, summary=redact(finding.summary), reasons=redact_json(finding.reasons))
+def _redacted(conclusion: Conclusion) -> Conclusion:
+    return replace(
+        conclusion, summary=redact(conclusion.summary), reasons=redact_json(conclusion.reasons)
+    )
 
 
 def _inherited(run: AgentRun, incident: Incident) -> JsonObject:

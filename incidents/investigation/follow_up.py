@@ -11,7 +11,7 @@ from incidents.evidence.observer import Observer
 from incidents.investigation import protocol, runs
 from incidents.investigation.agent import Agent
 from incidents.investigation.briefing import brief
-from incidents.investigation.findings import Passage
+from incidents.investigation.conclusions import Passage
 from incidents.investigation.models import AgentRun, Question
 from incidents.investigation.protocol import Answer, Look
 from incidents.investigation.runs import Outcome

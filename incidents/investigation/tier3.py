@@ -13,8 +13,8 @@ from incidents.evidence.observer import Observer
 from incidents.evidence.probes.base import Scope
 from incidents.investigation import runs
 from incidents.investigation.briefing import brief
+from incidents.investigation.conclusions import Conclusion, Passage
 from incidents.investigation.conversation import END_WAITS, end_waits
-from incidents.investigation.findings import Finding, Passage
 from incidents.investigation.gateway import has_model
 from incidents.investigation.investigator import Investigator, support
 from incidents.investigation.models import AgentRun, Diagnosis, Hypothesis
@@ -31,9 +31,9 @@ def investigate(
     observer: Observer,
     *,
     knowledge: list[Passage],
-    earlier: list[Finding],
+    earlier: list[Conclusion],
     threshold: float,
-) -> Finding | None:
+) -> Conclusion | None:
     """None if the agent waits for a person, or if the incident has moved on.
 
     Only a confirmed cause has a confidence of `threshold` or more.
@@ -54,7 +54,7 @@ def investigate(
 
 
 @transaction.atomic
-def _start(incident: Incident, knowledge: list[Passage], earlier: list[Finding]) -> AgentRun:
+def _start(incident: Incident, knowledge: list[Passage], earlier: list[Conclusion]) -> AgentRun:
     lifecycle.lock_one(incident.pk)
     jobs.hold_lease()
     run = AgentRun(incident=incident, incident_version=incident.version, created_at=clock.now())
@@ -67,10 +67,10 @@ def _start(incident: Incident, knowledge: list[Passage], earlier: list[Finding])
     return run
 
 
-def _suspected(incident: Incident, scope: Scope, notes: list[str]) -> Finding:
+def _suspected(incident: Incident, scope: Scope, notes: list[str]) -> Conclusion:
     suspects = list(incident.suspects.all())
     first = suspects[0] if suspects else None
-    return Finding(
+    return Conclusion(
         source=Diagnosis.Source.RANKER,
         summary=verdict(suspects),
         confidence=RANKER_CONFIDENCE if first and first.stands_out else 0,
@@ -88,7 +88,7 @@ def _suspected(incident: Incident, scope: Scope, notes: list[str]) -> Finding:
     )
 
 
-def _concluded(run: AgentRun, incident: Incident, scope: Scope, threshold: float) -> Finding:
+def _concluded(run: AgentRun, incident: Incident, scope: Scope, threshold: float) -> Conclusion:
     hypotheses = list(run.hypotheses.all())
     best = next((h for h in hypotheses if h.status in (Status.CONFIRMED, Status.BEST_EFFORT)), None)
     ruled_out = [
@@ -102,7 +102,7 @@ def _concluded(run: AgentRun, incident: Incident, scope: Scope, threshold: float
         return replace(suspected, summary=f"{suspected.summary} {run.reason}", reference=str(run))
     confirmed = best.status == Status.CONFIRMED
     titles = {passage["citation"]: passage["title"] for passage in run.briefing["knowledge"]}
-    return Finding(
+    return Conclusion(
         source=Diagnosis.Source.AGENT,
         summary=best.description
         if confirmed

@@ -12,7 +12,7 @@ from aiops.core.roles import SYSTEM
 from incidents import actions, stages
 from incidents.catalog.models import Target
 from incidents.investigation import conversation
-from incidents.investigation.briefing import earlier_findings
+from incidents.investigation.briefing import earlier_conclusions
 from incidents.investigation.investigator import Investigator
 from incidents.investigation.models import AgentRun, InvestigationSettings
 from incidents.investigation.usage import usage
@@ -288,7 +288,7 @@ def test_a_resumed_run_still_has_what_the_cheaper_tiers_found(slow_shop, model, 
     model.will(JUST_IDEAS | {"question": "Anyone?"}, GIVING_UP)
     slow_shop.investigate(incident)
     probed, question = incident.evidence.count(), conversation.waiting_question(incident.pk)
-    (kept,) = earlier_findings(question.run)
+    (kept,) = earlier_conclusions(question.run)
 
     conversation.answer_question(incident.pk, question.pk, "No.", actor=responder)
     slow_shop.investigate(incident)

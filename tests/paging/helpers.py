@@ -4,7 +4,7 @@ from aiops.pipeline.paging import REVIEW
 from incidents import lifecycle, stages
 from incidents.catalog.models import Team
 from incidents.catalog.resource import Resource
-from incidents.investigation.findings import Finding
+from incidents.investigation.conclusions import Conclusion
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from incidents.notify.outbox import DELIVER
@@ -52,7 +52,7 @@ def propose_cleaning(incident, summary="Old logs have filled the spool."):
     """Confirm a cause, so that remediation plans a fix for the `spool` and asks for approval."""
     proposal = {"steps": [{"action": "clean_disk", "target": "spool"}]}
     blamed, reasons = Resource(service="checkout"), ["The spool is 99% full."]
-    finding = Finding(
+    finding = Conclusion(
         Diagnosis.Source.RUNBOOK, summary, 0.9, blamed, "disk full", reasons, proposal=proposal
     )
     store_diagnosis(incident, finding, confirmed=True)

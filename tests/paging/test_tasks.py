@@ -4,7 +4,7 @@ from aiops.pipeline.cards import offered_buttons
 from aiops.pipeline.diagnoses import store_diagnosis
 from incidents import lifecycle, stages
 from incidents.catalog.resource import Resource
-from incidents.investigation.findings import Finding
+from incidents.investigation.conclusions import Conclusion
 from incidents.investigation.models import Diagnosis
 from incidents.notify.models import Page
 from incidents.states import Event
@@ -18,7 +18,7 @@ def test_a_task_pages_and_is_completed_from_the_card(chat, room, spool, approver
     move(incident, *TRIAGED)
     steps = [{"human": "Copy the logs of ${service}."}, {"action": "clean_disk", "target": "spool"}]
     blamed = Resource(service="checkout")
-    finding = Finding(Diagnosis.Source.RUNBOOK, "Full.", 0.9, blamed, proposal={"steps": steps})
+    finding = Conclusion(Diagnosis.Source.RUNBOOK, "Full.", 0.9, blamed, proposal={"steps": steps})
     store_diagnosis(incident, finding, confirmed=True)
     lifecycle.transition(incident.pk, Event.RCA_CONFIRMED)
     run_jobs(stages.PLAN)

@@ -10,7 +10,7 @@ from incidents.investigation.models import Diagnosis
 
 
 @dataclass(frozen=True)
-class Finding:
+class Conclusion:
     """One tier's answer, before the ladder decides whether it is enough."""
 
     source: Diagnosis.Source
