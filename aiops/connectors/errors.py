@@ -8,3 +8,7 @@ class UnreachableError(ConnectorError):
 
 class TooSlowError(ConnectorError):
     """The request was delivered, and no complete answer came in time."""
+
+
+class PartialAnswerError(ConnectorError):
+    """Some of the servers behind it were not heard, so what is missing proves nothing."""

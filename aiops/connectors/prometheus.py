@@ -1,19 +1,39 @@
 """Prometheus, or anything else with its query API."""
 
 import math
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Any
+from datetime import datetime, timedelta
+from typing import Any, Self
 
 from django.utils.translation import gettext as _
 
-from aiops.connectors.errors import ConnectorError
-from aiops.connectors.http import HttpClient, HttpConfig, HttpSecrets
+from aiops.connectors import quoting
+from aiops.connectors.errors import ConnectorError, PartialAnswerError
+from aiops.connectors.http import HttpClient, HttpConfig, HttpSecrets, Reply
 from aiops.connectors.kinds import ConnectionKind
 from aiops.connectors.models import Connection, read_connection
+from aiops.connectors.promql import Expression
 from aiops.core.types import JsonObject
 
 Labels = dict[str, str]
+
+# The external labels by which sites tell apart the servers behind one Thanos, Mimir or the like.
+_USUAL_EXTERNAL = {
+    *("cluster", "cluster_name", "k8s_cluster", "k8s_cluster_name", "kubernetes_cluster"),
+    *("env", "environment", "region", "datacenter", "dc", "site", "tenant", "tenant_id"),
+}
+# These name one thing among the many that a server scrapes.
+_NEVER_EXTERNAL = {
+    *("alertname", "severity", "job", "instance", "service", "app", "namespace", "pod"),
+    *("container", "endpoint", "node", "host"),
+}
+# The engine's remarks on a query, as "PromQL info: metric might not be a counter".
+_REMARKS = ("PromQL info", "PromQL warning")
+# Prometheus's default. vmalert has the same.
+_USUAL_INTERVAL = 60
 
 
 @dataclass(frozen=True)
@@ -35,15 +55,45 @@ class AlertingRule:
     name: str
     query: str
     labels: Labels
+    # Its `for`, and how often it is evaluated.
+    pending: timedelta = timedelta(0)
+    interval: timedelta = timedelta(seconds=_USUAL_INTERVAL)
+
+    @property
+    def delay(self) -> timedelta:
+        """The longest that it can take to fire: a scrape, its window, `for` and an evaluation."""
+        return Expression(self.query).window() + self.pending + 2 * self.interval
 
 
 class Prometheus:
     def __init__(self, connection: Connection) -> None:
         self._http = HttpClient(connection)
+        self._external: Labels = {}
+
+    def within(self, labels: Mapping[str, str], suspected: Collection[str] = ()) -> Self:
+        """This server, confined to the cluster or environment that an alert's `labels` name.
+
+        Where several Prometheus servers stand behind one address, a query reads them all. An
+        alert has the external labels of the one that sent it. Those that are `suspected` count
+        as such too, if every scrape target has them.
+        """
+        names = {name for name, value in labels.items() if value} - _NEVER_EXTERNAL
+        known = _USUAL_EXTERNAL | self._thanos_labels() if names - _USUAL_EXTERNAL else names
+        confined = copy(self)
+        if names := names & {*known, *suspected}:
+            query = f"count by ({', '.join(map(quoting.label, sorted(names)))}) (up)"
+            data = self._call("POST", "query", whole=False, data={"query": query})
+            places = [row["metric"] for row in data["result"]]
+            for name in sorted(names):
+                values = {place.get(name, "") for place in places}
+                signs = [labels[name] in values, "" not in values]
+                if values - {labels[name], ""} and (any(signs) if name in known else all(signs)):
+                    confined._external = confined._external | {name: labels[name]}
+        return confined
 
     def query(self, expression: str, at: datetime | None = None) -> list[Sample]:
         when = {"time": at.timestamp()} if at else {}
-        data = self._call("POST", "query", data={"query": expression} | when)
+        data = self._call("POST", "query", data={"query": self._confined(expression)} | when)
         if data["resultType"] == "scalar":
             return [Sample({}, _number(data["result"][1]))]
         if data["resultType"] != "vector":
@@ -60,30 +110,67 @@ class Prometheus:
         """`step` is in seconds; by default it gives about 120 points."""
         step = step or max(1, math.ceil((end - start).total_seconds() / 120))
         span = {"start": start.timestamp(), "end": end.timestamp(), "step": step}
-        data = self._call("POST", "query_range", data={"query": expression} | span)
+        data = self._call("POST", "query_range", data={"query": self._confined(expression)} | span)
         return [
             Series(row["metric"], [(at, _number(text)) for at, text in row.get("values", [])])
             for row in data["result"]
         ]
 
-    def alerting_rules(self, name: str) -> list[AlertingRule]:
-        data = self._call("GET", "rules", params={"type": "alert", "rule_name[]": name})
+    def alerting_rules(self, name: str = "") -> list[AlertingRule]:
+        """Those of that name, or all. A server that evaluates no rules has none."""
+        params = {"type": "alert", "exclude_alerts": "true"}
+        if name:
+            params["rule_name[]"] = name
+        reply = self._http.request("GET", "/api/v1/rules", params=params)
+        if reply.status == 404:
+            return []
+        answer = self._answer(reply)
         # Older servers ignore the filter.
-        return [
-            AlertingRule(name, rule["query"], rule.get("labels") or {})
-            for group in data["groups"]
-            for rule in group["rules"]
-            if rule["name"] == name and rule["type"] == "alerting"
+        rules = [
+            AlertingRule(
+                rule["name"],
+                rule["query"],
+                rule.get("labels") or {},
+                timedelta(seconds=rule.get("duration") or 0),
+                timedelta(seconds=group.get("interval") or _USUAL_INTERVAL),
+            )
+            for group in (answer.get("data") or {}).get("groups") or []
+            for rule in group.get("rules") or []
+            if rule["type"] == "alerting" and name in ("", rule["name"])
         ]
+        if not rules:
+            self._refuse_partial(answer)
+        return rules
 
     def metric_names(self, selector: str, start: datetime, end: datetime) -> list[str]:
         params: JsonObject = {"start": start.timestamp(), "end": end.timestamp()}
         if selector:
-            params["match[]"] = selector
+            params["match[]"] = self._confined(selector)
         return self._call("GET", "label/__name__/values", params=params) or []
 
-    def _call(self, method: str, path: str, **content: Any) -> Any:
-        reply = self._http.request(method, f"/api/v1/{path}", **content)
+    def _confined(self, expression: str) -> str:
+        return Expression(expression).within(self._external) if self._external else expression
+
+    def _thanos_labels(self) -> set[str]:
+        """Only Thanos has this route. It lists the external labels of each store."""
+        reply = self._http.request("GET", "/api/v1/stores")
+        with suppress(ConnectorError, AttributeError, KeyError, TypeError):
+            return {
+                name
+                for stores in self._answer(reply)["data"].values()
+                for store in stores
+                for labels in store.get("labelSets") or []
+                for name in labels
+            }
+        return set()
+
+    def _call(self, method: str, path: str, *, whole: bool = True, **content: Any) -> Any:
+        answer = self._answer(self._http.request(method, f"/api/v1/{path}", **content))
+        if whole:
+            self._refuse_partial(answer)
+        return answer.get("data")
+
+    def _answer(self, reply: Reply) -> JsonObject:
         answer = reply.json()
         if not isinstance(answer, dict) or answer.get("status") != "success":
             cause = answer.get("error") if isinstance(answer, dict) else None
@@ -95,7 +182,16 @@ class Prometheus:
                     "cause": cause or reply.text[:200],
                 }
             )
-        return answer.get("data")
+        return answer
+
+    def _refuse_partial(self, answer: JsonObject) -> None:
+        """Thanos and remote reads say so in `warnings`, a VictoriaMetrics cluster in a flag."""
+        causes = [text for text in answer.get("warnings") or [] if not text.startswith(_REMARKS)]
+        if causes or answer.get("isPartial"):
+            raise PartialAnswerError(
+                _("%(name)s gave only a partial answer: %(cause)s")
+                % {"name": self._http.name, "cause": "; ".join(causes)[:300] or "isPartial"}
+            )
 
 
 def default_prometheus(name: str = "") -> Prometheus:

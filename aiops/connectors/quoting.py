@@ -19,6 +19,11 @@ def string(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
+def label(name: str) -> str:
+    """A label's name, in quotes only where it needs them: older servers take none."""
+    return name if re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) else string(name)
+
+
 def regex(text: str) -> str:
     """A regular expression that matches exactly `text`. It still needs `string`."""
     return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text)

@@ -49,14 +49,17 @@ class AlertRule(PrometheusProbe):
         readable = Connection.objects.filter(kind="prometheus", access=Connection.Access.READ)
         if not readable.exists():
             return Reading(recorded("No Prometheus is configured."), nothing | {"has_rule": False})
-        server = self.server(scope)
+        server = self.whole_server(scope)
         rules = _closest(server.alerting_rules(name), labels)
         if not rules:
             return Reading(
                 recorded("Prometheus has no rule %(name)s.", name=name),
                 nothing | {"has_rule": False},
             )
-        readings = [_Evaluation(server, rule, labels, scope).reading() for rule in rules]
+        readings = [
+            _Evaluation(server.within(labels, rule.labels), rule, labels, scope).reading()
+            for rule in rules
+        ]
         # Rules may share a name. One that fires decides; then one that has the alert's series.
         return min(readings, key=lambda one: [True, False, None].index(one.values["firing"]))  # type: ignore[arg-type]
 

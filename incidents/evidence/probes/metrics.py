@@ -30,6 +30,12 @@ class PrometheusProbe(Probe):
     prometheus: str = Field("", description="A connection. By default, that of the alert.")
 
     def server(self, scope: Scope) -> Prometheus:
+        """Confined to the alert's cluster, where it holds the series of several."""
+        cluster = scope.resource.cluster
+        mapped = [name for name, value in scope.labels.items() if value == cluster]
+        return self.whole_server(scope).within({"cluster": cluster} | scope.labels, mapped)
+
+    def whole_server(self, scope: Scope) -> Prometheus:
         return default_prometheus(self.prometheus or scope.prometheus)
 
     @classmethod
@@ -159,7 +165,7 @@ def sampled_since(
     With `labels`, series that differ from them are not looked at.
     """
     labels = labels or {}
-    by = ", ".join(labels)
+    by = ", ".join(map(quoting.label, labels))
     times = [
         sample.value or 0
         for selector in Expression(query).selectors()
@@ -174,7 +180,6 @@ def component_of(query: str, results: list[Labels]) -> str:
     try:
         selectors = [selector.pinned for selector in Expression(query).selectors()]
     except RefusedError:
-        # The server took it, so it is in a dialect that the parser does not know.
         return ""
     # A query that writes its own labels could name any component in its results.
     sources = [selectors] if "label_" in query or not selectors else [selectors, results]
