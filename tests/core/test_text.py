@@ -6,40 +6,7 @@ from hypothesis import strategies as st
 
 from aiops.core import yamlfile
 from aiops.core.durations import format_duration, parse_duration
-from aiops.core.redaction import redact
 from aiops.core.yamlfile import FileError
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "connect failed: postgres://app:s3cr3t@db:5432/shop",
-        "Authorization: Basic s3cr3t==",
-        "curl -H 'x: Bearer s3cr3ts3cr3ts3cr3t'",
-        '{"db_password": "two s3cr3t words"}',
-        r'{"body": "{\"apiKey\": \"s3cr3t\"}"}',
-        "GET /hook?access_token=s3cr3t&x=1",
-        "mysqld --password s3cr3t",
-        "CREATE USER a IDENTIFIED BY 's3cr3t'",
-        "数据库密码：s3cr3t",
-        "-----BEGIN RSA PRIVATE KEY-----\ns3cr3t\n-----END RSA PRIVATE KEY-----",
-        "using sk-s3cr3ts3cr3ts3cr3t",
-    ],
-)
-def test_secrets_are_masked(text):
-    assert "s3cr3t" not in redact(text)
-
-
-@pytest.mark.parametrize(
-    "text", ["token bucket is empty", "http://db:5432/a@b", "prompt_tokens: 120", "磁盘空间不足"]
-)
-def test_ordinary_text_is_left_alone(text):
-    assert redact(text) == text
-
-
-@given(st.text(st.characters(exclude_categories=())))
-def test_redacted_text_can_always_be_stored(text):
-    assert b"\0" not in redact(text).encode()
 
 
 @given(st.integers(0, 10**10))

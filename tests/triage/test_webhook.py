@@ -163,7 +163,7 @@ def test_database_trouble_is_503_and_a_restart_loses_nothing(source, monkeypatch
 
 def test_secrets_in_alert_text_are_stored_nowhere(source):
     text = "cannot reach postgres://app:hunter2@db/shop"
-    alert = fire(source, service="cart", dsn=text, annotations={"summary": text})
+    alert = fire(source, service="cart", dsn=text, db_pass="hunter2", annotations={"summary": text})
 
     stored = [list(model.objects.values()) for model in (Alert, Incident, AuditEntry)]
     assert "hunter2" not in str(stored)

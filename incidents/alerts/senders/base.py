@@ -15,7 +15,7 @@ from django_stubs_ext import StrOrPromise
 
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
-from aiops.core.redaction import redact
+from aiops.core.redaction import redact, redact_json
 from aiops.core.types import JsonObject
 from incidents.alerts.envelope import Envelope
 from incidents.alerts.senders.fields import FieldMapping
@@ -65,8 +65,9 @@ class Post:
                 _("An alert has over %(most_labels)s labels, annotations or links.")
                 % {"most_labels": MOST_LABELS}
             )
-        text = "\n".join([name, *labels.values(), *annotations.values(), *links.values()])
-        if len(text) + len("".join([*labels, *annotations, *links])) > MOST_CHARACTERS:
+        fields = [*labels.items(), *annotations.items(), *links.items()]
+        text = "\n".join([name, *map("=".join, fields)])
+        if len(text) - len(fields) > MOST_CHARACTERS:
             raise RefusedError(
                 _("An alert has over %(most_characters)s characters of text.")
                 % {"most_characters": f"{MOST_CHARACTERS:,}"}
@@ -93,7 +94,8 @@ class Post:
 
 
 def _redacted(texts: Mapping[str, str]) -> dict[str, str]:
-    return {key: redact(text) for key, text in texts.items()}
+    # The label `secret` holds the name of a Kubernetes Secret.
+    return {key: redact_json(text, "" if key == "secret" else key) for key, text in texts.items()}
 
 
 @dataclass(frozen=True, slots=True)
