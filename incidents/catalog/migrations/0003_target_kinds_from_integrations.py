@@ -7,7 +7,7 @@ import incidents.catalog.target_kinds
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("catalog", "0001_initial"),
+        ("catalog", "0002_environments"),
     ]
 
     operations = [
