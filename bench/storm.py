@@ -14,7 +14,7 @@ NAMES = ["HighErrorRate", "HighLatency", "DiskFull", "PodCrashLooping", "OutOfMe
 
 
 def bodies(alerts, per_request, repeat_share=0.5, prefix="service"):
-    """Yield (alert count, body). All are of one group, and each alert has a host of its own.
+    """Yield (alert count, body). All are of one host's group, each with an instance of its own.
 
     A repeat is an alert of an earlier request, sent again unchanged.
     """
@@ -29,7 +29,8 @@ def bodies(alerts, per_request, repeat_share=0.5, prefix="service"):
             "version": "4",
             "receiver": "aiops",
             "status": "firing",
-            "groupKey": f'{{}}:{{job="{prefix}"}}',
+            "groupKey": f'{{}}:{{host="{prefix}"}}',
+            "groupLabels": {"host": prefix},
             "externalURL": "http://alertmanager.example",
             "alerts": [_alert(number, run, started, prefix) for number in numbers],
         }
@@ -44,6 +45,7 @@ def _alert(number, run, started, prefix):
         "labels": {
             "alertname": name,
             "job": prefix,
+            "host": prefix,
             "service": service,
             "instance": host,
             "severity": "warning" if number % 3 else "critical",

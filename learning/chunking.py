@@ -1,5 +1,6 @@
 """Cuts Markdown or plain text into passages that each keep their headings."""
 
+import re
 import textwrap
 from collections.abc import Iterator
 from itertools import pairwise, zip_longest
@@ -10,11 +11,23 @@ from markdown_it.token import Token
 CHUNK_LENGTH = 1200
 HEADING_LENGTH = 200
 
+# Settings for a site generator, in YAML or TOML. Prose between two rules has no key at its start.
+_FRONT_MATTER = re.compile(
+    r"\s*+(?:---[ \t]*\n(?=(?:#.*\n)*+[\w\"'-]++:\s)(?P<yaml>(?:.*\n)*?)(?:---|\.\.\.)"
+    r"|\+\+\+[ \t]*\n(?P<toml>(?:.*\n)*?)\+\+\+)[ \t]*(?:\n|\Z)"
+)
+_TITLE = re.compile(r"^title *[:=] *(.+)", re.MULTILINE)
+
 
 def chunks_of(text: str) -> Iterator[tuple[str, str]]:
     """(heading path, passage). A block is split only if it is too long by itself."""
     headings: dict[str, str] = {}
     passage = ""
+    if front := _FRONT_MATTER.match(text):
+        text = text[front.end() :]
+        # It stands for the top heading, until there is one.
+        if title := _TITLE.search(front["yaml"] or front["toml"] or ""):
+            headings["h1"] = title[1].strip("\"' ")[:HEADING_LENGTH]
 
     def path() -> str:
         return " > ".join(headings.values())
@@ -41,6 +54,8 @@ def _blocks(text: str) -> Iterator[tuple[str, str]]:
     for token, following in zip_longest(blocks, blocks[1:]):
         if _heads_something(token, following) and len(titles[id(token)]) <= HEADING_LENGTH:
             yield token.tag, titles[id(token)]
+            continue
+        if token.type == "hr":
             continue
         piece, (start, end) = "", token.map or (0, 0)
         for line in lines[start:end]:

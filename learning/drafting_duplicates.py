@@ -38,7 +38,7 @@ def merged(existing: Definition, lesson: Lesson) -> Definition | None:
     """`existing`, changed so that it would have met the incident. None if it would as it is."""
     new, recording = lesson.definition, recording_for(lesson.incident, lesson.cause)
     trial = best_trial(existing, lesson.incident, [lesson.alert], recording.find)
-    known = detects(existing.detect, lesson.alert.name, lesson.alert.labels)
+    known = detects(existing.detect, lesson.alert.name, lesson.alert.matched_labels())
     same_fix = not new.action or new.action == existing.action
     if known and same_fix and trial.outcome == Outcome.HOLDS:
         return None
@@ -61,13 +61,13 @@ def merged(existing: Definition, lesson: Lesson) -> Definition | None:
 def _overlap(existing: Definition, lesson: Lesson) -> float:
     """0 unless it is for this resource, blames the same thing and mends it the same way."""
     new, alert, matchers = lesson.definition, lesson.alert, existing.detect.matchers
-    applies = not matchers or detects(Detect(matchers=matchers), alert.name, alert.labels)
+    applies = not matchers or detects(Detect(matchers=matchers), alert.name, alert.matched_labels())
     # What holds for one resource must not be written into a runbook for all.
     as_wide = bool(matchers) or not new.detect.matchers
     if _actions(existing) and _actions(new):
         alike = _actions(existing) == _actions(new)
     else:
-        alike = detects(existing.detect, alert.name, alert.labels)
+        alike = detects(existing.detect, alert.name, alert.matched_labels())
     if not (applies and as_wide and alike and existing.diagnose.service == new.diagnose.service):
         return 0
     ours, theirs = (set(map(_measure, each.diagnose.checks)) for each in (existing, new))

@@ -2,7 +2,7 @@
 
 import hashlib
 import io
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from django.db import transaction
 from django.utils.translation import gettext as _
@@ -22,6 +22,8 @@ SUFFIXES = (".md", ".markdown", ".txt")
 MAX_BYTES = 2_000_000
 # A passage is far longer than an alert, so the share of terms in common would say little.
 SHARED_TERMS = 2
+# Every folder has one.
+_COMMON_STEMS = ("readme", "index", "_index")
 
 
 @transaction.atomic
@@ -49,6 +51,30 @@ def add_document(name: str, content: bytes, *, actor: Actor) -> KnowledgeDocumen
     )
     audit.record_change(document, actor, None, audit.snapshot(document))
     return document
+
+
+@transaction.atomic
+def add_file(file: Path, name: str, *, actor: Actor) -> KnowledgeDocument:
+    """While another file has the name, this one gets more of its path in front of it."""
+    lock_name("retrieval")
+    documents = KnowledgeDocument.objects.all()
+    longer = [PurePath(*file.parts[-count:]).as_posix() for count in range(1, len(file.parts) + 1)]
+    names = [each for each in longer if len(each) >= len(name)]
+    paths = dict(documents.filter(name__in=names).values_list("name", "path"))
+    own = [each for each in names if paths.get(each) == str(file)]
+    # A file that is gone has been moved, perhaps to here.
+    free = [each for each in names if not Path(paths.get(each, "")).is_file()]
+    document = add_document([*own, *free][0], file.read_bytes(), actor=actor)
+    documents.filter(pk=document.pk).update(path=str(file))
+    return document
+
+
+def name_of_upload(name: str, content: bytes) -> str:
+    """A browser leaves out the folder, so a README is known by its title."""
+    if PurePath(name).stem.lower() not in _COMMON_STEMS:
+        return name
+    headings, _passage = next(chunks_of(_text_of(name, content)), ("", ""))
+    return f"{headings.partition(' > ')[0]}/{name}" if headings else name
 
 
 @transaction.atomic

@@ -1,5 +1,6 @@
 from collections.abc import Callable, Iterable
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from django import forms
 from django.contrib import admin, messages
@@ -7,10 +8,12 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from unfold import widgets
 from unfold.decorators import action
 
+from aiops.core import language
 from aiops.core.admin_base import AuditedAdmin, ReadOnlyAdmin, SettingsAdmin, admin_actor
 from aiops.core.errors import RefusedError
 from incidents.alerts.models import Source
@@ -133,8 +136,27 @@ class AllowedRunbookAdmin(AuditedAdmin):
     list_display = ["name", "targets"]
 
 
+class FreezeWindowForm(forms.ModelForm):  # type: ignore[type-arg]
+    """Its start and end are typed and shown on the clock of its own zone, not the reader's."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if not self.instance.pk:
+            self.initial.setdefault("time_zone", timezone.get_current_timezone_name())
+            return
+        zone = ZoneInfo(self.instance.time_zone)
+        for name in ("starts_at", "ends_at"):
+            self.initial[name] = timezone.make_naive(getattr(self.instance, name), zone)
+
+    def full_clean(self) -> None:
+        typed = self.data.get(self.add_prefix("time_zone"), "").strip()
+        with timezone.override(typed if typed in language.time_zones() else "UTC"):
+            super().full_clean()
+
+
 @admin.register(FreezeWindow)
 class FreezeWindowAdmin(AuditedAdmin):
+    form = FreezeWindowForm
     list_display = ["name", "starts_at", "ends_at", "repeat", "environment", "allows_approved"]
 
 

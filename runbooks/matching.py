@@ -50,7 +50,9 @@ def known_faults(incident: Incident, alerts: Sequence[Alert]) -> Iterator[Conclu
     """Try each runbook that matches, lazily: the likeliest alert and the closest runbook first."""
     versions = sorted((v for v in active_versions() if not v.problem), key=_precedence)
     for alert in alerts:
-        rivals = [v for v in versions if detects(v.definition.detect, alert.name, alert.labels)]
+        rivals = [
+            v for v in versions if detects(v.definition.detect, alert.name, alert.matched_labels())
+        ]
         for place, version in enumerate(rivals):
             yield _try(version, alert, incident, _why_chosen(rivals, place, alert))
 

@@ -21,7 +21,7 @@ from aiops.core import yamlfile
 from aiops.core.durations import Duration
 from aiops.core.errors import RefusedError, describe
 from aiops.core.types import JsonObject, Schema
-from incidents.alerts.matchers import parse_matchers
+from incidents.alerts.matchers import join_matchers, parse_matchers
 from incidents.evidence.binding import PARAMETERS, check_placeholders, placeholders
 from incidents.evidence.checks import Check, Lowered, validate_unbound
 from incidents.evidence.probes.base import Scope
@@ -108,7 +108,7 @@ class Detect(_Written):
     alerts: Annotated[list[AlertName], BeforeValidator(_as_list)] = Field(
         [], max_length=200, description="Alert names, in any letter case."
     )
-    matchers: Annotated[str, AfterValidator(_parseable)] = Field(
+    matchers: Annotated[str, BeforeValidator(join_matchers), AfterValidator(_parseable)] = Field(
         "", description="Label matchers in Alertmanager's syntax."
     )
 

@@ -86,7 +86,9 @@ def recordings_for(
 
 
 def detected(definition: Definition, alerts: list[Alert]) -> list[Alert]:
-    return [alert for alert in alerts if detects(definition.detect, alert.name, alert.labels)]
+    return [
+        alert for alert in alerts if detects(definition.detect, alert.name, alert.matched_labels())
+    ]
 
 
 def best_trial(

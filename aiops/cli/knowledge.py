@@ -4,7 +4,7 @@ import click
 
 from aiops.core.errors import RefusedError
 from aiops.core.roles import COMMAND_LINE
-from learning.knowledge import SUFFIXES, add_document
+from learning.knowledge import SUFFIXES, add_file
 
 
 @click.group()
@@ -24,7 +24,7 @@ def add(paths: tuple[Path, ...]) -> None:
         for file in sorted(files) or [path]:
             name = file.relative_to(path.parent).as_posix()
             try:
-                document = add_document(name, file.read_bytes(), actor=COMMAND_LINE)
+                document = add_file(file, name, actor=COMMAND_LINE)
                 click.echo(f"{document}: {document.chunks.count()} passages")
             except (RefusedError, OSError) as error:
                 click.echo(error, err=True)

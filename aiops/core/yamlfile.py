@@ -21,6 +21,8 @@ MAX_DEPTH = 30
 MAX_NODES = 200_000
 MAX_CHARACTERS = 5_000_000
 
+_NO_BREAK = re.compile(r"(-|[\w-]+:)?[\u00a0\u202f\u3000]|[\w-]+[\u00a0\u202f]:")
+
 Path = Sequence[str | int]
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -62,6 +64,12 @@ class _Loader(yaml.SafeLoader):
         node = super().compose_node(parent, index)
         self.depth -= 1
         return node
+
+    def fetch_plain(self) -> None:
+        """Where a key can start, YAML would read a key with a no-break space as a piece of text."""
+        if self.allow_simple_key and _NO_BREAK.match(self.prefix(100)):
+            raise _problem(_("this line has a no-break space; type a plain space"), self.get_mark())
+        super().fetch_plain()
 
     def scan_flow_scalar(self, style: Any) -> Any:
         try:

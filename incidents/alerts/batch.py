@@ -48,6 +48,7 @@ class Batch:
         for source_id, at, envelopes in received:
             source = self.sources[source_id]
             expires_at, impossible = at + source.expire_after, at + LARGEST_SKEW
+            latest = episodes.LATEST_OF_A_PEER if source.repeats else episodes.LATEST
             for envelope in envelopes:
                 if not source.built_in and self.muting.is_heartbeat(envelope):
                     arrivals += heartbeats.beat(source, envelope, at)
@@ -56,7 +57,7 @@ class Batch:
                     # Or one post from a wrong clock would supersede every real episode to come.
                     envelope.fingerprint = digest(envelope.fingerprint, "from the future")
                 arrivals.append(
-                    Arrival(source_id, envelope, at, envelope.lease_until or expires_at)
+                    Arrival(source_id, envelope, at, envelope.lease_until or expires_at, latest)
                 )
         changed = episodes.fold(store.load(arrivals), arrivals, self.site.settings.flap_window)
         self.commit(changed)

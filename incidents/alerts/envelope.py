@@ -3,8 +3,12 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from incidents.alerts.matchers import SENT_AS
 from incidents.catalog.resource import Resource
 from incidents.states import Severity
+
+EVENT_ID = "event_id"
+_SEVERITIES = frozenset(Severity.values)
 
 
 @dataclass(slots=True)
@@ -28,7 +32,26 @@ class Envelope:
     # Title to http(s) address. They are shown to people and never fetched.
     links: dict[str, str] = field(default_factory=dict)
     resource: Resource = field(default_factory=Resource)
-    # The sender's own grouping, as `alertmanager:{receiver}:{groupKey}`.
+    # The sender's own grouping, if that is by a resource, as `alertmanager:{receiver}:{groupKey}`.
     group: str = ""
     # The alert speaks of the monitoring itself (no data, failed query): never remediate on it.
     about_monitoring: bool = False
+    # The sender numbers each episode (the annotation EVENT_ID), and several can be open at once.
+    is_event: bool = False
+
+    def matched_labels(self) -> dict[str, str]:
+        """What matchers see: the labels, with the values that pages show and routes go by."""
+        resource, labels = self.resource, self.labels
+        shown = {
+            "severity": self.severity or "",
+            "service": resource.service,
+            "host": resource.host,
+        }
+        seen = {"alertname": self.name, "environment": resource.environment} | labels
+        for name, value in shown.items():
+            sent = labels.get(name, "")
+            seen[name] = value or sent
+            # "warning" must not select what a site's own words have made critical.
+            is_ours = name == "severity" and sent in _SEVERITIES
+            seen[SENT_AS + name] = "" if is_ours else sent
+        return seen

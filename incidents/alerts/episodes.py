@@ -1,15 +1,17 @@
 """Folds what senders say into episodes. Pure.
 
 Where the sender gives start times, any order and repetition of the same envelopes ends in the
-same episodes, with the same statuses, as long as no firing comes over `LATEST` after its resolve.
+same episodes, with the same statuses, as long as no firing comes long after its resolve.
 """
 
+import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from incidents.alerts.envelope import Envelope
+from incidents.alerts.envelope import EVENT_ID, Envelope
 from incidents.alerts.models import AlertStatus
+from incidents.alerts.senders.labels import digest
 from incidents.states import Severity
 
 FIRING, RESOLVED, SUPERSEDED = AlertStatus.FIRING, AlertStatus.RESOLVED, AlertStatus.SUPERSEDED
@@ -17,9 +19,11 @@ FIRING, RESOLVED, SUPERSEDED = AlertStatus.FIRING, AlertStatus.RESOLVED, AlertSt
 UNCONFIRMED = (AlertStatus.EXPIRED, AlertStatus.SILENCED)
 # Repeats that come faster than this, and say nothing new, are not written.
 REFRESH_EVERY = timedelta(seconds=30)
-# No sender retries for this long, so a firing this far behind its resolve is meant. Alertmanager
-# resolves the alerts of a Prometheus that it cannot hear, which later go on with their old start.
+# No sender retries for this long, so a firing this far behind its resolve is meant.
 LATEST = timedelta(minutes=30)
+# Alertmanager resolves the alerts of a Prometheus that it cannot hear, which later go on with their
+# old start. Its only outdated bodies are those of its peers, each 15 seconds behind the last.
+LATEST_OF_A_PEER = timedelta(seconds=45)
 # A time further ahead of ours comes from a wrong clock.
 LARGEST_SKEW = timedelta(days=1)
 
@@ -33,6 +37,8 @@ class Arrival(NamedTuple):
     at: datetime
     # When it expires unless it is sent again.
     expires_at: datetime
+    # How far behind its resolve a firing can be from delay alone.
+    latest: timedelta = LATEST
 
 
 @dataclass(slots=True, eq=False)
@@ -91,6 +97,8 @@ def fold(
     `known` has, oldest first, each identity's latest episode and any that an arrival names.
     """
     for arrival in arrivals:
+        if arrival.envelope.is_event:
+            arrival.envelope.fingerprint = _identity_of_event(arrival, known)
         history = known.setdefault((arrival.source_id, arrival.envelope.fingerprint), [])
         start = _start_of(arrival, history[-1] if history else None)
         if start is None:
@@ -107,6 +115,44 @@ def fold(
             _keep_alive(history[-1], arrival)
         episode.overtaken = episode is not history[-1]
     return [episode for history in known.values() for episode in history if episode.changed]
+
+
+def fingerprints_of(envelope: Envelope) -> list[str]:
+    """An event may be its rule's, that of its rule's problems of this name, or one by itself."""
+    rule = envelope.fingerprint
+    if not envelope.is_event:
+        return [rule]
+    return [
+        rule,
+        digest(rule, _wording(envelope.name)),
+        digest(rule, envelope.annotations[EVENT_ID]),
+    ]
+
+
+def _identity_of_event(arrival: Arrival, known: dict[Identity, list[Episode]]) -> str:
+    """It follows an ended episode of the same problem where it can, so that a relapse is known."""
+    event = arrival.envelope
+    histories = {each: known.get((arrival.source_id, each), []) for each in fingerprints_of(event)}
+    number = event.annotations[EVENT_ID]
+    for fingerprint, history in histories.items():
+        for episode in history:
+            stored = episode.annotations.get(EVENT_ID)
+            if stored == number or (stored is None and episode.starts_at == event.starts_at):
+                event.starts_at = episode.starts_at
+                return fingerprint
+    for fingerprint, history in histories.items():
+        if not history or (
+            history[-1].status != FIRING
+            and history[-1].starts_at < (event.starts_at or arrival.at)
+            and _wording(history[-1].name) == _wording(event.name)
+        ):
+            return fingerprint
+    return fingerprint
+
+
+def _wording(name: str) -> str:
+    """A problem's name may hold the value that was measured."""
+    return re.sub(r"[\d.]+", "#", name)
 
 
 def _start_of(arrival: Arrival, latest: Episode | None) -> datetime | None:
@@ -194,7 +240,7 @@ def _repeat(episode: Episode, arrival: Arrival) -> None:
 
 def _keep_alive(episode: Episode, arrival: Arrival) -> None:
     if episode.status in UNCONFIRMED or (
-        episode.status == RESOLVED and arrival.at - episode.last_seen_at > LATEST
+        episode.status == RESOLVED and arrival.at - episode.last_seen_at > arrival.latest
     ):
         episode.fire()
     if episode.status != FIRING:

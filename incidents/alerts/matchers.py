@@ -12,6 +12,8 @@ from django.utils.translation import gettext as _
 from aiops.core.errors import RefusedError
 
 LONGEST_TEXT = 20_000
+# Under this and a label's name is the sender's own value, where we show another in its place.
+SENT_AS = "\0"
 
 _QUOTED = r'"(?:[^"\\]|\\.)*+"'
 _NAME = re.compile(rf"""{_QUOTED}|[^\s{{}}!=~,\\"'`]+""", re.DOTALL)
@@ -52,9 +54,13 @@ class Matcher:
 
     def matches(self, labels: Mapping[str, str]) -> bool:
         """A missing label is an empty one, and a pattern must match the whole value."""
-        value = labels.get(self.name, "")
-        equal = bool(self._pattern.fullmatch(value)) if self._pattern else value == self.value
+        equal = self._fits(labels.get(self.name, ""))
+        if not equal and (sent := labels.get(SENT_AS + self.name)):
+            equal = self._fits(sent)
         return equal != self.operator.startswith("!")
+
+    def _fits(self, value: str) -> bool:
+        return bool(self._pattern.fullmatch(value)) if self._pattern else value == self.value
 
     def __str__(self) -> str:
         bare = _NAME.fullmatch(self.name) and not self.name.startswith('"')
@@ -104,6 +110,19 @@ def parse_matchers(text: str) -> Matchers:
         position = _expect(_SEPARATOR, text, value.end(), _("a comma")).end()
         matchers.append(Matcher(_unquote(name[0]), operator[1], _unquote(value[0].rstrip())))
     return Matchers(matchers)
+
+
+def join_matchers(given: Any) -> Any:
+    """In a file, a list of matchers means "and", as in Alertmanager. So do labels with values."""
+    if isinstance(given, dict):
+        if not all(type(value) in (str, int) for value in given.values()):
+            raise MatcherError(_("Put the matchers in quotes: YAML reads braces as its own signs."))
+        given = [str(Matcher(str(name), "=", str(value))) for name, value in given.items()]
+    if not isinstance(given, list):
+        return given
+    if not all(isinstance(each, str) for each in given):
+        raise MatcherError(_("Put the matchers in quotes: YAML reads braces as its own signs."))
+    return ", ".join(str(matcher) for each in given for matcher in parse_matchers(each))
 
 
 def _expect(pattern: re.Pattern[str], text: str, position: int, what: str) -> re.Match[str]:

@@ -21,6 +21,10 @@ from incidents.alerts.models import (
 from incidents.alerts.senders.labels import digest
 from incidents.alerts.subjects import fits
 from incidents.models import Incident
+from incidents.states import Severity
+
+# The keys of the mutes that end by themselves.
+PASSING = ("silence:", "window:", "inhibit:")
 
 
 class Mute(NamedTuple):
@@ -80,6 +84,7 @@ class Muting:
             f"heartbeat:{digest(self._heartbeats)}",
             recorded("A heartbeat: only its absence is an incident."),
         )
+        self._helper = Mute("helper", recorded("It serves other rules, and is meant for nobody."))
         self._matched = list(_silences_and_windows(now))
         self._rules = []
         for stored in InhibitRule.objects.order_by("pk"):
@@ -103,7 +108,7 @@ class Muting:
 
         wanted = {
             episode: [
-                rule.key_of_target(_labels(envelope), envelope.resource.environment)
+                rule.key_of_target(envelope.matched_labels(), envelope.resource.environment)
                 for rule in self._rules
             ]
             for episode, envelope in unplaced
@@ -119,7 +124,7 @@ class Muting:
         versions = tuple(f"inhibit:{rule.version}:" for rule in self._rules)
         return (
             keys
-            - {self._heartbeat.key}
+            - {self._heartbeat.key, self._helper.key}
             - {selection.mute.key for selection in self._matched}
             - {_outside(source).key for source in self._sources.values()}
             - _inhibited({key for key in keys if key.startswith(versions)}).keys()
@@ -134,9 +139,11 @@ class Muting:
             return "", ""
         if self.is_heartbeat(envelope):
             return self._heartbeat
+        if _is_helper(envelope) and not source.built_in:
+            return self._helper
         if source.confined_to and not source.covers(envelope.resource):
             return _outside(source)
-        labels = _labels(envelope) if self._matched else {}
+        labels = envelope.matched_labels() if self._matched else {}
         for mute, matchers, only_source, copied in self._matched:
             seen = envelope.labels if copied else labels
             if only_source in (None, source_id) and matchers.matches(seen):
@@ -159,7 +166,7 @@ class Muting:
             for alert, envelope in alerts
             for rule in rules
             for source in [self._sources[alert.source_id]]
-            for key in rule.keys_muted_by(_labels(envelope), envelope.resource.environment)
+            for key in rule.keys_muted_by(envelope.matched_labels(), envelope.resource.environment)
             if source.covers(envelope.resource)
         ]
         Inhibitor.objects.bulk_create(found, ignore_conflicts=True)
@@ -191,6 +198,15 @@ def _silences_and_windows(now: datetime) -> Iterator[_Selection]:
             yield _Selection(Mute(key, reason), parse_matchers(window.matchers))
 
 
+def _is_helper(alert: Envelope) -> bool:
+    """Such as kube-prometheus's InfoInhibitor. It can still inhibit."""
+    return alert.name == "InfoInhibitor" or (
+        alert.severity == Severity.INFO
+        and "alertname" in alert.labels
+        and alert.labels.get("severity") == "none"
+    )
+
+
 def _outside(source: Source) -> Mute:
     key = f"confined:{source.pk}:{digest(str(source.confined_to))}"
     return Mute(key, recorded("Outside what the source %(source)s is confined to.", source=source))
@@ -203,15 +219,3 @@ def _inhibited(keys: set[str]) -> dict[str, str]:
 
 def _identity(alert: Episode | Alert) -> str:
     return f"{alert.source_id}:{alert.fingerprint}"
-
-
-def _labels(envelope: Envelope) -> Mapping[str, str]:
-    """Senders without labels of these names can be matched by them all the same."""
-    resource = envelope.resource
-    return {
-        "alertname": envelope.name,
-        "severity": envelope.severity or "",
-        "service": resource.service,
-        "host": resource.host,
-        "environment": resource.environment,
-    } | envelope.labels

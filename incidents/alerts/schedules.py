@@ -18,7 +18,9 @@ def zone(name: str) -> ZoneInfo:
 
 def next_time(schedule: str, time_zone: str, after: datetime) -> datetime:
     try:
-        return next(CronSim(schedule, after.astimezone(zone(time_zone)))).astimezone(UTC)
+        times = (at.astimezone(UTC) for at in CronSim(schedule, after.astimezone(zone(time_zone))))
+        # In the hour that the clocks repeat, the next time by the wall may have been already.
+        return next(at for at in times if at > after)
     except CronSimError as error:
         raise ValueError(
             _("%(error)s: write a cron schedule, such as '0 2 * * sat'.") % {"error": error}

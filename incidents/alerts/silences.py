@@ -12,6 +12,8 @@ from aiops.core.roles import Actor
 from incidents import actions
 from incidents.alerts.matchers import Matcher, Matchers, parse_matchers
 from incidents.alerts.models import Alert, AlertStatus, Silence
+from incidents.alerts.senders import LabelMapping
+from incidents.states import Severity
 
 MOST_SILENCED = 50
 LONGEST = timedelta(days=30)
@@ -26,7 +28,7 @@ def silence_incident(
     if not timedelta(0) < duration <= LONGEST:
         raise RefusedError(_("A silence lasts at most %(days)s days.") % {"days": LONGEST.days})
     firing = Alert.objects.filter(incident=incident_id, status=AlertStatus.FIRING)
-    alerts = list(firing[: MOST_SILENCED + 1])
+    alerts = list(firing.select_related("source")[: MOST_SILENCED + 1])
     if not alerts:
         raise RefusedError(_("None of the incident's alerts is firing."))
     if len(alerts) > MOST_SILENCED:
@@ -39,10 +41,9 @@ def silence_incident(
         )
     now, silences = clock.now(), []
     for alert in alerts:
-        labels = {"alertname": alert.name} | alert.labels
         silence = Silence(
             source_id=alert.source_id,
-            matchers=str(Matchers(Matcher(name, "=", value) for name, value in labels.items())),
+            matchers=str(_matchers_of(alert)),
             starts_at=now,
             ends_at=now + duration,
             comment=redact(comment).strip()
@@ -58,3 +59,12 @@ def silence_incident(
     ).strip()
     audit.record(audit.Kind.RESPONSE, "silenced", actor, summary, incident_id=incident_id)
     return Silence.objects.bulk_create(silences)
+
+
+def _matchers_of(alert: Alert) -> Matchers:
+    """The same alert from either half of a Prometheus pair, for as long as it gets no worse."""
+    left_out = {"severity", *LabelMapping.model_validate(alert.source.label_mapping).replica}
+    labels = {"alertname": alert.name} | alert.labels
+    same = [Matcher(name, "=", value) for name, value in labels.items() if name not in left_out]
+    graver = Severity.values[Severity(alert.severity).rank + 1 :]
+    return Matchers([*same, *(Matcher("severity", "!=", severity) for severity in graver)])

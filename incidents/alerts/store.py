@@ -12,7 +12,7 @@ from django.db import connection
 from pydantic_core import from_json, to_json
 
 from aiops.core.locks import lock_name
-from incidents.alerts.episodes import FIRING, Arrival, Episode, Identity
+from incidents.alerts.episodes import FIRING, Arrival, Episode, Identity, fingerprints_of
 from incidents.alerts.models import Alert
 from incidents.catalog.resource import RESOURCE_PARTS
 
@@ -66,15 +66,21 @@ def load(arrivals: Sequence[Arrival]) -> dict[Identity, list[Episode]]:
     """What `episodes.fold` has to know."""
     known: dict[Identity, list[Episode]] = {}
     for source_id in {arrival.source_id for arrival in arrivals}:
-        wanted = {a.envelope.fingerprint for a in arrivals if a.source_id == source_id}
+        wanted = {
+            fingerprint
+            for arrival in arrivals
+            if arrival.source_id == source_id
+            for fingerprint in fingerprints_of(arrival.envelope)
+        }
         for episode in _read(_LATEST, as_json(wanted), source_id):
             known[source_id, episode.fingerprint] = [episode]
 
     older: set[tuple[int, str, datetime]] = set()
-    for source_id, envelope, _, _ in arrivals:
-        history = known.get((source_id, envelope.fingerprint))
-        if history and envelope.starts_at and envelope.starts_at < history[0].starts_at:
-            older.add((source_id, envelope.fingerprint, envelope.starts_at))
+    for source_id, envelope, *_ in arrivals:
+        for fingerprint in fingerprints_of(envelope):
+            history = known.get((source_id, fingerprint))
+            if history and envelope.starts_at and envelope.starts_at < history[0].starts_at:
+                older.add((source_id, fingerprint, envelope.starts_at))
     if older:
         rows = [{"source_id": s, "fingerprint": f, "starts_at": at} for s, f, at in older]
         for episode in sorted(_read(_NAMED, as_json(rows)), key=attrgetter("starts_at")):

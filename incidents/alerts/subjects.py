@@ -10,11 +10,8 @@ from zlib import crc32
 from incidents.alerts.envelope import Envelope
 from incidents.alerts.matchers import Matcher
 from incidents.alerts.models import Alert, TriageSettings
-from incidents.alerts.senders.labels import LONGEST_PART
 from incidents.states import Severity
 
-# What a Deployment, a StatefulSet or a DaemonSet appends to name its pods.
-_POD_SUFFIX = re.compile(r"(-[a-z0-9]{8,10})?-[b-df-hj-np-tv-z0-9]{5}$|-\d+$")
 _SAYS_MACHINE = re.compile(r"(kube)?(node|host|machine)", re.IGNORECASE)
 _GRAVITY: dict[str, int] = {Severity.CRITICAL: 1, Severity.WARNING: 2, Severity.INFO: 3}
 
@@ -40,13 +37,13 @@ class SubjectReader:
         resource = alert.resource
         machine = resource.node or resource.host
         machine = self.host_aliases.get(machine, machine)
-        down = bool(machine) and fits(self.settings.machine_down_alerts, alert.name)
+        # A page that does not load says nothing of its machine.
+        watched = bool(machine) and "://" not in resource.instance
+        down = watched and fits(self.settings.machine_down_alerts, alert.name)
         # NodeDown is about the machine whatever job saw it; InstanceDown may be about a service.
         if down and _SAYS_MACHINE.match(alert.name):
             return Subject("", machine, True)
         service = resource.service
-        if not service:
-            service = _POD_SUFFIX.sub("", alert.labels.get("pod", "")[:LONGEST_PART])
         if fits(self.settings.machine_jobs, service):
             service = ""
         return Subject(service, machine, down and not service)

@@ -12,6 +12,7 @@ from incidents.alerts import heartbeats, inbox, progress
 from incidents.alerts.batch import Batch
 from incidents.alerts.episodes import FIRING, Episode
 from incidents.alerts.models import Alert, AlertStatus, Clue, IncidentTriage, Silence
+from incidents.alerts.muting import PASSING
 from incidents.alerts.store import episode_of
 from incidents.models import Incident
 from incidents.notify.models import KnownIssue
@@ -51,7 +52,8 @@ def _expire(batch: Batch) -> bool:
     expired = _bite(Alert.objects.filter(expires_at__lte=cutoff).order_by("expires_at"))
     episodes = list(map(episode_of, expired))
     for episode in episodes:
-        episode.end(AlertStatus.EXPIRED, episode.expires_at)
+        if not (episode.muted_by.startswith(PASSING) and _prolong(episode, batch)):
+            episode.end(AlertStatus.EXPIRED, episode.expires_at)
     batch.commit(episodes)
     batch.take_in(
         (alert.source_id, batch.now, [heartbeats.missing(alert, source)])
@@ -61,11 +63,20 @@ def _expire(batch: Batch) -> bool:
     return len(expired) == inbox.BATCH_ALERTS
 
 
+def _prolong(episode: Episode, batch: Batch) -> bool:
+    """An alert that is sent only once has its full time from when somebody can hear of it."""
+    source = batch.sources[episode.source_id]
+    if not source.repeats:
+        episode.expires_at, episode.changed = batch.now + source.expire_after, True
+    return not source.repeats
+
+
 def _unmute(batch: Batch) -> bool:
     muted = Alert.objects.filter(status=FIRING).exclude(muted_by="")
     lifted = batch.muting.lifted(set(muted.values_list("muted_by", flat=True).distinct()))
     episodes = list(map(episode_of, _bite(muted.filter(muted_by__in=lifted))))
     for episode in episodes:
+        _prolong(episode, batch)
         episode.fire()
     batch.commit(episodes)
     return len(episodes) == inbox.BATCH_ALERTS

@@ -17,15 +17,21 @@ _COLOUR_OR_NUL = re.compile(r"\x1b\[[\d;]*m|\0")
 
 # Where a file has several names for one column, the first listed is read.
 _COLUMNS = {
-    "id": "externalid key issuekey incidentid incidentnumber number id",
-    "title": "title summary shortdescription subject name",
-    "description": "description details",
-    "status": "status state",
-    "severity": "severity priority",
-    "team": "team assignmentgroup",
-    "created_at": "createdat created openedat opened startedat createdon",
-    "resolved_at": "resolvedat resolved closedat closed endedat resolvedon",
+    "id": "externalid key issuekey incidentid incidentnumber number id tinyid ticketid 编号",
+    # A pager's export has nothing but a description or a message.
+    "title": "title summary shortdescription subject name incidenttitle incidentname 标题 "
+    "message description",
+    "description": "description details 描述",
+    "status": "status state incidentstate incidentstatus currentstatus 状态",
+    "severity": "severity priority priorityname urgency 级别 优先级",
+    "team": "team assignmentgroup teamname teams 团队",
+    "created_at": "createdat created openedat opened startedat createdon createdatdate "
+    "createddate createdtime creationdate openedon syscreatedon starttime reportedat 创建时间",
+    "resolved_at": "resolvedat resolved closedat closed endedat resolvedon resolveddate "
+    "resolutiondate resolvedtime solvedat closedon closeddate closedtime endtime 解决时间",
 } | {part: part for part in RESOURCE_PARTS}
+_COLUMNS["service"] += " servicename businessservice affectedservice impactedservice 服务"
+_COLUMNS["host"] += " hostname"
 
 
 @dataclass
@@ -68,12 +74,18 @@ def _own_names(names: list[str]) -> dict[str, int]:
             if plain.count(spelling) > 1:
                 raise RefusedError(f"The column {spelling!r} is there twice: remove one.")
             found[column] = plain.index(spelling)
+    if "title" in found and found["title"] == found.get("description"):
+        del found["description"]
     return found
 
 
 def _row(place: str, names: list[str], columns: dict[str, int], cells: list[str]) -> Row:
     unread = [n for at, n in enumerate(names) if at not in columns.values() and cells[at].strip()]
-    return Row(place, {column: _tidy(column, cells[at]) for column, at in columns.items()}, unread)
+    values = {column: _tidy(column, cells[at]) for column, at in columns.items()}
+    if not values.get("severity") and "urgency" in (plain := list(map(_plain, names))):
+        # A pager gives every incident an urgency, and only some a priority.
+        values["severity"] = _tidy("severity", cells[plain.index("urgency")])
+    return Row(place, values, unread)
 
 
 def _tidy(column: str, cell: str) -> str:
@@ -143,7 +155,10 @@ def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
     _refuse_wrapping(lines[: candidates[0][0] if candidates else _HEADER_WITHIN], bool(candidates))
     if not candidates:
         raise RefusedError("The file has no header row with a 'title' column.")
-    return next((each for each in candidates if len(each[2]) > 1), candidates[0])
+    known = set(" ".join(_COLUMNS.values()).split())
+    return max(
+        candidates, key=lambda each: (len(known & set(map(_plain, each[2]))), len(each[2]) > 1)
+    )
 
 
 def _refuse_wrapping(above: list[str], has_header: bool) -> None:

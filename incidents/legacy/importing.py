@@ -1,5 +1,6 @@
 """Imported incidents are records: they get no job and no deadline, so nothing acts or pages."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -11,7 +12,8 @@ from aiops.core.locks import lock_name
 from aiops.core.redaction import redact
 from aiops.core.roles import Actor, Role
 from incidents import lifecycle
-from incidents.alerts.senders.labels import LONGEST_PART, LabelMapping, digest
+from incidents.alerts.senders.labels import LONGEST_PART, digest
+from incidents.alerts.senders.severities import read_severity
 from incidents.catalog.models import Service, Team
 from incidents.catalog.resource import RESOURCE_PARTS
 from incidents.legacy.files import Row
@@ -21,9 +23,16 @@ from incidents.states import Severity, Status, read_status
 
 LONGEST_ID = 255
 
-_SEVERITIES = LabelMapping(
-    severity_words=dict.fromkeys(["1", "high", "highest", "urgent"], Severity.CRITICAL)
-    | dict.fromkeys(["4", "5", "low", "lowest"], Severity.INFO)
+# Trackers count priorities from 1, the gravest.
+_PRIORITIES = dict.fromkeys("23", Severity.WARNING) | dict.fromkeys("45", Severity.INFO)
+# What other systems call an incident that is over, and one that is not.
+_OVER = re.compile(
+    r"(auto)?(closed|resolved)\w*|done|completed?|fixed|solved|finished|recovered|cancell?ed"
+    r"|declined|rejected|duplicate|merged|已(解决|关闭|完成|恢复|取消)"
+)
+_OPEN = re.compile(
+    r"(re)?open(ed)?|detected|new|triggered|acknowledged|assigned|active|inprogress|todo|pending"
+    r"|onhold"
 )
 _NO_VALUE = {"", "-", "n/a", "na", "#n/a", "null", "none", "nan", "\\n"}
 
@@ -90,7 +99,7 @@ class _RowReader:
         if not created:
             self.notices["No created_at: dated by resolved_at, or else by this import"] += 1
         resource = {part: values.get(part, "")[:LONGEST_PART] for part in RESOURCE_PARTS}
-        status = self._status(values.get("status", "closed" if resolved else "open"))
+        status = self._status(values.get("status", ""), has_ended=bool(resolved))
         last = resolved or created or self.now
         return Incident(
             external_id=values.get("id")
@@ -98,7 +107,7 @@ class _RowReader:
             origin=Incident.Origin.IMPORT,
             title=values["title"],
             description=values.get("description", ""),
-            severity=_SEVERITIES.severity_of(values),
+            severity=self._severity(values.get("severity", "")),
             team=self._team(values),
             status=status,
             status_since=last,
@@ -116,10 +125,23 @@ class _RowReader:
         except ValueError as error:
             raise ValueError(f"{column}: {error}") from None
 
-    def _status(self, word: str) -> Status:
-        status = read_status(word)
-        if status is Status.DETECTED and word.lower() not in ("open", Status.DETECTED):
-            self.notices[f"The status {word!r} is unknown, and is read as detected"] += 1
+    def _severity(self, word: str) -> Severity:
+        severity = _PRIORITIES.get(word) or read_severity(word)
+        if severity is None and word.lower() not in _NO_VALUE:
+            self.notices[f"The severity {word!r} is unknown, and is read as warning"] += 1
+        return severity or Severity.WARNING
+
+    def _status(self, word: str, *, has_ended: bool) -> Status:
+        if (status := read_status(word)) is not Status.DETECTED:
+            return status
+        plain = re.sub(r"^\d+|[\W_]", "", word).lower()
+        if _OVER.fullmatch(plain):
+            return Status.RESOLVED
+        if _OPEN.fullmatch(plain):
+            return Status.DETECTED
+        status = Status.RESOLVED if has_ended else Status.DETECTED
+        if word:
+            self.notices[f"The status {word!r} is unknown, and is read as {status.value}"] += 1
         return status
 
     def _team(self, values: dict[str, str]) -> Team | None:

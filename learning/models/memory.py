@@ -137,6 +137,8 @@ class Feedback(models.Model):
 
 class KnowledgeDocument(models.Model):
     name = models.TextField(unique=True)
+    # The file that it was added from, if that was on the command line.
+    path = models.TextField(blank=True, db_default="")
     digest = models.CharField()
     added_by = models.CharField()
     added_at = models.DateTimeField()

@@ -147,9 +147,9 @@ def test_a_change_just_before_the_fault_is_suspected_until_the_component_is_corr
 
 def test_news_that_confirms_another_cause_opens_a_scope_for_the_second_fault(estate):
     estate.fill("cart")
-    incident = estate.alert("DiskFull", "cart", group="disks")
+    incident = estate.alert("DiskFull", "cart", host="web-1", group="host")
     estate.fill("search")
-    estate.alert("DiskFull", "search", group="disks", severity="critical")
+    estate.alert("DiskFull", "search", host="web-1", group="host", severity="critical")
     (estate.logs_of("cart") / "app.log.1").unlink()
 
     estate.timeline.run_for(minutes=6)

@@ -102,6 +102,7 @@ def test_a_pushed_alert_fires_until_its_end():
 
 def test_one_group_key_on_two_receivers_is_two_groups():
     body = sample("alertmanager/firing.json") | {"groupKey": "k" * 5000}
+    body["groupLabels"] = {"service": "checkout"}
     groups = {only_envelope("alertmanager", body | {"receiver": r}).group for r in "ab"}
     assert len(groups) == 2
     assert max(map(len, groups)) <= 400

@@ -66,7 +66,12 @@ def member(status="firing", *, starts_at=None, ends_at=None, annotations=None, *
 
 def send(source, *members, group="", triage=True):
     """Post the members, and run triage unless told not to. No other kind of job is run."""
-    response = post(source, {"receiver": "aiops", "groupKey": group, "alerts": members})
+    # A group that is called like one of the labels is grouped by that label.
+    by = {k: v for sent in members[:1] for k, v in sent["labels"].items() if k == group}
+    key = f"{group}:{by}" if by else group
+    response = post(
+        source, {"receiver": "aiops", "groupKey": key, "groupLabels": by, "alerts": members}
+    )
     assert response.status_code == 202, response.content
     if triage:
         run_jobs(inbox.DRAIN, stages.TRIAGE)

@@ -169,8 +169,8 @@ def test_incident_with_a_fix_under_way_is_not_merged_away(source, wait):
 def test_each_alert_says_why_it_is_in_its_incident(source):
     calls("cart db")
     reasons = [
-        fire(source, service="cart", group="g").group_reason,
-        fire(source, service="mail", group="g").group_reason,
+        fire(source, service="cart", node="n1", group="node").group_reason,
+        fire(source, service="mail", node="n1", group="node").group_reason,
         fire(make_source("other"), service="cart", namespace="shop").group_reason,
         fire(source, service="db").group_reason,
         fire(source, service="db").group_reason,
@@ -209,8 +209,8 @@ def test_recent_change_makes_a_service_the_first_candidate(source):
     at = clock.now() - timedelta(minutes=5)
     Change.objects.create(service="search", at=at, summary="Deployed 2.1", key="1")
     Change.objects.create(service="cart", at=at - timedelta(days=1), summary="Old", key="2")
-    fire(source, service="cart", group="g")
-    found = context(fire(source, service="search", group="g").incident)
+    fire(source, service="cart", node="n1", group="node")
+    found = context(fire(source, service="search", node="n1", group="node").incident)
 
     assert [candidate.name for candidate in found.candidates] == ["search", "cart"]
     assert [change.summary for change in found.changes] == ["Deployed 2.1"]

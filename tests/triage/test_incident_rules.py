@@ -94,7 +94,7 @@ def test_escalated_incident_pages_when_it_gets_worse_or_reaches_another_team(sou
         run_jobs(*paging.HANDLERS)
         return len(phones.news(team))
 
-    alert = fire(source, service="cart", group="shop")
+    alert = fire(source, service="cart", node="n1", group="node")
     wait(seconds=30)
     move(alert.incident, Event.RCA_INSUFFICIENT)
     before = told(cart)
@@ -103,7 +103,7 @@ def test_escalated_incident_pages_when_it_gets_worse_or_reaches_another_team(sou
     assert (told(cart), told(search)) == (before, 0)
     fire(source, alertname="Down", service="cart", severity="critical")
     assert told(cart) > before
-    fire(source, service="search", group="shop")
+    fire(source, service="search", node="n1", group="node")
     assert told(search) == 1
     assert current(alert).status == "escalated"
 

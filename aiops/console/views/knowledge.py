@@ -16,10 +16,18 @@ from learning.models import KnowledgeDocument
 def documents(request: HttpRequest, actor: Actor) -> HttpResponse:
     if request.method == "POST":
         actor.require(Role.RESPONDER)
+        added = set()
         for upload in request.FILES.getlist("files"):
             try:
                 content = upload.read(knowledge.MAX_BYTES + 1)
-                document = knowledge.add_document(upload.name or "", content, actor=actor)
+                name = knowledge.name_of_upload(upload.name or "", content)
+                if name in added:
+                    raise RefusedError(
+                        _("Two of the files are called %(name)s. Rename the second, and add it.")
+                        % {"name": name}
+                    )
+                document = knowledge.add_document(name, content, actor=actor)
+                added.add(name)
                 messages.success(request, _("Added %(name)s.") % {"name": document})
             except RefusedError as error:
                 messages.error(request, str(error))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, ClassVar
+from zoneinfo import ZoneInfo
 
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db import models
@@ -21,6 +22,7 @@ from aiops.pipeline.configuration.values import (
     plain_values,
     stored_value,
 )
+from incidents.alerts import schedules
 from incidents.alerts.models import Source
 from incidents.catalog.models import Dependency, Service
 from incidents.notify.models import Level
@@ -83,11 +85,11 @@ class Records:
 
     def write(self, record: Any, item: JsonObject) -> None:
         """Set the keys that the item gives, and leave the others as they are."""
-        many = {}
+        many, zone = {}, _zone_of(record, item)
         for name, field in editable_fields(self.model).items():
             if name in item:
                 with under(name):
-                    value = stored_value(field, item[name])
+                    value = stored_value(field, item[name], zone)
                 if field.many_to_many:
                     many[name] = value
                 else:
@@ -144,6 +146,13 @@ class Routes(Records):
                 Records(Level).write(Level(route=record, number=index + 1), level)
         if not record.levels.exists():
             raise ItemError("a route needs at least one level", "levels")
+
+
+def _zone_of(record: Any, item: JsonObject) -> ZoneInfo | None:
+    """An item's times are on the clock of its own time zone, if it was given one."""
+    name = item.get("time_zone", record.pk and getattr(record, "time_zone", None))
+    with under("time_zone"):
+        return schedules.zone(str(name).strip()) if name else None
 
 
 def _clean(record: models.Model) -> None:

@@ -1,6 +1,6 @@
 """A model's editable fields as plain YAML values, and back."""
 
-from datetime import datetime, time, timedelta
+from datetime import UTC, datetime, time, timedelta, tzinfo
 from typing import Any
 
 from dateutil import parser as dates
@@ -9,6 +9,7 @@ from django.db import models
 
 from aiops.core.durations import format_duration, parse_duration
 from aiops.core.types import JsonObject
+from incidents.alerts.matchers import join_matchers
 
 ModelField = models.Field[Any, Any]
 
@@ -22,20 +23,24 @@ def plain_values(record: models.Model) -> JsonObject:
     return {name: _plain(getattr(record, name)) for name in editable_fields(type(record))}
 
 
-def stored_value(field: ModelField, value: Any) -> Any:
-    """Raises ValueError with the cause."""
+def stored_value(field: ModelField, value: Any, zone: tzinfo | None = None) -> Any:
+    """Raises ValueError with the cause. `zone` is that of a time which names none."""
     if field.many_to_many:
         return [_allowed(field, find_named(field.related_model, name)) for name in as_list(value)]
     if value is None:
         return None if field.null else field.get_default()
     if isinstance(field, models.JSONField):
         return value
+    if field.name.endswith("matchers"):
+        value = join_matchers(value)
     if isinstance(value, dict | list):
         raise ValueError("expected a single value")
     if field.is_relation:
         return find_named(field.related_model, value)
     if field.choices:
         return _choice(field, value)
+    if isinstance(field, models.DateTimeField):
+        return _moment(str(value), zone)
     return _scalar(field, value)
 
 
@@ -92,8 +97,6 @@ def _scalar(field: ModelField, value: Any) -> Any:
     match field:
         case models.DurationField():
             return parse_duration(value)
-        case models.DateTimeField():
-            return _moment(str(value))
         case models.BooleanField() if isinstance(value, str):
             value = {"yes": True, "on": True, "no": False, "off": False}.get(value.lower(), value)
         case models.IntegerField() if isinstance(value, float) and not value.is_integer():
@@ -104,7 +107,7 @@ def _scalar(field: ModelField, value: Any) -> Any:
         raise ValueError(" ".join(error.messages)) from None
 
 
-def _moment(text: str) -> datetime:
+def _moment(text: str, zone: tzinfo | None) -> datetime:
     example = "write it as 2030-01-31T22:00+08:00"
     readings = {
         dates.parse(text, dayfirst=day_first and not text[:4].isdigit())
@@ -112,6 +115,7 @@ def _moment(text: str) -> datetime:
     }
     if len(readings) > 1:
         raise ValueError(f"in {text!r} the day and the month could be swapped; {example}")
-    if (moment := readings.pop()).tzinfo is None:
+    moment = readings.pop()
+    if (moment := moment.replace(tzinfo=moment.tzinfo or zone)).tzinfo is None:
         raise ValueError(f"{text!r} has no time zone; {example}")
-    return moment
+    return moment.astimezone(UTC)

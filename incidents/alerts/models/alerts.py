@@ -113,6 +113,9 @@ class Alert(ResourceFields):
         texts = (self.annotations.get(key) for key in ("summary", "description", "message"))
         return next(filter(None, texts), "")
 
+    def matched_labels(self) -> dict[str, str]:
+        return self.envelope().matched_labels()
+
     def envelope(self) -> Envelope:
         return Envelope(
             fingerprint=self.fingerprint,

@@ -117,6 +117,10 @@ class Source(models.Model):
         return SENDERS[self.kind]
 
     @property
+    def repeats(self) -> bool:
+        return self.built_in or self.sender.repeats
+
+    @property
     def webhook_path(self) -> str:
         return f"/api/v1/ingest/{self.name}"
 

@@ -1,14 +1,15 @@
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from django.utils.translation import gettext_lazy as _
 from pydantic import TypeAdapter
 
 from aiops.core.language import recorded
-from incidents.alerts.envelope import Envelope
 from incidents.alerts.senders.base import Parsed, Post, Sender
 from incidents.alerts.senders.labels import digest
 from incidents.alerts.senders.prometheus import LabelledAlert
-from incidents.alerts.senders.reading import AnyCase, Batch, CamelBody, Text, read
+from incidents.alerts.senders.reading import AnyCase, Batch, CamelBody, Text, Texts, read
+from incidents.catalog.resource import Resource
 
 LONGEST_GROUP = 400
 
@@ -20,6 +21,7 @@ class Alert(LabelledAlert):
 class Group(CamelBody):
     receiver: Text = ""
     group_key: Text = ""
+    group_labels: Texts = {}
     truncated_alerts: int | None = 0
 
     def key(self) -> str:
@@ -27,13 +29,27 @@ class Group(CamelBody):
         key = f"alertmanager:{self.receiver}:{self.group_key}" if self.group_key else ""
         return key if len(key) <= LONGEST_GROUP else f"{key[: LONGEST_GROUP - 32]}{digest(key)}"
 
-    def parsed(self, envelopes: list[Envelope]) -> Parsed:
+    def parsed(self, alerts: Sequence[Alert], post: Post) -> Parsed:
+        envelopes = [alert.envelope(post, alert.status == "firing") for alert in alerts]
+        key, grouped_by = self.key(), post.label_mapping.resource(self.group_labels)
+        for envelope in envelopes:
+            if _is_about(envelope.resource, grouped_by):
+                envelope.group = key
         if cut := self.truncated_alerts:
             return Parsed(
                 envelopes,
                 recorded("The sender left out %(cut)s alerts: raise its max_alerts.", cut=cut),
             )
         return Parsed.of(envelopes)
+
+
+def _is_about(alert: Resource, group: Resource) -> bool:
+    """A name, a namespace or an exporter that alerts share says nothing of a common cause."""
+    if group.service and group.service == alert.service:
+        return True
+    if group.node or not group.instance:
+        return bool(group.host) and group.host == alert.host
+    return group.instance == alert.instance
 
 
 class Notification(Group):
@@ -46,6 +62,7 @@ _BODY = TypeAdapter(Notification)
 class Alertmanager(Sender):
     name = "alertmanager"
     identified_by_labels = True
+    repeats = True
     title = "Alertmanager"
     instructions = _(
         "Merge this into alertmanager.yml. If you have a Watchdog alert, its route repeats it "
@@ -54,6 +71,9 @@ class Alertmanager(Sender):
     configuration = """
         route:
           receiver: aiops
+          group_by: [alertname, cluster, namespace, service, job]
+          group_wait: 10s
+          group_interval: 30s
           routes:
             - matchers: ['alertname="Watchdog"']
               group_interval: 1m
@@ -70,5 +90,4 @@ class Alertmanager(Sender):
 
     def parse(self, post: Post) -> Parsed:
         body = read(_BODY, post.body)
-        group = body.key()
-        return body.parsed([a.envelope(post, a.status == "firing", group) for a in body.alerts])
+        return body.parsed(body.alerts, post)

@@ -1,28 +1,37 @@
+import re
 from typing import Annotated, Any, Literal
 
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
-from pydantic import Field, TypeAdapter
+from pydantic import AliasChoices, Field, TypeAdapter
 
 from aiops.core.errors import RefusedError
-from incidents.alerts.senders.base import Parsed, Post, Sender, present
+from incidents.alerts.senders.base import SENDERS_TEST, Parsed, Post, Sender, present
 from incidents.alerts.senders.fields import follow
 from incidents.alerts.senders.labels import digest
 from incidents.alerts.senders.reading import (
     AnyCase,
     CamelBody,
     OrEmpty,
-    Required,
     Text,
     Texts,
     Time,
+    as_text,
+    one_or_many,
     read,
     validate,
 )
 
+_SAMPLE_RULE = re.compile(r"test-(\w+Rule\b|availabilityTest-)")
+_ALL_CLEAR = ("resolved", "rca", "complete", "completed", "canceled", "cancelled")
+_USUAL_NAMES = {"Computer": "host", "Kubernetes namespace": "namespace"}
+
 
 class Essentials(CamelBody):
-    alert_rule: Required
+    alert_id: Text = ""
+    # A budget's alert has no rule.
+    alert_rule: Text = ""
+    monitoring_service: Text = ""
     severity: Text = ""
     monitor_condition: Annotated[Literal["fired", "resolved"], AnyCase]
     targets: Annotated[list[str], OrEmpty] = Field([], alias="alertTargetIDs")
@@ -31,10 +40,19 @@ class Essentials(CamelBody):
     description: Text = ""
     investigation_link: Text = ""
 
+    def is_test(self) -> bool:
+        """The Test button of an action group sends samples, with made-up names."""
+        made_up = any("/resourcegroups/test-rg/" in target.lower() for target in self.targets)
+        return (
+            self.alert_id.lower().endswith("/test_alert")
+            or (made_up and self.alert_rule.startswith("test-") and self.severity == "Sev4")
+            or bool(_SAMPLE_RULE.match(self.alert_rule))
+        )
+
 
 class Dimension(CamelBody):
-    name: Text = ""
-    value: Text = ""
+    name: Text = Field("", validation_alias=AliasChoices("name", "Name"))
+    value: Text = Field("", validation_alias=AliasChoices("value", "Value"))
 
 
 class Data(CamelBody):
@@ -42,10 +60,40 @@ class Data(CamelBody):
     alert_context: Any = None
     custom_properties: Texts = {}
 
-    def dimensions(self) -> dict[str, str]:
-        """A rule that is split by dimensions raises one alert for each combination."""
-        listed = follow(self.alert_context, "condition.allOf.0.dimensions") or []
-        return {each.name: each.value for each in validate(_DIMENSIONS, listed)}
+    def context(self, path: str) -> str:
+        return as_text(follow(self.alert_context, path))
+
+    def series(self) -> dict[str, str]:
+        """A rule raises one alert for each combination of its dimensions, or Prometheus labels."""
+        criteria = follow(self.alert_context, "condition.allOf") or [self.alert_context]
+        dimensions = {
+            each.name: each.value
+            for criterion in one_or_many(criteria)
+            for key in ("dimensions", "Dimensions")
+            for each in validate(_DIMENSIONS, follow(criterion, key) or [])
+        }
+        return dimensions | validate(_TEXTS, follow(self.alert_context, "labels"))
+
+    def name(self) -> str:
+        alert, budget = self.essentials, self.context("AlertData.BudgetName")
+        return alert.alert_rule or budget or alert.description or alert.monitoring_service
+
+    def event(self) -> list[str]:
+        """What tells a health event or a budget's threshold from the others of its rule."""
+        paths = "properties.trackingId", "AlertData.BudgetId", "AlertData.ThresholdType"
+        return [value for path in paths if (value := self.context(path))]
+
+    def is_about_health(self) -> bool:
+        service = self.essentials.monitoring_service.replace(" ", "").lower()
+        return service in ("servicehealth", "resourcehealth")
+
+    def is_all_clear(self) -> bool:
+        """Every health notice says Fired, even the last."""
+        if not self.is_about_health():
+            return False
+        if health := self.context("properties.currentHealthStatus"):
+            return health.lower() == "available" or self.context("status").lower() == "resolved"
+        return any(self.context(at).lower() in _ALL_CLEAR for at in ("status", "properties.stage"))
 
 
 class Heading(CamelBody):
@@ -58,6 +106,7 @@ class Notification(CamelBody):
 
 _HEADING, _BODY = TypeAdapter(Heading), TypeAdapter(Notification)
 _DIMENSIONS = TypeAdapter(list[Dimension])
+_TEXTS: TypeAdapter[dict[str, str]] = TypeAdapter(Texts)
 
 
 class Azure(Sender):
@@ -76,22 +125,31 @@ class Azure(Sender):
                 _("schemaId: switch on the common alert schema in the action group.")
             )
         data = read(_BODY, post.body).data
-        alert, dimensions = data.essentials, data.dimensions()
+        alert, series = data.essentials, data.series()
+        if alert.is_test():
+            return SENDERS_TEST
         # Azure spells one resource id in several cases.
         targets = sorted(target.lower() for target in alert.targets)
         target = targets[0] if targets else ""
         machine = target.rpartition("/")[2] if "/virtualmachines/" in target else ""
-        labels = present(resource=target, host=machine, severity=alert.severity)
-        labels |= dimensions | data.custom_properties
+        labels = present(resource=target, host=machine)
+        labels |= {usual: series[name] for name, usual in _USUAL_NAMES.items() if series.get(name)}
+        labels |= series | present(severity=alert.severity) | data.custom_properties
+        annotations = present(
+            summary=data.context("properties.title"), description=alert.description
+        )
+        # Each notice of one health event has a time of its own, and none gives the start.
+        health = data.is_about_health()
         envelope = post.envelope(
-            digest(alert.alert_rule, *targets, post.label_mapping.fingerprint(dimensions)),
-            alert.monitor_condition == "fired",
-            alert.alert_rule,
+            digest(data.name(), *targets, post.label_mapping.fingerprint(series), *data.event()),
+            alert.monitor_condition == "fired" and not data.is_all_clear(),
+            data.name(),
             labels,
             severity=post.label_mapping.severity_of(labels),
-            annotations={"description": alert.description},
+            annotations=annotations | validate(_TEXTS, follow(data.alert_context, "annotations")),
             links={"Source": alert.investigation_link},
-            starts_at=alert.fired_date_time,
+            starts_at=None if health else alert.fired_date_time,
+            sent_at=alert.fired_date_time if health else None,
             ends_at=alert.resolved_date_time,
         )
         return Parsed([envelope])

@@ -50,7 +50,6 @@ class Post:
         starts_at: datetime | None = None,
         ends_at: datetime | None = None,
         sent_at: datetime | None = None,
-        group: str = "",
         about_monitoring: bool = False,
     ) -> Envelope:
         """Every adapter ends here, so limits, redaction and the label mapping hold for all."""
@@ -88,7 +87,6 @@ class Post:
             annotations=annotations,
             links=links,
             resource=self.label_mapping.resource(labels),
-            group=group,
             about_monitoring=about_monitoring,
         )
 
@@ -126,6 +124,8 @@ class Sender(ABC):
     needs_url_token: ClassVar[bool] = False
     # Its fingerprints cover all labels, so two environments cannot share one.
     identified_by_labels: ClassVar[bool] = False
+    # It sends an alert again for as long as that fires, and never retries an outdated body.
+    repeats: ClassVar[bool] = False
     # Where it puts its HMAC, if it signs.
     signature_header: ClassVar[str] = ""
 

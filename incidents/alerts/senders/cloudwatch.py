@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
-from pydantic import Field, TypeAdapter
+from pydantic import AliasChoices, Field, TypeAdapter
 
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
@@ -18,6 +18,8 @@ _USUAL_NAMES = {
     "InstanceId": "host",
     "NodeName": "node",
 }
+# Those of Container Insights and Application Signals, which keep their own names too.
+_ALSO_NAMED = {"Service": "service", "Namespace": "namespace", "PodName": "pod"}
 
 
 class Wrapper(PascalBody):
@@ -29,14 +31,45 @@ class Wrapper(PascalBody):
 
 
 class Dimension(Body):
-    name: Text
-    value: Text
+    name: Text = Field(validation_alias=AliasChoices("name", "Name"))
+    value: Text = Field(validation_alias=AliasChoices("value", "Value"))
 
 
-class Trigger(PascalBody):
+class Metric(PascalBody):
     metric_name: Text = ""
     namespace: Text = ""
     dimensions: Annotated[list[Dimension], OrEmpty] = []
+
+    def labels(self) -> dict[str, str]:
+        given = {each.name: each.value for each in self.dimensions}
+        return (
+            present(metric=self.metric_name, metric_namespace=self.namespace)
+            | {usual: given[name] for name, usual in _ALSO_NAMED.items() if name in given}
+            | {_USUAL_NAMES.get(name, name): value for name, value in given.items()}
+        )
+
+
+class Statistic(PascalBody):
+    metric: Metric = Metric()
+
+
+class Query(PascalBody):
+    metric_stat: Statistic | None = None
+
+
+class Trigger(Metric):
+    # In place of the one metric, on an alarm of metric math or anomaly detection.
+    metrics: Annotated[list[Query], OrEmpty] = []
+
+    def labels(self) -> dict[str, str]:
+        """Those on which the metrics do not disagree."""
+        values: dict[str, set[str]] = {}
+        for statistic in filter(None, (query.metric_stat for query in self.metrics)):
+            for name, value in statistic.metric.labels().items():
+                values.setdefault(name, set()).add(value)
+        return {
+            name: min(all_) for name, all_ in values.items() if len(all_) == 1
+        } | super().labels()
 
 
 class Alarm(PascalBody):
@@ -50,13 +83,8 @@ class Alarm(PascalBody):
     trigger: Trigger | None = None
 
     def labels(self) -> dict[str, str]:
-        trigger = self.trigger or Trigger()
-        return present(
-            account=self.account,
-            region=self.region,
-            metric=trigger.metric_name,
-            metric_namespace=trigger.namespace,
-        ) | {_USUAL_NAMES.get(each.name, each.name): each.value for each in trigger.dimensions}
+        own = present(account=self.account, region=self.region)
+        return own | (self.trigger.labels() if self.trigger else {})
 
 
 _WRAPPER, _ALARM = TypeAdapter(Wrapper), TypeAdapter(Alarm)

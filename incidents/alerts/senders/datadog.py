@@ -77,7 +77,7 @@ class Datadog(Sender):
         if "[TEST]" in event.title.removesuffix(name):
             return SENDERS_TEST
         transition = event.alert_transition.lower().removeprefix("re-")
-        if transition not in (*_FIRING, "recovered"):
+        if transition not in _FIRING and not transition.endswith("recovered"):
             raise RefusedError(
                 _("alert_transition: expected Triggered, Warn, No Data, Renotify or Recovered.")
             )

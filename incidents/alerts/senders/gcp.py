@@ -16,6 +16,7 @@ from incidents.alerts.senders.reading import (
     as_text,
     environment_field,
     read,
+    validate,
 )
 
 _USUAL_NAMES = {
@@ -48,11 +49,17 @@ class Incident(Body):
     documentation: Any = None
 
     def series(self) -> dict[str, str]:
-        return {
+        """A policy that groups by metadata has only that to tell its series apart."""
+        own = {
             _USUAL_NAMES.get(name, name): value
             for part in filter(None, (self.metric, self.resource))
             for name, value in part.labels.items()
         }
+        if own.keys() - {"project_id"}:
+            return own
+        for part in ("user_labels", "system_labels"):
+            own = validate(_TEXTS, follow(self.metadata, part)) | own
+        return own
 
 
 class Notification(Body):
@@ -61,6 +68,7 @@ class Notification(Body):
 
 
 _BODY = TypeAdapter(Notification)
+_TEXTS: TypeAdapter[dict[str, str]] = TypeAdapter(Texts)
 
 
 class Gcp(Sender):

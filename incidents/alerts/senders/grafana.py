@@ -33,6 +33,7 @@ _BODY = TypeAdapter(Notification)
 class Grafana(Sender):
     name = "grafana"
     identified_by_labels = True
+    repeats = True
     title = "Grafana Alerting"
     signature_header = "x-grafana-alerting-signature"
     instructions = _(
@@ -58,5 +59,4 @@ class Grafana(Sender):
             return SENDERS_TEST
         for alert in alerts:
             alert.annotations.setdefault("value", alert.value_string)
-        group = body.key()
-        return body.parsed([a.envelope(post, a.status == "firing", group) for a in alerts])
+        return body.parsed(alerts, post)

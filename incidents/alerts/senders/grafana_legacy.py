@@ -20,6 +20,7 @@ from incidents.alerts.senders.reading import (
 class Match(CamelBody):
     metric: Text = ""
     value: Text = ""
+    tags: Texts = {}
 
 
 class Notification(CamelBody):
@@ -30,6 +31,12 @@ class Notification(CamelBody):
     rule_url: Text = ""
     tags: Texts = {}
     eval_matches: Annotated[list[Match], OrEmpty] = []
+
+    def labels(self) -> dict[str, str]:
+        """The rule's tags, and those that all its alerting series share."""
+        first, *others = [match.tags for match in self.eval_matches] or [{}]
+        shared = {k: v for k, v in first.items() if all(tags.get(k) == v for tags in others)}
+        return shared | self.tags
 
 
 _BODY = TypeAdapter(Notification)
@@ -57,13 +64,14 @@ class GrafanaLegacy(Sender):
                 )
             )
         series = ", ".join(f"{match.metric}={match.value}" for match in rule.eval_matches)
+        labels = rule.labels()
         # The rule is the identity, since a recovery does not say which series recovered.
         envelope = post.envelope(
             digest(rule.rule_id),
             rule.state != "ok",
             rule.rule_name,
-            rule.tags,
-            severity=post.label_mapping.severity_of(rule.tags),
+            labels,
+            severity=post.label_mapping.severity_of(labels),
             annotations={"description": rule.message, "value": series},
             links={"Source": rule.rule_url},
             about_monitoring=rule.state == "no_data",

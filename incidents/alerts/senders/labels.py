@@ -10,21 +10,29 @@ from urllib.parse import urlsplit
 from pydantic import BeforeValidator, field_validator
 
 from aiops.core.types import Schema
+from incidents.alerts.senders.reporters import (
+    Reporter,
+    exported_service,
+    reporter_named,
+    workload_of,
+)
+from incidents.alerts.senders.severities import read_severity
 from incidents.catalog.environments import canonical, environment_of
 from incidents.catalog.resource import Resource
 from incidents.states import Severity
 
-KUBE_STATE_METRICS = "kube-state-metrics"
 LONGEST_PART = 253
 
-_SEVERITIES = {
-    word: severity
-    for severity, words in {
-        Severity.CRITICAL: "critical crit fatal emergency disaster p0 p1 p2 sev0 sev1",
-        Severity.INFO: "info informational information none p4 p5 sev3 sev4",
-    }.items()
-    for word in words.split()
-}
+_KUBERNETES = (Reporter.KUBE_STATE_METRICS, Reporter.KUBELET)
+_ALSO_SEVERITY = ("Severity", "priority")
+_OF_THE_SCRAPE = ("service", "app", "job")
+_JOBS = ("job", "exported_job")
+_PODS = ("exported_pod", "pod", "kubernetes_pod_name")
+_CONTAINERS = ("exported_container", "container")
+# An alert about one of these has no pod of its own, and they are mostly named for their workload.
+_OBJECTS = ("horizontalpodautoscaler", "poddisruptionbudget", "persistentvolumeclaim")
+# Where a prober is scraped at its own address, one of these has the address that it tried.
+_PROBED = ("target", "url")
 
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
@@ -39,15 +47,15 @@ class LabelMapping(Schema):
     cluster: Names = ("cluster",)
     namespace: Names = ("exported_namespace", "namespace")
     service: Names = ("exported_service", "service", "app", "exported_job", "job")
-    # Read in place of `service` on alerts from kube-state-metrics.
-    workload: Names = ("deployment", "statefulset", "daemonset", "exported_container", "container")
+    # Read where `service` names nothing but the reporter. After these comes the pod's name.
+    workload: Names = ("deployment", "statefulset", "daemonset", "cronjob", "workload")
     node: Names = ("exported_node", "node", "kubernetes_node")
     host: Names = ("host", "hostname", "nodename")
     instance: Names = ("exported_instance", "instance")
     # By default the usual ones, in any spelling. With none listed, the source's own counts.
     environment: Names | None = None
     severity: Names = ("severity",)
-    # A site's own words for severity, such as {"page": "critical"}.
+    # A site's own words for severity, such as {"red": "critical"}.
     severity_words: dict[str, Severity] = {}
     # Left out of an alert's identity, so that both halves of a Prometheus pair send one alert.
     replica: Names = ("prometheus_replica", "__replica__", "rule_replica", "receive_replica")
@@ -62,23 +70,72 @@ class LabelMapping(Schema):
         return digest(*[f"{n}\0{v}" for n, v in sorted(labels.items()) if v and n not in replica])
 
     def severity_of(self, labels: Mapping[str, str], otherwise: str = "") -> Severity:
-        word = (_first(labels, self.severity) or otherwise).strip().lower()
-        return self.severity_words.get(word) or _SEVERITIES.get(word, Severity.WARNING)
+        word = _first(labels, self.severity) or otherwise or _first(labels, _ALSO_SEVERITY)
+        return (
+            self.severity_words.get(word.strip().lower()) or read_severity(word) or Severity.WARNING
+        )
 
     def resource(self, labels: Mapping[str, str]) -> Resource:
+        """A scrape's labels name the exporter, and acting on them would hit the exporter."""
         namespace, node = _first(labels, self.namespace), _first(labels, self.node)
-        if labels.get("job", "").endswith(KUBE_STATE_METRICS):
-            # The scrape's labels name the exporter, and acting on them would hit the exporter.
-            service, instance = _first(labels, self.workload), ""
-            if service == KUBE_STATE_METRICS:
-                service = ""
-                if node and "exported_namespace" not in labels:
-                    namespace = ""
-        else:
-            service, instance = _first(labels, self.service), _first(labels, self.instance)
-        host = _first(labels, self.host) or node or _host_of(instance)
+        instance, host = _first(labels, self.instance), _first(labels, self.host)
+        service, reporter = self._service(labels, instance)
+        if reporter is Reporter.EXPORTER and "://" not in instance:
+            probed = _first(labels, _PROBED)
+            instance = probed if "://" in probed else instance
+        if reporter is Reporter.KUBE_STATE_METRICS:
+            instance = ""
+        host = host or node or _host_of(instance)
+        if reporter is Reporter.KUBELET and service:
+            instance = ""
+        if reporter and not service and host and "exported_namespace" not in labels:
+            # Machines and addresses are in no namespace: this one is the reporter's.
+            namespace = ""
         cluster, environment = _first(labels, self.cluster), self.environment_of(labels)
         return Resource(cluster, namespace, service, node, host, instance, environment)
+
+    def _service(self, labels: Mapping[str, str], instance: str) -> tuple[str, Reporter | None]:
+        """And the reporter, if the labels name one."""
+        service, reporter = "", reporter_named(labels.get("job", "")[:LONGEST_PART])
+        for name in self.service:
+            if not (value := labels.get(name, "")[:LONGEST_PART]):
+                continue
+            if named := reporter_named(value):
+                reporter = named if reporter in (None, Reporter.COLLECTOR) else reporter
+            elif name in _JOBS and instance.startswith("http") and "://" in instance:
+                # A prober's job lists many addresses, unless it is named for this one.
+                service, reporter = (
+                    service or (value if value in instance else ""),
+                    Reporter.EXPORTER,
+                )
+            elif not service and (
+                reporter is not Reporter.KUBE_STATE_METRICS or name not in _OF_THE_SCRAPE
+            ):
+                service = exported_service(value)
+            if service and not reporter:
+                break
+        return service or self._workload(labels, reporter), reporter
+
+    def _workload(self, labels: Mapping[str, str], reporter: Reporter | None) -> str:
+        # A site's own list may end in `container`, which is often the exporter's.
+        if (workload := _first(labels, self.workload)) and workload != "kube-state-metrics":
+            return workload
+        if reporter is Reporter.EXPORTER:
+            return ""
+        pod, container = _first(labels, _PODS), _first(labels, _CONTAINERS)
+        if reporter not in _KUBERNETES:
+            return "" if reporter_named(workload := workload_of(pod)) else workload
+        if job := _first(labels, ("job_name",)):
+            return workload_of(job)
+        if named := _first(labels, _OBJECTS):
+            return named
+        # A series with no pod of its own has that of kube-state-metrics, and no `uid`.
+        if reporter_named(pod or container) is reporter and "uid" not in labels:
+            return ""
+        workload = workload_of(pod)
+        # A static pod is named for its container and its node.
+        is_static = container and workload.startswith(f"{container}-") and workload == pod
+        return container if is_static or not pod else workload
 
     def environment_of(self, labels: Mapping[str, str]) -> str:
         if self.environment is None:

@@ -18,7 +18,7 @@ from incidents.alerts.senders.reading import (
     read,
 )
 
-_SEVERITY_WORDS = {"1": "critical", "3": "info", "4": "info"}
+_SEVERITY_WORDS = {"1": "critical", "2": "warning", "3": "info", "4": "info"}
 
 
 class Event(Body):

@@ -29,7 +29,7 @@ class LabelledAlert(CamelBody):
             "Runbook": self.annotations.get("runbook_url", ""),
         }
 
-    def envelope(self, post: Post, firing: bool, group: str = "") -> Envelope:
+    def envelope(self, post: Post, firing: bool) -> Envelope:
         name = self.labels.get("alertname", "")
         return post.envelope(
             post.label_mapping.fingerprint(self.labels),
@@ -41,7 +41,6 @@ class LabelledAlert(CamelBody):
             links=self.links(),
             starts_at=self.starts_at,
             ends_at=self.ends_at,
-            group=group,
             about_monitoring=name in _ABOUT_MONITORING,
         )
 
@@ -52,6 +51,7 @@ _BODY: TypeAdapter[list[LabelledAlert]] = TypeAdapter(Annotated[list[LabelledAle
 class Prometheus(Sender):
     name = "prometheus"
     identified_by_labels = True
+    repeats = True
     title = _("Prometheus, without an Alertmanager")
     path_suffix = "/api/v2/alerts"
     instructions = _("Add this to prometheus.yml.")

@@ -18,6 +18,9 @@ from incidents.alerts.senders.reading import (
     read,
 )
 
+# Sentry says nothing more of an archived issue, unless that is unresolved again.
+_ENDS_AN_ISSUE = ("resolved", "archived", "ignored")
+
 
 class Rule(Body):
     id: Required
@@ -106,7 +109,7 @@ class Sentry(Sender):
         action, data = hook.action, hook.data
         if data.metric_alert and action in ("critical", "warning", "resolved"):
             return Parsed([_metric_alert(data.metric_alert, hook, post)])
-        if data.issue and action in ("created", "unresolved", "resolved"):
+        if data.issue and action in ("created", "unresolved", *_ENDS_AN_ISSUE):
             return Parsed([_issue(data.issue, action, post)])
         if data.event and action == "triggered":
             return Parsed([_issue(data.event.issue(), action, post, data.event.environment_name())])
@@ -133,12 +136,16 @@ def _metric_alert(alert: MetricAlert, hook: Hook, post: Post) -> Envelope:
 
 def _issue(issue: Issue, action: str, post: Post, environment: str = "") -> Envelope:
     labels = present(service=issue.project.slug, level=issue.level, environment=environment)
+    # Every exception has the level "error", so here the word says nothing of urgency.
+    usual = issue.level == "error" and "error" not in post.label_mapping.severity_words
     return post.envelope(
         digest("issue", issue.id),
-        action != "resolved",
+        action not in _ENDS_AN_ISSUE,
         issue.title,
         labels,
-        severity=post.label_mapping.severity_of(labels, otherwise=issue.level),
+        severity=post.label_mapping.severity_of(
+            labels, otherwise="warning" if usual else issue.level
+        ),
         annotations={"description": issue.culprit},
         links={"Source": issue.permalink},
         # A regression dated from the first sighting would land in the episode that is over.

@@ -1,3 +1,4 @@
+import re
 from io import BytesIO
 from typing import Annotated, Literal
 
@@ -9,11 +10,16 @@ from pydantic import TypeAdapter
 
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
-from incidents.alerts.senders.base import Parsed, Post, Sender, present
+from incidents.alerts.envelope import Envelope
+from incidents.alerts.senders.base import SENDERS_TEST, Parsed, Post, Sender, present
 from incidents.alerts.senders.labels import digest
 from incidents.alerts.senders.reading import Body, OrEmpty, Required, Text, Time, read
 
 DOWN, UP = 0, 1
+LONGEST_NOTICE = 2000
+
+_OF_MONITOR = re.compile(r"\[(?P<name>.*?)\] ?\[(?P<url>[^ ]*)\] (?P<text>.*)", re.DOTALL)
+_EXPIRY = re.compile(r"(?P<what>.*?) (?:will (?:be )?)?expire[ds]? in -?\d+ days?", re.IGNORECASE)
 
 
 class Heartbeat(Body):
@@ -37,16 +43,11 @@ class Monitor(Body):
     hostname: Text = ""
     tags: Annotated[list[Tag], OrEmpty] = []
 
-    def address(self) -> str:
-        """Without credentials. A monitor that has no address keeps the form's "https://"."""
-        scheme, _, rest = self.url.partition("?")[0].partition("://")
-        host, slash, path = rest.partition("/")
-        return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}" if host else ""
-
 
 class Notification(Body):
     heartbeat: Heartbeat | None
     monitor: Monitor | None
+    msg: Text = ""
 
 
 _BODY = TypeAdapter(Notification)
@@ -66,12 +67,12 @@ class UptimeKuma(Sender):
         body = read(_BODY, _json_of(post))
         beat, monitor = body.heartbeat, body.monitor
         if not (beat and monitor):
-            return Parsed(
-                note=recorded("A test or a certificate notice arrived. It opens no alert.")
-            )
+            is_test = not body.msg or body.msg.endswith("Testing")
+            return SENDERS_TEST if is_test else Parsed([_notice(body.msg[:LONGEST_NOTICE], post)])
         if beat.status not in (DOWN, UP):
             return Parsed(note=recorded("The monitor is pending or in maintenance."))
-        labels = present(type=monitor.type, host=monitor.hostname, instance=monitor.address())
+        address = _address(monitor.url)
+        labels = present(type=monitor.type, host=monitor.hostname, instance=address)
         labels |= {tag.name: tag.value or "true" for tag in monitor.tags}
         envelope = post.envelope(
             digest(monitor.id),
@@ -80,11 +81,39 @@ class UptimeKuma(Sender):
             labels,
             severity=post.label_mapping.severity_of(labels, otherwise="critical"),
             annotations={"summary": beat.msg},
-            links={"Monitored address": monitor.address()},
+            links={"Monitored address": address},
             sent_at=beat.time,
             ends_at=beat.time,
         )
         return Parsed([envelope])
+
+
+def _address(url: str) -> str:
+    """Without credentials. A monitor that has no address keeps the form's "https://"."""
+    scheme, _, rest = url.partition("?")[0].partition("://")
+    host, slash, path = rest.partition("/")
+    return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}" if host else ""
+
+
+def _notice(message: str, post: Post) -> Envelope:
+    """A certificate or a domain nears its end. Only a sentence says so, and nothing resolves it."""
+    monitor = address = ""
+    if found := _OF_MONITOR.fullmatch(message):
+        monitor, address, message = found["name"], _address(found["url"]), found["text"]
+    name = what = message
+    if expiry := _EXPIRY.match(message):
+        what = expiry["what"]
+        name = "CertificateExpiresSoon" if "certificate" in what.lower() else "DomainExpiresSoon"
+    labels = present(monitor=monitor, instance=address)
+    return post.envelope(
+        digest("notice", monitor, address, what),
+        True,
+        name,
+        labels,
+        severity=post.label_mapping.severity_of(labels),
+        annotations={"summary": message},
+        links={"Monitored address": address},
+    )
 
 
 def _json_of(post: Post) -> bytes:

@@ -7,11 +7,19 @@ from pydantic import BeforeValidator, Field, TypeAdapter
 
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
+from incidents.alerts.envelope import EVENT_ID
 from incidents.alerts.senders.base import SENDERS_TEST, Parsed, Post, Sender, present
 from incidents.alerts.senders.labels import digest
 from incidents.alerts.senders.reading import Body, Required, Text, Texts, Time, read, validate
 
-_SEVERITY_WORDS = {"0": "info", "1": "info", "4": "critical", "5": "critical"}
+_SEVERITY_WORDS = {
+    "0": "info",
+    "1": "info",
+    "2": "warning",
+    "3": "warning",
+    "4": "critical",
+    "5": "critical",
+}
 _UNEXPANDED = ("{EVENT.", "{TRIGGER.", "{HOST.", "*UNKNOWN*")
 
 
@@ -21,6 +29,7 @@ class Tag(Body):
 
 
 class Event(Body):
+    event_id: str = ""
     trigger_id: Required
     event_name: Required
     event_value: Literal["0", "1"]
@@ -98,7 +107,7 @@ class Zabbix(Sender):
             return SENDERS_TEST
         given = {k: v for k, v in parameters.items() if v and not v.startswith(_UNEXPANDED)}
         event = validate(_EVENT, given)
-        if event.event_update_status == "1":
+        if event.event_update_status == "1" and event.event_value == "1":
             return Parsed(note=recorded("An acknowledgement or a comment changes no alert."))
         try:
             tags = read(_TAGS, event.tags)
@@ -114,7 +123,9 @@ class Zabbix(Sender):
             event.event_name,
             labels,
             severity=post.label_mapping.severity_of(labels, otherwise=word),
+            annotations={EVENT_ID: event.event_id},
             starts_at=event.time(event.event_date, event.event_time),
             ends_at=event.time(event.recovery_date, event.recovery_time),
         )
+        envelope.is_event = bool(event.event_id)
         return Parsed([envelope])
