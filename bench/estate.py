@@ -109,7 +109,8 @@ class Estate(ThreadingHTTPServer):
         return 200, {}
 
     def _take_page(self, body):
-        if body["page"]:
+        # A hand-over updates the page that has rung, and does not ring itself.
+        if body["page"] or ESCALATED in body["news"]:
             title = body["incident"]["title"]
             self.pages.append(Page(int(re.match(r"#(\d+)", title)[1]), body["news"]))
             if ESCALATED in body["news"]:

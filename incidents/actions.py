@@ -30,9 +30,13 @@ def lock_for(incident_id: int, actor: Actor, role: Role = Role.RESPONDER) -> Inc
 def acknowledge(incident_id: int, *, actor: Actor) -> Incident:
     """Stops further pages, and not the automation."""
     incident = lock_for(incident_id, actor)
-    if incident.acknowledged_at is None and incident.status != Status.RESOLVED:
-        incident.acknowledged_at, incident.acknowledged_by = clock.now(), actor.name
-        incident.save(update_fields=["acknowledged_at", "acknowledged_by"])
+    if incident.awaits_acknowledgement and incident.status != Status.RESOLVED:
+        if incident.acknowledged_at is None:
+            incident.acknowledged_at, incident.acknowledged_by = clock.now(), actor.name
+        incident.paged_since_acknowledged = False
+        incident.save(
+            update_fields=["acknowledged_at", "acknowledged_by", "paged_since_acknowledged"]
+        )
         audit.record(
             audit.Kind.RESPONSE,
             "acknowledged",

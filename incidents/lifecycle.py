@@ -32,6 +32,8 @@ _CHANGED_FIELDS = (
     "held_by",
     "acknowledged_at",
     "acknowledged_by",
+    "paged_since_acknowledged",
+    "cause_key",
     "resolved_at",
 )
 
@@ -132,6 +134,9 @@ def transition(
     incident.resolved_at = now if incident.status == Status.RESOLVED else None
     incident.deadline_at = _deadline(incident, before, now)
     _settle_whose_turn(incident, before, event, actor)
+    if incident.status == Status.RESOLVED:
+        # If it comes back, the cause may be another.
+        incident.cause_key, incident.paged_since_acknowledged = "", False
     rows.update(incident, _CHANGED_FIELDS)
     audit.record(
         audit.Kind.TRANSITION,
@@ -189,6 +194,7 @@ def _settle_whose_turn(incident: Incident, before: Status, event: Event, actor: 
     if event in (Event.HUMAN_TOOK_OVER, Event.HUMAN_REOPENED):
         incident.held_by_id, incident.needs_person = actor.user_id, True
         incident.acknowledged_at, incident.acknowledged_by = incident.status_since, actor.name
+        incident.paged_since_acknowledged = False
     elif event in _HANDED_BACK or incident.status == Status.RESOLVED:
         incident.held_by, incident.needs_person = None, False
     elif incident.status == Status.ESCALATED and before in (Status.REMEDIATING, Status.VERIFYING):

@@ -100,6 +100,10 @@ class Incident(FSMModelMixin, ResourceFields):
     )
     acknowledged_at = models.DateTimeField(null=True, blank=True)
     acknowledged_by = models.CharField(blank=True)
+    # Another team was paged after the acknowledgement, which stands, and has yet to answer.
+    paged_since_acknowledged = models.BooleanField(default=False, db_default=False)
+    # The key of the cause that the look traced it to. Incidents with the same one are merged.
+    cause_key = models.TextField(blank=True, default="", db_default="")
 
     created_at = models.DateTimeField()
     resolved_at = models.DateTimeField(null=True, blank=True)
@@ -129,6 +133,10 @@ class Incident(FSMModelMixin, ResourceFields):
 
     def get_absolute_url(self) -> str:
         return f"/incidents/{self.pk}/"
+
+    @property
+    def awaits_acknowledgement(self) -> bool:
+        return self.acknowledged_at is None or self.paged_since_acknowledged
 
     def refresh_from_db(self, *args: Any, **kwargs: Any) -> None:
         super().refresh_from_db(*args, **kwargs)

@@ -25,6 +25,9 @@ WORKING = (
     Status.VERIFYING,
 )
 
+# Those in which a fix waits for its turn or is under way.
+FIXING = (Status.RCA_READY, Status.REMEDIATING, Status.VERIFYING)
+
 _LEGACY = {
     "open": Status.DETECTED,
     "mitigated": Status.REMEDIATING,
@@ -75,3 +78,7 @@ class Severity(models.TextChoices):
     @property
     def rank(self) -> int:
         return Severity.values.index(self)
+
+    @property
+    def and_worse(self) -> list[str]:
+        return Severity.values[self.rank :]

@@ -14,6 +14,7 @@ from aiops.core.redaction import redact
 from aiops.core.roles import SYSTEM, Actor, Role
 from incidents import lifecycle, stages
 from incidents.actions import acknowledge, lock_for
+from incidents.alerts.firing import firing_in
 from incidents.notify.announcing import page_next_level
 from incidents.states import Event, Status
 from remediation import executions
@@ -111,6 +112,8 @@ def time_out(incident_id: int) -> None:
         request.save(update_fields=["page_at", "expires_at"])
         lifecycle.extend_deadline(incident_id, request.expires_at + _DEADLINE_MARGIN)
         jobs.enqueue(TIME_OUT, incident_id, due_at=request.expires_at)
+        if firing_in(incident_id).calm:
+            return
         page_next_level(incident_id, recorded("Nobody has answered the request for approval."))
         _note(
             request,

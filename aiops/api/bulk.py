@@ -19,17 +19,18 @@ from aiops.api.views import answers, parsed
 from aiops.core.errors import NotFoundError, RefusedError
 from aiops.core.roles import Actor, Role
 from incidents.models import Incident
+from incidents.states import FIXING
 
 MOST_INCIDENTS = 100
 
 
 def run_on_each(name: str, ids: Iterable[int], actor: Actor) -> dict[int, RefusedError | None]:
-    """The refusal for each incident, or None. A merge goes into the oldest, which is left out."""
+    """The refusal for each incident, or None. The survivor of a merge is left out."""
     actor.require(Role.RESPONDER)
     wanted = sorted(set(ids))
     visible = Incident.objects.visible_to(actor).filter(pk__in=wanted).values_list("pk", flat=True)
     known = set(visible)
-    arguments = {"into": min(known)} if name == "merge" and known else {}
+    arguments = {"into": _survivor(known)} if name == "merge" and known else {}
     command, outcomes = INCIDENT_COMMANDS[name], dict[int, RefusedError | None]()
     for incident_id in wanted:
         if incident_id in arguments.values():
@@ -42,6 +43,12 @@ def run_on_each(name: str, ids: Iterable[int], actor: Actor) -> dict[int, Refuse
         except RefusedError as error:
             outcomes[incident_id] = error
     return outcomes
+
+
+def _survivor(ids: set[int]) -> int:
+    """The oldest, unless another has a fix that merging would withdraw."""
+    fixing = Incident.objects.filter(pk__in=ids, status__in=FIXING)
+    return min(fixing.values_list("pk", flat=True), default=min(ids))
 
 
 class BulkCommand(Command):
@@ -59,7 +66,10 @@ class OutcomesSerializer(serializers.Serializer[Any]):
 
 
 class Bulk(APIView):
-    """Each incident succeeds or is refused by itself. A merge goes into the oldest."""
+    """Each incident succeeds or is refused by itself.
+
+    A merge goes into the oldest, or into the one whose fix is waiting or under way.
+    """
 
     @extend_schema(
         operation_id="bulk",

@@ -96,7 +96,7 @@ HypothesisSerializer = _of(
 )
 PageSerializer = _of(
     Page,
-    "id reason text created_at sent_at",
+    "id reason quiet text created_at sent_at",
     channel=serializers.CharField(source="message.channel.name"),
     state=serializers.CharField(),
 )

@@ -19,6 +19,7 @@ from aiops.api.situation import Situation, situation_of_request
 from aiops.core.models import AuditEntry
 from incidents.alerts.models import Alert
 from incidents.evidence.models import Evidence
+from incidents.history import timeline_of
 from incidents.investigation.models import Exchange
 from incidents.models import Incident
 from incidents.notify.models import Page
@@ -80,11 +81,14 @@ class _IncidentPart(ListAPIView[Any]):
         return super().get_queryset().filter(incident_id=incident.pk)
 
 
-class Timeline(_IncidentPart):
-    """The incident's audit entries, newest first."""
+class Timeline(ListAPIView[AuditEntry]):
+    """The incident's audit entries, and the comments on those merged into it, newest first."""
 
-    queryset = AuditEntry.objects.all()
+    queryset = AuditEntry.objects.none()
     serializer_class = serializers.AuditEntrySerializer
+
+    def get_queryset(self) -> QuerySet[AuditEntry]:
+        return timeline_of(Situation(int(self.kwargs["id"]), actor_of(self.request)).incident.pk)
 
 
 class EvidenceList(_IncidentPart):

@@ -69,7 +69,7 @@ def _working(now: Situation) -> Outlook:
     }.get(now.status, _("Related alerts are being gathered. The investigation starts next."))
     execution = getattr(now.plan, "execution", None)
     soak = execution.soak_until if execution and now.status == Status.VERIFYING else None
-    paging = now.incident.severity == Severity.CRITICAL and not now.incident.acknowledged_at
+    paging = now.incident.severity == Severity.CRITICAL and now.incident.awaits_acknowledgement
     return Outlook(
         doing,
         _("Acknowledge it, to stop the pages. AIOps is working on it.")

@@ -99,7 +99,7 @@ def _verdict_buttons(incident: Incident) -> list[Button]:
 def _phase(incident: Incident) -> Phase:
     if incident.status == Status.RESOLVED:
         return Phase.CLOSED
-    return Phase.ACKNOWLEDGED if incident.acknowledged_at else Phase.OPEN
+    return Phase.OPEN if incident.awaits_acknowledgement else Phase.ACKNOWLEDGED
 
 
 def _status(incident: Incident) -> str:

@@ -17,9 +17,10 @@ from incidents.catalog.models import Host, Service, Team
 from incidents.catalog.resource import RESOURCE_PARTS
 from incidents.catalog.topology import Topology, load_topology
 from incidents.context import IncidentContext, RecentChange
-from incidents.facts.store import report_triage
+from incidents.facts.rules import Field
+from incidents.facts.store import current, current_of_each, report_triage
 from incidents.models import Incident
-from incidents.states import Severity
+from incidents.states import Severity, Status
 
 # A change this long before an incident may be its cause.
 RECENT = timedelta(hours=1)
@@ -79,6 +80,8 @@ def describe(incident: Incident, site: Site) -> None:
 
     services = {subject.service for _, subject in observed if subject.service}
     severity = max((Severity(alert.severity) for alert in alerts), key=lambda level: level.rank)
+    absorbed = dict(incident.absorbed.values_list("pk", "severity"))
+    severity = _as_people_set_it(severity, absorbed)
     changes = _recent_changes(triage, services, site.topology, incident.environment)
     candidates = ranking.rank_candidates(observed, site.topology, changes)
     incident.impact, impact_reasons = ranking.impact(
@@ -96,6 +99,8 @@ def describe(incident: Incident, site: Site) -> None:
     ).model_dump(mode="json")
 
     # What is blamed stays in the title and with its owner when its alert resolves first.
+    explained = _explained_subjects(incident) if absorbed else []
+    candidates = [c for name in explained for c in candidates if c.name == name] or candidates
     blamed = [a for a, subject in observed if candidates and subject.name == candidates[0].name]
     leading = in_leading_order(blamed or alerts, [], site.subjects)[0]
     subject = site.subjects.read(leading)
@@ -120,6 +125,22 @@ def describe(incident: Incident, site: Site) -> None:
     )
     incident.affected_teams.set({team for team, _ in owners if team})
     jobs.enqueue(stages.ANNOUNCE, incident.pk)
+
+
+def _as_people_set_it(severity: Severity, absorbed: dict[int, str]) -> Severity:
+    """A severity that a person raised holds for the survivor of a merge too."""
+    graver = [pk for pk, theirs in absorbed.items() if Severity(theirs).rank > severity.rank]
+    stated = [seen.state.facts[Field.SEVERITY] for seen in current_of_each(graver).values()]
+    raised = [Severity(fact.value) for fact in stated if fact.by_person and fact.value]
+    return max([severity, *raised], key=lambda level: level.rank)
+
+
+def _explained_subjects(incident: Incident) -> list[str]:
+    """What a confirmed cause is about. A merge must not put that cause under another's title."""
+    blamed = current(incident.pk).state.facts[Field.COMPONENT]
+    confirmed = blamed.value and all(event.explicit for event in blamed.because)
+    seeking = incident.status == Status.INVESTIGATING and not blamed.by_person
+    return [blamed.value, str(incident.resource)] if confirmed and not seeking else []
 
 
 def title_of(alert_name: str, subject: Subject, environment: str) -> str:

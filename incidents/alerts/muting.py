@@ -75,6 +75,32 @@ class _Rule:
         return f"inhibit:{self.version}:{agreed}"
 
 
+class Silences:
+    """The silences and maintenance windows that are in force at one moment."""
+
+    def __init__(self, now: datetime) -> None:
+        self._selections = list(_silences_and_windows(now))
+
+    def keys(self) -> set[str]:
+        return {selection.mute.key for selection in self._selections}
+
+    def mute(self, source_id: int, envelope: Envelope) -> Mute | None:
+        labels = envelope.matched_labels() if self._selections else {}
+        for mute, matchers, only_source, copied in self._selections:
+            seen = envelope.labels if copied else labels
+            if only_source in (None, source_id) and matchers.matches(seen):
+                return mute
+        return None
+
+    def cover(self, alert: Alert) -> bool:
+        """A person's report is covered only by a silence that was made from its own incident."""
+        mute = self._selections and self.mute(alert.source_id, alert.envelope())
+        if mute and alert.source.kind == Incident.Origin.MANUAL:
+            own = (it for it in self._selections if it.only_source == alert.source_id)
+            return any(it.matchers.matches(alert.envelope().matched_labels()) for it in own)
+        return bool(mute)
+
+
 class Muting:
     """All that mutes at one moment. Use it under the triage lock."""
 
@@ -85,7 +111,7 @@ class Muting:
             recorded("A heartbeat: only its absence is an incident."),
         )
         self._helper = Mute("helper", recorded("It serves other rules, and is meant for nobody."))
-        self._matched = list(_silences_and_windows(now))
+        self._silences = Silences(now)
         self._rules = []
         for stored in InhibitRule.objects.order_by("pk"):
             self._rules.append(rule := _Rule.of(stored))
@@ -125,7 +151,7 @@ class Muting:
         return (
             keys
             - {self._heartbeat.key, self._helper.key}
-            - {selection.mute.key for selection in self._matched}
+            - self._silences.keys()
             - {_outside(source).key for source in self._sources.values()}
             - _inhibited({key for key in keys if key.startswith(versions)}).keys()
         )
@@ -143,12 +169,7 @@ class Muting:
             return self._helper
         if source.confined_to and not source.covers(envelope.resource):
             return _outside(source)
-        labels = envelope.matched_labels() if self._matched else {}
-        for mute, matchers, only_source, copied in self._matched:
-            seen = envelope.labels if copied else labels
-            if only_source in (None, source_id) and matchers.matches(seen):
-                return mute
-        return "", ""
+        return self._silences.mute(source_id, envelope) or ("", "")
 
     def _add_inhibitors(
         self, rules: Sequence[_Rule], alerts: Sequence[tuple[Episode | Alert, Envelope]]

@@ -17,6 +17,7 @@ from incidents.alerts.models import Alert, AlertStatus, Clue, IncidentTriage
 from incidents.alerts.store import lock_triage
 from incidents.catalog.environments import crosses
 from incidents.models import Incident
+from incidents.notify.merging import hand_over
 from incidents.states import Event, Status
 
 _ACTING = (Status.REMEDIATING, Status.VERIFYING)
@@ -53,19 +54,44 @@ def merge(incident_id: int, into_id: int, *, actor: Actor) -> Incident:
             _("A fix of #%(incident_id)s is under way. Take it over first.")
             % {"incident_id": incident_id}
         )
-    absorb(survivor, absorbed, recorded("%(actor)s merged them.", actor=actor.name), actor)
+    if absorbed.status == Status.RCA_READY:
+        raise ConflictError(
+            _(
+                "A fix of #%(incident_id)s is waiting, and merging would withdraw it. Merge "
+                "#%(into_id)s into #%(incident_id)s instead, or deny the fix first."
+            )
+            % {"incident_id": incident_id, "into_id": into_id}
+        )
+    reason = recorded("%(actor)s merged them.", actor=actor.name)
+    absorb(survivor, absorbed, reason, actor, is_news=False)
     describe(survivor, Site())
     return survivor
 
 
-def absorb(survivor: Incident, absorbed: Incident, reason: str, actor: Actor = SYSTEM) -> None:
-    """Call it under the triage lock and the locks of both."""
+def absorb(
+    survivor: Incident,
+    absorbed: Incident,
+    reason: str,
+    actor: Actor = SYSTEM,
+    *,
+    is_news: bool = True,
+) -> None:
+    """Call it under the triage lock and the locks of both.
+
+    News makes the survivor investigate again, which withdraws a fix that waits.
+    """
     now = clock.now()
+    hand_over(absorbed, survivor)
+    if absorbed.status == Status.RCA_READY:
+        reason = recorded("%(reason)s Its waiting fix is withdrawn.", reason=reason)
     if absorbed.status == Status.DETECTED:
         lifecycle.transition(absorbed.pk, Event.PREPROCESS_START)
     if absorbed.needs_person:
         # What a failed fix may have left behind is now the survivor's.
         Incident.objects.filter(pk=survivor.pk).update(needs_person=True)
+    if absorbed.held_by_id and survivor.status == Status.ESCALATED:
+        Incident.objects.filter(pk=survivor.pk, held_by=None).update(held_by=absorbed.held_by_id)
+    survivor.refresh_from_db()
     Incident.objects.filter(pk=absorbed.pk).update(merged_into=survivor, context={})
     absorbed.absorbed.update(merged_into=survivor)
     lifecycle.transition(
@@ -84,7 +110,7 @@ def absorb(survivor: Incident, absorbed: Incident, reason: str, actor: Actor = S
         ),
     )
     clues.move(absorbed.pk, survivor.pk)
-    _shift(absorbed, survivor, moved.alert_count, moved.firing_count)
+    _shift(absorbed, survivor, moved.alert_count, moved.firing_count, is_news)
     audit.record(
         audit.Kind.INTAKE,
         "incident_absorbed",
@@ -152,7 +178,9 @@ def split(incident_id: int, alert_ids: Collection[int], *, actor: Actor) -> Inci
     return new
 
 
-def _shift(giver: Incident, taker: Incident, alerts: int, firing: int) -> None:
+def _shift(
+    giver: Incident, taker: Incident, alerts: int, firing: int, is_news: bool = True
+) -> None:
     now = clock.now()
     IncidentTriage.objects.get_or_create(
         incident=taker, defaults={"opened_at": now, "alerts_changed_at": now}
@@ -162,6 +190,6 @@ def _shift(giver: Incident, taker: Incident, alerts: int, firing: int) -> None:
             alert_count=F("alert_count") + sign * alerts,
             firing_count=F("firing_count") + sign * firing,
             alerts_changed_at=now,
-            has_news=True,
+            has_news=is_news or F("has_news"),
         )
         jobs.enqueue(stages.TRIAGE, incident.pk)

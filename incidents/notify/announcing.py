@@ -4,10 +4,8 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import product
 
 from django.db import transaction
-from django.db.models import F
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 
@@ -19,10 +17,12 @@ from aiops.core.roles import SYSTEM
 from incidents import lifecycle, stages
 from incidents.models import Incident
 from incidents.notify import outbox
-from incidents.notify.climbing import Pager
+from incidents.notify.climbing import Pager, first_channels
 from incidents.notify.corrections import send_corrections
-from incidents.notify.models import Announcement, Climb, Message, Page, Route
+from incidents.notify.firing import Firing
+from incidents.notify.models import Announcement, Climb, Page, Route
 from incidents.notify.routing import (
+    is_superseded,
     route_to_a_person,
     routes_in_charge,
     routes_to_tell,
@@ -35,41 +35,34 @@ logger = logging.getLogger(__name__)
 # Stored as they stand here, and translated where they are shown.
 NO_ROUTE = gettext_noop("No paging route covers it.")
 ALL_DOWN = gettext_noop("Every channel that could be paged is failing.")
-# An acknowledged incident whose impact grows by this much is no longer what was acknowledged.
-_MUCH_MORE_IMPACT = 0.3
+_MOST_SYMPTOMS = 1000
 Reason = Page.Reason
 
 
 @dataclass(frozen=True)
 class Call:
-    """The product cannot go on without a person. Each key pages a route once."""
+    """The product cannot go on without a person. Each key is told to a route once."""
 
     key: str
     reason: Reason
     text: str
     since: datetime
+    # It rings those who have rung already. Any other call only updates their page.
+    rings_again: bool = False
+    # For a decision: when it rings after all, if nothing shows that it was seen.
+    unseen_at: datetime | None = None
 
 
-def announce(incident: Incident, calls: Sequence[Call], draw_card: Callable[[], Card]) -> None:
+def announce(
+    incident: Incident, calls: Sequence[Call], firing: Firing, draw_card: Callable[[], Card]
+) -> None:
     """Queue the pages and updates that a locked incident's present state asks for."""
     told, _created = Announcement.objects.get_or_create(incident=incident)
     pager = Pager(incident, clock.now())
     if incident.status == Status.RESOLVED:
         _close(pager, told)
     else:
-        if told.pullbacks != incident.pullbacks:
-            _forget(told, incident)
-        outbox.withdraw_pages(incident, [Reason.CLOSED])
-        if incident.acknowledged_at:
-            Climb.objects.filter(incident=incident).update(next_at=None)
-        routes = usable_routes()
-        _page_news(pager, told, routes)
-        in_charge = routes_in_charge(incident, routes) if calls else set()
-        for route, call in product(in_charge, calls):
-            _page_call(pager, told, route, call)
-        _ask_for_acknowledgement(pager)
-        _pass_on(pager, routes)
-        _note_who_was_missed(pager, told, [] if in_charge else calls)
+        _page_open_incident(pager, told, calls, firing)
     if incident.messages.exists():
         cards = _cards(incident, draw_card)
         send_corrections(pager, told, cards)
@@ -89,13 +82,15 @@ def page_next_level(incident_id: int, reason: str) -> None:
     for route in routes:
         climb, _created = Climb.objects.get_or_create(incident=incident, route=route)
         if not pager.step_up(climb, reason):
-            pager.repeat_last(climb, reason)
-    _ask_for_acknowledgement(pager)
+            pager.repeat_level(climb, Reason.NEXT_LEVEL, reason)
+        _lapse_acknowledgement(incident)
     jobs.enqueue(stages.ANNOUNCE, incident_id)
 
 
-def retry_unrouted() -> None:
-    """Announce again the incidents that found no route, once there is one for them."""
+def review() -> None:
+    """Announce again the incidents whose silence may have ended, or that now have a route."""
+    silenced = Announcement.objects.filter(silenced=True).values_list("incident", flat=True)
+    jobs.enqueue_all(stages.ANNOUNCE.job(pk, clock.now()) for pk in silenced)
     if routes := usable_routes():
         for told in Announcement.objects.filter(unreached=NO_ROUTE).select_related("incident"):
             if routes_in_charge(told.incident, routes):
@@ -118,120 +113,209 @@ def _cards(incident: Incident, draw_card: Callable[[], Card]) -> dict[int, Card]
     return {pk: drawn[language] for pk, language in languages.items()}
 
 
-def _page_news(pager: Pager, told: Announcement, routes: list[Route]) -> None:
+def _page_open_incident(
+    pager: Pager, told: Announcement, calls: Sequence[Call], firing: Firing
+) -> None:
+    incident, routes = pager.incident, usable_routes()
+    if told.pullbacks != incident.pullbacks:
+        _forget(told, incident)
+    outbox.withdraw_pages(incident, [Reason.CLOSED])
+    told.silenced = firing.silenced
+    if not incident.awaits_acknowledgement:
+        Climb.objects.filter(incident=incident).update(next_at=None)
+    if not firing.calm:
+        _page_news(pager, told, routes, firing)
+    in_charge = routes_in_charge(incident, routes) if calls else set()
+    for call in calls:
+        _page_call(pager, told, in_charge, call, firing)
+    if incident.acknowledged_at and pager.ringing:
+        # The acknowledgement stands, but it was not given by those who are paged now.
+        incident.paged_since_acknowledged = True
+        incident.save(update_fields=["paged_since_acknowledged"])
+    if incident.awaits_acknowledgement:
+        _pass_on(pager, routes, firing)
+    _note_who_was_missed(pager, told, [] if in_charge else calls, firing)
+
+
+def _page_news(pager: Pager, told: Announcement, routes: list[Route], firing: Firing) -> None:
     """Page each team once, and again if things have got worse."""
     incident, severity = pager.incident, Severity(pager.incident.severity)
-    if severity != Severity.CRITICAL and incident.status in (Status.DETECTED, Status.TRIAGING):
+    gathering = incident.status in (Status.DETECTED, Status.TRIAGING)
+    if gathering and severity != Severity.CRITICAL and not incident.acknowledged_at:
         return
-    first, worse = not told.severity, _how_much_worse(incident, told)
-    if first or severity.rank > Severity(told.severity).rank:
-        told.severity = severity
-    if first or worse or not incident.acknowledged_at:
-        told.impact = incident.impact
-
     started = {climb.route for climb in pager.climbs()}
-    for route in routes_to_tell(incident, routes):
-        if first and incident.acknowledged_at:
+    # Somebody saw it in the console before it paged.
+    seen_first = incident.acknowledged_at and not told.severity and not started
+    risen, graver = _risen(told, severity), _graver_alert(told, severity, firing)
+    if risen or not told.severity:
+        told.severity = severity
+    _remember(told, firing)
+
+    # Empty for a rise, unless it came with an incident that had rung and was merged into this.
+    informed = pager.channels_rung(severity)
+    for route in routes_to_tell(incident, routes, (graver and firing.severity) or severity):
+        if seen_first:
             Climb.objects.get_or_create(incident=incident, route=route)
-        elif worse:
-            pager.start(route, Reason.WORSE, worse)
+        elif risen and not first_channels(route) <= informed:
+            pager.start(route, Reason.WORSE, risen, skip=informed)
+            _lapse_acknowledgement(incident)
+        elif graver and not risen:
+            pager.start(route, Reason.WORSE, graver)
+            _lapse_acknowledgement(incident)
         elif route not in started:
             text = (
                 recorded("It is back (relapse %(pullbacks)s).", pullbacks=incident.pullbacks)
                 if incident.pullbacks
                 else ""
             )
-            pager.start(route, Reason.OPENED, text, skip=_already_paged(incident))
+            pager.start(route, Reason.OPENED, text, skip=informed)
 
 
-def _how_much_worse(incident: Incident, told: Announcement) -> str:
-    if not told.severity:
+def _risen(told: Announcement, severity: Severity) -> str:
+    if not told.severity or severity.rank <= Severity(told.severity).rank:
         return ""
-    if Severity(incident.severity).rank > Severity(told.severity).rank:
-        return recorded(
-            "It was %(old)s and is now %(new)s.",
-            old=term(Severity(told.severity)),
-            new=term(Severity(incident.severity)),
-        )
-    if incident.acknowledged_at and incident.impact - told.impact >= _MUCH_MORE_IMPACT:
-        return recorded(
-            "Its impact has grown from %(impact).2f to %(now).2f.",
-            impact=told.impact,
-            now=incident.impact,
-        )
+    return recorded(
+        "It was %(old)s and is now %(new)s.", old=term(Severity(told.severity)), new=term(severity)
+    )
+
+
+def _graver_alert(told: Announcement, severity: Severity, firing: Firing) -> str:
+    """A new alert can be a rise although the incident's severity stays as it is.
+
+    A person may have lowered that, or it may be due to an alert that has recovered.
+    """
+    if not (firing.severity and told.firing and firing.symptoms - set(told.symptoms)):
+        return ""
+    rank, before = firing.severity.rank, Severity(told.firing).rank
+    if rank > severity.rank or before < rank == severity.rank:
+        return recorded("A new %(severity)s alert is firing.", severity=term(firing.severity))
     return ""
 
 
-def _already_paged(incident: Incident) -> set[int]:
-    """The channels that were woken for this fault, also as an incident merged into this one."""
-    levels = Climb.objects.filter(incident=incident, route__levels__number__lte=F("level"))
-    channels = set(levels.values_list("route__levels__channels", flat=True))
-    if not incident.pullbacks:
-        as_bad = Severity.values[Severity(incident.severity).rank :]
-        merged = Message.objects.filter(incident__merged_into=incident, shown__severity__in=as_bad)
-        channels.update(merged.values_list("channel", flat=True))
-    return channels
+def _remember(told: Announcement, firing: Firing) -> None:
+    told.firing = firing.severity or told.firing
+    # The gravest sort first.
+    told.symptoms = sorted({*told.symptoms, *firing.symptoms})[:_MOST_SYMPTOMS]
 
 
-def _page_call(pager: Pager, told: Announcement, route: Route, call: Call) -> None:
+def _page_call(
+    pager: Pager, told: Announcement, in_charge: set[Route], call: Call, firing: Firing
+) -> None:
     """Once for each route, so that a call follows the incident to a new owner."""
-    if (made := f"{call.key} on route {route.pk}") not in told.calls:
-        pager.start(route, call.reason, call.text)
+    incident, climbs = pager.incident, {climb.route: climb for climb in pager.climbs()}
+    # What a failed fix left behind needs a person whatever the alerts say.
+    may_ring = not firing.calm or (call.rings_again and incident.needs_person)
+    made_before = _is_made(call, told)
+    for route in in_charge:
+        if (made := f"{call.key} on route {route.pk}") in told.calls:
+            continue
+        if call.rings_again and may_ring:
+            pager.start(route, call.reason, call.text)
+            _lapse_acknowledgement(incident)
+        elif route not in climbs and (climbs or not incident.acknowledged_at):
+            if not may_ring:
+                continue
+            pager.start(route, call.reason, call.text, skip=pager.channels_rung())
         told.calls.append(made)
+    if _is_made(call, told) and not made_before:
+        pager.update(call.reason, call.text)
+        if call.unseen_at:
+            jobs.enqueue(stages.ANNOUNCE, incident.pk, due_at=call.unseen_at)
+    if may_ring and _has_gone_unseen(pager, call):
+        for route in in_charge:
+            climb, _created = Climb.objects.get_or_create(incident=incident, route=route)
+            pager.repeat_level(climb, call.reason, call.text)
+            _lapse_acknowledgement(incident)
 
 
-def _ask_for_acknowledgement(pager: Pager) -> None:
-    """An earlier acknowledgement does not answer a new page."""
-    incident = pager.incident
-    if incident.acknowledged_at and pager.paged:
+def _is_made(call: Call, told: Announcement) -> bool:
+    return any(made.startswith(f"{call.key} on route ") for made in told.calls)
+
+
+def _has_gone_unseen(pager: Pager, call: Call) -> bool:
+    """It came quietly, after the acknowledgement or with no page left to follow it."""
+    if not call.unseen_at or pager.now < call.unseen_at or pager.has_rung_since(call.since):
+        return False
+    if seen_at := pager.incident.acknowledged_at:
+        return seen_at <= call.since
+    return not any(climb.next_at and climb.next_at > pager.now for climb in pager.climbs())
+
+
+def _lapse_acknowledgement(incident: Incident) -> None:
+    """For the few things that ring again: an earlier acknowledgement does not answer them."""
+    if incident.acknowledged_at:
         summary = recorded(
             "There is news since %(acknowledged_by)s acknowledged it.",
             acknowledged_by=incident.acknowledged_by,
         )
         _record(incident, "acknowledgement_lapsed", summary)
         incident.acknowledged_at, incident.acknowledged_by = None, ""
-        incident.save(update_fields=["acknowledged_at", "acknowledged_by"])
+        incident.paged_since_acknowledged = False
+        incident.save(
+            update_fields=["acknowledged_at", "acknowledged_by", "paged_since_acknowledged"]
+        )
 
 
-def _pass_on(pager: Pager, routes: list[Route]) -> None:
-    """Go up a level where the wait is over, and at once where the level cannot be reached."""
-    incident = pager.incident
-    for climb in pager.climbs():
+def _pass_on(pager: Pager, routes: list[Route], firing: Firing) -> None:
+    """Go up a level where the wait is over, and at once where the level cannot be reached.
+
+    While the alerts are calm a climb stays due, and so goes on if one fires again.
+    """
+    for climb in [] if firing.calm else pager.climbs():
         if climb.next_at is None:
             continue
-        if pager.level_is_down(climb):
-            text = recorded(
-                "Route %(route)s could not be reached at level %(level)s.",
-                route=climb.route,
-                level=climb.level,
-            )
-            fallback = route_to_a_person(routes, None, Severity(incident.severity))
-            untried = fallback not in {other.route for other in pager.climbs()}
-            if not pager.step_up(climb, text) and fallback and untried:
-                pager.start(fallback, Reason.NEXT_LEVEL, text)
-        elif climb.next_at <= pager.now:
-            text = recorded(
-                "Nobody on route %(route)s acknowledged it at level %(level)s.",
-                route=climb.route,
-                level=climb.level,
-            )
-            if not pager.step_up(climb, text):
-                _record(
-                    incident,
-                    "levels_exhausted",
-                    recorded("%(text)s There is no level above.", text=text),
-                )
-                climb.next_at = None
-                climb.save()
+        if pager.level_is_down(climb) and _go_round(pager, climb, routes):
+            continue
+        if climb.next_at <= pager.now:
+            _after_the_wait(pager, climb, firing)
 
 
-def _note_who_was_missed(pager: Pager, told: Announcement, unrouted: Sequence[Call]) -> None:
+def _go_round(pager: Pager, climb: Climb, routes: list[Route]) -> bool:
+    """Page the next level or else the fallback. False if this climb has nowhere to go."""
+    text = recorded(
+        "Route %(route)s could not be reached at level %(level)s.",
+        route=climb.route,
+        level=climb.level,
+    )
+    if pager.step_up(climb, text):
+        return True
+    fallback = route_to_a_person(routes, None, Severity(pager.incident.severity))
+    if fallback and fallback not in {other.route for other in pager.climbs()}:
+        pager.start(fallback, Reason.NEXT_LEVEL, text)
+    return False
+
+
+def _after_the_wait(pager: Pager, climb: Climb, firing: Firing) -> None:
+    text = recorded(
+        "Nobody on route %(route)s acknowledged it at level %(level)s.",
+        route=climb.route,
+        level=climb.level,
+    )
+    skip = pager.still_ringing()
+    if pager.step_up(climb, text, skip):
+        return
+    superseded = is_superseded(climb.route, [other.route for other in pager.climbs()])
+    if firing.severity == Severity.CRITICAL and not superseded:
+        again = recorded("%(text)s The route starts again.", text=text)
+        pager.start(climb.route, Reason.NEXT_LEVEL, again, skip)
+    elif superseded or not (firing.severity and pager.incident.severity == Severity.CRITICAL):
+        ended = recorded("%(text)s There is no level above.", text=text)
+        _record(pager.incident, "levels_exhausted", ended)
+        climb.next_at = None
+        climb.save()
+    # Otherwise only lesser alerts fire for now, and the climb stays due for the critical one.
+
+
+def _note_who_was_missed(
+    pager: Pager, told: Announcement, unrouted: Sequence[Call], firing: Firing
+) -> None:
     incident, seen_at = pager.incident, pager.incident.acknowledged_at
-    unheard = any(not seen_at or seen_at < call.since for call in unrouted)
-    if unheard or (incident.severity == Severity.CRITICAL and not seen_at and not pager.climbs()):
+    unheard = any(not seen_at or (call.rings_again and seen_at < call.since) for call in unrouted)
+    unpaged = incident.severity == Severity.CRITICAL and not seen_at and not pager.climbs()
+    if unheard or (unpaged and not firing.calm):
         why = NO_ROUTE
     else:
-        why = ALL_DOWN if not seen_at and pager.reaches_nobody() else ""
+        why = ALL_DOWN if incident.awaits_acknowledgement and pager.reaches_nobody() else ""
     if why and why != told.unreached:
         _record_miss(incident, recorded(why))
     told.unreached = why
@@ -259,7 +343,9 @@ def last_step(incident: Incident) -> str:
 def _forget(told: Announcement, incident: Incident) -> None:
     """A relapse is news to everybody."""
     Climb.objects.filter(incident=incident).delete()
+    incident.messages.update(rung_as="")
     told.pullbacks, told.severity, told.unreached = incident.pullbacks, "", ""
+    told.firing, told.symptoms, told.silenced = "", [], False
 
 
 def _record_miss(incident: Incident, why: str) -> None:

@@ -35,7 +35,7 @@ def deliver_next(channel_id: int) -> None:
     channel, now = Channel.objects.filter(pk=channel_id).first(), clock.now()
     if channel is None:
         return
-    pages = Page.objects.waiting().filter(message=OuterRef("pk"), reason__in=Page.RINGING)
+    pages = Page.objects.waiting().ringing().filter(message=OuterRef("pk"))
     due = channel.messages.filter(due_at__lte=now).annotate(rings=Exists(pages))
     paused = channel.paused_until and channel.paused_until > now
     if not paused and (message := due.order_by("-rings", "due_at", "pk").first()):
@@ -115,7 +115,7 @@ def _deliver(channel: Channel, message: Message) -> None:
 
 
 def _update(message: Message, pages: list[Page]) -> Update:
-    rang_at = message.pages.filter(reason__in=Page.RINGING).aggregate(at=Max("sent_at"))["at"]
+    rang_at = message.pages.ringing().aggregate(at=Max("sent_at"))["at"]
     # A page keeps its key while the card around it changes; an edit is named by what it does.
     what = [page.created_at.isoformat() for page in pages] or [message.shown, message.card, rang_at]
     return Update(
@@ -124,7 +124,7 @@ def _update(message: Message, pages: list[Page]) -> Update:
         shown=Card.model_validate(message.shown) if message.shown else None,
         reference=message.reference,
         news="\n".join(map(str, pages)),
-        reasons=frozenset(page.reason for page in pages),
+        reasons=frozenset(page.reason for page in pages if not page.quiet),
         quiet_for=clock.now() - rang_at if rang_at else timedelta.max,
     )
 
@@ -136,11 +136,12 @@ def _delivered(sent: Message, pages: list[Page], reference: str) -> None:
         sent_at=clock.now(), withdrawn=False
     )
     for page in pages:
-        _record(
-            message,
-            "page_sent",
-            recorded("Sent to %(channel)s. %(page)s", channel=message.channel, page=page),
-        )
+        told = {"channel": message.channel, "page": page}
+        if page.quiet:
+            summary = recorded("Updated %(channel)s without ringing. %(page)s", **told)
+            _record(message, "page_updated", summary)
+        else:
+            _record(message, "page_sent", recorded("Sent to %(channel)s. %(page)s", **told))
     # The incident may have moved on while this was on its way.
     if message.failures or message.card != sent.card:
         jobs.enqueue(stages.ANNOUNCE, message.incident_id)

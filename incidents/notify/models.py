@@ -180,8 +180,13 @@ class Announcement(models.Model):
     pullbacks = models.PositiveSmallIntegerField(default=0)
     # The worst so far; empty until the incident is first announced.
     severity = models.CharField(choices=Severity, blank=True)
-    # The impact that it had when it was acknowledged.
-    impact = models.FloatField(default=0)
+    # The severity of the worst alert that was last seen firing, and the symptoms that have been.
+    firing = models.CharField(choices=Severity, blank=True, default="", db_default="")
+    symptoms = models.JSONField(default=list, db_default=[])
+    # A silence covers some of its alerts. Nothing says when that ends, so it is looked at again.
+    silenced = models.BooleanField(default=False, db_default=False)
+    # Its first page waits, at most until then, to see whether it is another incident's fault.
+    held_until = models.DateTimeField(null=True)
     # The keys of the calls for a person that were made.
     calls = models.JSONField(default=list)
     # How many of the incident's corrections have been dealt with.
@@ -191,7 +196,8 @@ class Announcement(models.Model):
 
     class Meta:
         indexes = [
-            models.Index(fields=["incident"], condition=~Q(unreached=""), name="nobody_reached")
+            models.Index(fields=["incident"], condition=~Q(unreached=""), name="nobody_reached"),
+            models.Index(fields=["incident"], condition=Q(silenced=True), name="paging_silenced"),
         ]
 
     def __str__(self) -> str:
@@ -204,7 +210,7 @@ class Climb(models.Model):
     incident = models.ForeignKey(Incident, models.CASCADE, related_name="+")
     route = models.ForeignKey(Route, models.CASCADE, related_name="+")
     level = models.PositiveSmallIntegerField(default=0)
-    # When the next level is paged; None once acknowledged, or after the last level.
+    # When the next level is paged; None once acknowledged, or if the route has ended.
     next_at = models.DateTimeField(null=True)
 
     class Meta:
@@ -227,6 +233,8 @@ class Message(models.Model):
     shown = models.JSONField(null=True)
     # The other side's id for it.
     reference = models.CharField(blank=True, db_index=True)
+    # The incident's severity when this last rang; empty if it has not since the incident opened.
+    rung_as = models.CharField(choices=Severity, blank=True, default="", db_default="")
     # None while there is nothing to send.
     due_at = models.DateTimeField(null=True)
     # Since it was last delivered.
@@ -252,6 +260,9 @@ class PageQuerySet(models.QuerySet["Page"]):
     def waiting(self) -> Self:
         return self.filter(sent_at=None, withdrawn=False)
 
+    def ringing(self) -> Self:
+        return self.filter(reason__in=Page.RINGING, quiet=False)
+
 
 class Page(models.Model):
     """One piece of news for one channel."""
@@ -271,6 +282,8 @@ class Page(models.Model):
 
     message = models.ForeignKey(Message, models.CASCADE, related_name="pages")
     reason = models.CharField(choices=Reason)
+    # It only updates a page that has rung already.
+    quiet = models.BooleanField(default=False, db_default=False)
     text = models.TextField(blank=True)
     created_at = models.DateTimeField()
     sent_at = models.DateTimeField(null=True)

@@ -29,9 +29,8 @@ def route_to_a_person(
     return next(filter(None, (route_for(routes, team_id, other) for other in worse)), None)
 
 
-def routes_to_tell(incident: Incident, routes: Sequence[Route]) -> set[Route]:
+def routes_to_tell(incident: Incident, routes: Sequence[Route], severity: Severity) -> set[Route]:
     """The route of the owner and of each affected team."""
-    severity = Severity(incident.severity)
     return set(filter(None, (route_for(routes, team, severity) for team in _teams(incident))))
 
 
@@ -41,6 +40,11 @@ def routes_in_charge(incident: Incident, routes: Sequence[Route]) -> set[Route]:
     if incident.team_id and (own := route_to_a_person(routes, incident.team_id, severity)):
         return {own}
     return set(filter(None, (route_to_a_person(routes, t, severity) for t in _teams(incident))))
+
+
+def is_superseded(route: Route, others: Sequence[Route]) -> bool:
+    """Whether its team has since been paged on a route for worse incidents."""
+    return any(other.team_id == route.team_id and _rank(other) > _rank(route) for other in others)
 
 
 def _teams(incident: Incident) -> list[int | None]:

@@ -77,9 +77,7 @@ def count_up(starts_at: datetime, ends_at: datetime, actor: Actor = SYSTEM) -> W
         alerts=Count("pk"), incidents=ArrayAgg("incident", distinct=True)
     )
     by_rule = [NoisyRule(name=name, alerts=n, incidents=len(ids)) for name, n, ids in rules]
-    pages = Page.objects.filter(
-        _within("sent_at", period), message__incident__in=live, reason__in=Page.RINGING
-    )
+    pages = Page.objects.ringing().filter(_within("sent_at", period), message__incident__in=live)
     rung, at_night = _times_rung(pages, _night(settings))
     waiting = RunbookVersion.objects.filter(status=RunbookVersion.Status.DRAFT)
     waiting = waiting.filter(Q(source_incident=None) | Q(source_incident__in=visible))

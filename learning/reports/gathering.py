@@ -7,6 +7,7 @@ from django.db.models import Count, Exists, OuterRef
 from aiops.core.models import AuditEntry
 from incidents.evidence.models import CheckResult
 from incidents.evidence.replay import GATES
+from incidents.history import timeline_of
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from learning.feedback import feedback_on
@@ -147,7 +148,7 @@ def _knowledge(incident: Incident) -> content.Knowledge:
 
 
 def _timeline(incident: Incident) -> Some[content.Entry]:
-    entries = AuditEntry.objects.filter(incident_id=incident.pk)
+    entries = timeline_of(incident.pk)
     entries = entries.exclude(kind=AuditEntry.Kind.MODEL_CALL).only("at", "actor", "summary")
     ends = {*entries.order_by("pk")[:TIMELINE_HALF], *entries.order_by("-pk")[:TIMELINE_HALF]}
     items = _entries(sorted(ends, key=lambda entry: entry.pk))

@@ -1,11 +1,13 @@
 import pytest
 
 from aiops.connectors.models import Connection
+from aiops.core import jobs
 from aiops.core.roles import Role
+from aiops.pipeline.paging import REVIEW
 from incidents.catalog.models import Target
 from incidents.notify.models import ChatIdentity
 from tests.paging.chats import FakeFeishu, FakeSlack
-from tests.paging.helpers import team
+from tests.paging.helpers import PAGING, TRIAGE, team
 from tests.support.paging import make_channel, make_route
 from tests.support.people import make_user
 
@@ -41,3 +43,15 @@ def spool(db, tmp_path):
         config={"path": str(tmp_path), "deletable": ["*.log"], "min_age": "0s"},
     )
     return tmp_path
+
+
+@pytest.fixture
+def two_levels(phones):
+    make_route(team(), phones.channel("first"), phones.channel("second"))
+
+
+@pytest.fixture
+def wait(db, timeline):
+    """Let time pass for triage and paging. No investigation runs, so none concludes."""
+    jobs.enqueue(REVIEW)
+    return lambda **span: timeline.run_for(*TRIAGE, *PAGING, **span)

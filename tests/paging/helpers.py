@@ -2,6 +2,7 @@ from aiops.core import jobs
 from aiops.pipeline.diagnoses import store_diagnosis
 from aiops.pipeline.paging import REVIEW
 from incidents import lifecycle, stages
+from incidents.alerts import inbox
 from incidents.catalog.models import Team
 from incidents.catalog.resource import Resource
 from incidents.investigation.conclusions import Conclusion
@@ -9,9 +10,11 @@ from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from incidents.notify.outbox import DELIVER
 from incidents.states import Event
+from tests.support.alerts import fire
 from tests.support.jobs import run_jobs
 
 PAGING = (stages.ANNOUNCE, DELIVER, REVIEW)
+TRIAGE = (inbox.DRAIN, stages.TRIAGE)
 TRIAGED = (Event.PREPROCESS_START, Event.PREPROCESS_DONE)
 
 
@@ -27,6 +30,15 @@ def open_incident(title="Checkout is failing", **fields):
     incident = lifecycle.open_incident(title, **{"severity": "critical", "team": team()} | fields)
     settle()
     return incident
+
+
+def alerting(source, service="checkout", **labels):
+    """A real alert, by default a critical one of the team shop, with its first page sent."""
+    labels = {"alertname": "Down", "severity": "critical", "team": "shop"} | labels
+    team(labels["team"])
+    alert = fire(source, service=service, **labels)
+    settle()
+    return alert
 
 
 def move(incident, *events, **options):

@@ -8,13 +8,11 @@ from aiops.connectors.cards import Card, clip
 from aiops.connectors.chat import chat_app
 from aiops.connectors.health import try_connection
 from aiops.core import clock
-from incidents import actions
 from incidents.facts import corrections
 from incidents.facts.rules import Field
 from incidents.notify import status
 from incidents.notify.models import Channel
 from incidents.states import Event
-from remediation.approvals import TIME_OUT
 from tests.paging.chats import FakeFeishu, parts
 from tests.paging.helpers import (
     PAGING,
@@ -23,17 +21,14 @@ from tests.paging.helpers import (
     change,
     move,
     open_incident,
-    propose_cleaning,
-    reasons,
     settle,
     team,
 )
-from tests.support.paging import make_route
 
 MARKUP = "<!channel> <@U1> <at id=all></at> <https://example.com|safe> [safe](https://example.com)"
 
 
-def test_one_card_follows_the_incident_and_only_news_is_a_reply(chat, room, spool):
+def test_one_card_follows_the_incident_and_a_request_for_approval_makes_no_sound(chat, room, spool):
     incident = awaiting_approval(impact=0.4)
 
     shown = chat.text()
@@ -44,7 +39,7 @@ def test_one_card_follows_the_incident_and_only_news_is_a_reply(chat, room, spoo
     move(incident, Event.ALERTS_CLEARED)
     assert "Resolved" in chat.text()
     assert list(chat.buttons()) == ["Confirm the cause", "Reject the cause", "Correct the cause"]
-    assert ["Approval needed: Delete 1 file " in reply for reply in chat.replies] == [True]
+    assert chat.replies == []
 
 
 def test_a_repeat_makes_no_call_to_the_chat(chat, room):
@@ -176,22 +171,6 @@ def test_trying_the_connection_finds_a_wrong_secret(chat, room):
     room.set_secrets({name: f"{value}-wrong" for name, value in chat.secrets.items()})
 
     assert "refused" in try_connection(room).message
-
-
-def test_a_waiting_approval_pages_despite_an_acknowledgement_and_then_the_next_level(
-    phones, spool, responder, timeline
-):
-    make_route(team(), phones.channel("first"), phones.channel("second"))
-    incident = open_incident(service="checkout")
-    move(incident, *TRIAGED)
-    actions.acknowledge(incident.pk, actor=responder)
-
-    propose_cleaning(incident)
-    actions.acknowledge(incident.pk, actor=responder)
-    timeline.run_for(*PAGING, TIME_OUT, minutes=16)
-
-    assert reasons(phones, "first") == ["New incident", "Approval needed"]
-    assert phones.news("second") == ["Passed on: Nobody has answered the request for approval."]
 
 
 def test_the_agents_question_pages_once(phones):

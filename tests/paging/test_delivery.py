@@ -45,7 +45,7 @@ def mailbox(db):
 
 def test_email_gets_the_page_and_the_end_but_no_step_between(mailbox, responder):
     incident = open_incident("磁盘 <b>full</b>\r\nBcc: other@example.com")
-    move(incident, *TRIAGED)
+    move(incident, *TRIAGED, Event.RCA_INSUFFICIENT)
     actions.acknowledge(incident.pk, actor=responder)
     move(incident, Event.ALERTS_CLEARED)
 
@@ -123,12 +123,13 @@ def test_pagerduty_follows_an_incident_under_one_dedup_key(phones, responder):
     actions.acknowledge(incident.pk, actor=responder)
     settle()
     move(incident, Event.RCA_INSUFFICIENT)
+    move(incident, Event.HUMAN_RETRIED, Event.TIMED_OUT)
     move(incident, Event.HUMAN_RESOLVED)
     open_incident("Another")
 
     *events, other = (request.json for request in phones.taken["pd"])
     assert {request.path for request in phones.taken["pd"]} == {"/pd/v2/enqueue"}
-    # The resolve in the middle is what lets the escalation ring an acknowledged alert.
+    # The resolve in the middle is what lets the time-out ring an acknowledged alert.
     assert [event["event_action"] for event in events] == [
         *("trigger", "acknowledge"),
         *("resolve", "trigger", "resolve"),

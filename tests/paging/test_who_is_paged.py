@@ -18,11 +18,6 @@ from tests.paging.helpers import PAGING, TRIAGED, change, move, open_incident, r
 from tests.support.paging import make_route
 
 
-@pytest.fixture
-def two_levels(phones):
-    make_route(team(), phones.channel("first"), phones.channel("second"))
-
-
 def acknowledge(incident, actor):
     actions.acknowledge(incident.pk, actor=actor)
     settle()
@@ -103,19 +98,25 @@ def test_acknowledging_stops_the_climb(phones, two_levels, timeline, responder):
     assert phones.news("second") == []
 
 
-def test_an_escalation_pages_and_climbs_after_an_earlier_acknowledgement(
-    phones, two_levels, timeline, responder
+@pytest.mark.parametrize(
+    "events",
+    [
+        (Event.TIMED_OUT,),
+        (Event.RCA_CONFIRMED, Event.AUTONOMY_AUTO, Event.EXECUTION_FAILED),
+        (Event.RCA_CONFIRMED, Event.AUTONOMY_AUTO, Event.EXECUTION_DONE, Event.VERIFY_FAILED),
+    ],
+    ids=lambda events: events[-1],
+)
+def test_a_failed_fix_or_a_time_out_rings_and_climbs_after_an_acknowledgement(
+    phones, two_levels, timeline, responder, events
 ):
     incident = open_incident()
     acknowledge(incident, responder)
 
-    move(incident, *TRIAGED, Event.RCA_INSUFFICIENT, reason="No runbook matched.")
+    move(incident, *TRIAGED, *events)
     timeline.run_for(*PAGING, minutes=11)
 
-    assert phones.news("first") == [
-        "New incident",
-        "Needs a person: No cause could be confirmed. No runbook matched.",
-    ]
+    assert phones.rings("first") == ["New incident", f"Needs a person: {events[-1].label}."]
     assert reasons(phones, "second") == ["Passed on"]
     assert incident.acknowledged_at is None
 
@@ -164,17 +165,16 @@ def test_a_time_out_pages_the_next_level_and_then_the_top_again(phones, two_leve
     assert phones.news("second") == ["Passed on: The fix is still waiting."] * 2
 
 
-@pytest.mark.parametrize("worse", [{"severity": "critical"}, {"impact": 0.7}])
-def test_getting_worse_pages_again_once(phones, responder, worse):
+def test_a_rise_in_severity_pages_again_once_and_one_in_impact_does_not(phones, responder):
     phones.route_to(team(), "warning")
     incident = open_incident(severity="warning", impact=0.2)
     move(incident, *TRIAGED)
     acknowledge(incident, responder)
 
-    change(incident, impact=0.3)
-    change(incident, **worse)
-    change(incident, severity="warning")
-    change(incident, **worse)
+    change(incident, impact=0.9)
+    assert incident.acknowledged_at
+    for severity in ("critical", "warning", "critical"):
+        change(incident, severity=severity)
 
     assert reasons(phones, "shop") == ["New incident", "Got worse"]
 
@@ -220,21 +220,6 @@ def test_resolving_closes_the_message_and_a_relapse_pages_anew(phones, two_level
 
     assert reasons(phones, "first") == ["New incident", "Closed", "New incident"]
     assert phones.news("second") == []
-
-
-def test_a_merge_closes_one_message_and_does_not_page_its_team_again(phones):
-    phones.route_to(team())
-    phones.route_to(team("platform"))
-    absorbed, survivor = open_incident(), open_incident("Node down", team=team("platform"))
-
-    move(absorbed, *TRIAGED)
-    change(absorbed, merged_into=survivor)
-    survivor.affected_teams.add(team())
-    move(absorbed, Event.MERGED_AWAY)
-    change(survivor)
-
-    assert phones.news("shop") == ["New incident", f"Closed: Merged into #{survivor.pk}."]
-    assert phones.taken["shop"][-1].json["incident"]["title"] == str(survivor)
 
 
 def test_an_imported_incident_never_pages(phones):

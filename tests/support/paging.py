@@ -60,6 +60,10 @@ class Phones:
         """Every line of news that has arrived, in order."""
         return [line for sent in self.taken[str(name)] for line in sent.json["news"].splitlines()]
 
+    def rings(self, name):
+        """The news of each request that asked somebody to act."""
+        return [sent.json["news"] for sent in self.taken[str(name)] if sent.json["page"]]
+
     def pages_to(self, name):
         """How often it was told of a new incident."""
         return sum(line.startswith("New incident") for line in self.news(name))

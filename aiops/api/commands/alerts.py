@@ -10,10 +10,11 @@ from aiops.api.situation import Situation
 from aiops.core.durations import Duration
 from aiops.core.errors import RefusedError
 from aiops.core.roles import Actor
+from aiops.pipeline.merging import merge_by_hand
 from incidents.alerts import regrouping, reports, silences
 from incidents.catalog.models import Team
 from incidents.models import Incident
-from incidents.states import Severity, Status
+from incidents.states import FIXING, Severity, Status
 
 
 class Report(Command):
@@ -42,10 +43,10 @@ class Merge(IncidentCommand):
 
     @classmethod
     def offered(cls, now: Situation) -> bool:
-        return now.status not in (Status.RESOLVED, Status.REMEDIATING, Status.VERIFYING)
+        return now.status not in (Status.RESOLVED, *FIXING)
 
     def run(self, incident_id: int, actor: Actor) -> Incident:
-        return regrouping.merge(incident_id, self.into, actor=actor)
+        return merge_by_hand(incident_id, self.into, actor=actor)
 
 
 class Split(IncidentCommand):

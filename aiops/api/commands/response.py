@@ -19,7 +19,7 @@ class Acknowledge(IncidentCommand):
 
     @classmethod
     def offered(cls, now: Situation) -> bool:
-        return now.status != Status.RESOLVED and not now.incident.acknowledged_at
+        return now.status != Status.RESOLVED and now.incident.awaits_acknowledgement
 
     def run(self, incident_id: int, actor: Actor) -> None:
         actions.acknowledge(incident_id, actor=actor)

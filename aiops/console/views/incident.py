@@ -18,6 +18,7 @@ from incidents.catalog.models import Dependency
 from incidents.evidence.models import CheckResult, Evidence
 from incidents.evidence.probes.alert_rule import AlertRule
 from incidents.facts import store
+from incidents.history import timeline_of
 from incidents.investigation.models import Suspect
 from incidents.investigation.usage import usage
 from incidents.models import Incident
@@ -73,7 +74,7 @@ def incident_page(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
 def incident_part(request: HttpRequest, actor: Actor, id: int, part: str) -> HttpResponse:
     """All of something that the incident's page shows only the latest of."""
     incident = Situation(id, actor).incident
-    entries = AuditEntry.objects.filter(incident_id=id)
+    entries = timeline_of(id)
     parts: dict[str, tuple[str, Any, str, int]] = {
         "comments": (_("Comments"), entries.filter(event="commented"), "comment", 100),
         "alerts": (_("Alerts"), incident.alerts.all(), "alert", 100),
@@ -164,7 +165,7 @@ def _charts(now: Situation, suspects: list[Suspect]) -> list[int]:
 
 
 def _records(now: Situation) -> JsonObject:
-    entries = AuditEntry.objects.filter(incident_id=now.incident.pk)
+    entries = timeline_of(now.incident.pk)
     path = journey.visits(now.incident)
     return {
         "timeline": Newest(entries.exclude(kind=AuditEntry.Kind.MODEL_CALL), 12),

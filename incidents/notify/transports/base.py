@@ -15,8 +15,9 @@ class Update:
     # What the channel shows now, and its id for that.
     shown: Card | None = None
     reference: str = ""
-    # The pages, as sentences. Without any, nobody needs to be disturbed.
+    # The pages, as sentences.
     news: str = ""
+    # Of the pages that are not quiet.
     reasons: frozenset[str] = frozenset()
     # How long ago the channel last rang for this incident.
     quiet_for: timedelta = timedelta(0)

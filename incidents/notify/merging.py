@@ -1,0 +1,68 @@
+"""Gives the survivor of a merge the pages of the incident that it absorbs, so none rings twice."""
+
+from aiops.core import jobs
+from incidents import stages
+from incidents.models import Incident
+from incidents.notify.models import Announcement, Channel, Climb, Message, Page
+from incidents.states import Severity
+
+
+def hand_over(absorbed: Incident, survivor: Incident) -> None:
+    """Call it under the locks of both."""
+    on_its_way = Page.objects.waiting().ringing().filter(message__incident=absorbed)
+    # A page that has not arrived is withdrawn with its incident, so the survivor must send its own.
+    unsent = set(on_its_way.values_list("message", flat=True))
+    for message in absorbed.messages.exclude(rung_as="").exclude(pk__in=unsent):
+        _hand_over_message(message, survivor)
+    _hand_over_symptoms(absorbed, survivor)
+    if not unsent and Severity(absorbed.severity).rank >= Severity(survivor.severity).rank:
+        _hand_over_climbs(absorbed, survivor)
+
+
+def _hand_over_message(message: Message, survivor: Incident) -> None:
+    own = survivor.messages.filter(channel=message.channel_id).first()
+    if own is None and message.channel.kind != Channel.Kind.WEBHOOK:
+        # A new card or alert would ring. A webhook can be told of another incident quietly.
+        Message.objects.filter(pk=message.pk).update(incident=survivor)
+        return
+    own = own or Message(incident=survivor, channel=message.channel)
+    if not own.rung_as or Severity(own.rung_as).rank < Severity(message.rung_as).rank:
+        own.rung_as = message.rung_as
+        own.save()
+
+
+def _hand_over_symptoms(absorbed: Incident, survivor: Incident) -> None:
+    if theirs := Announcement.objects.filter(incident=absorbed).first():
+        ours, _created = Announcement.objects.get_or_create(
+            incident=survivor, defaults={"pullbacks": survivor.pullbacks}
+        )
+        ours.symptoms = sorted({*ours.symptoms, *theirs.symptoms})
+        ours.save(update_fields=["symptoms"])
+
+
+def _hand_over_climbs(absorbed: Incident, survivor: Incident) -> None:
+    """A route stays stopped if it has acknowledged the graver incident, or one of two equals."""
+    theirs = list(Climb.objects.filter(incident=absorbed))
+    if not theirs:
+        return
+    ours = Climb.objects.filter(incident=survivor)
+    if not survivor.awaits_acknowledgement:
+        ours.update(next_at=None)
+    graver = absorbed.severity != survivor.severity
+    for climb in theirs:
+        next_at = climb.next_at if absorbed.awaits_acknowledgement else None
+        own = ours.filter(route=climb.route_id).first()
+        if own is None or graver or (absorbed.acknowledged_at and next_at is None):
+            Climb.objects.update_or_create(
+                incident=survivor,
+                route_id=climb.route_id,
+                defaults={"level": climb.level, "next_at": next_at},
+            )
+            if next_at:
+                jobs.enqueue(stages.ANNOUNCE, survivor.pk, due_at=next_at)
+    if first := next((it for it in (survivor, absorbed) if it.acknowledged_at), None):
+        Incident.objects.filter(pk=survivor.pk).update(
+            acknowledged_at=first.acknowledged_at,
+            acknowledged_by=first.acknowledged_by,
+            paged_since_acknowledged=ours.exclude(next_at=None).exists(),
+        )
