@@ -4,6 +4,8 @@ from aiops.core.jobs import JobKind, Queue
 from incidents.states import Status
 
 TRIAGE = JobKind("incident.triage", Queue.TRIAGE, urgent=True)
+# Starts the investigation at once, because a page is held for it.
+END_GROUP_WAIT = JobKind("incident.end_group_wait", Queue.TRIAGE, urgent=True)
 INVESTIGATE = JobKind("incident.investigate", Queue.INVESTIGATION)
 # Also runs on leaving `rca_ready`, to void a request that is still waiting.
 PLAN = JobKind("incident.plan", Queue.REMEDIATION)

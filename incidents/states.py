@@ -25,6 +25,9 @@ WORKING = (
     Status.VERIFYING,
 )
 
+# Those before the investigation, and before its conclusion.
+GATHERING = (Status.DETECTED, Status.TRIAGING)
+SEEKING = (*GATHERING, Status.INVESTIGATING)
 # Those in which a fix waits for its turn or is under way.
 FIXING = (Status.RCA_READY, Status.REMEDIATING, Status.VERIFYING)
 

@@ -18,6 +18,11 @@ _MESSAGES = "/open-apis/im/v1/messages"
 _THROTTLED = {230020, 99991400}
 # Recalled, older than 14 days, deleted.
 _GONE = {230011, 230031, 230110}
+# Sensitive content, too long, stopped by the tenant's audit, a card that cannot be built.
+_UNFIT = {230022, 230025, 230028, 230099}
+_REFUSALS = dict.fromkeys(_GONE, sending.MessageGoneError) | dict.fromkeys(
+    _UNFIT, sending.ContentRefusedError
+)
 
 # (address, app id, secret) -> (token, when to ask for the next)
 _tokens: dict[tuple[str, str, str], tuple[str, float]] = {}
@@ -91,7 +96,7 @@ class App:
     def _as_app(self, method: str, path: str, body: JsonObject) -> _Answer:
         try:
             return self._call(method, path, body, Authorization=f"Bearer {self._token()}")
-        except sending.RateLimitedError:
+        except (sending.RateLimitedError, sending.ContentRefusedError):
             raise
         except ConnectorError:
             # The token may have been revoked; the next try asks again.
@@ -104,8 +109,7 @@ class App:
         if answer.code in _THROTTLED:
             raise sending.RateLimitedError(response)
         if answer.code:
-            refusal = sending.MessageGoneError if answer.code in _GONE else ConnectorError
-            raise refusal(
+            raise _REFUSALS.get(answer.code, ConnectorError)(
                 _("Feishu refused: %(msg)s (code %(code)s).")
                 % {"msg": answer.msg, "code": answer.code}
             )

@@ -44,6 +44,10 @@ class MessageGoneError(ConnectorError):
     """The card was deleted, or is too old to be edited."""
 
 
+class ContentRefusedError(ConnectorError):
+    """The chat will never take this message as it is, but may take a plainer one."""
+
+
 def request(method: str, url: str, **options: Any) -> httpx2.Response:
     import httpx2
 

@@ -21,6 +21,10 @@ logger = logging.getLogger(__name__)
 
 _STYLES = {Verb.APPROVE: {"style": "primary"}, Verb.STOP: {"style": "danger"}}
 _GONE = {"message_not_found", "cant_update_message", "edit_window_closed"}
+_UNFIT = {"msg_blocks_too_long", "msg_too_long", "invalid_blocks", "invalid_blocks_format"}
+_REFUSALS = dict.fromkeys(_GONE, sending.MessageGoneError) | dict.fromkeys(
+    _UNFIT, sending.ContentRefusedError
+)
 # Without these Slack would look for markup, mentions and links in the notification's text.
 _AS_TYPED = {"mrkdwn": False, "parse": "none", "unfurl_links": False, "unfurl_media": False}
 
@@ -150,8 +154,7 @@ class App:
         answer = sending.read(response, _Answer)
         if answer.ok:
             return answer
-        refusal = sending.MessageGoneError if answer.error in _GONE else ConnectorError
-        raise refusal(
+        raise _REFUSALS.get(answer.error, ConnectorError)(
             _("Slack refused %(method)s: %(error)s.") % {"method": method, "error": answer.error}
         )
 

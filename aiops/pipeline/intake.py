@@ -6,6 +6,7 @@ from incidents.alerts import draining, inbox, progress, readback, sweeping
 HANDLERS: dict[JobKind, Handler] = {
     inbox.DRAIN: lambda _: draining.drain(),
     stages.TRIAGE: lambda key: progress.advance(int(key)),
+    stages.END_GROUP_WAIT: lambda key: progress.end_group_wait(int(key)),
     sweeping.SWEEP: lambda _: sweeping.sweep(),
     sweeping.TIDY: lambda _: sweeping.tidy(),
     readback.READ_ALL: lambda _: readback.read_all(),

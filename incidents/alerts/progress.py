@@ -40,6 +40,13 @@ def advance(incident_id: int) -> None:
     jobs.enqueue_all(stages.TRIAGE.job(incident_id, at) for at, _, _ in steps if at > now)
 
 
+@transaction.atomic
+def end_group_wait(incident_id: int) -> None:
+    advance(incident_id)
+    if lifecycle.try_transition(incident_id, Event.PREPROCESS_DONE):
+        _note_investigation(incident_id, clock.now())
+
+
 def relapse(incident: Incident, reason: str) -> Incident:
     """Reopen a locked, resolved incident."""
     exhausted = incident.pullbacks >= LifecycleSettings.load().max_pullbacks

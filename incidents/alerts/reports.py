@@ -6,13 +6,15 @@ from django.utils.translation import gettext as _
 from aiops.core.errors import ForbiddenError, RefusedError
 from aiops.core.redaction import redact
 from aiops.core.roles import Actor, Role
+from incidents import actions
 from incidents.alerts.batch import Batch
 from incidents.alerts.envelope import Envelope
-from incidents.alerts.models import Source
+from incidents.alerts.models import AlertStatus, Source
 from incidents.alerts.senders.base import LONGEST_NAME
 from incidents.alerts.senders.labels import LONGEST_PART
 from incidents.alerts.senders.reading import NEVER
 from incidents.alerts.sources import built_in_source
+from incidents.alerts.store import episode_of
 from incidents.catalog.environments import PRODUCTION, canonical
 from incidents.catalog.models import Service, Target, Team
 from incidents.catalog.resource import Resource
@@ -88,6 +90,19 @@ def _main_environment() -> str:
         for name in model.objects.order_by().values_list("environment", flat=True).distinct()
     }
     return named.pop() if len(named) == 1 else PRODUCTION
+
+
+@transaction.atomic
+def reopen(incident_id: int, *, actor: Actor, reason: str = "") -> Incident:
+    """Reopen an incident with its reports, which ended only because it did."""
+    batch = Batch(actor)
+    incident = actions.reopen(incident_id, actor=actor, reason=reason)
+    ended = incident.alerts.filter(source__kind=Incident.Origin.MANUAL, status=AlertStatus.RESOLVED)
+    episodes = list(map(episode_of, ended))
+    for episode in episodes:
+        episode.fire()
+    batch.commit(episodes)
+    return incident
 
 
 def _barred(actor: Actor, service: str) -> set[int]:

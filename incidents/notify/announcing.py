@@ -20,6 +20,7 @@ from incidents.notify import outbox
 from incidents.notify.climbing import Pager, first_channels
 from incidents.notify.corrections import send_corrections
 from incidents.notify.firing import Firing
+from incidents.notify.holding import held_routes
 from incidents.notify.models import Announcement, Climb, Page, Route
 from incidents.notify.routing import (
     is_superseded,
@@ -28,7 +29,7 @@ from incidents.notify.routing import (
     routes_to_tell,
     usable_routes,
 )
-from incidents.states import Severity, Status
+from incidents.states import GATHERING, Severity, Status
 
 logger = logging.getLogger(__name__)
 
@@ -123,26 +124,26 @@ def _page_open_incident(
     told.silenced = firing.silenced
     if not incident.awaits_acknowledgement:
         Climb.objects.filter(incident=incident).update(next_at=None)
-    if not firing.calm:
-        _page_news(pager, told, routes, firing)
+    held = set() if firing.calm else _page_news(pager, told, routes, firing)
     in_charge = routes_in_charge(incident, routes) if calls else set()
     for call in calls:
-        _page_call(pager, told, in_charge, call, firing)
+        _page_call(pager, told, in_charge - held, call, firing)
     if incident.acknowledged_at and pager.ringing:
         # The acknowledgement stands, but it was not given by those who are paged now.
         incident.paged_since_acknowledged = True
         incident.save(update_fields=["paged_since_acknowledged"])
     if incident.awaits_acknowledgement:
         _pass_on(pager, routes, firing)
-    _note_who_was_missed(pager, told, [] if in_charge else calls, firing)
+    unrouted = [] if in_charge else calls
+    _note_who_was_missed(pager, told, unrouted, page_is_due=not (firing.calm or held))
 
 
-def _page_news(pager: Pager, told: Announcement, routes: list[Route], firing: Firing) -> None:
-    """Page each team once, and again if things have got worse."""
+def _page_news(pager: Pager, told: Announcement, routes: list[Route], firing: Firing) -> set[Route]:
+    """Page each team once, and again if things have got worse. Returns the routes that wait."""
     incident, severity = pager.incident, Severity(pager.incident.severity)
-    gathering = incident.status in (Status.DETECTED, Status.TRIAGING)
+    gathering = incident.status in GATHERING
     if gathering and severity != Severity.CRITICAL and not incident.acknowledged_at:
-        return
+        return set()
     started = {climb.route for climb in pager.climbs()}
     # Somebody saw it in the console before it paged.
     seen_first = incident.acknowledged_at and not told.severity and not started
@@ -153,7 +154,9 @@ def _page_news(pager: Pager, told: Announcement, routes: list[Route], firing: Fi
 
     # Empty for a rise, unless it came with an incident that had rung and was merged into this.
     informed = pager.channels_rung(severity)
-    for route in routes_to_tell(incident, routes, (graver and firing.severity) or severity):
+    to_tell = routes_to_tell(incident, routes, (graver and firing.severity) or severity)
+    held = held_routes(pager, told, to_tell - started) if firing.severity and not graver else set()
+    for route in to_tell - held:
         if seen_first:
             Climb.objects.get_or_create(incident=incident, route=route)
         elif risen and not first_channels(route) <= informed:
@@ -169,6 +172,7 @@ def _page_news(pager: Pager, told: Announcement, routes: list[Route], firing: Fi
                 else ""
             )
             pager.start(route, Reason.OPENED, text, skip=informed)
+    return held
 
 
 def _risen(told: Announcement, severity: Severity) -> str:
@@ -307,12 +311,12 @@ def _after_the_wait(pager: Pager, climb: Climb, firing: Firing) -> None:
 
 
 def _note_who_was_missed(
-    pager: Pager, told: Announcement, unrouted: Sequence[Call], firing: Firing
+    pager: Pager, told: Announcement, unrouted: Sequence[Call], *, page_is_due: bool
 ) -> None:
     incident, seen_at = pager.incident, pager.incident.acknowledged_at
     unheard = any(not seen_at or (call.rings_again and seen_at < call.since) for call in unrouted)
     unpaged = incident.severity == Severity.CRITICAL and not seen_at and not pager.climbs()
-    if unheard or (unpaged and not firing.calm):
+    if unheard or (unpaged and page_is_due):
         why = NO_ROUTE
     else:
         why = ALL_DOWN if incident.awaits_acknowledgement and pager.reaches_nobody() else ""

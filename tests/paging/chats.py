@@ -4,6 +4,7 @@ import base64
 import itertools
 import json
 import queue
+import re
 import threading
 from contextlib import contextmanager, suppress
 
@@ -107,6 +108,9 @@ class FakeSlack(FakeChat):
             most = {"header": 150, "section": 3000}.get(block["type"])
             if len(blocks) > 50 or (most and not 0 < len(block["text"]["text"]) <= most):
                 return {"error": "invalid_blocks"}
+        # Not documented, but reported at about this size.
+        if len(json.dumps(blocks, ensure_ascii=False)) > 13_200:
+            return {"error": "msg_blocks_too_long"}
         return None
 
     def _call(self, method, body):
@@ -210,6 +214,8 @@ class FakeFeishu(FakeChat):
             return 400, {"code": 99991400, "msg": "too often"}, {"x-ogw-ratelimit-reset": "30"}
         if len(request.body) > 30_000:
             return 400, {"code": 230025, "msg": "The message is too long."}
+        if re.search(r"\w@\w+\.\w", body["content"]):
+            return 400, {"code": 230028, "msg": "The messages do NOT pass the audit: EMAIL_ADDRESS"}
         return 200, self._message(request, body, json.loads(body["content"]))
 
     def _log_in(self, path, body):

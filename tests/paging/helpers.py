@@ -14,7 +14,7 @@ from tests.support.alerts import fire
 from tests.support.jobs import run_jobs
 
 PAGING = (stages.ANNOUNCE, DELIVER, REVIEW)
-TRIAGE = (inbox.DRAIN, stages.TRIAGE)
+TRIAGE = (inbox.DRAIN, stages.TRIAGE, stages.END_GROUP_WAIT)
 TRIAGED = (Event.PREPROCESS_START, Event.PREPROCESS_DONE)
 
 

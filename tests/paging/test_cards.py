@@ -5,15 +5,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aiops.connectors.cards import Card, clip
-from aiops.connectors.chat import chat_app
 from aiops.connectors.health import try_connection
 from aiops.core import clock
 from incidents.facts import corrections
 from incidents.facts.rules import Field
-from incidents.notify import status
+from incidents.notify import status, transports
 from incidents.notify.models import Channel
+from incidents.notify.transports.base import Update
 from incidents.states import Event
-from tests.paging.chats import FakeFeishu, parts
+from tests.paging.chats import FakeFeishu, FakeSlack, parts
 from tests.paging.helpers import (
     PAGING,
     TRIAGED,
@@ -95,7 +95,7 @@ def holds_markup(value):
 
 
 @pytest.mark.parametrize("filler", ["x", "磁", '"', "&", "\x01"])
-def test_the_fullest_card_is_within_the_limits(chat, room, filler):
+def test_the_fullest_card_arrives(chat, room, filler):
     text = filler * 50_000
     card = Card(
         title=clip(text, 400),
@@ -109,9 +109,42 @@ def test_the_fullest_card_is_within_the_limits(chat, room, filler):
         ],
     )
 
-    chat_app(room).post(chat.chat, card, text, "key")
+    transports.deliver(Channel.objects.get(), Update(card, "key", news=text))
 
     assert "…" in chat.text()
+    # Feishu's limit is known and is kept. Slack's is not.
+    assert "Approve" in chat.buttons() or chat.kind == "slack"
+
+
+@pytest.mark.parametrize("chat", [FakeSlack], indirect=True)
+def test_a_card_too_long_in_total_comes_short_and_cannot_approve_unread(chat, room):
+    buttons = [{"verb": verb, "subject": 1} for verb in ("approve", "acknowledge")]
+    sections = [("Heading", "x" * 2800)] * 6
+    url = "https://aiops.example.com/incidents/1/"
+    card = Card(
+        title="#1 Down", url=url, severity="critical", status="", sections=sections, buttons=buttons
+    )
+
+    transports.deliver(Channel.objects.get(), Update(card, "key"))
+
+    assert chat.text().startswith("#1 Down\nStatus: The chat refused the full card.")
+    assert list(chat.buttons()) == ["Acknowledge"]
+    assert url in json.dumps(chat.card)
+
+
+@pytest.mark.parametrize("chat", [FakeFeishu], indirect=True)
+@pytest.mark.parametrize("part", ["title", "description"])
+def test_refused_content_is_left_out_of_the_card_its_edits_and_its_replies(chat, room, part):
+    incident = open_incident(**{part: "No mail for ann@example.com"})
+    assert f"#{incident.pk}" in chat.text()
+    assert ("Checkout is failing" in chat.text()) == (part == "description")
+
+    move(incident, Event.TIMED_OUT, reason="Ask ann@example.com.")
+
+    assert chat.replies == [f"AIOps #{incident.pk}\nNeeds a person"]
+    assert list(chat.buttons()) == ["Acknowledge"]
+    assert [page.state for page in status.pages_of(incident.pk)] == ["sent", "sent"]
+    assert not status.failing_channels()
 
 
 @given(st.text(), st.integers(3, 200))

@@ -2,6 +2,7 @@
 
 import pytest
 
+from aiops.api.commands import INCIDENT_COMMANDS
 from aiops.core.errors import ConflictError, ForbiddenError, RefusedError
 from aiops.core.roles import Role
 from incidents import actions
@@ -40,6 +41,23 @@ def test_report_ends_with_its_incident_and_not_before(wait, responder):
     wait(minutes=7)
     wait(minutes=7)
     assert (Alert.objects.get().status, Incident.objects.get().status) == ("resolved", "resolved")
+
+
+def test_a_reopened_report_stands_until_a_person_or_a_fix_ends_it(wait, responder):
+    incident = report_incident("Mail is slow", actor=responder)
+    actions.resolve(incident.pk, actor=responder)
+    wait(minutes=7)
+
+    INCIDENT_COMMANDS["reopen"].parse({}).run(incident.pk, responder)
+    actions.retry(incident.pk, actor=responder)
+    wait(minutes=6)
+    wait(minutes=6)
+
+    assert (Alert.objects.get().status, Incident.objects.get().status) == (
+        "firing",
+        "investigating",
+    )
+    assert_counts_are_true()
 
 
 def test_reports_that_name_no_service_stay_apart(responder):

@@ -9,6 +9,7 @@ from aiops.api.commands.base import IncidentCommand, Line, Text
 from aiops.api.situation import Situation
 from aiops.core.roles import Actor
 from incidents import actions
+from incidents.alerts import reports
 from incidents.notify import known_issues
 from incidents.states import WORKING, Status
 
@@ -65,7 +66,7 @@ class Reopen(IncidentCommand):
         return now.status == Status.RESOLVED
 
     def run(self, incident_id: int, actor: Actor) -> None:
-        actions.reopen(incident_id, actor=actor, reason=self.reason)
+        reports.reopen(incident_id, actor=actor, reason=self.reason)
 
 
 class Retry(IncidentCommand):
