@@ -27,6 +27,7 @@ from incidents.models import Incident
 from learning.porting import port
 from learning.proof import Proof
 from remediation.actions import catalogue
+from remediation.actions.base import Action
 from runbooks.schema import MAX_CHECKS, Definition
 
 # These name something that an admin registered, even if it is spelt like the service.
@@ -97,14 +98,14 @@ class Generaliser:
     def check(self, check: JsonObject, target_read: str = "") -> JsonObject:
         args, probe = self._args(check["args"]), PROBES[check["probe"]]
         target = args.pop("target", "") or target_read
-        if issubclass(probe, TargetProbe) and self._must_name(target, probe.target_kinds):
+        if issubclass(probe, TargetProbe) and self._must_name(target, probe):
             args["target"] = target
         return check | {"args": args}
 
     def step(self, step: JsonObject) -> JsonObject:
         if "action" in step:
-            kinds = catalogue()[step["action"]].target_kinds
-            target = step["target"] if self._must_name(step["target"], kinds) else ""
+            action = catalogue()[step["action"]]
+            target = step["target"] if self._must_name(step["target"], action) else ""
             return step | {"target": target, "args": self._args(step["args"])}
         inner = {k: [self.step(s) for s in v] for k, v in step.items() if isinstance(v, list)}
         asked = {"condition": self.check(step["condition"])} if "condition" in step else {}
@@ -116,9 +117,10 @@ class Generaliser:
         text = PLACEHOLDER.sub("", " ".join(_argument_texts(parts)))
         return self.names_a_target or bool(name and re.search(rf"(?i)(?<![^\W_]){name}", text))
 
-    def _must_name(self, target: str, kinds: Iterable[str]) -> bool:
+    def _must_name(self, target: str, user: type[TargetProbe] | type[Action]) -> bool:
+        kinds, through = user.target_kinds, user.connection_kinds
         with suppress(RefusedError):
-            if not target or find_target("", self.scope.resource, kinds).name == target:
+            if not target or find_target("", self.scope.resource, kinds, through).name == target:
                 return False
         self.names_a_target = True
         return True

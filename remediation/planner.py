@@ -16,7 +16,7 @@ from aiops.core.language import recorded
 from aiops.core.roles import Actor
 from aiops.core.types import JsonObject, Schema
 from incidents.catalog.models import Target
-from incidents.catalog.targets import targets_for
+from incidents.catalog.targets import is_reached, targets_for
 from incidents.evidence.models import CheckResult, Outcome
 from incidents.investigation.conclusions import Conclusion
 from incidents.investigation.gateway import Gateway
@@ -68,8 +68,9 @@ def propose(conclusion: Conclusion) -> Proposal | None:
 
 def _choose(conclusion: Conclusion, incident_id: int | None) -> Choice:
     targets = {t.name: t for t in targets_for(conclusion.resource) if t.write_connection_id}
-    kinds = {target.kind for target in targets.values()}
-    actions = {name: a for name, a in catalogue().items() if kinds & set(a.target_kinds)}
+    actions = {
+        name: a for name, a in catalogue().items() if any(_takes(a, t) for t in targets.values())
+    }
     if not actions:
         raise RefusedError(
             _("No target that an action can change serves %(resource)s.")
@@ -91,6 +92,10 @@ def _choose(conclusion: Conclusion, incident_id: int | None) -> Choice:
     for step in choice.steps:
         _check(step, actions.get(step.action), targets.get(step.target))
     return choice
+
+
+def _takes(action: type[Action], target: Target) -> bool:
+    return target.kind in action.target_kinds and is_reached(target, action.connection_kinds)
 
 
 def _described(target: Target) -> JsonObject:
@@ -121,7 +126,7 @@ def _is_plain(field: str, value: object) -> bool:
 
 
 def _check(step: ProposedStep, action: type[Action] | None, target: Target | None) -> None:
-    if action is None or target is None or target.kind not in action.target_kinds:
+    if action is None or target is None or not _takes(action, target):
         raise RefusedError(
             _("The model chose %(action)s on %(target)r, which is not on offer.")
             % {"action": step.action, "target": step.target}

@@ -24,7 +24,6 @@ from incidents.evidence.probes.base import Scope
 from incidents.facts.store import facts_version
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
-from remediation.actions import catalogue
 from remediation.actions.base import Risk
 from remediation.calls import calling, digest, load_action, registration, take_snapshot
 from remediation.flow import Place, lay_out
@@ -170,7 +169,7 @@ def _plan_action(proposed: FlowStep, scope: Scope) -> _Planned:
     args = bind(proposed.args, scope)
     action = load_action(proposed.action, args)
     name = bind({"target": proposed.target}, scope)["target"]
-    target = find_target(name, scope.resource, catalogue()[proposed.action].target_kinds)
+    target = find_target(name, scope.resource, action.target_kinds, action.connection_kinds)
     target.writer()
     snapshot = take_snapshot(action, target)
     with calling() as safe:

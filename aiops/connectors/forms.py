@@ -14,7 +14,7 @@ from aiops.connectors.kinds import kind_names
 from aiops.connectors.models import Connection
 from aiops.core.types import JsonObject
 
-_ADDRESS = ("url", "base_url", "host", "port")
+_ADDRESS = ("url", "base_url", "host", "port", "socket")
 
 
 def _kind_choices() -> list[tuple[str, str]]:

@@ -85,7 +85,9 @@ class DiagnoseForm(CommandForm):
             if action is None:
                 break
             self.steps.append(step)
-            self.fields[f"{step}-target"] = _target_field(action.target_kinds)
+            self.fields[f"{step}-target"] = _target_field(
+                action.target_kinds, action.connection_kinds
+            )
             self.fields.update(fields_for(action, f"{step}-arg-"))
 
     def payload(self) -> JsonObject:
@@ -178,7 +180,10 @@ FORMS = {
 }
 
 
-def _target_field(kinds: Any) -> forms.Field:
-    names = Target.objects.filter(kind__in=kinds).values_list("name", "name")
+def _target_field(kinds: Any, through: tuple[str, ...] = ()) -> forms.Field:
+    targets = Target.objects.filter(kind__in=kinds)
+    if through:
+        targets = targets.filter(connection__kind__in=through)
+    names = targets.values_list("name", "name")
     choices = [("", _("The one that fits")), *names]
     return forms.ChoiceField(label=_("Target"), choices=choices, required=False)

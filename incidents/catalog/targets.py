@@ -1,6 +1,6 @@
 """Finds the registered target that a resource speaks of."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from django.utils.translation import gettext as _
@@ -26,9 +26,20 @@ def serves(target: Resource, resource: Resource) -> bool:
     return bool(shared - {"cluster", "namespace"}) and all(theirs[p] == ours[p] for p in shared)
 
 
-def targets_for(resource: Resource, kinds: Iterable[str] | None = None) -> list[Target]:
+def is_reached(target: Target, through: Collection[str]) -> bool:
+    """Whether its connection is of one of these kinds. With none named, any will do."""
+    return not through or target.connection.kind in through
+
+
+def targets_for(
+    resource: Resource, kinds: Iterable[str] | None = None, through: Collection[str] = ()
+) -> list[Target]:
     kinds = kind_titles() if kinds is None else kinds
-    return [target for target, its in _registered(*kinds) if serves(its, resource)]
+    return [
+        target
+        for target, its in _registered(*kinds)
+        if serves(its, resource) and is_reached(target, through)
+    ]
 
 
 @steady
@@ -42,12 +53,14 @@ def _named(name: str, *kinds: str) -> Target | None:
     return Target.objects.filter(name=name, kind__in=kinds).first()
 
 
-def find_target(name: str, resource: Resource, kinds: Iterable[str]) -> Target:
+def find_target(
+    name: str, resource: Resource, kinds: Iterable[str], through: Collection[str] = ()
+) -> Target:
     """The target called `name` or, without a name, the one that fits `resource` most closely."""
     kinds = list(kinds)
-    wanted = " or ".join(kinds)
+    wanted = " or ".join(through or kinds)
     if name:
-        if target := _named(name, *kinds):
+        if (target := _named(name, *kinds)) and is_reached(target, through):
             if crosses(target.environment, resource.environment):
                 raise _elsewhere(target, resource)
             return target
@@ -58,9 +71,9 @@ def find_target(name: str, resource: Resource, kinds: Iterable[str]) -> Target:
     def closeness(target: Target) -> int:
         return len(target.resource.named_parts().keys() & resource.named_parts().keys())
 
-    found = targets_for(resource, kinds)
+    found = targets_for(resource, kinds, through)
     if not found:
-        if elsewhere := targets_for(replace(resource, environment=""), kinds):
+        if elsewhere := targets_for(replace(resource, environment=""), kinds, through):
             raise _elsewhere(elsewhere[0], resource)
         raise NoTargetError(
             _("No %(wanted)s target is registered for %(resource)s.")

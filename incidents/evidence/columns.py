@@ -12,7 +12,7 @@ COLUMNS = (
     *("file", "images", "kind", "largest entries", "last seen", "memory", "message", "metric"),
     *("name", "node", "object", "pid", "pod", "process", "ready", "reason", "restarts"),
     *("revision", "seconds", "session", "size", "state", "statement", "status", "summary"),
-    *("time", "tool", "type", "user", "waits for"),
+    *("time", "tool", "type", "user", "waits for", "address"),
 )
 
 

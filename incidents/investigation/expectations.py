@@ -10,6 +10,7 @@ from aiops.core.errors import RefusedError, describe
 from aiops.core.types import JsonObject
 from incidents.evidence.checks import Check, judge
 from incidents.evidence.models import Evidence, Outcome
+from incidents.evidence.probes import PROBES
 from incidents.investigation.protocol import Expectation
 
 # What probes give for a component in good health, by `field` or by `probe.field`.
@@ -88,10 +89,13 @@ def _cannot_fail(check: Check) -> bool:
 def _holds_in_health(check: Check) -> bool:
     field = check.compared_field
     healthy = HEALTHY.get(f"{check.probe}.{field}", HEALTHY.get(field, ()))
+    probe = PROBES[check.probe]
+    healthy = probe.healthy.get(field, healthy)
     if field == "lines" and check.args.get("contains"):
         # Lines that were searched for are the fault's own, and a healthy service writes none.
         healthy = (0,)
-    return field in DESCRIPTIVE or any(_holds_for(check, value) for value in healthy)
+    descriptive = field in DESCRIPTIVE or field in probe.descriptive
+    return descriptive or any(_holds_for(check, value) for value in healthy)
 
 
 def _holds_for(check: Check, value: Any) -> bool:

@@ -112,7 +112,8 @@ def _proposed(step: FlowStep, scope: Scope) -> Move:
     with suppress(RefusedError):
         args, named = bind(step.args, scope), bind({"target": step.target}, scope)["target"]
         names = _names(step.action, args)
-        target = find_target(named, scope.resource, catalogue()[step.action].target_kinds)
+        action = catalogue()[step.action]
+        target = find_target(named, scope.resource, action.target_kinds, action.connection_kinds)
         return Move(step.action, target.name, names)
     return Move(step.action, step.target, ())
 

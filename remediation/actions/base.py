@@ -88,6 +88,8 @@ class Action(Schema):
 
     name: ClassVar[str]
     target_kinds: ClassVar[tuple[str, ...]]
+    # Of those, only the ones reached through these. A database may be PostgreSQL or Redis.
+    connection_kinds: ClassVar[tuple[str, ...]] = ()
     base_risk: ClassVar[Risk]
     # What happens to this step when a later step or a gate fails.
     on_failure: ClassVar[Literal["undo", "hold"]] = "undo"

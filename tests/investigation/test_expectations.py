@@ -33,7 +33,11 @@ def test_a_model_cannot_confirm_a_fault_by_signs_of_health(probe, args, field, i
 
 
 def test_every_field_but_free_text_is_held_against_what_is_normal():
-    given = {field for probe in PROBES.values() for field in probe.gives}
+    given = {
+        field
+        for probe in PROBES.values()
+        for field in probe.gives.keys() - {*probe.healthy, *probe.descriptive}
+    }
 
     assert given - HEALTHY.keys() - DESCRIPTIVE - CHARTED == {
         *("text", "body", "detail", "addresses", "longest_statement", "top", "holder", "container"),

@@ -10,7 +10,7 @@ from aiops.connectors.sql import DeniedError, Session, holders, open_database
 from aiops.core.durations import Duration, format_duration
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
-from aiops.integrations.sql.targets import DatabaseConfig
+from aiops.integrations.sql.targets import DATABASE, DatabaseConfig
 from incidents.catalog.models import Target
 from incidents.evidence.checks import Check
 from remediation.actions.base import (
@@ -30,6 +30,7 @@ class KillQuery(Action):
 
     name = "kill_query"
     target_kinds = (Target.Kind.DATABASE,)
+    connection_kinds = DATABASE.connections
     base_risk = Risk.MEDIUM
 
     older_than: Duration = Field(timedelta(seconds=30), ge=timedelta(seconds=1))

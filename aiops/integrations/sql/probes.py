@@ -3,6 +3,7 @@ from dataclasses import asdict
 from aiops.connectors.sql import Session, holders, open_database
 from aiops.core.language import clauses, recorded
 from aiops.core.types import JsonObject
+from aiops.integrations.sql.targets import DATABASE
 from incidents.catalog.models import Target
 from incidents.evidence.probes.base import Reading, Scope, Signal, Value, reading_of, table
 from incidents.evidence.probes.targets import TargetProbe
@@ -13,6 +14,7 @@ _SHOWN = 50
 class DatabaseProbe(TargetProbe):
     signal = Signal.STATE
     target_kinds = (Target.Kind.DATABASE,)
+    connection_kinds = DATABASE.connections
 
 
 class DatabaseActivity(DatabaseProbe):

@@ -83,6 +83,10 @@ class Probe(Schema):
     signal: ClassVar[Signal]
     # The keys of `Reading.values`, each with its meaning. A check compares the first by default.
     gives: ClassVar[dict[str, str]]
+    # By key, what a component in good health gives. A model's check must fail on each of these.
+    healthy: ClassVar[dict[str, tuple[Value, ...]]] = {}
+    # The keys that say how a component is set up, and so are no sign of a fault.
+    descriptive: ClassVar[tuple[str, ...]] = ()
 
     def run(self, scope: Scope) -> Reading:
         """Raise ConnectorError or RefusedError if there is nothing to read from."""

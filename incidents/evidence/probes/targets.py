@@ -10,6 +10,8 @@ class TargetProbe(Probe):
     """Reads one registered target, through its read connection."""
 
     target_kinds: ClassVar[tuple[str, ...]]
+    # Of those, only the ones reached through these. A database may be PostgreSQL or Redis.
+    connection_kinds: ClassVar[tuple[str, ...]] = ()
 
     target: TargetName = ""
 
@@ -26,6 +28,9 @@ class TargetProbe(Probe):
 
     def find(self, scope: Scope) -> Target:
         """Where targets of several kinds fit the incident, the earlier kind is meant."""
-        fitting = {target.kind for target in targets_for(scope.resource, self.target_kinds)}
+        through = self.connection_kinds
+        fitting = {
+            target.kind for target in targets_for(scope.resource, self.target_kinds, through)
+        }
         kinds = [kind for kind in self.target_kinds if kind in fitting and not self.target][:1]
-        return find_target(self.target, scope.resource, kinds or self.target_kinds)
+        return find_target(self.target, scope.resource, kinds or self.target_kinds, through)

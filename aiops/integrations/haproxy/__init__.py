@@ -1,0 +1,14 @@
+"""HAProxy, through the runtime API that a host's connection reaches."""
+
+from aiops.core.registry import Integration
+from aiops.integrations.haproxy.actions import DrainServer, RestoreServer
+from aiops.integrations.haproxy.probes import HaproxyStats
+from aiops.integrations.haproxy.targets import HAPROXY
+
+integration = Integration(
+    name="haproxy",
+    title="HAProxy",
+    probes=[HaproxyStats],
+    actions=[DrainServer, RestoreServer],
+    target_kinds=[HAPROXY],
+)

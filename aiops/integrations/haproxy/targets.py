@@ -1,0 +1,17 @@
+from typing import Annotated
+
+from pydantic import Field
+
+from aiops.core.types import Schema
+from incidents.catalog.target_kinds import TargetKind
+
+# A path or host:port, as seen from the machine of the target's connection.
+Socket = Annotated[str, Field(pattern=r"^(/[^\x00\n]+|[A-Za-z0-9_.:\[\]-]+:\d{1,5})$")]
+
+
+class HaproxyConfig(Schema):
+    socket: Socket = Field(description="A stats socket of any level.")
+    admin_socket: Socket | None = Field(None, description="For actions, if `socket` is not admin.")
+
+
+HAPROXY = TargetKind("haproxy", "HAProxy", HaproxyConfig, ("local", "ssh"))
