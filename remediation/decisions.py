@@ -12,7 +12,8 @@ from aiops.core.roles import SYSTEM, Actor, Role
 from incidents.actions import require_access
 from incidents.alerts.models import Source
 from incidents.catalog.access import actor_for
-from incidents.catalog.models import Service, Target
+from incidents.catalog.models import Target, Team
+from incidents.catalog.services import load_services
 from incidents.evidence.models import Outcome
 from incidents.facts import store as facts
 from incidents.investigation.models import Diagnosis
@@ -78,12 +79,15 @@ def require_approver(plan: Plan, actor: Actor) -> None:
     """The role guard. Seeing an incident gives no say over another team's services."""
     require_access(plan.incident_id, actor, Role(plan.required_role))
     if actor.team_ids is not None:
-        owned = Service.objects.filter(name__in=plan.steps.values("component"), team__isnull=False)
-        if theirs := owned.exclude(team__in=actor.team_ids).first():
-            raise ForbiddenError(
-                _("%(theirs)s belongs to %(team)s, and %(actor)s does not.")
-                % {"theirs": theirs, "team": theirs.team, "actor": actor.name}
-            )
+        for step in plan.steps.select_related("target"):
+            place = (step.target or plan.incident).resource.place
+            # Where the target's place leaves several services open, each one's owner has a say.
+            owners = load_services([step.component]).possible_team_ids(step.component, place)
+            if team := Team.objects.filter(pk__in=owners - actor.team_ids).first():
+                raise ForbiddenError(
+                    _("%(theirs)s belongs to %(team)s, and %(actor)s does not.")
+                    % {"theirs": step.component, "team": team, "actor": actor.name}
+                )
 
 
 def lapses(plan: Plan) -> Iterator[str]:

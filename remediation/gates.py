@@ -225,7 +225,7 @@ def _no_new_harm(execution: Execution) -> Judgement:
             return Judgement(
                 Verdict.FAILED, recorded("%(relapse)s fired during the soak.", relapse=relapse)
             )
-    targets, topology = targets_of(plan), load_topology()
+    targets, topology = targets_of(plan), load_topology(*plan.incident.resource.place)
     touched = [target.resource for target in targets] or [plan.incident.resource]
     services = {resource.service for resource in touched} - {""}
     services = services.union(*map(topology.neighbours, services))

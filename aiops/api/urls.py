@@ -14,6 +14,7 @@ from aiops.api import (
     metrics,
     overview,
     schema,
+    services,
     views,
 )
 from aiops.api.commands import APPROVAL_COMMANDS, INCIDENT_COMMANDS, SITE_COMMANDS
@@ -44,6 +45,7 @@ urlpatterns = [
     route("api/v1/audit/export/(?P<suffix>csv|jsonl)", audit.Export.as_view(), "audit_export"),
     route("api/v1/audit/verify", audit.Verify.as_view(), "audit_verify"),
     route("api/v1/alerts", views.Alerts.as_view(), "alerts"),
+    route("api/v1/services", services.Services.as_view(), "services"),
     route("api/v1/changes", changes.Changes.as_view(), "changes"),
     route("api/v1/incidents", views.Incidents.as_view(), "incidents"),
     route("api/v1/incidents/bulk", bulk.Bulk.as_view(), "bulk"),

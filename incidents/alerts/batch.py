@@ -118,6 +118,7 @@ class Batch:
                     environment=resource.environment,
                     name=envelope.name,
                     subject=subject,
+                    topology=self.site.catalogue.topology(resource.place),
                     cluster=resource.cluster,
                     namespace=resource.namespace,
                     group=envelope.group,

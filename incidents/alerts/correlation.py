@@ -45,6 +45,8 @@ class Newcomer:
     environment: str
     name: str
     subject: Subject
+    # As seen from its environment, cluster and namespace.
+    topology: Topology
     cluster: str = ""
     namespace: str = ""
     group: str = ""
@@ -93,13 +95,13 @@ class Outcome:
     clues: dict[tuple[str, Mark], datetime] = field(default_factory=dict)
 
 
-def keys_to_look_up(alerts: Iterable[Newcomer], topology: Topology) -> set[str]:
+def keys_to_look_up(alerts: Iterable[Newcomer]) -> set[str]:
     keys: set[str] = set()
-    services: dict[tuple[str, str], Newcomer] = {}
+    services: dict[tuple[str, ...], Newcomer] = {}
     for alert in alerts:
         service, machine, _ = alert.subject
         if service:
-            services[alert.environment, service] = alert
+            services[service, alert.environment, alert.cluster, alert.namespace] = alert
         if machine:
             keys.update(alert.key(kind, machine) for kind in ("machine", "on", "failed"))
         if alert.group:
@@ -107,24 +109,24 @@ def keys_to_look_up(alerts: Iterable[Newcomer], topology: Topology) -> set[str]:
         if alert.of_pod:
             keys.add(alert.pod_key())
         keys.add(alert.key("storm", alert.source_id))
-    for (_, service), alert in services.items():
+    for (service, *_place), alert in services.items():
+        topology = alert.topology
         keys.update(alert.key("service", name) for name in (service, *topology.neighbours(service)))
         keys.update(alert.key("failed", host) for host in topology.hosts_of.get(service, ()))
     return keys
 
 
-def services_on(alert: Newcomer, clues: Clues, topology: Topology) -> set[str]:
+def services_on(alert: Newcomer, clues: Clues) -> set[str]:
     """Those that the catalogue or recent alerts place on the alert's machine."""
     machine = alert.subject.machine
     seen = {mark.service for mark in clues.get(alert.key("on", machine), ())}
-    return seen | {service for service, host in topology.placements if host == machine}
+    return seen | {service for service, host in alert.topology.placements if host == machine}
 
 
 @dataclass
 class Correlator:
     settings: TriageSettings
     pullback_window: timedelta
-    topology: Topology
     clues: Clues
     incidents: dict[int, Standing]
     # How many incidents each source has opened within the correlation window.
@@ -208,7 +210,7 @@ class Correlator:
 
     def _neighbours(self, alert: Newcomer) -> Iterator[tuple[int, str]]:
         """Only those that alert themselves, so that a healthy hub joins nothing."""
-        service, topology = alert.subject.service, self.topology
+        service, topology = alert.subject.service, alert.topology
         for reason, related in (_CALLS, topology.callees), (_IS_CALLED, topology.callers):
             for other in sorted(related.get(service, ())):
                 for found in self._find(alert, "service", other):
@@ -216,7 +218,7 @@ class Correlator:
 
     def _failed_machines(self, alert: Newcomer) -> Iterator[tuple[int, str]]:
         service, machine, _ = alert.subject
-        for host in [machine] if machine else sorted(self.topology.hosts_of.get(service, ())):
+        for host in [machine] if machine else sorted(alert.topology.hosts_of.get(service, ())):
             for found in self._find(alert, "failed", host, self.settings.max_incident_age):
                 yield found, recorded("It is on %(host)s, which has failed.", host=host)
 
@@ -272,7 +274,7 @@ class Correlator:
             )
             for kind in ("machine", "on"):
                 yield from ((found, why) for found in self._find(alert, kind, machine, age))
-            for placed in sorted(services_on(alert, self.clues, self.topology)):
+            for placed in sorted(services_on(alert, self.clues)):
                 for found in self._find(alert, "service", placed, any_namespace=True):
                     yield found, why
         elif alert.on_node and service:
@@ -286,7 +288,7 @@ class Correlator:
                 )
                 yield from ((found, why) for found in self._find(alert, "on", machine))
         # A callee explains its callers. Two callees of one caller do not explain each other.
-        for caller in sorted(self.topology.callers.get(service, ())):
+        for caller in sorted(alert.topology.callers.get(service, ())):
             for found in self._find(alert, "service", caller):
                 yield (
                     found,

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
 
+from django.db.models import Q
+
 from aiops.core import jobs
 from aiops.core.language import recorded
 from incidents import stages
@@ -13,9 +15,10 @@ from incidents.alerts.scope import in_leading_order, sample_alerts
 from incidents.alerts.subjects import Subject, SubjectReader
 from incidents.catalog.changes import changes_in
 from incidents.catalog.environments import PRODUCTION
-from incidents.catalog.models import Host, Service, Team
+from incidents.catalog.models import Host, Team
+from incidents.catalog.places import Place
 from incidents.catalog.resource import RESOURCE_PARTS
-from incidents.catalog.topology import Topology, load_topology
+from incidents.catalog.topology import Catalogue, Topology
 from incidents.context import IncidentContext, RecentChange
 from incidents.facts.rules import Field
 from incidents.facts.store import current, current_of_each, report_triage
@@ -34,37 +37,34 @@ class Site:
     """The settings and the catalogue, each read at most once for a batch."""
 
     settings: TriageSettings = field(default_factory=TriageSettings.load)
-
-    @cached_property
-    def topology(self) -> Topology:
-        return load_topology()
+    catalogue: Catalogue = field(default_factory=Catalogue)
 
     @cached_property
     def subjects(self) -> SubjectReader:
-        return SubjectReader(self.settings, self.topology.host_aliases)
-
-    @cached_property
-    def criticality(self) -> dict[str, str]:
-        return dict(Service.objects.values_list("name", "criticality"))
+        return SubjectReader(self.settings, self.catalogue.host_aliases)
 
     def owner(self, alert: Alert, subject: Subject) -> tuple[Team | None, bool]:
         """And whether the catalogue says so, which outranks a `team` label."""
-        owners = self._service_owners if subject.service else self._host_owners
-        if subject.name in owners:
-            return self._teams[owners[subject.name].casefold()], True
-        return self._teams.get(alert.labels.get("team", "").casefold()), False
+        team_id = (
+            self.catalogue.services.team_id(subject.service, alert.resource.place)
+            if subject.service
+            else self._host_owners.get(subject.name)
+        )
+        if team_id:
+            return self._teams[team_id], True
+        return self._teams_by_name.get(alert.labels.get("team", "").casefold()), False
 
     @cached_property
-    def _teams(self) -> dict[str, Team]:
-        return {team.name.casefold(): team for team in Team.objects.all()}
+    def _teams(self) -> dict[int, Team]:
+        return Team.objects.in_bulk()
 
     @cached_property
-    def _service_owners(self) -> dict[str, str]:
-        return dict(Service.objects.exclude(team=None).values_list("name", "team__name"))
+    def _teams_by_name(self) -> dict[str, Team]:
+        return {team.name.casefold(): team for team in self._teams.values()}
 
     @cached_property
-    def _host_owners(self) -> dict[str, str]:
-        return dict(Host.objects.exclude(team=None).values_list("name", "team__name"))
+    def _host_owners(self) -> dict[str, int | None]:
+        return dict(Host.objects.exclude(team=None).values_list("name", "team"))
 
 
 def describe(incident: Incident, site: Site) -> None:
@@ -82,11 +82,12 @@ def describe(incident: Incident, site: Site) -> None:
     severity = max((Severity(alert.severity) for alert in alerts), key=lambda level: level.rank)
     absorbed = dict(incident.absorbed.values_list("pk", "severity"))
     severity = _as_people_set_it(severity, absorbed)
-    changes = _recent_changes(triage, services, site.topology, incident.environment)
-    candidates = ranking.rank_candidates(observed, site.topology, changes)
-    incident.impact, impact_reasons = ranking.impact(
-        severity, services, site.criticality, site.topology
-    )
+    place = _shared_place(alerts)
+    topology = site.catalogue.topology(place)
+    criticality = _criticality(site, observed, topology, place)
+    changes = _recent_changes(triage, services, topology, place)
+    candidates = ranking.rank_candidates(observed, topology, changes)
+    incident.impact, impact_reasons = ranking.impact(severity, services, criticality, topology)
     incident.context = IncidentContext(
         alert_count=triage.alert_count,
         firing_count=triage.firing_count,
@@ -94,7 +95,7 @@ def describe(incident: Incident, site: Site) -> None:
         candidates=candidates,
         impact_reasons=impact_reasons,
         flapping=triage.flapping,
-        calls=sorted(call for call in site.topology.calls if services & set(call))[:MOST_CALLS],
+        calls=sorted(call for call in topology.calls if services & set(call))[:MOST_CALLS],
         changes=changes,
     ).model_dump(mode="json")
 
@@ -143,6 +144,22 @@ def _explained_subjects(incident: Incident) -> list[str]:
     return [blamed.value, str(incident.resource)] if confirmed and not seeking else []
 
 
+def _shared_place(alerts: list[Alert]) -> Place:
+    """A part on which they differ is left open."""
+    named = (set(part) - {""} for part in zip(*(a.resource.place for a in alerts), strict=True))
+    return Place(*(values.pop() if len(values) == 1 else "" for values in named))
+
+
+def _criticality(
+    site: Site, observed: list[ranking.Observed], topology: Topology, place: Place
+) -> dict[str, str]:
+    """Of the alerting services, and of all that depend on them."""
+    places = {subject.service: alert.resource.place for alert, subject in observed}
+    callers = ranking.reachable(places, topology.callers)
+    places |= dict.fromkeys(callers, place._replace(namespace=""))
+    return {name: site.catalogue.services.criticality(name, at) for name, at in places.items()}
+
+
 def title_of(alert_name: str, subject: Subject, environment: str) -> str:
     """Whoever is woken must see at once that it is not production."""
     title = (
@@ -154,11 +171,16 @@ def title_of(alert_name: str, subject: Subject, environment: str) -> str:
 
 
 def _recent_changes(
-    triage: IncidentTriage, services: set[str], topology: Topology, environment: str
+    triage: IncidentTriage, services: set[str], topology: Topology, place: Place
 ) -> list[RecentChange]:
     near = services.union(*map(topology.neighbours, services))
     span = triage.opened_at - RECENT, triage.opened_at
-    changes = changes_in(environment).filter(at__range=span, service__in=near).order_by("-at")
+    changes = changes_in(place.environment).filter(at__range=span, service__in=near).order_by("-at")
+    if place.cluster:
+        changes = changes.filter(cluster__in=["", place.cluster])
+    if place.namespace:
+        # A neighbour may be in another namespace, but the service itself is in this one.
+        changes = changes.filter(Q(namespace__in=["", place.namespace]) | ~Q(service__in=services))
     return [
         RecentChange(id=change.pk, at=change.at, service=change.service, summary=change.summary)
         for change in changes[:MOST_CHANGES]

@@ -47,9 +47,7 @@ def place(
         for source_id, alert in {alert.source_id: alert for alert in alerts}.items()
     }
     pullback_window = LifecycleSettings.load().pullback_window
-    correlator = Correlator(
-        site.settings, pullback_window, site.topology, found, standings, lately_opened
-    )
+    correlator = Correlator(site.settings, pullback_window, found, standings, lately_opened)
     correlator.recognise_pods(alerts)
     for pk in _taken_by_known_issues(newcomers, incidents):
         standings[pk].known_issue = True
@@ -73,12 +71,12 @@ def _follow_merges(alerts: list[Newcomer]) -> None:
 def _read_clues(alerts: list[Newcomer], site: Site) -> Clues:
     longest = max(site.settings.max_incident_age, site.settings.correlation_window)
     since = min(alert.at for alert in alerts) - longest
-    found = clues.read(keys_to_look_up(alerts, site.topology), since)
+    found = clues.read(keys_to_look_up(alerts), since)
     on_failed_machines = {
         alert.key("service", service)
         for alert in alerts
         if alert.subject.machine_down
-        for service in services_on(alert, found, site.topology)
+        for service in services_on(alert, found)
     }
     return found | clues.read(on_failed_machines, since) if on_failed_machines else found
 

@@ -16,8 +16,9 @@ from incidents.alerts.senders.reading import NEVER
 from incidents.alerts.sources import built_in_source
 from incidents.alerts.store import episode_of
 from incidents.catalog.environments import PRODUCTION, canonical
-from incidents.catalog.models import Service, Target, Team
+from incidents.catalog.models import Target, Team
 from incidents.catalog.resource import Resource
+from incidents.catalog.services import is_own
 from incidents.models import Incident
 from incidents.states import Severity
 
@@ -71,7 +72,7 @@ def report_incident(
         ),
     )
     source = built_in_source(Incident.Origin.MANUAL)
-    batch, barred = Batch(actor), _barred(actor, service)
+    batch, barred = Batch(actor), _barred(actor, envelope.resource)
     (episode,) = batch.take_in([(source.pk, batch.now, [envelope])])
     incident = Incident.objects.visible_to(actor).filter(pk=episode.incident_id or 0).first()
     if incident is None or incident.pk in barred:
@@ -105,9 +106,9 @@ def reopen(incident_id: int, *, actor: Actor, reason: str = "") -> Incident:
     return incident
 
 
-def _barred(actor: Actor, service: str) -> set[int]:
+def _barred(actor: Actor, resource: Resource) -> set[int]:
     """Other teams' open incidents: a report that joined one would let the reporter in."""
-    if actor.team_ids is None or Service.objects.filter(name=service, team__in=actor.team_ids):
+    if is_own(actor, resource.service, resource.place):
         return set()
     owned = Incident.objects.open().exclude(team=None)
     return set(owned.exclude(pk__in=owned.visible_to(actor)).values_list("pk", flat=True))

@@ -1,12 +1,16 @@
+from typing import Any
+
 from django.contrib import admin
-from django.db.models import TextField
+from django.db.models import QuerySet, TextField
+from django.http import HttpRequest
 from django.utils.html import format_html_join
 from django.utils.translation import gettext_lazy as _
 from unfold.admin import TabularInline
 from unfold.widgets import UnfoldAdminTextInputWidget
 
 from aiops.core.admin_base import AuditedAdmin, ReadOnlyAdmin
-from incidents.catalog.models import Change, Dependency, Host, Service, Target, Team
+from incidents.catalog.models import Change, Dependency, Entry, Host, Replica, Service, Target, Team
+from incidents.catalog.places import Place
 from incidents.catalog.resource import RESOURCE_PARTS
 from incidents.catalog.target_kinds import target_kinds
 
@@ -17,9 +21,18 @@ class TeamAdmin(AuditedAdmin):
     autocomplete_fields = ["members"]
 
 
+class EntryAdmin(AuditedAdmin):
+    readonly_fields = ["origin", "found_by", "last_seen_at", "retired_at"]
+
+    def save_model(self, request: HttpRequest, obj: Entry, form: Any, change: bool) -> None:
+        obj.declare(form.changed_data)
+        super().save_model(request, obj, form, change)
+
+
 @admin.register(Host)
-class HostAdmin(AuditedAdmin):
-    list_display = ["name", "aliases", "team"]
+class HostAdmin(EntryAdmin):
+    list_display = ["name", "aliases", "team", "origin", "last_seen_at"]
+    list_filter = ["origin", ("retired_at", admin.EmptyFieldListFilter)]
     list_select_related = ["team"]
     search_fields = ["name"]
 
@@ -33,19 +46,32 @@ class CallsInline(TabularInline):
     verbose_name_plural = _("services that it calls")
 
 
+class ReplicasInline(TabularInline):
+    model = Replica
+    extra = 0
+    fields = ["host", "instance", "job", "found_by", "last_seen_at"]
+    autocomplete_fields = ["host"]
+    readonly_fields = ["found_by", "last_seen_at"]
+    verbose_name_plural = _("replicas")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Replica]:
+        return super().get_queryset(request).filter(retired_at=None)
+
+
 @admin.register(Service)
-class ServiceAdmin(AuditedAdmin):
-    list_display = ["name", "team", "criticality"]
+class ServiceAdmin(EntryAdmin):
+    list_display = ["name", *Place._fields, "technology", "team", "criticality", "origin"]
+    fields = [*list_display[:-1], "hosts", *EntryAdmin.readonly_fields]
     list_select_related = ["team"]
-    list_filter = ["criticality", "team"]
+    list_filter = ["criticality", "team", "technology", "environment", *HostAdmin.list_filter]
     search_fields = ["name"]
     autocomplete_fields = ["hosts"]
-    inlines = [CallsInline]
+    inlines = [ReplicasInline, CallsInline]
 
 
 @admin.register(Change)
 class ChangeAdmin(ReadOnlyAdmin):
-    list_display = ["at", "kind", "service", "summary", "author"]
+    list_display = ["at", "kind", "service", "environment", "summary", "author"]
     search_fields = ["service", "summary"]
     ordering = ["-id"]
 

@@ -15,8 +15,9 @@ from aiops.core.language import recorded
 from aiops.core.redaction import redact
 from aiops.core.roles import Actor, Role
 from incidents.catalog.environments import canonical
-from incidents.catalog.models import Change, Service
+from incidents.catalog.models import Change
 from incidents.catalog.resource import Resource
+from incidents.catalog.services import is_own
 
 LONGEST_TEXT = 2000
 _CLOCK_SKEW = timedelta(minutes=5)
@@ -36,6 +37,7 @@ def record_change(
 ) -> tuple[Change, bool]:
     """The change, and whether it is new: one `key` on one resource is stored once."""
     actor.require(Role.RESPONDER)
+    resource = replace(resource, environment=canonical(resource.environment))
     _require_ownership(actor, resource)
     at = at or clock.now()
     if not (resource.service or resource.node or resource.host):
@@ -49,7 +51,6 @@ def record_change(
             % {"longest_text": LONGEST_TEXT}
         )
     # Two pipelines may well number their builds alike.
-    resource = replace(resource, environment=canonical(resource.environment))
     place = asdict(resource) if resource.environment else resource.parts()
     identity = repr((place, key or (at.timestamp(), kind, summary)))
     fields = asdict(resource) | {
@@ -82,9 +83,7 @@ def changes_in(environment: str) -> QuerySet[Change]:
 
 
 def _require_ownership(actor: Actor, resource: Resource) -> None:
-    if actor.team_ids is None:
-        return
-    if not Service.objects.filter(name=resource.service, team__in=actor.team_ids).exists():
+    if not is_own(actor, resource.service, resource.place):
         raise ForbiddenError(
             _("%(actor)s may report changes only to their teams' services.") % {"actor": actor.name}
         )

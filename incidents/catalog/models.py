@@ -1,4 +1,6 @@
+from collections.abc import Iterable
 from enum import StrEnum
+from typing import Any, Self
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -9,8 +11,11 @@ from django.utils.translation import gettext_lazy
 from aiops.connectors.models import Connection, validate_field
 from aiops.core.errors import RefusedError
 from incidents.catalog.environments import canonical
+from incidents.catalog.places import Place, closest
 from incidents.catalog.resource import RESOURCE_PARTS, Resource
 from incidents.catalog.target_kinds import kind_titles, target_kinds
+
+LONGEST_NAME = 253
 
 
 class ResourceFields(models.Model):
@@ -42,7 +47,65 @@ class Team(models.Model):
         return self.name
 
 
-class Host(models.Model):
+class Origin(models.TextChoices):
+    DECLARED = "declared", gettext_lazy("Declared")
+    DISCOVERED = "discovered", gettext_lazy("Discovered")
+    TARGET = "target", gettext_lazy("Named by a target")
+
+
+class Entry(models.Model):
+    """A named thing that knows where the catalogue learned of it, and when it was last seen."""
+
+    name = models.CharField(max_length=253)
+    origin = models.CharField(
+        choices=Origin, default=Origin.DECLARED, db_default=Origin.DECLARED, editable=False
+    )
+    # The connection that saw it last.
+    found_by = models.ForeignKey(
+        Connection, models.SET_NULL, null=True, editable=False, related_name="+"
+    )
+    last_seen_at = models.DateTimeField(null=True, editable=False)
+    retired_at = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        abstract = True
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        """A new one takes the place of the one that a target made for it."""
+        stand_in = self.stand_in() if not self.pk and self.origin == Origin.DECLARED else None
+        if stand_in and stand_in.origin == Origin.TARGET:
+            self.pk, kwargs["force_insert"] = stand_in.pk, False
+        before = type(self)._default_manager.filter(pk=self.pk or 0).first()
+        super().save(*args, **kwargs)
+        if before and before.name != self.name:
+            part = self._meta.model_name or ""
+            named = {f"catalog_{part}": self, part: before.name}
+            Target.objects.filter(**named).update(**{part: self.name})
+
+    def stand_in(self) -> Self | None:
+        """The row, not declared by anybody, that this new one would double."""
+        rows = type(self)._default_manager.filter(name=self.name)
+        return rows.exclude(origin=Origin.DECLARED).first()
+
+    def declare(self, fields: Iterable[str] = ()) -> None:
+        """A person has written it, and these fields of it."""
+        self.origin, self.retired_at = Origin.DECLARED, None
+
+
+class PlaceFields(models.Model):
+    environment = models.CharField(max_length=50, blank=True, default="", db_default="")
+    cluster = models.CharField(max_length=253, blank=True, default="", db_default="")
+    namespace = models.CharField(max_length=253, blank=True, default="", db_default="")
+
+    class Meta:
+        abstract = True
+
+    @property
+    def place(self) -> Place:
+        return Place(self.environment, self.cluster, self.namespace)
+
+
+class Host(Entry):
     """A machine or a Kubernetes node."""
 
     name = models.CharField(max_length=253, unique=True)
@@ -65,23 +128,59 @@ class Host(models.Model):
             raise ValidationError({"aliases": _('Give a list of names, as ["10.0.0.7", "db1"].')})
 
 
-class Service(models.Model):
+class Service(Entry, PlaceFields):
+    """Known by its name and place. It applies wherever no namesake has a more exact place."""
+
     class Criticality(models.TextChoices):
         LOW = "low", gettext_lazy("Low")
         NORMAL = "normal", gettext_lazy("Normal")
         HIGH = "high", gettext_lazy("High")
         CRITICAL = "critical", gettext_lazy("Critical")
 
-    name = models.CharField(max_length=253, unique=True)
+    technology = models.CharField(
+        max_length=50, blank=True, default="", db_default="", help_text="Such as redis or nginx."
+    )
     team = models.ForeignKey(Team, models.SET_NULL, null=True, blank=True)
     criticality = models.CharField(choices=Criticality, default=Criticality.NORMAL)
     hosts = models.ManyToManyField(Host, blank=True, related_name="services")
+    # By column, what discovery last wrote there. Any other value is a person's, and stays.
+    discovered = models.JSONField(default=dict, db_default={}, editable=False)
 
     class Meta:
-        ordering = ["name"]
+        ordering = ["name", *Place._fields]
+        constraints = [
+            models.UniqueConstraint(fields=["name", *Place._fields], name="service_once_per_place")
+        ]
 
     def __str__(self) -> str:
-        return self.name
+        return f"{self.name} ({self.place})" if any(self.place) else self.name
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        self.clean()
+        super().save(*args, **kwargs)
+        if self.origin == Origin.DECLARED:
+            # It may now be the closest to a target, or no longer fit one.
+            for target in Target.objects.filter(service=self.name):
+                target.save(update_fields=[])
+
+    def clean(self) -> None:
+        self.environment, self.technology = canonical(self.environment), self.technology.lower()
+
+    def stand_in(self) -> Self | None:
+        rows = list(type(self).objects.filter(name=self.name))
+        same = [row for row in rows if row.place == self.place] or rows
+        if len(same) == 1 and same[0].origin != Origin.DECLARED:
+            return same[0] if self.place.covers(same[0].place) else None
+        return None
+
+    def declare(self, fields: Iterable[str] = ()) -> None:
+        super().declare()
+        given = {column for field in fields for column in (field, f"{field}_id")}
+        self.discovered = {key: it for key, it in self.discovered.items() if key not in given}
+
+    def declares(self, column: str) -> bool:
+        value = getattr(self, column)
+        return bool(value) and value != self.discovered.get(column)
 
 
 class Dependency(models.Model):
@@ -104,22 +203,38 @@ class Dependency(models.Model):
         return f"{self.caller} → {self.callee}"
 
 
-class Placement(models.Model):
-    """Where discovery saw a service run. `Service.hosts` holds what a person declared."""
+class Replica(PlaceFields):
+    """One running copy of a service. Its place is where discovery saw it."""
 
-    service = models.ForeignKey(Service, models.CASCADE, related_name="placements")
-    host = models.ForeignKey(Host, models.CASCADE, related_name="placements")
-    found_by = models.ForeignKey(Connection, models.CASCADE, related_name="+")
+    service = models.ForeignKey(Service, models.CASCADE, related_name="replicas")
+    host = models.ForeignKey(Host, models.CASCADE, null=True, blank=True, related_name="replicas")
+    instance = models.CharField(
+        max_length=253, blank=True, help_text="Its `instance` label, such as kv3:9121."
+    )
+    job = models.CharField(max_length=253, blank=True, help_text="The job that scrapes it.")
+    # The connection that discovered it; none if a person declared it.
+    found_by = models.ForeignKey(
+        Connection, models.CASCADE, null=True, editable=False, related_name="+"
+    )
+    last_seen_at = models.DateTimeField(null=True, editable=False)
+    retired_at = models.DateTimeField(null=True, editable=False)
 
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                fields=["service", "host", "found_by"], name="placement_once_per_origin"
+                fields=["service", "host", "instance", "job", *Place._fields, "found_by"],
+                nulls_distinct=False,
+                name="replica_once_per_origin",
             )
         ]
 
     def __str__(self) -> str:
-        return _("%(service)s on %(host)s") % {"service": self.service, "host": self.host}
+        where = self.instance or self.host
+        return _("%(service)s on %(host)s") % {"service": self.service, "host": where}
+
+    def clean(self) -> None:
+        if not (self.host_id or self.instance):
+            raise ValidationError(_("A replica needs a host or an instance."))
 
 
 class Change(ResourceFields):
@@ -166,6 +281,13 @@ class Target(ResourceFields):
         help_text="What actions use. Without one, nothing can change this target.",
     )
     config = models.JSONField(default=dict, blank=True)
+    # What `service` and `host` (or else `node`) name. Saving sets them; the names follow them.
+    catalog_service = models.ForeignKey(
+        Service, models.PROTECT, null=True, editable=False, related_name="targets"
+    )
+    catalog_host = models.ForeignKey(
+        Host, models.PROTECT, null=True, editable=False, related_name="targets"
+    )
 
     class Meta:
         ordering = ["name"]
@@ -173,7 +295,24 @@ class Target(ResourceFields):
     def __str__(self) -> str:
         return self.name
 
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        self.catalog_service = _service_named(self.service, self.resource.place)
+        self.catalog_host = _host_named(self.host or self.node)
+        if (fields := kwargs.get("update_fields")) is not None:
+            kwargs["update_fields"] = [*fields, "catalog_service", "catalog_host"]
+        super().save(*args, **kwargs)
+
     def clean(self) -> None:
+        self._check_lengths()
+        self._check_kind()
+
+    def _check_lengths(self) -> None:
+        for part in ("service", "host", "node", "cluster", "namespace"):
+            if len(getattr(self, part)) > LONGEST_NAME:
+                too_long = _("It can be at most %(longest)s characters long.")
+                raise ValidationError({part: too_long % {"longest": LONGEST_NAME}})
+
+    def _check_kind(self) -> None:
         if not (kinds := [kind for kind in target_kinds() if kind.name == self.kind]):
             return
         if not self.connection_id and len(kinds) > 1:
@@ -227,3 +366,30 @@ class Target(ResourceFields):
                 _("%(name)s has no write connection, so nothing can change it.") % {"name": self}
             )
         return self.write_connection
+
+
+def _service_named(name: str, place: Place) -> Service | None:
+    if not name:
+        return None
+    namesakes = list(Service.objects.filter(name=name))
+    if len(found := closest(namesakes, place)) == 1:
+        return found[0]
+    # A target always has an environment, which says little until a namesake is in another.
+    if not any(each.environment for each in namesakes):
+        place = place._replace(environment="")
+    return Service.objects.get_or_create(
+        name=name, **place._asdict(), defaults={"origin": Origin.TARGET}
+    )[0]
+
+
+def _host_named(name: str) -> Host | None:
+    if not name:
+        return None
+    for known_by in (
+        {"name": name},
+        {"aliases__contains": [name]},
+        {"addresses__contains": [name]},
+    ):
+        if host := Host.objects.filter(**known_by).first():
+            return host
+    return Host.objects.create(name=name, origin=Origin.TARGET)

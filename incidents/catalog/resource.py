@@ -1,5 +1,7 @@
 from dataclasses import dataclass
 
+from incidents.catalog.places import Place
+
 # What names a thing within its environment.
 RESOURCE_PARTS = ("cluster", "namespace", "service", "node", "host", "instance")
 
@@ -16,6 +18,10 @@ class Resource:
     instance: str = ""
     # As `environments.canonical` spells it.
     environment: str = ""
+
+    @property
+    def place(self) -> Place:
+        return Place(self.environment, self.cluster, self.namespace)
 
     def parts(self) -> dict[str, str]:
         return {part: getattr(self, part) for part in RESOURCE_PARTS}

@@ -1,6 +1,7 @@
 """What a connection shows of the estate, as plain values. Nothing is stored here."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from django.utils.translation import gettext as _
 
@@ -8,7 +9,7 @@ from aiops.connectors.errors import ConnectorError
 from aiops.connectors.models import Connection
 from aiops.connectors.prometheus import Prometheus
 from incidents.catalog.models import Change
-from incidents.catalog.topology import Edge
+from incidents.catalog.places import ANYWHERE, Place
 
 MAX_CALLS = 20_000
 _LONGEST_NAME = 253
@@ -17,25 +18,43 @@ _CALLS = "sum by (client, server) (increase(traces_service_graph_request_total[1
 _NOT_SERVICES = {"", "user", "unknown"}
 
 
+class ServiceName(NamedTuple):
+    name: str
+    place: Place = ANYWHERE
+
+
+class FoundService(NamedTuple):
+    # The name of its team.
+    team: str = ""
+    technology: str = ""
+
+
+class FoundReplica(NamedTuple):
+    service: ServiceName
+    host: str = ""
+    instance: str = ""
+    job: str = ""
+
+
 @dataclass
 class Survey:
-    # Each with the name of its team, or "".
-    services: dict[str, str] = field(default_factory=dict)
+    services: dict[ServiceName, FoundService] = field(default_factory=dict)
     # Each with its addresses.
     hosts: dict[str, list[str]] = field(default_factory=dict)
-    calls: set[Edge] = field(default_factory=set)
-    placements: set[Edge] = field(default_factory=set)
+    # (caller, callee)
+    calls: set[tuple[ServiceName, ServiceName]] = field(default_factory=set)
+    replicas: set[FoundReplica] = field(default_factory=set)
     changes: list[Change] = field(default_factory=list)
 
     def add(self, other: "Survey") -> None:
-        self.services |= {
-            name: team or self.services.get(name, "") for name, team in other.services.items()
-        }
-        self.hosts |= {
-            name: found or self.hosts.get(name, []) for name, found in other.hosts.items()
-        }
+        for name, found in other.services.items():
+            ours = self.services.get(name, found)
+            technology = ours.technology or found.technology
+            self.services[name] = FoundService(ours.team or found.team, technology)
+        for host, addresses in other.hosts.items():
+            self.hosts[host] = sorted({*self.hosts.get(host, []), *addresses})
         self.calls |= other.calls
-        self.placements |= other.placements
+        self.replicas |= other.replicas
         self.changes += other.changes
 
 
@@ -45,7 +64,7 @@ def survey_service_graph(connection: Connection) -> Survey | None:
         for sample in Prometheus(connection).query(_CALLS)
     )
     calls = {
-        (caller[:_LONGEST_NAME], callee[:_LONGEST_NAME])
+        (ServiceName(caller[:_LONGEST_NAME]), ServiceName(callee[:_LONGEST_NAME]))
         for caller, callee in pairs
         if caller != callee and not {caller, callee} & _NOT_SERVICES
     }
@@ -57,4 +76,4 @@ def survey_service_graph(connection: Connection) -> Survey | None:
     if not calls:
         # No edge at all more likely means a dead collector than an estate at rest.
         return None
-    return Survey(services={name: "" for call in calls for name in call}, calls=calls)
+    return Survey(services={name: FoundService() for call in calls for name in call}, calls=calls)

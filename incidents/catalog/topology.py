@@ -3,7 +3,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from incidents.catalog.models import Dependency, Host, Placement, Service
+from incidents.catalog.environments import crosses
+from incidents.catalog.models import Dependency, Host, Origin, Replica, Service
+from incidents.catalog.places import ANYWHERE, Place
+from incidents.catalog.services import Services, load_services
 
 Edge = tuple[str, str]
 
@@ -34,18 +37,104 @@ class Topology:
         return self.callees.get(service, set()) | self.callers.get(service, set())
 
 
-def load_topology() -> Topology:
-    declared = Service.objects.exclude(hosts=None).values_list("name", "hosts__name")
-    seen = Placement.objects.values_list("service__name", "host__name")
-    return Topology(
-        calls=frozenset(Dependency.objects.values_list("caller__name", "callee__name")),
-        placements=frozenset([*declared, *seen]),
-        host_aliases=load_host_aliases(),
-    )
+class Catalogue:
+    """Reads the catalogue once, and gives its graph as seen from any place."""
+
+    def __init__(self) -> None:
+        self._views: dict[Place, Topology] = {}
+
+    @cached_property
+    def services(self) -> Services:
+        return load_services()
+
+    @cached_property
+    def host_aliases(self) -> dict[str, str]:
+        return load_host_aliases()
+
+    def topology(self, place: Place = ANYWHERE) -> Topology:
+        if place.namespace and not self._namespaces_matter:
+            # A storm over many namespaces then makes the graph once.
+            place = place._replace(namespace="")
+        if place not in self._views:
+            self._views[place] = self._view(place)
+        return self._views[place]
+
+    @cached_property
+    def _namespaces_matter(self) -> bool:
+        spread = (len({row.namespace for row in rows}) for rows in self.services.by_name.values())
+        placed = [service for service, namespace in self._namespaces if namespace]
+        return max(spread, default=0) > 1 or len(placed) > len(set(placed))
+
+    def _view(self, place: Place) -> Topology:
+        names: dict[int, str] = {}
+        seen: set[int] = set()
+        in_force: set[int] = set()
+        reachable: set[int] = set()
+        for name, rows in self.services.by_name.items():
+            meant = _meant(rows, place)
+            names |= {row.pk: name for row in rows}
+            seen |= {row.pk for row in meant}
+            in_force |= {row.pk for row in _not_overruled(meant, place)}
+            # With no namesake here, a call may well lead to another cluster.
+            same = [row for row in rows if not crosses(row.environment, place.environment)]
+            local = any(row.place.agreement(place)[0] for row in meant)
+            reachable |= {row.pk for row in (meant if local else same)}
+        calls = (
+            (names[caller], names[callee])
+            for caller, callee, found_by in self._calls
+            if caller in (seen if found_by else in_force) and callee in reachable
+        )
+        placements = (
+            (names[service], host)
+            for service, host, found_by, where in self._placements
+            if service in (seen if found_by else in_force)
+            and where.fits(place._replace(namespace=""))
+            and (where.fits(place) or (service, place.namespace) not in self._namespaces)
+        )
+        return Topology(frozenset(calls), frozenset(placements), self.host_aliases)
+
+    @cached_property
+    def _calls(self) -> list[tuple[int, int, int | None]]:
+        return list(Dependency.objects.values_list("caller", "callee", "found_by"))
+
+    @cached_property
+    def _placements(self) -> list[tuple[int, str, int | None, Place]]:
+        declared = Service.objects.exclude(hosts=None).values_list("pk", "hosts__name")
+        replicas = Replica.objects.filter(retired_at=None).exclude(host=None)
+        found = replicas.values_list("service", "host__name", "found_by", *Place._fields)
+        return [
+            *((service, host, None, ANYWHERE) for service, host in declared),
+            *((row[0], row[1], row[2], Place(*row[3:])) for row in found),
+        ]
+
+    @cached_property
+    def _namespaces(self) -> set[tuple[int, str]]:
+        return {(service, where.namespace) for service, _, _, where in self._placements}
+
+
+def _meant(namesakes: list[Service], place: Place) -> list[Service]:
+    """Calls cross namespaces, so a name that is not known in this one is looked for in all."""
+    for wider in (place, place._replace(namespace="")):
+        if found := [row for row in namesakes if row.place.fits(wider)]:
+            return found
+    return []
+
+
+def _not_overruled(meant: list[Service], place: Place) -> list[Service]:
+    """What was declared of a service gives way to what was declared of a more exact one."""
+    if len(meant) < 2:
+        return meant
+    declared = [row.place.agreement(place) for row in meant if row.origin == Origin.DECLARED]
+    return [row for row in meant if row.place.agreement(place) >= max(declared, default=())]
+
+
+def load_topology(environment: str = "", cluster: str = "", namespace: str = "") -> Topology:
+    """For a resource, call it with `*resource.place`. An empty part leaves nothing out."""
+    return Catalogue().topology(Place(environment, cluster, namespace))
 
 
 def load_host_aliases() -> dict[str, str]:
-    known = Host.objects.exclude(aliases=[], addresses=[])
+    known = Host.objects.filter(retired_at=None).exclude(aliases=[], addresses=[])
     hosts = known.values_list("name", "aliases", "addresses")
     by_address = {address: name for name, _, addresses in hosts for address in addresses}
     return by_address | {alias: name for name, aliases, _ in hosts for alias in aliases}

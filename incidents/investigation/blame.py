@@ -48,7 +48,7 @@ class Surroundings:
         suspects = list(run.incident.suspects.all())
         rules = {alert: _rule_of(alert) for alert in leading_alerts(run.incident, _MOST_RULES)}
         return cls(
-            load_topology(),
+            load_topology(*run.incident.resource.place),
             frozenset([*context.services, *(found.name for found in context.candidates)]),
             " ".join(filter(None, rules.values())),
             frozenset(meaning(alert.name).word for alert in rules if not rules[alert]) - {""},

@@ -11,7 +11,8 @@ from aiops.core.redaction import redact, redact_json
 from aiops.core.types import JsonObject
 from incidents.alerts.scope import leading_alerts
 from incidents.catalog.environments import crosses
-from incidents.catalog.models import Dependency, Target
+from incidents.catalog.models import Target
+from incidents.catalog.topology import load_topology
 from incidents.context import IncidentContext
 from incidents.evidence.models import CheckResult
 from incidents.investigation.compression import excerpt
@@ -42,8 +43,8 @@ def brief(
     context = IncidentContext.model_validate(incident.context)
     suspects = list(incident.suspects.select_related("evidence"))
     names = {str(incident.resource), *context.services, *(s.component for s in suspects)} - {""}
-    calls = Dependency.objects.filter(Q(caller__name__in=names) | Q(callee__name__in=names))
-    edges = sorted(set(calls.values_list("caller__name", "callee__name")))[:_MOST_ROWS]
+    calls = load_topology(*incident.resource.place).calls
+    edges = sorted(call for call in calls if not names.isdisjoint(call))[:_MOST_ROWS]
     names.update(*edges)
     serving = Target.objects.filter(Q(service__in=names) | Q(host__in=names) | Q(node__in=names))
     targets = [

@@ -14,8 +14,10 @@ from aiops.core.roles import Actor, Role
 from incidents import lifecycle
 from incidents.alerts.senders.labels import LONGEST_PART, digest
 from incidents.alerts.senders.severities import read_severity
-from incidents.catalog.models import Service, Team
+from incidents.catalog.models import Team
+from incidents.catalog.places import Place
 from incidents.catalog.resource import RESOURCE_PARTS
+from incidents.catalog.services import load_services
 from incidents.legacy.files import Row
 from incidents.legacy.times import TimeReader
 from incidents.models import Incident
@@ -82,7 +84,7 @@ class _RowReader:
     def __init__(self, times: TimeReader, notices: Counter[str]) -> None:
         self.times, self.notices, self.now = times, notices, clock.now()
         self.teams = {team.name.lower(): team for team in Team.objects.all()}
-        self.owners = {each.name: each.team for each in Service.objects.select_related("team")}
+        self.services = load_services()
 
     def incident(self, row: Row) -> Incident:
         if row.problem:
@@ -148,4 +150,7 @@ class _RowReader:
         name = values.get("team", "")
         if name and name.lower() not in self.teams:
             self.notices[f"The team {name!r} is not in the catalogue"] += 1
-        return self.teams.get(name.lower()) or self.owners.get(values.get("service", ""))
+        place = Place("", values.get("cluster", ""), values.get("namespace", ""))
+        owner = self.services.team_id(values.get("service", ""), place)
+        owners = (team for team in self.teams.values() if team.pk == owner)
+        return self.teams.get(name.lower()) or next(owners, None)

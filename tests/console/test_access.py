@@ -89,6 +89,7 @@ RULES = {
     "api-metrics": Rule(VIEWER),
     "api-changes": Rule(post=RESPONDER),
     "api-alerts": Rule(VIEWER),
+    "api-services": Rule(VIEWER),
     "api-incidents": Rule(VIEWER, RESPONDER),
     "api-incident": Rule(VIEWER, about="incident"),
     "api-timeline": Rule(VIEWER, about="incident"),

@@ -156,8 +156,15 @@ def test_a_target_that_does_not_answer_is_handed_over(dials, cart):
 def test_a_staging_source_cannot_reach_a_production_target(dials, cart):
     staging = Source.objects.create(name="test-bed", kind="alertmanager", environment="staging")
     incident = diagnosed(turn("cart"))
-    attach_alert(incident, source=staging)
+    # Whatever its labels say.
+    attach_alert(incident, source=staging, environment="production")
     assert_handed_over(incident, dials, "speaks for staging, and cart is in production")
+
+
+def test_an_alert_labelled_staging_cannot_reach_a_production_target(dials, cart):
+    incident = diagnosed(turn("cart"))
+    attach_alert(incident, environment="staging")
+    assert_handed_over(incident, dials, "cart is in production, and this is about staging")
 
 
 def test_a_confined_source_cannot_reach_past_its_resources(dials, cart):

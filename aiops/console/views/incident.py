@@ -125,6 +125,11 @@ def _investigation(now: Situation) -> JsonObject:
     named = [blamed, *(suspect.component for suspect in suspects)]
     standing_out = [*(suspect.component for suspect in suspects[:3]), *candidates[:3]]
     leading_there = Dependency.objects.filter(callee__name__in=named).order_by("pk")
+    if incident.environment:
+        here = ["", incident.environment]
+        leading_there = leading_there.filter(
+            caller__environment__in=here, callee__environment__in=here
+        )
     calls = [*now.context.calls, *leading_there.values_list("caller__name", "callee__name")[:100]]
     graph, not_drawn = topology(calls, blamed, standing_out, now.context.services)
     # A gate takes the same reading again and again.

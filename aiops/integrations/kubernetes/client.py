@@ -47,6 +47,7 @@ class KubernetesConfig(Schema):
     in_cluster: bool = Field(False, description="Use the pod's own service account, and no url.")
     timeout: Timeout = timedelta(seconds=10)
     cluster: str = Field("", max_length=253, description="What alerts call this cluster.")
+    environment: str = Field("", max_length=50, description="Of what it runs; by default, any.")
     discover: bool = True
     namespaces: list[ObjectName] = Field([], description="Where to discover; by default, all.")
     team_label: str = "team"

@@ -12,8 +12,10 @@ from aiops.integrations.kubernetes import workloads
 from aiops.integrations.kubernetes.client import Cluster, KubernetesConfig, open_cluster
 from aiops.integrations.kubernetes.objects import address_of
 from aiops.integrations.kubernetes.workloads import HISTORY_KINDS, Revision, controller_of, dig
+from incidents.catalog.environments import canonical
 from incidents.catalog.models import Change, Target
-from incidents.catalog.surveys import Survey
+from incidents.catalog.places import Place
+from incidents.catalog.surveys import FoundReplica, FoundService, ServiceName, Survey
 
 _CHANGES_KEPT = timedelta(days=7)
 
@@ -30,19 +32,22 @@ def survey_cluster(connection: Connection) -> Survey:
             addresses = dig(node, "status", "addresses", default=[])
             survey.hosts[node["metadata"]["name"]] = sorted({a["address"] for a in addresses})
         for namespace in config.namespaces or [""]:
-            service_of: dict[str, str] = {}
+            service_of: dict[str, ServiceName] = {}
             for workload, records in _workloads(cluster, namespace):
                 metadata = workload["metadata"]
                 address = workload["kind"], metadata["namespace"], metadata["name"]
-                service = names.get(address) or metadata["name"]
+                place = Place(canonical(config.environment), config.cluster, metadata["namespace"])
+                service = ServiceName(names.get(address) or metadata["name"], place)
                 team = dig(metadata, "labels", config.team_label, default="")
-                survey.services[service] = survey.services.get(service) or team
+                if not survey.services.get(service, FoundService()).team:
+                    survey.services[service] = FoundService(team)
                 service_of |= {owner["metadata"]["uid"]: service for owner in [workload, *records]}
                 for change in _rollouts(workload, records, changes_since):
-                    change.cluster, change.service = config.cluster, service
+                    change.cluster, change.service = place.cluster, service.name
+                    change.environment = place.environment
                     survey.changes.append(change)
-            survey.placements |= {
-                (service_of[owner], pod["spec"]["nodeName"])
+            survey.replicas |= {
+                FoundReplica(service_of[owner], pod["spec"]["nodeName"])
                 for pod in cluster.each("Pod", namespace, fields="status.phase!=Succeeded")
                 if (owner := controller_of(pod).get("uid")) in service_of
                 and pod["spec"].get("nodeName") in survey.hosts

@@ -8,8 +8,7 @@ from runbooks.versions import active_versions
 def export_configuration() -> JsonObject:
     """All that `apply` can set, but for secrets and the runbooks that come with the product."""
     lists = {
-        section: [_said(records.read(record)) for record in records.model.objects.order_by("pk")]
-        for section, records in LISTS.items()
+        section: [_said(item) for item in records.exported()] for section, records in LISTS.items()
     }
     own = active_versions().exclude(origin=RunbookVersion.Origin.LIBRARY)
     lists["runbooks"] = [

@@ -18,13 +18,11 @@ from aiops.core.types import JsonObject
 from aiops.pipeline.configuration.values import (
     as_list,
     editable_fields,
-    find_named,
     plain_values,
     stored_value,
 )
 from incidents.alerts import schedules
 from incidents.alerts.models import Source
-from incidents.catalog.models import Dependency, Service
 from incidents.notify.models import Level
 
 _REFERENCE = re.compile(r"\$\{(env|file):([^{}]+)\}")
@@ -83,6 +81,9 @@ class Records:
     def read(self, record: Any) -> JsonObject:
         return plain_values(record)
 
+    def exported(self) -> Iterator[JsonObject]:
+        return map(self.read, self.model.objects.order_by("pk"))
+
     def write(self, record: Any, item: JsonObject) -> None:
         """Set the keys that the item gives, and leave the others as they are."""
         many, zone = {}, _zone_of(record, item)
@@ -104,25 +105,6 @@ class Records:
 
     def link(self, record: Any, item: JsonObject) -> None:
         """A second pass, for keys that refer to other items of the same section."""
-
-
-class Services(Records):
-    extra_keys = ("depends_on",)
-
-    def read(self, record: Service) -> JsonObject:
-        declared = record.calls.filter(found_by=None).values_list("callee__name", flat=True)
-        return super().read(record) | {"depends_on": sorted(declared)}
-
-    def link(self, record: Service, item: JsonObject) -> None:
-        if "depends_on" not in item:
-            return
-        with under("depends_on"):
-            callees = [find_named(Service, name) for name in as_list(item["depends_on"])]
-            if record in callees:
-                raise ValueError("a service cannot depend on itself")
-        record.calls.filter(found_by=None).exclude(callee__in=callees).delete()
-        for callee in callees:
-            Dependency.objects.get_or_create(caller=record, callee=callee, found_by=None)
 
 
 class Routes(Records):

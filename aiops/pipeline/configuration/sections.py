@@ -3,7 +3,8 @@
 from aiops.connectors.models import Connection
 from aiops.core.models import LocaleSettings, SiteSettings
 from aiops.operations.models import RetentionSettings
-from aiops.pipeline.configuration.records import Records, Routes, Services
+from aiops.pipeline.configuration.catalog import Hosts, Services
+from aiops.pipeline.configuration.records import Records, Routes
 from incidents.alerts.models import (
     InhibitRule,
     Inspection,
@@ -22,7 +23,7 @@ from remediation.models import AllowedRunbook, FreezeWindow, PolicySettings
 LISTS = {
     "connections": Records(Connection),
     "teams": Records(Team),
-    "hosts": Records(Host),
+    "hosts": Hosts(Host),
     "services": Services(Service),
     "targets": Records(Target),
     "commands": Records(Command),

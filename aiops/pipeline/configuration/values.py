@@ -10,6 +10,7 @@ from django.db import models
 from aiops.core.durations import format_duration, parse_duration
 from aiops.core.types import JsonObject
 from incidents.alerts.matchers import join_matchers
+from incidents.catalog.models import Service
 
 ModelField = models.Field[Any, Any]
 
@@ -52,6 +53,9 @@ def find_named(model: Any, name: Any) -> Any:
     key = _name_field(model)
     found = list(model._default_manager.filter(**{f"{key}__iexact": str(name).strip()}))
     exact = [record for record in found if getattr(record, key) == str(name)]
+    if model is Service:
+        # Whatever refers to a service by its name alone means all of that name.
+        exact = (exact or found)[:1]
     if len(exact or found) != 1:
         raise ValueError(f"there is no {model._meta.verbose_name} called {name!r}")
     return (exact or found)[0]

@@ -187,7 +187,7 @@ def component_of(query: str, results: list[Labels]) -> str:
         for label_sets in filter(None, sources):
             named = [{labels[key] for key in keys if key in labels} for labels in label_sets]
             known = catalogue.filter(name__in=set.intersection(*named))
-            if len(names := list(known.values_list("name", flat=True))) == 1:
+            if len(names := list(known.order_by().values_list("name", flat=True).distinct())) == 1:
                 return names[0]
     return ""
 

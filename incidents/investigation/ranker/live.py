@@ -70,7 +70,7 @@ def live_case(incident: Incident, scope: Scope) -> LiveCase:
     values = np.array(list(columns.values())).reshape(len(columns), len(times)).T
     sampled = times[np.isfinite(values).any(axis=1)]
     first = sampled[0] if len(sampled) else times[0]
-    subject, topology = str(scope.resource), load_topology()
+    subject, topology = str(scope.resource), load_topology(*scope.resource.place)
     # What ails a machine may come from a service that runs on it.
     hosted = [(subject, service) for service, host in topology.placements if host == subject]
     changes = (

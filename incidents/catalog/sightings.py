@@ -1,0 +1,143 @@
+"""Stores what a survey found. It overwrites and doubles nothing that a person declared."""
+
+from collections import Counter, defaultdict
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Q
+
+from aiops.connectors.models import Connection
+from aiops.core import clock, jobs
+from aiops.core.locks import lock_name
+from incidents.catalog.models import Change, Dependency, Host, Origin, Replica, Service, Team
+from incidents.catalog.places import Place, closest
+from incidents.catalog.surveys import ServiceName, Survey
+
+# A discovered service or host that no connection has shown for this long is retired.
+LONG_GONE = timedelta(days=7)
+_REPLICA = ("service_id", "host_id", "instance", "job", *Place._fields)
+
+
+@transaction.atomic
+def store_survey(connection: Connection, survey: Survey) -> None:
+    lock_name("discovery")
+    jobs.hold_lease()
+    now = clock.now()
+    services, hosts = _services(survey), _hosts(survey)
+    _learn_values(services, survey)
+    for model, rows in ((Service, services), (Host, hosts)):
+        seen = model.objects.filter(pk__in=[row.pk for row in rows.values()])
+        seen.update(found_by=connection, last_seen_at=now, retired_at=None)
+        _retire(model, connection, now)
+    _move_addresses({hosts[name].name: found for name, found in survey.hosts.items()})
+    calls = {(services[caller].pk, services[callee].pk) for caller, callee in survey.calls}
+    _replace_calls(connection, {call for call in calls if call[0] != call[1]})
+    replicas = {
+        (services[service].pk, hosts[host].pk if host else None, instance, job, *service.place)
+        for service, host, instance, job in survey.replicas
+    }
+    _replace_replicas(connection, replicas, now)
+    Change.objects.bulk_create(survey.changes, ignore_conflicts=True, batch_size=1000)
+
+
+def _services(survey: Survey) -> dict[ServiceName, Service]:
+    times_found = Counter(service.name for service in survey.services)
+    known = defaultdict(list)
+    for row in Service.objects.filter(name__in=times_found):
+        known[row.name].append(row)
+    rows = {}
+    for service in sorted(survey.services):
+        name, place = service
+        row = _known_as(known[name], place, alone=times_found[name] == 1)
+        rows[service] = row or Service(name=name, origin=Origin.DISCOVERED, **place._asdict())
+    Service.objects.bulk_create([row for row in rows.values() if not row.pk], batch_size=1000)
+    return rows
+
+
+def _known_as(namesakes: list[Service], place: Place, *, alone: bool) -> Service | None:
+    if same := [row for row in namesakes if row.place == place]:
+        return same[0]
+    if len(found := closest(namesakes, place)) != 1:
+        return None
+    row = found[0]
+    if row.origin == Origin.DECLARED:
+        return row if alone or row.place.covers(place) else None
+    if not alone:
+        return None
+    # Another way of knowing it said less of where it is.
+    exact = Place(*(ours or theirs for ours, theirs in zip(row.place, place, strict=True)))
+    if exact != row.place and all(other.place != exact for other in namesakes):
+        Service.objects.filter(pk=row.pk).update(**exact._asdict())
+    return row
+
+
+def _hosts(survey: Survey) -> dict[str, Host]:
+    names = {*survey.hosts, *(replica.host for replica in survey.replicas)} - {""}
+    aliased = {alias: host for host in Host.objects.exclude(aliases=[]) for alias in host.aliases}
+    known = {name: aliased[name] for name in names & aliased.keys()}
+    known |= Host.objects.in_bulk(names, field_name="name")
+    new = [Host(name=name, origin=Origin.DISCOVERED) for name in sorted(names - known.keys())]
+    Host.objects.bulk_create(new, ignore_conflicts=True)
+    return known | Host.objects.in_bulk([each.name for each in new], field_name="name")
+
+
+def _learn_values(rows: dict[ServiceName, Service], survey: Survey) -> None:
+    teams = {team.name.casefold(): team.pk for team in Team.objects.all()}
+    said: dict[tuple[Service, str], set[Any]] = defaultdict(set)
+    for service, found in survey.services.items():
+        said[rows[service], "team_id"].add(teams.get(found.team.casefold()))
+        said[rows[service], "technology"].add(found.technology or None)
+    for (row, column), values in said.items():
+        # Namesakes under one declared service may disagree, and then their labels decide.
+        if len(values) == 1 and None in values:
+            continue
+        value = values.pop() if len(values) == 1 else (None if column == "team_id" else "")
+        if not row.declares(column) and getattr(row, column) != value:
+            row.discovered = row.discovered | {column: value}
+            unchanged = Service.objects.filter(pk=row.pk, **{column: getattr(row, column)})
+            unchanged.update(discovered=row.discovered, **{column: value})
+
+
+def _retire(model: type[Service | Host], connection: Connection, now: datetime) -> None:
+    """Only a connection that answers, or one that is deleted, can say that a thing is gone."""
+    gone = model.objects.filter(
+        Q(found_by=connection) | Q(found_by=None),
+        origin=Origin.DISCOVERED,
+        last_seen_at__lt=now - LONG_GONE,
+        retired_at=None,
+        targets=None,
+    )
+    gone.update(retired_at=now)
+
+
+def _move_addresses(found: dict[str, list[str]]) -> None:
+    """A new node often gets the address of one that is gone."""
+    taken = {address for addresses in found.values() for address in addresses}
+    for name, stored in Host.objects.values_list("name", "addresses") if found else []:
+        addresses = found.get(name, [address for address in stored if address not in taken])
+        if addresses != stored:
+            Host.objects.filter(name=name).update(addresses=addresses)
+
+
+def _replace_calls(connection: Connection, calls: set[tuple[int, int]]) -> None:
+    """Touches only those that this connection found."""
+    ours = Dependency.objects.filter(found_by=connection)
+    stored = {(start, end): pk for pk, start, end in ours.values_list("pk", "caller", "callee")}
+    ours.filter(pk__in=[stored[call] for call in stored.keys() - calls]).delete()
+    Dependency.objects.bulk_create(
+        Dependency(found_by=connection, caller_id=caller, callee_id=callee)
+        for caller, callee in calls - stored.keys()
+    )
+
+
+def _replace_replicas(connection: Connection, found: set[tuple[Any, ...]], now: datetime) -> None:
+    ours = Replica.objects.filter(found_by=connection)
+    stored = {row[1:]: row[0] for row in ours.values_list("pk", *_REPLICA)}
+    still_there = [stored[replica] for replica in found & stored.keys()]
+    ours.filter(pk__in=still_there).update(last_seen_at=now, retired_at=None)
+    ours.filter(retired_at=None).exclude(pk__in=still_there).update(retired_at=now)
+    Replica.objects.bulk_create(
+        Replica(found_by=connection, last_seen_at=now, **dict(zip(_REPLICA, replica, strict=True)))
+        for replica in found - stored.keys()
+    )
