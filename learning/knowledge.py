@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 from pathlib import Path, PurePath
 
 from django.db import transaction
@@ -22,6 +23,7 @@ SUFFIXES = (".md", ".markdown", ".txt")
 MAX_BYTES = 2_000_000
 # A passage is far longer than an alert, so the share of terms in common would say little.
 SHARED_TERMS = 2
+_COLOUR_OR_NUL = re.compile(r"\x1b\[[\d;]*m|\0")
 # Every folder has one.
 _COMMON_STEMS = ("readme", "index", "_index")
 
@@ -110,11 +112,13 @@ def _text_of(name: str, content: bytes) -> str:
             % {"name": name, "max_bytes": f"{MAX_BYTES:,}"}
         )
     try:
-        return redact(io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read())
+        text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
     except UnicodeDecodeError:
         raise RefusedError(
             _("%(name)s is not UTF-8 text; save it as UTF-8.") % {"name": name}
         ) from None
+    # What pasting brings along would hide headings, and secrets too.
+    return redact(_COLOUR_OR_NUL.sub("", text).replace("\N{NO-BREAK SPACE}", " "))
 
 
 def _remove_chunks(document: KnowledgeDocument) -> None:

@@ -4,8 +4,10 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from aiops.core.errors import RefusedError
@@ -32,6 +34,8 @@ _COLUMNS = {
 } | {part: part for part in RESOURCE_PARTS}
 _COLUMNS["service"] += " servicename businessservice affectedservice impactedservice 服务"
 _COLUMNS["host"] += " hostname"
+# Exports fill in one or another: an urgency and no priority, or a closing time and no resolve.
+_ANY_OF = ("severity", "resolved_at", "service")
 
 
 @dataclass
@@ -79,18 +83,27 @@ def _own_names(names: list[str]) -> dict[str, int]:
     return found
 
 
+@lru_cache(maxsize=64)
+def _places(names: tuple[str, ...], column: str) -> list[int]:
+    plain = list(map(_plain, names))
+    return [plain.index(each) for each in _COLUMNS[column].split() if each in plain]
+
+
 def _row(place: str, names: list[str], columns: dict[str, int], cells: list[str]) -> Row:
     unread = [n for at, n in enumerate(names) if at not in columns.values() and cells[at].strip()]
     values = {column: _tidy(column, cells[at]) for column, at in columns.items()}
-    if not values.get("severity") and "urgency" in (plain := list(map(_plain, names))):
-        # A pager gives every incident an urgency, and only some a priority.
-        values["severity"] = _tidy("severity", cells[plain.index("urgency")])
+    for column in _ANY_OF:
+        if not values.get(column):
+            others = (cells[at] for at in _places(tuple(names), column))
+            values[column] = _tidy(column, next((cell for cell in others if cell.strip()), ""))
     return Row(place, values, unread)
 
 
 def _tidy(column: str, cell: str) -> str:
     """Undo what spreadsheets and terminals do to a value, so that a saved copy adds nothing."""
     text = _COLOUR_OR_NUL.sub("", cell).replace("\N{NO-BREAK SPACE}", " ").strip()
+    if column in ("status", "severity"):
+        text = unicodedata.normalize("NFKC", text)
     return re.sub(r"^(\d+)\.0$", r"\1", text) if column in ("id", "severity") else text
 
 

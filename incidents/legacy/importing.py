@@ -57,7 +57,10 @@ def import_incidents(
     lock_name("legacy import")
     report = Report()
     reader = _RowReader(times, report.notices)
-    stored = set(Incident.objects.exclude(external_id="").values_list("external_id", flat=True))
+    earlier = Incident.objects.exclude(external_id="").values_list(
+        "external_id", "title", "created_at"
+    )
+    stored = {external_id: (title, created) for external_id, title, created in earlier}
     first_rows: dict[str, Row] = {}
     for row in rows:
         try:
@@ -66,6 +69,12 @@ def import_incidents(
             report.errors.append(f"{row.place}: {error}")
             continue
         first = first_rows.setdefault(incident.external_id, row)
+        title, created = stored.get(incident.external_id, (incident.title, None))
+        if title != incident.title and incident.created_at not in (created, reader.now):
+            report.notices["Another incident has the id, so the time is added to it"] += 1
+            incident.external_id = (
+                f"{incident.external_id[:230]}@{incident.created_at:%Y%m%dT%H%M%S}"
+            )
         if first.values != row.values:
             report.errors.append(f"{row.place}: {first.place} differs; give each an id of its own")
         elif first is not row or incident.external_id in stored:

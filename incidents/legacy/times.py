@@ -10,6 +10,8 @@ from dateutil import parser, tz
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
 _EPOCH = re.compile(r"(\d{9,10})(?:\.\d+|\d{3})?")
+# A spreadsheet's date without its format. It counts from 1900 or from 1904.
+_SERIAL = re.compile(r"[3-6]\d{4}([.,]\d+)?")
 _YEAR_FIRST = re.compile(r"\d{4}")
 _ORDERS = {"dmy": (True, False), "mdy": (False, False), "ymd": (False, True)}
 _CHINESE = str.maketrans({"年": "-", "月": "-", "日": " "})
@@ -26,6 +28,8 @@ class TimeReader:
     def read(self, text: str) -> datetime:
         if epoch := _EPOCH.fullmatch(text):
             return datetime.fromtimestamp(int(epoch[1]), UTC)
+        if _SERIAL.fullmatch(text):
+            raise ValueError(f"{text!r} is a spreadsheet's day number; format the column as a date")
         orders = ["ymd"] if _YEAR_FIRST.match(text) else [self.order] if self.order else _ORDERS
         try:
             readings = [

@@ -71,6 +71,27 @@ def test_a_pagers_export():
     ]
 
 
+def test_full_width_letters_and_a_closing_time_in_place_of_a_resolve(written):
+    rows = "title,status,priority,opened,resolved,closed\na,Ｃｌｏｓｅｄ,Ｐ１,2026-02-19 06:00,,2026-02-19 12:00"
+    assert imported(written(rows), "status", "severity", "created_at", "resolved_at") == [
+        ("resolved", "critical", utc("2026-02-19 06:00"), utc("2026-02-19 12:00"))
+    ]
+
+
+def test_one_id_in_two_systems_is_two_incidents_and_a_new_title_is_not(written):
+    for row in ["Down,2026-03-01", "Slow,2026-04-01"] * 2 + ["Down for an hour,2026-03-01"]:
+        titles = imported(written(f"id,title,created\n7,{row}"), "title")
+    assert titles == [("Down",), ("Slow",)]
+
+
+def test_a_pasted_document_keeps_its_headings(written):
+    aiops("knowledge", "add", written("\x1b[32m#\u00a0Spool\x1b[0m\n\nEmpty it.\0", "a.md"))
+    assert KnowledgeDocument.objects.get().chunks.values_list("heading", "text").get() == (
+        "Spool",
+        "Empty it.",
+    )
+
+
 def test_a_list_of_matchers_means_and(written):
     assert aiops("apply", FILES / "inhibit-matcher-list.yaml").exit_code == 0
     assert InhibitRule.objects.get().source_matchers == 'severity="critical"'
