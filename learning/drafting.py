@@ -139,7 +139,8 @@ def _author(diagnosis: Diagnosis) -> Actor:
     """Whoever chose the checks and the plan, so that another person reviews them."""
     if diagnosis.source != Diagnosis.Source.PERSON:
         return SYSTEM
-    user = User.objects.filter(username=diagnosis.reference.partition(" (token ")[0]).first()
+    name = diagnosis.reference.partition(" (token ")[0].removeprefix("user ")
+    user = User.objects.filter(username=name).first()
     return Actor(diagnosis.reference, user_id=user.pk if user else None)
 
 

@@ -7,6 +7,8 @@ from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
 
+from aiops.core.access_hold import require_released
+from aiops.core.errors import ForbiddenError
 from aiops.core.roles import Actor
 from aiops.core.scopes import require_scope
 from aiops.core.tokens import find_token
@@ -46,6 +48,10 @@ class BearerAuthentication(TokenAuthentication):
         token = find_token(key)
         if token is None:
             raise AuthenticationFailed("The API token is unknown or has expired.")
+        try:
+            require_released(token)
+        except ForbiddenError as error:
+            raise AuthenticationFailed(str(error)) from None
         return token.user or AnonymousUser(), Bearer(actor_for_token(token), token.scopes)
 
 

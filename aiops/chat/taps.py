@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 
 from aiops.connectors.cards import Tap, Verb
 from aiops.connectors.models import Connection
-from aiops.core import audit, language
+from aiops.core import access_hold, audit, language
 from aiops.core.errors import ConflictError, ForbiddenError, RefusedError
 from aiops.core.language import recorded
 from aiops.core.roles import Actor, Role
@@ -38,7 +38,7 @@ def _answer(connection: Connection, message: Message | None, tap: Tap) -> str:
         return _("This card is out of date, so nothing was changed.")
     who = Actor(f"{tap.person} in {connection}", Role.VIEWER)
     try:
-        who = _actor(connection, tap.person)
+        who = _actor(connection, tap)
         return _act(message.incident, tap, who)
     except ForbiddenError as error:
         summary = recorded(
@@ -67,13 +67,16 @@ def _tapped_message(connection: Connection, reference: str) -> Message | None:
         time.sleep(0.1)
 
 
-def _actor(connection: Connection, person: str) -> Actor:
+def _actor(connection: Connection, tap: Tap) -> Actor:
     known = ChatIdentity.objects.filter(connection=connection, user__is_active=True)
-    if identity := known.filter(chat_user=person).first():
+    if identity := known.filter(chat_user=tap.person).first():
+        # Paging goes on after a restore, and so must the way to answer a page.
+        if tap.button.verb is not Verb.ACKNOWLEDGE:
+            access_hold.require_released(identity.user)
         return actor_for(identity.user)
     raise ForbiddenError(
         _("AIOps does not know %(person)s. An admin can add it as a chat identity.")
-        % {"person": person}
+        % {"person": tap.person}
     )
 
 

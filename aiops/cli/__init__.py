@@ -18,6 +18,7 @@ from aiops.core.errors import RefusedError
 
 # Each module has a `command`.
 _COMMANDS = {
+    "access": "access",
     "admin": "admin",
     "apply": "apply",
     "audit": "audit",

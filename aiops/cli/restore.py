@@ -37,6 +37,7 @@ def command(file: IO[bytes]) -> None:
         click.echo(f"Escalated what was under way: {', '.join(f'#{pk}' for pk in escalated)}.")
     if public_key := backup.manifest.write_public_key:
         click.echo(f"Write credentials need the write key pair whose public key is {public_key}.")
+    click.echo("Logins and API tokens are held until you run `aiops access confirm`.")
     click.echo("Remediation is paused. Start AIOps, and resume it in the console.")
 
 

@@ -19,6 +19,7 @@ from unfold.widgets import (
 from aiops.console.people import access_of, record_new_password, set_access
 from aiops.core.admin_base import AuditedAdmin, admin_actor
 from aiops.core.roles import Role
+from aiops.core.sessions import end_access
 from incidents.catalog.models import Team
 
 admin.site.unregister([Group, User])
@@ -108,6 +109,9 @@ class UserAdmin(DjangoUserAdmin, AuditedAdmin):  # type: ignore[misc]
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         super().save_related(request, form, formsets, change)
         data = form.cleaned_data
+        # In either direction: the user may have been deactivated by other means.
+        if "is_active" in form.changed_data:
+            end_access(form.instance, actor=admin_actor(request))
         set_access(
             form.instance,
             Role(data["role"]),

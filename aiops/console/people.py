@@ -3,16 +3,29 @@
 from collections.abc import Iterable
 from typing import Any
 
+from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 
-from aiops.core import audit
+from aiops.core import access_hold, audit
+from aiops.core.errors import ForbiddenError
 from aiops.core.language import recorded
 from aiops.core.models import Profile
 from aiops.core.roles import Actor, Role
 from aiops.core.types import JsonObject
+from aiops.core.usernames import actor_name
 from incidents.catalog.access import actor_for
 from incidents.catalog.models import Team
+
+
+class LoginForm(AuthenticationForm):
+    def confirm_login_allowed(self, user: Any) -> None:
+        super().confirm_login_allowed(user)
+        try:
+            access_hold.require_released(user)
+        except ForbiddenError as error:
+            raise ValidationError(str(error)) from None
 
 
 def access_of(user: User) -> JsonObject:
@@ -46,23 +59,25 @@ def set_access(
 
 def record_new_password(user: Any, *, by: str) -> None:
     summary = recorded("Changed the password of %(user)s", user=user.get_username())
-    audit.record(audit.Kind.CONFIGURATION, "password_changed", Actor(by), summary, subject=user)
+    audit.record(
+        audit.Kind.CONFIGURATION, "password_changed", Actor(actor_name(by)), summary, subject=user
+    )
 
 
 def record_login(request: HttpRequest, user: User, **signal: Any) -> None:
     how = "single sign-on" if hasattr(user, "identity") else "password"
-    _record("logged_in", recorded("Logged in"), user.get_username(), request, {"by": how})
+    _record("logged_in", recorded("Logged in"), actor_name(user.username), request, {"by": how})
 
 
 def record_logout(request: HttpRequest, user: User | None, **signal: Any) -> None:
     if user:
-        _record("logged_out", recorded("Logged out"), user.get_username(), request, {})
+        _record("logged_out", recorded("Logged out"), actor_name(user.username), request, {})
 
 
 def record_failed_login(credentials: JsonObject, request: HttpRequest, **signal: Any) -> None:
     # What was typed for an unknown name may be a password.
     user = User.objects.filter(username=credentials.get("username")).first()
-    name = user.get_username() if user else "unknown name"
+    name = actor_name(user.username) if user else "unknown name"
     _record("login_failed", recorded("Login failed"), name, request, {})
 
 

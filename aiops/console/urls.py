@@ -4,6 +4,7 @@ from django.urls import path, re_path
 from aiops.api.commands import APPROVAL_COMMANDS, INCIDENT_COMMANDS, SITE_COMMANDS
 from aiops.api.commands.alerts import Report
 from aiops.console.learning.urls import urlpatterns as learning_urls
+from aiops.console.people import LoginForm
 from aiops.console.runbooks import urls as runbook_urls
 from aiops.console.views import (
     commands,
@@ -19,7 +20,11 @@ from aiops.console.views import (
 app_name = "console"
 urlpatterns = [
     path("", home.home, name="home"),
-    path("login/", LoginView.as_view(template_name="console/login.html"), name="login"),
+    path(
+        "login/",
+        LoginView.as_view(template_name="console/login.html", form_class=LoginForm),
+        name="login",
+    ),
     path("logout/", LogoutView.as_view(), name="logout"),
     path("setup/", home.setup, name="setup"),
     path("profile/", profile.profile, name="profile"),

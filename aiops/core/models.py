@@ -110,6 +110,17 @@ class ApiToken(models.Model):
         return self.name
 
 
+class AccessHold(models.Model):
+    """One row, from a restore until an admin confirms these. See `aiops.core.access_hold`."""
+
+    id = models.BigIntegerField(primary_key=True)
+    user_ids = ArrayField(models.BigIntegerField())
+    token_ids = ArrayField(models.BigIntegerField())
+
+    def __str__(self) -> str:
+        return "access hold"
+
+
 class Job(models.Model):
     """Deferred work. See `aiops.core.jobs`."""
 

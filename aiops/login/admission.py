@@ -9,20 +9,21 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 
 from aiops.console.people import set_access
-from aiops.core import audit
+from aiops.core import access_hold, audit
 from aiops.core.errors import ForbiddenError
 from aiops.core.locks import lock_name
 from aiops.core.roles import Actor, Role
 from aiops.core.types import JsonObject
+from aiops.core.usernames import is_reserved
 from aiops.login.models import GroupRule, Identity
 
 PROVIDER = Actor("single sign-on")
-# The audit trail names parts of the product so.
-_RESERVED = {"system", "agent"}
 
 
 def admit(issuer: str, subject: str, claims: JsonObject) -> User:
     """The provider has the last word on access: it is set anew at each login."""
+    # After a restore, the rules for groups are as old as the users.
+    access_hold.require_released()
     rules = list(GroupRule.objects.filter(group__in=groups_in(claims)))
     with transaction.atomic():
         lock_name(f"login {subject}")
@@ -71,7 +72,7 @@ def _new_user(issuer: str, subject: str, claims: JsonObject) -> User:
     name = next(
         name
         for name in names
-        if name.lower() not in _RESERVED and not User.objects.filter(username__iexact=name).exists()
+        if not is_reserved(name) and not User.objects.filter(username__iexact=name).exists()
     )
     details = {"email": "email", "first_name": "given_name", "last_name": "family_name"}
     user = User.objects.create_user(

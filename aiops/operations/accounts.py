@@ -6,11 +6,12 @@ from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from aiops.core import audit
+from aiops.core import access_hold, audit
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.core.models import Profile
 from aiops.core.roles import Actor, Role
+from aiops.core.sessions import end_access
 
 
 @transaction.atomic
@@ -20,6 +21,8 @@ def make_admin(name: str, *, actor: Actor) -> str:
     user = User.objects.filter(username=name).first() or User(username=name)
     if hasattr(user, "identity"):
         raise RefusedError(f"{name} logs in through the provider. Choose another name.")
+    if not user.is_active:
+        end_access(user, actor=actor)
     password = secrets.token_urlsafe(12)
     user.set_password(password)
     user.is_active = user.is_staff = user.is_superuser = True
@@ -28,6 +31,7 @@ def make_admin(name: str, *, actor: Actor) -> str:
     except ValidationError as error:
         raise RefusedError(" ".join(error.messages)) from None
     user.save()
+    access_hold.release(user)
     Profile.objects.update_or_create(user=user, defaults={"role": Role.ADMIN})
     summary = recorded("Made %(name)s an admin, with a new password", name=name)
     audit.record(audit.Kind.CONFIGURATION, "admin_made", actor, summary, subject=user)

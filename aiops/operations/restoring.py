@@ -1,7 +1,7 @@
 """Loads a backup into an empty installation.
 
-The world has gone on since the backup: steps may have run, and requests been denied. So nothing
-that was under way goes on by itself.
+The world has gone on since the backup: steps may have run, requests been denied, and access been
+revoked. So nothing that was under way goes on by itself, and nobody is let in unconfirmed.
 """
 
 from pathlib import Path
@@ -11,7 +11,7 @@ from django.contrib.contenttypes.models import ContentType
 from django.db import connection, transaction
 from django.db.migrations.loader import MigrationLoader
 
-from aiops.core import audit, audit_chain
+from aiops.core import access_hold, audit, audit_chain
 from aiops.core.errors import ConflictError, RefusedError
 from aiops.core.language import recorded, site_time
 from aiops.core.roles import Actor, Role
@@ -72,7 +72,7 @@ def restore(backup: Backup, programs: Path, *, actor: Actor) -> list[int]:
     """Return the incidents that were handed to people. It takes the backup's secret key."""
     actor.require(Role.ADMIN)
     require_restorable(backup)
-    backup.load(programs, before=_clearing(), after=_DISARM)
+    backup.load(programs, before=_clearing(), after=_DISARM + access_hold.BEGIN_SQL)
     connection.close()
     ContentType.objects.clear_cache()
     preparing.migrate()

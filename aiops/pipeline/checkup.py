@@ -12,7 +12,7 @@ from aiops.connectors import llm
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.health import try_connection
 from aiops.connectors.models import Connection
-from aiops.core import clock
+from aiops.core import access_hold, clock
 from aiops.core.errors import RefusedError
 from aiops.core.models import Job
 from aiops.core.redaction import redact
@@ -45,8 +45,15 @@ def check_up() -> Iterator[Remark]:
         yield Remark(Grade.FAIL, "database", str(error))
         return
     yield Remark(Grade.OK, "database", "It is reachable and migrated.")
-    for part in (_broker, _jobs, _connections, _models, _sources, _paging):
+    for part in (_access, _broker, _jobs, _connections, _models, _sources, _paging):
         yield from part()
+
+
+def _access() -> Iterator[Remark]:
+    try:
+        access_hold.require_released()
+    except RefusedError as error:
+        yield Remark(Grade.FAIL, "access", str(error))
 
 
 def _broker() -> Iterator[Remark]:

@@ -7,7 +7,7 @@ from django.contrib.sessions.models import Session
 from django.test import Client
 
 from aiops.cli import main
-from aiops.core.models import AuditEntry
+from aiops.core.models import AccessHold, AuditEntry
 from aiops.core.roles import Role
 from aiops.login.configuration import providers
 from aiops.login.models import GroupRule
@@ -105,6 +105,14 @@ def test_leaving_a_group_takes_the_rights_of_ones_tokens_too(log_in):
 
     assert log_in("u1", groups=[])[1] is None
     assert token.get("/api/v1/audit").status_code == 403
+
+
+def test_after_a_restore_the_provider_lets_nobody_in(log_in):
+    AccessHold.objects.create(id=1, user_ids=[], token_ids=[])
+
+    response, user = log_in("u1", groups=["staff"])
+
+    assert (response.status_code, user) == (403, None)
 
 
 def test_a_deactivated_user_stays_out(log_in):

@@ -107,7 +107,5 @@ def test_production_mode_behind_a_tls_proxy(site, settings):
     welcome = log_in(engineer, password)
     assert welcome.status_code == 302
     assert all("Secure" in cookie for cookie in welcome.headers.get_list("Set-Cookie"))
-    assert (
-        "max-age="
-        in engineer.get("/admin/").raise_for_status().headers["Strict-Transport-Security"]
-    )
+    headers = engineer.get("/admin/").raise_for_status().headers
+    assert headers["Strict-Transport-Security"] == "max-age=31536000"

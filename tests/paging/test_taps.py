@@ -8,13 +8,14 @@ from types import SimpleNamespace
 
 import pytest
 from django.contrib.auth.models import User
+from django.db import connection
 from django.db import connection as database
 
 from aiops.chat import listener, taps
 from aiops.connectors.models import Connection
-from aiops.core import clock
+from aiops.core import access_hold, clock
 from aiops.core.models import AuditEntry
-from aiops.core.roles import SYSTEM
+from aiops.core.roles import COMMAND_LINE, SYSTEM
 from aiops.pipeline.responding import diagnose
 from incidents import stages
 from incidents.catalog.models import Service
@@ -56,6 +57,18 @@ def events(incident, name):
             "actor", flat=True
         )
     )
+
+
+def test_after_a_restore_a_tap_approves_nothing_until_access_is_confirmed(listening, chat, spool):
+    awaiting_approval()
+    with connection.cursor() as cursor:
+        cursor.execute(access_hold.BEGIN_SQL)
+
+    assert "aiops access confirm" in chat.tap("Approve", "ann")
+    assert chat.tap("Acknowledge", "ann") == "Acknowledged."
+
+    access_hold.confirm(without_users=[], without_tokens=[], actor=COMMAND_LINE)
+    assert chat.tap("Approve", "ann") == "Approved."
 
 
 def test_one_tap_approves_the_fix_and_no_other_tap_changes_anything(listening, chat, room, spool):
