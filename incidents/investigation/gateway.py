@@ -26,6 +26,7 @@ from incidents.investigation.prompts import (
     estimate_tokens,
     read_reply,
     request_body,
+    window_if_cut,
 )
 from incidents.investigation.usage import admit
 
@@ -58,6 +59,12 @@ def has_model(use: llm.Tier = "main") -> bool:
         return True
 
 
+def _endpoint(use: llm.Tier) -> llm.Endpoint:
+    if (to := llm.endpoint(use)) is None:
+        raise ModelError(_("No model is configured."))
+    return to
+
+
 @dataclass
 class Gateway:
     """Asks on behalf of one incident, within the caller's own deadline and token budget."""
@@ -67,6 +74,8 @@ class Gateway:
     budget: int | None = None
     spent: int = 0
     aside: list[Exchange] | None = field(default_factory=_aside.get)
+    # The contexts of servers that cut a prompt. Not kept for longer: an admin may raise one.
+    windows: dict[tuple[str, str], int] = field(default_factory=dict)
 
     def ask(
         self,
@@ -77,19 +86,22 @@ class Gateway:
         use: llm.Tier = "main",
     ) -> Reply:
         """Raises ModelError. `instructions` is trusted text; all else belongs in `data`."""
-        to = llm.endpoint(use)
-        if to is None:
-            raise ModelError(_("No model is configured."))
-        limits = ModelLimits.load()
+        to, limits = _endpoint(use), ModelLimits.load()
         deadline = min(filter(None, [self.deadline, clock.now() + limits.call_deadline]))
         server = (str(to.config.base_url), to.config.model)
         dialect = _dialects.get(server, Dialect())
         config, refused, reasks, complaint = to.config, set(), 0, ""
         while True:
-            body = request_body(config, dialect, schema, instructions, data, complaint)
+            body = request_body(
+                self._fitted(config), dialect, schema, instructions, data, complaint
+            )
+            send = self._send if self.aside is None else self._send_aside
             try:
-                send = self._send if self.aside is None else self._send_aside
                 completion = send(to, body, purpose, limits, deadline)
+                if window := window_if_cut(body, completion):
+                    # The reply is to a part of the question, so it is put again, shorter.
+                    self.windows[server] = window
+                    continue
                 reply = read_reply(completion, schema)
             except RequestRejectedError as refusal:
                 if refusal.too_long and reasks < REASKS:
@@ -112,6 +124,10 @@ class Gateway:
             else:
                 _dialects[server] = dialect
                 return reply
+
+    def _fitted(self, config: llm.Config) -> llm.Config:
+        window = self.windows.get((str(config.base_url), config.model), config.context_tokens)
+        return config.model_copy(update={"context_tokens": min(window, config.context_tokens)})
 
     def _send_aside(self, *arguments: Any) -> llm.Completion:
         """On another connection, which commits, and so keeps no lock from real investigations."""

@@ -38,6 +38,21 @@ def estimate_tokens(value: Any) -> int:
     return len(_compact(value).encode()) // 3
 
 
+def window_if_cut(body: JsonObject, completion: Completion) -> int | None:
+    """The server's context, if its count of tokens shows that it read only part of the prompt.
+
+    Ollama says nothing of that. It keeps as much as its context holds or, in later releases, half
+    of that and two tokens. Its default contexts are powers of two.
+    """
+    counted = completion.usage.prompt_tokens if completion.usage else 0
+    for power in (2**exponent for exponent in range(10, 21)):
+        window = {power - 1: power, power: power, power + 2: 2 * power}.get(counted, 0)
+        if 2048 <= window < estimate_tokens(body):
+            return window
+    # No tokenizer is twice as thrifty as the estimate. A small count may leave out a cached start.
+    return counted if 1000 <= counted < estimate_tokens(body["messages"]) // 2 else None
+
+
 def request_body(
     config: Config,
     dialect: Dialect,
@@ -72,7 +87,8 @@ def request_body(
             return body | {dialect.output_limit: room}
     raise ModelError(
         f"The model's context is too short: the question needs {size} tokens at the least, "
-        f"and there is room for {most_input}."
+        f"and there is room for {most_input}. Raise context_tokens, and the server's own context "
+        "(for Ollama, OLLAMA_CONTEXT_LENGTH)."
     )
 
 

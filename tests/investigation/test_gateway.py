@@ -151,6 +151,32 @@ def test_data_are_clipped_when_the_server_says_that_they_overflow(model):
     assert len(json.dumps(model.requests[-1])) < len(json.dumps(model.requests[0])) / 2
 
 
+@pytest.mark.parametrize(
+    ("window", "keeps", "lines"),
+    [(4096, 4096, 7), (4096, 4096, 30), (4096, 2050, 7), (6000, 3002, 12)],
+)
+def test_a_reply_to_a_prompt_that_ollama_cut_is_not_used(model, window, keeps, lines):
+    model.provider, model.context_tokens, model.keeps = "ollama", window, keeps
+    model.will({"colour": "of half the question"}, BLUE)
+    gateway, data = Gateway(None), {"log": ["word " * 500] * lines, "question": "which?"}
+
+    assert gateway.ask(Colour, "pick", "Pick.", data).colour == "blue"
+    assert data_of(model.requests[-1])["question"] == "which?"
+    assert len(json.dumps(model.requests[-1])) // 4 < window
+
+    asked = len(model.requests)
+    gateway.ask(Colour, "pick", "Pick.", data)
+    assert len(model.requests) == asked + 1
+
+
+def test_a_question_that_cannot_fit_ollamas_context_says_what_to_raise(model):
+    model.provider, model.context_tokens, model.keeps = "ollama", 4096, 4096
+    model.will(BLUE)
+
+    with pytest.raises(ModelError, match="OLLAMA_CONTEXT_LENGTH"):
+        Gateway(None).ask(Colour, "pick", "Pick. " * 4000, {})
+
+
 def test_an_exchange_is_stored_as_sent_with_its_tokens_and_cost(model, monkeypatch):
     extra = {"thinking": {"type": "disabled"}}
     as_connection(model, monkeypatch, input_price=2, output_price=10, extra_body=extra)

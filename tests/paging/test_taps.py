@@ -59,7 +59,7 @@ def events(incident, name):
     )
 
 
-def test_after_a_restore_a_tap_approves_nothing_until_access_is_confirmed(listening, chat, spool):
+def test_after_a_restore_a_tap_only_acknowledges(listening, chat, room, spool):
     awaiting_approval()
     with connection.cursor() as cursor:
         cursor.execute(access_hold.BEGIN_SQL)

@@ -101,6 +101,8 @@ class FakeModel:
     def __init__(self):
         self.script, self.requests, self.headers = [], [], []
         self.provider, self.context_tokens = "deepseek", 128_000
+        # How many tokens Ollama reads of a prompt that is longer than its context.
+        self.keeps = 128_000
 
     def will(self, *script):
         self.script = list(script)
@@ -110,7 +112,9 @@ class FakeModel:
         tokens = len(json.dumps([body["messages"], body.get("tools")], ensure_ascii=False)) // 4
         if complaint := PROVIDERS[self.provider](body):
             return refusal(complaint)
-        if tokens + body.get("max_tokens", 0) > self.context_tokens:
+        if self.provider == "ollama":
+            tokens = self.keeps if tokens > self.context_tokens else tokens
+        elif tokens + body.get("max_tokens", 0) > self.context_tokens:
             return refusal(f"This model's maximum context length is {self.context_tokens} tokens.")
         if "tools" in body or '"properties"' in body["messages"][0]["content"]:
             item = self.script.pop(0) if len(self.script) > 1 else self.script[0]
