@@ -1,0 +1,1 @@
+"""A black-box benchmark of diagnosis, on real programs that are really broken."""

@@ -1,0 +1,1 @@
+"""Each function installs one part into an estate, and registers it as the manual says to."""

@@ -1,0 +1,132 @@
+"""Plays faults one after another, and scores what each installation says."""
+
+import json
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from dataclasses import asdict
+from datetime import UTC, datetime
+
+from bench.real.estate import Estate
+from bench.real.installation import Installation
+from bench.real.registry import prometheus_alone
+from bench.real.site import wait_for
+from bench.real.switchboard import Switchboard
+
+REGISTERED, ALONE = "registered", "prometheus"
+# Long enough for a public rule with `for: 1m`.
+ALERT_SECONDS, DIAGNOSIS_SECONDS, SETTLE_SECONDS = 90, 45, 4
+
+
+def run(faults, parts, rules, names, warm_up, pause):
+    """`names` are the installations to start; with none, the faults are only played."""
+    results = []
+    with ExitStack() as running:
+        board = running.enter_context(Switchboard())
+        installations = [running.enter_context(Installation(name)) for name in names]
+        estate = running.enter_context(Estate(parts, rules, f"{board.url}/alerts"))
+        warm = time.monotonic() + warm_up
+
+        def configure(installation):
+            registered = installation.name == REGISTERED
+            known = estate.registry.configuration() if registered else prometheus_alone(estate)
+            installation.configure(known, f"{board.url}/pages/{installation.name}")
+
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(configure, installations))
+        time.sleep(max(0, warm - time.monotonic()))
+        for fault in faults:
+            results.append(play(fault, estate, installations, board))
+            print(json.dumps(results[-1]), flush=True)
+            time.sleep(pause)
+    return results
+
+
+def play(fault, estate, installations, board):
+    began, since, delivered = time.monotonic(), datetime.now(UTC), []
+
+    def is_news(labels):
+        return any(alert["labels"] == labels for alert in estate.alerts(since))
+
+    fault.break_(estate)
+    # Only now: on a busy machine, a mere restart on the way could alert for a moment.
+    board.connect([*(each.notify for each in installations), delivered.append], is_news)
+    with suppress(TimeoutError):
+        wait_for(lambda: delivered, "an alert", ALERT_SECONDS)
+    result = {
+        "fault": fault.name,
+        "truth": fault.truth,
+        "false_alarm": not fault.causes,
+        "prometheus_can_show": fault.prometheus,
+        "seconds_to_alert": round(time.monotonic() - began) if delivered else None,
+    }
+    if delivered:
+        _wait_for_diagnoses(installations)
+        time.sleep(SETTLE_SECONDS)
+        _wait_for_diagnoses(installations)
+    labels = [alert["labels"] for group in delivered for alert in group["alerts"]]
+    result["alerts"] = sorted(set(map(describe, labels)))
+    result["said"] = {each.name: _said(fault, each, board) for each in installations}
+    board.disconnect()
+    fault.mend(estate)
+    estate.wait_until_well()
+    for installation in installations:
+        installation.clear()
+    return result | {"seconds": round(time.monotonic() - began)}
+
+
+def describe(labels):
+    return f"{labels['alertname']} {labels.get('instance') or labels.get('job') or ''}".strip()
+
+
+def _wait_for_diagnoses(installations):
+    deadline = time.monotonic() + DIAGNOSIS_SECONDS
+    for installation in installations:
+        while not installation.has_concluded() and time.monotonic() < deadline:
+            time.sleep(0.5)
+
+
+def _said(fault, installation, board):
+    incidents = installation.report()
+    score = fault.score(*(incident["diagnosis"] for incident in incidents))
+    rings = sum(page["page"] for page in board.pages[installation.name])
+    return asdict(score) | {"rings": rings, "incidents": incidents}
+
+
+def print_table(results, names):
+    def line(*cells):
+        print(f"{cells[0]:<42}" + "".join(f"{cell:<34}" for cell in cells[1:]), file=sys.stderr)
+
+    line("", *names or ["alerts"])
+    for result in results:
+        cells = [_verdict(result, name) for name in names] or [", ".join(result["alerts"])]
+        line(result["fault"], *cells if result["alerts"] else ["NO ALERT: not scored"])
+    if not names:
+        return
+    played = [result for result in results if result["alerts"]]
+    alarms = [result for result in played if result["false_alarm"]]
+    faults = [result for result in played if not result["false_alarm"]]
+    shown = [result for result in faults if result["prometheus_can_show"]]
+    line("")
+    for title, among, key in (
+        ("Component right", faults, "component"),
+        ("Component and mechanism right", faults, "mechanism"),
+        ("  of those that Prometheus can show", shown, "mechanism"),
+        ("Right and confirmed", faults, "confirmed"),
+        ("False alarms with nothing wrongly blamed", alarms, "mechanism"),
+        ("Wrongly confirmed", played, "wrongly_confirmed"),
+        ("Rings", played, "rings"),
+    ):
+        counts = [sum(result["said"][name][key] for result in among) for name in names]
+        line(title, *(f"{count} in {len(among)}" for count in counts))
+
+
+def _verdict(result, name):
+    said = result["said"][name]
+    verdict = "right" if said["mechanism"] else "component only" if said["component"] else "missed"
+    if said["wrongly_confirmed"]:
+        verdict = "WRONGLY CONFIRMED"
+    elif name == ALONE and not result["prometheus_can_show"] and not said["mechanism"]:
+        verdict = "(not shown)"
+    return f"{verdict}, rings: {said['rings']}"
