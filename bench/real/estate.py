@@ -9,7 +9,6 @@ import subprocess
 import time
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
-from functools import partial
 from itertools import count
 from pathlib import Path
 from urllib.parse import urlencode
@@ -226,8 +225,18 @@ class Estate(Site):
             link = self.root / host / "next"
             link.symlink_to(self.root / host / "releases" / version)
             link.replace(self.root / host / "current")
+            self.roll(service, host)
+
+    def roll(self, service, host):
+        """Restarts a replica as a careful deploy does, so that the restart leaves no alert."""
+        with ExitStack() as restoring:
+            if service == "stock" and "gateway" in self.parts:
+                self.haproxy(f"set server stock/{host} state maint")
+                restoring.callback(self.haproxy, f"set server stock/{host} state ready")
             self.restart(f"{service}-{host}")
-            wait_for(partial(self.query, f'up{{instance="{host}:8000"}} == 1'), "a scrape")
+        instance = f'instance="{host}:8000"'
+        scraped = f"up{{{instance}}} == 1 unless on (instance) ALERTS{{alertname='TargetDown'}}"
+        wait_for(lambda: self.query(scraped), f"a scrape of {host}")
 
     @contextmanager
     def connections(self, host, port, number):

@@ -34,7 +34,7 @@ db2/my.cnf, lb1/haproxy.cfg, pay1/behaviour.json, mon1/prometheus.yml, HOST/log/
 
 What `estate` offers, besides `ip(host)`, `at(host, port)` and `write(path, text)`:
 
-    programs   start, stop, restart, reload, signal, pid, log
+    programs   start, stop, restart, reload, signal, pid, log, roll(service, host)
     clients    redis(host), postgres(user), mariadb(user), haproxy(command), rabbitmqctl(*words)
     disks      disk(path), fill(path)
     TLS        authority.issue(name, address, days)

@@ -1,7 +1,7 @@
 """Whether what was said names what was broken."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bench.real.hosts import ALSO_CALLED, HOSTS, SERVICES
 
@@ -64,6 +64,12 @@ class Cause:
         said = f"{diagnosis['failure_mode']}. {diagnosis['summary']}"
         return self.is_blamed(diagnosis) and self.mechanism.fits(said)
 
+    def is_agreed(self, diagnosis):
+        """To name no replica falls short, but only to name another is wrong."""
+        said = f"{diagnosis['component']} {diagnosis['summary']}"
+        names_one = _names(map(_host, SERVICES[self.component]), said)
+        return (self if names_one else replace(self, replica=None)).is_explained(diagnosis)
+
 
 @dataclass(frozen=True)
 class Score:
@@ -78,7 +84,8 @@ def score(diagnoses, causes, harmless=()):
     """Each cause must be in some diagnosis. With no cause, nothing untrue may be confirmed."""
     said = [diagnosis for diagnosis in diagnoses if diagnosis]
     confirmed = [diagnosis for diagnosis in said if diagnosis["confirmed"]]
-    wrong = any(not any(true.is_explained(d) for true in (*causes, *harmless)) for d in confirmed)
+    tests = [cause.is_agreed for cause in causes] + [aside.is_explained for aside in harmless]
+    wrong = any(not any(test(diagnosis) for test in tests) for diagnosis in confirmed)
     if not causes:
         return Score(not wrong, not wrong, confirmed=False, wrongly_confirmed=wrong)
     return Score(

@@ -50,6 +50,11 @@ def test_the_replica_must_be_named(component, summary, right):
     assert FAULTS["app-crashed"].score(said(component, summary)).mechanism is right
 
 
+def test_to_name_no_replica_is_not_wrong_but_to_name_another_is():
+    assert not FAULTS["app-crashed"].score(said("shop", "It has exited.")).wrongly_confirmed
+    assert FAULTS["app-crashed"].score(said("shop", "It has exited on app2.")).wrongly_confirmed
+
+
 def test_a_dead_exporter_and_a_dead_service_are_told_apart():
     exporter = said("sessions", "The exporter on cache1 is down.")
     service = said("sessions", "Redis on cache1 is down, its exporter says.")

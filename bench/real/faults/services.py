@@ -85,7 +85,7 @@ def replica_leaks_files(estate):
 )
 def replica_misconfigured(estate):
     """shop on app1 is configured with a wrong port for Redis, 6380."""
-    with estate.edited("app1/shop.json", ":6379", ":6380", lambda: estate.restart("shop-app1")):
+    with estate.edited("app1/shop.json", ":6379", ":6380", lambda: estate.roll("shop", "app1")):
         yield
 
 

@@ -45,6 +45,8 @@ MUTED = "|".join(
         "ContainerAbsent",
         # They speak of the real machine, which the estate shares with whatever else runs there.
         "Host(Cpu|HighCpu|Memory|OutOfMemory|Context|Oom|Swap).*",
+        # They fire for a moment whenever Prometheus reloads.
+        "Prometheus(NotConnectedToAlertmanager|TargetEmpty)",
         # They echo a fault minutes after it has been mended.
         "PostgresqlConfigurationChanged",
         "Host.*MayFillIn24Hours",
