@@ -246,6 +246,8 @@ class Estate(Site):
                 client = held.enter_context(socket.socket())
                 client.setblocking(False)
                 client.connect_ex((self.ip(host), port))
+                # One by one, so that slots which others hold for a moment are taken too.
+                time.sleep(0.015)
             yield
 
     @contextmanager

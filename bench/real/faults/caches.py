@@ -120,5 +120,5 @@ def memcached_killed(estate):
 @fault("memcached", OUT_OF_CONNECTIONS, prometheus=False)
 def memcached_connections(estate):
     """memcached on memo1 has too many open connections, and turns clients away."""
-    with estate.connections("memo1", 11211, 90):
+    with estate.connections("memo1", 11211, 120):
         yield

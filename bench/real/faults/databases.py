@@ -1,5 +1,6 @@
 """PostgreSQL and MariaDB."""
 
+import time
 from contextlib import ExitStack, contextmanager, suppress
 
 import psycopg
@@ -43,6 +44,7 @@ def _all_connections(connect, refusal):
         for _ in range(80):
             with suppress(refusal):
                 held.enter_context(connect())
+            time.sleep(0.015)
         yield
 
 

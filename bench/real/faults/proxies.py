@@ -108,5 +108,5 @@ def haproxy_wrong_health_check(estate):
 def haproxy_maxconn(estate):
     """Idle clients hold all the connections that HAProxy's frontend allows."""
     # Each of those that wait takes the place of one that times out.
-    with estate.connections("lb1", 8080, 300):
+    with estate.connections("lb1", 8080, 200):
         yield
