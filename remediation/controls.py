@@ -11,9 +11,11 @@ from aiops.core.redaction import redact
 from aiops.core.roles import Actor, Role
 from incidents import stages
 from incidents.actions import lock_for
-from incidents.catalog.models import Service
-from remediation.guards import SITE_LOCK, tripped
-from remediation.models import Pause, PolicySettings, Reservation, Strike
+from incidents.catalog.places import ANYWHERE
+from incidents.catalog.services import is_own
+from remediation.guards import SITE_LOCK
+from remediation.history import Breakers
+from remediation.models import Pause, PolicySettings, Reservation, Step, Strike
 
 
 def current_pause() -> Pause | None:
@@ -44,19 +46,22 @@ def resume(*, actor: Actor) -> None:
 
 
 def open_breakers() -> list[str]:
-    return tripped(PolicySettings.load(), clock.now())
+    return Breakers(PolicySettings.load(), clock.now()).open()
 
 
 @transaction.atomic
 def reset_breaker(component: str, *, actor: Actor) -> None:
     actor.require(Role.APPROVER)
-    if actor.team_ids is not None and not Service.objects.filter(
-        name=component, team__in=actor.team_ids
-    ):
+    strikes = Strike.objects.filter(component=component)
+    failed = Step.objects.filter(
+        plan__execution__in=strikes.values("execution"), component=component
+    )
+    places = {step.target.resource.place for step in failed if step.target} or {ANYWHERE}
+    if not all(is_own(actor, component, place) for place in places):
         raise ForbiddenError(
             _("%(component)s is not a service of your teams.") % {"component": component}
         )
-    if not Strike.objects.filter(component=component).delete()[0]:
+    if not strikes.delete()[0]:
         raise ConflictError(
             _("No failed fix counts against %(component)s.") % {"component": component}
         )

@@ -4,13 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import Count, Max
-
 from aiops.core.durations import format_duration
 from aiops.core.language import clauses, recorded
 from incidents.alerts.models import Source
 from incidents.catalog.environments import PRODUCTION, canonical, crosses
 from incidents.catalog.models import Target
+from remediation import history
 from remediation.models import (
     Execution,
     FreezeWindow,
@@ -19,7 +18,6 @@ from remediation.models import (
     PolicySettings,
     Reservation,
     Step,
-    Strike,
 )
 from remediation.policy import Limit
 
@@ -51,16 +49,15 @@ class Conditions:
     # With the steps that running plans have yet to take.
     actions_last_hour: int
     # By target name.
-    last_actions: dict[str, datetime]
-    reserved_by: dict[str, int]
-    open_breakers: Sequence[str]
+    cooling_down: dict[str, Step]
+    reserved: dict[str, Reservation]
+    open_breakers: dict[str, list[str]]
 
 
 def read_conditions(reach: Reach, settings: PolicySettings, now: datetime) -> Conditions:
     others = Step.objects.filter(kind=Step.Kind.ACTION).exclude(plan=reach.plan_id)
-    acted = others.filter(target__in=reach.targets, started_at__isnull=False).order_by()
-    reserved = Reservation.objects.filter(target__in=reach.targets)
-    reserved = reserved.exclude(execution__plan=reach.plan_id)
+    identities = history.identities_of(reach.targets, reach.plan_id)
+    cooled, breakers = now - max(settings.cooldown, reach.cooldown), history.Breakers(settings, now)
     recent = others.filter(started_at__gt=now - timedelta(hours=1))
     admitted = Reservation.objects.filter(execution__state=Execution.State.RUNNING)
     coming = others.filter(
@@ -70,16 +67,10 @@ def read_conditions(reach: Reach, settings: PolicySettings, now: datetime) -> Co
         pause=Pause.objects.first(),
         freezes=list(FreezeWindow.objects.all()),
         actions_last_hour=recent.count() + coming.count(),
-        last_actions=dict(acted.values_list("target__name").annotate(Max("started_at"))),
-        reserved_by=dict(reserved.values_list("target__name", "execution__plan__incident_id")),
-        open_breakers=tripped(settings, now),
+        cooling_down=history.last_actions(identities, reach.plan_id, since=cooled),
+        reserved=history.reservations(identities, reach.plan_id),
+        open_breakers={t.name: breakers.open_for(t, its) for t, its in identities.items()},
     )
-
-
-def tripped(settings: PolicySettings, now: datetime) -> list[str]:
-    recent = Strike.objects.filter(at__gt=now - settings.breaker_window).values("component")
-    counted = recent.annotate(failures=Count("pk")).filter(failures__gte=settings.breaker_failures)
-    return sorted(row["component"] for row in counted)
 
 
 def guard_limits(
@@ -118,14 +109,15 @@ def guard_limits(
 def _target_limits(
     target: Target, site: Conditions, cooldown: timedelta, now: datetime
 ) -> Iterator[Limit]:
-    if holder := site.reserved_by.get(target.name):
+    if held := site.reserved.get(target.name):
+        holder, named = held.execution.plan.incident_id, _also_as(target, held.target.name)
         yield Limit(
             Mode.MANUAL,
             recorded(
-                "%(target)s is reserved by incident #%(holder)s.", target=target, holder=holder
+                "%(target)s is reserved by incident #%(holder)s.", target=named, holder=holder
             ),
         )
-    if (component := target.component or target.name) in site.open_breakers:
+    for component in site.open_breakers[target.name]:
         yield Limit(
             Mode.MANUAL,
             recorded(
@@ -141,14 +133,20 @@ def _target_limits(
                     "The freeze window %(freeze)s covers %(target)s.", freeze=freeze, target=target
                 ),
             )
-    if (last := site.last_actions.get(target.name)) and now - last < cooldown:
-        span = format_duration(cooldown)
+    if last := site.cooling_down.get(target.name):
+        span, named = format_duration(cooldown), _also_as(target, last.target_name)
         yield Limit(
             Mode.APPROVAL,
             recorded(
-                "%(target)s was acted on within its cooldown of %(span)s.", target=target, span=span
+                "%(target)s was acted on within its cooldown of %(span)s.", target=named, span=span
             ),
         )
+
+
+def _also_as(target: Target, other: str) -> str:
+    if other == target.name:
+        return other
+    return recorded("%(target)s (as %(other)s)", target=target, other=other)
 
 
 def _source_limits(

@@ -17,7 +17,7 @@ from aiops.core.redaction import redact
 from aiops.core.roles import Role
 from aiops.core.types import JsonObject
 from incidents.alerts.scope import scope_for
-from incidents.catalog.targets import find_target
+from incidents.catalog.target_identity import overlap, read_identity
 from incidents.evidence.binding import bind, fill_text
 from incidents.evidence.checks import Check
 from incidents.evidence.probes.base import Scope
@@ -130,7 +130,7 @@ def sentence(text: str) -> str:
 
 def _refuse_races(steps: list[Step], places: list[Place]) -> None:
     for (one, here), (other, there) in combinations(zip(steps, places, strict=True), 2):
-        if one.target_name and one.target_name == other.target_name and here.runs_beside(there):
+        if overlap(one.identity, other.identity) and here.runs_beside(there):
             raise RefusedError(
                 recorded("Two parallel steps would both change %(target)s.", target=one.target_name)
             )
@@ -169,7 +169,11 @@ def _plan_action(proposed: FlowStep, scope: Scope) -> _Planned:
     args = bind(proposed.args, scope)
     action = load_action(proposed.action, args)
     name = bind({"target": proposed.target}, scope)["target"]
-    target = find_target(name, scope.resource, action.target_kinds, action.connection_kinds)
+    with calling():
+        target = action.find(name, scope)
+    if defaults := action.defaults(scope):
+        args |= defaults
+        action = load_action(proposed.action, args)
     target.writer()
     snapshot = take_snapshot(action, target)
     with calling() as safe:
@@ -180,6 +184,7 @@ def _plan_action(proposed: FlowStep, scope: Scope) -> _Planned:
             target=target,
             target_name=target.name,
             registration=registration(target),
+            identity=read_identity(target),
             component=target.component or target.name,
             risk=action.risk(target),
             approved=asdict(snapshot),

@@ -67,6 +67,10 @@ class Database:
     def version(self) -> str:
         raise NotImplementedError
 
+    def server_id(self) -> str:
+        """The same through every address and account, and another on a replica."""
+        raise NotImplementedError
+
     def sessions(self) -> list[Session]:
         """Oldest first. Raises if the account may not see those of other users."""
         raise NotImplementedError

@@ -44,6 +44,10 @@ def canonical(name: str) -> str:
     return _SPELLINGS.get(name, name)[:LONGEST_ENVIRONMENT]
 
 
+def spellings(environment: str) -> set[str]:
+    return {environment, *(word for word, name in _SPELLINGS.items() if name == environment)}
+
+
 def is_usual(environment: str) -> bool:
     """Whether it is called by a word that means an environment anywhere, as `staging-2`."""
     return not _SPELLINGS.keys().isdisjoint(environment.split("-"))

@@ -5,6 +5,7 @@ from typing import Any, Self
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import models
+from django.db.models import Q
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -121,6 +122,16 @@ class Host(Entry):
 
     def __str__(self) -> str:
         return self.name
+
+    @classmethod
+    def known_as(cls, name: str) -> "Host | None":
+        """A person's alias outranks a name that a target or a connection brought."""
+        named = Q(name=name) | Q(aliases__contains=[name]) | Q(addresses__contains=[name])
+        return min(
+            cls.objects.filter(named),
+            key=lambda host: (host.origin != Origin.DECLARED, host.name != name),
+            default=None,
+        )
 
     def clean(self) -> None:
         self.aliases = self.aliases or []
@@ -385,11 +396,4 @@ def _service_named(name: str, place: Place) -> Service | None:
 def _host_named(name: str) -> Host | None:
     if not name:
         return None
-    for known_by in (
-        {"name": name},
-        {"aliases__contains": [name]},
-        {"addresses__contains": [name]},
-    ):
-        if host := Host.objects.filter(**known_by).first():
-            return host
-    return Host.objects.create(name=name, origin=Origin.TARGET)
+    return Host.known_as(name) or Host.objects.create(name=name, origin=Origin.TARGET)

@@ -11,6 +11,7 @@ from incidents.catalog.environments import crosses
 from incidents.catalog.models import Target
 from incidents.catalog.resource import Resource
 from incidents.catalog.target_kinds import kind_titles
+from incidents.catalog.topology import load_host_aliases
 
 
 class NoTargetError(RefusedError):
@@ -35,6 +36,7 @@ def targets_for(
     resource: Resource, kinds: Iterable[str] | None = None, through: Collection[str] = ()
 ) -> list[Target]:
     kinds = kind_titles() if kinds is None else kinds
+    resource = _unaliased(resource, _host_aliases())
     return [
         target
         for target, its in _registered(*kinds)
@@ -45,7 +47,22 @@ def targets_for(
 @steady
 def _registered(*kinds: str) -> list[tuple[Target, Resource]]:
     targets = Target.objects.filter(kind__in=kinds).select_related("connection")
-    return [(target, target.resource) for target in targets]
+    aliases = _host_aliases()
+    return [(target, _unaliased(target.resource, aliases)) for target in targets]
+
+
+_host_aliases = steady(load_host_aliases)
+
+
+def _unaliased(resource: Resource, aliases: dict[str, str]) -> Resource:
+    return replace(resource, host=aliases[resource.host]) if resource.host in aliases else resource
+
+
+def closest_targets(fitting: list[Target], resource: Resource) -> list[Target]:
+    """Those that share the most parts with `resource`."""
+    named = resource.named_parts().keys()
+    shared = {target: len(target.resource.named_parts().keys() & named) for target in fitting}
+    return [target for target in fitting if shared[target] == max(shared.values())]
 
 
 @steady
@@ -68,9 +85,6 @@ def find_target(
             _("No %(wanted)s target is registered as %(name)r.") % {"wanted": wanted, "name": name}
         )
 
-    def closeness(target: Target) -> int:
-        return len(target.resource.named_parts().keys() & resource.named_parts().keys())
-
     found = targets_for(resource, kinds, through)
     if not found:
         if elsewhere := targets_for(replace(resource, environment=""), kinds, through):
@@ -79,7 +93,7 @@ def find_target(
             _("No %(wanted)s target is registered for %(resource)s.")
             % {"wanted": wanted, "resource": str(resource) or "this"}
         )
-    closest = [target for target in found if closeness(target) == max(map(closeness, found))]
+    closest = closest_targets(found, resource)
     if len(closest) > 1:
         names = ", ".join(target.name for target in closest)
         raise NoTargetError(

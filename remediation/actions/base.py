@@ -11,7 +11,9 @@ from aiops.core.language import recorded
 from aiops.core.roles import Role
 from aiops.core.types import JsonObject, Schema
 from incidents.catalog.models import Target
+from incidents.catalog.targets import find_target
 from incidents.evidence.checks import Check
+from incidents.evidence.probes.base import Scope
 
 
 class Risk(models.TextChoices):
@@ -93,6 +95,14 @@ class Action(Schema):
     base_risk: ClassVar[Risk]
     # What happens to this step when a later step or a gate fails.
     on_failure: ClassVar[Literal["undo", "hold"]] = "undo"
+
+    def find(self, name: str, scope: Scope) -> Target:
+        """The target of that name or, without one, the target that fits the incident."""
+        return find_target(name, scope.resource, self.target_kinds, self.connection_kinds)
+
+    def defaults(self, scope: Scope) -> JsonObject:
+        """Parameters that were left out and that the incident supplies. The plan stores them."""
+        return {}
 
     def risk(self, target: Target) -> Risk:
         return self.base_risk

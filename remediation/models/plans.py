@@ -92,6 +92,8 @@ class Step(models.Model):
     target_name = models.CharField()
     # A hash of how the target and its connections were registered.
     registration = models.CharField()
+    # The real thing behind the target; see `incidents.catalog.target_identity`.
+    identity = models.JSONField(default=list, db_default=[])
     # The service or machine whose breaker a failure counts against.
     component = models.TextField()
     risk = models.CharField(choices=Risk)

@@ -1,7 +1,11 @@
 """A service is known by its name, environment, cluster and namespace."""
 
+from importlib import import_module
+
 import pytest
 import yaml
+from django.apps import apps
+from django.urls import reverse
 
 from aiops.core.roles import Role
 from incidents.catalog.models import Host, Replica, Service, Target, Team
@@ -174,3 +178,28 @@ def test_what_is_long_gone_is_retired_and_can_come_back(sees, timeline):
 
     sees(*TWINS)
     assert listed()["api", "lab"]["hosts"] == ["n2"]
+
+
+def test_the_upgrade_marks_as_discovered_only_what_nobody_wrote(sees):
+    apply("services: [{name: written}]")
+    sees(("written", "", "", "", "n1"), ("found", "", "shop", "", "n1"))
+    Service.objects.update(origin="declared", discovered={})
+
+    import_module("incidents.catalog.migrations.0005_origins_and_keys").mark_discovered(apps, None)
+
+    origins = dict(Service.objects.values_list("name", "origin"))
+    assert origins == {"written": "declared", "found": "discovered"}
+
+
+def test_the_admin_edits_a_discovered_service_which_then_is_declared(sees, root):
+    sees(TWINS[0])
+    page = reverse("admin:catalog_service_change", args=[Service.objects.get().pk])
+    assert "n1" in root.get(page).text
+    form = {"name": "api", "namespace": "shop", "technology": "Envoy", "criticality": "high"}
+    rows = {f"{of}-{n}_FORMS": 0 for of in ("replicas", "calls") for n in ("TOTAL", "INITIAL")}
+
+    assert root.post(page, form | rows).status_code == 302
+    sees(TWINS[0])
+
+    service = Service.objects.get()
+    assert (service.origin, service.technology) == ("declared", "envoy")

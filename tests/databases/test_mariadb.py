@@ -10,6 +10,7 @@ from aiops.connectors.health import try_connection
 from aiops.core.errors import RefusedError
 from incidents.alerts.models import Delivery
 from incidents.catalog.models import Target
+from incidents.catalog.target_identity import read_identity
 from incidents.models import Incident
 from remediation import approvals
 from remediation.actions.base import Effect, NotAppliedError
@@ -202,3 +203,8 @@ def test_a_server_without_tls_is_refused_unless_the_connection_allows_that(db, s
     health = try_connection(account(servers[1], "reader", tls="verify"))
     assert not health.ok
     assert "SSL" in health.message
+
+
+def test_a_server_says_which_one_it_is(target, servers):
+    [said] = [path for path in read_identity(target) if path.startswith("mysql/")]
+    assert f"%20{target.connection.config['port']}%20" in said

@@ -15,6 +15,7 @@ from aiops.connectors.sql import open_database
 from aiops.local import programs
 from incidents import stages
 from incidents.catalog.models import Target
+from incidents.catalog.target_identity import read_identity
 from remediation.actions.base import Effect, NotAppliedError
 from remediation.approvals import approve
 from tests.support.fixes import awaiting_approval
@@ -203,3 +204,15 @@ def test_a_database_in_sql_ascii_is_read_as_text(db, port):
         link.execute("SELECT 'café'")
         with open_database(reader) as old:
             assert "SELECT 'café'" in [session.text for session in old.sessions()]
+
+
+def test_a_server_is_recognised_under_another_address(db, port):
+    target = database(port)
+    known = read_identity(target)
+    config = target.connection.config | {"host": "::ffff:127.0.0.1"}
+    twin = Target.objects.create(
+        name="twin", kind="database", connection=make_connection("twin", "postgresql", config)
+    )
+    assert [
+        path for path in read_identity(twin) if path.startswith("postgresql/") and path in known
+    ]

@@ -1,6 +1,7 @@
 import pytest
 
 from incidents.catalog.models import Change, Host, Service, Team
+from incidents.catalog.target_identity import read_identity
 from tests.support.probing import discovered, make_connection, prepared
 from tests.support.webserver import web_server
 
@@ -70,3 +71,13 @@ def test_a_web_page_in_place_of_the_api_server_is_named_as_the_cause(db):
 
     cluster.refresh_from_db()
     assert "Expected JSON, got HTTP 200: <title>Dashboard" in cluster.last_error
+
+
+def test_a_workload_is_a_service_of_its_namespace_and_is_recognised_by_its_uid(cluster):
+    target = cluster.deploy("cart")
+    discovered()
+
+    service = Service.objects.get(name="cart")
+    assert (service.namespace, service.found_by) == (cluster.namespace, cluster.reader)
+    uid = cluster.get("Deployment", "cart")["metadata"]["uid"]
+    assert f"kubernetes/{uid}/" in read_identity(target)

@@ -120,6 +120,14 @@ def test_a_busy_stream_hides_neither_the_first_error_nor_the_last(loki, story):
     assert "giving up" in text
 
 
+def test_streams_of_another_environment_are_left_out(loki):
+    resource = Resource(service="cart", environment="staging")
+    observe("loki_logs", {"resource": resource, "labels": {"env": "stg"}})
+
+    expected = '{service_name="cart", env=~"(?i)stag|stage|staging|stg|"}'
+    assert loki.requests[-1].query["query"] == expected
+
+
 def test_names_stay_text_in_logql(loki):
     observe("loki_logs", {"resource": Resource(service='a"} |= "')}, contains='(x"')
 

@@ -11,6 +11,8 @@ from django.urls import reverse
 from aiops.connectors.models import Connection
 from aiops.core.roles import Role
 from aiops.operations.preparing import pending_migrations
+from incidents.alerts.models import Alert
+from incidents.catalog.models import Target
 from incidents.facts.models import FactEvent, FactSnapshot
 from incidents.models import Incident
 from incidents.notify.models import Channel
@@ -56,6 +58,8 @@ def test_the_last_releases_database_is_migrated_and_read_back(
         assert Connection.objects.get(name="reader").secrets() == READ_SECRET
         assert Connection.objects.get(name="writer").secrets() == WRITE_SECRET
         assert Channel.objects.get().secrets()["signing_secret"]
+        assert all(t.catalog_service.name == t.service for t in Target.objects.all())
+        assert set(Alert.objects.values_list("environment", flat=True)) == {"production"}
         aiops("audit", "verify")
         assert "name: cart-logs" in aiops("export")
 

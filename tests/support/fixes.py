@@ -45,7 +45,7 @@ class Dial:
     watch: ClassVar = staticmethod(lambda moment, line: None)
 
     def __init__(self, target):
-        self.target, self.folder = target, Path(target.config["path"])
+        self.target, self.folder = target, Path(target.config["path"]).parent
 
     @property
     def value(self):
@@ -137,9 +137,9 @@ class Dials:
         self.writer = Connection.objects.create(name="turn-dials", kind="local", access="write")
         (folder / "record").touch()
 
-    def add(self, name, **fields):
+    def add(self, name, same_as="", **fields):
         fields = {"service": name, "write_connection": self.writer} | fields
-        config = {"path": str(self.folder)}
+        config = {"path": str(self.folder / (same_as or name))}
         dial = Dial(
             Target.objects.create(
                 name=name, kind="folder", connection=self.reader, config=config, **fields

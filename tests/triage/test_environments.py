@@ -1,8 +1,11 @@
 """Nothing crosses an environment, whichever label names it."""
 
 from dataclasses import replace
+from importlib import import_module
 
 import pytest
+from django.apps import apps
+from django.db import connection
 
 from aiops.core import clock
 from aiops.core.errors import RefusedError
@@ -20,6 +23,8 @@ from incidents.evidence.observer import Observer
 from incidents.evidence.probes.base import Scope
 from incidents.models import Incident
 from incidents.states import Event
+from learning.feedback import confirm_cause
+from runbooks.versions import install_library
 from tests.support.alerts import fire, make_source, post, resolve
 from tests.support.jobs import run_jobs
 from tests.support.probing import make_connection, make_target
@@ -172,3 +177,44 @@ def test_a_report_joins_the_incident_of_its_environment(source):
 def test_a_probe_reads_no_series_of_another_environment(db, alert, series, admitted):
     scope = Scope(Resource(environment="production"), clock.now(), clock.now(), alert)
     assert scope.admits(series) is admitted
+
+
+def test_a_staging_alert_gets_no_fix_on_the_production_target(estate):
+    install_library()
+    old_log = estate.fill("cart")
+
+    staging = estate.alert("DiskFull", "cart", env="staging")
+    live = estate.alert("DiskFull", "cart", env="prod")
+
+    assert (staging.plans.count(), live.plans.count()) == (0, 1)
+    assert "cart-logs is in production" in staging.evidence.filter(probe="disk_usage")[0].error
+    assert old_log.exists()
+
+
+def test_another_environments_incident_confirms_no_cause(estate):
+    past = estate.solve_by_hand("SpoolFull", "cart")
+    confirm_cause(past.pk, actor=estate.person)
+    estate.days_later()
+    estate.fill("cart")
+
+    again = estate.alert("SpoolFull", "cart", env="staging")
+
+    assert again.matches.get().reason == "It happened in production."
+    assert not again.plans.exists()
+
+
+def test_the_upgrade_gives_stored_alerts_and_incidents_their_environments(source):
+    alerts = [
+        fire(source, service="cart", Env="stg"),
+        fire(make_source("lab", environment="Dev"), service="cart"),
+        fire(source, service="cart", stage="build"),
+    ]
+    Alert.objects.update(environment="production")
+    Incident.objects.update(environment="")
+
+    migration = import_module("incidents.alerts.migrations.0002_environments")
+    migration.fill_in(apps, connection.schema_editor())
+
+    stored = [Alert.objects.get(pk=alert.pk) for alert in alerts]
+    expected = ["staging", "development", "production"]
+    assert [a.environment for a in stored] == [a.incident.environment for a in stored] == expected

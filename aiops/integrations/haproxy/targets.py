@@ -3,6 +3,8 @@ from typing import Annotated
 from pydantic import Field
 
 from aiops.core.types import Schema
+from aiops.integrations.hosts.machines import identified_by, socket_path
+from incidents.catalog.models import Target
 from incidents.catalog.target_kinds import TargetKind
 
 # A path or host:port, as seen from the machine of the target's connection.
@@ -14,4 +16,9 @@ class HaproxyConfig(Schema):
     admin_socket: Socket | None = Field(None, description="For actions, if `socket` is not admin.")
 
 
-HAPROXY = TargetKind("haproxy", "HAProxy", HaproxyConfig, ("local", "ssh"))
+def _proxy(target: Target) -> tuple[str, ...]:
+    config = HaproxyConfig.model_validate(target.config)
+    return "haproxy", socket_path(config.admin_socket or config.socket)
+
+
+HAPROXY = TargetKind("haproxy", "HAProxy", HaproxyConfig, ("local", "ssh"), **identified_by(_proxy))

@@ -7,6 +7,7 @@ from pydantic import Field
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.integrations.hosts.calls import on_host, shown_path
+from aiops.integrations.hosts.folders import Mountpoint, find_folder
 from aiops.integrations.hosts.onhost import files, services, system
 from aiops.integrations.hosts.targets import FolderConfig, ProcessConfig
 from incidents.catalog.models import Target
@@ -45,12 +46,20 @@ class ProcessStatus(TargetProbe):
         )
 
 
-class DiskUsage(TargetProbe):
+class FolderProbe(TargetProbe):
+    target_kinds = (Target.Kind.FOLDER,)
+
+    mountpoint: Mountpoint = ""
+
+    def choose(self, scope: Scope) -> Target:
+        return find_folder(self.target, self.mountpoint, scope)
+
+
+class DiskUsage(FolderProbe):
     """How full a folder's file system or quota is, in bytes and inodes, and what fills it."""
 
     name = "disk_usage"
     signal = Signal.STATE
-    target_kinds = (Target.Kind.FOLDER,)
     gives = {
         "used_percent": "Of the folder's quota or, without one, of its file system.",
         "used_bytes": "The same, in bytes.",
@@ -98,12 +107,11 @@ class DiskUsage(TargetProbe):
         )
 
 
-class DeletedOpenFiles(TargetProbe):
+class DeletedOpenFiles(FolderProbe):
     """Deleted files that a process holds open, so that they still fill a folder's file system."""
 
     name = "deleted_open_files"
     signal = Signal.STATE
-    target_kinds = (Target.Kind.FOLDER,)
     gives = {
         "bytes": "The space that they hold. No data if none is seen but some processes are hidden.",
         "count": "How many there are.",

@@ -1,4 +1,5 @@
 from datetime import timedelta
+from pathlib import PurePosixPath
 from typing import Annotated, Literal, Self
 
 from django.utils.translation import gettext as _
@@ -7,6 +8,8 @@ from pydantic import AfterValidator, ByteSize, Field, model_validator
 
 from aiops.core.durations import Duration
 from aiops.core.types import Schema
+from aiops.integrations.hosts.machines import identified_by, socket_path
+from incidents.catalog.models import Target
 from incidents.catalog.target_kinds import AbsolutePath, TargetKind
 
 
@@ -60,10 +63,40 @@ class FolderConfig(Schema):
         return self
 
 
+def _process(target: Target) -> tuple[str, ...]:
+    config = ProcessConfig.model_validate(target.config)
+    # systemd takes `cart` for `cart.service`, and supervisord `cart` for `cart:cart`.
+    name = config.name.removesuffix(".service") if config.manager == "systemd" else config.name
+    parts = name.split(":") if config.manager == "supervisor" else [name]
+    return config.manager, socket_path(config.socket or ""), *parts
+
+
+def _folder(target: Target) -> tuple[str, ...]:
+    return "folder", *PurePosixPath(FolderConfig.model_validate(target.config).path).parts[1:]
+
+
 _CONNECTIONS = ("local", "ssh")
 
 TARGET_KINDS = [
-    TargetKind("process", gettext_lazy("Service on a host"), ProcessConfig, _CONNECTIONS),
-    TargetKind("folder", gettext_lazy("Folder on a host"), FolderConfig, _CONNECTIONS),
-    TargetKind("host", gettext_lazy("Host"), HostConfig, _CONNECTIONS),
+    TargetKind(
+        "process",
+        gettext_lazy("Service on a host"),
+        ProcessConfig,
+        _CONNECTIONS,
+        **identified_by(_process),
+    ),
+    TargetKind(
+        "folder",
+        gettext_lazy("Folder on a host"),
+        FolderConfig,
+        _CONNECTIONS,
+        **identified_by(_folder),
+    ),
+    TargetKind(
+        "host",
+        gettext_lazy("Host"),
+        HostConfig,
+        _CONNECTIONS,
+        **identified_by(lambda target: ["host"]),
+    ),
 ]

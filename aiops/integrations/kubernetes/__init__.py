@@ -8,9 +8,9 @@ from aiops.integrations.kubernetes.actions.restart_workload import RestartWorklo
 from aiops.integrations.kubernetes.actions.rollback_deployment import RollbackDeployment
 from aiops.integrations.kubernetes.actions.scale_replicas import ScaleReplicas
 from aiops.integrations.kubernetes.actions.set_memory_limit import SetMemoryLimit
+from aiops.integrations.kubernetes.objects import TARGET_KINDS
 from aiops.integrations.kubernetes.pod_logs import PodLogs
 from aiops.integrations.kubernetes.survey import survey_cluster
-from aiops.integrations.kubernetes.targets import TARGET_KINDS
 
 integration = Integration(
     name="kubernetes",

@@ -1,11 +1,9 @@
 from typing import Literal, Self
 
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 from pydantic import Field, model_validator
 
 from aiops.core.types import Schema
-from incidents.catalog.target_kinds import TargetKind
 
 
 class WorkloadConfig(Schema):
@@ -23,15 +21,3 @@ class WorkloadConfig(Schema):
 
 class NodeConfig(Schema):
     pass
-
-
-TARGET_KINDS = [
-    TargetKind(
-        "workload",
-        gettext_lazy("Kubernetes workload"),
-        WorkloadConfig,
-        ("kubernetes",),
-        "namespace",
-    ),
-    TargetKind("node", gettext_lazy("Kubernetes node"), NodeConfig, ("kubernetes",), "node"),
-]

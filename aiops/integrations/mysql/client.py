@@ -89,6 +89,10 @@ class Mysql(sql.Database):
     def version(self) -> str:
         return _("Version %(version)s") % {"version": self._version}
 
+    def server_id(self) -> str:
+        query = "SELECT CONCAT_WS(' ', @@hostname, @@port, @@server_id, @@datadir) AS id"
+        return str(self._rows(query)[0]["id"])
+
     def sessions(self) -> list[sql.Session]:
         rows = self._rows(
             _SESSIONS.format(

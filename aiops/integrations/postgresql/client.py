@@ -66,6 +66,11 @@ class Postgres(sql.Database):
     def version(self) -> str:
         return f"PostgreSQL {self._link.info.parameter_status('server_version')}"
 
+    def server_id(self) -> str:
+        # A replica shares the system identifier, but did not start in the same microsecond.
+        [(started,)] = self._link.execute("SELECT extract(epoch FROM pg_postmaster_start_time())")
+        return str(started)
+
     def sessions(self) -> list[sql.Session]:
         self._require_sight()
         return [_session(*row) for row in self._link.execute(_SESSIONS)]

@@ -4,6 +4,9 @@ from django.utils.translation import gettext_lazy
 from pydantic import ByteSize, Field
 
 from aiops.core.types import Schema
+from aiops.integrations.redis.client import connect
+from incidents.catalog.models import Target
+from incidents.catalog.target_identity import whole_server
 from incidents.catalog.target_kinds import TargetKind
 
 
@@ -14,4 +17,17 @@ class RedisLimits(Schema):
     maxclients_ceiling: int | None = Field(None, gt=0)
 
 
-DATABASE = TargetKind("database", gettext_lazy("Database"), RedisLimits, ("redis",))
+def _recognise(target: Target) -> tuple[str, str]:
+    with connect(target.connection) as server:
+        # A proxy may give none, and then says nothing of which server it is.
+        return "redis", str(server.info().get("run_id") or target.name)
+
+
+DATABASE = TargetKind(
+    "database",
+    gettext_lazy("Database"),
+    RedisLimits,
+    ("redis",),
+    identity=whole_server,
+    recognise=_recognise,
+)

@@ -16,7 +16,7 @@ class TargetProbe(Probe):
     target: TargetName = ""
 
     def run(self, scope: Scope) -> Reading:
-        target = self.find(scope)
+        target = self.choose(scope)
         reading = self.read(target, scope)
         return replace(reading, target=target.name, component=self.component(target))
 
@@ -25,6 +25,10 @@ class TargetProbe(Probe):
 
     def read(self, target: Target, scope: Scope) -> Reading:
         raise NotImplementedError
+
+    def choose(self, scope: Scope) -> Target:
+        """Unlike `find`, which replays use too, it may ask the targets' systems."""
+        return self.find(scope)
 
     def find(self, scope: Scope) -> Target:
         """Where targets of several kinds fit the incident, the earlier kind is meant."""

@@ -8,11 +8,14 @@ from pydantic import Field
 from aiops.core.durations import Duration, format_duration
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
+from aiops.core.types import JsonObject
 from aiops.integrations.hosts.actions.changing import change_host
 from aiops.integrations.hosts.calls import on_host, shown_path
+from aiops.integrations.hosts.folders import Mountpoint, find_folder, mountpoint_of, require_on
 from aiops.integrations.hosts.onhost import files
 from aiops.integrations.hosts.targets import FolderConfig, NamePattern
 from incidents.catalog.models import Target
+from incidents.evidence.probes.base import Scope
 from remediation.actions.base import (
     Action,
     Attempt,
@@ -38,8 +41,18 @@ class CleanDisk(Action):
     older_than: Duration = Field(
         timedelta(0), description="Since the last write. The target's own minimum also applies."
     )
+    mountpoint: Mountpoint = ""
+
+    def find(self, name: str, scope: Scope) -> Target:
+        return find_folder(name, self.mountpoint, scope)
+
+    def defaults(self, scope: Scope) -> JsonObject:
+        alerting = mountpoint_of(scope)
+        return {"mountpoint": alerting} if alerting and not self.mountpoint else {}
 
     def snapshot(self, target: Target) -> Snapshot:
+        if self.mountpoint:
+            require_on(target, self.mountpoint)
         config = FolderConfig.model_validate(target.config)
         if not config.deletable:
             raise RefusedError(

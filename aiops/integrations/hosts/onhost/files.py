@@ -7,6 +7,7 @@ name that is swapped on the way cannot lead out of the folder.
 from __future__ import annotations
 
 import os
+import re
 import stat
 import sys
 import time
@@ -42,6 +43,30 @@ def usage(path: str) -> dict[str, Any]:
         "free_inodes": system.f_ffree,
         "folder_bytes": sum(sizes.values()) if complete else None,
         "largest": [[_encoded([name]), size] for name, size in sizes.most_common(15)],
+    }
+
+
+def file_system(path: str, mountpoint: str) -> dict[str, Any]:
+    """Where the folder's file system is mounted, and whether `mountpoint` names that one."""
+    folder, named, mounts = Path(path).resolve(strict=True), Path(mountpoint), _mounts()
+    above = [folder, *folder.parents]
+    own = next(each for each in above if str(each) in mounts or each.is_mount())
+    if str(named) in mounts and str(own) in mounts:
+        # One device can be mounted in several places.
+        same = mounts[str(named)] == mounts[str(own)]
+    else:
+        # A volume with a quota may be a plain folder, and then holds only what is below it.
+        same = named.is_absolute() and named.resolve() in above[: above.index(own) + 1]
+    return {"mountpoint": str(own), "same": same}
+
+
+def _mounts() -> dict[str, str]:
+    """The device of each mount point."""
+    table = Path("/proc/self/mountinfo")
+    rows = (line.split() for line in table.read_bytes().splitlines()) if table.exists() else ()
+    return {
+        os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda m: bytes([int(m[1], 8)]), row[4])): str(row[2])
+        for row in rows
     }
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import pwd
 import stat
@@ -20,6 +21,15 @@ _CPU_SAMPLE_SECONDS = 0.5
 
 def identify() -> str:
     return f"{_user(os.geteuid())} on {os.uname().nodename}"
+
+
+def machine() -> str:
+    """The same through every address and account. Clones of one image differ in their names."""
+    for path in ("/etc/machine-id", "/proc/sys/kernel/random/boot_id"):
+        with suppress(OSError):
+            if secret := Path(path).read_bytes().strip():
+                return f"{os.uname().nodename} {hashlib.sha256(secret).hexdigest()[:16]}"
+    return os.uname().nodename
 
 
 def memory() -> dict[str, int]:
