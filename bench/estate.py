@@ -147,6 +147,7 @@ class Estate(ThreadingHTTPServer):
                     "medium_auto_from": 0.8,
                     "max_actions_per_hour": 10_000,
                     "gate_time_limit": "3m",
+                    "longest_watch": "0s",
                 },
             },
         }

@@ -11,6 +11,8 @@ INVESTIGATE = JobKind("incident.investigate", Queue.INVESTIGATION)
 PLAN = JobKind("incident.plan", Queue.REMEDIATION)
 EXECUTE = JobKind("incident.execute", Queue.REMEDIATION)
 VERIFY = JobKind("incident.verify", Queue.REMEDIATION)
+# After a report by hand: reads how the service is, for the gates to compare with later.
+READ_HEALTH = JobKind("incident.read_health", Queue.INVESTIGATION)
 LEARN = JobKind("incident.learn", Queue.INVESTIGATION)
 # Makes a new version of the report, if anything has changed. LEARN ends by enqueuing it.
 REPORT = JobKind("incident.report", Queue.INVESTIGATION)

@@ -111,7 +111,10 @@ class PolicySettingsAdmin(SettingsAdmin):
                 ]
             },
         ),
-        (_("Gates"), {"fields": ["gate_time_limit", "crash_soak", "baseline_tolerance"]}),
+        (
+            _("Gates"),
+            {"fields": ["gate_time_limit", "longest_watch", "crash_soak", "baseline_tolerance"]},
+        ),
     ]
 
     def get_urls(self) -> list[URLPattern]:

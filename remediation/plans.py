@@ -29,9 +29,13 @@ from remediation.calls import calling, digest, load_action, registration, take_s
 from remediation.flow import Place, lay_out
 from remediation.models import Plan, PolicySettings, Step
 from remediation.proposals import FlowStep, Proposal
+from remediation.replicas import on_each_replica
 
-# These faults look cured right after any restart.
-_CRASH = re2.compile(r"(?i:crash|out.?of.?memory|(^|[^a-z])oom)|OOM|Oom")
+# The failure modes that look cured right after any restart, in a runbook's words or a person's.
+_COMES_BACK = re2.compile(
+    r"(?i:crash|leak|out.?of.?memory|lack of memory|memory exhaust|liveness|(^|[^a-z])oom)"
+    r"|OOM|Oom|崩溃|泄漏|内存不足|内存溢出"
+)
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,7 @@ class _Planned:
     role: Role = Role.APPROVER
     blast_radius: int = 0
     checks: Sequence[Check] = ()
+    after_crash: bool = False
 
 
 def draft_plan(incident: Incident, diagnosis: Diagnosis) -> Draft:
@@ -67,6 +72,8 @@ def draft_plan(incident: Incident, diagnosis: Diagnosis) -> Draft:
     planned = [_plan_step(n, step, place, scope) for n, (step, place) in enumerate(laid, start=1)]
     steps = [each.step for each in planned]
     _refuse_races(steps, [place for _step, place in laid])
+    touched = [step.target for step in steps if step.target and not step.rollback]
+    verify = on_each_replica(proposal.verify, scope.resource, touched)
     plan = Plan(
         incident=incident,
         diagnosis=diagnosis,
@@ -80,8 +87,8 @@ def draft_plan(incident: Incident, diagnosis: Diagnosis) -> Draft:
         risk=max((step.risk for step in steps), key=Risk.values.index),
         required_role=max((Role.APPROVER, *(p.role for p in planned)), key=Role.values.index),
         blast_radius=sum(each.blast_radius for each in planned),
-        checks=stored_checks([*(c for each in planned for c in each.checks), *proposal.verify]),
-        soak=soak_for(incident, diagnosis, proposal),
+        checks=stored_checks([*(c for each in planned for c in each.checks), *verify]),
+        soak=soak_for(diagnosis, proposal, after_crash=any(each.after_crash for each in planned)),
     )
     return Draft(plan, steps)
 
@@ -106,10 +113,11 @@ def scope_of(
     return replace(scope, resource=resource, labels=diagnosis.labels or scope.labels)
 
 
-def soak_for(incident: Incident, diagnosis: Diagnosis | None, proposal: Proposal) -> timedelta:
-    names = incident.alerts.order_by().values_list("name", flat=True).distinct()
-    crashed = any(map(_CRASH.search, [diagnosis.failure_mode if diagnosis else "", *names]))
-    return max(proposal.soak, PolicySettings.load().crash_soak if crashed else timedelta(0))
+def soak_for(
+    diagnosis: Diagnosis | None, proposal: Proposal, *, after_crash: bool = False
+) -> timedelta:
+    comes_back = after_crash or (diagnosis and _COMES_BACK.search(diagnosis.failure_mode))
+    return max(proposal.soak, PolicySettings.load().crash_soak if comes_back else timedelta(0))
 
 
 def stored_checks(checks: Sequence[Check]) -> list[JsonObject]:
@@ -143,7 +151,7 @@ def _plan_step(position: int, proposed: FlowStep, place: Place, scope: Scope) ->
     step.rollback, step.needs, step.depth = place.rollback, list(place.needs), place.depth
     step.condition, step.if_holds = place.condition, place.if_holds
     if place.rollback:
-        return replace(planned, checks=())
+        return replace(planned, checks=(), after_crash=False)
     if place.condition:
         step.checks = stored_checks(planned.checks)
         return replace(planned, checks=())
@@ -195,4 +203,5 @@ def _plan_action(proposed: FlowStep, scope: Scope) -> _Planned:
             warnings=[safe(warning) for warning in preview.warnings],
         )
         checks = action.health_checks(target)
-        return _Planned(step, action.required_role(target), preview.blast_radius, checks)
+        role = action.required_role(target)
+        return _Planned(step, role, preview.blast_radius, checks, preview.after_crash)

@@ -19,18 +19,20 @@ from incidents.actions import lock_for
 from incidents.catalog.targets import targets_for
 from incidents.evidence.checks import Check
 from incidents.facts.store import facts_version
-from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from incidents.states import Event
 from remediation import track_record
-from remediation.actions.restart_service import RestartService
 from remediation.executions import locked, settle, start_undoing, stopped
-from remediation.gates import Judgement, Verdict, run_gates
+from remediation.gates import run_gates, service_checks
+from remediation.judgements import Judgement, Verdict
 from remediation.models import Execution, Gate, GateResult, Plan, PolicySettings
 from remediation.plans import read_proposal, scope_of, soak_for, stored_checks
 from remediation.proposals import Proposal
+from remediation.replicas import on_each_replica
 
 SHORTEST_WAIT, LONGEST_WAIT = timedelta(seconds=2), timedelta(seconds=30)
+# A rule's range is waited out if it is no longer than this.
+LONGEST_WINDOW = timedelta(hours=2)
 # Leaves time for the last try, and for an undo after it.
 _DEADLINE_MARGIN = timedelta(minutes=10)
 
@@ -52,15 +54,18 @@ class Watch:
     time_limit: timedelta
     soak: timedelta
     soak_until: datetime | None
+    watch_until: datetime | None = None
+    # The latest try at which no gate stood in the way.
+    passed_at: datetime | None = None
 
-    def conclude(self, verdict: Verdict, now: datetime) -> tuple[Conclusion, datetime | None]:
-        """What follows from the verdict of the last gate tried, and when the soak now ends."""
-        if verdict is Verdict.PASSED:
-            until = self.soak_until or now + self.soak
-            return Conclusion.VERIFIED if now >= until else Conclusion.WAIT, until
-        limit = self.time_limit + self.soak if self.soak_until else self.time_limit
-        late = now >= self.fixed_at + limit
-        if verdict is Verdict.FAILED:
+    def conclude(self, last: Judgement, now: datetime) -> tuple[Conclusion, datetime | None]:
+        """What follows from the last gate tried, and when the soak now ends."""
+        if not last.blocks:
+            until = self.soak_until or (now + self.soak if self.soak else None)
+            over = all(now >= end for end in (until, self.watch_until) if end)
+            return Conclusion.VERIFIED if over else Conclusion.WAIT, until
+        late = last.final or now >= self._give_up_at(last)
+        if last.verdict is Verdict.FAILED:
             over = late or self.soak_until is not None
             return Conclusion.FAILED if over else Conclusion.WAIT, self.soak_until
         # Time in which nothing could be seen is no soak, so the soak starts again.
@@ -69,8 +74,17 @@ class Watch:
     def next_try(self, now: datetime) -> datetime:
         """Soon at first, since most fixes show at once."""
         due = now + min(max((now - self.fixed_at) / 5, SHORTEST_WAIT), LONGEST_WAIT)
-        end = self.soak_until or self.fixed_at + self.time_limit
-        return min(due, end) if end > now else due
+        ends = [self.soak_until, self.watch_until, self.fixed_at + self.time_limit]
+        return min([due, *(end for end in ends if end and end > now)])
+
+    def _give_up_at(self, last: Judgement) -> datetime:
+        ends = [self.fixed_at + self.time_limit + (self.soak if self.soak_until else timedelta(0))]
+        if self.passed_at and self.watch_until:
+            # A blip late in the watch has as long to pass as one right after the fix.
+            ends.append(min(self.passed_at, self.watch_until) + self.time_limit)
+        if last.window <= LONGEST_WINDOW:
+            ends.append(self.fixed_at + last.window + self.time_limit / 2)
+        return max(ends)
 
 
 def verify(incident_id: int) -> None:
@@ -98,8 +112,17 @@ def verify_manual_fix(
     incident = lifecycle.transition(incident_id, Event.HUMAN_FIXED, actor=actor, reason=note)
     diagnosis = incident.diagnoses.order_by("pk").last()
     proposed = read_proposal(diagnosis)
-    proposal = Proposal(verify=[*proposed.verify, *checks], soak=proposed.soak)
-    health = stored_checks([*_known_checks(incident, diagnosis), *proposal.verify])
+    # The checks that come with a guess may be about something else, so they prove nothing.
+    proving = proposed.verify if diagnosis and diagnosis.confirmed else []
+    proposal = Proposal(verify=[*proving, *checks], soak=proposed.soak)
+    planned = incident.plans.filter(diagnosis=diagnosis, steps__isnull=False).last()
+    if planned:
+        known = [Check.model_validate(check) for check in planned.checks]
+    else:
+        resource = scope_of(incident, diagnosis).resource
+        known = service_checks(resource)
+        known += on_each_replica(proposed.verify, resource, targets_for(resource))
+    health = stored_checks([*known, *checks])
     if not health and not incident.alerts.exclude(source__kind=Incident.Origin.MANUAL).exists():
         raise RefusedError(
             _("There is no alert rule, target or check to verify this by. Resolve it instead.")
@@ -113,7 +136,7 @@ def verify_manual_fix(
         proposal=proposal.model_dump(mode="json"),
         summary=redact(labelled(recorded("Fixed by %(name)s", name=actor.name), note.strip())),
         checks=health,
-        soak=soak_for(incident, diagnosis, proposal),
+        soak=max(soak_for(diagnosis, proposal), planned.soak if planned else timedelta(0)),
     )
     return Execution.objects.create(
         plan=plan,
@@ -122,15 +145,6 @@ def verify_manual_fix(
         created_at=incident.status_since,
         fixed_at=incident.status_since,
     )
-
-
-def _known_checks(incident: Incident, diagnosis: Diagnosis | None) -> list[Check]:
-    """Those of the plan for this cause or, without one, that the service's targets are up."""
-    if planned := incident.plans.filter(diagnosis=diagnosis, steps__isnull=False).last():
-        return [Check.model_validate(check) for check in planned.checks]
-    resource = scope_of(incident, diagnosis).resource
-    targets = targets_for(resource, RestartService.target_kinds) if resource.service else []
-    return [check for target in targets for check in RestartService().health_checks(target)]
 
 
 def _store(execution: Execution, judged: Mapping[Gate, Judgement]) -> None:
@@ -158,14 +172,28 @@ def _conclude(
     settings: PolicySettings,
 ) -> None:
     now, soak, (gate, last) = clock.now(), execution.plan.soak, list(judged.items())[-1]
-    watch = Watch(execution.fixed_at or now, settings.gate_time_limit, soak, execution.soak_until)
-    conclusion, execution.soak_until = watch.conclude(last.verdict, now)
+    watch = Watch(
+        execution.fixed_at or now,
+        settings.gate_time_limit,
+        soak,
+        execution.soak_until,
+        execution.watch_until,
+        execution.passed_at,
+    )
+    conclusion, execution.soak_until = watch.conclude(last, now)
+    if conclusion is Conclusion.VERIFIED and last.verdict is Verdict.WATCHING:
+        # The watch ended between the look and now.
+        conclusion = Conclusion.WAIT
+    if not last.blocks:
+        execution.passed_at = now
     if conclusion is Conclusion.VERIFIED:
         reason = (
             recorded("The gates passed and held for %(soak)s.", soak=format_duration(soak))
             if soak
             else recorded("The gates passed.")
         )
+        if last.verdict is Verdict.DOUBTFUL:
+            reason = f"{reason} {last.explanation}"
         settle(execution, incident, State.VERIFIED, reason)
         track_record.note_verified(execution)
     elif conclusion is Conclusion.UNKNOWN:
@@ -187,7 +215,7 @@ def _conclude(
             ),
         )
     else:
-        execution.save(update_fields=["soak_until"])
+        execution.save(update_fields=["soak_until", "watched_since", "watch_until", "passed_at"])
         if execution.soak_until and not watch.soak_until:
             _note(
                 execution,
@@ -196,7 +224,7 @@ def _conclude(
             )
         due = replace(watch, soak_until=execution.soak_until).next_try(now)
         jobs.enqueue(stages.VERIFY, incident.pk, due_at=due)
-        end = execution.soak_until or watch.fixed_at + watch.time_limit
+        end = execution.holds_until or watch.fixed_at + watch.time_limit
         lifecycle.extend_deadline(incident.pk, max(end, due) + _DEADLINE_MARGIN)
 
 

@@ -84,7 +84,7 @@ PlanSerializer = _of(
     request=ApprovalSerializer(allow_null=True),
     execution=_of(
         Execution,
-        "state unattended reason soak_until settled_at",
+        "state unattended reason soak_until watch_until settled_at",
         gates=_of(GateResult, "gate at verdict explanation")(many=True),
     )(allow_null=True),
 )

@@ -6,6 +6,7 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cache, cached_property
 from typing import Any, Self
 
 from django.utils.translation import gettext as _
@@ -69,27 +70,32 @@ class Prometheus:
     def __init__(self, connection: Connection) -> None:
         self._http = HttpClient(connection)
         self._external: Labels = {}
+        self._places = cache(self._read_places)
 
     def within(self, labels: Mapping[str, str], suspected: Collection[str] = ()) -> Self:
-        """This server, confined to the cluster or environment that an alert's `labels` name.
+        """This server, confined to the cluster or environment that an alert's `labels` name."""
+        return self.confined_to(self.external_labels(labels, suspected))
 
-        Where several Prometheus servers stand behind one address, a query reads them all. An
-        alert has the external labels of the one that sent it. Those that are `suspected` count
-        as such too, if every scrape target has them.
+    def confined_to(self, external: Labels) -> Self:
+        confined = copy(self)
+        confined._external = external
+        return confined
+
+    def external_labels(self, labels: Mapping[str, str], suspected: Collection[str] = ()) -> Labels:
+        """Those of an alert's `labels` that tell its Prometheus from others behind this address.
+
+        One that is `suspected` counts too, if every scrape target has it.
         """
         names = {name for name, value in labels.items() if value} - _NEVER_EXTERNAL
-        known = _USUAL_EXTERNAL | self._thanos_labels() if names - _USUAL_EXTERNAL else names
-        confined = copy(self)
-        if names := names & {*known, *suspected}:
-            query = f"count by ({', '.join(map(quoting.label, sorted(names)))}) (up)"
-            data = self._call("POST", "query", whole=False, data={"query": query})
-            places = [row["metric"] for row in data["result"]]
-            for name in sorted(names):
-                values = {place.get(name, "") for place in places}
-                signs = [labels[name] in values, "" not in values]
-                if values - {labels[name], ""} and (any(signs) if name in known else all(signs)):
-                    confined._external = confined._external | {name: labels[name]}
-        return confined
+        known = _USUAL_EXTERNAL | self._thanos_labels if names - _USUAL_EXTERNAL else names
+        asked = tuple(sorted(names & {*known, *suspected}))
+        external = {}
+        for name in asked:
+            values = {place.get(name, "") for place in self._places(asked)}
+            signs = [labels[name] in values, "" not in values]
+            if values - {labels[name], ""} and (any(signs) if name in known else all(signs)):
+                external[name] = labels[name]
+        return external
 
     def query(self, expression: str, at: datetime | None = None) -> list[Sample]:
         when = {"time": at.timestamp()} if at else {}
@@ -151,6 +157,12 @@ class Prometheus:
     def _confined(self, expression: str) -> str:
         return Expression(expression).within(self._external) if self._external else expression
 
+    def _read_places(self, names: tuple[str, ...]) -> list[Labels]:
+        query = f"count by ({', '.join(map(quoting.label, names))}) (up)"
+        data = self._call("POST", "query", whole=False, data={"query": query})
+        return [row["metric"] for row in data["result"]]
+
+    @cached_property
     def _thanos_labels(self) -> set[str]:
         """Only Thanos has this route. It lists the external labels of each store."""
         reply = self._http.request("GET", "/api/v1/stores")

@@ -12,6 +12,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import pairwise
 
 from django.utils.translation import gettext as _
 
@@ -44,6 +45,10 @@ _PRECEDENCE: list[Collection[str]] = [
 _OPERATORS = {word for level in _PRECEDENCE for word in level} | {"^", "offset", "@", "bool"}
 _LABEL_LISTS = {"by", "without", "on", "ignoring", "group_left", "group_right"}
 _KEYWORDS = _OPERATORS | _LABEL_LISTS | {"inf", "nan", "keep_metric_names", "limit", "prefix"}
+_COUNTING = {
+    *("sum", "min", "max", "avg", "count", "rate", "irate", "increase", "round", "ceil", "floor"),
+    *(f"{name}_over_time" for name in ("sum", "min", "max", "avg", "count", "last", "present")),
+}
 _SECONDS = {"ms": 0.001, "s": 1, "": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800, "y": 31536000}
 # A longer offset compares with another day or week, and is no memory of the last minutes.
 _LONGEST_RECENT_OFFSET = 3600
@@ -77,6 +82,15 @@ class Measure:
 
 
 @dataclass(frozen=True)
+class Tally:
+    """A query that counts one selector's series, and so would be 0 without them."""
+
+    selector: Selector
+    # What it is a share of.
+    divisors: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class _Place:
     """Where a selector stands in the query."""
 
@@ -99,6 +113,29 @@ class Expression:
     def measures(self) -> list[Measure]:
         """One for each alternative of the rule."""
         return self._measures(self._tokens)
+
+    def tally(self) -> Tally | None:
+        """None for any other kind of query, as a difference or a quantile."""
+        tokens: Tokens = self._tokens
+        divisors = []
+        while True:
+            left, word, right = _binary(tokens := _unwrapped(tokens))
+            groups = [
+                token
+                for before, token in pairwise(tokens)
+                if token.kind == "(" and before.word not in ("by", "without")
+            ]
+            if word in ("*", "/", "and", "or", "unless", ">", ">="):
+                divisors += [self._written(right)] if word == "/" and not _constant(right) else []
+                tokens = left if _constant(left) is None or word != "*" else right
+            elif word or not tokens:
+                return None
+            elif tokens[0].word in _COUNTING and groups:
+                tokens = groups[0].inner
+            elif tokens[0].kind == "{" or _names_a_metric(tokens, 0):
+                return Tally(self._selector(next(_places(tokens))), tuple(divisors))
+            else:
+                return None
 
     def window(self) -> timedelta:
         """For how long a sample counts in the query's value."""

@@ -68,7 +68,7 @@ def _working(now: Situation) -> Outlook:
         Status.VERIFYING: _("The gates are checking the fix. If they pass, the incident resolves."),
     }.get(now.status, _("Related alerts are being gathered. The investigation starts next."))
     execution = getattr(now.plan, "execution", None)
-    soak = execution.soak_until if execution and now.status == Status.VERIFYING else None
+    soak = execution.holds_until if execution and now.status == Status.VERIFYING else None
     paging = now.incident.severity == Severity.CRITICAL and now.incident.awaits_acknowledgement
     return Outlook(
         doing,

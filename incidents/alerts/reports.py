@@ -3,10 +3,11 @@ from uuid import uuid4
 from django.db import transaction
 from django.utils.translation import gettext as _
 
+from aiops.core import jobs
 from aiops.core.errors import ForbiddenError, RefusedError
 from aiops.core.redaction import redact
 from aiops.core.roles import Actor, Role
-from incidents import actions
+from incidents import actions, stages
 from incidents.alerts.batch import Batch
 from incidents.alerts.envelope import Envelope
 from incidents.alerts.models import AlertStatus, Source
@@ -80,6 +81,7 @@ def report_incident(
             _("%(service)s is another team's. Ask them to report it.")
             % {"service": service or _("This")}
         )
+    jobs.enqueue(stages.READ_HEALTH, incident.pk)
     return incident
 
 

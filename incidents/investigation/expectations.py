@@ -40,6 +40,7 @@ HEALTHY: dict[str, tuple[Any, ...]] = {
 DESCRIPTIVE = {
     *("autoscaled", "reconciler", "desired", "revision", "images", "is_replica", "subject"),
     *("issuer", "tools", "has_rule", "threshold", "baseline", "before", "series", "count_since"),
+    *("window", "lingering", "keeps_rules"),
 }
 # A query's values have no known normal, so its own past stands in for one.
 CHARTED = {"value", "during", "min", "max", "last"}

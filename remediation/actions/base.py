@@ -57,6 +57,8 @@ class Preview:
     warnings: list[str] = field(default_factory=list)
     # How many pods, processes or statements it touches.
     blast_radius: int = 1
+    # It revives something that had crashed, which looks cured at first. So the fix must soak.
+    after_crash: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """What was done, and how it turned out."""
 
+from datetime import datetime
+
 from django.db import models
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
@@ -44,6 +46,11 @@ class Execution(models.Model):
     # When the last step ended. Only what was measured after this counts at a gate.
     fixed_at = models.DateTimeField(null=True)
     soak_until = models.DateTimeField(null=True)
+    # The watch for harm, which begins when the other gates have first passed.
+    watched_since = models.DateTimeField(null=True)
+    watch_until = models.DateTimeField(null=True)
+    # The latest try at which no gate stood in the way.
+    passed_at = models.DateTimeField(null=True)
     settled_at = models.DateTimeField(null=True)
     # The gate that showed the fix to be wrong; an unknown gate shows nothing.
     failed_gate = models.PositiveSmallIntegerField(choices=Gate, null=True)
@@ -55,6 +62,11 @@ class Execution(models.Model):
             _("%(first)s. %(rest)s") % {"first": self.get_state_display(), "rest": self.reason}
         ).strip()
 
+    @property
+    def holds_until(self) -> datetime | None:
+        """When both the soak and the watch for harm are over."""
+        return max(filter(None, [self.soak_until, self.watch_until]), default=None)
+
 
 class GateResult(models.Model):
     """The latest try of one gate. The audit trail has each change of verdict."""
@@ -65,6 +77,10 @@ class GateResult(models.Model):
         UNKNOWN = "unknown", gettext_lazy("Unknown")
         # There is nothing of this kind to measure. It proves nothing.
         SKIPPED = "skipped", gettext_lazy("Does not apply")
+        # Nothing is wrong so far, and it is too early to say more.
+        WATCHING = "watching", gettext_lazy("Being watched")
+        # Something happened that may or may not be the fix's doing. It stops nothing.
+        DOUBTFUL = "doubtful", gettext_lazy("In doubt")
 
     execution = models.ForeignKey(Execution, models.CASCADE, related_name="gates")
     gate = models.PositiveSmallIntegerField(choices=Gate)

@@ -91,7 +91,13 @@ class PolicySettings(SiteSettings):
     repeat_window = _span(gettext_lazy("How long a fix counts as a repeat."), 1, days=1)
 
     gate_time_limit = _span("How long the gates have to pass after a fix.", 1, minutes=10)
-    crash_soak = _span("The least soak after a crash or an out-of-memory kill.", minutes=5)
+    longest_watch = _span(
+        gettext_lazy("A fix is watched for harm as long as the alerting rules need, up to this."),
+        minutes=30,
+    )
+    crash_soak = _span(
+        gettext_lazy("The least soak after a crash, a leak or an out-of-memory kill."), minutes=5
+    )
     baseline_tolerance = models.FloatField(
         default=0.5,
         validators=[MinValueValidator(0), MaxValueValidator(1)],

@@ -144,6 +144,9 @@ def test_a_rule_is_followed_from_its_baseline_through_firing_to_recovery(figures
         "threshold": 10,
         "baseline": 2,
         "recovery": 0.75,
+        "window": 0,
+        "lingering": False,
+        "keeps_rules": True,
     }
 
 

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -14,7 +15,7 @@ from incidents.catalog.models import Dependency, Service
 from incidents.models import Incident
 from incidents.states import Event, Status
 from remediation.approvals import deny, pending_request
-from remediation.gates import Verdict
+from remediation.judgements import Judgement, Verdict
 from remediation.models import Gate
 from remediation.outcomes import latest_outcome
 from remediation.verification import Conclusion, Watch, verify_manual_fix
@@ -159,17 +160,21 @@ def test_a_soak_longer_than_the_deadline_is_sat_out(cart, timeline):
 
 
 @pytest.mark.parametrize(
-    ("alert", "soaks"),
+    ("failure_mode", "soaks"),
     [
-        ("KubePodCrashLooping", True),
-        ("ContainerOOMKilled", True),
-        ("host_out_of_memory", True),
-        ("ChatRoomSlow", False),
+        ("process crashed", True),
+        ("crash loop", True),
+        ("memory leak", True),
+        ("file descriptor leak", True),
+        ("thread leak", True),
+        ("killed for lack of memory", True),
+        ("OOMKilled", True),
+        ("chat room slow", False),
     ],
 )
-def test_crashes_and_memory_kills_always_soak(cart, alert, soaks):
-    incident = diagnosed(turn("cart"))
-    attach_alert(incident, alert, status="resolved")
+def test_crashes_and_leaks_soak_whatever_their_alert_is_called(cart, failure_mode, soaks):
+    incident = diagnosed(turn("cart"), diagnosis={"failure_mode": failure_mode})
+    attach_alert(incident, "ManyErrors" if soaks else "CrashReportsSlow", status="resolved")
     run_jobs(*FIXING)
     assert fresh(incident).status == (Status.VERIFYING if soaks else Status.RESOLVED)
 
@@ -225,20 +230,26 @@ def test_a_fix_by_hand_needs_a_responder_an_escalation_and_something_to_measure(
     st.lists(st.sampled_from([Verdict.PASSED] * 4 + [Verdict.FAILED, Verdict.UNKNOWN]), min_size=1),
     st.integers(1, 600),
     st.integers(0, 600),
+    st.integers(0, 600),
 )
-def test_a_watch_always_ends_and_verifies_only_after_an_unbroken_soak(pattern, limit, soak):
+def test_a_watch_always_ends_and_verifies_only_after_an_unbroken_soak(pattern, limit, soak, span):
     start = now = clean_since = datetime(2030, 1, 1, tzinfo=UTC)
-    limit, soak, until = timedelta(seconds=limit), timedelta(seconds=soak), None
+    limit, soak, span = (timedelta(seconds=each) for each in (limit, soak, span))
+    watch = Watch(start, limit, soak, None)
     for turn_ in range(10_000):
         verdict = pattern[turn_ % len(pattern)]
-        if verdict is not Verdict.PASSED:
+        if verdict is Verdict.PASSED:
+            watch = replace(watch, watch_until=watch.watch_until or now + span, passed_at=now)
+        else:
             clean_since = now
-        conclusion, until = Watch(start, limit, soak, until).conclude(verdict, now)
+        conclusion, until = watch.conclude(Judgement(verdict, ""), now)
         if conclusion is not Conclusion.WAIT:
             break
-        now = Watch(start, limit, soak, until).next_try(now)
+        watch = replace(watch, soak_until=until)
+        now = watch.next_try(now)
 
-    assert now - start <= limit + 2 * soak + timedelta(minutes=1)
+    assert now - start <= 2 * limit + 2 * soak + span + timedelta(minutes=2)
     if conclusion is Conclusion.VERIFIED:
         assert verdict is Verdict.PASSED
         assert now - clean_since >= soak
+        assert now - start >= span

@@ -7,7 +7,6 @@ import pytest
 from aiops.connectors.models import Connection
 from incidents import stages
 from incidents.alerts.models import Source
-from remediation import gates
 from remediation.models import Gate
 from tests.support.fixes import (
     FIXING,
@@ -108,11 +107,6 @@ def assert_unknown(execution):
 
 def test_an_alert_that_does_not_lead_must_recover_too(fix):
     assert fix(after=2, sibling=40).failed_gate == Gate.METRIC
-
-
-def test_an_alert_whose_rule_is_not_read_must_end_first(fix, monkeypatch):
-    monkeypatch.setattr(gates, "MOST_RULES", 1)
-    assert_unknown(fix(after=2, sibling=40))
 
 
 @pytest.mark.parametrize("after", [None, "NaN"])

@@ -10,6 +10,7 @@ from aiops.pipeline import responding
 from incidents.catalog.models import Target
 from remediation import approvals
 from tests.support.alerts import fire, resolve, triage_settings
+from tests.support.fixes import skip_the_watch
 from tests.support.jobs import run_jobs
 
 QUOTA = 10_000
@@ -83,4 +84,5 @@ class Estate:
 @pytest.fixture
 def estate(source, timeline, approver, tmp_path):
     triage_settings(group_wait=timedelta(0))
+    skip_the_watch()
     return Estate(tmp_path.resolve(), source, timeline, approver)

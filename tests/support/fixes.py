@@ -1,5 +1,6 @@
 """A target that keeps its own record of every call, and incidents that are ready to be fixed."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import ClassVar
 
@@ -165,6 +166,7 @@ def dials(db, tmp_path, monkeypatch):
     for action in (TurnDial, PinDial):
         monkeypatch.setitem(catalogue(), action.name, action)
     monkeypatch.setitem(PROBES, ReadDial.name, ReadDial)
+    skip_the_watch()
     return Dials(tmp_path, monkeypatch)
 
 
@@ -222,6 +224,11 @@ def allow_unattended():
 
 def set_policy(**values):
     PolicySettings.objects.update_or_create(pk=1, defaults=values)
+
+
+def skip_the_watch():
+    """For a test of something else, in which a good fix is verified at the first try."""
+    set_policy(longest_watch=timedelta(0))
 
 
 def attach_alert(incident, name="TooLow", source=None, **fields):

@@ -24,9 +24,9 @@ _TONES = {
     "bad": "critical escalated firing fails failed failing refuted conflict high error denied "
     "undo_failed undo_unknown uncertain",
     "warn": "warning rca_ready unknown stale medium waiting pending best_effort "
-    "insufficient_evidence expired undone held",
+    "insufficient_evidence expired undone held doubtful",
     "good": "resolved holds passed confirmed sent done succeeded approved verified low",
-    "busy": "detected triaging investigating remediating verifying running",
+    "busy": "detected triaging investigating remediating verifying running watching",
 }
 TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
 # The states that no model has a label for.

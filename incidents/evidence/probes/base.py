@@ -44,6 +44,8 @@ class Scope:
     not_before: datetime | None = None
     # The name of the Prometheus connection behind the alert's source, if it has one.
     prometheus: str = ""
+    # The labels of further alerts of the same rule, which `alert_rule` judges along with it.
+    siblings: Sequence[dict[str, str]] = ()
     # By default, the resource's. It stays when the resource is replaced, so nothing can cross it.
     environment: str = ""
 

@@ -14,6 +14,7 @@ from incidents.catalog.models import Host, Service
 from incidents.evidence.charts import chart, chart_start
 from incidents.evidence.models import Evidence
 from incidents.evidence.probes.base import Probe, Reading, Scope, Signal, table
+from incidents.evidence.rules import last_sampled
 
 _REDUCERS = {"max": max, "min": min, "sum": sum, "avg": fmean}
 _COMPONENT_LABELS = (
@@ -157,20 +158,12 @@ class FindMetrics(PrometheusProbe):
         )
 
 
-def sampled_since(
-    server: Prometheus, query: str, time: datetime, labels: Labels | None = None
-) -> bool:
-    """Some series behind `query` exists, and all that do were sampled since `time`.
-
-    With `labels`, series that differ from them are not looked at.
-    """
-    labels = labels or {}
-    by = ", ".join(map(quoting.label, labels))
+def sampled_since(server: Prometheus, query: str, time: datetime) -> bool:
+    """Some series behind `query` exists, and all that do were sampled since `time`."""
     times = [
         sample.value or 0
         for selector in Expression(query).selectors()
-        for sample in server.query(f"min by ({by}) (timestamp({selector.text}))")
-        if sample.labels.items() <= labels.items()
+        for sample in server.query(last_sampled(selector, by=[]))
     ]
     return bool(times) and min(times) >= time.timestamp()
 

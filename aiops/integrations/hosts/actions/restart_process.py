@@ -10,6 +10,9 @@ from incidents.catalog.models import Target
 from incidents.evidence.checks import Check
 from remediation.actions.base import Action, Attempt, Effect, Preview, Result, Snapshot
 
+# How supervisor, systemd and Docker call what was stopped on purpose, or never started.
+_STOPPED = ("stopped", "inactive", "created", "paused")
+
 
 class RestartProcess(Action):
     target_kinds = (Target.Kind.PROCESS,)
@@ -35,6 +38,7 @@ class RestartProcess(Action):
             warnings=[recorded("Requests that it is serving will be cut off.")]
             if status["running"]
             else [],
+            after_crash=not status["running"] and status["state"] not in _STOPPED,
         )
 
     def apply(self, attempt: Attempt) -> Result:

@@ -23,7 +23,8 @@ class RestartWorkload(PatchAction):
             rollout["warnings"].append(
                 recorded("It is owned by %(owner)s, which may roll it once more.", owner=owner)
             )
-        return Snapshot({}, rollout)
+        ready = dig(thing, "status", "readyReplicas") or dig(thing, "status", "numberReady") or 0
+        return Snapshot({}, rollout | {"unready": ready < rollout["pods"]})
 
     def preview(self, target: Target, snapshot: Snapshot) -> Preview:
         seen = snapshot.detail
@@ -35,6 +36,7 @@ class RestartWorkload(PatchAction):
             ),
             warnings=seen["warnings"],
             blast_radius=seen["pods"],
+            after_crash=seen["unready"],
         )
 
     def forward(self, cluster: Cluster, thing: JsonObject, attempt: Attempt) -> JsonObject:

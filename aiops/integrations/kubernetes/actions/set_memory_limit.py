@@ -86,6 +86,7 @@ class SetMemoryLimit(PatchAction):
             undo=recorded("Set it back to %(old)s.", old=seen["from"]),
             warnings=seen["warnings"],
             blast_radius=seen["pods"],
+            after_crash=True,
         )
 
     def forward(self, cluster: Cluster, thing: JsonObject, attempt: Attempt) -> JsonObject:
