@@ -28,6 +28,7 @@ from incidents.states import Event, Status
 from learning.models import Collection, CorpusEntry, Match
 from learning.porting import port
 from learning.proof import proof_of
+from learning.provenance import retired_source
 from learning.retrieval.search import DEPTH, LEXICAL_GATE, Query, search
 from learning.retrieval.terms import overlap
 from learning.symptoms import alert_names, same_symptom
@@ -188,7 +189,7 @@ def _moved(entry: CorpusEntry, scope: Scope) -> _Recheck | None:
         return None
     proposal = port(entry.proposal, old.resource, blamed)
     # Whatever it was then, coming from a past incident makes it no reviewed runbook.
-    proposal = proposal and proposal | {"runbook": "", "trusted": False}
+    proposal = proposal and proposal | {"runbook": "", "runbook_version": None, "trusted": False}
     scope = replace(scope, resource=blamed)
     summary = fill_text(port(old.summary, old.resource, blamed), scope)
     return _Recheck(old, summary, scope, checks, proposal) if checks else None
@@ -212,16 +213,22 @@ def _recheck(incident: Incident, found: Resemblance, recheck: _Recheck) -> Concl
             outcome=Match.Outcome.CONFIRMED, reason=recorded("All its checks hold today.")
         )
     alike = recorded("It resembles %(past)s (%(score).2f).", past=reference, score=found.similarity)
+    reasons, proposal = [alike, *computed.reasons], recheck.proposal
+    if proposal and (retired := retired_source(found.entry)):
+        proposal = None
+        reasons.append(
+            recorded("Its fix is that of %(version)s, which is retired.", version=retired)
+        )
     return Conclusion(
         source=Diagnosis.Source.SIMILAR,
         summary=recheck.summary,
         confidence=computed.value,
         resource=scope.resource,
         failure_mode=old.failure_mode,
-        reasons=[alike, *computed.reasons],
+        reasons=reasons,
         checks=results,
         labels=scope.labels,
-        proposal=recheck.proposal,
+        proposal=proposal,
         reference=reference,
     )
 

@@ -1,5 +1,7 @@
 """Whether a step's target is still as it was when the plan was agreed to."""
 
+import re
+
 from django.utils.translation import gettext as _
 
 from aiops.core.errors import RefusedError
@@ -10,6 +12,7 @@ from remediation.models import Step
 
 # Only a step of the rollback comes after one that was undone.
 _TAKEN = (Step.State.DONE, Step.State.UNDONE)
+_FIGURE = re.compile(r"\d+(?:\.\d+)?")
 
 
 def registered_target(step: Step) -> Target:
@@ -41,12 +44,26 @@ def expected_snapshot(step: Step) -> Snapshot:
 def unchanged_snapshot(step: Step) -> Snapshot:
     """Raises RefusedError if the target has drifted, and ConnectorError if it cannot be read."""
     action = load_action(step.action, step.args)
-    present = take_snapshot(action, registered_target(step))
+    target = registered_target(step)
+    present = take_snapshot(action, target)
     expected = expected_snapshot(step)
-    with calling():
+    with calling() as safe:
         if changes := action.drift(expected, present):
             raise RefusedError(
                 _("%(target_name)s has changed: %(changes)s.")
                 % {"target_name": step.target_name, "changes": "; ".join(changes)}
             )
+        if _repeats(step) and expected.bound != step.approved["bound"]:
+            # One that works from the present, as "two more", has got a new starting point.
+            change = safe(action.preview(target, present).change)
+            if not set(_FIGURE.findall(change)) <= set(_FIGURE.findall(step.change)):
+                raise RefusedError(
+                    _("%(step)s would now do other than what was approved: %(change)s")
+                    % {"step": step, "change": change}
+                )
     return present
+
+
+def _repeats(step: Step) -> bool:
+    same = step.plan.steps.filter(action=step.action, target_name=step.target_name)
+    return same.filter(position__lt=step.position, state=Step.State.DONE).exists()

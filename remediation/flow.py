@@ -23,6 +23,17 @@ class Place:
     branches: tuple[tuple[int, int, int], ...] = ()
     # The same in words, outermost first.
     headings: tuple[str, ...] = ()
+    # For each condition around it: the condition's position, and the answer that lets it run.
+    answers: frozenset[tuple[int, bool]] = frozenset()
+
+    def runs_if(self, later: "Place") -> bool:
+        """It has run whenever the turn of `later` comes."""
+        return self.answers <= later.answers
+
+    def excludes(self, later: "Place") -> bool:
+        """Its change is never in place when `later` runs. A rollback follows the undo."""
+        opposite = {(position, not holds) for position, holds in self.answers}
+        return self.rollback != later.rollback or not opposite.isdisjoint(later.answers)
 
     def runs_beside(self, other: "Place") -> bool:
         return any(
@@ -63,8 +74,9 @@ def lay_out(proposal: Proposal) -> list[tuple[FlowStep, Place]]:
             asked = replace(place, needs=(position,), condition=position)
             yes = inside(asked, recorded("If step %(number)d holds:", number=position))
             no = inside(asked, recorded("If step %(number)d does not hold:", number=position))
-            ends.update(in_turn(step.then, replace(yes, if_holds=True)))
-            ends.update(in_turn(step.otherwise, replace(no, if_holds=False)))
+            for steps, branch_place, holds in (step.then, yes, True), (step.otherwise, no, False):
+                answers = place.answers | {(position, holds)}
+                ends.update(in_turn(steps, replace(branch_place, if_holds=holds, answers=answers)))
         return tuple(sorted(ends)) or (position,)
 
     in_turn(proposal.steps, Place())

@@ -28,6 +28,7 @@ from remediation.actions.base import Risk
 from remediation.calls import calling, digest, load_action, registration, take_snapshot
 from remediation.flow import Place, lay_out
 from remediation.models import Plan, PolicySettings, Step
+from remediation.previews import Earlier, preview_after
 from remediation.proposals import FlowStep, Proposal
 from remediation.replicas import on_each_replica
 
@@ -60,6 +61,7 @@ class _Planned:
     blast_radius: int = 0
     checks: Sequence[Check] = ()
     after_crash: bool = False
+    made: Earlier | None = None
 
 
 def draft_plan(incident: Incident, diagnosis: Diagnosis) -> Draft:
@@ -69,7 +71,9 @@ def draft_plan(incident: Incident, diagnosis: Diagnosis) -> Draft:
         raise RefusedError(_("No fix is proposed for this cause."))
     scope = scope_of(incident, diagnosis)
     laid = lay_out(proposal)
-    planned = [_plan_step(n, step, place, scope) for n, (step, place) in enumerate(laid, start=1)]
+    planned: list[_Planned] = []
+    for step, place in laid:
+        planned.append(_plan_step(step, place, scope, planned))
     steps = [each.step for each in planned]
     _refuse_races(steps, [place for _step, place in laid])
     touched = [step.target for step in steps if step.target and not step.rollback]
@@ -144,10 +148,13 @@ def _refuse_races(steps: list[Step], places: list[Place]) -> None:
             )
 
 
-def _plan_step(position: int, proposed: FlowStep, place: Place, scope: Scope) -> _Planned:
-    planned = _plan_action(proposed, scope) if proposed.action else _plan_wait(proposed, scope)
+def _plan_step(proposed: FlowStep, place: Place, scope: Scope, before: list[_Planned]) -> _Planned:
+    if proposed.action:
+        planned = _plan_action(proposed, place, scope, before)
+    else:
+        planned = _plan_wait(proposed, scope)
     step = planned.step
-    step.position, step.change = position, place.introduce(step.change)
+    step.position, step.change = len(before) + 1, place.introduce(step.change)
     step.rollback, step.needs, step.depth = place.rollback, list(place.needs), place.depth
     step.condition, step.if_holds = place.condition, place.if_holds
     if place.rollback:
@@ -173,7 +180,9 @@ def _plan_wait(proposed: FlowStep, scope: Scope) -> _Planned:
     return _Planned(Step(kind=kind, args=args, risk=Risk.LOW, approved={}, change=redact(change)))
 
 
-def _plan_action(proposed: FlowStep, scope: Scope) -> _Planned:
+def _plan_action(
+    proposed: FlowStep, place: Place, scope: Scope, before: list[_Planned]
+) -> _Planned:
     args = bind(proposed.args, scope)
     action = load_action(proposed.action, args)
     name = bind({"target": proposed.target}, scope)["target"]
@@ -184,8 +193,13 @@ def _plan_action(proposed: FlowStep, scope: Scope) -> _Planned:
         action = load_action(proposed.action, args)
     target.writer()
     snapshot = take_snapshot(action, target)
+    earlier = [
+        each.made
+        for each in before
+        if each.made and (each.step.action, each.step.target) == (proposed.action, target)
+    ]
     with calling() as safe:
-        preview = action.preview(target, snapshot)
+        preview = preview_after(earlier, action, target, snapshot, place)
         step = Step(
             action=proposed.action,
             args=args,
@@ -203,5 +217,5 @@ def _plan_action(proposed: FlowStep, scope: Scope) -> _Planned:
             warnings=[safe(warning) for warning in preview.warnings],
         )
         checks = action.health_checks(target)
-        role = action.required_role(target)
-        return _Planned(step, role, preview.blast_radius, checks, preview.after_crash)
+        role, made = action.required_role(target), Earlier(action, snapshot, place)
+        return _Planned(step, role, preview.blast_radius, checks, preview.after_crash, made)

@@ -16,7 +16,7 @@ from aiops.core.language import recorded
 from aiops.core.locks import lock_name
 from aiops.core.roles import SYSTEM, Actor, Role
 from remediation.guards import SITE_LOCK
-from remediation.models import Execution, PolicySettings, RunbookFlag, Step
+from remediation.models import AllowedRunbook, Execution, PolicySettings, RunbookFlag, Step
 
 
 def flag_reasons(runbooks: Iterable[str]) -> dict[str, str]:
@@ -56,6 +56,13 @@ def note_verified(execution: Execution) -> None:
         _flag(execution, reason)
 
 
+def note_unreviewed(runbook: str) -> None:
+    """An upgrade has changed the fix of a shipped runbook, which may be allowed to run alone."""
+    if AllowedRunbook.objects.filter(name=runbook).exists():
+        reason = recorded("An upgrade changed its fix, and nobody here has reviewed the new one.")
+        _raise_flag(runbook, reason, None)
+
+
 @transaction.atomic
 def clear_flag(runbook: str, *, actor: Actor) -> None:
     actor.require(Role.ADMIN)
@@ -66,18 +73,20 @@ def clear_flag(runbook: str, *, actor: Actor) -> None:
 
 
 def _flag(execution: Execution, reason: str) -> None:
-    plan = execution.plan
-    if not plan.runbook:
-        return
+    if execution.plan.runbook:
+        _raise_flag(execution.plan.runbook, reason, execution.plan.incident_id)
+
+
+def _raise_flag(runbook: str, reason: str, incident_id: int | None) -> None:
     lock_name(SITE_LOCK)
     flag = RunbookFlag.objects.create(
-        runbook=plan.runbook, reason=reason, at=clock.now(), incident_id=plan.incident_id
+        runbook=runbook, reason=reason, at=clock.now(), incident_id=incident_id
     )
     audit.record(
         audit.Kind.CONFIGURATION,
         "runbook_flagged",
         SYSTEM,
-        recorded("Flagged the runbook %(name)s: %(reason)s", name=plan.runbook, reason=reason),
-        incident_id=plan.incident_id,
+        recorded("Flagged the runbook %(name)s: %(reason)s", name=runbook, reason=reason),
+        incident_id=incident_id,
         subject=flag,
     )

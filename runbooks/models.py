@@ -17,6 +17,10 @@ from runbooks.schema import Definition
 
 class Runbook(models.Model):
     name = models.SlugField(max_length=100, unique=True)
+    # Which version is active, or that none is, was last decided in a review and not by a file.
+    settled_in_review = models.BooleanField(default=False, editable=False)
+    # The last file that spoke of it said to delete it.
+    deleted_by_file = models.BooleanField(default=False, editable=False)
 
     class Meta:
         ordering = ["name"]

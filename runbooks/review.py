@@ -15,7 +15,7 @@ from aiops.core.redaction import redact
 from aiops.core.roles import Actor, Role
 from incidents.actions import require_access
 from runbooks import versions
-from runbooks.models import RunbookVersion
+from runbooks.models import Runbook, RunbookVersion
 from runbooks.schema import Definition
 
 Origin, Status = RunbookVersion.Origin, RunbookVersion.Status
@@ -131,6 +131,8 @@ def _review(version_id: int, action: str, actor: Actor, note: str) -> RunbookVer
         raise ForbiddenError(_("Runbook version %s does not exist.") % version_id)
     if reason := objection(version, action, actor):
         raise ForbiddenError(reason)
+    if action in ("approve", "retire", "restore"):
+        Runbook.objects.filter(pk=version.runbook_id).update(settled_in_review=True)
     return versions.move(version, action, actor, note)
 
 

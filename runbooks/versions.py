@@ -18,6 +18,7 @@ from aiops.core.locks import lock_name
 from aiops.core.redaction import redact
 from aiops.core.registry import runbook_files
 from aiops.core.roles import SYSTEM, Actor, Role
+from remediation import track_record
 from runbooks.models import Runbook, RunbookVersion
 from runbooks.schema import Definition, read_definitions
 
@@ -38,6 +39,10 @@ _TOLD = {
     "retire": ("runbook_retired", gettext_noop("Retired %(version)s")),
     "restore": ("runbook_restored", gettext_noop("Restored %(version)s")),
 }
+
+
+class OutdatedFileError(ConflictError):
+    """A file says what it said before, and a reviewer has decided otherwise since."""
 
 
 def active_versions() -> QuerySet[RunbookVersion]:
@@ -101,20 +106,57 @@ def publish(definition: Definition, *, actor: Actor, from_library: bool = False)
     actor.require(Role.ADMIN)
     lock_name(LOCK)
     active = active_version(definition.name)
+    runbook = Runbook.objects.filter(name=definition.name)
     if active and active.body == definition.compact():
+        runbook.update(deleted_by_file=False)
         return active
+    retired = RunbookVersion.objects.filter(runbook__name=definition.name, status=Status.RETIRED)
+    if retired.filter(runbook__settled_in_review=True, body=definition.compact()).exists():
+        raise _outdated(definition.name)
     origin = Origin.LIBRARY if from_library else Origin.FILE
     waiting = RunbookVersion.objects.filter(status=Status.DRAFT, origin=origin)
     same = waiting.filter(runbook__name=definition.name, body=definition.compact()).first()
-    return move(same or add_version(definition, actor, origin=origin), "approve", actor)
+    version = move(same or add_version(definition, actor, origin=origin), "approve", actor)
+    runbook.update(settled_in_review=False, deleted_by_file=False)
+    if from_library and active and _fix_of(active) != _fix_of(version):
+        track_record.note_unreviewed(definition.name)
+    return version
 
 
 @transaction.atomic
 def retire(name: str, *, actor: Actor) -> None:
     actor.require(Role.ADMIN)
     lock_name(LOCK)
+    runbook = Runbook.objects.filter(name=name)
     if version := active_version(name):
+        if version.runbook.settled_in_review and version.runbook.deleted_by_file:
+            raise _outdated(name)
         move(version, "retire", actor)
+        runbook.update(settled_in_review=False)
+    runbook.update(deleted_by_file=True)
+
+
+def withdrawn(version: RunbookVersion) -> bool:
+    """It was active once, and the runbook no longer has its fix."""
+    active = active_version(version.runbook.name)
+    return version.status == Status.RETIRED and not (active and _fix_of(active) == _fix_of(version))
+
+
+def _fix_of(version: RunbookVersion) -> list[Any]:
+    return [version.body.get(part) for part in ("action", "rollback", "parameters")]
+
+
+def _outdated(name: str) -> OutdatedFileError:
+    ever_active = RunbookVersion.objects.filter(status__in=[Status.ACTIVE, Status.RETIRED])
+    last = active_version(name) or ever_active.filter(runbook__name=name).latest("reviewed_at")
+    return OutdatedFileError(
+        _(
+            "The runbook %(name)s is left as it is: the file is older than the review by "
+            "%(reviewer)s, since which %(version)s is %(status)s. Export it to bring the file up "
+            "to date, or change it in the console."
+        )
+        % {"name": name, "reviewer": last.reviewed_by, "version": last, "status": last.status}
+    )
 
 
 @cache

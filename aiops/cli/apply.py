@@ -16,6 +16,8 @@ def command(file: BinaryIO, dry_run: bool) -> None:
     applied = apply_document(document, actor=COMMAND_LINE, dry_run=dry_run)
     for change in applied.changes:
         click.echo(change)
+    for reason in applied.skipped:
+        click.echo(f"! {reason}")
     for source, token in applied.tokens.items():
         click.echo(f"The token of source {source}, shown only now: {token}")
     count = f"{len(applied.changes)} change{'' if len(applied.changes) == 1 else 's'}"

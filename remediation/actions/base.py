@@ -120,6 +120,13 @@ class Action(Schema):
     def preview(self, target: Target, snapshot: Snapshot) -> Preview:
         raise NotImplementedError
 
+    def leaves(self, target: Target, snapshot: Snapshot) -> JsonObject:
+        """The bound fields as it will leave them, if `preview` works from those fields.
+
+        A later step of this action on the same target is then described from there.
+        """
+        return {}
+
     def drift(self, approved: Snapshot, present: Snapshot) -> list[str]:
         """How the target differs from what was approved."""
         return [

@@ -7,11 +7,13 @@ from click.testing import CliRunner
 from aiops.cli import main
 from aiops.connectors.models import Connection
 from aiops.core.models import AuditEntry
+from aiops.core.roles import SYSTEM
 from aiops.core.secrets import hash_token
 from incidents.alerts.models import Source
 from incidents.catalog.models import Service, Team
 from incidents.catalog.topology import load_topology
 from incidents.notify.models import Route
+from runbooks import review
 from runbooks.versions import active_version
 from tests.support.servers import free_port
 
@@ -94,6 +96,31 @@ def test_a_changed_runbook_is_a_new_version_and_a_deleted_one_is_retired(apply):
     assert active_version("mailer-stuck").number == 2
     apply("runbooks: [{name: mailer-stuck, delete: true}]")
     assert active_version("mailer-stuck") is None
+    assert "+ runbook mailer-stuck" in apply(runbook).output
+
+
+@pytest.mark.parametrize("since", ["approved", "retired", "restored"])
+def test_an_older_file_does_not_undo_a_review(apply, approver, since):
+    file = "runbooks:\n- " + example("runbooks.md").replace("\n", "\n  ")
+    apply(file)
+    first = active_version("mailer-stuck")
+    if since == "approved":
+        edited = first.definition.model_copy(update={"title": "Better"})
+        review.approve(review.save_draft(edited, actor=SYSTEM).pk, actor=approver)
+    elif since == "retired":
+        review.retire(first.pk, actor=approver)
+    else:
+        apply(file := "runbooks:\n- {name: mailer-stuck, delete: true}")
+        review.restore(first.pk, actor=approver)
+    decided = active_version("mailer-stuck")
+
+    applied = apply(file + "\nteams: [{name: mail}]")
+
+    assert active_version("mailer-stuck") == decided
+    assert (
+        f"as it is: the file is older than the review by {approver.name}" in applied.output
+    )
+    assert "+ team mail" in applied.output
 
 
 @pytest.mark.parametrize(

@@ -59,6 +59,26 @@ def test_an_approved_plan_whose_pods_never_come_up_is_undone(cluster, approver, 
     assert app(cluster)["resources"]["limits"] == {"memory": "256Mi"}
 
 
+def test_a_second_add_or_factor_does_just_what_the_approver_read(cluster, approver):
+    cluster.deploy()
+    more, double = ("scale_replicas", {"add": 2}), ("set_memory_limit", {"factor": 2})
+    _incident, request = planned(double, double, more, more)
+    assert "from 512Mi to 1024Mi" in request.plan.summary
+    assert "from 4 to 6 replicas" in request.plan.summary
+
+    approvals.approve(request.pk, actor=approver)
+    run_jobs(*FIXING)
+    limits = app(cluster)["resources"]["limits"]
+    assert (spec(cluster)["replicas"], limits) == (6, {"memory": "1Gi"})
+
+
+def test_two_adds_that_together_pass_the_range_are_not_planned(cluster):
+    cluster.deploy()
+    incident, request = planned(*[("scale_replicas", {"add": 10})] * 2)
+    assert request is None
+    assert "not 22" in fresh(incident).status_reason
+
+
 def test_a_restart_outlasts_pod_churn_and_is_verified_by_its_rollout(cluster, approver, timeline):
     cluster.deploy()
     incident, request = planned(("restart_service", {}))
@@ -70,7 +90,7 @@ def test_a_restart_outlasts_pod_churn_and_is_verified_by_its_rollout(cluster, ap
     run_jobs(*FIXING)
     assert fresh(incident).status == "verifying"
     cluster.settle("cart")
-    timeline.run_for(*FIXING, minutes=1)
+    timeline.run_for(*FIXING, minutes=6)
 
     assert fresh(incident).status == "resolved"
     assert not old & set(cluster.pods("cart"))

@@ -1,4 +1,6 @@
 import pytest
+from django.contrib.auth.models import User
+from django.urls import reverse
 
 from aiops.core.roles import SYSTEM
 from aiops.pipeline import responding
@@ -12,6 +14,8 @@ from learning.porting import port
 from learning.retrieval import search
 from learning.similar import MAX_ROUNDS
 from remediation import approvals
+from runbooks import review, versions
+from tests.runbooks.helpers import definition, full
 from tests.support.alerts import resolve
 
 
@@ -42,6 +46,31 @@ def test_a_fault_that_was_solved_once_is_met_at_tier_2_on_todays_resource(estate
     assert incident.diagnoses.latest().summary == "Old logs fill the disk of search."
     assert incident.plans.get().steps.get().target_name == "search-logs"
     assert untouched.exists()
+
+
+@pytest.mark.parametrize("handed_on", [False, True])
+def test_the_fix_of_a_retired_runbook_is_not_offered_again(estate, client, handed_on):
+    verify = [full(50, op="<")]
+    versions.publish(definition(verify=verify), actor=SYSTEM)
+    confirm_cause(estate.approve(again(estate)).pk, actor=estate.person)
+    estate.days_later()
+    elsewhere = definition(verify=verify, detect={"alerts": ["Other"]})
+    version = versions.publish(elsewhere, actor=SYSTEM)
+    if handed_on:
+        recalled = estate.approve(again(estate))
+        assert (recalled.tier, recalled.last_event) == (2, "verify_passed")
+        confirm_cause(recalled.pk, actor=estate.person)
+        estate.days_later()
+        # As 0.1.0 stored it.
+        recalled.plans.update(runbook_version=1)
+        client.force_login(User.objects.create_superuser("root"))
+        assert client.get(reverse("console:incident", args=[recalled.pk])).status_code == 200
+    review.retire(version.pk, actor=estate.person)
+
+    incident = again(estate)
+
+    assert (incident.status, incident.tier, incident.plans.count()) == ("escalated", 2, 0)
+    assert "logs-full v1, which is retired" in " ".join(incident.diagnoses.latest().reasons)
 
 
 def test_high_cpu_does_not_inherit_the_fix_for_high_memory_though_its_checks_hold(estate):

@@ -97,3 +97,14 @@ def test_a_good_record_only_suggests_auto_and_only_where_it_was_earned(approver,
     assert records.allow_unattended(RUNBOOK, actor=SYSTEM).targets == ["a"]
     versions.publish(definition(RUNBOOK, title="Changed"), actor=SYSTEM)
     assert (record().verified, record().streak) == (2, 0)
+
+
+@pytest.mark.parametrize(
+    ("change", "flagged"),
+    [({"title": "Reworded"}, False), ({"action": [{"action": "restart_service"}]}, True)],
+)
+def test_an_upgrade_that_changes_an_allowed_fix_needs_an_admins_look(db, change, flagged):
+    versions.publish(definition(RUNBOOK), actor=SYSTEM, from_library=True)
+    AllowedRunbook.objects.create(name=RUNBOOK)
+    updated = versions.publish(definition(RUNBOOK, **change), actor=SYSTEM, from_library=True)
+    assert bool(updated.runbook.flag_reason) == flagged

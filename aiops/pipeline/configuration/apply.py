@@ -27,23 +27,26 @@ class Applied:
     changes: list[Change]
     # By the name of each new source. They are not stored, and cannot be shown again.
     tokens: dict[str, str]
+    # What the file says and was not done, with the reason.
+    skipped: list[str]
 
 
 @transaction.atomic
 def apply_document(document: Document, *, actor: Actor, dry_run: bool = False) -> Applied:
     actor.require(Role.ADMIN)
     lock_name("configuration")
+    skipped: list[str] = []
     try:
-        changes = list(_apply(document, actor))
+        changes = list(_apply(document, actor, skipped))
     except ItemError as error:
         raise document.error(error.path, str(error)) from None
     new_sources = [] if dry_run else Source.objects.filter(token_digest="")
     tokens = {source.name: rotate_token(source, actor=actor) for source in new_sources}
     transaction.set_rollback(dry_run)
-    return Applied(changes, tokens)
+    return Applied(changes, tokens, skipped)
 
 
-def _apply(document: Document, actor: Actor) -> Iterator[Change]:
+def _apply(document: Document, actor: Actor, skipped: list[str]) -> Iterator[Change]:
     data = as_mapping(document.data, [*LISTS, "runbooks", "settings"])
     # Deleting comes last and in reverse, when nothing in the file refers to the record any more.
     doomed: list[tuple[str, int, models.Model]] = []
@@ -68,7 +71,7 @@ def _apply(document: Document, actor: Actor) -> Iterator[Change]:
             if _secrets(record) != old_secrets:
                 after["secrets"] = "new, not shown"
             yield from _changed(record, actor, before, after)
-    yield from _apply_runbooks(document, actor)
+    yield from _apply_runbooks(document, actor, skipped)
     yield from _apply_settings(data.get("settings"), actor)
     for section, index, record in reversed(doomed):
         yield from _changed(record, actor, LISTS[section].read(record), None)
@@ -80,19 +83,22 @@ def _apply(document: Document, actor: Actor) -> Iterator[Change]:
             raise ItemError(message, section, index) from None
 
 
-def _apply_runbooks(document: Document, actor: Actor) -> Iterator[Change]:
+def _apply_runbooks(document: Document, actor: Actor, skipped: list[str]) -> Iterator[Change]:
     for index, item in _items(document.data, "runbooks"):
         name = str(item.get("name")) if isinstance(item, dict) else ""
         active = versions.active_version(name)
         before, after = active.body if active else None, None
-        if name and _is_deleted(item):
-            versions.retire(name, actor=actor)
-        else:
-            try:
+        try:
+            if name and _is_deleted(item):
+                versions.retire(name, actor=actor)
+            else:
                 definition = Definition.model_validate(item)
-            except ValidationError as error:
-                raise document.errors(error, ["runbooks", index]) from None
-            after = versions.publish(definition, actor=actor).definition.compact()
+                after = versions.publish(definition, actor=actor).definition.compact()
+        except ValidationError as error:
+            raise document.errors(error, ["runbooks", index]) from None
+        except versions.OutdatedFileError as error:
+            skipped.append(str(error))
+            continue
         if before != after:
             yield Change(f"runbook {name}", before, after)
 

@@ -44,21 +44,11 @@ class ScaleReplicas(PatchAction):
                 _("%(scaler)s sets its replicas, and would put them back.") % {"scaler": scaler}
             )
         present = thing["spec"]["replicas"]
-        wanted, config = self._wanted(present), WorkloadConfig.model_validate(target.config)
+        wanted = self._within_range(target, present)
         if wanted == present:
             raise RefusedError(
                 _("%(thing)s already has %(wanted)s replicas.")
                 % {"thing": title(thing), "wanted": wanted}
-            )
-        if not config.min_replicas <= wanted <= config.max_replicas:
-            raise RefusedError(
-                _("%(target)s may have %(least)s to %(most)s replicas, not %(wanted)s.")
-                % {
-                    "target": target,
-                    "least": config.min_replicas,
-                    "most": config.max_replicas,
-                    "wanted": wanted,
-                }
             )
         for budget in budgets(cluster, target.namespace, thing["spec"]["template"]):
             # Kubernetes does not hold a budget against scaling. A percentage shrinks along.
@@ -72,7 +62,7 @@ class ScaleReplicas(PatchAction):
 
     def preview(self, target: Target, snapshot: Snapshot) -> Preview:
         present = snapshot.bound["replicas"]
-        wanted = self._wanted(present)
+        wanted = self._within_range(target, present)
         return Preview(
             recorded(
                 "Scale %(title)s from %(present)s to %(wanted)s replicas.",
@@ -83,6 +73,9 @@ class ScaleReplicas(PatchAction):
             undo=recorded("Scale it back to %(present)s.", present=present),
             blast_radius=abs(wanted - present),
         )
+
+    def leaves(self, target: Target, snapshot: Snapshot) -> JsonObject:
+        return {"replicas": self._wanted(snapshot.bound["replicas"])}
 
     def forward(self, cluster: Cluster, thing: JsonObject, attempt: Attempt) -> JsonObject:
         return {"/spec/replicas": self._wanted(thing["spec"]["replicas"])}
@@ -99,3 +92,17 @@ class ScaleReplicas(PatchAction):
 
     def _wanted(self, present: int) -> int:
         return present + (self.add or 0) if self.replicas is None else self.replicas
+
+    def _within_range(self, target: Target, present: int) -> int:
+        wanted, config = self._wanted(present), WorkloadConfig.model_validate(target.config)
+        if not config.min_replicas <= wanted <= config.max_replicas:
+            raise RefusedError(
+                _("%(target)s may have %(least)s to %(most)s replicas, not %(wanted)s.")
+                % {
+                    "target": target,
+                    "least": config.min_replicas,
+                    "most": config.max_replicas,
+                    "wanted": wanted,
+                }
+            )
+        return wanted

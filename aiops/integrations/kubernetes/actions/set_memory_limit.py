@@ -40,7 +40,7 @@ class SetMemoryLimit(PatchAction):
 
     def watched(self, thing: JsonObject) -> JsonObject:
         container = self._container(thing)[1]
-        return {f"memory limit of {container['name']}": _memory(container, "limits")}
+        return {_bound_as(container["name"]): _memory(container, "limits")}
 
     def changed_along(self, thing: JsonObject) -> JsonObject:
         return {"template": template_digest(thing)}
@@ -51,7 +51,7 @@ class SetMemoryLimit(PatchAction):
         name, present = container["name"], _memory(container, "limits")
         if present is None:
             raise RefusedError(_("%(name)s has no memory limit to change.") % {"name": name})
-        wanted = self.limit or f"{_bytes(present) * Decimal(self.factor or 1) / _MEBIBYTE:.0f}Mi"
+        wanted = self._wanted(present)
         growth, request = _bytes(wanted) / _bytes(present), _memory(container, "requests")
         if growth == 1:
             raise RefusedError(
@@ -73,21 +73,26 @@ class SetMemoryLimit(PatchAction):
 
     def preview(self, target: Target, snapshot: Snapshot) -> Preview:
         seen = snapshot.detail
+        present = snapshot.bound[_bound_as(seen["name"])]
         return Preview(
             recorded(
                 "Change the memory limit of %(name)s in %(title)s from %(old)s to %(new)s, which "
                 "replaces its %(pods)s pods.",
                 name=seen["name"],
                 title=seen["title"],
-                old=seen["from"],
-                new=seen["to"],
+                old=present,
+                new=self._wanted(present),
                 pods=seen["pods"],
             ),
-            undo=recorded("Set it back to %(old)s.", old=seen["from"]),
+            undo=recorded("Set it back to %(old)s.", old=present),
             warnings=seen["warnings"],
             blast_radius=seen["pods"],
             after_crash=True,
         )
+
+    def leaves(self, target: Target, snapshot: Snapshot) -> JsonObject:
+        field = _bound_as(snapshot.detail["name"])
+        return {field: self._wanted(snapshot.bound[field])}
 
     def forward(self, cluster: Cluster, thing: JsonObject, attempt: Attempt) -> JsonObject:
         return {self._pointer(thing): attempt.before.detail["to"]}
@@ -104,6 +109,9 @@ class SetMemoryLimit(PatchAction):
             limit=_memory(container, "limits"),
         )
 
+    def _wanted(self, present: str) -> str:
+        return self.limit or f"{_bytes(present) * Decimal(self.factor or 1) / _MEBIBYTE:.0f}Mi"
+
     def _pointer(self, thing: JsonObject) -> str:
         return f"/spec/template/spec/containers/{self._container(thing)[0]}/resources/limits/memory"
 
@@ -117,6 +125,10 @@ class SetMemoryLimit(PatchAction):
                 % {"thing": title(thing), "names": names}
             )
         return found[0]
+
+
+def _bound_as(container: str) -> str:
+    return f"memory limit of {container}"
 
 
 def _memory(container: JsonObject, bound: str) -> str | None:
