@@ -117,9 +117,7 @@ def test_an_older_file_does_not_undo_a_review(apply, approver, since):
     applied = apply(file + "\nteams: [{name: mail}]")
 
     assert active_version("mailer-stuck") == decided
-    assert (
-        f"as it is: the file is older than the review by {approver.name}" in applied.output
-    )
+    assert f"as it is: the file is older than the review by {approver.name}" in applied.output
     assert "+ team mail" in applied.output
 
 

@@ -18,7 +18,7 @@ from remediation.models import Gate
 from runbooks.versions import install_library
 from tests.support.alerts import make_source, triage_settings
 from tests.support.databases import PASSWORD, account, analyst_runs, running_mariadb, statements
-from tests.support.fixes import events, execution_of, fresh
+from tests.support.fixes import events, execution_of, fresh, skip_the_watch
 from tests.support.jobs import run_jobs
 from tests.support.probing import make_connection, prepared, probed
 from tests.support.prometheus import query, running_prometheus
@@ -125,6 +125,7 @@ def test_a_replica_that_lags_behind_a_long_query_is_mended_in_six_transitions(
             assert request.plan.steps.get().items == [f"{REPORT} LOCK IN SHARE MODE"]
             assert replica.run("SELECT total FROM shop.orders") == [{"total": 0}]
 
+            skip_the_watch()
             approvals.approve(request.pk, actor=approver)
             run_jobs()
             catch_up(primary, replica)
