@@ -11,15 +11,17 @@ from django.db.models.functions import Lower
 from django.utils.translation import gettext_lazy as _
 
 from aiops.core.moment import one_moment
+from incidents.alerts.confinement import reach_of
 from incidents.alerts.models import Alert
 from incidents.alerts.scope import leading_alerts_of_each
+from incidents.catalog.topology import Catalogue
 from incidents.evidence.models import Outcome
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from remediation.models import Step
 from remediation.proposals import every_step
 from runbooks.schema import Definition
-from runbooks.trials import Trial, best_trial, detected, recordings_for
+from runbooks.trials import Trial, best_trial, detected, recordings_for, within
 
 # The latest incidents, among which those with the runbook's alert names are looked for.
 MOST_SEARCHED = 2000
@@ -69,7 +71,10 @@ class Backtest:
 
 @one_moment()
 def backtest(
-    definition: Definition, incidents: QuerySet[Incident], confirmed_causes: ConfirmedCauses
+    definition: Definition,
+    incidents: QuerySet[Incident],
+    confirmed_causes: ConfirmedCauses,
+    team_ids: frozenset[int] | None = None,
 ) -> Backtest:
     recent = list(incidents.order_by("-pk").values_list("pk", flat=True)[: MOST_SEARCHED + 1])
     candidates = _with_its_alerts(definition, recent[:MOST_SEARCHED])
@@ -82,18 +87,25 @@ def backtest(
         examined += len(batch)
     replayed = dict(islice(alerts.items(), MOST_REPLAYED))
     truncated = len(recent) > MOST_SEARCHED or examined < len(candidates) or replayed != alerts
-    return Backtest(_replay(definition, replayed, confirmed_causes(list(replayed))), truncated)
+    causes = confirmed_causes(list(replayed))
+    return Backtest(_replay(definition, replayed, causes, team_ids), truncated)
 
 
 def _replay(
-    definition: Definition, alerts: dict[Incident, list[Alert]], causes: dict[int, Diagnosis]
+    definition: Definition,
+    alerts: dict[Incident, list[Alert]],
+    causes: dict[int, Diagnosis],
+    team_ids: frozenset[int] | None,
 ) -> list[Case]:
     prefetch_related_objects(list(chain(*alerts.values())), "source__prometheus")
     probes = {check.probe for check in definition.diagnose.checks}
     recordings = recordings_for(list(alerts), causes.values(), probes)
-    cures, cases = _cures(causes.values()), []
+    cures, cases, catalogue = _cures(causes.values()), [], Catalogue()
     for incident, its_alerts in alerts.items():
-        trial = best_trial(definition, incident, its_alerts, recordings[incident.pk].find)
+        readable = within(
+            reach_of(team_ids, incident, catalogue), incident, recordings[incident.pk]
+        )
+        trial = best_trial(definition, incident, its_alerts, readable.find)
         cause = causes.get(incident.pk)
         cases.append(Case(trial, cause, _verdict(definition, trial, cause, cures[incident.pk])))
     return cases

@@ -1,13 +1,15 @@
 """Tries a runbook's checks on one incident. It plans nothing and moves nothing."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from aiops.core.errors import RefusedError
 from aiops.core.roles import Actor, Role
 from incidents.actions import require_access
+from incidents.alerts.confinement import out_of_reach, reach_of
 from incidents.alerts.models import Alert
 from incidents.alerts.scope import leading_alerts
+from incidents.catalog.reach import Reach
 from incidents.catalog.resource import Resource
 from incidents.evidence.checks import Check, judge
 from incidents.evidence.models import CheckResult, Evidence, Outcome
@@ -60,13 +62,20 @@ def try_checks(
     """On what was recorded or, with `live`, by running the probes now, which leaves evidence."""
     require_access(incident_id, actor, Role.RESPONDER if live else Role.VIEWER)
     incident = Incident.objects.get(pk=incident_id)
+    reach = reach_of(actor.team_ids, incident)
 
     def observe(probe: str, args: dict[str, object], scope: Scope) -> Evidence:
-        return Observer(incident_id, scope, actor.name).observe(probe, args)
+        return Observer(incident_id, scope, actor.name, reach=reach).observe(probe, args)
 
     latest = incident.diagnoses.order_by("pk").last()
-    read = observe if live else recording_for(incident, latest).find
+    read = observe if live else within(reach, incident, recording_for(incident, latest)).find
     return best_trial(definition, incident, detected(definition, leading_alerts(incident)), read)
+
+
+def within(reach: Reach | None, incident: Incident, recording: Recording) -> Recording:
+    """What is out of reach counts as never recorded."""
+    withheld = out_of_reach(reach, incident, recording.readings)
+    return replace(recording, readings=[it for it in recording.readings if it.pk not in withheld])
 
 
 def recording_for(incident: Incident, cause: Diagnosis | None) -> Recording:

@@ -138,7 +138,8 @@ class ReportDiff(APIView):
     @extend_schema(parameters=[_VERSION, _AGAINST], responses=answers(ReportDiffSerializer))
     def get(self, request: Request, id: str) -> Response:
         new = _report(request, id)
-        old = versions.compared_with(new, request.query_params.get("against", ""))
+        withheld = Situation(int(id), actor_of(request)).withheld
+        old = versions.compared_with(new, request.query_params.get("against", ""), withheld)
         diff = {"version": new.version, "against": old.version, "diff": versions.diff_of(old, new)}
         return Response(diff)
 
@@ -204,9 +205,9 @@ class DigestDetail(APIView):
         return Response(DigestDetailSerializer(digest, context={"request": request}).data)
 
 
-def _report(request: Request, incident_id: str) -> Report:
-    incident = Situation(int(incident_id), actor_of(request)).incident
-    return versions.report_of(incident.pk, request.query_params.get("version", ""))
+def _report(request: Request, id: str) -> Report:
+    withheld = Situation(int(id), actor_of(request)).withheld
+    return versions.report_of(int(id), request.query_params.get("version", ""), withheld)
 
 
 # Each is (path, view, name).

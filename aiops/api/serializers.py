@@ -119,7 +119,7 @@ class IncidentDetailSerializer(Serializer[Situation]):
     suspects = SuspectSerializer(source="incident.suspects", many=True)
     diagnosis = DiagnosisSerializer(allow_null=True)
     hypotheses = HypothesisSerializer(source="run.hypotheses", many=True, default=list)
-    questions = QuestionSerializer(source="incident.questions", many=True)
+    questions = QuestionSerializer(many=True)
     plan = PlanSerializer(allow_null=True)
     approval = ApprovalSerializer(allow_null=True, help_text="Only while one waits.")
     known_issue = KnownIssueSerializer(allow_null=True)

@@ -1,13 +1,18 @@
 from functools import cached_property
 
+from django.db.models import Prefetch, QuerySet
 from django.shortcuts import get_object_or_404
 from django.utils.translation import gettext as _
 
 from aiops.core.errors import ForbiddenError
+from aiops.core.models import AuditEntry
 from aiops.core.roles import Actor, Role
+from incidents.alerts.confinement import Withheld
 from incidents.context import IncidentContext
+from incidents.evidence.models import Evidence
+from incidents.history import timeline_of
 from incidents.investigation.conversation import waiting_question
-from incidents.investigation.models import AgentRun, Diagnosis, Question
+from incidents.investigation.models import AgentRun, Diagnosis, Exchange, Question
 from incidents.models import Incident
 from incidents.notify.known_issues import active_issue
 from incidents.notify.models import KnownIssue
@@ -32,15 +37,50 @@ class Situation:
         return IncidentContext.model_validate(self.incident.context)
 
     @cached_property
+    def withheld(self) -> Withheld:
+        return Withheld.of(self.actor, self.incident)
+
+    @property
+    def evidence(self) -> QuerySet[Evidence]:
+        return self.withheld.evidence(self.incident.evidence.all())
+
+    @property
+    def timeline(self) -> QuerySet[AuditEntry]:
+        return self.withheld.timeline(timeline_of(self.incident.pk))
+
+    @property
+    def exchanges(self) -> QuerySet[Exchange]:
+        return self.withheld.exchanges(self.incident.exchanges.all())
+
+    @cached_property
+    def questions(self) -> list[Question]:
+        cited = Prefetch("evidence", self.evidence.defer("data"))
+        questions = list(self.incident.questions.prefetch_related(cited))
+        for question in questions if self.withheld else ():
+            # The agent may repeat anything that it was shown, whether or not it cites it.
+            teams = question.confined_to
+            safe = teams is not None and set(teams) <= (self.actor.team_ids or set())
+            if question.answer and not (question.from_agent or safe):
+                question.answer = self.withheld.notice
+        return questions
+
+    @cached_property
     def diagnosis(self) -> Diagnosis | None:
         diagnoses = self.incident.diagnoses.select_related("feedback")
-        return diagnoses.prefetch_related("decisive_checks").order_by("pk").last()
+        found = diagnoses.prefetch_related("decisive_checks").order_by("pk").last()
+        if found:
+            self.withheld.checks(found.decisive_checks.all())
+            found.reasons = self.withheld.reasons(found.reasons)
+        return found
 
     @cached_property
     def plan(self) -> Plan | None:
         plans = self.incident.plans.select_related("request", "execution")
         parts = ["steps__target", "decisions", "request__approvals", "execution__gates__checks"]
-        return plans.prefetch_related(*parts).last()
+        plan = plans.prefetch_related(*parts).last()
+        if execution := getattr(plan, "execution", None):
+            self.withheld.checks(it for gate in execution.gates.all() for it in gate.checks.all())
+        return plan
 
     @cached_property
     def approval(self) -> ApprovalRequest | None:
@@ -74,7 +114,10 @@ class Situation:
     @cached_property
     def run(self) -> AgentRun | None:
         runs = self.incident.agent_runs.exclude(incident_version=None)
-        return runs.prefetch_related("hypotheses__checks").order_by("pk").last()
+        run = runs.prefetch_related("hypotheses__checks").order_by("pk").last()
+        if run:
+            self.withheld.checks(it for idea in run.hypotheses.all() for it in idea.checks.all())
+        return run
 
     @cached_property
     def question(self) -> Question | None:

@@ -19,7 +19,6 @@ from aiops.api.situation import Situation, situation_of_request
 from aiops.core.models import AuditEntry
 from incidents.alerts.models import Alert
 from incidents.evidence.models import Evidence
-from incidents.history import timeline_of
 from incidents.investigation.models import Exchange
 from incidents.models import Incident
 from incidents.notify.models import Page
@@ -76,25 +75,26 @@ class IncidentDetail(APIView):
 
 
 class _IncidentPart(ListAPIView[Any]):
+    # The `Situation`'s name for it.
+    part: str
+
     def get_queryset(self) -> QuerySet[Any]:
-        incident = Situation(int(self.kwargs["id"]), actor_of(self.request)).incident
-        return super().get_queryset().filter(incident_id=incident.pk)
+        return getattr(Situation(int(self.kwargs["id"]), actor_of(self.request)), self.part)
 
 
-class Timeline(ListAPIView[AuditEntry]):
+class Timeline(_IncidentPart):
     """The incident's audit entries, and the comments on those merged into it, newest first."""
 
+    part = "timeline"
     queryset = AuditEntry.objects.none()
     serializer_class = serializers.AuditEntrySerializer
-
-    def get_queryset(self) -> QuerySet[AuditEntry]:
-        return timeline_of(Situation(int(self.kwargs["id"]), actor_of(self.request)).incident.pk)
 
 
 class EvidenceList(_IncidentPart):
     """What probes saw, newest first."""
 
-    queryset = Evidence.objects.all()
+    part = "evidence"
+    queryset = Evidence.objects.none()
     serializer_class = serializers.EvidenceSerializer
 
 
@@ -103,8 +103,7 @@ class EvidenceDetail(APIView):
 
     @extend_schema(responses=answers(serializers.EvidenceSerializer))
     def get(self, request: Request, id: str, evidence_id: str) -> Response:
-        incident = Situation(int(id), actor_of(request)).incident
-        found = get_object_or_404(incident.evidence, pk=evidence_id)
+        found = get_object_or_404(Situation(int(id), actor_of(request)).evidence, pk=evidence_id)
         return Response(serializers.EvidenceSerializer(found).data)
 
 
@@ -121,7 +120,8 @@ class Pages(ListAPIView[Page]):
 class Exchanges(_IncidentPart):
     """What models were sent, after redaction, and what they answered."""
 
-    queryset = Exchange.objects.all()
+    part = "exchanges"
+    queryset = Exchange.objects.none()
     serializer_class = serializers.ExchangeSerializer
 
 

@@ -110,6 +110,10 @@ class Expression:
         found = (self._selector(place) for place in _places(self._tokens) if not place.shifted)
         return list({selector.text: selector for selector in found}.values())
 
+    def pinned(self) -> list[Mapping[str, str]]:
+        """The labels that each selector pins, whatever time it reads."""
+        return [self._selector(place).pinned for place in _places(self._tokens)]
+
     def measures(self) -> list[Measure]:
         """One for each alternative of the rule."""
         return self._measures(self._tokens)

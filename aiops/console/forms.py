@@ -108,7 +108,7 @@ class DiagnoseForm(CommandForm):
 class PinForm(CommandForm):
     def adapt(self, now: Situation) -> None:
         wanted = self.typed.get("evidence", "")
-        evidence = wanted.isdecimal() and now.incident.evidence.filter(pk=wanted[:18]).first()
+        evidence = wanted.isdecimal() and now.evidence.filter(pk=wanted[:18]).first()
         if not evidence:
             raise Http404
         self.readings = evidence.values

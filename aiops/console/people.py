@@ -14,7 +14,7 @@ from aiops.core.language import recorded
 from aiops.core.models import Profile
 from aiops.core.roles import Actor, Role
 from aiops.core.types import JsonObject
-from aiops.core.usernames import actor_name
+from aiops.core.usernames import audited_name
 from incidents.catalog.access import actor_for
 from incidents.catalog.models import Team
 
@@ -60,24 +60,24 @@ def set_access(
 def record_new_password(user: Any, *, by: str) -> None:
     summary = recorded("Changed the password of %(user)s", user=user.get_username())
     audit.record(
-        audit.Kind.CONFIGURATION, "password_changed", Actor(actor_name(by)), summary, subject=user
+        audit.Kind.CONFIGURATION, "password_changed", Actor(audited_name(by)), summary, subject=user
     )
 
 
 def record_login(request: HttpRequest, user: User, **signal: Any) -> None:
     how = "single sign-on" if hasattr(user, "identity") else "password"
-    _record("logged_in", recorded("Logged in"), actor_name(user.username), request, {"by": how})
+    _record("logged_in", recorded("Logged in"), audited_name(user.username), request, {"by": how})
 
 
 def record_logout(request: HttpRequest, user: User | None, **signal: Any) -> None:
     if user:
-        _record("logged_out", recorded("Logged out"), actor_name(user.username), request, {})
+        _record("logged_out", recorded("Logged out"), audited_name(user.username), request, {})
 
 
 def record_failed_login(credentials: JsonObject, request: HttpRequest, **signal: Any) -> None:
     # What was typed for an unknown name may be a password.
     user = User.objects.filter(username=credentials.get("username")).first()
-    name = actor_name(user.username) if user else "unknown name"
+    name = audited_name(user.username) if user else "unknown name"
     _record("login_failed", recorded("Login failed"), name, request, {})
 
 

@@ -20,7 +20,7 @@ from unfold.admin import ModelAdmin
 from aiops.core import audit
 from aiops.core.durations import format_duration, parse_duration
 from aiops.core.roles import Actor
-from aiops.core.usernames import actor_name
+from aiops.core.usernames import audited_name
 
 _SECRET_FIELDS = ("secret", "digest", "password")
 _FEW = 1000
@@ -28,7 +28,7 @@ _FEW = 1000
 
 def admin_actor(request: HttpRequest) -> Actor:
     """Only admins get into the admin site."""
-    return Actor(actor_name(request.user.get_username()), user_id=request.user.pk)
+    return Actor(audited_name(request.user.get_username()), user_id=request.user.pk)
 
 
 class DurationField(forms.DurationField):

@@ -1,28 +1,16 @@
 """The audit log goes by name, so no user may pass for a part of the product."""
 
 import unicodedata
+from functools import cache
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
+from django.utils.translation import override
 
-# Whatever the audit log, evidence or a pause names as having acted.
-RESERVED = (
-    "system",
-    "command line",
-    "single sign-on",
-    "unknown name",
-    "token",
-    "restore",
-    "agent",
-    "ranker",
-    "look",
-    "discovery",
-    "investigation",
-    "planner",
-    "plan",
-    "verification",
-    "系统",
-)
+from aiops.core import language
+
+# With the built-in actors, whatever the audit log, evidence or a pause names as having acted.
+_OTHERS = ("single sign-on", "unknown name", "token", "restore", "look", "discovery")
 # Digits, and Cyrillic, Greek and Latin letters, with the letters that they look like.
 _LOOK_ALIKES = str.maketrans(
     "0135iıавгеіјкмнорстухѕԁӏүαβγεικμνορτυχɡ",
@@ -32,7 +20,17 @@ _LOOK_ALIKES = str.maketrans(
 
 def is_reserved(username: str) -> bool:
     ours = _skeleton(username)
-    return any(_alike(ours, _skeleton(name)) for name in RESERVED)
+    return any(_alike(ours, name) for name in _reserved())
+
+
+@cache
+def _reserved() -> set[str]:
+    """Pages show the built-in actors in their reader's language."""
+    names = {*_OTHERS, *language.BUILT_IN_ACTORS}
+    for code, _title in language.LANGUAGES:
+        with override(code):
+            names |= set(map(language.actor_name, language.BUILT_IN_ACTORS))
+    return set(map(_skeleton, names))
 
 
 def validate_username(username: str) -> None:
@@ -43,7 +41,7 @@ def validate_username(username: str) -> None:
         )
 
 
-def actor_name(username: str) -> str:
+def audited_name(username: str) -> str:
     """A user cannot be renamed, so one who has such a name already is marked."""
     return f"user {username}" if is_reserved(username) else username
 

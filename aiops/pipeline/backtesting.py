@@ -9,4 +9,6 @@ from runbooks.schema import Definition
 
 def run_backtest(definition: Definition, *, actor: Actor) -> Backtest:
     """On the incidents that `actor` may see. It writes nothing and reads no live system."""
-    return backtest(definition, Incident.objects.visible_to(actor), confirmed_causes)
+    return backtest(
+        definition, Incident.objects.visible_to(actor), confirmed_causes, actor.team_ids
+    )

@@ -16,9 +16,12 @@ from aiops.core.types import JsonObject
 from aiops.pipeline.diagnoses import store_diagnosis
 from incidents import lifecycle, stages
 from incidents.actions import lock_for, require_access
+from incidents.alerts.confinement import Withheld, reach_of
 from incidents.alerts.scope import scope_for
-from incidents.catalog.models import Host
+from incidents.catalog.models import Host, Target
+from incidents.catalog.reach import labels_of
 from incidents.catalog.resource import Resource
+from incidents.evidence.binding import fill_text
 from incidents.evidence.checks import Check, record_check
 from incidents.evidence.models import CheckResult, Evidence, Outcome
 from incidents.evidence.observer import Observer
@@ -27,14 +30,17 @@ from incidents.investigation.confidence import confidence
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from incidents.states import Event, Status
-from remediation.proposals import Proposal
+from remediation.proposals import Proposal, every_step
 from runbooks.schema import Step
 
 
 def run_probe(incident_id: int, probe: str, args: JsonObject, *, actor: Actor) -> Evidence:
     require_access(incident_id, actor)
-    scope = scope_for(Incident.objects.get(pk=incident_id))
-    evidence = Observer(incident_id, scope, actor.name).observe(probe, args)
+    incident = Incident.objects.get(pk=incident_id)
+    reach = reach_of(actor.team_ids, incident)
+    observer = Observer(incident_id, scope_for(incident), actor.name, reach=reach)
+    observer.require_reach(probe, args)
+    evidence = observer.observe(probe, args)
     _audit(incident_id, "probe_run", actor, recorded("Ran %(evidence)s", evidence=evidence))
     return evidence
 
@@ -52,7 +58,10 @@ def pin_check(
 ) -> CheckResult:
     """Say what about this evidence matters. Pinned checks back the cause that a person names."""
     require_access(incident_id, actor)
-    evidence = Evidence.objects.filter(pk=evidence_id, incident=incident_id).first()
+    incident = Incident.objects.get(pk=incident_id)
+    evidence = (
+        Withheld.of(actor, incident).evidence(incident.evidence.filter(pk=evidence_id)).first()
+    )
     if evidence is None:
         raise RefusedError(
             _("Incident #%(incident_id)s has no evidence %(evidence_id)s.")
@@ -107,7 +116,23 @@ def diagnose(
             % {"incident_id": incident_id, "status": term(Status(incident.status))}
         )
     conclusion = finding_of(incident, actor, summary, component, failure_mode)
-    return _declare(incident, replace(conclusion, proposal=_proposal(steps, verify)), actor)
+    if proposal := _proposal(steps, verify):
+        _require_reach(incident, actor, conclusion.resource, Proposal.model_validate(proposal))
+    return _declare(incident, replace(conclusion, proposal=proposal), actor)
+
+
+def _require_reach(incident: Incident, actor: Actor, blamed: Resource, plan: Proposal) -> None:
+    """Planning reads each step's target, and shows what it saw before anyone approves."""
+    if (reach := reach_of(actor.team_ids, incident)) is None:
+        return
+    scope = replace(scope_for(incident), resource=blamed)
+    steps = list(every_step(plan.steps))
+    named = [fill_text(step.target, scope) for step in steps]
+    targets = Target.objects.filter(name__in=named)
+    reach.require(labels_of(it) for it in [blamed, *(target.resource for target in targets)])
+    observer = Observer(incident.pk, scope, actor.name, reach=reach)
+    for check in [*plan.verify, *(step.condition for step in steps if step.condition)]:
+        observer.require_reach(check.probe, check.args)
 
 
 def finding_of(

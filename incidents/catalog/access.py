@@ -6,7 +6,7 @@ from django.contrib.auth.models import User
 
 from aiops.core.models import ApiToken, Profile
 from aiops.core.roles import Actor, Role
-from aiops.core.usernames import actor_name
+from aiops.core.usernames import audited_name
 from incidents.catalog.models import Team
 
 
@@ -16,7 +16,7 @@ def actor_for(user: User) -> Actor:
     team_ids = None
     if profile.confined and role is not Role.ADMIN:
         team_ids = frozenset(Team.objects.filter(members=user).values_list("pk", flat=True))
-    return Actor(actor_name(user.get_username()), role, user.pk, team_ids)
+    return Actor(audited_name(user.get_username()), role, user.pk, team_ids)
 
 
 def actor_for_token(token: ApiToken) -> Actor:

@@ -18,6 +18,7 @@ from aiops.core.errors import RefusedError, describe
 from aiops.core.language import in_language, recorded
 from aiops.core.redaction import redact_json
 from aiops.core.types import JsonObject
+from incidents.catalog.reach import Reach
 from incidents.evidence.binding import bind
 from incidents.evidence.models import Evidence
 from incidents.evidence.probes import PROBES
@@ -40,6 +41,18 @@ class Observer:
     asked_by: str
     # Kept, so that an observer which is handed to another thread still replays.
     recording: Recording | None = field(default_factory=current_recording)
+    # Set when it reads for a person who is confined to teams.
+    reach: Reach | None = None
+
+    def require_reach(self, probe_name: str, args: JsonObject) -> None:
+        """Raise ForbiddenError if the probe would be refused. Other faults show when it runs."""
+        if self.reach and (probe := PROBES.get(probe_name)):
+            try:
+                asked = probe.model_validate(bind(args, self.scope, probe.quote))
+                subjects = asked.subjects(self.scope)
+            except (ValidationError, ConnectorError, RefusedError):
+                return
+            self.reach.require(subjects)
 
     def observe(self, probe_name: str, args: JsonObject) -> Evidence:
         """A probe that cannot read leaves evidence too, with the cause in `error`."""
@@ -68,7 +81,10 @@ class Observer:
         with guarded(read_only=True) as guard, in_language():
             try:
                 args = bind(args, self.scope, probe.quote)
-                reading = probe.model_validate(args).run(replace(self.scope, now=now))
+                asked = probe.model_validate(args)
+                if self.reach:
+                    self.reach.require(asked.subjects(self.scope))
+                reading = asked.run(replace(self.scope, now=now))
             except ValidationError as error:
                 reading, evidence.error = _NOTHING, describe(error)
             except (ConnectorError, RefusedError) as error:

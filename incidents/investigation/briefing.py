@@ -9,9 +9,11 @@ from aiops.core import audit, clock
 from aiops.core.models import AuditEntry
 from aiops.core.redaction import redact, redact_json
 from aiops.core.types import JsonObject
+from incidents.alerts.confinement import Withheld, out_of_reach
 from incidents.alerts.scope import leading_alerts
 from incidents.catalog.environments import crosses
 from incidents.catalog.models import Target
+from incidents.catalog.reach import Reach
 from incidents.catalog.topology import load_topology
 from incidents.context import IncidentContext
 from incidents.evidence.models import CheckResult
@@ -38,6 +40,7 @@ def brief(
     incident: Incident,
     knowledge: Sequence[Passage],
     earlier: Sequence[Conclusion] = (),
+    reach: Reach | None = None,
 ) -> None:
     """Fill in what stays the same from round to round."""
     context = IncidentContext.model_validate(incident.context)
@@ -53,6 +56,8 @@ def brief(
     history = AuditEntry.objects.filter(_HISTORY, incident_id=incident.pk).order_by("-id")
     refuted = Hypothesis.objects.filter(run__incident=incident, status=Hypothesis.Status.REFUTED)
     pinned = CheckResult.objects.filter(evidence__incident=incident).exclude(pinned_by="")
+    withheld = Withheld(frozenset(out_of_reach(reach, incident, incident.evidence.defer("data"))))
+    pinned = pinned.exclude(evidence__in=withheld.ids)
     briefing = {
         "incident": {
             "title": incident.title,
@@ -94,7 +99,7 @@ def brief(
     for passage in run.briefing["knowledge"]:
         passage["text"] = passage["text"][:_LONGEST_PASSAGE]
     run.briefing[_FINDINGS] = [_redacted(conclusion).as_json() for conclusion in earlier]
-    run.excerpts = _inherited(run, incident)
+    run.excerpts = _inherited(run, incident, withheld)
 
 
 def for_the_model(run: AgentRun) -> JsonObject:
@@ -112,8 +117,8 @@ def _redacted(conclusion: Conclusion) -> Conclusion:
     )
 
 
-def _inherited(run: AgentRun, incident: Incident) -> JsonObject:
-    evidence = incident.evidence.order_by("-id")
+def _inherited(run: AgentRun, incident: Incident, withheld: Withheld) -> JsonObject:
+    evidence = withheld.evidence(incident.evidence.order_by("-id"))
     if run.incident_version is not None:
         # Only probes of this very investigation: what held before a relapse proves nothing now.
         evidence = evidence.filter(at__gte=incident.status_since, error="").exclude(probe="ranker")

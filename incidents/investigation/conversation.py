@@ -37,6 +37,7 @@ def answer_question(incident_id: int, question_id: int, text: str, *, actor: Act
     if question is None or question.pk != question_id:
         raise ConflictError(_("The agent is no longer waiting for that answer."))
     question.answer, question.answered_by = _checked(text, _("answer")), actor.name
+    question.confined_to = _teams_of(actor)
     _resume(question, incident)
     runs.note(
         question.run,
@@ -98,7 +99,13 @@ def ask_follow_up(incident_id: int, text: str, *, actor: Actor) -> Question:
     runs.note(run, "follow_up_asked", recorded("Asked the agent: %(text)s", text=text), actor)
     jobs.enqueue(FOLLOW_UP, incident_id)
     return Question.objects.create(
-        incident=incident, run=run, from_agent=False, asked_by=actor.name, asked_at=now, text=text
+        incident=incident,
+        run=run,
+        from_agent=False,
+        asked_by=actor.name,
+        asked_at=now,
+        text=text,
+        confined_to=_teams_of(actor),
     )
 
 
@@ -120,6 +127,10 @@ def cancel(incident_id: int, *, actor: Actor) -> None:
         run.save()
         if run.incident_version is not None:
             jobs.enqueue(stages.INVESTIGATE, incident_id)
+
+
+def _teams_of(actor: Actor) -> list[int] | None:
+    return None if actor.team_ids is None else sorted(actor.team_ids)
 
 
 def _checked(text: str, what: str) -> str:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from aiops.core import clock
 from aiops.core.language import recorded
 from aiops.core.types import JsonObject
+from incidents.alerts.confinement import reach_of
 from incidents.alerts.scope import scope_for
 from incidents.evidence.observer import Observer
 from incidents.investigation import protocol, runs
@@ -28,7 +29,10 @@ class _Answerer(Agent[Look]):
         self.question = question
 
     def ask(self, data: JsonObject) -> JsonObject:
-        earlier = self.run.questions.exclude(answer="").order_by("-id")[:_MOST_EARLIER_QUESTIONS]
+        answered = self.run.questions.exclude(answer="")
+        if self.question.confined_to is not None:
+            answered = answered.filter(confined_to=self.question.confined_to)
+        earlier = answered.order_by("-id")[:_MOST_EARLIER_QUESTIONS]
         data = data | {
             "earlier_questions": [{"question": q.text, "answer": q.answer} for q in earlier],
             "question": self.question.text,
@@ -82,6 +86,7 @@ def answer_follow_ups(incident_id: int, retrieve: Callable[[str], list[Passage]]
     waiting = Question.objects.filter(incident=incident_id, from_agent=False, closed_at=None)
     while question := waiting.first():
         run: AgentRun = question.run
+        reach = reach_of(question.confined_to, run.incident)
         with suppress(runs.RunOvertakenError):
             if not run.active:
                 knowledge = retrieve(question.text)
@@ -89,6 +94,6 @@ def answer_follow_ups(incident_id: int, retrieve: Callable[[str], list[Passage]]
                     if not waiting.filter(pk=question.pk).exists():
                         continue
                     runs.begin(run, incident)
-                    brief(run, incident, knowledge)
-            observer = Observer(incident_id, scope_for(run.incident), runs.AGENT.name)
+                    brief(run, incident, knowledge, reach=reach)
+            observer = Observer(incident_id, scope_for(run.incident), runs.AGENT.name, reach=reach)
             _Answerer(question, observer).drive()

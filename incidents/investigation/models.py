@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+from django.contrib.postgres.fields import ArrayField
 from django.core.exceptions import ValidationError
 from django.core.validators import MinValueValidator
 from django.db import models
@@ -279,6 +280,8 @@ class Question(models.Model):
     answered_by = models.CharField(blank=True)
     # None while it is open.
     closed_at = models.DateTimeField(null=True)
+    # The teams of the person who asked or answered, if they are confined: so is the agent then.
+    confined_to = ArrayField(models.BigIntegerField(), null=True, blank=True)
     # What the agent's answer rests on.
     evidence = models.ManyToManyField(Evidence, related_name="+")
 

@@ -9,6 +9,7 @@ from django.db import transaction
 from aiops.core import clock, jobs
 from aiops.core.language import recorded
 from incidents import lifecycle
+from incidents.alerts.confinement import reach_of
 from incidents.evidence.observer import Observer
 from incidents.evidence.probes.base import Scope
 from incidents.investigation import runs
@@ -44,6 +45,9 @@ def investigate(
         if not has_model():
             return _suspected(incident, observer.scope, problems)
         run = _start(incident, knowledge, earlier)
+    # An answer can steer the agent, so from then on it reads only what its author may.
+    if steered := run.questions.exclude(confined_to=None).last():
+        observer = replace(observer, reach=reach_of(steered.confined_to, incident))
     with suppress(runs.RunOvertakenError):
         Investigator(run, replace(observer, asked_by=runs.AGENT.name), threshold).drive()
     end_waits(incident.pk)

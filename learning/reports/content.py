@@ -1,5 +1,6 @@
 """What a report stores. It holds no headings, so each reader gets them in their own language."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Annotated, Generic, TypeVar
 
@@ -23,6 +24,10 @@ Text = Annotated[str, AfterValidator(_bounded)]
 class Some(BaseModel, Generic[Item]):
     items: list[Item]
     left_out: int = 0
+
+    def keep(self, wanted: Callable[[Item], bool]) -> None:
+        kept = list(filter(wanted, self.items))
+        self.items, self.left_out = kept, self.left_out + len(self.items) - len(kept)
 
 
 class Entry(BaseModel):

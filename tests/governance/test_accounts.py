@@ -45,7 +45,15 @@ def test_activating_a_user_again_revives_no_session_or_token(root, deactivated_i
     "name",
     [
         *("system", "System", "syst3m", "system.", "systern", "sýstem", "\uff53ystem"),
-        *("s\u0443st\u0435m", "s\u028fstem", "AGENT", "command-line", "single_sign_on", "p1anner"),
+        *(
+            "s\u0443st\u0435m",
+            "s\u028fstem",
+            "AGENT",
+            "command-line",
+            "single_sign_on",
+            "p1anner",
+            "系统",
+        ),
     ],
 )
 def test_no_user_can_be_named_as_a_part_of_the_product(root, name):

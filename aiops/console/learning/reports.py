@@ -23,14 +23,14 @@ def report(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
         "being_made": versions.is_being_made(id),
     }
     if listed or wanted:
-        shown = versions.report_of(id, wanted)
+        shown = versions.report_of(id, wanted, now.withheld)
         context |= {"report": shown, "title": title_of(shown), "sections": sections_of(shown)}
     return TemplateResponse(request, "console/learning/report.html", context)
 
 
 @page
 def markdown(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
-    shown = versions.report_of(Situation(id, actor).incident.pk, request.GET.get("version", ""))
+    shown = versions.report_of(id, request.GET.get("version", ""), Situation(id, actor).withheld)
     return HttpResponse(
         markdown_of(shown),
         content_type="text/markdown; charset=utf-8",
@@ -40,9 +40,10 @@ def markdown(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
 
 @page
 def diff(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
-    incident = Situation(id, actor).incident
-    new = versions.report_of(id, request.GET.get("version", ""))
-    old = versions.compared_with(new, request.GET.get("against", ""))
+    now = Situation(id, actor)
+    incident = now.incident
+    new = versions.report_of(id, request.GET.get("version", ""), now.withheld)
+    old = versions.compared_with(new, request.GET.get("against", ""), now.withheld)
     context = {
         "incident": incident,
         "old": old,

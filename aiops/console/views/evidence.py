@@ -14,6 +14,7 @@ from aiops.console.offers import incident_offers
 from aiops.console.pages import page
 from aiops.core import clock
 from aiops.core.roles import Actor
+from incidents.alerts.confinement import reach_of
 from incidents.alerts.scope import leading_alerts, scope_for
 from incidents.evidence.models import Evidence, Outcome
 from incidents.evidence.observer import Observer
@@ -29,7 +30,7 @@ _LIVE_AFTER_THE_END = timedelta(minutes=30)
 @page
 def evidence(request: HttpRequest, actor: Actor, id: int, evidence_id: int) -> HttpResponse:
     now = Situation(id, actor)
-    item = get_object_or_404(now.incident.evidence, pk=evidence_id)
+    item = get_object_or_404(now.evidence, pk=evidence_id)
     context = {
         "incident": now.incident,
         "item": item,
@@ -48,8 +49,9 @@ def evidence(request: HttpRequest, actor: Actor, id: int, evidence_id: int) -> H
 @page
 def alert_chart(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
     """Read from Prometheus now or, failing that, as it was last recorded."""
-    incident = Situation(id, actor).incident
-    recorded = incident.evidence.filter(probe=AlertRule.name, shape=Evidence.Shape.CHART, error="")
+    now = Situation(id, actor)
+    incident = now.incident
+    recorded = now.evidence.filter(probe=AlertRule.name, shape=Evidence.Shape.CHART, error="")
     item = _live_reading(incident, actor) or recorded.order_by("pk").last()
     if item is None:
         return HttpResponse(status=204)
@@ -64,7 +66,8 @@ def _live_reading(incident: Incident, actor: Actor) -> Evidence | None:
     if not alerts or not _live_readers.acquire(blocking=False):
         return None
     try:
-        observer = Observer(incident.pk, scope_for(incident, alerts[0]), actor.name)
+        reach = reach_of(actor.team_ids, incident)
+        observer = Observer(incident.pk, scope_for(incident, alerts[0]), actor.name, reach=reach)
         reading = observer.glance(AlertRule.name, {})
     finally:
         _live_readers.release()

@@ -18,7 +18,6 @@ from incidents.catalog.models import Dependency
 from incidents.evidence.models import CheckResult, Evidence
 from incidents.evidence.probes.alert_rule import AlertRule
 from incidents.facts import store
-from incidents.history import timeline_of
 from incidents.investigation.models import Suspect
 from incidents.investigation.usage import usage
 from incidents.models import Incident
@@ -73,13 +72,13 @@ def incident_page(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
 @page
 def incident_part(request: HttpRequest, actor: Actor, id: int, part: str) -> HttpResponse:
     """All of something that the incident's page shows only the latest of."""
-    incident = Situation(id, actor).incident
-    entries = timeline_of(id)
+    now = Situation(id, actor)
+    incident, entries = now.incident, now.timeline
     parts: dict[str, tuple[str, Any, str, int]] = {
         "comments": (_("Comments"), entries.filter(event="commented"), "comment", 100),
         "alerts": (_("Alerts"), incident.alerts.all(), "alert", 100),
-        "evidence": (_("Evidence"), incident.evidence.defer("data"), "evidence", 100),
-        "exchanges": (_("Model exchanges"), incident.exchanges.all(), "exchange", 20),
+        "evidence": (_("Evidence"), now.evidence.defer("data"), "evidence", 100),
+        "exchanges": (_("Model exchanges"), now.exchanges, "exchange", 20),
         "timeline": (_("Timeline"), entries, "timeline", 200),
     }
     if part not in parts:
@@ -134,7 +133,7 @@ def _investigation(now: Situation) -> JsonObject:
     graph, not_drawn = topology(calls, blamed, standing_out, now.context.services)
     # A gate takes the same reading again and again.
     same = ("probe", "args", "target", "component")
-    readings = incident.evidence.order_by(*same, "-pk").distinct(*same).values("pk")
+    readings = now.evidence.order_by(*same, "-pk").distinct(*same).values("pk")
     visible = Incident.objects.visible_to(now.actor)
     matches = incident.matches.filter(entry__incident__in=visible)
     return {
@@ -144,8 +143,10 @@ def _investigation(now: Situation) -> JsonObject:
         "not_drawn": not_drawn,
         "charts": _charts(now, suspects),
         "evidence": Newest(Evidence.objects.filter(pk__in=readings).defer("data"), 10),
-        "pinned": CheckResult.objects.filter(evidence__incident=incident).exclude(pinned_by=""),
-        "questions": Newest(incident.questions.prefetch_related("evidence"), 20)[::-1],
+        "pinned": now.withheld.checks(
+            CheckResult.objects.filter(evidence__incident=incident).exclude(pinned_by="")
+        ),
+        "questions": now.questions[-20:],
         "matches": matches.select_related("entry__incident", "entry__diagnosis")[:5],
     }
 
@@ -162,15 +163,15 @@ def _facts(incident_id: int) -> JsonObject:
 
 def _charts(now: Situation, suspects: list[Suspect]) -> list[int]:
     """The ids of the evidence that is drawn beside the alert's own chart."""
-    charts = now.incident.evidence.filter(shape=Evidence.Shape.CHART, error="")
+    charts = now.evidence.filter(shape=Evidence.Shape.CHART, error="")
     decisive = charts.filter(checks__diagnoses=now.diagnosis) if now.diagnosis else charts.none()
     ids = [*decisive.exclude(probe=AlertRule.name).order_by("pk").values_list("pk", flat=True)]
     ids += [suspect.evidence_id for suspect in suspects[:1] if suspect.evidence_id]
-    return list(dict.fromkeys(ids))[:MOST_CHARTS]
+    return [pk for pk in dict.fromkeys(ids) if pk not in now.withheld.ids][:MOST_CHARTS]
 
 
 def _records(now: Situation) -> JsonObject:
-    entries = timeline_of(now.incident.pk)
+    entries = now.timeline
     path = journey.visits(now.incident)
     return {
         "timeline": Newest(entries.exclude(kind=AuditEntry.Kind.MODEL_CALL), 12),

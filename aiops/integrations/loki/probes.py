@@ -1,4 +1,5 @@
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -7,6 +8,8 @@ from pydantic import Field
 
 from aiops.connectors import quoting
 from aiops.connectors.models import read_connection
+from aiops.connectors.promql import Expression
+from aiops.connectors.promql_tokens import tokenize
 from aiops.core.errors import RefusedError
 from aiops.integrations.loki.client import Loki
 from incidents.catalog.environments import environment_label, spellings
@@ -22,6 +25,18 @@ class LokiLogs(LogProbe):
     service: str = Field("", max_length=253, description="By default, the incident's.")
     query: str = Field("", max_length=2000, description="LogQL, in place of a service.")
     loki: str = Field("", description="A connection. By default, the first.")
+
+    def subjects(self, scope: Scope) -> list[Mapping[str, str]]:
+        if not self.query:
+            return [{"service": self.service or scope.resource.service}]
+        # A query for lines starts with its only selector.
+        streams = tokenize(self.query)[1][:1]
+        # Loki reads /* and // as comments, which could hide a matcher from it.
+        if not streams or streams[0].kind != "{" or re.search("/[*/]", streams[0].text):
+            return [{}]
+        (pinned,) = Expression(streams[0].text).pinned()
+        label = Loki(read_connection("loki", self.loki)).service_label
+        return [{**pinned, "service": pinned[label]} if label in pinned else pinned]
 
     def run(self, scope: Scope) -> Reading:
         loki = Loki(read_connection("loki", self.loki))

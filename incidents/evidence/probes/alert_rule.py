@@ -1,3 +1,4 @@
+from collections.abc import Mapping
 from functools import cache
 
 from django.utils.translation import gettext as _
@@ -7,6 +8,7 @@ from aiops.connectors.models import Connection
 from aiops.connectors.prometheus import AlertingRule, Labels, Prometheus, Series
 from aiops.core.errors import RefusedError
 from aiops.core.language import clauses, recorded
+from incidents.catalog.reach import AlertLabels
 from incidents.evidence.charts import chart, chart_start
 from incidents.evidence.models import Evidence
 from incidents.evidence.probes.base import Reading, Scope, Value
@@ -34,6 +36,11 @@ class AlertRule(PrometheusProbe):
 
     alert: str = Field("", description="The rule's name. By default, the leading alert's.")
     labels: dict[str, str] | None = Field(None, description="By default, the leading alert's.")
+
+    def subjects(self, scope: Scope) -> list[Mapping[str, str]]:
+        name = self.alert or (self.labels or scope.labels).get("alertname", "")
+        rule = AlertLabels(alertname=name)
+        return [rule] if self.labels is None else [rule, self.labels]
 
     def run(self, scope: Scope) -> Reading:
         labels = scope.labels if self.labels is None else self.labels

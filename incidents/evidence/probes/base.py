@@ -94,6 +94,13 @@ class Probe(Schema):
         """Raise ConnectorError or RefusedError if there is nothing to read from."""
         raise NotImplementedError
 
+    def subjects(self, scope: Scope) -> list[Mapping[str, str]]:
+        """For each thing that it would read, the labels that all of that data is sure to have.
+
+        A person confined to teams may run it only if each names something that they may read.
+        """
+        return [{}]
+
     @classmethod
     def quote(cls, argument: str, text: str, before: str) -> str:
         """`text` as it may stand in `argument`, after `before`. Query languages escape it."""

@@ -1,3 +1,4 @@
+from collections.abc import Mapping
 from datetime import timedelta
 
 from django.db.models import Q
@@ -8,6 +9,7 @@ from aiops.core.durations import Duration, format_duration
 from aiops.core.errors import RefusedError
 from aiops.core.language import clauses, recorded
 from incidents.catalog.changes import changes_in
+from incidents.catalog.reach import labels_of
 from incidents.evidence.probes.base import Probe, Reading, Scope, Signal, table
 
 _SHOWN = 50
@@ -27,6 +29,11 @@ class RecentChanges(Probe):
 
     component: str = Field("", description="A service or a machine. By default, the incident's.")
     window: Duration = Field(timedelta(hours=1), gt=timedelta(0), le=timedelta(days=7))
+
+    def subjects(self, scope: Scope) -> list[Mapping[str, str]]:
+        resource = scope.resource
+        name = self.component or resource.service or resource.node or resource.host
+        return [labels_of(resource.beside("")) | {"app": name, "host": name}]
 
     def run(self, scope: Scope) -> Reading:
         resource = scope.resource

@@ -1,3 +1,4 @@
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 from statistics import fmean, median
 from typing import Annotated, Literal
@@ -56,6 +57,9 @@ class Promql(PrometheusProbe):
     query: Query
     reduce: Literal["max", "min", "sum", "avg"] = "max"
 
+    def subjects(self, scope: Scope) -> list[Mapping[str, str]]:
+        return Expression(self.query).pinned()
+
     def run(self, scope: Scope) -> Reading:
         server = self.server(scope)
         # Asked first, so that the value is at least as new as the samples that were found fresh.
@@ -111,6 +115,9 @@ class PromqlRange(PrometheusProbe):
     query: Query = Field(description="PromQL. Of several series, the one that moved most counts.")
     window: Duration | None = Field(None, gt=timedelta(0), le=timedelta(days=7))
 
+    def subjects(self, scope: Scope) -> list[Mapping[str, str]]:
+        return Expression(self.query).pinned()
+
     def run(self, scope: Scope) -> Reading:
         server = self.server(scope)
         start = scope.now - self.window if self.window else chart_start(scope)
@@ -143,6 +150,10 @@ class FindMetrics(PrometheusProbe):
 
     words: str = Field("", max_length=200, description="Each of them must be part of the name.")
     selector: str = Field("", max_length=MAX_LENGTH, description='As {service="cart"}.')
+
+    def subjects(self, scope: Scope) -> list[Mapping[str, str]]:
+        # Names of metrics are no team's, but a selector could ask which labels' values exist.
+        return Expression(self.selector).pinned()
 
     def run(self, scope: Scope) -> Reading:
         words = self.words.casefold().split()

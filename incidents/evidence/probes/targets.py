@@ -1,7 +1,9 @@
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import ClassVar
 
 from incidents.catalog.models import Target
+from incidents.catalog.reach import labels_of
 from incidents.catalog.targets import find_target, targets_for
 from incidents.evidence.probes.base import Probe, Reading, Scope, TargetName
 
@@ -19,6 +21,9 @@ class TargetProbe(Probe):
         target = self.choose(scope)
         reading = self.read(target, scope)
         return replace(reading, target=target.name, component=self.component(target))
+
+    def subjects(self, scope: Scope) -> list[Mapping[str, str]]:
+        return [labels_of(self.find(scope).resource)]
 
     def component(self, target: Target) -> str:
         return target.component

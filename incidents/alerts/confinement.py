@@ -1,0 +1,135 @@
+"""Keeps a person who is confined to teams from what probes read, or have read, of other teams."""
+
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from django.db.models import Q, QuerySet
+from django.utils.translation import gettext as _
+from pydantic import ValidationError
+
+from aiops.core.errors import RefusedError
+from aiops.core.models import AuditEntry
+from aiops.core.roles import Actor
+from incidents.alerts.models import Source, TriageSettings
+from incidents.alerts.scope import sample_alerts, scope_for
+from incidents.alerts.subjects import SubjectReader
+from incidents.catalog.models import Target
+from incidents.catalog.reach import Reach, labels_of, reach_from
+from incidents.catalog.topology import Catalogue
+from incidents.evidence.models import CheckResult, Evidence
+from incidents.evidence.probes import PROBES
+from incidents.evidence.probes.base import Scope
+from incidents.models import Incident
+
+# The timeline's entries that repeat what a probe saw.
+_QUOTING = ("probe_run", "agent_answered")
+
+
+def reach_of(
+    team_ids: Collection[int] | None, incident: Incident, catalogue: Catalogue | None = None
+) -> Reach | None:
+    """None for someone who is not confined."""
+    if team_ids is None:
+        return None
+    catalogue, teams = catalogue or Catalogue(), frozenset(team_ids)
+    reader = SubjectReader(TriageSettings.load(), {})
+    by_hand = set(
+        Source.with_built_in.filter(kind=Incident.Origin.MANUAL).values_list("pk", flat=True)
+    )
+    alerts = sample_alerts(incident.pk)
+    sent = [alert for alert in alerts if alert.source_id not in by_hand]
+    alerting = {replace(alert.resource, service=reader.read(alert).service) for alert in sent}
+    # Anyone can type any name into a report, so it counts only if it is their own.
+    reported = {alert.resource for alert in alerts if alert.source_id in by_hand}
+    alerting |= {it for it in reported if catalogue.services.team_id(it.service, it.place) in teams}
+    if not alerts and incident.origin != Incident.Origin.MANUAL:
+        alerting = {incident.resource}
+    names = [alert.name for alert in sent]
+    return reach_from(catalogue, teams, incident.resource.environment, alerting, names)
+
+
+def out_of_reach(reach: Reach | None, incident: Incident, rows: Iterable[Evidence]) -> set[int]:
+    if reach is None or not (rows := list(rows)):
+        return set()
+    targets = Target.objects.filter(name__in=set(map(_target, rows)))
+    open_targets = {target.name: reach.admits(labels_of(target.resource)) for target in targets}
+    scope = scope_for(incident)
+    return {row.pk for row in rows if not _readable(row, reach, open_targets, scope)}
+
+
+def _target(row: Evidence) -> str:
+    """A probe that failed names its target only among its arguments."""
+    return row.target or str(row.args.get("target", "") if row.error else "")
+
+
+def _readable(row: Evidence, reach: Reach, open_targets: dict[str, bool], scope: Scope) -> bool:
+    name = row.component
+    about = reach.has_service(name, scope.resource.place) or reach.admits({"host": name})
+    if (target := _target(row)) in open_targets:
+        # What a service's own log says of an address that nobody owns is still its own log.
+        return open_targets[target] and (about or name not in reach.catalogue.services.by_name)
+    if name or row.target:
+        return about
+    if row.error:
+        # Nothing was read.
+        return True
+    with suppress(KeyError, ValidationError, RefusedError):
+        asked = PROBES[row.probe].model_validate(row.args)
+        return all(map(reach.admits, asked.subjects(scope)))
+    return False
+
+
+@dataclass(frozen=True)
+class Withheld:
+    """The evidence of one incident that an actor may not read, with all that repeats it."""
+
+    ids: frozenset[int] = frozenset()
+    reader: str = ""
+
+    @classmethod
+    def of(cls, actor: Actor, incident: Incident) -> "Withheld":
+        if actor.team_ids is None:
+            return cls()
+        rows = incident.evidence.only("incident", "probe", "args", "component", "target", "error")
+        ids = out_of_reach(reach_of(actor.team_ids, incident), incident, rows)
+        return cls(frozenset(ids), actor.name)
+
+    def __bool__(self) -> bool:
+        return bool(self.ids)
+
+    @property
+    def notice(self) -> str:
+        return _("Withheld: it is about another team's service.")
+
+    def evidence(self, rows: QuerySet[Evidence]) -> QuerySet[Evidence]:
+        return rows.exclude(pk__in=self.ids) if self else rows
+
+    def checks(self, results: Iterable[CheckResult]) -> list[CheckResult]:
+        """To be shown, and not saved: each keeps its outcome, and loses what it quotes."""
+        results = list(results)
+        for result in results:
+            if result.evidence_id in self.ids:
+                result.explanation = self.notice
+        return results
+
+    def reasons(self, reasons: list[str]) -> list[str]:
+        """A diagnosis's reasons quote the checks that did not hold."""
+        if not self:
+            return reasons
+        results = CheckResult.objects.filter(evidence__in=self.ids)
+        # A report keeps only the start of a long text.
+        quotes = {text[:60] for text in results.values_list("explanation", flat=True) if text}
+        return [self.notice if any(map(it.__contains__, quotes)) else it for it in reasons]
+
+    def timeline(self, entries: QuerySet[AuditEntry]) -> QuerySet[AuditEntry]:
+        return entries.exclude(self.quoting) if self else entries
+
+    @property
+    def quoting(self) -> Q:
+        return Q(event__in=_QUOTING) & ~Q(actor=self.reader)
+
+    def exchanges(self, rows: QuerySet[Any]) -> QuerySet[Any]:
+        """Any request to a model may hold excerpts of any evidence."""
+        return rows.none() if self else rows
