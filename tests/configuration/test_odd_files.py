@@ -72,7 +72,8 @@ def test_a_pagers_export():
 
 
 def test_full_width_letters_and_a_closing_time_in_place_of_a_resolve(written):
-    rows = "title,status,priority,opened,resolved,closed\na,Ｃｌｏｓｅｄ,Ｐ１,2026-02-19 06:00,,2026-02-19 12:00"
+    rows = "title,status,priority,opened,resolved,closed\n"
+    rows += "a,Ｃｌｏｓｅｄ,Ｐ１,2026-02-19 06:00,,2026-02-19 12:00"
     assert imported(written(rows), "status", "severity", "created_at", "resolved_at") == [
         ("resolved", "critical", utc("2026-02-19 06:00"), utc("2026-02-19 12:00"))
     ]
