@@ -19,7 +19,7 @@ from aiops.core.redaction import redact
 from aiops.core.types import JsonObject
 from incidents.catalog.models import Target
 from remediation.actions import catalogue
-from remediation.actions.base import Action, NotAppliedError, Snapshot
+from remediation.actions.base import Action, FailedError, NotAppliedError, Snapshot
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ def load_action(name: str, args: JsonObject) -> Action:
 
 @contextmanager
 def calling(*, writes: bool = False) -> Iterator[Callable[[str], str]]:
-    """Yields what makes a text safe to show. Only NotApplied, Refused and ConnectorError leave."""
+    """Yields what makes a text safe to show. Only our own kinds of error leave."""
     with guarded(read_only=not writes) as guard:
 
         def safe(text: str) -> str:
@@ -51,6 +51,8 @@ def calling(*, writes: bool = False) -> Iterator[Callable[[str], str]]:
             yield safe
         except NotAppliedError as error:
             raise (NotAppliedError if writes else RefusedError)(safe(str(error))) from None
+        except FailedError as error:
+            raise FailedError(safe(str(error)), as_stored(error.after)) from None
         except RefusedError as error:
             raise RefusedError(safe(str(error))) from None
         except TooSlowError as error:

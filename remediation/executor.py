@@ -104,7 +104,7 @@ def _go_back(run: _Run, steps: list[Step], rollback: list[Step]) -> None:
         return
     elif not (rollback and flow.changed_something(steps)):
         undone = State.UNDONE if _first(steps, Step.State.UNDONE) else State.FAILED
-        ending = State.HELD if done or not steps else undone, ""
+        ending = State.HELD if done or not steps or flow.failed_midway(steps) else undone, ""
     elif failed := _first(rollback, Step.State.FAILED):
         ending = State.HELD, recorded("The rollback stopped: %(result)s", result=failed.result)
     elif _is_unfinished(rollback):

@@ -98,4 +98,13 @@ def is_needed(step: Step, steps: Sequence[Step]) -> bool:
 
 def changed_something(steps: Sequence[Step]) -> bool:
     taken = (Step.State.DONE, Step.State.UNDONE)
-    return any(step.state in taken and step.kind != Step.Kind.CONDITION for step in steps)
+    return failed_midway(steps) or any(
+        step.state in taken and step.kind != Step.Kind.CONDITION for step in steps
+    )
+
+
+def failed_midway(steps: Sequence[Step]) -> bool:
+    """An action failed after it had changed its target."""
+    return any(
+        s.state == Step.State.FAILED and s.kind == Step.Kind.ACTION and s.after for s in steps
+    )

@@ -12,7 +12,15 @@ from aiops.core.language import recorded
 from aiops.core.outages import despite_outage
 from aiops.core.roles import SYSTEM
 from incidents import lifecycle, stages
-from remediation.actions.base import Action, Attempt, Effect, NotAppliedError, Result, Snapshot
+from remediation.actions.base import (
+    Action,
+    Attempt,
+    Effect,
+    FailedError,
+    NotAppliedError,
+    Result,
+    Snapshot,
+)
 from remediation.calls import as_stored, calling, load_action
 from remediation.drift import expected_snapshot, registered_target
 from remediation.models import Step
@@ -68,6 +76,8 @@ def carry_out(step: Step, way: Direction) -> None:
             state, result = way.succeeded, Result(safe(got.summary), as_stored(got.after))
     except NotAppliedError as error:
         state, result = way.failed, Result(str(error))
+    except FailedError as error:
+        state, result = way.failed, Result(str(error), error.after)
     except (ConnectorError, RefusedError) as error:
         effect, seen = _look(step, way)
         if effect is Effect.NOT_APPLIED and isinstance(error, TooSlowError):
@@ -76,7 +86,7 @@ def carry_out(step: Step, way: Direction) -> None:
         state = {Effect.APPLIED: way.succeeded, Effect.NOT_APPLIED: way.failed}.get(
             effect, way.unknown
         )
-        result = Result(f"{error} {seen.summary}", seen.after)
+        result = Result(f"{error} {seen.summary}", {} if state is way.failed else seen.after)
     despite_outage(lambda: _report(step, way, state, result), REPORT_SECONDS)
 
 

@@ -55,6 +55,28 @@ class Session:
 
 
 @dataclass(frozen=True)
+class Client:
+    """A session of an application or a person, busy or not. Replication's own are none."""
+
+    id: int
+    # With the id, tells it from any other session, and its transaction from its next one.
+    started: str
+    user: str
+    database: str
+    address: str
+    # None while it runs a statement.
+    idle_seconds: float | None
+    # None outside a transaction.
+    transaction_seconds: float | None
+    # The running statement or, where the server keeps it, the last one.
+    text: str
+    # The server shows it to be one of ours.
+    ours: bool = False
+    # Changes whenever the session does something, where the server shows that.
+    activity: str = ""
+
+
+@dataclass(frozen=True)
 class Replication:
     is_replica: bool
     # These three are None on a server that is no replica.
@@ -80,6 +102,14 @@ class Database:
 
     def cancel(self, session: int, statement: str) -> bool:
         """False, with nothing changed, if the session no longer runs that statement."""
+        raise NotImplementedError
+
+    def clients(self) -> list[Client]:
+        """Longest without a change of state first. Raises as `sessions` does."""
+        raise NotImplementedError
+
+    def end(self, client: Client) -> bool:
+        """False, with nothing changed, if it has ended or, where the server can tell, moved on."""
         raise NotImplementedError
 
 

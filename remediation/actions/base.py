@@ -33,8 +33,17 @@ class Effect(StrEnum):
 class NotAppliedError(Exception):
     """The action or undo stopped, and certainly changed nothing.
 
-    Any other exception leaves it open whether the target was changed.
+    Any other exception but `FailedError` leaves it open whether the target was changed.
     """
+
+
+class FailedError(Exception):
+    """The action changed the target and then certainly failed, so nothing is left open."""
+
+    def __init__(self, message: str, after: JsonObject) -> None:
+        super().__init__(message)
+        # As in a `Result`; not empty.
+        self.after = after
 
 
 @dataclass(frozen=True)

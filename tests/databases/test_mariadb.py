@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 
 from aiops.connectors.health import try_connection
+from aiops.connectors.sql import open_database
 from aiops.core.errors import RefusedError
 from incidents.alerts.models import Delivery
 from incidents.catalog.models import Target
@@ -17,7 +18,14 @@ from remediation.actions.base import Effect, NotAppliedError
 from remediation.models import Gate
 from runbooks.versions import install_library
 from tests.support.alerts import make_source, triage_settings
-from tests.support.databases import PASSWORD, account, analyst_runs, running_mariadb, statements
+from tests.support.databases import (
+    PASSWORD,
+    account,
+    analyst_runs,
+    ended_by_each_choice,
+    running_mariadb,
+    statements,
+)
 from tests.support.fixes import events, execution_of, fresh, skip_the_watch
 from tests.support.jobs import run_jobs
 from tests.support.probing import make_connection, prepared, probed
@@ -209,3 +217,20 @@ def test_a_server_without_tls_is_refused_unless_the_connection_allows_that(db, s
 def test_a_server_says_which_one_it_is(target, servers):
     [said] = [path for path in read_identity(target) if path.startswith("mysql/")]
     assert f"%20{target.connection.config['port']}%20" in said
+
+
+def test_each_kind_of_idle_session_is_ended_apart_from_the_others(servers, target):
+    assert ended_by_each_choice(servers[1], target) == {
+        "blocking": ["holder"],
+        "idle": ["pooled"],
+        "idle_in_transaction": ["forgotten"],
+    }
+
+
+def test_replication_is_not_among_the_sessions_that_can_be_ended(db, servers):
+    for server in servers:
+        commands = {row["Command"] for row in server.run("SHOW PROCESSLIST")}
+        assert commands & {"Binlog Dump", "Slave_IO"}
+        with open_database(reader := account(server, "reader")) as database:
+            assert database.clients() == []
+        reader.delete()

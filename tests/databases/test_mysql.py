@@ -5,7 +5,14 @@ import pytest
 from aiops.connectors.health import try_connection
 from incidents.catalog.models import Target
 from remediation.actions.base import NotAppliedError
-from tests.support.databases import PASSWORD, account, analyst_runs, running_mysql, statements
+from tests.support.databases import (
+    PASSWORD,
+    account,
+    analyst_runs,
+    ended_by_each_choice,
+    running_mysql,
+    statements,
+)
 from tests.support.probing import prepared, probed
 from tests.support.servers import wait_until
 
@@ -68,3 +75,11 @@ def test_a_replica_that_was_never_started_is_not_running(target, server):
 
 def test_a_self_signed_certificate_does_not_pass_for_a_verified_one(db, server):
     assert "certificate verify" in try_connection(account(server, "reader", tls="verify")).message
+
+
+def test_each_kind_of_idle_session_is_ended_apart_from_the_others(server, target):
+    assert ended_by_each_choice(server, target) == {
+        "blocking": ["holder"],
+        "idle": ["pooled"],
+        "idle_in_transaction": ["forgotten"],
+    }

@@ -5,19 +5,21 @@ import shutil
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import psycopg
 import pytest
 
 from aiops.connectors.sql import open_database
+from aiops.core.errors import RefusedError
 from aiops.local import programs
 from incidents import stages
 from incidents.catalog.models import Target
 from incidents.catalog.target_identity import read_identity
 from remediation.actions.base import Effect, NotAppliedError
 from remediation.approvals import approve
+from remediation.calls import take_snapshot
 from tests.support.fixes import awaiting_approval
 from tests.support.jobs import run_jobs
 from tests.support.probing import make_connection, prepared, probed
@@ -216,3 +218,112 @@ def test_a_server_is_recognised_under_another_address(db, port):
     assert [
         path for path in read_identity(twin) if path.startswith("postgresql/") and path in known
     ]
+
+
+def idle_for_a_second(port, *links):
+    aged = "SELECT count(*) FROM pg_stat_activity WHERE pid = ANY(%s)"
+    aged += " AND state_change < now() - interval '1 s'"
+    with connect(port) as admin:
+        pids = [link.info.backend_pid for link in links]
+        wait_until(lambda: admin.execute(aged, [pids]).fetchone() == (len(pids),), "idleness")
+
+
+def is_open(link):
+    try:
+        link.execute("SELECT 1")
+    except psycopg.OperationalError:
+        link.close()
+    return not link.closed
+
+
+def test_only_the_approved_idle_transactions_are_ended(db, port):
+    target = database(port)
+    target.config = {"protected_users": ["postgres"]}
+    with ExitStack() as stack:
+        users = ["analyst"] * 4 + ["postgres", "reader"]
+        links = [stack.enter_context(connect(port, user)) for user in users]
+        forgotten, moved_on, later, pooled, protected, ours = links
+        for link in (forgotten, moved_on, protected, ours):
+            link.execute("BEGIN")
+        idle_for_a_second(port, *links)
+        action, attempt = prepared("end_session", target, older_than="1s")
+        first, _second = action.preview(target, attempt.approved).items
+        assert first.startswith(f"Session {forgotten.info.backend_pid} of analyst")
+        moved_on.execute("COMMIT; BEGIN")
+        later.execute("BEGIN")
+        idle_for_a_second(port, moved_on, later)
+        assert action.drift(attempt.approved, take_snapshot(action, target)) == []
+        assert action.effect(attempt)[0] is Effect.UNKNOWN
+
+        assert action.apply(attempt).summary.startswith("Ended 1 of the 2")
+
+        wait_until(lambda: action.effect(attempt)[0] is Effect.APPLIED, "the session to go")
+        assert action.drift(attempt.approved, take_snapshot(action, target))
+        with pytest.raises(RefusedError, match="protected users"):
+            prepared("end_session", target, older_than="1s", user="postgres")
+        with pytest.raises(NotAppliedError, match="None was ended"):
+            action.apply(attempt)
+        assert [link for link in links if not is_open(link)] == [forgotten]
+        assert is_open(pooled)
+
+
+@pytest.mark.parametrize(
+    "holding", ["BEGIN; SELECT pg_advisory_xact_lock(7)", "SELECT pg_advisory_lock(7)"]
+)
+def test_the_session_that_blocks_is_ended_and_its_waiter_goes_on(db, port, approver, holding):
+    database(port)
+    with (
+        connect(port, "analyst") as holder,
+        connect(port, "analyst") as other,
+        analyst(port) as start,
+    ):
+        other.execute("BEGIN")
+        holder.execute(holding)
+        waiter = start("SELECT pg_advisory_xact_lock(7)")
+        end = {
+            "action": "end_session",
+            "target": "db",
+            "args": {"which": "blocking", "older_than": "1s"},
+        }
+        _incident, request = awaiting_approval(end, checked=[], verify=[])
+        approve(request.pk, actor=approver)
+        run_jobs(stages.EXECUTE)
+
+        assert waiter.exception(60) is None
+        assert (is_open(holder), is_open(other)) == (False, True)
+
+
+def test_a_server_that_is_out_of_connections_is_freed_through_its_reserved_ones(db, folder):
+    tool("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "-D", folder / "small")
+    with (folder / "small/postgresql.conf").open("a") as settings:
+        settings.write("max_connections=10\nreserved_connections=3\n")
+    with serving(folder / "small") as port, ExitStack() as stack:
+        with connect(port) as admin:
+            roles = "pg_read_all_stats, pg_use_reserved_connections"
+            admin.execute(f"CREATE USER reader IN ROLE {roles}")
+            admin.execute(f"CREATE USER killer IN ROLE {roles}, pg_signal_backend")
+            admin.execute("CREATE USER analyst")
+        leaked = []
+        with pytest.raises(psycopg.OperationalError, match="connection slots"):
+            while True:
+                leaked.append(stack.enter_context(connect(port, "analyst")))
+        idle_for_a_second(port, *leaked)
+        target = database(port)
+        action, attempt = prepared("end_session", target, which="idle", older_than="1s", at_most=3)
+        assert action.preview(target, attempt.approved).blast_radius == 1
+
+        action.apply(attempt)
+
+        wait_until(lambda: action.effect(attempt)[0] is Effect.APPLIED, "the sessions to go")
+        assert [is_open(link) for link in leaked] == [False] * 3 + [True] * (len(leaked) - 3)
+
+
+def test_a_session_that_the_account_may_not_end_is_known_to_be_untouched(db, port):
+    target = database(port)
+    with connect(port) as superuser:
+        superuser.execute("BEGIN")
+        idle_for_a_second(port, superuser)
+        action, attempt = prepared("end_session", target, older_than="1s")
+        with pytest.raises(NotAppliedError, match="SUPERUSER"):
+            action.apply(attempt)
+        assert is_open(superuser)

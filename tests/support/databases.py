@@ -3,10 +3,11 @@
 import getpass
 import subprocess
 import threading
-from contextlib import closing, contextmanager, suppress
+import time
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 from aiops.local import programs
-from tests.support.probing import make_connection
+from tests.support.probing import make_connection, prepared
 from tests.support.servers import free_port, running, system_program, wait_until
 
 PASSWORD = "pässword-1"
@@ -109,3 +110,33 @@ def analyst_runs(server, *texts, seconds=1):
 def account(server, user, access="read", **config):
     config = {"host": "127.0.0.1", "port": server.port, "username": user, "tls": "none"} | config
     return make_connection(f"{user}-{access}", "mysql", config, {"password": PASSWORD}, access)
+
+
+def ended_by_each_choice(server, target):
+    """Which of three idle sessions `end_session` chooses and ends, for each value of `which`."""
+    with ExitStack() as stack:
+        links = {
+            name: stack.enter_context(closing(server.connect("analyst", PASSWORD.encode())))
+            for name in ("holder", "forgotten", "pooled")
+        }
+        for name, statement in (("holder", "orders FOR UPDATE"), ("forgotten", "orders")):
+            links[name].begin()
+            links[name].cursor().execute(f"SELECT * FROM shop.{statement}")
+        stack.enter_context(analyst_runs(server, "SELECT * FROM shop.orders FOR UPDATE", seconds=2))
+        names, ended = {link.thread_id(): name for name, link in links.items()}, {}
+
+        def present():
+            return {row["Id"] for row in server.run("SHOW PROCESSLIST")} & names.keys()
+
+        for which in ("blocking", "idle", "idle_in_transaction"):
+            # InnoDB refreshes its list of transactions only after a tenth of a second unread.
+            time.sleep(0.15)
+            before = present()
+            action, attempt = prepared(
+                "end_session", target, which=which, older_than="1s", user="analyst"
+            )
+            action.apply(attempt)
+            gone = wait_until(lambda before=before: before - present(), "a session to end")
+            assert gone == names.keys() & dict(attempt.approved.bound["sessions"])
+            ended[which] = [names[session] for session in gone]
+        return ended

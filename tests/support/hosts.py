@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -87,19 +88,28 @@ def socket_folder():
         yield Path(folder)
 
 
+@contextmanager
+def supervising(folder, programs):
+    """The socket of a real supervisord; `programs` is that part of its configuration."""
+    socket = folder / "socket"
+    (folder / "config").write_text(
+        f"[supervisord]\nnodaemon=true\nlogfile={folder}/log\npidfile={folder}/pid\n"
+        f"childlogdir={folder}\n[unix_http_server]\nfile={socket}\n"
+        "[rpcinterface:supervisor]\n"
+        f"supervisor.rpcinterface_factory=supervisor.rpcinterface:make_main_rpcinterface\n{programs}"
+    )
+    argv = [sys.executable, "-m", "supervisor.supervisord", "-c", folder / "config"]
+    with running(argv, folder / "output"):
+        wait_until((folder / "pid").exists, "supervisord to start")
+        yield str(socket)
+
+
 @pytest.fixture
 def supervisor_socket(socket_folder):
-    """A real supervisord with two stopped programs: "cart", and "broken", which cannot start."""
-    socket = socket_folder / "socket"
-    (socket_folder / "config").write_text(
-        f"[supervisord]\nnodaemon=true\nlogfile={socket_folder}/log\npidfile={socket_folder}/pid\n"
-        f"childlogdir={socket_folder}\n[unix_http_server]\nfile={socket}\n"
-        "[rpcinterface:supervisor]\n"
-        "supervisor.rpcinterface_factory=supervisor.rpcinterface:make_main_rpcinterface\n"
+    """With two stopped programs: "cart", and "broken", which cannot start."""
+    programs = (
         "[program:cart]\ncommand=sleep 600\nautostart=false\nautorestart=false\nstartsecs=0\n"
         f"[program:broken]\ncommand={socket_folder}/missing\nautostart=false\n"
     )
-    argv = [sys.executable, "-m", "supervisor.supervisord", "-c", socket_folder / "config"]
-    with running(argv, socket_folder / "output"):
-        wait_until((socket_folder / "pid").exists, "supervisord to start")
-        yield str(socket)
+    with supervising(socket_folder, programs) as socket:
+        yield socket

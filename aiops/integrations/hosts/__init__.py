@@ -9,9 +9,13 @@ from aiops.core.registry import Integration
 from aiops.core.types import Schema
 from aiops.integrations.hosts import local, logs, probes
 from aiops.integrations.hosts.actions.clean_disk import CleanDisk
+from aiops.integrations.hosts.actions.reload_config import ReloadConfig
 from aiops.integrations.hosts.actions.restart_process import RestartProcess
+from aiops.integrations.hosts.actions.rollback_release import RollbackRelease
 from aiops.integrations.hosts.actions.run_script import RunScript
 from aiops.integrations.hosts.calls import try_host
+from aiops.integrations.hosts.config_test import ConfigTest
+from aiops.integrations.hosts.releases import Release
 from aiops.integrations.hosts.targets import TARGET_KINDS
 
 integration = Integration(
@@ -29,8 +33,10 @@ integration = Integration(
         probes.Processes,
         logs.FileLogs,
         logs.JournalLogs,
+        ConfigTest,
+        Release,
     ],
-    actions=[CleanDisk, RunScript],
+    actions=[CleanDisk, ReloadConfig, RollbackRelease, RunScript],
     target_kinds=TARGET_KINDS,
     restarts=[RestartProcess],
 )

@@ -16,6 +16,16 @@ from aiops.integrations.hosts.onhost import common, main, system
 T = TypeVar("T")
 
 
+class StartRefusedError(ConnectorError):
+    """See its namesake in `onhost.common`."""
+
+
+_ERRORS = {
+    common.UntouchedError.__name__: UnreachableError,
+    common.StartRefusedError.__name__: StartRefusedError,
+}
+
+
 def on_host(connection: Connection, function: Callable[..., T], *args: Any, seconds: int = 30) -> T:
     """Raises UnreachableError if the call certainly changed nothing, else ConnectorError."""
     kind = connection_kind(connection.kind)
@@ -41,7 +51,7 @@ def on_host(connection: Connection, function: Callable[..., T], *args: Any, seco
             _("%(connection)s gave no result: %(cause)s")
             % {"connection": connection, "cause": cause}
         ) from None
-    raise (UnreachableError if reply["untouched"] else ConnectorError)(reply["error"])
+    raise _ERRORS.get(reply["kind"], ConnectorError)(reply["error"])
 
 
 def shown_path(encoded: str) -> str:

@@ -7,10 +7,13 @@ from django.utils.translation import gettext_lazy
 from pydantic import AfterValidator, ByteSize, Field, model_validator
 
 from aiops.core.durations import Duration
+from aiops.core.errors import RefusedError
 from aiops.core.types import Schema
 from aiops.integrations.hosts.machines import identified_by, socket_path
 from incidents.catalog.models import Target
 from incidents.catalog.target_kinds import AbsolutePath, TargetKind
+from remediation.actions.base import Risk
+from remediation.commands import gate
 
 
 def _file_name_pattern(text: str) -> str:
@@ -19,6 +22,20 @@ def _file_name_pattern(text: str) -> str:
     return text
 
 
+def _plain_command(argv: list[str]) -> list[str]:
+    """Held to the gate for scripts, but its program may be one of the connection's search path."""
+    count = 3 if argv[1:2] == ["-n"] and argv[0].endswith("sudo") else 1
+    program = [word if "/" in word or word == "-n" else f"/{word}" for word in argv[:count]]
+    try:
+        gate.check(program + argv[count:])
+    except RefusedError as error:
+        raise ValueError(str(error)) from None
+    if gate.least_danger(program) == Risk.HIGH:
+        raise ValueError(_("probes run this test unasked, so it must change nothing"))
+    return argv
+
+
+TestCommand = Annotated[list[str], Field(min_length=1), AfterValidator(_plain_command)]
 NamePattern = Annotated[str, Field(max_length=200), AfterValidator(_file_name_pattern)]
 
 
@@ -34,6 +51,23 @@ class ProcessConfig(HostConfig):
     )
     socket: AbsolutePath | None = Field(None, description="Of supervisord or the Docker daemon.")
     sudo: bool = Field(False, description="Restart a systemd unit through `sudo -n`.")
+    config_test: TestCommand | None = Field(
+        None, description='Exits with 0 if the configuration loads, as ["nginx", "-t"].'
+    )
+    reload_signal: Literal["HUP", "USR1", "USR2"] | None = Field(
+        None, description="What makes it reload. A systemd unit needs none."
+    )
+    release_link: AbsolutePath | None = Field(None, description="The symlink to its release.")
+    releases_folder: AbsolutePath | None = Field(None, description="Has a folder for each release.")
+    rollback_script: str = Field("", description="A registered script, in place of those two.")
+
+    @model_validator(mode="after")
+    def _has_one_way_back(self) -> Self:
+        if bool(self.release_link) != bool(self.releases_folder):
+            raise ValueError(_("give both release_link and releases_folder, or neither"))
+        if self.release_link and self.rollback_script:
+            raise ValueError(_("give either release_link or rollback_script"))
+        return self
 
     @model_validator(mode="after")
     def _fits_its_manager(self) -> Self:

@@ -34,6 +34,19 @@ WHERE p.id <> CONNECTION_ID() AND (p.info IS NOT NULL OR t.trx_id IS NOT NULL
     OR p.state RLIKE '^Waiting for .* lock')
 ORDER BY seconds DESC, p.id LIMIT {limit}
 """
+# It keeps no time at which a session began; the client's port tells it from a later one.
+_CLIENTS = f"""
+SELECT p.id AS id, CONCAT_WS(' ', p.host, t.trx_started) AS started, p.user AS user, p.db AS db,
+    p.host AS address, IF(p.command = 'Sleep', p.time, NULL) AS idle,
+    COALESCE(TIMESTAMPDIFF(SECOND, t.trx_started, NOW()), IF(p.command = 'Sleep', NULL, p.time))
+        AS transaction,
+    LEFT(p.info, {sql.READ_TEXT}) AS text
+FROM information_schema.processlist p
+LEFT JOIN information_schema.innodb_trx t ON t.trx_mysql_thread_id = p.id
+WHERE p.id <> CONNECTION_ID() AND p.command IN ('Sleep', 'Query', 'Execute')
+    AND p.user NOT IN ('system user', 'event_scheduler', 'unauthenticated user')
+ORDER BY p.time DESC, p.id LIMIT {sql.MAX_SESSIONS}
+"""
 
 
 @dataclass(frozen=True)
@@ -138,6 +151,42 @@ class Mysql(sql.Database):
         except pymysql.Error as error:
             if error.args[0] in _NO_SUCH_SESSION_OR_QUERY:
                 return False
+            raise
+        return True
+
+    def clients(self) -> list[sql.Client]:
+        return [
+            sql.Client(
+                id=row["id"],
+                started=row["started"],
+                user=row["user"],
+                database=row["db"] or "",
+                address=row["address"],
+                idle_seconds=None if row["idle"] is None else float(row["idle"]),
+                transaction_seconds=None
+                if row["transaction"] is None
+                else float(row["transaction"]),
+                text=sql.shown_text(row["text"]),
+            )
+            for row in self._rows(_CLIENTS)
+        ]
+
+    def end(self, client: sql.Client) -> bool:
+        # KILL takes no condition, so the last look comes right before it.
+        self._cursor.execute(
+            "SELECT 1 FROM information_schema.processlist WHERE id = %s AND host = %s"
+            " AND (%s IS NULL OR command = 'Sleep' AND time >= %s)",
+            [client.id, client.address, client.idle_seconds, client.idle_seconds],
+        )
+        if not self._cursor.fetchall():
+            return False
+        try:
+            self._cursor.execute("KILL CONNECTION %s", [client.id])
+        except pymysql.Error as error:
+            if error.args[0] in _NO_SUCH_SESSION_OR_QUERY:
+                return False
+            if error.args[0] in _DENIED:
+                raise sql.DeniedError(error.args[-1]) from None
             raise
         return True
 

@@ -5,6 +5,7 @@ import os
 import ssl
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from typing import Any
 
 import psycopg
@@ -52,6 +53,25 @@ _CANCEL = f"""
 SELECT pg_cancel_backend(pid) FROM pg_stat_activity
 WHERE pid = %s AND state = 'active' AND {_STATEMENT} = %s
 """
+_STARTED = "concat_ws(' ', backend_start AT TIME ZONE 'UTC', xact_start AT TIME ZONE 'UTC')"
+# A transaction that keeps running statements is the same one; an idle one must have stayed idle.
+_ACTIVITY = "CASE WHEN state LIKE 'idle%%' THEN extract(epoch FROM state_change)::text ELSE '' END"
+_CLIENTS = f"""
+SELECT pid, {_STARTED}, coalesce(usename, ''), coalesce(datname, ''),
+    coalesce(host(client_addr), 'local'),
+    CASE WHEN state LIKE 'idle%%'
+        THEN extract(epoch FROM clock_timestamp() - state_change)::float END,
+    -- A transaction that has failed has no start any more.
+    CASE WHEN state <> 'idle'
+        THEN extract(epoch FROM clock_timestamp() - coalesce(xact_start, state_change))::float END,
+    left(query, {sql.READ_TEXT}), application_name ~ '^aiops( [0-9]+)?$', {_ACTIVITY}
+FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND backend_type = 'client backend'
+ORDER BY state_change, pid LIMIT %s
+"""
+_END = f"""
+SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+WHERE pid = %s AND {_STARTED} = %s AND {_ACTIVITY} = %s
+"""
 
 
 class PostgresConfig(sql.SqlConfig):
@@ -94,6 +114,18 @@ class Postgres(sql.Database):
     def cancel(self, session: int, statement: str) -> bool:
         self._require_sight()
         return self._link.execute(_CANCEL, [session, statement]).fetchone() == (True,)
+
+    def clients(self) -> list[sql.Client]:
+        self._require_sight()
+        found = (sql.Client(*row) for row in self._link.execute(_CLIENTS, [sql.MAX_SESSIONS]))
+        return [replace(client, text=sql.shown_text(client.text)) for client in found]
+
+    def end(self, client: sql.Client) -> bool:
+        try:
+            ended = self._link.execute(_END, [client.id, client.started, client.activity])
+        except psycopg.errors.InsufficientPrivilege as error:
+            raise sql.DeniedError(" ".join(str(error).split())) from None
+        return ended.fetchone() == (True,)
 
     def _require_sight(self) -> None:
         """Without this role the views hide other users' sessions, and all would look well."""

@@ -9,7 +9,9 @@ from incidents.catalog.target_kinds import TargetKind
 
 
 class DatabaseConfig(Schema):
-    protected_users: list[str] = Field([], description="Their statements are never killed.")
+    protected_users: list[str] = Field(
+        [], description="Their statements and sessions are never ended."
+    )
 
 
 def _recognise(target: Target) -> tuple[str, str]:

@@ -1,14 +1,30 @@
 """What `restart_service` does to a service on a host."""
 
+from aiops.connectors.errors import ConnectorError
 from aiops.core.language import recorded
 from aiops.core.types import JsonObject
+from aiops.integrations.hosts import config_test
 from aiops.integrations.hosts.actions.changing import change_host
-from aiops.integrations.hosts.calls import on_host
+from aiops.integrations.hosts.calls import StartRefusedError, on_host
 from aiops.integrations.hosts.onhost import services
 from aiops.integrations.hosts.targets import ProcessConfig
 from incidents.catalog.models import Target
 from incidents.evidence.checks import Check
-from remediation.actions.base import Action, Attempt, Effect, Preview, Result, Snapshot
+from remediation.actions.base import (
+    Action,
+    Attempt,
+    Effect,
+    FailedError,
+    NotAppliedError,
+    Preview,
+    Result,
+    Snapshot,
+)
+
+
+class StillDownError(NotAppliedError):
+    """It was down, and its start was refused."""
+
 
 # How supervisor, systemd and Docker call what was stopped on purpose, or never started.
 _STOPPED = ("stopped", "inactive", "created", "paused")
@@ -18,22 +34,17 @@ class RestartProcess(Action):
     target_kinds = (Target.Kind.PROCESS,)
 
     def snapshot(self, target: Target) -> Snapshot:
-        service = _service(target)
-        status = on_host(target.connection, services.status, service)
-        named = f"{service['manager']} service {service['name']}"
-        return Snapshot({"service": named} | _condition(status), status)
+        if config_test.has_test(target):
+            config_test.require_pass(target)
+        return process_snapshot(target)
 
     def preview(self, target: Target, snapshot: Snapshot) -> Preview:
         status = snapshot.detail
-        service = _service(target)
-        named = recorded(
-            "%(manager)s service %(name)s", manager=service["manager"], name=service["name"]
-        )
-        if target.host:
-            named = recorded("%(service)s on %(host)s", service=named, host=target.host)
         return Preview(
             recorded(
-                "Restart the %(service)s, which is %(state)s.", service=named, state=status["state"]
+                "Restart the %(service)s, which is %(state)s.",
+                service=service_title(target),
+                state=status["state"],
             ),
             warnings=[recorded("Requests that it is serving will be cut off.")]
             if status["running"]
@@ -42,14 +53,11 @@ class RestartProcess(Action):
         )
 
     def apply(self, attempt: Attempt) -> Result:
-        # Supervisor takes one call to stop it and another to start it.
-        seconds = 2 * services.RESTART_SECONDS + 30
-        target = attempt.target
-        return _restarted(change_host(target, services.restart, _service(target), seconds=seconds))
+        return restart(attempt.target, attempt.before.detail)
 
     def effect(self, attempt: Attempt) -> tuple[Effect, Result]:
         before = attempt.before.detail
-        now = on_host(attempt.target.connection, services.status, _service(attempt.target))
+        now = status_of(attempt.target)
         if now["run"] not in ("", before["run"]):
             return Effect.APPLIED, _restarted(now)
         if all(now[key] == before[key] for key in ("state", "run", "started")):
@@ -76,11 +84,63 @@ class RestartProcess(Action):
         ]
 
 
-def _service(target: Target) -> JsonObject:
+def process_snapshot(target: Target) -> Snapshot:
+    service, status = service_of(target), status_of(target)
+    named = f"{service['manager']} service {service['name']}"
+    return Snapshot({"service": named} | condition(status), status)
+
+
+def restart(target: Target, before: JsonObject) -> Result:
+    """`before` is its status."""
+    if config_test.has_test(target):
+        config_test.require_pass_now(target)
+    # Supervisor takes one call to stop it and another to start it.
+    seconds = 2 * services.RESTART_SECONDS + 30
+    try:
+        return _restarted(
+            change_host(target, services.restart, service_of(target), seconds=seconds)
+        )
+    except StartRefusedError as error:
+        raise _failure(target, before, str(error)) from None
+
+
+def _failure(target: Target, before: JsonObject, refusal: str) -> Exception:
+    message = recorded("It did not start: %(refusal)s", refusal=refusal)
+    try:
+        now = status_of(target)
+    except ConnectorError:
+        return FailedError(message, {"running": False})
+    state = recorded(
+        "%(name)s is %(state)s (%(detail)s).",
+        name=service_of(target)["name"],
+        state=now["state"],
+        detail=now["detail"],
+    )
+    message = f"{message.rstrip('.')}. {state}"
+    if condition(now) == condition(before):
+        return NotAppliedError(message) if now["running"] else StillDownError(message)
+    return FailedError(message, condition(now))
+
+
+def service_title(target: Target) -> str:
+    service = service_of(target)
+    named = recorded(
+        "%(manager)s service %(name)s", manager=service["manager"], name=service["name"]
+    )
+    if target.host:
+        named = recorded("%(service)s on %(host)s", service=named, host=target.host)
+    return named
+
+
+def status_of(target: Target) -> JsonObject:
+    return on_host(target.connection, services.status, service_of(target))
+
+
+def service_of(target: Target) -> JsonObject:
     return ProcessConfig.model_validate(target.config).model_dump()
 
 
-def _condition(status: JsonObject) -> JsonObject:
+def condition(status: JsonObject) -> JsonObject:
     """Someone else's start or restart is drift; the attempts of a crash loop are not."""
     return {"running": status["running"], "start": status["run"] if status["running"] else ""}
 
@@ -89,4 +149,4 @@ def _restarted(status: JsonObject) -> Result:
     summary = recorded(
         "Restarted; it is %(state)s, as process %(pid)s.", state=status["state"], pid=status["pid"]
     )
-    return Result(summary, _condition(status))
+    return Result(summary, condition(status))

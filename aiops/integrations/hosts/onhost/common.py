@@ -19,6 +19,10 @@ class UntouchedError(HostError):
     """The call stopped before it changed anything."""
 
 
+class StartRefusedError(HostError):
+    """The process manager says that the service did not start. It may have been stopped first."""
+
+
 def run_program(argv: list[str], seconds: float, max_bytes: int = 1 << 20) -> dict[str, Any]:
     """Run `argv` with no shell and no input. Gives its exit `code` and the end of its `output`."""
     try:

@@ -21,6 +21,6 @@ def answer(text: str) -> None:
     try:
         reply = {"result": getattr(module, request["function"])(*request["args"])}
     except (common.HostError, OSError) as error:
-        reply = {"error": str(error), "untouched": isinstance(error, common.UntouchedError)}
+        reply = {"error": str(error), "kind": type(error).__name__}
     # On a line of its own, since a login script may have printed something.
     print("\n" + json.dumps(reply))

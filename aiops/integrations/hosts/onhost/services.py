@@ -1,4 +1,4 @@
-"""Reads and restarts a service under supervisor, systemd or Docker.
+"""Reads, restarts and reloads a service under supervisor, systemd or Docker.
 
 A status has `state`, `running`, `pid`, `detail`, and `run`, which differs for each start.
 """
@@ -6,15 +6,32 @@ A status has `state`, `running`, `pid`, `detail`, and `run`, which differs for e
 from __future__ import annotations
 
 import json
+import re
 import socket
 import xmlrpc.client
 from http.client import HTTPConnection, HTTPException
 from typing import Any
 
-from aiops.integrations.hosts.onhost.common import HostError, UntouchedError, run_program
+from aiops.integrations.hosts.onhost.common import (
+    HostError,
+    StartRefusedError,
+    UntouchedError,
+    run_program,
+)
 
 RESTART_SECONDS = 100
+TEST_SECONDS = 20
 _READ_SECONDS = 10
+_TEST_BYTES = 16_000
+# What systemctl says of a job that has ended, or never began. After a lost bus, it may still run.
+_SYSTEMD_REFUSES = re.compile(
+    r"(?m)[Jj]ob for \S+ failed|Access denied|authentication required|^sudo: "
+    r"|Unit \S+ (not found|is masked|has a bad)|not applicable|may be requested by dependency"
+)
+
+
+class _RefusedError(HostError):
+    """The manager answered, and said no."""
 
 
 def status(service: dict[str, Any]) -> dict[str, Any]:
@@ -28,8 +45,37 @@ def restart(service: dict[str, Any]) -> dict[str, Any]:
         before = manager.status()
     except HostError as error:
         raise UntouchedError(str(error)) from None
-    manager.restart(before)
+    try:
+        manager.restart(before)
+    except _RefusedError as error:
+        raise StartRefusedError(str(error)) from None
     return manager.status()
+
+
+def reload(service: dict[str, Any]) -> dict[str, Any]:
+    """Gives the status afterwards."""
+    manager = _MANAGERS[service["manager"]](service)
+    try:
+        if not (before := manager.status())["pid"]:
+            raise HostError(f"{manager.name} is {before['state']}, so it cannot reload.")
+    except HostError as error:
+        raise UntouchedError(str(error)) from None
+    try:
+        manager.reload(service["reload_signal"])
+    except _RefusedError as error:
+        raise UntouchedError(str(error)) from None
+    return manager.status()
+
+
+def config_test(argv: list[str]) -> dict[str, Any]:
+    """Gives whether the registered test `passes`, and the end of its `output`."""
+    ran = run_program(argv, TEST_SECONDS, _TEST_BYTES)
+    # These say nothing of the configuration.
+    if ran["code"] < 0:
+        raise HostError(f"{argv[0]} was ended by signal {-ran['code']}.")
+    if ran["code"] and ran["output"].startswith("sudo: "):
+        raise HostError(ran["output"].strip())
+    return {"passes": ran["code"] == 0, "output": ran["output"]}
 
 
 class _UnixHttp(HTTPConnection):
@@ -53,6 +99,9 @@ class _Manager:
     def restart(self, before: dict[str, Any]) -> None:
         raise NotImplementedError
 
+    def reload(self, signal: str | None) -> None:
+        raise NotImplementedError
+
     def request(self, method: str, path: str, seconds: float, body: bytes = b"") -> bytes:
         """Sent once: the standard XML-RPC transport would repeat it on a dropped connection."""
         server = _UnixHttp(self.service["socket"], seconds)
@@ -64,7 +113,9 @@ class _Manager:
             raise HostError(f"No answer from {self.service['socket']}: {error}") from None
         if response.status >= 300:
             cause = content[:300].decode(errors="replace").strip()
-            raise HostError(f"{self.service['manager']} answered {response.status}: {cause}")
+            # A proxy before the socket may have passed the request on.
+            kind = HostError if response.status > 500 else _RefusedError
+            raise kind(f"{self.service['manager']} answered {response.status}: {cause}")
         return content
 
 
@@ -86,13 +137,16 @@ class _Supervisor(_Manager):
             self._call("stopProcess", RESTART_SECONDS, harmless="NOT_RUNNING")
         self._call("startProcess", RESTART_SECONDS, harmless="ALREADY_STARTED")
 
-    def _call(self, method: str, seconds: float, harmless: str = "") -> Any:
-        call = xmlrpc.client.dumps((self.name,), f"supervisor.{method}").encode()
+    def reload(self, signal: str | None) -> None:
+        self._call("signalProcess", _READ_SECONDS, signal)
+
+    def _call(self, method: str, seconds: float, *args: Any, harmless: str = "") -> Any:
+        call = xmlrpc.client.dumps((self.name, *args), f"supervisor.{method}").encode()
         try:
             return xmlrpc.client.loads(self.request("POST", "/RPC2", seconds, call).decode())[0][0]
         except xmlrpc.client.Fault as fault:
             if fault.faultString.partition(":")[0] != harmless:
-                raise HostError(f"supervisor answered {fault.faultString}") from None
+                raise _RefusedError(f"supervisor answered {fault.faultString}") from None
 
 
 class _Docker(_Manager):
@@ -113,6 +167,9 @@ class _Docker(_Manager):
 
     def restart(self, before: dict[str, Any]) -> None:
         self.request("POST", f"/containers/{self.name}/restart", RESTART_SECONDS)
+
+    def reload(self, signal: str | None) -> None:
+        self.request("POST", f"/containers/{self.name}/kill?signal={signal}", _READ_SECONDS)
 
 
 class _Systemd(_Manager):
@@ -137,14 +194,21 @@ class _Systemd(_Manager):
         }
 
     def restart(self, before: dict[str, Any]) -> None:
+        self._change("restart")
+
+    def reload(self, signal: str | None) -> None:
+        self._change(*(["kill", "--kill-who=main", f"--signal={signal}"] if signal else ["reload"]))
+
+    def _change(self, *command: str) -> None:
         sudo = ["sudo", "-n"] if self.service["sudo"] else []
-        argv = [*sudo, "systemctl", "--no-ask-password", "restart", "--", self.name]
+        argv = [*sudo, "systemctl", "--no-ask-password", *command, "--", self.name]
         self._run(argv, RESTART_SECONDS)
 
     def _run(self, argv: list[str], seconds: float) -> str:
         ran = run_program(argv, seconds)
         if ran["code"]:
-            raise HostError(f"systemctl failed: {ran['output'][-300:].strip()}")
+            kind = _RefusedError if _SYSTEMD_REFUSES.search(ran["output"]) else HostError
+            raise kind(f"systemctl failed: {ran['output'][-300:].strip()}")
         return ran["output"]
 
 

@@ -1,0 +1,89 @@
+"""Runs the test of its configuration that an admin has registered for a service."""
+
+import shlex
+from dataclasses import dataclass
+
+from django.utils.translation import gettext as _
+
+from aiops.connectors.errors import ConnectorError
+from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
+from aiops.core.redaction import redact
+from aiops.integrations.hosts.calls import on_host
+from aiops.integrations.hosts.onhost import services
+from aiops.integrations.hosts.targets import ProcessConfig
+from incidents.catalog.models import Target
+from incidents.evidence.checks import Check
+from incidents.evidence.probes.base import Reading, Scope, Signal, reading_of
+from incidents.evidence.probes.targets import TargetProbe
+from remediation.actions.base import NotAppliedError
+
+_SHOWN = 1000
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    command: str
+    passes: bool
+    output: str
+
+    def __str__(self) -> str:
+        if self.passes:
+            return recorded("The configuration passes %(command)s.", command=self.command)
+        return recorded(
+            "The configuration fails %(command)s: %(output)s",
+            command=self.command,
+            output=self.output,
+        )
+
+
+class ConfigTest(TargetProbe):
+    """Whether a service's configuration on disk passes the test that is registered for it."""
+
+    name = "config_test"
+    signal = Signal.STATE
+    target_kinds = (Target.Kind.PROCESS,)
+    gives = {
+        "passes": "Whether the configuration would load.",
+        "problem": "The program's own message, if it would not.",
+    }
+    healthy = {"passes": (True,)}
+
+    def read(self, target: Target, scope: Scope) -> Reading:
+        outcome = _run(target)
+        values = {"passes": outcome.passes, "problem": "" if outcome.passes else outcome.output}
+        return reading_of(str(outcome), dict(values), outcome.command)
+
+
+def has_test(target: Target) -> bool:
+    return bool(ProcessConfig.model_validate(target.config).config_test)
+
+
+def require_pass(target: Target) -> None:
+    """For a snapshot. Raises RefusedError if the test fails, or none is registered."""
+    if not (outcome := _run(target)).passes:
+        raise RefusedError(str(outcome))
+
+
+def require_pass_now(target: Target) -> None:
+    """For the moment of acting, since the files may have changed after the snapshot."""
+    try:
+        require_pass(target)
+    except (RefusedError, ConnectorError) as error:
+        raise NotAppliedError(str(error)) from None
+
+
+def passes_check(target: Target) -> Check:
+    name = recorded("The configuration of %(target)s loads", target=target)
+    return Check(name=name, probe=ConfigTest.name, args={"target": target.name}, value=True)
+
+
+def _run(target: Target) -> _Outcome:
+    if not (argv := ProcessConfig.model_validate(target.config).config_test):
+        raise RefusedError(
+            _("%(target)s has no %(key)s in its configuration.")
+            % {"target": target, "key": "config_test"}
+        )
+    ran = on_host(target.connection, services.config_test, argv)
+    # Redacted before it is cut, or half a secret would no longer be recognised.
+    return _Outcome(shlex.join(argv), ran["passes"], redact(ran["output"]).strip()[-_SHOWN:])
