@@ -70,7 +70,7 @@ def replica_leaks_files(estate):
     """shop on app2 has run out of file descriptors."""
     leak = (
         '    labels = app.config.setdefault("LABELS", [])\n'
-        '    labels.extend(Path("shop.json").open("rb") for _ in range(200))\n'
+        '    labels += [Path("shop.json").open("rb") for _ in range(250)]\n'
     )
     with estate.released("shop", CHECKOUT, CHECKOUT + leak, hosts=["app2"]):
         yield
