@@ -106,7 +106,7 @@ class Estate(Site):
         self.program(name, host, argv, port=port, env={"GOMAXPROCS": 1, **(env or {})})
         self._exporters.append(name)
         self.scrape(job, host, port)
-        self.registry.process(None, name, port=port)
+        self.registry.process(None, name, instance=f"{host}:{port}")
 
     @property
     def prometheus_url(self):

@@ -45,14 +45,19 @@ CALLS = {
     "mailer": ["events"],
 }
 
-# What else a diagnosis may call a service.
-ALSO_CALLED = {
+TECHNOLOGIES = {
+    "nginx": "nginx",
     "sessions": "redis",
-    "orders-db": "postgres(ql)?",
+    "orders-db": "postgresql",
     "gateway": "haproxy",
-    "mysql": "mariadb",
+    "mysql": "mysql",
+    "memcached": "memcached",
     "events": "rabbitmq",
+    "prometheus": "prometheus",
 }
+
+# What else a diagnosis may call a service.
+ALSO_CALLED = TECHNOLOGIES | {"orders-db": "postgres(ql)?", "mysql": "mariadb"}
 
 # Each part, with the parts that it cannot do without.
 PARTS = {

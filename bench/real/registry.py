@@ -1,6 +1,6 @@
 """What an admin who had followed the manual would have told AIOps about the estate."""
 
-from bench.real.hosts import CALLS, SERVICES
+from bench.real.hosts import CALLS, SERVICES, TECHNOLOGIES
 
 
 def prometheus_alone(estate):
@@ -27,6 +27,8 @@ class Registry:
                 "team": "web",
                 # Another company's machines are not ours to know.
                 "hosts": [] if name == "payments" else hosts,
+                "technology": TECHNOLOGIES.get(name, ""),
+                "replicas": [self._replica(name, target) for target in estate.jobs.get(name, [])],
                 "depends_on": [callee for callee in CALLS.get(name, []) if callee in estate.parts],
             }
             for name, hosts in SERVICES.items()
@@ -42,18 +44,27 @@ class Registry:
             "targets": machines + self._targets,
         }
 
-    def process(self, service, program, port=None, logs=(), **config):
-        """`port` is the one in the `instance` label of its series."""
+    @staticmethod
+    def _replica(job, target):
+        instance = target["labels"]["instance"]
+        return {"host": instance.partition(":")[0], "instance": instance, "job": job}
+
+    def process(self, service, program, logs=(), instance=None, **config):
         estate = self._estate
         host = estate.programs[program]
         config |= {"manager": "supervisor", "name": program, "socket": str(estate.socket)}
         config["log_files"] = [str(log) for log in (*logs, estate.log(program))]
-        instance = {"instance": f"{host}:{port}"} if port else {}
-        self._add(program, "process", service, host, config, "local", "local-write", **instance)
+        self._add(
+            program, "process", service, host, config, "local", "local-write", instance=instance
+        )
 
     def folder(self, service, host, path):
         config = {"path": str(path), "deletable": ["*.gz", "*.tmp"]}
         self._add(f"data-{host}", "folder", service, host, config, "local", "local-write")
+
+    def haproxy(self, service, host, socket):
+        config = {"socket": str(socket)}
+        self._add(f"{service}-{host}", "haproxy", service, host, config, "local", "local-write")
 
     def endpoint(self, name, service, url, path, host=None):
         name, config = f"{name}-http", {"url": url, "timeout": "3s"}
@@ -62,7 +73,7 @@ class Registry:
         self._connections.append({"name": name, "kind": "http", "config": config})
         self._add(name, "endpoint", service, host, {"path": path}, name)
 
-    def database(self, service, kind, host, port, reader=None, writer=None):
+    def database(self, service, kind, host, port, reader=None, writer=None, **limits):
         """`reader` and `writer` are each a user's name and password."""
         name = f"{service}-{host}"
         for suffix, access, account in ("", "read", reader), ("-write", "write", writer):
@@ -71,7 +82,7 @@ class Registry:
             if account:
                 config["username"], connection["secrets"] = account[0], {"password": account[1]}
             self._connections.append(connection)
-        self._add(name, "database", service, host, {}, name, f"{name}-write")
+        self._add(name, "database", service, host, limits, name, f"{name}-write")
 
     def _add(self, name, kind, service, host, config, reader, writer=None, **more):
         target = {"name": name, "kind": kind, "service": service, "host": host, "config": config}

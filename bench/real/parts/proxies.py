@@ -95,7 +95,7 @@ def nginx(estate):
     estate.entrances["shop"] = [f"https://{public}"]
     estate.probe("http", f"https://{public}/healthz")
     logs = [home / "log/error.log", home / "log/access.log"]
-    estate.registry.process("nginx", "nginx", port=9113, logs=logs)
+    estate.registry.process("nginx", "nginx", logs=logs)
     estate.registry.endpoint("storefront", "nginx", f"https://{public}", "/healthz", host="web1")
 
 
@@ -108,5 +108,6 @@ def haproxy(estate):
     estate.scrape("gateway", "lb1", 8404)
     estate.entrances["stock"] = [f"http://{public}"]
     estate.probe("http", f"http://{public}/healthz")
-    estate.registry.process("gateway", "haproxy", port=8404)
+    estate.registry.process("gateway", "haproxy")
+    estate.registry.haproxy("gateway", "lb1", home / "admin.sock")
     estate.registry.endpoint("stock-api", "gateway", f"http://{public}", "/healthz", host="lb1")
