@@ -11,7 +11,9 @@ docs/benchmarks.md gives the method, and bench/real/fault.py says how to add fau
 """
 
 import argparse
+import json
 import sys
+from contextlib import closing
 from pathlib import Path
 
 from aiops.local.foreground import exit_on_signal
@@ -50,6 +52,19 @@ def _chosen(parser, options, known, added):
     return list((added or known).values())
 
 
+def _play(playing, names):
+    results = []
+    try:
+        with closing(playing):
+            for result in playing:
+                results.append(result)
+                print(json.dumps(result), flush=True)
+    finally:
+        # What was played stands, also after Ctrl-C or a fault that would not mend.
+        run.print_table(results, names)
+    return 0 if all(result["alerts"] for result in results) else 1
+
+
 def main():
     parser = _parser()
     options = parser.parse_args()
@@ -74,9 +89,7 @@ def main():
         return serving.serve(options.serve, FAULTS | added, parts, options.rules)
     names = [options.installation] if options.installation else [run.REGISTERED, run.ALONE]
     names, warm_up = ([], 0) if options.check else (names, options.warm_up)
-    results = run.run(faults, parts, options.rules, names, warm_up, options.pause)
-    run.print_table(results, names)
-    return 0 if all(result["alerts"] for result in results) else 1
+    return _play(run.run(faults, parts, options.rules, names, warm_up, options.pause), names)
 
 
 sys.exit(main())

@@ -1,6 +1,5 @@
 """Plays faults one after another, and scores what each installation says."""
 
-import json
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -20,8 +19,7 @@ ALERT_SECONDS, DIAGNOSIS_SECONDS, SETTLE_SECONDS = 90, 45, 4
 
 
 def run(faults, parts, rules, names, warm_up, pause):
-    """`names` are the installations to start; with none, the faults are only played."""
-    results = []
+    """Yields each fault's result. `names` are the installations to start, if any."""
     with ExitStack() as running:
         board = running.enter_context(Switchboard())
         installations = [running.enter_context(Installation(name)) for name in names]
@@ -37,10 +35,8 @@ def run(faults, parts, rules, names, warm_up, pause):
             list(pool.map(configure, installations))
         time.sleep(max(0, warm - time.monotonic()))
         for fault in faults:
-            results.append(play(fault, estate, installations, board))
-            print(json.dumps(results[-1]), flush=True)
+            yield play(fault, estate, installations, board)
             time.sleep(pause)
-    return results
 
 
 def play(fault, estate, installations, board):
@@ -119,7 +115,8 @@ def print_table(results, names):
         ("Rings", played, "rings"),
     ):
         counts = [sum(result["said"][name][key] for result in among) for name in names]
-        line(title, *(f"{count} in {len(among)}" for count in counts))
+        word = "for" if key == "rings" else "of"
+        line(title, *(f"{count} {word} {len(among)}" for count in counts))
 
 
 def _verdict(result, name):
