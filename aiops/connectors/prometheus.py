@@ -148,6 +148,22 @@ class Prometheus:
             self._refuse_partial(answer)
         return rules
 
+    def scrape_times(self, selector: str, at: datetime) -> list[Series]:
+        """The samples of the last five minutes, as they were stored."""
+        query = {"query": f"{selector}[5m]", "time": at.timestamp()}
+        found = self._call("POST", "query", data=query)["result"]
+        return [Series(row["metric"], [(when, None) for when, _ in row["values"]]) for row in found]
+
+    def scrape_errors(self, job: str) -> dict[str, str]:
+        """Why the last scrape failed, by instance. Only a server that scrapes knows."""
+        found = self._call("GET", "targets", params={"state": "active", "scrapePool": job})
+        # Older servers ignore the filter.
+        return {
+            target["labels"].get("instance", ""): target["lastError"]
+            for target in found.get("activeTargets") or []
+            if target["labels"].get("job") == job and target.get("lastError")
+        }
+
     def metric_names(self, selector: str, start: datetime, end: datetime) -> list[str]:
         params: JsonObject = {"start": start.timestamp(), "end": end.timestamp()}
         if selector:

@@ -40,6 +40,10 @@ class Integration:
     restarts: Sequence[Any] = ()
     # By kind of connection: takes one, and gives the `Survey` of what it shows, or None.
     surveys: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+    # Each a `StateReader`, for the look. Its signs are in `signs.yaml`.
+    readers: Sequence[Any] = ()
+    # How its logs write the time: a regular expression, and the format for strptime.
+    log_times: Mapping[str, str] = field(default_factory=dict)
     folder: Path = field(default_factory=_declaring_folder, kw_only=True)
 
 

@@ -44,6 +44,9 @@ class Template:
     before: int = 0
     after: int = 0
     undated: int = 0
+    # When the first and the last of its dated lines were written.
+    first: float | None = None
+    last: float | None = None
     ranges: Ranges = field(default_factory=Ranges)
 
     @property
@@ -87,7 +90,9 @@ def fold(lines: Iterable[Line], since: float, likeness: float = _SIMILAR) -> lis
         template.ranges.add(text, recent=at is None or at >= since)
         if at is None:
             template.undated += 1
-        elif at < since:
+            continue
+        template.first, template.last = min(template.first or at, at), max(template.last or at, at)
+        if at < since:
             template.before += 1
         else:
             template.example = template.example if template.after else text
@@ -96,6 +101,10 @@ def fold(lines: Iterable[Line], since: float, likeness: float = _SIMILAR) -> lis
     return sorted(
         templates, key=lambda t: (t.new, t.trouble, t.ranges.grown, t.after, t.count), reverse=True
     )
+
+
+def is_trouble(text: str) -> bool:
+    return bool(_TROUBLE.search(text))
 
 
 def _statuses(text: str) -> tuple[str, ...]:

@@ -1,0 +1,322 @@
+"""Which finding is the cause. A pure function of findings, topology and times."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from functools import cache
+
+import re2
+
+from incidents.catalog.resource import Resource
+from incidents.evidence.probes.base import Signal
+from incidents.investigation.look.findings import Finding
+from incidents.investigation.look.signs import Harm, Tier
+
+# The failure modes that the explanation itself has to tell from the rest.
+NEW_ERROR, BAD_RELEASE, RESTARTED, SLOW = "new error", "bad release", "restarted", "slow responses"
+_OWN_STATE = {Signal.METRIC, Signal.STATE}
+_WEIGHT = {Harm.BREAKS: 6, Harm.SLOWS: 3, Harm.RISK: 3, Harm.CHANGE: 2, Harm.SYMPTOM: 0}
+_WEIGHT_OF_MODE = {BAD_RELEASE: 5.5, NEW_ERROR: 2.5, RESTARTED: 0.5}
+_WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|_")
+
+
+@dataclass(frozen=True)
+class Complaint:
+    """An alert, with what the look has learnt of it."""
+
+    name: str
+    resource: Resource
+    labels: dict[str, str] = field(default_factory=dict)
+    # The keys of the replicas that it is about.
+    replicas: frozenset[str] = frozenset()
+    hosts: frozenset[str] = frozenset()
+    tier: Tier = Tier.SERVICE
+    rule: str = ""
+
+
+@dataclass(frozen=True)
+class Sight:
+    """All that one look saw."""
+
+    now: float
+    onset: float
+    lead: float
+    complaints: list[Complaint]
+    findings: list[Finding]
+    # (caller, callee): those that the catalogue has, and those that logs showed.
+    calls: frozenset[tuple[str, str]] = frozenset()
+    seen_calls: frozenset[tuple[str, str]] = frozenset()
+    # The services whose requests are measured, and show no symptom.
+    serving: frozenset[str] = frozenset()
+    # A sentence for each component in which no sign holds, and for what could not be read.
+    healthy: dict[str, str] = field(default_factory=dict)
+    unread: list[tuple[str, str]] = field(default_factory=list)
+    # Services that did not fit into the budget.
+    left_out: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Explanation:
+    cause: Finding | None = None
+    confirmed: bool = False
+    # The kinds of evidence that point at the cause.
+    signals: frozenset[str] = frozenset()
+    # What follows from the cause, and what else was found.
+    effects: list[Finding] = field(default_factory=list)
+    others: list[Finding] = field(default_factory=list)
+    # Of `others`, those that were so long before.
+    old: list[Finding] = field(default_factory=list)
+    # The names of the alerts that the cause accounts for.
+    accounts_for: frozenset[str] = frozenset()
+
+
+class Tie(IntEnum):
+    NONE = 0
+    # No call is known; it merely began at the same time, further down.
+    GUESSED = 1
+    KNOWN = 2
+
+
+def explain(sight: Sight) -> Explanation:
+    return _Case(sight).explanation()
+
+
+def answers(finding: Finding, complaint: Complaint) -> bool:
+    """The alert is about this very finding."""
+    if complaint.replicas and not finding.replicas & complaint.replicas:
+        return False
+    if any(complaint.labels.get(name, value) != value for name, value in finding.labels.items()):
+        return False
+    reads_the_same = bool(finding.metrics & set(re.findall(r"[\w:]+", complaint.rule)))
+    if not (complaint.replicas or reads_the_same):
+        return False
+    if not finding.about:
+        return reads_the_same
+    words = _WORD_START.sub(" ", f"{complaint.name} {complaint.rule}").casefold()
+    return bool(re2.search(rf"\b(?:{finding.about})", words))
+
+
+class _Case:
+    def __init__(self, sight: Sight) -> None:
+        self.sight, self.found = sight, list(sight.findings)
+        self.callees: dict[str, set[str]] = defaultdict(set)
+        for caller, callee in sight.calls | sight.seen_calls:
+            self.callees[caller].add(callee)
+        self.declared = {caller for caller, _ in sight.calls}
+        self.below = cache(self._below)
+        # By finding, the alerts that are about it. An alert with none stands as a symptom.
+        self.alerts: dict[int, set[str]] = defaultdict(set)
+        for complaint in sight.complaints:
+            about = [i for i, it in enumerate(sight.findings) if answers(it, complaint)]
+            if not about:
+                about = [len(self.found)]
+                self.found.append(_as_symptom(complaint))
+            for index in about:
+                self.alerts[index].add(complaint.name)
+        self.onset = self._onset()
+        self.links = {
+            (a, b): tie
+            for a, one in enumerate(sight.findings)
+            if not self.is_old(a)
+            for b, other in enumerate(self.found)
+            if a != b and (tie := self._explains(one, other))
+        }
+
+    def _onset(self) -> float:
+        """The symptom may have begun well before its alert did."""
+        symptoms = [self.found[i] for i in self.alerts if self.found[i].harm == Harm.SYMPTOM]
+        return min([self.sight.onset, *(it.since for it in symptoms if it.since is not None)])
+
+    def is_old(self, index: int) -> bool:
+        since = self.found[index].since
+        old = since is not None and since < self.onset - self.sight.lead
+        return old and (index not in self.alerts or self.found[index].harm == Harm.CHANGE)
+
+    def _below(self, service: str) -> frozenset[str]:
+        reached, pending = set(), [service]
+        while pending:
+            pending += (new := self.callees[pending.pop()] - reached)
+            reached |= new
+        return frozenset(reached - {service})
+
+    def _depends(self, upper: Finding, lower: Finding) -> Tie:
+        if lower.component in self.below(upper.component):
+            return Tie.KNOWN
+        if lower.tier == Tier.MACHINE and lower.hosts & upper.hosts - {""}:
+            return Tie.KNOWN
+        if upper.component in self.declared or upper.component in self.below(lower.component):
+            return Tie.NONE
+        if Tier.MONITORING in (upper.tier, lower.tier) or upper.component == lower.component:
+            return Tie.NONE
+        # One service may well call another, but a like symptom is too little to go by.
+        peers = upper.tier == lower.tier == Tier.SERVICE and lower.harm == Harm.BREAKS
+        further_down = upper.tier < lower.tier < Tier.MACHINE or upper.tier == Tier.PROBER
+        return Tie.GUESSED if peers or further_down else Tie.NONE
+
+    def _explains(self, one: Finding, other: Finding) -> Tie:
+        same_service = one.component == other.component and one.tier == other.tier
+        same_replica = bool(one.replicas & other.replicas)
+        behind_probe = one.component == other.component and other.tier == Tier.PROBER != one.tier
+        if one.failure_mode in other.explained_by or _bears_out(other, one):
+            peers = bool(one.technology) and one.technology == other.technology
+            related = same_service or peers or behind_probe
+            return Tie.KNOWN if related else self._depends(other, one)
+        if other.harm in (Harm.RISK, Harm.CHANGE) or one.harm == Harm.RISK:
+            return Tie.NONE
+        if same_service:
+            return Tie.KNOWN if _is_deeper(one, other, same_replica) else Tie.NONE
+        if not (other.harm == Harm.SYMPTOM or other.downstream):
+            return Tie.NONE
+        if other.harm != Harm.SYMPTOM and is_hint(one) and one.harm != Harm.SYMPTOM:
+            return Tie.NONE
+        return Tie.KNOWN if behind_probe else self._depends(other, one)
+
+    def _reach(self) -> dict[int, Tie]:
+        """How firmly each finding is tied to an alert."""
+        alerting = {key for complaint in self.sight.complaints for key in complaint.replicas}
+        ties = dict.fromkeys(self.alerts, Tie.KNOWN)
+        for index, finding in enumerate(self.sight.findings):
+            if finding.replicas & alerting and not self.is_old(index) and index not in ties:
+                if finding.harm in (Harm.BREAKS, Harm.SYMPTOM):
+                    ties[index] = Tie.GUESSED
+                elif finding.harm == Harm.RISK and len(self.found) > len(self.sight.findings):
+                    # Nothing tells what the alert is about, and this has begun with it.
+                    ties[index] = Tie.GUESSED
+        changed = True
+        while changed:
+            changed = False
+            for (a, b), link in self.links.items():
+                if (tie := min(link, ties.get(b, Tie.NONE))) > ties.get(a, Tie.NONE):
+                    ties[a], changed = tie, True
+        return ties
+
+    def _effects(self, index: int) -> set[int]:
+        reached, pending = set(), [index]
+        while pending:
+            cause = pending.pop()
+            pending += (new := {b for a, b in self.links if a == cause} - reached)
+            reached |= new
+        return reached - {index}
+
+    def _own(self, index: int) -> Iterator[Finding]:
+        """The cause, and those of its effects that are seen in the same thing."""
+        cause = self.found[index]
+        yield cause
+        for effect in (self.found[i] for i in self._effects(index)):
+            if effect.harm != Harm.SYMPTOM and (
+                effect.replicas & cause.replicas or _bears_out(effect, cause)
+            ):
+                yield effect
+
+    def _score(self, index: int, tie: Tie) -> float:
+        finding, effects = self.found[index], [self.found[i] for i in self._effects(index)]
+        symptoms = [it for it in (finding, *effects) if it.harm == Harm.SYMPTOM]
+        score = _WEIGHT_OF_MODE.get(finding.failure_mode, _WEIGHT[finding.harm])
+        if finding.harm == Harm.SLOWS and any(it.failure_mode == SLOW for it in symptoms):
+            score += 2
+        logged = [it for it in self._own(index) if it.logged and it.failure_mode != NEW_ERROR]
+        score += 2 * bool(logged)
+        if not is_hint(finding):
+            score += bool(finding.signals & _OWN_STATE) + 0.3 * finding.depth
+        score += 0.7 * min(len({it.component for it in symptoms}), 3)
+        score += 0.4 * any(it.component == finding.component for it in symptoms)
+        score += 1 if index in self.alerts else -2.5 * (finding.tier == Tier.MACHINE)
+        score -= 1.5 * (tie == Tie.GUESSED)
+        if finding.since is not None and index not in self.alerts:
+            score -= min(abs(finding.since - self.onset) / self.sight.lead, 1)
+        return score
+
+    def _is_confirmed(self, index: int, tie: Tie, signals: Collection[str]) -> bool:
+        cause, effects = self.found[index], self._effects(index)
+        if tie != Tie.KNOWN or cause.confirms == "never" or cause.harm == Harm.SYMPTOM:
+            return False
+        if cause.harm == Harm.CHANGE:
+            # A harmless deploy can come at any time, so the thing itself has to complain.
+            return cause.failure_mode == BAD_RELEASE and len(set(signals) - {Signal.CHANGE}) > 0
+        own_state = bool(cause.signals & _OWN_STATE)
+        if len(signals) < 2 and not (own_state and cause.confirms == "alone"):
+            return False
+        if index in self.alerts or Signal.LOG in signals:
+            return True
+        seen = [self.found[i] for i in effects if i < len(self.sight.findings)]
+        if cause.harm != Harm.BREAKS:
+            slow = any(it.failure_mode == SLOW for it in seen)
+            return slow and cause.tier != Tier.MACHINE
+        # Requests that are known to go well are no symptom of anything.
+        unproven = {self.found[i].component for i in effects} - self.sight.serving
+        return bool(seen or unproven)
+
+    def explanation(self) -> Explanation:
+        ties, count = self._reach(), len(self.sight.findings)
+        tied = [i for i in ties if i < count and not self.is_old(i)]
+        # A hint displaces only a symptom, and a guess does not displace what the alert shows.
+        explained = {
+            b
+            for (a, b), link in self.links.items()
+            if (link == Tie.KNOWN or self.found[b].harm == Harm.SYMPTOM or not is_hint(self.found[a]))
+            and b not in {*self._causes_in_a_circle(a)}
+        }
+        roots = [i for i in tied if i not in explained] or tied
+        best = max(roots, key=lambda i: (self._score(i, ties[i]), -i), default=None)
+        effects = self._effects(best) if best is not None else set()
+        rest = [i for i in range(count) if i != best and i not in effects]
+        rest.sort(key=lambda i: -_WEIGHT[self.found[i].harm])
+        found = Explanation(
+            effects=[self.found[i] for i in sorted(effects) if i < count],
+            others=[self.found[i] for i in rest if not self.is_old(i)],
+            old=[self.found[i] for i in rest if self.is_old(i) and self.found[i].harm != Harm.CHANGE],
+        )
+        if best is None:
+            return found
+        signals = frozenset(signal for it in self._own(best) for signal in it.signals)
+        return replace(
+            found,
+            cause=self.found[best],
+            confirmed=self._is_confirmed(best, ties[best], signals),
+            signals=signals,
+            accounts_for=frozenset(name for i in (best, *effects) for name in self.alerts.get(i, ())),
+        )
+
+    def _causes_in_a_circle(self, index: int) -> Iterator[int]:
+        """Services that call each other explain each other, and neither is displaced."""
+        return (a for a, b in self.links if b == index and (index, a) in self.links)
+
+
+def _as_symptom(complaint: Complaint) -> Finding:
+    return Finding(
+        complaint.resource,
+        "",
+        complaint.name,
+        Harm.SYMPTOM,
+        tier=complaint.tier,
+        replicas=complaint.replicas,
+        hosts=complaint.hosts,
+        depth=0,
+    )
+
+
+def is_hint(finding: Finding) -> bool:
+    """It tells where to look, and no mechanism."""
+    return finding.harm in (Harm.SYMPTOM, Harm.CHANGE) or finding.failure_mode == NEW_ERROR
+
+
+def _bears_out(effect: Finding, cause: Finding) -> bool:
+    """A service meets the very fault that its machine shows, such as a full disk."""
+    return (
+        effect.failure_mode == cause.failure_mode
+        and cause.tier == Tier.MACHINE != effect.tier
+        and bool(cause.hosts & effect.hosts)
+    )
+
+
+def _is_deeper(one: Finding, other: Finding, same_replica: bool) -> bool:
+    """Of two findings in one service."""
+    if other.harm == Harm.SYMPTOM:
+        return one.harm != Harm.SYMPTOM
+    if not same_replica or is_hint(one):
+        return False
+    if other.failure_mode == NEW_ERROR:
+        return one.harm == Harm.BREAKS
+    return one.depth > other.depth and (one.harm == Harm.BREAKS or other.downstream or other.harm == Harm.SLOWS)

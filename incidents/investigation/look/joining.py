@@ -1,0 +1,221 @@
+"""Finds the replica that a registered target, a probed address or an alert stands for."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+import re2
+
+from incidents.catalog.resource import Resource
+from incidents.evidence.probes.base import Signal
+from incidents.investigation.look.conditions import Clock
+from incidents.investigation.look.question import Alarm, Question, Source, State
+from incidents.investigation.look.replicas import Replica
+from incidents.investigation.look.signs import Tier, knowledge
+
+Address = tuple[str, int]
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+def address_in(text: str) -> Address | None:
+    """Of a URL, or of host:port."""
+    with suppress(ValueError):
+        url = urlsplit(text if "://" in text else f"//{text}")
+        if url.hostname:
+            return url.hostname, url.port or _DEFAULT_PORTS.get(url.scheme, 0)
+    return None
+
+
+def technology_of(names: Iterable[str]) -> str:
+    for name in names:
+        for technology, known in knowledge().items():
+            if known.recognised_by.programs and re2.search(known.recognised_by.programs, name):
+                return technology
+    return ""
+
+
+def narrowed(replicas: Sequence[Replica], *tests: Callable[[Replica], object]) -> list[Replica]:
+    """Each test in turn drops those that fail it, unless all do."""
+    found = list(replicas)
+    for test in tests:
+        found = [replica for replica in found if test(replica)] or found
+    return found
+
+
+def attach(source: Source, state: State, replicas: list[Replica], clock: Clock) -> Replica:
+    """Adds a replica if Prometheus has none for it."""
+    names = [*state.programs, source.name]
+    if source.kind == "process" and any("exporter" in name for name in names):
+        return _attach_exporter(source, state, replicas, clock)
+    technology = source.technology
+    if source.kind == "process":
+        technology = technology_of(state.programs)
+    replica = _fitting(source, state, technology, replicas)
+    if replica is None:
+        replicas.append(replica := Replica(source.resource))
+    named = source.resource.named_parts()
+    if "service" in named and replica.name != named["service"]:
+        _rename(replica, named["service"], replicas)
+    replica.resource = replace(replica.resource, **named)
+    if technology and not replica.technology:
+        replica.technologies.add(technology)
+    replica.targets.setdefault(source.kind, source.name)
+    replica.addresses |= {(replica.host, port) for port in state.ports}
+    replica.addresses |= {source.address} if source.address else set()
+    replica.words |= state.words
+    replica.logs += state.logs
+    for it in state.figures:
+        signal = Signal.CHANGE if it.figure.endswith(("released_at", "changed_at")) else Signal.STATE
+        replica.set_now(it.figure, it.value, it.labels, clock, signal, source.name)
+    return replica
+
+
+def _fitting(
+    source: Source, state: State, technology: str, replicas: Sequence[Replica]
+) -> Replica | None:
+    its = source.resource
+    host = its.node or its.host
+    if not its.service:
+        machines = (it for it in replicas if it.tier == Tier.MACHINE and it.host == host)
+        return next(machines, None)
+    free = [it for it in replicas if it.tier not in (Tier.MACHINE, Tier.PROBER)]
+    if source.kind not in ("folder", "logs"):
+        free = [it for it in free if source.kind not in it.targets]
+    found = [it for it in free if it.is_called(its.service) or it.instance == its.instance != ""]
+    if not found and technology:
+        # The job is called one thing, and the service another.
+        alike = [it for it in free if it.technology == technology and not it.targets]
+        found = [it for it in alike if it.host == host] or alike
+        found = found if len({it.name for it in found}) == 1 else []
+    ports = {*state.ports, *([source.address[1]] if source.address else [])}
+    found = narrowed(
+        found,
+        lambda it: it.instance == its.instance,
+        lambda it: it.host == host,
+        lambda it: ports & {port for _, port in it.addresses},
+        # With nothing else to go by, a stopped process is the replica that does not answer.
+        lambda it: _value(it, "scraped") == _stated(state, "running"),
+    )
+    if len(found) > 1 and source.kind in ("folder", "endpoint") and not host:
+        return None
+    return found[0] if found else None
+
+
+def _value(replica: Replica, figure: str) -> float | None:
+    row = replica.figures.get(figure, {}).get(frozenset())
+    return float(row.values[-1]) if row else None
+
+
+def _stated(state: State, figure: str) -> float:
+    return next((it.value for it in state.figures if it.figure == figure), -1)
+
+
+def _rename(replica: Replica, service: str, replicas: Sequence[Replica]) -> None:
+    old = replica.name
+    for other in replicas:
+        if other.name == old and (other is replica or not other.targets):
+            other.aliases.add(old)
+            other.resource = replace(other.resource, service=service)
+
+
+def _attach_exporter(
+    source: Source, state: State, replicas: list[Replica], clock: Clock
+) -> Replica:
+    """Its state is not that of what it exports."""
+    its, names = source.resource, " ".join([*state.programs, source.name])
+    technology = technology_of(re2.findall(r"[A-Za-z]+", names))
+    found = [
+        it
+        for it in replicas
+        if it.exported
+        and (
+            it.instance == its.instance
+            or it.is_called(its.service)
+            or it.technology == technology != ""
+        )
+    ]
+    found = narrowed(found, lambda it: it.instance == its.instance, lambda it: it.host == its.host)
+    if not found:
+        replicas.append(Replica(its, exported=True, targets={"process": source.name}))
+    replica = found[0] if found else replicas[-1]
+    replica.targets["exporter"] = source.name
+    if (running := _stated(state, "running")) >= 0:
+        replica.set_now("exporter_runs", running, {}, clock, Signal.STATE, source.name)
+    return replica
+
+
+def note_addresses(replicas: Sequence[Replica]) -> None:
+    """A service that is scraped directly listens where it is scraped."""
+    for replica in replicas:
+        if not replica.exported and (address := address_in(replica.instance)):
+            replica.addresses.add(address)
+        for labels in replica.figures.get("listens_at", {}):
+            for _, text in labels:
+                if address := address_in(f"{replica.host}:{text}" if text.isdigit() else text):
+                    replica.addresses.add(address)
+
+
+def listening_at(address: Address, replicas: Sequence[Replica], question: Question) -> list[Replica]:
+    """One machine goes by many names, so the port tells more than the name does."""
+    host, port = address
+    host = question.host_aliases.get(host, host)
+    servers = [it for it in replicas if it.tier not in (Tier.MACHINE, Tier.PROBER)]
+
+    def is_there(replica: Replica) -> bool:
+        names = {replica.host, *(name for name, _ in replica.addresses)}
+        return bool(names & {host, address[0]}) or replica.is_called(host.partition(".")[0])
+
+    found = narrowed([it for it in servers if port in {p for _, p in it.addresses}], is_there)
+    if port in _DEFAULT_PORTS.values():
+        found = list(filter(is_there, found))
+    if found or host.startswith("127.0.0.1") or host in ("localhost", "::1"):
+        return found
+    # It may serve on another port than the one that is known of it.
+    there = [it for it in servers if is_there(it) and (it.exported or not it.addresses or not port)]
+    there = narrowed(there, lambda it: it.technology and port in knowledge()[it.technology].recognised_by.ports)
+    return there if len({it.name for it in there}) == 1 else []
+
+
+def name_probed(replicas: Sequence[Replica], question: Question) -> None:
+    """A prober's target is about what answers at its address, never about the prober."""
+    for replica in replicas:
+        if replica.tier != Tier.PROBER or not (address := address_in(replica.instance)):
+            continue
+        found = listening_at(address, replicas, question)
+        here = [it for it in replicas if it.host == replica.host and it.tier == Tier.PROXY]
+        names = {it.name for it in found or here}
+        service = names.pop() if len(names) == 1 else ""
+        if replica.resource.service != replica.job and not service:
+            service = replica.resource.service
+        replica.resource = replace(replica.resource, service=service)
+
+
+def form_families(replicas: Sequence[Replica]) -> None:
+    families: dict[object, list[Replica]] = defaultdict(list)
+    for replica in replicas:
+        # A folder or a load balancer's address is a target of the service, and no replica.
+        runs = bool(replica.instance or replica.targets.keys() - {"folder", "endpoint"})
+        kind = (replica.name, replica.tier) if runs and replica.tier != Tier.PROBER else replica
+        replica.family = families[kind]
+        replica.family.append(replica)
+
+
+def alerting(alarm: Alarm, replicas: Sequence[Replica]) -> list[Replica]:
+    """Those that an alert is about. None, if it names nothing."""
+    where = alarm.labels.get("job"), alarm.labels.get("instance")
+    if exact := [it for it in replicas if (it.job, it.instance) == where]:
+        return exact
+    its: Resource = alarm.resource
+    if its.service:
+        found = [it for it in replicas if it.is_called(its.service)]
+        found = found or [it for it in replicas if it.job == its.service]
+    else:
+        found = [it for it in replicas if it.host == (its.node or its.host) != ""]
+    return narrowed(
+        found,
+        lambda it: its.instance and its.instance in (it.instance, it.resource.instance),
+        lambda it: it.host == its.host,
+        lambda it: its.service or it.tier == Tier.MACHINE,
+    )

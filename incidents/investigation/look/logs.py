@@ -1,0 +1,274 @@
+"""The signs that read text: logs, and the errors with which a connection was refused."""
+
+import re
+import statistics
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+import re2
+
+from aiops.core.redaction import redact
+from incidents.catalog.resource import Resource
+from incidents.evidence.log_templates import is_trouble
+from incidents.evidence.log_times import Log
+from incidents.evidence.probes.base import Signal
+from incidents.investigation.look import wording
+from incidents.investigation.look.conditions import Clock
+from incidents.investigation.look.explanation import NEW_ERROR
+from incidents.investigation.look.findings import Hit, Logged, holds_now
+from incidents.investigation.look.joining import Address, listening_at, narrowed
+from incidents.investigation.look.question import Question
+from incidents.investigation.look.replicas import Part, Refusal, Replica
+from incidents.investigation.look.signs import Sign, Tier, knowledge, sign_for
+
+_LONGEST_LINE = 2000
+_MOST_KINDS = 400
+# Lines of one kind that are looked into, and dated.
+_MOST_LINES = 200
+# Lines that differ only in these are of one kind: figures, times and hexadecimal ids.
+_PARTICULARS = str.maketrans("", "", "0123456789abcdef")
+_HOST = r"[\w.-]*[A-Za-z][\w.-]*|\d+\.\d+\.\d+\.\d+"
+_ADDRESSES = [
+    re.compile(pattern)
+    for pattern in (
+        rf'upstream: "\w+://({_HOST}):(\d+)',
+        rf"""host=['"]?({_HOST})['"]?,? port=['"]?(\d+)""",
+        rf'server at "({_HOST})"(?: \([^)]*\))?, port (\d+)',
+        rf"""\(['"]({_HOST})['"], (\d+)\)""",
+        rf"(?<![\w.:/-])(?<!client: )(?:\w+://(?:[^@/\s]*@)?|/)?({_HOST})(?<!\.py)(?<!\.go)(?<!\.java)(?<!\.js):(\d{{2,5}})\b(?!:)",
+        rf"""(?:server on|host name|resolve|https?://)\s*['"]?({_HOST})()""",
+    )
+]
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.,+Z-]+")
+# What a line begins with before it says anything: its time, process and level.
+_PREAMBLE = re.compile(
+    r"^(?:[\s\[\]|#*:,./+-]|\d+(?::[MSC]\b)?|(?<=\d)[TZ]|\b(?:UTC|[A-Z][a-z]{2}(?=[ /]+\d))\b)+"
+)
+_EXCEPTION = re.compile(r"\b[\w.]*(?:Error|Exception|Timeout)\b[:(]|\b(?:panic|FATAL|fatal)\b")
+_NO_NEWS = re.compile(r"Traceback \(most|During handling of|The above exception")
+
+
+@dataclass(frozen=True)
+class _Rule:
+    technology: str
+    sign: Sign
+    pattern: str
+    own: bool
+
+
+@cache
+def _rules() -> tuple[list[_Rule], re2.Set]:
+    """A technology's own wording goes before what any program may write."""
+    rules = [
+        _Rule(name, sign, pattern, own)
+        for name, known in knowledge().items()
+        for sign in known.signs
+        for own, patterns in ((True, sign.own_log), (False, sign.callers_log))
+        for pattern in patterns
+    ]
+    rules.sort(key=lambda rule: (bool(knowledge()[rule.technology].everywhere), -rule.sign.depth))
+    patterns = re2.Set.SearchSet()
+    for rule in rules:
+        patterns.Add(rule.pattern)
+    patterns.Compile()
+    return rules, patterns
+
+
+def rule_for(line: str, writer: Replica | None) -> _Rule | None:
+    """With no `writer`, the line is an error that a client got."""
+    rules, patterns = _rules()
+
+    def fits(rule: _Rule) -> bool:
+        if writer is None:
+            return not rule.own
+        if rule.technology in writer.technologies:
+            return True
+        if rule.own:
+            return bool(knowledge()[rule.technology].everywhere)
+        return writer.tier in (Tier.PROXY, Tier.SERVICE)
+
+    found = [rules[n] for n in sorted(patterns.Match(line) or ()) if fits(rules[n])]
+    its_own = (rule for rule in found if writer and rule.technology in writer.technologies)
+    return next(its_own, found[0] if found else None)
+
+
+def address_named(line: str) -> Address | None:
+    line = _ISO_TIME.sub("", line)
+    found = next(filter(None, (pattern.search(line) for pattern in _ADDRESSES)), None)
+    return (found[1], int(found[2] or 0)) if found else None
+
+
+def quoted(line: str) -> str:
+    return wording.shortened(_PREAMBLE.sub("", redact(line)) or line)
+
+
+class LogReader:
+    def __init__(self, replicas: Sequence[Replica], question: Question, clock: Clock) -> None:
+        self.replicas, self.question, self.clock = replicas, question, clock
+        # (caller, callee), as the callers' errors show them.
+        self.calls: set[tuple[str, str]] = set()
+        # (replica, why) for our own connections that failed through no fault of the server.
+        self.unread: list[tuple[Replica, str]] = []
+        self._strangers: dict[str, Replica] = {}
+
+    def hits(self) -> list[Hit]:
+        found: list[Hit] = []
+        for replica in self.replicas:
+            news = []
+            for log in replica.logs:
+                for lines in self._recent_kinds(log):
+                    if rule := rule_for(log.lines[lines[-1]][:_LONGEST_LINE], replica):
+                        found += self._matched(rule, replica, log, lines)
+                    elif new := self._new_error(replica, log, lines):
+                        news.append(new)
+            if news:
+                found.append(max(news, key=_telling))
+        blamed = {(hit.replica.name, hit.sign.failure_mode) for hit in found}
+        for replica in self.replicas:
+            found += filter(None, (self._refused(replica, it, blamed) for it in replica.refusals))
+        return found
+
+    def _recent_kinds(self, log: Log) -> list[list[int]]:
+        """The lines of each kind that has been written near the onset or since, by index."""
+        start = log.index_at(self.clock.onset - self.clock.lead)
+        kinds: dict[str, list[int]] = defaultdict(list)
+        for index, line in enumerate(log.lines):
+            if line and not line[0].isspace():
+                kinds[line[:400].translate(_PARTICULARS)].append(index)
+        recent = sorted((it for it in kinds.values() if it[-1] >= start), key=lambda it: it[-1])
+        if len(recent) > _MOST_KINDS:
+            recent = [it for it in recent[-20 * _MOST_KINDS :] if is_trouble(log.lines[it[-1]])]
+        return recent[-_MOST_KINDS:]
+
+    def _logged(self, writer: Replica, log: Log, lines: list[int], once: bool) -> Logged | None:
+        """None if they had stopped before the onset. Of older ones, the last burst counts."""
+        clock = self.clock
+        sample = lines[:: max(len(lines) // _MOST_LINES, 1)]
+        times = {i: at for i in (*sample, lines[-1]) if (at := log.time_of(i)) is not None}
+        if not times:
+            return None
+        last = times[max(times)]
+        if last < clock.onset - (clock.lead if once else 1):
+            return None
+        stamps = sorted(times.values())
+        gaps = [b - a for a, b in pairwise(stamps)]
+        pause = max(8 * statistics.median(gaps or [0]), clock.lead / 3)
+        first = max([stamps[0], *(b for a, b in pairwise(stamps) if b - a > pause)])
+        before = [at for at in stamps if first <= at < clock.onset - clock.lead]
+        after = [at for at in stamps if at >= clock.onset]
+        if before and len(after) > 4:
+            usual = len(before) / max(clock.onset - clock.lead - first, 1)
+            if len(after) / max(last - clock.onset, 1) > 5 * usual:
+                first = after[0]
+        start = min(index for index, at in times.items() if at >= first)
+        count = sum(index >= start for index in lines)
+        return Logged(writer.name, count, first, last, quoted(log.lines[lines[-1]][:_LONGEST_LINE]))
+
+    def _matched(self, rule: _Rule, writer: Replica, log: Log, lines: list[int]) -> Iterator[Hit]:
+        own = rule.own or (bool(writer.technology) and rule.technology == writer.technology)
+        by_address: dict[Address | None, list[int]] = defaultdict(list)
+        for index in lines[-_MOST_LINES:]:
+            by_address[None if own else address_named(log.lines[index][:_LONGEST_LINE])].append(index)
+        for address, some in by_address.items():
+            logged = self._logged(writer, log, lines if len(by_address) == 1 else some, rule.sign.once)
+            if logged is None or (own and self._is_of_an_earlier_run(writer, logged)):
+                continue
+            line = log.lines[some[-1]][:_LONGEST_LINE]
+            words = _captured(rule, line) | {"caller": writer.name, "address": _shown(address)}
+            for server in [writer] if own else self._servers(rule, writer, line, address):
+                part = Part(server, self.clock)
+                hit = Hit(rule.technology, rule.sign, part, frozenset({Signal.LOG}), logged.first, words, logged)
+                if server is not writer and not self._is_refuted(hit):
+                    self.calls.add((writer.name, server.name))
+                    yield hit
+                elif own and not self._is_refuted(hit):
+                    yield hit
+                elif not own and rule.sign.otherwise:
+                    technology, sign = sign_for(rule.sign.otherwise)
+                    well = wording.called([server]) if server is not writer else ""
+                    part, words = Part(writer, self.clock), words | {"server": well}
+                    yield replace(hit, technology=technology, sign=sign, part=part, words=words)
+
+    def _is_refuted(self, hit: Hit) -> bool:
+        return bool(hit.sign.unless) and holds_now(hit.sign.unless or "", hit.part)
+
+    def _is_of_an_earlier_run(self, replica: Replica, logged: Logged) -> bool:
+        """A program that has since started well has left that line behind."""
+        part = Part(replica, self.clock)
+        started = part.values("started_at")[-1]
+        settled = holds_now("jumps(started_at) < 3 and not start_fails == 1", part)
+        return bool(np.isfinite(started) and settled and logged.last < started - 1)
+
+    def _servers(
+        self, rule: _Rule, caller: Replica, line: str, address: Address | None
+    ) -> list[Replica]:
+        """Whom a caller's error is about. The caller itself, if nothing tells."""
+        technology = "" if knowledge()[rule.technology].everywhere else rule.technology
+        technology = technology or _client_in(line, address)
+        others = [it for it in self.replicas if it.name != caller.name]
+        alike = [it for it in others if it.technology == technology != ""]
+        if address and (found := listening_at(address, alike or others, self.question)):
+            return found
+        if alike:
+            callees = {b for a, b in self.question.calls if caller.is_called(a)}
+            found = narrowed(alike, lambda it: it.aliases & callees or it.name in callees)
+            return narrowed(found, lambda it: not holds_now("is_replica == 1", Part(it, self.clock)))
+        if not (name := _shown(address) or technology):
+            return [caller]
+        stranger = Replica(Resource(service=name), technologies={technology} - {""}, exported=True)
+        stranger.family = [stranger]
+        return [self._strangers.setdefault(name, stranger)]
+
+    def _new_error(self, replica: Replica, log: Log, lines: list[int]) -> Hit | None:
+        line = log.lines[lines[-1]][:_LONGEST_LINE]
+        if not (is_trouble(line) or _EXCEPTION.search(line)) or _NO_NEWS.search(line):
+            return None
+        part = Part(replica, self.clock)
+        ended = holds_now("running == 0 or jumps(started_at) > 0", part)
+        logged = self._logged(replica, log, lines, once=ended)
+        if logged is None or logged.first < self.clock.onset - self.clock.lead:
+            return None
+        if self._is_of_an_earlier_run(replica, logged):
+            return None
+        technology, sign = sign_for(NEW_ERROR)
+        return Hit(technology, sign, part, frozenset({Signal.LOG}), logged.first, {}, logged)
+
+    def _refused(self, replica: Replica, refusal: Refusal, blamed: set[tuple[str, str]]) -> Hit | None:
+        if rule := rule_for(refusal.text, None):
+            words = _captured(rule, refusal.text) | {"error": quoted(refusal.text)}
+            part = Part(replica, self.clock)
+            hit = Hit(rule.technology, rule.sign, part, frozenset({refusal.signal}), None, words)
+            ours = rule.sign.needs_callers and (replica.name, rule.sign.failure_mode) not in blamed
+            if not (ours or self._is_refuted(hit)):
+                return hit
+        if refusal.target:
+            self.unread.append((replica, refusal.text))
+        return None
+
+
+def _telling(hit: Hit) -> tuple[bool, bool, float]:
+    """An exception says more than the line that announces it, or than an access log."""
+    assert hit.logged
+    line = hit.logged.line
+    return bool(_EXCEPTION.search(line)), " HTTP/" not in line, round(hit.logged.last)
+
+
+def _captured(rule: _Rule, line: str) -> dict[str, str]:
+    found = re2.search(rule.pattern, redact(line))
+    return {name: text for name, text in found.groupdict().items() if text} if found else {}
+
+
+def _client_in(line: str, address: Address | None) -> str:
+    """The technology that a client library's name, or else a well-known port, gives away."""
+    signs = {name: known.recognised_by for name, known in knowledge().items()}
+    named = (name for name, it in signs.items() if it.clients and re2.search(it.clients, line))
+    usual = (name for name, it in signs.items() if address and address[1] in it.ports)
+    return next(named, next(usual, ""))
+
+
+def _shown(address: Address | None) -> str:
+    return f"{address[0]}:{address[1]}".removesuffix(":0") if address else ""

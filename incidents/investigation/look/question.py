@@ -1,0 +1,109 @@
+"""What a look is given, and what its readers give back."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from aiops.connectors.prometheus import Prometheus
+from incidents.catalog.resource import Resource
+from incidents.evidence.log_times import Log
+
+Labels = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Measured:
+    figure: str
+    value: float
+    labels: Labels = field(default_factory=dict)
+
+
+@dataclass
+class State:
+    """What a thing says of itself now, under the names that its signs use."""
+
+    figures: list[Measured] = field(default_factory=list)
+    # For sentences: a session's statement, a file's name.
+    words: dict[str, str] = field(default_factory=dict)
+    logs: list[Log] = field(default_factory=list)
+    # What it is called as a program, and the TCP ports on which it listens.
+    programs: list[str] = field(default_factory=list)
+    ports: list[int] = field(default_factory=list)
+    # The parts that could not be read.
+    problems: list[str] = field(default_factory=list)
+
+    def add(self, labels: Labels | None = None, /, **figures: float | None) -> None:
+        self.figures += [
+            Measured(name, float(value), labels or {})
+            for name, value in figures.items()
+            if value is not None
+        ]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A registered target, or a service's share of a log store."""
+
+    name: str
+    kind: str
+    resource: Resource
+    # Raises ConnectorError.
+    read: Callable[[], State]
+    technology: str = ""
+    # Set if we reach it as its clients do. Then a refusal or a time-out is a reading too.
+    address: tuple[str, int] | None = None
+
+
+@dataclass(frozen=True)
+class Alarm:
+    """An alert, or a person's report."""
+
+    name: str
+    resource: Resource
+    # Unix seconds, as all times here.
+    since: float
+    labels: Labels = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Deploy:
+    service: str
+    at: float
+    summary: str
+
+
+@dataclass(frozen=True)
+class Question:
+    now: float
+    # The leading one first.
+    alarms: Sequence[Alarm]
+    # Whom a scrape target's labels name.
+    resource_of: Callable[[Labels], Resource]
+    prometheus: Prometheus | None = None
+    # Keeps the look inside the alert's environment.
+    includes: Callable[[Labels], bool] = lambda labels: True
+    sources: Sequence[Source] = ()
+    # Gives the sources that hold a service's logs.
+    log_stores: Callable[[str], Iterable[Source]] = lambda service: ()
+    # (caller, callee), and (service, host).
+    calls: frozenset[tuple[str, str]] = frozenset()
+    placements: frozenset[tuple[str, str]] = frozenset()
+    host_aliases: Mapping[str, str] = field(default_factory=dict)
+    deploys: Sequence[Deploy] = ()
+    suspects: Sequence[str] = ()
+    # Read only the alarms' own services, as for one check.
+    narrow: bool = False
+    # A reading that another look began after this time is as good as a new one.
+    fresh_after: float = float("inf")
+
+
+@dataclass(frozen=True)
+class StateReader:
+    """An integration's way to read one kind of target."""
+
+    target_kind: str
+    connections: tuple[str, ...]
+    # Takes a `Target`, which need not be stored. Raises ConnectorError.
+    read: Callable[[Any], State]
+    # The target is that integration's technology.
+    identifies: bool = False

@@ -1,0 +1,238 @@
+"""One look, from the question to all that it saw."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from aiops.connectors.errors import ConnectorError, TooSlowError
+from aiops.connectors.guard import current_guard
+from aiops.connectors.prometheus import Prometheus
+from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
+from incidents.catalog.resource import Resource
+from incidents.evidence.probes.base import Signal
+from incidents.investigation.look import changes, inventory, joining, metrics, wording
+from incidents.investigation.look.conditions import Clock
+from incidents.investigation.look.explanation import Complaint, Sight
+from incidents.investigation.look.findings import Finding, gather, holds_now, measure
+from incidents.investigation.look.inventory import MOST_REPLICAS, MOST_SERVICES, Inventory
+from incidents.investigation.look.logs import LogReader
+from incidents.investigation.look.question import Alarm, Question, Source, State
+from incidents.investigation.look.readings import Reading, Readings
+from incidents.investigation.look.replicas import Part, Refusal, Replica
+from incidents.investigation.look.signs import Harm, Tier, knowledge
+
+logger = logging.getLogger(__name__)
+
+# What our own time-out is to the signs, whatever language the site speaks.
+_TIMED_OUT = "timed out"
+# These say most of which replica they are, so they choose first.
+_KINDS_IN_ORDER = ["process", "database", "host"]
+
+
+def look(question: Question) -> Sight:
+    with Readings(question.fresh_after) as readings:
+        return _Look(question, readings).sight()
+
+
+class _Look:
+    def __init__(self, question: Question, readings: Readings) -> None:
+        self.question, self.readings = question, readings
+        self.inventory, self.replicas = Inventory(), list[Replica]()
+        self.states: dict[Source, Reading[State]] = {}
+        # (component, what could not be read and the step that would let it)
+        self.unread: list[tuple[str, str]] = []
+
+    def sight(self) -> Sight:
+        question = self.question
+        # The targets of the catalogue need not wait for Prometheus.
+        names, near = inventory.services_to_read(question, self.inventory)
+        self._start_states(names[: min(near, MOST_SERVICES)])
+        prometheus = self._take_inventory()
+        names, near = inventory.services_to_read(question, self.inventory)
+        chosen = names[:MOST_SERVICES]
+        # Where the catalogue says what the alerting service calls, the rest is not disturbed.
+        declared = {caller for caller, _ in question.calls} & {str(it.resource) for it in question.alarms}
+        self._start_states(chosen[:near] if declared else chosen)
+        self.replicas = inventory.replicas_of(chosen, question, self.inventory)
+        clock = self._read_metrics(prometheus)
+        self._join_states(clock)
+        changes.note_deploys(question.deploys, self.replicas, clock)
+
+        logs = LogReader(self.replicas, question, clock)
+        found = gather([*measure(self.replicas, question.alarms, clock), *logs.hits()])
+        for replica, why in logs.unread:
+            self._could_not_read(replica.name, why)
+        self.unread += self._blind_spots(set(names[:near]), found)
+        renamed = {alias: it.name for it in self.replicas for alias in it.aliases}
+        return Sight(
+            now=question.now,
+            onset=clock.onset,
+            lead=clock.lead,
+            complaints=[self._complaint(alarm) for alarm in question.alarms],
+            findings=found,
+            calls=frozenset(
+                (renamed.get(a, a), renamed.get(b, b)) for a, b in question.calls if a in chosen
+            ),
+            seen_calls=frozenset(logs.calls),
+            serving=frozenset(
+                it.name for it in self.replicas if holds_now("requests > 0", Part(it, clock))
+            )
+            - {it.component for it in found if it.harm == Harm.SYMPTOM},
+            healthy=dict(self._healthy(found, clock)),
+            unread=list(dict.fromkeys(self.unread)),
+            left_out=names[MOST_SERVICES:][:MOST_SERVICES],
+        )
+
+    def _start_states(self, names: Sequence[str]) -> None:
+        by_name = defaultdict(list)
+        for source in self.question.sources:
+            by_name[str(source.resource)].append(source)
+        for name in names:
+            for source in (*by_name[name][: 2 * MOST_REPLICAS], *self.question.log_stores(name)):
+                if not any((it.kind, it.name) == (source.kind, source.name) for it in self.states):
+                    self.states[source] = self.readings.state(source)
+
+    def _take_inventory(self) -> Prometheus | None:
+        if not (source := self.question.prometheus):
+            self.unread.append(("", recorded("No metrics were read. Add a Prometheus connection.")))
+            return None
+        try:
+            self.inventory = inventory.take_inventory(source, self.question, self.readings)
+        except ConnectorError as error:
+            self._no_metrics(str(error))
+            return None
+        return source
+
+    def _no_metrics(self, why: str) -> None:
+        self.unread.append(("", recorded("Metrics could not be read: %(why)s", why=why)))
+
+    def _read_metrics(self, source: Prometheus | None) -> Clock:
+        question, known, scraped = self.question, self.inventory, self.replicas
+        onset = min([question.now, *(alarm.since for alarm in question.alarms)])
+        if source is None:
+            return inventory.clock_for(question, known, onset)
+        jobs = sorted({it.job for it in scraped if it in known.down})
+        errors = {job: self.readings.query(source.scrape_errors, job) for job in jobs[:10]}
+        try:
+            pace = self.readings.query(inventory.learn_pace, source, question, known, scraped)
+            if question.alarms:
+                onset = self.readings.query(inventory.pending_since, source, question, known).result()
+            pace.result()
+        except ConnectorError as error:
+            self._no_metrics(str(error))
+        clock = inventory.clock_for(question, known, onset)
+        for read in (metrics.read_figures, changes.read_changes):
+            for problem in list(read(source, scraped, known, clock, self.readings))[:1]:
+                self._no_metrics(problem)
+        for replica in scraped:
+            self._note_scrape(replica, errors.get(replica.job), clock)
+        return clock
+
+    def _note_scrape(
+        self, replica: Replica, errors: Reading[dict[str, str]] | None, clock: Clock
+    ) -> None:
+        for labels, row in replica.figures.get("exporter_error", {}).items():
+            if row.values[-1] > 0:
+                replica.refusals += [Refusal(Signal.METRIC, text) for _, text in labels]
+        here = [it for it in self.replicas if it.host == replica.host and it.tier != Tier.PROBER]
+        if replica.tier == Tier.MACHINE and len(here) > 1:
+            answering = sum(it not in self.inventory.down for it in here)
+            replica.set_now("targets_answering", answering, {}, clock, Signal.METRIC)
+        try:
+            error = errors.result().get(replica.instance, "") if errors else ""
+        except ConnectorError:
+            # Only a server that scrapes has this route.
+            return
+        if error:
+            replica.words["scrape_error"] = error.rpartition('": ')[2]
+            timed_out = "deadline exceeded" in error or "timeout" in error
+            replica.set_now("scrape_hangs", timed_out, {}, clock, Signal.METRIC)
+            replica.set_now("scrape_refused", "refused" in error, {}, clock, Signal.METRIC)
+
+    def _join_states(self, clock: Clock) -> None:
+        joining.note_addresses(self.replicas)
+        read = [(source, *self._state_of(source)) for source in self.states]
+        order = {kind: place for place, kind in enumerate(_KINDS_IN_ORDER)}
+        read.sort(key=lambda it: (order.get(it[0].kind, len(order)), not it[1].ports, it[0].name))
+        for source, state, refusal in read:
+            replica = joining.attach(source, state, self.replicas, clock)
+            if refusal:
+                replica.refusals.append(Refusal(Signal.STATE, refusal, source.name))
+            elif source.address:
+                replica.set_now("answers", 1, {}, clock, Signal.STATE, source.name)
+            for problem in state.problems:
+                self._could_not_read(replica.name, problem)
+        joining.name_probed(self.replicas, self.question)
+        known = {name for it in self.replicas for name in (it.name, *it.aliases)}
+        unseen = {it.service for it in self.question.deploys} - known
+        self.replicas += [Replica(self._beside(name)) for name in sorted(unseen)]
+        joining.form_families(self.replicas)
+
+    def _beside(self, service: str) -> Resource:
+        alarms = self.question.alarms
+        return (alarms[0].resource if alarms else Resource()).beside(service)
+
+    def _state_of(self, source: Source) -> tuple[State, str]:
+        """With the error, where that is what its clients would get too."""
+        try:
+            return self.states[source].result(), ""
+        except (ConnectorError, RefusedError) as error:
+            why = str(error)
+            if source.address:
+                return State(), f"{why} ({_TIMED_OUT})" if isinstance(error, TooSlowError) else why
+        except Exception as error:  # noqa: BLE001 - one broken reader must cost only its own signs
+            why = current_guard().scrub(repr(error))
+            logger.error("Reading %s failed: %s", source.name, why)
+        return State(problems=[f"{source.name}: {why}"]), ""
+
+    def _could_not_read(self, name: str, why: str) -> None:
+        self.unread.append((name, recorded("%(name)s could not be read: %(why)s", name=name, why=why)))
+
+    def _complaint(self, alarm: Alarm) -> Complaint:
+        about = joining.alerting(alarm, self.replicas)
+        resource = replace(about[0].resource, instance="") if about else alarm.resource
+        return Complaint(
+            alarm.name,
+            resource,
+            dict(alarm.labels),
+            frozenset(it.key for it in about),
+            frozenset(it.host for it in about),
+            about[0].tier if about else Tier.PROXY if not str(resource) else Tier.SERVICE,
+            self.inventory.rules.get(alarm.name, ""),
+        )
+
+    def _families(self) -> Iterator[list[Replica]]:
+        return (it.family for it in self.replicas if it is it.family[0])
+
+    def _healthy(self, found: list[Finding], clock: Clock) -> Iterator[tuple[str, str]]:
+        unwell = {key for it in found if it.harm != Harm.CHANGE for key in it.replicas}
+        for family in self._families():
+            well = [it for it in family if it.key not in unwell and it.figures]
+            if not well or well[0].tier == Tier.PROBER:
+                continue
+            technology = well[0].technology or "application"
+            words = {"it": wording.called(well)}
+            template = knowledge()[technology].when_well or "{it}"
+            yield well[0].name, wording.fill(template, Part(well[0], clock), words, technology)
+
+    def _blind_spots(self, near: set[str], found: list[Finding]) -> Iterator[tuple[str, str]]:
+        """The one step that would show most of each thing that matters here."""
+        involved = near | {it.component for it in found if it.harm in (Harm.BREAKS, Harm.SLOWS)}
+        for family in self._families():
+            first = family[0]
+            if first.name not in involved or first.tier in (Tier.PROBER, Tier.MONITORING):
+                continue
+            kinds = {kind for it in family for kind in it.targets}
+            step = first.technology and knowledge()[first.technology].to_see_more
+            words = {"it": wording.called(family), "service": first.name}
+            if step and not kinds - {"process", "exporter", "folder", "endpoint", "logs"}:
+                yield first.name, recorded(step).format_map(words)
+            elif first.tier != Tier.MACHINE and not kinds & {"process", "logs", "workload"}:
+                step = recorded(
+                    "The process and the logs of %(service)s were not read. "
+                    "Register it as a process target, with its log_files.",
+                    service=first.name,
+                )
+                yield first.name, step

@@ -1,0 +1,181 @@
+"""What the integrations know, as each one's `signs.yaml` declares it."""
+
+import re
+from enum import IntEnum, StrEnum
+from functools import cache
+from typing import Annotated, Any, Literal, Self
+
+import re2
+from django.core.exceptions import ImproperlyConfigured
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from aiops.core import yamlfile
+from aiops.core.registry import integrations
+from aiops.core.types import Schema
+from incidents.investigation.look import conditions
+
+Unit = Literal["count", "bytes", "seconds", "share", "per_second", "cores", "time", "plain"]
+# {figure}, {word}, or {a condition's arithmetic:unit}.
+PLACEHOLDER = re.compile(r"\{([^{}:]+)(?::(\w+))?\}")
+
+
+class Tier(IntEnum):
+    """Where no calls are known, each is taken to depend on those after it."""
+
+    PROBER = 0
+    PROXY = 1
+    SERVICE = 2
+    BACKEND = 3
+    MACHINE = 4
+    # Nothing depends on it.
+    MONITORING = -1
+
+
+class Harm(StrEnum):
+    # It says that something is wrong, and not why.
+    SYMPTOM = "symptom"
+    BREAKS = "breaks"
+    SLOWS = "slows"
+    # No request suffers from it yet. It is a cause only of an alert that is about it.
+    RISK = "risk"
+    CHANGE = "change"
+
+
+def _condition(text: str) -> str:
+    conditions.parse(text)
+    return text
+
+
+def _pattern(text: str) -> str:
+    try:
+        re2.compile(text)
+    except re2.error as error:
+        raise ValueError(f"{text!r} is not in RE2's syntax: {error}") from None
+    return text
+
+
+def _listed(given: Any) -> Any:
+    return [given] if isinstance(given, str) else given
+
+
+ConditionText = Annotated[str, AfterValidator(_condition)]
+Pattern = Annotated[str, AfterValidator(_pattern)]
+Patterns = Annotated[list[Pattern], BeforeValidator(_listed)]
+Texts = Annotated[list[str], BeforeValidator(_listed)]
+
+
+class Figure(Schema):
+    # PromQL for one instance; of several, the first that has data. With none, a reader gives it.
+    query: Texts = []
+    unit: Unit = "count"
+    # The labels that tell its series apart within an instance.
+    by: Texts = []
+    # For the ranker.
+    means: Literal["", "traffic", "errors", "latency", "waiting", "saturation"] = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_query(cls, given: Any) -> Any:
+        return {"query": given} if isinstance(given, str | list) else given or {}
+
+
+class Sign(Schema):
+    failure_mode: str
+    # A part in [brackets] is left out if a value in it is unknown.
+    says: str
+    advice: str = ""
+    holds: ConditionText | None = None
+    own_log: Patterns = []
+    # What its clients write. In the server's own log, it counts too.
+    callers_log: Patterns = []
+    # With this true of the blamed replica, its log lines prove nothing.
+    unless: ConditionText | None = None
+    # Then the fault is the caller's, with this failure mode.
+    otherwise: str = ""
+    # The line is written once, as the fault begins, and not for each request.
+    once: bool = False
+    # When it began, if a figure says so.
+    since: ConditionText | None = None
+    harm: Harm = Harm.BREAKS
+    # On one replica, a deeper finding explains a shallower: 1 is an effect, and 3 a root.
+    depth: int = Field(2, ge=1, le=3)
+    # What the replica depends on can bring it about.
+    downstream: bool = False
+    explained_by: Texts = []
+    confirms: Literal["alone", "corroborated", "never"] = "alone"
+    # Words in the name or the rule of an alert that is about it. By default, its metrics tell.
+    about: Pattern = ""
+    # The label that names the program that it is about, on a machine or behind a proxy.
+    names: str = ""
+    # Our own connection can get the same error through our own fault.
+    needs_callers: bool = False
+    # The sentence needs the replica's last error beside it.
+    quotes: bool = False
+
+    @model_validator(mode="after")
+    def _reads_something(self) -> Self:
+        if not (self.holds or self.own_log or self.callers_log):
+            raise ValueError(f"{self.failure_mode}: give holds, own_log or callers_log")
+        return self
+
+
+class Recognition(Schema):
+    metrics: Patterns = []
+    programs: Pattern = ""
+    ports: list[int] = []
+    # What only its client libraries write.
+    clients: Pattern = ""
+
+
+class Knowledge(Schema):
+    recognised_by: Recognition = Recognition()
+    tier: Annotated[Tier, BeforeValidator(lambda name: Tier[name.upper()])] = Tier.SERVICE
+    # Its metrics come from a program beside it, which can fail alone.
+    exporter: Annotated[list[Pattern], BeforeValidator(_listed)] = []
+    # Its signs are tried on every replica, and its queries on these.
+    everywhere: Literal["", "signs", "instrumented", "scraped"] = ""
+    # Metrics whose names differ from one library to the next. A query has them as $name.
+    families: dict[str, Patterns] = {}
+    figures: dict[str, Figure] = {}
+    # Metrics that hold its settings. The first group is the setting's name.
+    settings: Patterns = []
+    # What is said of it when no sign holds, and what a read connection would add.
+    when_well: str = ""
+    to_see_more: str = ""
+    signs: list[Sign] = []
+
+
+@cache
+def knowledge() -> dict[str, Knowledge]:
+    """By integration."""
+    found = {}
+    for name, integration in integrations().items():
+        if (path := integration.folder / "signs.yaml").exists():
+            (document,) = yamlfile.load_all(path.read_bytes(), str(path))
+            found[name] = document.validate(Knowledge)
+    declared = {figure for known in found.values() for figure in known.figures}
+    for name, known in found.items():
+        texts = (text for sign in known.signs for text in (sign.holds, sign.unless, sign.since))
+        used = {figure for text in texts if text for figure in conditions.parse(text).figures}
+        if unknown := sorted(used - declared):
+            raise ImproperlyConfigured(f"The signs of {name} use undeclared figures: {unknown}.")
+    return found
+
+
+def unit_of(figure: str, technology: str) -> Unit:
+    everyone = [knowledge()[technology], *knowledge().values()]
+    return next((it.figures[figure].unit for it in everyone if figure in it.figures), "count")
+
+
+def sign_for(failure_mode: str) -> tuple[str, Sign]:
+    """The first one with this failure mode, and its integration."""
+    return next(
+        (name, sign)
+        for name, known in knowledge().items()
+        for sign in known.signs
+        if sign.failure_mode == failure_mode
+    )
+
+
+def failure_modes() -> set[str]:
+    return {sign.failure_mode for known in knowledge().values() for sign in known.signs}

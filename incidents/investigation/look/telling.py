@@ -1,0 +1,121 @@
+"""What the responder reads of a look: the cause in a sentence or two, and then the rest."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from aiops.core.language import clauses, recorded
+from incidents.investigation.look import wording
+from incidents.investigation.look.explanation import (
+    NEW_ERROR,
+    RESTARTED,
+    Explanation,
+    Sight,
+    is_hint,
+)
+from incidents.investigation.look.findings import Finding, Logged
+from incidents.investigation.look.signs import Harm, Tier
+
+_MOST_NOTICED = 12
+_MOST_CHANGES = 2
+
+
+@dataclass(frozen=True)
+class Note:
+    # For those who may see only their own team's.
+    component: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Account:
+    summary: str
+    advice: str
+    effects: list[Note]
+    also_noticed: list[Note]
+    healthy: list[Note]
+    unread: list[Note]
+
+
+def tell(sight: Sight, found: Explanation) -> Account:
+    context = _context(found) if found.cause else []
+    noticed = [Note(it.component, sentence(it, sight.now)) for it in found.others if it not in context]
+    noticed += [
+        Note(it.component, recorded("From before: %(finding)s", finding=sentence(it, sight.now)))
+        for it in found.old
+    ]
+    return Account(
+        summary=_summary(sight, found, context),
+        advice=found.cause.advice if found.cause else "",
+        effects=[
+            Note(it.component, sentence(it, sight.now)) for it in found.effects if it not in context
+        ][:_MOST_NOTICED],
+        also_noticed=noticed[:_MOST_NOTICED],
+        healthy=[Note(*pair) for pair in sight.healthy.items()],
+        unread=[Note(*pair) for pair in sight.unread],
+    )
+
+
+def sentence(finding: Finding, now: float, witnesses: Sequence[Logged] = ()) -> str:
+    """What is broken and where, since when, and who says so."""
+    if logged := finding.logged or witnesses:
+        return clauses(finding.sentence, _logged(logged, now))
+    if finding.since is None or finding.harm == Harm.CHANGE:
+        return clauses(finding.sentence, "")
+    since = wording.time_of(finding.since, now)
+    return recorded("%(finding)s (since %(time)s).", finding=finding.sentence, time=since)
+
+
+def _logged(lines: Sequence[Logged], now: float) -> str:
+    writer = max(lines, key=lambda it: it.count).by
+    theirs = [it for it in lines if it.by == writer]
+    # One failure writes lines of several kinds, which must not be counted again.
+    clearest = max(theirs, key=lambda it: (it.count, it.last))
+    count = sum(it.count for it in theirs if it.line[:40] == clearest.line[:40])
+    values = {"writer": writer, "line": clearest.line, "count": wording.number(count)}
+    values["time"] = wording.time_of(min(it.first for it in theirs), now)
+    if count == 1:
+        return recorded("%(writer)s logged at %(time)s: “%(line)s”", **values)
+    return recorded("%(writer)s has logged %(count)s errors since %(time)s: “%(line)s”", **values)
+
+
+def _context(found: Explanation) -> list[Finding]:
+    """The findings without which the cause is only half told."""
+    cause = found.cause
+    assert cause
+    near = [it for it in (*found.effects, *found.others) if it.component == cause.component]
+
+    def first(findings: Iterator[Finding], most: int = 1) -> list[Finding]:
+        return sorted(findings, key=lambda it: -(it.since or 0))[:most]
+
+    vague = is_hint(cause) or cause.confirms == "never"
+    changes = (it for it in near if it.harm == Harm.CHANGE and it.failure_mode != RESTARTED)
+    context = first(changes, _MOST_CHANGES)
+    if vague and not context and cause.harm != Harm.CHANGE:
+        context = first(it for it in near if it.failure_mode == RESTARTED)
+    if is_hint(cause) and cause.harm != Harm.SYMPTOM:
+        symptoms = [it for it in found.effects if it.harm == Harm.SYMPTOM]
+        context += sorted(symptoms, key=lambda it: (it not in near, it.tier == Tier.PROBER))[:1]
+    if vague or (cause.quotes and not cause.logged):
+        context += first(it for it in near if it.failure_mode == NEW_ERROR)
+    return context
+
+
+def _summary(sight: Sight, found: Explanation, context: list[Finding]) -> str:
+    if (cause := found.cause) is None:
+        errors = [it for it in found.others if it.failure_mode == NEW_ERROR]
+        if not errors:
+            return recorded("No sign explains it.")
+        newest = max(errors, key=lambda it: it.logged[0].last)
+        return recorded("No sign explains it. %(error)s", error=_logged(newest.logged, sight.now))
+    witnesses = [
+        logged
+        for effect in found.effects
+        if effect.component == cause.component or effect.failure_mode == cause.failure_mode
+        if effect.failure_mode != NEW_ERROR
+        for logged in effect.logged
+    ]
+    told = [sentence(cause, sight.now, () if cause.quotes else witnesses)]
+    for finding in context:
+        quote = finding.failure_mode == NEW_ERROR
+        told.append(_logged(finding.logged, sight.now) if quote else sentence(finding, sight.now))
+    return " ".join(told)

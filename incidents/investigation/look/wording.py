@@ -1,0 +1,134 @@
+"""Makes sentences of signs: figures with their units, and names as people say them."""
+
+import math
+import re
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from aiops.core import language
+from aiops.core.language import recorded
+from aiops.core.registry import integrations
+from incidents.investigation.look import conditions
+from incidents.investigation.look.replicas import Part, Replica
+from incidents.investigation.look.signs import PLACEHOLDER, Tier, unit_of
+
+_OPTIONAL = re.compile(r"\[([^\[\]]*\{[^\[\]]*)\]")
+_COMMAND = re.compile(r"(`[^`]*`)")
+_LOOPBACK = {"127.0.0.1", "localhost", "::1"}
+_MOST_NAMED = 3
+_LONGEST_WORDS = 240
+
+
+def number(value: float) -> str:
+    """Three digits that matter, and never an exponent."""
+    if abs(value) >= 100 or value == round(value):
+        return f"{value:,.0f}"
+    return f"{value:.{1 if abs(value) >= 1 else 2}f}".removesuffix(".0")
+
+
+def size(value: float) -> str:
+    units = ["B", "kB", "MB", "GB", "TB", "PB"]
+    power = min(int(math.log2(max(abs(value), 1))) // 10, len(units) - 1)
+    return f"{number(value / 1024**power)} {units[power]}"
+
+
+def duration(seconds: float) -> str:
+    if abs(seconds) < 1:
+        return f"{number(seconds * 1000)} ms"
+    if abs(seconds) < 120:
+        return f"{number(seconds if abs(seconds) < 10 else round(seconds))} s"
+    if abs(seconds) < 2 * 3600:
+        return recorded("%(count)s minutes", count=round(seconds / 60))
+    if abs(seconds) < 2 * 86400:
+        return recorded("%(count)s hours", count=round(seconds / 3600))
+    return recorded("%(count)s days", count=number(round(seconds / 86400)))
+
+
+def time_of(at: float, now: float) -> str:
+    moment = datetime.fromtimestamp(at, ZoneInfo(language.site.time_zone))
+    return f"{moment:%H:%M %Z}" if abs(now - at) < 12 * 3600 else f"{moment:%Y-%m-%d %H:%M %Z}"
+
+
+def with_unit(value: float, unit: str, now: float) -> str:
+    match unit:
+        case "bytes":
+            return size(value)
+        case "seconds":
+            return duration(value)
+        case "share":
+            return f"{number(100 * value if value < 0.1 else round(100 * value))}%"
+        case "cores":
+            return recorded("%(percent)s%% of a core", percent=round(100 * value))
+        case "per_second":
+            return recorded("%(count)s a second", count=number(value))
+        case "time":
+            return time_of(value, now)
+        case "plain":
+            return f"{value:.0f}"
+    return number(value if abs(value) < 1 else round(value))
+
+
+def place_of(replica: Replica) -> str:
+    """What tells it from its siblings."""
+    shared = sum(other.host == replica.host for other in replica.family) > 1
+    if replica.host and not shared and replica.host not in _LOOPBACK:
+        return replica.host
+    return replica.resource.instance or replica.targets.get("process") or replica.host
+
+
+def called(replicas: Sequence[Replica], technology: str = "") -> str:
+    """As "Redis (sessions) on cache1", or "shop on app2 (1 of 2 replicas)"."""
+    first = replicas[0]
+    if first.tier in (Tier.MACHINE, Tier.PROBER):
+        return first.instance if first.tier == Tier.PROBER else first.name
+    name = first.name
+    if technology := first.technology or technology:
+        with language.in_language():
+            title = str(integrations()[technology].title)
+        same = name.casefold() in (technology, title.casefold())
+        name = title if same else f"{title} ({name})"
+    places = [place for each in replicas if (place := place_of(each)) not in ("", first.name)]
+    if len(places) > _MOST_NAMED:
+        places = [*places[:_MOST_NAMED], "…"]
+    if places and (technology or len(first.family) > 1):
+        name = recorded("%(service)s on %(host)s", service=name, host=", ".join(places))
+    if len(replicas) < len(first.family):
+        counts = {"some": len(replicas), "all": len(first.family)}
+        name = recorded("%(name)s (%(some)s of %(all)s replicas)", name=name, **counts)
+    return name
+
+
+def shortened(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= _LONGEST_WORDS else f"{text[: _LONGEST_WORDS - 1]}…"
+
+
+def fill(template: str, part: Part, words: Mapping[str, str], technology: str) -> str:
+    """In the site's language. Inside `backticks`, each value is one word for a shell."""
+    known = {**part.replica.words, **dict(part.labels), **words}
+
+    def value(found: re.Match[str]) -> str:
+        if known.get(found[1]):
+            return shortened(known[found[1]])
+        condition = conditions.parse(found[1])
+        figure = float(condition.over(part, part.clock)[-1])
+        if not math.isfinite(figure):
+            return ""
+        unit = found[2] or unit_of(condition.figures[0], technology)
+        return with_unit(figure, unit, part.clock.times[-1])
+
+    def filled(text: str, quote: Callable[[str], str]) -> str:
+        return PLACEHOLDER.sub(lambda it: quote(value(it) or it[1].upper()), text)
+
+    def optional(found: re.Match[str]) -> str:
+        return found[1] if all(map(value, PLACEHOLDER.finditer(found[1]))) else ""
+
+    # An empty message stands for the catalogue's header.
+    pieces = _COMMAND.split(_OPTIONAL.sub(optional, template and recorded(template)))
+    return "".join(filled(text, _shell_word if i % 2 else str) for i, text in enumerate(pieces))
+
+
+def _shell_word(text: str) -> str:
+    return shlex.quote(text.replace("`", ""))
