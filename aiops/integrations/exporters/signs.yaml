@@ -1,0 +1,109 @@
+# Whether a thing answers at all: Prometheus's view, its exporter's, ours and its callers'.
+everywhere: scraped
+exporter: ['.+_exporter_build_info', '.+_exporter_scrapes_total']
+families:
+  alive: '[a-z]+_up'
+  failed: '[a-z]+_exporter_last_scrape_error'
+figures:
+  scraped: {query: up, means: errors}
+  up: $alive
+  exporter_error: {query: '$failed{err!=""}', by: err}
+  # The look itself gives these.
+  exported:
+  answers:
+  exporter_runs:
+  scrape_refused:
+  scrape_hangs:
+  targets_answering:
+
+signs:
+  - failure_mode: service down
+    says: "{it} is down and refuses connections"
+    advice: See whether its process runs on {host}, and what its log said last.
+    holds: not exported and scraped == 0 and scrape_refused == 1 and not answers == 1
+    callers_log:
+      - '(?i)connection refused|ECONNREFUSED|actively refused'
+      - '(?i)No such file or directory.*(\.sock|\.s\.PGSQL)|(\.sock|\.s\.PGSQL).*No such file or directory'
+      - "Can't connect to (local )?(MySQL )?server .*\\((111|2)\\b"
+    unless: (exported and up == 1) or answers == 1 or (scraped == 1 and not exported)
+    otherwise: cannot reach a dependency
+    depth: 1
+    about: &down (down|missing|up\b|unreachable|unavailable|absent|dead|stopped|crash|not running)
+    explained_by: [host down]
+    quotes: true
+
+  - failure_mode: service down
+    says: "{it} is down: it does not answer[ its scrape ({scrape_error})]"
+    advice: See whether its process runs on {host}, and what its log said last.
+    holds: not exported and scraped == 0 and not known(scrape_refused) and not answers == 1
+    depth: 1
+    confirms: corroborated
+    about: *down
+    explained_by: [host down]
+    quotes: true
+
+  - failure_mode: service down
+    says: "{it} is down, or turns connections away: its exporter runs, and cannot reach it"
+    advice: See whether its process runs on {host}, and what its log said last.
+    holds: exported and up == 0 and not answers == 1
+    depth: 1
+    confirms: corroborated
+    about: *down
+    explained_by: [not responding]
+    quotes: true
+
+  - failure_mode: not responding
+    says: "{it} is not responding: calls to it hang and time out"
+    advice: See whether its process is frozen, starved of CPU, or stuck in one long piece of work.
+    holds: scraped == 0 and scrape_hangs == 1 and not answers == 1 and not exporter_runs == 0
+    callers_log: '(?i)timed? ?out|TimeoutError|ETIMEDOUT|deadline exceeded|timeout (expired|reading|writing|connecting)'
+    otherwise: dependency times out
+    depth: 1
+    downstream: true
+    confirms: corroborated
+    about: *down
+    explained_by: [host down]
+
+  - failure_mode: drops connections
+    says: "{it} closes connections without an answer"
+    advice: Its own log should say why; a crash, a restart and a connection limit all look like this.
+    callers_log: '(?i)connection reset by peer|ECONNRESET|prematurely closed|RemoteDisconnected|closed the connection unexpectedly|Connection closed by server|socket hang up|server has gone away|Lost connection to'
+    depth: 1
+    downstream: true
+    confirms: never
+    explained_by: [service down, not responding]
+
+  - failure_mode: exporter down
+    says: >-
+      The exporter of {it} is down[ ({scrape_error})], so only its metrics are missing; nothing shows a fault in {service} itself
+    advice: Start the exporter that serves {instance}.
+    holds: >-
+      exported and not (scrape_hangs == 1 and not answers == 1 and not exporter_runs == 0)
+      and (scraped == 0 or exporter_runs == 0) and not scrape_refused + scrape_hangs == 0
+    harm: risk
+    about: *down
+    explained_by: [host down]
+
+  - failure_mode: exporter cannot connect
+    says: >-
+      The exporter of {it} cannot connect or log in to it, so only its metrics are missing; {service} itself answers
+    advice: Check the address and the password that the exporter was given.
+    holds: exported and up == 0 and answers == 1
+    harm: risk
+    about: (down|up\b|exporter|missing)
+
+  - failure_mode: scrape fails
+    says: "{it} answers, but its metrics cannot be scraped[: {scrape_error}]"
+    advice: Get {instance}'s metrics by hand, and compare the reply with the job's scrape settings.
+    holds: >-
+      scraped == 0 and (scrape_refused + scrape_hangs == 0 or (not exported and answers == 1))
+    harm: risk
+    about: *down
+
+  - failure_mode: host down
+    says: "The host {it} is down or cut off: none of its scrape targets answers"
+    advice: Reach it through its console or its provider's.
+    holds: scraped == 0 and targets_answering == 0 and not answers == 1 and not known(load)
+    depth: 3
+    confirms: corroborated
+    about: *down

@@ -1,0 +1,433 @@
+# Linux machines, through the node and process exporters, and any process that is a target.
+recognised_by:
+  metrics: [node_boot_time_seconds, node_uname_info, node_load1, node_exporter_build_info, namedprocess_scrape_errors]
+  programs: '^node$'
+tier: machine
+exporter: ['node_(boot_time_seconds|uname_info|load1)', namedprocess_scrape_errors]
+everywhere: signs
+figures:
+  disk_free: {query: &free 'node_filesystem_avail_bytes{fstype!~"squashfs|iso9660|ramfs|fuse.*|nsfs|erofs"}', unit: bytes, by: mountpoint}
+  disk_size: {query: 'node_filesystem_size_bytes{fstype!~"squashfs|iso9660|ramfs|fuse.*|nsfs|erofs"} > 0', unit: bytes, by: mountpoint}
+  inodes_free: {query: node_filesystem_files_free, by: mountpoint}
+  inodes: {query: node_filesystem_files > 0, by: mountpoint}
+  disk_read_only: {query: 'node_filesystem_readonly{fstype!~"squashfs|iso9660|ramfs|fuse.*|nsfs|erofs"}', by: mountpoint}
+  disk_busy: {query: 'rate(node_disk_io_time_seconds_total[rate])', unit: share, by: device}
+  raid_failed: {query: 'node_md_disks{state="failed"}', by: device}
+  memory_available: {query: node_memory_MemAvailable_bytes, unit: bytes}
+  memory_total: {query: node_memory_MemTotal_bytes, unit: bytes}
+  swapping: {query: 'rate(node_vmstat_pswpin[rate])', unit: per_second}
+  oom_kills: increase(node_vmstat_oom_kill[rate])
+  cpu_busy: {query: '1 - avg(rate(node_cpu_seconds_total{mode="idle"}[rate]))', unit: share}
+  cpu_stolen: {query: 'avg(rate(node_cpu_seconds_total{mode="steal"}[rate]))', unit: share}
+  load: node_load1
+  clock_offset: {query: [node_timex_offset_seconds], unit: seconds}
+  clock_ahead: {query: 'node_time_seconds - timestamp(node_time_seconds)', unit: seconds}
+  clock_synchronised: node_timex_sync_status
+  tracked: node_nf_conntrack_entries
+  tracking_limit: node_nf_conntrack_entries_limit
+  system_files: node_filefd_allocated
+  system_file_limit: node_filefd_maximum
+  listen_overflows: {query: 'rate(node_netstat_TcpExt_ListenOverflows[rate])', unit: per_second}
+  retransmitted: {query: 'rate(node_netstat_Tcp_RetransSegs[rate]) / rate(node_netstat_Tcp_OutSegs[rate])', unit: share}
+  network_errors: {query: 'rate(node_network_receive_errs_total[rate]) + rate(node_network_transmit_errs_total[rate])', unit: per_second, by: device}
+  link_up: {query: 'node_network_up{device!~"lo|veth.*|cali.*|docker.*|tap.*"}', by: device}
+  unit_failed: {query: 'node_systemd_unit_state{state="failed"} > 0', by: name}
+  booted_at: {query: node_boot_time_seconds, unit: time}
+  group_processes: {query: namedprocess_namegroup_num_procs, by: groupname}
+  group_frozen: {query: 'namedprocess_namegroup_states{state="Other"}', by: groupname}
+  group_awake: {query: 'sum(namedprocess_namegroup_states{state=~"Running|Sleeping|Waiting"})', by: groupname}
+  group_memory: {query: 'namedprocess_namegroup_memory_bytes{memtype="resident"}', unit: bytes, by: groupname}
+  group_cpu: {query: 'sum(rate(namedprocess_namegroup_cpu_seconds_total[rate]))', unit: cores, by: groupname}
+  group_files: {query: namedprocess_namegroup_worst_fd_ratio, unit: share, by: groupname}
+  group_threads: {query: namedprocess_namegroup_num_threads, by: groupname}
+  # What the process manager and /proc say of a process target.
+  running:
+  stopped:
+  exited:
+  start_fails:
+  unhealthy:
+  exit_code: {unit: plain}
+  killed:
+  oom_killed:
+  ended_at: {unit: time}
+  frozen:
+  config_fails:
+  accept_queue:
+  accept_limit:
+  close_wait:
+  zombies:
+  memory_limit: {unit: bytes}
+  cgroup_memory: {unit: bytes}
+  throttled: {unit: share}
+  tasks:
+  task_limit:
+  file_changed_at: {unit: time}
+  deleted_open: {unit: bytes}
+
+when_well: "{it}[ has {memory_available} of memory free][, and its CPUs are {cpu_busy} busy]"
+
+signs:
+  - failure_mode: process stopped
+    says: "{it} is not running: its process[ {process}] was stopped"
+    advice: "Start it[ with `{manager} start {process}`], unless somebody stopped it on purpose."
+    holds: running == 0 and stopped == 1
+    since: ended_at
+    about: &down (down|missing|up\b|unreachable|unavailable|absent|dead|stopped|crash|not running|restart)
+
+  - failure_mode: process crashed
+    says: "{it} is not running: its process[ {process}] has crashed[ and exited with status {exit_code}][ ({how})]"
+    advice: "Start it[ with `{manager} start {process}`]. If it ends again, its last log lines should say why."
+    holds: running == 0 and exited == 1
+    own_log: 'Segmentation fault|SIGSEGV|core dumped|exited on signal (6|11)|was terminated by signal|=== REDIS BUG REPORT|mysqld got signal'
+    once: true
+    since: ended_at
+    about: *down
+    explained_by: [bad release]
+    quotes: true
+
+  - failure_mode: start fails
+    says: "{it} is not running: its process[ {process}] crashes as it starts, each time[ ({how})]"
+    advice: A restart fails in the same way. Mend what its last log lines name.
+    holds: start_fails == 1
+    since: ended_at
+    about: *down
+    explained_by: [bad release]
+    quotes: true
+
+  - failure_mode: crash loop
+    says: "{it} is in a crash loop: it has crashed and restarted {jumps(started_at)} times"
+    advice: A restart does not help. Mend what its last log lines name.
+    holds: jumps(started_at) >= 3 and ago(last(started_at)) < 600
+    about: *down
+    explained_by: [bad release]
+    quotes: true
+
+  - failure_mode: process frozen
+    says: "{it} is frozen and hangs: its process[ {process}] was suspended by a signal (SIGSTOP) or a debugger, and does not respond"
+    advice: Let it go on with `kill -CONT {frozen_pid}`, or restart it.
+    holds: frozen > 0
+    depth: 3
+    about: *down
+
+  - failure_mode: health check fails
+    says: "{it} runs, and fails its container's health check"
+    holds: unhealthy == 1
+    depth: 1
+    downstream: true
+    confirms: never
+    quotes: true
+
+  - failure_mode: configuration does not load
+    says: "{it} cannot start, because its configuration is invalid[: {config_error}]"
+    advice: A restart fails in the same way. Put back the last good configuration, test it, and then start it.
+    holds: config_fails == 1 and not running == 1
+    depth: 3
+    about: *down
+
+  - failure_mode: configuration is broken
+    says: "{it} still runs on its old configuration, because the one on disk is invalid[: {config_error}]"
+    advice: Do not restart it before the file is mended.
+    holds: config_fails == 1 and running == 1
+    harm: risk
+    about: (config|reload)
+
+  - failure_mode: configuration changed
+    says: "The file {changed_file} of {it} was changed at {file_changed_at}"
+    advice: Compare it with its last good version.
+    holds: file_changed_at > 0
+    since: file_changed_at
+    harm: change
+    about: (config)
+
+  - failure_mode: port in use
+    says: "{it} cannot start, because another process already uses its port (address already in use)"
+    advice: "`ss -ltnp` on {host} shows which process holds the port."
+    own_log: '(?i)address already in use|EADDRINUSE|Port \d+ (is|was) (already )?in use'
+    once: true
+    depth: 3
+
+  - failure_mode: killed for lack of memory
+    says: "{it} ran out of memory, and was killed by the kernel (OOM kill)[ at its limit of {memory_limit}]"
+    advice: Raise its memory limit, or find what grows.
+    holds: oom_killed == 1
+    own_log: 'killed by the OOM killer|Failed with result .oom-kill|Perhaps out of memory'
+    once: true
+    depth: 3
+    about: *down
+
+  - failure_mode: memory limit reached
+    says: "{it} uses {cgroup_memory} of its memory limit of {memory_limit}"
+    holds: cgroup_memory / memory_limit > 0.95
+    harm: slows
+    about: &memory (memory|mem\b|oom|swap)
+
+  - failure_mode: CPU throttled
+    says: "{it} is throttled by its CPU quota for {throttled} of the time"
+    advice: Raise its CPU limit.
+    holds: throttled > 0.4
+    harm: slows
+    depth: 3
+    about: (cpu|throttl)
+
+  - failure_mode: cannot start threads
+    says: "{it} has reached its limit of {task_limit} threads and processes"
+    holds: tasks >= task_limit
+    depth: 3
+
+  - failure_mode: not accepting connections
+    says: "{it} hangs: it listens, but does not accept connections, and {accept_queue} wait in its queue"
+    advice: Its workers are all busy or stuck. A thread dump shows on what.
+    holds: accept_queue >= 4 or (accept_queue > 0 and accept_queue >= accept_limit)
+    depth: 1
+    downstream: true
+    confirms: corroborated
+
+  - failure_mode: socket leak
+    says: "{it} leaves sockets open: {close_wait} are in CLOSE_WAIT"
+    holds: close_wait > 200
+    harm: risk
+    about: (socket|close wait|connection)
+
+  - failure_mode: zombie processes
+    says: "{it} does not collect its children: {zombies} are zombies"
+    holds: zombies > 50
+    harm: risk
+    about: zombie
+
+  - failure_mode: permission denied
+    says: "{it} is denied permission to a file or a folder that it needs"
+    advice: Compare the owner and the mode of the path with the user that it runs as.
+    own_log: 'Permission denied|PermissionError|\bEACCES\b|AccessDeniedException|Operation not permitted'
+    once: true
+    depth: 3
+
+  - failure_mode: file missing
+    says: "{it} is missing a file or a folder that it needs"
+    advice: Put it back, or mend the path in its configuration.
+    own_log: "FileNotFoundError|NoSuchFileException|FileNotFoundException|\\bENOENT\\b|can't open file|can't find command|couldn't exec"
+    once: true
+    depth: 3
+    explained_by: [bad release]
+
+  - failure_mode: file size limit reached
+    says: "{it} cannot write, because a file has reached its size limit"
+    own_log: 'File too large|\bEFBIG\b|File size limit exceeded'
+    depth: 3
+
+  - failure_mode: ports exhausted
+    says: "{it} has run out of local ports for outgoing connections"
+    advice: Have it reuse its connections. `ss -s` on {host} counts them.
+    own_log: '(?i)connect.*Cannot assign requested address|EADDRNOTAVAIL'
+    depth: 3
+
+  - failure_mode: disk errors
+    says: "{it} gets input/output errors from its disk"
+    advice: Read the kernel's log on {host}, and move the data off that disk.
+    own_log: 'Input/output error|\bEIO\b|I/O error, dev|EXT4-fs error|XFS .*Corruption'
+    depth: 3
+
+  - failure_mode: disk full
+    says: "The disk[ {mountpoint}] of {it} is full[: {disk_free} of {disk_size} is free][, and the largest in it is {largest}], with no space left to write"
+    advice: "Free space, or grow the volume.[ `du -xh -d 2 {mountpoint} | sort -h | tail` shows what fills it.][ {holder} holds {deleted_open} of deleted files open, which only its restart frees.]"
+    holds: disk_free / disk_size < 0.01 and disk_free < 1e9
+    own_log: 'No space left on device|\bENOSPC\b|Disk quota exceeded'
+    depth: 3
+    explained_by: [inodes exhausted]
+    about: &disk (disk|filesystem|file system|volume|space|storage|mount)
+
+  - failure_mode: disk nearly full
+    says: "The disk[ {mountpoint}] of {it} is nearly full: {1 - disk_free / disk_size:share} of {disk_size} is used, and {disk_free} is free[; the largest in it is {largest}]"
+    advice: "Free space, or grow the volume.[ `du -xh -d 2 {mountpoint} | sort -h | tail` shows what fills it.][ {holder} holds {deleted_open} of deleted files open, which only its restart frees.]"
+    holds: disk_free / disk_size < 0.2 and not (disk_free / disk_size < 0.01 and disk_free < 1e9)
+    harm: risk
+    about: *disk
+
+  - failure_mode: disk filling
+    says: "The disk {mountpoint} of {it} is filling up: {disk_free} is free, against {typical(disk_free)} before"
+    advice: "`du -xh -d 2 {mountpoint} | sort -h | tail` shows what fills it."
+    holds: disk_free < 0.75 * typical(disk_free) and disk_free / disk_size >= 0.2
+    harm: risk
+    about: *disk
+
+  - failure_mode: inodes exhausted
+    says: "The file system[ {mountpoint}] of {it} has run out of inodes: {inodes_free} of {inodes} are free, so no file can be made"
+    advice: "`du --inodes -x {mountpoint} | sort -n | tail` shows the folder with the most files."
+    holds: inodes_free / inodes < 0.01
+    depth: 3
+    about: inode
+
+  - failure_mode: inodes nearly exhausted
+    says: "The file system[ {mountpoint}] of {it} is running out of inodes: {inodes_free} of {inodes} are free"
+    advice: "`du --inodes -x {mountpoint} | sort -n | tail` shows the folder with the most files."
+    holds: inodes_free / inodes < 0.2 and inodes_free / inodes >= 0.01
+    harm: risk
+    about: inode
+
+  - failure_mode: file system read-only
+    says: "The file system[ {mountpoint}] of {it} has become read-only"
+    advice: Read the kernel's log on {host} for disk errors before you mount it for writing again.
+    holds: disk_read_only == 1 and usual(disk_read_only) == 0
+    own_log: 'Read-only file system|\bEROFS\b'
+    depth: 3
+    about: read ?only
+
+  - failure_mode: disk saturated
+    says: "The disk {device} of {it} is {disk_busy} busy"
+    advice: "`iotop -oP` shows who reads and writes."
+    holds: disk_busy > 0.85
+    harm: slows
+    about: (io\b|iowait|disk (read|write|latency))
+
+  - failure_mode: RAID degraded
+    says: "The array {device} of {it} has {raid_failed} failed disks"
+    holds: raid_failed > 0
+    harm: risk
+    about: (raid|md\b)
+
+  - failure_mode: memory exhausted
+    says: "{it} is nearly out of memory: {memory_available} of {memory_total} is available[, and {top_memory} holds most]"
+    advice: The kernel will soon kill the largest process. If one has grown steadily, restart it.
+    holds: memory_available / memory_total < 0.1
+    harm: slows
+    depth: 3
+    about: *memory
+
+  - failure_mode: swapping
+    says: "{it} is swapping: it reads in {swapping:count} pages a second"
+    holds: swapping > 200
+    harm: slows
+    about: *memory
+
+  - failure_mode: out of memory
+    says: "The kernel of {it} has killed a process[ ({victim})] for lack of memory (OOM kill)"
+    advice: "`journalctl -k -g oom` names the victim, and shows who held the memory."
+    holds: recent(oom_kills) > 0
+    own_log: '(?i)out of memory: Killed process \d+ \((?P<victim>[^)]+)\)'
+    once: true
+    depth: 3
+    about: *memory
+
+  - failure_mode: CPU saturated
+    says: "The CPUs of {it} are {cpu_busy} busy[, and {top_cpu} uses most]"
+    advice: "`top -c` on it shows who uses them."
+    holds: cpu_busy > 0.85
+    harm: slows
+    about: (cpu|load)
+
+  - failure_mode: CPU stolen
+    says: "{it} loses {cpu_stolen} of its CPU time to its hypervisor"
+    advice: Move it to another machine, or see whether it has spent its CPU credits.
+    holds: cpu_stolen > 0.1
+    harm: slows
+    depth: 3
+    about: (steal|stolen)
+
+  - failure_mode: clock skew
+    says: "The clock of {it} is off[ by {abs(clock_ahead)}]"
+    advice: "`timedatectl timesync-status` or `chronyc tracking` shows why."
+    holds: abs(clock_ahead) > 10 or abs(clock_offset) > 0.05
+    own_log: '(?i)clock skew|token used before issued|ImmatureSignatureError'
+    harm: risk
+    about: (clock|ntp|skew|timex)
+
+  - failure_mode: clock not synchronised
+    says: "The clock of {it} is not synchronised with a time server"
+    holds: clock_synchronised == 0
+    harm: risk
+    about: (clock|ntp|timex)
+
+  - failure_mode: connection tracking full
+    says: "{it} tracks {tracked} connections of its limit of {tracking_limit}, and drops new ones"
+    advice: Raise net.netfilter.nf_conntrack_max.
+    holds: tracked / tracking_limit > 0.8
+    own_log: 'nf_conntrack: table full'
+    depth: 3
+    about: conntrack
+
+  - failure_mode: system file table full
+    says: "{it} has {system_files} files open, of its limit of {system_file_limit}"
+    holds: system_files / system_file_limit > 0.9
+    depth: 3
+    about: (file ?fd|descriptor)
+
+  - failure_mode: listen queue overflows
+    says: "{it} drops {listen_overflows:count} connections a second, because a listen queue is full"
+    holds: listen_overflows > 1
+    harm: symptom
+
+  - failure_mode: packet loss
+    says: "{it} has to send {retransmitted} of its TCP segments again, so the network loses packets"
+    holds: retransmitted > 0.05
+    harm: slows
+    about: (retrans|packet|network)
+
+  - failure_mode: network errors
+    says: "The interface {device} of {it} has {network_errors:count} errors a second"
+    holds: network_errors > 1
+    harm: slows
+    about: network
+
+  - failure_mode: link down
+    says: "The interface {device} of {it} is down"
+    holds: link_up == 0 and typical(link_up) == 1
+    about: (network|interface|link)
+
+  - failure_mode: rebooted
+    says: "{it} was rebooted at {booted_at}"
+    holds: booted_at > 0
+    since: booted_at
+    harm: change
+    about: (reboot|restart|boot)
+
+  - failure_mode: process crashed
+    says: "The systemd unit {name} of {it} has failed, and is not running"
+    advice: "`systemctl status {name}` shows how it ended."
+    holds: unit_failed > 0
+    names: name
+    confirms: corroborated
+    about: (systemd|unit|crash)
+
+  - failure_mode: process not running
+    says: "{it} is down: the process {groupname} is not running"
+    advice: Start it. Its log should say whether it was stopped or has crashed.
+    holds: group_processes == 0 and typical(group_processes) > 0 and not known(running)
+    names: groupname
+    about: *down
+    quotes: true
+
+  - failure_mode: process frozen
+    says: "{it} is frozen and hangs: the process {groupname} was suspended by a signal (SIGSTOP) or a debugger, and does not respond"
+    advice: Let it go on with `kill -CONT PID`, or restart it.
+    holds: group_frozen > usual(group_frozen) and group_awake < typical(group_awake)
+    names: groupname
+    depth: 3
+    about: *down
+
+  - failure_mode: memory leak
+    says: "{it} is leaking memory: the process {groupname} has grown from {typical(group_memory)} to {group_memory}"
+    holds: group_memory > 1.5 * typical(group_memory) and group_memory > typical(group_memory) + 100e6 and typical(group_memory) > 0
+    names: groupname
+    harm: risk
+    about: (memory|mem\b|rss|leak|oom)
+
+  - failure_mode: CPU busy
+    says: "{it} is burning CPU: the process {groupname} uses {group_cpu}, against {usual(group_cpu)} before"
+    holds: group_cpu > 0.5 and group_cpu > 5 * usual(group_cpu)
+    names: groupname
+    harm: slows
+    explained_by: [traffic surge]
+    about: (cpu|load)
+
+  - failure_mode: file descriptors exhausted
+    says: "{it} has run out of file descriptors (too many open files): the process {groupname} holds {group_files} of its limit"
+    holds: group_files > 0.97
+    names: groupname
+    depth: 3
+    about: (file|fd|descriptor)
+
+  - failure_mode: thread leak
+    says: "{it} is leaking threads: the process {groupname} has {group_threads}, against {typical(group_threads)} before"
+    holds: group_threads > 3 * typical(group_threads) + 100
+    names: groupname
+    harm: risk
+    about: thread

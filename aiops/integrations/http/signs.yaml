@@ -1,0 +1,89 @@
+# HTTP, TLS and DNS, as the blackbox exporter, an endpoint target and any client see them.
+recognised_by:
+  metrics: [probe_success]
+tier: prober
+exporter: [probe_success]
+everywhere: signs
+figures:
+  probe_ok: probe_success
+  http_status: {query: probe_http_status_code, unit: plain}
+  probe_time: {query: probe_duration_seconds, unit: seconds}
+  expires_at: {query: probe_ssl_earliest_cert_expiry, unit: time}
+  untrusted:
+  resolved: probe_ip_protocol
+  connect_time: {query: 'probe_http_duration_seconds{phase="connect"}', unit: seconds}
+  over_tls: probe_http_ssl
+  wrong_content: probe_failed_due_to_regex
+  redirects: probe_http_redirects
+  dns_answers: probe_dns_answer_rrs
+
+signs:
+  - failure_mode: probe fails
+    says: "{it} fails its probe[, and answers HTTP {http_status * http_status / http_status}]"
+    holds: probe_ok == 0 or http_status >= 500
+    harm: symptom
+    about: (probe|http|down|fail|error)
+
+  - failure_mode: slow responses
+    says: "{it} is slow: its probe takes {probe_time}[, against {usual(probe_time)} before]"
+    holds: probe_time > 0.8 and not probe_time < 3 * usual(probe_time)
+    harm: symptom
+    about: (slow|latenc|duration)
+
+  - failure_mode: certificate expired
+    says: "The TLS certificate of {it} has expired[, at {last(expires_at)}]"
+    advice: Renew it, and reload the server. If the file on disk is already newer, the reload alone does it.
+    holds: ago(last(expires_at)) > 0
+    callers_log: "(?i)certificate (has|is) expired|CERT_HAS_EXPIRED|CertificateExpiredException"
+    otherwise: cannot reach a dependency
+    depth: 3
+    about: &certificate (cert|ssl|tls)
+
+  - failure_mode: certificate expiring
+    says: "The TLS certificate of {it} expires in {-ago(expires_at):seconds}, at {expires_at}"
+    advice: Compare the served certificate with the one on disk. If that one is newer, reload the server; if not, read the log of whatever renews it.
+    holds: ago(expires_at) > -30 * 86400 and ago(expires_at) <= 0
+    harm: risk
+    about: *certificate
+
+  - failure_mode: certificate not trusted
+    says: "The TLS certificate of {it} is not trusted[: {certificate_problem}]"
+    advice: Check its names, its issuer, and whether the server sends the whole chain.
+    holds: untrusted == 1 and not ago(expires_at) > 0
+    callers_log: "(?i)certificate verify failed|CERTIFICATE_VERIFY_FAILED|x509: |PKIX path|self.signed certificate|unable to verify the first certificate"
+    otherwise: cannot reach a dependency
+    confirms: corroborated
+    about: *certificate
+
+  - failure_mode: TLS handshake fails
+    says: "{it} takes connections, but its TLS handshake fails: its certificate has expired, is for another name or is not trusted"
+    advice: "`openssl s_client -connect HOST:PORT` shows the certificate, and what is wrong with it."
+    holds: >-
+      probe_ok == 0 and http_status == 0 and typical(over_tls) == 1 and not known(expires_at)
+      and connect_time > 0 and probe_time < 0.9
+    depth: 1
+    confirms: never
+    explained_by: [certificate expired, certificate not trusted, service down, process not running, process stopped, process crashed, start fails, connections exhausted]
+
+  - failure_mode: TLS handshake fails
+    says: "{it} and its client cannot agree on TLS"
+    callers_log: "(?i)WRONG_VERSION_NUMBER|handshake failure|unsupported protocol|alert protocol version|no shared cipher"
+    otherwise: cannot reach a dependency
+
+  - failure_mode: name does not resolve
+    says: "The name of {it} does not resolve in DNS"
+    advice: Check the record, and the resolver.
+    holds: probe_ok == 0 and (resolved == 0 or (dns_answers == 0 and typical(dns_answers) > 0))
+    depth: 3
+    about: (probe|dns|resol|down|fail)
+
+  - failure_mode: wrong content
+    says: "{it} answers, but not with the content that its probe expects"
+    holds: wrong_content == 1
+    harm: symptom
+    about: (probe|content)
+
+  - failure_mode: redirect loop
+    says: "{it} redirects in a loop"
+    holds: probe_ok == 0 and redirects >= 9
+    about: (probe|http|redirect)

@@ -1,0 +1,193 @@
+# MySQL and MariaDB: their status, the same through mysqld_exporter, and their error numbers.
+recognised_by:
+  metrics: [mysql_up]
+  programs: '(?i)mysql|mariadb'
+  ports: [3306]
+  clients: '(?i)mysql|mariadb'
+tier: backend
+exporter: [mysql_up]
+settings: ['mysql_global_variables_(?:timestamp|gtid_.*|pseudo_.*|rand_.*|(.+))']
+figures:
+  connections: {query: mysql_global_status_threads_connected, means: saturation}
+  max_connections: mysql_global_variables_max_connections
+  turned_away: 'rate(mysql_global_status_connection_errors_total{error="max_connections"}[rate])'
+  queries: {query: 'rate(mysql_global_status_questions[rate])', unit: per_second, means: traffic}
+  running_threads: mysql_global_status_threads_running
+  row_lock_waits: mysql_global_status_innodb_row_lock_current_waits
+  deadlocks: increase(mysql_global_status_innodb_deadlocks[rate])
+  slow_statements: {query: 'rate(mysql_global_status_slow_queries[rate])', unit: per_second}
+  rows_scanned: {query: 'rate(mysql_global_status_handlers_total{handler="read_rnd_next"}[rate])', unit: per_second}
+  failed_logins: {query: 'rate(mysql_global_status_aborted_connects[rate])', unit: per_second}
+  denials: {query: 'rate(mysql_global_status_access_denied_errors[rate])', unit: per_second}
+  read_only: mysql_global_variables_read_only
+  prepared: mysql_global_status_prepared_stmt_count
+  max_prepared: mysql_global_variables_max_prepared_stmt_count
+  is_replica: count(mysql_slave_status_slave_io_running)
+  replicating: min(mysql_slave_status_slave_io_running * mysql_slave_status_slave_sql_running)
+  replica_lag: {query: mysql_slave_status_seconds_behind_master, unit: seconds}
+  in_cluster: mysql_global_status_wsrep_ready and mysql_global_variables_wsrep_on == 1
+  log_waits: rate(mysql_global_status_innodb_log_waits[rate])
+  started_at: {query: 'timestamp(mysql_global_status_uptime) - mysql_global_status_uptime', unit: time}
+
+when_well: "{it}[ has {connections} of {max_connections} connections in use]"
+to_see_more: "{it} was read only from outside. Add a mysql connection and a database target for {service}, to see its sessions and locks."
+
+signs:
+  - failure_mode: connections exhausted
+    says: "{it} is out of connections and turns clients away[: {last(connections)} of its {last(max_connections)} (max_connections) are in use][, most of them by {top_user}]"
+    advice: "`SHOW PROCESSLIST` shows who holds them. Raise the limit with `SET GLOBAL max_connections = NUMBER`."
+    holds: connections >= max_connections or turned_away > 0 or (up == 0 and last(connections) / last(max_connections) > 0.8)
+    callers_log: '\b1040\b.*Too many connections|(?i:mysql|mariadb|Cannot connect).*Too many connections'
+    depth: 3
+    about: &connections connection
+
+  - failure_mode: connection limit of a role
+    says: "{it} turns away a user who has too many connections or queries for their own limit"
+    advice: Raise it with `ALTER USER NAME WITH MAX_USER_CONNECTIONS 0`.
+    callers_log: "has exceeded the 'max_\\w+' resource|more than 'max_user_connections'"
+    needs_callers: true
+    depth: 3
+
+  - failure_mode: connections nearly exhausted
+    says: "{it} has {connections} of its {max_connections} connections (max_connections) in use[, most of them by {top_user}]"
+    advice: "`SHOW PROCESSLIST` shows who holds them."
+    holds: connections / max_connections > 0.75
+    harm: risk
+    explained_by: [connections exhausted]
+    about: *connections
+
+  - failure_mode: blocked queries
+    says: "{it} has[ {recent(row_lock_waits)}] queries blocked, waiting for a lock that another transaction holds"
+    advice: "`SELECT * FROM information_schema.innodb_trx ORDER BY trx_started` shows the oldest transaction, and KILL ends it."
+    holds: row_lock_waits > 0 and typical(row_lock_waits) == 0
+    callers_log: "Lock wait timeout exceeded"
+    confirms: corroborated
+    about: (lock|block|wait)
+
+  - failure_mode: queries pile up
+    says: "{it} has {running_threads} queries running or blocked at once, against {usual(running_threads)} before"
+    advice: "`SHOW PROCESSLIST` shows whether they wait for a table or metadata lock, or are slow."
+    holds: running_threads > 2 * typical(running_threads) and running_threads > typical(running_threads) + 1
+    harm: slows
+    depth: 1
+    confirms: never
+    about: threads running
+
+  - failure_mode: deadlocks
+    says: "{it} aborts transactions that deadlock each other"
+    advice: "`SHOW ENGINE INNODB STATUS` has the latest."
+    holds: recent(deadlocks) > 0
+    callers_log: "Deadlock found when trying to get lock"
+    depth: 3
+    about: dead ?lock
+
+  - failure_mode: read-only
+    says: "{it} is read-only, and refuses writes"
+    advice: "If it is the primary, run `SET GLOBAL read_only = 0`. If it is a replica, point its clients at the primary."
+    holds: read_only == 1 and not usual(read_only) == 1 and not is_replica == 1
+    callers_log: "running with the --(super-)?read-only|in a READ ONLY transaction"
+    depth: 3
+    about: read ?only
+
+  - failure_mode: authentication fails
+    says: "{it} refuses the login[ of {role}]: access is denied, and authentication fails"
+    advice: The password or the account was changed on one side only.
+    holds: denials > 0.5 and failed_logins > 0.5 and not failed_logins < 3 * usual(failed_logins)
+    callers_log: "Access denied for user '(?P<role>[^']*)'@'[^']*' \\(using|[Aa]ccount is locked|password has expired|is not allowed to connect to this"
+    needs_callers: true
+    confirms: corroborated
+    depth: 3
+
+  - failure_mode: permission denied
+    says: "{it} denies its client permission: a privilege is missing or was revoked"
+    advice: Grant the privilege again.
+    holds: denials > 0.5 and not denials < 3 * usual(denials) and not failed_logins > 0.5
+    callers_log: "command denied to user|Access denied for user .* to database"
+    needs_callers: true
+    confirms: corroborated
+    depth: 3
+
+  - failure_mode: host blocked
+    says: "{it} has blocked its client's host after too many failed connections"
+    advice: Run `FLUSH HOSTS`.
+    callers_log: "is blocked because of many connection errors"
+    depth: 3
+
+  - failure_mode: schema mismatch
+    says: "The schema of {it} does not fit its client: a table, a column or the database is missing"
+    advice: A migration has not run, or has run ahead of the code.
+    callers_log: "Table '[^']+' doesn't exist|Unknown (column|database) '|doesn't have a default value"
+    depth: 3
+
+  - failure_mode: constraint violated
+    says: "{it} rejects writes that violate a constraint"
+    callers_log: "Duplicate entry '.*' for key|a foreign key constraint fails|CONSTRAINT .* failed for|Column '[^']+' cannot be null"
+    depth: 3
+
+  - failure_mode: sequence exhausted
+    says: "{it} has run out of numbers: an auto-increment column has reached its maximum"
+    callers_log: "Out of range value for column|Failed to read auto-increment value"
+    depth: 3
+
+  - failure_mode: disk full
+    says: "The disk or a table of {it} is full, with no space left to write"
+    callers_log: "The table '[^']+' is full|Disk (is )?full|Got error 28"
+    depth: 3
+
+  - failure_mode: packet too large
+    says: "{it} refuses statements that are larger than max_allowed_packet"
+    callers_log: "max_allowed_packet"
+    depth: 3
+
+  - failure_mode: statement timeouts
+    says: "{it} interrupts queries that run past their time limit"
+    callers_log: "max_statement_time exceeded|maximum statement execution time exceeded|Query execution was interrupted"
+    depth: 1
+    explained_by: [slow queries, table scans]
+    confirms: never
+
+  - failure_mode: prepared statements exhausted
+    says: "{it} has reached its limit of[ {max_prepared}] prepared statements"
+    holds: prepared / max_prepared > 0.95
+    callers_log: "max_prepared_stmt_count"
+    depth: 3
+    about: prepared
+
+  - failure_mode: data corrupt
+    says: "{it} has a corrupt table"
+    callers_log: "is marked as crashed|page corruption|Incorrect key file for table"
+    depth: 3
+
+  - failure_mode: slow queries
+    says: "{it} runs slow queries: {slow_statements} pass long_query_time"
+    advice: Read them in the slow query log.
+    holds: slow_statements > 0 and not slow_statements < 3 * usual(slow_statements)
+    harm: slows
+    confirms: corroborated
+    about: slow
+
+  - failure_mode: table scans
+    says: "{it} runs slow queries that scan {rows_scanned:count} rows a second, against {usual(rows_scanned):count} before, as when an index is missing"
+    holds: rows_scanned > 20 * typical(rows_scanned) + 2e5
+    harm: slows
+    depth: 3
+    about: (slow|scan)
+
+  - failure_mode: redo log too small
+    says: "{it} waits for room in its InnoDB log"
+    holds: log_waits > 10
+    harm: slows
+    about: log waits
+
+  - failure_mode: out of the cluster
+    says: "{it} is not part of a primary Galera cluster, and refuses queries"
+    holds: in_cluster == 0
+    callers_log: "WSREP has not yet prepared node"
+    about: (wsrep|galera)
+
+  - failure_mode: configuration does not load
+    says: "{it} cannot start, because its configuration is invalid"
+    advice: A restart fails in the same way. Mend the option that its log names.
+    own_log: "\\[ERROR\\].*unknown (variable|option)|Fatal error in defaults handling|Error while setting value"
+    once: true
+    depth: 3

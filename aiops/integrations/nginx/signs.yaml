@@ -1,0 +1,94 @@
+# nginx: stub_status through its exporter, and the messages of its error log.
+recognised_by:
+  metrics: [nginx_up, nginx_http_connections]
+  programs: '(?i)nginx|openresty'
+tier: proxy
+exporter: [nginx_up]
+figures:
+  requests: {query: 'sum(rate(nginx_http_requests_total[rate]))', unit: per_second, means: traffic}
+  error_share:
+    query: sum(rate(nginx_http_requests_total{status=~"5.."}[rate])) / sum(rate(nginx_http_requests_total[rate]))
+    unit: share
+    means: errors
+  latency:
+    query: sum(rate(nginx_http_request_duration_seconds_sum[rate])) / sum(rate(nginx_http_request_duration_seconds_count[rate]))
+    unit: seconds
+    means: latency
+  connections: nginx_connections_active
+  dropped: {query: 'rate(nginx_connections_accepted[rate]) - rate(nginx_connections_handled[rate])', unit: per_second}
+
+when_well: "{it}[ serves {requests}][ on {connections} connections]"
+
+signs:
+  - failure_mode: configuration does not load
+    says: "{it} cannot load its configuration, which is invalid"
+    advice: A restart fails in the same way. Put back the last good configuration, test it with `nginx -t`, and then start it.
+    own_log: '\[emerg\] .*( in /\S+:\d+|open\(\) "[^"]*\.conf" failed|no "events" section)'
+    once: true
+    depth: 3
+
+  - failure_mode: certificate does not load
+    says: "{it} cannot load the TLS certificate or the key in its configuration"
+    advice: A restart fails in the same way. Put back a certificate and a key that belong together, and test with `nginx -t`.
+    own_log: '\[emerg\] .*(cannot load certificate|SSL_CTX_use_|key values mismatch)'
+    once: true
+    depth: 3
+
+  - failure_mode: connections exhausted
+    says: "{it} has too few worker_connections[ ({limit})], and drops new connections"
+    advice: Raise worker_connections, or find who holds connections open with `ss -tn`.
+    holds: dropped > 0.2
+    own_log: '(?P<limit>\d+) worker_connections are not enough'
+    depth: 3
+    about: connection
+
+  - failure_mode: connections pile up
+    says: "{it} holds {connections} connections, against {usual(connections)} before"
+    holds: connections > 5 * usual(connections) + 50
+    harm: symptom
+    about: connection
+
+  - failure_mode: no live upstreams
+    says: "{it} has no live upstream server left, and answers 502"
+    own_log: "no live upstreams"
+    harm: symptom
+
+  - failure_mode: rate limited
+    says: "{it} rejects requests by its own rate limit[ (zone {zone})]"
+    advice: Raise the limit_req or limit_conn setting, or find the client that floods it.
+    own_log: 'limiting (requests|connections).* by zone "(?P<zone>[^"]+)"'
+    depth: 3
+
+  - failure_mode: request too large
+    says: "{it} rejects request bodies that are larger than client_max_body_size (413)"
+    own_log: "client intended to send too large"
+    depth: 3
+
+  - failure_mode: upstream header too large
+    says: "{it} answers 502, because its upstream's headers are too big for proxy_buffer_size"
+    own_log: "upstream sent too big header"
+    depth: 3
+
+  - failure_mode: upstream speaks another protocol
+    says: "{it} does not understand its upstream: the protocol or the TLS settings do not fit"
+    own_log: "upstream sent (invalid|no valid)|while SSL handshaking to upstream"
+
+  - failure_mode: access forbidden
+    says: "{it} forbids requests (403) by a rule in its configuration"
+    own_log: "access forbidden by rule|directory index of .* is forbidden"
+    depth: 3
+
+  - failure_mode: authentication fails
+    says: "{it} rejects its clients' credentials (401)"
+    own_log: 'user "[^"]*"(: password mismatch| was not found in)'
+
+  - failure_mode: redirect loop
+    says: "{it} has a rewrite or redirection cycle in its configuration"
+    own_log: "rewrite or internal redirection cycle"
+    depth: 3
+
+  - failure_mode: file missing
+    says: "{it} cannot find the files that it should serve (404)"
+    own_log: '\[error\].*(open\(\) "[^"]*" failed \(2:|"[^"]*" is not found)'
+    confirms: never
+    depth: 1

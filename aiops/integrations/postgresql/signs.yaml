@@ -1,0 +1,262 @@
+# PostgreSQL: its statistics, the same through postgres_exporter, and its SQLSTATE classes.
+recognised_by:
+  metrics: [pg_up]
+  programs: '(?i)postgres|postmaster|^pg$'
+  ports: [5432]
+  clients: '(?i)psycopg|asyncpg|postgres|\bpq:|pgx|PG::|Npgsql|connection to server at|\.s\.PGSQL'
+tier: backend
+exporter: [pg_up]
+settings: ['pg_settings_(.+)']
+figures:
+  connections: {query: [sum(pg_stat_database_numbackends), sum(pg_stat_activity_count)], means: saturation}
+  max_connections: pg_settings_max_connections
+  reserved_connections: pg_settings_superuser_reserved_connections
+  role_connections:
+  role_limit:
+  active: 'sum(pg_stat_activity_count{state="active"})'
+  statement_age: {query: 'pg_stat_activity_max_tx_duration{state="active"}', unit: seconds}
+  idle_transaction_age: {query: 'pg_stat_activity_max_tx_duration{state=~"idle in transaction.*"}', unit: seconds}
+  exclusive_locks: 'sum(pg_locks_count{mode=~"accessexclusivelock|exclusivelock|sharerowexclusivelock"})'
+  commits: {query: 'sum(rate(pg_stat_database_xact_commit[rate]))', unit: per_second, means: traffic}
+  rollbacks: {query: 'sum(rate(pg_stat_database_xact_rollback[rate]))', unit: per_second}
+  deadlocks: sum(increase(pg_stat_database_deadlocks[rate]))
+  conflicts: sum(increase(pg_stat_database_conflicts[rate]))
+  rows_scanned: {query: 'sum(rate(pg_stat_database_tup_returned[rate]))', unit: per_second}
+  spilled: {query: 'sum(rate(pg_stat_database_temp_bytes[rate]))', unit: bytes}
+  read_only: pg_settings_default_transaction_read_only
+  is_replica: pg_replication_is_replica
+  replica_lag: {query: [pg_replication_lag_seconds, pg_replication_lag], unit: seconds}
+  slot_active: {query: [pg_replication_slots_active, pg_replication_slot_slot_is_active], by: slot_name}
+  slot_holds: {query: pg_replication_slots_pg_wal_lsn_diff, unit: bytes, by: slot_name}
+  archive_failures: increase(pg_stat_archiver_failed_count[rate])
+  waiting_for_standby:
+  transaction_id_age:
+  started_at: {query: pg_postmaster_start_time_seconds, unit: time}
+  listens_at: {query: pg_static, by: server}
+
+when_well: "{it}[ has {connections} of {max_connections} connections in use]"
+to_see_more: "{it} was read only from outside. Add a postgresql connection and a database target for {service}, to see its sessions and locks."
+
+signs:
+  - failure_mode: connections exhausted
+    says: "{it} is out of connections and turns clients away[: {last(connections)} of its {last(max_connections)} (max_connections) are in use][, most of them by {top_user}]"
+    advice: "`SELECT usename, application_name, state, count(*) FROM pg_stat_activity GROUP BY 1, 2, 3` shows who holds them. End the idle ones, or put a pooler in front."
+    holds: >-
+      last(connections) >= last(max_connections) - last(reserved_connections) - 1
+      or (up == 0 and last(connections) / last(max_connections) > 0.8)
+    callers_log: "too many clients already|remaining connection slots are reserved"
+    depth: 3
+    about: &connections connection
+
+  - failure_mode: connection limit of a role
+    says: "{it} turns away[ {role},] a role or a database that has too many connections for its own limit[ of {role_limit}]"
+    advice: "Raise it with `ALTER ROLE {role} CONNECTION LIMIT -1`, or have the client use fewer."
+    holds: role_connections >= role_limit
+    callers_log: 'too many connections for (role|database) "(?P<role>[^"]+)"'
+    depth: 3
+    about: *connections
+
+  - failure_mode: connections nearly exhausted
+    says: "{it} has {connections} of its {max_connections} connections (max_connections) in use[, most of them by {top_user}]"
+    advice: "`SELECT usename, application_name, state, count(*) FROM pg_stat_activity GROUP BY 1, 2, 3` shows who holds them."
+    holds: connections / max_connections > 0.75
+    harm: risk
+    explained_by: [connections exhausted]
+    about: *connections
+
+  - failure_mode: blocked by an idle transaction
+    says: "{it} is blocked by a transaction left idle: it has been open for {idle_transaction_age}, and other queries wait for its locks"
+    advice: "`SELECT pid, usename, query FROM pg_stat_activity WHERE state LIKE 'idle in%'` names the session, and pg_terminate_backend ends it."
+    holds: >-
+      idle_transaction_age > 3 and not (lock_waiters == 0 and statement_age > 3) and not blocker_idle == 0
+      and (recent(statement_age) > 0.4 or exclusive_locks > usual(exclusive_locks) or rollbacks > 3 * usual(rollbacks) + 0.3)
+    since: ago(idle_transaction_age)
+    depth: 3
+    confirms: corroborated
+    about: &locks (lock|block|idle|transaction)
+
+  - failure_mode: blocked queries
+    says: "{it} has queries blocked, waiting for a lock that another session holds"
+    advice: "`SELECT pid, pg_blocking_pids(pid), query FROM pg_stat_activity WHERE wait_event_type = 'Lock'` shows who waits for whom."
+    holds: >-
+      exclusive_locks > usual(exclusive_locks) and statement_age > 2 and not lock_waiters == 0
+    callers_log: "canceling statement due to lock timeout|could not obtain lock on|LockNotAvailable"
+    own_log: 'still waiting for \w+Lock'
+    confirms: corroborated
+    about: *locks
+
+  - failure_mode: statement timeouts
+    says: "{it} cancels queries that run past their statement timeout"
+    advice: See whether they wait for a lock or have lost an index, or whether statement_timeout was lowered.
+    callers_log: "canceling statement due to statement timeout"
+    depth: 1
+    explained_by: [slow queries, table scans]
+    confirms: never
+
+  - failure_mode: deadlocks
+    says: "{it} aborts transactions that deadlock each other"
+    advice: Its log has both statements. Have them take their locks in one order.
+    holds: recent(deadlocks) > 0
+    callers_log: "deadlock detected"
+    depth: 3
+    about: dead ?lock
+
+  - failure_mode: serialisation failures
+    says: "{it} aborts transactions that conflict with each other or with recovery"
+    holds: recent(conflicts) > 0
+    callers_log: "could not serialize access|conflict with recovery"
+    about: conflict
+
+  - failure_mode: read-only
+    says: "{it} is read-only, and refuses writes"
+    advice: "If it is the primary, reset default_transaction_read_only for the system, the database and the role. If it is a standby, point its clients at the primary."
+    holds: read_only == 1 and not usual(read_only) == 1
+    callers_log: "in a read-only transaction|ReadOnlySqlTransaction|during recovery"
+    depth: 3
+    about: read ?only
+
+  - failure_mode: authentication fails
+    says: "{it} refuses the login[ of {role}]: authentication fails"
+    advice: The password, the role or pg_hba.conf was changed on one side only.
+    callers_log:
+      - 'authentication failed for user "(?P<role>[^"]+)"'
+      - 'role "(?P<role>[^"]+)" (does not exist|is not permitted to log in)'
+      - "no pg_hba.conf entry|pg_hba.conf rejects connection|no password supplied"
+    needs_callers: true
+    confirms: corroborated
+    depth: 3
+
+  - failure_mode: permission denied
+    says: "{it} denies its client permission[ for {object}]: a privilege is missing or was revoked"
+    advice: Grant the privilege again.
+    callers_log: 'permission denied for (?P<object>\w+ "?[\w.]+"?)|InsufficientPrivilege'
+    needs_callers: true
+    depth: 3
+
+  - failure_mode: database unavailable
+    says: "{it} does not have, or does not open, the database[ {database}] that its client asks for"
+    callers_log: 'database "(?P<database>[^"]+)" (does not exist|is not currently accepting connections)'
+    needs_callers: true
+    depth: 3
+
+  - failure_mode: schema mismatch
+    says: "The schema of {it} does not fit its client: [{object} ]is missing"
+    advice: A migration has not run, or has run ahead of the code.
+    callers_log: '(?P<object>(relation|column|function|type|schema) "?[\w.]+"?)(\([^)]*\)| of relation "[^"]+")? does not exist'
+    depth: 3
+
+  - failure_mode: constraint violated
+    says: "{it} rejects writes that violate a constraint[ ({constraint})]"
+    advice: See whether the constraint is new, or a sequence was set back.
+    callers_log: 'violates (unique|foreign key|check|not-null|exclusion) constraint( "(?P<constraint>[^"]+)")?'
+    depth: 3
+
+  - failure_mode: sequence exhausted
+    says: "{it} has run out of numbers: a sequence or an integer column has reached its maximum"
+    advice: Widen the column and its sequence to bigint.
+    callers_log: "reached maximum value of sequence|integer out of range"
+    depth: 3
+
+  - failure_mode: statements rejected
+    says: "{it} rejects its client's statements"
+    callers_log: 'psycopg2?\.errors\.(SyntaxError|RaiseException|InvalidTextRepresentation|StringDataRightTruncation|DatatypeMismatch|DivisionByZero|ConfigurationLimitExceeded)'
+    depth: 1
+    confirms: never
+    explained_by: [bad release]
+
+  - failure_mode: sessions terminated
+    says: "{it} ends its clients' sessions"
+    advice: See whether it was restarted, or whether a timeout or a person ends them.
+    callers_log: "terminating connection (due to|because of)"
+    depth: 1
+    confirms: never
+    explained_by: [service down]
+
+  - failure_mode: starting or stopping
+    says: "{it} does not take connections: the database system is {phase}"
+    advice: Its log shows how far it has come. A smart shutdown waits for the last session to end.
+    callers_log: "the database system is (?P<phase>starting up|shutting down|in recovery mode|not yet accepting connections|not accepting connections)"
+    explained_by: [process stopped, process crashed, process not running]
+
+  - failure_mode: disk full
+    says: "The disk of {it} is full, with no space left to write"
+    advice: Free space, but never by deleting from pg_wal. An unused replication slot or a failing archive keeps WAL.
+    callers_log: "could not (extend|write to|create) .*file.*No space left|DiskFull"
+    depth: 3
+    explained_by: [inodes exhausted]
+
+  - failure_mode: out of memory
+    says: "{it} is out of memory, or of room in its lock table"
+    callers_log: "out of shared memory|could not resize shared memory|errors.OutOfMemory"
+    depth: 3
+
+  - failure_mode: data corrupt
+    says: "{it} has corrupt or missing data on disk"
+    advice: Copy the data folder before you try anything.
+    callers_log: 'invalid page in block|could not read block|could not open file "base/|contains unexpected zero page|could not locate a valid checkpoint'
+    depth: 3
+
+  - failure_mode: transaction id wraparound
+    says: "{it} is close to transaction id wraparound[: its oldest id is {transaction_id_age} old]"
+    advice: End old transactions, drop unused replication slots, and run `VACUUM FREEZE`.
+    holds: transaction_id_age > 2e9
+    callers_log: "to avoid wraparound data loss"
+    depth: 3
+    about: wraparound
+
+  - failure_mode: waiting for a standby
+    says: "{it} cannot commit: {waiting_for_standby} sessions hang, waiting for a synchronous replication standby"
+    advice: Bring the standby back, or empty synchronous_standby_names and reload.
+    holds: waiting_for_standby > 0
+    depth: 3
+    confirms: corroborated
+
+  - failure_mode: table scans
+    says: "{it} runs slow queries that scan {rows_scanned:count} rows a second, against {usual(rows_scanned):count} before, as when an index is missing"
+    advice: Read the plans of its busiest statements with EXPLAIN.
+    holds: rows_scanned > 20 * typical(rows_scanned) + 2e5
+    harm: slows
+    depth: 3
+    about: (slow|scan)
+
+  - failure_mode: sorts spill to disk
+    says: "{it} writes {spilled} of temporary files a second"
+    holds: spilled > 20e6
+    harm: slows
+    about: temp
+
+  - failure_mode: transactions fail
+    says: "{it} rolls back {rollbacks:count} transactions a second, against {usual(rollbacks):count} before: its clients' statements fail"
+    advice: Its log has the error.
+    holds: rollbacks > 4 * usual(rollbacks) + 0.5
+    harm: symptom
+    about: rollback
+
+  - failure_mode: replication slot unused
+    says: "The replication slot {slot_name} of {it} is inactive[, and keeps {slot_holds} of WAL]"
+    advice: "Bring its consumer back, or drop the slot with pg_drop_replication_slot."
+    holds: slot_active == 0
+    harm: risk
+    about: (slot|wal|replica)
+
+  - failure_mode: archiving fails
+    says: "{it} cannot archive its WAL"
+    advice: Run archive_command by hand as the server's user. Until it works, WAL piles up.
+    holds: recent(archive_failures) > 0
+    own_log: "archive command failed"
+    harm: risk
+    about: (archiv|wal)
+
+  - failure_mode: configuration does not load
+    says: "{it} cannot start, because its configuration is invalid"
+    advice: A restart fails in the same way. Mend the line that its log names.
+    own_log: 'FATAL: +(configuration file ".*" contains errors|could not load .*pg_hba.conf|could not load (server certificate|private key))|could not access the server configuration file'
+    once: true
+    depth: 3
+    quotes: true
+
+  - failure_mode: data folder unusable
+    says: "{it} cannot start, because its data folder has wrong permissions or is locked"
+    own_log: 'FATAL: +(data directory ".*" has (invalid permissions|wrong ownership)|lock file "postmaster.pid" already exists|database files are incompatible)'
+    once: true
+    depth: 3

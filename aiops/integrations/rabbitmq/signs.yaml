@@ -1,0 +1,122 @@
+# RabbitMQ: its own Prometheus plugin, rabbitmq_exporter, its log and AMQP's reply codes.
+recognised_by:
+  metrics: [rabbitmq_build_info, rabbitmq_up]
+  programs: '(?i)rabbit'
+  ports: [5672]
+  clients: '(?i)pika|amqp|kombu|rabbit'
+tier: backend
+exporter: [rabbitmq_up]
+figures:
+  memory_alarm: [rabbitmq_alarms_memory_used_watermark, rabbitmq_node_mem_alarm]
+  broker_memory: {query: [rabbitmq_process_resident_memory_bytes, rabbitmq_node_mem_used], unit: bytes, means: saturation}
+  watermark: {query: [rabbitmq_resident_memory_limit_bytes, rabbitmq_node_mem_limit], unit: bytes}
+  disk_alarm: [rabbitmq_alarms_free_disk_space_watermark, rabbitmq_node_disk_free_alarm]
+  space: {query: [rabbitmq_disk_space_available_bytes, rabbitmq_node_disk_free], unit: bytes}
+  space_limit: {query: [rabbitmq_disk_space_available_limit_bytes, rabbitmq_node_disk_free_limit], unit: bytes}
+  open_files: [rabbitmq_process_open_fds, rabbitmq_fd_used]
+  file_limit: [rabbitmq_process_max_fds, rabbitmq_fd_available]
+  ready: {query: sum(rabbitmq_queue_messages_ready), by: queue}
+  unacknowledged: {query: [sum(rabbitmq_queue_messages_unacked), sum(rabbitmq_queue_messages_unacknowledged)], by: queue}
+  consumers: {query: sum(rabbitmq_queue_consumers), by: queue}
+  unroutable:
+    query: >-
+      sum(rate(rabbitmq_global_messages_unroutable_dropped_total[rate]))
+      + sum(rate(rabbitmq_global_messages_unroutable_returned_total[rate]))
+    unit: per_second
+  connections: rabbitmq_connections
+  channels: rabbitmq_channels
+  cut_off: [rabbitmq_unreachable_cluster_peers_count, rabbitmq_partitions]
+  started_at: {query: 'timestamp(rabbitmq_erlang_uptime_seconds) - rabbitmq_erlang_uptime_seconds', unit: time}
+
+when_well: "{it}[ has {ready} messages waiting][, and {connections} connections]"
+
+signs:
+  - failure_mode: memory alarm
+    says: "{it} has raised its memory alarm and blocks all publishers[: it uses {broker_memory}, and its high watermark is {watermark}]"
+    advice: Let the consumers catch up, or raise the limit with `rabbitmqctl set_vm_memory_high_watermark 0.6`.
+    holds: memory_alarm > 0 or broker_memory > watermark
+    own_log: "memory resource limit alarm set"
+    callers_log: "(?i)blocked.*low on memory"
+    unless: memory_alarm == 0
+    once: true
+    depth: 3
+    about: (memory|alarm)
+
+  - failure_mode: disk alarm
+    says: "{it} has raised its disk alarm and blocks all publishers[: {space} of disk space is free, and its limit is {space_limit}]"
+    advice: Free space, or lower the limit with `rabbitmqctl set_disk_free_limit SIZE`.
+    holds: disk_alarm > 0 or space < space_limit
+    own_log: "disk resource limit alarm set"
+    callers_log: "(?i)blocked.*low on disk"
+    unless: disk_alarm == 0
+    once: true
+    depth: 3
+    explained_by: [disk full]
+    about: (disk|alarm)
+
+  - failure_mode: publishers blocked
+    says: "{it} blocks its publishers, as it does under a memory or disk alarm"
+    callers_log: "ConnectionBlockedTimeout|Blocked connection timeout"
+
+  - failure_mode: no consumers
+    says: "{it} has no consumer[ on the queue {queue}], and {ready} messages wait in a growing backlog"
+    advice: Start the service that consumes it.
+    holds: consumers == 0 and ready > 0 and (typical(consumers) > 0 or ready > 2 * usual(ready) + 20)
+    harm: risk
+    explained_by: &consumer_gone [service down, process stopped, process crashed, process not running, process frozen, start fails, crash loop]
+    about: &queues (queue|consumer|message|backlog)
+
+  - failure_mode: queue backlog
+    says: "{it} has a backlog of {ready} messages[ in the queue {queue}], against {usual(ready)} before: its {consumers} consumers do not keep up"
+    advice: See whether the consumers are slow or stuck, and add more.
+    holds: consumers > 0 and ready > 3 * usual(ready) + 40
+    harm: risk
+    explained_by: [process frozen, messages unacknowledged]
+    about: *queues
+
+  - failure_mode: messages unacknowledged
+    says: "{it} has {unacknowledged} messages[ in the queue {queue}] that consumers took and have not acknowledged"
+    advice: The consumers are stuck. `rabbitmqctl list_consumers` names them.
+    holds: unacknowledged > 3 * usual(unacknowledged) + 40
+    harm: risk
+    explained_by: [process frozen]
+    about: *queues
+
+  - failure_mode: messages unroutable
+    says: "{it} drops {unroutable:count} unroutable messages a second: a queue or a binding is missing"
+    advice: "`rabbitmqctl list_bindings` shows what is bound."
+    holds: unroutable > 3 * usual(unroutable) + 0.2
+    callers_log: "UnroutableError|NO_ROUTE|NOT_FOUND - no (queue|exchange)"
+    about: (unrout|message)
+
+  - failure_mode: messages rejected
+    says: "{it} rejects messages: a queue has reached its length limit"
+    callers_log: "NackError|message\\(s\\) NACKed"
+
+  - failure_mode: authentication fails
+    says: "{it} refuses its client's login, or its access to a virtual host or a queue (authentication or permission)"
+    advice: "`rabbitmqctl list_users` and `rabbitmqctl list_permissions` show what is allowed."
+    callers_log: "ACCESS_REFUSED|ProbableAuthenticationError|ProbableAccessDeniedError|PLAIN login refused|NOT_ALLOWED - (access to )?vhost"
+    depth: 3
+
+  - failure_mode: declarations differ
+    says: "{it} refuses a declaration or an acknowledgement of its client (PRECONDITION_FAILED)"
+    callers_log: "PRECONDITION_FAILED"
+
+  - failure_mode: connections exhausted
+    says: "{it} has reached a limit of connections or channels"
+    callers_log: "connection limit .*is reached|reached the maximum allowed (user|node) limit|NoFreeChannels"
+    depth: 3
+
+  - failure_mode: connection leak
+    says: "{it} has {connections} connections and {channels} channels, against {usual(connections)} and {usual(channels)} before"
+    holds: connections > 5 * usual(connections) + 100 or channels > 5 * usual(channels) + 500
+    harm: risk
+    about: (connection|channel)
+
+  - failure_mode: cluster partitioned
+    says: "{it} cannot reach {cut_off} of its cluster's other nodes"
+    advice: "`rabbitmqctl cluster_status` shows which."
+    holds: cut_off > 0
+    own_log: "running_partitioned_network"
+    about: (partition|cluster|node)

@@ -1,0 +1,259 @@
+# Redis and Valkey: INFO, the same through redis_exporter, and the prefixes of their errors.
+recognised_by:
+  metrics: [redis_exporter_scrapes_total, redis_connected_clients]
+  programs: '(?i)redis|valkey|keydb'
+  ports: [6379]
+  clients: '(?i)redis|valkey|jedis|lettuce'
+tier: backend
+exporter: [redis_exporter_scrapes_total, redis_connected_clients]
+settings: ['redis_config_(.+)']
+figures:
+  used_memory: {query: redis_memory_used_bytes, unit: bytes, means: saturation}
+  maxmemory: {query: redis_memory_max_bytes, unit: bytes}
+  no_eviction: 'count(redis_instance_info{maxmemory_policy="noeviction"})'
+  evictions: {query: 'rate(redis_evicted_keys_total[rate])', unit: per_second}
+  oom_errors: {query: 'rate(redis_errors_total{err="OOM"}[rate])', unit: per_second}
+  readonly_errors: {query: 'rate(redis_errors_total{err="READONLY"}[rate])', unit: per_second}
+  misconf_errors: {query: 'rate(redis_errors_total{err="MISCONF"}[rate])', unit: per_second}
+  noreplicas_errors: {query: 'rate(redis_errors_total{err="NOREPLICAS"}[rate])', unit: per_second}
+  auth_errors: {query: 'sum(rate(redis_errors_total{err=~"NOAUTH|WRONGPASS"}[rate]))', unit: per_second}
+  noperm_errors: {query: 'rate(redis_errors_total{err="NOPERM"}[rate])', unit: per_second}
+  wrongtype_errors: {query: 'rate(redis_errors_total{err="WRONGTYPE"}[rate])', unit: per_second}
+  busy_errors: {query: 'rate(redis_errors_total{err="BUSY"}[rate])', unit: per_second}
+  noscript_errors: {query: 'rate(redis_errors_total{err="NOSCRIPT"}[rate])', unit: per_second}
+  failed_calls: {query: 'rate(redis_commands_failed_calls_total[rate]) + rate(redis_commands_rejected_calls_total[rate]) > 0', unit: per_second, by: cmd}
+  clients: redis_connected_clients
+  maxclients: [redis_config_maxclients, redis_max_clients]
+  rejected: {query: 'rate(redis_rejected_connections_total[rate])', unit: per_second}
+  blocked_clients: redis_blocked_clients
+  paused:
+  commands: {query: 'rate(redis_commands_processed_total[rate])', unit: per_second, means: traffic}
+  command_time: {query: 'rate(redis_commands_duration_seconds_total[rate]) > 0.01', unit: share, by: cmd}
+  keys: sum(redis_db_keys)
+  flushes: 'sum(redis_commands_total{cmd=~"flushall|flushdb"})'
+  miss_share:
+    query: rate(redis_keyspace_misses_total[rate]) / (rate(redis_keyspace_misses_total[rate]) + rate(redis_keyspace_hits_total[rate]))
+    unit: share
+  save_ok: redis_rdb_last_bgsave_status
+  aof_ok: redis_aof_last_write_status
+  loading: redis_loading_dump_file
+  is_replica: 'count(redis_instance_info{role="slave"}) or 0 * count(redis_instance_info)'
+  link_to_primary: redis_master_link_up
+  replicas: redis_connected_slaves
+  cluster_ok: redis_cluster_state
+  fragmentation: redis_mem_fragmentation_ratio
+  started_at: {query: redis_start_time_seconds, unit: time}
+  listens_at: {query: redis_instance_info, by: tcp_port}
+
+when_well: "{it}[ holds {used_memory}][ for {clients} clients]"
+to_see_more: "{it} was read only from outside. Add a redis connection and a database target for {service}, to see its own state."
+
+signs:
+  - failure_mode: memory limit reached
+    says: "{it} is at its[ {maxmemory}] memory limit (maxmemory) and refuses writes"
+    advice: "Raise the limit with `redis-cli CONFIG SET maxmemory SIZE`, or let it evict. `redis-cli --bigkeys` shows what fills it."
+    holds: >-
+      maxmemory > 0 and (used_memory > maxmemory or (used_memory / maxmemory > 0.9 and oom_errors > 0)
+      or (used_memory / maxmemory > 0.98 and no_eviction == 1)) and not (evictions > 0 and not oom_errors > 0)
+    callers_log: "OOM command not allowed|command not allowed when used memory"
+    depth: 3
+    about: &memory (memory|mem\b|oom)
+
+  - failure_mode: memory nearly full
+    says: "{it} uses {used_memory} of its {maxmemory} memory limit (maxmemory)"
+    advice: "`redis-cli --bigkeys` shows what fills it."
+    holds: maxmemory > 0 and used_memory / maxmemory > 0.85
+    harm: risk
+    explained_by: [memory limit reached, keys evicted]
+    about: *memory
+
+  - failure_mode: keys evicted
+    says: "{it} is at its {maxmemory} memory limit (maxmemory), and evicts {evictions:count} keys a second"
+    advice: Raise maxmemory, or find what has grown with `redis-cli --bigkeys`.
+    holds: evictions > 1 and not evictions < 3 * usual(evictions)
+    harm: slows
+    depth: 3
+    about: (evict|memory)
+
+  - failure_mode: connections exhausted
+    says: "{it} has reached its limit of[ {last(maxclients)}] client connections (maxclients), and rejects new ones"
+    advice: "`redis-cli CLIENT LIST` shows who holds them. Raise the limit with `redis-cli CONFIG SET maxclients NUMBER`."
+    holds: clients >= maxclients or rejected > 0 or (up == 0 and last(clients) / last(maxclients) > 0.9)
+    callers_log: "max number of clients"
+    depth: 3
+    about: &connections (connection|client)
+
+  - failure_mode: connections nearly exhausted
+    says: "{it} has {clients} client connections[ of its limit of {maxclients}][, against {usual(clients)} before]"
+    advice: "`redis-cli CLIENT LIST` shows who holds them."
+    holds: clients / maxclients > 0.8 or clients > 5 * usual(clients) + 50
+    harm: risk
+    explained_by: [connections exhausted]
+    about: *connections
+
+  - failure_mode: read-only
+    says: "{it} is a read-only replica[ of {primary}], and refuses its clients' writes"
+    advice: "If it should be the primary, run `redis-cli REPLICAOF NO ONE`. Otherwise point its clients at the primary."
+    holds: readonly_errors > 0 or (is_replica == 1 and usual(is_replica) == 0 and typical(is_replica) == 0)
+    callers_log: "write against a read only (replica|slave)|READONLY "
+    depth: 3
+    about: (master|primary|read ?only)
+
+  - failure_mode: cannot save
+    says: "{it} cannot save its data to disk, and so refuses writes (MISCONF)"
+    advice: Its log says why the snapshot fails. Free the disk, or mend the folder's permissions, and run `redis-cli BGSAVE`.
+    holds: misconf_errors > 0 or aof_ok == 0
+    callers_log: "MISCONF"
+    depth: 3
+    explained_by: [disk full, file system read-only, inodes exhausted]
+    about: &saving (backup|rdb|aof|save|persist)
+
+  - failure_mode: snapshots fail
+    says: "{it} cannot save its snapshot (RDB) to disk"
+    advice: Its log says why. Free the disk, or mend the folder's permissions, and run `redis-cli BGSAVE`.
+    holds: save_ok == 0
+    own_log: "Failed opening the (temp )?RDB file|Background saving error|Can't save in background|Write error (while )?saving DB"
+    confirms: corroborated
+    explained_by: [disk full, file system read-only, inodes exhausted]
+    about: *saving
+
+  - failure_mode: too few replicas
+    says: "{it} refuses writes, because it has[ {replicas} replicas,] fewer than min-replicas-to-write"
+    advice: Bring a replica back, or lower the setting with `redis-cli CONFIG SET min-replicas-to-write 0`.
+    holds: noreplicas_errors > 0
+    callers_log: "NOREPLICAS|Not enough good (replicas|slaves)"
+    depth: 3
+
+  - failure_mode: authentication fails
+    says: "{it} rejects its clients' password (authentication fails)"
+    advice: Its password or an ACL user was changed on one side only. `redis-cli ACL LOG` shows who is refused.
+    holds: auth_errors > 0.2
+    callers_log: "NOAUTH|WRONGPASS|invalid username-password pair|redis.*AuthenticationError|AUTH <password> called without|Authentication required"
+    needs_callers: true
+    confirms: corroborated
+    depth: 3
+
+  - failure_mode: permission denied
+    says: "{it} denies its clients a command or a key: their ACL user has no permission"
+    advice: "`redis-cli ACL LOG` shows what was denied, and to whom."
+    holds: noperm_errors > 0.2
+    callers_log: "NOPERM|has no permissions to"
+    needs_callers: true
+    confirms: corroborated
+    depth: 3
+
+  - failure_mode: wrong key type
+    says: "{it} has a key of the wrong type for the command that its clients send (WRONGTYPE)"
+    advice: "Something has overwritten the key. `redis-cli TYPE KEY` shows what it holds now."
+    holds: wrongtype_errors > 0.2
+    callers_log: "WRONGTYPE|holding the wrong kind of value"
+    depth: 3
+
+  - failure_mode: commands fail
+    says: "{it} fails the command {cmd} {failed_calls:count} times a second"
+    holds: failed_calls > 0.5 and not failed_calls < 3 * usual(failed_calls)
+    depth: 1
+    confirms: never
+
+  - failure_mode: bad value
+    says: "{it} holds a value that its clients' command cannot work on"
+    callers_log: "value is not (an integer|a valid float)|increment or decrement would overflow"
+
+  - failure_mode: unknown command
+    says: "{it} does not know a command or a script that its clients send"
+    holds: noscript_errors > 1
+    callers_log: "NOSCRIPT|ERR unknown command|ResponseError: unknown command"
+    confirms: corroborated
+
+  - failure_mode: blocked by a script
+    says: "{it} is busy with a Lua script that does not end, and blocks every other command"
+    advice: End it with `redis-cli SCRIPT KILL`.
+    holds: busy_errors > 0
+    callers_log: "BUSY (Redis|Valkey) is busy"
+    own_log: "Slow script detected"
+    depth: 3
+
+  - failure_mode: slow commands
+    says: "{it} spends {command_time} of its time in the slow command {cmd}, which blocks all others"
+    advice: "`redis-cli SLOWLOG GET 10` shows the commands, and who sent them."
+    holds: command_time > 0.2
+    harm: slows
+    depth: 3
+    about: (slow|latenc|cpu)
+
+  - failure_mode: clients paused
+    says: "{it} keeps[ {blocked_clients}] clients blocked and waiting, as under CLIENT PAUSE"
+    advice: "`redis-cli CLIENT LIST` shows what they wait for, and `redis-cli CLIENT UNPAUSE` ends a pause."
+    holds: paused == 1 or (blocked_clients > 0 and typical(blocked_clients) == 0 and usual(commands) > 0)
+    confirms: corroborated
+    about: block
+
+  - failure_mode: loading data
+    says: "{it} is loading its data from disk, and refuses commands until it has finished"
+    holds: loading == 1
+    callers_log: "(Redis|Valkey) is loading the dataset|BusyLoadingError"
+    depth: 3
+
+  - failure_mode: keys lost
+    says: "{it} has lost its data, as by a flush or a restart: it holds {keys} keys, against {typical(keys)} before"
+    holds: typical(keys) > 100 and keys < 0.2 * typical(keys)
+    harm: slows
+    confirms: corroborated
+    about: (keys|hit|miss)
+
+  - failure_mode: cache misses
+    says: "{it} misses {miss_share} of its look-ups, against {usual(miss_share)} before"
+    holds: miss_share > usual(miss_share) + 0.4
+    harm: risk
+    explained_by: [keys lost, keys evicted]
+    about: (hit|miss)
+
+  - failure_mode: replication broken
+    says: "{it} has lost the replication link to its primary[ at {primary}]"
+    advice: See whether the primary is up, and whether masterauth still fits. The replica's log says which.
+    holds: link_to_primary == 0
+    own_log: "Error condition on socket for SYNC|Unable to AUTH to MASTER|MASTER aborted replication|Unable to connect to MASTER"
+    harm: risk
+    explained_by: &primary_gone [service down, process stopped, process crashed, process not running, process frozen, start fails, read-only]
+    about: &replication (replica|slave|master link|link)
+
+  - failure_mode: primary unreachable
+    says: "{it} refuses reads, because it has lost its primary (MASTERDOWN)"
+    callers_log: "MASTERDOWN"
+    explained_by: *primary_gone
+
+  - failure_mode: replica lost
+    says: "{it} has lost a replica: {replicas} are connected, against {typical(replicas)} before"
+    holds: replicas < typical(replicas)
+    harm: risk
+    explained_by: [replication broken, service down, process stopped, process crashed, process not running, process frozen]
+    about: *replication
+
+  - failure_mode: cluster down
+    says: "The cluster of {it} is down: some of its hash slots are not served"
+    advice: "`redis-cli CLUSTER NODES` shows which primary has failed."
+    holds: cluster_ok == 0
+    callers_log: "CLUSTERDOWN"
+    explained_by: *primary_gone
+    about: cluster
+
+  - failure_mode: configuration does not load
+    says: "{it} cannot start, because its configuration is invalid"
+    advice: A restart fails in the same way. Mend the line that its log names.
+    own_log: "FATAL CONFIG FILE ERROR|Bad directive or wrong number of arguments|Fatal error, can't open config file"
+    once: true
+    depth: 3
+    quotes: true
+
+  - failure_mode: data file corrupt
+    says: "{it} cannot start, because its data file is corrupt"
+    advice: Copy the file, and then try `redis-check-aof --fix FILE` or `redis-check-rdb FILE`.
+    own_log: "Bad file format reading the append only file|Wrong signature trying to load DB|Short read or OOM loading DB|Fatal error loading the DB|Wrong RDB checksum"
+    once: true
+    depth: 3
+
+  - failure_mode: memory fragmented
+    says: "{it} takes {fragmentation} times the {used_memory} that its data needs"
+    holds: fragmentation > 2 and used_memory > 200e6
+    harm: risk
+    about: fragment
