@@ -7,6 +7,8 @@ TRIAGE = JobKind("incident.triage", Queue.TRIAGE, urgent=True)
 # Starts the investigation at once, because a page is held for it.
 END_GROUP_WAIT = JobKind("incident.end_group_wait", Queue.TRIAGE, urgent=True)
 INVESTIGATE = JobKind("incident.investigate", Queue.INVESTIGATION)
+# For an incident that is already with a person. It changes no state.
+LOOK = JobKind("incident.look", Queue.INVESTIGATION)
 # Also runs on leaving `rca_ready`, to void a request that is still waiting.
 PLAN = JobKind("incident.plan", Queue.REMEDIATION)
 EXECUTE = JobKind("incident.execute", Queue.REMEDIATION)

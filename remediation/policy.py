@@ -13,6 +13,7 @@ from remediation.actions.base import Risk
 from remediation.models import Mode, PolicySettings
 
 _AUTHORS = {
+    Diagnosis.Source.LOOK: gettext_lazy("the look"),
     Diagnosis.Source.SIMILAR: gettext_lazy("a past incident"),
     Diagnosis.Source.AGENT: gettext_lazy("a model"),
     Diagnosis.Source.RANKER: gettext_lazy("the ranker"),

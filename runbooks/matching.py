@@ -12,6 +12,7 @@ from incidents.alerts.models import Alert
 from incidents.alerts.scope import scope_for
 from incidents.evidence.binding import fill_text
 from incidents.evidence.checks import run_check
+from incidents.evidence.models import Outcome
 from incidents.evidence.observer import Observer
 from incidents.evidence.probes.base import Scope
 from incidents.investigation.conclusions import Conclusion
@@ -25,7 +26,8 @@ from runbooks.wording import in_site_language
 
 
 def detects(detect: Detect, name: str, labels: dict[str, str]) -> bool:
-    named = not detect.alerts or name.casefold() in map(str.casefold, detect.alerts)
+    any_name = not (detect.alerts or detect.findings)
+    named = any_name or name.casefold() in map(str.casefold, detect.alerts)
     return named and parse_matchers(detect.matchers).matches({"alertname": name} | labels)
 
 
@@ -46,9 +48,15 @@ def runbook_named_in(reference: str) -> str:
     return reference.removeprefix("runbook ").rpartition(" v")[0]
 
 
-def known_faults(incident: Incident, alerts: Sequence[Alert]) -> Iterator[Conclusion]:
+def by_precedence() -> list[RunbookVersion]:
+    return sorted((v for v in active_versions() if not v.problem), key=_precedence)
+
+
+def known_faults(
+    incident: Incident, alerts: Sequence[Alert], *, site_only: bool = False
+) -> Iterator[Conclusion]:
     """Try each runbook that matches, lazily: the likeliest alert and the closest runbook first."""
-    versions = sorted((v for v in active_versions() if not v.problem), key=_precedence)
+    versions = [v for v in by_precedence() if not (site_only and v.from_library)]
     for alert in alerts:
         rivals = [
             v for v in versions if detects(v.definition.detect, alert.name, alert.matched_labels())
@@ -95,14 +103,15 @@ def _try(version: RunbookVersion, alert: Alert, incident: Incident, why_chosen: 
     results = [run_check(check, observer) for check in definition.diagnose.checks]
     computed = confidence(results, str(scope.resource), reviewed=True)
     proposal = definition.proposal(trusted=True, version=version.number)
-    notes = [fill_text(definition.escalate, scope), version.runbook.flag_reason]
+    matches = all(result.outcome == Outcome.HOLDS for result in results)
     return Conclusion(
         source=Diagnosis.Source.RUNBOOK,
         summary=fill_text(definition.diagnose.cause, scope),
         confidence=computed.value,
         resource=scope.resource,
         failure_mode=definition.diagnose.failure_mode,
-        reasons=[why_chosen, *computed.reasons, *filter(None, notes)],
+        reasons=[why_chosen, *computed.reasons, *filter(None, [version.runbook.flag_reason])],
+        advice=fill_text(definition.escalate, scope) if matches else "",
         checks=results,
         labels=scope.labels,
         proposal=proposal.model_dump(mode="json") if proposal else None,

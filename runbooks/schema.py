@@ -25,6 +25,7 @@ from incidents.alerts.matchers import join_matchers, parse_matchers
 from incidents.evidence.binding import PARAMETERS, check_placeholders, placeholders
 from incidents.evidence.checks import Check, Lowered, validate_unbound
 from incidents.evidence.probes.base import Scope
+from incidents.investigation.finding_probe import FailureMode
 from remediation.actions import catalogue
 from remediation.proposals import MAX_STEPS, FlowStep, Proposal, check_size
 from runbooks.parameters import Parameter, fill_parameters
@@ -103,8 +104,11 @@ class _Written(Schema):
 
 
 class Detect(_Written):
-    """The alerts that the fault shows as."""
+    """The findings, or the alerts, that the fault shows as."""
 
+    findings: Annotated[list[FailureMode], BeforeValidator(_as_list)] = Field(
+        [], max_length=50, description="Failure modes that the look may confirm, as disk full."
+    )
     alerts: Annotated[list[AlertName], BeforeValidator(_as_list)] = Field(
         [], max_length=200, description="Alert names, in any letter case."
     )
@@ -114,8 +118,8 @@ class Detect(_Written):
 
     @model_validator(mode="after")
     def _selects_something(self) -> Self:
-        if not (self.alerts or self.matchers):
-            raise ValueError(_("give alert names, matchers or both"))
+        if not (self.findings or self.alerts or self.matchers):
+            raise ValueError(_("give findings, alert names or matchers"))
         return self
 
 

@@ -25,7 +25,7 @@ LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
 # Contexts in the catalogue, of words that are stored in English and translated as they are shown.
 ACTOR, FAILURE_MODE = "actor", "failure mode"
 BUILT_IN_ACTORS = (
-    *("agent", "alert", "catalogue", "command line", "investigation", "plan", "planner"),
+    *("agent", "alert", "catalogue", "command line", "investigation", "look", "plan", "planner"),
     *("ranker", "system", "verification"),
 )
 _FRESH_SECONDS = 5

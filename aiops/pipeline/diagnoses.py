@@ -12,6 +12,7 @@ from incidents.models import Incident
 from incidents.states import Event
 
 TIER_OF = {
+    Diagnosis.Source.LOOK: 1,
     Diagnosis.Source.RUNBOOK: 1,
     Diagnosis.Source.SIMILAR: 2,
     Diagnosis.Source.AGENT: 3,
@@ -36,6 +37,7 @@ def store_diagnosis(incident: Incident, conclusion: Conclusion, *, confirmed: bo
         component=str(conclusion.resource),
         failure_mode=redact(conclusion.failure_mode),
         summary=redact(conclusion.summary),
+        advice=redact(conclusion.advice),
         confidence=conclusion.confidence,
         reasons=redact_json(conclusion.reasons),
         labels=conclusion.labels,

@@ -1,4 +1,4 @@
-"""The ladder: a runbook, then a similar incident, then the ranker and the agent."""
+"""The ladder: the look and the runbooks, then a similar incident, then the ranker and the agent."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -10,6 +10,13 @@ from aiops.core import jobs
 from aiops.core.jobs import JobKind
 from aiops.core.language import recorded
 from aiops.pipeline.diagnoses import TIER_OF, store_diagnosis
+from aiops.pipeline.looks import ask_for_second_look
+from aiops.pipeline.merging import merge_by_cause
+from incidents.evidence.replay import current_recording
+from incidents.investigation.looking import Looked, last_look, look_at
+from incidents.investigation.models import Diagnosis
+from incidents.investigation.suspects import name_suspects
+from runbooks.by_finding import fixes_for
 from aiops.pipeline.registry import Handler
 from aiops.pipeline.standards import CONFIRM_THRESHOLD, Standard
 from incidents import lifecycle, stages
@@ -41,6 +48,9 @@ class _Ladder:
         # A run that waited for an answer, or lost its worker, has the cheap tiers behind it.
         run = self.incident.agent_runs.filter(incident_version=self.incident.version).first()
         earlier = earlier_conclusions(run) if run else []
+        self.looked = (run and last_look(self.incident, self.alerts)) or self._look()
+        if not run and not current_recording() and merge_by_cause(self.incident.pk, self.looked.cause_key):
+            return
         for conclusion in () if run else self._cheap_conclusions():
             objection = self.standard.objection(conclusion)
             if not objection:
@@ -54,9 +64,33 @@ class _Ladder:
     def _query(self) -> Query:
         return Query.of(symptom_text(self.incident, self.alerts))
 
+    def _look(self) -> Looked:
+        named = [*filter(None, [self.standard.named_component])]
+        looked = look_at(self.incident, self.alerts, named)
+        if looked.sight.left_out and not looked.explanation.confirmed:
+            # The estate is too large for one look, so the ranker says where else to look.
+            name_suspects(self.incident, looked.scope)
+            suspects = list(self.incident.suspects.values_list("component", flat=True))
+            if set(suspects) - looked.sight.tried.keys():
+                return look_at(self.incident, self.alerts, [*named, *suspects])
+        return looked
+
     def _cheap_conclusions(self) -> Iterator[Conclusion]:
-        yield from known_faults(self.incident, self.alerts)
-        yield from similar_faults(self.incident, self.alerts, self._query)
+        looked, seen = self.looked, self.looked.conclusion()
+        if seen is None or not looked.explanation.confirmed:
+            yield from known_faults(self.incident, self.alerts)
+            yield from similar_faults(self.incident, self.alerts, self._query)
+            return
+        # A fix for a victim of the cause, or for another fault of the same thing, is no answer.
+        by_alert = known_faults(self.incident, self.alerts, site_only=looked.settles_it)
+        yield from (each for each in by_alert if self._blames_the_same(each, seen))
+        yield from fixes_for(looked)
+        recalled = similar_faults(self.incident, self.alerts, self._query)
+        yield from (each for each in recalled if self._blames_the_same(each, seen))
+        yield seen
+
+    def _blames_the_same(self, conclusion: Conclusion, seen: Conclusion) -> bool:
+        return not self.looked.settles_it or str(conclusion.resource) == str(seen.resource)
 
     def _deep_conclusion(self, earlier: list[Conclusion]) -> Conclusion | None:
         scope = scope_for(self.incident, self.alerts[0] if self.alerts else None)
@@ -92,6 +126,7 @@ class _Ladder:
             doubted = replace(best, reasons=[*best.reasons, conclusion.summary])
             self._conclude(doubted, self.standard.objection(best), tier=3)
         else:
+            conclusion = self._likeliest(conclusion)
             tried = [
                 recorded(
                     "Not confirmed, from %(reference)s: %(reasons)s",
@@ -103,6 +138,21 @@ class _Ladder:
             self._conclude(
                 replace(conclusion, reasons=[*conclusion.reasons, *tried]), objection, tier=3
             )
+
+    def _likeliest(self, deep: Conclusion) -> Conclusion:
+        """What the look saw is shown first, unless tier 3 has more to go on."""
+        seen = self.looked.conclusion()
+        if seen is None:
+            if deep.confidence or not self.looked.sight.healthy:
+                return deep
+            return replace(deep, summary=self.looked.row.account["summary"])
+        if self.standard.contradiction(seen) or deep.confidence >= CONFIRM_THRESHOLD:
+            return deep
+        # Statistics outrank only a symptom, and only to say that it comes from elsewhere.
+        elsewhere = self.looked.is_only_a_symptom and str(deep.resource) != str(seen.resource)
+        if deep.confidence > seen.confidence and (elsewhere or deep.source == Diagnosis.Source.AGENT):
+            return deep
+        return replace(seen, reasons=[*seen.reasons, *deep.reasons])
 
     @transaction.atomic
     def _conclude(self, conclusion: Conclusion, objection: str, tier: int | None = None) -> None:
@@ -116,6 +166,8 @@ class _Ladder:
         diagnosis = store_diagnosis(incident, conclusion, confirmed=not objection)
         incident.tier = tier or TIER_OF[conclusion.source]
         incident.save(update_fields=["tier"])
+        if objection and self.looked.sight.tried and not self.looked.explanation.confirmed:
+            ask_for_second_look(incident.pk)
         lifecycle.transition(
             incident.pk,
             Event.RCA_INSUFFICIENT if objection else Event.RCA_CONFIRMED,

@@ -17,6 +17,7 @@ _STAGES = [
     "discovery",
     "paging",
     "investigation",
+    "looks",
     "agent",
     "fixing",
     "memory",

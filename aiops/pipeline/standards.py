@@ -35,15 +35,14 @@ class Standard:
 
     def objection(self, conclusion: Conclusion) -> str:
         """Why `conclusion` cannot be confirmed; empty if it can."""
-        return self._contradiction(conclusion) or self._doubt(conclusion)
+        sure = conclusion.confidence >= CONFIRM_THRESHOLD
+        return (self.contradiction(conclusion) if sure else "") or self._doubt(conclusion)
 
     def lacks_only_certainty(self, conclusion: Conclusion) -> bool:
         """It would have been confirmed, had less been at stake."""
-        return conclusion.confidence >= CONFIRM_THRESHOLD and not self._contradiction(conclusion)
+        return conclusion.confidence >= CONFIRM_THRESHOLD and not self.contradiction(conclusion)
 
-    def _contradiction(self, conclusion: Conclusion) -> str:
-        if conclusion.confidence < CONFIRM_THRESHOLD:
-            return ""
+    def contradiction(self, conclusion: Conclusion) -> str:
         cause = str(conclusion.resource), conclusion.failure_mode
         if any((old.component, old.failure_mode) == cause for old in self.rejected):
             return recorded("A person rejected this cause.")
@@ -62,22 +61,11 @@ class Standard:
 
     def _doubt(self, conclusion: Conclusion) -> str:
         if conclusion.confidence < CONFIRM_THRESHOLD:
-            return recorded(
-                "Confidence %(confidence).2f is under %(confirm_threshold).2f.",
-                confidence=conclusion.confidence,
-                confirm_threshold=CONFIRM_THRESHOLD,
-            )
+            return recorded("No cause is confirmed.")
         if TIER_OF[conclusion.source] == 3:
             return ""
         if self.impact >= EXTREME_IMPACT:
-            return recorded(
-                "At impact %(impact).2f, the agent or a person must confirm the cause.",
-                impact=self.impact,
-            )
-        if conclusion.confidence < (needed := cheap_tier_threshold(self.impact)):
-            return recorded(
-                "At impact %(impact).2f, the confidence must reach %(needed).2f.",
-                impact=self.impact,
-                needed=needed,
-            )
+            return recorded("So much is at stake that the agent or a person must confirm the cause.")
+        if conclusion.confidence < cheap_tier_threshold(self.impact):
+            return recorded("So much is at stake that the cause needs more evidence.")
         return ""

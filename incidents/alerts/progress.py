@@ -31,6 +31,13 @@ def advance(incident_id: int) -> None:
     if incident.status == Status.DETECTED:
         incident = lifecycle.transition(incident_id, Event.PREPROCESS_START)
 
+    if triage and triage.has_news and incident.status == Status.ESCALATED:
+        last = triage.investigated_at or triage.opened_at
+        look_at = max(now, last + site.settings.group_interval)
+        jobs.enqueue(stages.LOOK if look_at == now else stages.TRIAGE, incident_id, due_at=look_at)
+        if look_at == now:
+            _note_investigation(incident_id, now)
+
     rules = (_clearing, _investigating)
     steps = [step for rule in rules if (step := rule(incident, triage, site.settings))]
     if due := [(event, reason) for at, event, reason in steps if at <= now]:

@@ -25,6 +25,8 @@ class Conclusion:
     reference: str = ""
     # One of the agent's fixed words, as "resources".
     fault_domain: str = ""
+    # What a person should do about it.
+    advice: str = ""
 
     def as_json(self) -> JsonObject:
         return asdict(replace(self, checks=[])) | {"checks": [each.pk for each in self.checks]}

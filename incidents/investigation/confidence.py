@@ -1,7 +1,7 @@
 """How far checks support a cause. docs/investigation.md explains the formula."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from django.utils.translation import gettext_noop
@@ -92,6 +92,18 @@ def confidence(
         value = max(model_figure, 0)
         reasons.append(recorded("The model's own figure is lower (%(value).2f).", value=value))
     return Confidence(round(value, 3), reasons)
+
+
+def of_signals(signals: Collection[str], component: str) -> Confidence:
+    """For a sign, whose checks were reviewed as a runbook's are."""
+    kinds = sorted(signals)
+    doubts = (1 - (_REVIEWED.text_kind if it in _REVIEWED.text else _REVIEWED.kind) for it in kinds)
+    reason = recorded(
+        "Kinds of evidence that point at %(blamed)s: %(kinds)s.",
+        blamed=component,
+        kinds=", ".join(_named(kinds)),
+    )
+    return Confidence(round(min(1 - math.prod(doubts), CEILING), 3), [reason])
 
 
 def _named(kinds: list[str]) -> list[str]:

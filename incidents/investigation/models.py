@@ -123,10 +123,29 @@ class Suspect(models.Model):
         return f"{self.component}: {self.reason}"
 
 
+class Look(models.Model):
+    """What the signs showed at one time. The latest is the one that people see."""
+
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="looks")
+    at = models.DateTimeField()
+    # Of the finding that explains the incident, if one does.
+    component = models.TextField(blank=True)
+    failure_mode = models.TextField(blank=True)
+    confirmed = models.BooleanField(default=False)
+    checks = models.ManyToManyField(CheckResult, related_name="+")
+    # A `look.telling.Account`, and the `look.explanation.Sight` from which it can be made again.
+    account = models.JSONField()
+    sight = models.JSONField()
+
+    def __str__(self) -> str:
+        return self.account["summary"]
+
+
 class Diagnosis(ResourceFields):
     """What one investigation concluded. Its resource is the one that it blames."""
 
     class Source(models.TextChoices):
+        LOOK = "look", gettext_lazy("Look")
         RUNBOOK = "runbook", gettext_lazy("Runbook")
         SIMILAR = "similar", gettext_lazy("Similar incident")
         AGENT = "agent", gettext_lazy("Agent")
@@ -143,6 +162,8 @@ class Diagnosis(ResourceFields):
     component = models.TextField(blank=True)
     failure_mode = models.TextField(blank=True)
     summary = models.TextField()
+    # What a person should do about it. `Backticks` hold a command.
+    advice = models.TextField(blank=True, default="", db_default="")
     confidence = models.FloatField()
     # How the confidence came about, and what was ruled out, in sentences.
     reasons = models.JSONField(default=list)

@@ -194,9 +194,9 @@ signs:
     harm: slows
 
   - failure_mode: CPU busy
-    says: "{it} is burning CPU: it uses {cpu}[, against {usual(cpu)} before]"
+    says: "{it} is burning CPU: it uses {cpu}, against {usual(cpu)} before"
     advice: Profile it, to find the loop or the request that does it.
-    holds: cpu > 0.35 and (cpu > 4 * usual(cpu) or (cpu > 0.85 and not known(usual(cpu))))
+    holds: cpu > 0.3 and cpu > 4 * usual(cpu)
     harm: slows
     explained_by: [traffic surge]
     about: (cpu|load)
@@ -220,7 +220,7 @@ signs:
   - failure_mode: thread leak
     says: "{it} has {threads} threads[, against {usual(threads)} before]"
     advice: Take a thread dump, to see where they wait.
-    holds: threads > 3 * usual(threads) + 100 or (threads > 500 and not known(usual(threads)))
+    holds: threads > 3 * usual(threads) + 100
     harm: risk
     about: (thread|goroutine)
 
@@ -257,7 +257,6 @@ signs:
     says: "{it} cannot connect to[ {address},] a dependency[, although {server} answers: the address that it uses is wrong, or the network blocks it]"
     advice: Compare the address in its configuration with the server's, and try it from {host}.
     own_log: '(?i)no route to host|network is unreachable|EHOSTUNREACH|ENETUNREACH'
-    downstream: false
 
   - failure_mode: dependency times out
     says: "{it} waits in vain for a dependency: its calls time out"
@@ -269,7 +268,7 @@ signs:
   - failure_mode: name does not resolve
     says: "{it} cannot resolve a host name in DNS"
     advice: Check the name in its configuration, and the resolver on {host}.
-    own_log: &no_name '(?i)name or service not known|temporary failure in name resolution|could not translate host name|no such host|UnknownHostException|ENOTFOUND|EAI_AGAIN|NameResolutionError|nodename nor servname|could not be resolved|No address associated with hostname|gaierror'
+    own_log: '(?i)name or service not known|temporary failure in name resolution|could not translate host name|no such host|UnknownHostException|ENOTFOUND|EAI_AGAIN|NameResolutionError|nodename nor servname|could not be resolved|No address associated with hostname|gaierror'
     depth: 3
 
   - failure_mode: dependency fails

@@ -2,7 +2,9 @@
 
 import inspect
 import json
+import re
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from typing import Any, TypeVar
 
@@ -29,9 +31,8 @@ _ERRORS = {
 def on_host(connection: Connection, function: Callable[..., T], *args: Any, seconds: int = 30) -> T:
     """Raises UnreachableError if the call certainly changed nothing, else ConnectorError."""
     kind = connection_kind(connection.kind)
-    modules = [common, import_module(function.__module__)]
     request = {
-        "modules": {module.__name__: inspect.getsource(module) for module in modules},
+        "modules": _sources(function.__module__),
         "function": function.__name__,
         "args": args,
         "seconds": seconds,
@@ -52,6 +53,16 @@ def on_host(connection: Connection, function: Callable[..., T], *args: Any, seco
             % {"connection": connection, "cause": cause}
         ) from None
     raise _ERRORS.get(reply["kind"], ConnectorError)(reply["error"])
+
+
+@cache
+def _sources(name: str) -> dict[str, str]:
+    """Of a module and, before it, of those of ours that it imports."""
+    source = inspect.getsource(import_module(name))
+    sources = {} if name == common.__name__ else dict(_sources(common.__name__))
+    for needed in re.findall(r"^from (aiops\.\S+) import", source, re.MULTILINE):
+        sources |= _sources(needed)
+    return sources | {name: source}
 
 
 def shown_path(encoded: str) -> str:

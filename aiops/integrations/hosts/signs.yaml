@@ -6,7 +6,7 @@ tier: machine
 exporter: ['node_(boot_time_seconds|uname_info|load1)', namedprocess_scrape_errors]
 everywhere: signs
 figures:
-  disk_free: {query: &free 'node_filesystem_avail_bytes{fstype!~"squashfs|iso9660|ramfs|fuse.*|nsfs|erofs"}', unit: bytes, by: mountpoint}
+  disk_free: {query: 'node_filesystem_avail_bytes{fstype!~"squashfs|iso9660|ramfs|fuse.*|nsfs|erofs"}', unit: bytes, by: mountpoint}
   disk_size: {query: 'node_filesystem_size_bytes{fstype!~"squashfs|iso9660|ramfs|fuse.*|nsfs|erofs"} > 0', unit: bytes, by: mountpoint}
   inodes_free: {query: node_filesystem_files_free, by: mountpoint}
   inodes: {query: node_filesystem_files > 0, by: mountpoint}
@@ -47,13 +47,14 @@ figures:
   start_fails:
   unhealthy:
   exit_code: {unit: plain}
-  killed:
   oom_killed:
   ended_at: {unit: time}
   frozen:
   config_fails:
   accept_queue:
-  accept_limit:
+  tree_cpu: {unit: cores}
+  tree_threads:
+  load_per_core:
   close_wait:
   zombies:
   memory_limit: {unit: bytes}
@@ -177,10 +178,25 @@ signs:
   - failure_mode: not accepting connections
     says: "{it} hangs: it listens, but does not accept connections, and {accept_queue} wait in its queue"
     advice: Its workers are all busy or stuck. A thread dump shows on what.
-    holds: accept_queue >= 4 or (accept_queue > 0 and accept_queue >= accept_limit)
+    holds: accept_queue >= 4
     depth: 1
     downstream: true
     confirms: corroborated
+
+  - failure_mode: CPU busy
+    says: "{it} is burning CPU: it uses {tree_cpu}"
+    holds: tree_cpu > 0.85 and not known(cpu)
+    harm: slows
+    explained_by: [traffic surge]
+    confirms: never
+    about: (cpu|load)
+
+  - failure_mode: thread leak
+    says: "{it} has {tree_threads} threads"
+    holds: tree_threads > 500 and not known(threads)
+    harm: risk
+    confirms: never
+    about: thread
 
   - failure_mode: socket leak
     says: "{it} leaves sockets open: {close_wait} are in CLOSE_WAIT"
@@ -308,9 +324,9 @@ signs:
     about: *memory
 
   - failure_mode: CPU saturated
-    says: "The CPUs of {it} are {cpu_busy} busy[, and {top_cpu} uses most]"
+    says: "The CPUs of {it} are saturated[: they are {cpu_busy} busy][, and {top_cpu} uses most]"
     advice: "`top -c` on it shows who uses them."
-    holds: cpu_busy > 0.85
+    holds: cpu_busy > 0.85 or (load_per_core > 2 and not known(cpu_busy))
     harm: slows
     about: (cpu|load)
 

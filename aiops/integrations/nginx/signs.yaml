@@ -24,6 +24,8 @@ signs:
     says: "{it} cannot load its configuration, which is invalid"
     advice: A restart fails in the same way. Put back the last good configuration, test it with `nginx -t`, and then start it.
     own_log: '\[emerg\] .*( in /\S+:\d+|open\(\) "[^"]*\.conf" failed|no "events" section)'
+    # After a reload that failed, it runs on as before.
+    unless: running == 1 or up == 1
     once: true
     depth: 3
 
@@ -31,6 +33,8 @@ signs:
     says: "{it} cannot load the TLS certificate or the key in its configuration"
     advice: A restart fails in the same way. Put back a certificate and a key that belong together, and test with `nginx -t`.
     own_log: '\[emerg\] .*(cannot load certificate|SSL_CTX_use_|key values mismatch)'
+    # After a reload that failed, it runs on as before.
+    unless: running == 1 or up == 1
     once: true
     depth: 3
 

@@ -251,6 +251,8 @@ signs:
     says: "{it} cannot start, because its configuration is invalid"
     advice: A restart fails in the same way. Mend the line that its log names.
     own_log: 'FATAL: +(configuration file ".*" contains errors|could not load .*pg_hba.conf|could not load (server certificate|private key))|could not access the server configuration file'
+    # After a reload that failed, it runs on as before.
+    unless: running == 1 or up == 1
     once: true
     depth: 3
     quotes: true

@@ -6,7 +6,6 @@ figures:
   blocker_idle:
   blocker_age: {unit: seconds}
   statement_age: {unit: seconds}
-  long_statements:
   idle_transaction_age: {unit: seconds}
   is_replica:
   replicating:
@@ -16,7 +15,7 @@ signs:
   - failure_mode: blocked by an idle transaction
     says: >-
       {it} is blocked by a transaction left idle: session {blocker}[ of {blocker_user}] has held a lock for {blocker_age} without committing, and {lock_waiters} sessions wait for it
-    advice: Have its owner commit or roll back, or end it with `{end_session}`, which discards its work.
+    advice: Have its owner commit or roll back, or end it with {end_session}, which discards its work.
     holds: lock_waiters > 0 and blocker_idle == 1 and blocker_age > 2
     since: ago(lock_wait)
     depth: 3
@@ -25,7 +24,7 @@ signs:
   - failure_mode: blocked by a statement
     says: >-
       {it} is blocked by a long statement: session {blocker}[ of {blocker_user}] has held a lock for {blocker_age}[ (“{blocker_statement}”)], and {lock_waiters} sessions wait for it
-    advice: Read the statement first, since a migration may be better left to finish. `{end_session}` ends it.
+    advice: Read the statement first, since a migration may be better left to finish. {end_session} ends it.
     holds: lock_waiters > 0 and blocker_idle == 0 and blocker_age > 2
     since: ago(lock_wait)
     depth: 3
@@ -48,7 +47,7 @@ signs:
   - failure_mode: slow queries
     says: "{it} runs slow queries: the longest has taken {statement_age}[ (“{statement}”)]"
     advice: Read its plan with EXPLAIN. An index may be missing.
-    holds: statement_age > 2 and not lock_waiters > 0 and not statement_age < 3 * typical(statement_age)
+    holds: statement_age > 0.7 and not lock_waiters > 0 and not statement_age < 3 * typical(statement_age)
     since: ago(statement_age)
     harm: slows
     confirms: corroborated

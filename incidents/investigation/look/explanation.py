@@ -50,6 +50,8 @@ class Sight:
     seen_calls: frozenset[tuple[str, str]] = frozenset()
     # The services whose requests are measured, and show no symptom.
     serving: frozenset[str] = frozenset()
+    # By component, the failure modes whose figures could be read.
+    tried: dict[str, frozenset[str]] = field(default_factory=dict)
     # A sentence for each component in which no sign holds, and for what could not be read.
     healthy: dict[str, str] = field(default_factory=dict)
     unread: list[tuple[str, str]] = field(default_factory=list)

@@ -13,7 +13,7 @@ from incidents.investigation.look import conditions, wording
 from incidents.investigation.look.conditions import Clock, truth
 from incidents.investigation.look.question import Alarm
 from incidents.investigation.look.replicas import Part, Replica, parts_of
-from incidents.investigation.look.signs import Harm, Sign, Tier, knowledge
+from incidents.investigation.look.signs import Harm, Sign, Tier, knowledge, unit_of
 
 # Of one sign on one replica, such as full file systems.
 MOST_PARTS = 3
@@ -120,6 +120,23 @@ def measure(replicas: Sequence[Replica], alarms: Sequence[Alarm], clock: Clock) 
             yield from hits[:MOST_PARTS]
 
 
+def modes_tried(replicas: Sequence[Replica], clock: Clock) -> dict[str, frozenset[str]]:
+    """Those whose leading figure has a value now, so that not holding means something."""
+    tried: dict[str, frozenset[str]] = defaultdict(frozenset)
+    for replica in replicas:
+        leading = {
+            (sign.failure_mode, conditions.parse(sign.holds).figures[0])
+            for _, sign in signs_of(replica)
+            if sign.holds
+        }
+        tried[replica.name] |= {
+            mode
+            for mode, figure in leading
+            if figure in replica.figures and np.isfinite(Part(replica, clock).values(figure)[-1])
+        }
+    return dict(tried)
+
+
 def _try(technology: str, sign: Sign, part: Part, replicas: Sequence[Replica]) -> Hit | None:
     condition, clock = conditions.parse(sign.holds or ""), part.clock
     held = truth(condition.over(part, clock))
@@ -212,7 +229,8 @@ def _finding(hits: list[Hit]) -> Finding:
         curves=tuple(
             Curve(name, row.query, list(zip(part.clock.times.tolist(), map(_finite, row.values), strict=True)))
             for name, row in rows
-            if row.query
+            # One chart has one scale.
+            if row.query and unit_of(name, lead.technology) == unit_of(names[0], lead.technology)
         )[:_MOST_CURVES],
         figures={
             name: wording.fill(f"{{{name}}}", part, {}, lead.technology)

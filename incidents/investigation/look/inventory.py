@@ -77,6 +77,7 @@ def take_inventory(source: Prometheus, question: Question, readings: Readings) -
         replica = Replica(question.resource_of(sample.labels), job, instance)
         # One that has been down for long is taken to be what the rest of its job is.
         _recognise(replica, exposed.get((job, instance), [] if sample.value else by_job[job]))
+        replica.exported |= "exporter" in job and not replica.technology
         replica.aliases = {replica.name}
         host = question.host_aliases.get(replica.resource.host, replica.resource.host)
         service = "" if replica.technology and replica.tier == Tier.MACHINE else replica.name

@@ -28,10 +28,11 @@ def address_in(text: str) -> Address | None:
     return None
 
 
-def technology_of(names: Iterable[str]) -> str:
+def technology_of(names: Iterable[str], but: Tier | None = None) -> str:
     for name in names:
         for technology, known in knowledge().items():
-            if known.recognised_by.programs and re2.search(known.recognised_by.programs, name):
+            pattern = known.recognised_by.programs
+            if pattern and known.tier != but and re2.search(pattern, name):
                 return technology
     return ""
 
@@ -51,7 +52,7 @@ def attach(source: Source, state: State, replicas: list[Replica], clock: Clock) 
         return _attach_exporter(source, state, replicas, clock)
     technology = source.technology
     if source.kind == "process":
-        technology = technology_of(state.programs)
+        technology = technology_of(state.programs, but=Tier.MACHINE)
     replica = _fitting(source, state, technology, replicas)
     if replica is None:
         replicas.append(replica := Replica(source.resource))
@@ -181,7 +182,9 @@ def listening_at(address: Address, replicas: Sequence[Replica], question: Questi
 def name_probed(replicas: Sequence[Replica], question: Question) -> None:
     """A prober's target is about what answers at its address, never about the prober."""
     for replica in replicas:
-        if replica.tier != Tier.PROBER or not (address := address_in(replica.instance)):
+        # Of a prober that is down itself, the job is all that is known.
+        probes = replica.tier == Tier.PROBER and _value(replica, "scraped")
+        if not probes or not (address := address_in(replica.instance)):
             continue
         found = listening_at(address, replicas, question)
         here = [it for it in replicas if it.host == replica.host and it.tier == Tier.PROXY]

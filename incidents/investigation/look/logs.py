@@ -121,8 +121,9 @@ class LogReader:
             news = []
             for log in replica.logs:
                 for lines in self._recent_kinds(log):
-                    if rule := rule_for(log.lines[lines[-1]][:_LONGEST_LINE], replica):
-                        found += self._matched(rule, replica, log, lines)
+                    rule = rule_for(log.lines[lines[-1]][:_LONGEST_LINE], replica)
+                    if rule and (matched := list(self._matched(rule, replica, log, lines))):
+                        found += matched
                     elif new := self._new_error(replica, log, lines):
                         news.append(new)
             if news:
@@ -242,7 +243,10 @@ class LogReader:
             words = _captured(rule, refusal.text) | {"error": quoted(refusal.text)}
             part = Part(replica, self.clock)
             hit = Hit(rule.technology, rule.sign, part, frozenset({refusal.signal}), None, words)
-            ours = rule.sign.needs_callers and (replica.name, rule.sign.failure_mode) not in blamed
+            alone = (replica.name, rule.sign.failure_mode) not in blamed
+            # An exporter's password is its own trouble too, if the server lets us in.
+            suspect = bool(refusal.target) or holds_now("answers == 1", part)
+            ours = rule.sign.needs_callers and alone and suspect
             if not (ours or self._is_refuted(hit)):
                 return hit
         if refusal.target:

@@ -80,7 +80,8 @@ class Question:
     # Whom a scrape target's labels name.
     resource_of: Callable[[Labels], Resource]
     prometheus: Prometheus | None = None
-    # Keeps the look inside the alert's environment.
+    # These two keep the look inside the alert's cluster and environment.
+    within: Labels = field(default_factory=dict)
     includes: Callable[[Labels], bool] = lambda labels: True
     sources: Sequence[Source] = ()
     # Gives the sources that hold a service's logs.
@@ -107,3 +108,5 @@ class StateReader:
     read: Callable[[Any], State]
     # The target is that integration's technology.
     identifies: bool = False
+    # It is reached as its clients reach it, so a refusal or a time-out is a reading too.
+    direct: bool = False

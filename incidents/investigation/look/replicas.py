@@ -73,7 +73,7 @@ class Replica:
     @property
     def technology(self) -> str:
         """Empty for a service of the site's own."""
-        return min((it for it in self.technologies if not knowledge()[it].everywhere), default="")
+        return min(self.technologies, default="")
 
     @property
     def tier(self) -> Tier:

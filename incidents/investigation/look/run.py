@@ -15,7 +15,7 @@ from incidents.evidence.probes.base import Signal
 from incidents.investigation.look import changes, inventory, joining, metrics, wording
 from incidents.investigation.look.conditions import Clock
 from incidents.investigation.look.explanation import Complaint, Sight
-from incidents.investigation.look.findings import Finding, gather, holds_now, measure
+from incidents.investigation.look.findings import Finding, gather, holds_now, measure, modes_tried
 from incidents.investigation.look.inventory import MOST_REPLICAS, MOST_SERVICES, Inventory
 from incidents.investigation.look.logs import LogReader
 from incidents.investigation.look.question import Alarm, Question, Source, State
@@ -80,6 +80,7 @@ class _Look:
                 it.name for it in self.replicas if holds_now("requests > 0", Part(it, clock))
             )
             - {it.component for it in found if it.harm == Harm.SYMPTOM},
+            tried=modes_tried(self.replicas, clock),
             healthy=dict(self._healthy(found, clock)),
             unread=list(dict.fromkeys(self.unread)),
             left_out=names[MOST_SERVICES:][:MOST_SERVICES],
@@ -99,6 +100,7 @@ class _Look:
             self.unread.append(("", recorded("No metrics were read. Add a Prometheus connection.")))
             return None
         try:
+            source = self.readings.query(source.within, self.question.within).result()
             self.inventory = inventory.take_inventory(source, self.question, self.readings)
         except ConnectorError as error:
             self._no_metrics(str(error))
@@ -157,10 +159,12 @@ class _Look:
         order = {kind: place for place, kind in enumerate(_KINDS_IN_ORDER)}
         read.sort(key=lambda it: (order.get(it[0].kind, len(order)), not it[1].ports, it[0].name))
         for source, state, refusal in read:
+            if source.kind == "logs" and not (state.logs or state.problems):
+                continue
             replica = joining.attach(source, state, self.replicas, clock)
             if refusal:
                 replica.refusals.append(Refusal(Signal.STATE, refusal, source.name))
-            elif source.address:
+            elif source.address and not any(it.figure == "answers" for it in state.figures):
                 replica.set_now("answers", 1, {}, clock, Signal.STATE, source.name)
             for problem in state.problems:
                 self._could_not_read(replica.name, problem)

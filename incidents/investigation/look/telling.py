@@ -58,14 +58,14 @@ def tell(sight: Sight, found: Explanation) -> Account:
 def sentence(finding: Finding, now: float, witnesses: Sequence[Logged] = ()) -> str:
     """What is broken and where, since when, and who says so."""
     if logged := finding.logged or witnesses:
-        return clauses(finding.sentence, _logged(logged, now))
+        return clauses(finding.sentence, logged_lines(logged, now))
     if finding.since is None or finding.harm == Harm.CHANGE:
         return clauses(finding.sentence, "")
     since = wording.time_of(finding.since, now)
     return recorded("%(finding)s (since %(time)s).", finding=finding.sentence, time=since)
 
 
-def _logged(lines: Sequence[Logged], now: float) -> str:
+def logged_lines(lines: Sequence[Logged], now: float) -> str:
     writer = max(lines, key=lambda it: it.count).by
     theirs = [it for it in lines if it.by == writer]
     # One failure writes lines of several kinds, which must not be counted again.
@@ -106,7 +106,7 @@ def _summary(sight: Sight, found: Explanation, context: list[Finding]) -> str:
         if not errors:
             return recorded("No sign explains it.")
         newest = max(errors, key=lambda it: it.logged[0].last)
-        return recorded("No sign explains it. %(error)s", error=_logged(newest.logged, sight.now))
+        return recorded("No sign explains it. %(error)s", error=logged_lines(newest.logged, sight.now))
     witnesses = [
         logged
         for effect in found.effects
@@ -117,5 +117,5 @@ def _summary(sight: Sight, found: Explanation, context: list[Finding]) -> str:
     told = [sentence(cause, sight.now, () if cause.quotes else witnesses)]
     for finding in context:
         quote = finding.failure_mode == NEW_ERROR
-        told.append(_logged(finding.logged, sight.now) if quote else sentence(finding, sight.now))
+        told.append(logged_lines(finding.logged, sight.now) if quote else sentence(finding, sight.now))
     return " ".join(told)

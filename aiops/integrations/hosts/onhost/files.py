@@ -25,14 +25,14 @@ _MAX_DEPTH = 50
 _WALK_SECONDS = 10
 
 
-def usage(path: str) -> dict[str, Any]:
+def usage(path: str, seconds: float = _WALK_SECONDS) -> dict[str, Any]:
     """The file system's figures, and what the folder holds, as far as there is time to count."""
     system = os.statvfs(path)
     sizes: Counter[str] = Counter()
     complete = True
     with _opened(os.path.realpath(path)) as folder:
         try:
-            for parts, found in _walk(folder, (), time.monotonic() + _WALK_SECONDS):
+            for parts, found in _walk(folder, (), time.monotonic() + seconds):
                 sizes[parts[0]] += found.st_size
         except TimeoutError:
             complete = False

@@ -37,6 +37,7 @@ def _tail(path: str, written: float) -> dict[str, Any]:
         text = file.read(_TAIL_BYTES).decode("utf-8-sig", errors="replace")
     return {
         "text": text.partition("\n")[2] if start else text,
+        "path": path,
         "written": written,
         "offset": time.localtime(written).tm_gmtoff,
     }

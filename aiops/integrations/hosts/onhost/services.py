@@ -1,6 +1,7 @@
 """Reads, restarts and reloads a service under supervisor, systemd or Docker.
 
 A status has `state`, `running`, `pid`, `detail`, and `run`, which differs for each start.
+Its `ending` says how the last run ended: its `kind` is empty while the service runs or starts.
 """
 
 from __future__ import annotations
@@ -130,6 +131,14 @@ class _Supervisor(_Manager):
             "run": f"{info['start']}/{info['pid']}" if info["pid"] else "",
             "started": info["start"],
             "detail": info["spawnerr"] or info["description"],
+            "outputs": sorted({info["stdout_logfile"], info["stderr_logfile"]} - {""}),
+            # One that never ran has been stopped for as long as can be.
+            "ending": _ending(
+                _SUPERVISOR_ENDINGS.get(info["statename"], ""),
+                info["exitstatus"] if info["statename"] == "EXITED" else None,
+                at=info["stop"] or info["start"] or 1,
+                began=info["start"] or None,
+            ),
         }
 
     def restart(self, before: dict[str, Any]) -> None:

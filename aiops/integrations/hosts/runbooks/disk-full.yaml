@@ -1,6 +1,7 @@
 name: disk-full
 title: A disk is nearly full
 detect:
+  findings: [disk full, disk nearly full]
   alerts:
     - DiskFull
     - DiskAlmostFull

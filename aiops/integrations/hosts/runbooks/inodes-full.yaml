@@ -1,6 +1,7 @@
 name: inodes-full
 title: A file system is running out of inodes
 detect:
+  findings: [inodes exhausted, inodes nearly exhausted]
   alerts:
     - HostInodesMayFillIn24Hours
     - HostOutOfInodes

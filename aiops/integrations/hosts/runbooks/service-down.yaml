@@ -1,6 +1,7 @@
 name: service-down
 title: A service's process has stopped
 detect:
+  findings: [process stopped, process crashed]
   alerts: [ServiceDown, InstanceDown, TargetDown, ProcessDown, PrometheusTargetMissing]
 diagnose:
   cause: The process of ${service} is not running.

@@ -1,0 +1,91 @@
+"""All that the look reads of a process, a folder or a machine, in one call each."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Callable
+
+from aiops.integrations.hosts.onhost.common import HostError
+from aiops.integrations.hosts.onhost.files import usage
+from aiops.integrations.hosts.onhost.logs import journal, tail_files
+from aiops.integrations.hosts.onhost.procfs import read_tree
+from aiops.integrations.hosts.onhost.releases import releases
+from aiops.integrations.hosts.onhost.services import config_test, status
+from aiops.integrations.hosts.onhost.system import deleted_open_files, memory, processes
+
+_JOURNAL_SECONDS, _JOURNAL_LINES = 3600, 3000
+_WALK_SECONDS = 2
+# Asking a network file system for its size can hang.
+_LOCAL = re.compile(r"ext\d|xfs|btrfs|zfs|f2fs|vfat|tmpfs|overlay")
+_MOST_MOUNTS = 100
+
+
+def process(service: dict[str, Any]) -> dict[str, Any]:
+    """A part that cannot be read is named in `problems`, and costs no other."""
+    found: dict[str, Any] = {"problems": [], "files": []}
+    _try(found, "status", status, service)
+    told = found.get("status", {})
+    if told.get("pid"):
+        _try(found, "tree", read_tree, told["pid"])
+    if service["log_files"]:
+        _try(found, "files", tail_files, service["log_files"])
+    # What a program says as it dies goes to its manager, and not into its own log.
+    read = {file["path"] for file in found["files"]}
+    with suppress(HostError, OSError):
+        found["files"] += tail_files([it for it in told.get("outputs", []) if it not in read])
+    if service["manager"] == "systemd":
+        now = time.time()
+        _try(found, "journal", journal, service["name"], now - _JOURNAL_SECONDS, now, _JOURNAL_LINES)
+    if service["config_test"]:
+        _try(found, "config", config_test, service["config_test"])
+    if service["release_link"]:
+        _try(found, "release", releases, service["release_link"], service["releases_folder"])
+    return found
+
+
+def folder(path: str, has_quota: bool) -> dict[str, Any]:
+    real = Path(path).resolve(strict=True)
+    mount = next(it for it in (real, *real.parents) if it.is_mount() or it == it.parent)
+    found = _file_system(str(mount))
+    if has_quota or found["free"] < 0.2 * found["size"]:
+        found["content"] = usage(path, _WALK_SECONDS)
+        found["deleted"] = deleted_open_files(path)["files"][:20]
+    return {**found, "path": str(real)}
+
+
+def machine(log_files: list[str]) -> dict[str, Any]:
+    found: dict[str, Any] = {"problems": [], "files": [], "memory": memory(), "mounts": []}
+    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
+    writable = [it[1] for it in mounts if _LOCAL.fullmatch(it[2]) and it[3].startswith("rw")]
+    for mount in sorted(set(writable))[:_MOST_MOUNTS]:
+        with suppress(OSError):
+            found["mounts"].append(_file_system(mount))
+    found["load"] = os.getloadavg()[0] / (os.cpu_count() or 1)
+    if found["load"] > 0.7 or found["memory"]["MemAvailable"] < 0.2 * found["memory"]["MemTotal"]:
+        every = processes()["processes"]
+        found["top"] = {key: max(every, key=lambda it: it[key]) for key in ("cpu", "memory")}  # noqa: B023
+    if log_files:
+        _try(found, "files", tail_files, log_files)
+    return found
+
+
+def _file_system(mount: str) -> dict[str, Any]:
+    system = os.statvfs(mount)
+    return {
+        "mountpoint": mount,
+        "size": system.f_blocks * system.f_frsize,
+        "free": system.f_bavail * system.f_frsize,
+        "inodes": system.f_files,
+        "free_inodes": system.f_ffree,
+    }
+
+
+def _try(found: dict[str, Any], key: str, read: Callable[..., Any], *args: Any) -> None:
+    try:
+        found[key] = read(*args)
+    except (HostError, OSError) as error:
+        found["problems"].append(str(error))

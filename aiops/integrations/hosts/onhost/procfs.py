@@ -1,0 +1,137 @@
+"""What /proc and the cgroup say of a process and its children. Another user's say less."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+_PROC = Path("/proc")
+_SAMPLE_SECONDS = 0.2
+_MOST_PROCESSES = 300
+_LISTEN, _CLOSE_WAIT = "0A", "08"
+_SETTINGS_FILE = re.compile(r".*\.(conf|cfg|cnf|ini|ya?ml|toml|json|properties|env|xml|py|js|jar)")
+
+
+def read_tree(pid: int) -> dict[str, Any]:
+    """Never a command line, which often holds a password: only the files that it names."""
+    tree, began = _tree(pid), time.monotonic()
+    before, group = {it: _stat(it) for it in tree}, _cgroup(pid)
+    earlier = _pairs(group, "cpu.stat")
+    found: dict[str, Any] = _descriptors(tree)
+    found.update(_files_named(pid))
+    time.sleep(max(_SAMPLE_SECONDS - (time.monotonic() - began), 0))
+    stats = {it: fields for it in tree for fields in [_stat(it)] if fields and before[it]}
+    if pid not in stats:
+        return {}
+    hertz, later = os.sysconf("SC_CLK_TCK"), _pairs(group, "cpu.stat")
+    ticks = sum(_ticks(stats[it]) - _ticks(before[it]) for it in stats)
+    uptime = float((_PROC / "uptime").read_text().split()[0])
+    periods = later.get("nr_periods", 0) - earlier.get("nr_periods", 0)
+    throttled = later.get("nr_throttled", 0) - earlier.get("nr_throttled", 0)
+    found.update(
+        programs=sorted({_text(_PROC / str(it) / "comm").strip() for it in stats}),
+        frozen=[it for it, fields in stats.items() if fields[0] in "Tt" and before[it][0] in "Tt"],
+        zombies=sum(fields[0] == "Z" for fields in stats.values()),
+        threads=sum(int(fields[17]) for fields in stats.values()),
+        cpu=ticks / hertz / (time.monotonic() - began),
+        started_at=time.time() - uptime + int(stats[pid][19]) / hertz,
+        throttled=throttled / periods if periods else None,
+        memory_limit=_number(group, "memory.max"),
+        cgroup_memory=_pairs(group, "memory.stat").get("anon"),
+        tasks=_number(group, "pids.current"),
+        task_limit=_number(group, "pids.max"),
+    )
+    return found
+
+
+def _tree(pid: int) -> list[int]:
+    children: dict[int, list[int]] = {}
+    for folder in _PROC.glob("[0-9]*"):
+        fields = _stat(int(folder.name))
+        if fields:
+            children.setdefault(int(fields[1]), []).append(int(folder.name))
+    tree = [pid]
+    for parent in tree:
+        tree += children.get(parent, [])
+    return tree[:_MOST_PROCESSES]
+
+
+def _stat(pid: int) -> list[str]:
+    """The fields after the name, which stands in brackets and may hold brackets itself."""
+    return _text(_PROC / str(pid) / "stat").rpartition(")")[2].split()
+
+
+def _ticks(fields: list[str]) -> int:
+    return int(fields[11]) + int(fields[12])
+
+
+def _descriptors(tree: list[int]) -> dict[str, Any]:
+    """Of the process that is nearest to its limit; and the sockets of them all."""
+    counts, sockets = [], set()
+    for pid in tree:
+        with suppress(OSError):
+            entries = list((_PROC / str(pid) / "fd").iterdir())
+            limit = re.search(r"Max open files +(\d+)", _text(_PROC / str(pid) / "limits"))
+            if limit and int(limit[1]):
+                counts.append((len(entries) / int(limit[1]), len(entries), int(limit[1])))
+            for entry in entries[:5000]:
+                with suppress(OSError):
+                    sockets.add(os.readlink(entry))
+    tables = (_text(_PROC / str(tree[0]) / "net" / name) for name in ("tcp", "tcp6"))
+    rows = [line.split() for table in tables for line in table.splitlines()[1:]]
+    own = [row for row in rows if f"socket:[{row[9]}]" in sockets]
+    listening = [row for row in own if row[3] == _LISTEN]
+    _, open_files, file_limit = max(counts, default=(0, None, None))
+    return {
+        "open_files": open_files,
+        "file_limit": file_limit,
+        "ports": sorted({int(row[1].rpartition(":")[2], 16) for row in listening}),
+        # Of a listening socket, the receive queue counts connections that wait to be accepted.
+        "accept_queue": max((int(row[4].partition(":")[2], 16) for row in listening), default=None),
+        "close_wait": sum(row[3] == _CLOSE_WAIT for row in own),
+    }
+
+
+def _files_named(pid: int) -> dict[str, Any]:
+    """The newest settings file on its command line, and a symlink that leads to where it runs."""
+    found: dict[str, Any] = {}
+    with suppress(OSError):
+        here = Path(os.readlink(_PROC / str(pid) / "cwd"))
+        words = re.split(r"[\0 =]", _text(_PROC / str(pid) / "cmdline"))
+        paths = [here / word for word in words if _SETTINGS_FILE.fullmatch(word)]
+        changed = [(it.stat().st_mtime, str(it)) for it in paths if it.is_file()]
+        found["changed_file"] = max(changed, default=None)
+        for link in (it / "current" for it in list(here.parents)[:2]):
+            if link.is_symlink() and link.resolve() == here:
+                found["release"] = {"current": here.name, "changed_at": link.lstat().st_mtime}
+    return found
+
+
+def _cgroup(pid: int) -> Path | None:
+    """None if it shares ours, whose limits are then not its own."""
+    theirs, ours = (
+        re.search(r"(?m)^0::/(.+)", _text(_PROC / it / "cgroup")) for it in (str(pid), "self")
+    )
+    if not theirs or (ours and ours[1] == theirs[1]):
+        return None
+    return Path("/sys/fs/cgroup", theirs[1])
+
+
+def _pairs(group: Path | None, name: str) -> dict[str, int]:
+    lines = _text(group / name).splitlines() if group else []
+    return {key: int(value) for key, value in map(str.split, lines)}
+
+
+def _number(group: Path | None, name: str) -> int | None:
+    text = _text(group / name).strip() if group else ""
+    return int(text) if text.isdigit() else None
+
+
+def _text(path: Path) -> str:
+    with suppress(OSError):
+        return path.read_text(errors="replace")
+    return ""

@@ -1,0 +1,126 @@
+"""What the look reads of a process, a folder and a host."""
+
+from datetime import datetime, timedelta, timezone
+
+from aiops.core.language import recorded
+from aiops.core.types import JsonObject
+from aiops.integrations.hosts.calls import on_host, shown_path
+from aiops.integrations.hosts.onhost import inspection
+from aiops.integrations.hosts.targets import FolderConfig, HostConfig, ProcessConfig
+from incidents.catalog.models import Target
+from incidents.evidence.log_times import Log
+from incidents.investigation.look import wording
+from incidents.investigation.look.logs import quoted
+from incidents.investigation.look.question import State, StateReader
+
+_SECONDS = 10
+_CONNECTIONS = ("local", "ssh")
+_COMMANDS = {"supervisor": "supervisorctl", "systemd": "systemctl", "docker": "docker"}
+_AS_THEY_ARE = (
+    *("open_files", "file_limit", "accept_queue", "close_wait", "zombies", "started_at"),
+    *("throttled", "memory_limit", "cgroup_memory", "tasks", "task_limit"),
+)
+
+
+def read_process(target: Target) -> State:
+    config = ProcessConfig.model_validate(target.config)
+    found = on_host(target.connection, inspection.process, config.model_dump(), seconds=_SECONDS)
+    state, tree = _with_logs(found), found.get("tree", {})
+    state.programs, state.ports = [*tree.get("programs", []), config.name], tree.get("ports", [])
+    state.words |= {"process": config.name, "manager": _COMMANDS[config.manager]}
+    if "status" in found:
+        _add_status(state, found["status"])
+    if tree:
+        state.add(**{name: tree[name] for name in _AS_THEY_ARE})
+        state.add(frozen=len(tree["frozen"]), tree_cpu=tree["cpu"], tree_threads=tree["threads"])
+        state.words["frozen_pid"] = str(next(iter(tree["frozen"]), ""))
+    if changed := tree.get("changed_file"):
+        state.add(file_changed_at=changed[0])
+        state.words["changed_file"] = changed[1]
+    if test := found.get("config"):
+        state.add(config_fails=not test["passes"])
+        state.words["config_error"] = quoted(test["output"].strip().partition("\n")[0])
+    # A link that was pointed back at an older release is somebody's fix, and no deploy.
+    if (release := found.get("release") or tree.get("release")) and release.get("newest", True):
+        state.add(released_at=release["changed_at"])
+        state.words["release"] = release["current"]
+        state.words["previous_release"] = release.get("previous") or ""
+    return state
+
+
+def _add_status(state: State, status: JsonObject) -> None:
+    ending = status["ending"]
+    kind, code = ending["kind"], ending["code"]
+    if status["state"] == "unhealthy":
+        state.add(running=1, unhealthy=1)
+    elif status["running"] or kind:
+        # One that is only starting is neither yet.
+        state.add(running=status["running"])
+    if not kind:
+        return
+    state.add(stopped=kind == "stopped", exited=kind == "exited", start_fails=kind == "start fails")
+    state.add(ended_at=ending["at"], started_at=ending["began"], oom_killed=ending["oom"])
+    if code is not None and code < 0:
+        state.words["how"] = recorded("it was killed by a signal")
+    elif kind == "start fails":
+        state.words["how"] = status["detail"]
+    else:
+        state.add(exit_code=code)
+
+
+def read_folder(target: Target) -> State:
+    config = FolderConfig.model_validate(target.config)
+    quota = config.quota_bytes
+    found = on_host(target.connection, inspection.folder, config.path, bool(quota), seconds=_SECONDS)
+    state, content = State(), found.get("content", {})
+    _add_file_system(state, found)
+    if quota and content["folder_bytes"] is not None:
+        free = max(quota - content["folder_bytes"], 0)
+        state.add({"mountpoint": found["path"]}, disk_size=quota, disk_free=free)
+    if largest := content.get("largest"):
+        name, size = largest[0]
+        state.words["largest"] = f"{config.path}/{shown_path(name)} ({wording.size(size)})"
+    deleted = found.get("deleted", [])
+    if (held := sum(file[1] for file in deleted)) > 0.05 * found["size"]:
+        state.add(deleted_open=held)
+        state.words["holder"] = f"{deleted[0][2]} ({deleted[0][3]})"
+    return state
+
+
+def read_host(target: Target) -> State:
+    log_files = HostConfig.model_validate(target.config).log_files
+    found = on_host(target.connection, inspection.machine, log_files, seconds=_SECONDS)
+    state, memory = _with_logs(found), found["memory"]
+    state.add(memory_available=memory["MemAvailable"], memory_total=memory["MemTotal"])
+    state.add(load_per_core=found["load"])
+    for mount in found["mounts"]:
+        _add_file_system(state, mount)
+    for figure, top in found.get("top", {}).items():
+        state.words[f"top_{figure}"] = f"{top['name']} ({top['pid']})"
+    return state
+
+
+def _add_file_system(state: State, found: JsonObject) -> None:
+    labels = {"mountpoint": found["mountpoint"]}
+    if found["size"]:
+        state.add(labels, disk_size=found["size"], disk_free=found["free"])
+    if found["inodes"]:
+        state.add(labels, inodes=found["inodes"], inodes_free=found["free_inodes"])
+
+
+def _with_logs(found: JsonObject) -> State:
+    state = State(problems=found["problems"])
+    for file in found["files"]:
+        zone = timezone(timedelta(seconds=file["offset"]))
+        written = datetime.fromtimestamp(file["written"], zone)
+        state.logs.append(Log(file["text"].rstrip().split("\n"), written))
+    if found.get("journal"):
+        state.logs.append(Log.of_dated(found["journal"]))
+    return state
+
+
+READERS = [
+    StateReader("process", _CONNECTIONS, read_process),
+    StateReader("folder", _CONNECTIONS, read_folder),
+    StateReader("host", _CONNECTIONS, read_host),
+]

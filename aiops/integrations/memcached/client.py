@@ -1,0 +1,61 @@
+"""A memcached server, to which only `stats` is ever sent."""
+
+import socket
+from datetime import timedelta
+
+from django.utils.translation import gettext as _
+from pydantic import Field
+
+from aiops.connectors.errors import ConnectorError, TooSlowError, UnreachableError
+from aiops.connectors.http import Timeout
+from aiops.connectors.kinds import ConnectionKind
+from aiops.connectors.models import Connection
+from aiops.core.types import Schema
+
+_MOST_LINES = 500
+
+
+class MemcachedConfig(Schema):
+    host: str = Field(pattern=r"^[A-Za-z0-9_.:-]+$")
+    port: int = Field(11211, ge=1, le=65535)
+    timeout: Timeout = timedelta(seconds=5)
+
+
+def stats(connection: Connection) -> dict[str, str]:
+    config = MemcachedConfig.model_validate(connection.config)
+    # There are none, but asking is what refuses a probe a write connection.
+    connection.secrets()
+    seconds, found = config.timeout.total_seconds(), {}
+    try:
+        with socket.create_connection((config.host, config.port), seconds) as link:
+            link.sendall(b"stats\r\n")
+            reply = link.makefile(encoding="ascii", errors="replace")
+            while (line := reply.readline(500)).startswith("STAT ") and len(found) < _MOST_LINES:
+                name, _space, value = line.removeprefix("STAT ").strip().partition(" ")
+                found[name] = value
+    except TimeoutError:
+        raise TooSlowError(
+            _("%(connection)s did not answer in %(seconds)g s.")
+            % {"connection": connection, "seconds": seconds}
+        ) from None
+    except OSError as error:
+        raise UnreachableError(
+            _("Cannot connect to %(connection)s: %(error)s")
+            % {"connection": connection, "error": error}
+        ) from None
+    if "curr_connections" not in found:
+        raise ConnectorError(
+            _("%(connection)s answered: %(error)s") % {"connection": connection, "error": line.strip()}
+        )
+    return found
+
+
+def _test(connection: Connection) -> str:
+    found = stats(connection)
+    return _("%(server)s answers, and has %(count)s clients.") % {
+        "server": f"memcached {found.get('version')}",
+        "count": found["curr_connections"],
+    }
+
+
+KIND = ConnectionKind("memcached", MemcachedConfig, Schema, _test)

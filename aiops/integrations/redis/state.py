@@ -1,0 +1,72 @@
+"""What the look reads of a Redis or a Valkey server."""
+
+import re
+import time
+
+from aiops.core.types import JsonObject
+from aiops.integrations.redis.client import Redis, ReplyError, connect
+from aiops.integrations.redis.probes import used_memory
+from incidents.catalog.models import Target
+from incidents.investigation.look.question import State, StateReader
+
+_SAMPLE_SECONDS = 0.3
+# Listing more clients than this would keep the server busy.
+_MOST_LISTED = 2000
+_WAITS_BY_NATURE = re.compile(r"b[lrz]\w+|xread\w*|wait\w*")
+_RATES = {
+    "evictions": ["evicted_keys"],
+    "rejected": ["rejected_connections"],
+    "auth_errors": ["errorstat_NOAUTH", "errorstat_WRONGPASS"],
+    **{
+        f"{prefix.lower()}_errors": [f"errorstat_{prefix}"]
+        for prefix in ("OOM", "READONLY", "MISCONF", "NOREPLICAS", "NOPERM", "WRONGTYPE")
+    },
+}
+
+
+def read_redis(target: Target) -> State:
+    state = State()
+    with connect(target.connection) as server:
+        before = server.info()
+        time.sleep(_SAMPLE_SECONDS)
+        info = server.info()
+        if info.get("blocked_clients") and info["connected_clients"] < _MOST_LISTED:
+            state.add(paused=_is_paused(server))
+    state.add(
+        used_memory=used_memory(info),
+        maxmemory=info.get("maxmemory"),
+        no_eviction=info.get("maxmemory_policy") == "noeviction",
+        clients=info.get("connected_clients"),
+        maxclients=info.get("maxclients"),
+        save_ok=info.get("rdb_last_bgsave_status") != "err",
+        aof_ok=info.get("aof_last_write_status") != "err",
+        loading=info.get("loading"),
+        is_replica=info.get("role") == "slave",
+        replicas=info.get("connected_slaves"),
+    )
+    if "master_link_status" in info:
+        state.add(link_to_primary=info["master_link_status"] == "up")
+        state.words["primary"] = f"{info['master_host']}:{info['master_port']}"
+    for figure, counters in _RATES.items():
+        # So short a sample proves that something happens, and never that it does not.
+        if (rise := _count(info, counters) - _count(before, counters)) > 0:
+            state.add(**{figure: rise / _SAMPLE_SECONDS})
+    return state
+
+
+def _count(info: JsonObject, counters: list[str]) -> int:
+    values = (info.get(name, 0) for name in counters)
+    return sum(value["count"] if isinstance(value, dict) else value for value in values)
+
+
+def _is_paused(server: Redis) -> bool | None:
+    """A pause shows as clients that are blocked in commands which never block."""
+    try:
+        listed = server.call("CLIENT", "LIST")
+    except ReplyError:
+        return None
+    blocked = re.findall(r"flags=\w*b.* cmd=(\S+)", listed)
+    return any(not _WAITS_BY_NATURE.fullmatch(command) for command in blocked)
+
+
+READER = StateReader("database", ("redis",), read_redis, identifies=True, direct=True)

@@ -1,0 +1,60 @@
+"""What the look reads of a PostgreSQL or a MySQL server."""
+
+import time
+from collections import Counter
+
+from aiops.connectors import sql
+from incidents.catalog.models import Target
+from incidents.investigation.look.question import State
+
+# Clients that give up quickly are seen waiting only now and then.
+_SAMPLES, _PAUSE_SECONDS = 4, 0.15
+
+
+def read_database(target: Target, end_session: str) -> State:
+    """`end_session` is the statement that ends one, with {} for its id."""
+    state = State()
+    with sql.open_database(target.connection) as database:
+        try:
+            state.add(**database.vitals())
+            _add_sessions(state, _sessions(database), end_session)
+            if users := Counter(client.user for client in database.clients()):
+                state.words["top_user"] = users.most_common(1)[0][0]
+            replication = database.replication()
+        except sql.DeniedError as error:
+            state.problems.append(str(error))
+            return state
+    state.add(is_replica=replication.is_replica, replicating=replication.running)
+    state.add(replica_lag=replication.lag_seconds)
+    state.words["replication_error"] = (replication.error or "").rstrip(".")
+    return state
+
+
+def _sessions(database: sql.Database) -> list[sql.Session]:
+    for _ in range(_SAMPLES):
+        sessions = [it for it in database.sessions() if not it.replicates]
+        if any(it.waiting for it in sessions) or not any(it.seconds > 1 for it in sessions):
+            break
+        time.sleep(_PAUSE_SECONDS)
+    return sessions
+
+
+def _add_sessions(state: State, sessions: list[sql.Session], end_session: str) -> None:
+    """They are in order of age."""
+    waiters = [it for it in sessions if it.waiting]
+    state.add(lock_waiters=len(waiters), lock_wait=waiters[0].seconds if waiters else None)
+    if blocker := next(iter(sql.holders(sessions, waiters)), None):
+        state.add(blocker_idle=not blocker.statement, blocker_age=blocker.seconds)
+        state.words |= {
+            "blocker": str(blocker.id),
+            "blocker_user": blocker.user,
+            "blocker_statement": blocker.text,
+            "end_session": f"`{end_session.format(blocker.id)}`",
+        }
+    if busy := next((it for it in sessions if it.statement), None):
+        state.add(statement_age=busy.seconds)
+        state.words["statement"] = busy.text
+    idler = next((it for it in sessions if not (it.statement or it.waiting)), None)
+    state.add(idle_transaction_age=idler.seconds if idler else 0)
+    if idler:
+        state.words |= {"idler": str(idler.id), "idler_user": idler.user}

@@ -1,0 +1,74 @@
+"""Lets a runbook, a gate or a past incident ask one of the look's signs again."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from django.utils.translation import gettext as _
+from pydantic import AfterValidator, Field
+
+from aiops.core.language import recorded
+from incidents.evidence.models import Evidence
+from incidents.evidence.probes.base import Probe, Reading, Scope, Signal, table
+from incidents.investigation.look import run, telling
+from incidents.investigation.look.findings import Finding
+from incidents.investigation.look.question import Alarm
+from incidents.investigation.look.signs import failure_modes
+from incidents.investigation.questions import question_for
+
+
+def known_failure_mode(text: str) -> str:
+    """As its sign spells it."""
+    known = {mode.casefold(): mode for mode in failure_modes()}
+    if text.casefold() not in known:
+        raise ValueError(_("no sign has the failure mode %(mode)r") % {"mode": text})
+    return known[text.casefold()]
+
+
+FailureMode = Annotated[str, AfterValidator(known_failure_mode)]
+
+
+class FindingProbe(Probe):
+    """Whether one of the look's signs holds now, on the service or the host in question."""
+
+    name = "finding"
+    signal = Signal.STATE
+    gives = {
+        "holds": "Whether its state or its metrics show it. Log lines alone do not count.",
+        "logged": "How many log lines show it.",
+    }
+
+    failure_mode: FailureMode = Field(description="A sign's, as memory limit reached.")
+
+    def run(self, scope: Scope) -> Reading:
+        name, since = str(scope.resource), scope.not_before or scope.since
+        alarm = Alarm("", scope.resource, since.timestamp())
+        sight = run.look(replace(question_for(scope, [alarm]), narrow=True))
+        for finding in sight.findings:
+            same_part = all(scope.labels.get(k, v) == v for k, v in finding.labels.items())
+            if (finding.component, finding.failure_mode) == (name, self.failure_mode) and same_part:
+                return reading_of_finding(finding, sight.now)
+        if self.failure_mode not in sight.tried.get(name, ()):
+            why = " ".join(text for about, text in sight.unread if about in (name, ""))
+            return Reading(why, dict.fromkeys(self.gives), self.failure_mode, name)
+        summary = recorded("%(name)s shows no sign of it.", name=name)
+        return Reading(summary, {"holds": False, "logged": 0}, self.failure_mode, name)
+
+
+def reading_of_finding(finding: Finding, now: float) -> Reading:
+    """With a chart of the figure that leads its sign, if Prometheus has one."""
+    holds = bool(finding.signals - {Signal.LOG})
+    reading = Reading(
+        telling.sentence(finding, now),
+        {"holds": holds, "logged": sum(it.count for it in finding.logged)},
+        finding.failure_mode,
+        finding.component,
+        finding.target,
+    )
+    if finding.curves:
+        series = [{"label": it.label, "points": it.points} for it in finding.curves]
+        query = "\n".join(it.query for it in finding.curves)
+        return replace(reading, shape=Evidence.Shape.CHART, data={"series": series}, query=query)
+    if finding.logged and not finding.figures:
+        lines = [telling.logged_lines([it], now) for it in finding.logged]
+        return replace(reading, shape=Evidence.Shape.LOG, data={"lines": lines})
+    return replace(reading, data=table(list(finding.figures), [list(finding.figures.values())]))

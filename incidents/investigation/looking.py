@@ -1,0 +1,162 @@
+"""Runs the look on an incident, and keeps what it saw as evidence."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+
+from django.db import transaction
+from pydantic import TypeAdapter
+
+from aiops.connectors.guard import guarded
+from aiops.core import audit, clock
+from aiops.core.language import in_language, recorded
+from aiops.core.redaction import redact_json
+from aiops.core.roles import Actor
+from incidents.alerts.models import Alert
+from incidents.alerts.scope import scope_for
+from incidents.alerts.senders.labels import LabelMapping
+from incidents.evidence.checks import Check, record_check
+from incidents.evidence.models import Evidence
+from incidents.evidence.probes.base import Scope, Signal
+from incidents.evidence.replay import current_recording
+from incidents.investigation.conclusions import Conclusion
+from incidents.investigation.confidence import of_signals
+from incidents.investigation.finding_probe import FindingProbe, reading_of_finding
+from incidents.investigation.look import run
+from incidents.investigation.look.explanation import Explanation, Sight, explain, is_hint
+from incidents.investigation.look.findings import Finding
+from incidents.investigation.look.signs import Harm
+from incidents.investigation.look.telling import tell
+from incidents.investigation.models import Diagnosis, Look
+from incidents.investigation.questions import alarms_of, question_for
+from incidents.models import Incident
+
+LOOK = Actor("look")
+# Of a cause that is not confirmed: one that names a mechanism, and one that only points somewhere.
+LIKELY, HINTED = 0.6, 0.3
+_MOST_EVIDENCE = 20
+_SIGHT = TypeAdapter(Sight)
+
+
+@dataclass(frozen=True)
+class Looked:
+    row: Look
+    sight: Sight
+    explanation: Explanation
+    scope: Scope
+
+    @property
+    def cause_key(self) -> str:
+        """Equal for incidents of one cause. Anyone may have written a log line, so none has one."""
+        cause, effects = self.explanation.cause, self.explanation.effects
+        if not cause or not any(it.signals - {Signal.LOG} for it in (cause, *effects)):
+            return ""
+        where = cause.resource.cluster, cause.resource.namespace, cause.component
+        return "/".join([*where, cause.failure_mode, *sorted(cause.labels.values())])
+
+    @property
+    def settles_it(self) -> bool:
+        """It has confirmed a mechanism, and not only that something is down."""
+        cause = self.explanation.cause
+        return bool(cause and self.explanation.confirmed and cause.depth > 1)
+
+    @property
+    def is_only_a_symptom(self) -> bool:
+        cause = self.explanation.cause
+        return bool(cause and cause.harm == Harm.SYMPTOM)
+
+    def conclusion(self) -> Conclusion | None:
+        found = self.explanation
+        if (cause := found.cause) is None:
+            return None
+        computed = of_signals(found.signals, cause.component)
+        doubted = HINTED if is_hint(cause) else LIKELY
+        return Conclusion(
+            source=Diagnosis.Source.LOOK,
+            summary=self.row.account["summary"],
+            advice=self.row.account["advice"],
+            confidence=computed.value if found.confirmed else doubted,
+            resource=replace(cause.resource, environment=self.scope.resource.environment),
+            failure_mode=cause.failure_mode,
+            reasons=computed.reasons if found.confirmed else [],
+            checks=list(self.row.checks.select_related("evidence")),
+            labels=self.labels,
+            reference=recorded("the look"),
+        )
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """The alert's and, above them, those of the part that is at fault."""
+        cause = self.explanation.cause
+        return self.scope.labels | (cause.labels if cause else {})
+
+
+def look_at(incident: Incident, alerts: Sequence[Alert], suspects: Sequence[str] = ()) -> Looked:
+    scope = scope_for(incident, alerts[0] if alerts else None)
+    if recording := current_recording():
+        # The metrics and logs behind them are not recorded, so a replay gets the findings.
+        earlier = Look.objects.filter(incident=recording.incident_id or 0).order_by("pk").last()
+        now = scope.now.timestamp()
+        return _keep(incident, sight_of(earlier) if earlier else Sight(now, now, 1, [], []), scope)
+    with guarded(read_only=True) as guard, in_language():
+        mapping = LabelMapping.model_validate(alerts[0].source.label_mapping if alerts else {})
+        question = question_for(scope, alarms_of(alerts, scope, incident.title), mapping)
+        news = max((it.received_at for it in alerts), default=scope.now)
+        fresh_after = max(news, incident.status_since).timestamp()
+        sight = run.look(replace(question, suspects=suspects, fresh_after=fresh_after))
+    plain = guard.scrub(_SIGHT.dump_python(sight, mode="json"))
+    return _keep(incident, _SIGHT.validate_python(redact_json(plain)), scope)
+
+
+def last_look(incident: Incident, alerts: Sequence[Alert]) -> Looked | None:
+    if (row := incident.looks.order_by("pk").last()) is None:
+        return None
+    sight = sight_of(row)
+    return Looked(row, sight, explain(sight), scope_for(incident, alerts[0] if alerts else None))
+
+
+def sight_of(row: Look) -> Sight:
+    return _SIGHT.validate_python(row.sight)
+
+
+@transaction.atomic
+def _keep(incident: Incident, sight: Sight, scope: Scope) -> Looked:
+    found = explain(sight)
+    account, cause = tell(sight, found), found.cause
+    bare = replace(sight, findings=[replace(it, curves=()) for it in sight.findings], tried={})
+    row = Look.objects.create(
+        incident=incident,
+        at=clock.now(),
+        component=cause.component if cause else "",
+        failure_mode=cause.failure_mode if cause else "",
+        confirmed=found.confirmed,
+        account=asdict(account),
+        sight=_SIGHT.dump_python(bare, mode="json"),
+    )
+    for finding in [*filter(None, [cause]), *found.effects, *found.others][:_MOST_EVIDENCE]:
+        evidence = _evidence(row, finding, sight.now)
+        if finding is cause:
+            row.checks.add(record_check(_check_of(evidence, finding), evidence))
+    if sight.findings or sight.healthy:
+        kind = audit.Kind.INVESTIGATION
+        audit.record(kind, "looked", LOOK, account.summary, incident_id=incident.pk)
+    return Looked(row, sight, found, scope)
+
+
+def _evidence(row: Look, finding: Finding, now: float) -> Evidence:
+    reading = reading_of_finding(finding, now)
+    return Evidence.objects.create(
+        incident_id=row.incident_id,
+        at=row.at,
+        probe=FindingProbe.name,
+        args={"failure_mode": finding.failure_mode},
+        signal=next((it for it in (Signal.STATE, *Signal) if it in finding.signals), Signal.STATE),
+        asked_by=LOOK.name,
+        **asdict(reading),
+    )
+
+
+def _check_of(evidence: Evidence, finding: Finding) -> Check:
+    asked = {"name": finding.failure_mode, "probe": evidence.probe, "args": evidence.args}
+    if evidence.values["holds"]:
+        return Check.model_validate(asked | {"value": True})
+    return Check.model_validate(asked | {"field": "logged", "op": ">", "value": 0})

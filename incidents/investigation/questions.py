@@ -1,0 +1,127 @@
+"""Makes the look's question, in plain values and readers, from the catalogue."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+from functools import partial
+
+from aiops.connectors.errors import ConnectorError
+from aiops.connectors.kinds import integrated_kinds
+from aiops.connectors.models import Connection
+from aiops.connectors.prometheus import Prometheus, default_prometheus
+from aiops.core.registry import integrations
+from incidents.alerts.models import Alert, TriageSettings
+from incidents.alerts.senders.labels import LabelMapping
+from incidents.alerts.subjects import SubjectReader
+from incidents.catalog.environments import crosses
+from incidents.catalog.models import Change, Target
+from incidents.catalog.resource import Resource
+from incidents.catalog.topology import load_topology
+from incidents.evidence.log_times import Log
+from incidents.evidence.probes.base import Scope
+from incidents.investigation.look.joining import address_in
+from incidents.investigation.look.question import Alarm, Deploy, Question, Source, State
+
+_HISTORY = timedelta(hours=1)
+_STORED_LINES = 2000
+
+
+def alarms_of(alerts: Sequence[Alert], scope: Scope, title: str) -> list[Alarm]:
+    """Those that fire or, if none does, all. An incident with no alert stands as one itself."""
+    reader = SubjectReader(TriageSettings.load(), {})
+    return [
+        Alarm(
+            alert.name,
+            replace(alert.resource, service=reader.read(alert).service),
+            min(alert.starts_at, alert.received_at).timestamp(),
+            alert.labels,
+        )
+        for alert in [it for it in alerts if it.firing] or alerts
+    ] or [Alarm(title, scope.resource, scope.since.timestamp())]
+
+
+def question_for(
+    scope: Scope, alarms: Sequence[Alarm], mapping: LabelMapping | None = None
+) -> Question:
+    """Call it inside a read-only guard, which then learns the secrets that the readers use."""
+    here, mapping = scope.resource, mapping or LabelMapping()
+    topology = load_topology(here.place)
+    changes = Change.objects.filter(at__range=(scope.since - _HISTORY, scope.now)).exclude(service="")
+
+    def resource_of(labels: Mapping[str, str]) -> Resource:
+        return replace(mapping.resource(labels), environment=here.environment)
+
+    stores = Connection.objects.filter(
+        kind__in=[name for name, kind in integrated_kinds().items() if kind.service_logs],
+        access=Connection.Access.READ,
+    )
+    return Question(
+        now=scope.now.timestamp(),
+        alarms=alarms,
+        resource_of=resource_of,
+        prometheus=_prometheus(scope),
+        within={"cluster": here.cluster} | scope.labels,
+        includes=lambda labels: _is_near(mapping.resource(labels), here),
+        sources=list(_sources(here, topology.host_aliases)),
+        log_stores=partial(_log_stores, list(stores[:1]), scope),
+        calls=topology.calls,
+        placements=topology.placements,
+        host_aliases=topology.host_aliases,
+        deploys=[
+            Deploy(it.service, it.at.timestamp(), it.summary)
+            for it in changes.order_by("-at")[:200]
+            if _is_near(it.resource, here)
+        ],
+    )
+
+
+def _prometheus(scope: Scope) -> Prometheus | None:
+    with suppress(ConnectorError):
+        return default_prometheus(scope.prometheus)
+    return None
+
+
+def _is_near(other: Resource, here: Resource) -> bool:
+    """In the alert's environment and cluster, and no namesake from another namespace."""
+
+    def differs(part: str) -> bool:
+        return len({getattr(other, part), getattr(here, part)} - {""}) > 1
+
+    namesake = other.service == here.service and differs("namespace")
+    return not (crosses(other.environment, here.environment) or differs("cluster") or namesake)
+
+
+def _sources(here: Resource, aliases: Mapping[str, str]) -> Iterator[Source]:
+    readers = {
+        (reader.target_kind, kind): (name, reader)
+        for name, integration in integrations().items()
+        for reader in integration.readers
+        for kind in reader.connections
+    }
+    for target in Target.objects.select_related("connection"):
+        found, its = readers.get((target.kind, target.connection.kind)), target.resource
+        if not found or not _is_near(its, here):
+            continue
+        (technology, reader), config = found, target.connection.config
+        where = config.get("url") or f"{config.get('host', '')}:{config.get('port', 0)}"
+        yield Source(
+            target.name,
+            target.kind,
+            replace(its, host=aliases.get(its.host, its.host)),
+            partial(reader.read, target),
+            technology if reader.identifies else "",
+            (address_in(where) or ("", 0)) if reader.direct else None,
+        )
+
+
+def _log_stores(stores: Sequence[Connection], scope: Scope, service: str) -> Iterator[Source]:
+    def read(store: Connection) -> State:
+        lines = integrated_kinds()[store.kind].service_logs
+        assert lines
+        spans = (scope.since - _HISTORY, scope.since), (scope.since, scope.now)
+        found = [line for span in spans for line in lines(store, service, *span, _STORED_LINES)]
+        return State(logs=[Log.of_dated(found)] if found else [])
+
+    for store in stores:
+        yield Source(f"{store}/{service}", "logs", scope.resource.beside(service), partial(read, store))
