@@ -1,6 +1,6 @@
 """Makes the look's question, in plain values and readers, from the catalogue."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
@@ -63,7 +63,7 @@ def question_for(
         prometheus=_prometheus(scope),
         within={"cluster": here.cluster} | scope.labels,
         includes=lambda labels: _is_near(mapping.resource(labels), here),
-        sources=list(_sources(here, topology.host_aliases)),
+        sources=list(sources_of(Target.objects.select_related("connection"), here, topology.host_aliases)),
         log_stores=partial(_log_stores, list(stores[:1]), scope),
         calls=topology.calls,
         placements=topology.placements,
@@ -92,14 +92,15 @@ def _is_near(other: Resource, here: Resource) -> bool:
     return not (crosses(other.environment, here.environment) or differs("cluster") or namesake)
 
 
-def _sources(here: Resource, aliases: Mapping[str, str]) -> Iterator[Source]:
+def sources_of(targets: Iterable[Target], here: Resource, aliases: Mapping[str, str]) -> Iterator[Source]:
+    """The targets need not be stored."""
     readers = {
         (reader.target_kind, kind): (name, reader)
         for name, integration in integrations().items()
         for reader in integration.readers
         for kind in reader.connections
     }
-    for target in Target.objects.select_related("connection"):
+    for target in targets:
         found, its = readers.get((target.kind, target.connection.kind)), target.resource
         if not found or not _is_near(its, here):
             continue
