@@ -63,7 +63,9 @@ def _try(
         return None
     proposal = definition.proposal(trusted=True, version=version.number)
     why = recorded(
-        "Runbook %(version)s matches the finding “%(mode)s”.", version=version, mode=seen.failure_mode
+        "Runbook %(version)s matches the finding “%(mode)s”.",
+        version=version,
+        mode=seen.failure_mode,
     )
     return replace(
         seen,

@@ -97,6 +97,10 @@ class Database:
         """Oldest first. Raises if the account may not see those of other users."""
         raise NotImplementedError
 
+    def vitals(self) -> dict[str, float | None]:
+        """Counts and limits, by the names that its signs have for them."""
+        raise NotImplementedError
+
     def replication(self) -> Replication:
         raise NotImplementedError
 

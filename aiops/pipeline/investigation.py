@@ -12,20 +12,19 @@ from aiops.core.language import recorded
 from aiops.pipeline.diagnoses import TIER_OF, store_diagnosis
 from aiops.pipeline.looks import ask_for_second_look
 from aiops.pipeline.merging import merge_by_cause
-from incidents.evidence.replay import current_recording
-from incidents.investigation.looking import Looked, last_look, look_at
-from incidents.investigation.models import Diagnosis
-from incidents.investigation.suspects import name_suspects
-from runbooks.by_finding import fixes_for
 from aiops.pipeline.registry import Handler
 from aiops.pipeline.standards import CONFIRM_THRESHOLD, Standard
 from incidents import lifecycle, stages
 from incidents.alerts.scope import leading_alerts, scope_for
 from incidents.evidence.observer import Observer
+from incidents.evidence.replay import current_recording
 from incidents.facts import store
 from incidents.investigation import tier3
 from incidents.investigation.briefing import earlier_conclusions
 from incidents.investigation.conclusions import Conclusion
+from incidents.investigation.looking import Looked, last_look, look_at
+from incidents.investigation.models import Diagnosis
+from incidents.investigation.suspects import name_suspects
 from incidents.models import Incident
 from incidents.states import Event, Status
 from learning import knowledge
@@ -34,6 +33,7 @@ from learning.retrieval.search import Query
 from learning.similar import similar_faults
 from learning.symptoms import MAX_ALERTS, symptom_text
 from remediation import planner
+from runbooks.by_finding import fixes_for
 from runbooks.matching import known_faults
 
 
@@ -49,7 +49,11 @@ class _Ladder:
         run = self.incident.agent_runs.filter(incident_version=self.incident.version).first()
         earlier = earlier_conclusions(run) if run else []
         self.looked = (run and last_look(self.incident, self.alerts)) or self._look()
-        if not run and not current_recording() and merge_by_cause(self.incident.pk, self.looked.cause_key):
+        if (
+            not run
+            and not current_recording()
+            and merge_by_cause(self.incident.pk, self.looked.cause_key)
+        ):
             return
         for conclusion in () if run else self._cheap_conclusions():
             objection = self.standard.objection(conclusion)
@@ -150,7 +154,9 @@ class _Ladder:
             return deep
         # Statistics outrank only a symptom, and only to say that it comes from elsewhere.
         elsewhere = self.looked.is_only_a_symptom and str(deep.resource) != str(seen.resource)
-        if deep.confidence > seen.confidence and (elsewhere or deep.source == Diagnosis.Source.AGENT):
+        if deep.confidence > seen.confidence and (
+            elsewhere or deep.source == Diagnosis.Source.AGENT
+        ):
             return deep
         return replace(seen, reasons=[*seen.reasons, *deep.reasons])
 

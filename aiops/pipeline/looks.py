@@ -61,7 +61,10 @@ def _update_diagnosis(incident: Incident, conclusion: Conclusion) -> None:
 def _is_better(conclusion: Conclusion, confirmed: bool, latest: Diagnosis) -> bool:
     if latest.source == Diagnosis.Source.PERSON or latest.plans.exists():
         return False
-    same = (latest.component, latest.failure_mode) == (str(conclusion.resource), conclusion.failure_mode)
+    same = (latest.component, latest.failure_mode) == (
+        str(conclusion.resource),
+        conclusion.failure_mode,
+    )
     if same or latest.confirmed:
         return confirmed and not (same and latest.confirmed)
     return conclusion.confidence >= latest.confidence

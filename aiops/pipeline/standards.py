@@ -65,7 +65,9 @@ class Standard:
         if TIER_OF[conclusion.source] == 3:
             return ""
         if self.impact >= EXTREME_IMPACT:
-            return recorded("So much is at stake that the agent or a person must confirm the cause.")
+            return recorded(
+                "So much is at stake that the agent or a person must confirm the cause."
+            )
         if conclusion.confidence < cheap_tier_threshold(self.impact):
             return recorded("So much is at stake that the cause needs more evidence.")
         return ""

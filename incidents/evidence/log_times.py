@@ -86,7 +86,7 @@ def time_in(line: str, written: datetime) -> float | None:
 def _parsed(text: str, form: str, written: datetime) -> datetime:
     if "%y" in form.lower():
         return datetime.strptime(text, form)  # noqa: DTZ007 - the caller gives it the file's zone
-    time = datetime.strptime(f"{written:%Y%z} {text}", f"%Y%z {form}")  # noqa: DTZ007
+    time = datetime.strptime(f"{written:%Y%z} {text}", f"%Y%z {form}")
     return time.replace(year=time.year - 1) if time > written + timedelta(days=1) else time
 
 

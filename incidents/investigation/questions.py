@@ -47,7 +47,9 @@ def question_for(
     """Call it inside a read-only guard, which then learns the secrets that the readers use."""
     here, mapping = scope.resource, mapping or LabelMapping()
     topology = load_topology(here.place)
-    changes = Change.objects.filter(at__range=(scope.since - _HISTORY, scope.now)).exclude(service="")
+    changes = Change.objects.filter(at__range=(scope.since - _HISTORY, scope.now)).exclude(
+        service=""
+    )
 
     def resource_of(labels: Mapping[str, str]) -> Resource:
         return replace(mapping.resource(labels), environment=here.environment)
@@ -63,7 +65,9 @@ def question_for(
         prometheus=_prometheus(scope),
         within={"cluster": here.cluster} | scope.labels,
         includes=lambda labels: _is_near(mapping.resource(labels), here),
-        sources=list(sources_of(Target.objects.select_related("connection"), here, topology.host_aliases)),
+        sources=list(
+            sources_of(Target.objects.select_related("connection"), here, topology.host_aliases)
+        ),
         log_stores=partial(_log_stores, list(stores[:1]), scope),
         calls=topology.calls,
         placements=topology.placements,
@@ -92,7 +96,9 @@ def _is_near(other: Resource, here: Resource) -> bool:
     return not (crosses(other.environment, here.environment) or differs("cluster") or namesake)
 
 
-def sources_of(targets: Iterable[Target], here: Resource, aliases: Mapping[str, str]) -> Iterator[Source]:
+def sources_of(
+    targets: Iterable[Target], here: Resource, aliases: Mapping[str, str]
+) -> Iterator[Source]:
     """The targets need not be stored."""
     readers = {
         (reader.target_kind, kind): (name, reader)
@@ -125,4 +131,6 @@ def _log_stores(stores: Sequence[Connection], scope: Scope, service: str) -> Ite
         return State(logs=[Log.of_dated(found)] if found else [])
 
     for store in stores:
-        yield Source(f"{store}/{service}", "logs", scope.resource.beside(service), partial(read, store))
+        yield Source(
+            f"{store}/{service}", "logs", scope.resource.beside(service), partial(read, store)
+        )

@@ -17,7 +17,9 @@ families:
   busy: '(?:\w+_)?(?:requests?_in_?(?:progress|flight)|in_?(?:progress|flight)_requests|active_requests)'
 figures:
   requests:
-    query: [sum(rate($served[rate])), sum(rate(grpc_server_handled_total[rate]))]
+    query:
+      - sum(rate($served[rate]))
+      - sum(rate(grpc_server_handled_total[rate]))
     unit: per_second
     means: traffic
   error_share:

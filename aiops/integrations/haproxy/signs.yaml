@@ -6,7 +6,9 @@ tier: proxy
 exporter: [haproxy_up]
 figures:
   requests:
-    query: [sum(rate(haproxy_frontend_http_responses_total[rate])), sum(rate(haproxy_frontend_sessions_total[rate]))]
+    query:
+      - sum(rate(haproxy_frontend_http_responses_total[rate]))
+      - sum(rate(haproxy_frontend_sessions_total[rate]))
     unit: per_second
     means: traffic
   error_share:

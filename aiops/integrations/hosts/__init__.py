@@ -16,6 +16,7 @@ from aiops.integrations.hosts.actions.run_script import RunScript
 from aiops.integrations.hosts.calls import try_host
 from aiops.integrations.hosts.config_test import ConfigTest
 from aiops.integrations.hosts.releases import Release
+from aiops.integrations.hosts.state import READERS
 from aiops.integrations.hosts.targets import TARGET_KINDS
 
 integration = Integration(
@@ -39,4 +40,5 @@ integration = Integration(
     actions=[CleanDisk, ReloadConfig, RollbackRelease, RunScript],
     target_kinds=TARGET_KINDS,
     restarts=[RestartProcess],
+    readers=READERS,
 )

@@ -71,7 +71,9 @@ def _add_status(state: State, status: JsonObject) -> None:
 def read_folder(target: Target) -> State:
     config = FolderConfig.model_validate(target.config)
     quota = config.quota_bytes
-    found = on_host(target.connection, inspection.folder, config.path, bool(quota), seconds=_SECONDS)
+    found = on_host(
+        target.connection, inspection.folder, config.path, bool(quota), seconds=_SECONDS
+    )
     state, content = State(), found.get("content", {})
     _add_file_system(state, found)
     if quota and content["folder_bytes"] is not None:

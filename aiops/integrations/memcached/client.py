@@ -45,7 +45,8 @@ def stats(connection: Connection) -> dict[str, str]:
         ) from None
     if "curr_connections" not in found:
         raise ConnectorError(
-            _("%(connection)s answered: %(error)s") % {"connection": connection, "error": line.strip()}
+            _("%(connection)s answered: %(error)s")
+            % {"connection": connection, "error": line.strip()}
         )
     return found
 

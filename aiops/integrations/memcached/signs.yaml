@@ -10,7 +10,9 @@ figures:
   connections: {query: memcached_current_connections, means: saturation}
   max_connections: memcached_max_connections
   rejected:
-    query: [rate(memcached_connections_rejected_total[rate]), rate(memcached_connections_listener_disabled_total[rate])]
+    query:
+      - rate(memcached_connections_rejected_total[rate])
+      - rate(memcached_connections_listener_disabled_total[rate])
     unit: per_second
   stored: {query: memcached_current_bytes, unit: bytes}
   limit: {query: memcached_limit_bytes, unit: bytes}

@@ -47,6 +47,10 @@ WHERE p.id <> CONNECTION_ID() AND p.command IN ('Sleep', 'Query', 'Execute')
     AND p.user NOT IN ('system user', 'event_scheduler', 'unauthenticated user')
 ORDER BY p.time DESC, p.id LIMIT {sql.MAX_SESSIONS}
 """
+_VITALS = """
+SELECT COUNT(*) - 1 AS connections, @@max_connections AS max_connections, @@read_only AS read_only
+FROM information_schema.processlist
+"""
 
 
 @dataclass(frozen=True)
@@ -119,6 +123,11 @@ class Mysql(sql.Database):
         for wait in self._rows(self._dialect.lock_waits):
             holders[wait["waiter"]].append(wait["holder"])
         return _infer_holders([_session(row, holders[row["id"]]) for row in rows])
+
+    def vitals(self) -> dict[str, float | None]:
+        [found] = self._rows(_VITALS)
+        # MariaDB 12 gives a word for it.
+        return found | {"read_only": str(found["read_only"]) not in ("0", "OFF")}
 
     def replication(self) -> sql.Replication:
         """Of several channels, the worst."""

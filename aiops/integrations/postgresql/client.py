@@ -49,6 +49,25 @@ SELECT pg_is_in_recovery(),
     CASE WHEN pg_last_wal_receive_lsn() <= pg_last_wal_replay_lsn() THEN 0
         ELSE extract(epoch FROM clock_timestamp() - pg_last_xact_replay_timestamp()) END
 """
+# Our own session is read-only by its own setting, so only a database's own can be seen.
+_VITALS = """
+SELECT (SELECT sum(numbackends) - 1 FROM pg_stat_database) AS connections,
+    current_setting('max_connections')::int AS max_connections,
+    current_setting('superuser_reserved_connections')::int
+        + coalesce(current_setting('reserved_connections', true), '0')::int AS reserved_connections,
+    (SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep') AS waiting_for_standby,
+    (SELECT max(age(datfrozenxid)) FROM pg_database) AS transaction_id_age,
+    (SELECT 1 FROM pg_db_role_setting WHERE setrole = 0
+        AND array_to_string(setconfig, ' ') ~ 'default_transaction_read_only=(on|true)'
+        LIMIT 1) AS read_only,
+    fullest.used AS role_connections, fullest.allowed AS role_limit
+FROM (SELECT) AS one LEFT JOIN (
+    SELECT count(pid) AS used, rolconnlimit AS allowed
+    FROM pg_roles LEFT JOIN pg_stat_activity ON usesysid = oid
+    WHERE rolconnlimit > 0 AND rolname <> current_user
+    GROUP BY rolname, rolconnlimit ORDER BY count(pid) - rolconnlimit DESC LIMIT 1
+) AS fullest ON true
+"""
 _CANCEL = f"""
 SELECT pg_cancel_backend(pid) FROM pg_stat_activity
 WHERE pid = %s AND state = 'active' AND {_STATEMENT} = %s
@@ -94,6 +113,11 @@ class Postgres(sql.Database):
     def sessions(self) -> list[sql.Session]:
         self._require_sight()
         return [_session(*row) for row in self._link.execute(_SESSIONS)]
+
+    def vitals(self) -> dict[str, float | None]:
+        found = self._link.execute(_VITALS)
+        names = [column.name for column in found.description or []]
+        return dict(zip(names, found.fetchone() or (), strict=True))
 
     def replication(self) -> sql.Replication:
         self._require_sight()

@@ -1,5 +1,5 @@
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from pydantic import Field
 
@@ -85,7 +85,9 @@ class LogProbe(Probe):
 def _shown(template: Template, has_history: bool) -> str:
     example = f"{template.example}{template.ranges}"
     if template.first and template.last:
-        first, last = (f"{datetime.fromtimestamp(at, UTC):%H:%M:%S}" for at in (template.first, template.last))
+        first, last = (
+            f"{datetime.fromtimestamp(at, UTC):%H:%M:%S}" for at in (template.first, template.last)
+        )
         example += recorded(" (first %(first)s, last %(last)s UTC)", first=first, last=last)
     if template.new and has_history:
         return recorded("[new, %(after)s times] %(example)s", after=template.after, example=example)

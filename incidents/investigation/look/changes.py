@@ -59,7 +59,9 @@ def read_changes(
         versions = defaultdict(list)
         for series in infos.result():
             labels = series.labels
-            versions[labels.get("job", ""), labels.get("instance", ""), labels["__name__"]].append(series)
+            versions[labels.get("job", ""), labels.get("instance", ""), labels["__name__"]].append(
+                series
+            )
         for (job, instance, _), series_list in versions.items():
             if replica := by_target.get((job, instance)):
                 _note_new_labels(replica, series_list, clock)

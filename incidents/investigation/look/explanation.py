@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cache
@@ -257,7 +257,11 @@ class _Case:
         explained = {
             b
             for (a, b), link in self.links.items()
-            if (link == Tie.KNOWN or self.found[b].harm == Harm.SYMPTOM or not is_hint(self.found[a]))
+            if (
+                link == Tie.KNOWN
+                or self.found[b].harm == Harm.SYMPTOM
+                or not is_hint(self.found[a])
+            )
             and b not in {*self._causes_in_a_circle(a)}
         }
         roots = [i for i in tied if i not in explained] or tied
@@ -268,7 +272,9 @@ class _Case:
         found = Explanation(
             effects=[self.found[i] for i in sorted(effects) if i < count],
             others=[self.found[i] for i in rest if not self.is_old(i)],
-            old=[self.found[i] for i in rest if self.is_old(i) and self.found[i].harm != Harm.CHANGE],
+            old=[
+                self.found[i] for i in rest if self.is_old(i) and self.found[i].harm != Harm.CHANGE
+            ],
         )
         if best is None:
             return found
@@ -278,7 +284,9 @@ class _Case:
             cause=self.found[best],
             confirmed=self._is_confirmed(best, ties[best], signals),
             signals=signals,
-            accounts_for=frozenset(name for i in (best, *effects) for name in self.alerts.get(i, ())),
+            accounts_for=frozenset(
+                name for i in (best, *effects) for name in self.alerts.get(i, ())
+            ),
         )
 
     def _causes_in_a_circle(self, index: int) -> Iterator[int]:
@@ -321,4 +329,6 @@ def _is_deeper(one: Finding, other: Finding, same_replica: bool) -> bool:
         return False
     if other.failure_mode == NEW_ERROR:
         return one.harm == Harm.BREAKS
-    return one.depth > other.depth and (one.harm == Harm.BREAKS or other.downstream or other.harm == Harm.SLOWS)
+    return one.depth > other.depth and (
+        one.harm == Harm.BREAKS or other.downstream or other.harm == Harm.SLOWS
+    )

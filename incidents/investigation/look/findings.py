@@ -227,7 +227,11 @@ def _finding(hits: list[Hit]) -> Finding:
         logged=tuple(hit.logged for hit in hits if hit.logged),
         metrics=frozenset().union(*(row.metrics for _, row in rows)),
         curves=tuple(
-            Curve(name, row.query, list(zip(part.clock.times.tolist(), map(_finite, row.values), strict=True)))
+            Curve(
+                name,
+                row.query,
+                list(zip(part.clock.times.tolist(), map(_finite, row.values), strict=True)),
+            )
             for name, row in rows
             # One chart has one scale.
             if row.query and unit_of(name, lead.technology) == unit_of(names[0], lead.technology)

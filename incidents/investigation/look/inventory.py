@@ -133,7 +133,11 @@ def services_to_read(question: Question, inventory: Inventory) -> tuple[list[str
     namespaces = {alarm.resource.namespace for alarm in question.alarms}
     rest = sorted(
         scraped,
-        key=lambda it: (it not in inventory.down, it.resource.namespace not in namespaces, -it.tier),
+        key=lambda it: (
+            it not in inventory.down,
+            it.resource.namespace not in namespaces,
+            -it.tier,
+        ),
     )
     names = [*(it.name for it in rest), *(str(it.resource) for it in question.sources)]
     return list(dict.fromkeys([*near, *filter(None, names)])), len(near)

@@ -68,7 +68,9 @@ def attach(source: Source, state: State, replicas: list[Replica], clock: Clock) 
     replica.words |= state.words
     replica.logs += state.logs
     for it in state.figures:
-        signal = Signal.CHANGE if it.figure.endswith(("released_at", "changed_at")) else Signal.STATE
+        signal = (
+            Signal.CHANGE if it.figure.endswith(("released_at", "changed_at")) else Signal.STATE
+        )
         replica.set_now(it.figure, it.value, it.labels, clock, signal, source.name)
     return replica
 
@@ -158,7 +160,9 @@ def note_addresses(replicas: Sequence[Replica]) -> None:
                     replica.addresses.add(address)
 
 
-def listening_at(address: Address, replicas: Sequence[Replica], question: Question) -> list[Replica]:
+def listening_at(
+    address: Address, replicas: Sequence[Replica], question: Question
+) -> list[Replica]:
     """One machine goes by many names, so the port tells more than the name does."""
     host, port = address
     host = question.host_aliases.get(host, host)
@@ -175,7 +179,9 @@ def listening_at(address: Address, replicas: Sequence[Replica], question: Questi
         return found
     # It may serve on another port than the one that is known of it.
     there = [it for it in servers if is_there(it) and (it.exported or not it.addresses or not port)]
-    there = narrowed(there, lambda it: it.technology and port in knowledge()[it.technology].recognised_by.ports)
+    there = narrowed(
+        there, lambda it: it.technology and port in knowledge()[it.technology].recognised_by.ports
+    )
     return there if len({it.name for it in there}) == 1 else []
 
 

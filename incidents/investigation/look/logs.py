@@ -173,16 +173,28 @@ class LogReader:
         own = rule.own or (bool(writer.technology) and rule.technology == writer.technology)
         by_address: dict[Address | None, list[int]] = defaultdict(list)
         for index in lines[-_MOST_LINES:]:
-            by_address[None if own else address_named(log.lines[index][:_LONGEST_LINE])].append(index)
+            by_address[None if own else address_named(log.lines[index][:_LONGEST_LINE])].append(
+                index
+            )
         for address, some in by_address.items():
-            logged = self._logged(writer, log, lines if len(by_address) == 1 else some, rule.sign.once)
+            logged = self._logged(
+                writer, log, lines if len(by_address) == 1 else some, rule.sign.once
+            )
             if logged is None or (own and self._is_of_an_earlier_run(writer, logged)):
                 continue
             line = log.lines[some[-1]][:_LONGEST_LINE]
             words = _captured(rule, line) | {"caller": writer.name, "address": _shown(address)}
             for server in [writer] if own else self._servers(rule, writer, line, address):
                 part = Part(server, self.clock)
-                hit = Hit(rule.technology, rule.sign, part, frozenset({Signal.LOG}), logged.first, words, logged)
+                hit = Hit(
+                    rule.technology,
+                    rule.sign,
+                    part,
+                    frozenset({Signal.LOG}),
+                    logged.first,
+                    words,
+                    logged,
+                )
                 if server is not writer and not self._is_refuted(hit):
                     self.calls.add((writer.name, server.name))
                     yield hit
@@ -217,7 +229,9 @@ class LogReader:
         if alike:
             callees = {b for a, b in self.question.calls if caller.is_called(a)}
             found = narrowed(alike, lambda it: it.aliases & callees or it.name in callees)
-            return narrowed(found, lambda it: not holds_now("is_replica == 1", Part(it, self.clock)))
+            return narrowed(
+                found, lambda it: not holds_now("is_replica == 1", Part(it, self.clock))
+            )
         if not (name := _shown(address) or technology):
             return [caller]
         stranger = Replica(Resource(service=name), technologies={technology} - {""}, exported=True)
@@ -238,7 +252,9 @@ class LogReader:
         technology, sign = sign_for(NEW_ERROR)
         return Hit(technology, sign, part, frozenset({Signal.LOG}), logged.first, {}, logged)
 
-    def _refused(self, replica: Replica, refusal: Refusal, blamed: set[tuple[str, str]]) -> Hit | None:
+    def _refused(
+        self, replica: Replica, refusal: Refusal, blamed: set[tuple[str, str]]
+    ) -> Hit | None:
         if rule := rule_for(refusal.text, None):
             words = _captured(rule, refusal.text) | {"error": quoted(refusal.text)}
             part = Part(replica, self.clock)

@@ -77,7 +77,7 @@ def _members(patterns: Sequence[str], names: set[str]) -> list[str]:
         hits = (pattern.fullmatch(name) for name in names)
         stems = {hit.group(pattern.groups and 1) for hit in hits if hit}
         wanted = [stem for stem in sorted(stems) if not any(it.search(stem) for it in barred)]
-        found += wanted[: _MOST_IN_A_FAMILY]
+        found += wanted[:_MOST_IN_A_FAMILY]
     return list(dict.fromkeys(found))
 
 

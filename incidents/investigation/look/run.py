@@ -53,7 +53,9 @@ class _Look:
         names, near = inventory.services_to_read(question, self.inventory)
         chosen = names[:MOST_SERVICES]
         # Where the catalogue says what the alerting service calls, the rest is not disturbed.
-        declared = {caller for caller, _ in question.calls} & {str(it.resource) for it in question.alarms}
+        declared = {caller for caller, _ in question.calls} & {
+            str(it.resource) for it in question.alarms
+        }
         self._start_states(chosen[:near] if declared else chosen)
         self.replicas = inventory.replicas_of(chosen, question, self.inventory)
         clock = self._read_metrics(prometheus)
@@ -120,7 +122,9 @@ class _Look:
         try:
             pace = self.readings.query(inventory.learn_pace, source, question, known, scraped)
             if question.alarms:
-                onset = self.readings.query(inventory.pending_since, source, question, known).result()
+                onset = self.readings.query(
+                    inventory.pending_since, source, question, known
+                ).result()
             pace.result()
         except ConnectorError as error:
             self._no_metrics(str(error))
@@ -192,7 +196,9 @@ class _Look:
         return State(problems=[f"{source.name}: {why}"]), ""
 
     def _could_not_read(self, name: str, why: str) -> None:
-        self.unread.append((name, recorded("%(name)s could not be read: %(why)s", name=name, why=why)))
+        self.unread.append(
+            (name, recorded("%(name)s could not be read: %(why)s", name=name, why=why))
+        )
 
     def _complaint(self, alarm: Alarm) -> Complaint:
         about = joining.alerting(alarm, self.replicas)

@@ -38,7 +38,9 @@ class Account:
 
 def tell(sight: Sight, found: Explanation) -> Account:
     context = _context(found) if found.cause else []
-    noticed = [Note(it.component, sentence(it, sight.now)) for it in found.others if it not in context]
+    noticed = [
+        Note(it.component, sentence(it, sight.now)) for it in found.others if it not in context
+    ]
     noticed += [
         Note(it.component, recorded("From before: %(finding)s", finding=sentence(it, sight.now)))
         for it in found.old
@@ -106,7 +108,9 @@ def _summary(sight: Sight, found: Explanation, context: list[Finding]) -> str:
         if not errors:
             return recorded("No sign explains it.")
         newest = max(errors, key=lambda it: it.logged[0].last)
-        return recorded("No sign explains it. %(error)s", error=logged_lines(newest.logged, sight.now))
+        return recorded(
+            "No sign explains it. %(error)s", error=logged_lines(newest.logged, sight.now)
+        )
     witnesses = [
         logged
         for effect in found.effects
@@ -117,5 +121,7 @@ def _summary(sight: Sight, found: Explanation, context: list[Finding]) -> str:
     told = [sentence(cause, sight.now, () if cause.quotes else witnesses)]
     for finding in context:
         quote = finding.failure_mode == NEW_ERROR
-        told.append(logged_lines(finding.logged, sight.now) if quote else sentence(finding, sight.now))
+        told.append(
+            logged_lines(finding.logged, sight.now) if quote else sentence(finding, sight.now)
+        )
     return " ".join(told)

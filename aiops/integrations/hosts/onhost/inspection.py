@@ -39,7 +39,9 @@ def process(service: dict[str, Any]) -> dict[str, Any]:
         found["files"] += tail_files([it for it in told.get("outputs", []) if it not in read])
     if service["manager"] == "systemd":
         now = time.time()
-        _try(found, "journal", journal, service["name"], now - _JOURNAL_SECONDS, now, _JOURNAL_LINES)
+        _try(
+            found, "journal", journal, service["name"], now - _JOURNAL_SECONDS, now, _JOURNAL_LINES
+        )
     if service["config_test"]:
         _try(found, "config", config_test, service["config_test"])
     if service["release_link"]:
@@ -67,7 +69,7 @@ def machine(log_files: list[str]) -> dict[str, Any]:
     found["load"] = os.getloadavg()[0] / (os.cpu_count() or 1)
     if found["load"] > 0.7 or found["memory"]["MemAvailable"] < 0.2 * found["memory"]["MemTotal"]:
         every = processes()["processes"]
-        found["top"] = {key: max(every, key=lambda it: it[key]) for key in ("cpu", "memory")}  # noqa: B023
+        found["top"] = {key: max(every, key=lambda it: it[key]) for key in ("cpu", "memory")}
     if log_files:
         _try(found, "files", tail_files, log_files)
     return found

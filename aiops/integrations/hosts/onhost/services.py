@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import re
 import socket
+import time
 import xmlrpc.client
 from http.client import HTTPConnection, HTTPException
 from typing import Any
@@ -29,6 +30,14 @@ _SYSTEMD_REFUSES = re.compile(
     r"(?m)[Jj]ob for \S+ failed|Access denied|authentication required|^sudo: "
     r"|Unit \S+ (not found|is masked|has a bad)|not applicable|may be requested by dependency"
 )
+_SUPERVISOR_ENDINGS = {
+    "STOPPED": "stopped",
+    "EXITED": "exited",
+    "BACKOFF": "start fails",
+    "FATAL": "start fails",
+}
+# What a container exits with when it is asked to stop.
+_ASKED_TO_STOP = (0, 143)
 
 
 class _RefusedError(HostError):
@@ -77,6 +86,11 @@ def config_test(argv: list[str]) -> dict[str, Any]:
     if ran["code"] and ran["output"].startswith("sudo: "):
         raise HostError(ran["output"].strip())
     return {"passes": ran["code"] == 0, "output": ran["output"]}
+
+
+def _ending(kind: str, code: int | None, **more: Any) -> dict[str, Any]:
+    """A negative `code` stands for a signal."""
+    return {"kind": kind, "code": code, "at": None, "began": None, "oom": False, **more}
 
 
 class _UnixHttp(HTTPConnection):
@@ -165,6 +179,10 @@ class _Docker(_Manager):
         health = (state.get("Health") or {}).get("Status", "healthy")
         up = state["Status"] == "running"
         detail = f"exit code {state['ExitCode']}, {found['RestartCount']} restarts"
+        asked = state["ExitCode"] in _ASKED_TO_STOP
+        ended = {"running": "", "paused": "", "restarting": "start fails"}.get(
+            state["Status"], "stopped" if asked else "exited"
+        )
         return {
             "state": health if up and health != "healthy" else state["Status"],
             "running": up and health == "healthy",
@@ -172,6 +190,7 @@ class _Docker(_Manager):
             "run": state["StartedAt"] if up else "",
             "started": state["StartedAt"],
             "detail": detail + (", killed for lack of memory" if state["OOMKilled"] else ""),
+            "ending": _ending(ended, state["ExitCode"], oom=state["OOMKilled"]),
         }
 
     def restart(self, before: dict[str, Any]) -> None:
@@ -185,14 +204,19 @@ class _Systemd(_Manager):
     def status(self) -> dict[str, Any]:
         wanted = (
             "LoadState,ActiveState,SubState,MainPID,InvocationID,Result,NRestarts,"
-            "InactiveExitTimestampMonotonic"
+            "InactiveExitTimestampMonotonic,InactiveEnterTimestampMonotonic,ExecMainStatus"
         )
         argv = ["systemctl", "show", f"--property={wanted}", "--", self.name]
         lines = self._run(argv, _READ_SECONDS).splitlines()
         unit = dict(line.split("=", 1) for line in lines if "=" in line)
         if unit.get("LoadState") != "loaded":
             raise HostError(f"The unit {self.name} is {unit.get('LoadState', 'unknown')}.")
-        active = unit["ActiveState"] == "active"
+        active, result = unit["ActiveState"] == "active", unit.get("Result")
+        ended = {"inactive": "stopped", "failed": "exited"}.get(unit["ActiveState"], "")
+        if result == "start-limit-hit" or unit["SubState"] == "auto-restart":
+            ended = "start fails"
+        code = int(unit.get("ExecMainStatus", 0))
+        at = int(unit.get("InactiveEnterTimestampMonotonic", 0)) / 1e6
         return {
             "state": unit["SubState"] if active else unit["ActiveState"],
             "running": active,
@@ -200,6 +224,12 @@ class _Systemd(_Manager):
             "run": unit.get("InvocationID", "") if active else "",
             "started": unit["InactiveExitTimestampMonotonic"],
             "detail": f"result {unit.get('Result')}, {unit.get('NRestarts', 0)} restarts",
+            "ending": _ending(
+                ended,
+                -code if result in ("signal", "core-dump") else code,
+                at=time.time() - time.monotonic() + at if at else None,
+                oom=result == "oom-kill",
+            ),
         }
 
     def restart(self, before: dict[str, Any]) -> None:
