@@ -66,6 +66,7 @@ start, end = (float(options[name][1:]) for name in ("--since", "--until"))
 for at, line in reversed(STORY):
     if start <= at <= end and options["--unit"] == "cart.service":
         message = list(line.encode()) if "pool" in line else line
+        message = message if len(line) < 4096 or "--all" in options else None
         print(json.dumps({"__REALTIME_TIMESTAMP": str(int(at * 1e6)), "MESSAGE": message}))
 """
 
@@ -76,6 +77,21 @@ def test_the_journal_shows_what_is_new_since_the_alert(local_machine, story):
     local_machine.target("process", manager="systemd", name="cart.service")
 
     assert_tells_the_story(observe("journal_logs"))
+
+
+def test_long_messages_in_the_journal_are_read_and_do_not_crowd_out_the_newest(
+    local_machine, story
+):
+    last = story[-1][0].timestamp()
+    entries = f"""[({last} + n / 1000, "ERROR dump " + "x " * 20_000) for n in range(250)]
+STORY.append(({last} + 1, "FATAL giving up " + "y " * 3000))"""
+    local_machine.install("journalctl", f"STORY = {entries}{JOURNALCTL}")
+    local_machine.target("process", manager="systemd", name="cart.service")
+
+    text = observe("journal_logs").values["text"]
+
+    assert "ERROR dump" in text
+    assert "FATAL giving up" in text
 
 
 def test_an_alert_about_a_machine_reads_its_whole_journal(local_machine):

@@ -23,8 +23,10 @@ class StartRefusedError(HostError):
     """The process manager says that the service did not start. It may have been stopped first."""
 
 
-def run_program(argv: list[str], seconds: float, max_bytes: int = 1 << 20) -> dict[str, Any]:
-    """Run `argv` with no shell and no input. Gives its exit `code` and the end of its `output`."""
+def run_program(
+    argv: list[str], seconds: float, max_bytes: int = 1 << 20, *, keep_start: bool = False
+) -> dict[str, Any]:
+    """Run `argv` with no shell and no input. Gives its exit `code` and one end of its `output`."""
     try:
         process = subprocess.Popen(
             argv,
@@ -36,6 +38,7 @@ def run_program(argv: list[str], seconds: float, max_bytes: int = 1 << 20) -> di
     except OSError as error:
         raise UntouchedError(f"Cannot start {argv[0]}: {error.strerror}") from None
     assert process.stdout
+    kept = slice(max_bytes) if keep_start else slice(-max_bytes, None)
     output, deadline = b"", time.monotonic() + seconds
     with selectors.DefaultSelector() as selector:
         selector.register(process.stdout, selectors.EVENT_READ)
@@ -44,7 +47,7 @@ def run_program(argv: list[str], seconds: float, max_bytes: int = 1 << 20) -> di
             ended = process.poll() is not None
             chunk = os.read(process.stdout.fileno(), _CHUNK) if selector.select(0.05) else None
             if chunk:
-                output = (output + chunk)[-max_bytes:]
+                output = (output + chunk)[kept]
             elif ended:
                 return {"code": process.returncode, "output": output.decode(errors="replace")}
             elif chunk is not None:

@@ -14,6 +14,7 @@ from aiops.integrations.hosts.onhost.common import HostError, run_program
 
 _MAX_FILES = 8
 _TAIL_BYTES = 1 << 20
+_LONGEST_MESSAGE = 16_000
 
 
 def tail_files(patterns: list[str]) -> list[dict[str, Any]]:
@@ -46,17 +47,30 @@ def _tail(path: str, written: float) -> dict[str, Any]:
 def journal(unit: str, start: float, end: float, most: int) -> list[tuple[float, str]]:
     """The last (unix seconds, message) of a unit or, without one, of the whole machine."""
     argv = ["journalctl", "--no-pager", "--quiet", "--output=json", "--output-fields=MESSAGE"]
-    argv += [f"--since=@{start:.6f}", f"--until=@{end:.6f}", "--reverse", f"--lines={most}"]
-    ran = run_program([*argv, f"--unit={unit}"] if unit else argv, 12, 8 << 20)
+    # Without --all, a message of over 4,096 bytes comes as null.
+    argv += [
+        "--all",
+        f"--since=@{start:.6f}",
+        f"--until=@{end:.6f}",
+        "--reverse",
+        f"--lines={most}",
+    ]
+    # The newest come first, and are the ones to keep if long messages fill the room.
+    ran = run_program([*argv, f"--unit={unit}"] if unit else argv, 12, 8 << 20, keep_start=True)
     if ran["code"]:
         raise HostError(f"journalctl failed: {ran['output'][-300:].strip()}")
-    entries = [json.loads(line) for line in ran["output"].split("\n") if line.startswith('{"')]
-    return sorted((int(entry["__REALTIME_TIMESTAMP"]) / 1e6, _message(entry)) for entry in entries)
+    whole = ran["output"].split("\n")[:-1]
+    entries = [json.loads(line) for line in whole if line.startswith('{"')]
+    return sorted(
+        (int(entry["__REALTIME_TIMESTAMP"]) / 1e6, _text(entry.get("MESSAGE"))[:_LONGEST_MESSAGE])
+        for entry in entries
+    )
 
 
-def _message(entry: dict[str, Any]) -> str:
-    """The journal gives text that is not printable UTF-8 as a list of bytes."""
-    message = entry.get("MESSAGE") or ""
-    if isinstance(message, list) and all(isinstance(item, int) for item in message):
-        return bytes(message).decode(errors="replace")
-    return str(message)
+def _text(field: Any) -> str:
+    """What is not printable UTF-8 comes as a list of bytes, and a repeated field as a list."""
+    if not isinstance(field, list):
+        return field or ""
+    if all(isinstance(item, int) for item in field):
+        return bytes(field).decode(errors="replace")
+    return " ".join(map(_text, field))
