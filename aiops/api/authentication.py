@@ -21,7 +21,7 @@ _RUNBOOKS = "runbooks:read", "runbooks:write"
 _SCOPES = {
     **dict.fromkeys(["incidents", "alerts", "known-issues", "needs-me", "insights"], _INCIDENTS),
     **dict.fromkeys(["approvals", "remediation"], ("remediation:write",) * 2),
-    **dict.fromkeys(["tools", "evaluations", "digests"], _INCIDENTS),
+    **dict.fromkeys(["services", "tools", "evaluations", "digests"], _INCIDENTS),
     "runbooks": _RUNBOOKS,
     "runbook-versions": _RUNBOOKS,
     "changes": ("changes:write",) * 2,

@@ -1,8 +1,9 @@
 import os
+import stat
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -32,6 +33,10 @@ def command(file: Path, without_key: bool) -> None:
 def _output(path: Path) -> Iterator[IO[bytes]]:
     """Only its owner can read it, and it replaces an older file only once it is whole."""
     if str(path) == "-":
+        # The shell made the file, with its own umask. A pipe has no readers to keep out.
+        with suppress(OSError):
+            if stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode):
+                os.fchmod(sys.stdout.fileno(), 0o600)
         yield sys.stdout.buffer
         return
     try:

@@ -1,5 +1,6 @@
 """What PostgreSQL and MySQL have in common. All SQL is fixed; nobody supplies any."""
 
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -34,6 +35,12 @@ class SqlSecrets(Schema):
     password: str = ""
 
 
+# A string may be cut off. In double quotes, MySQL has strings and PostgreSQL names: a word stays.
+_STRING = re.compile(
+    r"""(?P<name>"[A-Za-z_]\w*"|`[^`]*`|/\*.*?\*/)|'(?:[^'\\]|\\.|'')*'?|"(?:[^"\\]|\\.)*"?"""
+)
+
+
 @dataclass(frozen=True)
 class Session:
     """One that runs a statement or holds a transaction open, or replication's own."""
@@ -52,6 +59,11 @@ class Session:
     blocked_by: tuple[int, ...] = ()
     # The server names no holder, and `blocked_by` is the only session that can be it.
     holder_inferred: bool = False
+
+    @property
+    def outline(self) -> str:
+        """The statement without its strings, which are the application's data."""
+        return _STRING.sub(lambda found: found["name"] or "'?'", self.text)
 
 
 @dataclass(frozen=True)

@@ -167,6 +167,17 @@ def test_an_account_that_cannot_see_other_sessions_gives_no_clean_bill(db, port)
     assert "pg_read_all_stats" in probed("database_activity", target="db").error
 
 
+def test_the_strings_of_a_statement_are_not_kept_as_evidence(db, port):
+    database(port)
+    statement = """SELECT /* it's a report */ 'ada@example.com' AS "mail", 'O''Hara', 7"""
+
+    with connect(port) as session, session.transaction():
+        session.execute(statement)
+        evidence = probed("database_activity", target="db")
+
+    assert evidence.data["rows"][0][-1] == """SELECT /* it's a report */ '?' AS "mail", '?', 7"""
+
+
 def test_a_standby_shows_its_lag_only_while_it_is_behind(db, port, folder):
     source = ["-h", "127.0.0.1", "-p", port, "-U", "postgres"]
     tool("pg_basebackup", *source, "-R", "-c", "fast", "-D", folder / "standby")

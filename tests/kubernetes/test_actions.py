@@ -1,7 +1,9 @@
 import pytest
 
 from aiops.core.errors import RefusedError
-from aiops.integrations.kubernetes.client import Cluster
+from aiops.integrations.kubernetes.client import Cluster, open_cluster
+from aiops.integrations.kubernetes.objects import read_object
+from aiops.integrations.kubernetes.workloads import reconciler
 from remediation import approvals
 from remediation.actions.base import Effect, NotAppliedError
 from tests.support.fixes import FIXING, awaiting_approval, fresh
@@ -194,6 +196,18 @@ def test_what_gitops_owns_can_only_be_restarted(cluster):
             prepared(name, target, **args)
     action, attempt = prepared("restart_service", target)
     assert "Argo CD" in action.preview(target, attempt.approved).warnings[0]
+
+
+def test_argo_cds_older_label_counts_only_where_argo_cd_wrote(cluster):
+    labels = {"app.kubernetes.io/instance": "shop"}
+    target = cluster.deploy(labels=labels)
+    prepared("scale_replicas", target, add=1)
+
+    with open_cluster(cluster.reader) as api:
+        workload = read_object(api, target)
+    workload["metadata"]["managedFields"][0]["manager"] = "argocd-controller"
+
+    assert reconciler(workload) == "Argo CD (shop)"
 
 
 def test_a_change_out_of_bounds_is_refused_with_its_reason(cluster):

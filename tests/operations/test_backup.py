@@ -1,10 +1,12 @@
 import io
 import zipfile
+from contextlib import redirect_stdout
 
 import pytest
 from django.db import connection
 from django.test import Client
 
+from aiops.cli import backup
 from aiops.connectors.models import Connection
 from aiops.core import audit_chain
 from aiops.core.errors import ConflictError
@@ -133,6 +135,17 @@ def test_after_a_restore_nobody_gets_in_unconfirmed_and_alerts_are_taken(
         assert [log_in(name).status_code for name in ("kim", "leaver")] == [302, 200]
         assert browser.get("/").status_code == 302
         assert AuditEntry.objects.get(event="access_confirmed").context["users"] == ["kim", "root"]
+
+
+def test_a_backup_to_standard_output_is_as_private(transactional_db, tmp_path):
+    file = tmp_path / "backup.zip"
+    file.touch()
+    file.chmod(0o644)
+
+    with file.open("w") as redirected, redirect_stdout(redirected):
+        backup.command.main(["-"], standalone_mode=False)
+
+    assert (zipfile.is_zipfile(file), file.stat().st_mode & 0o077) == (True, 0)
 
 
 def rewritten(change):

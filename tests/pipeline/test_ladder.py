@@ -81,7 +81,9 @@ def test_impact_raises_the_threshold():
     assert thresholds == pytest.approx([0.8, 0.8, 0.85, 0.9])
 
 
-@pytest.mark.parametrize(("impact", "why"), [(0.88, "needs more evidence"), (0.95, "agent or a person")])
+@pytest.mark.parametrize(
+    ("impact", "why"), [(0.88, "needs more evidence"), (0.95, "agent or a person")]
+)
 def test_when_much_is_at_stake_a_runbook_waits_for_a_person_to_adopt_it(estate, impact, why):
     incident = at_impact(estate, impact)
     assert (incident.status, incident.plans.count()) == ("escalated", 0)

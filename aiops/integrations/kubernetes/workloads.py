@@ -109,9 +109,13 @@ def reconciler(workload: JsonObject) -> str:
     marks = metadata.get("labels", {}) | metadata.get("annotations", {})
     if marks.get("kustomize.toolkit.fluxcd.io/reconcile") == "disabled":
         return ""
-    return next(
-        (f"{tool} ({marks[key]})" for key, tool in _GITOPS_MARKS.items() if key in marks), ""
-    )
+    known = dict(_GITOPS_MARKS)
+    # Before 3.0, Argo CD marks its own with a label that Helm charts set too.
+    if any(
+        each.get("manager", "").startswith("argocd") for each in metadata.get("managedFields", [])
+    ):
+        known["app.kubernetes.io/instance"] = "Argo CD"
+    return next((f"{tool} ({marks[key]})" for key, tool in known.items() if key in marks), "")
 
 
 def autoscaler(cluster: Cluster, workload: JsonObject) -> str:

@@ -32,7 +32,7 @@ class DatabaseActivity(DatabaseProbe):
         with open_database(target.connection) as database:
             clients = [session for session in database.sessions() if not session.replicates]
         running = [session for session in clients if session.statement]
-        seconds, text = (running[0].seconds, running[0].text) if running else (0, "")
+        seconds, text = (running[0].seconds, running[0].outline) if running else (0, "")
         return Reading(
             recorded(
                 "%(count)s statements are running, the oldest for %(seconds).0f s: %(text)s",
@@ -76,7 +76,7 @@ class DatabaseLocks(DatabaseProbe):
         summary += recorded(", replication among them") if appliers else ""
         ahead = (
             recorded(
-                "session %(session)s is ahead: %(text)s", session=heads[0].id, text=heads[0].text
+                "session %(session)s is ahead: %(text)s", session=heads[0].id, text=heads[0].outline
             )
             if heads
             else ""
@@ -130,7 +130,7 @@ class DatabaseReplication(DatabaseProbe):
 def _table(sessions: list[Session]) -> JsonObject:
     columns = ["session", "user", "database", "seconds", "state", "waits for", "statement"]
     rows: list[list[Value]] = [
-        [s.id, s.user, s.database, round(s.seconds, 1), s.state, _waits_for(s), s.text]
+        [s.id, s.user, s.database, round(s.seconds, 1), s.state, _waits_for(s), s.outline]
         for s in sessions[:_SHOWN]
     ]
     return table(columns, rows) | {"left_out": len(sessions[_SHOWN:])}
