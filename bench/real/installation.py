@@ -114,10 +114,16 @@ class Installation:
 
     def clear(self):
         """Waits until the last fault's incidents have closed, so that the next gets its own."""
-        wait_for(
-            lambda: not self._get("incidents", status="open")["results"],
-            f"the incidents of {self.name} to close",
-        )
+        try:
+            wait_for(lambda: not self._open(), "incidents to close", seconds=10)
+        except TimeoutError:
+            for row in self._open():
+                # It may have closed by itself meanwhile, so the wait below is what checks this.
+                self._api.post(f"incidents/{row['id']}/resolve", json={})
+            wait_for(lambda: not self._open(), f"the incidents of {self.name} to be resolved")
         self._seen = max(
             [0, *(row["id"] for row in self._get("incidents", page_size=1)["results"])]
         )
+
+    def _open(self):
+        return self._get("incidents", status="open")["results"]

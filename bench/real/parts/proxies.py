@@ -1,6 +1,6 @@
 """nginx before the shop, and HAProxy before the stock service."""
 
-from bench.real.site import UNPRIVILEGED
+from bench.real.site import UNPRIVILEGED, installed
 
 NGINX = """\
 daemon off;
@@ -94,8 +94,9 @@ def nginx(estate):
     estate.exporter("nginx", "nginx", "web1", 9113, scraped, "-nginx.timeout=1s")
     estate.entrances["shop"] = [f"https://{public}"]
     estate.probe("http", f"https://{public}/healthz")
+    test = [installed("nginx"), "-t", "-e", "stderr", "-c", str(config)]
     logs = [home / "log/error.log", home / "log/access.log"]
-    estate.registry.process("nginx", "nginx", logs=logs)
+    estate.registry.process("nginx", "nginx", logs, config_test=test, reload_signal="HUP")
     estate.registry.endpoint("storefront", "nginx", f"https://{public}", "/healthz", host="web1")
 
 
@@ -108,6 +109,7 @@ def haproxy(estate):
     estate.scrape("gateway", "lb1", 8404)
     estate.entrances["stock"] = [f"http://{public}"]
     estate.probe("http", f"http://{public}/healthz")
-    estate.registry.process("gateway", "haproxy")
+    test = [installed("haproxy"), "-c", "-f", str(config)]
+    estate.registry.process("gateway", "haproxy", config_test=test, reload_signal="USR2")
     estate.registry.haproxy("gateway", "lb1", home / "admin.sock")
     estate.registry.endpoint("stock-api", "gateway", f"http://{public}", "/healthz", host="lb1")

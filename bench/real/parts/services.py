@@ -27,7 +27,8 @@ def _flask(estate, service, host, settings):
     argv = [*LIMITS, *POWERLESS, *gunicorn, *options, f"{service}:app"]
     estate.program(name, host, argv, port=8000, path="/healthz")
     estate.scrape(service, host, 8000)
-    estate.registry.process(service, name)
+    releases = {"release_link": str(current), "releases_folder": str(release.parent)}
+    estate.registry.process(service, name, **releases)
     estate.entrances.setdefault(service, []).append(f"http://{estate.at(host, 8000)}")
     estate.registry.endpoint(name, service, estate.entrances[service][-1], "/healthz", host=host)
 
