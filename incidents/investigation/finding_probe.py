@@ -1,5 +1,6 @@
 """Lets a runbook, a gate or a past incident ask one of the look's signs again."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Annotated
 
@@ -7,6 +8,7 @@ from django.utils.translation import gettext as _
 from pydantic import AfterValidator, Field
 
 from aiops.core.language import recorded
+from incidents.catalog.reach import labels_of
 from incidents.evidence.models import Evidence
 from incidents.evidence.probes.base import Probe, Reading, Scope, Signal, table
 from incidents.investigation.look import run, telling
@@ -38,6 +40,9 @@ class FindingProbe(Probe):
     }
 
     failure_mode: FailureMode = Field(description="A sign's, as memory limit reached.")
+
+    def subjects(self, scope: Scope) -> list[Mapping[str, str]]:
+        return [labels_of(scope.resource)]
 
     def run(self, scope: Scope) -> Reading:
         name, since = str(scope.resource), scope.not_before or scope.since

@@ -17,6 +17,8 @@ from incidents.catalog.access import actor_for
 from incidents.catalog.models import Dependency, Host, Service, Target, Team
 from incidents.evidence.models import Evidence
 from incidents.evidence.observer import Observer
+from incidents.evidence.probes import PROBES
+from incidents.evidence.probes.base import Probe
 from incidents.investigation import conversation
 from learning.reports.versions import write_report
 from runbooks.schema import Definition
@@ -111,6 +113,7 @@ def test_a_query_must_say_whose_data_it_reads(incident, sam):
     assert not refused("loki_logs", query='{service_name="stock"} |= "https://x"')
     assert not refused("recent_changes", component="pricing")
     assert not refused("alert_rule")
+    assert not refused("finding", failure_mode="memory limit reached")
     assert not refused("find_metrics", words="redis")
     for query in (
         "up",
@@ -132,6 +135,12 @@ def test_a_query_must_say_whose_data_it_reads(incident, sam):
     assert refused("recent_changes", component="payroll")
     assert refused("alert_rule", alert="PayrollLate")
     assert refused("mcp_tool", tool="search")
+
+
+def test_every_probe_but_a_tool_says_whose_data_it_reads():
+    silent = {name for name, probe in PROBES.items() if probe.subjects is Probe.subjects}
+
+    assert silent == {"mcp_tool", "mcp_tools"}
 
 
 def test_a_namesake_of_another_team_is_not_theirs(incident, shop, sam):
@@ -190,7 +199,9 @@ def test_nothing_that_a_confined_reader_opens_repeats_another_teams_log(incident
 def test_a_finding_is_withheld_by_its_component_and_its_target(incident, sam):
     def stored(component, target=""):
         about = {"component": component, "target": target}
-        return Evidence.objects.create(incident=incident, at=clock.now(), probe="look", **about).pk
+        return Evidence.objects.create(
+            incident=incident, at=clock.now(), probe="finding", **about
+        ).pk
 
     shown = {stored("stock"), stored("stock-1"), stored("10.9.9.9:5432", "cart-host")}
     hidden = {stored("payroll"), stored("payroll-1"), stored("cart", "payroll-host"), stored("")}
