@@ -15,7 +15,7 @@ from incidents.alerts.models import Alert
 from incidents.catalog.models import Target
 from incidents.facts.models import FactEvent, FactSnapshot
 from incidents.models import Incident
-from incidents.notify.models import Channel
+from incidents.notify.models import Channel, Page
 from remediation.models import Plan
 from remediation.proposals import Proposal
 from tests.release.files import BACKUP
@@ -60,6 +60,8 @@ def test_the_last_releases_database_is_migrated_and_read_back(
         assert Channel.objects.get().secrets()["signing_secret"]
         assert all(t.catalog_service.name == t.service for t in Target.objects.all())
         assert set(Alert.objects.values_list("environment", flat=True)) == {"production"}
+        paged = Page.objects.ringing().filter(message__incident__in=Incident.objects.open())
+        assert {bool(page.message.rung_as) for page in paged} == {True}
         aiops("audit", "verify")
         assert "name: cart-logs" in aiops("export")
 
