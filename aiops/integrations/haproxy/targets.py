@@ -21,4 +21,10 @@ def _proxy(target: Target) -> tuple[str, ...]:
     return "haproxy", socket_path(config.admin_socket or config.socket)
 
 
+def _proxy(target: Target) -> tuple[str, str]:
+    """By the socket that changes it, so that two registrations cannot each drain a server."""
+    config = HaproxyConfig.model_validate(target.config)
+    return "haproxy", socket_path(config.admin_socket or config.socket)
+
+
 HAPROXY = TargetKind("haproxy", "HAProxy", HaproxyConfig, ("local", "ssh"), **identified_by(_proxy))

@@ -49,7 +49,7 @@ class RestartProcess(Action):
             warnings=[recorded("Requests that it is serving will be cut off.")]
             if status["running"]
             else [],
-            after_crash=not status["running"] and status["state"] not in _STOPPED,
+            after_crash=has_crashed(status),
         )
 
     def apply(self, attempt: Attempt) -> Result:
@@ -130,6 +130,10 @@ def service_title(target: Target) -> str:
     if target.host:
         named = recorded("%(service)s on %(host)s", service=named, host=target.host)
     return named
+
+
+def has_crashed(status: JsonObject) -> bool:
+    return not status["running"] and status["state"] not in _STOPPED
 
 
 def status_of(target: Target) -> JsonObject:

@@ -11,6 +11,7 @@ from aiops.integrations.hosts.actions.changing import change_host
 from aiops.integrations.hosts.actions.restart_process import (
     RestartProcess,
     StillDownError,
+    has_crashed,
     restart,
     service_title,
     status_of,
@@ -102,6 +103,7 @@ class RollbackRelease(Action):
             ),
             undo=recorded("Point the link at %(current)s again, and restart.", current=current),
             warnings=warnings,
+            after_crash=has_crashed(snapshot.detail["status"]),
         )
 
     def apply(self, attempt: Attempt) -> Result:
