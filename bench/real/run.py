@@ -1,5 +1,6 @@
 """Plays faults one after another, and scores what each installation says."""
 
+import os
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -69,7 +70,7 @@ def play(fault, estate, installations, board):
     estate.wait_until_well()
     for installation in installations:
         installation.clear()
-    return result | {"seconds": round(time.monotonic() - began)}
+    return result | {"seconds": round(time.monotonic() - began), "load": round(os.getloadavg()[0])}
 
 
 def describe(labels):
