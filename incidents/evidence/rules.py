@@ -75,8 +75,9 @@ class Index(Generic[Labelled]):
         ours: list[Labelled] = []
         for names, group in self._by_names.items():
             ignored = _POD_LABELS if subject.replaced else set()
-            shared = sorted(names.intersection(subject.labels) - ignored)
-            if (way := (names, subject.replaced, *shared)) not in self._tables:
+            shared: list[str] = sorted(names.intersection(subject.labels) - ignored)
+            way = (names, subject.replaced, tuple(shared))
+            if way not in self._tables:
                 self._tables[way] = defaultdict(list)
                 for each in group:
                     self._tables[way][key(each.labels, shared)].append(each)
@@ -173,7 +174,7 @@ class Evaluation:
 
     def _is_scraped(self, series: Labels) -> bool:
         """Its exporter is up. One that ran in a pod may have a successor at another address."""
-        exporter = {key: series[key] for key in ("job", "instance") if key in series}
+        exporter: Labels = {key: series[key] for key in ("job", "instance") if key in series}
         if "job" not in exporter:
             return False
         found = self._now("up").of(Subject(exporter))

@@ -1,7 +1,8 @@
+from django.apps.registry import Apps
 from django.db import migrations, models
 
 
-def find_reviewed(apps, schema_editor):
+def find_reviewed(apps: Apps, _editor: object) -> None:
     """Files were applied by the command line alone, and the library by the system."""
     for runbook in apps.get_model("runbooks", "Runbook").objects.all():
         versions = runbook.versions.filter(status__in=["active", "retired"])
