@@ -37,7 +37,7 @@ def last_actions(identities: Identities, plan_id: int, since: datetime) -> dict[
 def reservations(identities: Identities, plan_id: int) -> dict[str, Reservation]:
     """By the name of our target."""
     others = Reservation.objects.exclude(execution__plan=plan_id)
-    found = {}
+    found: dict[str, Reservation] = {}
     for held in others.select_related("target", "execution__plan"):
         theirs = identities_of([held.target], held.execution.plan_id)[held.target]
         found |= {target.name: held for target, ours in identities.items() if overlap(ours, theirs)}
@@ -66,7 +66,7 @@ class Breakers:
         ran = Step.objects.filter(plan__in=[plan for _, plan, _ in strikes]).exclude(
             started_at=None
         )
-        steps = defaultdict(list)
+        steps: dict[tuple[int, str], list[Step | None]] = defaultdict(list)
         for step in ran.select_related("target"):
             steps[step.plan_id, step.component].append(step)
         self._failures = [

@@ -1,6 +1,5 @@
 """The catalogue's services."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from django.db.models import Prefetch, QuerySet
@@ -59,9 +58,9 @@ class Services(ListAPIView[Service]):
             "hosts", "targets__catalog_host", Prefetch("replicas", replicas)
         )
 
-    def paginate_queryset(self, queryset: Any) -> Sequence[Any] | None:
+    def paginate_queryset(self, queryset: Any) -> list[Any] | None:
         """A row shows what holds for it, also where that was declared of a less exact namesake."""
-        page = super().paginate_queryset(queryset) or []
+        page: list[Service] = super().paginate_queryset(queryset) or []
         known = load_services({service.name for service in page})
         for service in page:
             name, place = service.name, service.place

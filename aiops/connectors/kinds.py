@@ -36,8 +36,8 @@ class ConnectionKind:
     test: Callable[["Connection"], str]
     # What code that several kinds share goes through, such as `sql.open_database`.
     client: Any = None
-    # Of a store of logs. Takes a connection, a service, a start, an end and a limit, and gives
-    # the last lines as (unix seconds, text).
+    # Of a store of logs. Takes a connection, a service, a start, an end, a limit and the
+    # `Scope.environment_labels`, and gives the last lines as (unix seconds, text).
     service_logs: Callable[..., list[tuple[float, str]]] | None = None
 
 

@@ -49,8 +49,8 @@ def _services(survey: Survey) -> dict[ServiceName, Service]:
     rows = {}
     for service in sorted(survey.services):
         name, place = service
-        row = _known_as(known[name], place, alone=times_found[name] == 1)
-        rows[service] = row or Service(name=name, origin=Origin.DISCOVERED, **place._asdict())
+        found = _known_as(known[name], place, alone=times_found[name] == 1)
+        rows[service] = found or Service(name=name, origin=Origin.DISCOVERED, **place._asdict())
     Service.objects.bulk_create([row for row in rows.values() if not row.pk], batch_size=1000)
     return rows
 

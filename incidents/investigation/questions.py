@@ -46,7 +46,7 @@ def question_for(
 ) -> Question:
     """Call it inside a read-only guard, which then learns the secrets that the readers use."""
     here, mapping = scope.resource, mapping or LabelMapping()
-    topology = load_topology(here.place)
+    topology = load_topology(*here.place)
     changes = Change.objects.filter(at__range=(scope.since - _HISTORY, scope.now)).exclude(
         service=""
     )
@@ -127,7 +127,10 @@ def _log_stores(stores: Sequence[Connection], scope: Scope, service: str) -> Ite
         lines = integrated_kinds()[store.kind].service_logs
         assert lines
         spans = (scope.since - _HISTORY, scope.since), (scope.since, scope.now)
-        found = [line for span in spans for line in lines(store, service, *span, _STORED_LINES)]
+        within = scope.environment_labels()
+        found = [
+            line for span in spans for line in lines(store, service, *span, _STORED_LINES, within)
+        ]
         return State(logs=[Log.of_dated(found)] if found else [])
 
     for store in stores:

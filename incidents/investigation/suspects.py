@@ -35,7 +35,7 @@ def name_suspects(incident: Incident, scope: Scope) -> list[str]:
         _copy_suspects(recording.incident_id, incident)
         return []
     live = live_case(incident, scope)
-    read_logs(live, [each.service for each in rank(live.case).services[:_MOST_LOGS]])
+    read_logs(live, [each.service for each in rank(live.case).services[:_MOST_LOGS]], scope)
     ranking = rank(live.case)
     measured = [each for each in ranking.services[:MOST_SUSPECTS] if each.score >= LEAST_SCORE]
     candidates = IncidentContext.model_validate(incident.context).candidates

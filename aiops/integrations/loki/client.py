@@ -1,5 +1,7 @@
 """Grafana Loki."""
 
+import re
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Literal
 
@@ -42,16 +44,29 @@ class Loki:
         # Loki orders them only within each stream.
         return sorted((int(entry[0]) / 1e9, entry[1]) for entry in entries)
 
+    def streams_of(self, service: str, within: Mapping[str, list[str]]) -> str:
+        """Streams with another value for a label of `within` are left out; those with none stay."""
+        matchers = [f"{self.service_label}={quoting.string(service)}"]
+        for label, words in within.items():
+            if re.fullmatch(r"[A-Za-z_]\w*", label, re.ASCII):
+                pattern = "(?i)" + "|".join([*map(quoting.regex, words), ""])
+                matchers.append(f"{label}=~{quoting.string(pattern)}")
+        return f"{{{', '.join(matchers)}}}"
+
     def get(self, path: str, params: JsonObject) -> Any:
         return self._http.get_json(f"/loki/api/v1/{path}", params).get("data")
 
 
 def _service_logs(
-    connection: Connection, service: str, start: datetime, end: datetime, limit: int
+    connection: Connection,
+    service: str,
+    start: datetime,
+    end: datetime,
+    limit: int,
+    within: Mapping[str, list[str]],
 ) -> list[tuple[float, str]]:
     loki = Loki(connection)
-    stream = f"{{{loki.service_label}={quoting.string(service)}}}"
-    return loki.lines(stream, start, end, limit, "backward")
+    return loki.lines(loki.streams_of(service, within), start, end, limit, "backward")
 
 
 def _nanoseconds(time: datetime) -> int:

@@ -12,7 +12,6 @@ from aiops.connectors.promql import Expression
 from aiops.connectors.promql_tokens import tokenize
 from aiops.core.errors import RefusedError
 from aiops.integrations.loki.client import Loki
-from incidents.catalog.environments import environment_label, spellings
 from incidents.evidence.probes.base import Reading, Scope
 from incidents.evidence.probes.logs import LINES_A_READ, LogProbe
 
@@ -43,9 +42,7 @@ class LokiLogs(LogProbe):
         service = "" if self.query else self.service or scope.resource.service
         if not service and not self.query:
             raise RefusedError(_("The incident names no service. Give a service or a query."))
-        streams = (
-            self.query or f"{{{loki.service_label}={quoting.string(service)}{_within(scope)}}}"
-        )
+        streams = self.query or loki.streams_of(service, scope.environment_labels())
         query = streams
         if self.contains:
             query += f" |~ {quoting.string('(?i)' + quoting.regex(self.contains))}"
@@ -64,12 +61,3 @@ class LokiLogs(LogProbe):
     @classmethod
     def quote(cls, argument: str, text: str, before: str) -> str:
         return quoting.in_query(text, before) if argument == "query" else text
-
-
-def _within(scope: Scope) -> str:
-    """A matcher that leaves out other environments' streams, and keeps those that name none."""
-    label = environment_label(scope.labels)
-    if not scope.environment or not re.fullmatch(r"[A-Za-z_]\w*", label, re.ASCII):
-        return ""
-    words = sorted({scope.labels[label], *spellings(scope.environment)})
-    return f", {label}=~{quoting.string('(?i)' + '|'.join(map(quoting.regex, words)) + '|')}"

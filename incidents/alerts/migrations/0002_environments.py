@@ -1,4 +1,5 @@
 import json
+from typing import Any
 
 from django.db import migrations, models
 
@@ -9,7 +10,7 @@ TELLING = """(SELECT coalesce(jsonb_object_agg(key, value), '{}') FROM jsonb_eac
     WHERE key ~* '(env|environment|environment.name|stage)$|^(pre)?prod|^(staging|stg|dev|qa|uat)')"""
 
 
-def fill_in(apps, schema_editor):
+def fill_in(apps: Any, schema_editor: Any) -> None:
     sources = apps.get_model("alerts", "Source")._base_manager.values_list("pk", "environment")
     defaults = {pk: canonical(environment) for pk, environment in sources}
     with schema_editor.connection.cursor() as cursor:

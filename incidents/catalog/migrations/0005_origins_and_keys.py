@@ -1,9 +1,11 @@
+from typing import Any
+
 from django.db import migrations
 from django.db.models import Q
 from django.utils import timezone
 
 
-def mark_discovered(apps, schema_editor):
+def mark_discovered(apps: Any, schema_editor: Any) -> None:
     """What a connection showed, and no person ever wrote to or referred to."""
     service_model, host_model = (apps.get_model("catalog", name) for name in ("Service", "Host"))
     calls = apps.get_model("catalog", "Dependency").objects
@@ -12,7 +14,7 @@ def mark_discovered(apps, schema_editor):
     found, now = calls.exclude(found_by=None), timezone.now()
     replicas.update(last_seen_at=now)
 
-    def unwritten(model):
+    def unwritten(model: Any) -> Any:
         about = entries.filter(object_type=model._meta.label_lower)
         return model.objects.exclude(pk__in=set(about.values_list("object_id", flat=True)))
 
@@ -28,7 +30,7 @@ def mark_discovered(apps, schema_editor):
     hosts.update(origin="discovered", last_seen_at=now)
 
 
-def tie_targets(apps, schema_editor):
+def tie_targets(apps: Any, schema_editor: Any) -> None:
     service_model, host_model = (apps.get_model("catalog", name) for name in ("Service", "Host"))
     for target in apps.get_model("catalog", "Target").objects.all():
         if name := target.service[:253]:

@@ -8,7 +8,7 @@ from django.utils.translation import gettext_lazy as _
 from pydantic import Field
 
 from aiops.core.types import JsonObject, Schema
-from incidents.catalog.environments import environment_of, is_usual
+from incidents.catalog.environments import environment_label, environment_of, is_usual, spellings
 from incidents.catalog.resource import Resource
 from incidents.evidence.models import Evidence
 
@@ -53,6 +53,12 @@ class Scope:
         environment = self.environment or self.resource.environment
         object.__setattr__(self, "environment", environment)
         object.__setattr__(self, "resource", replace(self.resource, environment=environment))
+
+    def environment_labels(self) -> dict[str, list[str]]:
+        """The label by which the alert names its environment, with each way to spell that."""
+        if not (self.environment and (label := environment_label(self.labels))):
+            return {}
+        return {label: sorted({self.labels[label], *spellings(self.environment)})}
 
     def admits(self, series: Mapping[str, str]) -> bool:
         """Whether a series or a stream with these labels is of this environment, or of none."""

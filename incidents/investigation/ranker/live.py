@@ -95,18 +95,18 @@ def live_case(incident: Incident, scope: Scope) -> LiveCase:
     return LiveCase(case, queries, list(dict.fromkeys(problems))[:3])
 
 
-def read_logs(live: LiveCase, services: list[str]) -> None:
+def read_logs(live: LiveCase, services: list[str], scope: Scope) -> None:
     """Add these services' lines to the case, if the site has a store of logs."""
     stores = {name: it.service_logs for name, it in integrated_kinds().items() if it.service_logs}
     connection = Connection.objects.filter(kind__in=stores, access=Connection.Access.READ).first()
     if connection is None:
         return
     onset, end = (datetime.fromtimestamp(at, UTC) for at in (live.case.onset, live.case.times[-1]))
-    lines = []
+    lines, within = [], scope.environment_labels()
     try:
         for service in services:
             for span in ((onset - (end - onset), onset), (onset, end)):
-                found = stores[connection.kind](connection, service, *span, LOG_LINES)
+                found = stores[connection.kind](connection, service, *span, LOG_LINES, within)
                 lines += [LogLine(at, service, "", redact(text[:2000])) for at, text in found]
     except ConnectorError as error:
         live.problems.append(recorded("The ranker could not read logs: %(error)s", error=error))
