@@ -33,6 +33,9 @@ class Guard:
                 base64.b64encode(secret.encode()).decode(),
             }
 
+    def learn_from(self, other: "Guard") -> None:
+        self._spellings |= other._spellings
+
     def scrub(self, value: Any) -> Any:
         match value:
             case str():

@@ -1,5 +1,7 @@
 # Any service that is instrumented with a client library, and what any program writes in its log.
 everywhere: instrumented
+recognised_by:
+  programs: '^(gunicorn|uwsgi|uvicorn|python[\d.]*|java|node|ruby|puma|php-fpm.*|dotnet)$'
 families:
   # Counters of requests served, with the HTTP status in a label.
   served:
@@ -129,6 +131,7 @@ signs:
     advice: Take it out of the load balancer, and compare its release and its settings with a sibling's.
     holds: error_share > 0.15 and siblings(error_share) < 0.02
     depth: 1
+    downstream: true
     confirms: never
     explained_by: [bad release]
 
@@ -138,6 +141,7 @@ signs:
     holds: latency > 5 * siblings(latency) and latency > siblings(latency) + 0.2
     harm: slows
     depth: 1
+    downstream: true
     confirms: never
     explained_by: [bad release]
 
@@ -204,7 +208,7 @@ signs:
     about: (cpu|load)
 
   - failure_mode: file descriptors exhausted
-    says: "{it} has run out of file descriptors (too many open files)[: it holds {last(open_files)} of its limit of {last(file_limit)}]"
+    says: "{it} has run out of file descriptors (too many open files)[: its limit is {last(file_limit)}]"
     advice: If the count grew steadily it is a leak, and a restart ends it for now. Otherwise raise the limit (LimitNOFILE).
     holds: last(open_files) >= last(file_limit) - 2 or last(open_files) / last(file_limit) > 0.97 or (scraped == 0 and scrape_refused == 0 and last(open_files) / last(file_limit) > 0.7)
     own_log: '(?i)too many open files|\bEMFILE\b'
@@ -259,6 +263,7 @@ signs:
     says: "{it} cannot connect to[ {address},] a dependency[, although {server} answers: the address that it uses is wrong, or the network blocks it]"
     advice: Compare the address in its configuration with the server's, and try it from {host}.
     own_log: '(?i)no route to host|network is unreachable|EHOSTUNREACH|ENETUNREACH'
+    downstream: true
 
   - failure_mode: dependency times out
     says: "{it} waits in vain for a dependency: its calls time out"
@@ -270,7 +275,7 @@ signs:
   - failure_mode: name does not resolve
     says: "{it} cannot resolve a host name in DNS"
     advice: Check the name in its configuration, and the resolver on {host}.
-    own_log: '(?i)name or service not known|temporary failure in name resolution|could not translate host name|no such host|UnknownHostException|ENOTFOUND|EAI_AGAIN|NameResolutionError|nodename nor servname|could not be resolved|No address associated with hostname|gaierror'
+    own_log: '(?i)name or service not known|temporary failure in name resolution|could not translate host name|no such host|UnknownHostException|\bENOTFOUND\b|EAI_AGAIN|NameResolutionError|nodename nor servname|could not be resolved|No address associated with hostname|gaierror'
     depth: 3
 
   - failure_mode: dependency fails
@@ -307,6 +312,7 @@ signs:
     depth: 1
     downstream: true
     confirms: never
+    explained_by: [bad release]
 
   - failure_mode: bad release
     says: "{it} got a new release at {released_at}[ ({previous_release} to {release})][ ({deploy})], and the trouble began with that deploy"

@@ -28,6 +28,7 @@ signs:
     unless: (exported and up == 1) or answers == 1 or (scraped == 1 and not exported)
     otherwise: cannot reach a dependency
     depth: 1
+    confirms: corroborated
     about: &down (down|missing|up\b|unreachable|unavailable|absent|dead|stopped|crash|not running)
     explained_by: [host down]
     quotes: true

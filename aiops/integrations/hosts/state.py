@@ -4,7 +4,8 @@ from datetime import datetime, timedelta, timezone
 
 from aiops.core.language import recorded
 from aiops.core.types import JsonObject
-from aiops.integrations.hosts.calls import on_host, shown_path
+from aiops.integrations.hosts.batches import inspect
+from aiops.integrations.hosts.calls import shown_path
 from aiops.integrations.hosts.onhost import inspection
 from aiops.integrations.hosts.targets import FolderConfig, HostConfig, ProcessConfig
 from incidents.catalog.models import Target
@@ -13,7 +14,6 @@ from incidents.investigation.look import wording
 from incidents.investigation.look.logs import quoted
 from incidents.investigation.look.question import State, StateReader
 
-_SECONDS = 10
 _CONNECTIONS = ("local", "ssh")
 _COMMANDS = {"supervisor": "supervisorctl", "systemd": "systemctl", "docker": "docker"}
 _AS_THEY_ARE = (
@@ -24,7 +24,7 @@ _AS_THEY_ARE = (
 
 def read_process(target: Target) -> State:
     config = ProcessConfig.model_validate(target.config)
-    found = on_host(target.connection, inspection.process, config.model_dump(), seconds=_SECONDS)
+    found = inspect(target.connection, inspection.process, config.model_dump())
     state, tree = _with_logs(found), found.get("tree", {})
     state.programs, state.ports = [*tree.get("programs", []), config.name], tree.get("ports", [])
     state.words |= {"process": config.name, "manager": _COMMANDS[config.manager]}
@@ -71,9 +71,7 @@ def _add_status(state: State, status: JsonObject) -> None:
 def read_folder(target: Target) -> State:
     config = FolderConfig.model_validate(target.config)
     quota = config.quota_bytes
-    found = on_host(
-        target.connection, inspection.folder, config.path, bool(quota), seconds=_SECONDS
-    )
+    found = inspect(target.connection, inspection.folder, config.path, bool(quota))
     state, content = State(), found.get("content", {})
     _add_file_system(state, found)
     if quota and content["folder_bytes"] is not None:
@@ -91,10 +89,11 @@ def read_folder(target: Target) -> State:
 
 def read_host(target: Target) -> State:
     log_files = HostConfig.model_validate(target.config).log_files
-    found = on_host(target.connection, inspection.machine, log_files, seconds=_SECONDS)
+    found = inspect(target.connection, inspection.machine, log_files)
     state, memory = _with_logs(found), found["memory"]
     state.add(memory_available=memory["MemAvailable"], memory_total=memory["MemTotal"])
     state.add(load_per_core=found["load"])
+    state.machine = found["boot"]
     for mount in found["mounts"]:
         _add_file_system(state, mount)
     for figure, top in found.get("top", {}).items():

@@ -24,6 +24,31 @@ signs:
     harm: symptom
     about: (probe|http|down|fail|error)
 
+  - failure_mode: service down
+    says: "{it} is down: it does not take its probe's connection"
+    holds: probe_ok == 0 and not http_status > 0 and not connect_time > 0 and not resolved == 0 and probe_time < 0.9
+    depth: 1
+    downstream: true
+    confirms: never
+    about: &probe (probe|http|down|fail|error)
+
+  - failure_mode: not responding
+    says: "{it} is slow or not responding: its probe hangs, and times out after {probe_time}"
+    holds: probe_ok == 0 and not http_status > 0 and probe_time >= 0.9
+    depth: 1
+    downstream: true
+    confirms: never
+    about: *probe
+
+  # A 500, 502 or 504 is more often passed on from what stands behind the address.
+  - failure_mode: endpoint unavailable
+    says: "{it} is unavailable: it answers its probe with the error HTTP {http_status}"
+    holds: probe_ok == 0 and (http_status == 503 or (http_status >= 400 and http_status < 500))
+    depth: 1
+    downstream: true
+    confirms: never
+    about: *probe
+
   - failure_mode: slow responses
     says: "{it} is slow: its probe takes {probe_time}[, against {usual(probe_time)} before]"
     holds: probe_time > 0.8 and not probe_time < 3 * usual(probe_time)

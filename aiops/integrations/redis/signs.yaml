@@ -53,7 +53,7 @@ signs:
     says: "{it} is at its[ {maxmemory}] memory limit (maxmemory) and refuses writes"
     advice: "Raise the limit with `redis-cli CONFIG SET maxmemory SIZE`, or let it evict. `redis-cli --bigkeys` shows what fills it."
     holds: >-
-      maxmemory > 0 and (used_memory > maxmemory or (used_memory / maxmemory > 0.9 and oom_errors > 0)
+      maxmemory > 0 and not is_replica == 1 and (used_memory > maxmemory or (used_memory / maxmemory > 0.9 and oom_errors > 0)
       or (used_memory / maxmemory > 0.98 and no_eviction == 1)) and not (evictions > 0 and not oom_errors > 0)
     callers_log: "OOM command not allowed|command not allowed when used memory"
     depth: 3

@@ -1,7 +1,7 @@
 """What changed: a setting, a version, a role or a true-or-false gauge. It needs no list."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 import re2
@@ -154,7 +154,11 @@ def _note_new_labels(replica: Replica, found: list[Series], clock: Clock) -> Non
         return
     new = said(found[current.pop()])
     earlier = [(at, n) for at, n in history if said(found[n]) != new]
-    if not earlier:
+    # Going back to what it mostly was is somebody's fix.
+    held = Counter(
+        frozenset(said(found[n]).items()) for at, n in history if earlier and at <= earlier[-1][0]
+    )
+    if not earlier or held.most_common(1)[0][0] == frozenset(new.items()):
         return
     at, old = min(when for when, _ in history if when > earlier[-1][0]), said(found[earlier[-1][1]])
     for label in sorted(name for name in new if new[name] != old.get(name, new[name])):

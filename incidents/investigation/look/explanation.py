@@ -15,7 +15,8 @@ from incidents.investigation.look.findings import Finding
 from incidents.investigation.look.signs import Harm, Tier
 
 # The failure modes that the explanation itself has to tell from the rest.
-NEW_ERROR, BAD_RELEASE, RESTARTED, SLOW = "new error", "bad release", "restarted", "slow responses"
+NEW_ERROR, BAD_RELEASE, RESTARTED = "new error", "bad release", "restarted"
+FAILING, SLOW = "requests fail", "slow responses"
 _OWN_STATE = {Signal.METRIC, Signal.STATE}
 _WEIGHT = {Harm.BREAKS: 6, Harm.SLOWS: 3, Harm.RISK: 3, Harm.CHANGE: 2, Harm.SYMPTOM: 0}
 _WEIGHT_OF_MODE = {BAD_RELEASE: 5.5, NEW_ERROR: 2.5, RESTARTED: 0.5}
@@ -118,6 +119,7 @@ class _Case:
             for index in about:
                 self.alerts[index].add(complaint.name)
         self.onset = self._onset()
+        self.requests_fail = any(it.failure_mode == FAILING for it in sight.findings)
         self.links = {
             (a, b): tie
             for a, one in enumerate(sight.findings)
@@ -161,11 +163,20 @@ class _Case:
         same_service = one.component == other.component and one.tier == other.tier
         same_replica = bool(one.replicas & other.replicas)
         behind_probe = one.component == other.component and other.tier == Tier.PROBER != one.tier
+        if one.failure_mode == BAD_RELEASE and other.harm != Harm.SYMPTOM and not same_replica:
+            return Tie.NONE
         if one.failure_mode in other.explained_by or _bears_out(other, one):
             peers = bool(one.technology) and one.technology == other.technology
             related = same_service or peers or behind_probe
             return Tie.KNOWN if related else self._depends(other, one)
         if other.harm in (Harm.RISK, Harm.CHANGE) or one.harm == Harm.RISK:
+            return Tie.NONE
+        # A busy machine is the cause of slowness at most, and of that only by a margin.
+        if one.tier == Tier.MACHINE and one.harm == Harm.SLOWS and other.failure_mode != SLOW:
+            return Tie.NONE
+        if _is_outside(one) and other.tier == Tier.SERVICE and self.requests_fail:
+            return Tie.GUESSED if other.harm == Harm.SYMPTOM else Tie.NONE
+        if _is_outside(other) and is_hint(one) and self.requests_fail:
             return Tie.NONE
         if same_service:
             return Tie.KNOWN if _is_deeper(one, other, same_replica) else Tie.NONE
@@ -179,11 +190,12 @@ class _Case:
         """How firmly each finding is tied to an alert."""
         alerting = {key for complaint in self.sight.complaints for key in complaint.replicas}
         ties = dict.fromkeys(self.alerts, Tie.KNOWN)
+        unanswered = len(self.found) > len(self.sight.findings)
         for index, finding in enumerate(self.sight.findings):
             if finding.replicas & alerting and not self.is_old(index) and index not in ties:
                 if finding.harm in (Harm.BREAKS, Harm.SYMPTOM):
                     ties[index] = Tie.GUESSED
-                elif finding.harm == Harm.RISK and len(self.found) > len(self.sight.findings):
+                elif finding.harm == Harm.RISK and finding.since and unanswered:
                     # Nothing tells what the alert is about, and this has begun with it.
                     ties[index] = Tie.GUESSED
         changed = True
@@ -225,7 +237,9 @@ class _Case:
         score += 0.7 * min(len({it.component for it in symptoms}), 3)
         score += 0.4 * any(it.component == finding.component for it in symptoms)
         score += 1 if index in self.alerts else -2.5 * (finding.tier == Tier.MACHINE)
-        score -= 1.5 * (tie == Tie.GUESSED)
+        score -= 1.5 * (tie == Tie.GUESSED) + 2 * (
+            finding.tier == Tier.PROBER and finding.depth == 1
+        )
         if finding.since is not None and index not in self.alerts:
             score -= min(abs(finding.since - self.onset) / self.sight.lead, 1)
         return score
@@ -310,6 +324,13 @@ def _as_symptom(complaint: Complaint) -> Finding:
 def is_hint(finding: Finding) -> bool:
     """It tells where to look, and no mechanism."""
     return finding.harm in (Harm.SYMPTOM, Harm.CHANGE) or finding.failure_mode == NEW_ERROR
+
+
+def _is_outside(finding: Finding) -> bool:
+    """A probed address that is of no known service. It may be one that a failing service calls."""
+    return (
+        finding.tier == Tier.PROBER and finding.harm == Harm.BREAKS and not finding.resource.service
+    )
 
 
 def _bears_out(effect: Finding, cause: Finding) -> bool:

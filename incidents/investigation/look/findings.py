@@ -163,14 +163,14 @@ def _program(name: str, reader: Replica, replicas: Sequence[Replica]) -> Replica
 
     def closeness(replica: Replica) -> int:
         here = replica.host == reader.host
-        pattern = replica.technology and knowledge()[replica.technology].recognised_by.programs
+        pattern = knowledge()[replica.technology or "application"].recognised_by.programs
         if name == replica.targets.get("process"):
             return 4
         if reader.tier != Tier.MACHINE and name in (replica.host, replica.instance):
             return 3
         if replica.is_called(name) or replica.is_called(name.rstrip("0123456789-_")):
             return 2 + here
-        return int(bool(pattern and re2.search(pattern, name))) * (1 + here)
+        return int(bool(pattern and re2.search(pattern, name))) * (bool(replica.technology) + here)
 
     others = [it for it in replicas if name and it.tier not in (Tier.MACHINE, Tier.PROBER)]
     ranked = sorted(((closeness(it), i) for i, it in enumerate(others)), reverse=True)

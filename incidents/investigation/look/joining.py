@@ -28,11 +28,12 @@ def address_in(text: str) -> Address | None:
     return None
 
 
-def technology_of(names: Iterable[str], but: Tier | None = None) -> str:
+def technology_of(names: Iterable[str], machines: bool = True) -> str:
     for name in names:
         for technology, known in knowledge().items():
             pattern = known.recognised_by.programs
-            if pattern and known.tier != but and re2.search(pattern, name):
+            counts = not known.everywhere or (machines and known.tier == Tier.MACHINE)
+            if pattern and counts and re2.search(pattern, name):
                 return technology
     return ""
 
@@ -52,7 +53,7 @@ def attach(source: Source, state: State, replicas: list[Replica], clock: Clock) 
         return _attach_exporter(source, state, replicas, clock)
     technology = source.technology
     if source.kind == "process":
-        technology = technology_of(state.programs, but=Tier.MACHINE)
+        technology = technology_of(state.programs, machines=False)
     replica = _fitting(source, state, technology, replicas)
     if replica is None:
         replicas.append(replica := Replica(source.resource))

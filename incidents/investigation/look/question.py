@@ -29,6 +29,8 @@ class State:
     # What it is called as a program, and the TCP ports on which it listens.
     programs: list[str] = field(default_factory=list)
     ports: list[int] = field(default_factory=list)
+    # Equal for host targets that are one machine under several names.
+    machine: str = ""
     # The parts that could not be read.
     problems: list[str] = field(default_factory=list)
 

@@ -12,6 +12,7 @@ from typing import Any, Generic, Self, TypeVar
 from django.utils.translation import gettext as _
 
 from aiops.connectors.errors import ConnectorError, TooSlowError
+from aiops.connectors.guard import Guard, current_guard
 from aiops.core.language import in_language
 from incidents.investigation.look.question import Source, State
 
@@ -24,7 +25,7 @@ READ_SECONDS = 8
 # For all of a look's readings together, with their waits for a thread.
 BUDGET_SECONDS = 20
 SHARED_SECONDS = 5
-_THREADS = 16
+_THREADS = 64
 
 
 @dataclass
@@ -33,6 +34,7 @@ class Reading(Generic[T]):
     give_up_at: float
     future: Future[T] = field(default_factory=Future)
     began: float | None = None
+    guard: Guard = field(default_factory=current_guard)
 
     def result(self) -> T:
         """Raises ConnectorError. The time counts from when the reading got its thread."""
@@ -44,6 +46,8 @@ class Reading(Generic[T]):
                 self.future.cancel()
                 break
             wait([self.future], 0.05)
+        # It may be another look's reading, with secrets that this one has not been told.
+        current_guard().learn_from(self.guard)
         if self.future.cancelled():
             raise ConnectorError(_("The look's time was up before its turn came."))
         return self.future.result()

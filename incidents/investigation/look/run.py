@@ -1,7 +1,7 @@
 """One look, from the question to all that it saw."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 # What our own time-out is to the signs, whatever language the site speaks.
 _TIMED_OUT = "timed out"
 # These say most of which replica they are, so they choose first.
-_KINDS_IN_ORDER = ["process", "database", "host"]
+_KINDS_IN_ORDER = ["process", "database", "folder"]
 
 
 def look(question: Question) -> Sight:
@@ -162,7 +162,22 @@ class _Look:
         read = [(source, *self._state_of(source)) for source in self.states]
         order = {kind: place for place, kind in enumerate(_KINDS_IN_ORDER)}
         read.sort(key=lambda it: (order.get(it[0].kind, len(order)), not it[1].ports, it[0].name))
+        names = Counter(state.machine for _, state, _ in read if state.machine)
         for source, state, refusal in read:
+            if names[state.machine] > 1:
+                # What another of its names already has is not said again of this one.
+                told = {
+                    (name, labels)
+                    for it in self.replicas
+                    for name in it.figures
+                    for labels in it.figures[name]
+                }
+                news = [
+                    it
+                    for it in state.figures
+                    if (it.figure, frozenset(it.labels.items())) not in told
+                ]
+                state = replace(state, figures=news)
             if source.kind == "logs" and not (state.logs or state.problems):
                 continue
             replica = joining.attach(source, state, self.replicas, clock)

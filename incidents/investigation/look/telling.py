@@ -16,7 +16,6 @@ from incidents.investigation.look.findings import Finding, Logged
 from incidents.investigation.look.signs import Harm, Tier
 
 _MOST_NOTICED = 12
-_MOST_CHANGES = 2
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,9 @@ def tell(sight: Sight, found: Explanation) -> Account:
 
 def sentence(finding: Finding, now: float, witnesses: Sequence[Logged] = ()) -> str:
     """What is broken and where, since when, and who says so."""
-    if logged := finding.logged or witnesses:
+    every = [*finding.logged, *witnesses]
+    # A caller's word says more than the thing's own, which its state has said already.
+    if logged := [it for it in every if it.by != finding.component] or finding.logged or witnesses:
         return clauses(finding.sentence, logged_lines(logged, now))
     if finding.since is None or finding.harm == Harm.CHANGE:
         return clauses(finding.sentence, "")
@@ -86,12 +87,12 @@ def _context(found: Explanation) -> list[Finding]:
     assert cause
     near = [it for it in (*found.effects, *found.others) if it.component == cause.component]
 
-    def first(findings: Iterator[Finding], most: int = 1) -> list[Finding]:
-        return sorted(findings, key=lambda it: -(it.since or 0))[:most]
+    def first(findings: Iterator[Finding]) -> list[Finding]:
+        return sorted(findings, key=lambda it: -(it.since or 0))[:1]
 
     vague = is_hint(cause) or cause.confirms == "never"
-    changes = (it for it in near if it.harm == Harm.CHANGE and it.failure_mode != RESTARTED)
-    context = first(changes, _MOST_CHANGES)
+    changes = (it for it in near if it.harm == Harm.CHANGE and it.replicas & cause.replicas)
+    context = first(it for it in changes if it.failure_mode != RESTARTED)
     if vague and not context and cause.harm != Harm.CHANGE:
         context = first(it for it in near if it.failure_mode == RESTARTED)
     if is_hint(cause) and cause.harm != Harm.SYMPTOM:

@@ -7,6 +7,7 @@ import re
 import time
 from contextlib import suppress
 from pathlib import Path
+from threading import Thread
 from typing import Any, Callable
 
 from aiops.integrations.hosts.onhost.common import HostError
@@ -18,10 +19,34 @@ from aiops.integrations.hosts.onhost.services import config_test, status
 from aiops.integrations.hosts.onhost.system import deleted_open_files, memory, processes
 
 _JOURNAL_SECONDS, _JOURNAL_LINES = 3600, 3000
-_WALK_SECONDS = 2
+_SECONDS, _WALK_SECONDS = 4, 1
+# The frames of a stack trace are most of a failing service's log, and no sign reads them.
+_INDENTED = re.compile(r"\n[ \t].*")
 # Asking a network file system for its size can hang.
 _LOCAL = re.compile(r"ext\d|xfs|btrfs|zfs|f2fs|vfat|tmpfs|overlay")
 _MOST_MOUNTS = 100
+
+
+def each(calls: list[tuple[str, list[Any]]]) -> list[dict[str, Any]]:
+    """Side by side. One that hangs is left behind, and costs only its own answer."""
+    functions: dict[str, Callable[..., Any]] = {
+        it.__name__: it for it in (process, folder, machine)
+    }
+    answers: list[dict[str, Any]] = [{"error": f"No answer within {_SECONDS} s."} for _ in calls]
+
+    def answer(place: int, name: str, args: list[Any]) -> None:
+        try:
+            answers[place] = {"result": functions[name](*args)}
+        except Exception as error:  # noqa: BLE001
+            answers[place] = {"error": str(error) or repr(error)}
+
+    threads = [Thread(target=answer, args=(n, *it), daemon=True) for n, it in enumerate(calls)]
+    for thread in threads:
+        thread.start()
+    deadline = time.monotonic() + _SECONDS
+    for thread in threads:
+        thread.join(max(deadline - time.monotonic(), 0))
+    return list(answers)
 
 
 def process(service: dict[str, Any]) -> dict[str, Any]:
@@ -32,11 +57,11 @@ def process(service: dict[str, Any]) -> dict[str, Any]:
     if told.get("pid"):
         _try(found, "tree", read_tree, told["pid"])
     if service["log_files"]:
-        _try(found, "files", tail_files, service["log_files"])
+        _try(found, "files", _logs, service["log_files"])
     # What a program says as it dies goes to its manager, and not into its own log.
     read = {file["path"] for file in found["files"]}
     with suppress(HostError, OSError):
-        found["files"] += tail_files([it for it in told.get("outputs", []) if it not in read])
+        found["files"] += _logs([it for it in told.get("outputs", []) if it not in read])
     if service["manager"] == "systemd":
         now = time.time()
         _try(
@@ -61,18 +86,23 @@ def folder(path: str, has_quota: bool) -> dict[str, Any]:
 
 def machine(log_files: list[str]) -> dict[str, Any]:
     found: dict[str, Any] = {"problems": [], "files": [], "memory": memory(), "mounts": []}
+    found["boot"] = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
     writable = [it[1] for it in mounts if _LOCAL.fullmatch(it[2]) and it[3].startswith("rw")]
     for mount in sorted(set(writable))[:_MOST_MOUNTS]:
         with suppress(OSError):
             found["mounts"].append(_file_system(mount))
     found["load"] = os.getloadavg()[0] / (os.cpu_count() or 1)
-    if found["load"] > 0.7 or found["memory"]["MemAvailable"] < 0.2 * found["memory"]["MemTotal"]:
+    if found["load"] > 1 or found["memory"]["MemAvailable"] < 0.2 * found["memory"]["MemTotal"]:
         every = processes()["processes"]
         found["top"] = {key: max(every, key=lambda it: it[key]) for key in ("cpu", "memory")}
     if log_files:
-        _try(found, "files", tail_files, log_files)
+        _try(found, "files", _logs, log_files)
     return found
+
+
+def _logs(patterns: list[str]) -> list[dict[str, Any]]:
+    return [{**file, "text": _INDENTED.sub("", file["text"])} for file in tail_files(patterns)]
 
 
 def _file_system(mount: str) -> dict[str, Any]:

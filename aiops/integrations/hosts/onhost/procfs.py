@@ -6,13 +6,19 @@ import os
 import re
 import time
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 _PROC = Path("/proc")
 _SAMPLE_SECONDS = 0.2
 _MOST_PROCESSES = 300
 _LISTEN, _CLOSE_WAIT = "0A", "08"
+_OF_INTEREST = re.compile(rf"(?m)^ *\d+: \S+ \S+ (?:{_LISTEN}|{_CLOSE_WAIT}) .*")
+# One call inspects many processes side by side, and they share what is read of the machine.
+_READING = Lock()
+_SOCKETS: dict[str, list[list[str]]] = {}
 _SETTINGS_FILE = re.compile(r".*\.(conf|cfg|cnf|ini|ya?ml|toml|json|properties|env|xml|py|js|jar)")
 
 
@@ -49,15 +55,35 @@ def read_tree(pid: int) -> dict[str, Any]:
 
 
 def _tree(pid: int) -> list[int]:
-    children: dict[int, list[int]] = {}
-    for folder in _PROC.glob("[0-9]*"):
-        fields = _stat(int(folder.name))
-        if fields:
-            children.setdefault(int(fields[1]), []).append(int(folder.name))
+    with _READING:
+        children = _children()
     tree = [pid]
     for parent in tree:
         tree += children.get(parent, [])
     return tree[:_MOST_PROCESSES]
+
+
+@lru_cache(maxsize=None)
+def _children() -> dict[int, list[int]]:
+    children: dict[int, list[int]] = {}
+    for pid in (int(it.name) for it in _PROC.iterdir() if it.name.isdigit()):
+        fields = _stat(pid)
+        if fields:
+            children.setdefault(int(fields[1]), []).append(pid)
+    return children
+
+
+def _sockets(pid: int) -> list[list[str]]:
+    """Those that listen or are half closed. The kernel is slow to list them, so once a network."""
+    try:
+        network = os.readlink(_PROC / str(pid) / "ns/net")
+    except OSError:
+        return []
+    with _READING:
+        if network not in _SOCKETS:
+            tables = "".join(_text(_PROC / str(pid) / "net" / name) for name in ("tcp", "tcp6"))
+            _SOCKETS[network] = [row.split() for row in _OF_INTEREST.findall(tables)]
+    return _SOCKETS[network]
 
 
 def _stat(pid: int) -> list[str]:
@@ -81,9 +107,7 @@ def _descriptors(tree: list[int]) -> dict[str, Any]:
             for entry in entries[:5000]:
                 with suppress(OSError):
                     sockets.add(os.readlink(entry))
-    tables = (_text(_PROC / str(tree[0]) / "net" / name) for name in ("tcp", "tcp6"))
-    rows = [line.split() for table in tables for line in table.splitlines()[1:]]
-    own = [row for row in rows if f"socket:[{row[9]}]" in sockets]
+    own = [row for row in _sockets(tree[0]) if f"socket:[{row[9]}]" in sockets]
     listening = [row for row in own if row[3] == _LISTEN]
     _, open_files, file_limit = max(counts, default=(0, None, None))
     return {
