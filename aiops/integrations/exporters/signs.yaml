@@ -7,6 +7,7 @@ families:
 figures:
   scraped: {query: up, means: errors}
   up: $alive
+  scrape_time: {query: scrape_duration_seconds, unit: seconds}
   exporter_error: {query: '$failed{err!=""}', by: err}
   # The look itself gives these.
   exported:
@@ -64,6 +65,15 @@ signs:
     confirms: corroborated
     about: *down
     explained_by: [host down]
+
+  - failure_mode: not responding
+    says: "{it} is not responding: it hangs, and its exporter's calls to it time out"
+    advice: See whether its process is frozen, starved of CPU, or stuck in one long piece of work.
+    holds: exported and up == 0 and scrape_time > 0.9 and scrape_time > 5 * typical(scrape_time) and not answers == 1
+    depth: 1
+    downstream: true
+    confirms: corroborated
+    about: *down
 
   - failure_mode: drops connections
     says: "{it} closes connections without an answer"

@@ -17,7 +17,7 @@ def read_endpoint(target: Target) -> State:
         shown = network.certificate(network.address_of(target.connection))
         state.add(expires_at=shown.expires_at.timestamp(), untrusted=bool(shown.problem))
         if shown.problem:
-            state.words["certificate_problem"] = shown.problem
+            state.words["certificate_problem"] = shown.problem.rstrip(".")
             return state
     path = EndpointConfig.model_validate(target.config).path
     reply = client.request("GET", path, max_bytes=4096)

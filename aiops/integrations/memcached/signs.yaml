@@ -26,7 +26,7 @@ to_see_more: "{it} was read only from outside. Add a memcached connection and a 
 
 signs:
   - failure_mode: connections exhausted
-    says: "{it} is out of connections and turns clients away[: its limit is {last(max_connections)}]"
+    says: "{it} is out of connections and turns clients away[: its limit is {max_connections}]"
     advice: Find who holds them with `ss -tnp`, or start it with a higher -c.
     holds: last(connections) / last(max_connections) > 0.95 or rejected > 0
     callers_log: "Too many open connections"

@@ -34,7 +34,7 @@ to_see_more: "{it} was read only from outside. Add a mysql connection and a data
 
 signs:
   - failure_mode: connections exhausted
-    says: "{it} is out of connections and turns clients away[: its limit (max_connections) is {last(max_connections)}][, and {top_user} holds most]"
+    says: "{it} is out of connections and turns clients away[: its limit (max_connections) is {max_connections}][, and {top_user} holds most]"
     advice: "`SHOW PROCESSLIST` shows who holds them. Raise the limit with `SET GLOBAL max_connections = NUMBER`."
     holds: connections >= max_connections or turned_away > 0 or (up == 0 and last(connections) / last(max_connections) > 0.8)
     callers_log: '\b1040\b.*Too many connections|(?i:mysql|mariadb|Cannot connect).*Too many connections'

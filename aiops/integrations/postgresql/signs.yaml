@@ -39,7 +39,7 @@ to_see_more: "{it} was read only from outside. Add a postgresql connection and a
 
 signs:
   - failure_mode: connections exhausted
-    says: "{it} is out of connections and turns clients away[: its limit (max_connections) is {last(max_connections)}][, and {top_user} holds most]"
+    says: "{it} is out of connections and turns clients away[: its limit (max_connections) is {max_connections}][, and {top_user} holds most]"
     advice: "`SELECT usename, application_name, state, count(*) FROM pg_stat_activity GROUP BY 1, 2, 3` shows who holds them. End the idle ones, or put a pooler in front."
     holds: >-
       last(connections) >= last(max_connections) - last(reserved_connections) - 1

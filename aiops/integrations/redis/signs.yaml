@@ -76,7 +76,7 @@ signs:
     about: (evict|memory)
 
   - failure_mode: connections exhausted
-    says: "{it} has reached its limit of[ {last(maxclients)}] client connections (maxclients), and rejects new ones"
+    says: "{it} has reached its limit of[ {maxclients}] client connections (maxclients), and rejects new ones"
     advice: "`redis-cli CLIENT LIST` shows who holds them. Raise the limit with `redis-cli CONFIG SET maxclients NUMBER`."
     holds: clients >= maxclients or rejected > 0 or (up == 0 and last(clients) / last(maxclients) > 0.9)
     callers_log: "max number of clients"

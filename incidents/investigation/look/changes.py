@@ -26,7 +26,7 @@ _NO_FLAG = (
 )
 _RELEASE = re2.compile(r"(?i)version|revision|release|commit|sha|build|tag|image")
 _ABOUT_THE_RUN = re2.compile(r"(?i)(^|_)(id|pid|time|date|started|uptime)$")
-_OF_THE_RUNTIME = "(go|python|jvm|nodejs|flask_exporter|.*_exporter_build|node_.*)_info"
+_OF_THE_RUNTIME = "(go|python|jvm|nodejs|flask_exporter|.*_exporter_build|node_.*|probe_.*)_info"
 _IDENTITY = {"__name__", "job", "instance", "metric"}
 # A gauge that moves more often than this is no switch.
 _MOST_FLIPS = 3
