@@ -44,7 +44,7 @@ def test_the_digest_tells_the_week_and_is_sent_once(estate, phones, console, api
     confirm_cause(at_night.pk, actor=estate.person)
     go_to(estate.timeline, 0, 14)
     run_jobs()
-    estate.fill("cart")
+    estate.clog("cart")
     for pod in "ab":
         fire(estate.source, alertname="WritesFailing", service="cart", pod=pod)
     estate.approve(estate.alert("WritesFailing", "cart"))

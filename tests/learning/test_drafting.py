@@ -28,11 +28,11 @@ def learnt(estate, name="WritesFailing", service="cart"):
 
 
 def diagnosed(estate, pin=True, **fix):
-    estate.fill("cart")
+    estate.clog("cart")
     incident = estate.alert("WritesFailing", "cart")
     evidence = responding.run_probe(incident.pk, "disk_usage", {}, actor=estate.person)
     if pin:
-        responding.pin_check(incident.pk, evidence.pk, actor=estate.person, op=">", value=90)
+        responding.pin_check(incident.pk, evidence.pk, actor=estate.person, op=">", value=60)
     responding.diagnose(incident.pk, actor=estate.person, summary="It is full.", **fix)
     return estate.settled(incident)
 
@@ -48,7 +48,7 @@ def test_a_fault_solved_once_is_met_at_tier_1_on_another_service_once_reviewed(e
         "diagnose": {
             "cause": "Old logs fill the disk of ${service}.",
             "failure_mode": "disk full",
-            "checks": [full()],
+            "checks": [full(60)],
         },
         "action": [{"action": "clean_disk"}],
         "verify": [full(50, op="<")],
@@ -56,7 +56,7 @@ def test_a_fault_solved_once_is_met_at_tier_1_on_another_service_once_reviewed(e
     assert drafting.draft_from_incident(source.pk) is None
     review.approve(draft.pk, actor=estate.person)
     estate.days_later()
-    estate.fill("search")
+    estate.clog("search")
 
     incident = confirmed(estate, estate.approve(estate.alert("WritesFailing", "search")))
 
@@ -90,7 +90,7 @@ def cleared_by_itself(estate):
 
 
 def failed_its_gates(estate):
-    incident = estate.approve(diagnosed(estate, **CLEAN | {"verify": [full()]}))
+    incident = estate.approve(diagnosed(estate, **CLEAN | {"verify": [full(60)]}))
     estate.days_later()
     actions.resolve(confirmed(estate, incident).pk, actor=estate.person)
 
@@ -145,7 +145,7 @@ def test_a_waiting_draft_is_withdrawn_when_the_fault_comes_back(estate):
 
 
 def test_a_near_duplicate_is_a_new_version_and_an_identical_one_is_nothing(estate):
-    versions.publish(definition(checks=[full(80)], cooldown="1h"), actor=SYSTEM)
+    versions.publish(definition(checks=[full(55)], cooldown="1h"), actor=SYSTEM)
     learnt(estate, "CannotAppend")
 
     draft = awaiting_review().get()
@@ -154,7 +154,7 @@ def test_a_near_duplicate_is_a_new_version_and_an_identical_one_is_nothing(estat
 
     review.reject(draft.pk, actor=estate.person)
     estate.days_later()
-    estate.fill("search")
+    estate.clog("search")
     again = confirmed(estate, estate.approve(estate.alert("CannotAppend", "search")))
     assert again.last_event == "verify_passed"
     assert RunbookVersion.objects.count() == 2
@@ -164,7 +164,7 @@ def test_a_threshold_that_missed_the_incident_is_replaced(estate):
     versions.publish(definition(checks=[full(100)]), actor=SYSTEM)
     learnt(estate)
 
-    assert awaiting_review().get().body["diagnose"]["checks"] == [full(90)]
+    assert awaiting_review().get().body["diagnose"]["checks"] == [full(60)]
 
 
 def test_a_fix_on_a_named_target_is_kept_to_the_resource_that_alerted(estate):
@@ -198,7 +198,7 @@ def test_a_query_moves_with_the_alert_or_ties_the_draft_to_its_resource(query, g
 WORDING = {
     "title": "Old logs fill a disk",
     "cause": "Rotated logs have filled the disk of ${service}.",
-    "check_names": ["The disk is over 90% full"],
+    "check_names": ["The disk is over 60% full"],
     "escalate": "See why logs are kept.",
 }
 
@@ -219,4 +219,4 @@ def test_a_model_only_words_a_draft(estate, request, reply, title):
     draft = awaiting_review().get().definition
     assert draft.title == title
     assert [step.action for step in draft.action] == ["clean_disk"]
-    assert [(check.probe, check.value) for check in draft.diagnose.checks] == [("disk_usage", 90)]
+    assert [(check.probe, check.value) for check in draft.diagnose.checks] == [("disk_usage", 60)]

@@ -33,7 +33,7 @@ GOOD = {
     "diagnose": {
         "cause": "The disk is full.",
         "failure_mode": "disk full",
-        "checks": [{"probe": "disk_usage", "op": ">", "value": 80}],
+        "checks": [{"probe": "disk_usage", "op": ">", "value": 60}],
     },
     "action": [{"action": "clean_disk"}],
     "verify": [{"probe": "disk_usage", "op": "<", "value": 50}],
@@ -93,7 +93,7 @@ def test_a_case_is_not_solved_by_itself_but_by_another(estate):
     assert (status, alone["results"][0]["cause"]) == (1, "not_found")
     assert alone["targets"]["fixes_succeed"]["value"] is None
 
-    estate.fill("search")
+    estate.clog("search")
     second = estate.approve(estate.alert("WritesFailing", "search"))
     assert evaluate()[1]["cases"] == 1
     confirm_cause(second.pk, actor=estate.person)
@@ -154,7 +154,7 @@ def test_a_runbook_that_was_drafted_from_the_case_is_said_to_be(estate):
 
 def test_a_runbook_fails_on_the_incident_whose_cause_a_person_corrected(estate):
     publish(GOOD)
-    estate.fill("cart")
+    estate.clog("cart")
     incident = estate.approve(estate.alert("WritesFailing", "cart"))
     correct_cause(incident.pk, actor=estate.person, summary="A debug flag was left on.")
 

@@ -25,7 +25,7 @@ FIX = [{"action": "clean_disk"}]
 
 
 def again(estate):
-    estate.fill("cart")
+    estate.clog("cart")
     return estate.alert("WritesFailing", "cart")
 
 
@@ -33,7 +33,7 @@ def confirmed(estate, incident=None, **fix):
     """All that a proof needs, but for a verified fix."""
     incident, person = incident or again(estate), estate.person
     evidence = responding.run_probe(incident.pk, "disk_usage", {}, actor=person)
-    responding.pin_check(incident.pk, evidence.pk, actor=person, op=">", value=90)
+    responding.pin_check(incident.pk, evidence.pk, actor=person, op=">", value=60)
     responding.diagnose(incident.pk, actor=person, summary="Full", failure_mode="full", **fix)
     confirm_cause(incident.pk, actor=person)
     return estate.settled(incident)
@@ -72,7 +72,7 @@ def merged(estate):
 
 
 def imported(estate):
-    estate.fill("cart")
+    estate.clog("cart")
     row = b"id,title,status,service,created_at\n7,WritesFailing,closed,cart,2024-01-31T10:00:00Z\n"
     (estate.folder / "old.csv").write_bytes(row)
     CliRunner().invoke(main, ["import", str(estate.folder / "old.csv")], catch_exceptions=False)
@@ -142,7 +142,7 @@ def test_it_confirms_no_match(estate, way_in):
 def test_a_confirmation_that_is_taken_back_counts_at_once_and_after_indexing(estate, take_back):
     past = proven(estate)
     estate.days_later()
-    estate.fill("search")
+    estate.clog("search")
 
     take_back(past.pk, estate.person)
     before_indexing = fire(estate.source, alertname="WritesFailing", service="search").incident

@@ -58,7 +58,7 @@ def test_a_report_tells_the_incident_and_gains_a_version_only_with_news(estate, 
 
 
 def test_a_denial_and_a_conclusion_are_feedback_and_are_shown_with_the_next_like_fault(estate, api):
-    estate.fill("cart")
+    estate.clog("cart")
     incident = estate.alert("WritesFailing", "cart")
     url = f"/api/v1/incidents/{incident.pk}"
     api.post(f"{url}/diagnose", {"summary": "Full", "steps": [{"action": "clean_disk"}]})

@@ -27,7 +27,7 @@ def proven(estate, name="WritesFailing", service="cart", **more):
 
 
 def again(estate, name="WritesFailing", service="cart", **more):
-    estate.fill(service)
+    estate.clog(service)
     return estate.alert(name, service, **more)
 
 
@@ -38,7 +38,7 @@ def wrong_matches(entry):
 @pytest.mark.parametrize("name", ["WritesFailing", "日志写入失败"])
 def test_a_fault_that_was_solved_once_is_met_at_tier_2_on_todays_resource(estate, name):
     proven(estate, name)
-    untouched = estate.fill("cart")
+    untouched = estate.clog("cart")
 
     incident = estate.approve(again(estate, name, "search"))
 
@@ -51,10 +51,10 @@ def test_a_fault_that_was_solved_once_is_met_at_tier_2_on_todays_resource(estate
 @pytest.mark.parametrize("handed_on", [False, True])
 def test_the_fix_of_a_retired_runbook_is_not_offered_again(estate, client, handed_on):
     verify = [full(50, op="<")]
-    versions.publish(definition(verify=verify), actor=SYSTEM)
+    versions.publish(definition(checks=[full(60)], verify=verify), actor=SYSTEM)
     confirm_cause(estate.approve(again(estate)).pk, actor=estate.person)
     estate.days_later()
-    elsewhere = definition(verify=verify, detect={"alerts": ["Other"]})
+    elsewhere = definition(checks=[full(60)], verify=verify, detect={"alerts": ["Other"]})
     version = versions.publish(elsewhere, actor=SYSTEM)
     if handed_on:
         recalled = estate.approve(again(estate))
@@ -142,7 +142,7 @@ def verified_but_not_confirmed(estate):
 def confirmed_but_not_verified(estate):
     incident = again(estate)
     evidence = responding.run_probe(incident.pk, "disk_usage", {}, actor=estate.person)
-    responding.pin_check(incident.pk, evidence.pk, actor=estate.person, op=">", value=90)
+    responding.pin_check(incident.pk, evidence.pk, actor=estate.person, op=">", value=60)
     responding.diagnose(
         incident.pk, actor=estate.person, summary="Full", steps=[{"action": "clean_disk"}]
     )

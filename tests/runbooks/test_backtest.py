@@ -20,6 +20,10 @@ from runbooks.trials import recording_for, try_checks
 from tests.runbooks.helpers import definition, full
 
 
+def clogged():
+    return definition(checks=[full(60)])
+
+
 def forbid_live_reading(monkeypatch):
     for probe in PROBES.values():
         monkeypatch.setattr(probe, "run", lambda *_: pytest.fail("A probe ran."))
@@ -38,7 +42,7 @@ def test_a_backtest_tells_agreement_from_disagreement_and_from_missing_evidence(
 
     solved = estate.solve_by_hand("WritesFailing", "cart")
     for service in ("search", "mail", "auth"):
-        estate.fill(service)
+        estate.clog(service)
     estate.logs_of("feed"), estate.logs_of("ads")
     looked_at("search", {"failure_mode": "read-only mount"})
     looked_at("mail")
@@ -50,7 +54,7 @@ def test_a_backtest_tells_agreement_from_disagreement_and_from_missing_evidence(
     forbid_live_reading(monkeypatch)
     stored = Evidence.objects.count()
 
-    result = run_backtest(definition(), actor=estate.person)
+    result = run_backtest(clogged(), actor=estate.person)
 
     assert {case.incident.service: case.verdict for case in result.cases} == {
         "cart": "agrees",
@@ -61,9 +65,9 @@ def test_a_backtest_tells_agreement_from_disagreement_and_from_missing_evidence(
         "ads": "missed",
     }
     assert (result.matched, result.truncated, Evidence.objects.count()) == (3, False, stored)
-    assert not run_backtest(definition(), actor=Actor("v", Role.VIEWER, 1, frozenset())).cases
+    assert not run_backtest(clogged(), actor=Actor("v", Role.VIEWER, 1, frozenset())).cases
     monkeypatch.setattr(backtest, "MOST_REPLAYED", 2)
-    bounded = run_backtest(definition(), actor=estate.person)
+    bounded = run_backtest(clogged(), actor=estate.person)
     assert (len(bounded.cases), bounded.truncated) == (2, True)
 
 
@@ -74,7 +78,7 @@ def test_a_backtest_makes_no_more_queries_for_more_incidents(estate, monkeypatch
     def queries_for(incidents):
         monkeypatch.setattr(backtest, "MOST_REPLAYED", incidents)
         with CaptureQueriesContext(connection) as queries:
-            result = run_backtest(definition(), actor=estate.person)
+            result = run_backtest(clogged(), actor=estate.person)
         assert result.counts[backtest.Verdict.AGREES] == incidents
         return len(queries)
 
@@ -83,8 +87,8 @@ def test_a_backtest_makes_no_more_queries_for_more_incidents(estate, monkeypatch
 
 def test_a_replay_sees_the_fault_as_it_was_and_never_the_world(estate, monkeypatch):
     incident = estate.solve_by_hand("WritesFailing", "cart")
-    assert try_checks(definition(), incident.pk, actor=estate.person).would_match
-    assert not try_checks(definition(), incident.pk, actor=estate.person, live=True).would_match
+    assert try_checks(clogged(), incident.pk, actor=estate.person).would_match
+    assert not try_checks(clogged(), incident.pk, actor=estate.person, live=True).would_match
     estate.days_later()
     late = definition(checks=[{"probe": "deleted_open_files", "value": 0}])
     try_checks(late, incident.pk, actor=estate.person, live=True)
@@ -96,7 +100,7 @@ def test_a_replay_sees_the_fault_as_it_was_and_never_the_world(estate, monkeypat
 
     with replaying(recording_for(incident, None)) as recording:
         elsewhere = Observer(incident.pk, replace(scope, resource=Resource(service="search")), "")
-        assert here.observe("disk_usage", {}).values["used_percent"] == 100
+        assert here.observe("disk_usage", {}).values["used_percent"] == 70
         assert "never recorded" in here.observe("deleted_open_files", {}).error
         assert "never recorded" in elsewhere.observe("disk_usage", {}).error
     assert [probe for probe, _ in recording.missing] == ["deleted_open_files", "disk_usage"]

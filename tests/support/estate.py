@@ -36,11 +36,15 @@ class Estate:
         )
         return path
 
-    def fill(self, service):
+    def fill(self, service, share=1):
         old_log = self.logs_of(service) / "app.log.1"
-        old_log.write_bytes(b"x" * QUOTA)
+        old_log.write_bytes(b"x" * int(QUOTA * share))
         os.utime(old_log, (0, 0))
         return old_log
+
+    def clog(self, service):
+        """A fault that no sign knows: 70% is well for a disk, and too much for this service."""
+        return self.fill(service, share=0.7)
 
     def alert(self, name, service, **more):
         """Fire it, run everything that follows, and return its incident."""
@@ -61,11 +65,11 @@ class Estate:
         return self.settled(incident)
 
     def solve_by_hand(self, name, service, **more):
-        """A fault that no runbook knows: a responder pins a check, names the cause and fixes it."""
-        self.fill(service)
+        """A fault that nothing knows: a responder pins a check, names the cause and fixes it."""
+        self.clog(service)
         incident, target = self.alert(name, service, **more), {"target": f"{service}-logs"}
         evidence = responding.run_probe(incident.pk, "disk_usage", target, actor=self.person)
-        responding.pin_check(incident.pk, evidence.pk, actor=self.person, op=">", value=90)
+        responding.pin_check(incident.pk, evidence.pk, actor=self.person, op=">", value=60)
         responding.diagnose(
             incident.pk,
             actor=self.person,

@@ -195,7 +195,7 @@ def test_another_environments_incident_confirms_no_cause(estate):
     past = estate.solve_by_hand("SpoolFull", "cart")
     confirm_cause(past.pk, actor=estate.person)
     estate.days_later()
-    estate.fill("cart")
+    estate.clog("cart")
 
     again = estate.alert("SpoolFull", "cart", env="staging")
 
