@@ -56,7 +56,7 @@ class Tools:
         return await self._page("incidents", cursor, status=status != "any" and status, **filters)
 
     async def get_incident(self, incident: Id) -> str:
-        """One incident with its suspects, cause, hypotheses, facts, plan and gates."""
+        """One incident with its cause, advice, other findings, hypotheses, plan and gates."""
         return await self._one(f"incidents/{incident}")
 
     async def list_alerts(self, incident: Id, cursor: Cursor = "") -> str:

@@ -63,8 +63,8 @@ ExchangeSerializer = _of(
 CheckSerializer = _of(CheckResult, "id definition outcome explanation evidence pinned_by")
 DiagnosisSerializer = _of(
     Diagnosis,
-    "id created_at source tier confirmed component failure_mode summary confidence reasons "
-    "reference proposal",
+    "id created_at source tier confirmed component failure_mode summary advice confidence "
+    "reasons reference proposal",
     checks=CheckSerializer(source="decisive_checks", many=True),
 )
 ApprovalSerializer = _of(
@@ -109,6 +109,11 @@ class CandidateSerializer(Serializer[Any]):
     reasons = serializers.ListField(child=serializers.CharField())
 
 
+class NoteSerializer(Serializer[Any]):
+    component = serializers.CharField(allow_blank=True)
+    text = serializers.CharField()
+
+
 class IncidentDetailSerializer(Serializer[Situation]):
     """An incident with its cause, its plan and what the token may do to it now."""
 
@@ -117,7 +122,20 @@ class IncidentDetailSerializer(Serializer[Situation]):
     services = serializers.ListField(source="context.services", child=serializers.CharField())
     candidates = CandidateSerializer(source="context.candidates", many=True)
     suspects = SuspectSerializer(source="incident.suspects", many=True)
-    diagnosis = DiagnosisSerializer(allow_null=True)
+    status_reason = serializers.CharField(allow_blank=True)
+    diagnosis = DiagnosisSerializer(
+        source="headline.diagnosis",
+        allow_null=True,
+        help_text="The best explanation so far. Its id is 0 while it is only the look's.",
+    )
+    looked_at = serializers.DateTimeField(source="look.at", allow_null=True)
+    effects = NoteSerializer(source="notes.effects", many=True)
+    also_noticed = NoteSerializer(source="notes.also_noticed", many=True)
+    healthy = NoteSerializer(source="notes.healthy", many=True)
+    unread = NoteSerializer(source="notes.unread", many=True)
+    links = serializers.DictField(
+        child=serializers.CharField(), help_text="The alerts' Runbook and Dashboard."
+    )
     hypotheses = HypothesisSerializer(source="run.hypotheses", many=True, default=list)
     questions = QuestionSerializer(many=True)
     plan = PlanSerializer(allow_null=True)

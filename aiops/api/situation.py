@@ -7,12 +7,17 @@ from django.utils.translation import gettext as _
 from aiops.core.errors import ForbiddenError
 from aiops.core.models import AuditEntry
 from aiops.core.roles import Actor, Role
+from aiops.pipeline.headline import Headline, headline_of, latest_look
 from incidents.alerts.confinement import Withheld
+from incidents.alerts.links import links_of
+from incidents.alerts.models import Alert
+from incidents.alerts.scope import leading_alerts
 from incidents.context import IncidentContext
 from incidents.evidence.models import Evidence
 from incidents.history import timeline_of
 from incidents.investigation.conversation import waiting_question
-from incidents.investigation.models import AgentRun, Diagnosis, Exchange, Question
+from incidents.investigation.models import AgentRun, Diagnosis, Exchange, Look, Question
+from incidents.investigation.notes import Notes, notes_of
 from incidents.models import Incident
 from incidents.notify.known_issues import active_issue
 from incidents.notify.models import KnownIssue
@@ -21,6 +26,10 @@ from remediation.approvals import pending_request
 from remediation.decisions import require_approver
 from remediation.models import ApprovalRequest, Plan, Reservation, Step
 from remediation.tasks import waiting_tasks
+
+MOST_ALERTS = 8
+# So that a storm's page costs no more than a small incident's.
+SYMPTOMS_READ = 24
 
 
 class Situation:
@@ -65,13 +74,46 @@ class Situation:
         return questions
 
     @cached_property
+    def alerts(self) -> list[Alert]:
+        return leading_alerts(self.incident, MOST_ALERTS, symptoms=SYMPTOMS_READ)
+
+    @property
+    def links(self) -> dict[str, str]:
+        return links_of(self.alerts)
+
+    @property
+    def status_reason(self) -> str:
+        return self.withheld.text(self.incident.status_reason)
+
+    @cached_property
     def diagnosis(self) -> Diagnosis | None:
+        """The latest that is stored, which is the one that people can judge or adopt."""
         diagnoses = self.incident.diagnoses.select_related("feedback")
         found = diagnoses.prefetch_related("decisive_checks").order_by("pk").last()
-        if found:
-            self.withheld.checks(found.decisive_checks.all())
-            found.reasons = self.withheld.reasons(found.reasons)
-        return found
+        return found and self._readable(found)
+
+    def _readable(self, diagnosis: Diagnosis) -> Diagnosis:
+        self.withheld.checks(diagnosis.decisive_checks.all())
+        diagnosis.reasons = self.withheld.reasons(diagnosis.reasons)
+        if diagnosis.summary in self.withheld.summaries:
+            diagnosis.summary, diagnosis.advice = self.withheld.notice, ""
+        return diagnosis
+
+    @cached_property
+    def look(self) -> Look | None:
+        return latest_look(self.incident)
+
+    @cached_property
+    def headline(self) -> Headline | None:
+        headline = headline_of(self.incident, self.diagnosis, self.look)
+        if headline and headline.diagnosis is not self.diagnosis:
+            self._readable(headline.diagnosis)
+        return headline
+
+    @cached_property
+    def notes(self) -> Notes:
+        told = self.headline.diagnosis if self.headline else None
+        return notes_of(self.look, told).without(self.withheld)
 
     @cached_property
     def plan(self) -> Plan | None:

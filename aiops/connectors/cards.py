@@ -4,6 +4,7 @@ from bisect import bisect_right
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import accumulate
+from urllib.parse import urlsplit
 
 from django.db.models import TextChoices
 from django.utils.translation import gettext as _
@@ -14,6 +15,8 @@ from aiops.core.language import captioned, failure_mode_name
 
 # Slack takes 3,000 characters in a block, and Feishu 30 KB in a card.
 SECTION_ROOM = 2800
+# The sections that come before all else.
+CAUSE, ADVICE = gettext_noop("Cause"), gettext_noop("Advice")
 _SEVERITIES = (gettext_noop("info"), gettext_noop("warning"), gettext_noop("critical"))
 
 
@@ -64,7 +67,13 @@ class Card(BaseModel):
     facts: dict[str, str] = {}
     # (heading, text), in the order shown.
     sections: list[tuple[str, str]] = []
+    # The addresses that the alerts point to, by name. They are http or https.
+    links: dict[str, str] = {}
     buttons: list[Button] = []
+
+    @property
+    def cause(self) -> str:
+        return dict(self.sections).get(CAUSE, "")
 
     def shown_fact(self, name: str) -> str:
         value = self.facts.get(name, "")
@@ -76,16 +85,26 @@ class Card(BaseModel):
         # A JSON column does not keep the order of keys.
         return {_(name): self.shown_fact(name) for name in sorted(self.facts) if self.facts[name]}
 
-    def shown_sections(self) -> list[tuple[str, str]]:
-        return [(_(heading), text) for heading, text in self.sections]
+    def opening(self) -> list[tuple[str, str]]:
+        return [(_(name), text) for name, text in self.sections if name in (CAUSE, ADVICE)]
+
+    def details(self) -> list[tuple[str, str]]:
+        return [(_(name), text) for name, text in self.sections if name not in (CAUSE, ADVICE)]
+
+    def shown_links(self) -> list[tuple[str, str]]:
+        return [(link_label(name, url), url) for name, url in sorted(self.links.items())[::-1]]
 
     def summary(self) -> str:
         facts = {_("Status"): self.status} | self.shown_facts()
         return "\n".join(captioned(name, value) for name, value in facts.items())
 
-    def as_text(self) -> str:
-        sections = (f"{heading}:\n{text}" for heading, text in self.shown_sections())
-        return "\n\n".join([self.summary(), *sections])
+    def as_text(self, news: str = "") -> str:
+        opening, details = (
+            [f"{heading}:\n{text}" for heading, text in sections]
+            for sections in (self.opening(), self.details())
+        )
+        links = "\n".join(captioned(label, url) for label, url in self.shown_links())
+        return "\n\n".join(filter(None, [*opening, news, links, self.summary(), *details]))
 
 
 @dataclass(frozen=True)
@@ -96,6 +115,12 @@ class Tap:
     reference: str
     button: Button
     reason: str = ""
+
+
+def link_label(name: str, url: str) -> str:
+    """Anyone who can send an alert can choose the address, so its host is always shown."""
+    host = urlsplit(url).hostname or ""
+    return f"{_(name)} ({host if len(host) <= 50 else '…' + host[-49:]})"
 
 
 def clip(text: str, room: int = SECTION_ROOM) -> str:

@@ -1,5 +1,7 @@
 """A card in Feishu's card JSON 2.0. Only `plain_text` is used, which has no mentions or links."""
 
+from collections.abc import Iterator
+
 from django.utils.translation import gettext as _
 
 from aiops.connectors.cards import PROMPTS, Button, Card, Phase, Verb, clip
@@ -10,12 +12,11 @@ _COLOURS = {"critical": "red", "warning": "orange"}
 
 
 def render(card: Card, news: str = "") -> JsonObject:
-    elements = [_paragraph(card.summary())]
-    for heading, text in card.shown_sections():
-        elements += [_paragraph(heading, text_size="notation", text_color="grey"), _paragraph(text)]
+    elements = [*_sections(card.opening()), _paragraph(card.summary()), *_sections(card.details())]
     elements += map(_control, card.buttons)
-    link = {"type": "open_url", "default_url": card.url}
-    elements.append({"tag": "button", "text": _plain(_("Open")), "behaviors": [link]})
+    for label, url in [(_("Open"), card.url), *card.shown_links()]:
+        link = {"type": "open_url", "default_url": url}
+        elements.append({"tag": "button", "text": _plain(label), "behaviors": [link]})
     colour = "green" if card.phase is Phase.CLOSED else _COLOURS.get(card.severity, "blue")
     header = {"title": _plain(card.title), "template": colour}
     if news:
@@ -30,6 +31,12 @@ def render_text(text: str) -> JsonObject:
 
 def _card(elements: list[JsonObject]) -> JsonObject:
     return {"schema": "2.0", "config": {"update_multi": True}, "body": {"elements": elements}}
+
+
+def _sections(sections: list[tuple[str, str]]) -> Iterator[JsonObject]:
+    for heading, text in sections:
+        yield _paragraph(heading, text_size="notation", text_color="grey")
+        yield _paragraph(text)
 
 
 def _control(button: Button) -> JsonObject:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections.abc import Iterator
 from html import escape
 from typing import Any, Literal
 
@@ -95,7 +96,7 @@ class App:
         }
 
     def post(self, chat: str, card: Card, news: str, key: str) -> str:
-        text = _escaped(f"{card.title}\n{news}".strip())
+        text = _escaped("\n".join(filter(None, [card.title, clip(card.cause, 600), news])))
         sent = self._call(
             "chat.postMessage", channel=chat, text=text, blocks=_blocks(card), **_AS_TYPED
         )
@@ -160,15 +161,23 @@ class App:
 
 
 def _blocks(card: Card) -> list[JsonObject]:
-    blocks = [{"type": "header", "text": _plain(clip(card.title, 150))}, _section(card.summary())]
-    for heading, text in card.shown_sections():
-        blocks += [{"type": "context", "elements": [_plain(heading)]}, _section(text)]
+    blocks = [{"type": "header", "text": _plain(clip(card.title, 150))}]
+    blocks += [*_sections(card.opening()), _section(card.summary()), *_sections(card.details())]
     if prompts := [PROMPTS[button.verb] for button in card.buttons if button.verb in PROMPTS]:
         field = {"type": "plain_text_input", "action_id": "reason", "max_length": 500}
         label = _plain(str(prompts[0]))
         blocks.append({"type": "input", "block_id": "reason", "label": label, "element": field})
-    link = {"type": "button", "action_id": "open", "text": _plain(_("Open")), "url": card.url}
-    return [*blocks, {"type": "actions", "elements": [*map(_button, card.buttons), link]}]
+    links = [
+        {"type": "button", "action_id": f"open-{place}", "text": _plain(label), "url": url}
+        for place, (label, url) in enumerate([(_("Open"), card.url), *card.shown_links()])
+    ]
+    return [*blocks, {"type": "actions", "elements": [*map(_button, card.buttons), *links]}]
+
+
+def _sections(sections: list[tuple[str, str]]) -> Iterator[JsonObject]:
+    for heading, text in sections:
+        yield {"type": "context", "elements": [_plain(heading)]}
+        yield _section(text)
 
 
 def _button(button: Button) -> JsonObject:

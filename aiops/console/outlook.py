@@ -1,4 +1,4 @@
-"""Two of the four answers at the top of an incident: what happens next, and what you must do."""
+"""For the top of an incident: what you must do, and what happens next."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -60,6 +60,11 @@ def outlook(now: Situation) -> Outlook:
     return _working(now)
 
 
+def _last_step(now: Situation) -> str:
+    reason = now.headline.rest_of(now.status_reason) if now.headline else now.status_reason
+    return ": ".join(filter(None, [now.incident.get_last_event_display(), reason]))
+
+
 def _working(now: Situation) -> Outlook:
     doing = {
         Status.INVESTIGATING: _("Runbooks, past incidents and the agent are tried, in that order."),
@@ -100,7 +105,7 @@ def _escalated(now: Situation) -> Outlook:
         else _("The automation has stopped. The incident closes if its alerts clear."),
         duty,
         "warn" if holder else "bad",
-        ": ".join(filter(None, [incident.get_last_event_display(), incident.status_reason])),
+        _last_step(now),
         ("diagnose", "adopt_diagnosis", "verify") if holder else ("take_over", "acknowledge"),
     )
 
@@ -125,6 +130,6 @@ def _resolved(now: Situation) -> Outlook:
         _("Nothing. If the fault comes back soon, this incident reopens."),
         _("Nothing urgent. Was the cause right?") if unjudged else _("Nothing."),
         "good",
-        ": ".join(filter(None, [incident.get_last_event_display(), incident.status_reason])),
+        _last_step(now),
         ("confirm_cause", "correct_cause") if unjudged else (),
     )

@@ -6,15 +6,27 @@ from django.conf import settings
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, gettext_noop
 
-from aiops.connectors.cards import SECTION_ROOM, Button, Card, Phase, Verb, clip
-from aiops.core.language import in_language, recorded, site_time, term
+from aiops.connectors.cards import ADVICE, CAUSE, SECTION_ROOM, Button, Card, Phase, Verb, clip
+from aiops.core.language import captioned, in_language, recorded, site_time, term
 from aiops.core.redaction import redact
+from aiops.pipeline.headline import (
+    SEEKING,
+    Certainty,
+    Headline,
+    headline_of,
+    latest_look,
+    wants_advice,
+)
 from aiops.pipeline.runbook_links import drafts_of, runbook_url, version_url
+from incidents.alerts.links import links_of
+from incidents.alerts.scope import leading_alerts
 from incidents.context import IncidentContext
+from incidents.evidence.models import Outcome
 from incidents.facts import store
 from incidents.facts.fold import Standing, State
 from incidents.facts.rules import CAUSE_FIELDS, Field
 from incidents.investigation.conversation import waiting_question
+from incidents.investigation.finding_probe import FindingProbe
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from incidents.notify import known_issues
@@ -26,30 +38,31 @@ from remediation.approvals import pending_request
 from remediation.models import Execution, Plan, Step
 from remediation.tasks import waiting_tasks
 
-_SEEKING = (Status.DETECTED, Status.TRIAGING, Status.INVESTIGATING)
 _TOO_LONG = gettext_lazy(
     "The change is too long for a card. Open the incident to read and approve it."
 )
 _FEW = 5
+# With these, all sections at their longest and the links still fit the smallest limit on a card.
+_ROOM = {ADVICE: 1200, "Impact": 1200, "Evidence": 1000}
 
 
 def draw_card(incident: Incident) -> Card:
     facts = store.current(incident.pk).state
     diagnosis = _standing_diagnosis(incident, facts)
     plan = incident.plans.last()
-    if plan and (incident.status in _SEEKING or plan.diagnosis not in (None, diagnosis)):
+    if plan and (incident.status in SEEKING or plan.diagnosis not in (None, diagnosis)):
         plan = None
     change, undo = _change_and_undo(plan) if plan else ("", "")
     known = known_issues.active_issue(incident.pk)
-    # Eight sections at their longest still fit the smallest limit on a card.
+    headline = headline_of(incident, diagnosis, latest_look(incident))
+    evidence = [_evidence(incident, headline), *_links(incident, diagnosis)]
     sections = {
+        CAUSE: _cause(headline) if headline else "",
+        ADVICE: headline.advice if headline and wants_advice(incident) else "",
         gettext_noop("Waiting for"): _waiting_for(incident),
         gettext_noop("Known issue"): known_issues.describe(known) if known else "",
         gettext_noop("Impact"): _impact(incident),
-        gettext_noop("Cause"): "\n".join(
-            [_cause(incident, diagnosis), *_links(incident, diagnosis)]
-        ).strip(),
-        gettext_noop("Evidence"): _evidence(diagnosis) if diagnosis else "",
+        gettext_noop("Evidence"): "\n".join(evidence).strip(),
         gettext_noop("Change"): change,
         gettext_noop("Undo"): undo,
         gettext_noop("Outcome"): _outcome(plan) if plan else "",
@@ -58,10 +71,15 @@ def draw_card(incident: Incident) -> Card:
         title=_fit(" ".join(str(incident).split()), 400),
         url=settings.PUBLIC_URL + incident.get_absolute_url(),
         severity=incident.severity,
-        status=_fit(_status(incident), 800),
+        status=_fit(_status(incident, headline), 800),
         phase=_phase(incident),
         facts={name: _fit(text, 300) for name, text in _facts(incident, facts, diagnosis).items()},
-        sections=[(heading, _fit(text)) for heading, text in sections.items() if text],
+        sections=[
+            (heading, _fit(text, _ROOM.get(heading, SECTION_ROOM)))
+            for heading, text in sections.items()
+            if text
+        ],
+        links=links_of(leading_alerts(incident, _FEW, symptoms=_FEW * _FEW)),
         buttons=offered_buttons(incident),
     )
 
@@ -102,7 +120,7 @@ def _phase(incident: Incident) -> Phase:
     return Phase.OPEN if incident.awaits_acknowledgement else Phase.ACKNOWLEDGED
 
 
-def _status(incident: Incident) -> str:
+def _status(incident: Incident, headline: Headline | None) -> str:
     if incident.merged_into_id:
         return _("Merged into #%(incident)s") % {"incident": incident.merged_into_id}
     status = str(Status(incident.status).label)
@@ -112,7 +130,8 @@ def _status(incident: Incident) -> str:
             "name": incident.acknowledged_by,
         }
     if incident.status not in WORKING and incident.last_event:
-        status = _("%(first)s. %(rest)s") % {"first": status, "rest": last_step(incident)}
+        step = headline.rest_of(last_step(incident)) if headline else last_step(incident)
+        status = _("%(first)s. %(rest)s") % {"first": status, "rest": step}
     return status
 
 
@@ -132,7 +151,7 @@ def _facts(incident: Incident, state: State, diagnosis: Diagnosis | None) -> dic
 
 def _standing_diagnosis(incident: Incident, state: State) -> Diagnosis | None:
     """The latest one, unless the search has begun again or a person has overruled it."""
-    if incident.status in _SEEKING or not (diagnosis := incident.diagnoses.order_by("pk").last()):
+    if incident.status in SEEKING or not (diagnosis := incident.diagnoses.order_by("pk").last()):
         return None
     component = state.facts[Field.COMPONENT]
     overruled = component.by_person and component.value != diagnosis.component
@@ -160,10 +179,7 @@ def _waiting_for(incident: Incident) -> str:
 
 def _impact(incident: Incident) -> str:
     context = IncidentContext.model_validate(incident.context)
-    lines = [
-        _("%(impact).2f on a scale to 1.") % {"impact": incident.impact},
-        *context.impact_reasons[:_FEW],
-    ]
+    lines = context.impact_reasons[:_FEW]
     if context.alert_count:
         lines.append(
             _("Alerts firing: %(firing_count)s of %(alert_count)s.")
@@ -172,20 +188,13 @@ def _impact(incident: Incident) -> str:
     return "\n".join([*lines, incident.description]).strip()
 
 
-def _cause(incident: Incident, diagnosis: Diagnosis | None) -> str:
-    if diagnosis:
-        return _("%(standing)s (confidence %(confidence).2f, %(source)s): %(summary)s") % {
-            "standing": _standing(diagnosis),
-            "confidence": diagnosis.confidence,
-            "source": diagnosis.get_source_display().lower(),
-            "summary": diagnosis.summary,
-        }
-    suspects = IncidentContext.model_validate(incident.context).candidates[:3]
-    if not suspects or incident.status == Status.RESOLVED:
-        return ""
-    return _("Not known. Suspects:\n") + _bullets(
-        f"{s.name}: {' '.join(s.reasons)}" for s in suspects
-    )
+def _cause(headline: Headline) -> str:
+    standing = str(headline.certainty.label)
+    if headline.judged_by:
+        rejected = headline.certainty is Certainty.REJECTED
+        said = _("Rejected by %(name)s") if rejected else _("Confirmed by %(name)s")
+        standing = said % {"name": headline.judged_by}
+    return captioned(standing, headline.diagnosis.summary)
 
 
 def _links(incident: Incident, diagnosis: Diagnosis | None) -> list[str]:
@@ -199,16 +208,22 @@ def _links(incident: Incident, diagnosis: Diagnosis | None) -> list[str]:
     return links
 
 
-def _standing(diagnosis: Diagnosis) -> str:
-    if (accepted := verdict_on(diagnosis)) is None:
-        return _("Confirmed") if diagnosis.confirmed else _("Not confirmed")
-    said = _("Confirmed by %(name)s") if accepted else _("Rejected by %(name)s")
-    return said % {"name": diagnosis.feedback.author}
+def _evidence(incident: Incident, headline: Headline | None) -> str:
+    """What was read, in words. The comparisons and the scores are in the console."""
+    if headline and headline.certainty is not Certainty.UNKNOWN:
+        checks = headline.diagnosis.decisive_checks.filter(outcome=Outcome.HOLDS).order_by("pk")
+        # A finding is the cause's own sentence.
+        checks = checks.exclude(evidence__probe=FindingProbe.name)
+        read = checks.values_list("definition__name", "evidence__summary")[:_FEW]
+        return _bullets(dict.fromkeys(_reading(name, seen) for name, seen in read))
+    suspects = IncidentContext.model_validate(incident.context).candidates[:3]
+    if not suspects or incident.status == Status.RESOLVED:
+        return ""
+    return _("Suspects:\n") + _bullets(f"{s.name}: {' '.join(s.reasons)}" for s in suspects)
 
 
-def _evidence(diagnosis: Diagnosis) -> str:
-    checks = [str(check) for check in diagnosis.decisive_checks.order_by("pk")[:_FEW]]
-    return _bullets(checks or diagnosis.reasons[:_FEW])
+def _reading(meaning: str | None, seen: str) -> str:
+    return captioned(meaning.rstrip(".。"), seen) if meaning else seen
 
 
 def _change_and_undo(plan: Plan) -> tuple[str, str]:

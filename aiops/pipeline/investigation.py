@@ -61,6 +61,9 @@ class _Ladder:
                 self._conclude(conclusion, objection)
                 return
             earlier.append(replace(conclusion, reasons=[*conclusion.reasons, objection]))
+        if not run and self.looked.row.component and not current_recording():
+            # The agent may take minutes, and the cards can say meanwhile what the look saw.
+            jobs.enqueue(stages.ANNOUNCE, self.incident.pk)
         if deep := self._deep_conclusion(earlier):
             self._conclude_deep(deep, earlier)
 

@@ -16,6 +16,7 @@ from incidents.alerts.models import Source, TriageSettings
 from incidents.alerts.scope import sample_alerts, scope_for
 from incidents.alerts.subjects import SubjectReader
 from incidents.catalog.models import Target
+from incidents.catalog.places import Place
 from incidents.catalog.reach import Reach, labels_of, reach_from
 from incidents.catalog.topology import Catalogue
 from incidents.evidence.models import CheckResult, Evidence
@@ -25,6 +26,7 @@ from incidents.models import Incident
 
 # The timeline's entries that repeat what a probe saw.
 _QUOTING = ("probe_run", "agent_answered")
+_ENDING = 20
 
 
 def reach_of(
@@ -64,9 +66,13 @@ def _target(row: Evidence) -> str:
     return row.target or str(row.args.get("target", "") if row.error else "")
 
 
+def _within(reach: Reach, component: str, place: Place) -> bool:
+    return reach.has_service(component, place) or reach.admits({"host": component})
+
+
 def _readable(row: Evidence, reach: Reach, open_targets: dict[str, bool], scope: Scope) -> bool:
     name = row.component
-    about = reach.has_service(name, scope.resource.place) or reach.admits({"host": name})
+    about = _within(reach, name, scope.resource.place)
     if (target := _target(row)) in open_targets:
         # What a service's own log says of an address that nobody owns is still its own log.
         return open_targets[target] and (about or name not in reach.catalogue.services.by_name)
@@ -81,27 +87,55 @@ def _readable(row: Evidence, reach: Reach, open_targets: dict[str, bool], scope:
     return False
 
 
+def _of_looks(reach: Reach, incident: Incident) -> tuple[frozenset[str], frozenset[str]]:
+    """The components that are out of reach, and the summaries that blame or quote one."""
+    place, components, summaries = incident.resource.place, set(), set()
+    for blamed, account in incident.looks.values_list("component", "account"):
+        notes = [note for part in account.values() if isinstance(part, list) for note in part]
+        named = {blamed, *(note["component"] for note in notes)} - {""}
+        components |= {name for name in named - components if not _within(reach, name, place)}
+        # With no cause, a summary ends as the note on the newest error does.
+        endings = tuple(it["text"][-_ENDING:] for it in notes if it["component"] in components)
+        if blamed in components or (not blamed and account["summary"].endswith(endings)):
+            summaries.add(account["summary"])
+    return frozenset(components), frozenset(summaries)
+
+
 @dataclass(frozen=True)
 class Withheld:
     """The evidence of one incident that an actor may not read, with all that repeats it."""
 
     ids: frozenset[int] = frozenset()
     reader: str = ""
+    # Those that the incident's looks speak of, and the summaries that tell of them.
+    components: frozenset[str] = frozenset()
+    summaries: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, actor: Actor, incident: Incident) -> "Withheld":
         if actor.team_ids is None:
             return cls()
         rows = incident.evidence.only("incident", "probe", "args", "component", "target", "error")
-        ids = out_of_reach(reach_of(actor.team_ids, incident), incident, rows)
-        return cls(frozenset(ids), actor.name)
+        reach = reach_of(actor.team_ids, incident)
+        assert reach, "the actor is confined"
+        ids = out_of_reach(reach, incident, rows)
+        return cls(frozenset(ids), actor.name, *_of_looks(reach, incident))
 
     def __bool__(self) -> bool:
-        return bool(self.ids)
+        return bool(self.ids or self.components)
 
     @property
     def notice(self) -> str:
         return _("Withheld: it is about another team's service.")
+
+    def covers(self, component: str) -> bool:
+        return component in self.components
+
+    def text(self, text: str) -> str:
+        """A diagnosis, and the reason for a status, may repeat a look's summary."""
+        for summary in sorted(self.summaries, key=len, reverse=True):
+            text = text.replace(summary, self.notice)
+        return text
 
     def evidence(self, rows: QuerySet[Evidence]) -> QuerySet[Evidence]:
         return rows.exclude(pk__in=self.ids) if self else rows
@@ -121,14 +155,17 @@ class Withheld:
         results = CheckResult.objects.filter(evidence__in=self.ids)
         # A report keeps only the start of a long text.
         quotes = {text[:60] for text in results.values_list("explanation", flat=True) if text}
-        return [self.notice if any(map(it.__contains__, quotes)) else it for it in reasons]
+        return [
+            self.notice if any(map(it.__contains__, quotes)) else self.text(it) for it in reasons
+        ]
 
     def timeline(self, entries: QuerySet[AuditEntry]) -> QuerySet[AuditEntry]:
         return entries.exclude(self.quoting) if self else entries
 
     @property
     def quoting(self) -> Q:
-        return Q(event__in=_QUOTING) & ~Q(actor=self.reader)
+        repeating = Q(*(Q(summary__contains=it) for it in self.summaries), _connector=Q.OR)
+        return (Q(event__in=_QUOTING) & ~Q(actor=self.reader)) | repeating
 
     def exchanges(self, rows: QuerySet[Any]) -> QuerySet[Any]:
         """Any request to a model may hold excerpts of any evidence."""

@@ -7,6 +7,7 @@ from typing import Annotated, Generic, TypeVar
 from pydantic import AfterValidator, BaseModel
 
 from aiops.core.redaction import redact
+from incidents.investigation.notes import Notes
 
 LONGEST_TEXT = 2000
 
@@ -44,6 +45,7 @@ class AlertCount(BaseModel):
 
 class Cause(BaseModel):
     summary: Text
+    advice: Text = ""
     component: Text
     failure_mode: Text
     source: str
@@ -117,6 +119,7 @@ class Content(BaseModel):
     alert_count: int
     alerts: Some[AlertCount]
     cause: Cause | None
+    notes: Notes = Notes()
     evidence: Some[Reading]
     fixes: Some[Fix]
     feedback: Some[Entry]

@@ -9,6 +9,7 @@ from incidents.evidence.models import CheckResult
 from incidents.evidence.replay import GATES
 from incidents.history import timeline_of
 from incidents.investigation.models import Diagnosis
+from incidents.investigation.notes import notes_of
 from incidents.models import Incident
 from learning.feedback import feedback_on
 from learning.proof import proof_of, verdict_on
@@ -41,6 +42,7 @@ def gather(incident: Incident) -> Content:
         alert_count=incident.alerts.count(),
         alerts=_alerts(incident),
         cause=_cause(diagnosis) if diagnosis else None,
+        notes=notes_of(incident.looks.defer("sight").order_by("pk").last(), diagnosis),
         evidence=_evidence(incident, diagnosis),
         fixes=_fixes(incident),
         feedback=_feedback(incident),
@@ -60,6 +62,7 @@ def _cause(diagnosis: Diagnosis) -> content.Cause:
     accepted = verdict_on(diagnosis)
     return content.Cause(
         summary=diagnosis.summary,
+        advice=diagnosis.advice,
         component=diagnosis.component,
         failure_mode=diagnosis.failure_mode,
         source=diagnosis.source,

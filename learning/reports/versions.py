@@ -68,6 +68,10 @@ def _without(report: Report, withheld: Withheld) -> Report:
     entries = set(quoting.values_list("at", "actor"))
     told.timeline.keep(lambda entry: (entry.at, entry.actor) not in entries)
     told.evidence.keep(lambda reading: reading.id not in withheld.ids)
+    told.notes = told.notes.without(withheld)
+    told.status_reason = withheld.text(told.status_reason)
+    if told.cause and told.cause.summary in withheld.summaries:
+        told.cause.summary, told.cause.advice = withheld.notice, ""
     if told.cause:
         told.cause.reasons = withheld.reasons(told.cause.reasons)
     report.content = told.model_dump(mode="json")

@@ -10,6 +10,7 @@ from aiops.core.durations import format_duration
 from aiops.core.language import actor_name, failure_mode_name
 from incidents.evidence.models import Outcome
 from incidents.investigation.models import Diagnosis
+from incidents.investigation.notes import Notes
 from incidents.states import Event, Severity, Status
 from learning.models import Report
 from learning.reports.content import Cause, Content, Entry, Fix, Knowledge
@@ -33,7 +34,7 @@ def sections_of(report: Report) -> list[Section]:
     fixes = told.fixes.items
     sections = {
         _("Summary"): _summary(told),
-        _("Root cause"): _cause(told.cause) if told.cause else [],
+        _("Root cause"): [*(_cause(told.cause) if told.cause else []), *_notes(told.notes)],
         _("Evidence"): _evidence(told, report.incident_id),
         _("Actions"): [*_left_out(told.fixes.left_out), *map(_action, fixes)],
         _("Gates"): _gates(fixes),
@@ -68,6 +69,8 @@ def _summary(told: Content) -> Iterator[Line]:
 
 def _cause(cause: Cause) -> Iterator[Line]:
     yield Line(cause.summary, _("Cause") if cause.confirmed else _("Best guess"))
+    if cause.advice:
+        yield Line(cause.advice, _("Advice"))
     if cause.component:
         yield Line(cause.component, _("Component"))
     if cause.failure_mode:
@@ -80,6 +83,11 @@ def _cause(cause: Cause) -> Iterator[Line]:
         False: _("%(name)s rejected it.") % {"name": cause.judged_by},
     }
     yield Line(verdict[cause.accepted], _("Verdict"))
+
+
+def _notes(notes: Notes) -> Iterator[Line]:
+    for _name, heading, listed in notes.headed():
+        yield Line("", heading, details=[note.text for note in listed])
 
 
 def _evidence(told: Content, incident_id: int) -> Iterator[Line]:

@@ -1,4 +1,5 @@
 import json
+import re
 from datetime import datetime, timedelta
 from itertools import dropwhile
 from typing import Any
@@ -22,9 +23,9 @@ register.filter("value_name", value_name)
 
 _TONES = {
     "bad": "critical escalated firing fails failed failing refuted conflict high error denied "
-    "undo_failed undo_unknown uncertain",
+    "undo_failed undo_unknown uncertain rejected",
     "warn": "warning rca_ready unknown stale medium waiting pending best_effort "
-    "insufficient_evidence expired undone held doubtful",
+    "insufficient_evidence expired undone held doubtful likely lead",
     "good": "resolved holds passed confirmed sent done succeeded approved verified low",
     "busy": "detected triaging investigating remediating verifying running watching",
 }
@@ -112,6 +113,13 @@ def indented(value: Any) -> str:
 def pairs(mapping: dict[str, Any]) -> list[tuple[str, Any]]:
     """In a template, `mapping.items` would find a label that is called "items"."""
     return sorted(mapping.items())
+
+
+@register.filter
+def with_commands(advice: str) -> list[tuple[str, bool]]:
+    """Its pieces, each with whether it stood in backticks."""
+    pieces = re.split(r"`([^`]+)`", advice)
+    return [(piece, bool(place % 2)) for place, piece in enumerate(pieces) if piece]
 
 
 @register.filter

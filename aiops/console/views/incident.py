@@ -5,6 +5,7 @@ from django.template.response import TemplateResponse
 from django.utils.translation import gettext as _
 
 from aiops.api.situation import Situation
+from aiops.connectors.cards import link_label
 from aiops.console import journey
 from aiops.console.offers import incident_offers, site_offers
 from aiops.console.outlook import outlook
@@ -13,7 +14,7 @@ from aiops.console.topology import topology
 from aiops.core.models import AuditEntry
 from aiops.core.roles import Actor
 from aiops.core.types import JsonObject
-from incidents.alerts.scope import leading_alerts
+from aiops.pipeline.headline import PROVISIONAL, wants_advice
 from incidents.catalog.models import Dependency
 from incidents.evidence.models import CheckResult, Evidence
 from incidents.evidence.probes.alert_rule import AlertRule
@@ -25,9 +26,6 @@ from incidents.notify.status import pages_of, unreached
 from remediation.controls import current_pause
 from remediation.models import Gate
 
-MOST_ALERTS = 8
-# So that a storm's page costs no more than a small incident's.
-SYMPTOMS_READ = 24
 MOST_CHARTS = 3
 MOST_VISITS = 30
 TOOLBAR = ("acknowledge", "take_over", "resolve", "reopen")
@@ -50,7 +48,7 @@ MENU = (
 def incident_page(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
     now = Situation(id, actor)
     missed = unreached(actor).filter(incident=id).first()
-    alerts = leading_alerts(now.incident, MOST_ALERTS, symptoms=SYMPTOMS_READ)
+    alerts = now.alerts
     context = {
         "incident": now.incident,
         "context": now.context,
@@ -65,7 +63,7 @@ def incident_page(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
         "alerts": alerts,
         "symptom": now.incident.description or (alerts and alerts[0].summary) or now.incident.title,
     }
-    context |= _buttons(now) | _investigation(now) | _facts(id) | _records(now)
+    context |= _first_screen(now) | _buttons(now) | _investigation(now) | _facts(id) | _records(now)
     return TemplateResponse(request, "console/incident/page.html", context)
 
 
@@ -94,6 +92,17 @@ def incident_part(request: HttpRequest, actor: Actor, id: int, part: str) -> Htt
     return TemplateResponse(request, "console/incident/part.html", context)
 
 
+def _first_screen(now: Situation) -> JsonObject:
+    headline = now.headline
+    return {
+        "headline": headline,
+        "advice": headline.advice if headline and wants_advice(now.incident) else "",
+        "look": now.look,
+        "notes": now.notes.headed(),
+        "links": [(link_label(name, url), url) for name, url in now.links.items()],
+    }
+
+
 def _buttons(now: Situation) -> JsonObject:
     offers, ahead, site = incident_offers(now), outlook(now), site_offers(now.actor)
     rest = {name: offer for name, offer in offers.items() if name not in ahead.choices}
@@ -116,7 +125,7 @@ def _gates_to_come(now: Situation) -> list[Gate]:
 
 
 def _investigation(now: Situation) -> JsonObject:
-    incident, diagnosis = now.incident, now.diagnosis
+    incident, diagnosis = now.incident, now.headline and now.headline.diagnosis
     suspects = list(incident.suspects.all()[:5])
     candidates = [candidate.name for candidate in now.context.candidates]
     blamed = (diagnosis and diagnosis.component) or next(iter(candidates), "")
@@ -141,7 +150,7 @@ def _investigation(now: Situation) -> JsonObject:
         "blamed": blamed,
         "graph": graph,
         "not_drawn": not_drawn,
-        "charts": _charts(now, suspects),
+        **_charts(now, suspects),
         "evidence": Newest(Evidence.objects.filter(pk__in=readings).defer("data"), 10),
         "pinned": now.withheld.checks(
             CheckResult.objects.filter(evidence__incident=incident).exclude(pinned_by="")
@@ -161,13 +170,20 @@ def _facts(incident_id: int) -> JsonObject:
     }
 
 
-def _charts(now: Situation, suspects: list[Suspect]) -> list[int]:
-    """The ids of the evidence that is drawn beside the alert's own chart."""
-    charts = now.evidence.filter(shape=Evidence.Shape.CHART, error="")
-    decisive = charts.filter(checks__diagnoses=now.diagnosis) if now.diagnosis else charts.none()
-    ids = [*decisive.exclude(probe=AlertRule.name).order_by("pk").values_list("pk", flat=True)]
+def _charts(now: Situation, suspects: list[Suspect]) -> JsonObject:
+    """The ids of the evidence that is drawn beside the cause, and beside the alert's own chart."""
+    charts = now.evidence.filter(shape=Evidence.Shape.CHART, error="").exclude(probe=AlertRule.name)
+    if now.headline is None:
+        decisive = charts.none()
+    elif now.look and now.headline.diagnosis.pk == PROVISIONAL:
+        decisive = charts.filter(checks__in=now.look.checks.all())
+    else:
+        decisive = charts.filter(checks__diagnoses=now.headline.diagnosis)
+    ids = [*decisive.order_by("pk").values_list("pk", flat=True)]
+    leading = ids[0] if ids and now.headline and now.headline.names_a_cause else None
     ids += [suspect.evidence_id for suspect in suspects[:1] if suspect.evidence_id]
-    return [pk for pk in dict.fromkeys(ids) if pk not in now.withheld.ids][:MOST_CHARTS]
+    others = [pk for pk in dict.fromkeys(ids) if pk != leading and pk not in now.withheld.ids]
+    return {"cause_chart": leading, "charts": others[:MOST_CHARTS]}
 
 
 def _records(now: Situation) -> JsonObject:

@@ -27,6 +27,7 @@ class LabelledAlert(CamelBody):
         return {
             "Source": self.generator_url or "",
             "Runbook": self.annotations.get("runbook_url", ""),
+            "Dashboard": self.annotations.get("dashboard_url", ""),
         }
 
     def envelope(self, post: Post, firing: bool) -> Envelope:

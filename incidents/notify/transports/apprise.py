@@ -51,7 +51,7 @@ def deliver(channel: Channel, secrets: Secrets, update: Update) -> str:
     closed = card.phase is Phase.CLOSED
     with sender.notify(
         title=_inert(f"[{_('resolved') if closed else _(card.severity)}] {card.title}"),
-        body=f"{card.url}\n\n{_inert(clip(update.news))}\n\n{_inert(card.as_text())}",
+        body=f"{card.url}\n\n{_inert(card.as_text(clip(update.news)))}",
         body_format=apprise.NotifyFormat.TEXT,
         notify_type=apprise.NotifyType.SUCCESS
         if closed

@@ -60,6 +60,7 @@ def _short(update: Update) -> Update:
         "status": _("The chat refused the full card. Open the incident to read it."),
         "facts": {"Severity": update.card.severity},
         "sections": [],
+        "links": {},
         "buttons": [button for button in update.card.buttons if button.verb in _PLAIN_BUTTONS],
     }
     card = update.card.model_copy(update=plain)

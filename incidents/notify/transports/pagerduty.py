@@ -48,17 +48,20 @@ def _actions(update: Update) -> list[str]:
 
 def _details(update: Update) -> JsonObject:
     card = update.card
+    said = [card.title, card.cause, *update.news.splitlines()]
     return {
         "payload": {
-            "summary": clip(" - ".join([card.title, *update.news.splitlines()]), 1024),
+            "summary": clip(" - ".join(filter(None, said)), 1024),
             "source": card.facts.get("Affected service") or "AIOps",
             "severity": card.severity,
             "custom_details": {
+                **dict(card.opening()),
                 _("Status"): card.status,
                 **card.shown_facts(),
-                **dict(card.shown_sections()),
+                **dict(card.details()),
             },
         },
+        "links": [{"href": url, "text": label} for label, url in card.shown_links()],
         "client": "AIOps",
         "client_url": card.url,
     }

@@ -57,7 +57,17 @@ function reveal(id) {
 }
 reveal(location.hash.slice(1));
 
+// Only a page that came over HTTPS has `navigator.clipboard`; a selection can be copied anywhere.
+async function copy(button) {
+  const code = button.previousElementSibling;
+  getSelection().selectAllChildren(code);
+  const written = await navigator.clipboard?.writeText(code.textContent).then(() => true, () => false);
+  if (written || document.execCommand("copy")) say(button.dataset.copy, "good");
+}
+
 document.addEventListener("click", (event) => {
+  const copier = event.target.closest("[data-copy]");
+  if (copier) copy(copier);
   if (event.target.closest("dialog [data-close]")) {
     event.preventDefault();
     dialog.close();
