@@ -9,6 +9,7 @@ from django.db.models import Exists, OuterRef, Q
 from aiops.core import clock
 from aiops.core.durations import format_duration
 from aiops.core.language import recorded, term
+from aiops.core.units import plain
 from incidents.alerts.inspecting import inspection_behind
 from incidents.alerts.models import Alert, AlertStatus, Inspection
 from incidents.alerts.scope import leading_alerts, scope_for
@@ -159,10 +160,10 @@ def _inspect(execution: Execution, inspection: Inspection) -> Judgement:
 def _near_baseline(rule: RuleReading, evidence: Evidence, tolerance: float) -> Judgement:
     check = Check(
         name=recorded(
-            "%(alert)s is at %(value).4g, and its baseline at %(baseline).4g",
+            "%(alert)s is at %(value)s, and its baseline at %(baseline)s",
             alert=rule,
-            value=evidence.values["value"],
-            baseline=evidence.values["baseline"],
+            value=plain(evidence.values["value"], 4),
+            baseline=plain(evidence.values["baseline"], 4),
         ),
         probe="alert_rule",
         field="recovery",

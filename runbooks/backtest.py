@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 
 from django.db import models
-from django.db.models import Exists, OuterRef, QuerySet, prefetch_related_objects
+from django.db.models import Exists, OuterRef, Q, QuerySet, prefetch_related_objects
 from django.db.models.functions import Lower
 from django.utils.translation import gettext_lazy as _
 
@@ -16,12 +16,19 @@ from incidents.alerts.models import Alert
 from incidents.alerts.scope import leading_alerts_of_each
 from incidents.catalog.topology import Catalogue
 from incidents.evidence.models import Outcome
-from incidents.investigation.models import Diagnosis
+from incidents.investigation.models import Diagnosis, Look
 from incidents.models import Incident
 from remediation.models import Step
 from remediation.proposals import every_step
 from runbooks.schema import Definition
-from runbooks.trials import Trial, best_trial, detected, recordings_for, within
+from runbooks.trials import (
+    Trial,
+    best_trial,
+    detected,
+    looks_with_its_findings,
+    recordings_for,
+    within,
+)
 
 # The latest incidents, among which those with the runbook's alert names are looked for.
 MOST_SEARCHED = 2000
@@ -55,7 +62,7 @@ class Case:
 
 @dataclass(frozen=True)
 class Backtest:
-    # One for each incident that had the runbook's alerts, latest first.
+    # One for each incident that had the runbook's alerts or findings, latest first.
     cases: list[Case]
     # Older incidents were left out.
     truncated: bool
@@ -79,21 +86,29 @@ def backtest(
     recent = list(incidents.order_by("-pk").values_list("pk", flat=True)[: MOST_SEARCHED + 1])
     candidates = _with_its_alerts(definition, recent[:MOST_SEARCHED])
     alerts: dict[Incident, list[Alert]] = {}
+    looks: dict[int, Look] = {}
     examined = 0
     while examined < min(len(candidates), MOST_EXAMINED) and len(alerts) < MOST_REPLAYED:
         batch = candidates[examined : examined + MOST_REPLAYED]
         leading = leading_alerts_of_each(batch)
-        alerts |= {it: found for it in batch if (found := detected(definition, leading[it.pk]))}
+        found = looks_with_its_findings(definition, [it.pk for it in batch])
+        looks |= {look.incident_id: look for look in found}
+        alerts |= {
+            it: leading[it.pk]
+            for it in batch
+            if it.pk in looks or detected(definition, leading[it.pk])
+        }
         examined += len(batch)
     replayed = dict(islice(alerts.items(), MOST_REPLAYED))
     truncated = len(recent) > MOST_SEARCHED or examined < len(candidates) or replayed != alerts
     causes = confirmed_causes(list(replayed))
-    return Backtest(_replay(definition, replayed, causes, team_ids), truncated)
+    return Backtest(_replay(definition, replayed, looks, causes, team_ids), truncated)
 
 
 def _replay(
     definition: Definition,
     alerts: dict[Incident, list[Alert]],
+    looks: dict[int, Look],
     causes: dict[int, Diagnosis],
     team_ids: frozenset[int] | None,
 ) -> list[Case]:
@@ -105,7 +120,7 @@ def _replay(
         readable = within(
             reach_of(team_ids, incident, catalogue), incident, recordings[incident.pk]
         )
-        trial = best_trial(definition, incident, its_alerts, readable.find)
+        trial = best_trial(definition, incident, its_alerts, readable.find, looks.get(incident.pk))
         cause = causes.get(incident.pk)
         cases.append(Case(trial, cause, _verdict(definition, trial, cause, cures[incident.pk])))
     return cases
@@ -126,7 +141,10 @@ def _with_its_alerts(definition: Definition, ids: list[int]) -> list[Incident]:
     alerts = Alert.objects.filter(incident=OuterRef("pk"))
     if names := [name.lower() for name in definition.detect.alerts]:
         alerts = alerts.alias(lowered=Lower("name")).filter(lowered__in=names)
-    found = Incident.objects.filter(Exists(alerts), pk__in=ids).order_by("-pk")
+    elif definition.detect.findings:
+        alerts = alerts.none()
+    looked = Q(pk__in=looks_with_its_findings(definition, ids).values("incident"))
+    found = Incident.objects.filter(Exists(alerts) | looked, pk__in=ids).order_by("-pk")
     return list(found[: MOST_EXAMINED + 1])
 
 

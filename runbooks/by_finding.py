@@ -55,7 +55,7 @@ def _try(
         return None
     reference = reference_to(version)
     observer = Observer(looked.row.incident_id, scope, reference)
-    checks = _for_each(definition.diagnose.checks, cause.targets)
+    checks = for_each_replica(definition.diagnose.checks, cause.targets)
     results: list[CheckResult] = [
         run_check(check, observer) for check in checks if not _is_known(check, seen)
     ]
@@ -94,7 +94,9 @@ def _aimed(proposal: Proposal, replicas: Sequence[Targets]) -> Proposal:
         return every if 0 < len(every) <= MAX_STEPS else steps
 
     changed = {"steps": for_each(proposal.steps), "rollback": for_each(proposal.rollback)}
-    return proposal.model_copy(update=changed | {"verify": _for_each(proposal.verify, replicas)})
+    return proposal.model_copy(
+        update=changed | {"verify": for_each_replica(proposal.verify, replicas)}
+    )
 
 
 def _steps_on(steps: list[FlowStep], targets: Targets) -> list[FlowStep]:
@@ -110,7 +112,7 @@ def _steps_on(steps: list[FlowStep], targets: Targets) -> list[FlowStep]:
     return [aimed(step) for step in steps]
 
 
-def _for_each(checks: Sequence[Check], replicas: Sequence[Targets]) -> list[Check]:
+def for_each_replica(checks: Sequence[Check], replicas: Sequence[Targets]) -> list[Check]:
     aimed = (_check_on(check, targets) for check in checks for targets in replicas or [{}])
     return list({repr(check): check for check in aimed}.values())
 

@@ -1,14 +1,16 @@
 """Tries a runbook's checks on one incident. It plans nothing and moves nothing."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+
+from django.db.models import QuerySet
 
 from aiops.core.errors import RefusedError
 from aiops.core.roles import Actor, Role
 from incidents.actions import require_access
 from incidents.alerts.confinement import out_of_reach, reach_of
 from incidents.alerts.models import Alert
-from incidents.alerts.scope import leading_alerts
+from incidents.alerts.scope import leading_alerts, scope_for
 from incidents.catalog.reach import Reach
 from incidents.catalog.resource import Resource
 from incidents.evidence.checks import Check, judge
@@ -17,10 +19,13 @@ from incidents.evidence.observer import Observer
 from incidents.evidence.probes import PROBES
 from incidents.evidence.probes.base import Scope
 from incidents.evidence.replay import Recording, never_recorded
-from incidents.investigation.models import Diagnosis
+from incidents.investigation.look.explanation import explain
+from incidents.investigation.looking import Looked, sight_of
+from incidents.investigation.models import Diagnosis, Look
 from incidents.models import Incident
 from incidents.states import Status
 from remediation.models import Execution
+from runbooks.by_finding import Targets, detects_finding, for_each_replica
 from runbooks.matching import blamed_scope, detects
 from runbooks.schema import Definition
 
@@ -44,6 +49,8 @@ class Trial:
     # What the runbook would blame.
     resource: Resource
     checks: list[TriedCheck] = field(default_factory=list)
+    # The failure mode that `detect` selects among those that the look has confirmed.
+    finding: str = ""
 
     @property
     def outcome(self) -> Outcome:
@@ -53,7 +60,7 @@ class Trial:
 
     @property
     def would_match(self) -> bool:
-        return self.alert is not None and self.outcome == Outcome.HOLDS
+        return bool(self.alert or self.finding) and self.outcome == Outcome.HOLDS
 
 
 def try_checks(
@@ -69,7 +76,9 @@ def try_checks(
 
     latest = incident.diagnoses.order_by("pk").last()
     read = observe if live else within(reach, incident, recording_for(incident, latest)).find
-    return best_trial(definition, incident, detected(definition, leading_alerts(incident)), read)
+    alerts = leading_alerts(incident)
+    look = next(iter(looks_with_its_findings(definition, [incident.pk])), None)
+    return best_trial(definition, incident, alerts, read, look)
 
 
 def within(reach: Reach | None, incident: Incident, recording: Recording) -> Recording:
@@ -100,25 +109,56 @@ def detected(definition: Definition, alerts: list[Alert]) -> list[Alert]:
     ]
 
 
+def looks_with_its_findings(definition: Definition, incident_ids: list[int]) -> QuerySet[Look]:
+    """Of each incident, the latest that confirmed one of the runbook's failure modes."""
+    modes = definition.detect.findings
+    looks = Look.objects.filter(incident__in=incident_ids, confirmed=True, failure_mode__in=modes)
+    return looks.order_by("incident", "-pk").distinct("incident")
+
+
 def best_trial(
-    definition: Definition, incident: Incident, alerts: list[Alert], read: Reader
+    definition: Definition,
+    incident: Incident,
+    alerts: list[Alert],
+    read: Reader,
+    look: Look | None = None,
 ) -> Trial:
-    """As the ladder goes: the first alert on which the checks hold, or else the likeliest."""
-    trials = []
-    for alert in alerts:
-        trials.append(_trial(definition, incident, alert, read))
-        if trials[-1].would_match:
-            return trials[-1]
-    return trials[0] if trials else _trial(definition, incident, None, read)
+    """As the ladder goes: the first alert or finding on which the checks hold, or the likeliest."""
+    first = None
+    for trial in _trials(definition, incident, alerts, read, look):
+        if trial.would_match:
+            return trial
+        first = first or trial
+    scope = blamed_scope(definition, incident, None)
+    return first or Trial(incident, None, scope.resource, _checks(definition, scope, read))
 
 
-def _trial(definition: Definition, incident: Incident, alert: Alert | None, read: Reader) -> Trial:
-    scope = blamed_scope(definition, incident, alert)
+def _trials(
+    definition: Definition, incident: Incident, alerts: list[Alert], read: Reader, look: Look | None
+) -> Iterator[Trial]:
+    if look:
+        sight = sight_of(look)
+        looked = Looked(look, sight, explain(sight), scope_for(incident, next(iter(alerts), None)))
+        cause = looked.explanation.cause
+        if cause and detects_finding(definition.detect, cause, looked.labels):
+            blamed = replace(cause.resource, environment=looked.scope.resource.environment)
+            scope = replace(looked.scope, resource=blamed, labels=looked.labels)
+            checks = _checks(definition, scope, read, cause.targets)
+            yield Trial(incident, None, blamed, checks, cause.failure_mode)
+    for alert in detected(definition, alerts):
+        scope = blamed_scope(definition, incident, alert)
+        yield Trial(incident, alert, scope.resource, _checks(definition, scope, read))
+
+
+def _checks(
+    definition: Definition, scope: Scope, read: Reader, replicas: Sequence[Targets] = ()
+) -> list[TriedCheck]:
     try:
-        tried = [_tried(check, scope, read) for check in definition.bound(scope).diagnose.checks]
+        checks = definition.bound(scope).diagnose.checks
     except RefusedError as error:
-        tried = [TriedCheck(c, Outcome.UNKNOWN, str(error)) for c in definition.diagnose.checks]
-    return Trial(incident, alert, scope.resource, tried)
+        return [TriedCheck(c, Outcome.UNKNOWN, str(error)) for c in definition.diagnose.checks]
+    aimed = for_each_replica(checks, replicas) if replicas else checks
+    return [_tried(check, scope, read) for check in aimed]
 
 
 def _tried(check: Check, scope: Scope, read: Reader) -> TriedCheck:

@@ -19,6 +19,7 @@ from pydantic import (
 from aiops.core.field_errors import cause
 from aiops.core.language import recorded
 from aiops.core.types import JsonObject, Schema
+from aiops.core.units import shown
 from incidents.evidence.binding import check_placeholders, placeholders
 from incidents.evidence.models import CheckResult, Evidence, Outcome
 from incidents.evidence.observer import Observer
@@ -68,7 +69,8 @@ class Check(Schema):
         return self.field or next(iter(PROBES[self.probe].gives))
 
     def __str__(self) -> str:
-        return self.name or f"{self.probe} {self.compared_field} {self.op} {self.value}"
+        field = self.compared_field
+        return self.name or f"{self.probe} {field} {self.op} {shown(self.value, field)}"
 
 
 def validate_unbound(schema: type[Schema], args: JsonObject) -> None:
@@ -107,13 +109,12 @@ def judge(check: Check, evidence: Evidence) -> tuple[Outcome, str]:
         )
     else:
         holds = _OPERATORS[check.op](seen, wanted)
-    shown = f"{seen:.6g}" if isinstance(seen, float) else seen
     explanation = recorded(
         "%(field)s is %(shown)s; expected %(op)s %(wanted)s",
         field=field,
-        shown=shown,
+        shown=shown(seen, field),
         op=check.op,
-        wanted=wanted,
+        wanted=shown(wanted, field),
     )
     return (Outcome.HOLDS if holds else Outcome.FAILS), explanation
 

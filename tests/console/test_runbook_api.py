@@ -62,7 +62,7 @@ def test_the_backtest_and_a_trial_read_what_was_recorded(api, awaiting_approval)
 
     assert (backtest["matched"], backtest["counts"]["agrees"]) == (1, 1)
     assert backtest["cases"][0]["trial"] == trial
-    assert trial["checks"][0]["explanation"] == "used_percent is 90; expected > 85"
+    assert trial["checks"][0]["explanation"] == "used_percent is 90%; expected > 85%"
     assert api.get("/api/v1/runbooks/disk-full").json()["hits"] == 1
 
 

@@ -23,7 +23,7 @@ def test_a_draft_is_sent_back_reworked_in_the_editor_and_approved(
 
     log_in(page, live_server.url, "ada", PASSWORD)
     page.get_by_role("link", name="Rotated logs pile up").click()
-    expect(page.locator("#backtest")).to_contain_text("used_percent is 90; expected > 85")
+    expect(page.locator("#backtest")).to_contain_text("used_percent is 90%; expected > 85%")
     decide(page, "Request changes", "Tell them only if it is still full")
     page.context.clear_cookies()
 
@@ -35,7 +35,7 @@ def test_a_draft_is_sent_back_reworked_in_the_editor_and_approved(
     lose_the_connection(page)
     page.get_by_role("button", name="Try it").click()
     page.get_by_role("button", name="Try the checks on this incident").click()
-    expect(page.locator("#results")).to_contain_text("used_percent is 90; expected > 88")
+    expect(page.locator("#results")).to_contain_text("used_percent is 90%; expected > 88%")
     page.get_by_role("button", name="Send for review").first.click()
     expect(page.get_by_text("logs-pile-up v2 is waiting for review")).to_be_visible()
     assert page.evaluate("Object.keys(localStorage).filter(key => key.startsWith('runbook'))") == []

@@ -79,6 +79,7 @@ class TrialSerializer(Serializer[Any]):
     alert = serializers.CharField(
         source="alert.name", allow_null=True, help_text="Null if it detects none of the alerts."
     )
+    finding = serializers.CharField(allow_blank=True, help_text="The failure mode that it detects.")
     would_match = serializers.BooleanField()
     checks = TriedCheckSerializer(many=True)
 

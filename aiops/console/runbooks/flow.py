@@ -68,8 +68,10 @@ class Flow:
             as_mapping(data.get("detect")),
             as_mapping(data.get("diagnose")),
         )
-        alerts = self.detect.get("alerts")
-        self.alerts = [alerts] if alerts and isinstance(alerts, str) else as_list(alerts)
+        self.findings, self.alerts = (
+            [named] if named and isinstance(named, str) else as_list(named)
+            for named in map(self.detect.get, ("findings", "alerts"))
+        )
         self.matchers, self.cause = as_text(self.detect.get("matchers")), self.diagnose.get("cause")
         self.soak, self.cooldown, self.escalate = map(data.get, ("soak", "cooldown", "escalate"))
         self.parameters = Branch(

@@ -11,9 +11,11 @@ from aiops.console.runbooks.edits import EMPTY_TEXT, InputKind
 from aiops.console.runbooks.flow import Flow, Node, as_mapping, as_text
 from aiops.console.schema_forms import LinesField, fields_for
 from aiops.core import yamlfile
+from aiops.core.registry import integrations
 from aiops.core.types import JsonObject
 from incidents.evidence.checks import Operator
 from incidents.evidence.probes import PROBES
+from incidents.investigation.look.signs import knowledge
 from remediation.actions import catalogue
 from runbooks.parameters import Parameter
 
@@ -34,6 +36,8 @@ class Input:
     redraws: bool = False
     # Registered targets of these kinds are suggested.
     target_kinds: tuple[str, ...] = ()
+    # For a list: what can be added to it from a picker, by group.
+    picks: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def text(self) -> str:
@@ -66,11 +70,18 @@ def section_inputs(flow: Flow) -> dict[str, list[Input]]:
     detect, diagnose = _Inputs("detect", flow.detect), _Inputs("diagnose", flow.diagnose)
     about.add("title", _("Title"), required=True)
     about.add("name", _("Name"), _("Lower-case letters, digits, - and _."), required=True)
+    detect.add(
+        "findings",
+        _("Findings"),
+        _("Failure modes that the look may confirm, one a line. The alert can have any name."),
+        kind="lines",
+        picks=_failure_modes(),
+    )
     detect.add("alerts", _("Alert names"), _("One a line, in any letter case."), kind="lines")
     detect.add(
         "matchers",
         _("Label matchers"),
-        _("In Alertmanager's syntax. If alert names are given too, both must match."),
+        _("In Alertmanager's syntax. They narrow the findings and the alert names above."),
         placeholder='env="prod", service=~"cart|checkout"',
     )
     diagnose.add(
@@ -92,6 +103,15 @@ def section_inputs(flow: Flow) -> dict[str, list[Input]]:
         "verify": verify,
         "escalate": escalate,
     }
+
+
+def _failure_modes() -> dict[str, list[str]]:
+    """By technology."""
+    modes = {
+        str(integrations()[name].title): sorted({sign.failure_mode for sign in known.signs})
+        for name, known in knowledge().items()
+    }
+    return {title: modes[title] for title in sorted(modes, key=str.casefold) if modes[title]}
 
 
 def node_inputs(node: Node) -> list[Input]:

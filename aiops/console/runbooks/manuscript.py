@@ -83,6 +83,10 @@ def _items_in(node: Any) -> int:
     return len(node) + sum(map(_items_in, node)) if isinstance(node, list) else 0
 
 
+def _names_nothing(detect: Any) -> bool:
+    return isinstance(detect, dict) and not any(detect.values())
+
+
 def _problems(error: ValidationError, document: yamlfile.Document) -> Iterator[Problem]:
     for found in error.errors():
         steps, message = list(found["loc"]), yamlfile.reworded(found)
@@ -92,7 +96,7 @@ def _problems(error: ValidationError, document: yamlfile.Document) -> Iterator[P
             missing = argument[1] not in as_mapping(as_mapping(found["input"]).get("args"))
         elif key := _left_blank(found["input"]) if found["type"] == "value_error" else "":
             steps, missing = [*steps, key], True
-        elif steps == ["detect"] and found["input"] in ({}, {"alerts": []}):
+        elif steps == ["detect"] and _names_nothing(found["input"]):
             steps, missing = ["detect", "alerts"], True
         line = document.line(steps)
         names = list(as_mapping(document.data.get("parameters")))

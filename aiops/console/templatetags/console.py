@@ -12,12 +12,14 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from aiops.core.language import actor_name, failure_mode_name
+from aiops.core.units import shown
 from incidents.evidence.columns import column_name
 from incidents.facts.rules import value_name
 
 register = template.Library()
 register.filter(actor_name)
 register.filter(column_name)
+register.filter(shown)
 register.filter(failure_mode_name)
 register.filter("value_name", value_name)
 

@@ -14,6 +14,7 @@ from aiops.console.offers import incident_offers
 from aiops.console.pages import page
 from aiops.core import clock
 from aiops.core.roles import Actor
+from aiops.core.units import shown
 from incidents.alerts.confinement import reach_of
 from incidents.alerts.scope import leading_alerts, scope_for
 from incidents.evidence.models import Evidence, Outcome
@@ -38,7 +39,7 @@ def evidence(request: HttpRequest, actor: Actor, id: int, evidence_id: int) -> H
         "meaning": item.checks.filter(outcome=Outcome.HOLDS)
         .values_list("definition__name", flat=True)
         .first(),
-        "readings": [(name, _short(value)) for name, value in item.values.items()],
+        "readings": [(name, shown(value, name)[:80]) for name, value in item.values.items()],
         "explained": _explained(item),
         "pin": item.probe in PROBES and incident_offers(now).get("pin_check"),
     }
@@ -81,7 +82,3 @@ def _explained(item: Evidence) -> list[tuple[str, object, str]]:
     if len(rows) != 1 or set(columns) != gives.keys():
         return []
     return [(name, value, _(gives[name])) for name, value in zip(columns, rows[0], strict=True)]
-
-
-def _short(value: object) -> str:
-    return f"{value:.6g}" if isinstance(value, float) else str(value)[:80]

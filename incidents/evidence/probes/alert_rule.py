@@ -8,6 +8,7 @@ from aiops.connectors.models import Connection
 from aiops.connectors.prometheus import AlertingRule, Labels, Prometheus, Series
 from aiops.core.errors import RefusedError
 from aiops.core.language import clauses, recorded
+from aiops.core.units import plain
 from incidents.catalog.reach import AlertLabels
 from incidents.evidence.charts import chart, chart_start
 from incidents.evidence.models import Evidence
@@ -108,7 +109,7 @@ def _reading(judged: list[Judged]) -> Reading:
     measure, value = worst.measure, worst.value
     parts = [
         _summary(evaluation.rule.name, worst),
-        recorded("the value is %(value).6g.", value=value) if value is not None else "",
+        recorded("the value is %(value)s.", value=plain(value)) if value is not None else "",
     ]
     summary = clauses(*parts)
     if len(judged) > 1:

@@ -11,6 +11,7 @@ from aiops.connectors.promql import MAX_LENGTH, Expression
 from aiops.core.durations import Duration
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
+from aiops.core.units import plain
 from incidents.catalog.models import Host, Service
 from incidents.evidence.charts import chart, chart_start
 from incidents.evidence.models import Evidence
@@ -81,13 +82,13 @@ class Promql(PrometheusProbe):
             value = float(_REDUCERS[self.reduce](numbers))  # type: ignore[operator]
             summary = (
                 recorded(
-                    "The value is %(value).6g, the %(reduce)s of %(count)s series.",
-                    value=value,
+                    "The value is %(value)s, the %(reduce)s of %(count)s series.",
+                    value=plain(value),
                     reduce=self.reduce,
                     count=len(samples),
                 )
                 if len(samples) > 1
-                else recorded("The value is %(value).6g.", value=value)
+                else recorded("The value is %(value)s.", value=plain(value))
             )
         return Reading(
             summary,
@@ -126,7 +127,7 @@ class PromqlRange(PrometheusProbe):
         figures = [_movement(one.points, scope) for one in series if fresh]
         values = max(figures, key=_distance_moved, default=dict.fromkeys(self.gives))
         shown = ", ".join(
-            f"{key} {value:.4g}" for key, value in values.items() if value is not None
+            f"{key} {plain(value, 4)}" for key, value in values.items() if value is not None
         )
         return Reading(
             recorded(

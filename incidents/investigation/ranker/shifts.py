@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from aiops.core.language import recorded
+from aiops.core.units import figure
 from incidents.investigation.ranker.case import Case, Floats, Series
 from incidents.investigation.ranker.metric_names import Kind, meaning
 
@@ -28,10 +29,12 @@ class Shift:
     now: float
 
     def __str__(self) -> str:
-        values = {"metric": self.series.metric, "usual": self.usual, "now": self.now}
+        metric = self.series.metric
+        usual, now = (figure(float(value), metric, 3) for value in (self.usual, self.now))
+        values = {"metric": metric, "usual": usual, "now": now}
         if self.now > self.usual:
-            return recorded("%(metric)s rose from %(usual).3g to %(now).3g", **values)
-        return recorded("%(metric)s fell from %(usual).3g to %(now).3g", **values)
+            return recorded("%(metric)s rose from %(usual)s to %(now)s", **values)
+        return recorded("%(metric)s fell from %(usual)s to %(now)s", **values)
 
 
 def shifts(case: Case) -> list[Shift]:

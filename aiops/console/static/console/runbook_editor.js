@@ -156,8 +156,18 @@ function change(edit) {
   syncIn(0);
 }
 
+// A picker adds what is chosen to the list that it stands under.
+function pick(picker, list) {
+  const lines = [...list.value.split("\n"), picker.value].map((line) => line.trim()).filter(Boolean);
+  list.value = [...new Set(lines)].join("\n");
+  list.rows = Math.min(Math.max(lines.length, 2), 8);
+  picker.value = "";
+  list.dispatchEvent(new Event("input", { bubbles: true }));
+}
+
 editor.addEventListener("input", ({ target }) => {
-  const { path, kind, redraws } = target.dataset;
+  const { path, kind, redraws, addsTo } = target.dataset;
+  if (addsTo) return pick(target, document.getElementById(addsTo));
   const edit = { op: "set", path, kind, text: target.value };
   if (redraws) return change(edit);
   if (path) edits.push(edit);

@@ -1,0 +1,47 @@
+"""Figures as people read them: with a unit where their name tells one, and never an exponent."""
+
+import math
+import re
+from decimal import Decimal
+
+_SIZES = ("B", "kB", "MB", "GB", "TB", "PB")
+_WORDS = re.compile(r"[a-z]+")
+
+
+def plain(value: float, digits: int = 6) -> str:
+    """All of its whole part, and decimals up to that many digits."""
+    if not math.isfinite(value):
+        return str(value)
+    if abs(value) >= 10**digits:
+        return f"{value:,.0f}"
+    # What rounding leaves of nothing would be a long row of zeros.
+    rounded = Decimal(f"{round(value, 12) + 0:.{digits}g}")
+    return f"{rounded:,f}" if abs(value) >= 10_000 else f"{rounded:f}"
+
+
+def figure(value: float, name: str, digits: int = 6) -> str:
+    """`name` is a field's or a metric's, and ends in its unit as Prometheus's names do."""
+    match _unit_of(name) if math.isfinite(value) else "":
+        case "bytes":
+            power = min(int(math.log2(max(abs(value), 1))) // 10, len(_SIZES) - 1)
+            return f"{plain(value / 1024**power, 4 if power == 0 else 3)} {_SIZES[power]}"
+        case "seconds" if 0 < abs(value) < 1:
+            return f"{plain(value * 1000, 3)} ms"
+        case "seconds":
+            return f"{plain(value, min(digits, 4))} s"
+        case "percent":
+            return f"{plain(value, min(digits, 4))}%"
+    return plain(value, digits)
+
+
+def shown(value: object, name: str = "") -> str:
+    """Any value that a probe gives."""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return str(value)
+    # A whole number with no unit may be an id or a port.
+    is_bare = isinstance(value, int) and _unit_of(name) not in ("bytes", "seconds", "percent")
+    return str(value) if is_bare else figure(value, name)
+
+
+def _unit_of(name: str) -> str:
+    return next(reversed(_WORDS.findall(name.lower())), "")
