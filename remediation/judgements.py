@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
+from aiops.core.language import recorded
+from aiops.core.units import shown
 from incidents.evidence.checks import Check
 from incidents.evidence.models import CheckResult, Outcome
 from incidents.evidence.observer import Observer
@@ -53,8 +55,19 @@ def combine(parts: Sequence[Judgement], if_none: str) -> Judgement:
 
 
 def judged(result: CheckResult) -> Judgement:
-    told = f"{Check.model_validate(result.definition)}: {result.explanation}"
-    return Judgement(_OF_OUTCOME[Outcome(result.outcome)], told, [result])
+    """It is read on cards, so it gives the reading and leaves the comparison to the check."""
+    check, outcome = Check.model_validate(result.definition), Outcome(result.outcome)
+    if outcome is Outcome.UNKNOWN:
+        return Judgement(_OF_OUTCOME[outcome], f"{check}: {result.explanation}", [result])
+    field = check.compared_field
+    said = {"check": check.name or check.probe, "field": field}
+    said["seen"] = shown(result.evidence.values[field], field)
+    told = (
+        recorded("%(check)s: %(field)s is %(seen)s", **said)
+        if outcome is Outcome.HOLDS
+        else recorded("“%(check)s” does not hold: %(field)s is %(seen)s", **said)
+    )
+    return Judgement(_OF_OUTCOME[outcome], told, [result])
 
 
 def after_the_fix(execution: Execution, scope: Scope) -> Observer:

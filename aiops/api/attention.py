@@ -7,6 +7,7 @@ from django.db.models import Case, Count, F, When
 from aiops.connectors.models import Connection
 from aiops.core.models import Job
 from aiops.core.roles import Actor
+from incidents.alerts.confinement import status_reason_for
 from incidents.alerts.models import Delivery
 from incidents.investigation.models import Question
 from incidents.models import Incident
@@ -54,11 +55,13 @@ def attention(actor: Actor) -> Attention:
     escalated = incidents.filter(status=Status.ESCALATED)
     gravity = Case(*(When(severity=severity, then=-severity.rank) for severity in Severity))
     by_urgency = escalated.order_by(gravity, F("acknowledged_at").desc(nulls_first=True), "-pk")
+    waiting = list(approvals.select_related("plan__incident__team").order_by("expires_at")[:MOST])
+    urgent = list(by_urgency[:MOST])
+    for incident in (*urgent, *(request.plan.incident for request in waiting)):
+        incident.status_reason = status_reason_for(actor, incident)
     return Attention(
-        approvals=list(
-            approvals.select_related("plan__incident__team").order_by("expires_at")[:MOST]
-        ),
-        escalated=list(by_urgency[:MOST]),
+        approvals=waiting,
+        escalated=urgent,
         escalated_count=escalated.count(),
         questions=list(questions.select_related("incident__team")[:MOST]),
         tasks=list(tasks.select_related("plan__incident__team").order_by("due_at")[:MOST]),

@@ -17,6 +17,7 @@ from aiops.api.filters import AlertFilter, IncidentFilter, visible_alerts
 from aiops.api.serializers import IncidentDetailSerializer
 from aiops.api.situation import Situation, situation_of_request
 from aiops.core.models import AuditEntry
+from incidents.alerts.confinement import status_reason_for
 from incidents.alerts.models import Alert
 from incidents.evidence.models import Evidence
 from incidents.investigation.models import Exchange
@@ -60,6 +61,12 @@ class Incidents(ListAPIView[Incident]):
     def get_queryset(self) -> QuerySet[Incident]:
         incidents = Incident.objects.visible_to(actor_of(self.request))
         return incidents.select_related("team").defer("context")
+
+    def paginate_queryset(self, queryset: Any) -> Any:
+        page, actor = super().paginate_queryset(queryset), actor_of(self.request)
+        for incident in page or ():
+            incident.status_reason = status_reason_for(actor, incident)
+        return page
 
     @documented(Report, IncidentDetailSerializer, 201)
     def post(self, request: Request) -> Response:

@@ -28,7 +28,8 @@ def metric(item: Evidence, incident: Incident) -> str:
         *(_mark(at, action, "good") for at, action in steps if at),
     ]
     threshold = {"value": item.data.get("threshold"), "label": _("Threshold")}
-    return json.dumps({"kind": "lines", "series": series, "marks": marks, "threshold": threshold})
+    drawn = {"series": series, "marks": marks, "threshold": threshold}
+    return json.dumps({"kind": "lines", "unit": item.data.get("unit", ""), **drawn})
 
 
 def _mark(at: datetime, label: str, tone: str) -> JsonObject:

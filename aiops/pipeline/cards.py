@@ -54,7 +54,7 @@ def draw_card(incident: Incident) -> Card:
         plan = None
     change, undo = _change_and_undo(plan) if plan else ("", "")
     known = known_issues.active_issue(incident.pk)
-    headline = headline_of(incident, diagnosis, latest_look(incident))
+    headline = _headline(incident, diagnosis)
     evidence = [_evidence(incident, headline), *_links(incident, diagnosis)]
     sections = {
         CAUSE: _cause(headline) if headline else "",
@@ -158,6 +158,13 @@ def _standing_diagnosis(incident: Incident, state: State) -> Diagnosis | None:
     return None if overruled or component.standing is Standing.CLEARED else diagnosis
 
 
+def _headline(incident: Incident, standing: Diagnosis | None) -> Headline | None:
+    """As on the incident's page, but a cause that a person has overruled leaves the card."""
+    latest = standing or incident.diagnoses.order_by("pk").last()
+    headline = headline_of(incident, latest, latest_look(incident))
+    return headline if standing or (headline and headline.names_a_cause) else None
+
+
 def _waiting_for(incident: Incident) -> str:
     if question := waiting_question(incident.pk):
         return _("An answer, in the console, to: %(question)s") % {"question": question.text}
@@ -210,7 +217,10 @@ def _links(incident: Incident, diagnosis: Diagnosis | None) -> list[str]:
 
 def _evidence(incident: Incident, headline: Headline | None) -> str:
     """What was read, in words. The comparisons and the scores are in the console."""
-    if headline and headline.certainty is not Certainty.UNKNOWN:
+    if headline and headline.diagnosis.source == Diagnosis.Source.RANKER:
+        if ranked := incident.suspects.all()[:3]:
+            return _("Suspects:\n") + _bullets(map(str, ranked))
+    elif headline:
         checks = headline.diagnosis.decisive_checks.filter(outcome=Outcome.HOLDS).order_by("pk")
         # A finding is the cause's own sentence.
         checks = checks.exclude(evidence__probe=FindingProbe.name)

@@ -62,10 +62,7 @@ def wants_advice(incident: Incident) -> bool:
 
 def headline_of(incident: Incident, stored: Diagnosis | None, look: Look | None) -> Headline | None:
     """`stored` and `look` are the incident's latest."""
-    outdated = stored is None or (
-        incident.status in SEEKING and look is not None and look.at >= incident.status_since
-    )
-    if look and outdated and (seen := _provisional(incident, look)):
+    if look and _is_ahead(look, stored, incident) and (seen := _provisional(incident, look)):
         return Headline(seen, _certainty(seen))
     if stored is None:
         return None
@@ -73,6 +70,14 @@ def headline_of(incident: Incident, stored: Diagnosis | None, look: Look | None)
         certainty = Certainty.CONFIRMED if accepted else Certainty.REJECTED
         return Headline(stored, certainty, stored.feedback.author)
     return Headline(stored, Certainty.REJECTED if is_overruled(stored) else _certainty(stored))
+
+
+def _is_ahead(look: Look, stored: Diagnosis | None, incident: Incident) -> bool:
+    """The investigation that made it has yet to end, and it says something new."""
+    if stored is None:
+        return True
+    same = (stored.component, stored.failure_mode) == (look.component, look.failure_mode)
+    return incident.status in SEEKING and look.at >= incident.status_since and not same
 
 
 def _certainty(diagnosis: Diagnosis) -> Certainty:

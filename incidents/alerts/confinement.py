@@ -23,9 +23,11 @@ from incidents.evidence.models import CheckResult, Evidence
 from incidents.evidence.probes import PROBES
 from incidents.evidence.probes.base import Scope
 from incidents.models import Incident
+from incidents.states import Event
 
 # The timeline's entries that repeat what a probe saw.
 _QUOTING = ("probe_run", "agent_answered")
+_CONCLUDING = (Event.RCA_CONFIRMED, Event.RCA_INSUFFICIENT)
 _ENDING = 20
 
 
@@ -85,6 +87,16 @@ def _readable(row: Evidence, reach: Reach, open_targets: dict[str, bool], scope:
         asked = PROBES[row.probe].model_validate(row.args)
         return all(map(reach.admits, asked.subjects(scope)))
     return False
+
+
+def status_reason_for(actor: Actor, incident: Incident) -> str:
+    """For a list's row. It works out the actor's reach only where a look's summary is repeated."""
+    reason = incident.status_reason
+    if actor.team_ids is None or incident.last_event not in _CONCLUDING:
+        return reason
+    summaries = incident.looks.values_list("account__summary", flat=True)
+    repeats = any(summary in reason for summary in summaries)
+    return Withheld.of(actor, incident).text(reason) if repeats else reason
 
 
 def _of_looks(reach: Reach, incident: Incident) -> tuple[frozenset[str], frozenset[str]]:

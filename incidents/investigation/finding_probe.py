@@ -14,7 +14,7 @@ from incidents.evidence.probes.base import Probe, Reading, Scope, Signal, table
 from incidents.investigation.look import run, telling
 from incidents.investigation.look.findings import Finding
 from incidents.investigation.look.question import Alarm
-from incidents.investigation.look.signs import failure_modes
+from incidents.investigation.look.signs import failure_modes, unit_of
 from incidents.investigation.questions import question_for
 
 
@@ -72,7 +72,9 @@ def reading_of_finding(finding: Finding, now: float) -> Reading:
     if finding.curves:
         series = [{"label": it.label, "points": it.points} for it in finding.curves]
         query = "\n".join(it.query for it in finding.curves)
-        return replace(reading, shape=Evidence.Shape.CHART, data={"series": series}, query=query)
+        unit = unit_of(finding.curves[0].label, finding.technology or "application")
+        data = {"series": series, "unit": unit}
+        return replace(reading, shape=Evidence.Shape.CHART, data=data, query=query)
     if finding.logged and not finding.figures:
         lines = [telling.logged_lines([it], now) for it in finding.logged]
         return replace(reading, shape=Evidence.Shape.LOG, data={"lines": lines})

@@ -34,9 +34,7 @@ def test_a_fix_is_approved_from_a_phone_and_followed_live(phone, awaiting_approv
     phone.reload()
     phone.get_by_role("link", name=awaiting_approval.title, exact=True).click()
     approve = phone.get_by_role("button", name="Approve")
-    expect(phone.locator(".summary h2")).to_have_text(
-        ["What is broken", "Why we think so", "What happens next", "What you must do"]
-    )
+    expect(phone.locator(".answers h2")).to_have_text(["What is broken", "What to do"])
     expect(phone.locator(".duty")).to_contain_text("cannot be undone")
     duty, tab_bar = phone.locator(".duty").bounding_box(), phone.locator(".sidebar").bounding_box()
     assert duty["y"] + duty["height"] <= tab_bar["y"] < PHONE_HEIGHT

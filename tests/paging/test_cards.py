@@ -32,7 +32,7 @@ def test_one_card_follows_the_incident_and_a_request_for_approval_makes_no_sound
     incident = awaiting_approval(impact=0.4)
 
     shown = chat.text()
-    for expected in ("0.40", "Old logs have filled", "99% full", "old.log", "cannot be undone"):
+    for expected in ("Confirmed: Old logs have filled", "old.log", "cannot be undone"):
         assert expected in shown
     assert list(chat.buttons()) == ["Approve", "Deny", "Acknowledge", "Stop"]
 

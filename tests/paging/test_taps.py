@@ -130,7 +130,7 @@ def test_the_cause_is_confirmed_rejected_or_corrected_with_one_tap(listening, ch
     assert "Type the real cause" in chat.tap("Correct the cause", "ray")
     assert "lies with payments" in chat.tap("Correct the cause", "ray", "Payments：logs too much")
     settle()
-    assert "Confirmed by ray (confidence 0.00, person): logs too much" in chat.text()
+    assert "Confirmed by ray: logs too much" in chat.text()
     assert not chat.buttons()
 
     diagnose(incident.pk, actor=SYSTEM, summary="A loop")

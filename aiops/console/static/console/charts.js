@@ -28,7 +28,25 @@ const markLines = (marks) => ({
   },
 });
 
-function lines({ series, marks, threshold }) {
+const SIZES = ["B", "kB", "MB", "GB", "TB", "PB"];
+const digits = new Intl.NumberFormat(language, { maximumSignificantDigits: 3 });
+
+// What to divide the values by, so that the ticks are round in the unit that the sentences use.
+function scaleOf(unit, most) {
+  const power = Math.min(Math.floor(Math.log2(Math.max(most, 1)) / 10), SIZES.length - 1);
+  const scales = {
+    bytes: [1024 ** power, ` ${SIZES[power]}`],
+    seconds: most < 1 ? [0.001, " ms"] : most < 7200 ? [1, " s"] : most < 172800 ? [3600, " h"] : [86400, " d"],
+    share: [0.01, "%"],
+    cores: [0.01, "%"],
+    per_second: [1, "/s"],
+  };
+  return scales[unit] ?? [1, ""];
+}
+
+function lines({ series, marks, threshold, unit }) {
+  const [divisor, suffix] = scaleOf(unit, Math.max(...series.flatMap(({ points }) => points.map(([, y]) => Math.abs(y)))));
+  const figure = (value) => (suffix ? digits.format(value) + suffix : compact.format(value));
   const times = series.flatMap(({ points }) => points.map(([at]) => at));
   const [start, last] = [Math.min(...times), Math.max(...times)];
   // An action that came soon after the reading is still worth seeing beside it.
@@ -36,7 +54,7 @@ function lines({ series, marks, threshold }) {
   const clock = timeFormat(end - start > 172800 ? { dateStyle: "short" } : { timeStyle: end - start < 600 ? "medium" : "short" });
   const datasets = series.map(({ label, points }, index) => ({
     label: label.length > 60 ? `${label.slice(0, 59)}…` : label,
-    data: points.map(([x, y]) => ({ x, y })),
+    data: points.map(([x, y]) => ({ x, y: y === null ? null : y / divisor })),
     borderColor: PALETTE[index % PALETTE.length],
     backgroundColor: PALETTE[index % PALETTE.length],
     borderWidth: 2,
@@ -44,7 +62,7 @@ function lines({ series, marks, threshold }) {
     clip: false,
   }));
   if (typeof threshold.value === "number") {
-    const data = [start, end].map((x) => ({ x, y: threshold.value }));
+    const data = [start, end].map((x) => ({ x, y: threshold.value / divisor }));
     datasets.push({ label: threshold.label, data, borderColor: "#888", borderWidth: 1, borderDash: [2, 3], pointRadius: 0 });
   }
   return {
@@ -55,11 +73,11 @@ function lines({ series, marks, threshold }) {
       interaction: { mode: "nearest", axis: "x", intersect: false },
       scales: {
         x: { type: "linear", min: start, max: end, grid: GRID, ticks: { callback: (at) => clock.format(at * 1000), maxTicksLimit: 6, maxRotation: 0, includeBounds: false } },
-        y: { beginAtZero: true, grid: GRID, ticks: { callback: (value) => compact.format(value), maxTicksLimit: 5 } },
+        y: { beginAtZero: true, grid: GRID, ticks: { callback: figure, maxTicksLimit: 5 } },
       },
       plugins: {
         legend: legend(datasets.length > 1 && series.length <= 6),
-        tooltip: { callbacks: { title: ([item]) => formats.full.format(item.parsed.x * 1000) } },
+        tooltip: { callbacks: { title: ([item]) => formats.full.format(item.parsed.x * 1000), label: ({ dataset, parsed }) => `${dataset.label}: ${digits.format(parsed.y)}${suffix}` } },
       },
     },
     plugins: [markLines(marks)],
