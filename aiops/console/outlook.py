@@ -61,6 +61,8 @@ def outlook(now: Situation) -> Outlook:
 
 
 def _last_step(now: Situation) -> str:
+    if now.headline and now.headline.outdates(now.incident):
+        return ""
     reason = now.headline.rest_of(now.status_reason) if now.headline else now.status_reason
     return ": ".join(filter(None, [now.incident.get_last_event_display(), reason]))
 

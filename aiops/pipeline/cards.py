@@ -129,7 +129,8 @@ def _status(incident: Incident, headline: Headline | None) -> str:
             "status": status,
             "name": incident.acknowledged_by,
         }
-    if incident.status not in WORKING and incident.last_event:
+    outdated = headline and headline.outdates(incident)
+    if incident.status not in WORKING and incident.last_event and not outdated:
         step = headline.rest_of(last_step(incident)) if headline else last_step(incident)
         status = _("%(first)s. %(rest)s") % {"first": status, "rest": step}
     return status

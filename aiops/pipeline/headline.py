@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from django.db.models import TextChoices
 from django.utils.translation import gettext_lazy
 
+from aiops.core.language import recorded
 from aiops.pipeline.standards import Standard
 from incidents.catalog.resource import Resource
 from incidents.facts import store
@@ -12,7 +13,7 @@ from incidents.investigation.conclusions import Conclusion
 from incidents.investigation.looking import HINTED, LIKELY
 from incidents.investigation.models import Diagnosis, Look
 from incidents.models import Incident
-from incidents.states import Status
+from incidents.states import Event, Status
 from learning.feedback import rejected_diagnoses
 from learning.proof import is_overruled, verdict_on
 
@@ -44,9 +45,15 @@ class Headline:
     def advice(self) -> str:
         return self.diagnosis.advice if self.names_a_cause else ""
 
+    def outdates(self, incident: Incident) -> bool:
+        """It came after the incident was handed over for want of a cause."""
+        wanting = incident.last_event == Event.RCA_INSUFFICIENT
+        return wanting and self.diagnosis.created_at > incident.status_since
+
     def rest_of(self, reason: str) -> str:
-        """A status's reason often repeats the cause and the advice, which are shown already."""
-        for said in filter(None, [self.diagnosis.summary, self.advice]):
+        """A status's reason often repeats the cause, its certainty and the advice."""
+        shown = [self.diagnosis.summary, self.advice, recorded("No cause is confirmed.")]
+        for said in filter(None, shown):
             reason = reason.replace(f" {said}", "").replace(said, "")
         return reason.strip()
 

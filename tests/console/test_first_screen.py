@@ -1,6 +1,7 @@
 """What a responder reads of a look: on the page, through the API and in the report."""
 
 import pytest
+from django.urls import reverse
 from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import expect
@@ -173,7 +174,7 @@ def test_a_phone_shows_the_cause_and_a_command_to_copy_without_scrolling(
     page.locator("#notes-healthy summary").click()
     expect(page.get_by_text("Part 4 is well.")).to_be_visible()
 
-    page.goto(f"{live_server.url}/runbooks/new/")
+    page.goto(live_server.url + reverse("console:new_runbook"))
     for mode in ("memory limit reached", "disk full", "disk full"):
         page.get_by_label("Add a failure mode").select_option(mode)
     expect(page.get_by_label("Findings")).to_have_value("memory limit reached\ndisk full")

@@ -97,7 +97,7 @@ def _first_screen(now: Situation) -> JsonObject:
     return {
         "headline": headline,
         "advice": headline.advice if headline and wants_advice(now.incident) else "",
-        "look": now.look,
+        "looked_at": now.look and now.look.at,
         "notes": now.notes.headed(),
         "links": [(link_label(name, url), url) for name, url in now.links.items()],
     }
