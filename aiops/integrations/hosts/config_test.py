@@ -14,7 +14,7 @@ from aiops.integrations.hosts.onhost import services
 from aiops.integrations.hosts.targets import ProcessConfig
 from incidents.catalog.models import Target
 from incidents.evidence.checks import Check
-from incidents.evidence.probes.base import Reading, Scope, Signal, reading_of
+from incidents.evidence.probes.base import Reading, Scope, Signal, Value, reading_of
 from incidents.evidence.probes.targets import TargetProbe
 from remediation.actions.base import NotAppliedError
 
@@ -51,8 +51,11 @@ class ConfigTest(TargetProbe):
 
     def read(self, target: Target, scope: Scope) -> Reading:
         outcome = _run(target)
-        values = {"passes": outcome.passes, "problem": "" if outcome.passes else outcome.output}
-        return reading_of(str(outcome), dict(values), outcome.command)
+        values: dict[str, Value] = {
+            "passes": outcome.passes,
+            "problem": "" if outcome.passes else outcome.output,
+        }
+        return reading_of(str(outcome), values, outcome.command)
 
 
 def has_test(target: Target) -> bool:

@@ -190,7 +190,8 @@ def _link(connection: Connection) -> Any:
         "driver_info": None,
     }
     if config.socket:
-        return redis.UnixDomainSocketConnection(config.socket, **options)
+        # The library's annotations give it a host, which it does not need.
+        return redis.UnixDomainSocketConnection(config.socket, **options)  # type: ignore[abstract]
     options |= {"host": config.host, "port": config.port}
     if config.tls == "none":
         return redis.Connection(**options)
