@@ -129,7 +129,7 @@ def _resolved(now: Situation) -> Outlook:
         )
     unjudged = now.diagnosis and now.diagnosis.confirmed and verdict_on(now.diagnosis) is None
     return Outlook(
-        _("Nothing. If the fault comes back soon, this incident reopens."),
+        _("If the fault comes back soon, this incident reopens."),
         _("Nothing urgent. Was the cause right?") if unjudged else _("Nothing."),
         "good",
         _last_step(now),
