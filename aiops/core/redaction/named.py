@@ -16,11 +16,12 @@ _SURE = (
     r"|密码|密钥|秘钥|私钥|口令|令牌|凭证|密碼|金鑰"
 )
 # These name other things as well, so their value must look generated.
-_UNSURE = r"key|pass|auth|sig|signature|session[_-]?id|salt|psk|hmac"
+_UNSURE = r"key|pass|auth|sig|signature|session(?:[_-]?id)?|salt|psk|hmac|jwt"
+_UNSURE += r"|(?:token|secret|password|api[_-]?key)s"
 _SUFFIX = (
     r"(?:[_.-]?(?:base|value|hash|data|string|b64|old|new|confirm\w*|prod\w*|staging|dev|\d))*"
 )
-_NAME = rf"(?:(?P<sure>{_SURE})|{_UNSURE}){_SUFFIX}"
+_NAME = rf"(?:(?P<sure>{_SURE})|{_UNSURE}){_SUFFIX}(?: provided| given)?"
 _QUOTE = r"""(?:\\*["'])?"""
 _SEPARATOR = (
     rf"(?P<pair>{_QUOTE}[\s,]+{_QUOTE}value{_QUOTE}[ \t]*[:=])"
@@ -46,11 +47,11 @@ _ELEMENT = re.compile(r"(?:<!\[CDATA\[(.{1,1000}?)\]\]>|([^<\n]++))</")
 _NO_SECRET = re.compile(
     r"(?i)(?:(?:proxy|cgi|wsgi|grpc|first|second)_pass|(?:existing|pull|tls)[_-]?secret"
     r"|(?:public|cache|partition|primary|foreign|idempotency|group|dedup|incident|sort|shard|object"
-    r"|row|lock|alert|host|s3)[_.-]?key|pubkey|bypass|oldpwd)$"
+    r"|row|lock|alert|host|s3)[_.-]?key|pubkey|bypass|oldpwd|--(?:no|ask|skip|without)-[\w-]+)$"
 )
 _KUBERNETES_SECRET = re.compile(
     r"[a-z][a-z0-9-]*/[a-z][a-z0-9.-]*"
-    r"|[a-z][a-z0-9.-]*-(?:creds|credentials|tls|certs?|auth|config|secrets?|keys)"
+    r"|[a-z][a-z0-9.-]*-(?:creds|credentials|password|tls|certs?|auth|config|secrets?|keys)"
 )
 _SETTINGS = ("requirepass", "masterauth")
 _CLOSING = {"“": "”"}
@@ -98,7 +99,8 @@ def _value_after(found: Any, text: str) -> Span | None:
         if inner and (group := inner.lastindex) and _holds(name, inner[group], sure=sure):
             return inner.span(group)
         return None
-    if separator == "listed" and not (name.startswith("-") or before.endswith(('("', "('"))):
+    in_prose = separator == "listed" and not (name.startswith("-") or before.endswith(('("', "('")))
+    if in_prose or (name == "token" and before.lower().endswith("unexpected ")):
         return None
 
     opening = _OPENING.match(text, found.end())
@@ -111,7 +113,7 @@ def _value_after(found: Any, text: str) -> Span | None:
     # Only the start is looked at, or a long run of names would take quadratic time.
     onwards = text[start : start + LOOKED_AT]
     value = onwards[: _end(onwards, 0, quote)]
-    if separator == "colon" and not quote and is_prose(value, onwards):
+    if separator == "colon" and quote in (None, "`") and is_prose(value, onwards):
         return None
     if value.startswith(("=", "--")) or not _holds(name, value, sure=sure):
         return None

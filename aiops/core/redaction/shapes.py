@@ -61,8 +61,8 @@ _WEBHOOKS = (
 _ARGUMENT = r"""('[^'\n]+'|"[^"\n]+"|[^\s'"-][^\s'"]*)"""
 # Between two arguments, on a command line or in a list.
 _GAP = r"""(?:[ \t]+|["'], ?["'])"""
-_OPTIONS = r"""\b(?:[^\n|;&]*?[ \t"'])?"""
-_USER = r"""://[^\s/:@"']*:"""
+_OPTIONS = r"""[ \t"'](?:[^\n|;&]*?[ \t"'])?"""
+_USER = r"""://[^\s/:"']*:"""
 # Not an image's digest: docker://nginx:1.27@sha256:...
 _HOST = r"@(?:[^s]|s[^h]|sh[^a]|sha[^25]|$)"
 
@@ -90,6 +90,7 @@ SHAPES = (
     Shape(r"""(?i)authorization\W{1,6}Digest [^\n]*?response=\W*(\w+)"""),
     # Addresses.
     Shape(rf"""(?:{_WEBHOOKS})([^\s"'<>?&\\),]+)"""),
+    Shape(r"/api/push/(\w+)", is_random),
     Shape(r"/hooks/([a-z0-9]{26}|\w{17}/\w{40,})\b", is_random),
     Shape(r"""(?i)[?&](?:key|code|sign|sas|ticket|sendkey)=([^\s"'&\\]+)""", is_random),
     Shape(r"""(?i)[?&](?:sig|(?:x-amz-|x-goog-)?signature)=([^\s"'&\\]+)"""),
@@ -105,7 +106,7 @@ SHAPES = (
     Shape(r"""(?:^|[\s="'])\w+:([^\s:/@"']+)@[\w.-]+:\d{2,5}\b(?:[/\s"']|$)""", is_made_up),
     Shape(r"(?i)(?:jdbc:oracle:\w+:|sqlplus +)\w+/([^\s@]+)@"),
     # Commands.
-    Shape(rf"\b(?:mysql|mariadb)[a-z-]*{_OPTIONS}-p{_ARGUMENT}"),
+    Shape(rf"\b(?:mysql[a-z_]*|mariadb(?:-(?:dump|admin|check|import))?){_OPTIONS}-p{_ARGUMENT}"),
     Shape(rf"\b(?:redis|valkey)-cli{_OPTIONS}(?:-a|--pass){_GAP}{_ARGUMENT}"),
     Shape(rf"\bsshpass{_GAP}-p{_GAP}?{_ARGUMENT}"),
     Shape(
@@ -113,6 +114,8 @@ SHAPES = (
         rf"{_OPTIONS}-p{_GAP}{_ARGUMENT}"
     ),
     Shape(rf"\b(?:sqlcmd|ipmitool|mosquitto_[ps]ub){_OPTIONS}-P{_GAP}{_ARGUMENT}"),
+    Shape(rf"\bsnmp[a-z]+{_OPTIONS}-[cAX]{_GAP}{_ARGUMENT}"),
+    Shape(rf"\bvault (?:login|operator unseal) {_ARGUMENT}", is_random),
     Shape(rf"\bldap[a-z]+{_OPTIONS}-w{_GAP}{_ARGUMENT}"),
     Shape(rf"\brabbitmqctl (?:add_user|change_password|authenticate_user) \S+ {_ARGUMENT}"),
     Shape(rf"\bhtpasswd -\w*b\w* \S+ \S+ {_ARGUMENT}"),
@@ -123,6 +126,7 @@ SHAPES = (
     # Statements.
     Shape(r"""(?i)\bidentified (?:with \S+ )?(?:by|as) (?:password )?('[^'\n]+'|"[^"\n]+")"""),
     Shape(r"(?i)\bset password for \S+ *= *('[^'\n]+')"),
+    Shape(r"(?i)\bpassword (?:for|of) (?:\S+ ){1,3}is:? (\S+)", is_made_up),
     Shape(r"(?i)\bacl setuser [^\n]*? >(\S+)"),
     Shape(r"""\bAUTH"? (?:"?[a-z_-]+"? )?"?([^\s"]+)""", is_made_up),
 )

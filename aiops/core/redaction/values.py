@@ -15,7 +15,7 @@ a accepted access again already an and any are argon2 argon2id argument as ask a
 authentication bad base64 bcrypt be bearer blank bool boolean by call called can can't cannot
 changed check configured connection contact context could couldn't created deleted dial did do does
 done enabled enter eof expires failing false field file filtered flag for from get has have header
-here hidden http https if in include instead int is it its jwt key may md5 must n/a never nil no
+here hidden http https i/o if in include instead int is it its jwt key may md5 must n/a never nil no
 none not null off ok omit on only open option optional or parameter parse password pbkdf2 permission
 please post present prompt provided read redacted removed request reset rotate rotated rpc run
 same-origin scram-sha-256 secret see set sha1 sha256 short should skipped stored str string success
@@ -40,6 +40,8 @@ _CHINESE = re.compile(r"[\u3400-\u9fff]")
 _SENTENCE = re.compile(
     # A link in a chain of errors, or a status with its reason.
     r"(?:[a-z][a-z/.]{0,14}\d{0,3}|(?:[A-Z][a-z]+)+):(?: |$)|[1-5]\d\d(?: [A-Z][a-z]|$)"
+    # A kind of thing with its name, as Kubernetes has it.
+    r'|[a-z]{4,20}s "'
     # Two words. A password may be a word too, and is then followed by a field or a preposition.
     r"|(?:[A-Z]?[a-z]{1,13}(?:-[a-z]+)?|[A-Z]{2,5}),? "
     r"(?!(?:for|on|at|in|from|to|and|with|was|user|host)\b)"

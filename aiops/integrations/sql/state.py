@@ -48,12 +48,12 @@ def _add_sessions(state: State, sessions: list[sql.Session], end_session: str) -
         state.words |= {
             "blocker": str(blocker.id),
             "blocker_user": blocker.user,
-            "blocker_statement": blocker.text,
+            "blocker_statement": blocker.outline,
             "end_session": f"`{end_session.format(blocker.id)}`",
         }
     if busy := next((it for it in sessions if it.statement), None):
         state.add(statement_age=busy.seconds)
-        state.words["statement"] = busy.text
+        state.words["statement"] = busy.outline
     idler = next((it for it in sessions if not (it.statement or it.waiting)), None)
     state.add(idle_transaction_age=idler.seconds if idler else 0)
     if idler:
