@@ -55,6 +55,7 @@ def running_demo(folder: Path, port: int | None = None) -> Iterator[Demo]:
 def _introduce(demo: Demo) -> None:
     shop = demo.shop
     facts = {
+        "CARTS_SOCKET": shop.carts.socket,
         "PAGER_URL": f"{demo.panel.url}/pager",
         "PAGER_SECRET": secrets.token_urlsafe(),
         "PAYMENTS_PORT": shop.ports["payments"],

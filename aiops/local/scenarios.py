@@ -36,6 +36,24 @@ def disk_full(demo: Demo, responder: Responder) -> None:
     _expect_customers_served(demo)
 
 
+def cache_full(demo: Demo, responder: Responder) -> None:
+    before = demo.shop.carts.memory()
+    demo.shop.cause(FAULTS["cache-full"])
+    incident = responder.see_through(approving=True)
+    _expect_fixed(incident, "raise_redis_limit")
+    expect(responder.approvals == 1, f"The fix took {responder.approvals} approvals, not one.")
+    alerts = {(alert["name"], alert["service"]) for alert in responder.alerts()}
+    expect(alerts == {("HighErrorRate", "storefront")}, f"The alerts were {sorted(alerts)}.")
+    cause = incident["diagnosis"]["component"], incident["diagnosis"]["failure_mode"]
+    expect(cause == ("carts", "memory limit reached"), f"The cause that was found is {cause}.")
+    after = demo.shop.carts.memory()
+    expect(
+        before and after and before.limit < after.used < after.limit,
+        f"The Valkey should keep its carts under a higher limit, but has {after}.",
+    )
+    _expect_customers_served(demo)
+
+
 def unattended(demo: Demo, responder: Responder) -> None:
     before = _state(demo, "recommendations")["pid"]
     demo.shop.cause(FAULTS["unattended"])
@@ -192,6 +210,7 @@ def _meet_again(demo: Demo, responder: Responder, tier: int) -> Incident:
 SCENARIOS: dict[str, Callable[[Demo, Responder], None]] = {
     "service-down": service_down,
     "disk-full": disk_full,
+    "cache-full": cache_full,
     "unattended": unattended,
     "provider-outage": provider_outage,
     "wrong-fix": wrong_fix,

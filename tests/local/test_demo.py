@@ -9,6 +9,7 @@ import pytest
 from aiops.local.demo import running_demo, suits_a_demo
 from aiops.local.responder import Responder, UnexpectedError, api_client
 from aiops.local.scenarios import PULLBACK_SECONDS, SCENARIOS
+from aiops.local.shop.carts import MAXMEMORY
 from aiops.local.shop.faults import FAULTS
 from tests.local.installation import Installation
 from tests.support.browser import log_in
@@ -67,6 +68,19 @@ def test_fault_made_on_the_shops_page_is_fixed_by_an_approval_in_the_browser(dem
     assert (incident["status"], incident["tier"], incident["model_calls"]) == ("resolved", 1, 0)
     assert incident["plan"]["request"]["approved_by"] == ["sam"]
     assert demo.shop.visit() == 200
+
+
+@shared_shop
+def test_full_valkey_is_found_behind_an_error_rate_alert_and_given_room(demo, on_call):
+    SCENARIOS["cache-full"](demo, on_call)
+
+    outcome = [on_call.incident[key] for key in ("status", "tier", "model_calls")]
+    assert outcome == ["resolved", 1, 0]
+    assert "8 MB memory limit" in on_call.incident["diagnosis"]["summary"]
+    assert 'action="/break/cache-full"' in demo.panel.render().decode()
+    demo.shop.mend()
+    mended = demo.shop.carts.memory()
+    assert mended.used < mended.limit == MAXMEMORY
 
 
 # `unattended` is last: its restart can fire ServiceDown, which `relapse` would count as its first.

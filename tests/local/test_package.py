@@ -35,6 +35,8 @@ def test_wheel_holds_every_file_of_the_product(tmp_path):
     expected = set().union(*map(files, packages)) | {f"aiops/{name}" for name in files("templates")}
     assert {
         "aiops/integrations/hosts/runbooks/disk-full.yaml",
+        "aiops/integrations/redis/runbooks/redis-memory-limit.yaml",
+        "aiops/integrations/redis/signs.yaml",
         "aiops/local/shop/rules.yml",
     } <= expected
     assert expected - set(zipfile.ZipFile(wheel).namelist()) == set()

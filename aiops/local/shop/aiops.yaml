@@ -4,15 +4,18 @@ connections:
   - {name: this-machine, kind: local}
   - {name: this-machine-write, kind: local, access: write}
   - {name: storefront, kind: http, config: {url: "<STOREFRONT_URL>"}}
+  - {name: carts, kind: redis, config: {socket: "<CARTS_SOCKET>"}}
+  - {name: carts-write, kind: redis, access: write, config: {socket: "<CARTS_SOCKET>"}}
 
 teams:
   - name: shop
 
 services:
-  - {name: storefront, team: shop, depends_on: [checkout, recommendations]}
+  - {name: storefront, team: shop, depends_on: [carts, checkout, recommendations]}
   - {name: recommendations, team: shop, criticality: low}
   - {name: checkout, team: shop, depends_on: [payments]}
   - {name: payments, team: shop}
+  - {name: carts, team: shop}
 
 targets:
   - &process
@@ -34,6 +37,12 @@ targets:
     name: payments
     service: payments
     config: {manager: supervisor, socket: "<SOCKET>", name: payments, log_files: ["<SHOP>/logs/payments.log"]}
+  - name: carts
+    kind: database
+    service: carts
+    connection: carts
+    write_connection: carts-write
+    config: {maxmemory_ceiling: 64MiB}
   - name: checkout-volume
     kind: folder
     service: checkout
@@ -66,7 +75,7 @@ commands:
     danger: medium
     targets: [payments]
 
-# The shipped runbooks service-down and disk-full apply as they are.
+# The shipped runbooks service-down, disk-full and redis-memory-limit apply as they are.
 runbooks:
   - name: cache-leak
     title: The cache of recommendations grows without bound

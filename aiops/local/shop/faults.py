@@ -23,6 +23,13 @@ FAULTS = {
         "Fill checkout's disk",
         "Debug logs fill its volume. The plan lists the files that it would delete.",
     ),
+    "cache-full": Fault(
+        "carts",
+        "full",
+        "Fill the Valkey that holds the carts",
+        "The alert says only that the storefront fails. AIOps finds the Valkey behind it at its "
+        "memory limit. Approve a higher one.",
+    ),
     "unattended": Fault(
         "recommendations",
         "leak",

@@ -41,6 +41,7 @@ class Panel:
             "prometheus_url": f"http://{LOOPBACK}:{self.shop.ports['prometheus']}/alerts",
             "faults": FAULTS,
             "services": {name: self.shop.state(name) for name in SERVICES},
+            "carts": self.shop.carts.memory(),
             "volume_percent": 100 * volume_used(self.shop.volume) // VOLUME_QUOTA,
             "pages": list(self.pages)[:5],
         }

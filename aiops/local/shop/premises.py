@@ -1,4 +1,4 @@
-"""Runs the demo shop: its services, its customers and the Prometheus that watches it."""
+"""Runs the demo shop: its services, its Valkey, its customers and its Prometheus."""
 
 import json
 import shutil
@@ -17,8 +17,9 @@ import yaml
 from aiops.local import programs
 from aiops.local.launch import PYTHON_MODULE, Program
 from aiops.local.ports import LOOPBACK, fetch
+from aiops.local.shop.carts import CARTS, Carts, carts_server
 from aiops.local.shop.faults import Fault
-from aiops.local.shop.service import SERVICES, VOLUME
+from aiops.local.shop.service import CARTS_SOCKET, SERVICES, VOLUME
 from aiops.local.supervisor import Supervisor, short_path
 
 CUSTOMERS_A_SECOND = 5
@@ -31,6 +32,7 @@ class Shop:
     # Of each service, and of "prometheus".
     ports: dict[str, int]
     supervisor: Supervisor
+    carts: Carts
     calm_since: float = field(default_factory=time.monotonic)
 
     @property
@@ -52,9 +54,14 @@ class Shop:
         return json.loads(body) if status else None
 
     def cause(self, fault: Fault) -> None:
-        fetch(self.ports[fault.service], f"/faults/{fault.kind}", "POST")
+        if fault.service == CARTS:
+            self.carts.fill()
+        else:
+            fetch(self.ports[fault.service], f"/faults/{fault.kind}", "POST")
 
     def mend(self) -> None:
+        self.supervisor.start(CARTS)
+        self.carts.mend()
         for service in SERVICES:
             if not fetch(self.ports[service], "/mend", "POST")[0]:
                 self.supervisor.start(service)
@@ -76,10 +83,11 @@ def running_shop(folder: Path, ports: dict[str, int], aiops_port: int) -> Iterat
     prometheus = _prometheus(folder, ports, aiops_port)
     with (
         short_path(folder) as short,
-        Supervisor(short, [*services, prometheus], {}) as supervisor,
+        Supervisor(short, [*services, carts_server(folder), prometheus], {}) as supervisor,
     ):
-        shop = Shop(folder, ports, supervisor)
-        supervisor.start(*reversed(SERVICES), "prometheus")
+        shop = Shop(folder, ports, supervisor, Carts(short / CARTS_SOCKET))
+        supervisor.start(CARTS, *reversed(SERVICES), "prometheus")
+        supervisor.wait_for(CARTS, shop.carts.memory)
         for name in SERVICES:
             supervisor.wait_for(name, partial(shop.state, name))
         with _customers(shop):

@@ -16,6 +16,7 @@ from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from uuid import uuid4
 
 from prometheus_client import Counter, Gauge, Histogram, generate_latest
 
@@ -24,6 +25,9 @@ from aiops.local.ports import LOOPBACK, fetch
 MEGABYTE = 2**20
 VOLUME = Path("volume")
 VOLUME_QUOTA = 20 * MEGABYTE
+# No other account can enter that folder, so the server needs no password.
+CARTS_SOCKET = Path("run/carts.sock")
+CART_SECONDS = 60
 
 log = logging.getLogger("shop")
 _BUCKETS = [0.025, 0.1, 0.25, 0.5, 1, 2.5]
@@ -62,7 +66,20 @@ class Service:
 
 
 class Storefront(Service):
+    def __init__(self, ports: dict[str, int]) -> None:
+        # Imported here, so that the other services restart without the wait for it.
+        import redis
+
+        super().__init__(ports)
+        self.carts = redis.Redis(unix_socket_path=str(CARTS_SOCKET), socket_timeout=5)
+        self.cart_error = redis.RedisError
+
     def work(self) -> int:
+        try:
+            self.carts.set(f"cart:{uuid4()}", json.dumps({"teapot": 1}), ex=CART_SECONDS)
+        except self.cart_error as error:
+            log.error("cannot save the cart: %s: %s", type(error).__name__, error)
+            return HTTPStatus.INTERNAL_SERVER_ERROR
         # A page without recommendations is still a page.
         self.call("recommendations")
         return self.call("checkout")
