@@ -20,6 +20,7 @@ FAILING, SLOW = "requests fail", "slow responses"
 _OWN_STATE = {Signal.METRIC, Signal.STATE}
 _WEIGHT = {Harm.BREAKS: 6, Harm.SLOWS: 3, Harm.RISK: 3, Harm.CHANGE: 2, Harm.SYMPTOM: 0}
 _WEIGHT_OF_MODE = {BAD_RELEASE: 5.5, NEW_ERROR: 2.5, RESTARTED: 0.5}
+_MOUNTPOINT = "mountpoint"
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|_")
 
 
@@ -125,7 +126,7 @@ class _Case:
             for a, one in enumerate(sight.findings)
             if not self.is_old(a)
             for b, other in enumerate(self.found)
-            if a != b and (tie := self._explains(one, other))
+            if a != b and not _on_another_disk(one, other) and (tie := self._explains(one, other))
         }
 
     def _onset(self) -> float:
@@ -318,7 +319,13 @@ def _as_symptom(complaint: Complaint) -> Finding:
         replicas=complaint.replicas,
         hosts=complaint.hosts,
         depth=0,
+        labels={key: value for key, value in complaint.labels.items() if key == _MOUNTPOINT},
     )
+
+
+def _on_another_disk(one: Finding, other: Finding) -> bool:
+    """What fills one file system does not fill another, and cleaning it would mend nothing."""
+    return len({it.labels.get(_MOUNTPOINT, "") for it in (one, other)} - {""}) > 1
 
 
 def is_hint(finding: Finding) -> bool:
