@@ -139,7 +139,7 @@ class AllowedRunbookAdmin(AuditedAdmin):
     list_display = ["name", "targets"]
 
 
-class FreezeWindowForm(forms.ModelForm):  # type: ignore[type-arg]
+class FreezeWindowForm(forms.ModelForm):
     """Its start and end are typed and shown on the clock of its own zone, not the reader's."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
