@@ -5,6 +5,7 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+import promql_parser
 import pytest
 from click.testing import CliRunner
 from hypothesis import given
@@ -13,6 +14,8 @@ from hypothesis.extra.numpy import arrays
 
 from aiops.cli import main
 from incidents.investigation.ranker.case import Case, Change, LogLine, Series
+from incidents.investigation.ranker.metric_names import meaning
+from incidents.investigation.ranker.queries import default_queries
 from incidents.investigation.ranker.scoring import rank
 
 CALLS = [("web", "cart"), ("web", "search"), ("cart", "db"), ("batch", "db")]
@@ -269,3 +272,23 @@ def test_an_alert_outside_the_samples_is_pointed_out(tmp_path):
 
     assert "needs samples both before and around its alert" in outcome.stderr
     assert json.loads(outcome.stdout)["verdict"] == "not sure"
+
+
+def test_the_integrations_give_the_default_queries_by_their_documented_names():
+    histograms = ["http_server_requests_seconds", "http_client_requests_seconds"]
+    names = {f"{name}_{part}" for name in histograms for part in ("sum", "count")}
+    names |= {"up", "container_cpu_usage_seconds_total", "container_memory_working_set_bytes"}
+    names |= {"kube_pod_container_status_restarts_total", "memcached_current_connections"}
+
+    queries = {query.metric: query for query in default_queries(names, "2m", ["env"])}
+
+    assert queries.keys() == {
+        *("latency", "success_ratio", "request_rate", "client_latency"),
+        *("cpu", "memory", "restarts", "up", "connections"),
+    }
+    for query in queries.values():
+        assert "env" in promql_parser.parse(query.text).prettify()
+    assert "job" not in queries["cpu"].text
+    told = {name: meaning(name, query.means) for name, query in queries.items()}
+    assert (told["connections"].kind, told["connections"].direction) == ("saturation", 1)
+    assert told["up"].direction == told["success_ratio"].direction == -1

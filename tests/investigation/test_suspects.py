@@ -7,6 +7,7 @@ import pytest
 from aiops.connectors.models import Connection
 from incidents.catalog.models import Change, Service
 from incidents.investigation.models import RankerQuery
+from incidents.investigation.suspects import verdict
 from incidents.investigation.usage import model_calls
 from tests.support.models import Http, serving
 
@@ -19,7 +20,7 @@ def test_with_no_model_the_slow_dependency_escalates_with_a_chart(slow_shop):
     diagnosis, first = incident.diagnoses.get(), incident.suspects.first()
     assert (incident.status, incident.tier, model_calls(incident.pk)) == ("escalated", 3, 0)
     assert (diagnosis.component, diagnosis.confirmed) == ("payments", False)
-    assert diagnosis.summary.startswith("payments stands out: latency rose from 0.01")
+    assert verdict([first]).startswith("payments stands out: latency rose from 0.01")
     assert (first.component, first.stands_out, first.evidence.shape) == ("payments", True, "chart")
     line = first.evidence.data["series"][0]
     assert line["label"] == "payments latency"
@@ -51,7 +52,8 @@ def test_without_metrics_it_says_so_and_goes_by_changes_and_alerts(slow_shop):
     incident = slow_shop.investigate()
 
     diagnosis = incident.diagnoses.get()
-    assert diagnosis.summary == "Not sure: nothing stands out. Suspects: checkout, web."
+    told = verdict(list(incident.suspects.all()))
+    assert told == "Not sure: nothing stands out. Suspects: checkout, web."
     assert "No prometheus connection is configured" in " ".join(diagnosis.reasons)
 
 

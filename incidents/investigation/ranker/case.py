@@ -1,11 +1,13 @@
 """What the ranker is given. All times are unix seconds."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from incidents.investigation.ranker.metric_names import Meaning, meaning
 
 Floats = NDArray[np.float64]
 
@@ -44,6 +46,11 @@ class Case:
     logs: Sequence[LogLine] = ()
     changes: Sequence[Change] = ()
     also_alerting: Sequence[str] = ()
+    # What the integrations declare that a metric means.
+    means: Mapping[str, str] = field(default_factory=dict)
+
+    def meaning_of(self, series: Series) -> Meaning:
+        return meaning(series.metric, self.means.get(series.metric, ""))
 
     @property
     def services(self) -> list[str]:

@@ -23,7 +23,7 @@ from incidents.context import IncidentContext
 from incidents.evidence.probes.base import Scope
 from incidents.investigation.models import InvestigationSettings, RankerQuery
 from incidents.investigation.ranker.case import Case, Change, Floats, LogLine, Series, onset_before
-from incidents.investigation.ranker.queries import DEFAULT_QUERIES, SERVICE_LABELS, Query
+from incidents.investigation.ranker.queries import SERVICE_LABELS, Query, default_queries
 from incidents.models import Incident
 
 RATE_STEPS = 4
@@ -51,7 +51,14 @@ def live_case(incident: Incident, scope: Scope) -> LiveCase:
     times = np.arange(start.timestamp(), end.timestamp() + step, step)
     columns, queries, problems = {}, {}, []
     give_up_at = time.monotonic() + MOST_SECONDS
-    for query in _queries(f"{round(RATE_STEPS * step)}s"):
+    try:
+        names = set(prometheus.default_prometheus(scope.prometheus).metric_names("", start, end))
+    except ConnectorError as error:
+        names = set()
+        problems.append(recorded("The ranker could not read metrics: %(error)s", error=error))
+    window = f"{round(RATE_STEPS * step)}s"
+    defaults = list(default_queries(names, window, list(scope.environment_labels())))
+    for query in _queries(defaults, window):
         try:
             if time.monotonic() > give_up_at:
                 raise ConnectorError(
@@ -91,6 +98,7 @@ def live_case(incident: Incident, scope: Scope) -> LiveCase:
         calls=[*topology.calls, *hosted],
         changes=[Change(c.at.timestamp(), c.service, c.summary) for c in changes],
         also_alerting=IncidentContext.model_validate(incident.context).services,
+        means={query.metric: query.means for query in defaults},
     )
     return LiveCase(case, queries, list(dict.fromkeys(problems))[:3])
 
@@ -114,7 +122,7 @@ def read_logs(live: LiveCase, services: list[str], scope: Scope) -> None:
         live.case = replace(live.case, logs=lines)
 
 
-def _queries(window: str) -> list[Query]:
+def _queries(defaults: list[Query], window: str) -> list[Query]:
     """Those for one service come first, and so win over the general ones."""
     configured = [
         Query(row.metric, row.query, row.service.name if row.service else "")
@@ -122,7 +130,7 @@ def _queries(window: str) -> list[Query]:
     ]
     replaced = {query.metric for query in configured if not query.service}
     chosen = sorted(configured, key=lambda query: not query.service)
-    chosen += [query for query in DEFAULT_QUERIES if query.metric not in replaced]
+    chosen += [query for query in defaults if query.metric not in replaced]
     return [query._replace(text=query.text.replace("${window}", window)) for query in chosen]
 
 

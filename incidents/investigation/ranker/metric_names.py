@@ -1,4 +1,4 @@
-"""What a metric measures, told from the words of its name."""
+"""What a metric measures: as its integration declares, or else by the words of its name."""
 
 import re
 from dataclasses import dataclass
@@ -52,7 +52,8 @@ _ROOM_LEFT = re.compile(r"free|available|avail|idle|.*(可用|剩余|空闲).*")
 
 
 @lru_cache(maxsize=4096)
-def meaning(metric: str) -> Meaning:
+def meaning(metric: str, means: str = "") -> Meaning:
+    """`means` is what an integration declares, which outranks the words."""
     name, seen_by, *_ = [*_SEEN_BY.split(metric, maxsplit=1), ""]
     words = [word.lower() for word in _WORD.findall(name)]
     kind, direction, telling = next(
@@ -64,6 +65,8 @@ def meaning(metric: str) -> Meaning:
         kind, direction = Kind.LATENCY, 1
     if kind == Kind.LATENCY and _OUTGOING.intersection(words):
         kind = Kind.WAITING
+    if means and (declared := Kind.OTHER if means == "traffic" else Kind(means)) != kind:
+        kind, direction = declared, int(declared != Kind.OTHER)
     if kind == Kind.SATURATION and any(map(_ROOM_LEFT.fullmatch, words)):
         direction = -1
     subject = "_".join(word for word in words if not _STATISTIC.fullmatch(word))

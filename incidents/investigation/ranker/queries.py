@@ -1,21 +1,16 @@
-"""The PromQL that the ranker reads unless a site replaces it."""
+"""The PromQL that the ranker reads unless a site replaces it: the figures that have a meaning."""
 
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
+
+from incidents.investigation.look.metrics import metrics_in, spellings, written_out
+from incidents.investigation.look.signs import Figure, knowledge
 
 # A series belongs to the service that the first of these labels names.
 SERVICE_LABELS = ("service", "service_name", "app", "job", "container")
 
-_BY_SERVICE = "by (cluster, namespace, service, service_name, app, job)"
-# A container's other labels describe the exporter.
-_BY_CONTAINER = "by (cluster, namespace, container)"
-_REAL = '{container!="", container!="POD"}'
-# Each server histogram, with the selector for requests that succeeded.
-_SERVED = {
-    "http_request_duration_seconds": '{status!~"5..", code!~"5..", status_code!~"5.."}',
-    "http_server_request_duration_seconds": '{http_response_status_code!~"5.."}',
-    "http_server_requests_seconds": '{status!~"5.."}',
-}
-_SENT = ("http_client_request_duration_seconds", "http_client_requests_seconds")
+# A site's query replaces a default by these names.
+_METRIC_FOR = {"traffic": "request_rate", "latency": "latency", "waiting": "client_latency"}
 
 
 class Query(NamedTuple):
@@ -23,35 +18,30 @@ class Query(NamedTuple):
     text: str
     # Empty where labels name the service.
     service: str = ""
+    # As its figure declares. Where empty, the words of `metric` tell.
+    means: str = ""
 
 
-def _rate(counter: str) -> str:
-    return f"sum {_BY_SERVICE} (rate({counter}[${{window}}]))"
+def default_queries(metric_names: set[str], window: str, apart: Sequence[str]) -> Iterator[Query]:
+    """Those whose metrics exist. Series that differ in a label of `apart` are not mixed."""
+    for known in knowledge().values():
+        for name, figure in known.figures.items():
+            if figure.means:
+                for text in spellings(figure, known, metric_names):
+                    metric, query = _for_each_service(name, figure, text, window, apart)
+                    yield Query(metric, query, means=figure.means)
 
 
-def _mean(histogram: str) -> str:
-    return f"{_rate(f'{histogram}_sum')} / {_rate(f'{histogram}_count')}"
-
-
-DEFAULT_QUERIES = [
-    *(Query("latency", _mean(histogram)) for histogram in _SERVED),
-    *(Query("client_latency", _mean(histogram)) for histogram in _SENT),
-    *(
-        Query(
-            "success_ratio", f"{_rate(f'{histogram}_count{good}')} / {_rate(f'{histogram}_count')}"
-        )
-        for histogram, good in _SERVED.items()
-    ),
-    *(Query("request_rate", _rate(f"{histogram}_count")) for histogram in _SERVED),
-    Query("up", f"avg {_BY_SERVICE} (up)"),
-    Query("cpu", _rate("process_cpu_seconds_total")),
-    Query(
-        "cpu", f"sum {_BY_CONTAINER} (rate(container_cpu_usage_seconds_total{_REAL}[${{window}}]))"
-    ),
-    Query("memory", f"max {_BY_SERVICE} (process_resident_memory_bytes)"),
-    Query("memory", f"max {_BY_CONTAINER} (container_memory_working_set_bytes{_REAL})"),
-    Query(
-        "restarts",
-        f"sum {_BY_CONTAINER} (increase(kube_pod_container_status_restarts_total[${{window}}]))",
-    ),
-]
+def _for_each_service(
+    name: str, figure: Figure, text: str, window: str, apart: Sequence[str]
+) -> tuple[str, str]:
+    # Where the figure's own label names the service, the others describe the exporter.
+    naming = [it for it in figure.by if it in SERVICE_LABELS] or SERVICE_LABELS[:-1]
+    by = list(dict.fromkeys([*apart, "cluster", "namespace", *naming]))
+    if figure.means != "errors":
+        return _METRIC_FOR.get(figure.means, name), written_out(text, by, "", window)
+    if figure.unit == "share":
+        return "success_ratio", f"1 - {written_out(text, by, '', window)}"
+    # Such as `up`, of which the best replica's would hide one that is down.
+    each = written_out(text, [*by, "instance"], "", window)
+    return text if metrics_in(text) == {text} else name, f"avg by ({', '.join(by)}) ({each})"

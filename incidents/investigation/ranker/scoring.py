@@ -121,7 +121,7 @@ def rank(case: Case, weights: Weights = Weights()) -> Ranking:
 
 
 def _clues(case: Case, graph: _Graph, weights: Weights) -> Iterator[Clue]:
-    worst = _worst_shifts([*shifts(case), *reply_delays(case)])
+    worst = _worst_shifts(case, [*shifts(case), *reply_delays(case)])
     for service, share in silences(case).items():
         silent = Clue(service, SILENCE_STRENGTH * share, recorded("its metrics stopped"))
         worst[Kind.ERRORS][service] = _strongest([silent, worst[Kind.ERRORS].get(service, silent)])
@@ -138,11 +138,11 @@ def _clues(case: Case, graph: _Graph, weights: Weights) -> Iterator[Clue]:
     yield Clue(case.alert_service, weights.hint, recorded("the alert is about it"))
 
 
-def _worst_shifts(found: list[Shift]) -> dict[Kind, dict[str, Clue]]:
+def _worst_shifts(case: Case, found: list[Shift]) -> dict[Kind, dict[str, Clue]]:
     """Each service's largest shift of each kind."""
     seen_by = defaultdict(list)
     for shift in found:
-        told = meaning(shift.series.metric)
+        told = case.meaning_of(shift.series)
         seen_by[told.seen_by, told.kind].append(shift)
     worst: dict[Kind, dict[str, Clue]] = {kind: {} for kind in Kind}
     for (caller, kind), views in seen_by.items():

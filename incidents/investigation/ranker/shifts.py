@@ -9,7 +9,7 @@ import numpy as np
 from aiops.core.language import recorded
 from aiops.core.units import figure
 from incidents.investigation.ranker.case import Case, Floats, Series
-from incidents.investigation.ranker.metric_names import Kind, meaning
+from incidents.investigation.ranker.metric_names import Kind
 
 # A move within this many spreads is noise.
 NOISE = 2
@@ -49,7 +49,7 @@ def shifts(case: Case) -> list[Shift]:
     views = defaultdict(list)
     for column in np.flatnonzero(np.isfinite(strengths)).tolist():
         series = case.series[column]
-        told = meaning(series.metric)
+        told = case.meaning_of(series)
         shift = Shift(series, float(strengths[column]), usual[column], now[column])
         views[series.service, told.subject, told.seen_by].append(shift)
     return [
@@ -62,7 +62,7 @@ def shifts(case: Case) -> list[Shift]:
 
 
 def _measure(case: Case, before: Floats, during: Floats) -> tuple[Floats, Floats, Floats]:
-    told = [meaning(series.metric) for series in case.series]
+    told = [case.meaning_of(series) for series in case.series]
     direction = np.array([each.direction for each in told])
     of_errors = np.array([each.kind == Kind.ERRORS for each in told])
     is_success = of_errors & (direction < 0)
