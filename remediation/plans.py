@@ -193,6 +193,14 @@ def _plan_action(
         action = load_action(proposed.action, args)
     target.writer()
     snapshot = take_snapshot(action, target)
+    elsewhere = [
+        each.made.snapshot
+        for each in before
+        if each.made and each.step.action == proposed.action and each.step.target != target
+    ]
+    if needed := action.following(elsewhere, snapshot):
+        args |= needed
+        action = load_action(proposed.action, args)
     earlier = [
         each.made
         for each in before

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -134,6 +135,10 @@ class Action(Schema):
 
         A later step of this action on the same target is then described from there.
         """
+        return {}
+
+    def following(self, earlier: Sequence[Snapshot], snapshot: Snapshot) -> JsonObject:
+        """Parameters that it needs after earlier steps of this action on other targets."""
         return {}
 
     def drift(self, approved: Snapshot, present: Snapshot) -> list[str]:

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from dataclasses import replace
 
 from django.utils.translation import gettext as _
@@ -45,6 +46,9 @@ class RollbackRelease(Action):
     on_failure = "hold"
 
     to: str = Field("", max_length=255, description="A release, in place of the previous one.")
+    shared_link: bool = Field(
+        False, description="Another replica's step may have moved the link to that release already."
+    )
 
     def risk(self, target: Target) -> Risk:
         script = _script(target)
@@ -62,7 +66,9 @@ class RollbackRelease(Action):
                 )
             return script.snapshot(target)
         found = releases_of(target)
-        others = [name for name in found["releases"] if name != found["current"]]
+        others = [
+            name for name in found["releases"] if name != found["current"] or self.shared_link
+        ]
         if (to := self.to or found["previous"]) not in others:
             raise RefusedError(
                 _(
@@ -79,6 +85,19 @@ class RollbackRelease(Action):
         return Snapshot(
             {"release": found["current"], "to": to}, found | {"status": status_of(target)}
         )
+
+    def following(self, earlier: Sequence[Snapshot], snapshot: Snapshot) -> JsonObject:
+        # Two targets may reach one link by different paths and connections, but its time is one.
+        shared = "to" in snapshot.bound and any(
+            (it.bound, it.detail.get("changed_at"))
+            == (snapshot.bound, snapshot.detail["changed_at"])
+            for it in earlier
+        )
+        return {"to": snapshot.bound["to"], "shared_link": True} if shared else {}
+
+    def drift(self, approved: Snapshot, present: Snapshot) -> list[str]:
+        moved = self.shared_link and present.bound.get("release") == approved.bound.get("to", "")
+        return [] if moved else super().drift(approved, present)
 
     def preview(self, target: Target, snapshot: Snapshot) -> Preview:
         if script := _script(target):
@@ -110,7 +129,7 @@ class RollbackRelease(Action):
         if script := _script(attempt.target):
             return script.apply(attempt)
         seen = attempt.approved.bound
-        return _move(attempt, seen["release"], seen["to"])
+        return _move(attempt, self._start(attempt), seen["to"])
 
     def effect(self, attempt: Attempt) -> tuple[Effect, Result]:
         if script := _script(attempt.target):
@@ -121,7 +140,7 @@ class RollbackRelease(Action):
         )
         effect = {
             (seen["to"], Effect.APPLIED): Effect.APPLIED,
-            (seen["release"], Effect.NOT_APPLIED): Effect.NOT_APPLIED,
+            (self._start(attempt), Effect.NOT_APPLIED): Effect.NOT_APPLIED,
         }.get((now, restarted), Effect.UNKNOWN)
         return effect, _at(now, told.summary, told.after)
 
@@ -129,7 +148,12 @@ class RollbackRelease(Action):
         if script := _script(attempt.target):
             return script.undo(attempt, result)
         seen = attempt.approved.bound
-        return _move(attempt, seen["to"], seen["release"])
+        # The undo of a replica that shares the link may have moved it back already.
+        back = releases_of(attempt.target)["current"] == seen["release"]
+        return _move(attempt, seen["release" if back else "to"], seen["release"])
+
+    def _start(self, attempt: Attempt) -> str:
+        return str((attempt.before if self.shared_link else attempt.approved).bound["release"])
 
     def health_checks(self, target: Target) -> list[Check]:
         return RestartProcess().health_checks(target)
@@ -142,6 +166,7 @@ def _script(target: Target) -> RunScript | None:
 
 def _move(attempt: Attempt, old: str, new: str) -> Result:
     target, place = attempt.target, link_and_folder(attempt.target)
+    # Also where the two are one, since it fails if the link leads elsewhere by now.
     change_host(target, switch, *place, old, new, seconds=30)
     try:
         result = restart(target, attempt.before.detail["status"])
