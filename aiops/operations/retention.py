@@ -23,7 +23,7 @@ from incidents import integrity
 from incidents.alerts.models import Alert, Clue
 from incidents.catalog.models import Change
 from incidents.evidence.models import Evidence
-from incidents.investigation.models import Exchange
+from incidents.investigation.models import Exchange, Look
 from incidents.models import Incident
 from incidents.notify.models import KnownIssue
 from incidents.states import Status
@@ -44,6 +44,8 @@ class DataClass:
     # Takes a batch of old rows and the cut-off, and removes what is not needed.
     remove: Callable[[Rows, datetime], object]
     batch_size: int = 1000
+    # The setting that gives its period, if that is not its own name.
+    kept_like: str = ""
 
 
 def start() -> None:
@@ -55,10 +57,11 @@ def start() -> None:
 @transaction.atomic
 def run_batch(key: str) -> None:
     name, _, after = key.partition(":")
-    data, period = CLASSES[name], getattr(RetentionSettings.load(), name)
-    if period is None:
+    data = CLASSES[name]
+    setting = data.kept_like or name
+    if (period := getattr(RetentionSettings.load(), setting)) is None:
         return
-    cutoff, rows = clock.now() - max(period, shortest(name)), data.model._default_manager
+    cutoff, rows = clock.now() - max(period, shortest(setting)), data.model._default_manager
     ahead = rows.filter(pk__gt=int(after)).order_by("pk").values_list("pk", data.time_field)
     if old := [pk for pk, at in ahead[: data.batch_size] if at < cutoff]:
         data.remove(rows.filter(pk__in=old), cutoff)
@@ -96,6 +99,10 @@ def _empty_evidence(evidence: Rows, cutoff: datetime) -> None:
     note = {"lines": [recorded("Removed by retention.")], "removed": True}
     whole = _unneeded(evidence, cutoff).exclude(data__has_key="removed")
     whole.update(shape=Evidence.Shape.LOG, data=note)
+
+
+def _remove_looks(looks: Rows, cutoff: datetime) -> None:
+    _unneeded(looks, cutoff).delete()
 
 
 def _empty_exchanges(exchanges: Rows, cutoff: datetime) -> None:
@@ -150,6 +157,7 @@ def _remove_audit_entries(entries: Rows, _: datetime) -> None:
 CLASSES = {
     "alerts": DataClass(Alert, "received_at", _remove_alerts),
     "evidence": DataClass(Evidence, "at", _empty_evidence),
+    "looks": DataClass(Look, "at", _remove_looks, batch_size=100, kept_like="evidence"),
     "model_exchanges": DataClass(Exchange, "at", _empty_exchanges),
     "changes": DataClass(Change, "at", lambda changes, _: changes.delete()),
     "incidents": DataClass(Incident, "created_at", _remove_incidents, batch_size=50),

@@ -94,7 +94,8 @@ def status_reason_for(actor: Actor, incident: Incident) -> str:
     reason = incident.status_reason
     if actor.team_ids is None or incident.last_event not in _CONCLUDING:
         return reason
-    summaries = incident.looks.values_list("account__summary", flat=True)
+    summaries = [*incident.looks.values_list("account__summary", flat=True)]
+    summaries += [summary for _, summary in _told_from_readings(incident)]
     repeats = any(summary in reason for summary in summaries)
     return Withheld.of(actor, incident).text(reason) if repeats else reason
 
@@ -110,7 +111,18 @@ def _of_looks(reach: Reach, incident: Incident) -> tuple[frozenset[str], frozens
         endings = tuple(it["text"][-_ENDING:] for it in notes if it["component"] in components)
         if blamed in components or (not blamed and account["summary"].endswith(endings)):
             summaries.add(account["summary"])
+    for blamed, summary in _told_from_readings(incident):
+        if blamed in components or not _within(reach, blamed, place):
+            components.add(blamed)
+            summaries.add(summary)
     return frozenset(components), frozenset(summaries)
+
+
+def _told_from_readings(incident: Incident) -> list[tuple[str, str]]:
+    """Component and summary. A recalled cause has no look, and retention removes old looks."""
+    of_readings = Q(source="similar") | Q(decisive_checks__evidence__asked_by="look")
+    told = incident.diagnoses.filter(of_readings).exclude(component="").exclude(source="person")
+    return list(told.values_list("component", "summary"))
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,7 @@ def records_of(incident):
     return (
         list(incident.alerts.values()),
         list(incident.evidence.values()),
+        list(incident.looks.values()),
         list(incident.corpus_entries.values()),
         list(AuditEntry.objects.filter(incident_id=incident.pk).values()),
     )
@@ -77,12 +78,13 @@ def test_each_class_goes_in_its_time_and_what_is_open_or_confirmed_stays(estate,
     values = list(plain.evidence.order_by("pk").values("summary", "values"))
 
     after_days(89)
-    assert (records_of(plain), plain.alerts.count()) == (whole, 2)
+    assert (records_of(plain), plain.alerts.count(), plain.looks.count()) == (whole, 2, 1)
 
     after_days(2)
     asked.refresh_from_db()
     assert (plain.alerts.count(), list(asked.request), asked.input_tokens) == (1, ["removed"], 5)
     assert all(evidence.data["removed"] for evidence in plain.evidence.all())
+    assert not plain.looks.exists()
     assert list(plain.evidence.order_by("pk").values("summary", "values")) == values
     console = logged_in(make_user("viewer", Role.VIEWER))
     assert console.get(plain.get_absolute_url()).status_code == 200
