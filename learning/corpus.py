@@ -14,6 +14,7 @@ from incidents import lifecycle, stages
 from incidents.actions import lock_for
 from incidents.alerts.scope import leading_alerts
 from incidents.states import Status
+from learning.findings import lasting_words, telling_look
 from learning.models import Collection, CorpusEntry
 from learning.proof import proof_of
 from learning.retrieval import bm25
@@ -41,6 +42,8 @@ def index_incident(incident_id: int) -> None:
         incident=incident,
         version=last.version + 1 if last else 1,
         diagnosis=diagnosis,
+        cause=lasting_words(diagnosis) if diagnosis else "",
+        look=telling_look(diagnosis) if diagnosis else None,
         alert_names=alert_names(incident, alerts),
         proposal=proposal,
         proven=proven,

@@ -3,15 +3,17 @@
 import json
 
 from aiops.core.roles import SYSTEM
+from incidents.alerts.matchers import parse_matchers
 from incidents.evidence.checks import Check
 from incidents.evidence.models import Outcome
 from incidents.evidence.probes import PROBES
+from incidents.investigation.finding_probe import FindingProbe
 from learning.drafting_lessons import Lesson
 from remediation.proposals import every_step
 from runbooks.matching import detects
 from runbooks.models import RunbookVersion
 from runbooks.schema import MAX_CHECKS, Definition, Detect
-from runbooks.trials import best_trial, recording_for
+from runbooks.trials import Trial, best_trial, recording_for
 
 # The share of what two runbooks measure that they must have in common.
 NEAR = 0.5
@@ -36,9 +38,13 @@ def closest(lesson: Lesson) -> RunbookVersion | None:
 
 def merged(existing: Definition, lesson: Lesson) -> Definition | None:
     """`existing`, changed so that it would have met the incident. None if it would as it is."""
-    new, recording = lesson.definition, recording_for(lesson.incident, lesson.cause)
-    trial = best_trial(existing, lesson.incident, [lesson.alert], recording.find)
-    known = detects(existing.detect, lesson.alert.name, lesson.alert.matched_labels())
+    new, trial = lesson.definition, _trial(existing, lesson)
+    body = existing.compact()
+    if not (known := _detects(trial, lesson)):
+        for key in ("findings", "alerts"):
+            if added := getattr(new.detect, key):
+                body["detect"][key] = list(dict.fromkeys([*getattr(existing.detect, key), *added]))
+        trial = _trial(Definition.model_validate(body), lesson)
     same_fix = not new.action or new.action == existing.action
     if known and same_fix and trial.outcome == Outcome.HOLDS:
         return None
@@ -46,11 +52,10 @@ def merged(existing: Definition, lesson: Lesson) -> Definition | None:
     # A check that nobody ran this time may still be what tells the fault from its look-alikes.
     kept = [check for check, result in tried if result.outcome != Outcome.FAILS]
     measured = set(map(_measure, kept))
-    checks = [*kept, *(check for check in new.diagnose.checks if _measure(check) not in measured)]
-    body = existing.compact()
+    # The finding is in `detect`. As a check, it would stop the runbook from matching by alert.
+    more = [it for it in new.diagnose.checks if it.probe != FindingProbe.name or not kept]
+    checks = [*kept, *(check for check in more if _measure(check) not in measured)]
     body["diagnose"]["checks"] = [check.model_dump() for check in checks[:MAX_CHECKS]]
-    if not known:
-        body["detect"]["alerts"] = [*existing.detect.alerts, lesson.alert.name]
     if not same_fix:
         body["action"] = new.compact()["action"]
         body["verify"] = body.get("verify") or new.compact().get("verify")
@@ -58,20 +63,38 @@ def merged(existing: Definition, lesson: Lesson) -> Definition | None:
     return None if changed == existing else changed
 
 
+def _trial(definition: Definition, lesson: Lesson) -> Trial:
+    read, alerts = recording_for(lesson.incident, lesson.cause).find, [lesson.alert]
+    return best_trial(definition, lesson.incident, list(filter(None, alerts)), read, lesson.look)
+
+
+def _detects(trial: Trial, lesson: Lesson) -> bool:
+    """By the finding, or by an alert that leads it to the thing which was blamed."""
+    elsewhere = lesson.look and str(trial.resource) != lesson.cause.component
+    return bool(trial.finding or (trial.alert and not elsewhere))
+
+
 def _overlap(existing: Definition, lesson: Lesson) -> float:
     """0 unless it is for this resource, blames the same thing and mends it the same way."""
-    new, alert, matchers = lesson.definition, lesson.alert, existing.detect.matchers
-    applies = not matchers or detects(Detect(matchers=matchers), alert.name, alert.matched_labels())
+    new, detect = lesson.definition, existing.detect
+    labels = ({"alertname": lesson.alert.name} if lesson.alert else {}) | lesson.labels
+    applies = parse_matchers(detect.matchers).matches(labels)
     # What holds for one resource must not be written into a runbook for all.
-    as_wide = bool(matchers) or not new.detect.matchers
+    as_wide = _is_for_all(new.detect, labels) or not _is_for_all(detect, labels)
+    same_finding = bool({*detect.findings} & {*new.detect.findings})
     if _actions(existing) and _actions(new):
         alike = _actions(existing) == _actions(new)
     else:
-        alike = detects(existing.detect, alert.name, alert.matched_labels())
+        alike = same_finding or bool(lesson.alert and detects(detect, lesson.alert.name, labels))
     if not (applies and as_wide and alike and existing.diagnose.service == new.diagnose.service):
         return 0
     ours, theirs = (set(map(_measure, each.diagnose.checks)) for each in (existing, new))
-    return len(ours & theirs) / len(ours | theirs)
+    return max(len(ours & theirs) / len(ours | theirs), NEAR * same_finding)
+
+
+def _is_for_all(detect: Detect, labels: dict[str, str]) -> bool:
+    """Of its technology."""
+    return parse_matchers(detect.matchers).matches({"technology": labels.get("technology", "")})
 
 
 def _measure(check: Check) -> tuple[str, str, str]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -18,16 +18,22 @@ from incidents.alerts.scope import leading_alerts, scope_for
 from incidents.catalog.resource import Resource
 from incidents.catalog.targets import find_target
 from incidents.evidence.binding import PLACEHOLDER
-from incidents.evidence.models import Outcome
+from incidents.evidence.models import CheckResult, Outcome
 from incidents.evidence.probes import PROBES
 from incidents.evidence.probes.base import Scope
 from incidents.evidence.probes.targets import TargetProbe
-from incidents.investigation.models import Diagnosis
+from incidents.investigation.finding_probe import FindingProbe
+from incidents.investigation.looking import finding_of
+from incidents.investigation.models import Diagnosis, Look
 from incidents.models import Incident
+from learning.findings import lasting_words, telling_look
 from learning.porting import port
 from learning.proof import Proof
 from remediation.actions import catalogue
 from remediation.actions.base import Action
+from remediation.proposals import Proposal
+from runbooks.aiming import names_of, unaimed
+from runbooks.by_finding import matched_labels
 from runbooks.schema import MAX_CHECKS, Definition
 
 # These name something that an admin registered, even if it is spelt like the service.
@@ -40,49 +46,99 @@ _LABEL_MATCH = re.compile(r'(\w+)(\s*=\s*)"([^"\\]+)"')
 class Lesson:
     incident: Incident
     cause: Diagnosis
-    alert: Alert
+    # None only where a finding detects the fault.
+    alert: Alert | None
     # Its name is only a wish.
     definition: Definition
     # What the reviewer should look at.
     notes: list[str]
+    # What its matchers would be held against.
+    labels: dict[str, str]
+    # The look that had confirmed the cause, if one had.
+    look: Look | None = None
 
 
 def lesson_of(incident: Incident, proof: Proof) -> Lesson:
     """Raises RefusedError, with the reason, if the incident has too little to make a runbook of."""
-    cause, ran = proof.diagnosis, proof.proposal or {}
-    held = cause.decisive_checks.filter(outcome=Outcome.HOLDS).select_related("evidence")
+    cause, look = proof.diagnosis, telling_look(proof.diagnosis)
+    held = list(
+        cause.decisive_checks.filter(outcome=Outcome.HOLDS)
+        .select_related("evidence")
+        .order_by("pk")
+    )
+    if look and look.confirmed and look.component == cause.component:
+        return _by_finding(incident, proof, look, [*look.checks.select_related("evidence"), *held])
     if not held:
         raise RefusedError(recorded("No check that holds backs the cause."))
+    return _by_alert(incident, proof, held)
+
+
+def _by_alert(incident: Incident, proof: Proof, held: list[CheckResult]) -> Lesson:
+    cause = proof.diagnosis
     alert, scope = _telling_alert(incident, cause)
-    diagnose: JsonObject = {}
-    if cause.resource.service not in ("", scope.resource.service):
-        diagnose["service"] = cause.resource.service
-        scope = replace(scope, resource=scope.resource.beside(diagnose["service"]))
-    general = Generaliser(scope, moves=not diagnose)
-    checks = [general.check(each.definition, each.evidence.target) for each in held.order_by("pk")]
-    summary = cause.summary.replace("${", "$ {")
-    diagnose |= {
-        "cause": summary if diagnose else port(summary, scope.resource, Resource()),
-        "failure_mode": cause.failure_mode or alert.name,
-        "checks": _distinct(checks)[:MAX_CHECKS],
-    }
-    fix = {
+    elsewhere = cause.resource.service not in ("", scope.resource.service)
+    blamed = scope.resource.beside(cause.resource.service) if elsewhere else scope.resource
+    general = Generaliser(replace(scope, resource=blamed), moves=not elsewhere)
+    body = _body(general, cause, held, proof.proposal or {})
+    body["diagnose"]["failure_mode"] = cause.failure_mode or alert.name
+    detect: JsonObject = {"alerts": [alert.name]}
+    if elsewhere or general.is_tied(body):
+        detect["matchers"] = _only_for(alert, scope.resource)
+        general.notes.append(_kept_here())
+    if elsewhere:
+        body["diagnose"]["service"] = blamed.service
+    title = f"{alert.name}: {cause.failure_mode}".removesuffix(": ")[:500]
+    body |= {"name": _slug(cause.failure_mode, alert.name), "title": title, "detect": detect}
+    definition = Definition.model_validate(body)
+    return Lesson(incident, cause, alert, definition, general.notes, alert.matched_labels())
+
+
+def _by_finding(incident: Incident, proof: Proof, look: Look, held: list[CheckResult]) -> Lesson:
+    cause, found, scope = proof.diagnosis, finding_of(look), scope_for(incident)
+    assert found
+    blamed = replace(found.resource, environment=scope.resource.environment)
+    scope = replace(scope, resource=blamed, labels=scope.labels | found.labels)
+    general = Generaliser(scope, moves=True, of_replicas=names_of(found.targets))
+    ran = proof.proposal or {}
+    if ran:
+        once = unaimed(Proposal.model_validate(ran), found.targets)
+        ran = once.model_dump(mode="json")
+    body, alert = _body(general, cause, held, ran), next(iter(leading_alerts(incident, 1)), None)
+    body["diagnose"]["failure_mode"] = cause.failure_mode or found.failure_mode
+    # What mends Redis does not mend PostgreSQL, though both can run out of connections.
+    matchers = [f"technology={quoting.string(found.technology)}"]
+    if general.is_tied(body):
+        if blamed.service:
+            matchers.append(f"service={quoting.string(blamed.service)}")
+        else:
+            matchers.append(_only_for(_telling_alert(incident, cause)[0], blamed))
+        general.notes.append(_kept_here())
+    detect = {"findings": [found.failure_mode], "matchers": ", ".join(matchers)}
+    title = ": ".join(filter(None, [found.technology, found.failure_mode]))
+    body |= {"name": _slug(title), "title": title, "detect": detect}
+    definition, labels = Definition.model_validate(body), matched_labels(found, scope.labels)
+    return Lesson(incident, cause, alert, definition, general.notes, labels, look)
+
+
+def _body(
+    general: "Generaliser", cause: Diagnosis, held: list[CheckResult], ran: JsonObject
+) -> JsonObject:
+    checks = [general.check(each.definition, each.evidence.target) for each in held]
+    words = lasting_words(cause).replace("${", "$ {")
+    if general.moves:
+        words = port(words, general.scope.resource, Resource())
+    if not ran:
+        general.notes.append(recorded("The fix was made by hand, so it only diagnoses."))
+    return {
+        "diagnose": {"cause": words, "checks": _distinct(checks)[:MAX_CHECKS]},
         "action": [general.step(step) for step in ran.get("steps", [])],
         "rollback": [general.step(step) for step in ran.get("rollback", [])],
         "verify": _distinct(map(general.check, ran.get("verify", [])))[:MAX_CHECKS],
-    }
-    detect: JsonObject = {"alerts": [alert.name]}
-    notes = general.notes
-    if "service" in diagnose or general.is_tied([diagnose["checks"], fix]):
-        detect["matchers"] = _only_for(alert, scope_for(incident, alert).resource)
-        notes.append(recorded("It names a particular target, so it is kept to this resource."))
-    if not ran:
-        notes.append(recorded("The fix was made by hand, so it only diagnoses."))
-    title = f"{alert.name}: {cause.failure_mode}".removesuffix(": ")[:500]
-    body = {"name": _slug(cause.failure_mode, alert.name), "title": title, "detect": detect}
-    times = {key: ran[key] for key in ("soak", "cooldown") if key in ran}
-    definition = Definition.model_validate(body | {"diagnose": diagnose} | fix | times)
-    return Lesson(incident, cause, alert, definition, notes)
+    } | {key: ran[key] for key in ("soak", "cooldown") if key in ran}
+
+
+def _kept_here() -> str:
+    return recorded("It names a particular target, so it is kept to this resource.")
 
 
 @dataclass
@@ -94,8 +150,12 @@ class Generaliser:
     moves: bool
     notes: list[str] = field(default_factory=list)
     names_a_target: bool = False
+    # The targets of the replicas that were unwell. Next time the look names them anew.
+    of_replicas: Collection[str] = ()
 
     def check(self, check: JsonObject, target_read: str = "") -> JsonObject:
+        if check["probe"] == FindingProbe.name:
+            return check
         args, probe = self._args(check["args"]), PROBES[check["probe"]]
         target = args.pop("target", "") or target_read
         if issubclass(probe, TargetProbe) and self._must_name(target, probe):
@@ -118,6 +178,8 @@ class Generaliser:
         return self.names_a_target or bool(name and re.search(rf"(?i)(?<![^\W_]){name}", text))
 
     def _must_name(self, target: str, user: type[TargetProbe] | type[Action]) -> bool:
+        if target in self.of_replicas:
+            return False
         kinds, through = user.target_kinds, user.connection_kinds
         with suppress(RefusedError):
             if not target or find_target("", self.scope.resource, kinds, through).name == target:
@@ -177,6 +239,9 @@ def _only_for(alert: Alert, resource: Resource) -> str:
 
 
 def _argument_texts(item: object, inside: bool = False) -> Iterable[str]:
+    if isinstance(item, dict) and item.get("probe") == FindingProbe.name:
+        # A failure mode names no resource, even where a service is called "disk".
+        return
     if isinstance(item, dict):
         for key, each in item.items():
             yield from _argument_texts(each, inside or key == "args")

@@ -15,9 +15,10 @@ from incidents.actions import lock_for
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from incidents.states import Event, Status
+from learning.findings import reference_to
 from learning.models import Feedback, Match
 from learning.proof import is_overruled
-from learning.similar import reference_to, reinstate, rule_out
+from learning.similar import reinstate, rule_out
 
 # The events of the audit log that are feedback.
 EVENTS = (

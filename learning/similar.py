@@ -1,38 +1,40 @@
-"""Tier 2: a proven past incident looks like this one, and its decisive checks hold again."""
+"""Tier 2: a proven past incident had these findings or symptoms, and its checks hold again."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 
 from django.db import transaction
-from django.db.models import F, Max, QuerySet
-from pydantic import BaseModel, Field, ValidationError
+from django.db.models import F, Max, QuerySet, TextField, Value
+from django.db.models.functions import Coalesce, NullIf
+from pydantic import BaseModel, Field
 
+from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
-from aiops.core.types import JsonObject
 from incidents.alerts.models import Alert
-from incidents.alerts.scope import scope_for
 from incidents.catalog.environments import crosses
-from incidents.evidence.binding import fill_text
 from incidents.evidence.checks import Check, run_check
 from incidents.evidence.models import CheckResult, Outcome
 from incidents.evidence.observer import Observer
 from incidents.evidence.probes.base import Scope
 from incidents.evidence.replay import current_recording
 from incidents.investigation.conclusions import Conclusion
-from incidents.investigation.confidence import confidence
+from incidents.investigation.confidence import Confidence, confidence
 from incidents.investigation.gateway import ask_cheap
+from incidents.investigation.looking import Looked
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from incidents.states import Event, Status
+from learning.findings import reference_to
 from learning.models import Collection, CorpusEntry, Match
-from learning.porting import port
 from learning.proof import proof_of
 from learning.provenance import retired_source
+from learning.rechecks import Recheck, Today, readings_in_words, recheck_of
 from learning.retrieval.search import DEPTH, LEXICAL_GATE, Query, search
 from learning.retrieval.terms import overlap
-from learning.symptoms import alert_names, same_symptom
+from learning.symptoms import alert_names
 from remediation.models import ApprovalRequest
+from runbooks.by_finding import is_known
 
 MAX_ROUNDS = 3
 MAX_SHOWN = 5
@@ -46,27 +48,12 @@ class Resemblance:
     similarity: float
 
 
-@dataclass(frozen=True)
-class _Recheck:
-    """An old diagnosis, moved to today's resource."""
-
-    old: Diagnosis
-    summary: str
-    scope: Scope
-    checks: list[Check]
-    proposal: JsonObject | None
-
-
 class _SecondOpinion(BaseModel):
     confidence: float = Field(ge=0, le=1)
 
 
 def lowered(similarity: float, wrong_matches: int) -> float:
     return similarity / (1 + WRONG_MATCH_WEIGHT * wrong_matches)
-
-
-def reference_to(entry: CorpusEntry) -> str:
-    return f"incident #{entry.incident_id}"
 
 
 def resemblances(collection: Collection, query: Query) -> list[Resemblance]:
@@ -85,7 +72,7 @@ def _on_offer() -> QuerySet[CorpusEntry]:
     entries = CorpusEntry.objects.filter(incident__status=Status.RESOLVED)
     if replayed := current_recording():
         entries = entries.exclude(incident=replayed.incident_id)
-    return entries.select_related("diagnosis", "incident")
+    return entries.select_related("diagnosis", "incident", "look")
 
 
 def _earlier_causes(
@@ -94,7 +81,8 @@ def _earlier_causes(
     """Each cause that these very alerts have had, since repeats of one can fill a search."""
     same = CorpusEntry.objects.filter(proven=True, alert_names=names, service=service)
     same = same.filter(environment__in=["", scope.environment]) if scope.environment else same
-    latest = same.exclude(indexed=None).values("diagnosis__summary").annotate(last=Max("pk"))
+    words = Coalesce(NullIf("cause", Value("")), "diagnosis__summary", output_field=TextField())
+    latest = same.exclude(indexed=None).values(words=words).annotate(last=Max("pk"))
     entries = _on_offer().filter(pk__in=latest.values("last")).annotate(terms=F("indexed__terms"))
     for entry in entries.order_by("-pk")[:DEPTH]:
         similarity = lowered(overlap(query.terms, entry.terms), entry.wrong_matches)
@@ -102,36 +90,67 @@ def _earlier_causes(
             yield Resemblance(entry, similarity)
 
 
+def _with_the_finding(looked: Looked) -> list[Resemblance]:
+    """Whatever their alerts were called. Of each cause and fix, the latest."""
+    if not looked.row.failure_mode:
+        return []
+    alike = _on_offer().filter(look__failure_mode=looked.row.failure_mode).exclude(indexed=None)
+    latest = alike.values("proven", "environment", "cause", "proposal").annotate(last=Max("pk"))
+    entries = _on_offer().filter(pk__in=latest.values("last")).order_by("-proven", "-pk")[:DEPTH]
+
+    def order(entry: CorpusEntry) -> tuple[bool, bool]:
+        elsewhere = not entry.look or entry.look.component != looked.row.component
+        return not entry.proposal, elsewhere
+
+    found = (Resemblance(it, lowered(1, it.wrong_matches)) for it in sorted(entries, key=order))
+    return [each for each in found if each.similarity >= LEXICAL_GATE]
+
+
 def similar_faults(
-    incident: Incident, alerts: Sequence[Alert], query: Query
+    incident: Incident,
+    alerts: Sequence[Alert],
+    query: Query,
+    looked: Looked,
+    settled: Conclusion | None,
 ) -> Iterator[Conclusion]:
-    """Re-check the closest proven incidents, lazily. The others are only noted as similar."""
-    for found in resemblances(Collection.RESOLVED, query)[:MAX_SHOWN]:
+    """Re-check the closest proven incidents, lazily. The others are only noted as similar.
+
+    `settled` is the look's conclusion, where that is a mechanism which nobody disputes.
+    """
+    by_finding = _with_the_finding(looked)
+    unproven = [found for found in by_finding if not found.entry.proven]
+    for found in [*unproven, *resemblances(Collection.RESOLVED, query)][:MAX_SHOWN]:
         _note(incident, found, _unproven(found.entry.incident))
 
-    scope, names = scope_for(incident, alerts[0] if alerts else None), alert_names(incident, alerts)
+    scope, today = looked.scope, Today(looked, alert_names(incident, alerts), settled)
     tried: list[list[Check]] = []
     service = alerts[0].service if alerts else incident.service
     for found in chain(
-        resemblances(Collection.PROVEN, query), _earlier_causes(names, service, scope, query)
+        (found for found in by_finding if found.entry.proven),
+        resemblances(Collection.PROVEN, query),
+        _earlier_causes(today.alert_names, service, scope, query),
     ):
         if len(tried) == MAX_ROUNDS:
             return
-        recheck = _moved(found.entry, scope)
-        if crosses(found.entry.environment, scope.environment):
-            # Its checks and its fix may name that environment's series and targets.
-            why = recorded("It happened in %(environment)s.", environment=found.entry.environment)
-            _note(incident, found, why)
-        elif not _still_proven(found.entry):
-            _note(incident, found, _unproven(found.entry.incident))
-        elif not same_symptom(names, found.entry.alert_names):
-            why = recorded("Its words are similar, but its alerts are about something else.")
-            _note(incident, found, why)
-        elif recheck is None:
-            _note(incident, found, recorded("It has no checks that can be run on this resource."))
-        elif recheck.checks not in tried:
+        try:
+            _require_usable(found.entry, scope)
+            recheck = recheck_of(found.entry, today)
+        except RefusedError as why:
+            _note(incident, found, str(why))
+            continue
+        if recheck.checks not in tried:
             tried.append(recheck.checks)
-            yield _recheck(incident, found, recheck)
+            yield _recheck(incident, found, recheck, looked)
+
+
+def _require_usable(entry: CorpusEntry, scope: Scope) -> None:
+    if crosses(entry.environment, scope.environment):
+        # Its checks and its fix may name that environment's series and targets.
+        raise RefusedError(
+            recorded("It happened in %(environment)s.", environment=entry.environment)
+        )
+    if not _still_proven(entry):
+        raise RefusedError(_unproven(entry.incident))
 
 
 @transaction.atomic
@@ -174,34 +193,19 @@ def _unproven(past: Incident) -> str:
     return " ".join(said)
 
 
-def _moved(entry: CorpusEntry, scope: Scope) -> _Recheck | None:
-    if (old := entry.diagnosis) is None:
-        return None
-    blamed_itself = str(old.resource) == str(entry.resource)
-    if not blamed_itself and str(entry.resource) != str(scope.resource):
-        # It blamed a dependency of another service, which says nothing about this one's.
-        return None
-    blamed = scope.resource if blamed_itself else old.resource
-    definitions = old.decisive_checks.filter(outcome=Outcome.HOLDS).order_by("pk")
-    try:
-        checks = [Check(**port(each.definition, old.resource, blamed)) for each in definitions]
-    except ValidationError:
-        return None
-    proposal = port(entry.proposal, old.resource, blamed)
-    # Whatever it was then, coming from a past incident makes it no reviewed runbook.
-    proposal = proposal and proposal | {"runbook": "", "runbook_version": None, "trusted": False}
-    scope = replace(scope, resource=blamed)
-    summary = fill_text(port(old.summary, old.resource, blamed), scope)
-    return _Recheck(old, summary, scope, checks, proposal) if checks else None
-
-
-def _recheck(incident: Incident, found: Resemblance, recheck: _Recheck) -> Conclusion:
-    old, scope, reference = recheck.old, recheck.scope, reference_to(found.entry)
+def _recheck(
+    incident: Incident, found: Resemblance, recheck: Recheck, looked: Looked
+) -> Conclusion:
+    old, scope, seen = recheck.old, recheck.scope, recheck.seen
+    reference, past_cause = reference_to(found.entry), found.entry.cause or recheck.old.summary
     observer = Observer(incident.pk, scope, reference)
-    results = [run_check(check, observer) for check in recheck.checks]
+    unread = [check for check in recheck.checks if not (seen and is_known(check, seen))]
+    results = [*(seen.checks if seen else []), *(run_check(it, observer) for it in unread)]
     all_hold = all(result.outcome == Outcome.HOLDS for result in results)
-    figure = _second_opinion(incident, old, results) if all_hold else None
+    figure = _second_opinion(incident, past_cause, results) if all_hold else None
     computed = confidence(results, str(scope.resource), reviewed=True, model_figure=figure)
+    if seen and all_hold and (figure is None or figure >= seen.confidence):
+        computed = max(computed, Confidence(seen.confidence, seen.reasons), key=lambda it: it.value)
 
     match = _note(incident, found, recorded("Its checks could not all be evaluated."))
     if failed := [result for result in results if result.outcome == Outcome.FAILS]:
@@ -213,7 +217,8 @@ def _recheck(incident: Incident, found: Resemblance, recheck: _Recheck) -> Concl
             outcome=Match.Outcome.CONFIRMED, reason=recorded("All its checks hold today.")
         )
     alike = recorded("It resembles %(past)s (%(score).2f).", past=reference, score=found.similarity)
-    reasons, proposal = [alike, *computed.reasons], recheck.proposal
+    then = recorded("Its cause was: %(cause)s", cause=past_cause[:MAX_QUOTED])
+    reasons, proposal = [f"{alike} {then}", *computed.reasons], recheck.proposal
     if proposal and (retired := retired_source(found.entry)):
         proposal = None
         reasons.append(
@@ -221,10 +226,11 @@ def _recheck(incident: Incident, found: Resemblance, recheck: _Recheck) -> Concl
         )
     return Conclusion(
         source=Diagnosis.Source.SIMILAR,
-        summary=recheck.summary,
+        summary=readings_in_words(recheck, results, looked),
+        advice=seen.advice if seen else "",
         confidence=computed.value,
         resource=scope.resource,
-        failure_mode=old.failure_mode,
+        failure_mode=seen.failure_mode if seen else old.failure_mode,
         reasons=reasons,
         checks=results,
         labels=scope.labels,
@@ -233,14 +239,16 @@ def _recheck(incident: Incident, found: Resemblance, recheck: _Recheck) -> Concl
     )
 
 
-def _second_opinion(incident: Incident, old: Diagnosis, results: list[CheckResult]) -> float | None:
+def _second_opinion(
+    incident: Incident, past_cause: str, results: list[CheckResult]
+) -> float | None:
     opinion = ask_cheap(
         incident.pk,
         _SecondOpinion,
         "compare with a past incident",
         "Give your confidence, from 0 to 1, that today's incident has the past incident's cause.",
         {
-            "past_cause": old.summary,
+            "past_cause": past_cause,
             "today": incident.title,
             "evidence_today": [result.evidence.summary for result in results],
         },

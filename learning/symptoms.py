@@ -45,6 +45,12 @@ def same_symptom(ours: Iterable[str], theirs: Iterable[str]) -> bool:
     return not _symptoms(ours).isdisjoint(_symptoms(theirs))
 
 
+def same_failure(ours: str, theirs: str) -> bool:
+    """Most words of the shorter are in the longer. One that is not given contradicts none."""
+    shorter, longer = sorted((set(terms_of(mode)) for mode in (ours, theirs)), key=len)
+    return not shorter or 2 * len(shorter & longer) > len(shorter)
+
+
 def _symptoms(names: Iterable[str]) -> set[str | frozenset[str]]:
     return {_subjects(name) or name.casefold() for name in names}
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 
 from django.utils.translation import gettext_noop
 
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
+from aiops.core.registry import integrations, runbook_files
 from incidents.alerts.matchers import parse_matchers
 from incidents.alerts.models import Alert
 from incidents.alerts.scope import scope_for
@@ -17,6 +19,7 @@ from incidents.evidence.observer import Observer
 from incidents.evidence.probes.base import Scope
 from incidents.investigation.conclusions import Conclusion
 from incidents.investigation.confidence import confidence
+from incidents.investigation.look.signs import failure_modes, knowledge
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from runbooks.models import RunbookVersion
@@ -53,16 +56,33 @@ def by_precedence() -> list[RunbookVersion]:
 
 
 def known_faults(
-    incident: Incident, alerts: Sequence[Alert], *, site_only: bool = False
+    incident: Incident, alerts: Sequence[Alert], *, explained: bool = False
 ) -> Iterator[Conclusion]:
-    """Try each runbook that matches, lazily: the likeliest alert and the closest runbook first."""
-    versions = [v for v in by_precedence() if not (site_only and v.from_library)]
+    """Try each runbook that matches, lazily: the likeliest alert and the closest runbook first.
+
+    `explained`: the look has confirmed a mechanism.
+    """
+    versions = [v for v in by_precedence() if not (explained and _yields_to_the_look(v))]
     for alert in alerts:
         rivals = [
             v for v in versions if detects(v.definition.detect, alert.name, alert.matched_labels())
         ]
         for place, version in enumerate(rivals):
             yield _try(version, alert, incident, _why_chosen(rivals, place, alert))
+
+
+def _yields_to_the_look(version: RunbookVersion) -> bool:
+    """A shipped one does, unless it knows a technology or mends a fault that no sign knows."""
+    definition = version.definition
+    if not version.from_library or definition.name not in _shipped_beside_signs():
+        return False
+    return not definition.action or definition.diagnose.failure_mode in failure_modes()
+
+
+@cache
+def _shipped_beside_signs() -> frozenset[str]:
+    folders = {integrations()[name].folder for name, known in knowledge().items() if known.signs}
+    return frozenset(path.stem for path in runbook_files() if path.parents[1] in folders)
 
 
 def _precedence(version: RunbookVersion) -> tuple[bool, bool, int, str]:

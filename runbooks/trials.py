@@ -25,7 +25,8 @@ from incidents.investigation.models import Diagnosis, Look
 from incidents.models import Incident
 from incidents.states import Status
 from remediation.models import Execution
-from runbooks.by_finding import Targets, detects_finding, for_each_replica
+from runbooks.aiming import Targets, for_each_replica
+from runbooks.by_finding import detects_finding
 from runbooks.matching import blamed_scope, detects
 from runbooks.schema import Definition
 

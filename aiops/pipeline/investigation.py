@@ -83,21 +83,26 @@ class _Ladder:
         return looked
 
     def _cheap_conclusions(self) -> Iterator[Conclusion]:
-        looked, seen = self.looked, self.looked.conclusion()
-        if seen is None or not looked.explanation.confirmed:
-            yield from known_faults(self.incident, self.alerts)
-            yield from similar_faults(self.incident, self.alerts, self._query)
-            return
+        looked = self.looked
+        seen = looked.conclusion() if looked.explanation.confirmed else None
+        settled = seen if looked.settles_it else None
         # A fix for a victim of the cause, or for another fault of the same thing, is no answer.
-        by_alert = known_faults(self.incident, self.alerts, site_only=looked.settles_it)
-        yield from (each for each in by_alert if self._blames_the_same(each, seen))
+        by_alert = known_faults(self.incident, self.alerts, explained=bool(settled))
+        yield from (each for each in by_alert if self._may_answer(each, settled))
         yield from fixes_for(looked)
-        recalled = similar_faults(self.incident, self.alerts, self._query)
-        yield from (each for each in recalled if self._blames_the_same(each, seen))
-        yield seen
+        if settled and self.standard.contradiction(settled):
+            settled = None
+        for each in similar_faults(self.incident, self.alerts, self._query, looked, settled):
+            # To a cause that is known, a past incident can add only its fix.
+            if self._may_answer(each, settled) and (each.proposal or not settled):
+                yield each
+        if seen:
+            yield seen
 
-    def _blames_the_same(self, conclusion: Conclusion, seen: Conclusion) -> bool:
-        return not self.looked.settles_it or str(conclusion.resource) == str(seen.resource)
+    def _may_answer(self, conclusion: Conclusion, settled: Conclusion | None) -> bool:
+        if settled is None:
+            return True
+        return str(conclusion.resource) == (self.standard.named_component or str(settled.resource))
 
     def _deep_conclusion(self, earlier: list[Conclusion]) -> Conclusion | None:
         scope = scope_for(self.incident, self.alerts[0] if self.alerts else None)

@@ -53,7 +53,7 @@ def confidence(
         for outcome in (Outcome.HOLDS, Outcome.FAILS, Outcome.UNKNOWN)
     )
     counted = [result for result in held if reviewed or is_about(result, component)]
-    kinds = sorted({result.evidence.signal for result in counted})
+    kinds = sorted({_kind_of(result) for result in counted})
     doubts = [1 - (weights.text_kind if kind in weights.text else weights.kind) for kind in kinds]
     doubt = min(doubts, default=1) if only_symptoms else math.prod(doubts)
     value = min(1 - doubt, CEILING)
@@ -104,6 +104,12 @@ def of_signals(signals: Collection[str], component: str) -> Confidence:
         kinds=", ".join(_named(kinds)),
     )
     return Confidence(round(min(1 - math.prod(doubts), CEILING), 3), [reason])
+
+
+def _kind_of(result: CheckResult) -> str:
+    """A sign is read from many kinds of evidence, and its count of lines from logs alone."""
+    of_lines = (result.evidence.probe, result.definition.get("field")) == ("finding", "logged")
+    return Signal.LOG if of_lines else result.evidence.signal
 
 
 def _named(kinds: list[str]) -> list[str]:

@@ -94,7 +94,8 @@ def look_at(incident: Incident, alerts: Sequence[Alert], suspects: Sequence[str]
     scope = scope_for(incident, alerts[0] if alerts else None)
     if recording := current_recording():
         # The metrics and logs behind them are not recorded, so a replay gets the findings.
-        earlier = Look.objects.filter(incident=recording.incident_id or 0).order_by("pk").last()
+        named = Diagnosis.objects.filter(incident=recording.incident_id or 0).order_by("pk").last()
+        earlier = look_behind(named) if named else None
         now = scope.now.timestamp()
         return _keep(incident, sight_of(earlier) if earlier else Sight(now, now, 1, [], []), scope)
     with guarded(read_only=True) as guard, in_language():
@@ -114,8 +115,24 @@ def last_look(incident: Incident, alerts: Sequence[Alert]) -> Looked | None:
     return Looked(row, sight, explain(sight), scope_for(incident, alerts[0] if alerts else None))
 
 
+def look_behind(diagnosis: Diagnosis) -> Look | None:
+    """The latest when that cause was named. A later one may have seen the cure."""
+    before = Look.objects.filter(incident=diagnosis.incident_id, at__lte=diagnosis.created_at)
+    return before.order_by("pk").last()
+
+
 def sight_of(row: Look) -> Sight:
+    """Stored ones outlive releases, so a new field of a `Sight` or its parts needs a default."""
     return _SIGHT.validate_python(row.sight)
+
+
+def finding_of(row: Look) -> Finding | None:
+    """The one that it took for the cause then, however its sight would be explained now."""
+    cause = row.component, row.failure_mode
+    alike = [it for it in sight_of(row).findings if (it.component, it.failure_mode) == cause]
+    # Of several parts of one thing, such as file systems, the summary tells of one.
+    told = (it for it in alike if it.sentence in row.account["summary"])
+    return next(told, next(iter(alike), None))
 
 
 @transaction.atomic

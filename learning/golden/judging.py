@@ -12,15 +12,15 @@ from incidents.evidence.probes.base import Scope
 from incidents.investigation.models import Diagnosis
 from incidents.states import Event
 from learning.feedback import rejected_diagnoses
+from learning.findings import reference_to
 from learning.golden.cases import Case
 from learning.models import CaseResult
-from learning.retrieval.terms import terms_of
-from learning.similar import reference_to
+from learning.symptoms import same_failure
 from remediation.actions import catalogue
 from remediation.calls import load_action
 from remediation.models import Execution, Step
 from remediation.plans import read_proposal, scope_of
-from remediation.proposals import FlowStep, every_step
+from remediation.proposals import FlowStep, Proposal, every_step
 from runbooks.matching import runbook_named_in
 
 Cause, Fix = CaseResult.Cause, CaseResult.Fix
@@ -71,12 +71,6 @@ def describe(diagnosis: Diagnosis) -> str:
     return ": ".join(filter(None, [label, diagnosis.summary]))
 
 
-def same_failure(ours: str, theirs: str) -> bool:
-    """Most words of the shorter are in the longer. One that is not given contradicts none."""
-    shorter, longer = sorted((set(terms_of(mode)) for mode in (ours, theirs)), key=len)
-    return not shorter or 2 * len(shorter & longer) > len(shorter)
-
-
 def _is_right(case: Case, found: Diagnosis, cures: bool) -> bool:
     """People word one fault in many ways, so the verified cure also makes it the same."""
     rejected = {(each.component, each.failure_mode) for each in rejected_diagnoses(case.incident)}
@@ -120,12 +114,16 @@ def _proposed(step: FlowStep, scope: Scope) -> Move:
 
 def _made_by(execution: Execution) -> set[Move]:
     steps = execution.plan.steps.filter(kind="action", rollback=False).exclude(started_at=None)
-    return {_made(step) for step in steps}
+    proposed = list(every_step(Proposal.model_validate(execution.plan.proposal).steps))
+    return {_made(step, proposed) for step in steps}
 
 
-def _made(step: Step) -> Move:
+def _made(step: Step, proposed: list[FlowStep]) -> Move:
+    """Without the arguments that planning added, since a replay makes no plan."""
+    given = {name for it in proposed if it.action == step.action for name in it.args}
+    args = {name: value for name, value in step.args.items() if name in given}
     with suppress(RefusedError):
-        return Move(step.action, step.target_name, _names(step.action, step.args))
+        return Move(step.action, step.target_name, _names(step.action, args))
     return Move(step.action, step.target_name, ())
 
 

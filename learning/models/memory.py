@@ -4,7 +4,7 @@ from django.utils.translation import gettext_lazy as _
 from pgvector.django import HalfVectorField
 
 from incidents.catalog.models import ResourceFields
-from incidents.investigation.models import Diagnosis
+from incidents.investigation.models import Diagnosis, Look
 from incidents.models import Incident
 
 
@@ -79,6 +79,10 @@ class CorpusEntry(ResourceFields):
     incident = models.ForeignKey(Incident, models.CASCADE, related_name="corpus_entries")
     version = models.PositiveIntegerField(default=1)
     diagnosis = models.ForeignKey(Diagnosis, models.SET_NULL, null=True, related_name="+")
+    # In words that hold beyond that day. Where it is empty, the diagnosis has them.
+    cause = models.TextField(blank=True, db_default="")
+    # Set if the look had found a mechanism.
+    look = models.ForeignKey(Look, models.SET_NULL, null=True, related_name="+")
     alert_names = models.JSONField(default=list)
     # The `Proposal` that was carried out and verified.
     proposal = models.JSONField(null=True)

@@ -43,7 +43,9 @@ def test_a_fault_that_was_solved_once_is_met_at_tier_2_on_todays_resource(estate
     incident = estate.approve(again(estate, name, "search"))
 
     assert (incident.last_event, incident.tier, model_calls(incident.pk)) == ("verify_passed", 2, 0)
-    assert incident.diagnoses.latest().summary == "Old logs fill the disk of search."
+    found = incident.diagnoses.latest()
+    assert found.summary.startswith(f"search: {estate.folder}/search is 70% full")
+    assert "Its cause was: Old logs fill the disk of cart." in found.reasons[0]
     assert incident.plans.get().steps.get().target_name == "search-logs"
     assert untouched.exists()
 
@@ -124,8 +126,7 @@ def test_a_rare_cause_is_found_behind_the_repeats_of_a_common_one(estate, monkey
     CorpusEntry.objects.update(wrong_matches=9)
     common = proven(estate).diagnosis
     CorpusEntry.objects.update(wrong_matches=0)
-    common.summary = "Something else."
-    common.save()
+    CorpusEntry.objects.filter(diagnosis=common).update(cause="Something else.")
     common.decisive_checks.update(definition={"probe": "disk_usage", "op": ">", "value": 200})
     monkeypatch.setattr(search, "DEPTH", 1)
 

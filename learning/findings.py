@@ -1,0 +1,49 @@
+"""What the look had found when an incident's cause was named, and that cause in lasting words."""
+
+from aiops.core.language import labelled
+from incidents.catalog.resource import Resource
+from incidents.evidence.binding import PLACEHOLDER
+from incidents.investigation.look.explanation import is_hint
+from incidents.investigation.looking import finding_of, look_behind
+from incidents.investigation.models import Diagnosis, Look
+from learning.models import CorpusEntry, Feedback, Match
+from learning.porting import port
+
+
+def reference_to(entry: CorpusEntry) -> str:
+    return f"incident #{entry.incident_id}"
+
+
+def telling_look(diagnosis: Diagnosis) -> Look | None:
+    """The look behind it, if that found a mechanism which no person has rejected."""
+    look = look_behind(diagnosis)
+    if look is None or (found := finding_of(look)) is None:
+        return None
+    verdicts = Feedback.objects.filter(
+        diagnosis__incident=diagnosis.incident_id,
+        diagnosis__component=look.component,
+        diagnosis__failure_mode=look.failure_mode,
+    )
+    latest = verdicts.order_by("diagnosis").last()
+    rejected = latest is not None and not latest.accepted
+    return None if rejected or (is_hint(found) and not look.confirmed) else look
+
+
+def lasting_words(diagnosis: Diagnosis) -> str:
+    """A summary that the look or tier 2 wrote has the figures and the times of one day."""
+    incident = diagnosis.incident
+    # A person who adopts a cause keeps its summary.
+    first = incident.diagnoses.filter(summary=diagnosis.summary).earliest("pk")
+    if first.source == Diagnosis.Source.SIMILAR:
+        for match in Match.objects.filter(incident=incident).select_related("entry__diagnosis"):
+            if reference_to(match.entry) == first.reference and (old := match.entry.diagnosis):
+                return _moved(match.entry.cause or old.summary, old.resource, diagnosis.resource)
+    by_look = incident.looks.filter(account__summary=diagnosis.summary).exists()
+    if by_look or first.source in (Diagnosis.Source.LOOK, Diagnosis.Source.SIMILAR):
+        return labelled(diagnosis.component, diagnosis.failure_mode)
+    return diagnosis.summary
+
+
+def _moved(text: str, old: Resource, new: Resource) -> str:
+    parts = new.named_parts()
+    return PLACEHOLDER.sub(lambda found: parts.get(found[1], found[0]), port(text, old, new))
