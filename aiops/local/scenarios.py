@@ -51,6 +51,7 @@ def cache_full(demo: Demo, responder: Responder) -> None:
         before and after and before.limit < after.used < after.limit,
         f"The Valkey should keep its carts under a higher limit, but has {after}.",
     )
+    _expect_one_ring(demo, incident)
     _expect_customers_served(demo)
 
 
@@ -74,7 +75,7 @@ def provider_outage(demo: Demo, responder: Responder) -> None:
 def wrong_fix(demo: Demo, responder: Responder) -> None:
     demo.shop.cause(FAULTS["wrong-fix"])
     incident = responder.see_through(approving=True)
-    _expect_escalated(demo, incident)
+    _expect_escalated(demo, incident, ringing=True)
     execution = (incident["plan"] or {}).get("execution") or {}
     verdicts = {gate["gate"]: gate["verdict"] for gate in execution.get("gates", [])}
     expect(
@@ -93,7 +94,7 @@ def relapse(demo: Demo, responder: Responder) -> None:
         _state(demo, "recommendations")
         _wait_until_calm(responder)
     demo.shop.cause(FAULTS["relapse"])
-    _expect_escalated(demo, responder.see_through(approving=False, pullbacks=4))
+    _expect_escalated(demo, responder.see_through(approving=False, pullbacks=4), ringing=True)
     _expect_one_incident(responder)
     expect(demo.shop.state("recommendations") is None, "It was restarted a fifth time.")
 
@@ -109,6 +110,9 @@ def cascade(demo: Demo, responder: Responder) -> None:
     _expect_one_incident(responder)
     _expect_first([candidate["name"] for candidate in incident["candidates"]], "candidate")
     _expect_escalated(demo, incident)
+    if not _has_model():
+        _expect_one_ring(demo, incident)
+        _expect_first([incident["diagnosis"]["component"]], "cause")
     expect(demo.shop.visit() == 502, "The shop no longer fails, though nobody mended it.")
 
 
@@ -263,9 +267,27 @@ def _expect_fixed(incident: Incident, action: str, tier: int | None = 1) -> None
         expect(not incident["model_calls"], f"It took {incident['model_calls']} model calls.")
 
 
-def _expect_escalated(demo: Demo, incident: Incident) -> None:
+def _expect_escalated(demo: Demo, incident: Incident, *, ringing: bool = False) -> None:
+    """A pager that has rung is only updated, unless the news is bad enough for `ringing`."""
     _expect_status(incident, "escalated")
-    wait_for(lambda: demo.panel.rang_for_escalation(incident["id"]), "a page about the escalation")
+
+    def is_told() -> bool:
+        return any(
+            page["incident"]["status"].startswith("Escalated") and (page["page"] or not ringing)
+            for page in demo.panel.pages_about(incident["id"])
+        )
+
+    wait_for(is_told, "a page about the escalation")
+    expect(_rings(demo, incident), "The pager never rang.")
+
+
+def _rings(demo: Demo, incident: Incident) -> int:
+    return sum(page["page"] for page in demo.panel.pages_about(incident["id"]))
+
+
+def _expect_one_ring(demo: Demo, incident: Incident) -> None:
+    rings = _rings(demo, incident)
+    expect(rings == 1, f"The pager rang {rings} times, not once.")
 
 
 def _expect_one_incident(responder: Responder) -> None:

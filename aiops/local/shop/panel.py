@@ -27,13 +27,13 @@ class Panel:
     # It stands in for the phone of the person on call, and keeps what the webhook channel sent.
     pages: deque[dict[str, Any]] = field(default_factory=lambda: deque(maxlen=100))
 
-    def rang_for_escalation(self, incident_id: int) -> bool:
-        cards = [page["incident"] for page in list(self.pages) if page["page"]]
-        return any(
-            card["url"].rstrip("/").endswith(f"/{incident_id}")
-            and card["status"].startswith("Escalated")
-            for card in cards
-        )
+    def pages_about(self, incident_id: int) -> list[dict[str, Any]]:
+        """Those that rang, and those that only brought news."""
+        return [
+            page
+            for page in list(self.pages)
+            if page["incident"]["url"].rstrip("/").endswith(f"/{incident_id}")
+        ]
 
     def render(self) -> bytes:
         shown = {
