@@ -18,6 +18,7 @@ from aiops.core.labels import PACKAGES, is_ours, labels_of
 from aiops.core.language import ACTOR, BUILT_IN_ACTORS, FAILURE_MODE
 from incidents.evidence.columns import COLUMN, COLUMNS
 from incidents.evidence.probes import PROBES
+from incidents.investigation.look.signs import knowledge
 from remediation.actions import catalogue
 from runbooks.wording import reworded
 
@@ -43,7 +44,14 @@ class Text(NamedTuple):
 def all_texts() -> dict[Text, str]:
     """Each with one place where it is used."""
     with translation.override(None):
-        found = [*_in_library(), *_in_schemas(), *_in_models(), *_in_templates(), *_in_code()]
+        found = [
+            *_in_library(),
+            *_in_signs(),
+            *_in_schemas(),
+            *_in_models(),
+            *_in_templates(),
+            *_in_code(),
+        ]
         found += _stored_words()
     return {text: place for text, place in found if text.message}
 
@@ -88,6 +96,15 @@ def _in_library() -> Iterator[tuple[Text, str]]:
         reworded(body, prose.append)
         yield from ((Text(words.strip()), place) for words in prose)
         yield Text(body["diagnose"]["failure_mode"], context=FAILURE_MODE), place
+
+
+def _in_signs() -> Iterator[tuple[Text, str]]:
+    for name, known in knowledge().items():
+        place = f"aiops/integrations/{name}/signs.yaml"
+        yield from ((Text(words), place) for words in (known.when_well, known.to_see_more))
+        for sign in known.signs:
+            yield from ((Text(words), place) for words in (sign.says, sign.advice))
+            yield Text(sign.failure_mode, context=FAILURE_MODE), place
 
 
 def _descendants(base: type[Command]) -> Iterator[type[Command]]:

@@ -18,7 +18,7 @@ CATALOGUES = [
     for code, _name in LANGUAGES
     if code != "en"
 ]
-_PLACEHOLDER = re.compile(r"%(?:\(\w+\))?[+\d.]*[dfgrs%]|\$?\{[\w.]*\}")
+_PLACEHOLDER = re.compile(r"%(?:\(\w+\))?[+\d.]*[dfgrs%]|\$?\{[\w.():*/ -]*\}")
 
 
 def updated(path: Path) -> polib.POFile:

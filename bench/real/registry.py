@@ -77,7 +77,8 @@ class Registry:
         """`reader` and `writer` are each a user's name and password."""
         name = f"{service}-{host}"
         for suffix, access, account in ("", "read", reader), ("-write", "write", writer):
-            config = {"host": self._estate.ip(host), "port": port, "tls": "none"}
+            config = {"host": self._estate.ip(host), "port": port}
+            config |= {} if kind == "memcached" else {"tls": "none"}
             connection = {"name": name + suffix, "kind": kind, "access": access, "config": config}
             if account:
                 config["username"], connection["secrets"] = account[0], {"password": account[1]}

@@ -99,7 +99,7 @@ figures:
   setting_changed_at: {unit: time}
   flipped_at: {unit: time}
 
-when_well: "{it}[ serves {requests}][ in {latency}][, and fails {error_share}]"
+when_well: "{it}[ serves {requests:count} requests a second][ in {latency}][, and fails {error_share}]"
 
 signs:
   - failure_mode: requests fail
@@ -188,7 +188,7 @@ signs:
     about: (gc\b|garbage)
 
   - failure_mode: threads deadlocked
-    says: "{it} has {deadlocked_threads} threads in a deadlock"
+    says: "{it} has[ {deadlocked_threads}] threads in a deadlock"
     advice: Take a thread dump with `jstack PID`, and then restart it.
     holds: deadlocked_threads > 0
     own_log: 'all goroutines are asleep|Found one Java-level deadlock'

@@ -63,7 +63,7 @@ figures:
   session_limit: haproxy_process_max_connections
   started_at: {query: haproxy_process_start_time_seconds, unit: time}
 
-when_well: "{it}[ serves {requests}][, and fails {error_share}]"
+when_well: "{it}[ serves {requests:count} requests a second][, and fails {error_share}]"
 to_see_more: "{it} was read only from outside. Register its runtime socket as a target of {service}, to see and to drain its servers."
 
 signs:
@@ -78,7 +78,7 @@ signs:
     about: &servers (server|backend|health|down)
 
   - failure_mode: no servers left
-    says: "{it} has no server left in the backend {backend}, and answers 503"
+    says: "{it} has no server left[ in the backend {backend}], and answers 503"
     holds: servers_up == 0 and not typical(servers_up) == 0
     own_log: "has no server available"
     harm: symptom

@@ -353,7 +353,7 @@ signs:
     about: (clock|ntp|timex)
 
   - failure_mode: connection tracking full
-    says: "{it} tracks {tracked} connections of its limit of {tracking_limit}, and drops new ones"
+    says: "{it} has filled its connection tracking table[ ({tracked} of {tracking_limit})], and drops new connections"
     advice: Raise net.netfilter.nf_conntrack_max.
     holds: tracked / tracking_limit > 0.8
     own_log: 'nf_conntrack: table full'

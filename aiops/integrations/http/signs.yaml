@@ -11,8 +11,6 @@ figures:
   expires_at: {query: probe_ssl_earliest_cert_expiry, unit: time}
   untrusted:
   resolved: probe_ip_protocol
-  connect_time: {query: 'probe_http_duration_seconds{phase="connect"}', unit: seconds}
-  over_tls: probe_http_ssl
   wrong_content: probe_failed_due_to_regex
   redirects: probe_http_redirects
   dns_answers: probe_dns_answer_rrs
@@ -25,8 +23,8 @@ signs:
     about: (probe|http|down|fail|error)
 
   - failure_mode: service down
-    says: "{it} is down: it does not take its probe's connection"
-    holds: probe_ok == 0 and not http_status > 0 and not connect_time > 0 and not resolved == 0 and probe_time < 0.9
+    says: "{it} is down: its probe gets no connection, or no TLS handshake that it trusts"
+    holds: probe_ok == 0 and not http_status > 0 and not resolved == 0 and probe_time < 0.9
     depth: 1
     downstream: true
     confirms: never
@@ -79,16 +77,6 @@ signs:
     otherwise: cannot reach a dependency
     confirms: corroborated
     about: *certificate
-
-  - failure_mode: TLS handshake fails
-    says: "{it} takes connections, but its TLS handshake fails: its certificate has expired, is for another name or is not trusted"
-    advice: "`openssl s_client -connect HOST:PORT` shows the certificate, and what is wrong with it."
-    holds: >-
-      probe_ok == 0 and http_status == 0 and typical(over_tls) == 1 and not known(expires_at)
-      and connect_time > 0 and probe_time < 0.9
-    depth: 1
-    confirms: never
-    explained_by: [certificate expired, certificate not trusted, service down, process not running, process stopped, process crashed, start fails, connections exhausted]
 
   - failure_mode: TLS handshake fails
     says: "{it} and its client cannot agree on TLS"

@@ -48,7 +48,8 @@ WHERE p.id <> CONNECTION_ID() AND p.command IN ('Sleep', 'Query', 'Execute')
 ORDER BY p.time DESC, p.id LIMIT {sql.MAX_SESSIONS}
 """
 _VITALS = """
-SELECT COUNT(*) - 1 AS connections, @@max_connections AS max_connections, @@read_only AS read_only
+SELECT COUNT(*) - 1 AS connections, @@global.max_connections AS max_connections,
+    @@global.read_only AS read_only
 FROM information_schema.processlist
 """
 

@@ -17,7 +17,7 @@ figures:
   connections: nginx_connections_active
   dropped: {query: 'rate(nginx_connections_accepted[rate]) - rate(nginx_connections_handled[rate])', unit: per_second}
 
-when_well: "{it}[ serves {requests}][ on {connections} connections]"
+when_well: "{it}[ serves {requests:count} requests a second][ on {connections} connections]"
 
 signs:
   - failure_mode: configuration does not load

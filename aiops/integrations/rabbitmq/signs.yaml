@@ -83,7 +83,7 @@ signs:
     about: *queues
 
   - failure_mode: messages unroutable
-    says: "{it} drops {unroutable:count} unroutable messages a second: a queue or a binding is missing"
+    says: "{it} drops unroutable messages[ ({unroutable})]: a queue or a binding is missing"
     advice: "`rabbitmqctl list_bindings` shows what is bound."
     holds: unroutable > 3 * usual(unroutable) + 0.2
     callers_log: "UnroutableError|NO_ROUTE|NOT_FOUND - no (queue|exchange)"
@@ -115,7 +115,7 @@ signs:
     about: (connection|channel)
 
   - failure_mode: cluster partitioned
-    says: "{it} cannot reach {cut_off} of its cluster's other nodes"
+    says: "{it} cannot reach[ {cut_off} of] its cluster's other nodes"
     advice: "`rabbitmqctl cluster_status` shows which."
     holds: cut_off > 0
     own_log: "running_partitioned_network"

@@ -160,6 +160,7 @@ def memcached(estate):
     estate.program("memcached", "memo1", argv, port=11211, user=UNPRIVILEGED)
     estate.probe("tcp", estate.at("memo1", 11211))
     estate.registry.process("memcached", "memcached")
+    estate.registry.database("memcached", "memcached", "memo1", 11211)
 
 
 def rabbitmq(estate):

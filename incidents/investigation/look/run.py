@@ -233,9 +233,18 @@ class _Look:
 
     def _healthy(self, found: list[Finding], clock: Clock) -> Iterator[tuple[str, str]]:
         unwell = {key for it in found if it.harm != Harm.CHANGE for key in it.replicas}
+        complaining = {
+            logged.by for it in found for logged in it.logged if logged.by != it.component
+        }
         for family in self._families():
+            if family[0].name in complaining:
+                continue
             well = [it for it in family if it.key not in unwell and it.figures]
-            if not well or well[0].tier == Tier.PROBER:
+            if (
+                not well
+                or well[0].tier == Tier.PROBER
+                or (well[0].tier == Tier.MACHINE and well != family)
+            ):
                 continue
             technology = well[0].technology or "application"
             words = {"it": wording.called(well)}

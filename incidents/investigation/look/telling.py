@@ -119,7 +119,8 @@ def _summary(sight: Sight, found: Explanation, context: list[Finding]) -> str:
         if effect.failure_mode != NEW_ERROR
         for logged in effect.logged
     ]
-    told = [sentence(cause, sight.now, () if cause.quotes else witnesses)]
+    quoted = any(it.failure_mode == NEW_ERROR for it in context)
+    told = [sentence(cause, sight.now, () if quoted else witnesses)]
     for finding in context:
         quote = finding.failure_mode == NEW_ERROR
         told.append(

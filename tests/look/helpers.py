@@ -1,0 +1,55 @@
+"""Looks at states and logs that a test makes up. Real programs are in tests/real."""
+
+from datetime import UTC, datetime
+
+from incidents.alerts.senders.labels import LabelMapping
+from incidents.catalog.resource import Resource
+from incidents.evidence.log_times import Log
+from incidents.investigation.look import run
+from incidents.investigation.look.explanation import explain
+from incidents.investigation.look.question import Alarm, Question, Source, State
+from incidents.investigation.look.telling import tell
+
+NOW = datetime(2027, 1, 4, 3, 15, tzinfo=UTC).timestamp()
+ONSET = NOW - 180
+
+
+def log_of(*lines):
+    """Each is (seconds after the onset, text)."""
+    return Log.of_dated((ONSET + after, text) for after, text in lines)
+
+
+def repeated(text, start=0, end=180):
+    return [(after, text) for after in range(start, end, 5)]
+
+
+def process(service, host, *lines, port=None, **figures):
+    state = State(logs=[log_of(*lines)], programs=[service], ports=[port] if port else [])
+    state.add(**{"running": 1} | figures)
+    resource = Resource(service=service, host=host)
+    return Source(f"{service}-{host}", "process", resource, lambda: state)
+
+
+def server(service, host, technology, port, read=None, **figures):
+    state = State()
+    state.add(**figures)
+    resource = Resource(service=service, host=host)
+    read = read or (lambda: state)
+    return Source(f"{service}-db", "database", resource, read, technology, (host, port))
+
+
+def question(*sources, alert="HighErrorRate", on="shop", calls=(), **more):
+    alarms = [Alarm(alert, Resource(service=on), ONSET)]
+    resource_of = LabelMapping().resource
+    return Question(NOW, alarms, resource_of, sources=sources, calls=frozenset(calls), **more)
+
+
+def looked(*sources, **options):
+    """The explanation, and what the responder reads."""
+    sight = run.look(question(*sources, **options))
+    found = explain(sight)
+    return found, tell(sight, found)
+
+
+def blamed(found):
+    return found.cause and (found.cause.component, found.cause.failure_mode, found.confirmed)
