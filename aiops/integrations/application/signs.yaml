@@ -212,6 +212,7 @@ signs:
     advice: If the count grew steadily it is a leak, and a restart ends it for now. Otherwise raise the limit (LimitNOFILE).
     holds: last(open_files) >= last(file_limit) - 2 or last(open_files) / last(file_limit) > 0.97 or (scraped == 0 and scrape_refused == 0 and last(open_files) / last(file_limit) > 0.7)
     own_log: '(?i)too many open files|\bEMFILE\b'
+    explained_by: [connections exhausted]
     depth: 3
     about: (file|fd|descriptor)
 
@@ -260,7 +261,7 @@ signs:
     confirms: never
 
   - failure_mode: cannot reach a dependency
-    says: "{it} cannot connect to[ {address},] a dependency[, although {server} answers: the address that it uses is wrong, or the network blocks it]"
+    says: "{it} cannot connect to a dependency[ at {address}][, although {server} answers: the address or the port in its configuration is wrong, or the network blocks it]"
     advice: Compare the address in its configuration with the server's, and try it from {host}.
     own_log: '(?i)no route to host|network is unreachable|EHOSTUNREACH|ENETUNREACH'
     downstream: true

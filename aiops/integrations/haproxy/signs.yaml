@@ -23,6 +23,10 @@ figures:
   server_withdrawn:
     query: label_replace(haproxy_server_status{state=~"MAINT|DRAIN"} > 0, "backend", "$1", "proxy", "(.*)")
     by: [backend, server]
+  check_code:
+    query: 'label_replace(haproxy_server_check_code > 0, "backend", "$1", "proxy", "(.+)")'
+    unit: plain
+    by: [backend, server]
   server_weight:
     query: 'label_replace(haproxy_server_weight, "backend", "$1", "proxy", "(.+)")'
     by: [backend, server]
@@ -68,7 +72,7 @@ to_see_more: "{it} was read only from outside. Register its runtime socket as a 
 
 signs:
   - failure_mode: server down
-    says: "{it} finds the server {server} of the backend {backend} down[: {check}]"
+    says: "{it} finds the server {server} of the backend {backend} down, since its health check fails[ with HTTP {check_code}][ ({check})]"
     advice: Look at that server, and at the health check's path and port.
     holds: server_down == 1
     depth: 1
@@ -76,6 +80,12 @@ signs:
     confirms: never
     explained_by: [server in maintenance]
     about: &servers (server|backend|health|down)
+
+  - failure_mode: health check is wrong
+    says: "{it} takes the server {server} of the backend {backend} for down, because its health check gets HTTP {check_code}: the server answers, and does not have or allow what the check asks for"
+    advice: Compare the path and the headers of `option httpchk` with what the server offers.
+    holds: server_down == 1 and check_code >= 400 and check_code < 500
+    about: *servers
 
   - failure_mode: no servers left
     says: "{it} has no server left[ in the backend {backend}], and answers 503"

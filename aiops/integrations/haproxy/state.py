@@ -22,6 +22,7 @@ def read_haproxy(target: Target) -> State:
             state.add(labels, server_down=status.startswith("DOWN"), server_limit=limit)
             state.add(labels, server_withdrawn=status.startswith(("MAINT", "DRAIN")))
             if status.startswith("DOWN"):
+                state.add(labels, check_code=int(row["check_code"] or 0) or None)
                 state.words["check"] = row.get("last_chk") or row.get("check_desc", "")
     return state
 

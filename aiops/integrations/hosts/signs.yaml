@@ -437,6 +437,7 @@ signs:
   - failure_mode: file descriptors exhausted
     says: "{it} has run out of file descriptors (too many open files): the process {groupname} holds {group_files} of its limit"
     holds: group_files > 0.97
+    explained_by: [connections exhausted]
     names: groupname
     depth: 3
     about: (file|fd|descriptor)

@@ -28,7 +28,8 @@ signs:
   - failure_mode: connections exhausted
     says: "{it} is out of connections and turns clients away[: its limit is {max_connections}]"
     advice: Find who holds them with `ss -tnp`, or start it with a higher -c.
-    holds: last(connections) / last(max_connections) > 0.95 or rejected > 0
+    # It sets its limit of open files to its limit of connections.
+    holds: last(connections) / last(max_connections) > 0.95 or rejected > 0 or open_files >= file_limit - 2
     callers_log: "Too many open connections"
     depth: 3
     about: connection

@@ -150,7 +150,7 @@ signs:
     depth: 3
 
   - failure_mode: commands fail
-    says: "{it} fails the command {cmd} {failed_calls:count} times a second"
+    says: "{it} fails the command {cmd} ({failed_calls})"
     holds: failed_calls > 0.5 and not failed_calls < 3 * usual(failed_calls)
     depth: 1
     confirms: never

@@ -16,7 +16,7 @@ from incidents.investigation.look.signs import Harm, Tier
 
 # The failure modes that the explanation itself has to tell from the rest.
 NEW_ERROR, BAD_RELEASE, RESTARTED = "new error", "bad release", "restarted"
-FAILING, SLOW = "requests fail", "slow responses"
+FAILING, SLOW, IDLE = "requests fail", "slow responses", "no traffic"
 _OWN_STATE = {Signal.METRIC, Signal.STATE}
 _WEIGHT = {Harm.BREAKS: 6, Harm.SLOWS: 3, Harm.RISK: 3, Harm.CHANGE: 2, Harm.SYMPTOM: 0}
 _WEIGHT_OF_MODE = {BAD_RELEASE: 5.5, NEW_ERROR: 2.5, RESTARTED: 0.5}
@@ -172,6 +172,9 @@ class _Case:
             return Tie.KNOWN if related else self._depends(other, one)
         if other.harm in (Harm.RISK, Harm.CHANGE) or one.harm == Harm.RISK:
             return Tie.NONE
+        # Traffic comes from above, so its absence is no cause of anything there.
+        if one.failure_mode == IDLE:
+            return Tie.NONE
         # A busy machine is the cause of slowness at most, and of that only by a margin.
         if one.tier == Tier.MACHINE and one.harm == Harm.SLOWS and other.failure_mode != SLOW:
             return Tie.NONE
@@ -194,7 +197,7 @@ class _Case:
         unanswered = len(self.found) > len(self.sight.findings)
         for index, finding in enumerate(self.sight.findings):
             if finding.replicas & alerting and not self.is_old(index) and index not in ties:
-                if finding.harm in (Harm.BREAKS, Harm.SYMPTOM):
+                if finding.harm == Harm.SYMPTOM or (finding.harm == Harm.BREAKS and finding.confirms != "never"):
                     ties[index] = Tie.GUESSED
                 elif finding.harm == Harm.RISK and finding.since and unanswered:
                     # Nothing tells what the alert is about, and this has begun with it.

@@ -14,6 +14,7 @@ from incidents.investigation.look.conditions import Clock
 from incidents.investigation.look.question import Alarm, Question, Source, State
 from incidents.investigation.look.replicas import Replica
 from incidents.investigation.look.signs import Tier, knowledge
+from incidents.investigation.look.wording import LOOPBACK
 
 Address = tuple[str, int]
 _DEFAULT_PORTS = {"http": 80, "https": 443}
@@ -176,7 +177,7 @@ def listening_at(
     found = narrowed([it for it in servers if port in {p for _, p in it.addresses}], is_there)
     if port in _DEFAULT_PORTS.values():
         found = list(filter(is_there, found))
-    if found or host.startswith("127.0.0.1") or host in ("localhost", "::1"):
+    if found or host in LOOPBACK:
         return found
     # It may serve on another port than the one that is known of it.
     there = [it for it in servers if is_there(it) and (it.exported or not it.addresses or not port)]

@@ -158,7 +158,7 @@ class LogReader:
             return None
         stamps = sorted(times.values())
         gaps = [b - a for a, b in pairwise(stamps)]
-        pause = max(8 * statistics.median(gaps or [0]), clock.lead / 3)
+        pause = max(8 * statistics.median(gaps) if len(gaps) > 4 else 0, clock.lead / 3)
         first = max([stamps[0], *(b for a, b in pairwise(stamps) if b - a > pause)])
         before = [at for at in stamps if first <= at < clock.onset - clock.lead]
         after = [at for at in stamps if at >= clock.onset]
@@ -227,9 +227,16 @@ class LogReader:
         alike = [it for it in others if it.technology == technology != ""]
         if address and (found := listening_at(address, alike or others, self.question)):
             return found
+        callees = {b for a, b in self.question.calls if caller.is_called(a)}
+        called = [it for it in others if it.tier != Tier.PROBER and any(map(it.is_called, callees))]
+        if address and not technology:
+            # A port that nothing is known to listen on, at a host that it does call.
+            host = self.question.host_aliases.get(address[0], address[0])
+            only_one = caller.tier == Tier.PROXY and len(callees) == 1 and host in wording.LOOPBACK
+            if found := [it for it in called if only_one or it.host == host not in wording.LOOPBACK]:
+                return found
         if alike:
-            callees = {b for a, b in self.question.calls if caller.is_called(a)}
-            found = narrowed(alike, lambda it: it.aliases & callees or it.name in callees)
+            found = narrowed(alike, lambda it: it in called)
             return narrowed(
                 found, lambda it: not holds_now("is_replica == 1", Part(it, self.clock))
             )

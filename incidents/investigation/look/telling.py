@@ -120,7 +120,7 @@ def _summary(sight: Sight, found: Explanation, context: list[Finding]) -> str:
         for logged in effect.logged
     ]
     quoted = any(it.failure_mode == NEW_ERROR for it in context)
-    told = [sentence(cause, sight.now, () if quoted else witnesses)]
+    told = [sentence(cause, sight.now, () if quoted or is_hint(cause) else witnesses)]
     for finding in context:
         quote = finding.failure_mode == NEW_ERROR
         told.append(

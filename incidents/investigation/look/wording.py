@@ -16,7 +16,7 @@ from incidents.investigation.look.signs import PLACEHOLDER, Tier, unit_of
 
 _OPTIONAL = re.compile(r"\[([^\[\]]*\{[^\[\]]*)\]")
 _COMMAND = re.compile(r"(`[^`]*`)")
-_LOOPBACK = {"127.0.0.1", "localhost", "::1"}
+LOOPBACK = {"127.0.0.1", "localhost", "::1"}
 _MOST_NAMED = 3
 _LONGEST_WORDS = 240
 
@@ -73,7 +73,7 @@ def with_unit(value: float, unit: str, now: float) -> str:
 def place_of(replica: Replica) -> str:
     """What tells it from its siblings."""
     shared = sum(other.host == replica.host for other in replica.family) > 1
-    if replica.host and not shared and replica.host not in _LOOPBACK:
+    if replica.host and not shared and replica.host not in LOOPBACK:
         return replica.host
     return replica.resource.instance or replica.targets.get("process") or replica.host
 
