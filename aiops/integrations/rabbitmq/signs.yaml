@@ -63,7 +63,8 @@ signs:
     advice: Start the service that consumes it.
     holds: consumers == 0 and ready > 0 and (typical(consumers) > 0 or ready > 2 * usual(ready) + 20)
     harm: risk
-    explained_by: &consumer_gone [service down, process stopped, process crashed, process not running, process frozen, start fails, crash loop]
+    upstream: true
+    explained_by: [service down, process stopped, process crashed, process not running, process frozen, start fails, crash loop]
     about: &queues (queue|consumer|message|backlog)
 
   - failure_mode: queue backlog
@@ -71,6 +72,7 @@ signs:
     advice: See whether the consumers are slow or stuck, and add more.
     holds: consumers > 0 and ready > 3 * usual(ready) + 40
     harm: risk
+    upstream: true
     explained_by: [process frozen, messages unacknowledged]
     about: *queues
 
@@ -79,6 +81,7 @@ signs:
     advice: The consumers are stuck. `rabbitmqctl list_consumers` names them.
     holds: unacknowledged > 3 * usual(unacknowledged) + 40
     harm: risk
+    upstream: true
     explained_by: [process frozen]
     about: *queues
 

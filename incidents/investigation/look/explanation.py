@@ -67,6 +67,8 @@ class Explanation:
     confirmed: bool = False
     # The kinds of evidence that point at the cause.
     signals: frozenset[str] = frozenset()
+    # Another fault that is as closely tied to the alerts.
+    second: Finding | None = None
     # What follows from the cause, and what else was found.
     effects: list[Finding] = field(default_factory=list)
     others: list[Finding] = field(default_factory=list)
@@ -167,6 +169,8 @@ class _Case:
         if one.failure_mode == BAD_RELEASE and other.harm != Harm.SYMPTOM and not same_replica:
             return Tie.NONE
         if one.failure_mode in other.explained_by or _bears_out(other, one):
+            if other.upstream and other.component in self.callees[one.component]:
+                return Tie.KNOWN
             peers = bool(one.technology) and one.technology == other.technology
             related = same_service or peers or behind_probe
             return Tie.KNOWN if related else self._depends(other, one)
@@ -197,7 +201,9 @@ class _Case:
         unanswered = len(self.found) > len(self.sight.findings)
         for index, finding in enumerate(self.sight.findings):
             if finding.replicas & alerting and not self.is_old(index) and index not in ties:
-                if finding.harm == Harm.SYMPTOM or (finding.harm == Harm.BREAKS and finding.confirms != "never"):
+                if finding.harm == Harm.SYMPTOM or (
+                    finding.harm == Harm.BREAKS and finding.confirms != "never"
+                ):
                     ties[index] = Tie.GUESSED
                 elif finding.harm == Harm.RISK and finding.since and unanswered:
                     # Nothing tells what the alert is about, and this has begun with it.
@@ -297,8 +303,13 @@ class _Case:
         if best is None:
             return found
         signals = frozenset(signal for it in self._own(best) for signal in it.signals)
+        rivals = [
+            i for i in roots if i in rest and ties[i] >= ties[best] and self._stands_alone(i, best)
+        ]
+        second = max(rivals, key=lambda i: self._score(i, ties[i]), default=None)
         return replace(
             found,
+            second=None if second is None else self.found[second],
             cause=self.found[best],
             confirmed=self._is_confirmed(best, ties[best], signals),
             signals=signals,
@@ -306,6 +317,12 @@ class _Case:
                 name for i in (best, *effects) for name in self.alerts.get(i, ())
             ),
         )
+
+    def _stands_alone(self, index: int, best: int) -> bool:
+        one, cause = self.found[index], self.found[best]
+        sure = one.confirms == "alone" and one.signals & _OWN_STATE and one.since is not None
+        apart = one.component != cause.component and one.failure_mode != cause.failure_mode
+        return bool(sure and apart and one.harm == Harm.BREAKS)
 
     def _causes_in_a_circle(self, index: int) -> Iterator[int]:
         """Services that call each other explain each other, and neither is displaced."""

@@ -87,6 +87,7 @@ class Finding:
     depth: int = 2
     downstream: bool = False
     explained_by: tuple[str, ...] = ()
+    upstream: bool = False
     confirms: Literal["alone", "corroborated", "never"] = "alone"
     about: str = ""
     quotes: bool = False
@@ -244,6 +245,7 @@ def _finding(hits: list[Hit]) -> Finding:
         depth=0 if sign.harm == Harm.SYMPTOM else sign.depth,
         downstream=sign.downstream,
         explained_by=tuple(sign.explained_by),
+        upstream=sign.upstream,
         confirms=sign.confirms,
         about=sign.about,
         quotes=sign.quotes,

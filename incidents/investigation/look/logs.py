@@ -233,7 +233,9 @@ class LogReader:
             # A port that nothing is known to listen on, at a host that it does call.
             host = self.question.host_aliases.get(address[0], address[0])
             only_one = caller.tier == Tier.PROXY and len(callees) == 1 and host in wording.LOOPBACK
-            if found := [it for it in called if only_one or it.host == host not in wording.LOOPBACK]:
+            if found := [
+                it for it in called if only_one or it.host == host not in wording.LOOPBACK
+            ]:
                 return found
         if alike:
             found = narrowed(alike, lambda it: it in called)

@@ -102,6 +102,8 @@ class Sign(Schema):
     # What the replica depends on can bring it about.
     downstream: bool = False
     explained_by: Texts = []
+    # Those failure modes are its callers', as of a queue's consumers.
+    upstream: bool = False
     confirms: Literal["alone", "corroborated", "never"] = "alone"
     # Words in the name or the rule of an alert that is about it. By default, its metrics tell.
     about: Pattern = ""

@@ -126,4 +126,8 @@ def _summary(sight: Sight, found: Explanation, context: list[Finding]) -> str:
         told.append(
             logged_lines(finding.logged, sight.now) if quote else sentence(finding, sight.now)
         )
+    if found.second:
+        told.append(
+            recorded("A second fault: %(finding)s", finding=sentence(found.second, sight.now))
+        )
     return " ".join(told)
