@@ -38,6 +38,7 @@ class FindingProbe(Probe):
         "holds": "Whether its state or its metrics show it. Log lines alone do not count.",
         "logged": "How many log lines show it.",
     }
+    healthy = {"holds": (False,), "logged": (0,)}
 
     failure_mode: FailureMode = Field(description="A sign's, as memory limit reached.")
 

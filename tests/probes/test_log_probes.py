@@ -1,4 +1,5 @@
 import json
+import re
 from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
@@ -35,7 +36,8 @@ def assert_tells_the_story(evidence):
     assert figures == [4, 3, 1]
     assert evidence.data["lines"][0].startswith("[new, 2 times] ")
     assert "pool exhausted after 30s" in evidence.data["lines"][0]
-    assert evidence.data["lines"][2].endswith("status=200 [took 840ms, before 12ms]")
+    ending = r"status=200 \[took 840ms, before 12ms\] \(first [\d:]{8}, last [\d:]{8} UTC\)$"
+    assert re.search(ending, evidence.data["lines"][2])
     assert "hunter22" not in json.dumps([evidence.values, evidence.data])
     assert evidence.component == "cart"
 

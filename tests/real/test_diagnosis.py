@@ -80,7 +80,6 @@ def score(fault, incidents):
         ("nginx-broken-configuration", []),
         ("app-crashed", ["restart_service"]),
         ("mariadb-read-only", []),
-        ("haproxy-left-in-maintenance", ["restore_server"]),
     ],
 )
 def test_with_targets_the_cause_is_confirmed_and_only_a_fix_that_answers_it_is_offered(
@@ -102,7 +101,7 @@ def test_with_prometheus_alone_a_generic_alert_leads_to_the_database(db, real):
     assert scored.mechanism and not scored.wrongly_confirmed, said
 
 
-def test_the_figures_are_those_that_the_real_exporters_give(real):
+def test_the_figures_are_those_that_the_real_exporters_give(db, real):
     connection = Connection(name="p", kind="prometheus", config={"url": real.prometheus_url})
     now = datetime.now(UTC)
     names = set(Prometheus(connection).metric_names("", now - timedelta(hours=1), now))

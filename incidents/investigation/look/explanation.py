@@ -169,30 +169,31 @@ class _Case:
         if one.failure_mode == BAD_RELEASE and other.harm != Harm.SYMPTOM and not same_replica:
             return Tie.NONE
         if one.failure_mode in other.explained_by or _bears_out(other, one):
-            if other.upstream and other.component in self.callees[one.component]:
-                return Tie.KNOWN
             peers = bool(one.technology) and one.technology == other.technology
-            related = same_service or peers or behind_probe
+            calls_it = other.upstream and other.component in self.callees[one.component]
+            related = same_service or peers or behind_probe or calls_it
             return Tie.KNOWN if related else self._depends(other, one)
-        if other.harm in (Harm.RISK, Harm.CHANGE) or one.harm == Harm.RISK:
-            return Tie.NONE
-        # Traffic comes from above, so its absence is no cause of anything there.
-        if one.failure_mode == IDLE:
-            return Tie.NONE
-        # A busy machine is the cause of slowness at most, and of that only by a margin.
-        if one.tier == Tier.MACHINE and one.harm == Harm.SLOWS and other.failure_mode != SLOW:
+        if not self._can_follow(other, one):
             return Tie.NONE
         if _is_outside(one) and other.tier == Tier.SERVICE and self.requests_fail:
             return Tie.GUESSED if other.harm == Harm.SYMPTOM else Tie.NONE
-        if _is_outside(other) and is_hint(one) and self.requests_fail:
-            return Tie.NONE
         if same_service:
             return Tie.KNOWN if _is_deeper(one, other, same_replica) else Tie.NONE
-        if not (other.harm == Harm.SYMPTOM or other.downstream):
-            return Tie.NONE
-        if other.harm != Harm.SYMPTOM and is_hint(one) and one.harm != Harm.SYMPTOM:
+        mere_hint = is_hint(one) and one.harm != Harm.SYMPTOM
+        if other.harm != Harm.SYMPTOM and (mere_hint or not other.downstream):
             return Tie.NONE
         return Tie.KNOWN if behind_probe else self._depends(other, one)
+
+    def _can_follow(self, effect: Finding, cause: Finding) -> bool:
+        if effect.harm in (Harm.RISK, Harm.CHANGE) or cause.harm == Harm.RISK:
+            return False
+        # A busy machine is the cause of slowness at most.
+        if cause.tier == Tier.MACHINE and cause.harm == Harm.SLOWS:
+            return effect.failure_mode == SLOW
+        if _is_outside(effect) and is_hint(cause) and self.requests_fail:
+            return False
+        # Traffic comes from above, so its absence is no cause of anything there.
+        return cause.failure_mode != IDLE
 
     def _reach(self) -> dict[int, Tie]:
         """How firmly each finding is tied to an alert."""
