@@ -406,7 +406,8 @@ signs:
   - failure_mode: process not running
     says: "{it} is down: the process {groupname} is not running"
     advice: Start it. Its log should say whether it was stopped or has crashed.
-    holds: group_processes == 0 and typical(group_processes) > 0 and not known(running)
+    holds: group_processes == 0 and typical(group_processes) > 0
+    explained_by: [process stopped, process crashed, start fails, crash loop, bad release]
     names: groupname
     about: *down
     quotes: true

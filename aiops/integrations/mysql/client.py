@@ -47,10 +47,10 @@ WHERE p.id <> CONNECTION_ID() AND p.command IN ('Sleep', 'Query', 'Execute')
     AND p.user NOT IN ('system user', 'event_scheduler', 'unauthenticated user')
 ORDER BY p.time DESC, p.id LIMIT {sql.MAX_SESSIONS}
 """
+# Beside an aggregate, MariaDB gives 0 for a true-or-false variable.
 _VITALS = """
-SELECT COUNT(*) - 1 AS connections, @@global.max_connections AS max_connections,
-    @@global.read_only AS read_only
-FROM information_schema.processlist
+SELECT (SELECT COUNT(*) - 1 FROM information_schema.processlist) AS connections,
+    @@global.max_connections AS max_connections, @@global.read_only AS read_only
 """
 
 

@@ -197,7 +197,7 @@ def gather(hits: Iterable[Hit]) -> list[Finding]:
 def _finding(hits: list[Hit]) -> Finding:
     measured = [hit for hit in hits if not hit.logged]
     surest = ["alone", "corroborated", "never"]
-    lead = min(measured or hits, key=lambda hit: surest.index(hit.sign.confirms))
+    lead = min(measured or hits, key=lambda hit: (surest.index(hit.sign.confirms), bool(hit.about)))
     sign, part = lead.sign, lead.part
     # A caller's line may not say which replica it means. The readings do.
     replicas = list(dict.fromkeys(hit.replica for hit in measured or hits))
