@@ -32,7 +32,8 @@ class Log:
 
     @classmethod
     def of_dated(cls, lines: Iterable[Line]) -> Self:
-        dated = sorted((at or 0, text) for at, text in lines)
+        entries = sorted(lines, key=lambda line: line[0] or 0)
+        dated = [(at, line) for at, text in entries for line in text.split("\n")]
         log = cls([text for _, text in dated])
         log._times = dict(enumerate(at for at, _ in dated))
         return log

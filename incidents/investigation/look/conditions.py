@@ -58,14 +58,14 @@ class Subject(Protocol):
 
 
 def truth(values: Any) -> Any:
-    return np.nan_to_num(values) != 0
+    return np.abs(values) > 0
 
 
-def _before(values: Floats, clock: Clock, percentile: float) -> Floats:
-    earlier = values[(clock.times < clock.onset) & np.isfinite(values)]
+def _before(values: Floats, clock: Clock, percentile: int) -> Floats:
+    earlier = np.sort(values[(clock.times < clock.onset) & np.isfinite(values)])
     if len(earlier) < _LEAST_HISTORY:
         return clock.unknown()
-    return np.full(len(values), np.percentile(earlier, percentile))
+    return np.full(len(values), earlier[len(earlier) * percentile // 100])
 
 
 def _recent(values: Floats, clock: Clock) -> Floats:

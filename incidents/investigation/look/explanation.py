@@ -2,10 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cache
+from typing import TypeVar
 
 import re2
 
@@ -13,6 +14,8 @@ from incidents.catalog.resource import Resource
 from incidents.evidence.probes.base import Signal
 from incidents.investigation.look.findings import Finding
 from incidents.investigation.look.signs import Harm, Tier
+
+T = TypeVar("T")
 
 # The failure modes that the explanation itself has to tell from the rest.
 NEW_ERROR, BAD_RELEASE, RESTARTED = "new error", "bad release", "restarted"
@@ -111,7 +114,7 @@ class _Case:
         for caller, callee in sight.calls | sight.seen_calls:
             self.callees[caller].add(callee)
         self.declared = {caller for caller, _ in sight.calls}
-        self.below = cache(self._below)
+        self.below = cache(lambda service: _reachable(service, self.callees))
         # By finding, the alerts that are about it. An alert with none stands as a symptom.
         self.alerts: dict[int, set[str]] = defaultdict(set)
         for complaint in sight.complaints:
@@ -130,6 +133,9 @@ class _Case:
             for b, other in enumerate(self.found)
             if a != b and not _on_another_disk(one, other) and (tie := self._explains(one, other))
         }
+        self.follows_from: dict[int, set[int]] = defaultdict(set)
+        for a, b in self.links:
+            self.follows_from[a].add(b)
 
     def _onset(self) -> float:
         """The symptom may have begun well before its alert did."""
@@ -140,13 +146,6 @@ class _Case:
         since = self.found[index].since
         old = since is not None and since < self.onset - self.sight.lead
         return old and (index not in self.alerts or self.found[index].harm == Harm.CHANGE)
-
-    def _below(self, service: str) -> frozenset[str]:
-        reached, pending = set(), [service]
-        while pending:
-            pending += (new := self.callees[pending.pop()] - reached)
-            reached |= new
-        return frozenset(reached - {service})
 
     def _depends(self, upper: Finding, lower: Finding) -> Tie:
         if lower.component in self.below(upper.component):
@@ -218,12 +217,7 @@ class _Case:
         return ties
 
     def _effects(self, index: int) -> set[int]:
-        reached, pending = set(), [index]
-        while pending:
-            cause = pending.pop()
-            pending += (new := {b for a, b in self.links if a == cause} - reached)
-            reached |= new
-        return reached - {index}
+        return _reachable(index, self.follows_from)
 
     def _own(self, index: int) -> Iterator[Finding]:
         """The cause, and those of its effects that are seen in the same thing."""
@@ -287,7 +281,8 @@ class _Case:
                 or self.found[b].harm == Harm.SYMPTOM
                 or not is_hint(self.found[a])
             )
-            and b not in {*self._causes_in_a_circle(a)}
+            # Services that call each other explain each other, and neither is displaced.
+            and (b, a) not in self.links
         }
         roots = [i for i in tied if i not in explained] or tied
         best = max(roots, key=lambda i: (self._score(i, ties[i]), -i), default=None)
@@ -325,9 +320,14 @@ class _Case:
         apart = one.component != cause.component and one.failure_mode != cause.failure_mode
         return bool(sure and apart and one.harm == Harm.BREAKS)
 
-    def _causes_in_a_circle(self, index: int) -> Iterator[int]:
-        """Services that call each other explain each other, and neither is displaced."""
-        return (a for a, b in self.links if b == index and (index, a) in self.links)
+
+def _reachable(start: T, edges: Mapping[T, set[T]]) -> set[T]:
+    reached: set[T] = set()
+    pending = [start]
+    while pending:
+        pending += (new := edges.get(pending.pop(), set()) - reached)
+        reached |= new
+    return reached - {start}
 
 
 def _as_symptom(complaint: Complaint) -> Finding:

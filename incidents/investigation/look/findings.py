@@ -113,7 +113,9 @@ def measure(replicas: Sequence[Replica], alarms: Sequence[Alarm], clock: Clock) 
     alerted = {pair for alarm in alarms for pair in alarm.labels.items()}
     for replica in replicas:
         for technology, sign in signs_of(replica):
-            if not sign.holds:
+            if not sign.holds or replica.figures.keys().isdisjoint(
+                conditions.parse(sign.holds).figures
+            ):
                 continue
             parts = parts_of(replica, conditions.parse(sign.holds).figures, clock)
             hits = [hit for part in parts if (hit := _try(technology, sign, part, replicas))]

@@ -26,7 +26,7 @@ from incidents.investigation.look.replicas import Part, Refusal, Replica
 from incidents.investigation.look.signs import Sign, Tier, knowledge, sign_for
 
 _LONGEST_LINE = 2000
-_MOST_KINDS = 400
+_MOST_TRIED, _MOST_KINDS = 2000, 200
 # Lines of one kind that are looked into, and dated.
 _MOST_LINES = 200
 # Lines that differ only in these are of one kind: figures, times and hexadecimal ids.
@@ -121,7 +121,7 @@ class LogReader:
         for replica in self.replicas:
             news = []
             for log in replica.logs:
-                for lines in self._recent_kinds(log):
+                for lines in self._recent_kinds(log, replica):
                     rule = rule_for(log.lines[lines[-1]][:_LONGEST_LINE], replica)
                     if rule and (matched := list(self._matched(rule, replica, log, lines))):
                         found += matched
@@ -134,17 +134,24 @@ class LogReader:
             found += filter(None, (self._refused(replica, it, blamed) for it in replica.refusals))
         return found
 
-    def _recent_kinds(self, log: Log) -> list[list[int]]:
-        """The lines of each kind that has been written near the onset or since, by index."""
+    def _recent_kinds(self, log: Log, writer: Replica) -> list[list[int]]:
+        """The lines of each kind of trouble that was written near the onset or since, by index."""
         start = log.index_at(self.clock.onset - self.clock.lead)
-        kinds: dict[str, list[int]] = defaultdict(list)
-        for index, line in enumerate(log.lines):
-            if line and not line[0].isspace():
-                kinds[line[:400].translate(_PARTICULARS)].append(index)
-        recent = sorted((it for it in kinds.values() if it[-1] >= start), key=lambda it: it[-1])
-        if len(recent) > _MOST_KINDS:
-            recent = [it for it in recent[-20 * _MOST_KINDS :] if is_trouble(log.lines[it[-1]])]
-        return recent[-_MOST_KINDS:]
+        kinds = "\n".join(log.lines).translate(_PARTICULARS).split("\n")
+        latest = {kind: index for index, kind in enumerate(kinds[start:], start)}
+        wanted: dict[str, list[int]] = {}
+        for index in sorted(latest.values(), reverse=True)[:_MOST_TRIED]:
+            line = log.lines[index][:_LONGEST_LINE]
+            if (
+                len(wanted) < _MOST_KINDS
+                and not line[:1].isspace()
+                and (_is_error(line) or rule_for(line, writer))
+            ):
+                wanted[kinds[index]] = []
+        for index, kind in enumerate(kinds if wanted else ()):
+            if kind in wanted:
+                wanted[kind].append(index)
+        return list(wanted.values())
 
     def _logged(self, writer: Replica, log: Log, lines: list[int], once: bool) -> Logged | None:
         """None if they had stopped before the onset. Of older ones, the last burst counts."""
@@ -250,7 +257,7 @@ class LogReader:
 
     def _new_error(self, replica: Replica, log: Log, lines: list[int]) -> Hit | None:
         line = log.lines[lines[-1]][:_LONGEST_LINE]
-        if not (is_trouble(line) or _EXCEPTION.search(line)) or _NO_NEWS.search(line):
+        if not _is_error(line):
             return None
         part = Part(replica, self.clock)
         ended = holds_now("running == 0 or jumps(started_at) > 0", part)
@@ -278,6 +285,10 @@ class LogReader:
         if refusal.target:
             self.unread.append((replica, refusal.text))
         return None
+
+
+def _is_error(line: str) -> bool:
+    return (is_trouble(line) or bool(_EXCEPTION.search(line))) and not _NO_NEWS.search(line)
 
 
 def _telling(hit: Hit) -> tuple[bool, bool, float]:

@@ -19,7 +19,7 @@ from incidents.investigation.look.question import Source, State
 T = TypeVar("T")
 
 # A server that takes longer to answer its own clients' first word counts as not responding.
-ANSWER_SECONDS = 3.5
+ANSWER_SECONDS = 3
 # For a machine, or a query of Prometheus.
 READ_SECONDS = 8
 # For all of a look's readings together, with their waits for a thread.

@@ -114,7 +114,8 @@ class Part:
     def values(self, figure: str) -> Floats:
         if figure == "exported":
             return np.full(len(self.clock.times), float(self.replica.exported))
-        return reduce(np.fmax, (row.values for row in self.rows(figure)), self.clock.unknown())
+        rows = [row.values for row in self.rows(figure)]
+        return reduce(np.fmax, rows) if rows else self.clock.unknown()
 
     def siblings(self) -> list[Subject]:
         others = (other for other in self.replica.family if other is not self.replica)

@@ -19,7 +19,7 @@ from aiops.integrations.hosts.onhost.services import config_test, status
 from aiops.integrations.hosts.onhost.system import deleted_open_files, memory, processes
 
 _JOURNAL_SECONDS, _JOURNAL_LINES = 3600, 3000
-_SECONDS, _WALK_SECONDS = 4, 1
+_SECONDS, _WALK_SECONDS = 3.5, 1
 # The frames of a stack trace are most of a failing service's log, and no sign reads them.
 _INDENTED = re.compile(r"\n[ \t].*")
 # Asking a network file system for its size can hang.
@@ -102,7 +102,11 @@ def machine(log_files: list[str]) -> dict[str, Any]:
 
 
 def _logs(patterns: list[str]) -> list[dict[str, Any]]:
-    return [{**file, "text": _INDENTED.sub("", file["text"])} for file in tail_files(patterns)]
+    return [
+        {**file, "text": _INDENTED.sub("", file["text"])}
+        for file in tail_files(patterns)
+        if file["text"]
+    ]
 
 
 def _file_system(mount: str) -> dict[str, Any]:
