@@ -1,7 +1,9 @@
 """Runs the look on an incident, and keeps what it saw as evidence."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from traceback import format_exc
 
 from django.db import transaction
 from pydantic import TypeAdapter
@@ -29,6 +31,8 @@ from incidents.investigation.look.telling import tell
 from incidents.investigation.models import Diagnosis, Look
 from incidents.investigation.questions import alarms_of, question_for
 from incidents.models import Incident
+
+logger = logging.getLogger(__name__)
 
 LOOK = Actor("look")
 # Of a cause that is not confirmed: one that names a mechanism, and one that only points somewhere.
@@ -103,7 +107,14 @@ def look_at(incident: Incident, alerts: Sequence[Alert], suspects: Sequence[str]
         question = question_for(scope, alarms_of(alerts, scope, incident.title), mapping)
         news = max((it.received_at for it in alerts), default=scope.now)
         fresh_after = max(news, incident.status_since).timestamp()
-        sight = run.look(replace(question, suspects=suspects, fresh_after=fresh_after))
+        try:
+            sight = run.look(replace(question, suspects=suspects, fresh_after=fresh_after))
+        except Exception as error:  # noqa: BLE001 - one bad sign must not end the investigation
+            logger.error(
+                "The look failed: %s", guard.scrub(format_exc()), extra={"incident": incident.pk}
+            )
+            why = recorded("The look failed: %(error)r", error=error)
+            sight = Sight(question.now, question.now, 1, [], [], unread=[("", why)])
     plain = guard.scrub(_SIGHT.dump_python(sight, mode="json"))
     return _keep(incident, _SIGHT.validate_python(redact_json(plain)), scope)
 

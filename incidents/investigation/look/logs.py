@@ -138,7 +138,7 @@ class LogReader:
         """The lines of each kind of trouble that was written near the onset or since, by index."""
         start = log.index_at(self.clock.onset - self.clock.lead)
         kinds = "\n".join(log.lines).translate(_PARTICULARS).split("\n")
-        latest = {kind: index for index, kind in enumerate(kinds[start:], start)}
+        latest = {kind: index for index, kind in enumerate(kinds[start : len(log.lines)], start)}
         wanted: dict[str, list[int]] = {}
         for index in sorted(latest.values(), reverse=True)[:_MOST_TRIED]:
             line = log.lines[index][:_LONGEST_LINE]
