@@ -18,7 +18,6 @@ SITE = r"storefront|shop\.example\.com"
         r"min.?(replicas|slaves)|noreplicas|(enough|too few|fewer|insufficient|minimum|requires?"
         r"|needs?|demands?)\b.{0,30}(replica|slave)|write quorum"
     ),
-    prometheus=False,
 )
 def redis_wants_more_replicas(estate):
     """Redis on cache1 refuses writes: min-replicas-to-write is 2, and it has one replica."""
