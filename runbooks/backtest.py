@@ -177,5 +177,10 @@ def _same_component(trial: Trial, cause: Diagnosis) -> bool:
 
 
 def _same_words(definition: Definition, cause: Diagnosis) -> bool:
-    ours, theirs = definition.diagnose.failure_mode, cause.failure_mode
-    return set(ours.casefold().split()) == set(theirs.casefold().split())
+    ours = definition.diagnose.failure_mode, *definition.detect.findings
+    return _words(cause.failure_mode) in map(_words, ours)
+
+
+def _words(failure_mode: str) -> set[str]:
+    """A disk that is nearly full has the fault of one that is full, only earlier."""
+    return set(failure_mode.casefold().split()) - {"nearly"}

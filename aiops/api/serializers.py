@@ -109,7 +109,7 @@ class CandidateSerializer(Serializer[Any]):
     reasons = serializers.ListField(child=serializers.CharField())
 
 
-class NoteSerializer(Serializer[Any]):
+class LookNoteSerializer(Serializer[Any]):
     component = serializers.CharField(allow_blank=True)
     text = serializers.CharField()
 
@@ -129,10 +129,10 @@ class IncidentDetailSerializer(Serializer[Situation]):
         help_text="The best explanation so far. Its id is 0 while it is only the look's.",
     )
     looked_at = serializers.DateTimeField(source="look.at", allow_null=True)
-    effects = NoteSerializer(source="notes.effects", many=True)
-    also_noticed = NoteSerializer(source="notes.also_noticed", many=True)
-    healthy = NoteSerializer(source="notes.healthy", many=True)
-    unread = NoteSerializer(source="notes.unread", many=True)
+    effects = LookNoteSerializer(source="notes.effects", many=True)
+    also_noticed = LookNoteSerializer(source="notes.also_noticed", many=True)
+    healthy = LookNoteSerializer(source="notes.healthy", many=True)
+    unread = LookNoteSerializer(source="notes.unread", many=True)
     links = serializers.DictField(
         child=serializers.CharField(), help_text="The alerts' Runbook and Dashboard."
     )

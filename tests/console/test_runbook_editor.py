@@ -175,7 +175,7 @@ def test_sending_an_edited_draft_replaces_it_and_keeps_its_incident(console, awa
     tried = console.post("/runbooks/-/try/", form | {"tried": awaiting_approval.pk}).json()
     sent = [console.post("/runbooks/-/save/", form).json() for _twice in range(2)]
 
-    assert "used_percent is 90; expected &gt; 88" in tried["html"]
+    assert "used_percent is 90%; expected &gt; 88%" in tried["html"]
     assert sent == [{"url": "/runbooks/logs-pile-up/v2/"}] * 2
     assert awaiting_review().get().source_incident == awaiting_approval
 

@@ -1,5 +1,6 @@
 """Words that are stored in English, because code reads them, and are shown translated."""
 
+import os
 import re
 
 import pytest
@@ -23,6 +24,15 @@ def reader(chinese_site):
     return logged_in(make_user("li", Role.ADMIN))
 
 
+@pytest.fixture
+def old_log(old_log):
+    """It fills its folder's quota to the last byte."""
+    written = old_log.stat()
+    os.truncate(old_log, 1_000_000)
+    os.utime(old_log, (written.st_atime, written.st_mtime))
+    return old_log
+
+
 def test_an_incident_s_failure_mode_actors_and_columns(reader, awaiting_approval):
     incident = awaiting_approval
     url, usage = incident.get_absolute_url(), incident.evidence.filter(probe="disk_usage").first()
@@ -44,7 +54,7 @@ def test_a_probe_s_own_fields_are_shown_with_their_meaning(reader, awaiting_appr
 
     page = reader.get(f"{awaiting_approval.get_absolute_url()}evidence/{port.pk}/").text
 
-    assert re.search(r'seconds</code></th><td>0\.25</td><td class="quiet">[^<a-z]+</td>', page)
+    assert re.search(r'seconds</code></th><td>250 ms</td><td class="quiet">[^<a-z]+</td>', page)
 
 
 @pytest.mark.parametrize(("mode", "shown"), [("disk full", "磁盘已满"), ("Status", "Status")])
