@@ -102,7 +102,8 @@ def status_reason_for(actor: Actor, incident: Incident) -> str:
 
 def _of_looks(reach: Reach, incident: Incident) -> tuple[frozenset[str], frozenset[str]]:
     """The components that are out of reach, and the summaries that blame or quote one."""
-    place, components, summaries = incident.resource.place, set(), set()
+    place, summaries = incident.resource.place, set()
+    components: set[str] = set()
     for blamed, account in incident.looks.values_list("component", "account"):
         notes = [note for part in account.values() if isinstance(part, list) for note in part]
         named = {blamed, *(note["component"] for note in notes)} - {""}

@@ -36,7 +36,7 @@ def test_a_fix_is_approved_from_a_phone_and_followed_live(phone, awaiting_approv
     approve = phone.get_by_role("button", name="Approve")
     expect(phone.locator(".answers h2")).to_have_text(["What is broken", "What to do"])
     expect(phone.locator(".duty")).to_contain_text("cannot be undone")
-    duty, tab_bar = phone.locator(".duty").bounding_box(), phone.locator(".sidebar").bounding_box()
+    duty, tab_bar = (phone.locator(it).bounding_box() for it in (".duty > .row", ".sidebar"))
     assert duty["y"] + duty["height"] <= tab_bar["y"] < PHONE_HEIGHT
     assert phone.evaluate("document.documentElement.scrollWidth") == 390
     phone.locator("#fact-owner summary").click()
