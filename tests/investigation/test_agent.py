@@ -90,7 +90,9 @@ def test_probes_run_side_by_side_and_a_confirmation_does_not_wait_for_the_rest(s
     Target.objects.update(config={"path": "/", "other_paths": ["/hang"]})
 
     def answer(path):
-        both.wait()
+        # The look reads the endpoint too, before the model is asked.
+        if model.requests:
+            both.wait()
         if path == "/hang":
             release.wait(60)
         return Http(503)
@@ -189,7 +191,8 @@ def test_a_failing_model_ends_in_an_escalation(slow_shop, model, waits, failure)
     incident = slow_shop.investigate()
 
     assert_escalated_with_suspects(incident, reason)
-    assert incident.diagnoses.get().source == "ranker"
+    diagnosis = incident.diagnoses.get()
+    assert (diagnosis.source, diagnosis.component) == ("look", "payments")
 
 
 def test_a_model_that_is_down_ends_in_an_escalation(slow_shop, model, waits):

@@ -70,7 +70,7 @@ def test_a_past_cause_is_not_confirmed_against_another_that_the_look_confirms(es
     taught(estate, estate.alert("CartDown", "cart"), CLEAN, check=60, failure_mode="old logs")
     estate.clog("cart"), replicas.stop("app2")
 
-    incident = estate.alert("CartDown", "cart")
+    incident = estate.alert("CartDown", "cart", host="app2")
 
     assert (incident.diagnoses.latest().failure_mode, incident.tier) == ("process stopped", 1)
     assert not incident.plans.exists()
