@@ -11,7 +11,7 @@ from django.utils.translation import gettext_noop
 
 from aiops.connectors import quoting
 from aiops.core.errors import RefusedError
-from aiops.core.language import recorded
+from aiops.core.language import recorded, recorded_failure_mode
 from aiops.core.types import JsonObject
 from incidents.alerts.models import Alert
 from incidents.alerts.scope import leading_alerts, scope_for
@@ -114,8 +114,12 @@ def _by_finding(incident: Incident, proof: Proof, look: Look, held: list[CheckRe
             matchers.append(_only_for(_telling_alert(incident, cause)[0], blamed))
         general.notes.append(_kept_here())
     detect = {"findings": [found.failure_mode], "matchers": ", ".join(matchers)}
-    title = ": ".join(filter(None, [found.technology, found.failure_mode]))
-    body |= {"name": _slug(title), "title": title, "detect": detect}
+    title = ": ".join(filter(None, [found.technology, recorded_failure_mode(found.failure_mode)]))
+    body |= {
+        "name": _slug(f"{found.technology} {found.failure_mode}"),
+        "title": title,
+        "detect": detect,
+    }
     definition, labels = Definition.model_validate(body), matched_labels(found, scope.labels)
     return Lesson(incident, cause, alert, definition, general.notes, labels, look)
 

@@ -1,6 +1,6 @@
 """What the look had found when an incident's cause was named, and that cause in lasting words."""
 
-from aiops.core.language import labelled
+from aiops.core.language import labelled, recorded_failure_mode
 from incidents.catalog.resource import Resource
 from incidents.evidence.binding import PLACEHOLDER
 from incidents.investigation.look.explanation import is_hint
@@ -40,7 +40,7 @@ def lasting_words(diagnosis: Diagnosis) -> str:
                 return _moved(match.entry.cause or old.summary, old.resource, diagnosis.resource)
     by_look = incident.looks.filter(account__summary=diagnosis.summary).exists()
     if by_look or first.source in (Diagnosis.Source.LOOK, Diagnosis.Source.SIMILAR):
-        return labelled(diagnosis.component, diagnosis.failure_mode)
+        return labelled(diagnosis.component, recorded_failure_mode(diagnosis.failure_mode))
     return diagnosis.summary
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pydantic import ValidationError
 
 from aiops.core.errors import RefusedError
-from aiops.core.language import labelled, recorded
+from aiops.core.language import labelled, recorded, recorded_failure_mode
 from aiops.core.types import JsonObject
 from incidents.catalog.resource import Resource
 from incidents.evidence.checks import Check
@@ -71,7 +71,7 @@ def recheck_of(entry: CorpusEntry, today: Today) -> Recheck:
             raise RefusedError(
                 recorded(
                     "Today the look has confirmed another cause: “%(mode)s” on %(component)s.",
-                    mode=cause.failure_mode,
+                    mode=recorded_failure_mode(cause.failure_mode),
                     component=cause.component,
                 )
             )
@@ -116,7 +116,7 @@ def _found_again(then: Finding, entry: CorpusEntry, looked: Looked) -> Finding:
     raise RefusedError(
         recorded(
             "Then the look found “%(mode)s”, which it does not find on %(component)s today.",
-            mode=then.failure_mode,
+            mode=recorded_failure_mode(then.failure_mode),
             component=name,
         )
     )

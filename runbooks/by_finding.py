@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from aiops.core.errors import RefusedError
-from aiops.core.language import recorded
+from aiops.core.language import recorded, recorded_failure_mode
 from incidents.alerts.matchers import parse_matchers
 from incidents.evidence.binding import fill_text
 from incidents.evidence.checks import Check, run_check
@@ -63,7 +63,7 @@ def _try(
     why = recorded(
         "Runbook %(version)s matches the finding “%(mode)s”.",
         version=version,
-        mode=seen.failure_mode,
+        mode=recorded_failure_mode(seen.failure_mode),
     )
     return replace(
         seen,

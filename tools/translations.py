@@ -5,6 +5,7 @@ python -m tools.translations
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import django
@@ -12,6 +13,7 @@ import polib
 from django.utils.translation import to_locale
 
 from aiops.core.language import LANGUAGES, LOCALE_DIR
+from incidents.investigation.look.signs import COMMAND, OPTIONAL, PLACEHOLDER
 
 CATALOGUES = [
     LOCALE_DIR / to_locale(code) / "LC_MESSAGES" / "django.po"
@@ -55,7 +57,28 @@ def problems(catalogue: polib.POFile) -> list[str]:
             found.append(f"Not translated, in {where}")
         elif _placeholders(wording) != _placeholders(entry.msgid_plural or entry.msgid):
             found.append(f"Other placeholders, in {where}")
+        elif entry.occurrences[0][0].endswith("signs.yaml"):
+            found += [f"{each}, in {where}" for each in _sign_problems(entry.msgid, wording)]
     return found
+
+
+def _sign_problems(message: str, wording: str) -> Iterator[str]:
+    if _parts(wording) != _parts(message):
+        yield "Other placeholders inside or outside [optional parts]"
+    if sorted(COMMAND.findall(wording)) != sorted(COMMAND.findall(message)):
+        yield "Other `commands`"
+    # What a sign says is the first clause of a longer sentence.
+    if wording.endswith((".", "。")) and not message.endswith("."):
+        yield "A full stop too many"
+
+
+def _parts(sign: str) -> list[list[tuple[str, str]]]:
+    """The placeholders that are always said, and then those of each optional part, in any order."""
+    always, *optional = (
+        sorted(set(PLACEHOLDER.findall(part)))
+        for part in (OPTIONAL.sub("", sign), *OPTIONAL.findall(sign))
+    )
+    return [always, *sorted(optional)]
 
 
 def _placeholders(text: str) -> tuple[set[str], list[str]]:

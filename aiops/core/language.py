@@ -97,8 +97,13 @@ term = lazy(_term, str)
 
 
 def failure_mode_name(mode: str) -> str:
-    """A starter runbook's in the reader's language. Decisions compare it, so it is stored as is."""
+    """A built-in one in the reader's language. Decisions compare it, so it is stored as is."""
     return translation.pgettext(FAILURE_MODE, mode)
+
+
+def recorded_failure_mode(mode: str) -> str:
+    """The same, for a sentence or a name that is to be stored."""
+    return _catalogue(site.language).pgettext(FAILURE_MODE, mode)
 
 
 def actor_name(name: str) -> str:

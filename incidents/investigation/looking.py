@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from aiops.connectors.guard import guarded
 from aiops.core import audit, clock
-from aiops.core.language import in_language, recorded
+from aiops.core.language import in_language, recorded, recorded_failure_mode
 from aiops.core.redaction import redact_json
 from aiops.core.roles import Actor
 from incidents.alerts.models import Alert
@@ -184,7 +184,8 @@ def _evidence(row: Look, finding: Finding, now: float) -> Evidence:
 
 
 def _check_of(evidence: Evidence, finding: Finding) -> Check:
-    asked = {"name": finding.failure_mode, "probe": evidence.probe, "args": evidence.args}
+    name = recorded_failure_mode(finding.failure_mode)
+    asked = {"name": name, "probe": evidence.probe, "args": evidence.args}
     if evidence.values["holds"]:
         return Check.model_validate(asked | {"value": True})
     return Check.model_validate(asked | {"field": "logged", "op": ">", "value": 0})

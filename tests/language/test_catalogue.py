@@ -29,3 +29,22 @@ def test_a_missing_text_and_a_changed_placeholder_are_reported():
         "Other placeholders",
         "Other placeholders",
     ]
+
+
+@pytest.mark.parametrize(
+    ("wording", "problem"),
+    [
+        ("{it} 已满[（{b}，{c}）][，{a}]：`df {it}`", ""),
+        ("{it} 已满，{a}[（{b}，{c}）]：`df {it}`", "Other placeholders inside"),
+        ("{it} 已满【，{a}】[（{b}，{c}）]：`df {it}`", "Other placeholders inside"),
+        ("{it} 已满[，{a}，{b}][（{c}）]：`df {it}`", "Other placeholders inside"),
+        ("{it} 已满[，{a}][（{b}，{c}）]：`du {it}`", "Other `commands`"),
+        ("{it} 已满[，{a}][（{b}，{c}）]：`df {it}`。", "A full stop"),
+    ],
+)
+def test_a_sign_keeps_its_optional_parts_and_its_commands(wording, problem):
+    message, place = "{it} is full[ at {a}][ ({b} of {c})]: `df {it}`", ("redis/signs.yaml", "")
+
+    found = problems([polib.POEntry(msgid=message, msgstr=wording, occurrences=[place])])
+
+    assert [each[: len(problem)] for each in found] == ([problem] if problem else [])

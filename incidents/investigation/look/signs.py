@@ -17,6 +17,9 @@ from incidents.investigation.look import conditions
 Unit = Literal["count", "bytes", "seconds", "share", "per_second", "cores", "time", "plain"]
 # {figure}, {word}, or {a condition's arithmetic:unit}.
 PLACEHOLDER = re.compile(r"\{([^{}:]+)(?::(\w+))?\}")
+# Left out when a value in it is unknown.
+OPTIONAL = re.compile(r"\[([^\[\]]*\{[^\[\]]*)\]")
+COMMAND = re.compile(r"(`[^`]*`)")
 
 
 class Tier(IntEnum):

@@ -12,10 +12,8 @@ from aiops.core.language import recorded
 from aiops.core.registry import integrations
 from incidents.investigation.look import conditions
 from incidents.investigation.look.replicas import Part, Replica
-from incidents.investigation.look.signs import PLACEHOLDER, Tier, unit_of
+from incidents.investigation.look.signs import COMMAND, OPTIONAL, PLACEHOLDER, Tier, unit_of
 
-_OPTIONAL = re.compile(r"\[([^\[\]]*\{[^\[\]]*)\]")
-_COMMAND = re.compile(r"(`[^`]*`)")
 LOOPBACK = {"127.0.0.1", "localhost", "::1"}
 _MOST_NAMED = 3
 _LONGEST_WORDS = 240
@@ -126,7 +124,7 @@ def fill(template: str, part: Part, words: Mapping[str, str], technology: str) -
         return found[1] if all(map(value, PLACEHOLDER.finditer(found[1]))) else ""
 
     # An empty message stands for the catalogue's header.
-    pieces = _COMMAND.split(_OPTIONAL.sub(optional, template and recorded(template)))
+    pieces = COMMAND.split(OPTIONAL.sub(optional, template and recorded(template)))
     return "".join(filled(text, _shell_word if i % 2 else str) for i, text in enumerate(pieces))
 
 
