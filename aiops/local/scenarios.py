@@ -286,8 +286,9 @@ def _rings(demo: Demo, incident: Incident) -> int:
 
 
 def _expect_one_ring(demo: Demo, incident: Incident) -> None:
-    rings = _rings(demo, incident)
-    expect(rings == 1, f"The pager rang {rings} times, not once.")
+    """An incident that was reopened has rung for each of its faults."""
+    rings, faults = _rings(demo, incident), 1 + incident["pullbacks"]
+    expect(rings == faults, f"The pager rang {rings} times, not {faults}.")
 
 
 def _expect_one_incident(responder: Responder) -> None:

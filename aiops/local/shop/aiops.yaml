@@ -37,6 +37,10 @@ targets:
     name: payments
     service: payments
     config: {manager: supervisor, socket: "<SOCKET>", name: payments, log_files: ["<SHOP>/logs/payments.log"]}
+  - <<: *process
+    name: carts-process
+    service: carts
+    config: {manager: supervisor, socket: "<SOCKET>", name: carts, log_files: ["<SHOP>/logs/carts.log"]}
   - name: carts
     kind: database
     service: carts
