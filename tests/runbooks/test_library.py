@@ -5,9 +5,13 @@ from datetime import timedelta
 import promql_parser
 import pytest
 
+from incidents.catalog.resource import Resource
 from incidents.evidence.probes import PROBES
 from incidents.evidence.probes.base import Reading
+from incidents.investigation.look.findings import Finding
+from incidents.investigation.look.signs import knowledge
 from runbooks import versions
+from runbooks.by_finding import detects_finding
 from runbooks.matching import known_faults
 from tests.support.alerts import fire, triage_settings
 
@@ -221,13 +225,25 @@ def winner(source, monkeypatch):
 
 
 def test_each_runbook_wins_its_case_and_not_its_look_alike(winner, source, subtests):
-    assert CASES.keys() == {definition.name for definition in versions.library()}
+    assert CASES.keys() == {each.name for each in versions.library() if each.detect.alerts}
     for name, (alertname, labels, case, look_alike) in CASES.items():
         with subtests.test(name):
             alert = fire(source, alertname=alertname, case=name, **{"service": ""} | labels)
             assert winner(alert, case) == name
             assert winner(alert, look_alike) != name
             assert winner(alert, {}) is None
+
+
+def test_each_finding_that_a_runbook_detects_can_occur_where_its_matchers_hold():
+    for definition in versions.library():
+        for mode in definition.detect.findings:
+            technologies = [
+                "" if known.everywhere else name
+                for name, known in knowledge().items()
+                if any(sign.failure_mode == mode for sign in known.signs)
+            ]
+            findings = [Finding(Resource(), mode, "", technology=it) for it in technologies]
+            assert any(detects_finding(definition.detect, it, {}) for it in findings), mode
 
 
 def test_a_sidecars_death_does_not_raise_the_limit_of_the_container_that_alerts(winner, source):
