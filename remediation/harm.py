@@ -134,10 +134,10 @@ def _time_to_watch(
 def _rules_concerned(alerts: list[Alert], around: Surroundings) -> list[AlertingRule]:
     """Those of the alerts, and those that read a metric which something nearby exports."""
     readable = Connection.objects.filter(kind="prometheus", access=Connection.Access.READ)
-    named = {alert.source.prometheus_id for alert in alerts}
+    named = {alert.source.prometheus_id or 0 for alert in alerts}
     names, jobs = {alert.name for alert in alerts}, {a.labels.get("job", "") for a in alerts} - {""}
     now, rules = clock.now(), []
-    for connection in readable.filter(pk__in=named - {None}) or readable.order_by("pk")[:1]:
+    for connection in readable.filter(pk__in=named) or readable.order_by("pk")[:1]:
         try:
             with guarded(read_only=True):
                 server = Prometheus(connection)

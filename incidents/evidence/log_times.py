@@ -54,7 +54,9 @@ class Log:
 
     def _own_time(self, index: int) -> float | None:
         if index not in self._times:
-            self._times[index] = self._written and time_in(self.lines[index], self._written)
+            self._times[index] = (
+                time_in(self.lines[index], self._written) if self._written else None
+            )
         return self._times[index]
 
 

@@ -156,3 +156,14 @@ def test_what_a_log_line_puts_into_a_command_stays_one_word():
 
     assert "`ALTER ROLE 'x; DROP TABLE orders' CONNECTION LIMIT -1`" in told.advice
     assert found.cause.labels == {}
+
+
+def test_a_refusal_that_only_one_replica_gets_is_that_replicas_fault():
+    denied = repeated('FATAL:  password authentication failed for user "shop"')
+    db = server("db", "db1", "postgresql", 5432)
+
+    def cause(second_logs):
+        replicas = process("shop", "app1", *denied), process("shop", "app2", *second_logs)
+        return looked(*replicas, db, calls=CALLS)[0].cause
+
+    assert (cause([(0, "ok")]).resource.host, cause(denied).resource.host) == ("app1", "db1")

@@ -266,6 +266,16 @@ signs:
     own_log: '(?i)no route to host|network is unreachable|EHOSTUNREACH|ENETUNREACH'
     downstream: true
 
+  - failure_mode: replica misconfigured
+    says: "{it} is configured wrongly, or runs other code[: {server} refuses it what it gives its siblings]"
+    advice: Compare its configuration and its release with a sibling's.
+    # A refusal that only one replica's log has is tried as this one too.
+    own_log: '^ImproperlyConfigured|\.ImproperlyConfigured: '
+    depth: 3
+    # Its siblings may only still hold connections that they opened earlier.
+    confirms: never
+    explained_by: [bad release]
+
   - failure_mode: dependency times out
     says: "{it} waits in vain for a dependency: its calls time out"
     own_log: '(?i)upstream request timeout'

@@ -27,6 +27,9 @@ figures:
     query: 'label_replace(haproxy_server_check_code > 0, "backend", "$1", "proxy", "(.+)")'
     unit: plain
     by: [backend, server]
+  check_without_tls:
+    query: 'label_replace(haproxy_server_check_status{state=~"L6RSP|L6TOUT"}, "backend", "$1", "proxy", "(.+)")'
+    by: [backend, server]
   server_weight:
     query: 'label_replace(haproxy_server_weight, "backend", "$1", "proxy", "(.+)")'
     by: [backend, server]
@@ -85,6 +88,13 @@ signs:
     says: "{it} takes the server {server} of the backend {backend} for down, because its health check gets HTTP {check_code}: the server answers, and does not have or allow what the check asks for"
     advice: Compare the path and the headers of `option httpchk` with what the server offers.
     holds: server_down == 1 and check_code >= 400 and check_code < 500
+    about: *servers
+
+  - failure_mode: TLS handshake fails
+    says: "{it} takes the server {server} of the backend {backend} for down, because the TLS handshake of its health check fails"
+    advice: See whether the server speaks TLS at all, and whether its certificate is the one that the configuration expects.
+    holds: server_down == 1 and check_without_tls == 1
+    confirms: corroborated
     about: *servers
 
   - failure_mode: no servers left

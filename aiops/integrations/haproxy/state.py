@@ -23,6 +23,7 @@ def read_haproxy(target: Target) -> State:
             state.add(labels, server_withdrawn=status.startswith(("MAINT", "DRAIN")))
             if status.startswith("DOWN"):
                 state.add(labels, check_code=int(row["check_code"] or 0) or None)
+                state.add(labels, check_without_tls="L6" in row["check_status"])
                 state.words["check"] = row.get("last_chk") or row.get("check_desc", "")
     return state
 

@@ -16,11 +16,6 @@ class HaproxyConfig(Schema):
     admin_socket: Socket | None = Field(None, description="For actions, if `socket` is not admin.")
 
 
-def _proxy(target: Target) -> tuple[str, ...]:
-    config = HaproxyConfig.model_validate(target.config)
-    return "haproxy", socket_path(config.admin_socket or config.socket)
-
-
 def _proxy(target: Target) -> tuple[str, str]:
     """By the socket that changes it, so that two registrations cannot each drain a server."""
     config = HaproxyConfig.model_validate(target.config)

@@ -45,9 +45,9 @@ def on_host(connection: Connection, function: Callable[..., T], *args: Any, seco
         if "error" not in reply:
             return reply["result"]
     except (ValueError, TypeError, KeyError):
-        cause = output[-500:].strip() or _("it was cut off, or took over %(seconds)s s") % {
-            "seconds": seconds
-        }
+        # Half a result may be half a log.
+        said = "" if '{"result"' in output else output[-500:].strip()
+        cause = said or _("it was cut off, or took over %(seconds)s s") % {"seconds": seconds}
         raise ConnectorError(
             _("%(connection)s gave no result: %(cause)s")
             % {"connection": connection, "cause": cause}

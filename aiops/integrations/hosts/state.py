@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta, timezone
 
+from aiops.core import units
 from aiops.core.language import recorded
 from aiops.core.types import JsonObject
 from aiops.integrations.hosts.batches import inspect
@@ -10,7 +11,6 @@ from aiops.integrations.hosts.onhost import inspection
 from aiops.integrations.hosts.targets import FolderConfig, HostConfig, ProcessConfig
 from incidents.catalog.models import Target
 from incidents.evidence.log_times import Log
-from incidents.investigation.look import wording
 from incidents.investigation.look.logs import quoted
 from incidents.investigation.look.question import State, StateReader
 
@@ -79,7 +79,7 @@ def read_folder(target: Target) -> State:
         state.add({"mountpoint": found["path"]}, disk_size=quota, disk_free=free)
     if largest := content.get("largest"):
         name, size = largest[0]
-        state.words["largest"] = f"{config.path}/{shown_path(name)} ({wording.size(size)})"
+        state.words["largest"] = f"{config.path}/{shown_path(name)} ({units.figure(size, 'bytes')})"
     deleted = found.get("deleted", [])
     if (held := sum(file[1] for file in deleted)) > 0.05 * found["size"]:
         state.add(deleted_open=held)

@@ -25,7 +25,7 @@ def stats(connection: Connection) -> dict[str, str]:
     config = MemcachedConfig.model_validate(connection.config)
     # There are none, but asking is what refuses a probe a write connection.
     connection.secrets()
-    seconds, found = config.timeout.total_seconds(), {}
+    seconds, found = config.timeout.total_seconds(), dict[str, str]()
     try:
         with socket.create_connection((config.host, config.port), seconds) as link:
             link.sendall(b"stats\r\n")

@@ -26,7 +26,7 @@ to_see_more: "{it} was read only from outside. Add a memcached connection and a 
 
 signs:
   - failure_mode: connections exhausted
-    says: "{it} is out of connections and turns clients away[: its limit is {max_connections}]"
+    says: "{it} is out of connections and turns clients away[: its limit is {max_connections}][, and it holds {open_files} of its limit of {file_limit} open files]"
     advice: Find who holds them with `ss -tnp`, or start it with a higher -c.
     # It sets its limit of open files to its limit of connections.
     holds: last(connections) / last(max_connections) > 0.95 or rejected > 0 or open_files >= file_limit - 2

@@ -42,10 +42,17 @@ signs:
     about: &connections connection
 
   - failure_mode: connection limit of a role
-    says: "{it} turns away a user who has too many connections or queries for their own limit"
+    says: "{it} turns away a user who has too many connections for their own limit (max_user_connections)"
     advice: Raise it with `ALTER USER NAME WITH MAX_USER_CONNECTIONS 0`.
-    callers_log: "has exceeded the 'max_\\w+' resource|more than 'max_user_connections'"
-    needs_callers: true
+    callers_log: "exceeded the 'max_user_connections' resource|more than 'max_user_connections'"
+    of_one_client: true
+    depth: 3
+
+  - failure_mode: quota exhausted
+    says: "{it} refuses a user who has used up their hourly quota[ ({quota})]"
+    advice: Lift the limit with ALTER USER, or start the count again with `FLUSH USER_RESOURCES`.
+    callers_log: "exceeded the '(?P<quota>max_(questions|updates|\\w+_per_hour))' resource"
+    of_one_client: true
     depth: 3
 
   - failure_mode: connections nearly exhausted
@@ -94,7 +101,7 @@ signs:
     advice: The password or the account was changed on one side only.
     holds: denials > 0.5 and failed_logins > 0.5 and not failed_logins < 3 * usual(failed_logins)
     callers_log: "Access denied for user '(?P<role>[^']*)'@'[^']*' \\(using|[Aa]ccount is locked|password has expired|is not allowed to connect to this"
-    needs_callers: true
+    of_one_client: true
     confirms: corroborated
     depth: 3
 
@@ -103,7 +110,7 @@ signs:
     advice: Grant the privilege again.
     holds: denials > 0.5 and not denials < 3 * usual(denials) and not failed_logins > 0.5
     callers_log: "command denied to user|Access denied for user .* to database"
-    needs_callers: true
+    of_one_client: true
     confirms: corroborated
     depth: 3
 
@@ -117,6 +124,7 @@ signs:
     says: "The schema of {it} does not fit its client: a table, a column or the database is missing"
     advice: A migration has not run, or has run ahead of the code.
     callers_log: "Table '[^']+' doesn't exist|Unknown (column|database) '|doesn't have a default value"
+    of_one_client: true
     depth: 3
 
   - failure_mode: constraint violated

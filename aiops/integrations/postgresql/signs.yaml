@@ -122,7 +122,7 @@ signs:
       - 'authentication failed for user "(?P<role>[^"]+)"'
       - 'role "(?P<role>[^"]+)" (does not exist|is not permitted to log in)'
       - "no pg_hba.conf entry|pg_hba.conf rejects connection|no password supplied"
-    needs_callers: true
+    of_one_client: true
     confirms: corroborated
     depth: 3
 
@@ -130,19 +130,20 @@ signs:
     says: "{it} denies its client permission[ for {object}]: a privilege is missing or was revoked"
     advice: Grant the privilege again.
     callers_log: 'permission denied for (?P<object>\w+ "?[\w.]+"?)|InsufficientPrivilege'
-    needs_callers: true
+    of_one_client: true
     depth: 3
 
   - failure_mode: database unavailable
     says: "{it} does not have, or does not open, the database[ {database}] that its client asks for"
     callers_log: 'database "(?P<database>[^"]+)" (does not exist|is not currently accepting connections)'
-    needs_callers: true
+    of_one_client: true
     depth: 3
 
   - failure_mode: schema mismatch
     says: "The schema of {it} does not fit its client: [{object} ]is missing"
     advice: A migration has not run, or has run ahead of the code.
     callers_log: '(?P<object>(relation|column|function|type|schema) "?[\w.]+"?)(\([^)]*\)| of relation "[^"]+")? does not exist'
+    of_one_client: true
     depth: 3
 
   - failure_mode: constraint violated
@@ -160,9 +161,9 @@ signs:
   - failure_mode: statements rejected
     says: "{it} rejects its client's statements"
     callers_log: 'psycopg2?\.errors\.(SyntaxError|RaiseException|InvalidTextRepresentation|StringDataRightTruncation|DatatypeMismatch|DivisionByZero|ConfigurationLimitExceeded)'
+    of_one_client: true
     depth: 1
     confirms: never
-    explained_by: [bad release]
 
   - failure_mode: sessions terminated
     says: "{it} ends its clients' sessions"

@@ -100,11 +100,13 @@ signs:
     says: "{it} refuses its client's login, or its access to a virtual host or a queue (authentication or permission)"
     advice: "`rabbitmqctl list_users` and `rabbitmqctl list_permissions` show what is allowed."
     callers_log: "ACCESS_REFUSED|ProbableAuthenticationError|ProbableAccessDeniedError|PLAIN login refused|NOT_ALLOWED - (access to )?vhost"
+    of_one_client: true
     depth: 3
 
   - failure_mode: declarations differ
     says: "{it} refuses a declaration or an acknowledgement of its client (PRECONDITION_FAILED)"
     callers_log: "PRECONDITION_FAILED"
+    of_one_client: true
 
   - failure_mode: connections exhausted
     says: "{it} has reached a limit of connections or channels"

@@ -51,7 +51,7 @@ to_see_more: "{it} was read only from outside. Add a redis connection and a data
 signs:
   - failure_mode: memory limit reached
     says: "{it} is at its[ {maxmemory}] memory limit (maxmemory) and refuses writes"
-    advice: "Raise the limit with `redis-cli CONFIG SET maxmemory SIZE`, or let it evict. `redis-cli --bigkeys` shows what fills it."
+    advice: "Raise the limit with `redis-cli[ -h {host}][ -p {port}] CONFIG SET maxmemory SIZE`, or let it evict. `redis-cli[ -h {host}][ -p {port}] --bigkeys` shows what fills it."
     holds: >-
       maxmemory > 0 and not is_replica == 1 and (used_memory > maxmemory or (used_memory / maxmemory > 0.9 and oom_errors > 0)
       or (used_memory / maxmemory > 0.98 and no_eviction == 1)) and not (evictions > 0 and not oom_errors > 0)
@@ -61,7 +61,7 @@ signs:
 
   - failure_mode: memory nearly full
     says: "{it} uses {used_memory} of its {maxmemory} memory limit (maxmemory)"
-    advice: "`redis-cli --bigkeys` shows what fills it."
+    advice: "`redis-cli[ -h {host}][ -p {port}] --bigkeys` shows what fills it."
     holds: maxmemory > 0 and used_memory / maxmemory > 0.85
     harm: risk
     explained_by: [memory limit reached, keys evicted]
@@ -69,7 +69,7 @@ signs:
 
   - failure_mode: keys evicted
     says: "{it} is at its {maxmemory} memory limit (maxmemory), and evicts {evictions:count} keys a second"
-    advice: Raise maxmemory, or find what has grown with `redis-cli --bigkeys`.
+    advice: "Raise maxmemory, or find what has grown with `redis-cli[ -h {host}][ -p {port}] --bigkeys`."
     holds: evictions > 1 and not evictions < 3 * usual(evictions)
     harm: slows
     depth: 3
@@ -77,7 +77,7 @@ signs:
 
   - failure_mode: connections exhausted
     says: "{it} has reached its limit of[ {maxclients}] client connections (maxclients), and rejects new ones"
-    advice: "`redis-cli CLIENT LIST` shows who holds them. Raise the limit with `redis-cli CONFIG SET maxclients NUMBER`."
+    advice: "`redis-cli[ -h {host}][ -p {port}] CLIENT LIST` shows who holds them. Raise the limit with `redis-cli[ -h {host}][ -p {port}] CONFIG SET maxclients NUMBER`."
     holds: clients >= maxclients or rejected > 0 or (up == 0 and last(clients) / last(maxclients) > 0.9)
     callers_log: "max number of clients"
     depth: 3
@@ -85,7 +85,7 @@ signs:
 
   - failure_mode: connections nearly exhausted
     says: "{it} has {clients} client connections[ of its limit of {maxclients}][, against {usual(clients)} before]"
-    advice: "`redis-cli CLIENT LIST` shows who holds them."
+    advice: "`redis-cli[ -h {host}][ -p {port}] CLIENT LIST` shows who holds them."
     holds: clients / maxclients > 0.8 or clients > 5 * usual(clients) + 50
     harm: risk
     explained_by: [connections exhausted]
@@ -93,7 +93,7 @@ signs:
 
   - failure_mode: read-only
     says: "{it} is a read-only replica[ of {primary}], and refuses its clients' writes"
-    advice: "If it should be the primary, run `redis-cli REPLICAOF NO ONE`. Otherwise point its clients at the primary."
+    advice: "If it should be the primary, run `redis-cli[ -h {host}][ -p {port}] REPLICAOF NO ONE`. Otherwise point its clients at the primary."
     holds: readonly_errors > 0 or (is_replica == 1 and usual(is_replica) == 0 and typical(is_replica) == 0)
     callers_log: "write against a read only (replica|slave)|READONLY "
     depth: 3
@@ -101,7 +101,7 @@ signs:
 
   - failure_mode: cannot save
     says: "{it} cannot save its data to disk, and so refuses writes (MISCONF)"
-    advice: Its log says why the snapshot fails. Free the disk, or mend the folder's permissions, and run `redis-cli BGSAVE`.
+    advice: "Its log says why the snapshot fails. Free the disk, or mend the folder's permissions, and run `redis-cli[ -h {host}][ -p {port}] BGSAVE`."
     holds: misconf_errors > 0 or aof_ok == 0
     callers_log: "MISCONF"
     depth: 3
@@ -110,7 +110,7 @@ signs:
 
   - failure_mode: snapshots fail
     says: "{it} cannot save its snapshot (RDB) to disk"
-    advice: Its log says why. Free the disk, or mend the folder's permissions, and run `redis-cli BGSAVE`.
+    advice: "Its log says why. Free the disk, or mend the folder's permissions, and run `redis-cli[ -h {host}][ -p {port}] BGSAVE`."
     holds: save_ok == 0
     own_log: "Failed opening the (temp )?RDB file|Background saving error|Can't save in background|Write error (while )?saving DB"
     confirms: corroborated
@@ -119,32 +119,32 @@ signs:
 
   - failure_mode: too few replicas
     says: "{it} refuses writes, because it has[ {replicas} replicas,] fewer than min-replicas-to-write"
-    advice: Bring a replica back, or lower the setting with `redis-cli CONFIG SET min-replicas-to-write 0`.
+    advice: "Bring a replica back, or lower the setting with `redis-cli[ -h {host}][ -p {port}] CONFIG SET min-replicas-to-write 0`."
     holds: noreplicas_errors > 0
     callers_log: "NOREPLICAS|Not enough good (replicas|slaves)"
     depth: 3
 
   - failure_mode: authentication fails
     says: "{it} rejects its clients' password (authentication fails)"
-    advice: Its password or an ACL user was changed on one side only. `redis-cli ACL LOG` shows who is refused.
+    advice: "Its password or an ACL user was changed on one side only. `redis-cli[ -h {host}][ -p {port}] ACL LOG` shows who is refused."
     holds: auth_errors > 0.2
     callers_log: "NOAUTH|WRONGPASS|invalid username-password pair|redis.*AuthenticationError|AUTH <password> called without|Authentication required"
-    needs_callers: true
+    of_one_client: true
     confirms: corroborated
     depth: 3
 
   - failure_mode: permission denied
     says: "{it} denies its clients a command or a key: their ACL user has no permission"
-    advice: "`redis-cli ACL LOG` shows what was denied, and to whom."
+    advice: "`redis-cli[ -h {host}][ -p {port}] ACL LOG` shows what was denied, and to whom."
     holds: noperm_errors > 0.2
     callers_log: "NOPERM|has no permissions to"
-    needs_callers: true
+    of_one_client: true
     confirms: corroborated
     depth: 3
 
   - failure_mode: wrong key type
     says: "{it} has a key of the wrong type for the command that its clients send (WRONGTYPE)"
-    advice: "Something has overwritten the key. `redis-cli TYPE KEY` shows what it holds now."
+    advice: "Something has overwritten the key. `redis-cli[ -h {host}][ -p {port}] TYPE KEY` shows what it holds now."
     holds: wrongtype_errors > 0.2
     callers_log: "WRONGTYPE|holding the wrong kind of value"
     depth: 3
@@ -163,11 +163,12 @@ signs:
     says: "{it} does not know a command or a script that its clients send"
     holds: noscript_errors > 1
     callers_log: "NOSCRIPT|ERR unknown command|ResponseError: unknown command"
+    of_one_client: true
     confirms: corroborated
 
   - failure_mode: blocked by a script
     says: "{it} is busy with a Lua script that does not end, and blocks every other command"
-    advice: End it with `redis-cli SCRIPT KILL`.
+    advice: "End it with `redis-cli[ -h {host}][ -p {port}] SCRIPT KILL`."
     holds: busy_errors > 0
     callers_log: "BUSY (Redis|Valkey) is busy"
     own_log: "Slow script detected"
@@ -175,7 +176,7 @@ signs:
 
   - failure_mode: slow commands
     says: "{it} spends {command_time} of its time in the slow command {cmd}, which blocks all others"
-    advice: "`redis-cli SLOWLOG GET 10` shows the commands, and who sent them."
+    advice: "`redis-cli[ -h {host}][ -p {port}] SLOWLOG GET 10` shows the commands, and who sent them."
     holds: command_time > 0.2
     harm: slows
     depth: 3
@@ -183,7 +184,7 @@ signs:
 
   - failure_mode: clients paused
     says: "{it} keeps[ {blocked_clients}] clients blocked and waiting, as under CLIENT PAUSE"
-    advice: "`redis-cli CLIENT LIST` shows what they wait for, and `redis-cli CLIENT UNPAUSE` ends a pause."
+    advice: "`redis-cli[ -h {host}][ -p {port}] CLIENT LIST` shows what they wait for, and `redis-cli[ -h {host}][ -p {port}] CLIENT UNPAUSE` ends a pause."
     holds: paused == 1 or (blocked_clients > 0 and typical(blocked_clients) == 0 and usual(commands) > 0)
     confirms: corroborated
     about: block
@@ -231,7 +232,7 @@ signs:
 
   - failure_mode: cluster down
     says: "The cluster of {it} is down: some of its hash slots are not served"
-    advice: "`redis-cli CLUSTER NODES` shows which primary has failed."
+    advice: "`redis-cli[ -h {host}][ -p {port}] CLUSTER NODES` shows which primary has failed."
     holds: cluster_ok == 0
     callers_log: "CLUSTERDOWN"
     explained_by: *primary_gone

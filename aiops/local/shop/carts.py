@@ -6,6 +6,8 @@ from pathlib import Path
 from uuid import uuid4
 
 from redis import OutOfMemoryError, Redis, RedisError
+from redis.backoff import NoBackoff
+from redis.retry import Retry
 
 from aiops.local import programs
 from aiops.local.launch import Program
@@ -66,4 +68,6 @@ class Carts:
             valkey.config_set("maxmemory", MAXMEMORY)
 
     def _client(self) -> Redis:
-        return Redis(unix_socket_path=str(self.socket), socket_timeout=5, retry=None)
+        return Redis(
+            unix_socket_path=str(self.socket), socket_timeout=5, retry=Retry(NoBackoff(), 0)
+        )

@@ -165,11 +165,12 @@ class _Case:
         same_service = one.component == other.component and one.tier == other.tier
         same_replica = bool(one.replicas & other.replicas)
         behind_probe = one.component == other.component and other.tier == Tier.PROBER != one.tier
-        if one.failure_mode == BAD_RELEASE and other.harm != Harm.SYMPTOM and not same_replica:
+        calls_it = other.upstream and other.component in self.callees[one.component]
+        reaches = same_replica or calls_it or other.harm == Harm.SYMPTOM
+        if one.failure_mode == BAD_RELEASE and not reaches:
             return Tie.NONE
         if one.failure_mode in other.explained_by or _bears_out(other, one):
             peers = bool(one.technology) and one.technology == other.technology
-            calls_it = other.upstream and other.component in self.callees[one.component]
             related = same_service or peers or behind_probe or calls_it
             return Tie.KNOWN if related else self._depends(other, one)
         if not self._can_follow(other, one):

@@ -17,6 +17,9 @@ from incidents.investigation.look.signs import Harm, Sign, Tier, knowledge, unit
 
 # Of one sign on one replica, such as full file systems.
 MOST_PARTS = 3
+MISCONFIGURED = "replica misconfigured"
+# The faults of a client that show as its server's refusal.
+CLIENTS_OWN = (MISCONFIGURED, "bad release")
 _MOST_CURVES = 4
 # A sign may miss this many points in a row, and still count as having held throughout.
 _GAP = 2
@@ -53,6 +56,8 @@ class Hit:
     logged: Logged | None = None
     # Where the figures were read, if not on the replica that they are about.
     about: Replica | None = None
+    # Whose log it was.
+    writer: Replica | None = None
 
     @property
     def replica(self) -> Replica:
@@ -206,6 +211,8 @@ def _finding(hits: list[Hit]) -> Finding:
     first = replicas[0]
     words = {key: text for hit in reversed(hits) for key, text in hit.words.items() if text}
     words |= {"it": wording.called(replicas), "service": first.name, "host": first.host}
+    if ports := sorted(port for _, port in first.addresses if port):
+        words["port"] = str(ports[0])
     names = conditions.parse(sign.holds).figures if sign.holds else ()
     rows = [(name, row) for name in names for row in part.rows(name)]
     times = [hit.since for hit in hits if hit.since is not None]
@@ -246,8 +253,8 @@ def _finding(hits: list[Hit]) -> Finding:
         },
         depth=0 if sign.harm == Harm.SYMPTOM else sign.depth,
         downstream=sign.downstream,
-        explained_by=tuple(sign.explained_by),
-        upstream=sign.upstream,
+        explained_by=(*sign.explained_by, *(CLIENTS_OWN if sign.of_one_client else ())),
+        upstream=sign.upstream or sign.of_one_client,
         confirms=sign.confirms,
         about=sign.about,
         quotes=sign.quotes,

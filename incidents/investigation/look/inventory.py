@@ -68,7 +68,7 @@ def take_inventory(source: Prometheus, question: Question, readings: Readings) -
     for sample in seen.result():
         key = sample.labels.get("job", ""), sample.labels.get("instance", "")
         exposed[key].append(sample.labels["__name__"])
-    by_job = defaultdict(list)
+    by_job: dict[str, list[str]] = defaultdict(list)
     for (job, _), metrics in exposed.items():
         by_job[job] += metrics
     for (job, instance), sample in {

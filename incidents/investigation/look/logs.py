@@ -19,13 +19,15 @@ from incidents.evidence.probes.base import Signal
 from incidents.investigation.look import wording
 from incidents.investigation.look.conditions import Clock
 from incidents.investigation.look.explanation import NEW_ERROR
-from incidents.investigation.look.findings import Hit, Logged, holds_now
+from incidents.investigation.look.findings import MISCONFIGURED, Hit, Logged, holds_now
 from incidents.investigation.look.joining import Address, listening_at, narrowed
 from incidents.investigation.look.question import Question
 from incidents.investigation.look.replicas import Part, Refusal, Replica
 from incidents.investigation.look.signs import Sign, Tier, knowledge, sign_for
 
 _LONGEST_LINE = 2000
+# With this many errors on one replica, a sibling that has none is not merely lucky.
+_NO_CHANCE = 8
 _MOST_TRIED, _MOST_KINDS = 2000, 200
 # Lines of one kind that are looked into, and dated.
 _MOST_LINES = 200
@@ -129,10 +131,30 @@ class LogReader:
                         news.append(new)
             if news:
                 found.append(max(news, key=_telling))
+        found += self._odd_ones_out(found)
         blamed = {(hit.replica.name, hit.sign.failure_mode) for hit in found}
         for replica in self.replicas:
             found += filter(None, (self._refused(replica, it, blamed) for it in replica.refusals))
         return found
+
+    def _odd_ones_out(self, hits: list[Hit]) -> list[Hit]:
+        """A server that keeps refusing one replica, and none of its siblings, is not at fault."""
+        technology, sign = sign_for(MISCONFIGURED)
+        refusals = [hit for hit in hits if hit.sign.of_one_client and hit.writer]
+        refused = {hit.writer for hit in refusals}
+        return [
+            replace(
+                hit,
+                technology=technology,
+                sign=sign,
+                part=Part(hit.writer, self.clock),
+                words={"server": wording.called([hit.replica])},
+            )
+            for hit in refusals
+            if hit.writer and hit.writer is not hit.replica and hit.logged
+            if hit.logged.count >= _NO_CHANCE
+            and any(other.logs and other not in refused for other in hit.writer.family)
+        ]
 
     def _recent_kinds(self, log: Log, writer: Replica) -> list[list[int]]:
         """The lines of each kind of trouble that was written near the onset or since, by index."""
@@ -202,6 +224,7 @@ class LogReader:
                     logged.first,
                     words,
                     logged,
+                    writer=writer,
                 )
                 if server is not writer and not self._is_refuted(hit):
                     self.calls.add((writer.name, server.name))
@@ -279,7 +302,7 @@ class LogReader:
             alone = (replica.name, rule.sign.failure_mode) not in blamed
             # An exporter's password is its own trouble too, if the server lets us in.
             suspect = bool(refusal.target) or holds_now("answers == 1", part)
-            ours = rule.sign.needs_callers and alone and suspect
+            ours = rule.sign.of_one_client and alone and suspect
             if not (ours or self._is_refuted(hit)):
                 return hit
         if refusal.target:

@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from aiops.connectors.errors import ConnectorError, TooSlowError
 from aiops.connectors.guard import current_guard
 from aiops.connectors.prometheus import Prometheus
@@ -20,7 +22,7 @@ from incidents.investigation.look.inventory import MOST_REPLICAS, MOST_SERVICES,
 from incidents.investigation.look.logs import LogReader
 from incidents.investigation.look.question import Alarm, Question, Source, State
 from incidents.investigation.look.readings import Reading, Readings
-from incidents.investigation.look.replicas import Part, Refusal, Replica
+from incidents.investigation.look.replicas import Part, Refusal, Replica, Row
 from incidents.investigation.look.signs import Harm, Tier, knowledge
 
 logger = logging.getLogger(__name__)
@@ -29,6 +31,14 @@ logger = logging.getLogger(__name__)
 _TIMED_OUT = "timed out"
 # These say most of which replica they are, so they choose first.
 _KINDS_IN_ORDER = ["process", "database", "folder"]
+_TIERS_IN_ORDER = [
+    Tier.BACKEND,
+    Tier.SERVICE,
+    Tier.PROXY,
+    Tier.MACHINE,
+    Tier.MONITORING,
+    Tier.PROBER,
+]
 
 
 def look(question: Question) -> Sight:
@@ -154,8 +164,14 @@ class _Look:
         if error:
             replica.words["scrape_error"] = error.rpartition('": ')[2]
             timed_out = "deadline exceeded" in error or "timeout" in error
-            replica.set_now("scrape_hangs", timed_out, {}, clock, Signal.METRIC)
-            replica.set_now("scrape_refused", "refused" in error, {}, clock, Signal.METRIC)
+            # Only the last error is kept. It stands for the earlier ones, which tell since when.
+            for name, value in (
+                ("scrape_hangs", timed_out),
+                ("scrape_refused", "refused" in error),
+            ):
+                replica.figures[name][frozenset()] = Row(
+                    np.full(len(clock.times), float(value)), {Signal.METRIC}
+                )
 
     def _join_states(self, clock: Clock) -> None:
         joining.note_addresses(self.replicas)
@@ -208,7 +224,9 @@ class _Look:
         except Exception as error:  # noqa: BLE001 - one broken reader must cost only its own signs
             why = current_guard().scrub(repr(error))
             logger.error("Reading %s failed: %s", source.name, why)
-        return State(problems=[f"{source.name}: {why}"]), ""
+        return State(
+            problems=[why if source.name == str(source.resource) else f"{source.name}: {why}"]
+        ), ""
 
     def _could_not_read(self, name: str, why: str) -> None:
         self.unread.append(
@@ -236,7 +254,7 @@ class _Look:
         complaining = {
             logged.by for it in found for logged in it.logged if logged.by != it.component
         }
-        for family in self._families():
+        for family in sorted(self._families(), key=lambda it: _TIERS_IN_ORDER.index(it[0].tier)):
             if family[0].name in complaining:
                 continue
             well = [it for it in family if it.key not in unwell and it.figures]

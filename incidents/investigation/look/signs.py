@@ -112,8 +112,8 @@ class Sign(Schema):
     about: Pattern = ""
     # The label that names the program that it is about, on a machine or behind a proxy.
     names: str = ""
-    # Our own connection can get the same error through our own fault.
-    needs_callers: bool = False
+    # A client can bring it on itself, by its password or its statements. So can we.
+    of_one_client: bool = False
     # The sentence needs the replica's last error beside it.
     quotes: bool = False
 

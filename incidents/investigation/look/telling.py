@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from aiops.core.language import clauses, recorded
 from incidents.investigation.look import wording
 from incidents.investigation.look.explanation import (
+    BAD_RELEASE,
     NEW_ERROR,
     RESTARTED,
     Explanation,
@@ -88,7 +89,7 @@ def _context(found: Explanation) -> list[Finding]:
     near = [it for it in (*found.effects, *found.others) if it.component == cause.component]
 
     def first(findings: Iterator[Finding]) -> list[Finding]:
-        return sorted(findings, key=lambda it: -(it.since or 0))[:1]
+        return sorted(findings, key=lambda it: (-it.depth, -(it.since or 0)))[:1]
 
     vague = is_hint(cause) or cause.confirms == "never"
     changes = (it for it in near if it.harm == Harm.CHANGE and it.replicas & cause.replicas)
@@ -98,7 +99,11 @@ def _context(found: Explanation) -> list[Finding]:
     if is_hint(cause) and cause.harm != Harm.SYMPTOM:
         symptoms = [it for it in found.effects if it.harm == Harm.SYMPTOM]
         context += sorted(symptoms, key=lambda it: (it not in near, it.tier == Tier.PROBER))[:1]
-    if vague or (cause.quotes and not cause.logged):
+    # What a bad release does is the other half of it.
+    damage = first(it for it in found.effects if it.harm == Harm.BREAKS and it.confirms != "never")
+    if cause.failure_mode == BAD_RELEASE and damage:
+        context += damage
+    if (vague or cause.quotes) and not any(it.logged for it in (cause, *context)):
         context += first(it for it in near if it.failure_mode == NEW_ERROR)
     return context
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from aiops.core import language
+from aiops.core import language, units
 from aiops.core.language import recorded
 from aiops.core.registry import integrations
 from incidents.investigation.look import conditions
@@ -24,12 +24,6 @@ def number(value: float) -> str:
     if abs(value) >= 100 or value == round(value):
         return f"{value:,.0f}"
     return f"{value:.{1 if abs(value) >= 1 else 2}f}".removesuffix(".0")
-
-
-def size(value: float) -> str:
-    units = ["B", "kB", "MB", "GB", "TB", "PB"]
-    power = min(int(math.log2(max(abs(value), 1))) // 10, len(units) - 1)
-    return f"{number(value / 1024**power)} {units[power]}"
 
 
 def duration(seconds: float) -> str:
@@ -52,7 +46,7 @@ def time_of(at: float, now: float) -> str:
 def with_unit(value: float, unit: str, now: float) -> str:
     match unit:
         case "bytes":
-            return size(value)
+            return units.figure(value, "bytes")
         case "seconds":
             return duration(value)
         case "share":
@@ -85,8 +79,10 @@ def called(replicas: Sequence[Replica], technology: str = "") -> str:
     if technology := first.technology or technology:
         with language.in_language():
             title = str(integrations()[technology].title)
-        same = name.casefold() in (technology, title.casefold())
-        name = title if same else f"{title} ({name})"
+        if name.casefold() in (technology, title.casefold()):
+            name = title
+        elif first.tier != Tier.MONITORING:
+            name = f"{title} ({name})"
     places = [place for each in replicas if (place := place_of(each)) not in ("", first.name)]
     if len(places) > _MOST_NAMED:
         places = [*places[:_MOST_NAMED], "…"]
