@@ -38,10 +38,10 @@ targets:
     service: payments
     config: {manager: supervisor, socket: "<SOCKET>", name: payments, log_files: ["<SHOP>/logs/payments.log"]}
   - <<: *process
-    name: carts-process
+    name: carts
     service: carts
     config: {manager: supervisor, socket: "<SOCKET>", name: carts, log_files: ["<SHOP>/logs/carts.log"]}
-  - name: carts
+  - name: carts-valkey
     kind: database
     service: carts
     connection: carts
