@@ -20,6 +20,7 @@ from tests.paging.chats import FakeFeishu, FakeSlack
 from tests.paging.helpers import open_incident, settle, team
 from tests.support.alerts import resolve
 from tests.support.console import logged_in
+from tests.support.fixes import skip_the_watch
 from tests.support.jobs import run_jobs
 from tests.support.paging import make_channel, make_route
 from tests.support.people import make_user
@@ -69,6 +70,7 @@ def test_no_english_sentence_is_left(
         assert list(chat.buttons())[:3] == ["批准", "拒绝", "认领"]
         assert f"{request.expires_at + timedelta(hours=8):%Y-%m-%d %H:%M} CST" in chat.text()
 
+    skip_the_watch()
     approve(request.pk, actor=approver)
     run_jobs()
     resolve(source, incident.alerts.get())
