@@ -27,7 +27,8 @@ KEY_LOCK = "audit.seal"
 def issue(event: str, summary: str, removed: list[Any]) -> None:
     """Call it in the transaction that removes."""
     lock_name(KEY_LOCK)
-    context = {"removed": removed, "signature": _signature(audit_keys().current, event, removed)}
+    # Redaction masks a field that is called "signature", as it is in 0.1.0's receipts.
+    context = {"removed": removed, "seal": _signature(audit_keys().current, event, removed)}
     audit.record(audit.Kind.CONFIGURATION, event, SYSTEM, summary, context=context)
 
 
@@ -50,6 +51,8 @@ def _claimed(event: str) -> Iterator[tuple[int | None, list[Any], str]]:
     entries = AuditEntry.objects.filter(incident_id=None, event=event).annotate(position=position)
     for context, sealed_at in entries.values_list("context", "position"):
         match context:
+            case {"removed": list(items), "seal": str(signature)}:
+                yield sealed_at, items, signature
             case {"removed": list(items), "signature": str(signature)}:
                 yield sealed_at, items, signature
 

@@ -167,8 +167,8 @@ def test_tampering_is_still_found_after_retention(thinned, statement):
 
 def forge(event, removed):
     """All that someone without the key can do: write the entry, and let the sealer chain it."""
-    signature = AuditEntry.objects.filter(event=event).first().context["signature"]
-    context = {"removed": removed, "signature": signature}
+    signature = AuditEntry.objects.filter(event=event).first().context["seal"]
+    context = {"removed": removed, "seal": signature}
     audit.record(audit.Kind.CONFIGURATION, event, SYSTEM, context=context)
     audit_chain.seal()
 
