@@ -31,13 +31,16 @@ _LABEL = re.compile(
     r"(?:tags_datadoghq_com_|app_kubernetes_io_|app_|dd_|service_)?"
     r"(env|environment|stage|deployment_?environment(?:_name)?|deploy(?:ment)?_env)"
 )
+# A site's own, such as `k8s_env` or `envName`. Only its value shows that it names an environment.
+_LIKELY_LABEL = re.compile(r"(?:\w+_)?(?:env|environment|stage)(?:_?(?:name|type))?|tier|profile")
 _BARE_TAGS = {PRODUCTION, "prod", "staging", "stg", "preprod", "development", "dev", "qa", "uat"}
+_PLAIN = _BARE_TAGS | {"preproduction", "nonproduction", "test", "sandbox"}
 
 
 @lru_cache(maxsize=1024)
 def canonical(name: str) -> str:
     """`Prod` and `PRD` are `production`; `prod_eu` is `production-eu`, which is another one."""
-    name = re.sub(r"[\s_]+", "-", name.strip().casefold())
+    name = re.sub(r"[\s_]+", "-", name.strip().casefold()).removesuffix("环境")
     if name not in _SPELLINGS:
         first, dash, rest = name.partition("-")
         name = _SPELLINGS.get(first, first) + dash + rest if first != "pre" else name
@@ -60,15 +63,15 @@ def crosses(one: str, other: str) -> bool:
 
 def environment_of(labels: Mapping[str, str]) -> str:
     """Empty if no label names one."""
-    return min(_named(labels), default=(False, False, "", ""))[2]
+    return min(_named(labels), default=(0, False, "", ""))[2]
 
 
 def environment_label(labels: Mapping[str, str]) -> str:
     """The name of the label that `environment_of` reads."""
-    return min(_named(labels), default=(False, False, "", ""))[3]
+    return min(_named(labels), default=(0, False, "", ""))[3]
 
 
-def _named(labels: Mapping[str, str]) -> Iterator[tuple[bool, bool, str, str]]:
+def _named(labels: Mapping[str, str]) -> Iterator[tuple[int, bool, str, str]]:
     """A series' own label sorts first. Where labels disagree, production is believed last."""
     for label, value in labels.items():
         if not (role := _role_of(label)):
@@ -77,9 +80,16 @@ def _named(labels: Mapping[str, str]) -> Iterator[tuple[bool, bool, str, str]]:
             environment = canonical(label) if value in ("", "true") else ""
         else:
             environment = canonical(value)
+        word = re.split(r"[-\d]", environment)[0]
         # Pipelines and query engines have stages too.
-        if environment not in _UNSET and (role != "stage" or is_usual(environment)):
-            yield not label.startswith("exported_"), environment == PRODUCTION, environment, label
+        if role == "stage" and not (is_usual(environment) or word in _SPELLINGS):
+            continue
+        # A tier may be "pro" or "live", and a profile "int".
+        if role == "likely" and (word not in _PLAIN or value.casefold() in ("pro", "live")):
+            continue
+        if environment not in _UNSET:
+            rank = 2 if role == "likely" else int(not label.startswith("exported_"))
+            yield rank, environment == PRODUCTION, environment, label
 
 
 @lru_cache(maxsize=4096)
@@ -87,4 +97,7 @@ def _role_of(label: str) -> str:
     name = re.sub(r"[^a-z0-9]+", "_", label.lower())
     if name in _BARE_TAGS:
         return "tag"
-    return found[1] if (found := _LABEL.fullmatch(name)) else ""
+    if found := _LABEL.fullmatch("env" if label == "环境" else name):
+        return found[1]
+    words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", label).lower()
+    return "likely" if _LIKELY_LABEL.fullmatch(words) else ""

@@ -76,6 +76,16 @@ ANY_VALUE = [
     "token: password={secret}",
     "smtp://me@example.com:{secret}@smtp.example.com:587",
     "snmpwalk -v2c -c {secret} switch-1",
+    "DB_PASSWORD_RO={secret}",
+    "define('DB_PASSWORD', '{secret}');",
+    'requests.get(url, auth=("admin", "{secret}"))',
+    "bindpw {secret}",
+    "sentinel auth-pass main {secret}",
+    "stats auth admin:{secret}",
+    "echo {secret} | docker login -u ci --password-stdin",
+    "smbclient -U bob%{secret} //files/share",
+    "openssl rsa -passin pass:{secret}",
+    "x-auth-token:{secret}",
 ]
 GENERATED_VALUE = [
     "curl -H 'x: Bearer {secret}'",
@@ -85,6 +95,8 @@ GENERATED_VALUE = [
     "https://{secret}@github.com/shop/shop.git",
     "https://maps.example/api?key={secret}",
     "STRIPE_KEY={secret}",
+    "TOKEN_GITHUB={secret}",
+    "community: {secret}",
     "routing_key: {secret}",
     "machine git.example login ci password {secret}",
     "the password is {secret}",
@@ -153,6 +165,11 @@ ORDINARY = [
     "commit 6a84fcc1d2e3f4a5b6c7d8e9f0a1b2c3d4e5f6a7 of task-runner-7d9f8b6c5-x2x9z",
     "令牌：已过期，密码为空",
     "磁盘空间不足",
+    "dial tcp auth-token:8080: connect: connection refused",
+    "http://vault-secret:8200/v1/sys/health",
+    "image: registry/external-secret:v0.9.1",
+    "/etc/passwd:12: bad line",
+    "token_id=9f8b6c5d7e1a4b2c secret_name=tls7d9f8b6c5x2x password_policy=strict",
 ]
 
 
@@ -185,6 +202,7 @@ def test_a_vendors_token_is_known_by_the_packages_rules():
 def test_a_structure_names_its_secrets():
     pod = {
         "env": [{"name": "DB_PASS", "value": "swordfish"}, {"name": "PORT", "value": "80"}],
+        "secrets": {"SECRET_ACCESS_KEY": "swordfish", "token_type": "opaque", "key": "cart"},
         "args": ["--token", "swordfish", "--port", "80"],
         "headers": {"Authorization": ["Basic swordfish"]},
     }

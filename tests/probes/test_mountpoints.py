@@ -54,6 +54,21 @@ def test_of_a_hosts_folders_the_one_on_that_file_system_is_read(machine, tmp_pat
     assert "not on /data" in usage("/data").error
 
 
+@pytest.mark.parametrize(
+    "labels",
+    [
+        {"MountPath": "/data"},
+        {"fs_name": "/data"},
+        {"device": "/data"},
+        {"device": "/dev/sdb1", "path": "/data"},
+    ],
+)
+def test_other_senders_names_for_a_mount_point_count(local_machine, tmp_path, labels):
+    register(local_machine, "logs", tmp_path)
+    scope = {"resource": Resource(host="web1"), "labels": labels}
+    assert "not on /data" in observe("disk_usage", scope).error
+
+
 def test_of_several_there_the_one_with_most_to_delete_is_chosen(local_machine, tmp_path):
     for name, size in ("a", 10), ("b", 500), ("c", 20):
         register(local_machine, name, old_file(tmp_path / name, size).parent)

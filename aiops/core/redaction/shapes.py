@@ -123,6 +123,14 @@ SHAPES = (
         rf"""\b(?:curl|etcdctl){_OPTIONS}(?:-[a-zA-Z]*[uU]|--(?:proxy-)?user)(?:{_GAP}|=)?"""
         r"""["']?[^\s:"']*:([^\s"']+)"""
     ),
+    Shape(rf"\b(?:smbclient|rpcclient){_OPTIONS}-U ?[^\s%]+%(\S+)"),
+    Shape(rf"\b(?:un)?zip{_OPTIONS}-P{_GAP}{_ARGUMENT}"),
+    Shape(rf"\becho (?:-n )?{_ARGUMENT} *\|[^\n|]*(?:--password-stdin|sudo -S)"),
+    Shape(r"\s-pass(?:in|out)? pass:(\S+)"),
+    # Settings and code.
+    Shape(rf"(?i)\bsentinel auth-pass \S+ {_ARGUMENT}"),
+    Shape(r"\bstats auth [^\s:]+:(\S+)"),
+    Shape(r"""(?i)auth(?: ?= ?)?\(["'][^"'\n]*["'], ?("[^"\n]+"|'[^'\n]+')"""),
     # Statements.
     Shape(r"""(?i)\bidentified (?:with \S+ )?(?:by|as) (?:password )?('[^'\n]+'|"[^"\n]+")"""),
     Shape(r"(?i)\bset password for \S+ *= *('[^'\n]+')"),

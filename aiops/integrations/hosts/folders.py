@@ -1,5 +1,6 @@
 """Finds the registered folder that lies on the file system which an alert is about."""
 
+import re
 from typing import Annotated
 
 from django.utils.translation import gettext as _
@@ -22,14 +23,21 @@ Mountpoint = Annotated[
 ]
 
 _FOLDER = [Target.Kind.FOLDER]
-_LABELS = ("exported_mountpoint", "mountpoint", "mount_point", "mount", "filesystem")
+_LABELS = ("exportedmountpoint", "mountpoint", "mountpath", "mount", "filesystem", "fsname")
+# These hold other things as well, so they count only with a path that is no device's.
+_LOOSE_LABELS = ("device", "volume", "partition", "disk", "path")
 _FILES_COMPARED = 1000
 
 
 def mountpoint_of(scope: Scope) -> str:
-    # Telegraf and the CloudWatch agent call it `path`, and send the type with it.
-    names = (*_LABELS, "path") if "fstype" in scope.labels else _LABELS
-    return next(filter(None, map(scope.labels.get, names)), "")
+    labels = {re.sub(r"[\W_]", "", name).lower(): value for name, value in scope.labels.items()}
+    if named := next(filter(None, map(labels.get, _LABELS)), ""):
+        return named
+    # Telegraf and the CloudWatch agent call it `path`, and send the type or the device with it.
+    if labels.keys().isdisjoint(("fstype", "device")):
+        labels.pop("path", None)
+    values = (labels.get(name, "") for name in _LOOSE_LABELS)
+    return next((it for it in values if re.match(r"/(?!/|dev/(?!shm))", it)), "")
 
 
 def find_folder(name: str, mountpoint: str, scope: Scope) -> Target:

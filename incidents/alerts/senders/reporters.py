@@ -20,7 +20,7 @@ _NAMES = {
     Reporter.KUBELET: r"(.*[-_/])?(kubelet|cadvisor)|kubernetes-nodes",
     Reporter.EXPORTER: r".*black[-_]?box.*|probe/.*|icmp|ping|snmp|telegraf|node|nodes"
     r"|(.*[-_/])?(node|windows|wmi|process|systemd|smartctl|ipmi|snmp|ping|ssl|x509-certificate"
-    r"|dcgm|cloudwatch|stackdriver|statsd|graphite)[-_]?exporters?",
+    r"|dcgm|cloudwatch|stackdriver|statsd|graphite)[-_]?exporters?([-_].*)?",
     Reporter.COLLECTOR: r"kubernetes-(pods|services|service-endpoints|ingresses)(-slow)?"
     r"|(.*[-_/])?push[-_]?gateway|federate",
 }
@@ -28,7 +28,9 @@ _PATTERNS = {reporter: re.compile(names, re.IGNORECASE) for reporter, names in _
 # Only the usual ones: a site's own "invoice-exporter" is a service like any other.
 _EXPORTER_OF = re.compile(
     r"((?:.*[-_])?(?:redis|valkey|memcached|postgres|postgresql|pgbouncer|mysql|mariadb|mongodb"
-    r"|elasticsearch|kafka|rabbitmq|nginx|haproxy|apache))d?(?:[-_]prometheus)?[-_]?exporter"
+    r"|elasticsearch|kafka|rabbitmq|nginx|haproxy|apache|mongo|clickhouse|cassandra|zookeeper"
+    r"|opensearch|mssql|oracledb|php-fpm|varnish|nats|consul))d?(?:[-_]prometheus)?[-_]?exporter"
+    r"(?:[-_](?:targets|metrics|service|svc)|([-_].+))?"
 )
 # Kubernetes makes its suffixes without vowels, so that they spell no words.
 _RANDOM = "[b-df-hj-np-tv-z0-9]"
@@ -46,7 +48,7 @@ def reporter_named(name: str) -> Reporter | None:
 def exported_service(name: str) -> str:
     """The job `orders-postgres-exporter` speaks of `orders-postgres`."""
     found = _EXPORTER_OF.fullmatch(name)
-    return found[1] if found else name
+    return found[1] + (found[2] or "") if found else name
 
 
 def workload_of(pod: str) -> str:
