@@ -34,6 +34,9 @@ _LABEL = re.compile(
 # A site's own, such as `k8s_env` or `envName`. Only its value shows that it names an environment.
 _LIKELY_LABEL = re.compile(r"(?:\w+_)?(?:env|environment|stage)(?:_?(?:name|type))?|tier|profile")
 _BARE_TAGS = {PRODUCTION, "prod", "staging", "stg", "preprod", "development", "dev", "qa", "uat"}
+_NO_PRODUCTION = re.compile(
+    r"(?i)(?:^|[-_.])(?:(?:staging|stg|pre-?prod|uat)\d*(?:[-_.]|$)|(?:dev|qa|stage|sandbox)\d*$)"
+)
 _PLAIN = _BARE_TAGS | {"preproduction", "nonproduction", "test", "sandbox"}
 
 
@@ -54,6 +57,11 @@ def spellings(environment: str) -> set[str]:
 def is_usual(environment: str) -> bool:
     """Whether it is called by a word that means an environment anywhere, as `staging-2`."""
     return not _SPELLINGS.keys().isdisjoint(environment.split("-"))
+
+
+def sounds_like_no_production(place: str) -> bool:
+    """Of a cluster or a namespace: `shop-dev` and `staging-eu` do, and `dev-portal` does not."""
+    return bool(_NO_PRODUCTION.search(place))
 
 
 def crosses(one: str, other: str) -> bool:

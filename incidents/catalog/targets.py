@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 
 from aiops.core.errors import RefusedError
 from aiops.core.moment import steady
-from incidents.catalog.environments import crosses
+from incidents.catalog.environments import PRODUCTION, canonical, crosses, sounds_like_no_production
 from incidents.catalog.models import Target
 from incidents.catalog.resource import Resource
 from incidents.catalog.target_kinds import kind_titles
@@ -20,11 +20,24 @@ class NoTargetError(RefusedError):
 
 def serves(target: Resource, resource: Resource) -> bool:
     """They share a service or a machine, and differ in no part that both of them name."""
-    if crosses(target.environment, resource.environment):
+    if _other_environment(target, resource):
         return False
     theirs, ours = target.named_parts(), resource.named_parts()
     shared = theirs.keys() & ours.keys()
     return bool(shared - {"cluster", "namespace"}) and all(theirs[p] == ours[p] for p in shared)
+
+
+def _other_environment(target: Resource, resource: Resource) -> str:
+    """What sets the resource apart, if anything does.
+
+    Many alerts name their environment only in a cluster or a namespace. Production's targets serve
+    such a one only if they name it too.
+    """
+    if crosses(target.environment, resource.environment):
+        return resource.environment
+    places = (resource.cluster, target.cluster), (resource.namespace, target.namespace)
+    apart = (ours for ours, theirs in places if ours != theirs and sounds_like_no_production(ours))
+    return next(apart, "") if canonical(target.environment) == PRODUCTION else ""
 
 
 def is_reached(target: Target, through: Collection[str]) -> bool:
@@ -78,7 +91,7 @@ def find_target(
     wanted = " or ".join(through or kinds)
     if name:
         if (target := _named(name, *kinds)) and is_reached(target, through):
-            if crosses(target.environment, resource.environment):
+            if _other_environment(target.resource, resource):
                 raise _elsewhere(target, resource)
             return target
         raise NoTargetError(
@@ -87,8 +100,10 @@ def find_target(
 
     found = targets_for(resource, kinds, through)
     if not found:
-        if elsewhere := targets_for(replace(resource, environment=""), kinds, through):
-            raise _elsewhere(elsewhere[0], resource)
+        anywhere = replace(resource, environment="", cluster="", namespace="")
+        for target in targets_for(anywhere, kinds, through):
+            if _other_environment(target.resource, resource):
+                raise _elsewhere(target, resource)
         raise NoTargetError(
             _("No %(wanted)s target is registered for %(resource)s.")
             % {"wanted": wanted, "resource": str(resource) or "this"}
@@ -104,7 +119,8 @@ def find_target(
 
 
 def _elsewhere(target: Target, resource: Resource) -> NoTargetError:
+    ours = _other_environment(target.resource, resource)
     return NoTargetError(
         _("The target %(target)s is in %(theirs)s, and this is about %(ours)s.")
-        % {"target": target, "theirs": target.environment, "ours": resource.environment}
+        % {"target": target, "theirs": target.environment, "ours": ours}
     )

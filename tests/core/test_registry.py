@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -96,6 +97,16 @@ def test_a_sites_package_brings_all_its_parts_and_needs_no_migration(tmp_path, m
     ran = subprocess.run([sys.executable, "-c", USES], capture_output=True, text=True)
 
     assert ran.stdout.split() == ["acme_queue", "acme", "Queue", "True", "None"], ran.stderr
+
+
+def test_the_manuals_action_is_found_through_its_entry_point(site):
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/actions.md").read_text(), re.DOTALL)
+    (site / "acme_queue.py").write_text(example[1])
+    (info := site / "acme_queue-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: acme-queue\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[aiops.actions]\nlimit = acme_queue:SetRateLimit\n")
+
+    assert catalogue.__wrapped__()["set_rate_limit"](per_second=20).target_kinds == ("endpoint",)
 
 
 @pytest.mark.parametrize("taken", [{"name": "hosts"}, {"probe": "memory"}])

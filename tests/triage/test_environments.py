@@ -153,6 +153,20 @@ def test_targets_are_found_only_in_the_alerts_environment_even_by_name(source):
     assert find_target("", blamed, ["endpoint"]) == trial
 
 
+@pytest.mark.parametrize("place", [{"namespace": "staging"}, {"cluster": "eu-dev"}])
+def test_a_place_outside_production_reaches_only_targets_that_name_it(source, place):
+    web = make_connection("web", "http", {"url": "http://127.0.0.1:9"})
+    live = make_target("live", "endpoint", web, service="cart")
+    resource = scope_for(fire(source, service="cart", **place).incident).resource
+
+    for name in ("", "live"):
+        with pytest.raises(RefusedError, match=f"this is about {''.join(place.values())}"):
+            find_target(name, resource, ["endpoint"])
+    trial = make_target("trial", "endpoint", web, service="cart", **place)
+    assert find_target("", resource, ["endpoint"]) == trial
+    assert find_target("live", Resource(namespace="dev-portal"), ["endpoint"]) == live
+
+
 def test_another_environments_deploy_is_no_suspect(source):
     for environment in ("stg", "prod", ""):
         record_change(
