@@ -12,6 +12,7 @@ from aiops.core.errors import ForbiddenError
 from aiops.core.roles import Actor
 from aiops.core.scopes import require_scope
 from aiops.core.tokens import find_token
+from aiops.login.admission import require_vouched
 from incidents.catalog.access import actor_for_token
 
 # The scopes for reading and for writing, by the first part of a path. A part that is not listed
@@ -50,6 +51,8 @@ class BearerAuthentication(TokenAuthentication):
             raise AuthenticationFailed("The API token is unknown or has expired.")
         try:
             require_released(token)
+            if token.user:
+                require_vouched(token.user)
         except ForbiddenError as error:
             raise AuthenticationFailed(str(error)) from None
         return token.user or AnonymousUser(), Bearer(actor_for_token(token), token.scopes)

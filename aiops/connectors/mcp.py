@@ -18,6 +18,7 @@ from aiops.core.types import JsonObject
 if TYPE_CHECKING:
     import httpx2
     from mcp import Client
+    from mcp.types import CallToolResult, Tool
 
 MAX_REPLY_BYTES = 1024 * 1024
 _MOST_PAGES = 20
@@ -37,8 +38,17 @@ class McpServer:
         self.allowed = McpConfig.model_validate(connection.config).tools
 
     def tools(self) -> list[JsonObject]:
-        """The allowed ones that it offers, each with name, description and arguments."""
-        return self._run(self._tools)
+        """The allowed ones that it offers and that do not write."""
+        offered = self._run(_offered)
+        names = set(self.allowed) - _writing(offered)
+        return [
+            {"name": tool.name, "description": tool.description, "arguments": tool.input_schema}
+            for tool in offered
+            if tool.name in names
+        ]
+
+    def check(self) -> None:
+        _require_reading(self._run(_offered), set(self.allowed))
 
     def call(self, tool: str, arguments: JsonObject) -> tuple[str, JsonObject]:
         """The tool's text, and its structured result if it has one."""
@@ -47,25 +57,18 @@ class McpServer:
                 _("%(name)s allows %(allowed)s, not %(tool)r.")
                 % {"name": self._name, "allowed": ", ".join(self.allowed), "tool": tool}
             )
-        result = self._run(lambda client: client.call_tool(tool, arguments))
+
+        async def checked_call(client: "Client") -> "CallToolResult":
+            # Each time, as a new version of the server may have changed what a tool does.
+            _require_reading(await _offered(client), {tool})
+            return await client.call_tool(tool, arguments)
+
+        result = self._run(checked_call)
         text = "\n".join(part.text for part in result.content if part.type == "text")
         if result.is_error:
             raise ConnectorError(_("%(tool)s failed: %(text)s") % {"tool": tool, "text": text})
         structured = result.structured_content
         return text or json.dumps(structured), structured if isinstance(structured, dict) else {}
-
-    async def _tools(self, client: "Client") -> list[JsonObject]:
-        found, cursor = [], None
-        for _page in range(_MOST_PAGES):
-            page = await client.list_tools(cursor=cursor)
-            found += [
-                {"name": tool.name, "description": tool.description, "arguments": tool.input_schema}
-                for tool in page.tools
-                if tool.name in self.allowed
-            ]
-            if not (cursor := page.next_cursor):
-                break
-        return found
 
     def _run(self, ask: Callable[["Client"], Awaitable[T]]) -> T:
         import httpx2
@@ -105,6 +108,40 @@ class McpServer:
             ) from None
 
 
+async def _offered(client: "Client") -> list["Tool"]:
+    found, cursor = [], None
+    for _page in range(_MOST_PAGES):
+        page = await client.list_tools(cursor=cursor)
+        found += page.tools
+        if not (cursor := page.next_cursor):
+            break
+    return found
+
+
+def _writing(offered: list["Tool"]) -> set[str]:
+    """By their own annotations. Where a server marks those that read, the others write."""
+    hints = {tool.name: tool.annotations for tool in offered if tool.annotations}
+    if reading := {name for name, hint in hints.items() if hint.read_only_hint}:
+        return {tool.name for tool in offered} - reading
+    return {
+        name
+        for name, hint in hints.items()
+        if hint.read_only_hint is False or hint.destructive_hint is not None
+    }
+
+
+def _require_reading(offered: list["Tool"], names: set[str]) -> None:
+    if missing := names - {tool.name for tool in offered}:
+        raise ConnectorError(
+            _("It answers, but has no tool %(missing)s.") % {"missing": ", ".join(sorted(missing))}
+        )
+    if writing := names & _writing(offered):
+        raise ConnectorError(
+            _("It does not mark %(tools)s as read-only, and a probe may only read.")
+            % {"tools": ", ".join(sorted(writing))}
+        )
+
+
 def _bounded_transport(ca_certificate: str) -> "httpx2.AsyncHTTPTransport":
     """The MCP client limits an event, but would read any other reply whole."""
     import httpx2
@@ -131,11 +168,7 @@ def _first_cause(error: BaseException) -> BaseException:
 
 
 def _test(connection: Connection) -> str:
-    server = McpServer(connection)
-    if missing := set(server.allowed) - {tool["name"] for tool in server.tools()}:
-        raise ConnectorError(
-            _("It answers, but has no tool %(missing)s.") % {"missing": ", ".join(sorted(missing))}
-        )
+    McpServer(connection).check()
     return _("It answers, and has every listed tool.")
 
 

@@ -20,10 +20,10 @@ class ConflictError(RefusedError):
     """The present state does not allow it, often because someone else was first."""
 
 
-def describe(error: ValidationError, most: int = 3) -> str:
+def describe(error: ValidationError, most: int = 3, under: tuple[str | int, ...] = ()) -> str:
     """Name the fields and causes, never the values: a value may be a secret."""
     problems = [
-        f"{'.'.join(map(str, problem['loc']))}: {cause(problem)}".removeprefix(": ")
+        f"{'.'.join(map(str, under + problem['loc']))}: {cause(problem)}".removeprefix(": ")
         for problem in error.errors(include_input=False, include_url=False)[:most]
     ]
     if error.error_count() > most:

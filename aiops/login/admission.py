@@ -1,6 +1,7 @@
 """Turns what the OpenID Connect provider says of a person into a user with a role and teams."""
 
 import re
+from datetime import timedelta
 from itertools import count
 
 from django.conf import settings
@@ -9,7 +10,7 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 
 from aiops.console.people import set_access
-from aiops.core import access_hold, audit
+from aiops.core import access_hold, audit, clock
 from aiops.core.errors import ForbiddenError
 from aiops.core.locks import lock_name
 from aiops.core.roles import Actor, Role
@@ -18,6 +19,8 @@ from aiops.core.usernames import is_reserved
 from aiops.login.models import GroupRule, Identity
 
 PROVIDER = Actor("single sign-on")
+# No provider says that someone has left. Each login shows that they have not.
+VOUCHED_FOR = timedelta(days=7)
 
 
 def admit(issuer: str, subject: str, claims: JsonObject) -> User:
@@ -39,6 +42,19 @@ def admit(issuer: str, subject: str, claims: JsonObject) -> User:
     if not user.is_active:
         raise ForbiddenError(_("Your account in AIOps has been deactivated."))
     return user
+
+
+def require_vouched(user: User) -> None:
+    """For what a user does without the provider, as through an API token."""
+    lapsed = (user.last_login or user.date_joined) < clock.now() - VOUCHED_FOR
+    if lapsed and Identity.objects.filter(user=user).exists():
+        raise ForbiddenError(
+            _(
+                "This token's owner has not logged in through single sign-on for %(days)s days. "
+                "It works again once they have."
+            )
+            % {"days": VOUCHED_FOR.days}
+        )
 
 
 def groups_in(claims: JsonObject) -> list[str]:

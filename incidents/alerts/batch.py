@@ -56,8 +56,11 @@ class Batch:
                 if envelope.starts_at and envelope.starts_at > impossible:
                     # Or one post from a wrong clock would supersede every real episode to come.
                     envelope.fingerprint = digest(envelope.fingerprint, "from the future")
+                # A lease is renewed within a minute, which settles the matter sooner.
+                lease = envelope.lease_until
+                again = source.repeats and not source.built_in and not lease
                 arrivals.append(
-                    Arrival(source_id, envelope, at, envelope.lease_until or expires_at, latest)
+                    Arrival(source_id, envelope, at, lease or expires_at, latest, again)
                 )
         changed = episodes.fold(store.load(arrivals), arrivals, self.site.settings.flap_window)
         self.commit(changed)

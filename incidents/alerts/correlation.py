@@ -64,6 +64,14 @@ class Newcomer:
     def key(self, kind: str, name: object) -> str:
         return f"{kind}:{self.environment}:{name}"
 
+    def node(self) -> str:
+        """The Kubernetes node that a label names, or the only one that its service runs on."""
+        service, machine, _ = self.subject
+        if machine or not self.namespace:
+            return machine if self.on_node else ""
+        hosts = self.topology.hosts_of.get(service, ())
+        return next(iter(hosts)) if len(hosts) == 1 else ""
+
     def pod_key(self) -> str:
         return self.key("pod", f"{self.subject.service}:{self.name}")
 
@@ -76,8 +84,9 @@ class Standing:
     resolved_at: datetime | None = None
     # It is resolved, and its known-issue record takes its alerts.
     known_issue: bool = False
-    # Not while a fix is under way or a person has it.
+    # Not while a fix waits or is under way, or a person has it.
     can_be_absorbed: bool = True
+    fix_waits: bool = False
     kept_apart: bool = False
     size: int = 0
 
@@ -104,6 +113,8 @@ def keys_to_look_up(alerts: Iterable[Newcomer]) -> set[str]:
             services[service, alert.environment, alert.cluster, alert.namespace] = alert
         if machine:
             keys.update(alert.key(kind, machine) for kind in ("machine", "on", "failed"))
+        elif node := alert.node():
+            keys.add(alert.key("on", node))
         if alert.group:
             keys.add(alert.key("group", f"{alert.source_id}:{alert.group}"))
         if alert.of_pod:
@@ -255,13 +266,13 @@ class Correlator:
             )
         if alert.minor:
             return
-        if machine:
+        if where := machine or alert.node():
             kind = "on" if service else "machine"
-            self._leave(alert, kind, machine, Mark(incident_id, alert.cluster, "", service))
+            self._leave(alert, kind, where, Mark(incident_id, alert.cluster, "", service))
         if down:
             self._leave(alert, "failed", machine, Mark(incident_id, alert.cluster))
         for other, why in list(self._explained(alert)):
-            self._merge(incident_id, other, why)
+            self._merge(incident_id, other, why, down)
 
     def _explained(self, alert: Newcomer) -> Iterator[tuple[int, str]]:
         """Incidents that this alert shows to be the same as its own, though they came first."""
@@ -277,16 +288,16 @@ class Correlator:
             for placed in sorted(services_on(alert, self.clues)):
                 for found in self._find(alert, "service", placed, any_namespace=True):
                     yield found, why
-        elif alert.on_node and service:
+        elif service and (node := alert.node()):
             window = self.settings.correlation_window
-            marks = self._marks(alert, alert.key("on", machine), window)
+            marks = self._marks(alert, alert.key("on", node), window)
             if len({mark.service for mark in marks}) >= CROWD:
                 why = recorded(
                     "%(crowd)s or more services alert on the node %(machine)s.",
                     crowd=CROWD,
-                    machine=machine,
+                    machine=node,
                 )
-                yield from ((found, why) for found in self._find(alert, "on", machine))
+                yield from ((found, why) for found in self._find(alert, "on", node))
         # A callee explains its callers. Two callees of one caller do not explain each other.
         for caller in sorted(alert.topology.callers.get(service, ())):
             for found in self._find(alert, "service", caller):
@@ -299,9 +310,13 @@ class Correlator:
                     ),
                 )
 
-    def _merge(self, one: int, other: int, reason: str) -> None:
+    def _merge(self, one: int, other: int, reason: str, machine_down: bool) -> None:
         pair = {self._survivor(one), self._survivor(other)}
         if len(pair) == 1 or any(self.incidents[pk].kept_apart for pk in pair):
+            return
+        # A merger is news, which withdraws a waiting fix. Only a failed machine is worth that.
+        undisturbed = pair - self.outcome.with_news
+        if not machine_down and any(self.incidents[pk].fix_waits for pk in undisturbed):
             return
 
         def claim(pk: int) -> tuple[object, ...]:

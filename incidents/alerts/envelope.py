@@ -1,13 +1,15 @@
 """The one shape that every sender's alerts are turned into."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from incidents.alerts.matchers import SENT_AS
 from incidents.catalog.resource import Resource
 from incidents.states import Severity
 
 EVENT_ID = "event_id"
+# As Alertmanager's `resolve_timeout`, for an alert whose lease is not known.
+DEFAULT_LEASE = timedelta(minutes=5)
 _SEVERITIES = frozenset(Severity.values)
 
 
@@ -27,6 +29,8 @@ class Envelope:
     sent_at: datetime | None = None
     # A firing alert is over at this time unless it is sent again (Prometheus's `endsAt`).
     lease_until: datetime | None = None
+    # `ends_at` is past, but from a slow clock a lease looks the same.
+    end_may_be_lease: bool = False
     labels: dict[str, str] = field(default_factory=dict)
     annotations: dict[str, str] = field(default_factory=dict)
     # Title to http(s) address. They are shown to people and never fetched.

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from incidents.alerts.envelope import EVENT_ID, Envelope
+from incidents.alerts.envelope import DEFAULT_LEASE, EVENT_ID, Envelope
 from incidents.alerts.models import AlertStatus
 from incidents.alerts.senders.labels import digest
 from incidents.states import Severity
@@ -24,6 +24,12 @@ LATEST = timedelta(minutes=30)
 # Alertmanager resolves the alerts of a Prometheus that it cannot hear, which later go on with their
 # old start. Its only outdated bodies are those of its peers, each 15 seconds behind the last.
 LATEST_OF_A_PEER = timedelta(seconds=45)
+# A peer follows its outdated firing with a resolve, one `group_interval` (5 minutes) later.
+PEERS_RESOLVE = timedelta(minutes=6)
+# Prometheus renews a lease each minute. The halves of a pair can differ by less.
+LEAST_RENEWAL = timedelta(seconds=30)
+# Its lease is four minutes or more, so only a clock that is about so slow can hide one.
+SLOW_CLOCK = timedelta(minutes=3)
 # A time further ahead of ours comes from a wrong clock.
 LARGEST_SKEW = timedelta(days=1)
 
@@ -39,6 +45,8 @@ class Arrival(NamedTuple):
     expires_at: datetime
     # How far behind its resolve a firing can be from delay alone.
     latest: timedelta = LATEST
+    # If it is a firing that came from delay, its sender will resolve it again.
+    resolves_again: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -57,6 +65,7 @@ class Episode:
     ends_at: datetime | None = None
     sent_at: datetime | None = None
     expires_at: datetime | None = None
+    refires_at: datetime | None = None
     flaps: int = 0
     incident_id: int | None = None
     earlier_incident_id: int | None = None
@@ -83,6 +92,11 @@ class Episode:
 
     def fire(self) -> None:
         self.status, self.ends_at, self.changed, self.unplaced = FIRING, None, True, True
+        self.refires_at = None
+
+    def stay_resolved(self) -> None:
+        if self.refires_at:
+            self.refires_at, self.changed = None, True
 
     def end(self, status: AlertStatus, at: datetime | None) -> None:
         self.status, self.changed, self.unplaced = status, True, False
@@ -106,7 +120,9 @@ def fold(
         episode = next((e for e in reversed(history) if e.starts_at <= start), None)
         if episode is None or episode.starts_at != start:
             episode = _begin(arrival, start, history, flap_window)
-        if not arrival.envelope.firing:
+        if arrival.envelope.end_may_be_lease:
+            _renew_or_resolve(episode, history[-1], arrival)
+        elif not arrival.envelope.firing:
             _resolve(episode, arrival)
         elif episode is history[-1]:
             _repeat(episode, arrival)
@@ -206,6 +222,7 @@ def _begin(
     episode.fire()
     if latest:
         latest.overtaken = True
+        latest.stay_resolved()
         episode.earlier_incident_id = latest.incident_id or latest.earlier_incident_id
         if latest.status != RESOLVED:
             latest.end(SUPERSEDED, start)
@@ -214,7 +231,31 @@ def _begin(
     return episode
 
 
+def _renew_or_resolve(episode: Episode, latest: Episode, arrival: Arrival) -> None:
+    """A resolve is repeated with the same end, and a lease with a later one, on any clock."""
+    end, furthest = arrival.envelope.ends_at, episode.sent_at
+    if end is None or furthest is None:
+        _resolve(episode, arrival)
+        return
+    is_slow = arrival.at - end > LEAST_RENEWAL or (
+        episode.received_at - episode.starts_at > SLOW_CLOCK
+    )
+    if is_slow and end - furthest >= LEAST_RENEWAL:
+        episode.sent_at, episode.changed = end, True
+        if latest.status != FIRING:
+            latest.fire()
+        _repeat(latest, arrival._replace(expires_at=arrival.at + DEFAULT_LEASE))
+        return
+    is_copy = abs(end - furthest) < LEAST_RENEWAL and (
+        arrival.at - episode.last_seen_at <= LATEST_OF_A_PEER
+    )
+    if not (is_copy and is_slow and episode.status == FIRING):
+        _resolve(episode, arrival)
+        episode.sent_at = max(end, furthest)
+
+
 def _resolve(episode: Episode, arrival: Arrival) -> None:
+    episode.stay_resolved()
     said_at = arrival.envelope.ends_at or arrival.envelope.sent_at
     if episode.status != RESOLVED or (said_at and said_at > (episode.sent_at or said_at)):
         episode.end(RESOLVED, said_at or arrival.at)
@@ -243,6 +284,8 @@ def _keep_alive(episode: Episode, arrival: Arrival) -> None:
         episode.status == RESOLVED and arrival.at - episode.last_seen_at > arrival.latest
     ):
         episode.fire()
+    if episode.status == RESOLVED and arrival.resolves_again and not episode.refires_at:
+        episode.refires_at, episode.changed = arrival.at + PEERS_RESOLVE, True
     if episode.status != FIRING:
         return
     episode.envelope = arrival.envelope

@@ -1,5 +1,6 @@
 """An alert such as Watchdog always fires. When it expires, the monitoring has stopped."""
 
+from dataclasses import replace
 from datetime import datetime
 
 from aiops.core.durations import format_duration
@@ -16,6 +17,9 @@ MISSING = "HeartbeatMissing"
 
 
 def beat(source: Source, envelope: Envelope, at: datetime) -> list[Arrival]:
+    if envelope.end_may_be_lease:
+        # Whatever its clock says, Prometheus itself has just spoken.
+        envelope = replace(envelope, firing=True, ends_at=None, end_may_be_lease=False)
     if not envelope.firing:
         # Alertmanager resolves it when Prometheus dies. That is no recovery: let it expire.
         return []

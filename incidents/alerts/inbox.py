@@ -63,7 +63,8 @@ def append_all(
     """False, and nothing is stored, if the source has changed since `source_version`."""
     values: list[int | str | bytes] = []
     for parsed in deliveries:
-        payload = zlib.compress(_ENVELOPES.dump_json(parsed.envelopes), 1)
+        envelopes = [*parsed.envelopes, parsed.set_aside] if parsed.set_aside else parsed.envelopes
+        payload = zlib.compress(_ENVELOPES.dump_json(envelopes), 1)
         values += len(parsed.envelopes), parsed.note, payload
     statement = _APPEND.format(rows=", ".join(["(%s, %s, %s)"] * len(deliveries)))
     with connection.cursor() as cursor:

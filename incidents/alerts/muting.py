@@ -1,9 +1,11 @@
 """Why a firing alert opens no incident: heartbeat, confinement, silence, window or inhibition."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
+
+from django.db.models import Q
 
 from aiops.core.language import recorded
 from incidents.alerts.envelope import Envelope
@@ -25,6 +27,8 @@ from incidents.states import Severity
 
 # The keys of the mutes that end by themselves.
 PASSING = ("silence:", "window:", "inhibit:")
+# Read-back runs each minute. If it stops, what it last saw must not mute for long.
+_READ_BACK_HOLDS = timedelta(minutes=3)
 
 
 class Mute(NamedTuple):
@@ -106,6 +110,7 @@ class Muting:
 
     def __init__(self, settings: TriageSettings, sources: Mapping[int, Source], now: datetime):
         self._heartbeats, self._sources = settings.heartbeat_alerts, sources
+        self._now = now
         self._heartbeat = Mute(
             f"heartbeat:{digest(self._heartbeats)}",
             recorded("A heartbeat: only its absence is an incident."),
@@ -140,7 +145,7 @@ class Muting:
             for episode, envelope in unplaced
             if not episode.muted_by and not self._sources[episode.source_id].built_in
         }
-        reasons = _inhibited({key for keys in wanted.values() for key in keys})
+        reasons = self._inhibited({key for keys in wanted.values() for key in keys})
         for episode, keys in wanted.items():
             if key := next((key for key in keys if key in reasons), None):
                 episode.muted_by, episode.muted_reason = key, reasons[key]
@@ -153,8 +158,21 @@ class Muting:
             - {self._heartbeat.key, self._helper.key}
             - self._silences.keys()
             - {_outside(source).key for source in self._sources.values()}
-            - _inhibited({key for key in keys if key.startswith(versions)}).keys()
+            - self._inhibited({key for key in keys if key.startswith(versions)}).keys()
         )
+
+    def note_suppressed(self, source: Source, envelopes: Iterable[Envelope]) -> None:
+        """All that the source's Alertmanager silences or inhibits. They inhibit here as there."""
+        identity = f"suppressed:{source.pk}"
+        Inhibitor.objects.filter(identity=identity).delete()
+        found = [
+            inhibitor
+            for envelope in (envelopes if self._rules else ())
+            for inhibitor in _inhibitors(self._rules, source, identity, envelope)
+        ]
+        for inhibitor in found:
+            inhibitor.until = self._now + _READ_BACK_HOLDS
+        Inhibitor.objects.bulk_create(found, ignore_conflicts=True)
 
     def is_heartbeat(self, alert: Envelope | Alert) -> bool:
         return fits(self._heartbeats, alert.name)
@@ -175,22 +193,16 @@ class Muting:
         self, rules: Sequence[_Rule], alerts: Sequence[tuple[Episode | Alert, Envelope]]
     ) -> None:
         found = [
-            Inhibitor(
-                key=key,
-                identity=_identity(alert),
-                reason=recorded(
-                    "Inhibited by %(alert)s under the rule %(rule)s.",
-                    alert=envelope.name,
-                    rule=rule.name,
-                ),
-            )
+            inhibitor
             for alert, envelope in alerts
-            for rule in rules
             for source in [self._sources[alert.source_id]]
-            for key in rule.keys_muted_by(envelope.matched_labels(), envelope.resource.environment)
-            if source.covers(envelope.resource)
+            for inhibitor in _inhibitors(rules, source, _identity(alert), envelope)
         ]
         Inhibitor.objects.bulk_create(found, ignore_conflicts=True)
+
+    def _inhibited(self, keys: set[str]) -> dict[str, str]:
+        inhibitors = Inhibitor.objects.filter(Q(until=None) | Q(until__gt=self._now), key__in=keys)
+        return dict(inhibitors.distinct("key").values_list("key", "reason"))
 
     def _index(self, rule: _Rule, stored: InhibitRule) -> None:
         """Find the inhibitors among the alerts that fired before the rule was made or changed."""
@@ -233,9 +245,23 @@ def _outside(source: Source) -> Mute:
     return Mute(key, recorded("Outside what the source %(source)s is confined to.", source=source))
 
 
-def _inhibited(keys: set[str]) -> dict[str, str]:
-    inhibitors = Inhibitor.objects.filter(key__in=keys).distinct("key")
-    return dict(inhibitors.values_list("key", "reason"))
+def _inhibitors(
+    rules: Sequence[_Rule], source: Source, identity: str, envelope: Envelope
+) -> list[Inhibitor]:
+    return [
+        Inhibitor(
+            key=key,
+            identity=identity,
+            reason=recorded(
+                "Inhibited by %(alert)s under the rule %(rule)s.",
+                alert=envelope.name,
+                rule=rule.name,
+            ),
+        )
+        for rule in rules
+        for key in rule.keys_muted_by(envelope.matched_labels(), envelope.resource.environment)
+        if source.covers(envelope.resource)
+    ]
 
 
 def _identity(alert: Episode | Alert) -> str:

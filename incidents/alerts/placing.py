@@ -20,9 +20,7 @@ from incidents.catalog.environments import crosses
 from incidents.models import Incident, LifecycleSettings
 from incidents.notify import known_issues
 from incidents.notify.models import KnownIssue
-from incidents.states import Severity, Status
-
-_ACTING = (Status.REMEDIATING, Status.VERIFYING)
+from incidents.states import FIXING, Severity, Status
 
 
 def place(
@@ -85,7 +83,8 @@ def _standing(incident: Incident, triage: IncidentTriage) -> Standing:
     return Standing(
         opened_at=triage.opened_at,
         resolved_at=incident.resolved_at,
-        can_be_absorbed=incident.status not in _ACTING and not incident.needs_person,
+        can_be_absorbed=incident.status not in FIXING and not incident.needs_person,
+        fix_waits=incident.status == Status.RCA_READY,
         kept_apart=triage.kept_apart,
         size=triage.alert_count,
     )

@@ -1,9 +1,9 @@
 """What an incident's alerts do to its state: group wait, news, relapse and clearing."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef
+from django.db.models import Exists, F, Max, OuterRef
 
 from aiops.core import clock, jobs
 from aiops.core.language import recorded
@@ -17,6 +17,8 @@ from incidents.notify.known_issues import note_recurrence
 from incidents.states import Event, Status
 
 _INVESTIGATED = (Status.INVESTIGATING, Status.RCA_READY)
+# The sweep makes an alert fire again within this of its time.
+_REFIRE_LAG = timedelta(minutes=1)
 # Whoever did this saw the alerts that were there.
 _BY_A_PERSON = (Event.HUMAN_DIAGNOSED, Event.HUMAN_RETRIED)
 
@@ -99,7 +101,10 @@ def _clearing(
     if triage.flapping:
         settle_time = max(settle_time, settings.flap_window)
     reason = recorded("Every alert was resolved by its sender, and none came back.")
-    return triage.alerts_changed_at + settle_time, Event.ALERTS_CLEARED, reason
+    at = triage.alerts_changed_at + settle_time
+    if in_doubt := incident.alerts.aggregate(until=Max("refires_at"))["until"]:
+        at = max(at, in_doubt + _REFIRE_LAG)
+    return at, Event.ALERTS_CLEARED, reason
 
 
 def _investigating(
@@ -112,6 +117,8 @@ def _investigating(
             return None
         last = triage.investigated_at or triage.opened_at
         reason = recorded("Alerts have joined since the investigation began.")
+        if incident.status == Status.RCA_READY:
+            reason = recorded("%(reason)s Its waiting fix is withdrawn.", reason=reason)
         return last + settings.group_interval, Event.NEW_ALERT_MERGED, reason
     return None
 

@@ -7,21 +7,26 @@ from itertools import islice
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q
+from pydantic import ValidationError
 
 from aiops.connectors.alertmanager import Alertmanager, LiveAlert, LiveSilence
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.models import Connection
 from aiops.core import clock, jobs
+from aiops.core.errors import RefusedError
 from aiops.core.jobs import JobKind, Queue
 from aiops.core.language import recorded
 from aiops.core.redaction import redact
 from incidents.alerts import heartbeats, inbox
 from incidents.alerts.batch import Batch
 from incidents.alerts.draining import SET_ASIDE
+from incidents.alerts.envelope import Envelope
 from incidents.alerts.episodes import FIRING, RESOLVED, UNCONFIRMED, Episode
+from incidents.alerts.identities import assign_environments
 from incidents.alerts.matchers import Matcher, MatcherError, Matchers, parse_matchers
 from incidents.alerts.models import Alert, AlertStatus, Silence, Source
-from incidents.alerts.senders import LabelMapping
+from incidents.alerts.senders import LabelMapping, Post
+from incidents.alerts.senders.prometheus import LabelledAlert
 from incidents.alerts.store import episode_of
 
 READ_ALL = JobKind("alerts.read_back_all", Queue.TRIAGE, every=timedelta(minutes=1))
@@ -59,6 +64,8 @@ def read_back(source_id: int) -> None:
     # Of the two halves of a Prometheus pair, one that is not suppressed counts.
     alerts.sort(key=lambda alert: not _suppressed(alert))
     live = {mapping.fingerprint(alert.labels): alert for alert in alerts}
+    with transaction.atomic():
+        Batch().muting.note_suppressed(source, _suppressed_ones(source, mapping, alerts))
     later = source.alerts.filter(
         fingerprint=OuterRef("fingerprint"), starts_at__gt=OuterRef("starts_at")
     )
@@ -66,13 +73,26 @@ def read_back(source_id: int) -> None:
     resolved = Q(~Exists(later), status=RESOLVED, last_seen_at__lte=asked_at - PEER_LAG)
     ours = source.alerts.filter(Q(status__in=[FIRING, *UNCONFIRMED]) | resolved)
     firing, revived = ours.filter(status=FIRING), ours.filter(fingerprint__in=live)
-    ids = iter(firing.values_list("pk", flat=True).union(revived.values_list("pk")))
+    doubted = ours.filter(refires_at__isnull=False).values_list("pk")
+    ids = iter(firing.values_list("pk", flat=True).union(revived.values_list("pk"), doubted))
     while some := list(islice(ids, inbox.BATCH_ALERTS)):
         with transaction.atomic():
             batch = Batch()
             # What a webhook has said since the question is newer than the answer.
             stored = ours.filter(pk__in=some, last_seen_at__lte=asked_at)
             batch.commit(list(_compared(batch, stored, live)))
+
+
+def _suppressed_ones(
+    source: Source, mapping: LabelMapping, alerts: list[LiveAlert]
+) -> Iterator[Envelope]:
+    """With those that were silenced from their start, which no webhook has told of."""
+    post = Post(b"", clock.now(), label_mapping=mapping)
+    for alert in filter(_suppressed, alerts):
+        with suppress(RefusedError, ValidationError):
+            envelope = LabelledAlert.model_validate({"labels": alert.labels}).envelope(post, True)
+            assign_environments(source, [envelope])
+            yield envelope
 
 
 def _compared(
@@ -83,11 +103,11 @@ def _compared(
         if batch.muting.is_heartbeat(alert) or alert.name in (heartbeats.MISSING, SET_ASIDE):
             continue
         episode, seen = episode_of(alert), live.get(alert.fingerprint)
-        if alert.status == RESOLVED and not _outlives(seen, alert):
-            continue
         expires_at = episode.expires_at or batch.now
         lasts = batch.sources[alert.source_id].expire_after
-        if seen is None:
+        if alert.status == RESOLVED and not _outlives(seen, alert):
+            episode.stay_resolved()
+        elif seen is None:
             episode.expires_at = min(expires_at, batch.now + RESOLVE_WAIT)
             episode.changed = episode.expires_at < expires_at
         elif _suppressed(seen):

@@ -82,8 +82,11 @@ def absorb(
     """
     now = clock.now()
     hand_over(absorbed, survivor)
-    if absorbed.status == Status.RCA_READY:
-        reason = recorded("%(reason)s Its waiting fix is withdrawn.", reason=reason)
+    if is_news and survivor.status == Status.RCA_READY:
+        reason = recorded(
+            "%(reason)s The waiting fix will be withdrawn, and the cause looked for again.",
+            reason=reason,
+        )
     if absorbed.status == Status.DETECTED:
         lifecycle.transition(absorbed.pk, Event.PREPROCESS_START)
     if absorbed.needs_person:

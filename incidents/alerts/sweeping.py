@@ -27,7 +27,7 @@ KEPT_SILENCES = timedelta(days=30)
 def sweep() -> None:
     """Each step takes a bounded bite in a transaction of its own, and says if more is left."""
     more = False
-    for step in (_expire, _unmute, _end_reports, _look_after_orphans):
+    for step in (_expire, _refire, _unmute, _end_reports, _look_after_orphans):
         with transaction.atomic():
             more |= step(Batch())
     now = clock.now()
@@ -61,6 +61,19 @@ def _expire(batch: Batch) -> bool:
         if (source := batch.sources[alert.source_id]).enabled and batch.muting.is_heartbeat(alert)
     )
     return len(expired) == inbox.BATCH_ALERTS
+
+
+def _refire(batch: Batch) -> bool:
+    """The firing that followed a resolve was no peer's outdated copy, as nothing took it back."""
+    cutoff = min(batch.now, inbox.oldest_waiting() or batch.now)
+    due = Alert.objects.filter(refires_at__lte=cutoff)[: inbox.BATCH_ALERTS]
+    episodes = list(map(episode_of, due))
+    for episode in episodes:
+        episode.fire()
+        episode.last_seen_at = batch.now
+        episode.expires_at = batch.now + batch.sources[episode.source_id].expire_after
+    batch.commit(episodes)
+    return len(episodes) == inbox.BATCH_ALERTS
 
 
 def _prolong(episode: Episode, batch: Batch) -> bool:

@@ -118,6 +118,8 @@ class _Door:
         self.allowance.spend(len(result.envelopes) or 1)
         if not result.envelopes:
             inbox.log(self.source.pk, Delivery.Outcome.IGNORED, now, result.note, result.link)
+        if result.set_aside:
+            inbox.log(self.source.pk, Delivery.Outcome.REFUSED, now, result.note)
         reply: JsonObject = {"accepted": len(result.envelopes)}
         if result.note:
             reply["note"] = result.note

@@ -1,5 +1,7 @@
 """Logs in through a local OpenID Connect provider."""
 
+from datetime import timedelta
+
 import pytest
 from click.testing import CliRunner
 from django.contrib.auth.models import User
@@ -7,6 +9,7 @@ from django.contrib.sessions.models import Session
 from django.test import Client
 
 from aiops.cli import main
+from aiops.core import clock
 from aiops.core.models import AccessHold, AuditEntry
 from aiops.core.roles import Role
 from aiops.login.configuration import providers
@@ -190,3 +193,17 @@ def test_an_id_token_that_is_not_for_this_login_is_refused(log_in, flaw):
 
 def test_groups_may_be_in_the_id_token_alone(log_in):
     assert log_in("u1", id_token={"groups": ["staff"]})[1]
+
+
+def test_tokens_work_only_while_the_provider_vouches_for_their_owner(log_in):
+    token = ApiClient(user=log_in("u1", groups=["staff"])[1])
+    local = ApiClient(user=make_user("local"))
+    assert token.get("/api/v1/incidents").status_code == 200
+
+    User.objects.update(last_login=clock.now() - timedelta(days=8))
+    refused = token.get("/api/v1/incidents")
+    assert refused.status_code == 401 and "single sign-on for 7 days" in refused.text
+    assert local.get("/api/v1/incidents").status_code == 200
+
+    log_in("u1", groups=["staff"])
+    assert token.get("/api/v1/incidents").status_code == 200

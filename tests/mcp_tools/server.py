@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
+from mcp.types import ToolAnnotations
 
 server = MCPServer("queues")
 
@@ -32,7 +33,7 @@ def flood() -> str:
     return "x " * 2_000_000
 
 
-@server.tool()
+@server.tool(annotations=ToolAnnotations(destructive_hint=True))
 def purge() -> str:
     Path("purged").touch()
     return "purged"

@@ -4,9 +4,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from mcp.types import Tool
 
 from aiops.connectors.health import try_connection
-from aiops.connectors.mcp import MAX_REPLY_BYTES
+from aiops.connectors.mcp import MAX_REPLY_BYTES, _writing
 from aiops.core.redaction import MASK
 from tests.support.probing import make_connection, probed
 from tests.support.servers import free_port, running
@@ -44,6 +45,26 @@ def test_a_tool_that_is_not_listed_is_neither_shown_nor_called(allow, server):
     assert probed("mcp_tools").values == {"tools": "depth"}
     assert "allows depth" in probed("mcp_tool", tool="purge").error
     assert not (server[1] / "purged").exists()
+
+
+def test_a_listed_tool_that_says_it_writes_is_neither_shown_nor_called(allow, server):
+    assert "not mark purge as read-only" in try_connection(allow("depth", "purge")).message
+    assert probed("mcp_tools").values == {"tools": "depth"}
+    assert "not mark purge as read-only" in probed("mcp_tool", tool="purge").error
+    assert not (server[1] / "purged").exists()
+
+
+@pytest.mark.parametrize(
+    ("hints", "writing"),
+    [
+        ({"a": None, "b": {"title": "B"}}, set()),
+        ({"a": None, "b": {"readOnlyHint": False}, "c": {"destructiveHint": False}}, {"b", "c"}),
+        ({"a": None, "b": {"readOnlyHint": True}}, {"a"}),
+    ],
+)
+def test_annotations_tell_which_tools_write(hints, writing):
+    offered = [Tool(name=name, input_schema={}, annotations=it) for name, it in hints.items()]
+    assert _writing(offered) == writing
 
 
 def test_the_token_is_sent_and_never_kept_as_evidence(allow):

@@ -143,7 +143,8 @@ def bomb():
         (lambda: b"{}", {"Content-Encoding": "gzip"}, "400 .*not packed as"),
         (lambda: b"{}", {"Content-Encoding": "br"}, "415 .*gzip or deflate"),
         (lambda: b"[%s{}]" % (b"{}," * (FULL // 3)), {}, "400 .*over 1,000,000 values"),
-        (lambda: b"[%s{}]" % (b"{}," * 499_000), {}, "400 .*name is required"),
+        (lambda: b"[%s{}]" % (b"{}," * 499_000), {}, "400 .*at most 20000 items"),
+        (lambda: b"[%s{}]" % (b"{}," * 19_999), {}, "400 .*name is required"),
         (lambda: json.dumps([{"name": "A"}] * 20_001), {}, "400 .*at most 20000 items"),
         (lambda: b"[" * 900_000, {}, "400 .*recursion limit"),
         (

@@ -16,9 +16,9 @@ from aiops.connectors.models import Connection
 from aiops.core import jobs
 from incidents import stages
 from incidents.alerts import inbox, readback
-from incidents.alerts.models import Alert, Silence
+from incidents.alerts.models import Alert, InhibitRule, Silence
 from incidents.models import Incident
-from tests.support.alerts import fire, make_source, triage_settings
+from tests.support.alerts import fire, make_source, repeat, resolve, triage_settings
 from tests.support.jobs import run_jobs
 from tests.support.servers import free_port, running, system_program, wait_until
 
@@ -126,6 +126,36 @@ def test_alert_silenced_in_alertmanager_is_not_taken_for_recovered(alertmanager)
         "the copy to go",
     )
     assert Incident.objects.open().count() == Incident.objects.count() == 1
+
+
+def test_alert_silenced_in_alertmanager_inhibits_for_as_long_as_it_is_seen(alertmanager, wait):
+    InhibitRule.objects.create(
+        name="r", source_matchers='alertname="QueueBacklog"', target_matchers='service="cart"'
+    )
+    silence = {
+        "matchers": [{"name": "service", "value": "mailer", "isRegex": False}],
+        "startsAt": from_now(minutes=-1),
+        "endsAt": from_now(hours=1),
+        "createdBy": "ada",
+        "comment": "Draining the queue",
+    }
+    alertmanager.api.post("/api/v2/silences", json=silence).raise_for_status()
+    raise_alert(alertmanager)
+    readback.read_back(alertmanager.source.pk)
+
+    assert "Inhibited by QueueBacklog" in fire(alertmanager.source, service="cart").muted_reason
+    wait(minutes=4)
+    assert Alert.objects.get(service="cart").incident
+
+
+def test_read_back_settles_that_a_firing_after_its_resolve_was_outdated(alertmanager, wait):
+    alert = fire(alertmanager.source, **LABELS)
+    resolve(alertmanager.source, alert)
+    repeat(alertmanager.source, alert)
+    wait(minutes=5, seconds=10)
+    readback.read_back(alertmanager.source.pk)
+    wait(minutes=2)
+    assert Alert.objects.get().status == "resolved"
 
 
 def test_alert_that_alertmanager_has_forgotten_expires_early(alertmanager, wait):

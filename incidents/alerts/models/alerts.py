@@ -54,6 +54,8 @@ class Alert(ResourceFields):
     # The time that the sender put on its latest repeat or resolve, by which a late one is known.
     sent_at = models.DateTimeField(null=True, blank=True)
     expires_at = models.DateTimeField(null=True, blank=True)
+    # A firing came just after its resolve. It counts from this time, unless it is resolved again.
+    refires_at = models.DateTimeField(null=True, blank=True)
     # How many times in a row it has come back quickly.
     flaps = models.PositiveIntegerField(default=0)
 
@@ -86,6 +88,9 @@ class Alert(ResourceFields):
             # One small index, with few distinct keys, for any mix of the API's filters.
             models.Index(fields=["service", "name", "status", "severity"], name="alert_by_kind"),
             models.Index(fields=["expires_at"], condition=Q(status="firing"), name="alert_expiry"),
+            models.Index(
+                fields=["refires_at"], condition=Q(refires_at__isnull=False), name="alert_refire"
+            ),
             models.Index(
                 fields=["muted_by"],
                 condition=Q(status="firing") & ~Q(muted_by=""),

@@ -85,6 +85,8 @@ class Inhibitor(models.Model):
     key = models.TextField(db_collation="C")
     identity = models.TextField(db_collation="C", db_index=True)
     reason = models.TextField()
+    # Of one that Alertmanager suppresses: only read-back knows that it still fires.
+    until = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return self.reason

@@ -1,11 +1,13 @@
-from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from django.utils.translation import gettext_lazy as _
 from pydantic import TypeAdapter
 
 from aiops.core.language import recorded
+from incidents.alerts.envelope import Envelope
 from incidents.alerts.senders.base import Parsed, Post, Sender
+from incidents.alerts.senders.batches import read_each
 from incidents.alerts.senders.labels import digest
 from incidents.alerts.senders.prometheus import LabelledAlert
 from incidents.alerts.senders.reading import AnyCase, Batch, CamelBody, Text, Texts, read
@@ -17,8 +19,12 @@ LONGEST_GROUP = 400
 class Alert(LabelledAlert):
     status: Annotated[Literal["firing", "resolved"], AnyCase]
 
+    def read(self, post: Post) -> Envelope | None:
+        return self.envelope(post, self.status == "firing")
 
-class Group(CamelBody):
+
+class Notification(CamelBody):
+    alerts: Batch
     receiver: Text = ""
     group_key: Text = ""
     group_labels: Texts = {}
@@ -29,18 +35,16 @@ class Group(CamelBody):
         key = f"alertmanager:{self.receiver}:{self.group_key}" if self.group_key else ""
         return key if len(key) <= LONGEST_GROUP else f"{key[: LONGEST_GROUP - 32]}{digest(key)}"
 
-    def parsed(self, alerts: Sequence[Alert], post: Post) -> Parsed:
-        envelopes = [alert.envelope(post, alert.status == "firing") for alert in alerts]
+    def parsed(self, post: Post, shape: type[Alert] = Alert) -> Parsed:
+        parsed = read_each(post, self.alerts, shape, lambda alert: alert.read(post), ("alerts",))
         key, grouped_by = self.key(), post.label_mapping.resource(self.group_labels)
-        for envelope in envelopes:
+        for envelope in parsed.envelopes:
             if _is_about(envelope.resource, grouped_by):
                 envelope.group = key
-        if cut := self.truncated_alerts:
-            return Parsed(
-                envelopes,
-                recorded("The sender left out %(cut)s alerts: raise its max_alerts.", cut=cut),
-            )
-        return Parsed.of(envelopes)
+        if (cut := self.truncated_alerts) and not parsed.set_aside:
+            note = recorded("The sender left out %(cut)s alerts: raise its max_alerts.", cut=cut)
+            return replace(parsed, note=note)
+        return parsed
 
 
 def _is_about(alert: Resource, group: Resource) -> bool:
@@ -52,11 +56,7 @@ def _is_about(alert: Resource, group: Resource) -> bool:
     return group.instance == alert.instance
 
 
-class Notification(Group):
-    alerts: Annotated[list[Alert], Batch]
-
-
-_BODY = TypeAdapter(Notification)
+BODY = TypeAdapter(Notification)
 
 
 class Alertmanager(Sender):
@@ -89,5 +89,4 @@ class Alertmanager(Sender):
     """
 
     def parse(self, post: Post) -> Parsed:
-        body = read(_BODY, post.body)
-        return body.parsed(body.alerts, post)
+        return read(BODY, post.body).parsed(post)

@@ -105,6 +105,8 @@ class Parsed:
     link: str = ""
     # The JSON to answer with, where the sender reads the answer.
     reply: JsonObject | None = None
+    # Our own alert, that some of the body's were invalid.
+    set_aside: Envelope | None = None
 
     @classmethod
     def of(cls, envelopes: list[Envelope]) -> "Parsed":

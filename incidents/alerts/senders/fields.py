@@ -28,8 +28,8 @@ class FieldMapping(Schema):
     annotations: dict[str, str] = {}
     links: dict[str, str] = {}
 
-    def apply(self, body: Any) -> list[JsonObject]:
-        """The body's alerts in the generic format."""
+    def apply(self, body: Any) -> list[JsonObject | RefusedError]:
+        """The body's alerts in the generic format, or for each why it has none."""
         alerts = follow(body, self.alerts) if self.alerts else body
         if alerts is None:
             raise RefusedError(
@@ -40,9 +40,14 @@ class FieldMapping(Schema):
             raise RefusedError(
                 _("The body has over %(most_alerts)s alerts.") % {"most_alerts": f"{MOST_ALERTS:,}"}
             )
-        mapped, size = [], 0
+        mapped: list[JsonObject | RefusedError] = []
+        size = 0
         for alert in alerts:
-            mapped.append(self._alert(alert, body))
+            try:
+                mapped.append(self._alert(alert, body))
+            except RefusedError as refusal:
+                mapped.append(refusal)
+                continue
             # A `$.` path copies its value into every alert, so a small body can grow large.
             size += len(as_text(mapped[-1]))
             if size > MOST_MAPPED:

@@ -2,15 +2,16 @@ from typing import Annotated, Any, Literal, Self
 
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
-from pydantic import AliasChoices, Field, TypeAdapter, model_validator
+from pydantic import AliasChoices, Field, model_validator
 
 from incidents.alerts.envelope import Envelope
 from incidents.alerts.senders.base import Parsed, Post, Sender, present
+from incidents.alerts.senders.batches import read_each
 from incidents.alerts.senders.labels import digest
 from incidents.alerts.senders.reading import (
     ANY_JSON,
+    BATCH,
     AnyCase,
-    Batch,
     Body,
     Text,
     Texts,
@@ -73,9 +74,6 @@ class Alert(Body):
         )
 
 
-_ALERTS: TypeAdapter[list[Alert]] = TypeAdapter(Annotated[list[Alert], Batch])
-
-
 class Generic(Sender):
     name = "generic"
     title = gettext_lazy("Any JSON")
@@ -96,4 +94,5 @@ class Generic(Sender):
             body = post.field_mapping.apply(body)
         elif isinstance(body, dict) and "alerts" in body:
             body = body["alerts"]
-        return Parsed.of([alert.envelope(post) for alert in validate(_ALERTS, one_or_many(body))])
+        alerts = validate(BATCH, one_or_many(body))
+        return read_each(post, alerts, Alert, lambda alert: alert.envelope(post))

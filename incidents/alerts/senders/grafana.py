@@ -1,12 +1,12 @@
 from collections.abc import Mapping
-from typing import Annotated
 
 from django.utils.translation import gettext_lazy as _
-from pydantic import Field, TypeAdapter
+from pydantic import Field
 
+from incidents.alerts.envelope import Envelope
 from incidents.alerts.senders import alertmanager
 from incidents.alerts.senders.base import SENDERS_TEST, Parsed, Post, Sender
-from incidents.alerts.senders.reading import Batch, Text, read
+from incidents.alerts.senders.reading import Text, read
 
 
 class Alert(alertmanager.Alert):
@@ -19,15 +19,12 @@ class Alert(alertmanager.Alert):
         own = {"Dashboard": self.dashboard, "Panel": self.panel, "Silence": self.silence}
         return super().links() | own
 
-    def is_test(self) -> bool:
-        return self.labels.items() >= {("alertname", "TestAlert"), ("instance", "Grafana")}
-
-
-class Notification(alertmanager.Group):
-    alerts: Annotated[list[Alert], Batch]
-
-
-_BODY = TypeAdapter(Notification)
+    def read(self, post: Post) -> Envelope | None:
+        """None for the alert of the test button."""
+        if self.labels.items() >= {("alertname", "TestAlert"), ("instance", "Grafana")}:
+            return None
+        self.annotations.setdefault("value", self.value_string)
+        return super().read(post)
 
 
 class Grafana(Sender):
@@ -53,10 +50,6 @@ class Grafana(Sender):
         return f"{timestamp}:".encode() + body if timestamp else body
 
     def parse(self, post: Post) -> Parsed:
-        body = read(_BODY, post.body)
-        alerts = [alert for alert in body.alerts if not alert.is_test()]
-        if body.alerts and not alerts:
-            return SENDERS_TEST
-        for alert in alerts:
-            alert.annotations.setdefault("value", alert.value_string)
-        return body.parsed(alerts, post)
+        body = read(alertmanager.BODY, post.body)
+        parsed = body.parsed(post, Alert)
+        return SENDERS_TEST if body.alerts and not parsed.envelopes else parsed

@@ -1,13 +1,14 @@
 from typing import Annotated
 
 from django.utils.translation import gettext_lazy as _
-from pydantic import BeforeValidator, TypeAdapter
 
 from incidents.alerts.envelope import Envelope
 from incidents.alerts.senders.base import Parsed, Post, Sender, present
+from incidents.alerts.senders.batches import read_each
 from incidents.alerts.senders.labels import digest
 from incidents.alerts.senders.reading import (
-    Batch,
+    ANY_JSON,
+    BATCH,
     Body,
     OrEmpty,
     Required,
@@ -16,6 +17,7 @@ from incidents.alerts.senders.reading import (
     Time,
     one_or_many,
     read,
+    validate,
 )
 
 _SEVERITY_WORDS = {"1": "critical", "2": "warning", "3": "info", "4": "info"}
@@ -54,11 +56,6 @@ class Event(Body):
         )
 
 
-_BODY: TypeAdapter[list[Event]] = TypeAdapter(
-    Annotated[list[Event], Batch, BeforeValidator(one_or_many)]
-)
-
-
 class Nightingale(Sender):
     name = "nightingale"
     title = "Nightingale"
@@ -71,4 +68,5 @@ class Nightingale(Sender):
     """
 
     def parse(self, post: Post) -> Parsed:
-        return Parsed.of([event.envelope(post) for event in read(_BODY, post.body)])
+        events = validate(BATCH, one_or_many(read(ANY_JSON, post.body)))
+        return read_each(post, events, Event, lambda event: event.envelope(post))

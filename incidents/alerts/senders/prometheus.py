@@ -1,15 +1,12 @@
-from datetime import timedelta
 from typing import Annotated
 
 from django.utils.translation import gettext_lazy as _
-from pydantic import Field, TypeAdapter
+from pydantic import Field
 
-from incidents.alerts.envelope import Envelope
+from incidents.alerts.envelope import DEFAULT_LEASE, Envelope
 from incidents.alerts.senders.base import Parsed, Post, Sender
-from incidents.alerts.senders.reading import Batch, CamelBody, Texts, Time, read
-
-# As Alertmanager's `resolve_timeout`, for clients that give no end.
-DEFAULT_LEASE = timedelta(minutes=5)
+from incidents.alerts.senders.batches import read_each
+from incidents.alerts.senders.reading import BATCH, CamelBody, Texts, Time, read
 
 _ABOUT_MONITORING = {"DatasourceNoData", "DatasourceError"}
 
@@ -46,9 +43,6 @@ class LabelledAlert(CamelBody):
         )
 
 
-_BODY: TypeAdapter[list[LabelledAlert]] = TypeAdapter(Annotated[list[LabelledAlert], Batch])
-
-
 class Prometheus(Sender):
     name = "prometheus"
     identified_by_labels = True
@@ -68,7 +62,8 @@ class Prometheus(Sender):
     """
 
     def parse(self, post: Post) -> Parsed:
-        return Parsed.of([_leased(alert, post) for alert in read(_BODY, post.body)])
+        alerts = read(BATCH, post.body)
+        return read_each(post, alerts, LabelledAlert, lambda alert: _leased(alert, post))
 
 
 def _leased(alert: LabelledAlert, post: Post) -> Envelope:
@@ -77,4 +72,6 @@ def _leased(alert: LabelledAlert, post: Post) -> Envelope:
     envelope = alert.envelope(post, firing=end > post.received_at)
     if envelope.firing:
         envelope.lease_until = end
+    else:
+        envelope.end_may_be_lease = envelope.starts_at is not None
     return envelope

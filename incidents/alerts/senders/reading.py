@@ -92,7 +92,8 @@ def _lower(value: Any) -> Any:
 
 
 AnyCase = BeforeValidator(_lower)
-Batch = Field(max_length=MOST_ALERTS, fail_fast=True)
+# Its members are validated one by one, so that a bad one costs no other.
+Batch = Annotated[list[Any], Field(max_length=MOST_ALERTS)]
 Text = Annotated[str, BeforeValidator(as_text)]
 Required = Annotated[str, Field(min_length=1)]
 Texts = Annotated[dict[str, str], BeforeValidator(_texts)]
@@ -103,6 +104,7 @@ Time = Annotated[datetime | None, BeforeValidator(lambda v: v or None), AfterVal
 OrEmpty = BeforeValidator(lambda value: value or [])
 
 ANY_JSON: TypeAdapter[Any] = TypeAdapter(Any)
+BATCH: TypeAdapter[list[Any]] = TypeAdapter(Batch)
 
 
 class Body(BaseModel):
