@@ -72,22 +72,28 @@ class Prometheus:
         self._external: Labels = {}
         self._places = cache(self._read_places)
 
-    def within(self, labels: Mapping[str, str], suspected: Collection[str] = ()) -> Self:
+    def within(
+        self, labels: Mapping[str, str], suspected: Collection[str] = (), environment: str = ""
+    ) -> Self:
         """This server, confined to the cluster or environment that an alert's `labels` name."""
-        return self.confined_to(self.external_labels(labels, suspected))
+        return self.confined_to(self.external_labels(labels, suspected, environment))
 
     def confined_to(self, external: Labels) -> Self:
         confined = copy(self)
         confined._external = external
         return confined
 
-    def external_labels(self, labels: Mapping[str, str], suspected: Collection[str] = ()) -> Labels:
+    def external_labels(
+        self, labels: Mapping[str, str], suspected: Collection[str] = (), environment: str = ""
+    ) -> Labels:
         """Those of an alert's `labels` that tell its Prometheus from others behind this address.
 
-        One that is `suspected` counts too, if every scrape target has it.
+        One that is `suspected` counts too, if every scrape target has it. `environment` is the
+        label by which the alert names its own.
         """
         names = {name for name, value in labels.items() if value} - _NEVER_EXTERNAL
-        known = _USUAL_EXTERNAL | self._thanos_labels if names - _USUAL_EXTERNAL else names
+        usual = _USUAL_EXTERNAL | {environment}
+        known = usual | self._thanos_labels if names - usual else names
         asked = tuple(sorted(names & {*known, *suspected}))
         external = {}
         for name in asked:

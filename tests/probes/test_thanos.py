@@ -1,11 +1,16 @@
 """Several clusters behind one address. A real Prometheus answers, dressed as Thanos Query."""
 
+from datetime import timedelta
 from urllib.parse import parse_qsl
 
 import httpx2
 import pytest
 
 from aiops.core import clock
+from incidents.alerts.scope import scope_for
+from incidents.investigation.models import InvestigationSettings, RankerQuery
+from incidents.investigation.ranker.live import live_case
+from tests.support.alerts import fire
 from tests.support.probing import make_connection, observe
 from tests.support.prometheus import query, running_prometheus
 from tests.support.servers import wait_until
@@ -19,6 +24,8 @@ RULES = [
     {"alert": "Lost", "expr": "only_in_us > 10"},
 ]
 EXTERNAL = {"eu": {"cluster": "eu", "shard": "1"}, "us": {"cluster": "us", "shard": "2"}}
+# No store lists it.
+LIVE, STAGING = ({"deployment_environment": name} for name in ("live", "staging"))
 
 
 class Thanos:
@@ -44,7 +51,9 @@ def clusters(tmp_path_factory):
         web_server(lambda _: (200, 'errors{service="cart"} 50\n')) as eu,
         web_server(lambda _: (200, 'errors{service="cart"} 2\nonly_in_us 1\n')) as us,
     ):
-        jobs = {"shop": [(eu.address, EXTERNAL["eu"]), (us.address, EXTERNAL["us"])]}
+        jobs = {
+            "shop": [(eu.address, EXTERNAL["eu"] | LIVE), (us.address, EXTERNAL["us"] | STAGING)]
+        }
         with running_prometheus(tmp_path_factory.mktemp("thanos"), jobs, RULES) as url:
             wait_until(lambda: len(query(url, "errors")) == 2, "a scrape of both")
             yield url
@@ -79,6 +88,24 @@ def test_a_rule_is_judged_on_the_alerts_own_cluster(thanos, label, in_rule):
 def test_a_check_reads_only_the_alerts_own_cluster(thanos, cluster, value):
     scope = {"labels": {"cluster": cluster}}
     assert observe("promql", scope, query="sum(errors)").values["value"] == value
+
+
+def test_any_label_that_names_an_environment_confines(thanos):
+    assert observe("promql", {"labels": STAGING}, query="sum(errors)").values["value"] == 2
+    assert [firing("Mean", **labels) for labels in (LIVE, STAGING)] == [True, False]
+
+
+@pytest.mark.parametrize(("labels", "value"), [({"shard": "1"}, 50), (STAGING, 2)])
+def test_the_ranker_reads_only_the_alerts_own_series(thanos, source, labels, value):
+    pace = {"ranker_step": timedelta(seconds=1), "ranker_history": timedelta(minutes=1)}
+    InvestigationSettings.objects.update_or_create(pk=1, defaults=pace)
+    RankerQuery.objects.create(name="errors", metric="errors", query="sum by (service) (errors)")
+    incident = fire(source, service="cart", **labels).incident
+
+    case = live_case(incident, scope_for(incident)).case
+
+    column = [series.metric for series in case.series].index("errors")
+    assert {each for each in case.values[:, column] if each > 0} == {value}
 
 
 def test_a_check_may_name_another_cluster(thanos):

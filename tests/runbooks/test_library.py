@@ -48,7 +48,7 @@ HEALTHY = {
     "promql": {"throttled": 0, "limits": 0.2, "steal": 0, "user": 0.2, "AnonPages": 0.3},
 }
 CRASHING = {"kubernetes_workload": {"rolled_out": False, "problems": "CrashLoopBackOff"}}
-EXITS = CRASHING | {"kubernetes_last_termination": {"reason": "Error"}}
+EXITS = CRASHING | {"kubernetes_last_termination": {"reason": "Error", "exit_code": 1}}
 OOM = CRASHING | {"kubernetes_last_termination": {"reason": "OOMKilled", "oom_killed": 1}}
 RELEASED = {"kubernetes_rollouts": {"recent": 1}}
 STOPPED = {"process_status": {"running": False}}
@@ -71,6 +71,7 @@ def kernel(line):
 NO_ROOM = waits("Unschedulable", "0/3 nodes are available: 3 Insufficient cpu.", stalled=True)
 UNREADY = waits("", "Readiness probe failed: HTTP probe failed with statuscode: 404", stalled=True)
 NO_IMAGE = waits("ImagePullBackOff", "Failed to pull image")
+KILLED = CRASHING | {"kubernetes_last_termination": {"reason": "Error", "exit_code": 143}}
 LIVENESS = {"kubernetes_events": {"text": "Liveness probe failed: context deadline exceeded"}}
 REFUSED = {"pod_logs": {"text": "dial tcp 10.0.0.7:5432: connect: connection refused"}}
 EMERGENCY = {"journal_logs": {"text": 'nginx: [emerg] unknown directive "lisen"'}}
@@ -100,7 +101,7 @@ CASES = {
     ),
     "container-out-of-memory": ("KubePodCrashLooping", POD, OOM | LIVENESS, OOM | RELEASED),
     "crash-loop-dependency": ("KubePodCrashLooping", POD, EXITS | REFUSED, OOM | REFUSED),
-    "crash-loop-liveness": ("KubePodCrashLooping", POD, EXITS | LIVENESS, EXITS),
+    "crash-loop-liveness": ("KubePodCrashLooping", POD, KILLED | LIVENESS, EXITS | LIVENESS),
     "disk-full": (
         "NodeFilesystemAlmostOutOfSpace",
         HOST,

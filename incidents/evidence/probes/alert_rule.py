@@ -9,6 +9,7 @@ from aiops.connectors.prometheus import AlertingRule, Labels, Prometheus, Series
 from aiops.core.errors import RefusedError
 from aiops.core.language import clauses, recorded
 from aiops.core.units import plain
+from incidents.catalog.environments import environment_label
 from incidents.catalog.reach import AlertLabels
 from incidents.evidence.charts import chart, chart_start
 from incidents.evidence.models import Evidence
@@ -71,7 +72,9 @@ def _judge(
 
     def judged(rule: AlertingRule, labels: Labels) -> Judged:
         mapped = [name for name, value in labels.items() if value == scope.resource.cluster]
-        external = server.external_labels(labels, [*rule.labels, *mapped])
+        external = server.external_labels(
+            labels, [*rule.labels, *mapped], environment_label(labels)
+        )
         shared = evaluation(rules.index(rule), tuple(external.items()))
         return shared, shared.standing(labels)
 

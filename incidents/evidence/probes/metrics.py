@@ -12,6 +12,7 @@ from aiops.core.durations import Duration
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.core.units import plain
+from incidents.catalog.environments import environment_label
 from incidents.catalog.models import Host, Service
 from incidents.evidence.charts import chart, chart_start
 from incidents.evidence.models import Evidence
@@ -27,16 +28,20 @@ _COMPONENT_LABELS = (
 Query = Annotated[str, Field(min_length=1, max_length=MAX_LENGTH, description="PromQL.")]
 
 
+def confined(server: Prometheus, scope: Scope) -> Prometheus:
+    """To the alert's cluster and environment, where it holds the series of several."""
+    cluster, labels = scope.resource.cluster, scope.labels
+    mapped = [name for name, value in labels.items() if value == cluster]
+    return server.within({"cluster": cluster} | labels, mapped, environment_label(labels))
+
+
 class PrometheusProbe(Probe):
     signal = Signal.METRIC
 
     prometheus: str = Field("", description="A connection. By default, that of the alert.")
 
     def server(self, scope: Scope) -> Prometheus:
-        """Confined to the alert's cluster, where it holds the series of several."""
-        cluster = scope.resource.cluster
-        mapped = [name for name, value in scope.labels.items() if value == cluster]
-        return self.whole_server(scope).within({"cluster": cluster} | scope.labels, mapped)
+        return confined(self.whole_server(scope), scope)
 
     def whole_server(self, scope: Scope) -> Prometheus:
         return default_prometheus(self.prometheus or scope.prometheus)

@@ -12,6 +12,7 @@ from aiops.connectors.guard import current_guard
 from aiops.connectors.prometheus import Prometheus
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
+from incidents.catalog.environments import environment_label
 from incidents.catalog.resource import Resource
 from incidents.evidence.probes.base import Signal
 from incidents.investigation.look import changes, inventory, joining, metrics, wording
@@ -112,7 +113,10 @@ class _Look:
             self.unread.append(("", recorded("No metrics were read. Add a Prometheus connection.")))
             return None
         try:
-            source = self.readings.query(source.within, self.question.within).result()
+            labels = self.question.within
+            source = self.readings.query(
+                source.within, labels, (), environment_label(labels)
+            ).result()
             self.inventory = inventory.take_inventory(source, self.question, self.readings)
         except ConnectorError as error:
             self._no_metrics(str(error))

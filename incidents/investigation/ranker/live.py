@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from functools import cache
 
 import numpy as np
 from django.utils.translation import gettext as _
@@ -13,6 +14,7 @@ from aiops.connectors.errors import ConnectorError
 from aiops.connectors.kinds import integrated_kinds
 from aiops.connectors.models import Connection
 from aiops.core import clock
+from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.core.redaction import redact
 from incidents.alerts.scope import leading_alerts
@@ -21,6 +23,7 @@ from incidents.catalog.resource import Resource
 from incidents.catalog.topology import load_topology
 from incidents.context import IncidentContext
 from incidents.evidence.probes.base import Scope
+from incidents.evidence.probes.metrics import confined
 from incidents.investigation.models import InvestigationSettings, RankerQuery
 from incidents.investigation.ranker.case import Case, Change, Floats, LogLine, Series, onset_before
 from incidents.investigation.ranker.queries import SERVICE_LABELS, Query, default_queries
@@ -51,8 +54,9 @@ def live_case(incident: Incident, scope: Scope) -> LiveCase:
     times = np.arange(start.timestamp(), end.timestamp() + step, step)
     columns, queries, problems = {}, {}, []
     give_up_at = time.monotonic() + MOST_SECONDS
+    server = cache(lambda: confined(prometheus.default_prometheus(scope.prometheus), scope))
     try:
-        names = set(prometheus.default_prometheus(scope.prometheus).metric_names("", start, end))
+        names = set(server().metric_names("", start, end))
     except ConnectorError as error:
         names = set()
         problems.append(recorded("The ranker could not read metrics: %(error)s", error=error))
@@ -65,9 +69,8 @@ def live_case(incident: Incident, scope: Scope) -> LiveCase:
                     _("Prometheus took more than %(most_seconds)s s.")
                     % {"most_seconds": MOST_SECONDS}
                 )
-            source = prometheus.default_prometheus(scope.prometheus)
-            found = source.query_range(query.text, start, end, step)
-        except ConnectorError as error:
+            found = server().query_range(query.text, start, end, step)
+        except (ConnectorError, RefusedError) as error:
             problems.append(recorded("The ranker could not read metrics: %(error)s", error=error))
             continue
         found = [each for each in found if scope.admits(each.labels)]

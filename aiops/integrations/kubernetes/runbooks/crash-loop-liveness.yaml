@@ -15,6 +15,16 @@ diagnose:
       probe: kubernetes_last_termination
       field: oom_killed
       value: 0
+    - name: It was ended by a signal, and not by an error of its own
+      probe: kubernetes_last_termination
+      field: exit_code
+      op: ">="
+      value: 137
+    - name: That signal was no segmentation fault
+      probe: kubernetes_last_termination
+      field: exit_code
+      op: "!="
+      value: 139
     - name: Nothing was rolled out in the hour before
       probe: kubernetes_rollouts
       field: recent
