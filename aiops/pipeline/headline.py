@@ -52,7 +52,11 @@ class Headline:
 
     def rest_of(self, reason: str) -> str:
         """A status's reason often repeats the cause, its certainty and the advice."""
-        shown = [self.diagnosis.summary, self.advice, recorded("No cause is confirmed.")]
+        shown = [
+            self.diagnosis.summary,
+            self.advice,
+            recorded("The evidence is not enough to act on."),
+        ]
         for said in filter(None, shown):
             reason = reason.replace(f" {said}", "").replace(said, "")
         return reason.strip()

@@ -61,7 +61,7 @@ class Standard:
 
     def _doubt(self, conclusion: Conclusion) -> str:
         if conclusion.confidence < CONFIRM_THRESHOLD:
-            return recorded("No cause is confirmed.")
+            return recorded("The evidence is not enough to act on.")
         if TIER_OF[conclusion.source] == 3:
             return ""
         if self.impact >= EXTREME_IMPACT:

@@ -4,7 +4,7 @@ import time
 from aiops.connectors.errors import UnreachableError
 from incidents.investigation.look import readings, run
 from incidents.investigation.look.question import State
-from tests.look.helpers import blamed, looked, process, question, repeated, server
+from tests.look.helpers import ONSET, blamed, looked, process, question, repeated, server
 
 CALLS = [("shop", "cache"), ("shop", "db")]
 
@@ -63,3 +63,14 @@ def test_what_could_not_be_read_comes_with_the_step_that_would_let_it():
         "Add a Prometheus connection.",
         "Add a redis connection and a database target for redis, to see its own state.",
     ]
+
+
+def test_only_the_replica_that_just_got_a_release_is_blamed_for_it():
+    old = process("shop", "app1", released_at=ONSET - 86400)
+    new = process("shop", "app2", *repeated("KeyError: 'customer'"), released_at=ONSET - 5)
+
+    found, told = looked(old, new)
+
+    assert blamed(found) == ("shop", "bad release", True)
+    assert found.cause.targets == ({"process": "shop-app2"},)
+    assert "KeyError" in told.summary

@@ -66,15 +66,6 @@ signs:
     about: *down
     explained_by: [host down]
 
-  - failure_mode: not responding
-    says: "{it} is not responding: it hangs, and its exporter's calls to it time out"
-    advice: See whether its process is frozen, starved of CPU, or stuck in one long piece of work.
-    holds: exported and up == 0 and scrape_time > 0.9 and scrape_time > 5 * typical(scrape_time) and not answers == 1
-    depth: 1
-    downstream: true
-    confirms: corroborated
-    about: *down
-
   - failure_mode: drops connections
     says: "{it} closes connections without an answer"
     advice: Its own log should say why; a crash, a restart and a connection limit all look like this.
@@ -110,6 +101,7 @@ signs:
       scraped == 0 and (scrape_refused + scrape_hangs == 0 or (not exported and answers == 1))
     harm: risk
     about: *down
+    explained_by: [scrape settings changed, sample limit exceeded]
 
   - failure_mode: host down
     says: "The host {it} is down or cut off: none of its scrape targets answers"

@@ -77,7 +77,7 @@ signs:
 
   - failure_mode: process crashed
     says: "{it} is not running: its process[ {process}] has crashed[ and exited with status {exit_code}][ ({how})]"
-    advice: "Start it[ with `{manager} start {process}`]. If it ends again, its last log lines should say why."
+    advice: "Start it[ with `{manager} start {process}`]."
     holds: running == 0 and exited == 1
     own_log: 'Segmentation fault|SIGSEGV|core dumped|exited on signal (6|11)|was terminated by signal|=== REDIS BUG REPORT|mysqld got signal'
     once: true

@@ -5,6 +5,7 @@ recognised_by:
 tier: monitoring
 figures:
   config_loaded: [prometheus_config_last_reload_successful, alertmanager_config_last_reload_successful]
+  reloaded_at: {query: prometheus_config_last_reload_success_timestamp_seconds, unit: time}
   rule_failures: {query: 'increase(prometheus_rule_evaluation_failures_total[rate]) > 0', by: rule_group}
   rules_missed: sum(increase(prometheus_rule_group_iterations_missed_total[rate]))
   alertmanagers: prometheus_notifications_alertmanagers_discovered
@@ -31,6 +32,14 @@ signs:
     holds: config_loaded == 0
     harm: risk
     about: (config|reload)
+
+  - failure_mode: scrape settings changed
+    says: "{it} loaded a new configuration at {reloaded_at}"
+    advice: Compare the job's scrape settings with their last good version.
+    holds: reloaded_at > 0
+    since: reloaded_at
+    harm: change
+    about: reload
 
   - failure_mode: rules fail
     says: "{it} fails to evaluate rules in {rule_group}"

@@ -118,7 +118,7 @@ signs:
     about: *saving
 
   - failure_mode: too few replicas
-    says: "{it} refuses writes, because it has[ {replicas} replicas,] fewer than min-replicas-to-write"
+    says: "{it} refuses writes, because it has fewer replicas[ ({replicas})] than min-replicas-to-write"
     advice: "Bring a replica back, or lower the setting with `redis-cli[ -h {host}][ -p {port}] CONFIG SET min-replicas-to-write 0`."
     holds: noreplicas_errors > 0
     callers_log: "NOREPLICAS|Not enough good (replicas|slaves)"
@@ -188,6 +188,16 @@ signs:
     holds: paused == 1 or (blocked_clients > 0 and typical(blocked_clients) == 0 and usual(commands) > 0)
     confirms: corroborated
     about: block
+
+  # Its exporter does not try again, so a slow scrape is a wait for the server.
+  - failure_mode: not responding
+    says: "{it} is not responding: it hangs, and its exporter's calls to it time out"
+    advice: See whether its process is frozen, starved of CPU, or stuck in one long piece of work.
+    holds: up == 0 and scrape_time > 0.9 and scrape_time > 5 * typical(scrape_time) and not answers == 1
+    depth: 1
+    downstream: true
+    confirms: corroborated
+    about: (down|up\b|unreachable)
 
   - failure_mode: loading data
     says: "{it} is loading its data from disk, and refuses commands until it has finished"

@@ -171,8 +171,12 @@ class _Case:
             return Tie.NONE
         if one.failure_mode in other.explained_by or _bears_out(other, one):
             peers = bool(one.technology) and one.technology == other.technology
-            related = same_service or peers or behind_probe or calls_it
+            related = (
+                same_service or peers or behind_probe or calls_it or one.tier == Tier.MONITORING
+            )
             return Tie.KNOWN if related else self._depends(other, one)
+        if other.failure_mode == IDLE and other.component in self.below(one.component):
+            return Tie.KNOWN if one.harm == Harm.BREAKS else Tie.NONE
         if not self._can_follow(other, one):
             return Tie.NONE
         if _is_outside(one) and other.tier == Tier.SERVICE and self.requests_fail:
@@ -374,7 +378,8 @@ def _bears_out(effect: Finding, cause: Finding) -> bool:
 def _is_deeper(one: Finding, other: Finding, same_replica: bool) -> bool:
     """Of two findings in one service."""
     if other.harm == Harm.SYMPTOM:
-        return one.harm != Harm.SYMPTOM
+        # A restart of its own is as often somebody's attempt at a fix.
+        return one.harm != Harm.SYMPTOM and one.failure_mode != RESTARTED
     if not same_replica or is_hint(one):
         return False
     if other.failure_mode == NEW_ERROR:

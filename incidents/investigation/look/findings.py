@@ -9,10 +9,11 @@ import numpy as np
 import re2
 
 from incidents.catalog.resource import Resource
+from incidents.evidence.probes.base import Signal
 from incidents.investigation.look import conditions, wording
 from incidents.investigation.look.conditions import Clock, truth
 from incidents.investigation.look.question import Alarm
-from incidents.investigation.look.replicas import Part, Replica, parts_of
+from incidents.investigation.look.replicas import LabelSet, Part, Replica, parts_of
 from incidents.investigation.look.signs import Harm, Sign, Tier, knowledge, unit_of
 
 # Of one sign on one replica, such as full file systems.
@@ -191,14 +192,38 @@ def _finite(value: float) -> float | None:
 
 
 def gather(hits: Iterable[Hit]) -> list[Finding]:
-    """One finding for each service, failure mode and part, however it was seen."""
-    groups: dict[tuple[str, str, object], list[Hit]] = defaultdict(list)
-    for hit in sorted(hits, key=lambda hit: not hit.part.labels):
-        kind = hit.replica.name, hit.sign.failure_mode
-        # A log line names no part, and bears out whichever was found.
-        labelled = [key for key in groups if key[:2] == kind and not hit.part.labels]
-        groups[labelled[0] if labelled else (*kind, hit.part.labels)].append(hit)
-    return [_finding(group) for group in groups.values()]
+    """One finding for each service, failure mode and part, however it was seen.
+
+    A replica that has long been so is kept apart from one that has just become so.
+    """
+    kinds: dict[tuple[str, str], list[Hit]] = defaultdict(list)
+    for hit in hits:
+        kinds[hit.replica.name, hit.sign.failure_mode].append(hit)
+    found = []
+    for alike in kinds.values():
+        groups: dict[tuple[bool, LabelSet], list[Hit]] = defaultdict(list)
+        for hit in (it for it in alike if it.signals != {Signal.LOG}):
+            same = (
+                it
+                for it in alike
+                if it.replica is hit.replica and it.part.labels <= hit.part.labels
+            )
+            groups[_is_old(hit, same), hit.part.labels].append(hit)
+        for hit in (it for it in alike if it.signals == {Signal.LOG}):
+            # A log line names no part, and bears out whichever was found.
+            theirs = [key for key in groups if any(it.replica is hit.replica for it in groups[key])]
+            old = _is_old(hit, [hit])
+            others = [key for key in groups if key[0] == old]
+            groups[
+                min(theirs or others, key=lambda key: key[0], default=(old, frozenset()))
+            ].append(hit)
+        found += map(_finding, groups.values())
+    return found
+
+
+def _is_old(hit: Hit, same: Iterable[Hit]) -> bool:
+    since = max((it.since for it in same if it.since is not None), default=None)
+    return since is not None and since < hit.part.clock.onset - hit.part.clock.lead
 
 
 def _finding(hits: list[Hit]) -> Finding:

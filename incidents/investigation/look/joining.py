@@ -227,6 +227,6 @@ def alerting(alarm: Alarm, replicas: Sequence[Replica]) -> list[Replica]:
     return narrowed(
         found,
         lambda it: its.instance and its.instance in (it.instance, it.resource.instance),
-        lambda it: it.host == its.host,
+        lambda it: its.host and it.host == its.host,
         lambda it: its.service or it.tier == Tier.MACHINE,
     )

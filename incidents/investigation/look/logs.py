@@ -28,6 +28,7 @@ from incidents.investigation.look.signs import Sign, Tier, knowledge, sign_for
 _LONGEST_LINE = 2000
 # With this many errors on one replica, a sibling that has none is not merely lucky.
 _NO_CHANCE = 8
+_START_SECONDS = 3
 _MOST_TRIED, _MOST_KINDS = 2000, 200
 # Lines of one kind that are looked into, and dated.
 _MOST_LINES = 200
@@ -130,7 +131,8 @@ class LogReader:
                     elif new := self._new_error(replica, log, lines):
                         news.append(new)
             if news:
-                found.append(max(news, key=_telling))
+                ended = holds_now("running == 0", Part(replica, self.clock))
+                found.append(max(news, key=_last_words if ended else _telling))
         found += self._odd_ones_out(found)
         blamed = {(hit.replica.name, hit.sign.failure_mode) for hit in found}
         for replica in self.replicas:
@@ -231,11 +233,16 @@ class LogReader:
                     yield hit
                 elif own and not self._is_refuted(hit):
                     yield hit
-                elif not own and rule.sign.otherwise:
+                elif not own and rule.sign.otherwise and not self._was_starting(server, logged):
                     technology, sign = sign_for(rule.sign.otherwise)
                     well = wording.called([server]) if server is not writer else ""
                     part, words = Part(writer, self.clock), words | {"server": well}
                     yield replace(hit, technology=technology, sign=sign, part=part, words=words)
+
+    def _was_starting(self, server: Replica, logged: Logged) -> bool:
+        """It answers now, and did not while it was being restarted."""
+        started = Part(server, self.clock).values("started_at")[-1]
+        return bool(logged.last <= started + _START_SECONDS)
 
     def _is_refuted(self, hit: Hit) -> bool:
         return bool(hit.sign.unless) and holds_now(hit.sign.unless or "", hit.part)
@@ -319,6 +326,11 @@ def _telling(hit: Hit) -> tuple[bool, bool, float]:
     assert hit.logged
     line = hit.logged.line
     return bool(_EXCEPTION.search(line)), " HTTP/" not in line, round(hit.logged.last)
+
+
+def _last_words(hit: Hit) -> tuple[float, bool]:
+    assert hit.logged
+    return hit.logged.last, bool(_EXCEPTION.search(hit.logged.line))
 
 
 def _captured(rule: _Rule, line: str) -> dict[str, str]:

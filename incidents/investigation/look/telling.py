@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from aiops.core.language import clauses, recorded
 from incidents.investigation.look import wording
 from incidents.investigation.look.explanation import (
-    BAD_RELEASE,
     NEW_ERROR,
     RESTARTED,
     Explanation,
@@ -75,11 +74,11 @@ def logged_lines(lines: Sequence[Logged], now: float) -> str:
     # One failure writes lines of several kinds, which must not be counted again.
     clearest = max(theirs, key=lambda it: (it.count, it.last))
     count = sum(it.count for it in theirs if it.line[:40] == clearest.line[:40])
-    values = {"writer": writer, "line": clearest.line, "count": wording.number(count)}
+    values = {"writer": writer, "line": clearest.line.rstrip("."), "count": wording.number(count)}
     values["time"] = wording.time_of(min(it.first for it in theirs), now)
     if count == 1:
-        return recorded("%(writer)s logged at %(time)s: “%(line)s”", **values)
-    return recorded("%(writer)s has logged %(count)s errors since %(time)s: “%(line)s”", **values)
+        return recorded("%(writer)s logged at %(time)s: “%(line)s”.", **values)
+    return recorded("%(writer)s has logged %(count)s errors since %(time)s: “%(line)s”.", **values)
 
 
 def _context(found: Explanation) -> list[Finding]:
@@ -99,10 +98,9 @@ def _context(found: Explanation) -> list[Finding]:
     if is_hint(cause) and cause.harm != Harm.SYMPTOM:
         symptoms = [it for it in found.effects if it.harm == Harm.SYMPTOM]
         context += sorted(symptoms, key=lambda it: (it not in near, it.tier == Tier.PROBER))[:1]
-    # What a bad release does is the other half of it.
-    damage = first(it for it in found.effects if it.harm == Harm.BREAKS and it.confirms != "never")
-    if cause.failure_mode == BAD_RELEASE and damage:
-        context += damage
+    if cause.harm == Harm.CHANGE:
+        # What a change does is the other half of it.
+        context += first(it for it in found.effects if not is_hint(it) and it.confirms != "never")
     if (vague or cause.quotes) and not any(it.logged for it in (cause, *context)):
         context += first(it for it in near if it.failure_mode == NEW_ERROR)
     return context

@@ -67,6 +67,8 @@ def place_of(replica: Replica) -> str:
     shared = sum(other.host == replica.host for other in replica.family) > 1
     if replica.host and not shared and replica.host not in LOOPBACK:
         return replica.host
+    if len(replica.family) < 2:
+        return ""
     return replica.resource.instance or replica.targets.get("process") or replica.host
 
 
