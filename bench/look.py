@@ -25,7 +25,7 @@ from tests.support.prometheus import running_prometheus
 from tests.support.servers import running, wait_until
 
 SERVICES = [f"service{n}" for n in range(50)]
-LOOKS, WARM_UP_SECONDS = 20, 45
+LOOKS, WARM_UP_SECONDS = 20, 25
 
 
 def _serve_metrics(stack):
