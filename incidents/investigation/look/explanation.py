@@ -266,6 +266,9 @@ class _Case:
             return False
         if index in self.alerts or Signal.LOG in signals:
             return True
+        if cause.tier == Tier.MACHINE and cause.since is None:
+            # A disk that nobody complains of may have been full for years.
+            return False
         seen = [self.found[i] for i in effects if i < len(self.sight.findings)]
         if cause.harm != Harm.BREAKS:
             slow = any(it.failure_mode == SLOW for it in seen)

@@ -16,7 +16,7 @@ from aiops.connectors.prometheus import Prometheus, Series
 from incidents.investigation.look.conditions import Clock
 from incidents.investigation.look.question import Question
 from incidents.investigation.look.readings import Readings
-from incidents.investigation.look.replicas import Replica
+from incidents.investigation.look.replicas import Part, Replica
 from incidents.investigation.look.signs import Tier, knowledge
 
 MOST_SERVICES = 60
@@ -25,6 +25,8 @@ _MOST_RULES = 5
 _POINTS = 150
 _LONGEST_HISTORY = 6 * 3600
 _USUAL_INTERVAL = 15
+# By then every target has been scraped twice, and has its rates.
+_FIRST_SCRAPES = 3
 # An exporter that has died is still known by what it gave before.
 _REMEMBERED = "1h"
 
@@ -128,7 +130,8 @@ def services_to_read(question: Question, inventory: Inventory) -> tuple[list[str
     near += sorted(service for service, host in placed if host in own)
     near += sorted(host for service, host in placed if service in set(near))
     near = list(dict.fromkeys(filter(None, near)))
-    if question.narrow:
+    # A service whose job has another name is found only among the rest.
+    if question.narrow and own <= {name for it in scraped for name in (it.name, it.host)}:
         return near, len(near)
     namespaces = {alarm.resource.namespace for alarm in question.alarms}
     rest = sorted(
@@ -192,3 +195,13 @@ def clock_for(question: Question, inventory: Inventory, onset: float) -> Clock:
     step = max(round(interval), round(span / _POINTS), 1)
     end = round(question.now, 3)
     return Clock(end - step * np.arange(span // step, -1, -1), onset, lead)
+
+
+def within_history(clock: Clock, replicas: Sequence[Replica]) -> Clock:
+    """What has been so since a young Prometheus first scraped did not begin with the incident."""
+    scraped = [np.isfinite(Part(it, clock).values("scraped")) for it in replicas]
+    first = min((clock.times[it.argmax()] for it in scraped if it.any()), default=clock.onset)
+    history, settling = float(clock.onset - first), _FIRST_SCRAPES * clock.step
+    if history < settling:
+        return clock
+    return replace(clock, lead=min(clock.lead, max(history - settling, 0.7 * history)))

@@ -1,5 +1,6 @@
 """Finds the replica that a registered target, a probed address or an alert stands for."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -18,6 +19,10 @@ from incidents.investigation.look.wording import LOOPBACK
 
 Address = tuple[str, int]
 _DEFAULT_PORTS = {"http": 80, "https": 443}
+# Kinds of target that a service has once, however many replicas it has.
+_OF_ALL_REPLICAS = ("folder", "logs")
+# Seconds. A client library works its start time out from a boot time in whole seconds.
+_SAME_START = 1.5
 
 
 def address_in(text: str) -> Address | None:
@@ -55,12 +60,14 @@ def attach(source: Source, state: State, replicas: list[Replica], clock: Clock) 
     technology = source.technology
     if source.kind == "process":
         technology = technology_of(state.programs, machines=False)
-    replica = _fitting(source, state, technology, replicas)
-    if replica is None:
-        replicas.append(replica := Replica(source.resource))
-    named = source.resource.named_parts()
-    if "service" in named and replica.name != named["service"]:
-        _rename(replica, named["service"], replicas)
+    found, named = _fitting(source, state, technology, replicas), source.resource.named_parts()
+    if found and "service" in named and found[0].name != named["service"]:
+        _rename(found[0], named["service"], replicas)
+    if found and (len(found) == 1 or _any_will_do(source, found)):
+        replica = found[0]
+    else:
+        # A guess would aim the fix for one replica's series at another's process.
+        replicas.append(replica := Replica(source.resource, unmatched=bool(found)))
     replica.resource = replace(replica.resource, **named)
     if technology and not replica.technology:
         replica.technologies.add(technology)
@@ -77,40 +84,72 @@ def attach(source: Source, state: State, replicas: list[Replica], clock: Clock) 
     return replica
 
 
+def _any_will_do(source: Source, found: Sequence[Replica]) -> bool:
+    if source.kind == "process":
+        return all(_value(it, "scraped") == 0 for it in found)
+    return source.kind == "logs" or (source.kind == "folder" and bool(source.resource.host))
+
+
+def is_unmistakable(source: Source, state: State, replicas: Sequence[Replica]) -> bool:
+    """These choose first, so that a target which is not scraped takes no other's series."""
+    its = source.resource
+    return any(
+        it.instance == its.instance != ""
+        or _listens_as(it, source, state)
+        or (it.is_called(its.service) and it.host == its.host not in LOOPBACK)
+        for it in replicas
+    )
+
+
 def _fitting(
     source: Source, state: State, technology: str, replicas: Sequence[Replica]
-) -> Replica | None:
+) -> list[Replica]:
+    """Several, if nothing tells them apart."""
     its = source.resource
     host = its.node or its.host
     if not its.service:
-        machines = (it for it in replicas if it.tier == Tier.MACHINE and it.host == host)
-        return next(machines, None)
+        return [it for it in replicas if it.tier == Tier.MACHINE and it.host == host][:1]
     free = [it for it in replicas if it.tier not in (Tier.MACHINE, Tier.PROBER)]
-    if source.kind not in ("folder", "logs"):
+    if source.kind not in _OF_ALL_REPLICAS:
         free = [it for it in free if source.kind not in it.targets]
     found = [it for it in free if it.is_called(its.service) or it.instance == its.instance != ""]
-    if not found and technology:
+    if not found and source.kind != "endpoint":
         # The job is called one thing, and the service another.
         alike = [it for it in free if it.technology == technology and not it.targets]
-        found = [it for it in alike if it.host == host] or alike
+        found = [it for it in alike if _listens_as(it, source, state)]
+        if not found and technology:
+            found = [it for it in alike if it.host == host] or alike
         found = found if len({it.name for it in found}) == 1 else []
-    ports = {*state.ports, *([source.address[1]] if source.address else [])}
-    found = narrowed(
+    answers = _stated(state, "running") if _stated(state, "frozen") <= 0 else 0
+    return narrowed(
         found,
-        lambda it: it.instance == its.instance,
-        lambda it: it.host == host,
-        lambda it: ports & {port for _, port in it.addresses},
+        lambda it: it.instance == its.instance != "",
+        lambda it: it.host == host != "",
+        lambda it: _ports(source, state) & {port for _, port in it.addresses},
+        lambda it: abs(_value(it, "started_at") - _stated(state, "started_at")) < _SAME_START,
+        lambda it: _value(it, "is_replica") == _stated(state, "is_replica"),
         # With nothing else to go by, a stopped process is the replica that does not answer.
-        lambda it: _value(it, "scraped") == _stated(state, "running"),
+        lambda it: _value(it, "scraped") == answers,
     )
-    if len(found) > 1 and source.kind in ("folder", "endpoint") and not host:
-        return None
-    return found[0] if found else None
 
 
-def _value(replica: Replica, figure: str) -> float | None:
+def _ports(source: Source, state: State) -> set[int]:
+    return {*state.ports, *([source.address[1]] if source.address else [])}
+
+
+def _listens_as(replica: Replica, source: Source, state: State) -> bool:
+    """On the same port, of a machine that is not known to be another."""
+    names = {source.resource.host, source.address[0] if source.address else ""} - {""}
+    return any(
+        port in _ports(source, state)
+        and (not names or host in LOOPBACK or bool(names & {host, replica.host}))
+        for host, port in replica.addresses
+    )
+
+
+def _value(replica: Replica, figure: str) -> float:
     row = replica.figures.get(figure, {}).get(frozenset())
-    return float(row.values[-1]) if row else None
+    return float(row.values[-1]) if row else math.nan
 
 
 def _stated(state: State, figure: str) -> float:
@@ -121,7 +160,6 @@ def _rename(replica: Replica, service: str, replicas: Sequence[Replica]) -> None
     old = replica.name
     for other in replicas:
         if other.name == old and (other is replica or not other.targets):
-            other.aliases.add(old)
             other.resource = replace(other.resource, service=service)
 
 
@@ -130,7 +168,8 @@ def _attach_exporter(
 ) -> Replica:
     """Its state is not that of what it exports."""
     its, names = source.resource, " ".join([*state.programs, source.name])
-    technology = technology_of(re2.findall(r"[A-Za-z]+", names))
+    # Debian calls them prometheus-redis-exporter and so on.
+    technology = technology_of(re2.findall(r"[A-Za-z]+", names.replace("prometheus", "")))
     found = [
         it
         for it in replicas
@@ -191,7 +230,7 @@ def name_probed(replicas: Sequence[Replica], question: Question) -> None:
     """A prober's target is about what answers at its address, never about the prober."""
     for replica in replicas:
         # Of a prober that is down itself, the job is all that is known.
-        probes = replica.tier == Tier.PROBER and _value(replica, "scraped")
+        probes = replica.tier == Tier.PROBER and _value(replica, "scraped") > 0
         if not probes or not (address := address_in(replica.instance)):
             continue
         found = listening_at(address, replicas, question)
@@ -208,8 +247,8 @@ def form_families(replicas: Sequence[Replica]) -> None:
     for replica in replicas:
         # A folder or a load balancer's address is a target of the service, and no replica.
         runs = bool(replica.instance or replica.targets.keys() - {"folder", "endpoint"})
-        kind = (replica.name, replica.tier) if runs and replica.tier != Tier.PROBER else replica
-        replica.family = families[kind]
+        kind = replica.name, replica.tier, replica.unmatched
+        replica.family = families[kind if runs and replica.tier != Tier.PROBER else replica]
         replica.family.append(replica)
 
 
@@ -223,7 +262,8 @@ def alerting(alarm: Alarm, replicas: Sequence[Replica]) -> list[Replica]:
         found = [it for it in replicas if it.is_called(its.service)]
         found = found or [it for it in replicas if it.job == its.service]
     else:
-        found = [it for it in replicas if it.host == (its.node or its.host) != ""]
+        found = [it for it in replicas if it.instance == its.instance != ""]
+        found = found or [it for it in replicas if it.host == (its.node or its.host) != ""]
     return narrowed(
         found,
         lambda it: its.instance and its.instance in (it.instance, it.resource.instance),

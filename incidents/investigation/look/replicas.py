@@ -46,6 +46,8 @@ class Replica:
     technologies: set[str] = field(default_factory=set)
     # Its scrape target is an exporter beside it.
     exported: bool = False
+    # It is one of its service's scrape targets, and nothing tells which.
+    unmatched: bool = False
     # What else its service is called: the catalogue and Prometheus need not agree.
     aliases: set[str] = field(default_factory=set)
     addresses: set[tuple[str, int]] = field(default_factory=set)

@@ -67,7 +67,10 @@ class _Look:
         declared = {caller for caller, _ in question.calls} & {
             str(it.resource) for it in question.alarms
         }
-        self._start_states(chosen[:near] if declared else chosen)
+        self._start_states(chosen[:near] if declared or question.narrow else chosen)
+        # But a service with no job of its name may be one of a shared job's targets.
+        if scraped := {name for it in self.inventory.replicas for name in (it.name, it.host)}:
+            self._start_states([name for name in chosen if name not in scraped])
         self.replicas = inventory.replicas_of(chosen, question, self.inventory)
         clock = self._read_metrics(prometheus)
         self._join_states(clock)
@@ -79,6 +82,7 @@ class _Look:
             self._could_not_read(replica.name, why)
         self.unread += self._blind_spots(set(names[:near]), found)
         renamed = {alias: it.name for it in self.replicas for alias in it.aliases}
+        renamed |= {it.name: it.name for it in self.replicas}
         return Sight(
             now=question.now,
             onset=clock.onset,
@@ -146,6 +150,7 @@ class _Look:
         for read in (metrics.read_figures, changes.read_changes):
             for problem in list(read(source, scraped, known, clock, self.readings))[:1]:
                 self._no_metrics(problem)
+        clock = inventory.within_history(clock, scraped)
         for replica in scraped:
             self._note_scrape(replica, errors.get(replica.job), clock)
         return clock
@@ -181,7 +186,14 @@ class _Look:
         joining.note_addresses(self.replicas)
         read = [(source, *self._state_of(source)) for source in self.states]
         order = {kind: place for place, kind in enumerate(_KINDS_IN_ORDER)}
-        read.sort(key=lambda it: (order.get(it[0].kind, len(order)), not it[1].ports, it[0].name))
+        read.sort(
+            key=lambda it: (
+                order.get(it[0].kind, len(order)),
+                not joining.is_unmistakable(it[0], it[1], self.replicas),
+                not it[1].ports,
+                it[0].name,
+            )
+        )
         names = Counter(state.machine for _, state, _ in read if state.machine)
         for source, state, refusal in read:
             if names[state.machine] > 1:
@@ -246,7 +258,7 @@ class _Look:
             dict(alarm.labels),
             frozenset(it.key for it in about),
             frozenset(it.host for it in about),
-            about[0].tier if about else Tier.PROXY if not str(resource) else Tier.SERVICE,
+            about[0].tier if about else Tier.PROBER if not str(resource) else Tier.SERVICE,
             self.inventory.rules.get(alarm.name, ""),
         )
 
