@@ -13,6 +13,8 @@ figures:
   exported:
   answers:
   exporter_runs:
+  exporter_frozen:
+  callers_well:
   scrape_refused:
   scrape_hangs:
   targets_answering:
@@ -57,7 +59,7 @@ signs:
   - failure_mode: not responding
     says: "{it} is not responding: calls to it hang and time out"
     advice: See whether its process is frozen, starved of CPU, or stuck in one long piece of work.
-    holds: scraped == 0 and scrape_hangs == 1 and not answers == 1 and not exporter_runs == 0
+    holds: scraped == 0 and scrape_hangs == 1 and not (answers == 1 or exporter_frozen > 0 or callers_well == 1)
     callers_log: '(?i)timed? ?out|TimeoutError|ETIMEDOUT|deadline exceeded|timeout (expired|reading|writing|connecting)'
     otherwise: dependency times out
     depth: 1
@@ -79,12 +81,28 @@ signs:
     says: >-
       The exporter of {it} is down[ ({scrape_error})], so only its metrics are missing; nothing shows a fault in {service} itself
     advice: Start the exporter that serves {instance}.
-    holds: >-
-      exported and not (scrape_hangs == 1 and not answers == 1 and not exporter_runs == 0)
-      and (scraped == 0 or exporter_runs == 0) and not scrape_refused + scrape_hangs == 0
+    holds: exported and (exporter_runs == 0 or (scraped == 0 and not scrape_refused == 0))
     harm: risk
     about: *down
     explained_by: [host down]
+
+  - failure_mode: exporter frozen
+    says: >-
+      The exporter of {it} was suspended by a signal and hangs, so only its metrics are missing; nothing shows a fault in {service} itself
+    advice: Restart the exporter that serves {instance}.
+    holds: exporter_frozen > 0
+    harm: risk
+    about: *down
+
+  - failure_mode: exporter hangs
+    says: >-
+      The exporter of {it} hangs and its scrapes time out, so only its metrics are missing; nothing shows a fault in {service} itself
+    advice: Restart the exporter that serves {instance}.
+    holds: exported and scraped == 0 and scrape_hangs == 1 and (answers == 1 or callers_well == 1)
+    harm: risk
+    confirms: never
+    explained_by: [exporter frozen]
+    about: *down
 
   - failure_mode: exporter cannot connect
     says: >-

@@ -90,6 +90,8 @@ signs:
     says: "{it} is not running: its process[ {process}] crashes as it starts, each time[ ({how})]"
     advice: A restart fails in the same way. Mend what its last log lines name.
     holds: start_fails == 1
+    # Why it ends is still to be found.
+    confirms: never
     since: ended_at
     about: *down
     explained_by: [bad release]
@@ -99,6 +101,7 @@ signs:
     says: "{it} is in a crash loop: it has crashed and restarted {jumps(started_at)} times"
     advice: A restart does not help. Mend what its last log lines name.
     holds: jumps(started_at) >= 3 and ago(last(started_at)) < 600
+    confirms: never
     about: *down
     explained_by: [bad release]
     quotes: true
@@ -124,6 +127,16 @@ signs:
     holds: config_fails == 1 and not running == 1
     depth: 3
     about: *down
+
+  - failure_mode: configuration does not load
+    says: "{it} cannot start: it fails to parse a file as it starts, so its configuration is probably invalid"
+    advice: A restart fails in the same way. Put back the last good configuration, test it, and then start it.
+    own_log: 'JSONDecodeError|TOMLDecodeError|yaml\.\w+\.\w+Error|configparser\.\w+Error|JsonParseException|(?i:(error|failed|unable) (to )?(pars|load|read)\w* (the )?config)'
+    unless: not start_fails == 1
+    once: true
+    depth: 3
+    confirms: never
+    explained_by: [bad release]
 
   - failure_mode: configuration is broken
     says: "{it} still runs on its old configuration, because the one on disk is invalid[: {config_error}]"

@@ -63,7 +63,7 @@ def _add_status(state: State, status: JsonObject) -> None:
     if code is not None and code < 0:
         state.words["how"] = recorded("it was killed by a signal")
     elif kind == "start fails":
-        state.words["how"] = status["detail"]
+        state.words["how"] = status["detail"].partition(" (")[0]
     else:
         state.add(exit_code=code)
 

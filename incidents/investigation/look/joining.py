@@ -185,8 +185,9 @@ def _attach_exporter(
         replicas.append(Replica(its, exported=True, targets={"process": source.name}))
     replica = found[0] if found else replicas[-1]
     replica.targets["exporter"] = source.name
-    if (running := _stated(state, "running")) >= 0:
-        replica.set_now("exporter_runs", running, {}, clock, Signal.STATE, source.name)
+    for ours, theirs in (("exporter_runs", "running"), ("exporter_frozen", "frozen")):
+        if (value := _stated(state, theirs)) >= 0:
+            replica.set_now(ours, value, {}, clock, Signal.STATE, source.name)
     return replica
 
 

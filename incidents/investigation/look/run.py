@@ -30,6 +30,7 @@ logger = logging.getLogger(__name__)
 
 # What our own time-out is to the signs, whatever language the site speaks.
 _TIMED_OUT = "timed out"
+_SERVES_WELL = "error_share < 0.03 and not latency > 3 * usual(latency) + 0.1"
 # These say most of which replica they are, so they choose first.
 _KINDS_IN_ORDER = ["process", "database", "folder"]
 _TIERS_IN_ORDER = [
@@ -74,6 +75,7 @@ class _Look:
         self.replicas = inventory.replicas_of(chosen, question, self.inventory)
         clock = self._read_metrics(prometheus)
         self._join_states(clock)
+        self._ask_callers(clock)
         changes.note_deploys(question.deploys, self.replicas, clock)
 
         logs = LogReader(self.replicas, question, clock)
@@ -224,6 +226,14 @@ class _Look:
         unseen = {it.service for it in self.question.deploys} - known
         self.replicas += [Replica(self._beside(name)) for name in sorted(unseen)]
         joining.form_families(self.replicas)
+
+    def _ask_callers(self, clock: Clock) -> None:
+        """While every service serves as well as ever, a silent exporter is alone in its trouble."""
+        services = [Part(it, clock) for it in self.replicas if it.tier == Tier.SERVICE]
+        serving = [it for it in services if holds_now("requests > 0", it)]
+        if serving and all(holds_now(_SERVES_WELL, it) for it in serving):
+            for replica in (it for it in self.replicas if it.exported):
+                replica.set_now("callers_well", 1, {}, clock, Signal.METRIC)
 
     def _beside(self, service: str) -> Resource:
         alarms = self.question.alarms
