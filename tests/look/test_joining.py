@@ -168,3 +168,12 @@ def test_a_full_disk_of_unknown_age_that_nobody_complains_of_is_not_confirmed(se
     found = explain(see([scraped("shop", 8001, host="app1", **ERRORS)], machine))
 
     assert blamed(found) == ("app1", "disk full", False)
+
+
+def test_a_busy_database_that_was_stopped_is_not_out_of_connections(see):
+    busy = {"up": (1, 0), "connections": (85, NAN), "max_connections": (100, NAN)}
+    stopped = registered("postgres", "db", running=0, stopped=1, ended_at=ONSET)
+
+    found = explain(see([scraped("db", 9187, "postgresql", **busy)], stopped, on="db"))
+
+    assert blamed(found) == ("db", "process stopped", True)

@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, datetime
 
 import pytest
@@ -5,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from incidents.evidence.log_times import Log, time_in
-from incidents.investigation.look.logs import address_named, quoted, rule_for
+from incidents.investigation.look.lines import address_named, plain, quoted
+from incidents.investigation.look.logs import rule_for
 from tests.look.helpers import ONSET, blamed, looked, process, repeated, server
 
 WRITTEN = datetime(2026, 12, 31, 6, 10, tzinfo=UTC)
@@ -78,6 +80,9 @@ def test_a_clients_error_names_the_technology_and_the_reason(line, technology, m
             "2027-01-04T03:12:01Z main.go:42 dial tcp db.internal:5432: timeout",
             ("db.internal", 5432),
         ),
+        ("read tcp 127.0.0.1:54321->127.0.0.1:6380: i/o timeout", ("127.0.0.1", 6380)),
+        ("[cart:118] Error 111 connecting to localhost:6380.", ("localhost", 6380)),
+        ("pool.rb:57 refused by db1:5432", ("db1", 5432)),
         ("2027-01-04 03:12:01 ConnectionRefusedError: [Errno 111]", None),
     ],
 )
@@ -87,7 +92,7 @@ def test_the_server_is_read_from_its_clients_error(line, address):
 
 @given(st.text(max_size=300))
 def test_any_line_can_be_read(line):
-    assert len(quoted(line)) <= 240
+    assert len(quoted(plain(line))) <= 240
     assert (address_named(line) or ("x", 0))[0]
 
 
@@ -167,3 +172,46 @@ def test_a_refusal_that_only_one_replica_gets_is_that_replicas_fault():
         return looked(*replicas, db, calls=CALLS)[0].cause
 
     assert (cause([(0, "ok")]).resource.host, cause(denied).resource.host) == ("app1", "db1")
+
+
+FRAMES = '\n  File "/srv/shop/cart.py", line 9, in add' * 90
+DENIED = 'FATAL:  password authentication failed for user "shop"'
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        json.dumps(
+            {"msg": "failed", "exc": f"Traceback (most recent call last):{FRAMES}\n{DENIED}"}
+        ),
+        json.dumps({"level": 50, "err": {"message": DENIED}}),
+        f"level=error err={json.dumps(DENIED)}",
+        f"ERROR {FRAMES.replace(chr(10), ' |')} {DENIED}",
+    ],
+    ids=["python", "pino", "logfmt", "one line"],
+)
+def test_a_structured_line_says_what_a_plain_one_does(line):
+    found, _ = looked(process("shop", "app1", *repeated(line)), process("postgres", "db1"))
+
+    assert blamed(found) == ("postgres", "authentication fails", False)
+
+
+def test_a_field_that_is_a_secret_is_not_quoted():
+    line = json.dumps({"level": "error", "msg": "no such customer", "password": "hunter2hunter2"})
+
+    _, told = looked(process("shop", "app1", *repeated(line)))
+
+    assert "no such customer" in told.summary and "hunter2" not in str(told)
+
+
+@pytest.mark.parametrize("line", ["INFO calling redis timeout=5", "INFO synced=9 errors=0"])
+def test_a_setting_or_a_count_of_none_is_no_error(line):
+    assert looked(process("shop", "app1", *repeated(line)))[0].cause is None
+
+
+def test_an_error_that_the_process_got_over_does_not_explain_its_later_stop():
+    lines = repeated("PermissionError: [Errno 13] Permission denied: 'a.db'", -120, -60)
+    ended = {"running": 0, "stopped": 1, "started_at": ONSET - 900, "ended_at": ONSET}
+
+    assert blamed(looked(process("shop", "app1", *lines, **ended))[0])[1] == "process stopped"
+    assert looked(process("shop", "app1", *lines))[0].cause is None

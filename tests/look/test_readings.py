@@ -1,7 +1,11 @@
 import threading
 import time
+from types import SimpleNamespace
+
+import pytest
 
 from aiops.connectors.errors import UnreachableError
+from aiops.integrations.hosts import state as hosts
 from incidents.investigation.look import readings, run
 from incidents.investigation.look.question import State
 from tests.look.helpers import ONSET, blamed, looked, process, question, repeated, server
@@ -74,3 +78,44 @@ def test_only_the_replica_that_just_got_a_release_is_blamed_for_it():
     assert blamed(found) == ("shop", "bad release", True)
     assert found.cause.targets == ({"process": "shop-app2"},)
     assert "KeyError" in told.summary
+
+
+def test_our_own_wrong_password_is_no_fault_though_the_server_logs_it():
+    refusal = 'FATAL:  password authentication failed for user "aiops"'
+
+    def refuse():
+        raise UnreachableError(refusal)
+
+    db = server("postgres", "db1", "postgresql", 5432, read=refuse)
+    logging = process("postgres", "db1", (100, refusal))
+
+    assert looked(db, logging, calls=[("shop", "postgres")])[0].cause is None
+
+
+@pytest.mark.parametrize(
+    ("output", "verdicts"),
+    [
+        ('syntax is ok\n[emerg] open() "/run/nginx.pid" failed (13: Permission denied)', []),
+        ('[emerg] unknown directive "x" in /etc/nginx/nginx.conf:3', [1]),
+        (
+            '[alert] could not open error log file: open() "e.log" failed (13: Permission denied)\n'
+            '[emerg] unknown directive "x" in /etc/nginx/nginx.conf:3',
+            [1],
+        ),
+    ],
+)
+def test_a_configuration_test_that_we_may_not_run_is_no_verdict(monkeypatch, output, verdicts):
+    found = {"problems": [], "files": [], "config": {"passes": False, "output": output}}
+    monkeypatch.setattr(hosts, "inspect", lambda *_: found)
+    target = SimpleNamespace(connection=None, config={"manager": "systemd", "name": "nginx"})
+
+    state = hosts.read_process(target)
+
+    assert [it.value for it in state.figures if it.figure == "config_fails"] == verdicts
+    assert bool(state.problems) != bool(verdicts)
+
+
+def test_a_cache_that_evicts_is_not_said_to_refuse_writes():
+    full = {"used_memory": 20.01e6, "maxmemory": 20e6, "evicts_any_key": 1}
+
+    assert looked(server("cache", "cache1", "redis", 6379, **full), calls=CALLS)[0].cause is None

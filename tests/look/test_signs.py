@@ -99,3 +99,18 @@ def test_the_manual_lists_every_failure_mode():
     written = (Path(__file__).parents[2] / "docs/signs.md").read_text()
 
     assert written == reference(), "Write it anew: python -m tools.signs > docs/signs.md"
+
+
+def test_what_ended_some_scrapes_before_the_onset_is_not_recent():
+    clock = conditions.Clock(CLOCK.times, onset=80, lead=120)
+    part = part_with(x=[0, 0, 0, 5, 0, 0, 0, 0, 0, 0])
+
+    assert conditions.parse("recent(x)").over(part, clock)[-1] == 0
+
+
+def test_a_service_that_counts_its_errors_apart_has_a_share_of_them():
+    known, names = knowledge()["application"], {"cart_requests_total", "cart_errors_total"}
+
+    assert "sum(rate(cart_errors_total[rate])) / sum(rate(cart_requests_total[rate]))" in list(
+        metrics.spellings(known.figures["error_share"], known, names)
+    )

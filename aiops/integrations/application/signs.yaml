@@ -11,6 +11,8 @@ families:
     - '(?:\w+_)?(?:requests?|responses?)(?:_count)?_total'
     - '(?:\w+_)?requests?_(?:duration|latency)(?:_seconds)?_count'
     - &not_served '!^(promhttp|prometheus|alertmanager|haproxy|nginx|redis|rabbitmq|memcached|mysql|pg|node|go|net)_|client|outbound|outgoing|upstream|django_http_(ajax|requests_(before|body|unknown)|responses_(before|body|streaming))'
+  # Those that count their errors apart.
+  counted: ['(\w+)_requests_total', '!^(promhttp|prometheus|alertmanager|haproxy|nginx|redis)|client|outbound|outgoing|upstream']
   timed:
     - '(flask_http_request_duration_seconds|http_server_requests_seconds|http_server_request_duration_seconds|django_http_requests_latency_seconds_by_view_method|grpc_server_handling_seconds)_sum'
     - '((?:\w+_)?(?:requests?|responses?|http)_(?:duration_|latency_|time_|processing_)?seconds|(?:\w+_)?request_latency)_sum'
@@ -31,7 +33,12 @@ figures:
         or rate($served{status_code=~"5.."}[rate]) or rate($served{http_status=~"5.."}[rate])
         or rate($served{http_status_code=~"5.."}[rate])
         or rate($served{http_response_status_code=~"5.."}[rate]))
-        or 0 * sum(rate($served[rate]))) / sum(rate($served[rate]))
+        or 0 * sum($served{status=~"[1-5].."} or $served{code=~"[1-5].."} or $served{status_code=~"[1-5].."}
+        or $served{http_status=~"[1-5].."} or $served{http_status_code=~"[1-5].."}
+        or $served{http_response_status_code=~"[1-5].."})) / sum(rate($served[rate]))
+      - sum(rate($counted_request_errors_total[rate])) / sum(rate($counted_requests_total[rate]))
+      - sum(rate($counted_requests_failed_total[rate])) / sum(rate($counted_requests_total[rate]))
+      - sum(rate($counted_errors_total[rate])) / sum(rate($counted_requests_total[rate]))
       - >-
         sum(rate(grpc_server_handled_total{grpc_code=~"Unknown|Internal|Unavailable|DeadlineExceeded|DataLoss"}[rate]))
         / sum(rate(grpc_server_handled_total[rate]))

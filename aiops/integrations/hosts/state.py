@@ -1,5 +1,6 @@
 """What the look reads of a process, a folder and a host."""
 
+import re
 from datetime import datetime, timedelta, timezone
 
 from aiops.core import units
@@ -11,11 +12,13 @@ from aiops.integrations.hosts.onhost import inspection
 from aiops.integrations.hosts.targets import FolderConfig, HostConfig, ProcessConfig
 from incidents.catalog.models import Target
 from incidents.evidence.log_times import Log
-from incidents.investigation.look.logs import quoted
+from incidents.investigation.look.lines import quoted
 from incidents.investigation.look.question import State, StateReader
 
 _CONNECTIONS = ("local", "ssh")
 _COMMANDS = {"supervisor": "supervisorctl", "systemd": "systemctl", "docker": "docker"}
+# What a test prints before it goes on.
+_MERE_WARNING = re.compile(r"(?i)\[(warn|warning|notice)\]|could not open error log")
 _AS_THEY_ARE = (
     *("open_files", "file_limit", "accept_queue", "close_wait", "zombies", "started_at"),
     *("throttled", "memory_limit", "cgroup_memory", "tasks", "task_limit"),
@@ -38,14 +41,24 @@ def read_process(target: Target) -> State:
         state.add(file_changed_at=changed[0])
         state.words["changed_file"] = changed[1]
     if test := found.get("config"):
-        state.add(config_fails=not test["passes"])
-        state.words["config_error"] = quoted(test["output"].strip().partition("\n")[0])
+        _add_config_test(state, test)
     # A link that was pointed back at an older release is somebody's fix, and no deploy.
     if (release := found.get("release") or tree.get("release")) and release.get("newest", True):
         state.add(released_at=release["changed_at"])
         state.words["release"] = release["current"]
         state.words["previous_release"] = release.get("previous") or ""
     return state
+
+
+def _add_config_test(state: State, test: JsonObject) -> None:
+    output = test["output"].strip().split("\n")
+    lines = [it for it in output if not _MERE_WARNING.search(it)] or output
+    # The read connection's user is seldom the one that may open its pid file and its keys.
+    if not test["passes"] and (denied := [it for it in lines if "Permission denied" in it]):
+        state.problems.append(quoted(denied[-1]))
+        return
+    state.add(config_fails=not test["passes"])
+    state.words["config_error"] = quoted(lines[0])
 
 
 def _add_status(state: State, status: JsonObject) -> None:

@@ -36,7 +36,7 @@ signs:
   - failure_mode: connections exhausted
     says: "{it} is out of connections and turns clients away[: its limit (max_connections) is {max_connections}][, and {top_user} holds most]"
     advice: "`SHOW PROCESSLIST` shows who holds them. Raise the limit with `SET GLOBAL max_connections = NUMBER`."
-    holds: connections >= max_connections or turned_away > 0 or (up == 0 and last(connections) / last(max_connections) > 0.8)
+    holds: connections >= max_connections or turned_away > 0 or (up == 0 and not running == 0 and last(connections) / last(max_connections) > 0.8)
     callers_log: '\b1040\b.*Too many connections|(?i:mysql|mariadb|Cannot connect).*Too many connections'
     depth: 3
     about: &connections connection

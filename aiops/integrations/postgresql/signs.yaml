@@ -42,8 +42,8 @@ signs:
     says: "{it} is out of connections and turns clients away[: its limit (max_connections) is {max_connections}][, and {top_user} holds most]"
     advice: "`SELECT usename, application_name, state, count(*) FROM pg_stat_activity GROUP BY 1, 2, 3` shows who holds them. End the idle ones, or put a pooler in front."
     holds: >-
-      last(connections) >= last(max_connections) - last(reserved_connections) - 1
-      or (up == 0 and last(connections) / last(max_connections) > 0.8)
+      (last(connections) >= last(max_connections) - last(reserved_connections) - 1
+      or (up == 0 and last(connections) / last(max_connections) > 0.8)) and not running == 0
     callers_log: "too many clients already|remaining connection slots are reserved"
     depth: 3
     about: &connections connection

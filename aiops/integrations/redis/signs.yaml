@@ -11,6 +11,7 @@ figures:
   used_memory: {query: redis_memory_used_bytes, unit: bytes, means: saturation}
   maxmemory: {query: redis_memory_max_bytes, unit: bytes}
   no_eviction: 'count(redis_instance_info{maxmemory_policy="noeviction"})'
+  evicts_any_key: 'count(redis_instance_info{maxmemory_policy=~"allkeys.*"})'
   evictions: {query: 'rate(redis_evicted_keys_total[rate])', unit: per_second}
   oom_errors: {query: 'rate(redis_errors_total{err="OOM"}[rate])', unit: per_second}
   readonly_errors: {query: 'rate(redis_errors_total{err="READONLY"}[rate])', unit: per_second}
@@ -53,7 +54,8 @@ signs:
     says: "{it} is at its[ {maxmemory}] memory limit (maxmemory) and refuses writes"
     advice: "Raise the limit with `redis-cli[ -h {host}][ -p {port}] CONFIG SET maxmemory SIZE`, or let it evict. `redis-cli[ -h {host}][ -p {port}] --bigkeys` shows what fills it."
     holds: >-
-      maxmemory > 0 and not is_replica == 1 and (used_memory > maxmemory or (used_memory / maxmemory > 0.9 and oom_errors > 0)
+      maxmemory > 0 and not is_replica == 1 and ((used_memory > maxmemory and not evicts_any_key == 1)
+      or (used_memory / maxmemory > 0.9 and oom_errors > 0)
       or (used_memory / maxmemory > 0.98 and no_eviction == 1)) and not (evictions > 0 and not oom_errors > 0)
     callers_log: "OOM command not allowed|command not allowed when used memory"
     depth: 3
@@ -78,7 +80,7 @@ signs:
   - failure_mode: connections exhausted
     says: "{it} has reached its limit of[ {maxclients}] client connections (maxclients), and rejects new ones"
     advice: "`redis-cli[ -h {host}][ -p {port}] CLIENT LIST` shows who holds them. Raise the limit with `redis-cli[ -h {host}][ -p {port}] CONFIG SET maxclients NUMBER`."
-    holds: clients >= maxclients or rejected > 0 or (up == 0 and last(clients) / last(maxclients) > 0.9)
+    holds: clients >= maxclients or rejected > 0 or (up == 0 and not running == 0 and last(clients) / last(maxclients) > 0.9)
     callers_log: "max number of clients"
     depth: 3
     about: &connections (connection|client)

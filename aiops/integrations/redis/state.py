@@ -36,6 +36,7 @@ def read_redis(target: Target) -> State:
         used_memory=used_memory(info),
         maxmemory=info.get("maxmemory"),
         no_eviction=info.get("maxmemory_policy") == "noeviction",
+        evicts_any_key=str(info.get("maxmemory_policy")).startswith("allkeys"),
         clients=info.get("connected_clients"),
         maxclients=info.get("maxclients"),
         save_ok=info.get("rdb_last_bgsave_status") != "err",

@@ -69,7 +69,8 @@ def _before(values: Floats, clock: Clock, percentile: int) -> Floats:
 
 
 def _recent(values: Floats, clock: Clock) -> Floats:
-    start = np.searchsorted(clock.times, clock.onset - clock.lead / 2)
+    # Further back are the traces of an earlier fault.
+    start = np.searchsorted(clock.times, clock.onset - min(clock.lead / 2, 2 * clock.step))
     return np.concatenate([values[:start], np.fmax.accumulate(values[start:])])
 
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
 
-import numpy as np
 import re2
 
 from aiops.core.redaction import redact
@@ -21,37 +20,21 @@ from incidents.investigation.look.conditions import Clock
 from incidents.investigation.look.explanation import NEW_ERROR
 from incidents.investigation.look.findings import MISCONFIGURED, Hit, Logged, holds_now
 from incidents.investigation.look.joining import Address, listening_at, narrowed
+from incidents.investigation.look.lines import address_named, plain, quoted, without_figures
 from incidents.investigation.look.question import Question
 from incidents.investigation.look.replicas import Part, Refusal, Replica
 from incidents.investigation.look.signs import Sign, Tier, knowledge, sign_for
 
-_LONGEST_LINE = 2000
 # With this many errors on one replica, a sibling that has none is not merely lucky.
 _NO_CHANCE = 8
 _START_SECONDS = 3
+# What a program dies of, it writes no longer than this before its end.
+_LAST_WORDS_SECONDS = 10
 _MOST_TRIED, _MOST_KINDS = 2000, 200
 # Lines of one kind that are looked into, and dated.
 _MOST_LINES = 200
 # Lines that differ only in these are of one kind: figures, times and hexadecimal ids.
 _PARTICULARS = str.maketrans("", "", "0123456789abcdef")
-_HOST = r"[\w.-]*[A-Za-z][\w.-]*|\d+\.\d+\.\d+\.\d+"
-_ADDRESSES = [
-    re.compile(pattern)
-    for pattern in (
-        rf'upstream: "\w+://({_HOST}):(\d+)',
-        rf"""host=['"]?({_HOST})['"]?,? port=['"]?(\d+)""",
-        rf'server at "({_HOST})"(?: \([^)]*\))?, port (\d+)',
-        rf"""\(['"]({_HOST})['"], (\d+)\)""",
-        rf"(?<![\w.:/-])(?<!client: )(?:\w+://(?:[^@/\s]*@)?|/)?({_HOST})(?<!\.py)(?<!\.go)(?<!\.java)(?<!\.js):(\d{{2,5}})\b(?!:\d)",
-        rf"""(?:server on|host name|resolve|https?://)\s*['"]?({_HOST})()""",
-    )
-]
-_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.,+Z-]+")
-# What a line begins with before it says anything: its time, process and level.
-_PREAMBLE = re.compile(
-    r"^(?:[\s\[\]|#*:,./+-]|\d+(?::[MSC]\b)?|(?<=\d)[TZ]|\b(?:UTC|[A-Z][a-z]{2}(?=[ /]+\d))\b"
-    r"|(?<=\[)[A-Za-z]+\])+"
-)
 _EXCEPTION = re.compile(r"\b[\w.]*(?:Error|Exception|Timeout)\b[:(]|\b(?:panic|FATAL|fatal)\b")
 _NO_NEWS = re.compile(r"Traceback \(most|During handling of|The above exception")
 
@@ -95,19 +78,11 @@ def rule_for(line: str, writer: Replica | None) -> _Rule | None:
             return bool(knowledge()[rule.technology].everywhere)
         return writer.tier in (Tier.PROXY, Tier.SERVICE)
 
-    found = [rules[n] for n in sorted(patterns.Match(line) or ()) if fits(rules[n])]
+    found = [
+        rules[n] for n in sorted(patterns.Match(without_figures(line)) or ()) if fits(rules[n])
+    ]
     its_own = (rule for rule in found if writer and rule.technology in writer.technologies)
     return next(its_own, found[0] if found else None)
-
-
-def address_named(line: str) -> Address | None:
-    line = _ISO_TIME.sub("", line)
-    found = next(filter(None, (pattern.search(line) for pattern in _ADDRESSES)), None)
-    return (found[1], int(found[2] or 0)) if found else None
-
-
-def quoted(line: str) -> str:
-    return wording.shortened(_PREAMBLE.sub("", redact(line)) or line)
 
 
 class LogReader:
@@ -125,7 +100,7 @@ class LogReader:
             news = []
             for log in replica.logs:
                 for lines in self._recent_kinds(log, replica):
-                    rule = rule_for(log.lines[lines[-1]][:_LONGEST_LINE], replica)
+                    rule = rule_for(plain(log.lines[lines[-1]]), replica)
                     if rule and (matched := list(self._matched(rule, replica, log, lines))):
                         found += matched
                     elif new := self._new_error(replica, log, lines):
@@ -134,7 +109,13 @@ class LogReader:
                 ended = holds_now("running == 0", Part(replica, self.clock))
                 found.append(max(news, key=_last_words if ended else _telling))
         found += self._odd_ones_out(found)
-        blamed = {(hit.replica.name, hit.sign.failure_mode) for hit in found}
+        # A server logs our own wrong password too, and its exporter's.
+        blamed = {
+            (hit.replica.name, hit.sign.failure_mode)
+            for hit in found
+            if hit.writer is not hit.replica
+        }
+        found = [hit for hit in found if not _is_about_our_login(hit, blamed)]
         for replica in self.replicas:
             found += filter(None, (self._refused(replica, it, blamed) for it in replica.refusals))
         return found
@@ -165,7 +146,7 @@ class LogReader:
         latest = {kind: index for index, kind in enumerate(kinds[start : len(log.lines)], start)}
         wanted: dict[str, list[int]] = {}
         for index in sorted(latest.values(), reverse=True)[:_MOST_TRIED]:
-            line = log.lines[index][:_LONGEST_LINE]
+            line = plain(log.lines[index])
             if (
                 len(wanted) < _MOST_KINDS
                 and not line[:1].isspace()
@@ -199,22 +180,20 @@ class LogReader:
                 first = after[0]
         start = min(index for index, at in times.items() if at >= first)
         count = sum(index >= start for index in lines)
-        return Logged(writer.name, count, first, last, quoted(log.lines[lines[-1]][:_LONGEST_LINE]))
+        return Logged(writer.name, count, first, last, quoted(plain(log.lines[lines[-1]])))
 
     def _matched(self, rule: _Rule, writer: Replica, log: Log, lines: list[int]) -> Iterator[Hit]:
         own = rule.own or (bool(writer.technology) and rule.technology == writer.technology)
         by_address: dict[Address | None, list[int]] = defaultdict(list)
         for index in lines[-_MOST_LINES:]:
-            by_address[None if own else address_named(log.lines[index][:_LONGEST_LINE])].append(
-                index
-            )
+            by_address[None if own else address_named(plain(log.lines[index]))].append(index)
         for address, some in by_address.items():
             logged = self._logged(
                 writer, log, lines if len(by_address) == 1 else some, rule.sign.once
             )
-            if logged is None or (own and self._is_of_an_earlier_run(writer, logged)):
+            if logged is None or (own and self._is_left_behind(writer, logged)):
                 continue
-            line = log.lines[some[-1]][:_LONGEST_LINE]
+            line = plain(log.lines[some[-1]])
             words = _captured(rule, line) | {"caller": writer.name, "address": _shown(address)}
             for server in [writer] if own else self._servers(rule, writer, line, address):
                 part = Part(server, self.clock)
@@ -247,12 +226,16 @@ class LogReader:
     def _is_refuted(self, hit: Hit) -> bool:
         return bool(hit.sign.unless) and holds_now(hit.sign.unless or "", hit.part)
 
-    def _is_of_an_earlier_run(self, replica: Replica, logged: Logged) -> bool:
-        """A program that has since started well has left that line behind."""
+    def _is_left_behind(self, replica: Replica, logged: Logged) -> bool:
+        """The program has since started well, or had got over it before the onset."""
         part = Part(replica, self.clock)
-        started = part.values("started_at")[-1]
-        settled = holds_now("jumps(started_at) < 3 and not start_fails == 1", part)
-        return bool(np.isfinite(started) and settled and logged.last < started - 1)
+        if not holds_now("jumps(started_at) < 3 and not start_fails == 1", part):
+            return False
+        if logged.last < part.values("started_at")[-1] - 1:
+            return True
+        ran_on = logged.last < part.values("ended_at")[-1] - _LAST_WORDS_SECONDS
+        dried_up = logged.count >= _NO_CHANCE and holds_now("running == 1", part)
+        return logged.last < self.clock.onset - 1 and bool(ran_on or dried_up)
 
     def _servers(
         self, rule: _Rule, caller: Replica, line: str, address: Address | None
@@ -286,7 +269,7 @@ class LogReader:
         return [self._strangers.setdefault(name, stranger)]
 
     def _new_error(self, replica: Replica, log: Log, lines: list[int]) -> Hit | None:
-        line = log.lines[lines[-1]][:_LONGEST_LINE]
+        line = plain(log.lines[lines[-1]])
         if not _is_error(line):
             return None
         part = Part(replica, self.clock)
@@ -294,7 +277,7 @@ class LogReader:
         logged = self._logged(replica, log, lines, once=ended)
         if logged is None or logged.first < self.clock.onset - self.clock.lead:
             return None
-        if self._is_of_an_earlier_run(replica, logged):
+        if self._is_left_behind(replica, logged):
             return None
         technology, sign = sign_for(NEW_ERROR)
         return Hit(technology, sign, part, frozenset({Signal.LOG}), logged.first, {}, logged)
@@ -317,8 +300,23 @@ class LogReader:
         return None
 
 
+def _is_about_our_login(hit: Hit, blamed: set[tuple[str, str]]) -> bool:
+    """The server's own line on refusing us or its exporter, while no caller is refused."""
+    if not hit.sign.of_one_client or (hit.replica.name, hit.sign.failure_mode) in blamed:
+        return False
+    return any(
+        (rule := rule_for(refusal.text, None))
+        and rule.sign is hit.sign
+        # We try once a look, so many such lines are a client's that shares our user.
+        and not (refusal.target and hit.logged and hit.logged.count >= _NO_CHANCE)
+        and _captured(rule, refusal.text).get("role") == hit.words.get("role")
+        for refusal in hit.replica.refusals
+    )
+
+
 def _is_error(line: str) -> bool:
-    return (is_trouble(line) or bool(_EXCEPTION.search(line))) and not _NO_NEWS.search(line)
+    troubled = is_trouble(without_figures(line)) or bool(_EXCEPTION.search(line))
+    return troubled and not _NO_NEWS.search(line)
 
 
 def _telling(hit: Hit) -> tuple[bool, bool, float]:
