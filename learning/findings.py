@@ -3,7 +3,7 @@
 from aiops.core.language import labelled, recorded_failure_mode
 from incidents.catalog.resource import Resource
 from incidents.evidence.binding import PLACEHOLDER
-from incidents.investigation.look.explanation import is_hint
+from incidents.investigation.look.relations import is_hint
 from incidents.investigation.looking import finding_of, look_behind
 from incidents.investigation.models import Diagnosis, Look
 from learning.models import CorpusEntry, Feedback, Match

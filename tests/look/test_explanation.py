@@ -103,6 +103,21 @@ def test_a_deeper_finding_on_the_same_replica_displaces_that_it_is_down():
     assert blamed(explained(down, why, alert="WebDown")) == ("web", why.failure_mode, True)
 
 
+def test_a_release_that_came_after_the_error_is_not_confirmed():
+    release = finding("shop", "bad release", Harm.CHANGE, 150, ["change"], confirms="corroborated")
+    error = finding("shop", "new error", signals=["log"], depth=1, explained_by=("bad release",))
+
+    assert not explained(failing("web"), failing("shop"), release, error).confirmed
+
+
+def test_a_fault_that_a_person_reports_ten_minutes_late_is_not_old():
+    fault = finding("db", "read-only", after=-600)
+
+    found = explained(replace(failing("web"), since=ONSET - 590), fault, alert="Cannot pay")
+
+    assert blamed(found) == ("db", "read-only", True)
+
+
 FINDINGS = st.lists(
     st.builds(
         finding,

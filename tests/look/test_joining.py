@@ -12,12 +12,17 @@ from incidents.investigation.look import changes, inventory, metrics, run
 from incidents.investigation.look.explanation import explain
 from incidents.investigation.look.question import Alarm, Source, State
 from incidents.investigation.look.replicas import Replica, Row
-from tests.look.helpers import ONSET, blamed, question
+from tests.look.helpers import ONSET, blamed, process, question, repeated
 
 NAN = float("nan")
 ERRORS = {"error_share": (0, 0.5), "requests": 10}
 LEAK = {"memory": (50e6, 400e6)}
 FULL = {"used_memory": (1e6, 21e6), "maxmemory": 20e6}
+LABELS = {
+    "listens_at": lambda port: {"tcp_port": str(port)},
+    "group_processes": lambda _: {"groupname": "backup"},
+    **dict.fromkeys(["disk_free", "disk_size"], lambda _: {"mountpoint": "/srv"}),
+}
 
 
 @pytest.fixture
@@ -27,7 +32,7 @@ def see(monkeypatch):
     def read_figures(source, replicas, known, clock, readings):
         for replica in replicas:
             for name, value in ({"scraped": 1} | source.figures[replica.instance]).items():
-                labels = frozenset({("port", str(value))} if name == "listens_at" else ())
+                labels = frozenset(LABELS.get(name, lambda _: {})(value).items())
                 values = np.where(clock.times < ONSET, *np.resize(value, 2)).astype(float)
                 values[clock.times < ONSET - source.history] = NAN
                 replica.figures[name][labels] = Row(values, {"metric"}, name)
@@ -55,6 +60,7 @@ def see(monkeypatch):
 def scraped(job, port, technology="", host="127.0.0.1", **figures):
     instance = f"{host}:{port}"
     resource = LabelMapping().resource({"job": job, "instance": instance})
+    resource = replace(resource, service="") if technology == "hosts" else resource
     known = {"technologies": {technology} - {""}, "exported": bool(technology)}
     return Replica(resource, job, instance, aliases={str(resource)}, **known), figures
 
@@ -177,3 +183,31 @@ def test_a_busy_database_that_was_stopped_is_not_out_of_connections(see):
     found = explain(see([scraped("db", 9187, "postgresql", **busy)], stopped, on="db"))
 
     assert blamed(found) == ("db", "process stopped", True)
+
+
+def test_another_program_that_ends_on_the_same_machine_is_not_confirmed(see):
+    machine = scraped("process-exporter", 9256, "hosts", group_processes=(1, 0))
+
+    found = explain(see([scraped("shop", 8001, **ERRORS), machine]))
+
+    assert blamed(found) == ("127.0.0.1", "process not running", False)
+
+
+def test_all_names_of_the_loopback_are_one_machine(see):
+    machine = scraped("node", 9100, "hosts", "localhost", disk_free=(5e8, 0), disk_size=1e9)
+    shop = process("shop", "app1", *repeated("OSError: [Errno 28] No space left on device"))
+
+    found = explain(see([scraped("shop", 8001, **ERRORS), machine], shop))
+
+    assert blamed(found) == ("localhost", "disk full", True)
+
+
+def test_a_scrape_from_before_its_end_does_not_say_that_a_server_answers(see):
+    refused = repeated(
+        "redis.ConnectionError: Error 111 connecting to 127.0.0.1:6379. ECONNREFUSED"
+    )
+    redis = registered("redis", "redis", running=0, stopped=1, ended_at=ONSET)
+
+    sight = see([scraped("redis", 9121, "redis", up=1)], redis, process("shop", "", *refused))
+
+    assert blamed(explain(sight)) == ("redis", "process stopped", True)

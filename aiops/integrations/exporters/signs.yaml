@@ -28,7 +28,8 @@ signs:
       - '(?i)connection refused|ECONNREFUSED|actively refused'
       - '(?i)No such file or directory.*(\.sock|\.s\.PGSQL)|(\.sock|\.s\.PGSQL).*No such file or directory'
       - "Can't connect to (local )?(MySQL )?server .*\\((111|2)\\b"
-    unless: (exported and up == 1) or answers == 1 or (scraped == 1 and not exported)
+    # The last scrape may be older than its end.
+    unless: answers == 1 or (((exported and up == 1) or (scraped == 1 and not exported)) and not running == 0)
     otherwise: cannot reach a dependency
     depth: 1
     confirms: corroborated

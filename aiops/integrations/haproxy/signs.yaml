@@ -154,6 +154,6 @@ signs:
     advice: A restart fails in the same way. Put back the last good configuration, and test it with `haproxy -c -f FILE`.
     own_log: '\[ALERT\].*(parsing \[|Fatal errors found in configuration|found in configuration file)'
     # After a reload that failed, it runs on as before.
-    unless: running == 1 or up == 1
+    unless: running == 1 or (up == 1 and not running == 0)
     once: true
     depth: 3

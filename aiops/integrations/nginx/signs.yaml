@@ -25,7 +25,7 @@ signs:
     advice: A restart fails in the same way. Put back the last good configuration, test it with `nginx -t`, and then start it.
     own_log: '\[emerg\] .*( in /\S+:\d+|open\(\) "[^"]*\.conf" failed|no "events" section)'
     # After a reload that failed, it runs on as before.
-    unless: running == 1 or up == 1
+    unless: running == 1 or (up == 1 and not running == 0)
     once: true
     depth: 3
 
@@ -34,7 +34,7 @@ signs:
     advice: A restart fails in the same way. Put back a certificate and a key that belong together, and test with `nginx -t`.
     own_log: '\[emerg\] .*(cannot load certificate|SSL_CTX_use_|key values mismatch)'
     # After a reload that failed, it runs on as before.
-    unless: running == 1 or up == 1
+    unless: running == 1 or (up == 1 and not running == 0)
     once: true
     depth: 3
 

@@ -253,7 +253,7 @@ signs:
     advice: A restart fails in the same way. Mend the line that its log names.
     own_log: 'FATAL: +(configuration file ".*" contains errors|could not load .*pg_hba.conf|could not load (server certificate|private key))|could not access the server configuration file'
     # After a reload that failed, it runs on as before.
-    unless: running == 1 or up == 1
+    unless: running == 1 or (up == 1 and not running == 0)
     once: true
     depth: 3
     quotes: true

@@ -13,17 +13,28 @@ import re2
 from incidents.catalog.resource import Resource
 from incidents.evidence.probes.base import Signal
 from incidents.investigation.look.findings import Finding
+from incidents.investigation.look.relations import (
+    BAD_RELEASE,
+    FAILING,
+    IDLE,
+    MOUNTPOINT,
+    NEW_ERROR,
+    RESTARTED,
+    SLOW,
+    bears_out,
+    is_deeper,
+    is_hint,
+    is_outside,
+    on_another_disk,
+)
 from incidents.investigation.look.signs import Harm, Tier
 
 T = TypeVar("T")
 
-# The failure modes that the explanation itself has to tell from the rest.
-NEW_ERROR, BAD_RELEASE, RESTARTED = "new error", "bad release", "restarted"
-FAILING, SLOW, IDLE = "requests fail", "slow responses", "no traffic"
 _OWN_STATE = {Signal.METRIC, Signal.STATE}
 _WEIGHT = {Harm.BREAKS: 6, Harm.SLOWS: 3, Harm.RISK: 3, Harm.CHANGE: 2, Harm.SYMPTOM: 0}
 _WEIGHT_OF_MODE = {BAD_RELEASE: 5.5, NEW_ERROR: 2.5, RESTARTED: 0.5}
-_MOUNTPOINT = "mountpoint"
+_NOTICED_SECONDS = 1200
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|_")
 
 
@@ -131,7 +142,7 @@ class _Case:
             for a, one in enumerate(sight.findings)
             if not self.is_old(a)
             for b, other in enumerate(self.found)
-            if a != b and not _on_another_disk(one, other) and (tie := self._explains(one, other))
+            if a != b and not on_another_disk(one, other) and (tie := self._explains(one, other))
         }
         self.follows_from: dict[int, set[int]] = defaultdict(set)
         for a, b in self.links:
@@ -140,6 +151,16 @@ class _Case:
     def _onset(self) -> float:
         """The symptom may have begun well before its alert did."""
         symptoms = [self.found[i] for i in self.alerts if self.found[i].harm == Harm.SYMPTOM]
+        # With no rule behind it, as from a person, an alert's time is when somebody noticed.
+        unanswered = self.found[len(self.sight.findings) :]
+        ruled = {it.name for it in self.sight.complaints if it.rule}
+        noticed = {key for it in unanswered if it.sentence not in ruled for key in it.replicas}
+        symptoms += [
+            it
+            for it in self.sight.findings
+            if it.harm == Harm.SYMPTOM and it.replicas & noticed
+            if (it.since or 0) > self.sight.onset - _NOTICED_SECONDS
+        ]
         return min([self.sight.onset, *(it.since for it in symptoms if it.since is not None)])
 
     def is_old(self, index: int) -> bool:
@@ -169,7 +190,7 @@ class _Case:
         reaches = same_replica or calls_it or other.harm == Harm.SYMPTOM
         if one.failure_mode == BAD_RELEASE and not reaches:
             return Tie.NONE
-        if one.failure_mode in other.explained_by or _bears_out(other, one):
+        if one.failure_mode in other.explained_by or bears_out(other, one):
             peers = bool(one.technology) and one.technology == other.technology
             related = (
                 same_service or peers or behind_probe or calls_it or one.tier == Tier.MONITORING
@@ -179,10 +200,10 @@ class _Case:
             return Tie.KNOWN if one.harm == Harm.BREAKS else Tie.NONE
         if not self._can_follow(other, one):
             return Tie.NONE
-        if _is_outside(one) and other.tier == Tier.SERVICE and self.requests_fail:
+        if is_outside(one) and other.tier == Tier.SERVICE and self.requests_fail:
             return Tie.GUESSED if other.harm == Harm.SYMPTOM else Tie.NONE
         if same_service:
-            return Tie.KNOWN if _is_deeper(one, other, same_replica) else Tie.NONE
+            return Tie.KNOWN if is_deeper(one, other, same_replica) else Tie.NONE
         mere_hint = is_hint(one) and one.harm != Harm.SYMPTOM
         if other.harm != Harm.SYMPTOM and (mere_hint or not other.downstream):
             return Tie.NONE
@@ -194,7 +215,7 @@ class _Case:
         # A busy machine is the cause of slowness at most.
         if cause.tier == Tier.MACHINE and cause.harm == Harm.SLOWS:
             return effect.failure_mode == SLOW
-        if _is_outside(effect) and is_hint(cause) and self.requests_fail:
+        if is_outside(effect) and is_hint(cause) and self.requests_fail:
             return False
         # Traffic comes from above, so its absence is no cause of anything there.
         return cause.failure_mode != IDLE
@@ -230,7 +251,7 @@ class _Case:
         yield cause
         for effect in (self.found[i] for i in self._effects(index)):
             if effect.harm != Harm.SYMPTOM and (
-                effect.replicas & cause.replicas or _bears_out(effect, cause)
+                effect.replicas & cause.replicas or bears_out(effect, cause)
             ):
                 yield effect
 
@@ -260,16 +281,21 @@ class _Case:
             return False
         if cause.harm == Harm.CHANGE:
             # A harmless deploy can come at any time, so the thing itself has to complain.
-            return cause.failure_mode == BAD_RELEASE and len(set(signals) - {Signal.CHANGE}) > 0
+            # One that came after the complaint was somebody's attempt at a fix.
+            earliest = (cause.since or 0) - self.sight.lead / 3
+            return cause.failure_mode == BAD_RELEASE and any(
+                it.signals - {Signal.CHANGE} and (it.since is None or it.since >= earliest)
+                for it in self._own(index)
+            )
         own_state = bool(cause.signals & _OWN_STATE)
         if len(signals) < 2 and not (own_state and cause.confirms == "alone"):
             return False
         if index in self.alerts or Signal.LOG in signals:
             return True
-        if cause.tier == Tier.MACHINE and cause.since is None:
-            # A disk that nobody complains of may have been full for years.
-            return False
         seen = [self.found[i] for i in effects if i < len(self.sight.findings)]
+        if cause.tier == Tier.MACHINE and (cause.labels or cause.since is None):
+            # A machine has disks and programs that the service never uses, and old faults.
+            return cause.harm == Harm.BREAKS and not all(map(is_hint, seen))
         if cause.harm != Harm.BREAKS:
             slow = any(it.failure_mode == SLOW for it in seen)
             return slow and cause.tier != Tier.MACHINE
@@ -348,45 +374,5 @@ def _as_symptom(complaint: Complaint) -> Finding:
         replicas=complaint.replicas,
         hosts=complaint.hosts,
         depth=0,
-        labels={key: value for key, value in complaint.labels.items() if key == _MOUNTPOINT},
-    )
-
-
-def _on_another_disk(one: Finding, other: Finding) -> bool:
-    """What fills one file system does not fill another, and cleaning it would mend nothing."""
-    return len({it.labels.get(_MOUNTPOINT, "") for it in (one, other)} - {""}) > 1
-
-
-def is_hint(finding: Finding) -> bool:
-    """It tells where to look, and no mechanism."""
-    return finding.harm in (Harm.SYMPTOM, Harm.CHANGE) or finding.failure_mode == NEW_ERROR
-
-
-def _is_outside(finding: Finding) -> bool:
-    """A probed address that is of no known service. It may be one that a failing service calls."""
-    return (
-        finding.tier == Tier.PROBER and finding.harm == Harm.BREAKS and not finding.resource.service
-    )
-
-
-def _bears_out(effect: Finding, cause: Finding) -> bool:
-    """A service meets the very fault that its machine shows, such as a full disk."""
-    return (
-        effect.failure_mode == cause.failure_mode
-        and cause.tier == Tier.MACHINE != effect.tier
-        and bool(cause.hosts & effect.hosts)
-    )
-
-
-def _is_deeper(one: Finding, other: Finding, same_replica: bool) -> bool:
-    """Of two findings in one service."""
-    if other.harm == Harm.SYMPTOM:
-        # A restart of its own is as often somebody's attempt at a fix.
-        return one.harm != Harm.SYMPTOM and one.failure_mode != RESTARTED
-    if not same_replica or is_hint(one):
-        return False
-    if other.failure_mode == NEW_ERROR:
-        return one.harm == Harm.BREAKS
-    return one.depth > other.depth and (
-        one.harm == Harm.BREAKS or other.downstream or other.harm == Harm.SLOWS
+        labels={key: value for key, value in complaint.labels.items() if key == MOUNTPOINT},
     )

@@ -255,7 +255,7 @@ def _finding(hits: list[Hit]) -> Finding:
         technology=first.technology,
         tier=first.tier,
         replicas=frozenset(replica.key for replica in replicas),
-        hosts=frozenset(replica.host for replica in replicas),
+        hosts=frozenset(host for replica in replicas for host in replica.hosts),
         targets=tuple(dict(replica.targets) for replica in replicas),
         target=next((row.target for _, row in rows if row.target), ""),
         labels=dict(part.labels),

@@ -131,7 +131,8 @@ def services_to_read(question: Question, inventory: Inventory) -> tuple[list[str
     near += sorted(host for service, host in placed if service in set(near))
     near = list(dict.fromkeys(filter(None, near)))
     # A service whose job has another name is found only among the rest.
-    if question.narrow and own <= {name for it in scraped for name in (it.name, it.host)}:
+    registered = own & {it.resource.service for it in question.sources}
+    if question.narrow and registered <= {it.name for it in scraped}:
         return near, len(near)
     namespaces = {alarm.resource.namespace for alarm in question.alarms}
     rest = sorted(

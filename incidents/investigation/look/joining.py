@@ -13,9 +13,8 @@ from incidents.catalog.resource import Resource
 from incidents.evidence.probes.base import Signal
 from incidents.investigation.look.conditions import Clock
 from incidents.investigation.look.question import Alarm, Question, Source, State
-from incidents.investigation.look.replicas import Replica
+from incidents.investigation.look.replicas import LOOPBACK, Replica
 from incidents.investigation.look.signs import Tier, knowledge
-from incidents.investigation.look.wording import LOOPBACK
 
 Address = tuple[str, int]
 _DEFAULT_PORTS = {"http": 80, "https": 443}
@@ -125,6 +124,7 @@ def _fitting(
         found,
         lambda it: it.instance == its.instance != "",
         lambda it: it.host == host != "",
+        lambda it: it.technology == technology != "",
         lambda it: _ports(source, state) & {port for _, port in it.addresses},
         lambda it: abs(_value(it, "started_at") - _stated(state, "started_at")) < _SAME_START,
         lambda it: _value(it, "is_replica") == _stated(state, "is_replica"),

@@ -17,12 +17,12 @@ from incidents.evidence.log_times import Log
 from incidents.evidence.probes.base import Signal
 from incidents.investigation.look import wording
 from incidents.investigation.look.conditions import Clock
-from incidents.investigation.look.explanation import NEW_ERROR
 from incidents.investigation.look.findings import MISCONFIGURED, Hit, Logged, holds_now
 from incidents.investigation.look.joining import Address, listening_at, narrowed
 from incidents.investigation.look.lines import address_named, plain, quoted, without_figures
 from incidents.investigation.look.question import Question
-from incidents.investigation.look.replicas import Part, Refusal, Replica
+from incidents.investigation.look.relations import NEW_ERROR
+from incidents.investigation.look.replicas import LOOPBACK, Part, Refusal, Replica
 from incidents.investigation.look.signs import Sign, Tier, knowledge, sign_for
 
 # With this many errors on one replica, a sibling that has none is not merely lucky.
@@ -252,10 +252,8 @@ class LogReader:
         if address and not technology:
             # A port that nothing is known to listen on, at a host that it does call.
             host = self.question.host_aliases.get(address[0], address[0])
-            only_one = caller.tier == Tier.PROXY and len(callees) == 1 and host in wording.LOOPBACK
-            if found := [
-                it for it in called if only_one or it.host == host not in wording.LOOPBACK
-            ]:
+            only_one = caller.tier == Tier.PROXY and len(callees) == 1 and host in LOOPBACK
+            if found := [it for it in called if only_one or it.host == host not in LOOPBACK]:
                 return found
         if alike:
             found = narrowed(alike, lambda it: it in called)

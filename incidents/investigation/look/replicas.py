@@ -13,6 +13,7 @@ from incidents.investigation.look.question import Labels
 from incidents.investigation.look.signs import Tier, knowledge
 
 LabelSet = frozenset[tuple[str, str]]
+LOOPBACK = {"127.0.0.1", "localhost", "::1"}
 
 
 @dataclass
@@ -67,6 +68,12 @@ class Replica:
     @property
     def host(self) -> str:
         return self.resource.node or self.resource.host
+
+    @property
+    def hosts(self) -> set[str]:
+        """All that Prometheus scrapes on its loopback is on one machine, whatever its name."""
+        here = self.instance.rpartition(":")[0].strip("[]") in LOOPBACK
+        return {self.host, "localhost"} if here else {self.host}
 
     @property
     def key(self) -> str:

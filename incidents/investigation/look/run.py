@@ -267,7 +267,7 @@ class _Look:
             resource,
             dict(alarm.labels),
             frozenset(it.key for it in about),
-            frozenset(it.host for it in about),
+            frozenset(host for it in about for host in it.hosts),
             about[0].tier if about else Tier.PROBER if not str(resource) else Tier.SERVICE,
             self.inventory.rules.get(alarm.name, ""),
         )

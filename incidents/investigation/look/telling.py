@@ -5,14 +5,9 @@ from dataclasses import dataclass
 
 from aiops.core.language import clauses, recorded
 from incidents.investigation.look import wording
-from incidents.investigation.look.explanation import (
-    NEW_ERROR,
-    RESTARTED,
-    Explanation,
-    Sight,
-    is_hint,
-)
+from incidents.investigation.look.explanation import Explanation, Sight
 from incidents.investigation.look.findings import Finding, Logged
+from incidents.investigation.look.relations import NEW_ERROR, RESTARTED, is_hint
 from incidents.investigation.look.signs import Harm, Tier
 
 _MOST_NOTICED = 12

@@ -11,10 +11,9 @@ from aiops.core import language, units
 from aiops.core.language import recorded
 from aiops.core.registry import integrations
 from incidents.investigation.look import conditions
-from incidents.investigation.look.replicas import Part, Replica
+from incidents.investigation.look.replicas import LOOPBACK, Part, Replica
 from incidents.investigation.look.signs import COMMAND, OPTIONAL, PLACEHOLDER, Tier, unit_of
 
-LOOPBACK = {"127.0.0.1", "localhost", "::1"}
 _MOST_NAMED = 3
 _LONGEST_WORDS = 240
 
