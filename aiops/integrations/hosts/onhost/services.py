@@ -6,6 +6,7 @@ Its `ending` says how the last run ended: its `kind` is empty while the service 
 
 from __future__ import annotations
 
+import calendar
 import json
 import re
 import socket
@@ -91,6 +92,12 @@ def config_test(argv: list[str]) -> dict[str, Any]:
 def _ending(kind: str, code: int | None, **more: Any) -> dict[str, Any]:
     """A negative `code` stands for a signal."""
     return {"kind": kind, "code": code, "at": None, "began": None, "oom": False, **more}
+
+
+def _finished(state: dict[str, Any]) -> float | None:
+    """A container that never ran has the year 1, and so has been stopped for as long as can be."""
+    at = state.get("FinishedAt")
+    return max(calendar.timegm(time.strptime(at[:19], "%Y-%m-%dT%H:%M:%S")), 1) if at else None
 
 
 class _UnixHttp(HTTPConnection):
@@ -190,7 +197,9 @@ class _Docker(_Manager):
             "run": state["StartedAt"] if up else "",
             "started": state["StartedAt"],
             "detail": detail + (", killed for lack of memory" if state["OOMKilled"] else ""),
-            "ending": _ending(ended, state["ExitCode"], oom=state["OOMKilled"]),
+            "ending": _ending(
+                ended, state["ExitCode"], oom=state["OOMKilled"], at=_finished(state)
+            ),
         }
 
     def restart(self, before: dict[str, Any]) -> None:
