@@ -144,3 +144,11 @@ def test_no_old_finding_is_the_cause_even_where_services_call_each_other(finding
 @given(FINDINGS)
 def test_log_text_alone_never_confirms(findings):
     assert not explained(*(replace(it, signals=frozenset({"log"})) for it in findings)).confirmed
+
+
+def test_no_call_is_guessed_between_two_services_whose_callers_are_declared():
+    calls = frozenset({("web", "shop"), ("reports", "db")})
+
+    found = explained(failing("web"), failing("shop"), finding("db", "read-only"), calls=calls)
+
+    assert found.cause.component == "shop"

@@ -125,6 +125,7 @@ class _Case:
         for caller, callee in sight.calls | sight.seen_calls:
             self.callees[caller].add(callee)
         self.declared = {caller for caller, _ in sight.calls}
+        self.called = {callee for _, callee in sight.calls}
         self.below = cache(lambda service: _reachable(service, self.callees))
         # By finding, the alerts that are about it. An alert with none stands as a symptom.
         self.alerts: dict[int, set[str]] = defaultdict(set)
@@ -174,6 +175,9 @@ class _Case:
         if lower.tier == Tier.MACHINE and lower.hosts & upper.hosts - {""}:
             return Tie.KNOWN
         if upper.component in self.declared or upper.component in self.below(lower.component):
+            return Tie.NONE
+        # The catalogue knows both, and who calls the lower one.
+        if {upper.component, lower.component} <= self.called:
             return Tie.NONE
         if Tier.MONITORING in (upper.tier, lower.tier) or upper.component == lower.component:
             return Tie.NONE
