@@ -68,7 +68,8 @@ signs:
     advice: "`SELECT * FROM information_schema.innodb_trx ORDER BY trx_started` shows the oldest transaction, and KILL ends it."
     holds: row_lock_waits > 0 and typical(row_lock_waits) == 0
     callers_log: "Lock wait timeout exceeded"
-    confirms: corroborated
+    # Who holds the lock is still to be found.
+    confirms: never
     about: (lock|block|wait)
 
   - failure_mode: queries pile up

@@ -82,7 +82,8 @@ signs:
       exclusive_locks > usual(exclusive_locks) and statement_age > 2 and not lock_waiters == 0
     callers_log: "canceling statement due to lock timeout|could not obtain lock on|LockNotAvailable"
     own_log: 'still waiting for \w+Lock'
-    confirms: corroborated
+    # Who holds the lock is still to be found.
+    confirms: never
     about: *locks
 
   - failure_mode: statement timeouts

@@ -17,6 +17,7 @@ figures:
   file_limit: [rabbitmq_process_max_fds, rabbitmq_fd_available]
   ready: {query: sum(rabbitmq_queue_messages_ready), by: queue}
   unacknowledged: {query: [sum(rabbitmq_queue_messages_unacked), sum(rabbitmq_queue_messages_unacknowledged)], by: queue}
+  acknowledged: {query: 'sum(rate(rabbitmq_global_messages_acknowledged_total[rate]))', unit: per_second}
   consumers: {query: sum(rabbitmq_queue_consumers), by: queue}
   unroutable:
     query: >-
@@ -70,7 +71,8 @@ signs:
   - failure_mode: queue backlog
     says: "{it} has a backlog of {ready} messages[ in the queue {queue}], against {usual(ready)} before: its {consumers} consumers do not keep up"
     advice: See whether the consumers are slow or stuck, and add more.
-    holds: consumers > 0 and ready > 3 * usual(ready) + 40
+    holds: consumers > 0 and ready > 2 * usual(ready) + 10
+    confirms: never
     harm: risk
     upstream: true
     explained_by: [process frozen, messages unacknowledged]
@@ -79,7 +81,7 @@ signs:
   - failure_mode: messages unacknowledged
     says: "{it} has {unacknowledged} messages[ in the queue {queue}] that consumers took and have not acknowledged"
     advice: The consumers are stuck. `rabbitmqctl list_consumers` names them.
-    holds: unacknowledged > 3 * usual(unacknowledged) + 40
+    holds: unacknowledged > 3 * usual(unacknowledged) + 40 or (unacknowledged > 0 and ready > usual(ready) + 5 and acknowledged == 0)
     harm: risk
     upstream: true
     explained_by: [process frozen]

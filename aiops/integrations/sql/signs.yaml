@@ -33,6 +33,8 @@ signs:
   - failure_mode: blocked queries
     says: "{it} has {lock_waiters} sessions blocked, waiting for a lock[ for up to {lock_wait}]"
     holds: lock_waiters > 0 and not known(blocker_idle) and not lock_wait < 0.5
+    # Who holds the lock is still to be found.
+    confirms: never
     about: *locks
 
   - failure_mode: transaction left idle

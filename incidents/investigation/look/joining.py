@@ -230,9 +230,11 @@ def listening_at(
 def name_probed(replicas: Sequence[Replica], question: Question) -> None:
     """A prober's target is about what answers at its address, never about the prober."""
     for replica in replicas:
-        # Of a prober that is down itself, the job is all that is known.
-        probes = replica.tier == Tier.PROBER and _value(replica, "scraped") > 0
-        if not probes or not (address := address_in(replica.instance)):
+        if replica.tier != Tier.PROBER or not (address := address_in(replica.instance)):
+            continue
+        if not _value(replica, "scraped") > 0:
+            # Then nothing is known of the address, and the trouble is the prober's.
+            replica.resource = replace(replica.resource, service=replica.job, host="")
             continue
         found = listening_at(address, replicas, question)
         here = [it for it in replicas if it.host == replica.host and it.tier == Tier.PROXY]

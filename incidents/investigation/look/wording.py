@@ -75,7 +75,9 @@ def called(replicas: Sequence[Replica], technology: str = "") -> str:
     """As "Redis (sessions) on cache1", or "shop on app2 (1 of 2 replicas)"."""
     first = replicas[0]
     if first.tier in (Tier.MACHINE, Tier.PROBER):
-        return first.instance if first.tier == Tier.PROBER else first.name
+        return (
+            first.instance if first.tier == Tier.PROBER and first.name != first.job else first.name
+        )
     name = first.name
     if technology := first.technology or technology:
         with language.in_language():
