@@ -108,7 +108,7 @@ def of_signals(signals: Collection[str], component: str) -> Confidence:
 
 def _kind_of(result: CheckResult) -> str:
     """A sign is read from many kinds of evidence, and its count of lines from logs alone."""
-    of_lines = (result.evidence.probe, result.definition.get("field")) == ("finding", "logged")
+    of_lines = result.evidence.probe == "finding" and result.definition.get("field") == "logged"
     return Signal.LOG if of_lines else result.evidence.signal
 
 

@@ -222,7 +222,7 @@ class _Systemd(_Manager):
             raise HostError(f"The unit {self.name} is {unit.get('LoadState', 'unknown')}.")
         active, result = unit["ActiveState"] == "active", unit.get("Result")
         ended = {"inactive": "stopped", "failed": "exited"}.get(unit["ActiveState"], "")
-        if result == "start-limit-hit" or unit["SubState"] == "auto-restart":
+        if result == "start-limit-hit" or unit.get("SubState") == "auto-restart":
             ended = "start fails"
         code = int(unit.get("ExecMainStatus", 0))
         at = int(unit.get("InactiveEnterTimestampMonotonic", 0)) / 1e6
