@@ -53,7 +53,9 @@ class Looked:
     def cause_key(self) -> str:
         """Equal for incidents of one cause. Anyone may have written a log line, so none has one."""
         cause, effects = self.explanation.cause, self.explanation.effects
-        if not cause or not any(it.signals - {Signal.LOG} for it in (cause, *effects)):
+        if not (cause and self.explanation.traced):
+            return ""
+        if not any(it.signals - {Signal.LOG} for it in (cause, *effects)):
             return ""
         where = cause.resource.cluster, cause.resource.namespace, cause.component
         return "/".join([*where, cause.failure_mode, *sorted(cause.labels.values())])

@@ -152,3 +152,12 @@ def test_no_call_is_guessed_between_two_services_whose_callers_are_declared():
     found = explained(failing("web"), failing("shop"), finding("db", "read-only"), calls=calls)
 
     assert found.cause.component == "shop"
+
+
+def test_an_alert_about_something_else_is_not_traced_to_whatever_is_broken():
+    broken, unknown = finding("db", "process stopped"), {"on": "shop", "calls": frozenset()}
+
+    assert explained(broken, alert="BackupTooOld", **unknown).cause is None
+    guessed = explained(broken, **unknown)
+    assert (guessed.cause, guessed.traced) == (broken, False)
+    assert explained(broken, failing("shop"), **unknown).traced

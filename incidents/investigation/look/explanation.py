@@ -35,6 +35,7 @@ _OWN_STATE = {Signal.METRIC, Signal.STATE}
 _WEIGHT = {Harm.BREAKS: 6, Harm.SLOWS: 3, Harm.RISK: 3, Harm.CHANGE: 2, Harm.SYMPTOM: 0}
 _WEIGHT_OF_MODE = {BAD_RELEASE: 5.5, NEW_ERROR: 2.5, RESTARTED: 0.5}
 _NOTICED_SECONDS = 1200
+_OF_REQUESTS = re.compile(r"(?i)error|5xx|slow|latenc|time.?out|availab|probe|request|success")
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|_")
 
 
@@ -88,6 +89,8 @@ class Explanation:
     others: list[Finding] = field(default_factory=list)
     # Of `others`, those that were so long before.
     old: list[Finding] = field(default_factory=list)
+    # More than a guess leads from an alert to the cause: a known call, or a measured symptom.
+    traced: bool = False
     # The names of the alerts that the cause accounts for.
     accounts_for: frozenset[str] = frozenset()
 
@@ -178,6 +181,9 @@ class _Case:
             return Tie.NONE
         # The catalogue knows both, and who calls the lower one.
         if {upper.component, lower.component} <= self.called:
+            return Tie.NONE
+        # An alert that says nothing of requests gives no ground for a guess.
+        if not upper.failure_mode and not _OF_REQUESTS.search(upper.sentence):
             return Tie.NONE
         if Tier.MONITORING in (upper.tier, lower.tier) or upper.component == lower.component:
             return Tie.NONE
@@ -347,6 +353,7 @@ class _Case:
             cause=self.found[best],
             confirmed=self._is_confirmed(best, ties[best], signals),
             signals=signals,
+            traced=ties[best] == Tie.KNOWN or any(i in self.alerts for i in effects if i < count),
             accounts_for=frozenset(
                 name for i in (best, *effects) for name in self.alerts.get(i, ())
             ),
