@@ -35,7 +35,7 @@ _OWN_STATE = {Signal.METRIC, Signal.STATE}
 _WEIGHT = {Harm.BREAKS: 6, Harm.SLOWS: 3, Harm.RISK: 3, Harm.CHANGE: 2, Harm.SYMPTOM: 0}
 _WEIGHT_OF_MODE = {BAD_RELEASE: 5.5, NEW_ERROR: 2.5, RESTARTED: 0.5}
 _NOTICED_SECONDS = 1200
-_OF_REQUESTS = re.compile(r"(?i)error|5xx|slow|latenc|time.?out|availab|probe|request|success")
+_OF_REQUESTS = re.compile(r"(?i)error|5xx|down|slow|latenc|time.?out|availab|probe|request|success")
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|_")
 
 
