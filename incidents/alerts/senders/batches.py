@@ -27,7 +27,8 @@ def read_each(
     under: tuple[str, ...] = (),
 ) -> Parsed:
     """Refuses a body of which nothing can be taken. An item may be a refusal already."""
-    envelopes, causes, invalid = [], [], []
+    envelopes, invalid = [], []
+    causes: list[str] = []
     for index, item in enumerate(items):
         try:
             if isinstance(item, RefusedError):

@@ -182,8 +182,8 @@ class _Case:
         # The catalogue knows both, and who calls the lower one.
         if {upper.component, lower.component} <= self.called:
             return Tie.NONE
-        # An alert that says nothing of requests gives no ground for a guess.
-        if not upper.failure_mode and not _OF_REQUESTS.search(upper.sentence):
+        # An alert on one service that says nothing of its requests gives no ground for a guess.
+        if upper.component and not (upper.failure_mode or _OF_REQUESTS.search(upper.sentence)):
             return Tie.NONE
         if Tier.MONITORING in (upper.tier, lower.tier) or upper.component == lower.component:
             return Tie.NONE

@@ -199,7 +199,7 @@ def gather(hits: Iterable[Hit]) -> list[Finding]:
     kinds: dict[tuple[str, str], list[Hit]] = defaultdict(list)
     for hit in hits:
         kinds[hit.replica.name, hit.sign.failure_mode].append(hit)
-    found = []
+    found: list[Finding] = []
     for alike in kinds.values():
         groups: dict[tuple[bool, LabelSet], list[Hit]] = defaultdict(list)
         for hit in (it for it in alike if it.signals != {Signal.LOG}):
