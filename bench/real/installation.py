@@ -24,6 +24,7 @@ SETTINGS = {
         "flap_window": "1s",
     },
     "lifecycle": {"pullback_window": "1s"},
+    "paging": {"chronic_occurrences": 100},
 }
 THINKING = "detected", "triaging", "investigating"
 

@@ -85,6 +85,10 @@ def note_recurrence(incident: Incident) -> KnownIssue | None:
     ).count()
     if cleared + 1 < limits.chronic_occurrences:
         return None
+    # One alert with a different cause each time is several faults.
+    traced = Incident.objects.filter(pk__in=chain).exclude(cause_key="")
+    if traced.values("cause_key").distinct().order_by().count() > 1:
+        return None
     issue = KnownIssue.objects.create(
         incident=incident,
         owner=str(incident.team or recorded("whoever is on call")),

@@ -124,6 +124,17 @@ def test_a_fault_that_cycles_every_70_minutes_becomes_one_chronic_item(source, p
     assert phones.pages_to("shop") == Incident.objects.count() == 3
 
 
+def test_one_alert_with_different_causes_is_never_muted(source, phones, wait):
+    for cause in ("cache/read-only", "db/deadlocks"):
+        cycle(source, wait, 1)
+        Incident.objects.filter(cause_key="").update(cause_key=cause)
+
+    cycle(source, wait, 2)
+
+    assert phones.pages_to("shop") == 4
+    assert not KnownIssue.objects.exists()
+
+
 def test_a_chronic_fault_wakes_when_it_stops_clearing(source, phones, wait):
     cycle(source, wait, 3)
 
