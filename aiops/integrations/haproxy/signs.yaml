@@ -113,7 +113,7 @@ signs:
   - failure_mode: one server fails
     says: "{it} gets errors for {server_error_share} of the requests to the server {server} of the backend {backend}, and still sends it traffic"
     advice: "Drain it: send `set server {backend}/{server} state drain` to its runtime socket."
-    holds: server_error_share > 0.5 and error_share < 0.8 * server_error_share and servers_up > 1
+    holds: server_error_share > 0.5 and error_share < 0.6 * server_error_share and servers_up > 1
     depth: 1
     downstream: true
     about: (error|5 ?xx)
