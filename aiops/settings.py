@@ -6,8 +6,8 @@ import dj_database_url
 import django_stubs_ext
 
 from aiops import environment
+from aiops.accounts.sso.configuration import providers
 from aiops.core import language
-from aiops.login.configuration import providers
 
 django_stubs_ext.monkeypatch()
 
@@ -54,12 +54,12 @@ INSTALLED_APPS = [
     "incidents.alerts",
     "incidents.investigation",
     "remediation",
-    "remediation.commands",
+    "remediation.scripts",
     "runbooks",
     "learning",
     "aiops.operations",
     "aiops.console.apps.ConsoleConfig",
-    "aiops.login",
+    "aiops.accounts.sso",
 ]
 
 MIDDLEWARE = [
@@ -120,7 +120,7 @@ AXES_DISABLE_ACCESS_LOG = True
 AXES_ENABLE_ADMIN = False
 
 SOCIALACCOUNT_PROVIDERS = providers(os.environ)
-SOCIALACCOUNT_ADAPTER = "aiops.login.adapter.Adapter"
+SOCIALACCOUNT_ADAPTER = "aiops.accounts.sso.adapter.Adapter"
 # A form could not lead on to the provider: the content security policy keeps forms on this site.
 SOCIALACCOUNT_LOGIN_ON_GET = True
 ACCOUNT_DEFAULT_HTTP_PROTOCOL = PUBLIC_URL.partition(":")[0]

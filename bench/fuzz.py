@@ -5,7 +5,7 @@
 
 Each input must give a result that can be stored, or a refusal with its cause, within 10 s and 2 GB.
 One that does not is printed, and saved in the present folder as `fuzz-TARGET-...`; keep it as a
-case in tests/reliability/test_fuzz_findings.py. It needs no server.
+case in tests/incidents/alerts/test_fuzz_findings.py. It needs no server.
 """
 
 import argparse
@@ -88,7 +88,7 @@ def runbook(data):
 
 def command(data):
     """The last line is a parameter's value, and the others are the template's words."""
-    from remediation.commands import gate, templates
+    from remediation.scripts import gate, templates
 
     *template, value = data.decode(errors="replace").split("\n")
     parameters = templates.PARAMETERS.validate_python({"x": {"type": "word"}})
@@ -160,7 +160,7 @@ def fuzz(target, seconds):
     import atheris
 
     os.environ.update(DJANGO_SETTINGS_MODULE="aiops.settings", AIOPS_SECRET_KEY="unused")
-    watched = ["aiops.core.yamlfile", "incidents.alerts", "remediation.commands", "runbooks"]
+    watched = ["aiops.core.yamlfile", "incidents.alerts", "remediation.scripts", "runbooks"]
     with atheris.instrument_imports(include=watched, enable_loader_override=False):
         django.setup()
         for seed in seeds(target):

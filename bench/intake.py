@@ -54,10 +54,10 @@ class Product:
     def __init__(self, stack, port):
         os.environ.update(stack.variables)
         django.setup()
+        from aiops.accounts.tokens import issue_token
         from aiops.core.roles import SYSTEM, Role
-        from aiops.core.tokens import issue_token
+        from incidents.alerts.ingest.sources import add_source
         from incidents.alerts.models import Source
-        from incidents.alerts.sources import add_source
 
         source = Source(name="bench", kind="alertmanager")
         self.token, self.path = add_source(source, actor=SYSTEM), source.webhook_path

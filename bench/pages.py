@@ -119,9 +119,9 @@ def client_of(name, role, teams):
     from django.contrib.auth.models import User
     from django.test import Client
 
+    from aiops.accounts.tokens import issue_token
     from aiops.core.models import ApiToken, Profile
     from aiops.core.roles import SYSTEM
-    from aiops.core.tokens import issue_token
 
     user, _ = User.objects.get_or_create(username=name)
     Profile.objects.update_or_create(user=user, defaults={"role": role, "confined": bool(teams)})
@@ -138,7 +138,7 @@ def addresses(storm, old):
     from django.contrib import admin
     from django.urls import NoReverseMatch, get_resolver, reverse
 
-    from aiops.api.commands import INCIDENT_COMMANDS
+    from aiops.commands import INCIDENT_COMMANDS
 
     root = get_resolver()
     names = [name for name in root.reverse_dict if isinstance(name, str)]

@@ -3,10 +3,12 @@
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from aiops.core import audit, clock, jobs
+from aiops.audit import trail
+from aiops.core import clock
 from aiops.core.errors import ConflictError, ForbiddenError, RefusedError
 from aiops.core.language import recorded
 from aiops.core.roles import Actor, Role
+from aiops.jobs import queue
 from incidents import lifecycle, stages
 from incidents.models import Incident
 from incidents.states import WORKING, Event, Status
@@ -37,14 +39,14 @@ def acknowledge(incident_id: int, *, actor: Actor) -> Incident:
         incident.save(
             update_fields=["acknowledged_at", "acknowledged_by", "paged_since_acknowledged"]
         )
-        audit.record(
-            audit.Kind.RESPONSE,
+        trail.record(
+            trail.Kind.RESPONSE,
             "acknowledged",
             actor,
             recorded("Acknowledged"),
             incident_id=incident_id,
         )
-        jobs.enqueue(stages.ANNOUNCE, incident_id)
+        queue.enqueue(stages.ANNOUNCE, incident_id)
     return incident
 
 
@@ -56,8 +58,8 @@ def take_over(incident_id: int, *, actor: Actor, reason: str = "") -> Incident:
         return lifecycle.transition(incident_id, Event.HUMAN_TOOK_OVER, actor=actor, reason=reason)
     incident.held_by_id, incident.needs_person = actor.user_id, True
     incident.save(update_fields=["held_by", "needs_person"])
-    audit.record(
-        audit.Kind.RESPONSE, "held", actor, recorded("Taken over"), incident_id=incident_id
+    trail.record(
+        trail.Kind.RESPONSE, "held", actor, recorded("Taken over"), incident_id=incident_id
     )
     return acknowledge(incident_id, actor=actor)
 
@@ -90,6 +92,6 @@ def comment(incident_id: int, text: str, *, actor: Actor) -> None:
     require_access(incident_id, actor)
     if not text.strip():
         raise RefusedError(_("The comment is empty."))
-    audit.record(audit.Kind.RESPONSE, "commented", actor, text.strip(), incident_id=incident_id)
+    trail.record(trail.Kind.RESPONSE, "commented", actor, text.strip(), incident_id=incident_id)
     if Incident.objects.filter(pk=incident_id, status=Status.RESOLVED).exists():
-        jobs.enqueue(stages.REPORT, incident_id)
+        queue.enqueue(stages.REPORT, incident_id)

@@ -9,9 +9,10 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery, TextFie
 from django.db.models.expressions import RawSQL
 from django.utils.translation import gettext as _
 
-from aiops.core import audit_chain, receipts
+from aiops.audit import chain as audit_chain
+from aiops.audit import receipts
+from aiops.audit.keyring import audit_keys
 from aiops.core.errors import RefusedError
-from aiops.core.keyring import audit_keys
 from aiops.core.models import AuditEntry
 from incidents.models import Incident
 

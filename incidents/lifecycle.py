@@ -7,11 +7,13 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 from django_fsm import can_proceed
 
-from aiops.core import audit, clock, jobs, rows
+from aiops.audit import trail
+from aiops.core import clock, rows
 from aiops.core.errors import ConflictError
 from aiops.core.language import labelled, recorded, term
 from aiops.core.redaction import redact
 from aiops.core.roles import SYSTEM, Actor
+from aiops.jobs import queue
 from incidents import stages
 from incidents.models import Incident, LifecycleSettings
 from incidents.states import WORKING, Event, Status
@@ -93,8 +95,8 @@ def open_incident(
 
 def record_opening(incident: Incident, actor: Actor, summary: str) -> None:
     """The first entry of an incident's history, which says the state that it began in."""
-    audit.record(
-        audit.Kind.INTAKE,
+    trail.record(
+        trail.Kind.INTAKE,
         "incident_opened",
         actor,
         summary,
@@ -120,7 +122,7 @@ def transition(
     which has left that state and come back since.
     """
     incident = lock_one(incident_id)
-    jobs.hold_lease()
+    queue.hold_lease()
     step = getattr(incident, event)
     if not can_proceed(step):
         raise IllegalTransitionError(incident, event)
@@ -138,8 +140,8 @@ def transition(
         # If it comes back, the cause may be another.
         incident.cause_key, incident.paged_since_acknowledged = "", False
     rows.update(incident, _CHANGED_FIELDS)
-    audit.record(
-        audit.Kind.TRANSITION,
+    trail.record(
+        trail.Kind.TRANSITION,
         event,
         actor,
         labelled(event.label, reason),
@@ -165,7 +167,7 @@ def try_transition(incident_id: int, event: Event, **options: Any) -> Incident |
 def extend_deadline(incident_id: int, until: datetime) -> None:
     """For a wait that ends by itself, such as an approval request or a soak."""
     if Incident.objects.filter(pk=incident_id, deadline_at__lt=until).update(deadline_at=until):
-        jobs.enqueue(stages.DEADLINE, incident_id, due_at=until)
+        queue.enqueue(stages.DEADLINE, incident_id, due_at=until)
 
 
 @transaction.atomic
@@ -219,4 +221,4 @@ def _enqueue_follow_ups(
     follow_ups = [kind.job(incident.pk, incident.status_since) for kind in kinds if kind]
     if incident.deadline_at and incident.deadline_at != old_deadline:
         follow_ups.append(stages.DEADLINE.job(incident.pk, incident.deadline_at))
-    jobs.enqueue_all(follow_ups)
+    queue.enqueue_all(follow_ups)

@@ -1,6 +1,6 @@
 """The jobs that a transition sets off. Each is keyed by the incident's id."""
 
-from aiops.core.jobs import JobKind, Queue
+from aiops.jobs.queue import JobKind, Queue
 from incidents.states import Status
 
 TRIAGE = JobKind("incident.triage", Queue.TRIAGE, urgent=True)

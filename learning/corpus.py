@@ -5,11 +5,12 @@ from dataclasses import asdict
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from aiops.core import audit, jobs
+from aiops.audit import trail
 from aiops.core.errors import ConflictError
 from aiops.core.language import recorded
 from aiops.core.locks import lock_name
 from aiops.core.roles import Actor, Role
+from aiops.jobs import queue
 from incidents import lifecycle, stages
 from incidents.actions import lock_for
 from incidents.alerts.scope import leading_alerts
@@ -61,8 +62,8 @@ def retire_entry(entry: CorpusEntry, *, actor: Actor) -> None:
     versions = CorpusEntry.objects.filter(incident=entry.incident_id)
     bm25.remove_texts(list(versions.exclude(indexed=None).values_list("indexed", flat=True)))
     versions.update(retired=True)
-    audit.record_change(entry, actor, {"retired": False}, {"retired": True})
-    jobs.enqueue(stages.LEARN, entry.incident_id)
+    trail.record_change(entry, actor, {"retired": False}, {"retired": True})
+    queue.enqueue(stages.LEARN, entry.incident_id)
 
 
 def live_entry(incident_id: int) -> CorpusEntry | None:
@@ -76,4 +77,4 @@ def retire_incident(incident_id: int, *, actor: Actor, reason: str = "") -> None
         raise ConflictError(_("This incident is not remembered, so there is nothing to retire."))
     retire_entry(entry, actor=actor)
     summary = recorded("It is no longer offered as a match. %(reason)s", reason=reason).strip()
-    audit.record(audit.Kind.RESPONSE, "entry_retired", actor, summary, incident_id=incident_id)
+    trail.record(trail.Kind.RESPONSE, "entry_retired", actor, summary, incident_id=incident_id)

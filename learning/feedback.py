@@ -4,12 +4,14 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from aiops.core import audit, clock, jobs
+from aiops.audit import trail
+from aiops.core import clock
 from aiops.core.errors import ConflictError
 from aiops.core.language import recorded
 from aiops.core.models import AuditEntry
 from aiops.core.redaction import redact
 from aiops.core.roles import Actor
+from aiops.jobs import queue
 from incidents import lifecycle, stages
 from incidents.actions import lock_for
 from incidents.investigation.models import Diagnosis
@@ -95,13 +97,13 @@ def record_verdict(diagnosis: Diagnosis, actor: Actor, note: str, *, accepted: b
         reinstate(sources, recorded("%(name)s confirmed it.", name=actor.name))
     else:
         rule_out(sources, recorded("%(name)s rejected it.", name=actor.name))
-    jobs.enqueue(stages.LEARN, diagnosis.incident_id)
-    jobs.enqueue(stages.ANNOUNCE, diagnosis.incident_id)
+    queue.enqueue(stages.LEARN, diagnosis.incident_id)
+    queue.enqueue(stages.ANNOUNCE, diagnosis.incident_id)
 
 
 def audit_verdict(diagnosis: Diagnosis, event: str, actor: Actor, summary: str) -> None:
-    audit.record(
-        audit.Kind.RESPONSE,
+    trail.record(
+        trail.Kind.RESPONSE,
         event,
         actor,
         summary.strip(),

@@ -7,7 +7,7 @@ from incidents.investigation.look.relations import is_hint
 from incidents.investigation.looking import finding_of, look_behind
 from incidents.investigation.models import Diagnosis, Look
 from learning.models import CorpusEntry, Feedback, Match
-from learning.porting import port
+from learning.retargeting import port
 
 
 def reference_to(entry: CorpusEntry) -> str:

@@ -8,7 +8,8 @@ from pathlib import Path, PurePath
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from aiops.core import audit, clock
+from aiops.audit import trail
+from aiops.core import clock
 from aiops.core.errors import RefusedError
 from aiops.core.locks import lock_name
 from aiops.core.redaction import redact
@@ -51,7 +52,7 @@ def add_document(name: str, content: bytes, *, actor: Actor) -> KnowledgeDocumen
         KnowledgeChunk(document=document, position=at, heading=heading, text=body, indexed=entry)
         for at, ((heading, body), entry) in enumerate(zip(chunks, indexed, strict=True), start=1)
     )
-    audit.record_change(document, actor, None, audit.snapshot(document))
+    trail.record_change(document, actor, None, trail.snapshot(document))
     return document
 
 
@@ -82,7 +83,7 @@ def name_of_upload(name: str, content: bytes) -> str:
 @transaction.atomic
 def remove_document(document: KnowledgeDocument, *, actor: Actor) -> None:
     actor.require(Role.RESPONDER)
-    audit.record_change(document, actor, audit.snapshot(document), None)
+    trail.record_change(document, actor, trail.snapshot(document), None)
     _remove_chunks(document)
     document.delete()
 

@@ -7,11 +7,12 @@ from django.conf import settings
 
 from aiops.connectors.cards import Card, clip
 from aiops.connectors.errors import ConnectorError
-from aiops.core import clock, jobs
-from aiops.core.jobs import JobKind, Queue
+from aiops.core import clock
 from aiops.core.language import in_language
 from aiops.core.redaction import redact
 from aiops.core.secrets import hash_token
+from aiops.jobs import queue
+from aiops.jobs.queue import JobKind, Queue
 from incidents.notify import delivery, transports
 from incidents.notify.models import Channel
 from incidents.notify.transports.base import Update
@@ -49,7 +50,7 @@ def post(subject: str, channels: Sequence[Channel], draw: Callable[[], Card]) ->
         notice, _ = Notice.objects.get_or_create(
             subject=subject, channel=channel, defaults={"card": card, "created_at": clock.now()}
         )
-        jobs.enqueue(SEND, notice.pk)
+        queue.enqueue(SEND, notice.pk)
 
 
 def send(notice_id: int) -> None:
@@ -66,7 +67,7 @@ def send(notice_id: int) -> None:
         delivery.note_failure(notice.channel, error)
         notice.last_error = redact(str(error))
         if clock.now() - notice.created_at < GIVE_UP_AFTER:
-            jobs.enqueue(SEND, notice_id, due_at=clock.now() + RETRY_AFTER)
+            queue.enqueue(SEND, notice_id, due_at=clock.now() + RETRY_AFTER)
     else:
         delivery.note_success(notice.channel)
         notice.sent_at, notice.last_error = clock.now(), ""

@@ -16,7 +16,7 @@ from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from incidents.states import Event, Status
 from learning.models import Feedback
-from remediation.outcomes import latest_outcome
+from remediation.verification.outcomes import latest_outcome
 
 
 @dataclass(frozen=True)

@@ -18,10 +18,10 @@ from incidents.investigation.look.telling import sentence
 from incidents.investigation.looking import Looked, finding_of
 from incidents.investigation.models import Diagnosis
 from learning.models import CorpusEntry
-from learning.porting import port
+from learning.retargeting import port
 from learning.symptoms import same_failure, same_symptom
 from remediation.actions import catalogue
-from remediation.proposals import Proposal, every_step
+from remediation.planning.proposals import Proposal, every_step
 from runbooks.aiming import Targets, aimed, for_each_replica, for_no_replica, unaimed
 
 _MOST_READINGS_TOLD = 3

@@ -19,9 +19,7 @@ from aiops.core.errors import RefusedError
 from incidents.alerts.models import Source
 from incidents.catalog.models import Target
 from incidents.investigation.models import Diagnosis
-from remediation import controls
 from remediation.actions.base import Risk
-from remediation.guards import Reach
 from remediation.models import (
     AllowedRunbook,
     Decision,
@@ -30,8 +28,10 @@ from remediation.models import (
     Reservation,
     Strike,
 )
-from remediation.policy import Case
-from remediation.whatif import matrix, what_if
+from remediation.policy import controls
+from remediation.policy.autonomy import Case
+from remediation.policy.guards import Reach
+from remediation.policy.whatif import matrix, what_if
 
 
 class WhatIfForm(forms.Form):

@@ -6,22 +6,24 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils.translation import gettext as _
 
-from aiops.core import audit, clock, jobs
+from aiops.audit import trail
+from aiops.core import clock
 from aiops.core.errors import ConflictError, ForbiddenError
-from aiops.core.jobs import JobKind, Queue
 from aiops.core.language import in_language, labelled, recorded, term
 from aiops.core.redaction import redact
 from aiops.core.roles import SYSTEM, Actor, Role
+from aiops.jobs import queue
+from aiops.jobs.queue import JobKind, Queue
 from incidents import lifecycle, stages
 from incidents.actions import acknowledge, lock_for
 from incidents.alerts.firing import firing_in
 from incidents.notify.announcing import page_next_level
 from incidents.states import Event, Status
-from remediation import executions
 from remediation.actions.base import Risk
-from remediation.decisions import evaluate, permits, require_approver
+from remediation.execution import executions
 from remediation.models import Approval, ApprovalRequest, Decision, Plan, PolicySettings
-from remediation.plans import plan_digest
+from remediation.planning.builder import plan_digest
+from remediation.policy.decisions import evaluate, permits, require_approver
 
 # Keyed by the incident. It needs no write credentials, so the scheduler can stand in for it.
 TIME_OUT = JobKind("approval.time_out", Queue.TRIAGE, urgent=True)
@@ -49,7 +51,7 @@ def open_request(plan: Plan) -> None:
         expires_at=page_at + settings.approval_timeout,
     )
     lifecycle.extend_deadline(plan.incident_id, request.expires_at + _DEADLINE_MARGIN)
-    jobs.enqueue(TIME_OUT, plan.incident_id, due_at=page_at)
+    queue.enqueue(TIME_OUT, plan.incident_id, due_at=page_at)
     if two:
         summary = recorded("Waiting for approval by two people")
     else:
@@ -111,7 +113,7 @@ def time_out(incident_id: int) -> None:
         request.expires_at, request.page_at = now + (request.expires_at - request.page_at), None
         request.save(update_fields=["page_at", "expires_at"])
         lifecycle.extend_deadline(incident_id, request.expires_at + _DEADLINE_MARGIN)
-        jobs.enqueue(TIME_OUT, incident_id, due_at=request.expires_at)
+        queue.enqueue(TIME_OUT, incident_id, due_at=request.expires_at)
         if firing_in(incident_id).calm:
             return
         page_next_level(incident_id, recorded("Nobody has answered the request for approval."))
@@ -189,8 +191,8 @@ def _close(
 
 def _note(request: ApprovalRequest, event: str, actor: Actor, summary: str) -> None:
     incident_id = request.plan.incident_id
-    audit.record(
-        audit.Kind.APPROVAL,
+    trail.record(
+        trail.Kind.APPROVAL,
         event,
         actor,
         summary,
@@ -198,4 +200,4 @@ def _note(request: ApprovalRequest, event: str, actor: Actor, summary: str) -> N
         subject=request,
         context={"plan_digest": request.plan_digest, "facts": request.plan.facts_version},
     )
-    jobs.enqueue(stages.ANNOUNCE, incident_id)
+    queue.enqueue(stages.ANNOUNCE, incident_id)

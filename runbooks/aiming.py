@@ -6,7 +6,7 @@ from typing import Any
 from incidents.evidence.checks import Check
 from incidents.evidence.probes import PROBES
 from remediation.actions import catalogue
-from remediation.proposals import MAX_STEPS, FlowStep, Proposal
+from remediation.planning.proposals import MAX_STEPS, FlowStep, Proposal
 
 # Of one replica, the names of its targets by kind.
 Targets = Mapping[str, str]

@@ -19,7 +19,7 @@ from incidents.evidence.models import Outcome
 from incidents.investigation.models import Diagnosis, Look
 from incidents.models import Incident
 from remediation.models import Step
-from remediation.proposals import every_step
+from remediation.planning.proposals import every_step
 from runbooks.schema import Definition
 from runbooks.trials import (
     Trial,

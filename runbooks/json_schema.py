@@ -8,7 +8,7 @@ from aiops.core.durations import format_duration
 from aiops.core.types import JsonObject
 from incidents.evidence.probes import PROBES
 from remediation.actions import catalogue
-from remediation.proposals import KEYS_OF_KIND
+from remediation.planning.proposals import KEYS_OF_KIND
 from runbooks.schema import Definition
 
 

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from aiops.core import yamlfile
 from aiops.core.errors import RefusedError, describe
 from incidents.models import Incident
-from remediation import track_record
+from remediation.policy import track_record
 from runbooks.schema import Definition
 
 

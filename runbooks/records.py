@@ -10,15 +10,15 @@ from django.db import transaction
 from django.db.models import Count, Max, Q, QuerySet
 from django.utils.translation import gettext as _
 
-from aiops.core import audit
+from aiops.audit import trail
 from aiops.core.errors import ConflictError
 from aiops.core.locks import lock_name
 from aiops.core.roles import Actor, Role
 from incidents.investigation.models import Diagnosis
-from remediation import track_record
 from remediation.actions.base import Risk
 from remediation.models import AllowedRunbook, Execution, Plan, PolicySettings, Step
-from remediation.track_record import clear_flag
+from remediation.policy import track_record
+from remediation.policy.track_record import clear_flag
 from runbooks import versions
 from runbooks.matching import reference_to
 from runbooks.models import Runbook, RunbookVersion
@@ -99,7 +99,7 @@ def allow_unattended(name: str, *, actor: Actor) -> AllowedRunbook:
     if not standing.suggests_auto:
         raise ConflictError(_("The record of %s does not suggest running it unattended.") % name)
     entry = AllowedRunbook.objects.create(name=name, targets=list(standing.proven_targets))
-    audit.record_change(entry, actor, None, audit.snapshot(entry))
+    trail.record_change(entry, actor, None, trail.snapshot(entry))
     return entry
 
 

@@ -27,7 +27,7 @@ from incidents.evidence.checks import Check, Lowered, validate_unbound
 from incidents.evidence.probes.base import Scope
 from incidents.investigation.finding_probe import FailureMode
 from remediation.actions import catalogue
-from remediation.proposals import MAX_STEPS, FlowStep, Proposal, check_size
+from remediation.planning.proposals import MAX_STEPS, FlowStep, Proposal, check_size
 from runbooks.parameters import Parameter, fill_parameters
 
 MAX_CHECKS = 20

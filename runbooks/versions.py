@@ -10,15 +10,16 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 from django_fsm import can_proceed
 
-from aiops.core import audit, clock
+from aiops.audit import trail
+from aiops.core import clock
 from aiops.core.errors import ConflictError
-from aiops.core.jobs import JobKind, Queue
 from aiops.core.language import recorded
 from aiops.core.locks import lock_name
 from aiops.core.redaction import redact
 from aiops.core.registry import runbook_files
 from aiops.core.roles import SYSTEM, Actor, Role
-from remediation import track_record
+from aiops.jobs.queue import JobKind, Queue
+from remediation.policy import track_record
 from runbooks.models import Runbook, RunbookVersion
 from runbooks.schema import Definition, read_definitions
 
@@ -66,8 +67,8 @@ def add_version(definition: Definition, actor: Actor, **fields: Any) -> RunbookV
         created_at=clock.now(),
         **fields,
     )
-    audit.record(
-        audit.Kind.CONFIGURATION,
+    trail.record(
+        trail.Kind.CONFIGURATION,
         "runbook_drafted",
         actor,
         recorded("Drafted the runbook %(version)s", version=version),
@@ -95,8 +96,8 @@ def move(version: RunbookVersion, transition: str, actor: Actor, note: str = "")
     version.save(update_fields=["status", "reviewed_by", "reviewed_at", "review_note"])
     event, sentence = _TOLD[transition]
     summary = f"{recorded(sentence, version=version)}: {version.review_note}".removesuffix(": ")
-    kind = audit.Kind.CONFIGURATION
-    audit.record(kind, event, actor, summary, subject=version, before=before, after=version.status)
+    kind = trail.Kind.CONFIGURATION
+    trail.record(kind, event, actor, summary, subject=version, before=before, after=version.status)
     return version
 
 

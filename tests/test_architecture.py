@@ -1,11 +1,9 @@
 import tomllib
-from pathlib import Path
 
 from django.apps import apps
 
 from incidents.diagram import mermaid
-
-ROOT = Path(__file__).parents[1]
+from tests.support.paths import ROOT
 
 
 def layer_of(model):

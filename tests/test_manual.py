@@ -1,17 +1,16 @@
 """The manual's links lead somewhere, and its examples of configuration are taken."""
 
 import re
-from pathlib import Path
 
 import yaml
 from click.testing import CliRunner
 
 from aiops.cli import main
 from aiops.core.roles import Role
+from tests.support.paths import ROOT
 from tests.support.people import make_user
 from tests.support.sites import aiops
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PREFIXES = {"SLACK_BOT_TOKEN": "xoxb-", "SLACK_APP_TOKEN": "xapp-"}
 

@@ -12,7 +12,7 @@ from django.apps import apps
 from django.utils import translation
 from django.utils.translation.template import templatize
 
-from aiops.api.commands.base import Command
+from aiops.commands.base import Command
 from aiops.console.schema_forms import fields_for
 from aiops.core.labels import PACKAGES, is_ours, labels_of
 from aiops.core.language import ACTOR, BUILT_IN_ACTORS, FAILURE_MODE

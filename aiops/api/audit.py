@@ -14,13 +14,13 @@ from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
 from aiops.api.authentication import actor_of
-from aiops.api.commands.base import Command, Line
 from aiops.api.negotiation import AnyAccept
 from aiops.api.pagination import NewestFirst
 from aiops.api.serializers import AuditEntrySerializer
 from aiops.api.views import answers, parsed
-from aiops.core import audit_chain, audit_export
-from aiops.core.audit_search import AuditSearch
+from aiops.audit import chain, export
+from aiops.audit.search import AuditSearch
+from aiops.commands.base import Command, Line
 from aiops.core.models import AuditEntry
 from aiops.core.roles import Role
 from incidents import integrity
@@ -58,10 +58,10 @@ class Export(GenericAPIView[AuditEntry]):
 
     @extend_schema(
         filters=True,
-        responses={(200, media): OpenApiTypes.STR for media in audit_export.FORMATS.values()},
+        responses={(200, media): OpenApiTypes.STR for media in export.FORMATS.values()},
     )
     def get(self, request: Request, suffix: str) -> StreamingHttpResponse:
-        return audit_export.download(_search(request), suffix, actor=actor_of(request))
+        return export.download(_search(request), suffix, actor=actor_of(request))
 
 
 class KnownHead(Command):
@@ -83,7 +83,7 @@ class Verify(APIView):
         operation_id="verify_audit", request=KnownHead, responses=answers(VerdictSerializer)
     )
     def post(self, request: Request) -> Response:
-        known, head = parsed(KnownHead, request).head, str(audit_chain.head() or "")
+        known, head = parsed(KnownHead, request).head, str(chain.head() or "")
         problems = integrity.verify(known)
         return Response({"whole": not problems, "problems": problems, "head": head})
 

@@ -7,12 +7,12 @@ from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
 
-from aiops.core.access_hold import require_released
+from aiops.accounts.access_hold import require_released
+from aiops.accounts.scopes import require_scope
+from aiops.accounts.sso.admission import require_vouched
+from aiops.accounts.tokens import find_token
 from aiops.core.errors import ForbiddenError
 from aiops.core.roles import Actor
-from aiops.core.scopes import require_scope
-from aiops.core.tokens import find_token
-from aiops.login.admission import require_vouched
 from incidents.catalog.access import actor_for_token
 
 # The scopes for reading and for writing, by the first part of a path. A part that is not listed

@@ -13,9 +13,9 @@ from rest_framework.views import APIView
 
 from aiops.api import errors
 from aiops.api.authentication import actor_of
-from aiops.api.commands import INCIDENT_COMMANDS
-from aiops.api.commands.base import Command, Id
 from aiops.api.views import answers, parsed
+from aiops.commands import INCIDENT_COMMANDS
+from aiops.commands.base import Command, Id
 from aiops.core.errors import NotFoundError, RefusedError
 from aiops.core.roles import Actor, Role
 from incidents.models import Incident

@@ -7,9 +7,9 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from aiops.api.authentication import actor_of
-from aiops.api.commands.base import Command, Line, Text
 from aiops.api.serializers import ChangeSerializer
 from aiops.api.views import answers, parsed
+from aiops.commands.base import Command, Line, Text
 from incidents.catalog.changes import record_change
 from incidents.catalog.resource import RESOURCE_PARTS, Resource
 

@@ -13,7 +13,7 @@ from django.urls import re_path
 from django.views.decorators.csrf import csrf_exempt
 
 from aiops.core.outages import UNREACHABLE, FreezeWatch
-from incidents.alerts import webhook
+from incidents.alerts.ingest import webhook
 
 logger = logging.getLogger(__name__)
 

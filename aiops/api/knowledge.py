@@ -12,8 +12,8 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from aiops.api.authentication import actor_of
-from aiops.api.commands.base import Command, Line
 from aiops.api.views import answers, parsed
+from aiops.commands.base import Command, Line
 from aiops.core.roles import Role
 from learning import knowledge
 from learning.models import KnowledgeChunk, KnowledgeDocument

@@ -17,9 +17,9 @@ from aiops.api.authentication import actor_of
 from aiops.api.errors import ErrorSerializer
 from aiops.api.negotiation import AnyAccept
 from aiops.api.serializers import AuditEntrySerializer
-from aiops.api.situation import Situation
 from aiops.api.views import answers
 from aiops.core.models import AuditEntry
+from aiops.queries.situation import Situation
 from learning.digest.figures import WeekFigures
 from learning.digest.weekly import figures_for
 from learning.feedback import feedback_on

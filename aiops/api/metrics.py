@@ -15,14 +15,14 @@ from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from aiops.api.authentication import actor_of
-from aiops.api.filters import OPEN_STATES
 from aiops.api.negotiation import AnyAccept
 from aiops.connectors.models import Connection
 from aiops.core import clock
-from aiops.core.jobs import Queue
 from aiops.core.models import Job
 from aiops.core.roles import Actor
-from incidents.alerts import inbox
+from aiops.jobs.queue import Queue
+from aiops.queries.filters import OPEN_STATES
+from incidents.alerts.ingest import inbox
 from incidents.alerts.models import Delivery
 from incidents.investigation.models import Exchange, ModelLimits
 from incidents.models import Incident

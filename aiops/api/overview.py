@@ -14,8 +14,6 @@ from rest_framework.response import Response
 from rest_framework.serializers import Serializer
 from rest_framework.views import APIView
 
-from aiops.api import figures
-from aiops.api.attention import attention, health
 from aiops.api.authentication import actor_of
 from aiops.api.serializers import (
     ApprovalSerializer,
@@ -24,12 +22,14 @@ from aiops.api.serializers import (
     QuestionSerializer,
 )
 from aiops.api.views import answers
+from aiops.queries import figures
+from aiops.queries.attention import attention, health
 from incidents.evidence.probes import PROBES
 from incidents.models import Incident
 from incidents.notify.models import KnownIssue
 from incidents.notify.status import unreached
 from remediation.actions import catalogue
-from remediation.controls import current_pause
+from remediation.policy.controls import current_pause
 
 
 def _of_fields(name: str, /, **fields: Any) -> Any:

@@ -5,9 +5,9 @@ from typing import Any
 from rest_framework import serializers
 from rest_framework.serializers import ModelSerializer, Serializer
 
-from aiops.api.commands import offered
-from aiops.api.situation import Situation
+from aiops.commands import offered
 from aiops.core.models import AuditEntry
+from aiops.queries.situation import Situation
 from incidents.alerts.models import Alert
 from incidents.catalog.models import Change
 from incidents.catalog.resource import RESOURCE_PARTS

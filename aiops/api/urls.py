@@ -17,9 +17,9 @@ from aiops.api import (
     services,
     views,
 )
-from aiops.api.commands import APPROVAL_COMMANDS, INCIDENT_COMMANDS, SITE_COMMANDS
 from aiops.api.learning import ROUTES as LEARNING_ROUTES
 from aiops.api.runbooks.urls import ROUTES as RUNBOOK_ROUTES
+from aiops.commands import APPROVAL_COMMANDS, INCIDENT_COMMANDS, SITE_COMMANDS
 
 
 def route(path: str, view: Any, name: str) -> URLPattern:

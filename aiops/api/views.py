@@ -10,13 +10,13 @@ from rest_framework.views import APIView
 
 from aiops.api import serializers
 from aiops.api.authentication import actor_of
-from aiops.api.commands.alerts import Report
-from aiops.api.commands.base import ApprovalCommand, Command, IncidentCommand, SiteCommand
 from aiops.api.errors import ErrorSerializer
-from aiops.api.filters import AlertFilter, IncidentFilter, visible_alerts
 from aiops.api.serializers import IncidentDetailSerializer
-from aiops.api.situation import Situation, situation_of_request
+from aiops.commands.alerts import Report
+from aiops.commands.base import ApprovalCommand, Command, IncidentCommand, SiteCommand
 from aiops.core.models import AuditEntry
+from aiops.queries.filters import AlertFilter, IncidentFilter, visible_alerts
+from aiops.queries.situation import Situation, situation_of_request
 from incidents.alerts.confinement import status_reason_for
 from incidents.alerts.models import Alert
 from incidents.evidence.models import Evidence

@@ -5,20 +5,23 @@ import time
 from django.db import transaction
 from django.utils.translation import gettext as _
 
+from aiops.accounts import access_hold
+from aiops.audit import trail
 from aiops.connectors.cards import Tap, Verb
 from aiops.connectors.models import Connection
-from aiops.core import access_hold, audit, language
+from aiops.core import language
 from aiops.core.errors import ConflictError, ForbiddenError, RefusedError
 from aiops.core.language import recorded
 from aiops.core.roles import Actor, Role
-from aiops.pipeline.cards import offered_buttons
-from aiops.pipeline.correcting import correct_cause, read_correction
+from aiops.workflows.cards import offered_buttons
+from aiops.workflows.correcting import correct_cause, read_correction
 from incidents import actions
 from incidents.catalog.access import actor_for
 from incidents.models import Incident
 from incidents.notify.models import ChatIdentity, Message
 from learning import feedback
-from remediation import approvals, tasks
+from remediation import approvals
+from remediation.execution import tasks
 from remediation.models import ApprovalRequest
 
 # A chat wants its answer within three seconds.
@@ -47,8 +50,8 @@ def _answer(connection: Connection, message: Message | None, tap: Tap) -> str:
             connection=connection,
             error=error,
         )
-        audit.record(
-            audit.Kind.RESPONSE, "tap_refused", who, summary, incident_id=message.incident_id
+        trail.record(
+            trail.Kind.RESPONSE, "tap_refused", who, summary, incident_id=message.incident_id
         )
         return str(error)
     except RefusedError as error:

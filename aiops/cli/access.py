@@ -1,7 +1,7 @@
 import click
 from django.contrib.auth.models import User
 
-from aiops.core import access_hold
+from aiops.accounts import access_hold
 from aiops.core.models import ApiToken
 from aiops.core.roles import COMMAND_LINE
 from incidents.alerts.models import Source

@@ -2,9 +2,9 @@ from typing import BinaryIO
 
 import click
 
+from aiops.config.apply import apply_document
 from aiops.core import yamlfile
 from aiops.core.roles import COMMAND_LINE
-from aiops.pipeline.configuration.apply import apply_document
 
 
 @click.command()

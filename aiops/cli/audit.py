@@ -1,6 +1,6 @@
 import click
 
-from aiops.core import audit_chain
+from aiops.audit import chain
 from incidents import integrity
 
 
@@ -21,5 +21,5 @@ def verify(head: str) -> None:
 @command.command()
 def head() -> None:
     """Print the newest link of the chain. Keep it where this installation cannot write."""
-    audit_chain.seal()
-    click.echo(audit_chain.head() or "")
+    chain.seal()
+    click.echo(chain.head() or "")

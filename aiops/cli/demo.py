@@ -11,10 +11,10 @@ import click
 
 from aiops import environment
 from aiops.core.errors import RefusedError
-from aiops.local.demo import running_demo, suits_a_demo
+from aiops.demo.installation import running_demo, suits_a_demo
+from aiops.demo.responder import Responder, api_client
+from aiops.demo.scenarios import SCENARIOS
 from aiops.local.foreground import exit_on_signal, keep_watch
-from aiops.local.responder import Responder, api_client
-from aiops.local.scenarios import SCENARIOS
 
 
 @click.command()

@@ -1,6 +1,6 @@
 import click
 
-from aiops.pipeline.checkup import Grade, check_up
+from aiops.operations.doctor import Grade, check_up
 
 _COLOURS = {Grade.OK: "green", Grade.NOTE: "yellow", Grade.FAIL: "red"}
 

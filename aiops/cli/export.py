@@ -1,7 +1,7 @@
 import click
 
+from aiops.config.export import export_configuration
 from aiops.core import yamlfile
-from aiops.pipeline.configuration.export import export_configuration
 
 
 @click.command()

@@ -8,7 +8,7 @@ from aiops.core import yamlfile
 from aiops.core.errors import RefusedError
 from aiops.core.roles import COMMAND_LINE
 from learning import knowledge
-from learning.drafting_documents import import_prose
+from learning.drafting.from_document import import_prose
 from runbooks import files
 from runbooks.json_schema import json_schema
 

@@ -6,8 +6,8 @@ from aiops import environment
 from aiops.chat.listener import run_listener
 from aiops.cli.stopping import stop_on_signal
 from aiops.core.memory import settle_heap
-from aiops.pipeline.registry import handlers
-from aiops.pipeline.scheduler import run_scheduler
+from aiops.jobs.registry import handlers
+from aiops.jobs.scheduler import run_scheduler
 
 
 @click.command()

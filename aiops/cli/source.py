@@ -2,9 +2,9 @@ import click
 from django.conf import settings
 
 from aiops.core.roles import COMMAND_LINE
+from incidents.alerts.ingest.sources import add_source, rotate_token
 from incidents.alerts.models import Source
 from incidents.alerts.senders import SENDERS
-from incidents.alerts.sources import add_source, rotate_token
 
 
 @click.group()

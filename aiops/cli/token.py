@@ -3,11 +3,11 @@ from datetime import timedelta
 import click
 from django.contrib.auth.models import User
 
+from aiops.accounts.scopes import Scope
+from aiops.accounts.tokens import issue_token, revoke_token
 from aiops.core import clock
 from aiops.core.durations import parse_duration
 from aiops.core.roles import COMMAND_LINE, Role
-from aiops.core.scopes import Scope
-from aiops.core.tokens import issue_token, revoke_token
 
 
 @click.group()

@@ -6,10 +6,10 @@ import click
 from celery.exceptions import SecurityWarning
 
 from aiops import environment
-from aiops.core.jobs import Queue
 from aiops.core.memory import settle_heap
-from aiops.pipeline.registry import handlers
-from aiops.pipeline.worker import app
+from aiops.jobs.queue import Queue
+from aiops.jobs.registry import handlers
+from aiops.jobs.worker import app
 
 logger = logging.getLogger(__name__)
 

@@ -9,11 +9,11 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.debug import sensitive_post_parameters
 from unfold.decorators import action
 
+from aiops.audit import trail
 from aiops.connectors import health
 from aiops.connectors.forms import ConnectionForm
 from aiops.connectors.kinds import connection_kind
 from aiops.connectors.models import Connection
-from aiops.core import audit
 from aiops.core.admin_base import AuditedAdmin, admin_actor
 from aiops.core.language import recorded
 
@@ -56,7 +56,7 @@ class ConnectionAdmin(AuditedAdmin):
         if {"new_secrets", "remove_secrets"} & set(form.changed_data):
             summary = recorded("Changed the secrets of %(name)s", name=obj)
             actor = admin_actor(request)
-            audit.record(audit.Kind.CONFIGURATION, "secrets_changed", actor, summary, subject=obj)
+            trail.record(trail.Kind.CONFIGURATION, "secrets_changed", actor, summary, subject=obj)
 
     @action(description=_("Save and test"))
     def save_and_test(self, request: HttpRequest, connection: Connection) -> None:

@@ -10,10 +10,11 @@ from aiops.connectors.errors import ConnectorError
 from aiops.connectors.guard import guarded
 from aiops.connectors.kinds import connection_kind
 from aiops.connectors.models import Connection
-from aiops.core import clock, jobs
-from aiops.core.jobs import JobKind, Queue
+from aiops.core import clock
 from aiops.core.redaction import redact
 from aiops.core.roles import Actor, Role
+from aiops.jobs import queue
+from aiops.jobs.queue import JobKind, Queue
 
 CHECK_ALL = JobKind("check_connections", Queue.INVESTIGATION, every=timedelta(minutes=15))
 CHECK_READ = JobKind("check_read_connection", Queue.INVESTIGATION)
@@ -52,7 +53,7 @@ def try_connection(connection: Connection) -> Health:
 def enqueue_checks() -> None:
     """A job each, spread out, so that dead servers do not hold up the work on incidents."""
     now = clock.now()
-    jobs.enqueue_all(
+    queue.enqueue_all(
         _job_kind(connection).job(connection.pk, now + place * _SPACING)
         for place, connection in enumerate(Connection.objects.all(), 1)
     )
@@ -68,7 +69,7 @@ def request_check(connection: Connection, *, actor: Actor) -> Health:
     actor.require(Role.ADMIN)
     health = try_connection(connection)
     if health.ok is None:
-        jobs.enqueue(CHECK_WRITE, connection.pk)
+        queue.enqueue(CHECK_WRITE, connection.pk)
     return health
 
 

@@ -16,10 +16,10 @@ from unfold.widgets import (
     UnfoldBooleanSwitchWidget,
 )
 
+from aiops.accounts.sessions import end_access
 from aiops.console.people import access_of, record_new_password, set_access
 from aiops.core.admin_base import AuditedAdmin, admin_actor
 from aiops.core.roles import Role
-from aiops.core.sessions import end_access
 from incidents.catalog.models import Team
 
 admin.site.unregister([Group, User])

@@ -12,9 +12,9 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 from unfold.sites import UnfoldAdminSite
 
+from aiops.audit import chain
 from aiops.console.backends import is_admin
 from aiops.console.people import record_new_password
-from aiops.core import audit_chain
 from aiops.core.errors import RefusedError
 from aiops.core.models import AuditEntry
 from incidents.integrity import verify
@@ -82,7 +82,7 @@ class GovernanceSite(UnfoldAdminSite):
             except RefusedError as error:
                 problems = [str(error)]
             context |= {"problems": problems, "whole": not problems}
-        context |= self.each_context(request) | {"head": audit_chain.head()}
+        context |= self.each_context(request) | {"head": chain.head()}
         return TemplateResponse(request, "admin/core/verify.html", context)
 
     def password_change(self, request: HttpRequest, extra_context: Any = None) -> Any:

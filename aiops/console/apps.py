@@ -4,7 +4,7 @@ from django.apps import AppConfig
 from django.contrib.admin.apps import AdminConfig
 from django.contrib.auth import get_user_model, signals
 
-from aiops.core.usernames import validate_username
+from aiops.accounts.usernames import validate_username
 
 
 class ConsoleConfig(AppConfig):

@@ -6,8 +6,8 @@ from datetime import datetime
 from django.utils.formats import date_format
 from django.utils.translation import gettext as _
 
-from aiops.api.figures import Day
 from aiops.core.types import JsonObject
+from aiops.queries.figures import Day
 from incidents.evidence.models import Evidence
 from incidents.models import Incident
 from remediation.models import Step

@@ -6,11 +6,11 @@ from django import forms
 from django.http import Http404, HttpRequest
 from django.utils.translation import gettext as _
 
-from aiops.api.commands.base import Command
-from aiops.api.filters import OPEN_STATES
-from aiops.api.situation import Situation
+from aiops.commands.base import Command
 from aiops.console.schema_forms import fields_for, values_of
 from aiops.core.types import JsonObject
+from aiops.queries.filters import OPEN_STATES
+from aiops.queries.situation import Situation
 from incidents.alerts.scope import leading_alerts
 from incidents.catalog.models import Target, Team
 from incidents.catalog.target_kinds import kind_titles

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from django.urls import reverse
 
-from aiops.api.commands import SITE_COMMANDS, offered
-from aiops.api.commands.base import Command
-from aiops.api.commands.fixing import Approve, Deny, Resume
-from aiops.api.situation import Situation
+from aiops.commands import SITE_COMMANDS, offered
+from aiops.commands.base import Command
+from aiops.commands.fixing import Approve, Deny, Resume
 from aiops.core.roles import Actor
+from aiops.queries.situation import Situation
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,14 @@ from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 
-from aiops.core import access_hold, audit
+from aiops.accounts import access_hold
+from aiops.accounts.usernames import audited_name
+from aiops.audit import trail
 from aiops.core.errors import ForbiddenError
 from aiops.core.language import recorded
 from aiops.core.models import Profile
 from aiops.core.roles import Actor, Role
 from aiops.core.types import JsonObject
-from aiops.core.usernames import audited_name
 from incidents.catalog.access import actor_for
 from incidents.catalog.models import Team
 
@@ -46,8 +47,8 @@ def set_access(
     user.save(update_fields=["is_staff", "is_superuser"])
     user.teams.set(teams)
     if (after := access_of(user)) != before:
-        audit.record(
-            audit.Kind.CONFIGURATION,
+        trail.record(
+            trail.Kind.CONFIGURATION,
             "access_changed",
             actor,
             recorded("Changed the role or teams of %(user)s", user=user),
@@ -59,8 +60,8 @@ def set_access(
 
 def record_new_password(user: Any, *, by: str) -> None:
     summary = recorded("Changed the password of %(user)s", user=user.get_username())
-    audit.record(
-        audit.Kind.CONFIGURATION, "password_changed", Actor(audited_name(by)), summary, subject=user
+    trail.record(
+        trail.Kind.CONFIGURATION, "password_changed", Actor(audited_name(by)), summary, subject=user
     )
 
 
@@ -89,4 +90,4 @@ def record_refused_login(request: HttpRequest, person: JsonObject) -> None:
 
 def _record(event: str, summary: str, name: str, request: HttpRequest, more: JsonObject) -> None:
     context = {"address": request.META.get("REMOTE_ADDR")} | more
-    audit.record(audit.Kind.LOGIN, event, Actor(name), summary, context=context)
+    trail.record(trail.Kind.LOGIN, event, Actor(name), summary, context=context)

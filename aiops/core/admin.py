@@ -8,12 +8,12 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
 
-from aiops.core import audit_admin, clock  # noqa: F401 (it registers its pages)
+from aiops.accounts.scopes import Scope
+from aiops.accounts.tokens import issue_token
+from aiops.core import clock
 from aiops.core.admin_base import AuditedAdmin, ReadOnlyAdmin, SettingsAdmin, admin_actor
 from aiops.core.models import ApiToken, Job, LocaleSettings
 from aiops.core.roles import Role
-from aiops.core.scopes import Scope
-from aiops.core.tokens import issue_token
 
 admin.site.register(LocaleSettings, SettingsAdmin)
 

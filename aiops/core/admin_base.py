@@ -17,10 +17,10 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin
 
-from aiops.core import audit
+from aiops.accounts.usernames import audited_name
+from aiops.audit import trail
 from aiops.core.durations import format_duration, parse_duration
 from aiops.core.roles import Actor
-from aiops.core.usernames import audited_name
 
 _SECRET_FIELDS = ("secret", "digest", "password")
 _FEW = 1000
@@ -75,27 +75,27 @@ class GovernedAdmin(ModelAdmin):
 
 class AuditedAdmin(GovernedAdmin):
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        form.before = audit.snapshot(self.get_object(request, obj.pk)) if change else None
+        form.before = trail.snapshot(self.get_object(request, obj.pk)) if change else None
         super().save_model(request, obj, form, change)
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         super().save_related(request, form, formsets, change)
-        if (after := audit.snapshot(form.instance)) != form.before:
-            audit.record_change(form.instance, admin_actor(request), form.before, after)
+        if (after := trail.snapshot(form.instance)) != form.before:
+            trail.record_change(form.instance, admin_actor(request), form.before, after)
 
     def save_formset(
         self, request: HttpRequest, form: forms.ModelForm[Any], formset: Any, change: bool
     ) -> None:
         def rows() -> dict[models.Model, Any]:
             stored = formset.model._default_manager.filter(**{formset.fk.name: form.instance})
-            return {row: audit.snapshot(row) for row in stored}
+            return {row: trail.snapshot(row) for row in stored}
 
         before = rows()
         super().save_formset(request, form, formset, change)
         after = rows()
         for row in before | after:
             if before.get(row) != after.get(row):
-                audit.record_change(row, admin_actor(request), before.get(row), after.get(row))
+                trail.record_change(row, admin_actor(request), before.get(row), after.get(row))
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         shown, counts, forbidden, protected = super().get_deleted_objects(objs, request)
@@ -111,13 +111,13 @@ class AuditedAdmin(GovernedAdmin):
         for model, rows in reach.model_objs.items():
             if model in settings:
                 for row in rows - {obj}:
-                    audit.record_change(row, actor, audit.snapshot(row), None, {"with": str(obj)})
+                    trail.record_change(row, actor, trail.snapshot(row), None, {"with": str(obj)})
             else:
                 effects[f"removed {model._meta.label_lower}"] = len(rows)
         for (field, _value), batches in reach.field_updates.items():
             if count := sum(rows.count() for rows in batches):
                 effects[f"cleared {field.model._meta.label_lower}.{field.name}"] = count
-        audit.record_change(obj, actor, audit.snapshot(obj), None, effects)
+        trail.record_change(obj, actor, trail.snapshot(obj), None, effects)
         super().delete_model(request, obj)
 
     @transaction.atomic

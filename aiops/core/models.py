@@ -12,11 +12,11 @@ from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from aiops.core.audit_words import words_of
+from aiops.accounts.scopes import Scope
+from aiops.audit.words import words_of
 from aiops.core.language import LANGUAGES, adopt, validate_time_zone
 from aiops.core.moment import steady
 from aiops.core.roles import Role
-from aiops.core.scopes import Scope
 
 
 class SiteSettings(models.Model):
@@ -111,7 +111,7 @@ class ApiToken(models.Model):
 
 
 class AccessHold(models.Model):
-    """One row, from a restore until an admin confirms these. See `aiops.core.access_hold`."""
+    """One row, from a restore until an admin confirms these. See `aiops.accounts.access_hold`."""
 
     id = models.BigIntegerField(primary_key=True)
     user_ids = ArrayField(models.BigIntegerField())
@@ -122,7 +122,7 @@ class AccessHold(models.Model):
 
 
 class Job(models.Model):
-    """Deferred work. See `aiops.core.jobs`."""
+    """Deferred work. See `aiops.jobs.queue`."""
 
     # Kinds that match are keyed by an incident's id.
     OF_INCIDENTS = r"^(incident|agent|approval)\."
@@ -231,6 +231,6 @@ class AuditSeal(models.Model):
 
 
 class Keyring(SiteSettings):
-    """Encrypted with the secret key, so only that key opens it. See `aiops.core.keyring`."""
+    """Encrypted with the secret key, so only that key opens it. See `aiops.audit.keyring`."""
 
     encrypted = models.TextField(blank=True, editable=False)

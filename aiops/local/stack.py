@@ -20,7 +20,7 @@ from aiops.local.launch import PYTHON_MODULE, STOP_SECONDS, Program, end_leftove
 from aiops.local.ports import LOOPBACK, fetch, listen_address
 from aiops.local.supervisor import Supervisor, short_path
 
-# Named here because `aiops.core.jobs` cannot be imported without Django's 70 MB.
+# Named here because `aiops.jobs.queue` cannot be imported without Django's 70 MB.
 QUEUES = ["triage", "investigation", "remediation", "notification"]
 # A remediation worker finishes its step before it stops. The longest is a script of 240 s, with
 # its status command and their margins.

@@ -6,12 +6,13 @@ from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from aiops.core import access_hold, audit
+from aiops.accounts import access_hold
+from aiops.accounts.sessions import end_access
+from aiops.audit import trail
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.core.models import Profile
 from aiops.core.roles import Actor, Role
-from aiops.core.sessions import end_access
 
 
 @transaction.atomic
@@ -34,5 +35,5 @@ def make_admin(name: str, *, actor: Actor) -> str:
     access_hold.release(user)
     Profile.objects.update_or_create(user=user, defaults={"role": Role.ADMIN})
     summary = recorded("Made %(name)s an admin, with a new password", name=name)
-    audit.record(audit.Kind.CONFIGURATION, "admin_made", actor, summary, subject=user)
+    trail.record(trail.Kind.CONFIGURATION, "admin_made", actor, summary, subject=user)
     return password

@@ -18,8 +18,9 @@ from django.conf import settings
 from django.db import connection
 from psycopg import conninfo
 
+from aiops.audit import chain, trail
 from aiops.connectors import sealing
-from aiops.core import audit, audit_chain, clock
+from aiops.core import clock
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.core.roles import Actor, Role
@@ -53,11 +54,11 @@ def server_version() -> int:
 def write_backup(file: IO[bytes], programs: Path, *, actor: Actor, with_key: bool = True) -> None:
     """One consistent snapshot, while the installation runs. `programs` holds pg_dump."""
     actor.require(Role.ADMIN)
-    audit.record(
-        audit.Kind.CONFIGURATION, "backup_started", actor, recorded("A backup was started")
+    trail.record(
+        trail.Kind.CONFIGURATION, "backup_started", actor, recorded("A backup was started")
     )
     # This also refuses a secret key that is not the database's, which would spoil the backup.
-    audit_chain.seal()
+    chain.seal()
     options = ["--no-owner", "--no-privileges", "--no-comments", "--encoding=UTF8"]
     manifest = _manifest()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:

@@ -7,10 +7,10 @@ from django.core.management import call_command
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 
-from aiops.core import keyring
+from aiops.audit import keyring
+from aiops.audit.receipts import KEY_LOCK
 from aiops.core.errors import RefusedError
 from aiops.core.locks import lock_name
-from aiops.core.receipts import KEY_LOCK
 
 # Any number that nothing else locks: installations may share an outside database.
 _MIGRATION_LOCK = 0x4149_4F50

@@ -11,7 +11,8 @@ from django.contrib.contenttypes.models import ContentType
 from django.db import connection, transaction
 from django.db.migrations.loader import MigrationLoader
 
-from aiops.core import access_hold, audit, audit_chain
+from aiops.accounts import access_hold
+from aiops.audit import chain, trail
 from aiops.core.errors import ConflictError, RefusedError
 from aiops.core.language import recorded, site_time
 from aiops.core.roles import Actor, Role
@@ -20,9 +21,10 @@ from aiops.operations.archive import Backup, server_version
 from incidents import lifecycle
 from incidents.models import Incident
 from incidents.states import WORKING, Event
-from remediation import approvals, executions
-from remediation.decisions import targets_of
+from remediation import approvals
+from remediation.execution import executions
 from remediation.models import Execution, Reservation
+from remediation.policy.decisions import targets_of
 
 # What someone has put there. A first start makes only the admin, the library and jobs.
 _SIGNS_OF_USE = {
@@ -80,7 +82,7 @@ def restore(backup: Backup, programs: Path, *, actor: Actor) -> list[int]:
         "Restored from a backup of %(time)s. What was done after it is not known.",
         time=site_time(backup.manifest.taken_at),
     )
-    audit.record(audit.Kind.CONFIGURATION, "restored", actor, reason)
+    trail.record(trail.Kind.CONFIGURATION, "restored", actor, reason)
     for execution in Execution.objects.filter(settled_at=None).select_related("plan"):
         _abandon(execution, reason)
     # An imported incident that is open has no deadline: nothing was working on it.
@@ -89,7 +91,7 @@ def restore(backup: Backup, programs: Path, *, actor: Actor) -> list[int]:
     for incident_id in working:
         lifecycle.transition(incident_id, Event.TIMED_OUT, actor=actor, reason=reason)
         approvals.withdraw_overtaken(incident_id)
-    audit_chain.seal(whole_log=True)
+    chain.seal(whole_log=True)
     return working
 
 

@@ -14,10 +14,12 @@ from django.contrib.sessions.models import Session
 from django.db import models, transaction
 from django.db.models import Exists, OuterRef, ProtectedError, Q, QuerySet
 
-from aiops.core import audit_chain, clock, jobs, receipts
-from aiops.core.jobs import JobKind, Queue
+from aiops.audit import chain, receipts
+from aiops.core import clock
 from aiops.core.language import recorded
 from aiops.core.models import AuditEntry, Job
+from aiops.jobs import queue
+from aiops.jobs.queue import JobKind, Queue
 from aiops.operations.models import RetentionSettings, shortest
 from incidents import integrity
 from incidents.alerts.models import Alert, Clue
@@ -51,7 +53,7 @@ class DataClass:
 def start() -> None:
     Session.objects.filter(expire_date__lt=clock.now()).delete()
     for name in CLASSES:
-        jobs.enqueue(BATCH, f"{name}:0")
+        queue.enqueue(BATCH, f"{name}:0")
 
 
 @transaction.atomic
@@ -65,7 +67,7 @@ def run_batch(key: str) -> None:
     ahead = rows.filter(pk__gt=int(after)).order_by("pk").values_list("pk", data.time_field)
     if old := [pk for pk, at in ahead[: data.batch_size] if at < cutoff]:
         data.remove(rows.filter(pk__in=old), cutoff)
-        jobs.enqueue(BATCH, f"{name}:{old[-1]}")
+        queue.enqueue(BATCH, f"{name}:{old[-1]}")
 
 
 def _done_with(cutoff: datetime) -> QuerySet[Incident]:
@@ -151,7 +153,7 @@ def _remove_audit_entries(entries: Rows, _: datetime) -> None:
     incidents -= set(Incident.objects.filter(pk__in=incidents).values_list("pk", flat=True))
     gone = incidents & integrity.removed_incidents() if incidents else set()
     spare = entries.filter(Q(incident_id=None) | Q(incident_id__in=gone))
-    audit_chain.remove(spare.exclude(event__in=receipts.EVENTS))
+    chain.remove(spare.exclude(event__in=receipts.EVENTS))
 
 
 CLASSES = {

@@ -9,15 +9,15 @@ from django.apps import apps
 from django.conf import settings
 from django.db import transaction
 
+from aiops.audit import chain, keyring, receipts, trail
+from aiops.audit.keyring import RetiredKey, WrongKeyError
+from aiops.audit.receipts import KEY_LOCK
 from aiops.connectors import sealing
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.models import Connection
-from aiops.core import audit, audit_chain, keyring, receipts
 from aiops.core.errors import RefusedError
-from aiops.core.keyring import RetiredKey, WrongKeyError
 from aiops.core.language import recorded
 from aiops.core.locks import lock_name
-from aiops.core.receipts import KEY_LOCK
 from aiops.core.roles import Actor, Role
 from aiops.core.secrets import derive_key
 from aiops.core.types import JsonObject
@@ -33,7 +33,7 @@ def rotate_secret_key(new_key: str, *, actor: Actor) -> int:
     if len(new_key) < SHORTEST_KEY or new_key == settings.SECRET_KEY:
         raise RefusedError(f"The new key must be another, of {SHORTEST_KEY} characters or more.")
     lock_name(KEY_LOCK)
-    audit_chain.seal(whole_log=True)
+    chain.seal(whole_log=True)
     retired = [*keyring.audit_keys().retired, _retired(derive_key("audit"))]
     opened = _opened([row for row in _holders() if sealing.can_unseal() or not _is_write(row)])
     # These digests are keyed too. Without one, the next `aiops apply` stores the secrets again.
@@ -42,7 +42,7 @@ def rotate_secret_key(new_key: str, *, actor: Actor) -> int:
         keyring.bind(retired)
         _store(opened)
         _note("secret_key_rotated", actor, recorded("The secret key was rotated"))
-        audit_chain.seal()
+        chain.seal()
     return len(opened)
 
 
@@ -57,7 +57,7 @@ def replace_lost_key(*, actor: Actor) -> None:
     receipts.sign_anew()
     summary = recorded("The secret key was lost, so edits to earlier entries cannot be detected")
     _note("secret_key_lost", actor, summary)
-    audit_chain.seal(whole_log=True)
+    chain.seal(whole_log=True)
 
 
 @transaction.atomic
@@ -143,9 +143,9 @@ def _store(opened: list[tuple[Any, JsonObject]]) -> None:
 
 
 def _retired(key: bytes) -> RetiredKey:
-    last = audit_chain.head()
+    last = chain.head()
     return RetiredKey(last.position if last else 0, last.digest if last else "", key.hex())
 
 
 def _note(event: str, actor: Actor, summary: str) -> None:
-    audit.record(audit.Kind.CONFIGURATION, event, actor, summary)
+    trail.record(trail.Kind.CONFIGURATION, event, actor, summary)

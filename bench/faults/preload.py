@@ -2,7 +2,7 @@
 
 import httpx2  # noqa: F401
 
-import aiops.pipeline.worker  # noqa: F401 (it sets Django up)
-from aiops.pipeline.registry import handlers
+import aiops.jobs.worker  # noqa: F401 (it sets Django up)
+from aiops.jobs.registry import handlers
 
 handlers()

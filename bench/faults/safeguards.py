@@ -21,10 +21,10 @@ class Alterations:
 
     def apply(self):
         """Called in each process of the product, before it starts."""
-        from aiops.core import jobs
-        from remediation import intents
+        from aiops.jobs import queue
+        from remediation.execution import intents
 
         if self.lease_seconds:
-            jobs.LEASE = timedelta(seconds=self.lease_seconds)
+            queue.LEASE = timedelta(seconds=self.lease_seconds)
         if self.without == "single-call":
             intents.recover = intents.carry_out

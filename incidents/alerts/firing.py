@@ -2,8 +2,8 @@
 
 from aiops.core import clock
 from incidents.alerts.models import Alert, AlertStatus
-from incidents.alerts.muting import Silences
 from incidents.alerts.scope import FIRST_ALERTS, sample_alerts
+from incidents.alerts.triage.muting import Silences
 from incidents.notify.firing import Firing
 from incidents.states import Severity
 

@@ -3,7 +3,8 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from aiops.core import audit, clock
+from aiops.audit import trail
+from aiops.core import clock
 from aiops.core.durations import format_duration
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
@@ -57,7 +58,7 @@ def silence_incident(
         duration=format_duration(duration),
         comment=comment,
     ).strip()
-    audit.record(audit.Kind.RESPONSE, "silenced", actor, summary, incident_id=incident_id)
+    trail.record(trail.Kind.RESPONSE, "silenced", actor, summary, incident_id=incident_id)
     return Silence.objects.bulk_create(silences)
 
 

@@ -5,15 +5,17 @@ from datetime import timedelta
 from django.db import transaction
 from django.db.models import QuerySet
 
-from aiops.core import clock, jobs
-from aiops.core.jobs import JobKind, Queue
+from aiops.core import clock
+from aiops.jobs import queue
+from aiops.jobs.queue import JobKind, Queue
 from incidents import stages
-from incidents.alerts import heartbeats, inbox, progress
-from incidents.alerts.batch import Batch
-from incidents.alerts.episodes import FIRING, Episode
+from incidents.alerts.ingest import inbox
 from incidents.alerts.models import Alert, AlertStatus, Clue, IncidentTriage, Silence
-from incidents.alerts.muting import PASSING
-from incidents.alerts.store import episode_of
+from incidents.alerts.triage import heartbeats, progress
+from incidents.alerts.triage.batch import Batch
+from incidents.alerts.triage.episodes import FIRING, Episode
+from incidents.alerts.triage.muting import PASSING
+from incidents.alerts.triage.store import episode_of
 from incidents.models import Incident
 from incidents.notify.models import KnownIssue
 from incidents.states import Event, Status
@@ -31,9 +33,9 @@ def sweep() -> None:
         with transaction.atomic():
             more |= step(Batch())
     now = clock.now()
-    jobs.enqueue_all(stages.TRIAGE.job(pk, now) for pk in progress.ready_to_clear(now))
+    queue.enqueue_all(stages.TRIAGE.job(pk, now) for pk in progress.ready_to_clear(now))
     if more:
-        jobs.enqueue(SWEEP)
+        queue.enqueue(SWEEP)
 
 
 def tidy() -> None:

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from django.contrib.auth.models import User
 
+from aiops.accounts.usernames import audited_name
 from aiops.core.models import ApiToken, Profile
 from aiops.core.roles import Actor, Role
-from aiops.core.usernames import audited_name
 from incidents.catalog.models import Team
 
 

@@ -9,7 +9,8 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from aiops.core import audit, clock
+from aiops.audit import trail
+from aiops.core import clock
 from aiops.core.errors import ForbiddenError, RefusedError
 from aiops.core.language import recorded
 from aiops.core.redaction import redact
@@ -72,7 +73,7 @@ def record_change(
         told = recorded(
             "Reported a change to %(resource)s: %(change)s", resource=resource, change=change
         )
-        audit.record(audit.Kind.CONFIGURATION, "change_reported", actor, told, subject=change)
+        trail.record(trail.Kind.CONFIGURATION, "change_reported", actor, told, subject=change)
     return change, new
 
 

@@ -8,10 +8,11 @@ from typing import Any
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.guard import guarded
 from aiops.connectors.models import Connection
-from aiops.core import clock, jobs
-from aiops.core.jobs import JobKind, Queue
+from aiops.core import clock
 from aiops.core.redaction import redact
 from aiops.core.registry import integrations
+from aiops.jobs import queue
+from aiops.jobs.queue import JobKind, Queue
 from incidents.catalog.sightings import store_survey
 from incidents.catalog.surveys import Survey, survey_service_graph
 
@@ -25,7 +26,7 @@ _FAILED = "Discovery failed: "
 def enqueue_all() -> None:
     now = clock.now()
     readers = Connection.objects.filter(kind__in=_surveyors(), access=Connection.Access.READ)
-    jobs.enqueue_all(DISCOVER.job(connection.pk, now) for connection in readers)
+    queue.enqueue_all(DISCOVER.job(connection.pk, now) for connection in readers)
 
 
 def discover(connection_id: int) -> None:

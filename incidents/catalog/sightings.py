@@ -8,8 +8,9 @@ from django.db import transaction
 from django.db.models import Q
 
 from aiops.connectors.models import Connection
-from aiops.core import clock, jobs
+from aiops.core import clock
 from aiops.core.locks import lock_name
+from aiops.jobs import queue
 from incidents.catalog.models import Change, Dependency, Host, Origin, Replica, Service, Team
 from incidents.catalog.places import Place, closest
 from incidents.catalog.surveys import ServiceName, Survey
@@ -22,7 +23,7 @@ _REPLICA = ("service_id", "host_id", "instance", "job", *Place._fields)
 @transaction.atomic
 def store_survey(connection: Connection, survey: Survey) -> None:
     lock_name("discovery")
-    jobs.hold_lease()
+    queue.hold_lease()
     now = clock.now()
     services, hosts = _services(survey), _hosts(survey)
     _learn_values(services, survey)

@@ -3,11 +3,12 @@
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from aiops.core import audit, jobs
+from aiops.audit import trail
 from aiops.core.errors import ConflictError, RefusedError
 from aiops.core.language import labelled, recorded, term
 from aiops.core.redaction import redact
 from aiops.core.roles import Actor
+from aiops.jobs import queue
 from incidents import lifecycle, stages
 from incidents.actions import lock_for
 from incidents.catalog.models import Team
@@ -78,8 +79,8 @@ def _state(
             value=shown,
         )
     )
-    audit.record(
-        audit.Kind.RESPONSE,
+    trail.record(
+        trail.Kind.RESPONSE,
         "fact_corrected",
         actor,
         labelled(summary, note),
@@ -90,8 +91,8 @@ def _state(
     )
     if incident.status == Status.RCA_READY:
         lifecycle.transition(incident.pk, Event.RCA_REJECTED, actor=actor, reason=summary)
-    jobs.enqueue(stages.ANNOUNCE, incident.pk)
-    jobs.enqueue(stages.LEARN, incident.pk)
+    queue.enqueue(stages.ANNOUNCE, incident.pk)
+    queue.enqueue(stages.LEARN, incident.pk)
     return after
 
 

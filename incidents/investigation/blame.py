@@ -7,8 +7,8 @@ from urllib.parse import parse_qs
 
 from aiops.core.language import recorded
 from incidents.alerts.models import Alert
-from incidents.alerts.ranking import reachable
 from incidents.alerts.scope import leading_alerts
+from incidents.alerts.triage.ranking import reachable
 from incidents.catalog.topology import Topology, load_topology
 from incidents.context import IncidentContext
 from incidents.evidence.models import CheckResult, Outcome

@@ -5,7 +5,8 @@ from dataclasses import asdict, replace
 
 from django.db.models import Q
 
-from aiops.core import audit, clock
+from aiops.audit import trail
+from aiops.core import clock
 from aiops.core.models import AuditEntry
 from aiops.core.redaction import redact, redact_json
 from aiops.core.types import JsonObject
@@ -30,7 +31,7 @@ _MOST_ROWS = 30
 _MOST_HISTORY = 10
 _LONGEST_PASSAGE = 1000
 # What happened to the incident, without the bookkeeping.
-_HISTORY = Q(kind__in=[audit.Kind.RESPONSE, audit.Kind.ACTION, audit.Kind.VERIFICATION]) | Q(
+_HISTORY = Q(kind__in=[trail.Kind.RESPONSE, trail.Kind.ACTION, trail.Kind.VERIFICATION]) | Q(
     event__in=["fact_corrected", "rca_rejected"]
 )
 

@@ -4,12 +4,13 @@ from django.db import transaction
 from django.db.models import F
 from django.utils.translation import gettext as _
 
-from aiops.core import clock, jobs
+from aiops.core import clock
 from aiops.core.errors import ConflictError, RefusedError
-from aiops.core.jobs import JobKind, Queue
 from aiops.core.language import recorded
 from aiops.core.redaction import redact
 from aiops.core.roles import Actor
+from aiops.jobs import queue
+from aiops.jobs.queue import JobKind, Queue
 from incidents import lifecycle, stages
 from incidents.actions import lock_for
 from incidents.investigation import runs
@@ -76,8 +77,8 @@ def _resume(question: Question, incident: Incident) -> None:
     left = InvestigationSettings.load().max_time - used
     run.deadline_at = runs.within_deadline(run, incident, question.closed_at + left)
     run.save()
-    jobs.enqueue(stages.ANNOUNCE, incident.pk)
-    jobs.enqueue(stages.INVESTIGATE, incident.pk)
+    queue.enqueue(stages.ANNOUNCE, incident.pk)
+    queue.enqueue(stages.INVESTIGATE, incident.pk)
 
 
 @transaction.atomic
@@ -97,7 +98,7 @@ def ask_follow_up(incident_id: int, text: str, *, actor: Actor) -> Question:
             % {"most_open_questions": MOST_OPEN_QUESTIONS}
         )
     runs.note(run, "follow_up_asked", recorded("Asked the agent: %(text)s", text=text), actor)
-    jobs.enqueue(FOLLOW_UP, incident_id)
+    queue.enqueue(FOLLOW_UP, incident_id)
     return Question.objects.create(
         incident=incident,
         run=run,
@@ -126,7 +127,7 @@ def cancel(incident_id: int, *, actor: Actor) -> None:
         )
         run.save()
         if run.incident_version is not None:
-            jobs.enqueue(stages.INVESTIGATE, incident_id)
+            queue.enqueue(stages.INVESTIGATE, incident_id)
 
 
 def _teams_of(actor: Actor) -> list[int] | None:

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 from django.utils.text import slugify
 
-from aiops.core import clock, jobs
+from aiops.core import clock
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded, term
 from aiops.core.types import JsonObject
+from aiops.jobs import queue
 from incidents import stages
 from incidents.evidence.checks import Check, record_check
 from incidents.evidence.models import Evidence
@@ -233,8 +234,8 @@ class Investigator(Agent[Test]):
         runs.move(run, State.WAITING_USER)
         run.deadline_at = until
         runs.note(run, "agent_asked", recorded("The agent asks: %(text)s", text=text))
-        jobs.enqueue(END_WAITS, incident.pk, due_at=until)
-        jobs.enqueue(stages.ANNOUNCE, incident.pk)
+        queue.enqueue(END_WAITS, incident.pk, due_at=until)
+        queue.enqueue(stages.ANNOUNCE, incident.pk)
         return True
 
     def _hypothesis(self, number: int) -> Hypothesis:

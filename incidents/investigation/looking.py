@@ -8,8 +8,9 @@ from traceback import format_exc
 from django.db import transaction
 from pydantic import TypeAdapter
 
+from aiops.audit import trail
 from aiops.connectors.guard import guarded
-from aiops.core import audit, clock
+from aiops.core import clock
 from aiops.core.language import in_language, recorded, recorded_failure_mode
 from aiops.core.redaction import redact_json
 from aiops.core.roles import Actor
@@ -168,8 +169,8 @@ def _keep(incident: Incident, sight: Sight, scope: Scope) -> Looked:
         if finding is cause:
             row.checks.add(record_check(_check_of(evidence, finding), evidence))
     if sight.findings or sight.healthy:
-        kind = audit.Kind.INVESTIGATION
-        audit.record(kind, "looked", LOOK, account.summary, incident_id=incident.pk)
+        kind = trail.Kind.INVESTIGATION
+        trail.record(kind, "looked", LOOK, account.summary, incident_id=incident.pk)
     return Looked(row, sight, found, scope)
 
 

@@ -170,7 +170,7 @@ class Diagnosis(ResourceFields):
     decisive_checks = models.ManyToManyField(CheckResult, related_name="diagnoses")
     # The labels that fill placeholders in the proposal.
     labels = models.JSONField(default=dict)
-    # The fix that its source proposes, as a `remediation.proposals.Proposal`.
+    # The fix that its source proposes, as a `remediation.planning.proposals.Proposal`.
     proposal = models.JSONField(null=True, blank=True)
     # Names the runbook version, past incident, agent run or person that it came from.
     reference = models.TextField(blank=True)

@@ -7,10 +7,12 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from aiops.core import audit, clock, jobs
+from aiops.audit import trail
+from aiops.core import clock
 from aiops.core.errors import ConflictError
 from aiops.core.redaction import redact
 from aiops.core.roles import Actor
+from aiops.jobs import queue
 from incidents import lifecycle
 from incidents.investigation.models import AgentRun, Hypothesis, InvestigationSettings
 from incidents.models import Incident
@@ -41,7 +43,7 @@ def changing(run: AgentRun) -> Iterator[Incident]:
     """One transaction, in which `run` is still as this worker last saw it. Saves it at the end."""
     with transaction.atomic():
         incident = lifecycle.lock_one(run.incident_id)
-        jobs.hold_lease()
+        queue.hold_lease()
         current = AgentRun.objects.filter(pk=run.pk, step=run.step).exists()
         if not current or run.incident_version not in (None, incident.version):
             raise RunOvertakenError(f"{run} has moved on.")
@@ -90,6 +92,6 @@ def close(run: AgentRun, outcome: Outcome, reason: str, actor: Actor = AGENT) ->
 
 
 def note(run: AgentRun, event: str, summary: str, actor: Actor = AGENT) -> None:
-    audit.record(
-        audit.Kind.INVESTIGATION, event, actor, summary, incident_id=run.incident_id, subject=run
+    trail.record(
+        trail.Kind.INVESTIGATION, event, actor, summary, incident_id=run.incident_id, subject=run
     )

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 from django.db import transaction
 
-from aiops.core import audit, clock
+from aiops.audit import trail
+from aiops.core import clock
 from aiops.core.language import recorded
 from aiops.core.redaction import redact, redact_json
 from aiops.core.roles import Actor
@@ -61,7 +62,7 @@ def name_suspects(incident: Incident, scope: Scope) -> list[str]:
             for place, each in enumerate(list(listed.values())[:MOST_SUSPECTS], start=1)
         ]
         summary = " ".join([verdict(suspects), *live.problems])
-        audit.record(audit.Kind.INVESTIGATION, "ranked", RANKER, summary, incident_id=incident.pk)
+        trail.record(trail.Kind.INVESTIGATION, "ranked", RANKER, summary, incident_id=incident.pk)
     return [redact(problem) for problem in live.problems]
 
 

@@ -6,8 +6,9 @@ from datetime import timedelta
 
 from django.db import transaction
 
-from aiops.core import clock, jobs
+from aiops.core import clock
 from aiops.core.language import recorded
+from aiops.jobs import queue
 from incidents import lifecycle
 from incidents.alerts.confinement import reach_of
 from incidents.evidence.observer import Observer
@@ -60,14 +61,14 @@ def investigate(
 @transaction.atomic
 def _start(incident: Incident, knowledge: list[Passage], earlier: list[Conclusion]) -> AgentRun:
     lifecycle.lock_one(incident.pk)
-    jobs.hold_lease()
+    queue.hold_lease()
     run = AgentRun(incident=incident, incident_version=incident.version, created_at=clock.now())
     runs.begin(run, incident)
     brief(run, incident, knowledge, earlier)
     run.save()
     if incident.deadline_at:
         # In case its worker dies and the incident is taken over before another comes.
-        jobs.enqueue(END_WAITS, incident.pk, due_at=incident.deadline_at + timedelta(minutes=1))
+        queue.enqueue(END_WAITS, incident.pk, due_at=incident.deadline_at + timedelta(minutes=1))
     return run
 
 

@@ -8,8 +8,9 @@ from django.db import transaction
 from django.db.models import Count, F, Sum
 from django.utils.translation import gettext as _
 
+from aiops.audit import trail
 from aiops.connectors.llm import ModelBusyError, ModelError
-from aiops.core import audit, clock
+from aiops.core import clock
 from aiops.core.language import recorded
 from aiops.core.locks import lock_name
 from aiops.core.roles import SYSTEM
@@ -61,8 +62,8 @@ def admit(exchange: Exchange, limits: ModelLimits, *, audited: bool = True) -> N
     exchange.save()
     if not audited:
         return
-    audit.record(
-        audit.Kind.MODEL_CALL,
+    trail.record(
+        trail.Kind.MODEL_CALL,
         "model_asked",
         SYSTEM,
         recorded("Asked %(model)s: %(purpose)s", model=exchange.model, purpose=exchange.purpose),

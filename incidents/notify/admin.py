@@ -11,7 +11,8 @@ from unfold.admin import StackedInline
 from unfold.decorators import action
 from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget, UnfoldAdminPasswordWidget
 
-from aiops.core import audit, clock
+from aiops.audit import trail
+from aiops.core import clock
 from aiops.core.admin_base import (
     AuditedAdmin,
     DurationField,
@@ -86,7 +87,7 @@ class ChannelAdmin(AuditedAdmin):
                 "Replaced %(names)s of channel %(channel)s", names=names, channel=obj
             )
             actor = admin_actor(request)
-            audit.record(audit.Kind.CONFIGURATION, "secrets_changed", actor, summary, subject=obj)
+            trail.record(trail.Kind.CONFIGURATION, "secrets_changed", actor, summary, subject=obj)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """Its pages, which cannot be deleted one by one, go with it. The audit trail keeps them."""

@@ -9,16 +9,18 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 
+from aiops.audit import trail
 from aiops.connectors.cards import Card
-from aiops.core import audit, clock, jobs
+from aiops.core import clock
 from aiops.core.language import in_language, recorded, term
 from aiops.core.models import AuditEntry
 from aiops.core.roles import SYSTEM
+from aiops.jobs import queue
 from incidents import lifecycle, stages
 from incidents.models import Incident
 from incidents.notify import outbox
-from incidents.notify.climbing import Pager, first_channels
 from incidents.notify.corrections import send_corrections
+from incidents.notify.escalation import Pager, first_channels
 from incidents.notify.firing import Firing
 from incidents.notify.holding import held_routes
 from incidents.notify.models import Announcement, Climb, Page, Route
@@ -85,17 +87,17 @@ def page_next_level(incident_id: int, reason: str) -> None:
         if not pager.step_up(climb, reason):
             pager.repeat_level(climb, Reason.NEXT_LEVEL, reason)
         _lapse_acknowledgement(incident)
-    jobs.enqueue(stages.ANNOUNCE, incident_id)
+    queue.enqueue(stages.ANNOUNCE, incident_id)
 
 
 def review() -> None:
     """Announce again the incidents whose silence may have ended, or that now have a route."""
     silenced = Announcement.objects.filter(silenced=True).values_list("incident", flat=True)
-    jobs.enqueue_all(stages.ANNOUNCE.job(pk, clock.now()) for pk in silenced)
+    queue.enqueue_all(stages.ANNOUNCE.job(pk, clock.now()) for pk in silenced)
     if routes := usable_routes():
         for told in Announcement.objects.filter(unreached=NO_ROUTE).select_related("incident"):
             if routes_in_charge(told.incident, routes):
-                jobs.enqueue(stages.ANNOUNCE, told.incident_id)
+                queue.enqueue(stages.ANNOUNCE, told.incident_id)
 
 
 def acknowledgement_round(incident: Incident) -> int:
@@ -224,7 +226,7 @@ def _page_call(
     if _is_made(call, told) and not made_before:
         pager.update(call.reason, call.text)
         if call.unseen_at:
-            jobs.enqueue(stages.ANNOUNCE, incident.pk, due_at=call.unseen_at)
+            queue.enqueue(stages.ANNOUNCE, incident.pk, due_at=call.unseen_at)
     if may_ring and _has_gone_unseen(pager, call):
         for route in in_charge:
             climb, _created = Climb.objects.get_or_create(incident=incident, route=route)
@@ -358,4 +360,4 @@ def _record_miss(incident: Incident, why: str) -> None:
 
 
 def _record(incident: Incident, event: str, summary: str) -> None:
-    audit.record(audit.Kind.NOTIFICATION, event, SYSTEM, summary, incident_id=incident.pk)
+    trail.record(trail.Kind.NOTIFICATION, event, SYSTEM, summary, incident_id=incident.pk)

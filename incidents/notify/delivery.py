@@ -11,15 +11,17 @@ from django.db.models import Exists, Max, Min, OuterRef, Value
 from django.db.models.functions import Coalesce
 from django.utils.translation import gettext as _
 
+from aiops.audit import trail
 from aiops.connectors.cards import Card, Phase
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.sending import RateLimitedError
-from aiops.core import audit, clock, jobs
+from aiops.core import clock
 from aiops.core.errors import RefusedError
 from aiops.core.language import in_language, recorded
 from aiops.core.redaction import redact
 from aiops.core.roles import SYSTEM, Actor, Role
 from aiops.core.secrets import hash_token
+from aiops.jobs import queue
 from incidents import lifecycle, stages
 from incidents.notify import outbox, transports
 from incidents.notify.models import Channel, Message, Page
@@ -41,13 +43,13 @@ def deliver_next(channel_id: int) -> None:
     if not paused and (message := due.order_by("-rings", "due_at", "pk").first()):
         _deliver(channel, message)
     if next_at := channel.messages.aggregate(at=Min("due_at"))["at"]:
-        jobs.enqueue(outbox.DELIVER, channel_id, due_at=max(next_at, channel.paused_until or now))
+        queue.enqueue(outbox.DELIVER, channel_id, due_at=max(next_at, channel.paused_until or now))
 
 
 def send_test(channel: Channel, *, actor: Actor) -> None:
     actor.require(Role.ADMIN)
     summary = recorded("Tested %(channel)s", channel=channel)
-    audit.record(audit.Kind.NOTIFICATION, "tested", actor, summary, subject=channel)
+    trail.record(trail.Kind.NOTIFICATION, "tested", actor, summary, subject=channel)
     try:
         with in_language(channel.language):
             _deliver_test(channel, actor)
@@ -144,7 +146,7 @@ def _delivered(sent: Message, pages: list[Page], reference: str) -> None:
             _record(message, "page_sent", recorded("Sent to %(channel)s. %(page)s", **told))
     # The incident may have moved on while this was on its way.
     if message.failures or message.card != sent.card:
-        jobs.enqueue(stages.ANNOUNCE, message.incident_id)
+        queue.enqueue(stages.ANNOUNCE, message.incident_id)
     message.shown, message.reference = sent.card, reference
     message.failures, message.last_error = 0, ""
     message.due_at = clock.now() if outbox.is_behind(message) else None
@@ -165,7 +167,7 @@ def _failed(tried: Message, error: ConnectorError, now: datetime) -> None:
                 error=error,
             ),
         )
-        jobs.enqueue(stages.ANNOUNCE, message.incident_id)
+        queue.enqueue(stages.ANNOUNCE, message.incident_id)
     message.failures += 1
     message.last_error = redact(str(error))
     wait = min(timedelta(seconds=2 ** min(message.failures, 16)), _LONGEST_RETRY_WAIT)
@@ -180,8 +182,8 @@ def _locked(message: Message) -> Message:
 
 
 def _record(message: Message, event: str, summary: str) -> None:
-    audit.record(
-        audit.Kind.NOTIFICATION,
+    trail.record(
+        trail.Kind.NOTIFICATION,
         event,
         SYSTEM,
         summary,

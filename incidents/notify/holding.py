@@ -3,13 +3,14 @@
 from collections import defaultdict
 from datetime import timedelta
 
-from aiops.core import audit, jobs
+from aiops.audit import trail
 from aiops.core.language import recorded
 from aiops.core.locks import lock_name
 from aiops.core.roles import SYSTEM
+from aiops.jobs import queue
 from incidents import stages
 from incidents.models import Incident
-from incidents.notify.climbing import Pager, first_channels
+from incidents.notify.escalation import Pager, first_channels
 from incidents.notify.models import Announcement, Page, Route
 from incidents.states import GATHERING, SEEKING, Severity, Status
 
@@ -40,11 +41,11 @@ def held_routes(pager: Pager, told: Announcement, routes: set[Route]) -> set[Rou
         return set()
     if not told.held_until:
         told.held_until = pager.now + LONGEST_HOLD
-        jobs.enqueue(stages.ANNOUNCE, incident.pk, due_at=told.held_until)
+        queue.enqueue(stages.ANNOUNCE, incident.pk, due_at=told.held_until)
         _begin(pager, others)
     if concluded:
         # Nothing announces this incident when the others conclude.
-        jobs.enqueue(stages.ANNOUNCE, incident.pk, due_at=pager.now + _RECHECK)
+        queue.enqueue(stages.ANNOUNCE, incident.pk, due_at=pager.now + _RECHECK)
     return held
 
 
@@ -73,12 +74,12 @@ def _has_been_looked_at(incident: Incident) -> bool:
 def _begin(pager: Pager, others: list[Incident]) -> None:
     """The group wait is longer than the hold, so it is cut short."""
     waiting = [each for each in (*others, pager.incident) if each.status in GATHERING]
-    jobs.enqueue_all(stages.END_GROUP_WAIT.job(each.pk, pager.now) for each in waiting)
+    queue.enqueue_all(stages.END_GROUP_WAIT.job(each.pk, pager.now) for each in waiting)
     summary = recorded(
         "The page waits up to %(seconds)s s, in case this is the fault that #%(other)s rang for.",
         seconds=LONGEST_HOLD.seconds,
         other=others[0].pk,
     )
-    audit.record(
-        audit.Kind.NOTIFICATION, "page_held", SYSTEM, summary, incident_id=pager.incident.pk
+    trail.record(
+        trail.Kind.NOTIFICATION, "page_held", SYSTEM, summary, incident_id=pager.incident.pk
     )

@@ -5,12 +5,14 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from aiops.core import audit, clock, jobs
+from aiops.audit import trail
+from aiops.core import clock
 from aiops.core.errors import ConflictError, RefusedError
 from aiops.core.language import recorded, site_time, term
 from aiops.core.models import AuditEntry
 from aiops.core.redaction import redact
 from aiops.core.roles import SYSTEM, Actor
+from aiops.jobs import queue
 from incidents import actions, lifecycle, stages
 from incidents.models import Incident
 from incidents.notify.models import KnownIssue, PagingSettings
@@ -174,7 +176,7 @@ def _end(issue: KnownIssue, reason: str) -> None:
 
 
 def _record(issue: KnownIssue, event: str, summary: str, actor: Actor = SYSTEM) -> None:
-    audit.record(
-        audit.Kind.NOTIFICATION, event, actor, summary, incident_id=issue.incident_id, subject=issue
+    trail.record(
+        trail.Kind.NOTIFICATION, event, actor, summary, incident_id=issue.incident_id, subject=issue
     )
-    jobs.enqueue(stages.ANNOUNCE, issue.incident_id)
+    queue.enqueue(stages.ANNOUNCE, issue.incident_id)

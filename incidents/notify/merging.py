@@ -1,6 +1,6 @@
 """Gives the survivor of a merge the pages of the incident that it absorbs, so none rings twice."""
 
-from aiops.core import jobs
+from aiops.jobs import queue
 from incidents import stages
 from incidents.models import Incident
 from incidents.notify.models import Announcement, Channel, Climb, Message, Page
@@ -59,7 +59,7 @@ def _hand_over_climbs(absorbed: Incident, survivor: Incident) -> None:
                 defaults={"level": climb.level, "next_at": next_at},
             )
             if next_at:
-                jobs.enqueue(stages.ANNOUNCE, survivor.pk, due_at=next_at)
+                queue.enqueue(stages.ANNOUNCE, survivor.pk, due_at=next_at)
     if first := next((it for it in (survivor, absorbed) if it.acknowledged_at), None):
         Incident.objects.filter(pk=survivor.pk).update(
             acknowledged_at=first.acknowledged_at,

@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 
 from aiops.connectors.cards import Card, Phase
-from aiops.core import clock, jobs
+from aiops.core import clock
+from aiops.jobs import queue
 from incidents.models import Incident
 from incidents.notify.models import Channel, Message, Page
 
 # Keyed by channel, so that one which hangs takes one worker and leaves the rest.
-DELIVER = jobs.JobKind("paging.deliver", jobs.Queue.NOTIFICATION, urgent=True)
+DELIVER = queue.JobKind("paging.deliver", queue.Queue.NOTIFICATION, urgent=True)
 
 # What each kind of channel follows without being paged.
 _FOLLOWS = {
@@ -27,7 +28,7 @@ def show(incident: Incident, cards: dict[int, Card]) -> None:
             message.due_at, message.failures = None, 0
         elif message.due_at is None:
             message.due_at = now
-            jobs.enqueue(DELIVER, message.channel_id)
+            queue.enqueue(DELIVER, message.channel_id)
         message.save(update_fields=["card", "due_at", "failures"])
 
 

@@ -17,10 +17,10 @@ from learning.golden.cases import Case
 from learning.models import CaseResult
 from learning.symptoms import same_failure
 from remediation.actions import catalogue
-from remediation.calls import load_action
+from remediation.actions.calls import load_action
 from remediation.models import Execution, Step
-from remediation.plans import read_proposal, scope_of
-from remediation.proposals import FlowStep, Proposal, every_step
+from remediation.planning.builder import read_proposal, scope_of
+from remediation.planning.proposals import FlowStep, Proposal, every_step
 from runbooks.matching import runbook_named_in
 
 Cause, Fix = CaseResult.Cause, CaseResult.Fix

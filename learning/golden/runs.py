@@ -1,4 +1,4 @@
-"""Opens and closes a run of the golden set. `aiops.pipeline.evaluation` replays its cases."""
+"""Opens and closes a run of the golden set. `aiops.workflows.evaluation` replays its cases."""
 
 from collections.abc import Collection
 from datetime import timedelta
@@ -10,13 +10,14 @@ from django.utils.translation import gettext as _
 
 from aiops.connectors import llm
 from aiops.connectors.cards import Card
-from aiops.core import clock, jobs
+from aiops.core import clock
 from aiops.core.errors import ConflictError, RefusedError
-from aiops.core.jobs import JobKind, Queue
 from aiops.core.language import recorded
 from aiops.core.locks import lock_name
 from aiops.core.models import Job
 from aiops.core.roles import Actor, Role
+from aiops.jobs import queue
+from aiops.jobs.queue import JobKind, Queue
 from incidents.models import Incident
 from learning import notices
 from learning.golden.cases import golden_set
@@ -56,7 +57,7 @@ def request_run(*, actor: Actor) -> Evaluation:
     if Job.objects.filter(kind=REPLAY.name).exists():
         raise ConflictError(_("The golden set is being replayed already."))
     run = open_run(Evaluation.Kind.MANUAL)
-    jobs.enqueue(REPLAY, run.pk)
+    queue.enqueue(REPLAY, run.pk)
     return run
 
 
@@ -66,7 +67,7 @@ def start_weekly_run() -> None:
     recent = Evaluation.objects.filter(started_at__gt=clock.now() - WEEK)
     due = EvaluationSettings.load().weekly and not recent.filter(kind="weekly").exists()
     if due and next(golden_set(), None):
-        jobs.enqueue(REPLAY, open_run(Evaluation.Kind.WEEKLY).pk)
+        queue.enqueue(REPLAY, open_run(Evaluation.Kind.WEEKLY).pk)
 
 
 def next_case(run: Evaluation) -> CaseResult | None:

@@ -9,10 +9,11 @@ from django.db import transaction
 from django.http import Http404
 from django.utils.translation import gettext as _
 
-from aiops.core import clock, jobs
+from aiops.core import clock
 from aiops.core.locks import lock_name
 from aiops.core.models import AuditEntry, Job
 from aiops.core.roles import Actor
+from aiops.jobs import queue
 from incidents import stages
 from incidents.actions import require_access
 from incidents.alerts.confinement import Withheld
@@ -43,7 +44,7 @@ def write_report(incident_id: int) -> None:
 
 def request_report(incident_id: int, *, actor: Actor) -> None:
     require_access(incident_id, actor)
-    jobs.enqueue(stages.REPORT, incident_id)
+    queue.enqueue(stages.REPORT, incident_id)
 
 
 def is_being_made(incident_id: int) -> bool:

@@ -10,9 +10,9 @@ from pgvector.django import CosineDistance, HalfVectorField
 
 from aiops.connectors.embeddings import Embedder, embedder
 from aiops.connectors.errors import ConnectorError
-from aiops.core import jobs
-from aiops.core.jobs import JobKind, Queue
 from aiops.core.locks import lock_name
+from aiops.jobs import queue
+from aiops.jobs.queue import JobKind, Queue
 from learning.models import Collection, Embedding, EmbeddingSpace, IndexedText
 from learning.retrieval.terms import is_latin
 
@@ -68,7 +68,7 @@ def embed_new_texts() -> None:
     readable = [text for text in batch if _understands(model, text.text)]
     vectors = _embed(model, [text.text for text in readable], space)
     _store(space, dict(zip(readable, vectors, strict=True)), up_to=batch[-1].pk)
-    jobs.enqueue(EMBED)
+    queue.enqueue(EMBED)
 
 
 @transaction.atomic
@@ -89,7 +89,7 @@ def create_space(identity: str, dimensions: int) -> EmbeddingSpace:
 @transaction.atomic
 def _store(space: EmbeddingSpace, vectors: dict[IndexedText, list[float]], up_to: int) -> None:
     lock_name("retrieval")
-    jobs.hold_lease()
+    queue.hold_lease()
     remaining = set(IndexedText.objects.filter(pk__in=[text.pk for text in vectors]).only("pk"))
     for text, vector in vectors.items():
         nearest = QueryVector(space, vector).nearest(Collection(text.collection), MOST_EQUAL)

@@ -1,14 +1,14 @@
 import pytest
 
 from aiops.core.roles import SYSTEM
-from aiops.pipeline import responding
+from aiops.workflows import responding
 from incidents import actions
 from incidents.catalog.models import Target
 from incidents.catalog.resource import Resource
 from incidents.evidence.probes.base import Scope
 from incidents.investigation.usage import model_calls
-from learning import drafting
-from learning.drafting_lessons import Generaliser
+from learning.drafting import from_incident
+from learning.drafting.lessons import Generaliser
 from learning.feedback import confirm_cause, reject_cause
 from runbooks import review, versions
 from runbooks.models import RunbookVersion
@@ -53,7 +53,7 @@ def test_a_fault_solved_once_is_met_at_tier_1_on_another_service_once_reviewed(e
         "action": [{"action": "clean_disk"}],
         "verify": [full(50, op="<")],
     }
-    assert drafting.draft_from_incident(source.pk) is None
+    assert from_incident.draft_from_incident(source.pk) is None
     review.approve(draft.pk, actor=estate.person)
     estate.days_later()
     estate.clog("search")
@@ -122,7 +122,7 @@ def test_nothing_unverified_or_unconfirmed_becomes_a_draft(estate, story):
     story(estate)
     run_jobs()
 
-    drafting.draft_from_incident(estate.source.alerts.earliest("pk").incident_id)
+    from_incident.draft_from_incident(estate.source.alerts.earliest("pk").incident_id)
     assert not RunbookVersion.objects.filter(origin="incident").exists()
 
 

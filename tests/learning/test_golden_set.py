@@ -8,10 +8,10 @@ from django.db import connection
 
 from aiops.cli import main
 from aiops.connectors.models import Connection
-from aiops.core import jobs
 from aiops.core.roles import SYSTEM, Role
-from aiops.pipeline.correcting import correct_cause
-from aiops.pipeline.evaluation import WEEKLY
+from aiops.jobs import queue
+from aiops.workflows.correcting import correct_cause
+from aiops.workflows.evaluation import WEEKLY
 from incidents import actions
 from incidents.catalog.models import Team
 from incidents.investigation.models import Exchange
@@ -117,7 +117,7 @@ def test_a_bad_runbook_fails_the_weekly_run_and_is_reported_once(estate, phones,
     assert evaluate()[0] == 0
 
     publish(BAD | {"detect": {"alerts": ["WritesFailing"], "matchers": 'service="cart"'}})
-    jobs.enqueue(WEEKLY)
+    queue.enqueue(WEEKLY)
     estate.timeline.run_for(hours=3)
 
     run = Evaluation.objects.get(kind="weekly")

@@ -6,17 +6,18 @@ from click.testing import CliRunner
 from aiops.cli import main
 from aiops.core.errors import ConflictError
 from aiops.core.roles import Role
-from aiops.pipeline import responding
-from aiops.pipeline.correcting import correct_cause
+from aiops.workflows import responding
+from aiops.workflows.correcting import correct_cause
 from incidents import actions, stages
-from incidents.alerts.regrouping import merge
+from incidents.alerts.triage.regrouping import merge
 from incidents.facts.corrections import correct, retract
 from incidents.facts.rules import Field
 from incidents.models import Incident
 from learning.feedback import confirm_cause, reject_cause
 from learning.models import CorpusEntry
 from learning.proof import proof_of, verdict_on
-from remediation import approvals, verification
+from remediation import approvals
+from remediation.verification import verifier
 from tests.support.alerts import fire, resolve
 from tests.support.console import ApiClient
 from tests.support.jobs import run_jobs
@@ -99,7 +100,7 @@ def relapsed_and_cleared(estate):
 def reopened_and_verified_anew(estate):
     incident = proven(estate)
     actions.reopen(incident.pk, actor=estate.person)
-    verification.verify_manual_fix(incident.pk, actor=estate.person)
+    verifier.verify_manual_fix(incident.pk, actor=estate.person)
     estate.timeline.run_for(minutes=1)
     assert estate.settled(incident).last_event == "verify_passed"
     return incident

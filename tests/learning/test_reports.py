@@ -3,7 +3,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from aiops.core import audit, clock
+from aiops.audit import trail
+from aiops.core import clock
 from aiops.core.models import AuditEntry
 from incidents import actions
 from incidents.alerts.models import Alert
@@ -93,7 +94,7 @@ def test_a_storms_report_is_bounded_and_says_what_it_leaves_out(
         Evidence(incident=incident, at=now, probe="promql", summary="x" * 5000) for _ in range(100)
     )
     AuditEntry.objects.bulk_create(
-        AuditEntry(at=now, kind=audit.Kind.INTAKE, incident_id=incident.pk, summary=f"Batch {n}.")
+        AuditEntry(at=now, kind=trail.Kind.INTAKE, incident_id=incident.pk, summary=f"Batch {n}.")
         for n in range(1000)
     )
 

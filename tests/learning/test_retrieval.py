@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from aiops.connectors.embeddings import embedder
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.models import Connection
-from aiops.core import jobs
+from aiops.jobs import queue
 from learning.models import Collection, Embedding, EmbeddingSpace, Posting, TermCount
 from learning.retrieval import bm25, vectors
 from learning.retrieval.search import Query, fuse, search
@@ -32,7 +32,7 @@ def index(texts=TEXTS):
 
 
 def embed_all():
-    jobs.enqueue(vectors.EMBED)
+    queue.enqueue(vectors.EMBED)
     run_jobs(vectors.EMBED)
 
 

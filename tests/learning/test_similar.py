@@ -3,14 +3,14 @@ from django.contrib.auth.models import User
 from django.urls import reverse
 
 from aiops.core.roles import SYSTEM
-from aiops.pipeline import responding
+from aiops.workflows import responding
 from incidents import actions
 from incidents.catalog.resource import Resource
 from incidents.investigation.usage import model_calls
 from learning.corpus import retire_entry
 from learning.feedback import confirm_cause, reject_cause
 from learning.models import CorpusEntry
-from learning.porting import port
+from learning.retargeting import port
 from learning.retrieval import search
 from learning.similar import MAX_ROUNDS
 from remediation import approvals

@@ -17,7 +17,7 @@ from incidents.facts.models import FactEvent, FactSnapshot
 from incidents.models import Incident
 from incidents.notify.models import Channel, Page
 from remediation.models import Plan
-from remediation.proposals import Proposal
+from remediation.planning.proposals import Proposal
 from tests.release.files import BACKUP
 from tests.support.alerts import fire, make_source
 from tests.support.console import ApiClient, logged_in

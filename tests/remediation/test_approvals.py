@@ -12,8 +12,9 @@ from incidents.catalog.models import Service, Team
 from incidents.facts.corrections import correct
 from incidents.facts.rules import Field
 from incidents.states import Event, Status
-from remediation import approvals, controls
+from remediation import approvals
 from remediation.approvals import approve, deny, pending_request
+from remediation.policy import controls
 from tests.support.fixes import (
     FIXING,
     TurnDial,

@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import jsonschema
 import pytest
@@ -18,8 +17,8 @@ from learning.models import KnowledgeDocument
 from runbooks import versions
 from runbooks.schema import read_definitions
 from tests.runbooks.helpers import awaiting_review, definition
+from tests.support.paths import ROOT
 
-ROOT = Path(__file__).parents[2]
 RUNBOOK = """\
 name: queue
 title: The queue backs up

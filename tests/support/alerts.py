@@ -9,9 +9,9 @@ from django.test import RequestFactory
 from aiops.core import clock
 from aiops.core.roles import SYSTEM
 from incidents import stages
-from incidents.alerts import inbox
+from incidents.alerts.ingest import inbox
+from incidents.alerts.ingest.sources import add_source
 from incidents.alerts.models import Alert, Source, TriageSettings
-from incidents.alerts.sources import add_source
 from tests.support.jobs import run_jobs
 
 

@@ -7,11 +7,11 @@ from datetime import timedelta
 import pytest
 from django.test import Client
 
+from aiops.accounts.tokens import issue_token
 from aiops.connectors.models import Connection
 from aiops.core import clock
 from aiops.core.roles import SYSTEM, Role
 from aiops.core.secrets import new_token
-from aiops.core.tokens import issue_token
 from incidents import actions
 from incidents.catalog.models import Service, Target, Team
 from incidents.evidence.models import CheckResult, Evidence

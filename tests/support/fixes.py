@@ -8,8 +8,9 @@ import pytest
 
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.models import Connection
-from aiops.core import clock, jobs
+from aiops.core import clock
 from aiops.core.models import AuditEntry
+from aiops.jobs import queue
 from incidents import stages
 from incidents.alerts.models import Alert, Source
 from incidents.catalog.models import Target
@@ -201,7 +202,7 @@ def diagnosed(*steps, checked=None, diagnosis=None, **proposal):
     for name in {step["target"] for step in steps} if checked is None else checked:
         check = Check.model_validate(reads(name, 0) | {"op": ">="})
         stored.decisive_checks.add(run_check(check, observer))
-    jobs.enqueue(stages.PLAN, incident.pk)
+    queue.enqueue(stages.PLAN, incident.pk)
     return incident
 
 

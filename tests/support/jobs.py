@@ -7,10 +7,10 @@ from threading import Barrier
 import pytest
 from django.db import connection
 
-from aiops.core import clock, jobs
+from aiops.core import clock
 from aiops.core.models import Job
-from aiops.pipeline import runner
-from aiops.pipeline.registry import handlers
+from aiops.jobs import queue, runner
+from aiops.jobs.registry import handlers
 
 
 def run_jobs(*kinds):
@@ -20,7 +20,7 @@ def run_jobs(*kinds):
         # A claim takes five statements, so only the queues that have something due are asked.
         due = Job.objects.filter(kind__in=names, due_at__lte=clock.now())
         busy = set(due.values_list("queue", flat=True))
-        job = next(filter(None, (jobs.claim(q, names) for q in jobs.Queue if q in busy)), None)
+        job = next(filter(None, (queue.claim(q, names) for q in queue.Queue if q in busy)), None)
         if job is None:
             return
         runner.run(job)

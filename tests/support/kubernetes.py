@@ -4,7 +4,6 @@ import secrets
 import ssl
 from contextlib import ExitStack, suppress
 from itertools import count
-from pathlib import Path
 
 import httpx2
 import pytest
@@ -12,10 +11,11 @@ import yaml
 
 from aiops.local import programs
 from incidents.catalog.models import Target
+from tests.support.paths import ROOT
 from tests.support.probing import make_connection
 from tests.support.servers import free_port, running, wait_until
 
-ROLES = Path(__file__).parents[2] / "deploy" / "kubernetes-roles.yaml"
+ROLES = ROOT / "deploy" / "kubernetes-roles.yaml"
 RBAC = "rbac.authorization.k8s.io"
 VERSIONS = {
     "apps/v1": ["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"],

@@ -2,9 +2,10 @@
 
 import json
 from datetime import UTC, datetime
-from pathlib import Path
 
-PAYLOADS = Path(__file__).parents[1] / "wire" / "payloads"
+from tests.support.paths import WIRE
+
+PAYLOADS = WIRE / "payloads"
 EXPECTED = json.loads((PAYLOADS / "expected.json").read_bytes())["files"]
 RECEIVED = datetime(2026, 3, 10, 12, tzinfo=UTC)
 

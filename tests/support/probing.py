@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from aiops.connectors.models import Connection
-from aiops.core import clock, jobs
+from aiops.core import clock
+from aiops.jobs import queue
 from incidents.catalog import discovery
 from incidents.catalog.models import Target
 from incidents.catalog.resource import Resource
@@ -11,7 +12,7 @@ from incidents.catalog.topology import load_topology
 from incidents.evidence.observer import Observer
 from incidents.evidence.probes.base import Scope
 from remediation.actions.base import Attempt
-from remediation.calls import load_action, take_snapshot
+from remediation.actions.calls import load_action, take_snapshot
 from tests.support.jobs import run_jobs
 
 
@@ -57,6 +58,6 @@ def prepared(name, target, **args):
 
 def discovered():
     """Run discovery's jobs, and return the topology that triage would then use."""
-    jobs.enqueue(discovery.DISCOVER_ALL)
+    queue.enqueue(discovery.DISCOVER_ALL)
     run_jobs(discovery.DISCOVER_ALL, discovery.DISCOVER)
     return load_topology()

@@ -11,9 +11,9 @@ from django.contrib.contenttypes.models import ContentType
 from django.core.management import call_command
 from django.db import connection
 
+from aiops.accounts.tokens import issue_token
 from aiops.cli import main
 from aiops.core.roles import SYSTEM, Role
-from aiops.core.tokens import issue_token
 from aiops.operations.preparing import make_first_admin
 from incidents.catalog.access import actor_for
 from learning.feedback import confirm_cause

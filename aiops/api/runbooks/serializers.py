@@ -3,7 +3,7 @@ from typing import Any
 from rest_framework import serializers
 from rest_framework.serializers import ModelSerializer, Serializer
 
-from aiops.api.runbooks.commands import REVIEW_COMMANDS
+from aiops.commands.runbooks import REVIEW_COMMANDS
 from incidents.evidence.models import Outcome
 from runbooks import review
 from runbooks.backtest import Verdict

@@ -1,7 +1,7 @@
 from typing import Any
 
 from aiops.api.runbooks import views
-from aiops.api.runbooks.commands import REVIEW_COMMANDS, RUNBOOK_COMMANDS
+from aiops.commands.runbooks import REVIEW_COMMANDS, RUNBOOK_COMMANDS
 
 _RUNBOOK = "api/v1/runbooks/(?P<runbook>[a-z0-9_-]+)"
 _VERSION = "api/v1/runbook-versions/ID"

@@ -11,21 +11,22 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from aiops.accounts.scopes import Scope, require_scope
 from aiops.api.authentication import actor_of
 from aiops.api.errors import ErrorSerializer
-from aiops.api.runbooks import reading, serializers
-from aiops.api.runbooks.commands import (
+from aiops.api.runbooks import serializers
+from aiops.api.runbooks.serializers import RunbookSerializer, RunbookVersionDetailSerializer
+from aiops.api.views import answers, documented, parsed
+from aiops.commands.runbook_import import is_prose
+from aiops.commands.runbooks import (
     DraftRunbook,
     ImportRunbooks,
     ReviewCommand,
     RunbookCommand,
     TryChecks,
 )
-from aiops.api.runbooks.importing import is_prose
-from aiops.api.runbooks.serializers import RunbookSerializer, RunbookVersionDetailSerializer
-from aiops.api.views import answers, documented, parsed
-from aiops.core.scopes import Scope, require_scope
-from aiops.pipeline.backtesting import run_backtest
+from aiops.queries import runbooks
+from aiops.workflows.backtesting import run_backtest
 from runbooks.models import Runbook, RunbookVersion
 
 YAML = {(200, "application/yaml"): OpenApiTypes.OBJECT, "4XX": ErrorSerializer}
@@ -38,10 +39,10 @@ class Runbooks(ListAPIView[Any]):
     serializer_class = RunbookSerializer
 
     def get_queryset(self) -> QuerySet[Runbook]:
-        return reading.visible_runbooks(actor_of(self.request))
+        return runbooks.visible_runbooks(actor_of(self.request))
 
     def paginate_queryset(self, queryset: Any) -> list[Any]:
-        return reading.entries(super().paginate_queryset(queryset) or [], actor_of(self.request))
+        return runbooks.entries(super().paginate_queryset(queryset) or [], actor_of(self.request))
 
 
 class RunbookDetail(APIView):
@@ -57,8 +58,8 @@ class RunbookExport(APIView):
 
     @extend_schema(responses=YAML)
     def get(self, request: Request, runbook: str) -> HttpResponse:
-        current = reading.entry_named(runbook, actor_of(request)).current
-        return reading.yaml_download([current], runbook)
+        current = runbooks.entry_named(runbook, actor_of(request)).current
+        return runbooks.yaml_download([current], runbook)
 
 
 class VersionFilter(django_filters.FilterSet):
@@ -76,7 +77,7 @@ class Versions(ListAPIView[RunbookVersion]):
     filterset_class = VersionFilter
 
     def get_queryset(self) -> QuerySet[RunbookVersion]:
-        return reading.visible_versions(actor_of(self.request))
+        return runbooks.visible_versions(actor_of(self.request))
 
     @documented(DraftRunbook, RunbookVersionDetailSerializer, 201)
     def post(self, request: Request) -> Response:
@@ -106,7 +107,7 @@ class VersionExport(APIView):
     @extend_schema(responses=YAML)
     def get(self, request: Request, id: str) -> HttpResponse:
         version = _version(id, request)
-        return reading.yaml_download([version], version.runbook.name)
+        return runbooks.yaml_download([version], version.runbook.name)
 
 
 class VersionBacktest(APIView):
@@ -140,7 +141,7 @@ def runbook_command(command: type[RunbookCommand]) -> Any:
     class View(APIView):
         @documented(command, RunbookSerializer)
         def post(self, request: Request, runbook: str) -> Response:
-            get_object_or_404(reading.visible_runbooks(actor_of(request)), name=runbook)
+            get_object_or_404(runbooks.visible_runbooks(actor_of(request)), name=runbook)
             parsed(command, request).run(runbook, actor_of(request))
             return _entry(runbook, request)
 
@@ -148,7 +149,7 @@ def runbook_command(command: type[RunbookCommand]) -> Any:
 
 
 def _version(id: str, request: Request) -> RunbookVersion:
-    return get_object_or_404(reading.visible_versions(actor_of(request)), pk=id)
+    return get_object_or_404(runbooks.visible_versions(actor_of(request)), pk=id)
 
 
 def _detail(version: RunbookVersion, request: Request, status: int = 200) -> Response:
@@ -157,4 +158,4 @@ def _detail(version: RunbookVersion, request: Request, status: int = 200) -> Res
 
 
 def _entry(name: str, request: Request) -> Response:
-    return Response(RunbookSerializer(reading.entry_named(name, actor_of(request))).data)
+    return Response(RunbookSerializer(runbooks.entry_named(name, actor_of(request))).data)

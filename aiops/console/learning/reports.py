@@ -2,10 +2,10 @@ from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.utils.http import content_disposition_header
 
-from aiops.api.situation import Situation
 from aiops.console.offers import incident_offers
 from aiops.console.pages import page
 from aiops.core.roles import Actor
+from aiops.queries.situation import Situation
 from learning.reports import versions
 from learning.reports.wording import markdown_of, sections_of, title_of
 

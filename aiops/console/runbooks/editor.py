@@ -12,18 +12,18 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from aiops.api.errors import status_of
-from aiops.api.runbooks.commands import DraftRunbook, TryChecks
-from aiops.api.runbooks.reading import version_named, visible_runbooks
+from aiops.commands.runbooks import DraftRunbook, TryChecks
 from aiops.console.pages import Newest, View, page
+from aiops.console.runbooks.draft_text import Manuscript
 from aiops.console.runbooks.flow import Flow, as_text
-from aiops.console.runbooks.manuscript import Manuscript
 from aiops.console.runbooks.outline import Outline
 from aiops.core import yamlfile
 from aiops.core.errors import RefusedError
 from aiops.core.roles import Actor, Role
 from aiops.core.types import JsonObject
-from aiops.pipeline.backtesting import run_backtest
-from aiops.pipeline.runbook_links import version_url
+from aiops.queries.runbooks import version_named, visible_runbooks
+from aiops.workflows.backtesting import run_backtest
+from aiops.workflows.runbook_links import version_url
 from incidents.alerts.scope import leading_alerts
 from incidents.models import Incident
 from runbooks.models import RunbookVersion

@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy
 
 from aiops.core.types import JsonObject
 from incidents.evidence.probes import PROBES
-from remediation.proposals import StepKind
+from remediation.planning.proposals import StepKind
 
 # What each kind of item is called, and its Lucide icon.
 KINDS = {

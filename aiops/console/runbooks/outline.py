@@ -7,9 +7,9 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
+from aiops.console.runbooks.draft_text import Problem
 from aiops.console.runbooks.flow import KINDS, Branch, Flow, Node
 from aiops.console.runbooks.inputs import Input, node_inputs, section_inputs
-from aiops.console.runbooks.manuscript import Problem
 from incidents.catalog.models import Target
 
 MOST_TARGETS = 200

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from aiops.api.runbooks.commands import REVIEW_COMMANDS, RUNBOOK_COMMANDS
+from aiops.commands.runbooks import REVIEW_COMMANDS, RUNBOOK_COMMANDS
 from aiops.console.runbooks import editor, views
 
 # No runbook is named "-".

@@ -14,17 +14,18 @@ from django.utils.translation import gettext as _
 from django_htmx.http import HttpResponseClientRedirect
 
 from aiops.api.errors import status_of
-from aiops.api.runbooks import importing, reading
-from aiops.api.runbooks.commands import REVIEW_COMMANDS, ReviewCommand, RunbookCommand
-from aiops.api.runbooks.reading import version_named
+from aiops.commands import runbook_import
+from aiops.commands.runbooks import REVIEW_COMMANDS, ReviewCommand, RunbookCommand
 from aiops.console.forms import CommandForm
 from aiops.console.offers import Offer
 from aiops.console.pages import page
 from aiops.console.runbooks.flow import Flow
 from aiops.core.errors import ForbiddenError, RefusedError
 from aiops.core.roles import Actor, Role
-from aiops.pipeline.backtesting import run_backtest
-from aiops.pipeline.runbook_links import version_url
+from aiops.queries import runbooks as reading
+from aiops.queries.runbooks import version_named
+from aiops.workflows.backtesting import run_backtest
+from aiops.workflows.runbook_links import version_url
 from incidents.models import Incident
 from runbooks import records, review
 from runbooks.models import RunbookVersion
@@ -147,14 +148,16 @@ def export(request: HttpRequest, actor: Actor, runbook: str = "", number: int = 
 @page
 def upload(request: HttpRequest, actor: Actor) -> HttpResponse:
     actor.require(Role.RESPONDER)
-    results: list[tuple[str | None, importing.Imported | None, str]] = []
+    results: list[tuple[str | None, runbook_import.Imported | None, str]] = []
     for file in request.FILES.getlist("files"):
-        content = file.read(importing.MAX_BYTES + 1)
+        content = file.read(runbook_import.MAX_BYTES + 1)
         try:
-            results.append((file.name, importing.import_file(file.name or "", content, actor), ""))
+            results.append(
+                (file.name, runbook_import.import_file(file.name or "", content, actor), "")
+            )
         except RefusedError as error:
             results.append((file.name, None, str(error)))
-    context = {"results": results, "suffixes": ",".join(importing.SUFFIXES)}
+    context = {"results": results, "suffixes": ",".join(runbook_import.SUFFIXES)}
     return TemplateResponse(request, "console/runbooks/import.html", context)
 
 

@@ -1,11 +1,11 @@
 from django import template
 from django.utils.translation import gettext
 
-from aiops.api.runbooks.reading import visible_versions
 from aiops.core.roles import Actor, Role
 from aiops.core.types import JsonObject
-from aiops.pipeline.backtesting import run_backtest
-from aiops.pipeline.runbook_links import drafts_of, runbook_url, version_url
+from aiops.queries.runbooks import visible_versions
+from aiops.workflows.backtesting import run_backtest
+from aiops.workflows.runbook_links import drafts_of, runbook_url, version_url
 from incidents.models import Incident
 from remediation.models import AllowedRunbook
 from runbooks import records, review

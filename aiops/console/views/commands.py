@@ -11,13 +11,13 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
 
-from aiops.api.commands.base import ApprovalCommand, Command, IncidentCommand
 from aiops.api.errors import status_of
-from aiops.api.situation import Situation, situation_of_request
+from aiops.commands.base import ApprovalCommand, Command, IncidentCommand
 from aiops.console.forms import FORMS, CommandForm
 from aiops.console.pages import page
 from aiops.core.errors import RefusedError
 from aiops.core.roles import Actor
+from aiops.queries.situation import Situation, situation_of_request
 from incidents.evidence.models import Evidence
 from incidents.models import Incident
 

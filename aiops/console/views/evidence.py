@@ -8,13 +8,13 @@ from django.shortcuts import get_object_or_404
 from django.template.response import TemplateResponse
 from django.utils.translation import gettext as _
 
-from aiops.api.situation import Situation
 from aiops.console import charts
 from aiops.console.offers import incident_offers
 from aiops.console.pages import page
 from aiops.core import clock
 from aiops.core.roles import Actor
 from aiops.core.units import shown
+from aiops.queries.situation import Situation
 from incidents.alerts.confinement import reach_of
 from incidents.alerts.scope import leading_alerts, scope_for
 from incidents.evidence.models import Evidence, Outcome

@@ -3,16 +3,16 @@
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
-from aiops.api.attention import attention, health
 from aiops.console import guide
 from aiops.console.offers import site_offers
 from aiops.console.pages import Newest, page
 from aiops.core.roles import Actor, Role
+from aiops.queries.attention import attention, health
 from incidents.models import Incident
 from incidents.notify import status
 from incidents.notify.models import KnownIssue
 from incidents.states import WORKING, Status
-from remediation import controls
+from remediation.policy import controls
 
 MOST = 10
 

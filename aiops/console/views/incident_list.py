@@ -7,9 +7,9 @@ from django.utils.translation import ngettext
 from django.views.decorators.http import require_POST
 
 from aiops.api.bulk import run_on_each
-from aiops.api.filters import OPEN, IncidentFilter
 from aiops.console.pages import Newest, page
 from aiops.core.roles import Actor, Role
+from aiops.queries.filters import OPEN, IncidentFilter
 from incidents.alerts.models import Source
 from incidents.catalog.models import Team
 from incidents.models import Incident

@@ -3,10 +3,10 @@ from datetime import timedelta
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
-from aiops.api.figures import MOST_TIMED, PERIODS, figures
 from aiops.console import charts
 from aiops.console.pages import page
 from aiops.core.roles import Actor
+from aiops.queries.figures import MOST_TIMED, PERIODS, figures
 
 
 @page

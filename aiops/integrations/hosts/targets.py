@@ -13,7 +13,7 @@ from aiops.integrations.hosts.machines import identified_by, socket_path
 from incidents.catalog.models import Target
 from incidents.catalog.target_kinds import AbsolutePath, TargetKind
 from remediation.actions.base import Risk
-from remediation.commands import gate
+from remediation.scripts import gate
 
 
 def _file_name_pattern(text: str) -> str:

@@ -18,7 +18,7 @@ from remediation.actions.base import (
     Risk,
     Snapshot,
 )
-from remediation.commands.templates import PLAIN_WORD
+from remediation.scripts.templates import PLAIN_WORD
 
 # The automation may well hand an argument to a shell.
 _Word = Annotated[str, Field(pattern=f"^{PLAIN_WORD}$")]

@@ -16,7 +16,7 @@ from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldBooleanWidget
 from aiops.core.admin_base import AuditedAdmin, admin_actor
 from aiops.core.errors import RefusedError
 from aiops.core.types import JsonObject
-from incidents.alerts import source_setup, sources
+from incidents.alerts.ingest import source_setup, sources
 from incidents.alerts.models import Delivery, Source
 
 SHOWN_DELIVERIES = 15

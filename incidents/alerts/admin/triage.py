@@ -6,7 +6,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from aiops.core.admin_base import AuditedAdmin, ReadOnlyAdmin, SettingsAdmin, admin_actor
-from incidents.alerts import draining
+from incidents.alerts.ingest import draining
 from incidents.alerts.models import Delivery, Inspection, TriageSettings
 from incidents.catalog.resource import RESOURCE_PARTS
 

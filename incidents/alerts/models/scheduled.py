@@ -3,7 +3,7 @@ from datetime import datetime
 from django.db import models
 
 from aiops.core import clock
-from incidents.alerts import schedules
+from incidents.alerts import cron
 from incidents.alerts.models.validation import blaming
 
 
@@ -21,9 +21,9 @@ class Scheduled(models.Model):
 
     def clean(self) -> None:
         with blaming("time_zone"):
-            schedules.zone(self.time_zone)
+            cron.zone(self.time_zone)
         with blaming("schedule"):
             self.next_time(clock.now())
 
     def next_time(self, after: datetime) -> datetime:
-        return schedules.next_time(self.schedule, self.time_zone, after)
+        return cron.next_time(self.schedule, self.time_zone, after)

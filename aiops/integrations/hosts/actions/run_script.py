@@ -22,8 +22,8 @@ from remediation.actions.base import (
     Risk,
     Snapshot,
 )
-from remediation.commands.gate import ROLE_FOR_DANGER
-from remediation.commands.models import HOST_KINDS, Command
+from remediation.scripts.gate import ROLE_FOR_DANGER
+from remediation.scripts.models import HOST_KINDS, Command
 
 _OUTPUT_BYTES = 2000
 _STATUS_SECONDS = 20

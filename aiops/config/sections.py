@@ -1,0 +1,53 @@
+"""The sections of a configuration file. One that is referred to comes before those that do."""
+
+from aiops.config.catalog import Hosts, Services
+from aiops.config.records import Records, Routes
+from aiops.connectors.models import Connection
+from aiops.core.models import LocaleSettings, SiteSettings
+from aiops.operations.models import RetentionSettings
+from incidents.alerts.models import (
+    InhibitRule,
+    Inspection,
+    MaintenanceWindow,
+    Source,
+    TriageSettings,
+)
+from incidents.catalog.models import Host, Service, Target, Team
+from incidents.investigation.models import InvestigationSettings, ModelLimits, RankerQuery
+from incidents.models import LifecycleSettings
+from incidents.notify.models import Channel, ChatIdentity, PagingSettings, Route
+from learning.models import DigestSettings, EvaluationSettings
+from remediation.models import AllowedRunbook, FreezeWindow, PolicySettings
+from remediation.scripts.models import Command
+
+LISTS = {
+    "connections": Records(Connection),
+    "teams": Records(Team),
+    "hosts": Hosts(Host),
+    "services": Services(Service),
+    "targets": Records(Target),
+    "commands": Records(Command),
+    "sources": Records(Source),
+    "inhibit_rules": Records(InhibitRule),
+    "maintenance_windows": Records(MaintenanceWindow),
+    "inspections": Records(Inspection),
+    "ranker_queries": Records(RankerQuery),
+    "channels": Records(Channel),
+    "routes": Routes(Route),
+    "chat_identities": Records(ChatIdentity, key=("connection", "chat_user")),
+    "allowed_runbooks": Records(AllowedRunbook),
+    "freeze_windows": Records(FreezeWindow),
+}
+
+SETTINGS: dict[str, type[SiteSettings]] = {
+    "locale": LocaleSettings,
+    "lifecycle": LifecycleSettings,
+    "triage": TriageSettings,
+    "paging": PagingSettings,
+    "investigation": InvestigationSettings,
+    "models": ModelLimits,
+    "policy": PolicySettings,
+    "retention": RetentionSettings,
+    "digest": DigestSettings,
+    "evaluation": EvaluationSettings,
+}

@@ -1,0 +1,97 @@
+"""Polls PostgreSQL and wakes the workers of each queue that has due jobs. Several may run."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from django.db import Error, connection
+from django.db.models import Count, Max
+from django.db.models.functions import Now
+from kombu.exceptions import OperationalError
+
+from aiops.core.models import Job
+from aiops.jobs import queue as jobs
+from aiops.jobs.queue import Queue
+from aiops.jobs.registry import handlers
+from aiops.jobs.runner import run_next
+from aiops.jobs.worker import work
+
+logger = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.05
+# A wake-up may be lost, so it is repeated while its jobs stay due.
+REPEAT_SECONDS = 2
+MOST_WAKE_UPS = 4
+# How long an urgent job waits for a worker before the scheduler runs it itself.
+STAND_IN_AFTER = timedelta(seconds=3)
+
+
+def _publish(queue: str) -> None:
+    work.apply_async((queue,), queue=queue, expires=30)
+
+
+@dataclass
+class Waker:
+    publish: Callable[[str], None] = _publish
+    _last: dict[str, tuple[object, float]] = field(default_factory=dict)
+
+    def wake_due(self) -> None:
+        due = Job.objects.filter(due_at__lte=Now()).values_list("queue")
+        for queue, subjects, newest in due.annotate(Count("key", distinct=True), Max("due_at")):
+            announced, at = self._last.get(queue, (None, 0.0))
+            if newest != announced or time.monotonic() - at > REPEAT_SECONDS:
+                self._last[queue] = newest, time.monotonic()
+                for _ in range(min(subjects, MOST_WAKE_UPS)):
+                    self.publish(queue)
+
+
+def keep_periodic_jobs() -> None:
+    periodic = {name: kind for name, (kind, _) in handlers().items() if kind.every}
+    present = Job.objects.filter(kind__in=periodic, key="").values_list("kind", flat=True)
+    for name in periodic.keys() - set(present):
+        jobs.enqueue(periodic[name])
+
+
+def stand_in(queue: Queue) -> None:
+    """Pages and time-outs go on while the broker or the workers are down."""
+    # Once no worker has come for one job, what follows from it need not wait for one either.
+    overdue = STAND_IN_AFTER
+    while run_next(queue, urgent_only=True, overdue=overdue):
+        overdue = timedelta(0)
+
+
+def run_scheduler(stop: threading.Event) -> None:
+    steps: list[tuple[Callable[[], None], float]] = [
+        (Waker().wake_due, POLL_SECONDS),
+        (keep_periodic_jobs, 10),
+        (lambda: stand_in(Queue.TRIAGE), 1),
+        (lambda: stand_in(Queue.NOTIFICATION), 1),
+    ]
+    # A thread each, so that a broker that hangs or a slow channel holds up nothing else.
+    threads = [threading.Thread(target=_repeat, args=(*step, stop)) for step in steps]
+    for thread in threads:
+        thread.start()
+    stop.wait()
+    # In a storm, standing in would otherwise never end.
+    jobs.stopping.set()
+    for thread in threads:
+        thread.join()
+
+
+def _repeat(step: Callable[[], None], pause: float, stop: threading.Event) -> None:
+    try:
+        while not stop.is_set():
+            try:
+                step()
+            except (Error, OperationalError) as error:
+                logger.warning("The scheduler cannot reach a server, and will retry: %s", error)
+                connection.close()
+                stop.wait(REPEAT_SECONDS)
+            stop.wait(pause)
+    finally:
+        # Half a scheduler is worse than none, which its supervisor would restart.
+        stop.set()
+        connection.close()

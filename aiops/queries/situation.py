@@ -1,0 +1,181 @@
+from functools import cached_property
+
+from django.db.models import Prefetch, QuerySet
+from django.shortcuts import get_object_or_404
+from django.utils.translation import gettext as _
+
+from aiops.core.errors import ForbiddenError
+from aiops.core.models import AuditEntry
+from aiops.core.roles import Actor, Role
+from aiops.workflows.headline import Headline, headline_of, latest_look
+from incidents.alerts.confinement import Withheld
+from incidents.alerts.links import links_of
+from incidents.alerts.models import Alert
+from incidents.alerts.scope import leading_alerts
+from incidents.context import IncidentContext
+from incidents.evidence.models import Evidence
+from incidents.history import timeline_of
+from incidents.investigation.conversation import waiting_question
+from incidents.investigation.models import AgentRun, Diagnosis, Exchange, Look, Question
+from incidents.investigation.notes import Notes, notes_of
+from incidents.models import Incident
+from incidents.notify.known_issues import active_issue
+from incidents.notify.models import KnownIssue
+from incidents.states import Status
+from remediation.approvals import pending_request
+from remediation.execution.tasks import waiting_tasks
+from remediation.models import ApprovalRequest, Plan, Reservation, Step
+from remediation.policy.decisions import require_approver
+
+MOST_ALERTS = 8
+# So that a storm's page costs no more than a small incident's.
+SYMPTOMS_READ = 24
+
+
+class Situation:
+    """Where one incident stands, as one actor may see it. Each part is read at most once."""
+
+    def __init__(self, incident_id: int, actor: Actor) -> None:
+        visible = Incident.objects.visible_to(actor).select_related("team", "held_by")
+        self.incident = get_object_or_404(visible, pk=incident_id)
+        self.actor = actor
+        self.status = Status(self.incident.status)
+
+    @cached_property
+    def context(self) -> IncidentContext:
+        return IncidentContext.model_validate(self.incident.context)
+
+    @cached_property
+    def withheld(self) -> Withheld:
+        return Withheld.of(self.actor, self.incident)
+
+    @property
+    def evidence(self) -> QuerySet[Evidence]:
+        return self.withheld.evidence(self.incident.evidence.all())
+
+    @property
+    def timeline(self) -> QuerySet[AuditEntry]:
+        return self.withheld.timeline(timeline_of(self.incident.pk))
+
+    @property
+    def exchanges(self) -> QuerySet[Exchange]:
+        return self.withheld.exchanges(self.incident.exchanges.all())
+
+    @cached_property
+    def questions(self) -> list[Question]:
+        cited = Prefetch("evidence", self.evidence.defer("data"))
+        questions = list(self.incident.questions.prefetch_related(cited))
+        for question in questions if self.withheld else ():
+            # The agent may repeat anything that it was shown, whether or not it cites it.
+            teams = question.confined_to
+            safe = teams is not None and set(teams) <= (self.actor.team_ids or set())
+            if question.answer and not (question.from_agent or safe):
+                question.answer = self.withheld.notice
+        return questions
+
+    @cached_property
+    def alerts(self) -> list[Alert]:
+        return leading_alerts(self.incident, MOST_ALERTS, symptoms=SYMPTOMS_READ)
+
+    @property
+    def links(self) -> dict[str, str]:
+        return links_of(self.alerts)
+
+    @property
+    def status_reason(self) -> str:
+        return self.withheld.text(self.incident.status_reason)
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis | None:
+        """The latest that is stored, which is the one that people can judge or adopt."""
+        diagnoses = self.incident.diagnoses.select_related("feedback")
+        found = diagnoses.prefetch_related("decisive_checks").order_by("pk").last()
+        return found and self._readable(found)
+
+    def _readable(self, diagnosis: Diagnosis) -> Diagnosis:
+        self.withheld.checks(diagnosis.decisive_checks.all())
+        diagnosis.reasons = self.withheld.reasons(diagnosis.reasons)
+        if diagnosis.summary in self.withheld.summaries:
+            diagnosis.summary, diagnosis.advice = self.withheld.notice, ""
+        return diagnosis
+
+    @cached_property
+    def look(self) -> Look | None:
+        return latest_look(self.incident)
+
+    @cached_property
+    def headline(self) -> Headline | None:
+        headline = headline_of(self.incident, self.diagnosis, self.look)
+        if headline and headline.diagnosis is not self.diagnosis:
+            self._readable(headline.diagnosis)
+        return headline
+
+    @cached_property
+    def notes(self) -> Notes:
+        told = self.headline.diagnosis if self.headline else None
+        return notes_of(self.look, told).without(self.withheld)
+
+    @cached_property
+    def plan(self) -> Plan | None:
+        plans = self.incident.plans.select_related("request", "execution")
+        parts = ["steps__target", "decisions", "request__approvals", "execution__gates__checks"]
+        plan = plans.prefetch_related(*parts).last()
+        if execution := getattr(plan, "execution", None):
+            self.withheld.checks(it for gate in execution.gates.all() for it in gate.checks.all())
+        return plan
+
+    @cached_property
+    def approval(self) -> ApprovalRequest | None:
+        """The request that waits. It is always of the plan that is shown beside it."""
+        waiting = self.status == Status.RCA_READY and pending_request(self.incident.pk)
+        return (
+            self.plan.request if waiting and self.plan and waiting.plan_id == self.plan.pk else None
+        )
+
+    @cached_property
+    def why_not_approve(self) -> str:
+        """What keeps the actor from approving the request that waits, if anything does."""
+        if not (request := self.approval):
+            return ""
+        if not self.actor.can(role := Role(request.plan.required_role)):
+            return _("This fix needs someone with the role %(role)s.") % {"role": role.label}
+        if self.actor.user_id in {yes.user_id for yes in request.approvals.all()}:
+            return _("You have approved this fix. It needs a second person.")
+        try:
+            require_approver(request.plan, self.actor)
+        except ForbiddenError as error:
+            return str(error)
+        return ""
+
+    @cached_property
+    def tasks(self) -> list[Step]:
+        """The steps that wait for a person."""
+        may_wait = self.plan and any(it.state == Step.State.WAITING for it in self.plan.steps.all())
+        return waiting_tasks(self.incident.pk) if may_wait else []
+
+    @cached_property
+    def run(self) -> AgentRun | None:
+        runs = self.incident.agent_runs.exclude(incident_version=None)
+        run = runs.prefetch_related("hypotheses__checks").order_by("pk").last()
+        if run:
+            self.withheld.checks(it for idea in run.hypotheses.all() for it in idea.checks.all())
+        return run
+
+    @cached_property
+    def question(self) -> Question | None:
+        return waiting_question(self.incident.pk)
+
+    @cached_property
+    def known_issue(self) -> KnownIssue | None:
+        return active_issue(self.incident.pk)
+
+    @cached_property
+    def stuck(self) -> list[Reservation]:
+        """Targets that stay reserved, although nothing is being done to them any more."""
+        ours = Reservation.objects.filter(execution__plan__incident=self.incident)
+        return list(ours.exclude(execution__settled_at=None).select_related("target"))
+
+
+def situation_of_request(request_id: int, actor: Actor) -> Situation:
+    plan = get_object_or_404(Plan.objects.only("incident"), request=request_id)
+    return Situation(plan.incident_id, actor)

@@ -1,0 +1,122 @@
+"""Deliveries that have been acknowledged, and wait for triage."""
+
+import zlib
+from datetime import datetime
+
+from django.db import connection
+from django.db.models import Min, QuerySet, Sum
+from pydantic import TypeAdapter
+
+from aiops.core.redaction import redact
+from aiops.jobs.queue import JobKind, Queue
+from incidents.alerts.envelope import Envelope
+from incidents.alerts.models import Delivery
+from incidents.alerts.senders import Parsed
+
+DRAIN = JobKind("alerts.drain_inbox", Queue.TRIAGE, urgent=True)
+# For each source and outcome, so that a flood of refusals pushes out nothing else.
+KEPT_DELIVERIES = 20
+BATCH_ALERTS = 2000
+
+Outcome = Delivery.Outcome
+_ENVELOPES = TypeAdapter(list[Envelope])
+
+# A source's version is a hash of its row, so that a webhook can use a copy for as long as it holds.
+SOURCE_VERSION = "hashtextextended(alerts_source::text, 0)"
+# One statement, because a second round trip would cost as much as all the rest of a request.
+_APPEND = f"""
+WITH delivery AS (
+    INSERT INTO alerts_delivery (source_id, received_at, outcome, alert_count, note, link, payload)
+    SELECT id, %s, 'pending', alert_count, note, '', payload
+    FROM alerts_source, (VALUES {{rows}}) given (alert_count, note, payload)
+    WHERE id = %s AND {SOURCE_VERSION} = coalesce(%s, {SOURCE_VERSION})
+    RETURNING received_at
+)
+INSERT INTO core_job (kind, key, queue, due_at)
+SELECT '{DRAIN.name}', '', '{DRAIN.queue}', received_at FROM delivery LIMIT 1
+"""
+# Sources take turns, so that one's storm does not hold up another's single alert.
+_NEXT_BATCH = """
+SELECT * FROM alerts_delivery WHERE id = ANY(ARRAY(
+    SELECT id FROM (
+        SELECT id, sum(alert_count) OVER (ORDER BY turn, id) - alert_count AS alerts_before
+        FROM (
+            SELECT oldest.*, sum(alert_count) OVER (PARTITION BY source.id ORDER BY oldest.id)
+                - alert_count AS turn
+            FROM alerts_source source, LATERAL (
+                SELECT id, alert_count FROM alerts_delivery
+                WHERE outcome = 'pending' AND source_id = source.id
+                ORDER BY id LIMIT %(most)s) oldest
+        ) waiting
+    ) ordered WHERE alerts_before < %(most)s))
+ORDER BY id
+"""
+
+
+def append(source_id: int, envelopes: list[Envelope], at: datetime, note: str = "") -> None:
+    append_all(source_id, [Parsed(envelopes, note)], at)
+
+
+def append_all(
+    source_id: int, deliveries: list[Parsed], at: datetime, source_version: int | None = None
+) -> bool:
+    """False, and nothing is stored, if the source has changed since `source_version`."""
+    values: list[int | str | bytes] = []
+    for parsed in deliveries:
+        envelopes = [*parsed.envelopes, parsed.set_aside] if parsed.set_aside else parsed.envelopes
+        payload = zlib.compress(_ENVELOPES.dump_json(envelopes), 1)
+        values += len(parsed.envelopes), parsed.note, payload
+    statement = _APPEND.format(rows=", ".join(["(%s, %s, %s)"] * len(deliveries)))
+    with connection.cursor() as cursor:
+        cursor.execute(statement, [at, *values, source_id, source_version])
+        return bool(cursor.rowcount)
+
+
+def envelopes_of(delivery: Delivery) -> list[Envelope]:
+    return _ENVELOPES.validate_json(zlib.decompress(delivery.payload or b""))
+
+
+def next_batch() -> list[Delivery]:
+    return list(Delivery.objects.raw(_NEXT_BATCH, {"most": BATCH_ALERTS}))
+
+
+def mark_stored(batch: list[Delivery]) -> None:
+    for source_id in {delivery.source_id for delivery in batch}:
+        ids = [delivery.pk for delivery in batch if delivery.source_id == source_id]
+        with connection.cursor() as cursor:
+            cursor.execute(
+                "DELETE FROM alerts_delivery WHERE id = ANY(%s::bigint[])", [ids[:-KEPT_DELIVERIES]]
+            )
+        kept = Delivery.objects.filter(pk__in=ids[-KEPT_DELIVERIES:])
+        kept.update(outcome=Outcome.STORED, payload=None)
+        _trim(source_id, Outcome.STORED)
+
+
+def log(source_id: int, outcome: Outcome, at: datetime, note: str, link: str = "") -> None:
+    """Keep the reason why a delivery stored no alert, for the source's page."""
+    Delivery.objects.create(
+        source_id=source_id, outcome=outcome, received_at=at, note=redact(note)[:1000], link=link
+    )
+    _trim(source_id, outcome)
+
+
+def inbox_pending() -> int:
+    """The acknowledged deliveries whose alerts are not yet stored and triaged."""
+    return _pending().count()
+
+
+def alerts_waiting() -> int:
+    return _pending().aggregate(total=Sum("alert_count"))["total"] or 0
+
+
+def oldest_waiting() -> datetime | None:
+    return _pending().aggregate(oldest=Min("received_at"))["oldest"]
+
+
+def _pending() -> QuerySet[Delivery]:
+    return Delivery.objects.filter(outcome=Outcome.PENDING)
+
+
+def _trim(source_id: int, outcome: Outcome) -> None:
+    alike = Delivery.objects.filter(source_id=source_id, outcome=outcome)
+    Delivery.objects.filter(pk__in=alike.order_by("-pk").values("pk")[KEPT_DELIVERIES:]).delete()

@@ -1,0 +1,163 @@
+"""Compares our alerts with an Alertmanager's, so that a silenced one is not taken for over."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import timedelta
+from itertools import islice
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q
+from pydantic import ValidationError
+
+from aiops.connectors.alertmanager import Alertmanager, LiveAlert, LiveSilence
+from aiops.connectors.errors import ConnectorError
+from aiops.connectors.models import Connection
+from aiops.core import clock
+from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
+from aiops.core.redaction import redact
+from aiops.jobs import queue
+from aiops.jobs.queue import JobKind, Queue
+from incidents.alerts.envelope import Envelope
+from incidents.alerts.ingest import inbox
+from incidents.alerts.ingest.draining import SET_ASIDE
+from incidents.alerts.matchers import Matcher, MatcherError, Matchers, parse_matchers
+from incidents.alerts.models import Alert, AlertStatus, Silence, Source
+from incidents.alerts.senders import LabelMapping, Post
+from incidents.alerts.senders.prometheus import LabelledAlert
+from incidents.alerts.triage import heartbeats
+from incidents.alerts.triage.batch import Batch
+from incidents.alerts.triage.episodes import FIRING, RESOLVED, UNCONFIRMED, Episode
+from incidents.alerts.triage.identities import assign_environments
+from incidents.alerts.triage.store import episode_of
+
+READ_ALL = JobKind("alerts.read_back_all", Queue.TRIAGE, every=timedelta(minutes=1))
+# Keyed by source. It waits for the network, which the triage queue must not.
+READ_ONE = JobKind("alerts.read_back", Queue.INVESTIGATION)
+# An alert that has left Alertmanager has this long for its resolve to arrive.
+RESOLVE_WAIT = timedelta(minutes=15)
+# One member of an Alertmanager cluster may hold an alert for this long after another resolved it.
+PEER_LAG = timedelta(minutes=5)
+
+
+def read_all() -> None:
+    now = clock.now()
+    sources = Source.objects.filter(enabled=True).exclude(alertmanager=None)
+    queue.enqueue_all(READ_ONE.job(pk, now) for pk in sources.values_list("pk", flat=True))
+
+
+def read_back(source_id: int) -> None:
+    """If Alertmanager does not answer, nothing changes and its connection shows why."""
+    source = Source.objects.filter(pk=source_id).select_related("alertmanager").first()
+    if source is None or source.alertmanager is None:
+        return
+    asked_at = clock.now()
+    connection = Connection.objects.filter(pk=source.alertmanager.pk)
+    try:
+        server = Alertmanager(source.alertmanager)
+        silences, alerts = server.silences(), server.alerts()
+    except ConnectorError as error:
+        connection.update(checked_at=asked_at, last_error=redact(str(error)))
+        return
+    connection.update(checked_at=asked_at, last_error="")
+    _copy_silences(source, silences)
+
+    mapping = LabelMapping.model_validate(source.label_mapping)
+    # Of the two halves of a Prometheus pair, one that is not suppressed counts.
+    alerts.sort(key=lambda alert: not _suppressed(alert))
+    live = {mapping.fingerprint(alert.labels): alert for alert in alerts}
+    with transaction.atomic():
+        Batch().muting.note_suppressed(source, _suppressed_ones(source, mapping, alerts))
+    later = source.alerts.filter(
+        fingerprint=OuterRef("fingerprint"), starts_at__gt=OuterRef("starts_at")
+    )
+    # Its "firing" may have been taken for a late one, and the next comes hours later.
+    resolved = Q(~Exists(later), status=RESOLVED, last_seen_at__lte=asked_at - PEER_LAG)
+    ours = source.alerts.filter(Q(status__in=[FIRING, *UNCONFIRMED]) | resolved)
+    firing, revived = ours.filter(status=FIRING), ours.filter(fingerprint__in=live)
+    doubted = ours.filter(refires_at__isnull=False).values_list("pk")
+    ids = iter(firing.values_list("pk", flat=True).union(revived.values_list("pk"), doubted))
+    while some := list(islice(ids, inbox.BATCH_ALERTS)):
+        with transaction.atomic():
+            batch = Batch()
+            # What a webhook has said since the question is newer than the answer.
+            stored = ours.filter(pk__in=some, last_seen_at__lte=asked_at)
+            batch.commit(list(_compared(batch, stored, live)))
+
+
+def _suppressed_ones(
+    source: Source, mapping: LabelMapping, alerts: list[LiveAlert]
+) -> Iterator[Envelope]:
+    """With those that were silenced from their start, which no webhook has told of."""
+    post = Post(b"", clock.now(), label_mapping=mapping)
+    for alert in filter(_suppressed, alerts):
+        with suppress(RefusedError, ValidationError):
+            envelope = LabelledAlert.model_validate({"labels": alert.labels}).envelope(post, True)
+            assign_environments(source, [envelope])
+            yield envelope
+
+
+def _compared(
+    batch: Batch, alerts: Iterable[Alert], live: dict[str, LiveAlert]
+) -> Iterator[Episode]:
+    for alert in alerts:
+        # A heartbeat must prove the webhook too, and our own alerts were never in Alertmanager.
+        if batch.muting.is_heartbeat(alert) or alert.name in (heartbeats.MISSING, SET_ASIDE):
+            continue
+        episode, seen = episode_of(alert), live.get(alert.fingerprint)
+        expires_at = episode.expires_at or batch.now
+        lasts = batch.sources[alert.source_id].expire_after
+        if alert.status == RESOLVED and not _outlives(seen, alert):
+            episode.stay_resolved()
+        elif seen is None:
+            episode.expires_at = min(expires_at, batch.now + RESOLVE_WAIT)
+            episode.changed = episode.expires_at < expires_at
+        elif _suppressed(seen):
+            if alert.status != AlertStatus.SILENCED:
+                episode.end(AlertStatus.SILENCED, batch.now)
+                episode.muted_by = ""
+                episode.muted_reason = (
+                    recorded("Silenced in Alertmanager.")
+                    if seen.status.silenced_by
+                    else recorded("Inhibited in Alertmanager.")
+                )
+        elif not alert.firing or expires_at - batch.now < max(lasts / 2, RESOLVE_WAIT):
+            if not alert.firing:
+                episode.fire()
+            episode.expires_at, episode.changed = batch.now + lasts, True
+        if episode.changed:
+            yield episode
+
+
+def _outlives(seen: LiveAlert | None, resolved: Alert) -> bool:
+    """It is that episode, and not a new one whose webhook is still to come."""
+    ended_at = resolved.ends_at or resolved.starts_at
+    return seen is not None and seen.starts_at < ended_at and not _suppressed(seen)
+
+
+def _suppressed(alert: LiveAlert) -> bool:
+    return alert.status.state == "suppressed"
+
+
+@transaction.atomic
+def _copy_silences(source: Source, silences: list[LiveSilence]) -> None:
+    copies = Silence.objects.filter(source=source).exclude(external_id="")
+    copies.exclude(external_id__in=[silence.id for silence in silences]).delete()
+    for silence in silences:
+        # One that cannot be read here still shows in the state of the alerts that it silences.
+        with suppress(MatcherError):
+            text = str(Matchers(Matcher(m.name, m.operator, m.value) for m in silence.matchers))
+            parse_matchers(text)
+            Silence.objects.update_or_create(
+                source=source,
+                external_id=silence.id,
+                defaults={
+                    "matchers": text.replace("\0", "\ufffd"),
+                    "starts_at": silence.starts_at,
+                    "ends_at": silence.ends_at,
+                    "comment": redact(silence.comment),
+                    "created_by": recorded(
+                        "%(created_by)s in Alertmanager", created_by=redact(silence.created_by)
+                    ),
+                },
+            )

@@ -1,0 +1,181 @@
+"""Triage of a batch of alerts, from whatever way in: episodes, muting, correlation, incidents."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from aiops.core import clock
+from aiops.core.language import recorded
+from aiops.core.roles import SYSTEM, Actor
+from incidents import lifecycle
+from incidents.alerts.envelope import Envelope
+from incidents.alerts.models import Clue, IncidentTriage, Source
+from incidents.alerts.senders.labels import digest
+from incidents.alerts.subjects import symptom
+from incidents.alerts.triage import (
+    correlation_keys,
+    episodes,
+    heartbeats,
+    incident_updates,
+    progress,
+    regrouping,
+    store,
+)
+from incidents.alerts.triage.correlation import Newcomer, Outcome
+from incidents.alerts.triage.describing import Site, describe, title_of
+from incidents.alerts.triage.episodes import FIRING, LARGEST_SKEW, Arrival, Episode
+from incidents.alerts.triage.identities import assign_environments
+from incidents.alerts.triage.muting import Muting
+from incidents.alerts.triage.placing import place
+from incidents.models import Incident
+from incidents.notify.known_issues import note_recurrence
+from incidents.states import Severity
+
+# (source's id, when they came, envelopes)
+Received = tuple[int, datetime, Sequence[Envelope]]
+
+
+class Batch:
+    """Make it in a transaction. It holds the triage lock until that ends."""
+
+    def __init__(self, actor: Actor = SYSTEM) -> None:
+        store.lock_triage()
+        self.actor, self.now, self.site = actor, clock.now(), Site()
+        self.sources = Source.with_built_in.in_bulk()
+        self.muting = Muting(self.site.settings, self.sources, self.now)
+
+    def take_in(self, received: Iterable[Received]) -> list[Episode]:
+        """The one way in for webhooks, reports and inspections. Returns what changed."""
+        arrivals: list[Arrival] = []
+        received = list(received)
+        sent: dict[int, list[Envelope]] = defaultdict(list)
+        for source_id, _, envelopes in received:
+            sent[source_id] += envelopes
+        for source_id, envelopes in sent.items():
+            assign_environments(self.sources[source_id], envelopes)
+        for source_id, at, envelopes in received:
+            source = self.sources[source_id]
+            expires_at, impossible = at + source.expire_after, at + LARGEST_SKEW
+            latest = episodes.LATEST_OF_A_PEER if source.repeats else episodes.LATEST
+            for envelope in envelopes:
+                if not source.built_in and self.muting.is_heartbeat(envelope):
+                    arrivals += heartbeats.beat(source, envelope, at)
+                    continue
+                if envelope.starts_at and envelope.starts_at > impossible:
+                    # Or one post from a wrong clock would supersede every real episode to come.
+                    envelope.fingerprint = digest(envelope.fingerprint, "from the future")
+                # A lease is renewed within a minute, which settles the matter sooner.
+                lease = envelope.lease_until
+                again = source.repeats and not source.built_in and not lease
+                arrivals.append(
+                    Arrival(source_id, envelope, at, lease or expires_at, latest, again)
+                )
+        changed = episodes.fold(store.load(arrivals), arrivals, self.site.settings.flap_window)
+        self.commit(changed)
+        return changed
+
+    def commit(self, changed: Sequence[Episode]) -> None:
+        """Store the episodes, find incidents for the unplaced ones, and tell those incidents."""
+        if not changed:
+            return
+        self.muting.apply(changed)
+        newcomers = self._newcomers(changed)
+        holding = {episode.incident_id for episode in changed if episode.incident_id}
+        outcome, incidents = place(newcomers, holding, self.site)
+
+        new_ids = self._open(outcome, newcomers, incidents)
+        for episode, alert in newcomers.items():
+            if alert.incident_id and alert.incident_id != episode.incident_id:
+                episode.incident_id = new_ids.get(alert.incident_id, alert.incident_id)
+                episode.group_reason = alert.reason
+        differences = store.save(changed)
+        correlation_keys.write(outcome.clues, new_ids)
+        self._forget_failures(changed)
+
+        events = incident_updates.noteworthy(changed, differences)
+        incident_updates.record(events, self.actor, self.now)
+        for pk in sorted(outcome.relapsed):
+            incidents[pk] = progress.relapse(
+                incidents[pk], recorded("It was resolved, and an alert fires.")
+            )
+        incident_updates.count(events, differences, outcome.with_news, self.now)
+        # A merger of two that were yet to be opened has left nothing to move.
+        merged = {gone: merger for gone, merger in outcome.merged.items() if gone > 0}
+        for gone, (survivor, reason) in merged.items():
+            regrouping.absorb(incidents[survivor], incidents[gone], reason)
+
+        # Pages and investigations start on these at once, so they cannot wait for a job.
+        urgent = incident_updates.got_worse(events, incidents) | outcome.relapsed
+        urgent |= {*new_ids.values(), *(survivor for survivor, _ in merged.values())}
+        for pk in sorted(urgent - merged.keys()):
+            describe(incidents[pk], self.site)
+        for pk in new_ids.values():
+            if incidents[pk].previous_id:
+                note_recurrence(incidents[pk])
+        incident_updates.ask_to_advance(events.keys() - merged.keys(), self.now)
+
+    def _newcomers(self, changed: Sequence[Episode]) -> dict[Episode, Newcomer]:
+        newcomers = {}
+        for episode in changed:
+            # A resolve may say less than what is stored.
+            if (envelope := episode.envelope) is None or (episode.id and episode.status != FIRING):
+                continue
+            subject, resource = self.site.subjects.read(envelope), envelope.resource
+            episode.symptom = symptom(envelope, subject, episode.severity)
+            if episode.unplaced:
+                newcomers[episode] = Newcomer(
+                    at=episode.last_seen_at if episode.id is None else self.now,
+                    source_id=episode.source_id,
+                    environment=resource.environment,
+                    name=envelope.name,
+                    subject=subject,
+                    topology=self.site.catalogue.topology(resource.place),
+                    cluster=resource.cluster,
+                    namespace=resource.namespace,
+                    group=envelope.group,
+                    on_node=bool(resource.node),
+                    of_pod=bool(subject.service) and "pod" in envelope.labels,
+                    minor=episode.severity == Severity.INFO,
+                    muted=bool(episode.muted_by),
+                    earlier_incident_id=episode.incident_id or episode.earlier_incident_id,
+                )
+        return newcomers
+
+    def _open(
+        self, outcome: Outcome, newcomers: dict[Episode, Newcomer], incidents: dict[int, Incident]
+    ) -> dict[int, int]:
+        """Open the incidents that correlation asked for, and return their real ids."""
+        new_ids: dict[int, int] = {}
+        for episode, alert in newcomers.items():
+            if alert.incident_id not in outcome.opened or alert.incident_id in new_ids:
+                continue
+            source = self.sources[alert.source_id]
+            origin = source.kind if source.built_in else Incident.Origin.ALERT
+            incident = lifecycle.open_incident(
+                alert.name
+                if source.built_in
+                else title_of(alert.name, alert.subject, alert.environment),
+                actor=self.actor,
+                reason=recorded(
+                    "Opened by %(alert)s, from %(source)s", alert=alert.name, source=source
+                ),
+                origin=origin,
+                environment=alert.environment,
+                description=episode.annotations.get("description", ""),
+                previous_id=outcome.opened[alert.incident_id],
+            )
+            IncidentTriage.objects.create(
+                incident=incident, opened_at=self.now, alerts_changed_at=self.now
+            )
+            incidents[incident.pk], new_ids[alert.incident_id] = incident, incident.pk
+        return new_ids
+
+    def _forget_failures(self, changed: Sequence[Episode]) -> None:
+        """A machine that is back gathers no more alerts."""
+        keys = [
+            f"failed:{episode.envelope.resource.environment}:{subject.machine}"
+            for episode in changed
+            if episode.ends_its_alert and episode.envelope
+            if (subject := self.site.subjects.read(episode.envelope)).machine_down
+        ]
+        Clue.objects.filter(key__in=keys).delete()

@@ -1,0 +1,67 @@
+"""Reads and writes the clues that `correlation` works with."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+
+from django.db import connection
+
+from incidents.alerts.models import Clue
+from incidents.alerts.triage.correlation import Clues, Mark
+from incidents.alerts.triage.store import as_json
+
+# OFFSET 0 keeps it to one index probe a key, whatever the planner believes of a growing table.
+_READ = """
+SELECT clue.* FROM json_array_elements_text(%s::json) AS wanted, LATERAL (
+    SELECT key, at, incident_id, cluster, namespace, service FROM alerts_clue
+    WHERE key = wanted COLLATE "C" AND at >= CASE WHEN starts_with(wanted, 'pod:')
+        THEN '-infinity' ELSE %s::timestamptz END OFFSET 0) clue
+"""
+_KEEP_LATEST = """
+ON CONFLICT (key, incident_id, cluster, namespace, service)
+DO UPDATE SET at = greatest(alerts_clue.at, excluded.at)
+"""
+_WRITE = f"""
+INSERT INTO alerts_clue SELECT * FROM json_populate_recordset(NULL::alerts_clue, %s::json)
+{_KEEP_LATEST}
+"""
+_MOVE = f"""
+WITH moved AS (DELETE FROM alerts_clue WHERE incident_id = %s RETURNING *)
+INSERT INTO alerts_clue (key, incident_id, cluster, namespace, service, at)
+SELECT key, %s, cluster, namespace, service, at FROM moved
+{_KEEP_LATEST}
+"""
+
+
+def read(keys: Iterable[str], since: datetime) -> Clues:
+    clues: Clues = {}
+    with connection.cursor() as cursor:
+        cursor.execute(_READ, [as_json(list(keys)), since])
+        for key, at, *mark in cursor.fetchall():
+            clues.setdefault(key, {})[Mark(*mark)] = at
+    return clues
+
+
+def write(clues: Mapping[tuple[str, Mark], datetime], new_ids: Mapping[int, int]) -> None:
+    rows = [
+        {
+            "key": key,
+            "incident_id": new_ids.get(pk, pk),
+            "cluster": cluster,
+            "namespace": namespace,
+            "service": service,
+            "at": at,
+        }
+        for (key, (pk, cluster, namespace, service)), at in clues.items()
+    ]
+    if rows:
+        with connection.cursor() as cursor:
+            cursor.execute(_WRITE, [as_json(rows)])
+
+
+def move(from_id: int, to_id: int) -> None:
+    with connection.cursor() as cursor:
+        cursor.execute(_MOVE, [from_id, to_id])
+
+
+def count(key: str, since: datetime) -> int:
+    return Clue.objects.filter(key=key, at__gte=since).count()

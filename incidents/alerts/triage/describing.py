@@ -1,0 +1,187 @@
+"""Brings an incident's context, severity, teams and title up to date with its alerts."""
+
+from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import cached_property
+
+from django.db.models import Q
+
+from aiops.core.language import recorded
+from aiops.jobs import queue
+from incidents import stages
+from incidents.alerts.models import Alert, IncidentTriage, TriageSettings
+from incidents.alerts.scope import in_leading_order, sample_alerts
+from incidents.alerts.subjects import Subject, SubjectReader
+from incidents.alerts.triage import ranking
+from incidents.catalog.changes import changes_in
+from incidents.catalog.environments import PRODUCTION
+from incidents.catalog.models import Host, Team
+from incidents.catalog.places import Place
+from incidents.catalog.resource import RESOURCE_PARTS
+from incidents.catalog.topology import Catalogue, Topology
+from incidents.context import IncidentContext, RecentChange
+from incidents.facts.rules import Field
+from incidents.facts.store import current, current_of_each, report_triage
+from incidents.models import Incident
+from incidents.states import Severity, Status
+
+# A change this long before an incident may be its cause.
+RECENT = timedelta(hours=1)
+MOST_CHANGES = 20
+MOST_CALLS = 200
+_PLACE = [part for part in RESOURCE_PARTS if part != "service"]
+
+
+@dataclass
+class Site:
+    """The settings and the catalogue, each read at most once for a batch."""
+
+    settings: TriageSettings = field(default_factory=TriageSettings.load)
+    catalogue: Catalogue = field(default_factory=Catalogue)
+
+    @cached_property
+    def subjects(self) -> SubjectReader:
+        return SubjectReader(self.settings, self.catalogue.host_aliases)
+
+    def owner(self, alert: Alert, subject: Subject) -> tuple[Team | None, bool]:
+        """And whether the catalogue says so, which outranks a `team` label."""
+        team_id = (
+            self.catalogue.services.team_id(subject.service, alert.resource.place)
+            if subject.service
+            else self._host_owners.get(subject.name)
+        )
+        if team_id:
+            return self._teams[team_id], True
+        return self._teams_by_name.get(alert.labels.get("team", "").casefold()), False
+
+    @cached_property
+    def _teams(self) -> dict[int, Team]:
+        return Team.objects.in_bulk()
+
+    @cached_property
+    def _teams_by_name(self) -> dict[str, Team]:
+        return {team.name.casefold(): team for team in self._teams.values()}
+
+    @cached_property
+    def _host_owners(self) -> dict[str, int | None]:
+        return dict(Host.objects.exclude(team=None).values_list("name", "team"))
+
+
+def describe(incident: Incident, site: Site) -> None:
+    """Call it under the incident's lock."""
+    triage = IncidentTriage.objects.get(pk=incident.pk)
+    IncidentTriage.objects.filter(pk=incident.pk).update(stale=False)
+    alerts = sample_alerts(incident.pk)
+    observed = [(alert, site.subjects.read(alert)) for alert in alerts]
+    if not observed:
+        incident.context = {}
+        incident.save(update_fields=["context"])
+        return
+
+    services = {subject.service for _, subject in observed if subject.service}
+    severity = max((Severity(alert.severity) for alert in alerts), key=lambda level: level.rank)
+    absorbed = dict(incident.absorbed.values_list("pk", "severity"))
+    severity = _as_people_set_it(severity, absorbed)
+    place = _shared_place(alerts)
+    topology = site.catalogue.topology(place)
+    criticality = _criticality(site, observed, topology, place)
+    changes = _recent_changes(triage, services, topology, place)
+    candidates = ranking.rank_candidates(observed, topology, changes)
+    incident.impact, impact_reasons = ranking.impact(severity, services, criticality, topology)
+    incident.context = IncidentContext(
+        alert_count=triage.alert_count,
+        firing_count=triage.firing_count,
+        services=sorted(services),
+        candidates=candidates,
+        impact_reasons=impact_reasons,
+        flapping=triage.flapping,
+        calls=sorted(call for call in topology.calls if services & set(call))[:MOST_CALLS],
+        changes=changes,
+    ).model_dump(mode="json")
+
+    # What is blamed stays in the title and with its owner when its alert resolves first.
+    explained = _explained_subjects(incident) if absorbed else []
+    candidates = [c for name in explained for c in candidates if c.name == name] or candidates
+    blamed = [a for a, subject in observed if candidates and subject.name == candidates[0].name]
+    leading = in_leading_order(blamed or alerts, [], site.subjects)[0]
+    subject = site.subjects.read(leading)
+    resource = candidates[0].resource if candidates else leading.resource
+    for part in _PLACE:
+        setattr(incident, part, getattr(resource, part))
+    if incident.origin == Incident.Origin.ALERT:
+        incident.title, incident.description = (
+            title_of(leading.name, subject, incident.environment),
+            leading.summary,
+        )
+    incident.save(update_fields=["context", "impact", "title", "description", *_PLACE])
+
+    owners = [site.owner(*pair) for pair in [(leading, subject), *observed]]
+    owner, from_catalogue = next((pair for pair in owners if pair[0]), owners[0])
+    report_triage(
+        incident,
+        service=subject.service,
+        severity=severity,
+        owner=owner,
+        owner_from_catalogue=from_catalogue,
+    )
+    incident.affected_teams.set({team for team, _ in owners if team})
+    queue.enqueue(stages.ANNOUNCE, incident.pk)
+
+
+def _as_people_set_it(severity: Severity, absorbed: dict[int, str]) -> Severity:
+    """A severity that a person raised holds for the survivor of a merge too."""
+    graver = [pk for pk, theirs in absorbed.items() if Severity(theirs).rank > severity.rank]
+    stated = [seen.state.facts[Field.SEVERITY] for seen in current_of_each(graver).values()]
+    raised = [Severity(fact.value) for fact in stated if fact.by_person and fact.value]
+    return max([severity, *raised], key=lambda level: level.rank)
+
+
+def _explained_subjects(incident: Incident) -> list[str]:
+    """What a confirmed cause is about. A merge must not put that cause under another's title."""
+    blamed = current(incident.pk).state.facts[Field.COMPONENT]
+    confirmed = blamed.value and all(event.explicit for event in blamed.because)
+    seeking = incident.status == Status.INVESTIGATING and not blamed.by_person
+    return [blamed.value, str(incident.resource)] if confirmed and not seeking else []
+
+
+def _shared_place(alerts: list[Alert]) -> Place:
+    """A part on which they differ is left open."""
+    named = (set(part) - {""} for part in zip(*(a.resource.place for a in alerts), strict=True))
+    return Place(*(values.pop() if len(values) == 1 else "" for values in named))
+
+
+def _criticality(
+    site: Site, observed: list[ranking.Observed], topology: Topology, place: Place
+) -> dict[str, str]:
+    """Of the alerting services, and of all that depend on them."""
+    places = {subject.service: alert.resource.place for alert, subject in observed}
+    callers = ranking.reachable(places, topology.callers)
+    places |= dict.fromkeys(callers, place._replace(namespace=""))
+    return {name: site.catalogue.services.criticality(name, at) for name, at in places.items()}
+
+
+def title_of(alert_name: str, subject: Subject, environment: str) -> str:
+    """Whoever is woken must see at once that it is not production."""
+    title = (
+        recorded("%(alert_name)s on %(subject)s", alert_name=alert_name, subject=subject.name)
+        if subject.name
+        else alert_name
+    )
+    return title if environment in ("", PRODUCTION) else f"{title} ({environment})"
+
+
+def _recent_changes(
+    triage: IncidentTriage, services: set[str], topology: Topology, place: Place
+) -> list[RecentChange]:
+    near = services.union(*map(topology.neighbours, services))
+    span = triage.opened_at - RECENT, triage.opened_at
+    changes = changes_in(place.environment).filter(at__range=span, service__in=near).order_by("-at")
+    if place.cluster:
+        changes = changes.filter(cluster__in=["", place.cluster])
+    if place.namespace:
+        # A neighbour may be in another namespace, but the service itself is in this one.
+        changes = changes.filter(Q(namespace__in=["", place.namespace]) | ~Q(service__in=services))
+    return [
+        RecentChange(id=change.pk, at=change.at, service=change.service, summary=change.summary)
+        for change in changes[:MOST_CHANGES]
+    ]

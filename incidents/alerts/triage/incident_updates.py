@@ -1,0 +1,119 @@
+"""What a batch of stored alerts does to the incidents that it touched, all of them locked."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime, timedelta
+
+from django.db import connection
+
+from aiops.audit import trail
+from aiops.core.language import recorded, term
+from aiops.core.roles import Actor
+from aiops.jobs import queue
+from incidents import stages
+from incidents.alerts.models import AlertStatus, IncidentTriage
+from incidents.alerts.models.alerts import FLAPPING_AFTER
+from incidents.alerts.triage.episodes import FIRING, Episode
+from incidents.alerts.triage.store import Differences, as_json
+from incidents.models import Incident
+from incidents.states import Severity
+
+# The context of an incident is brought up to date at intervals, and not for each batch, if it has
+# this many alerts or if a batch touches this many incidents. The intervals divide a minute.
+LARGE_INCIDENT, LARGE_INCIDENT_SECONDS = 500, 5
+WIDE_STORM, WIDE_STORM_SECONDS = 20, 20
+
+_COUNT = """
+UPDATE alerts_incidenttriage triage SET
+    alert_count = triage.alert_count + given.alert_count,
+    firing_count = triage.firing_count + given.firing_count,
+    has_news = triage.has_news OR given.has_news,
+    flapping = triage.flapping OR given.flapping,
+    alerts_changed_at = %s,
+    stale = true
+FROM json_populate_recordset(NULL::alerts_incidenttriage, %s::json) given
+WHERE triage.incident_id = given.incident_id
+"""
+
+ByIncident = Mapping[int, Sequence[Episode]]
+
+
+def noteworthy(changed: Sequence[Episode], differences: Differences) -> ByIncident:
+    """The episodes that began, ended or got worse in each incident. A repeat is none of these."""
+    found: dict[int, list[Episode]] = {pk: [] for pk in differences.alerts}
+    for episode in changed:
+        if (pk := episode.incident_id) and episode.worsened:
+            found.setdefault(pk, []).append(episode)
+        elif pk in found and (episode.unplaced or episode.status != FIRING):
+            found[pk].append(episode)
+    return found
+
+
+def count(
+    events: ByIncident, differences: Differences, with_news: Collection[int], now: datetime
+) -> None:
+    rows = [
+        {
+            "incident_id": pk,
+            "alert_count": differences.alerts[pk],
+            "firing_count": differences.firing[pk],
+            "has_news": pk in with_news or any(episode.worsened for episode in episodes),
+            "flapping": any(e.unplaced and e.flaps >= FLAPPING_AFTER for e in episodes),
+        }
+        for pk, episodes in events.items()
+    ]
+    if rows:
+        with connection.cursor() as cursor:
+            cursor.execute(_COUNT, [now, as_json(rows)])
+
+
+def record(events: ByIncident, actor: Actor, now: datetime) -> None:
+    """One audit entry for each incident, however many alerts it took."""
+    for pk, episodes in events.items():
+        names: dict[str, Counter[str]] = defaultdict(Counter)
+        for episode in episodes:
+            names[episode.severity if episode.worsened else episode.status][episode.name] += 1
+        if summary := " ".join(_sentence(*pair) for pair in names.items()):
+            trail.record(
+                trail.Kind.INTAKE, "alerts_changed", actor, summary, incident_id=pk, at=now
+            )
+
+
+def got_worse(events: ByIncident, incidents: Mapping[int, Incident]) -> set[int]:
+    return {
+        pk
+        for pk, episodes in events.items()
+        for severity in {episode.severity for episode in episodes if episode.status == FIRING}
+        if Severity(severity).rank > Severity(incidents[pk].severity).rank
+    }
+
+
+def ask_to_advance(incident_ids: Collection[int], now: datetime) -> None:
+    def due_at(alerts: int) -> datetime:
+        if len(incident_ids) < WIDE_STORM and alerts < LARGE_INCIDENT:
+            return now
+        # Jobs that come due at the same moment are run as one.
+        step = LARGE_INCIDENT_SECONDS if len(incident_ids) < WIDE_STORM else WIDE_STORM_SECONDS
+        return now.replace(microsecond=0) + timedelta(seconds=step - now.second % step)
+
+    sizes = IncidentTriage.objects.filter(pk__in=incident_ids).values_list("pk", "alert_count")
+    queue.enqueue_all(stages.TRIAGE.job(pk, due_at(size)) for pk, size in sizes)
+
+
+def _sentence(became: str, names: Counter[str]) -> str:
+    """`became` is a status or, for alerts that got worse, a severity."""
+    shown = [name if times == 1 else f"{name} ({times})" for name, times in names.most_common(3)]
+    more = (
+        recorded(" and %(count)s more", count=len(names) - len(shown))
+        if len(names) > len(shown)
+        else ""
+    )
+    if became in Severity.values:
+        return recorded(
+            "Now %(severity)s: %(alerts)s.",
+            severity=term(Severity(became)),
+            alerts=", ".join(shown) + more,
+        )
+    return recorded(
+        "%(status)s: %(alerts)s.", status=AlertStatus(became).label, alerts=", ".join(shown) + more
+    )

@@ -1,7 +1,0 @@
-from django.apps import AppConfig
-from django.utils.translation import gettext_lazy as _
-
-
-class CommandsConfig(AppConfig):
-    name = "remediation.commands"
-    verbose_name = _("Scripts")

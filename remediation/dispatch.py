@@ -1,0 +1,67 @@
+"""The PLAN stage: from a confirmed cause to an execution, a request for approval or a hand-over."""
+
+from django.db import transaction
+from django.utils.translation import gettext as _
+
+from aiops.audit import trail
+from aiops.connectors.errors import ConnectorError
+from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
+from aiops.core.roles import SYSTEM
+from aiops.jobs import queue
+from incidents import lifecycle
+from incidents.models import Incident
+from incidents.states import Event, Status
+from remediation import approvals
+from remediation.execution import executions
+from remediation.models import Decision
+from remediation.planning.builder import Draft, draft_plan
+from remediation.policy.decisions import permits, record_decision
+from remediation.verification import verifier
+
+
+def plan_fix(incident_id: int) -> None:
+    approvals.withdraw_overtaken(incident_id)
+    incident = Incident.objects.get(pk=incident_id)
+    planned = incident.plans.filter(incident_version=incident.version)
+    if incident.status != Status.RCA_READY or planned.exists():
+        return
+    # A verification that was taken over holds its targets until its next look.
+    verifier.verify(incident_id)
+    try:
+        diagnosis = incident.diagnoses.order_by("pk").last()
+        if diagnosis is None or not diagnosis.confirmed:
+            raise RefusedError(_("No cause is confirmed, so there is nothing to plan for."))
+        draft = draft_plan(incident, diagnosis)
+    except (RefusedError, ConnectorError) as error:
+        lifecycle.try_transition(
+            incident_id, Event.AUTONOMY_HANDOFF, reason=str(error), version=incident.version
+        )
+    else:
+        _submit(draft)
+
+
+@transaction.atomic
+def _submit(draft: Draft) -> None:
+    incident = lifecycle.lock_one(draft.plan.incident_id)
+    queue.hold_lease()
+    if incident.version != draft.plan.incident_version:
+        return
+    plan = draft.save()
+    trail.record(
+        trail.Kind.DECISION,
+        "planned",
+        SYSTEM,
+        recorded("Planned: %(plan)s", plan=plan),
+        incident_id=incident.pk,
+        subject=plan,
+    )
+    decision = record_decision(plan, Decision.Stage.PLANNING)
+    if permits(decision, unattended=True):
+        executions.authorise(plan, Event.AUTONOMY_AUTO, SYSTEM)
+    elif permits(decision, unattended=False):
+        approvals.open_request(plan)
+    else:
+        lifecycle.transition(
+            incident.pk, Event.AUTONOMY_HANDOFF, reason=str(decision), version=incident.version
+        )

@@ -1,0 +1,153 @@
+"""Puts a stored plan before the policy and the guards, and keeps the answer."""
+
+from collections.abc import Iterator, Sequence
+
+from django.contrib.auth.models import User
+from django.utils.translation import gettext as _
+
+from aiops.audit import trail
+from aiops.core import clock
+from aiops.core.errors import ForbiddenError
+from aiops.core.language import recorded
+from aiops.core.roles import SYSTEM, Actor, Role
+from incidents.actions import require_access
+from incidents.alerts.models import Source
+from incidents.catalog.access import actor_for
+from incidents.catalog.models import Target, Team
+from incidents.catalog.services import load_services
+from incidents.evidence.models import Outcome
+from incidents.facts import store as facts
+from incidents.investigation.models import Diagnosis
+from incidents.models import Incident
+from remediation.actions.base import Risk
+from remediation.models import AllowedRunbook, Approval, Decision, Mode, Plan, PolicySettings, Step
+from remediation.planning.builder import plan_digest
+from remediation.planning.proposals import Proposal
+from remediation.policy.autonomy import Case, Limit, case_limits, decide
+from remediation.policy.guards import Reach, guard_limits, read_conditions
+from remediation.policy.track_record import flag_reasons
+
+
+def evaluate(plan: Plan, stage: Decision.Stage) -> Decision:
+    """The decision as things stand, not yet stored."""
+    settings, now, targets = PolicySettings.load(), clock.now(), targets_of(plan)
+    proposal = Proposal.model_validate(plan.proposal)
+    # A person's report speaks for no environment.
+    reporting = Source.with_built_in.exclude(kind=Incident.Origin.MANUAL)
+    alerting_in = plan.incident.alerts.order_by().values_list("environment", flat=True).distinct()
+    reach = Reach(
+        targets=targets,
+        actions=plan.steps.filter(kind=Step.Kind.ACTION, rollback=False).count(),
+        plan_id=plan.pk,
+        blast_radius=plan.blast_radius,
+        cooldown=proposal.cooldown,
+        sources=list(reporting.filter(pk__in=plan.incident.alerts.values("source"))),
+        environments=sorted({plan.incident.environment, *alerting_in} - {""}),
+    )
+    mode, reasons = decide(
+        [
+            *case_limits(_case(plan, proposal, targets), settings),
+            *guard_limits(reach, read_conditions(reach, settings, now), settings, now),
+            *(Limit(Mode.MANUAL, reason) for reason in lapses(plan)),
+        ]
+    )
+    return Decision(
+        plan=plan, at=now, stage=stage, mode=mode, shadow=settings.shadow_mode, reasons=reasons
+    )
+
+
+def record_decision(plan: Plan, stage: Decision.Stage) -> Decision:
+    decision = evaluate(plan, stage)
+    decision.save()
+    trail.record(
+        trail.Kind.DECISION,
+        "policy_decided",
+        SYSTEM,
+        recorded("%(label)s: %(text)s", label=stage.label, text=decision),
+        incident_id=plan.incident_id,
+        subject=decision,
+        context={"mode": decision.mode, "shadow": decision.shadow, "plan": plan.pk},
+    )
+    return decision
+
+
+def permits(decision: Decision, *, unattended: bool) -> bool:
+    needed = Mode.AUTO if unattended else Mode.APPROVAL
+    return not decision.shadow and Mode(decision.mode).strictness <= needed.strictness
+
+
+def require_approver(plan: Plan, actor: Actor) -> None:
+    """The role guard. Seeing an incident gives no say over another team's services."""
+    require_access(plan.incident_id, actor, Role(plan.required_role))
+    if actor.team_ids is not None:
+        for step in plan.steps.select_related("target"):
+            place = (step.target or plan.incident).resource.place
+            # Where the target's place leaves several services open, each one's owner has a say.
+            owners = load_services([step.component]).possible_team_ids(step.component, place)
+            if team := Team.objects.filter(pk__in=owners - actor.team_ids).first():
+                raise ForbiddenError(
+                    _("%(theirs)s belongs to %(team)s, and %(actor)s does not.")
+                    % {"theirs": step.component, "team": team, "actor": actor.name}
+                )
+
+
+def lapses(plan: Plan) -> Iterator[str]:
+    """How the plan, the facts or the approvers differ from what was agreed to."""
+    if facts.facts_version(plan.incident_id) != plan.facts_version:
+        yield recorded("A fact was corrected after the plan was made.")
+    if request := getattr(plan, "request", None):
+        if request.plan_digest != plan_digest(plan):
+            yield recorded("The plan is not the one that approval was asked for.")
+        for approval in request.approvals.exclude(user=None):
+            if not _still_entitled(plan, approval):
+                yield recorded("%(approval)s may no longer approve this.", approval=approval.name)
+
+
+def targets_of(plan: Plan) -> list[Target]:
+    return list(Target.objects.filter(pk__in=plan.steps.values("target")))
+
+
+def allow_listed(runbook: str, targets: Sequence[Target]) -> bool:
+    entry = AllowedRunbook.objects.filter(name=runbook).first()
+    return entry is not None and all(map(entry.covers, targets))
+
+
+def _still_entitled(plan: Plan, approval: Approval) -> bool:
+    user = User.objects.filter(pk=approval.user_id or 0, is_active=True).first()
+    if user is None:
+        return False
+    try:
+        require_approver(plan, actor_for(user))
+    except ForbiddenError:
+        return False
+    return True
+
+
+def _case(plan: Plan, proposal: Proposal, targets: Sequence[Target]) -> Case:
+    diagnosis = Diagnosis.objects.get(plans=plan)
+    return Case(
+        confidence=diagnosis.confidence,
+        risk=Risk(plan.risk),
+        source=Diagnosis.Source(diagnosis.source),
+        runbook=proposal.runbook,
+        trusted=proposal.trusted and not flag_reasons([proposal.runbook]),
+        allow_listed=allow_listed(proposal.runbook, targets),
+        unchecked=[target.name for target in targets if not _checked(target, diagnosis)],
+        fact_blockers=facts.blockers(plan.incident_id),
+        required_role=Role(plan.required_role),
+        about_monitoring=plan.incident.alerts.filter(about_monitoring=True).exists(),
+        replanned=diagnosis.plans.filter(pk__lt=plan.pk).exists(),
+    )
+
+
+def _checked(target: Target, diagnosis: Diagnosis) -> bool:
+    """A check read this very target, or its service where it has no sibling to be mistaken for."""
+    holding = diagnosis.decisive_checks.filter(outcome=Outcome.HOLDS)
+    if holding.filter(evidence__target=target.name).exists():
+        return True
+    siblings = Target.objects.filter(kind=target.kind).exclude(pk=target.pk)
+    return (
+        bool(target.component)
+        and holding.filter(evidence__component=target.component).exists()
+        and all(sibling.component != target.component for sibling in siblings)
+    )

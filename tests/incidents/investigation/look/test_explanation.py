@@ -1,0 +1,163 @@
+from dataclasses import replace
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from incidents.catalog.resource import Resource
+from incidents.investigation.look.explanation import Complaint, Sight, explain
+from incidents.investigation.look.findings import Finding
+from incidents.investigation.look.signs import Harm, Tier
+from tests.incidents.investigation.look.helpers import NOW, ONSET, blamed
+
+CALLS = frozenset({("web", "shop"), ("shop", "cache"), ("shop", "db")})
+TIERS = {"web": Tier.PROXY, "shop": Tier.SERVICE}
+
+
+def finding(service, mode, harm=Harm.BREAKS, after=0, signals=("metric",), **more):
+    return Finding(
+        Resource(service=service),
+        mode,
+        mode,
+        harm,
+        since=ONSET + after,
+        signals=frozenset(signals),
+        tier=TIERS.get(service, Tier.BACKEND),
+        replicas=frozenset({service}),
+        **more,
+    )
+
+
+def failing(service):
+    return finding(service, "requests fail", Harm.SYMPTOM, about="error", depth=0)
+
+
+def explained(*findings, alert="HighErrorRate", on="web", calls=CALLS, **more):
+    about = Complaint(alert, Resource(service=on), {}, frozenset({on}), tier=TIERS.get(on, 3))
+    return explain(Sight(NOW, ONSET, 120, [about], list(findings), calls, **more))
+
+
+def test_the_deepest_finding_that_accounts_for_the_others_is_the_cause():
+    pool = finding("shop", "connection pool exhausted", downstream=True)
+
+    found = explained(failing("web"), failing("shop"), pool, finding("db", "blocked queries"))
+
+    assert blamed(found) == ("db", "blocked queries", True)
+    assert len(found.effects) == 3 and found.accounts_for == {"HighErrorRate"}
+
+
+def test_with_no_calls_known_the_database_is_a_likely_cause_only():
+    found = explained(failing("web"), finding("db", "read-only"), calls=frozenset())
+
+    assert blamed(found) == ("db", "read-only", False)
+
+
+def test_what_the_service_does_not_depend_on_is_only_also_noticed():
+    found = explained(failing("web"), finding("reports", "read-only"))
+
+    assert blamed(found) == ("web", "requests fail", False)
+    assert [it.component for it in found.others] == ["reports"]
+
+
+def test_what_was_so_long_before_is_never_the_cause_of_another_alert():
+    old = finding("db", "connections exhausted", after=-3000, about="connection")
+
+    assert explained(failing("web"), old).old == [old]
+    assert explained(old, alert="TooManyConnections", on="db").cause == old
+
+
+def test_a_risk_explains_only_the_alert_that_is_about_it():
+    risk = finding("web", "certificate expiring", Harm.RISK, about="cert")
+    stopped = finding("cache", "process stopped")
+
+    assert explained(risk, stopped, failing("web")).cause == stopped
+    assert blamed(explained(risk, stopped, alert="CertExpiry")) == (
+        "web",
+        "certificate expiring",
+        True,
+    )
+
+
+def test_a_dependency_is_not_confirmed_for_a_service_whose_requests_go_well():
+    found = explained(finding("db", "read-only"), alert="Odd", on="shop", serving={"shop"})
+
+    assert blamed(found) == ("db", "read-only", False)
+
+
+def test_a_release_is_confirmed_only_if_the_service_itself_complains():
+    release = finding(
+        "shop", "bad release", Harm.CHANGE, signals=["change"], confirms="corroborated"
+    )
+    error = finding("shop", "new error", signals=["log"], depth=1, explained_by=("bad release",))
+    both = failing("web"), failing("shop"), release
+
+    assert blamed(explained(*both)) == ("shop", "bad release", False)
+    assert blamed(explained(*both, error)) == ("shop", "bad release", True)
+    assert explained(*both, error, finding("db", "read-only")).cause.component == "db"
+
+
+def test_a_deeper_finding_on_the_same_replica_displaces_that_it_is_down():
+    down = finding("web", "service down", depth=1, about="down", confirms="corroborated")
+    why = finding("web", "configuration does not load", signals=["log"], depth=3)
+
+    assert blamed(explained(down, alert="WebDown")) == ("web", "service down", False)
+    assert blamed(explained(down, why, alert="WebDown")) == ("web", why.failure_mode, True)
+
+
+def test_a_release_that_came_after_the_error_is_not_confirmed():
+    release = finding("shop", "bad release", Harm.CHANGE, 150, ["change"], confirms="corroborated")
+    error = finding("shop", "new error", signals=["log"], depth=1, explained_by=("bad release",))
+
+    assert not explained(failing("web"), failing("shop"), release, error).confirmed
+
+
+def test_a_fault_that_a_person_reports_ten_minutes_late_is_not_old():
+    fault = finding("db", "read-only", after=-600)
+
+    found = explained(replace(failing("web"), since=ONSET - 590), fault, alert="Cannot pay")
+
+    assert blamed(found) == ("db", "read-only", True)
+
+
+FINDINGS = st.lists(
+    st.builds(
+        finding,
+        st.sampled_from(["web", "shop", "cache", "db", "reports"]),
+        st.sampled_from(["requests fail", "slow responses", "new error", "bad release", "a", "b"]),
+        st.sampled_from(Harm),
+        st.sampled_from([-3000, -60, 0, 60]),
+        st.sets(st.sampled_from(["metric", "state", "log"]), min_size=1),
+        depth=st.integers(1, 3),
+        downstream=st.booleans(),
+    ),
+    max_size=8,
+)
+
+
+@given(FINDINGS, st.booleans())
+def test_no_old_finding_is_the_cause_even_where_services_call_each_other(findings, in_a_circle):
+    found = explained(*findings, calls=CALLS | {("db", "web")} if in_a_circle else CALLS)
+
+    assert found.cause is None or found.cause.since > ONSET - 120
+    assert all(it in findings for it in (*found.effects, *found.others, *found.old))
+
+
+@given(FINDINGS)
+def test_log_text_alone_never_confirms(findings):
+    assert not explained(*(replace(it, signals=frozenset({"log"})) for it in findings)).confirmed
+
+
+def test_no_call_is_guessed_between_two_services_whose_callers_are_declared():
+    calls = frozenset({("web", "shop"), ("reports", "db")})
+
+    found = explained(failing("web"), failing("shop"), finding("db", "read-only"), calls=calls)
+
+    assert found.cause.component == "shop"
+
+
+def test_an_alert_about_something_else_is_not_traced_to_whatever_is_broken():
+    broken, unknown = finding("db", "process stopped"), {"on": "shop", "calls": frozenset()}
+
+    assert explained(broken, alert="BackupTooOld", **unknown).cause is None
+    guessed = explained(broken, **unknown)
+    assert (guessed.cause, guessed.traced) == (broken, False)
+    assert explained(broken, failing("shop"), **unknown).traced

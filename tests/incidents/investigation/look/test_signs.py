@@ -1,0 +1,116 @@
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from aiops.connectors.promql import Expression
+from incidents.catalog.resource import Resource
+from incidents.investigation.look import conditions, metrics, wording
+from incidents.investigation.look.replicas import Part, Replica, Row
+from incidents.investigation.look.signs import PLACEHOLDER, failure_modes, knowledge
+from tests.support.paths import ROOT
+from tools.signs import reference
+
+CLOCK = conditions.Clock(np.arange(0.0, 100, 10), onset=60, lead=20)
+SIGNS = [(name, sign) for name, known in knowledge().items() for sign in known.signs]
+NAN = float("nan")
+
+
+def part_with(**figures):
+    replica = Replica(Resource(service="shop"))
+    for name, values in figures.items():
+        replica.figures[name][frozenset()] = Row(np.resize(np.array(values, dtype=float), 10))
+    return Part(replica, CLOCK)
+
+
+def now(text, **figures):
+    return conditions.parse(text).over(part_with(**figures), CLOCK)[-1]
+
+
+@pytest.mark.parametrize(
+    ("text", "values", "expected"),
+    [
+        ("usual(x)", [1, 1, 9, 9, 1, 1, 50, 50, 50, 50], 1),
+        ("recent(x)", [99, 0, 0, 0, 0, 0, 7, 0, 0, 0], 7),
+        ("last(x)", [1, 2, 3, *[NAN] * 7], 3),
+        ("jumps(x)", [0, 10, 10, 10, 10, 20, NAN, 30, 31, 40], 3),
+        ("ago(x)", [30], 60),
+        ("x > 1 or x <= 1 or x != 1", [NAN], 0),
+        ("not x > 1 and not known(x)", [NAN], 1),
+    ],
+)
+def test_the_functions_of_a_condition(text, values, expected):
+    assert now(text, x=values) == expected
+
+
+@pytest.mark.parametrize("text", ["open('f')", "x.real", "x[0]", "'a' == x", "1 < x < 2", "x +"])
+def test_a_condition_is_no_program(text):
+    with pytest.raises(ValueError, match=re.escape(repr(text))):
+        conditions.parse(text)
+
+
+def test_no_sign_holds_on_no_data():
+    assert [sign.failure_mode for _, sign in SIGNS if sign.holds and now(sign.holds)] == []
+
+
+def test_signs_refer_only_to_failure_modes_that_exist():
+    named = {mode for _, sign in SIGNS for mode in (*sign.explained_by, sign.otherwise)}
+
+    assert named - failure_modes() == {""}
+
+
+def test_a_sign_that_a_log_line_sets_off_is_a_whole_sentence_without_figures():
+    words = {"it": "It", "service": "shop", "host": "app1", "caller": "web"}
+    gaps = []
+    for name, sign in SIGNS:
+        if sign.own_log or sign.callers_log:
+            captured = re.findall(r"\?P<(\w+)>", "".join([*sign.own_log, *sign.callers_log]))
+            required = re.sub(r"\[[^\]]*\]", "", sign.says)
+            gaps += {it for it, _ in PLACEHOLDER.findall(required)} - {*words, *captured}
+            assert not re.search(r"[{}\[\]]", wording.fill(sign.says, part_with(), words, name))
+
+    assert gaps == []
+
+
+def test_every_query_is_promql_that_is_confined_to_its_replicas():
+    for known in knowledge().values():
+        for figure in known.figures.values():
+            for query in figure.query:
+                query = re.sub(r"\$[a-z]+", "some_metric", query)
+                text = metrics.written_out(query, ["job", *figure.by], 'job="a"', "1m")
+                selectors = Expression(text).selectors()
+                assert selectors and all(it.pinned["job"] == "a" for it in selectors), text
+
+
+@given(st.floats(0, 1e15), st.sampled_from(["bytes", "seconds", "share", "count", "per_second"]))
+def test_no_figure_is_shown_with_an_exponent(value, unit):
+    assert not re.search(r"\de[+-]?\d", wording.with_unit(value, unit, 0))
+
+
+def test_figures_have_their_units():
+    shown = [(4.14e8, "bytes"), (0.0285, "seconds"), (90000, "seconds"), (0.41, "share")]
+
+    assert [wording.with_unit(*it, 0) for it in shown] == ["395 MB", "28.5 ms", "25 hours", "41%"]
+
+
+def test_the_manual_lists_every_failure_mode():
+    written = (ROOT / "docs/signs.md").read_text()
+
+    assert written == reference(), "Write it anew: python -m tools.signs > docs/signs.md"
+
+
+def test_what_ended_some_scrapes_before_the_onset_is_not_recent():
+    clock = conditions.Clock(CLOCK.times, onset=80, lead=120)
+    part = part_with(x=[0, 0, 0, 5, 0, 0, 0, 0, 0, 0])
+
+    assert conditions.parse("recent(x)").over(part, clock)[-1] == 0
+
+
+def test_a_service_that_counts_its_errors_apart_has_a_share_of_them():
+    known, names = knowledge()["application"], {"cart_requests_total", "cart_errors_total"}
+
+    assert "sum(rate(cart_errors_total[rate])) / sum(rate(cart_requests_total[rate]))" in list(
+        metrics.spellings(known.figures["error_share"], known, names)
+    )
