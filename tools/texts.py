@@ -1,7 +1,5 @@
-"""Finds every text that can be translated. Django has to be set up."""
+"""The texts that carry no mark, so `makemessages` cannot find them. Django has to be set up."""
 
-import ast
-import re
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
@@ -10,11 +8,10 @@ from typing import NamedTuple
 import yaml
 from django.apps import apps
 from django.utils import translation
-from django.utils.translation.template import templatize
 
 from aiops.commands.base import Command
 from aiops.console.schema_forms import fields_for
-from aiops.core.labels import PACKAGES, is_ours, labels_of
+from aiops.core.labels import is_ours, labels_of
 from aiops.core.language import ACTOR, BUILT_IN_ACTORS, FAILURE_MODE
 from incidents.evidence.columns import COLUMN, COLUMNS
 from incidents.evidence.probes import PROBES
@@ -24,24 +21,13 @@ from runbooks.wording import reworded
 
 ROOT = Path(__file__).resolve().parents[1]
 
-# The parts of a `Text` that each function's first arguments are.
-_MARKS = {
-    **dict.fromkeys(["_", "gettext", "gettext_lazy", "gettext_noop", "recorded"], ("message",)),
-    **dict.fromkeys(["ngettext", "ngettext_lazy"], ("message", "plural")),
-    **dict.fromkeys(["pgettext", "pgettext_lazy"], ("context", "message")),
-    "npgettext": ("context", "message", "plural"),
-}
-_STRING = r"""u?(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
-_CALL_IN_TEMPLATE = re.compile(rf"\b(?:n?p?gettext|_)\({_STRING}(?:, {_STRING})*")
-
 
 class Text(NamedTuple):
     message: str
-    plural: str = ""
     context: str = ""
 
 
-def all_texts() -> dict[Text, str]:
+def unmarked_texts() -> dict[Text, str]:
     """Each with one place where it is used."""
     with translation.override(None):
         found = [
@@ -49,38 +35,14 @@ def all_texts() -> dict[Text, str]:
             *_in_signs(),
             *_in_schemas(),
             *_in_models(),
-            *_in_templates(),
-            *_in_code(),
+            *_stored_words(),
         ]
-        found += _stored_words()
     return {text: place for text, place in found if text.message}
 
 
 def _stored_words() -> Iterator[tuple[Text, str]]:
     yield from ((Text(name, context=ACTOR), "actors") for name in BUILT_IN_ACTORS)
     yield from ((Text(name, context=COLUMN), "evidence tables") for name in COLUMNS)
-
-
-def _in_code() -> Iterator[tuple[Text, str]]:
-    for path in (path for package in PACKAGES for path in (ROOT / package).rglob("*.py")):
-        source = path.read_text("utf-8")
-        if "gettext" in source or "recorded" in source:
-            yield from _marked(source, path)
-
-
-def _in_templates() -> Iterator[tuple[Text, str]]:
-    for path in filter(Path.is_file, (ROOT / "templates").rglob("*")):
-        calls = _CALL_IN_TEMPLATE.findall(templatize(path.read_text("utf-8")))
-        yield from _marked("".join(f"{call})\n" for call in calls), path)
-
-
-def _marked(source: str, path: Path) -> Iterator[tuple[Text, str]]:
-    for node in ast.walk(ast.parse(source)):
-        match node:
-            case ast.Call(ast.Name(name) | ast.Attribute(attr=name), [ast.Constant(), *_]):
-                parts = zip(_MARKS.get(name, ()), node.args, strict=False)
-                if given := {part: ast.literal_eval(value) for part, value in parts}:
-                    yield Text(**given), str(path.relative_to(ROOT))
 
 
 def _in_models() -> Iterator[tuple[Text, str]]:

@@ -49,8 +49,9 @@ def deliver(channel: Channel, secrets: Secrets, update: Update) -> str:
         if service.overflow_mode == apprise.OverflowMode.UPSTREAM:
             service.overflow_mode = apprise.OverflowMode.TRUNCATE
     closed = card.phase is Phase.CLOSED
+    state = _("resolved") if closed else _(card.severity)
     with sender.notify(
-        title=_inert(f"[{_('resolved') if closed else _(card.severity)}] {card.title}"),
+        title=_inert(f"[{state}] {card.title}"),
         body=f"{card.url}\n\n{_inert(card.as_text(clip(update.news)))}",
         body_format=apprise.NotifyFormat.TEXT,
         notify_type=apprise.NotifyType.SUCCESS

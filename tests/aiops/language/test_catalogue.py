@@ -1,11 +1,16 @@
 """If one of these fails, run `python -m tools.translations`, and translate what it lists."""
 
+import re
+import shutil
+
 import polib
 import pytest
 
-from tools.translations import CATALOGUES, problems, updated
+from aiops.core.labels import PACKAGES
+from tools.translations import CATALOGUES, ROOT, problems, updated
 
 
+@pytest.mark.skipif(not shutil.which("xgettext"), reason="GNU gettext is not installed")
 @pytest.mark.parametrize("path", CATALOGUES)
 def test_every_marked_text_has_a_translation_with_its_placeholders(path):
     catalogue = updated(path)
@@ -16,7 +21,21 @@ def test_every_marked_text_has_a_translation_with_its_placeholders(path):
 
 @pytest.mark.parametrize("path", CATALOGUES)
 def test_the_compiled_catalogue_is_the_written_one(path):
-    assert polib.pofile(str(path)).to_binary() == path.with_suffix(".mo").read_bytes()
+    written, compiled = polib.pofile(str(path)), polib.mofile(str(path.with_suffix(".mo")))
+
+    assert wordings(compiled) == wordings(written)
+
+
+def wordings(catalogue):
+    return {(each.msgctxt, each.msgid): each.msgstr_plural or each.msgstr for each in catalogue}
+
+
+def test_no_text_is_marked_inside_an_f_string_where_xgettext_would_miss_it():
+    marked = re.compile(r"""\bf["'].*\{[^}]*\b(_|n?p?gettext\w*|recorded)\(["']""")
+    files = [path for package in PACKAGES for path in (ROOT / package).rglob("*.py")]
+
+    assert marked.search("""f"[{_('resolved')}] {title}\"""")
+    assert [path for path in files if marked.search(path.read_text("utf-8"))] == []
 
 
 def test_a_missing_text_and_a_changed_placeholder_are_reported():
