@@ -98,7 +98,7 @@ class Product:
         """Earlier incidents stay, but nothing leads a new alert to them."""
         with self.database.transaction():
             self.database.execute("SELECT pg_advisory_xact_lock(hashtextextended('triage', 0))")
-            self.database.execute("TRUNCATE alerts_alert, alerts_clue")
+            self.database.execute("TRUNCATE alerts_alert, alerts_correlationkey")
 
     def fill(self, alerts):
         while (missing := alerts - self.placed()) > 0:

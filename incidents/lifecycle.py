@@ -29,7 +29,7 @@ _CHANGED_FIELDS = (
     "last_event",
     "version",
     "deadline_at",
-    "pullbacks",
+    "relapses",
     "needs_person",
     "held_by",
     "acknowledged_at",
@@ -202,7 +202,7 @@ def _settle_whose_turn(incident: Incident, before: Status, event: Event, actor: 
     elif incident.status == Status.ESCALATED and before in (Status.REMEDIATING, Status.VERIFYING):
         incident.needs_person = True
     if before == Status.RESOLVED and event != Event.HUMAN_REOPENED:
-        incident.pullbacks += 1
+        incident.relapses += 1
         incident.acknowledged_at, incident.acknowledged_by = None, ""
 
 

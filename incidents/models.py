@@ -24,10 +24,12 @@ class LifecycleSettings(SiteSettings):
     remediation_deadline = models.DurationField(default=timedelta(minutes=20))
     verification_deadline = models.DurationField(default=timedelta(minutes=30))
     pullback_window = models.DurationField(
-        default=timedelta(hours=1), help_text="A relapse within this time reopens the incident."
+        "relapse window",
+        default=timedelta(hours=1),
+        help_text="A relapse within this time reopens the incident.",
     )
     max_pullbacks = models.PositiveSmallIntegerField(
-        default=3, help_text="The relapse after this many escalates."
+        "max relapses", default=3, help_text="The relapse after this many escalates."
     )
 
     class Meta:
@@ -92,7 +94,7 @@ class Incident(FSMModelMixin, ResourceFields):
     # Counts transitions. Work that started under an older number has been overtaken.
     version = models.PositiveIntegerField(default=0)
     deadline_at = models.DateTimeField(null=True, blank=True)
-    pullbacks = models.PositiveSmallIntegerField(default=0)
+    relapses = models.PositiveSmallIntegerField(default=0)
     # A failed action or undo may have left damage, so only a person can close the incident.
     needs_person = models.BooleanField(default=False)
     held_by = models.ForeignKey(
@@ -110,7 +112,7 @@ class Incident(FSMModelMixin, ResourceFields):
     merged_into = models.ForeignKey(
         "self", models.PROTECT, null=True, blank=True, related_name="absorbed"
     )
-    # The earlier incident of the same fault, where it came back after the pull-back window.
+    # The earlier incident of the same fault, where it came back after the relapse window.
     previous = models.ForeignKey(
         "self", models.SET_NULL, null=True, blank=True, related_name="recurrences"
     )

@@ -7,7 +7,7 @@ from incidents.investigation.look.relations import is_hint
 from incidents.investigation.looking import finding_of, look_behind
 from incidents.investigation.models import Diagnosis, Look
 from learning.models import CorpusEntry, Feedback, Match
-from learning.retargeting import port
+from learning.retargeting import retarget
 
 
 def reference_to(entry: CorpusEntry) -> str:
@@ -46,4 +46,4 @@ def lasting_words(diagnosis: Diagnosis) -> str:
 
 def _moved(text: str, old: Resource, new: Resource) -> str:
     parts = new.named_parts()
-    return PLACEHOLDER.sub(lambda found: parts.get(found[1], found[0]), port(text, old, new))
+    return PLACEHOLDER.sub(lambda found: parts.get(found[1], found[0]), retarget(text, old, new))

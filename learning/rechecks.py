@@ -18,7 +18,7 @@ from incidents.investigation.look.telling import sentence
 from incidents.investigation.looking import Looked, finding_of
 from incidents.investigation.models import Diagnosis
 from learning.models import CorpusEntry
-from learning.retargeting import port
+from learning.retargeting import retarget
 from learning.symptoms import same_failure, same_symptom
 from remediation.actions import catalogue
 from remediation.planning.proposals import Proposal, every_step
@@ -138,7 +138,7 @@ def _moved(
     held = old.decisive_checks.filter(outcome=Outcome.HOLDS).order_by("pk")
     try:
         general = for_no_replica([Check(**each.definition) for each in held], were_unwell)
-        checks = [Check(**port(it.model_dump(), old.resource, blamed)) for it in general]
+        checks = [Check(**retarget(it.model_dump(), old.resource, blamed)) for it in general]
     except ValidationError:
         raise _no_checks() from None
     if not checks and not (seen and then):
@@ -148,7 +148,7 @@ def _moved(
         # It may name the replica of a dependency that was unwell then, and is well today.
         proposal = None
     if proposal:
-        moved = port(proposal.model_dump(mode="json"), old.resource, blamed)
+        moved = retarget(proposal.model_dump(mode="json"), old.resource, blamed)
         proposal = aimed(Proposal.model_validate(moved), unwell)
     labels = looked.scope.labels | (now.labels if now and on_it else {})
     return Recheck(

@@ -6,7 +6,7 @@ from typing import Any
 from incidents.catalog.resource import Resource
 
 
-def port(value: Any, old: Resource, new: Resource) -> Any:
+def retarget(value: Any, old: Resource, new: Resource) -> Any:
     """Wherever `value` names a part of `old` that differs today, put that part's placeholder.
 
     A target that was named is then left to be found anew, since it served the old resource.

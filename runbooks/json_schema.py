@@ -24,7 +24,7 @@ class _AsWritten(GenerateJsonSchema):
 def json_schema() -> JsonObject:
     """It knows keys and names. Only `aiops runbook check` also judges the arguments."""
     schema = Definition.model_json_schema(schema_generator=_AsWritten)
-    step, check = schema["$defs"]["Step"], schema["$defs"]["Check"]
+    step, check = schema["$defs"]["RunbookStep"], schema["$defs"]["Check"]
     step["properties"]["action"] = {"enum": sorted(catalogue())}
     step["oneOf"] = [
         {"required": [kind.value], "propertyNames": {"enum": list(keys)}}

@@ -132,7 +132,7 @@ class Diagnose(_Written):
     checks: list[WrittenCheck] = Field(min_length=1, max_length=MAX_CHECKS)
 
 
-class Step(_Written, FlowStep):
+class RunbookStep(_Written, FlowStep):
     """An action, a sequence, parallel branches, a condition, or a task for a person."""
 
     action: Lowered = Field("", description="The name of an action.")
@@ -159,7 +159,7 @@ class Step(_Written, FlowStep):
         return self
 
 
-Steps = Annotated[list[Step], Field(max_length=MAX_STEPS), AfterValidator(check_size)]
+Steps = Annotated[list[RunbookStep], Field(max_length=MAX_STEPS), AfterValidator(check_size)]
 
 
 class Definition(_Written):

@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy
 from aiops.core.errors import ForbiddenError
 
 
-class Scope(models.TextChoices):
+class TokenScope(models.TextChoices):
     INCIDENTS_READ = "incidents:read", gettext_lazy("Read incidents, alerts and evidence")
     INCIDENTS_WRITE = "incidents:write", gettext_lazy("Report incidents and work on them")
     REMEDIATION_WRITE = "remediation:write", gettext_lazy("Approve, deny, pause and resume fixes")

@@ -41,8 +41,9 @@ AlertSerializer = _of(
 IncidentSerializer = _of(
     Incident,
     f"id title description status status_reason status_since severity origin {_RESOURCE} impact "
-    "tier pullbacks created_at acknowledged_at acknowledged_by resolved_at merged_into previous",
+    "tier created_at acknowledged_at acknowledged_by resolved_at merged_into previous",
     team=_name_of("team"),
+    pullbacks=serializers.IntegerField(source="relapses"),
 )
 AuditEntrySerializer = _of(
     AuditEntry,

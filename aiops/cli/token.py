@@ -3,7 +3,7 @@ from datetime import timedelta
 import click
 from django.contrib.auth.models import User
 
-from aiops.accounts.scopes import Scope
+from aiops.accounts.scopes import TokenScope
 from aiops.accounts.tokens import issue_token, revoke_token
 from aiops.core import clock
 from aiops.core.durations import parse_duration
@@ -21,7 +21,7 @@ def command() -> None:
 @click.option(
     "--scope",
     "scopes",
-    type=click.Choice(Scope.values, case_sensitive=False),
+    type=click.Choice(TokenScope.values, case_sensitive=False),
     multiple=True,
     help="Narrow it to this part of the API. May be repeated.",
 )

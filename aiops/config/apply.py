@@ -9,7 +9,7 @@ from django.db.models import ProtectedError
 from pydantic import ValidationError
 
 from aiops.audit import trail
-from aiops.config.changes import Change
+from aiops.config.changes import ConfigChange
 from aiops.config.records import ItemError, Records, as_mapping, under
 from aiops.config.sections import LISTS, SETTINGS
 from aiops.core.locks import lock_name
@@ -24,7 +24,7 @@ from runbooks.schema import Definition
 
 @dataclass(frozen=True)
 class Applied:
-    changes: list[Change]
+    changes: list[ConfigChange]
     # By the name of each new source. They are not stored, and cannot be shown again.
     tokens: dict[str, str]
     # What the file says and was not done, with the reason.
@@ -46,7 +46,7 @@ def apply_document(document: Document, *, actor: Actor, dry_run: bool = False) -
     return Applied(changes, tokens, skipped)
 
 
-def _apply(document: Document, actor: Actor, skipped: list[str]) -> Iterator[Change]:
+def _apply(document: Document, actor: Actor, skipped: list[str]) -> Iterator[ConfigChange]:
     data = as_mapping(document.data, [*LISTS, "runbooks", "settings"])
     # Deleting comes last and in reverse, when nothing in the file refers to the record any more.
     doomed: list[tuple[str, int, models.Model]] = []
@@ -83,7 +83,7 @@ def _apply(document: Document, actor: Actor, skipped: list[str]) -> Iterator[Cha
             raise ItemError(message, section, index) from None
 
 
-def _apply_runbooks(document: Document, actor: Actor, skipped: list[str]) -> Iterator[Change]:
+def _apply_runbooks(document: Document, actor: Actor, skipped: list[str]) -> Iterator[ConfigChange]:
     for index, item in _items(document.data, "runbooks"):
         name = str(item.get("name")) if isinstance(item, dict) else ""
         active = versions.active_version(name)
@@ -100,10 +100,10 @@ def _apply_runbooks(document: Document, actor: Actor, skipped: list[str]) -> Ite
             skipped.append(str(error))
             continue
         if before != after:
-            yield Change(f"runbook {name}", before, after)
+            yield ConfigChange(f"runbook {name}", before, after)
 
 
-def _apply_settings(given: Any, actor: Actor) -> Iterator[Change]:
+def _apply_settings(given: Any, actor: Actor) -> Iterator[ConfigChange]:
     with under("settings"):
         for name, values in as_mapping(given, list(SETTINGS)).items():
             records, record = Records(SETTINGS[name]), SETTINGS[name].load()
@@ -135,7 +135,7 @@ def _changed(
     before: JsonObject | None,
     after: JsonObject | None,
     subject: str = "",
-) -> Iterator[Change]:
+) -> Iterator[ConfigChange]:
     if before != after:
         trail.record_change(record, actor, before, after)
-        yield Change(subject or f"{record._meta.verbose_name} {record}", before, after)
+        yield ConfigChange(subject or f"{record._meta.verbose_name} {record}", before, after)

@@ -7,7 +7,7 @@ from aiops.core.types import JsonObject
 
 
 @dataclass(frozen=True)
-class Change:
+class ConfigChange:
     """None stands for "does not exist"."""
 
     subject: str

@@ -15,7 +15,7 @@ from incidents.notify.models import Channel, Route
 
 
 @dataclass(frozen=True)
-class Step:
+class SetupStep:
     done: bool
     title: str
     hint: str
@@ -23,7 +23,7 @@ class Step:
     url: str
 
 
-def essential_steps() -> list[Step]:
+def essential_steps() -> list[SetupStep]:
     source = Source.objects.order_by("pk").first()
     pagers = Channel.objects.exclude(kind=Channel.Kind.HEARTBEAT)
     channel = pagers.order_by("pk").first()
@@ -32,42 +32,42 @@ def essential_steps() -> list[Step]:
     # A test alert speaks of the monitoring itself.
     real = Alert.objects.filter(source__built_in=False, about_monitoring=False)
     return [
-        Step(
+        SetupStep(
             source is not None,
             _("Add an alert source"),
             _("Alertmanager, Grafana or another sender gets an address and a token of its own."),
             _("Add a source"),
             _admin("alerts_source", None),
         ),
-        Step(
+        SetupStep(
             real.exists(),
             _("Receive the first real alert"),
             _("The source's page has the text to paste into the sender, and shows what arrives."),
             _("Open the source"),
             _admin("alerts_source", source),
         ),
-        Step(
+        SetupStep(
             _has_answered(prometheus),
             _("Connect Prometheus"),
             _("Add it and test it. Investigations read from it, and fixes are verified by it."),
             _("Open the connection") if connection else _("Add a connection"),
             _admin("connectors_connection", connection, kind="prometheus"),
         ),
-        Step(
+        SetupStep(
             channel is not None,
             _("Add a channel for pages"),
             _("Feishu, Slack, PagerDuty, email, DingTalk, WeCom or a webhook."),
             _("Add a channel"),
             _admin("notify_channel", None),
         ),
-        Step(
+        SetupStep(
             Route.objects.exists(),
             _("Say who is paged"),
             _("A route leads incidents to channels. Begin with one for every team and severity."),
             _("Add a route"),
             _admin("notify_route", None, min_severity="info"),
         ),
-        Step(
+        SetupStep(
             pagers.exclude(last_sent_at=None).exists(),
             _("Get the first page"),
             _("Send a test from the channel's page, and see that your phone rings."),
@@ -77,16 +77,16 @@ def essential_steps() -> list[Step]:
     ]
 
 
-def further_steps() -> list[Step]:
+def further_steps() -> list[SetupStep]:
     return [
-        Step(
+        SetupStep(
             Target.objects.exists(),
             _("Register a target"),
             _("Fixes can change only what is registered, and at first only with an approval."),
             _("Add a target"),
             _admin("catalog_target", None),
         ),
-        Step(
+        SetupStep(
             has_model(),
             _("Connect a model"),
             _("The agent then looks into faults that no runbook knows."),

@@ -13,7 +13,7 @@ from learning.proof import verdict_on
 
 
 @dataclass(frozen=True)
-class Outlook:
+class NextSteps:
     next: str
     duty: str
     tone: str
@@ -25,9 +25,9 @@ class Outlook:
     until: datetime | None = None
 
 
-def outlook(now: Situation) -> Outlook:
+def next_steps(now: Situation) -> NextSteps:
     for task in now.tasks[:1]:
-        return Outlook(
+        return NextSteps(
             _("The plan waits for this step, and then goes on."),
             _("Do this, and say when it is done."),
             "warn",
@@ -41,7 +41,7 @@ def outlook(now: Situation) -> Outlook:
     if now.status == Status.ESCALATED:
         return _escalated(now)
     if now.approval:
-        return Outlook(
+        return NextSteps(
             _("Once approved, the fix is run and verified."),
             now.why_not_approve or _("Approve or deny this fix."),
             "warn",
@@ -50,7 +50,7 @@ def outlook(now: Situation) -> Outlook:
             until=now.approval.expires_at,
         )
     if now.question:
-        return Outlook(
+        return NextSteps(
             _("The agent goes on when it has an answer, or when it has waited long enough."),
             _("Answer the agent."),
             "warn",
@@ -67,7 +67,7 @@ def _last_step(now: Situation) -> str:
     return ": ".join(filter(None, [now.incident.get_last_event_display(), reason]))
 
 
-def _working(now: Situation) -> Outlook:
+def _working(now: Situation) -> NextSteps:
     doing = {
         Status.INVESTIGATING: _("Runbooks, past incidents and the agent are tried, in that order."),
         Status.RCA_READY: _("A fix is being planned, and policy decides who may start it."),
@@ -77,7 +77,7 @@ def _working(now: Situation) -> Outlook:
     execution = getattr(now.plan, "execution", None)
     soak = execution.holds_until if execution and now.status == Status.VERIFYING else None
     paging = now.incident.severity == Severity.CRITICAL and now.incident.awaits_acknowledgement
-    return Outlook(
+    return NextSteps(
         doing,
         _("Acknowledge it, to stop the pages. AIOps is working on it.")
         if paging
@@ -91,7 +91,7 @@ def _working(now: Situation) -> Outlook:
     )
 
 
-def _escalated(now: Situation) -> Outlook:
+def _escalated(now: Situation) -> NextSteps:
     incident, holder = now.incident, now.incident.held_by
     if holder is None and not now.actor.can(Role.RESPONDER):
         duty = _("A responder must take this incident over.")
@@ -101,7 +101,7 @@ def _escalated(now: Situation) -> Outlook:
         duty = _("It is yours. Name the cause and a fix, or fix it by hand.")
     else:
         duty = _("%(name)s has taken it over.") % {"name": holder}
-    return Outlook(
+    return NextSteps(
         _("The automation has stopped. Only a person can close this incident.")
         if incident.needs_person
         else _("The automation has stopped. The incident closes if its alerts clear."),
@@ -112,13 +112,13 @@ def _escalated(now: Situation) -> Outlook:
     )
 
 
-def _resolved(now: Situation) -> Outlook:
+def _resolved(now: Situation) -> NextSteps:
     incident = now.incident
     if incident.merged_into_id:
-        return Outlook(_("It goes on in the other incident."), _("Nothing here."), "plain")
+        return NextSteps(_("It goes on in the other incident."), _("Nothing here."), "plain")
     if issue := now.known_issue:
         wakes = _("Its alerts page nobody, unless they get worse.")
-        return Outlook(
+        return NextSteps(
             wakes,
             describe(issue),
             "plain",
@@ -128,7 +128,7 @@ def _resolved(now: Situation) -> Outlook:
             issue.until,
         )
     unjudged = now.diagnosis and now.diagnosis.confirmed and verdict_on(now.diagnosis) is None
-    return Outlook(
+    return NextSteps(
         _("If the fault comes back soon, this incident reopens."),
         _("Nothing urgent. Was the cause right?") if unjudged else _("Nothing."),
         "good",

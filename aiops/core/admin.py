@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
 
-from aiops.accounts.scopes import Scope
+from aiops.accounts.scopes import TokenScope
 from aiops.accounts.tokens import issue_token
 from aiops.core import clock
 from aiops.core.admin_base import AuditedAdmin, ReadOnlyAdmin, SettingsAdmin, admin_actor
@@ -21,7 +21,7 @@ admin.site.register(LocaleSettings, SettingsAdmin)
 class ApiTokenForm(forms.ModelForm[ApiToken]):
     scopes = forms.MultipleChoiceField(
         label=gettext_lazy("Scopes"),
-        choices=Scope,
+        choices=TokenScope,
         required=False,
         widget=UnfoldAdminCheckboxSelectMultipleWidget,
         help_text=gettext_lazy("With none ticked, it can do all that its role allows."),

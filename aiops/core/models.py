@@ -12,7 +12,7 @@ from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from aiops.accounts.scopes import Scope
+from aiops.accounts.scopes import TokenScope
 from aiops.audit.words import words_of
 from aiops.core.language import LANGUAGES, adopt, validate_time_zone
 from aiops.core.moment import steady
@@ -98,7 +98,7 @@ class ApiToken(models.Model):
         help_text="The token acts as this person, and never has more rights than they do.",
     )
     # Empty: all that the role allows.
-    scopes = ArrayField(models.CharField(choices=Scope), default=list, blank=True)
+    scopes = ArrayField(models.CharField(choices=TokenScope), default=list, blank=True)
     created_at = models.DateTimeField(db_default=Now(), editable=False)
     last_used_at = models.DateTimeField(null=True, editable=False)
     expires_at = models.DateTimeField(null=True, blank=True)

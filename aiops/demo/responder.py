@@ -76,7 +76,7 @@ class Responder:
     def approve(self, incident: Incident) -> None:
         self.post(f"approvals/{incident['approval']['id']}/approve")
 
-    def see_through(self, *, approving: bool, pullbacks: int = 0, seconds: float = 0) -> Incident:
+    def see_through(self, *, approving: bool, relapses: int = 0, seconds: float = 0) -> Incident:
         """Follow the incident until it is resolved or escalated. A model's plan is denied."""
 
         def ended() -> Incident | None:
@@ -90,7 +90,7 @@ class Responder:
                 self.approvals += 1
             status = incident.get("status")
             if status == "escalated" or (
-                status == "resolved" and incident["pullbacks"] >= pullbacks
+                status == "resolved" and incident["pullbacks"] >= relapses
             ):
                 return incident
             return None

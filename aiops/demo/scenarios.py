@@ -13,7 +13,7 @@ from aiops.demo.shop.service import VOLUME_QUOTA, volume_used
 # The ranker compares with what was normal before the fault.
 CALM_SECONDS = 30
 AGENT_SECONDS = 420
-PULLBACK_SECONDS = 3
+RELAPSE_SECONDS = 3
 UNKNOWN_ALERT = "StaleSuggestions"
 COMMAND_GATE, METRIC_GATE = 1, 3
 
@@ -89,12 +89,12 @@ def wrong_fix(demo: Demo, responder: Responder) -> None:
 def relapse(demo: Demo, responder: Responder) -> None:
     for relapses in range(4):
         demo.shop.cause(FAULTS["relapse"])
-        incident = responder.see_through(approving=True, pullbacks=relapses)
+        incident = responder.see_through(approving=True, relapses=relapses)
         _expect_fixed(incident, "restart_service")
         _state(demo, "recommendations")
         _wait_until_calm(responder)
     demo.shop.cause(FAULTS["relapse"])
-    _expect_escalated(demo, responder.see_through(approving=False, pullbacks=4), ringing=True)
+    _expect_escalated(demo, responder.see_through(approving=False, relapses=4), ringing=True)
     _expect_one_incident(responder)
     expect(demo.shop.state("recommendations") is None, "It was restarted a fifth time.")
 
@@ -162,8 +162,8 @@ def flywheel(demo: Demo, responder: Responder) -> None:
 
 def _solve_by_hand(demo: Demo, responder: Responder) -> Incident:
     """A fault that nothing knows escalates, and the responder teaches its cause and its fix."""
-    settings = demo.shop.folder / "pullback.yaml"
-    settings.write_text(f"settings: {{lifecycle: {{pullback_window: {PULLBACK_SECONDS}s}}}}")
+    settings = demo.shop.folder / "relapse.yaml"
+    settings.write_text(f"settings: {{lifecycle: {{pullback_window: {RELAPSE_SECONDS}s}}}}")
     responder.begin_shift(UNKNOWN_ALERT)
     demo.shop.cause(FAULTS["seen-before"])
     demo.aiops("apply", str(settings))
@@ -196,11 +196,11 @@ def _solve_by_hand(demo: Demo, responder: Responder) -> Incident:
 
 
 def _meet_again(demo: Demo, responder: Responder, tier: int) -> Incident:
-    """The fault returns after the pull-back window, and so as a new incident."""
+    """The fault returns after the relapse window, and so as a new incident."""
     first, before = responder.look(), _state(demo, "recommendations")["pid"]
     _wait_until_calm(responder)
     age = datetime.now(UTC) - datetime.fromisoformat(first["resolved_at"])
-    time.sleep(max(PULLBACK_SECONDS - age.total_seconds(), 0))
+    time.sleep(max(RELAPSE_SECONDS - age.total_seconds(), 0))
     responder.begin_shift(UNKNOWN_ALERT)
     demo.shop.cause(FAULTS["seen-before"])
     incident = responder.see_through(approving=True)

@@ -22,7 +22,7 @@ from aiops.jobs import queue
 from aiops.jobs.queue import JobKind, Queue
 from aiops.operations.models import RetentionSettings, shortest
 from incidents import integrity
-from incidents.alerts.models import Alert, Clue
+from incidents.alerts.models import Alert, CorrelationKey
 from incidents.catalog.models import Change
 from incidents.evidence.models import Evidence
 from incidents.investigation.models import Exchange, Look
@@ -139,7 +139,7 @@ def _remove_incident(incident_id: int) -> bool:
             bm25.remove_texts(list(texts))
             incident.alerts.all().delete()
             incident.exchanges.all().delete()
-            Clue.objects.filter(incident_id=incident_id).delete()
+            CorrelationKey.objects.filter(incident_id=incident_id).delete()
             Job.objects.filter(kind__regex=Job.OF_INCIDENTS, key=incident_id).delete()
             incident.delete()
     except ProtectedError:

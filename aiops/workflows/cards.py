@@ -97,7 +97,7 @@ def offered_buttons(incident: Incident) -> list[Button]:
     if _phase(incident) is Phase.OPEN:
         buttons.append(Button(verb=Verb.ACKNOWLEDGE, subject=acknowledgement_round(incident)))
     if incident.status in WORKING:
-        buttons.append(Button(verb=Verb.STOP, subject=incident.pullbacks))
+        buttons.append(Button(verb=Verb.STOP, subject=incident.relapses))
     else:
         buttons += _verdict_buttons(incident)
     return buttons

@@ -6,7 +6,7 @@ from django.db.models import TextChoices
 from django.utils.translation import gettext_lazy
 
 from aiops.core.language import recorded
-from aiops.workflows.thresholds import Standard
+from aiops.workflows.thresholds import Thresholds
 from incidents.catalog.resource import Resource
 from incidents.facts import store
 from incidents.investigation.conclusions import Conclusion
@@ -111,7 +111,7 @@ def _provisional(incident: Incident, look: Look) -> Diagnosis | None:
         failure_mode=look.failure_mode,
     )
     facts = store.current(incident.pk).state
-    if Standard(incident.impact, facts, rejected_diagnoses(incident)).contradiction(seen):
+    if Thresholds(incident.impact, facts, rejected_diagnoses(incident)).contradiction(seen):
         return None
     return Diagnosis(
         id=PROVISIONAL,

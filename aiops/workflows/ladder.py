@@ -13,7 +13,7 @@ from aiops.jobs.registry import Handler
 from aiops.workflows.diagnoses import TIER_OF, store_diagnosis
 from aiops.workflows.looks import ask_for_second_look
 from aiops.workflows.merging import merge_by_cause
-from aiops.workflows.thresholds import CONFIRM_THRESHOLD, Standard
+from aiops.workflows.thresholds import CONFIRM_THRESHOLD, Thresholds
 from incidents import lifecycle, stages
 from incidents.alerts.scope import leading_alerts, scope_for
 from incidents.evidence.observer import Observer
@@ -42,9 +42,11 @@ class _Ladder:
         self.incident = incident
         self.alerts = leading_alerts(incident, 2 * MAX_ALERTS)
         self.facts = store.current(incident.pk)
-        self.standard = Standard(incident.impact, self.facts.state, rejected_diagnoses(incident))
+        self.thresholds = Thresholds(
+            incident.impact, self.facts.state, rejected_diagnoses(incident)
+        )
 
-    def climb(self) -> None:
+    def run(self) -> None:
         # A run that waited for an answer, or lost its worker, has the cheap tiers behind it.
         run = self.incident.agent_runs.filter(incident_version=self.incident.version).first()
         earlier = earlier_conclusions(run) if run else []
@@ -56,7 +58,7 @@ class _Ladder:
         ):
             return
         for conclusion in () if run else self._cheap_conclusions():
-            objection = self.standard.objection(conclusion)
+            objection = self.thresholds.objection(conclusion)
             if not objection:
                 self._conclude(conclusion, objection)
                 return
@@ -72,7 +74,7 @@ class _Ladder:
         return Query.of(symptom_text(self.incident, self.alerts))
 
     def _look(self) -> Looked:
-        named = [*filter(None, [self.standard.named_component])]
+        named = [*filter(None, [self.thresholds.named_component])]
         looked = look_at(self.incident, self.alerts, named)
         if looked.sight.left_out and not looked.explanation.confirmed:
             # The estate is too large for one look, so the ranker says where else to look.
@@ -90,7 +92,7 @@ class _Ladder:
         by_alert = known_faults(self.incident, self.alerts, explained=bool(settled))
         yield from (each for each in by_alert if self._may_answer(each, settled))
         yield from fixes_for(looked)
-        if settled and self.standard.contradiction(settled):
+        if settled and self.thresholds.contradiction(settled):
             settled = None
         for each in similar_faults(self.incident, self.alerts, self._query, looked, settled):
             # To a cause that is known, a past incident can add only its fix.
@@ -102,11 +104,13 @@ class _Ladder:
     def _may_answer(self, conclusion: Conclusion, settled: Conclusion | None) -> bool:
         if settled is None:
             return True
-        return str(conclusion.resource) == (self.standard.named_component or str(settled.resource))
+        return str(conclusion.resource) == (
+            self.thresholds.named_component or str(settled.resource)
+        )
 
     def _deep_conclusion(self, earlier: list[Conclusion]) -> Conclusion | None:
         scope = scope_for(self.incident, self.alerts[0] if self.alerts else None)
-        if (named := self.standard.named_component) and named != str(scope.resource):
+        if (named := self.thresholds.named_component) and named != str(scope.resource):
             scope = replace(scope, resource=scope.resource.beside(named))
         passages = knowledge.passages(self._query)
         conclusion = tier3.investigate(
@@ -129,14 +133,14 @@ class _Ladder:
         return replace(conclusion, reasons=[*conclusion.reasons, *reading])
 
     def _conclude_deep(self, conclusion: Conclusion, earlier: Sequence[Conclusion]) -> None:
-        held_back = [each for each in earlier if self.standard.lacks_only_certainty(each)]
-        if not (objection := self.standard.objection(conclusion)):
+        held_back = [each for each in earlier if self.thresholds.lacks_only_certainty(each)]
+        if not (objection := self.thresholds.objection(conclusion)):
             agreeing = (each for each in held_back if each.resource == conclusion.resource)
             self._conclude(_with_fix(conclusion, next(agreeing, None)), "", tier=3)
         elif held_back:
             best = held_back[0]
             doubted = replace(best, reasons=[*best.reasons, conclusion.summary])
-            self._conclude(doubted, self.standard.objection(best), tier=3)
+            self._conclude(doubted, self.thresholds.objection(best), tier=3)
         else:
             conclusion = self._likeliest(conclusion)
             tried = [
@@ -158,7 +162,7 @@ class _Ladder:
             if deep.confidence or not self.looked.sight.healthy:
                 return deep
             return replace(deep, summary=self.looked.row.account["summary"])
-        if self.standard.contradiction(seen) or deep.confidence >= CONFIRM_THRESHOLD:
+        if self.thresholds.contradiction(seen) or deep.confidence >= CONFIRM_THRESHOLD:
             return deep
         # Statistics outrank only a symptom, and only to say that it comes from elsewhere.
         elsewhere = self.looked.is_only_a_symptom and str(deep.resource) != str(seen.resource)
@@ -205,7 +209,7 @@ def _with_fix(conclusion: Conclusion, agreeing: Conclusion | None) -> Conclusion
 def investigate(incident_id: int) -> None:
     incident = Incident.objects.get(pk=incident_id)
     if incident.status == Status.INVESTIGATING:
-        _Ladder(incident).climb()
+        _Ladder(incident).run()
 
 
 HANDLERS: dict[JobKind, Handler] = {stages.INVESTIGATE: lambda key: investigate(int(key))}

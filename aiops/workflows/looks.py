@@ -10,7 +10,7 @@ from aiops.jobs.queue import JobKind
 from aiops.jobs.registry import Handler
 from aiops.workflows.diagnoses import store_diagnosis
 from aiops.workflows.merging import merge_by_cause
-from aiops.workflows.thresholds import Standard
+from aiops.workflows.thresholds import Thresholds
 from incidents import lifecycle, stages
 from incidents.alerts.scope import leading_alerts
 from incidents.facts import store
@@ -50,10 +50,10 @@ def _update_diagnosis(incident: Incident, conclusion: Conclusion) -> None:
     locked = lifecycle.lock_one(incident.pk)
     queue.hold_lease()
     facts = store.current(incident.pk).state
-    standard = Standard(locked.impact, facts, rejected_diagnoses(locked))
-    if locked.version != incident.version or standard.contradiction(conclusion):
+    thresholds = Thresholds(locked.impact, facts, rejected_diagnoses(locked))
+    if locked.version != incident.version or thresholds.contradiction(conclusion):
         return
-    confirmed = not standard.objection(conclusion)
+    confirmed = not thresholds.objection(conclusion)
     latest = locked.diagnoses.order_by("pk").last()
     if latest is None or _is_better(conclusion, confirmed, latest):
         store_diagnosis(locked, conclusion, confirmed=confirmed)

@@ -32,7 +32,7 @@ from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from incidents.states import Event, Status
 from remediation.planning.proposals import Proposal, every_step
-from runbooks.schema import Step
+from runbooks.schema import RunbookStep
 
 
 def run_probe(incident_id: int, probe: str, args: JsonObject, *, actor: Actor) -> Evidence:
@@ -207,7 +207,7 @@ def _declare(incident: Incident, conclusion: Conclusion, actor: Actor) -> Diagno
 
 def _proposal(steps: Sequence[JsonObject], verify: Sequence[JsonObject]) -> JsonObject | None:
     try:
-        typed = [Step.model_validate(step) for step in steps]
+        typed = [RunbookStep.model_validate(step) for step in steps]
         proposal = Proposal.model_validate({"steps": typed, "verify": verify})
     except ValidationError as error:
         raise RefusedError(describe(error)) from None

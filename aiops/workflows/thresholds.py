@@ -22,7 +22,7 @@ def cheap_tier_threshold(impact: float) -> float:
 
 
 @dataclass(frozen=True)
-class Standard:
+class Thresholds:
     impact: float
     facts: State
     rejected: Sequence[Diagnosis]

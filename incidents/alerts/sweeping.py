@@ -10,7 +10,7 @@ from aiops.jobs import queue
 from aiops.jobs.queue import JobKind, Queue
 from incidents import stages
 from incidents.alerts.ingest import inbox
-from incidents.alerts.models import Alert, AlertStatus, Clue, IncidentTriage, Silence
+from incidents.alerts.models import Alert, AlertStatus, CorrelationKey, IncidentTriage, Silence
 from incidents.alerts.triage import heartbeats, progress
 from incidents.alerts.triage.batch import Batch
 from incidents.alerts.triage.episodes import FIRING, Episode
@@ -22,7 +22,7 @@ from incidents.states import Event, Status
 
 SWEEP = JobKind("alerts.sweep", Queue.TRIAGE, urgent=True, every=timedelta(seconds=15))
 TIDY = JobKind("alerts.tidy", Queue.TRIAGE, every=timedelta(hours=1))
-KEPT_CLUES = timedelta(days=1)
+KEYS_KEPT_FOR = timedelta(days=1)
 KEPT_SILENCES = timedelta(days=30)
 
 
@@ -40,7 +40,7 @@ def sweep() -> None:
 
 def tidy() -> None:
     now = clock.now()
-    Clue.objects.filter(at__lt=now - KEPT_CLUES).delete()
+    CorrelationKey.objects.filter(at__lt=now - KEYS_KEPT_FOR).delete()
     Silence.objects.filter(ends_at__lt=now - KEPT_SILENCES).delete()
 
 
@@ -108,7 +108,7 @@ def _look_after_orphans(batch: Batch) -> bool:
     for triage in ended.select_related("incident"):
         # Some senders never resolve. A person who closes it a second time has the last word,
         # until the sender speaks again.
-        insisted = triage.incident.pullbacks and triage.incident.last_event == Event.HUMAN_RESOLVED
+        insisted = triage.incident.relapses and triage.incident.last_event == Event.HUMAN_RESOLVED
         for alert in _bite(Alert.objects.filter(incident=triage.pk, muted_by="")):
             episodes.append(episode := episode_of(alert))
             if insisted and alert.last_seen_at < triage.opened_at:

@@ -67,7 +67,7 @@ class Fact(_Frozen):
         return any(event.source is Source.PERSON for event in self.because)
 
 
-class Scope(_Frozen):
+class FactScope(_Frozen):
     number: int
     kind: ScopeKind | None = None
     summary: str = ""
@@ -77,7 +77,7 @@ class Scope(_Frozen):
 class State(_Frozen):
     # The events that can still matter, in order.
     events: tuple[Event, ...] = ()
-    scopes: tuple[Scope, ...] = (Scope(number=0, facts=dict.fromkeys(Field, Fact())),)
+    scopes: tuple[FactScope, ...] = (FactScope(number=0, facts=dict.fromkeys(Field, Fact())),)
 
     @property
     def facts(self) -> dict[Field, Fact]:
@@ -95,7 +95,7 @@ def fold(committed: State, events: Iterable[Event], rules: Rules) -> State:
     kept = tuple(sorted(latest.values(), key=lambda event: event.order))
     openings = {event.scope: event for event in kept if event.op is Op.OPEN_SCOPE and event.scope}
 
-    scopes: list[Scope] = []
+    scopes: list[FactScope] = []
     heard: list[dict[Field, list[Event]]] = []
     for number in (0, *openings):
         opening = openings.get(number)
@@ -105,7 +105,9 @@ def fold(committed: State, events: Iterable[Event], rules: Rules) -> State:
             said[field] = heard[0 if origin == "first" else -1][field] + said[field]
         heard.append(said)
         summary = opening.value if opening else ""
-        scopes.append(Scope(number=number, kind=kind, summary=summary, facts=_facts(said, rules)))
+        scopes.append(
+            FactScope(number=number, kind=kind, summary=summary, facts=_facts(said, rules))
+        )
     return State(events=kept, scopes=tuple(scopes))
 
 

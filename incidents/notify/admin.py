@@ -26,7 +26,7 @@ from incidents.notify import delivery, known_issues, status, transports
 from incidents.notify.models import (
     Channel,
     ChatIdentity,
-    Climb,
+    Escalation,
     KnownIssue,
     Level,
     Page,
@@ -128,8 +128,10 @@ class RouteAdmin(AuditedAdmin):
         return super().get_queryset(request).prefetch_related("team", "levels__channels")
 
     def in_use(self, rows: QuerySet[Route]) -> str:
-        if climb := Climb.objects.filter(route__in=rows, next_at__isnull=False).first():
-            return _("Incident #%(id)d is still being paged along it.") % {"id": climb.incident_id}
+        if escalation := Escalation.objects.filter(route__in=rows, next_at__isnull=False).first():
+            return _("Incident #%(id)d is still being paged along it.") % {
+                "id": escalation.incident_id
+            }
         return ""
 
     @admin.display(description=_("Pages"))

@@ -23,7 +23,7 @@ from incidents.notify.corrections import send_corrections
 from incidents.notify.escalation import Pager, first_channels
 from incidents.notify.firing import Firing
 from incidents.notify.holding import held_routes
-from incidents.notify.models import Announcement, Climb, Page, Route
+from incidents.notify.models import Announcement, Escalation, Page, Route
 from incidents.notify.routing import (
     is_superseded,
     route_to_a_person,
@@ -83,9 +83,9 @@ def page_next_level(incident_id: int, reason: str) -> None:
     if not routes:
         _record_miss(incident, f"{recorded(NO_ROUTE)} {reason}")
     for route in routes:
-        climb, _created = Climb.objects.get_or_create(incident=incident, route=route)
-        if not pager.step_up(climb, reason):
-            pager.repeat_level(climb, Reason.NEXT_LEVEL, reason)
+        escalation, _created = Escalation.objects.get_or_create(incident=incident, route=route)
+        if not pager.step_up(escalation, reason):
+            pager.repeat_level(escalation, Reason.NEXT_LEVEL, reason)
         _lapse_acknowledgement(incident)
     queue.enqueue(stages.ANNOUNCE, incident_id)
 
@@ -103,7 +103,7 @@ def review() -> None:
 def acknowledgement_round(incident: Incident) -> int:
     """Rises whenever an acknowledgement lapses, so that an old card cannot give a new one."""
     lapses = AuditEntry.objects.filter(incident_id=incident.pk, event="acknowledgement_lapsed")
-    return incident.pullbacks + lapses.count()
+    return incident.relapses + lapses.count()
 
 
 def _cards(incident: Incident, draw_card: Callable[[], Card]) -> dict[int, Card]:
@@ -120,12 +120,12 @@ def _page_open_incident(
     pager: Pager, told: Announcement, calls: Sequence[Call], firing: Firing
 ) -> None:
     incident, routes = pager.incident, usable_routes()
-    if told.pullbacks != incident.pullbacks:
+    if told.relapses != incident.relapses:
         _forget(told, incident)
     outbox.withdraw_pages(incident, [Reason.CLOSED])
     told.silenced = firing.silenced
     if not incident.awaits_acknowledgement:
-        Climb.objects.filter(incident=incident).update(next_at=None)
+        Escalation.objects.filter(incident=incident).update(next_at=None)
     held = set() if firing.calm else _page_news(pager, told, routes, firing)
     in_charge = routes_in_charge(incident, routes) if calls else set()
     for call in calls:
@@ -146,7 +146,7 @@ def _page_news(pager: Pager, told: Announcement, routes: list[Route], firing: Fi
     gathering = incident.status in GATHERING
     if gathering and severity != Severity.CRITICAL and not incident.acknowledged_at:
         return set()
-    started = {climb.route for climb in pager.climbs()}
+    started = {escalation.route for escalation in pager.escalations()}
     # Somebody saw it in the console before it paged.
     seen_first = incident.acknowledged_at and not told.severity and not started
     risen, graver = _risen(told, severity), _graver_alert(told, severity, firing)
@@ -160,7 +160,7 @@ def _page_news(pager: Pager, told: Announcement, routes: list[Route], firing: Fi
     held = held_routes(pager, told, to_tell - started) if firing.severity and not graver else set()
     for route in to_tell - held:
         if seen_first:
-            Climb.objects.get_or_create(incident=incident, route=route)
+            Escalation.objects.get_or_create(incident=incident, route=route)
         elif risen and not first_channels(route) <= informed:
             pager.start(route, Reason.WORSE, risen, skip=informed)
             _lapse_acknowledgement(incident)
@@ -169,8 +169,8 @@ def _page_news(pager: Pager, told: Announcement, routes: list[Route], firing: Fi
             _lapse_acknowledgement(incident)
         elif route not in started:
             text = (
-                recorded("It is back (relapse %(pullbacks)s).", pullbacks=incident.pullbacks)
-                if incident.pullbacks
+                recorded("It is back (relapse %(relapses)s).", relapses=incident.relapses)
+                if incident.relapses
                 else ""
             )
             pager.start(route, Reason.OPENED, text, skip=informed)
@@ -208,7 +208,10 @@ def _page_call(
     pager: Pager, told: Announcement, in_charge: set[Route], call: Call, firing: Firing
 ) -> None:
     """Once for each route, so that a call follows the incident to a new owner."""
-    incident, climbs = pager.incident, {climb.route: climb for climb in pager.climbs()}
+    incident, escalations = (
+        pager.incident,
+        {escalation.route: escalation for escalation in pager.escalations()},
+    )
     # What a failed fix left behind needs a person whatever the alerts say.
     may_ring = not firing.calm or (call.rings_again and incident.needs_person)
     made_before = _is_made(call, told)
@@ -218,7 +221,7 @@ def _page_call(
         if call.rings_again and may_ring:
             pager.start(route, call.reason, call.text)
             _lapse_acknowledgement(incident)
-        elif route not in climbs and (climbs or not incident.acknowledged_at):
+        elif route not in escalations and (escalations or not incident.acknowledged_at):
             if not may_ring:
                 continue
             pager.start(route, call.reason, call.text, skip=pager.channels_rung())
@@ -229,8 +232,8 @@ def _page_call(
             queue.enqueue(stages.ANNOUNCE, incident.pk, due_at=call.unseen_at)
     if may_ring and _has_gone_unseen(pager, call):
         for route in in_charge:
-            climb, _created = Climb.objects.get_or_create(incident=incident, route=route)
-            pager.repeat_level(climb, call.reason, call.text)
+            escalation, _created = Escalation.objects.get_or_create(incident=incident, route=route)
+            pager.repeat_level(escalation, call.reason, call.text)
             _lapse_acknowledgement(incident)
 
 
@@ -244,7 +247,9 @@ def _has_gone_unseen(pager: Pager, call: Call) -> bool:
         return False
     if seen_at := pager.incident.acknowledged_at:
         return seen_at <= call.since
-    return not any(climb.next_at and climb.next_at > pager.now for climb in pager.climbs())
+    return not any(
+        escalation.next_at and escalation.next_at > pager.now for escalation in pager.escalations()
+    )
 
 
 def _lapse_acknowledgement(incident: Incident) -> None:
@@ -265,51 +270,51 @@ def _lapse_acknowledgement(incident: Incident) -> None:
 def _pass_on(pager: Pager, routes: list[Route], firing: Firing) -> None:
     """Go up a level where the wait is over, and at once where the level cannot be reached.
 
-    While the alerts are calm a climb stays due, and so goes on if one fires again.
+    While the alerts are calm an escalation stays due, and so goes on if one fires again.
     """
-    for climb in [] if firing.calm else pager.climbs():
-        if climb.next_at is None:
+    for escalation in [] if firing.calm else pager.escalations():
+        if escalation.next_at is None:
             continue
-        if pager.level_is_down(climb) and _go_round(pager, climb, routes):
+        if pager.level_is_down(escalation) and _go_round(pager, escalation, routes):
             continue
-        if climb.next_at <= pager.now:
-            _after_the_wait(pager, climb, firing)
+        if escalation.next_at <= pager.now:
+            _after_the_wait(pager, escalation, firing)
 
 
-def _go_round(pager: Pager, climb: Climb, routes: list[Route]) -> bool:
-    """Page the next level or else the fallback. False if this climb has nowhere to go."""
+def _go_round(pager: Pager, escalation: Escalation, routes: list[Route]) -> bool:
+    """Page the next level or else the fallback. False if this escalation has nowhere to go."""
     text = recorded(
         "Route %(route)s could not be reached at level %(level)s.",
-        route=climb.route,
-        level=climb.level,
+        route=escalation.route,
+        level=escalation.level,
     )
-    if pager.step_up(climb, text):
+    if pager.step_up(escalation, text):
         return True
     fallback = route_to_a_person(routes, None, Severity(pager.incident.severity))
-    if fallback and fallback not in {other.route for other in pager.climbs()}:
+    if fallback and fallback not in {other.route for other in pager.escalations()}:
         pager.start(fallback, Reason.NEXT_LEVEL, text)
     return False
 
 
-def _after_the_wait(pager: Pager, climb: Climb, firing: Firing) -> None:
+def _after_the_wait(pager: Pager, escalation: Escalation, firing: Firing) -> None:
     text = recorded(
         "Nobody on route %(route)s acknowledged it at level %(level)s.",
-        route=climb.route,
-        level=climb.level,
+        route=escalation.route,
+        level=escalation.level,
     )
     skip = pager.still_ringing()
-    if pager.step_up(climb, text, skip):
+    if pager.step_up(escalation, text, skip):
         return
-    superseded = is_superseded(climb.route, [other.route for other in pager.climbs()])
+    superseded = is_superseded(escalation.route, [other.route for other in pager.escalations()])
     if firing.severity == Severity.CRITICAL and not superseded:
         again = recorded("%(text)s The route starts again.", text=text)
-        pager.start(climb.route, Reason.NEXT_LEVEL, again, skip)
+        pager.start(escalation.route, Reason.NEXT_LEVEL, again, skip)
     elif superseded or not (firing.severity and pager.incident.severity == Severity.CRITICAL):
         ended = recorded("%(text)s There is no level above.", text=text)
         _record(pager.incident, "levels_exhausted", ended)
-        climb.next_at = None
-        climb.save()
-    # Otherwise only lesser alerts fire for now, and the climb stays due for the critical one.
+        escalation.next_at = None
+        escalation.save()
+    # Otherwise only lesser alerts fire for now, and the escalation stays due for the critical one.
 
 
 def _note_who_was_missed(
@@ -317,7 +322,7 @@ def _note_who_was_missed(
 ) -> None:
     incident, seen_at = pager.incident, pager.incident.acknowledged_at
     unheard = any(not seen_at or (call.rings_again and seen_at < call.since) for call in unrouted)
-    unpaged = incident.severity == Severity.CRITICAL and not seen_at and not pager.climbs()
+    unpaged = incident.severity == Severity.CRITICAL and not seen_at and not pager.escalations()
     if unheard or (unpaged and page_is_due):
         why = NO_ROUTE
     else:
@@ -348,9 +353,9 @@ def last_step(incident: Incident) -> str:
 
 def _forget(told: Announcement, incident: Incident) -> None:
     """A relapse is news to everybody."""
-    Climb.objects.filter(incident=incident).delete()
+    Escalation.objects.filter(incident=incident).delete()
     incident.messages.update(rung_as="")
-    told.pullbacks, told.severity, told.unreached = incident.pullbacks, "", ""
+    told.relapses, told.severity, told.unreached = incident.relapses, "", ""
     told.firing, told.symptoms, told.silenced = "", [], False
 
 

@@ -10,7 +10,7 @@ from aiops.core.redaction import redact
 from aiops.jobs import queue
 from incidents import stages
 from incidents.models import Incident
-from incidents.notify.models import Channel, Climb, Level, Message, Page, PageQuerySet, Route
+from incidents.notify.models import Channel, Escalation, Level, Message, Page, PageQuerySet, Route
 from incidents.states import Severity
 
 # These can take news without disturbing anybody. On the others, every message rings.
@@ -27,8 +27,8 @@ class Pager:
     # The channels that ring in this round.
     ringing: set[int] = field(default_factory=set)
 
-    def climbs(self) -> list[Climb]:
-        return list(Climb.objects.filter(incident=self.incident).select_related("route"))
+    def escalations(self) -> list[Escalation]:
+        return list(Escalation.objects.filter(incident=self.incident).select_related("route"))
 
     def rung(self, at_least: str = Severity.INFO) -> QuerySet[Message]:
         """The messages that have rung for this fault, also as an incident merged into this one."""
@@ -41,20 +41,20 @@ class Pager:
         self, route: Route, reason: Page.Reason, text: str, skip: Collection[int] = ()
     ) -> None:
         """Page the route's first level, but for the channels in `skip`, which already know."""
-        climb, _ = Climb.objects.get_or_create(incident=self.incident, route=route)
-        self._reach(climb, _levels(route)[0], reason, text, skip)
+        escalation, _ = Escalation.objects.get_or_create(incident=self.incident, route=route)
+        self._reach(escalation, _levels(route)[0], reason, text, skip)
 
-    def step_up(self, climb: Climb, text: str, skip: Collection[int] = ()) -> bool:
+    def step_up(self, escalation: Escalation, text: str, skip: Collection[int] = ()) -> bool:
         """Page the next level; False if there is none."""
-        higher = [level for level in _levels(climb.route) if level.number > climb.level]
+        higher = [level for level in _levels(escalation.route) if level.number > escalation.level]
         if higher:
-            self._reach(climb, higher[0], Page.Reason.NEXT_LEVEL, text, skip)
+            self._reach(escalation, higher[0], Page.Reason.NEXT_LEVEL, text, skip)
         return bool(higher)
 
-    def repeat_level(self, climb: Climb, reason: Page.Reason, text: str) -> None:
-        levels = _levels(climb.route)
-        reached = [level for level in levels if level.number <= climb.level] or levels[:1]
-        self._reach(climb, reached[-1], reason, text, ())
+    def repeat_level(self, escalation: Escalation, reason: Page.Reason, text: str) -> None:
+        levels = _levels(escalation.route)
+        reached = [level for level in levels if level.number <= escalation.level] or levels[:1]
+        self._reach(escalation, reached[-1], reason, text, ())
 
     def update(self, reason: Page.Reason, text: str) -> None:
         """Bring the news to the channels that have rung, without ringing them again."""
@@ -77,9 +77,11 @@ class Pager:
     def has_rung_since(self, moment: datetime) -> bool:
         return self._rings().filter(created_at__gte=moment).exists()
 
-    def level_is_down(self, climb: Climb) -> bool:
+    def level_is_down(self, escalation: Escalation) -> bool:
         """Whether every channel of the level reached has failed to deliver its page."""
-        channels = Channel.objects.filter(levels__route=climb.route, levels__number=climb.level)
+        channels = Channel.objects.filter(
+            levels__route=escalation.route, levels__number=escalation.level
+        )
         failed = self._rings().waiting().filter(message__failures__gt=0)
         return not channels.exclude(pk__in=failed.values("message__channel")).exists()
 
@@ -99,7 +101,12 @@ class Pager:
         return Page.objects.ringing().filter(message__incident=self.incident)
 
     def _reach(
-        self, climb: Climb, level: Level, reason: Page.Reason, text: str, skip: Collection[int]
+        self,
+        escalation: Escalation,
+        level: Level,
+        reason: Page.Reason,
+        text: str,
+        skip: Collection[int],
     ) -> None:
         for channel in level.channels.exclude(pk__in=skip):
             message, _ = Message.objects.update_or_create(
@@ -109,9 +116,9 @@ class Pager:
             )
             self.ringing.add(channel.pk)
             self.page(message, reason, text)
-        climb.level, climb.next_at = level.number, self.now + level.wait
-        climb.save()
-        queue.enqueue(stages.ANNOUNCE, self.incident.pk, due_at=climb.next_at)
+        escalation.level, escalation.next_at = level.number, self.now + level.wait
+        escalation.save()
+        queue.enqueue(stages.ANNOUNCE, self.incident.pk, due_at=escalation.next_at)
 
 
 def first_channels(route: Route) -> set[int]:

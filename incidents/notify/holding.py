@@ -27,7 +27,7 @@ def held_routes(pager: Pager, told: Announcement, routes: set[Route]) -> set[Rou
     if told.held_until:
         if told.held_until <= pager.now:
             return set()
-    elif not routes or incident.pullbacks or incident.acknowledged_at or pager.climbs():
+    elif not routes or incident.relapses or incident.acknowledged_at or pager.escalations():
         return set()
     # Of two incidents that open together, the second must see the first one's page.
     lock_name("first page")

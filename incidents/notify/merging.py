@@ -3,7 +3,7 @@
 from aiops.jobs import queue
 from incidents import stages
 from incidents.models import Incident
-from incidents.notify.models import Announcement, Channel, Climb, Message, Page
+from incidents.notify.models import Announcement, Channel, Escalation, Message, Page
 from incidents.states import Severity
 
 
@@ -16,7 +16,7 @@ def hand_over(absorbed: Incident, survivor: Incident) -> None:
         _hand_over_message(message, survivor)
     _hand_over_symptoms(absorbed, survivor)
     if not unsent and Severity(absorbed.severity).rank >= Severity(survivor.severity).rank:
-        _hand_over_climbs(absorbed, survivor)
+        _hand_over_escalations(absorbed, survivor)
 
 
 def _hand_over_message(message: Message, survivor: Incident) -> None:
@@ -34,29 +34,29 @@ def _hand_over_message(message: Message, survivor: Incident) -> None:
 def _hand_over_symptoms(absorbed: Incident, survivor: Incident) -> None:
     if theirs := Announcement.objects.filter(incident=absorbed).first():
         ours, _created = Announcement.objects.get_or_create(
-            incident=survivor, defaults={"pullbacks": survivor.pullbacks}
+            incident=survivor, defaults={"relapses": survivor.relapses}
         )
         ours.symptoms = sorted({*ours.symptoms, *theirs.symptoms})
         ours.save(update_fields=["symptoms"])
 
 
-def _hand_over_climbs(absorbed: Incident, survivor: Incident) -> None:
+def _hand_over_escalations(absorbed: Incident, survivor: Incident) -> None:
     """A route stays stopped if it has acknowledged the graver incident, or one of two equals."""
-    theirs = list(Climb.objects.filter(incident=absorbed))
+    theirs = list(Escalation.objects.filter(incident=absorbed))
     if not theirs:
         return
-    ours = Climb.objects.filter(incident=survivor)
+    ours = Escalation.objects.filter(incident=survivor)
     if not survivor.awaits_acknowledgement:
         ours.update(next_at=None)
     graver = absorbed.severity != survivor.severity
-    for climb in theirs:
-        next_at = climb.next_at if absorbed.awaits_acknowledgement else None
-        own = ours.filter(route=climb.route_id).first()
+    for escalation in theirs:
+        next_at = escalation.next_at if absorbed.awaits_acknowledgement else None
+        own = ours.filter(route=escalation.route_id).first()
         if own is None or graver or (absorbed.acknowledged_at and next_at is None):
-            Climb.objects.update_or_create(
+            Escalation.objects.update_or_create(
                 incident=survivor,
-                route_id=climb.route_id,
-                defaults={"level": climb.level, "next_at": next_at},
+                route_id=escalation.route_id,
+                defaults={"level": escalation.level, "next_at": next_at},
             )
             if next_at:
                 queue.enqueue(stages.ANNOUNCE, survivor.pk, due_at=next_at)

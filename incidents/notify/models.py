@@ -177,7 +177,7 @@ class Announcement(models.Model):
     """What has been told about an incident since it last opened, so that only news pages."""
 
     incident = models.OneToOneField(Incident, models.CASCADE, related_name="+")
-    pullbacks = models.PositiveSmallIntegerField(default=0)
+    relapses = models.PositiveSmallIntegerField(default=0)
     # The worst so far; empty until the incident is first announced.
     severity = models.CharField(choices=Severity, blank=True)
     # The severity of the worst alert that was last seen firing, and the symptoms that have been.
@@ -204,7 +204,7 @@ class Announcement(models.Model):
         return _("Announcement of #%(incident_id)s") % {"incident_id": self.incident_id}
 
 
-class Climb(models.Model):
+class Escalation(models.Model):
     """How far up one route an incident has gone."""
 
     incident = models.ForeignKey(Incident, models.CASCADE, related_name="+")
@@ -214,7 +214,9 @@ class Climb(models.Model):
     next_at = models.DateTimeField(null=True)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["incident", "route"], name="climb_once")]
+        constraints = [
+            models.UniqueConstraint(fields=["incident", "route"], name="escalation_once")
+        ]
 
     def __str__(self) -> str:
         return _("#%(incident_id)s on %(route)s, level %(level)s") % {

@@ -28,7 +28,7 @@ from incidents.investigation.models import Diagnosis, Look
 from incidents.models import Incident
 from learning.findings import lasting_words, telling_look
 from learning.proof import Proof
-from learning.retargeting import port
+from learning.retargeting import retarget
 from remediation.actions import catalogue
 from remediation.actions.base import Action
 from remediation.planning.proposals import Proposal
@@ -130,7 +130,7 @@ def _body(
     checks = [general.check(each.definition, each.evidence.target) for each in held]
     words = lasting_words(cause).replace("${", "$ {")
     if general.moves:
-        words = port(words, general.scope.resource, Resource())
+        words = retarget(words, general.scope.resource, Resource())
     if not ran:
         general.notes.append(recorded("The fix was made by hand, so it only diagnoses."))
     return {

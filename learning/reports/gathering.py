@@ -36,7 +36,7 @@ def gather(incident: Incident) -> Content:
         severity=incident.severity,
         team=str(incident.team or ""),
         impact=round(incident.impact, 2),
-        relapses=incident.pullbacks,
+        relapses=incident.relapses,
         opened_at=incident.created_at,
         resolved_at=incident.resolved_at,
         alert_count=incident.alerts.count(),

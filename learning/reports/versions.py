@@ -25,7 +25,7 @@ from learning.reports.wording import markdown_of, sections_of, title_of
 from learning.sections import Line, Section
 
 
-class Change(NamedTuple):
+class ChangedLine(NamedTuple):
     kind: Literal["added", "removed"]
     line: Line
 
@@ -84,7 +84,7 @@ def compared_with(report: Report, version: str = "", withheld: Withheld | None =
     return report_of(report.incident_id, version or str(max(report.version - 1, 1)), withheld)
 
 
-def changes(old: Report, new: Report) -> dict[str, list[Change]]:
+def changes(old: Report, new: Report) -> dict[str, list[ChangedLine]]:
     """By heading, for the sections that differ."""
     before, after = (
         [Section(_("Title"), [Line(title_of(r))]), *sections_of(r)] for r in (old, new)
@@ -101,9 +101,9 @@ def diff_of(old: Report, new: Report) -> str:
     return "".join(unified_diff(before, after, f"v{old.version}", f"v{new.version}"))
 
 
-def _changed(before: Sequence[Line], after: Sequence[Line]) -> Iterator[Change]:
+def _changed(before: Sequence[Line], after: Sequence[Line]) -> Iterator[ChangedLine]:
     matcher = SequenceMatcher(None, [*map(repr, before)], [*map(repr, after)], autojunk=False)
     for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
         if tag != "equal":
-            yield from (Change("removed", line) for line in before[old_start:old_end])
-            yield from (Change("added", line) for line in after[new_start:new_end])
+            yield from (ChangedLine("removed", line) for line in before[old_start:old_end])
+            yield from (ChangedLine("added", line) for line in after[new_start:new_end])

@@ -93,7 +93,7 @@ def gate_failed(estate):
 def relapsed_and_cleared(estate):
     incident = proven(estate)
     estate.alert("WritesFailing", "cart")
-    assert estate.settled(incident).pullbacks == 1
+    assert estate.settled(incident).relapses == 1
     return close(estate, incident)
 
 

@@ -10,7 +10,7 @@ from incidents.investigation.usage import model_calls
 from learning.corpus import retire_entry
 from learning.feedback import confirm_cause, reject_cause
 from learning.models import CorpusEntry
-from learning.retargeting import port
+from learning.retargeting import retarget
 from learning.retrieval import search
 from learning.similar import MAX_ROUNDS
 from remediation import approvals
@@ -192,7 +192,7 @@ def test_what_is_not_proven_never_confirms_a_match(estate, past):
 def test_porting_replaces_whole_names_and_leaves_placeholders_alone():
     query = 'up{job="db"} + db_errors{pool="db-2",x="${labels.db}"}'
 
-    assert port({"query": query, "target": "db"}, Resource(service="db"), Resource()) == {
+    assert retarget({"query": query, "target": "db"}, Resource(service="db"), Resource()) == {
         "query": 'up{job="${service}"} + db_errors{pool="db-2",x="${labels.db}"}'
     }
 

@@ -24,10 +24,12 @@ from tests.support.console import ApiClient, logged_in
 from tests.support.people import make_user
 from tests.support.sites import READ_SECRET, WRITE_SECRET, aiops
 
+RENAMED_TABLES = {"alerts_clue": "alerts_correlationkey", "notify_climb": "notify_escalation"}
+
 
 def rows_in(dump):
     blocks = re.findall(r"^COPY public\.(\w+) [^\n]*\n(.*?)^\\\.$", dump, re.M | re.S)
-    return {table: rows.count("\n") for table, rows in blocks}
+    return {RENAMED_TABLES.get(table, table): rows.count("\n") for table, rows in blocks}
 
 
 def count(table):

@@ -8,7 +8,7 @@ import pytest
 
 from aiops.demo.installation import running_demo, suits_a_demo
 from aiops.demo.responder import Responder, UnexpectedError, api_client
-from aiops.demo.scenarios import PULLBACK_SECONDS, SCENARIOS
+from aiops.demo.scenarios import RELAPSE_SECONDS, SCENARIOS
 from aiops.demo.shop.carts import MAXMEMORY
 from aiops.demo.shop.faults import FAULTS
 from tests.support.browser import log_in
@@ -120,7 +120,7 @@ def test_scenario_fails_when_the_fix_is_not_made(demo, on_call, monkeypatch):
 @shared_shop
 @pytest.mark.parametrize(("name", "tier"), [("seen-before", 2), ("flywheel", 1)])
 def test_fault_that_was_solved_by_hand_is_recognised_next_time(demo, on_call, name, tier):
-    """These come last, since they shorten the shop's pull-back window."""
+    """These come last, since they shorten the shop's relapse window."""
     SCENARIOS[name](demo, on_call)
 
     outcome = [on_call.incident[key] for key in ("status", "tier", "model_calls")]
@@ -128,7 +128,7 @@ def test_fault_that_was_solved_by_hand_is_recognised_next_time(demo, on_call, na
     if name == "seen-before":
         # The next scenario needs the fault to be unknown again. This also withdraws the draft.
         on_call.post(f"incidents/{on_call.incident['previous']}/reject-cause")
-        time.sleep(PULLBACK_SECONDS)
+        time.sleep(RELAPSE_SECONDS)
 
 
 def test_each_fault_has_a_scenario():

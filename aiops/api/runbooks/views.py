@@ -11,7 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from aiops.accounts.scopes import Scope, require_scope
+from aiops.accounts.scopes import TokenScope, require_scope
 from aiops.api.authentication import actor_of
 from aiops.api.errors import ErrorSerializer
 from aiops.api.runbooks import serializers
@@ -89,7 +89,7 @@ class Import(APIView):
     def post(self, request: Any) -> Response:
         given = parsed(ImportRunbooks, request)
         if is_prose(given.file):
-            require_scope(request.auth.scopes, Scope.KNOWLEDGE_WRITE)
+            require_scope(request.auth.scopes, TokenScope.KNOWLEDGE_WRITE)
         return Response(serializers.ImportedSerializer(given.run(actor_of(request))).data)
 
 

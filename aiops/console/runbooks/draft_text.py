@@ -32,7 +32,7 @@ class Problem:
     missing: bool = False
 
 
-class Manuscript:
+class DraftText:
     def __init__(self, text: str) -> None:
         self.text = text.replace("\r\n", "\n")
         # None if the YAML cannot be read.
@@ -46,14 +46,14 @@ class Manuscript:
             _name, line, message = str(error).split(":", 2)
             self.problems = [Problem(int(line), message.strip())]
 
-    def edited(self, edits_as_json: str) -> tuple["Manuscript", str]:
+    def edited(self, edits_as_json: str) -> tuple["DraftText", str]:
         """With the forms' edits, and the path of the last. With none, the text stays as typed."""
         if edits_as_json == "[]":
             return self, ""
         if self.data is None:
             raise RefusedError(_("Mend the YAML first: the forms cannot change it as it is."))
         last = apply_edits(self.data, edits_as_json)
-        return Manuscript(yamlfile.dump(tidied(self.data))), last
+        return DraftText(yamlfile.dump(tidied(self.data))), last
 
     def require_valid(self) -> Definition:
         if self.definition is None:

@@ -14,7 +14,7 @@ from django.views.decorators.http import require_POST
 from aiops.api.errors import status_of
 from aiops.commands.runbooks import DraftRunbook, TryChecks
 from aiops.console.pages import Newest, View, page
-from aiops.console.runbooks.draft_text import Manuscript
+from aiops.console.runbooks.draft_text import DraftText
 from aiops.console.runbooks.flow import Flow, as_text
 from aiops.console.runbooks.outline import Outline
 from aiops.core import yamlfile
@@ -38,7 +38,7 @@ def _for_the_script(view: Callable[..., JsonObject]) -> View:
     def answering(request: HttpRequest, actor: Actor) -> HttpResponse:
         try:
             actor.require(Role.RESPONDER)
-            return JsonResponse(view(request, actor, Manuscript(request.POST.get("yaml", ""))))
+            return JsonResponse(view(request, actor, DraftText(request.POST.get("yaml", ""))))
         except RefusedError as error:
             return JsonResponse({"error": str(error)}, status=status_of(error))
 
@@ -54,45 +54,45 @@ def edit(request: HttpRequest, actor: Actor, runbook: str = "", number: int = 0)
     source = version.source_incident_id if version else None
     wanted = int(asked[:18]) if asked.isdecimal() else source or 0
     incident = Incident.objects.visible_to(actor).filter(pk=wanted).first()
-    manuscript = Manuscript(version.as_yaml() if version else _beginning(incident))
+    draft = DraftText(version.as_yaml() if version else _beginning(incident))
     context = {
         "version": version,
         "reworks_a_draft": version and version.status in RunbookVersion.OPEN,
         "incident": incident,
         "incidents": Newest(incidents.exclude(pk=wanted), MOST_INCIDENTS),
-        "text": manuscript.text,
+        "text": draft.text,
     }
-    return TemplateResponse(request, "console/runbooks/editor.html", context | _drawn(manuscript))
+    return TemplateResponse(request, "console/runbooks/editor.html", context | _drawn(draft))
 
 
 @_for_the_script
-def preview(request: HttpRequest, actor: Actor, manuscript: Manuscript) -> JsonObject:
-    manuscript, focus = manuscript.edited(request.POST.get("edits", "[]"))
-    name = as_text((manuscript.data or {}).get("name")).replace("\0", "")
+def preview(request: HttpRequest, actor: Actor, draft: DraftText) -> JsonObject:
+    draft, focus = draft.edited(request.POST.get("edits", "[]"))
+    name = as_text((draft.data or {}).get("name")).replace("\0", "")
     taken = (
         name != request.POST.get("runbook") and visible_runbooks(actor).filter(name=name).first()
     )
-    context = _drawn(manuscript) | {"taken": taken}
+    context = _drawn(draft) | {"taken": taken}
     html = render_to_string("console/runbooks/preview.html", context)
-    return {"yaml": manuscript.text, "html": html, "focus": focus}
+    return {"yaml": draft.text, "html": html, "focus": focus}
 
 
 @_for_the_script
-def trial(request: HttpRequest, actor: Actor, manuscript: Manuscript) -> JsonObject:
+def trial(request: HttpRequest, actor: Actor, draft: DraftText) -> JsonObject:
     asked = {"incident": request.POST.get("tried"), "live": "live" in request.POST}
-    context = {"trial": TryChecks.parse(asked).run(manuscript.require_valid(), actor)}
+    context = {"trial": TryChecks.parse(asked).run(draft.require_valid(), actor)}
     return {"html": render_to_string("console/runbooks/trial.html", context)}
 
 
 @_for_the_script
-def backtest(request: HttpRequest, actor: Actor, manuscript: Manuscript) -> JsonObject:
-    context = {"backtest": run_backtest(manuscript.require_valid(), actor=actor)}
+def backtest(request: HttpRequest, actor: Actor, draft: DraftText) -> JsonObject:
+    context = {"backtest": run_backtest(draft.require_valid(), actor=actor)}
     return {"html": render_to_string("console/runbooks/backtest.html", context)}
 
 
 @_for_the_script
-def save(request: HttpRequest, actor: Actor, manuscript: Manuscript) -> JsonObject:
-    manuscript.require_valid()
+def save(request: HttpRequest, actor: Actor, draft: DraftText) -> JsonObject:
+    draft.require_valid()
     given = {key: request.POST[key] for key in DraftRunbook.model_fields if request.POST.get(key)}
     version = DraftRunbook.parse(given).run(actor)
     messages.success(request, _("%s is waiting for review.") % version)
@@ -105,11 +105,11 @@ def _beginning(incident: Incident | None) -> str:
     return yamlfile.dump({"detect": {"alerts": list(alerts)}, "diagnose": blank})
 
 
-def _drawn(manuscript: Manuscript) -> JsonObject:
-    if manuscript.data is None:
-        return {"mistakes": [(problem, None) for problem in manuscript.problems]}
-    flow = Flow(manuscript.data)
-    outline = Outline(flow, manuscript.problems)
+def _drawn(draft: DraftText) -> JsonObject:
+    if draft.data is None:
+        return {"mistakes": [(problem, None) for problem in draft.problems]}
+    flow = Flow(draft.data)
+    outline = Outline(flow, draft.problems)
     return {
         "flow": flow,
         "outline": outline,

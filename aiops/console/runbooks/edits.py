@@ -14,7 +14,7 @@ from incidents.evidence.checks import Check
 from incidents.evidence.probes import PROBES
 from remediation.actions import catalogue
 from runbooks.parameters import Parameter
-from runbooks.schema import Definition, Detect, Diagnose, Step
+from runbooks.schema import Definition, Detect, Diagnose, RunbookStep
 
 MAX_EDITS = 2000
 
@@ -129,7 +129,7 @@ def tidied(item: Any) -> Any:
         return [tidied(each) for each in item]
     if not isinstance(item, dict):
         return item
-    schemas = (Definition, Detect, Diagnose, Check, Step, Parameter)
+    schemas = (Definition, Detect, Diagnose, Check, RunbookStep, Parameter)
     order = next((it.model_fields for it in schemas if item.keys() <= it.model_fields.keys()), item)
     return {
         key: item[key] if key == "args" else tidied(item[key])

@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 
 from aiops.connectors.cards import link_label
 from aiops.console import journey
-from aiops.console.next_steps import outlook
+from aiops.console.next_steps import next_steps
 from aiops.console.offers import incident_offers, site_offers
 from aiops.console.pages import Newest, page
 from aiops.console.topology import topology
@@ -104,12 +104,12 @@ def _first_screen(now: Situation) -> JsonObject:
 
 
 def _buttons(now: Situation) -> JsonObject:
-    offers, ahead, site = incident_offers(now), outlook(now), site_offers(now.actor)
+    offers, ahead, site = incident_offers(now), next_steps(now), site_offers(now.actor)
     rest = {name: offer for name, offer in offers.items() if name not in ahead.choices}
     return {
         "offers": offers,
         "site_offers": site,
-        "outlook": ahead,
+        "next_steps": ahead,
         "choices": [offers[name] for name in ahead.choices if name in offers],
         "toolbar": [rest[name] for name in TOOLBAR if name in rest],
         "menu": [rest[name] for name in MENU if name in rest],

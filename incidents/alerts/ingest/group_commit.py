@@ -8,13 +8,13 @@ R = TypeVar("R")
 
 
 @dataclass(slots=True)
-class _Seat(Generic[T, R]):
+class _Submission(Generic[T, R]):
     item: T
     taken: bool = False
     result: R | None = None
 
 
-class Carpool(Generic[T, R]):
+class GroupCommit(Generic[T, R]):
     """Threads that arrive while one is at work are served together, by the next of them.
 
     Nobody waits for company, so it costs nothing until there is a queue.
@@ -22,28 +22,28 @@ class Carpool(Generic[T, R]):
 
     def __init__(self, work: Callable[[list[T]], list[R]]) -> None:
         self._work = work
-        self._waiting: list[_Seat[T, R]] = []
-        self._driving = threading.Lock()
+        self._waiting: list[_Submission[T, R]] = []
+        self._working = threading.Lock()
 
     def submit(self, item: T) -> R:
-        seat: _Seat[T, R] = _Seat(item)
-        self._waiting.append(seat)
-        with self._driving:
-            if not seat.taken:
-                self._drive()
+        submission: _Submission[T, R] = _Submission(item)
+        self._waiting.append(submission)
+        with self._working:
+            if not submission.taken:
+                self._serve_waiting()
         # After a shared failure each goes alone, so that only its cause gets the error.
-        return self._work([item])[0] if seat.result is None else seat.result
+        return self._work([item])[0] if submission.result is None else submission.result
 
-    def _drive(self) -> None:
-        seats = self._waiting[:]
-        del self._waiting[: len(seats)]
-        for seat in seats:
-            seat.taken = True
+    def _serve_waiting(self) -> None:
+        group = self._waiting[:]
+        del self._waiting[: len(group)]
+        for submission in group:
+            submission.taken = True
         try:
-            results = self._work([seat.item for seat in seats])
+            results = self._work([submission.item for submission in group])
         except Exception:
-            if len(seats) == 1:
+            if len(group) == 1:
                 raise
         else:
-            for seat, result in zip(seats, results, strict=True):
-                seat.result = result
+            for submission, result in zip(group, results, strict=True):
+                submission.result = result

@@ -21,7 +21,7 @@ from aiops.core.redaction import redact
 from aiops.core.secrets import hash_token
 from aiops.core.types import JsonObject
 from incidents.alerts.ingest import inbox
-from incidents.alerts.ingest.group_commit import Carpool
+from incidents.alerts.ingest.group_commit import GroupCommit
 from incidents.alerts.ingest.rate_limits import Allowance
 from incidents.alerts.models import Delivery, Source, TriageSettings
 from incidents.alerts.senders import FieldMapping, LabelMapping, Parsed, Post
@@ -155,7 +155,7 @@ class _Door:
 
 
 _doors: dict[str, _Door] = {}
-_queues: dict[str, Carpool[Request, Answer]] = {}
+_queues: dict[str, GroupCommit[Request, Answer]] = {}
 
 
 def receive(request: Request) -> Answer:
@@ -191,7 +191,7 @@ def _read_door(name: str) -> _Door | None:
     if source is None:
         return None
     _doors[name] = door = _Door(source, source.version, _doors.get(name))
-    _queues.setdefault(name, Carpool(_receive_together))
+    _queues.setdefault(name, GroupCommit(_receive_together))
     return door
 
 

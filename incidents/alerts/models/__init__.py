@@ -1,4 +1,4 @@
-from incidents.alerts.models.alerts import Alert, AlertStatus, Clue, IncidentTriage
+from incidents.alerts.models.alerts import Alert, AlertStatus, CorrelationKey, IncidentTriage
 from incidents.alerts.models.inspections import Inspection
 from incidents.alerts.models.muting import Inhibitor, InhibitRule, MaintenanceWindow, Silence
 from incidents.alerts.models.settings import TriageSettings
@@ -7,7 +7,7 @@ from incidents.alerts.models.sources import Delivery, Source
 __all__ = [
     "Alert",
     "AlertStatus",
-    "Clue",
+    "CorrelationKey",
     "Delivery",
     "IncidentTriage",
     "InhibitRule",

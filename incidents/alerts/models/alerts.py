@@ -163,7 +163,7 @@ class IncidentTriage(models.Model):
         return _("Triage of #%(pk)s") % {"pk": self.pk}
 
 
-class Clue(models.Model):
+class CorrelationKey(models.Model):
     """An incident lately took an alert with this group, service or machine. See `correlation`."""
 
     pk = models.CompositePrimaryKey("key", "incident_id", "cluster", "namespace", "service")

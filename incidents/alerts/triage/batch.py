@@ -9,7 +9,7 @@ from aiops.core.language import recorded
 from aiops.core.roles import SYSTEM, Actor
 from incidents import lifecycle
 from incidents.alerts.envelope import Envelope
-from incidents.alerts.models import Clue, IncidentTriage, Source
+from incidents.alerts.models import CorrelationKey, IncidentTriage, Source
 from incidents.alerts.senders.labels import digest
 from incidents.alerts.subjects import symptom
 from incidents.alerts.triage import (
@@ -89,7 +89,7 @@ class Batch:
                 episode.incident_id = new_ids.get(alert.incident_id, alert.incident_id)
                 episode.group_reason = alert.reason
         differences = store.save(changed)
-        correlation_keys.write(outcome.clues, new_ids)
+        correlation_keys.write(outcome.seen_keys, new_ids)
         self._forget_failures(changed)
 
         events = incident_updates.noteworthy(changed, differences)
@@ -178,4 +178,4 @@ class Batch:
             if episode.ends_its_alert and episode.envelope
             if (subject := self.site.subjects.read(episode.envelope)).machine_down
         ]
-        Clue.objects.filter(key__in=keys).delete()
+        CorrelationKey.objects.filter(key__in=keys).delete()

@@ -1,6 +1,6 @@
 """Decides which incident each new alert joins. Pure.
 
-An incident is found by its clues: the groups, services and machines of the alerts that it lately
+An incident is found by its keys: the groups, services and machines of the alerts that it lately
 took. So a batch costs the same however many alerts are stored, in it or anywhere.
 """
 
@@ -25,7 +25,7 @@ _LONG_AGO = timedelta(days=1)
 
 
 class Mark(NamedTuple):
-    """Who left a clue, and from where."""
+    """The incident that took an alert with some key, and where that alert was."""
 
     incident_id: int
     cluster: str = ""
@@ -33,7 +33,7 @@ class Mark(NamedTuple):
     service: str = ""
 
 
-Clues = dict[str, dict[Mark, datetime]]
+SeenKeys = dict[str, dict[Mark, datetime]]
 
 
 @dataclass(slots=True, eq=False)
@@ -101,7 +101,7 @@ class Outcome:
     # Absorbed incident to (survivor, reason).
     merged: dict[int, tuple[int, str]] = field(default_factory=dict)
     with_news: set[int] = field(default_factory=set)
-    clues: dict[tuple[str, Mark], datetime] = field(default_factory=dict)
+    seen_keys: dict[tuple[str, Mark], datetime] = field(default_factory=dict)
 
 
 def keys_to_look_up(alerts: Iterable[Newcomer]) -> set[str]:
@@ -127,18 +127,18 @@ def keys_to_look_up(alerts: Iterable[Newcomer]) -> set[str]:
     return keys
 
 
-def services_on(alert: Newcomer, clues: Clues) -> set[str]:
+def services_on(alert: Newcomer, seen_keys: SeenKeys) -> set[str]:
     """Those that the catalogue or recent alerts place on the alert's machine."""
     machine = alert.subject.machine
-    seen = {mark.service for mark in clues.get(alert.key("on", machine), ())}
+    seen = {mark.service for mark in seen_keys.get(alert.key("on", machine), ())}
     return seen | {service for service, host in alert.topology.placements if host == machine}
 
 
 @dataclass
 class Correlator:
     settings: TriageSettings
-    pullback_window: timedelta
-    clues: Clues
+    relapse_window: timedelta
+    seen_keys: SeenKeys
     incidents: dict[int, Standing]
     # How many incidents each source has opened within the correlation window.
     lately_opened: Mapping[int, int]
@@ -172,9 +172,9 @@ class Correlator:
         outcome.with_news = set(map(survivor, outcome.with_news))
         outcome.merged = {gone: (survivor(gone), why) for gone, (_, why) in outcome.merged.items()}
         if outcome.merged:
-            outcome.clues = {
+            outcome.seen_keys = {
                 (key, mark._replace(incident_id=survivor(mark.incident_id))): at
-                for (key, mark), at in outcome.clues.items()
+                for (key, mark), at in outcome.seen_keys.items()
             }
         return outcome
 
@@ -190,7 +190,7 @@ class Correlator:
                 alert.incident_id, alert.reason = incident_id, reason
             return True
         if incident.resolved_at:
-            if alert.at - incident.resolved_at > self.pullback_window:
+            if alert.at - incident.resolved_at > self.relapse_window:
                 return False
             incident.resolved_at, incident.opened_at = None, alert.at
             self.outcome.relapsed.add(incident_id)
@@ -285,7 +285,7 @@ class Correlator:
             )
             for kind in ("machine", "on"):
                 yield from ((found, why) for found in self._find(alert, kind, machine, age))
-            for placed in sorted(services_on(alert, self.clues)):
+            for placed in sorted(services_on(alert, self.seen_keys)):
                 for found in self._find(alert, "service", placed, any_namespace=True):
                     yield found, why
         elif service and (node := alert.node()):
@@ -343,12 +343,12 @@ class Correlator:
         window: timedelta | None = None,
         any_namespace: bool = False,
     ) -> list[int]:
-        """The incidents with such a clue that still take new alerts, the latest to do so first."""
+        """The incidents with such a key that still take new alerts, the latest to do so first."""
         key = alert.key(kind, name)
-        if key not in self.clues:
+        if key not in self.seen_keys:
             return []
         marks = self._marks(alert, key, window or self.settings.correlation_window, any_namespace)
-        marks.sort(key=self.clues[key].__getitem__, reverse=True)
+        marks.sort(key=self.seen_keys[key].__getitem__, reverse=True)
         return [
             pk
             for pk in dict.fromkeys([self._survivor(mark.incident_id) for mark in marks])
@@ -363,7 +363,7 @@ class Correlator:
         cluster, namespace = alert.cluster, "" if any_namespace else alert.namespace
         return [
             mark
-            for mark, at in self.clues.get(key, {}).items()
+            for mark, at in self.seen_keys.get(key, {}).items()
             if alert.at - at <= window
             and (not cluster or mark.cluster in ("", cluster))
             and (not namespace or mark.namespace in ("", namespace))
@@ -371,4 +371,4 @@ class Correlator:
 
     def _leave(self, alert: Newcomer, kind: str, name: object, mark: Mark) -> None:
         key = alert.key(kind, name)
-        self.clues.setdefault(key, {})[mark] = self.outcome.clues[key, mark] = alert.at
+        self.seen_keys.setdefault(key, {})[mark] = self.outcome.seen_keys[key, mark] = alert.at

@@ -1,47 +1,48 @@
-"""Reads and writes the clues that `correlation` works with."""
+"""Reads and writes the keys that `correlation` works with."""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 
 from django.db import connection
 
-from incidents.alerts.models import Clue
-from incidents.alerts.triage.correlation import Clues, Mark
+from incidents.alerts.models import CorrelationKey
+from incidents.alerts.triage.correlation import Mark, SeenKeys
 from incidents.alerts.triage.store import as_json
 
 # OFFSET 0 keeps it to one index probe a key, whatever the planner believes of a growing table.
 _READ = """
-SELECT clue.* FROM json_array_elements_text(%s::json) AS wanted, LATERAL (
-    SELECT key, at, incident_id, cluster, namespace, service FROM alerts_clue
+SELECT seen.* FROM json_array_elements_text(%s::json) AS wanted, LATERAL (
+    SELECT key, at, incident_id, cluster, namespace, service FROM alerts_correlationkey
     WHERE key = wanted COLLATE "C" AND at >= CASE WHEN starts_with(wanted, 'pod:')
-        THEN '-infinity' ELSE %s::timestamptz END OFFSET 0) clue
+        THEN '-infinity' ELSE %s::timestamptz END OFFSET 0) seen
 """
 _KEEP_LATEST = """
 ON CONFLICT (key, incident_id, cluster, namespace, service)
-DO UPDATE SET at = greatest(alerts_clue.at, excluded.at)
+DO UPDATE SET at = greatest(alerts_correlationkey.at, excluded.at)
 """
 _WRITE = f"""
-INSERT INTO alerts_clue SELECT * FROM json_populate_recordset(NULL::alerts_clue, %s::json)
+INSERT INTO alerts_correlationkey
+SELECT * FROM json_populate_recordset(NULL::alerts_correlationkey, %s::json)
 {_KEEP_LATEST}
 """
 _MOVE = f"""
-WITH moved AS (DELETE FROM alerts_clue WHERE incident_id = %s RETURNING *)
-INSERT INTO alerts_clue (key, incident_id, cluster, namespace, service, at)
+WITH moved AS (DELETE FROM alerts_correlationkey WHERE incident_id = %s RETURNING *)
+INSERT INTO alerts_correlationkey (key, incident_id, cluster, namespace, service, at)
 SELECT key, %s, cluster, namespace, service, at FROM moved
 {_KEEP_LATEST}
 """
 
 
-def read(keys: Iterable[str], since: datetime) -> Clues:
-    clues: Clues = {}
+def read(keys: Iterable[str], since: datetime) -> SeenKeys:
+    seen_keys: SeenKeys = {}
     with connection.cursor() as cursor:
         cursor.execute(_READ, [as_json(list(keys)), since])
         for key, at, *mark in cursor.fetchall():
-            clues.setdefault(key, {})[Mark(*mark)] = at
-    return clues
+            seen_keys.setdefault(key, {})[Mark(*mark)] = at
+    return seen_keys
 
 
-def write(clues: Mapping[tuple[str, Mark], datetime], new_ids: Mapping[int, int]) -> None:
+def write(seen_keys: Mapping[tuple[str, Mark], datetime], new_ids: Mapping[int, int]) -> None:
     rows = [
         {
             "key": key,
@@ -51,7 +52,7 @@ def write(clues: Mapping[tuple[str, Mark], datetime], new_ids: Mapping[int, int]
             "service": service,
             "at": at,
         }
-        for (key, (pk, cluster, namespace, service)), at in clues.items()
+        for (key, (pk, cluster, namespace, service)), at in seen_keys.items()
     ]
     if rows:
         with connection.cursor() as cursor:
@@ -64,4 +65,4 @@ def move(from_id: int, to_id: int) -> None:
 
 
 def count(key: str, since: datetime) -> int:
-    return Clue.objects.filter(key=key, at__gte=since).count()
+    return CorrelationKey.objects.filter(key=key, at__gte=since).count()

@@ -6,10 +6,10 @@ from incidents import lifecycle
 from incidents.alerts.models import IncidentTriage
 from incidents.alerts.triage import correlation_keys
 from incidents.alerts.triage.correlation import (
-    Clues,
     Correlator,
     Newcomer,
     Outcome,
+    SeenKeys,
     Standing,
     keys_to_look_up,
     services_on,
@@ -30,7 +30,7 @@ def place(
     if not alerts:
         return Outcome(), {incident.pk: incident for incident in lifecycle.lock(*also_lock)}
     _follow_merges(alerts)
-    found = _read_clues(alerts, site)
+    found = _read_keys(alerts, site)
     wanted = {mark.incident_id for marks in found.values() for mark in marks}
     wanted |= {alert.earlier_incident_id for alert in alerts if alert.earlier_incident_id}
     incidents = {incident.pk: incident for incident in lifecycle.lock(*wanted | also_lock)}
@@ -44,8 +44,8 @@ def place(
         source_id: correlation_keys.count(alert.key("opened", source_id), since)
         for source_id, alert in {alert.source_id: alert for alert in alerts}.items()
     }
-    pullback_window = LifecycleSettings.load().pullback_window
-    correlator = Correlator(site.settings, pullback_window, found, standings, lately_opened)
+    relapse_window = LifecycleSettings.load().pullback_window
+    correlator = Correlator(site.settings, relapse_window, found, standings, lately_opened)
     correlator.recognise_pods(alerts)
     for pk in _taken_by_known_issues(newcomers, incidents):
         standings[pk].known_issue = True
@@ -66,7 +66,7 @@ def _follow_merges(alerts: list[Newcomer]) -> None:
         alert.earlier_incident_id = None if crosses(environment, alert.environment) else survivor
 
 
-def _read_clues(alerts: list[Newcomer], site: Site) -> Clues:
+def _read_keys(alerts: list[Newcomer], site: Site) -> SeenKeys:
     longest = max(site.settings.max_incident_age, site.settings.correlation_window)
     since = min(alert.at for alert in alerts) - longest
     found = correlation_keys.read(keys_to_look_up(alerts), since)

@@ -59,7 +59,7 @@ def end_group_wait(incident_id: int) -> None:
 
 def relapse(incident: Incident, reason: str) -> Incident:
     """Reopen a locked, resolved incident."""
-    exhausted = incident.pullbacks >= LifecycleSettings.load().max_pullbacks
+    exhausted = incident.relapses >= LifecycleSettings.load().max_pullbacks
     event = Event.PULLBACK_EXHAUSTED if exhausted else Event.NEW_ALERT_MERGED
     incident = lifecycle.transition(incident.pk, event, reason=reason)
     open_scope(incident, reason)

@@ -13,7 +13,7 @@ from aiops.core.language import recorded
 from aiops.core.roles import SYSTEM, Actor
 from aiops.jobs import queue
 from incidents import actions, lifecycle, stages
-from incidents.alerts.models import Alert, AlertStatus, Clue, IncidentTriage
+from incidents.alerts.models import Alert, AlertStatus, CorrelationKey, IncidentTriage
 from incidents.alerts.triage import correlation_keys
 from incidents.alerts.triage.describing import Site, describe
 from incidents.alerts.triage.store import lock_triage
@@ -176,7 +176,7 @@ def split(incident_id: int, alert_ids: Collection[int], *, actor: Actor) -> Inci
         describe(part, site)
     gone = set(new.context["services"]) - set(incident.context["services"])
     keys = [f"service:{new.environment}:{service}" for service in gone]
-    Clue.objects.filter(incident_id=incident_id, key__in=keys).update(incident_id=new.pk)
+    CorrelationKey.objects.filter(incident_id=incident_id, key__in=keys).update(incident_id=new.pk)
     if new.team_id is None:
         # So that a team which can see the one can see the other.
         new.affected_teams.add(*filter(None, [incident.team]))

@@ -24,7 +24,7 @@ class LogLine(NamedTuple):
     message: str
 
 
-class Change(NamedTuple):
+class ServiceChange(NamedTuple):
     time: float
     service: str
     summary: str
@@ -44,7 +44,7 @@ class Case:
     # (caller, callee)
     calls: Sequence[tuple[str, str]] = ()
     logs: Sequence[LogLine] = ()
-    changes: Sequence[Change] = ()
+    changes: Sequence[ServiceChange] = ()
     also_alerting: Sequence[str] = ()
     # What the integrations declare that a metric means.
     means: Mapping[str, str] = field(default_factory=dict)

@@ -15,7 +15,14 @@ import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from aiops.core.errors import RefusedError, describe
-from incidents.investigation.ranker.case import Case, Change, Floats, LogLine, Series, onset_before
+from incidents.investigation.ranker.case import (
+    Case,
+    Floats,
+    LogLine,
+    Series,
+    ServiceChange,
+    onset_before,
+)
 
 MOST_BYTES = 256 * 2**20
 _NO_SAMPLE = {"", "null", "none", "na", "n/a", "#n/a", "-"}
@@ -85,7 +92,9 @@ def read_case(folder: Path) -> Case:
         values=values,
         calls=described.edges or [],
         logs=logs,
-        changes=[Change(c.time.timestamp(), c.service, c.summary) for c in described.changes or []],
+        changes=[
+            ServiceChange(c.time.timestamp(), c.service, c.summary) for c in described.changes or []
+        ],
     )
 
 

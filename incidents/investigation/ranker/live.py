@@ -25,7 +25,14 @@ from incidents.context import IncidentContext
 from incidents.evidence.probes.base import Scope
 from incidents.evidence.probes.metrics import confined
 from incidents.investigation.models import InvestigationSettings, RankerQuery
-from incidents.investigation.ranker.case import Case, Change, Floats, LogLine, Series, onset_before
+from incidents.investigation.ranker.case import (
+    Case,
+    Floats,
+    LogLine,
+    Series,
+    ServiceChange,
+    onset_before,
+)
 from incidents.investigation.ranker.queries import SERVICE_LABELS, Query, default_queries
 from incidents.models import Incident
 
@@ -99,7 +106,7 @@ def live_case(incident: Incident, scope: Scope) -> LiveCase:
         series=list(columns),
         values=values,
         calls=[*topology.calls, *hosted],
-        changes=[Change(c.at.timestamp(), c.service, c.summary) for c in changes],
+        changes=[ServiceChange(c.at.timestamp(), c.service, c.summary) for c in changes],
         also_alerting=IncidentContext.model_validate(incident.context).services,
         means={query.metric: query.means for query in defaults},
     )

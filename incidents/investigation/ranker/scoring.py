@@ -37,7 +37,7 @@ class Weights:
     unrelated: float = 0.3
 
 
-class Clue(NamedTuple):
+class Contribution(NamedTuple):
     service: str
     points: float
     text: str
@@ -88,19 +88,19 @@ def rank(case: Case, weights: Weights = Weights()) -> Ranking:
     depths = _depths([case.alert_service, *case.also_alerting], graph.callees)
     # Unless its calls are known, nothing can be said to be out of the alerting service's reach.
     mapped = any(case.alert_service in call for call in case.calls)
-    clues = defaultdict(list)
-    for clue in _clues(case, graph, weights):
-        if clue.points:
-            clues[clue.service].append(clue)
+    contributions = defaultdict(list)
+    for contribution in _contributions(case, graph, weights):
+        if contribution.points:
+            contributions[contribution.service].append(contribution)
     ranked = []
     for service in case.services:
-        own = sorted(clues[service], key=lambda clue: -clue.points)
-        score = max(sum(clue.points for clue in own), 0)
+        own = sorted(contributions[service], key=lambda contribution: -contribution.points)
+        score = max(sum(contribution.points for contribution in own), 0)
         # The three that count most for it, and all that count against it.
         told = [
-            clue.text
-            for place, clue in enumerate(own)
-            if (place < 3 or clue.points < 0) and abs(clue.points) >= _WORTH_TELLING
+            contribution.text
+            for place, contribution in enumerate(own)
+            if (place < 3 or contribution.points < 0) and abs(contribution.points) >= _WORTH_TELLING
         ]
         unrelated = mapped and service not in depths
         if unrelated:
@@ -112,7 +112,7 @@ def rank(case: Case, weights: Weights = Weights()) -> Ranking:
                     alert_service=case.alert_service,
                 )
             )
-        series = next((clue.series for clue in own if clue.series), None)
+        series = next((contribution.series for contribution in own if contribution.series), None)
         ranked.append(
             Ranked(service, score, "; ".join(told) or recorded("nothing unusual"), series)
         )
@@ -120,10 +120,10 @@ def rank(case: Case, weights: Weights = Weights()) -> Ranking:
     return Ranking(ranked)
 
 
-def _clues(case: Case, graph: _Graph, weights: Weights) -> Iterator[Clue]:
+def _contributions(case: Case, graph: _Graph, weights: Weights) -> Iterator[Contribution]:
     worst = _worst_shifts(case, [*shifts(case), *reply_delays(case)])
     for service, share in silences(case).items():
-        silent = Clue(service, SILENCE_STRENGTH * share, recorded("its metrics stopped"))
+        silent = Contribution(service, SILENCE_STRENGTH * share, recorded("its metrics stopped"))
         worst[Kind.ERRORS][service] = _strongest([silent, worst[Kind.ERRORS].get(service, silent)])
     alerted = meaning(case.alert_metric).kind
     fronted = _possibly_fronted(graph, measured=worst[Kind.SATURATION].keys())
@@ -131,27 +131,31 @@ def _clues(case: Case, graph: _Graph, weights: Weights) -> Iterator[Clue]:
         weight = weights.other_symptom if alerted == other else 1
         yield from _weighted(_symptoms(worst[kind], graph, fronted, weights.handed_down), weight)
     yield from _weighted(worst[Kind.SATURATION].values(), weights.saturation)
-    yield from _weighted(_log_clues(case), weights.logs)
-    yield from _change_clues(case)
+    yield from _weighted(_log_contributions(case), weights.logs)
+    yield from _change_contributions(case)
     yield from _weighted(worst[Kind.OTHER].values(), weights.hint)
     yield from _weighted(_awaited(worst[Kind.LATENCY], worst[Kind.WAITING], graph), weights.hint)
-    yield Clue(case.alert_service, weights.hint, recorded("the alert is about it"))
+    yield Contribution(case.alert_service, weights.hint, recorded("the alert is about it"))
 
 
-def _worst_shifts(case: Case, found: list[Shift]) -> dict[Kind, dict[str, Clue]]:
+def _worst_shifts(case: Case, found: list[Shift]) -> dict[Kind, dict[str, Contribution]]:
     """Each service's largest shift of each kind."""
     seen_by = defaultdict(list)
     for shift in found:
         told = case.meaning_of(shift.series)
         seen_by[told.seen_by, told.kind].append(shift)
-    worst: dict[Kind, dict[str, Clue]] = {kind: {} for kind in Kind}
+    worst: dict[Kind, dict[str, Contribution]] = {kind: {} for kind in Kind}
     for (caller, kind), views in seen_by.items():
         # A caller to which all its callees seem slow is slow itself.
         common = median(view.strength for view in views) if caller and len(views) > 2 else 0
         for view in views:
             service = view.series.service
-            clue = Clue(service, max(view.strength - common, 0), str(view), view.series)
-            worst[kind][service] = _strongest([clue, worst[kind].get(service, clue)])
+            contribution = Contribution(
+                service, max(view.strength - common, 0), str(view), view.series
+            )
+            worst[kind][service] = _strongest(
+                [contribution, worst[kind].get(service, contribution)]
+            )
     return worst
 
 
@@ -169,15 +173,15 @@ def _possibly_fronted(graph: _Graph, measured: Set[str]) -> dict[str, list[str]]
 
 
 def _symptoms(
-    shown: dict[str, Clue], graph: _Graph, fronted: dict[str, list[str]], handed_down: float
-) -> Iterator[Clue]:
+    shown: dict[str, Contribution], graph: _Graph, fronted: dict[str, list[str]], handed_down: float
+) -> Iterator[Contribution]:
     """Latency and errors travel up to callers, so the blame for them travels down."""
     yield from shown.values()
-    for caller, clue in shown.items():
+    for caller, contribution in shown.items():
         behind = graph.callees[caller] or fronted.get(caller, [])
         if callees := [shown[callee] for callee in behind if callee in shown]:
             source = _strongest(callees)
-            shared = handed_down * min(clue.points, source.points)
+            shared = handed_down * min(contribution.points, source.points)
             text = (
                 recorded(
                     "it may be a proxy for %(service)s, which shows the same",
@@ -186,16 +190,16 @@ def _symptoms(
                 if caller in fronted
                 else recorded("it calls %(service)s, which shows the same", service=source.service)
             )
-            yield Clue(caller, -shared, text)
-    for callee, clue in shown.items():
+            yield Contribution(caller, -shared, text)
+    for callee, contribution in shown.items():
         shares = {
-            caller: min(clue.points, shown[caller].points)
+            caller: min(contribution.points, shown[caller].points)
             for caller in graph.callers[callee]
             if caller in shown and shown[caller].points
         }
         # Callers corroborate a symptom, but can never count for more than it does.
-        points = handed_down * min(sum(shares.values()) / 2, clue.points)
-        yield Clue(
+        points = handed_down * min(sum(shares.values()) / 2, contribution.points)
+        yield Contribution(
             callee,
             points,
             recorded(
@@ -204,39 +208,45 @@ def _symptoms(
         )
 
 
-def _awaited(slow: dict[str, Clue], waiting: dict[str, Clue], graph: _Graph) -> Iterator[Clue]:
+def _awaited(
+    slow: dict[str, Contribution], waiting: dict[str, Contribution], graph: _Graph
+) -> Iterator[Contribution]:
     """Delay on the way to a service shows only in its callers, and then in all of them."""
 
-    def points(clues: dict[str, Clue], service: str) -> float:
-        return clues[service].points if service in clues else 0
+    def points(contributions: dict[str, Contribution], service: str) -> float:
+        return contributions[service].points if service in contributions else 0
 
     for callee, callers in list(graph.callers.items()):
         waits = [
             points(slow, caller) + min(points(slow, caller), points(waiting, caller))
             for caller in callers
         ]
-        yield Clue(callee, sum(waits) / (len(waits) + 1), recorded("its callers are slow"))
+        yield Contribution(callee, sum(waits) / (len(waits) + 1), recorded("its callers are slow"))
 
 
-def _log_clues(case: Case) -> Iterable[Clue]:
+def _log_contributions(case: Case) -> Iterable[Contribution]:
     in_rising_order = sorted(bursts(case), key=lambda burst: burst.strength)
-    return {b.service: Clue(b.service, b.strength, str(b)) for b in in_rising_order}.values()
+    return {
+        b.service: Contribution(b.service, b.strength, str(b)) for b in in_rising_order
+    }.values()
 
 
-def _change_clues(case: Case) -> Iterable[Clue]:
+def _change_contributions(case: Case) -> Iterable[Contribution]:
     """The latest change of each service."""
-    clues = {}
+    contributions = {}
     for change in sorted(case.changes):
         points = 0.5 ** (max(case.onset - change.time, 0) / CHANGE_HALF_LIFE)
-        clues[change.service] = Clue(
+        contributions[change.service] = Contribution(
             change.service, points, recorded("it was changed: %(summary)s", summary=change.summary)
         )
-    return clues.values()
+    return contributions.values()
 
 
-def _strongest(clues: Iterable[Clue]) -> Clue:
-    return max(clues, key=lambda clue: clue.points)
+def _strongest(contributions: Iterable[Contribution]) -> Contribution:
+    return max(contributions, key=lambda contribution: contribution.points)
 
 
-def _weighted(clues: Iterable[Clue], weight: float) -> Iterator[Clue]:
-    return (clue._replace(points=clue.points * weight) for clue in clues)
+def _weighted(contributions: Iterable[Contribution], weight: float) -> Iterator[Contribution]:
+    return (
+        contribution._replace(points=contribution.points * weight) for contribution in contributions
+    )

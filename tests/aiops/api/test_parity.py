@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 from django.test import Client
 
-from aiops.accounts.scopes import Scope
+from aiops.accounts.scopes import TokenScope
 from aiops.api.authentication import scope_for
 from aiops.audit import chain
 from aiops.cli import main
@@ -52,7 +52,7 @@ def test_every_operation_falls_under_a_scope(client):
     paths = client.get("/api/schema?format=json").json()["paths"]
 
     needed = {scope_for(method.upper(), path) for path in paths for method in paths[path]}
-    assert needed == set(Scope.values)
+    assert needed == set(TokenScope.values)
 
 
 def test_a_token_ends_when_it_expires_or_is_removed():

@@ -16,7 +16,7 @@ from aiops.core.roles import SYSTEM, Role
 from incidents.alerts.models import Delivery, Source
 from incidents.catalog.models import Team
 from incidents.models import LifecycleSettings
-from incidents.notify.models import Climb, Level, Route
+from incidents.notify.models import Escalation, Level, Route
 from incidents.states import Status
 from tests.support.incidents import incident_in
 from tests.support.people import PASSWORD, make_user
@@ -72,7 +72,7 @@ def test_what_a_deletion_takes_with_it_is_on_the_record(root):
 def test_a_deletion_cannot_orphan_an_incident_stop_its_pages_or_lose_an_alert(root, source):
     owner, paged = Team.objects.create(name="shop"), Team.objects.create(name="search")
     route = Route.objects.create(name="nights", team=paged)
-    Climb.objects.create(incident=incident_in(team=owner), route=route, next_at=clock.now())
+    Escalation.objects.create(incident=incident_in(team=owner), route=route, next_at=clock.now())
     Delivery.objects.create(source=source, received_at=clock.now(), outcome="pending")
 
     assert not any(delete_both_ways(root, row) for row in (owner, paged, route, source))

@@ -8,7 +8,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aiops.console.runbooks.draft_text import MAX_CHARACTERS, Manuscript
+from aiops.console.runbooks.draft_text import MAX_CHARACTERS, DraftText
 from aiops.console.runbooks.flow import Flow
 from aiops.console.runbooks.outline import Outline
 from incidents.evidence.probes import PROBES
@@ -20,19 +20,19 @@ from tests.support.runbook_pages import LOGS_PILE_UP, draft
 
 
 def edited(text, *edits):
-    return Manuscript(text).edited(json.dumps(edits))[0]
+    return DraftText(text).edited(json.dumps(edits))[0]
 
 
 def typed(path, text, kind="text"):
     return {"op": "set", "path": path, "kind": kind, "text": text}
 
 
-def outline_of(manuscript):
-    return Outline(Flow(manuscript.data), manuscript.problems)
+def outline_of(draft):
+    return Outline(Flow(draft.data), draft.problems)
 
 
-def shown_at(manuscript):
-    return {place.path: problem for problem, place in outline_of(manuscript).problems}
+def shown_at(draft):
+    return {place.path: problem for problem, place in outline_of(draft).problems}
 
 
 def inputs_of(outline):
@@ -48,7 +48,7 @@ def inputs_of(outline):
 
 
 def test_a_whole_runbook_is_written_with_forms_alone():
-    manuscript = edited(
+    draft = edited(
         "",
         typed("diagnose.cause", "磁盘满了: yes"),
         typed("name", "by-forms"),
@@ -70,11 +70,11 @@ def test_a_whole_runbook_is_written_with_forms_alone():
         {"op": "move", "path": "action.0", "into": "action.1.otherwise", "index": 0},
     )
 
-    assert manuscript.problems == []
-    assert manuscript.text.startswith("name: by-forms\ntitle: '404'\ndetect:")
-    assert manuscript.definition.detect.alerts == ["DiskFull", "HostDown"]
-    assert manuscript.definition.diagnose.checks[0].value is False
-    assert manuscript.definition.compact()["action"] == [
+    assert draft.problems == []
+    assert draft.text.startswith("name: by-forms\ntitle: '404'\ndetect:")
+    assert draft.definition.detect.alerts == ["DiskFull", "HostDown"]
+    assert draft.definition.diagnose.checks[0].value is False
+    assert draft.definition.compact()["action"] == [
         {
             "condition": {"probe": "http", "value": 503},
             "otherwise": [{"action": "scale_replicas", "args": {"add": "${params.more}"}}],
@@ -85,7 +85,7 @@ def test_a_whole_runbook_is_written_with_forms_alone():
 def test_retyping_what_each_field_shows_changes_no_shipped_runbook():
     for definition in library():
         text = definition.as_yaml()
-        shown = inputs_of(outline_of(Manuscript(text)))
+        shown = inputs_of(outline_of(DraftText(text)))
 
         again = edited(text, *(typed(it.path, it.text, it.kind) for it in shown))
 
@@ -95,9 +95,9 @@ def test_retyping_what_each_field_shows_changes_no_shipped_runbook():
 def test_every_argument_of_every_probe_and_action_has_a_field():
     checks = [{"probe": name} for name in PROBES]
     steps = [{"action": name} for name in catalogue()]
-    manuscript = Manuscript(json.dumps({"verify": checks, "action": steps}))
+    draft = DraftText(json.dumps({"verify": checks, "action": steps}))
 
-    paths = {it.path for it in inputs_of(outline_of(manuscript))}
+    paths = {it.path for it in inputs_of(outline_of(draft))}
 
     for part, schemas in (("verify", PROBES), ("action", catalogue())):
         for position, schema in enumerate(schemas.values()):
@@ -105,14 +105,14 @@ def test_every_argument_of_every_probe_and_action_has_a_field():
 
 
 def test_a_problem_stands_at_its_field_and_its_line_and_the_text_stays():
-    manuscript = edited(LOGS_PILE_UP, typed("action.0.args.older_than", "soon"), typed("title", ""))
+    draft = edited(LOGS_PILE_UP, typed("action.0.args.older_than", "soon"), typed("title", ""))
 
-    problems = shown_at(manuscript)
+    problems = shown_at(draft)
 
     assert problems["title"].missing
     wrong = problems["action.0.args.older_than"]
     assert "not a duration" in wrong.message
-    assert manuscript.text.splitlines()[wrong.line - 1].strip() == "older_than: soon"
+    assert draft.text.splitlines()[wrong.line - 1].strip() == "older_than: soon"
 
 
 def test_a_form_keeps_what_it_has_no_field_for_and_edits_one_use_of_an_alias():
@@ -138,7 +138,7 @@ ANYTHING = st.recursive(
 @settings(max_examples=100, derandomize=True, deadline=None)
 @given(st.dictionaries(st.sampled_from(KEYS.split()[:8]), ANYTHING))
 def test_yaml_of_any_shape_has_forms_and_a_list_of_problems(data):
-    outline = outline_of(Manuscript(yaml.safe_dump(data)))
+    outline = outline_of(DraftText(yaml.safe_dump(data)))
 
     assert outline.problems
     assert all(isinstance(it.text, str) for it in inputs_of(outline))

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from aiops.cli import main
-from incidents.investigation.ranker.case import Case, Change, LogLine, Series
+from incidents.investigation.ranker.case import Case, LogLine, Series, ServiceChange
 from incidents.investigation.ranker.metric_names import meaning
 from incidents.investigation.ranker.queries import default_queries
 from incidents.investigation.ranker.scoring import rank
@@ -87,7 +87,7 @@ def test_other_metric_names_are_understood(metric, factor):
     assert (ranking.services[0].service, ranking.services[0].score > 1) == ("db", True)
 
 
-def test_a_metric_of_unknown_meaning_is_a_weak_clue():
+def test_a_metric_of_unknown_meaning_counts_for_little():
     ranking = rank(case({"db|zorp": 30}, usual={"zorp": 50}))
 
     assert (ranking.services[0].service, ranking.sure) == ("db", False)
@@ -109,7 +109,10 @@ def test_a_service_whose_metrics_stop_is_suspected():
 def test_a_recent_change_decides_between_equals():
     moves = {"cart|cpu": 5, "search|cpu": 5}
     for changed, other in (("cart", "search"), ("search", "cart")):
-        changes = [Change(ONSET - 60, changed, "v2"), Change(ONSET - 7200, other, "v1")]
+        changes = [
+            ServiceChange(ONSET - 60, changed, "v2"),
+            ServiceChange(ONSET - 7200, other, "v1"),
+        ]
         ranked = first(case(moves, changes=changes))
         assert ranked.service == changed
         assert "it was changed: v2" in ranked.reason

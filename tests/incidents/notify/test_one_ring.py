@@ -165,7 +165,9 @@ def test_a_repeat_leaves_pagerduty_to_its_own_policy_and_piles_up_nowhere(source
     assert len(phones.rings("first")) > 2
 
 
-def test_recovery_stops_the_climb_and_firing_again_resumes_it(source, phones, two_levels, wait):
+def test_recovery_stops_the_escalation_and_firing_again_resumes_it(
+    source, phones, two_levels, wait
+):
     alert = alerting(source)
     wait(minutes=8)
     resolve(source, alert)

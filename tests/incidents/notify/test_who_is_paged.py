@@ -87,7 +87,7 @@ def test_each_affected_team_is_paged_once_and_a_shared_channel_too(phones):
     assert [phones.pages_to(name) for name in ("shop", "search", "billing", "everyone")] == [1] * 4
 
 
-def test_an_unacknowledged_page_climbs_to_the_top_and_says_so(phones, two_levels, timeline):
+def test_an_unacknowledged_page_escalates_to_the_top_and_says_so(phones, two_levels, timeline):
     incident = open_incident()
 
     timeline.run_for(*PAGING, minutes=9)
@@ -99,7 +99,7 @@ def test_an_unacknowledged_page_climbs_to_the_top_and_says_so(phones, two_levels
     assert AuditEntry.objects.filter(incident_id=incident.pk, event="levels_exhausted").count() == 1
 
 
-def test_acknowledging_stops_the_climb(phones, two_levels, timeline, responder):
+def test_acknowledging_stops_the_escalation(phones, two_levels, timeline, responder):
     acknowledge(open_incident(), responder)
 
     timeline.run_for(*PAGING, hours=2)
@@ -116,7 +116,7 @@ def test_acknowledging_stops_the_climb(phones, two_levels, timeline, responder):
     ],
     ids=lambda events: events[-1],
 )
-def test_a_failed_fix_or_a_time_out_rings_and_climbs_after_an_acknowledgement(
+def test_a_failed_fix_or_a_time_out_rings_and_escalates_after_an_acknowledgement(
     phones, two_levels, timeline, responder, events
 ):
     incident = open_incident()

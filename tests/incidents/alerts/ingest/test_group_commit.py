@@ -1,7 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
-from incidents.alerts.ingest.group_commit import Carpool
+from incidents.alerts.ingest.group_commit import GroupCommit
 from tests.support.servers import wait_until
 
 
@@ -14,12 +14,12 @@ def submit_behind_a_first(items):
         release.wait()
         return [100 // item for item in group]
 
-    pool = Carpool(work)
+    group_commit = GroupCommit(work)
     with ThreadPoolExecutor(1 + len(items)) as threads:
-        threads.submit(pool.submit, 1)
+        threads.submit(group_commit.submit, 1)
         wait_until(lambda: groups, "the first to start")
-        futures = [threads.submit(pool.submit, item) for item in items]
-        wait_until(lambda: len(pool._waiting) == len(items), "the others to queue")
+        futures = [threads.submit(group_commit.submit, item) for item in items]
+        wait_until(lambda: len(group_commit._waiting) == len(items), "the others to queue")
         release.set()
     return [future.exception() or future.result() for future in futures], groups
 

@@ -127,9 +127,7 @@ def test_same_disk_alert_on_two_hosts_a_week_apart_is_two(source, wait):
     assert scope_for(second.incident).resource.named_parts().keys() == {"host", "instance"}
 
 
-def test_fault_that_cycles_within_the_pullback_window_becomes_one_chronic_item(
-    source, wait, phones
-):
+def test_fault_that_cycles_within_the_relapse_window_becomes_one_chronic_item(source, wait, phones):
     """It fires for 20 minutes in every 70. The paging tests have one that returns as new."""
     phones.route_to(None)
     told = []

@@ -148,7 +148,7 @@ def test_relapse_reopens_three_times_and_then_escalates(source, alert, wait):
         alert = fire(source, service="cart")
 
         incident = Incident.objects.get()
-        assert incident.pullbacks == relapse
+        assert incident.relapses == relapse
         assert incident.status == ("investigating" if relapse < 4 else "escalated")
     assert len(facts.current(incident.pk).state.scopes) == 5
 
@@ -170,7 +170,7 @@ def test_fault_that_returns_in_a_new_pod_is_a_relapse(source, wait):
     wait(minutes=30)
 
     again = fire(source, alertname="KubePodCrashLooping", pod="cart-5b8c7d6f4g-q9z4m")
-    assert (again.incident, again.incident.pullbacks) == (alert.incident, 1)
+    assert (again.incident, again.incident.relapses) == (alert.incident, 1)
 
 
 def test_relapse_of_a_merged_incident_goes_to_the_survivor(source, alert, wait, responder):

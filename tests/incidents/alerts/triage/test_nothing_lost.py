@@ -116,7 +116,7 @@ def test_a_firing_just_after_a_false_resolve_counts_unless_it_is_taken_back(doub
     wait(minutes=1)
     assert Alert.objects.get().status == "firing"
     wait(minutes=30)
-    assert (current(doubted).resolved_at, current(doubted).pullbacks) == (None, 0)
+    assert (current(doubted).resolved_at, current(doubted).relapses) == (None, 0)
     assert_counts_are_true()
 
 
