@@ -7,8 +7,6 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from django.contrib.contenttypes.models import ContentType
-from django.core.management import call_command
 from django.db import connection
 
 from aiops.accounts.tokens import issue_token
@@ -19,6 +17,7 @@ from incidents.catalog.access import actor_for
 from learning.feedback import confirm_cause
 from runbooks.versions import install_library
 from tests.support.jobs import run_jobs
+from tests.support.own_database import delete_all_rows, execute, use_database
 from tests.support.people import make_user
 
 READ_SECRET, WRITE_SECRET = {"token": "reads-things"}, {"token": "changes-things"}
@@ -72,28 +71,21 @@ def empty_database(django_db_setup, django_db_blocker):
     It has no tables or, if `migrated`, what a first start leaves.
     """
 
-    def use(name):
-        connection.close()
-        connection.settings_dict["NAME"] = name
-        ContentType.objects.clear_cache()
-
     @contextmanager
     def switch(migrated=False):
         own, name = connection.settings_dict["NAME"], f"test_empty_{secrets.token_hex(4)}"
         template = own if migrated else "template1"
-        use("postgres")
-        with connection.cursor() as cursor:
-            cursor.execute(f'CREATE DATABASE {name} TEMPLATE "{template}"')
-        use(name)
+        use_database("postgres")
+        execute(f'CREATE DATABASE {name} TEMPLATE "{template}"')
+        use_database(name)
         try:
             if migrated:
-                call_command("flush", interactive=False)
+                delete_all_rows()
                 make_first_admin()
             yield
         finally:
-            use(own)
-            with connection.cursor() as cursor:
-                cursor.execute(f"DROP DATABASE {name} WITH (FORCE)")
+            use_database(own)
+            execute(f"DROP DATABASE {name} WITH (FORCE)")
 
     with django_db_blocker.unblock():
         yield switch

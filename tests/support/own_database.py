@@ -1,0 +1,103 @@
+"""The database of each test process: made from a cached dump, and emptied without TRUNCATE."""
+
+import fcntl
+import hashlib
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from django.apps import apps
+from django.core.management import call_command
+from django.core.management.sql import emit_post_migrate_signal
+from django.db import connection, transaction
+from django.test import TransactionTestCase
+from psycopg.conninfo import make_conninfo
+
+from aiops.local import programs
+from tests.support.paths import ROOT
+
+KEPT_DUMPS = 20
+# What `migrate` fills, and no test changes.
+CONSTANT_TABLES = {"django_migrations", "django_content_type", "auth_permission"}
+
+
+def use_database(name):
+    connection.close()
+    connection.settings_dict["NAME"] = name
+    apps.get_model("contenttypes.ContentType").objects.clear_cache()
+
+
+def execute(statement):
+    with connection.cursor() as cursor:
+        cursor.execute(statement)
+
+
+def delete_all_rows(_=None):
+    """Django's flush takes half a second, since TRUNCATE makes new files for every table."""
+    tables = set(connection.introspection.table_names()) - CONSTANT_TABLES
+    with transaction.atomic():
+        # Neither foreign keys nor the triggers of append-only tables then object.
+        execute("SET LOCAL session_replication_role = replica")
+        execute("".join(f'DELETE FROM "{table}";' for table in sorted(tables)))
+
+
+def _client(program, *arguments):
+    settings = connection.get_connection_params()
+    named = ("dbname", "user", "password", "host", "port", "sslmode")
+    address = make_conninfo(**{key: settings[key] for key in named if key in settings})
+    folder = programs.postgres_folder(connection.pg_version // 10_000)
+    subprocess.run([folder / program, *arguments, address], check=True, stdout=subprocess.DEVNULL)
+
+
+def _fingerprint():
+    digest = hashlib.sha256(str(connection.pg_version).encode())
+    for app in apps.get_app_configs():
+        for path in sorted(Path(app.path).glob("migrations/*.py")):
+            digest.update(f"{app.label}/{path.name}".encode() + path.read_bytes())
+    digest.update((ROOT / "requirements.txt").read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def _make_tables():
+    """Migrating takes seven seconds, so it is done once for each set of migrations."""
+    folder = programs.cache_dir() / "test-databases"
+    folder.mkdir(parents=True, exist_ok=True)
+    dump = folder / f"{_fingerprint()}.sql"
+    with dump.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not dump.exists():
+            call_command("migrate", verbosity=0, skip_checks=True)
+            _client("pg_dump", "--no-owner", "--no-privileges", f"--file={dump}.new")
+            Path(f"{dump}.new").rename(dump)
+            _forget_old_dumps(folder)
+            return
+    _client("psql", "--no-psqlrc", "--single-transaction", "-vON_ERROR_STOP=1", f"--file={dump}")
+    # Content types and permissions follow the models, which may be ahead of the migrations.
+    emit_post_migrate_signal(0, False, connection.alias)
+
+
+def _forget_old_dumps(folder):
+    with suppress(FileNotFoundError):
+        for dump in sorted(folder.glob("*.sql"), key=lambda it: -it.stat().st_mtime)[KEPT_DUMPS:]:
+            dump.unlink()
+            dump.with_suffix(".lock").unlink()
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(django_test_environment, django_db_blocker, worker_id):
+    """Takes the place of pytest-django's fixture."""
+    name = f"test_{connection.settings_dict['NAME']}_{worker_id}"
+    with django_db_blocker.unblock():
+        use_database("postgres")
+        execute(f'DROP DATABASE IF EXISTS "{name}"')
+        execute(f'CREATE DATABASE "{name}"')
+        use_database(name)
+        _make_tables()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(TransactionTestCase, "_fixture_teardown", delete_all_rows)
+        yield
+    with django_db_blocker.unblock():
+        use_database("postgres")
+        execute(f'DROP DATABASE "{name}" WITH (FORCE)')
+        connection.close()
