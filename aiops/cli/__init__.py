@@ -25,6 +25,7 @@ _COMMANDS = {
     "backup": "backup",
     "chat": "chat",
     "demo": "demo",
+    "diagnose": "diagnose",
     "doctor": "doctor",
     "download": "download",
     "eval": "evaluate",
@@ -46,8 +47,8 @@ _COMMANDS = {
 }
 # These start servers of their own, or need none, so Django is not set up for them.
 _STANDALONE = {"backup", "demo", "migrate", "rank", "restore", "rotate", "up", "web", "write-key"}
-# These read only the files that they are given, also where no data folder can be made, as in CI.
-_KEYLESS = (["runbook", "check"], ["runbook", "schema"])
+# These read only what they are given, also where no data folder can be made, as in CI.
+_KEYLESS = (["runbook", "check"], ["runbook", "schema"], ["diagnose"])
 
 
 def _learn_site_language(**_: Any) -> None:
@@ -61,7 +62,7 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
-        if args[:2] in _KEYLESS and not settings.configured:
+        if any(args[: len(it)] == it for it in _KEYLESS) and not settings.configured:
             os.environ["AIOPS_SECRET_KEY"] = secrets.token_urlsafe()
         return super().resolve_command(ctx, args)
 

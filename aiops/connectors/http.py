@@ -77,6 +77,8 @@ class Reply:
     seconds: float
     # The body went on past the limit.
     cut: bool
+    # Where a redirect leads.
+    location: str = ""
 
     def json(self) -> Any:
         if self.cut:
@@ -179,7 +181,9 @@ class HttpClient:
                 % {"name": self.name, "cause": cause}
             ) from None
         text = self._guard.scrub(body.decode(errors="replace"))[:max_bytes]
-        return Reply(response.status_code, text, time.monotonic() - started, len(body) > max_bytes)
+        seconds, location = time.monotonic() - started, response.headers.get("Location", "")
+        cut = len(body) > max_bytes
+        return Reply(response.status_code, text, seconds, cut, self._guard.scrub(location))
 
 
 def _test(connection: Connection) -> str:

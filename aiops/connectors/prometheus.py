@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import cache, cached_property
 from typing import Any, Self
 
@@ -64,6 +64,19 @@ class AlertingRule:
     def delay(self) -> timedelta:
         """The longest that it can take to fire: a scrape, its window, `for` and an evaluation."""
         return Expression(self.query).window() + self.pending + 2 * self.interval
+
+
+@dataclass(frozen=True)
+class FiringAlert:
+    # With no external labels, if the server that evaluates the rule was asked.
+    labels: Labels
+    annotations: Labels
+    # When its condition began to hold, which is the rule's `for` before it fired.
+    active_at: datetime
+
+    @property
+    def name(self) -> str:
+        return self.labels.get("alertname", "")
 
 
 class Prometheus:
@@ -153,6 +166,33 @@ class Prometheus:
         if not rules:
             self._refuse_partial(answer)
         return rules
+
+    def firing_alerts(self) -> list[FiringAlert]:
+        """From the server's own rules or, if it has none, from the series that a ruler writes."""
+        reply = self._http.request("GET", "/api/v1/alerts")
+        answer = {} if reply.status in (400, 404) else self._answer(reply)
+        self._refuse_partial(answer)
+        listed = (answer.get("data") or {}).get("alerts") or []
+        if not listed and not self.alerting_rules():
+            return self._recorded_alerts()
+        return [
+            FiringAlert(
+                it["labels"], it.get("annotations") or {}, datetime.fromisoformat(it["activeAt"])
+            )
+            for it in listed
+            if it["state"] == "firing"
+        ]
+
+    def _recorded_alerts(self) -> list[FiringAlert]:
+        query = 'ALERTS_FOR_STATE and ignoring (alertstate) ALERTS{alertstate="firing"}'
+        return [
+            FiringAlert(
+                {name: value for name, value in it.labels.items() if name != "__name__"},
+                {},
+                datetime.fromtimestamp(it.value or 0, UTC),
+            )
+            for it in self.query(query)
+        ]
 
     def scrape_times(self, selector: str, at: datetime) -> list[Series]:
         """The samples of the last five minutes, as they were stored."""

@@ -64,7 +64,7 @@ def question_for(
         resource_of=resource_of,
         prometheus=_prometheus(scope),
         within={"cluster": here.cluster} | scope.labels,
-        includes=lambda labels: _is_near(mapping.resource(labels), here),
+        includes=lambda labels: is_near(mapping.resource(labels), here),
         sources=list(
             sources_of(Target.objects.select_related("connection"), here, topology.host_aliases)
         ),
@@ -75,7 +75,7 @@ def question_for(
         deploys=[
             Deploy(it.service, it.at.timestamp(), it.summary)
             for it in changes.order_by("-at")[:200]
-            if _is_near(it.resource, here)
+            if is_near(it.resource, here)
         ],
     )
 
@@ -86,7 +86,7 @@ def _prometheus(scope: Scope) -> Prometheus | None:
     return None
 
 
-def _is_near(other: Resource, here: Resource) -> bool:
+def is_near(other: Resource, here: Resource) -> bool:
     """In the alert's environment and cluster, and no namesake from another namespace."""
 
     def differs(part: str) -> bool:
@@ -108,7 +108,7 @@ def sources_of(
     }
     for target in targets:
         found, its = readers.get((target.kind, target.connection.kind)), target.resource
-        if not found or not _is_near(its, here):
+        if not found or not is_near(its, here):
             continue
         (technology, reader), config = found, target.connection.config
         where = config.get("url") or f"{config.get('host', '')}:{config.get('port', 0)}"

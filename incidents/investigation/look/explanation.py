@@ -51,6 +51,8 @@ class Complaint:
     hosts: frozenset[str] = frozenset()
     tier: Tier = Tier.SERVICE
     rule: str = ""
+    # Set if it is no alert, and stands for a finding that no alert is about.
+    failure_mode: str = ""
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,8 @@ def answers(finding: Finding, complaint: Complaint) -> bool:
         return False
     if any(complaint.labels.get(name, value) != value for name, value in finding.labels.items()):
         return False
+    if complaint.failure_mode:
+        return finding.failure_mode == complaint.failure_mode
     reads_the_same = bool(finding.metrics & set(re.findall(r"[\w:]+", complaint.rule)))
     if not (complaint.replicas or reads_the_same):
         return False

@@ -1,0 +1,182 @@
+"""One look at a whole estate, or at one service, with no incident and no database."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+
+from django.utils.translation import gettext as _
+
+from aiops.connectors.prometheus import Prometheus
+from aiops.connectors.recognition import Server
+from aiops.core.errors import RefusedError
+from incidents.alerts.models import TriageSettings
+from incidents.alerts.subjects import fits
+from incidents.catalog.resource import Resource
+from incidents.investigation.look import run
+from incidents.investigation.look.causes import Explained, explain_all, identity
+from incidents.investigation.look.explanation import Sight
+from incidents.investigation.look.findings import Finding
+from incidents.investigation.look.inventory import moment
+from incidents.investigation.look.question import Alarm, Question
+from incidents.investigation.look.telling import sentence, tell
+from incidents.investigation.questions import is_near
+
+# A look compares with the time before its alerts, so alerts that began apart get a look each.
+_TOGETHER_SECONDS = 600
+_MOST_LOOKS = 6
+_MOST_ALARMS = 100
+
+
+@dataclass(frozen=True)
+class Cause:
+    component: str
+    # Empty for an alert that no sign explains.
+    failure_mode: str
+    summary: str
+    confirmed: bool
+    advice: str
+    technology: str
+    cluster: str
+    namespace: str
+    hosts: list[str]
+    since: str | None
+    # The names of the alerts that it accounts for, and a sentence for each thing that follows.
+    alerts: list[str]
+    breaks: list[str]
+    evidence: list[str]
+
+
+@dataclass(frozen=True)
+class Report:
+    causes: list[Cause]
+    also_noticed: list[str]
+    # The names of what was read, and shows no sign.
+    healthy: list[str]
+    unread: list[str]
+
+
+def with_prometheus(question: Question, server: Server) -> Question:
+    """With its metrics, and the alerts that fire there. Raises ConnectorError."""
+    if server.connection.kind != "prometheus":
+        raise RefusedError(
+            _("%(url)s is %(product)s, which has no metrics. Give the address of Prometheus.")
+            % {"url": server.url, "product": server.product}
+        )
+    source, heartbeats = Prometheus(server.connection), TriageSettings().heartbeat_alerts
+    alarms = [
+        Alarm(it.name, question.resource_of(it.labels), it.active_at.timestamp(), it.labels)
+        for it in source.firing_alerts()
+        if not fits(heartbeats, it.name) and it.labels.get("severity") != "none"
+    ]
+    return replace(question, prometheus=source, alarms=[*question.alarms, *alarms])
+
+
+def diagnose(question: Question, name: str = "") -> Report:
+    """Each cause once. With `name`, those that touch it. Raises RefusedError if it cannot look."""
+    question = replace(question, suspects=[*filter(None, [name]), *question.suspects])
+    batches = _batches(question.alarms, name)
+    sights = [run.look(_about(question, alarms)) for alarms in batches or [[]]]
+    read = {component for sight in sights for component in sight.tried}
+    unread = list(dict.fromkeys(text for sight in sights for _, text in sight.unread))
+    groups = explain_all(sights)
+    if not (read or groups):
+        raise RefusedError(" ".join(unread) or _("Nothing is scraped there."))
+    wanted = [it for it in groups if not name or _touches(it, name)]
+    if name and not wanted and name not in read:
+        close = get_close_matches(name, read, cutoff=0.5) or sorted(read)[:20]
+        raise RefusedError(
+            _("No service or host is called %(name)s. There are, among others: %(names)s.")
+            % {"name": name, "names": ", ".join(close)}
+        )
+
+    causes = [_cause(it) for it in wanted]
+    told = {identity(finding) for group in wanted for it in group for finding in it.findings}
+    rest = {identity(it): it for sight in sights for it in sight.findings}
+    noticed = [sentence(it, question.now) for key, it in rest.items() if key not in told]
+    unwell = {str(it.resource) for group in groups for it in group}
+    unwell |= {str(it.complaint.resource) for group in groups for it in group}
+    return Report(
+        causes,
+        [text for text in noticed if not any(text in it.summary for it in causes)],
+        sorted({component for sight in sights for component in sight.healthy} - unwell),
+        [*unread, *_left_out(question, batches, sights, read)],
+    )
+
+
+def _batches(alarms: Sequence[Alarm], name: str) -> list[list[Alarm]]:
+    """By place and time: first those about `name`, and then the newest."""
+    places: dict[tuple[str, str], list[list[Alarm]]] = defaultdict(list)
+    for alarm in sorted(alarms, key=lambda it: it.since):
+        here = places[alarm.resource.environment, alarm.resource.cluster]
+        if not here or alarm.since - here[-1][0].since > _TOGETHER_SECONDS:
+            here.append([])
+        here[-1].append(alarm)
+    batches = [
+        sorted(batch, key=lambda it: str(it.resource) != name)[:_MOST_ALARMS]
+        for here in places.values()
+        for batch in here
+    ]
+    batches.sort(key=lambda batch: (str(batch[0].resource) != name, -batch[0].since))
+    return batches[:_MOST_LOOKS]
+
+
+def _about(question: Question, alarms: Sequence[Alarm]) -> Question:
+    if not alarms:
+        return question
+    here = Resource(alarms[0].resource.cluster, environment=alarms[0].resource.environment)
+    return replace(
+        question,
+        alarms=alarms,
+        within=alarms[0].labels,
+        includes=lambda it: question.includes(it) and is_near(question.resource_of(it), here),
+    )
+
+
+def _touches(group: Sequence[Explained], name: str) -> bool:
+    return any(
+        name in (str(thing.resource), *thing.hosts)
+        for it in group
+        for thing in (it.complaint, *it.findings)
+    )
+
+
+def _cause(group: Sequence[Explained]) -> Cause:
+    best, now = group[0], group[0].sight.now
+    cause, account = best.explanation.cause, tell(best.sight, best.explanation)
+    alerts = sorted({it.complaint.name for it in group if not it.complaint.failure_mode})
+    effects = {identity(finding): finding for it in group for finding in it.findings}
+    breaks = [sentence(it, now) for key, it in effects.items() if cause and key != identity(cause)]
+    return Cause(
+        component=str(best.resource),
+        failure_mode=cause.failure_mode if cause else "",
+        summary=account.summary,
+        confirmed=best.explanation.confirmed,
+        advice=account.advice,
+        technology=cause.technology if cause else "",
+        cluster=best.resource.cluster,
+        namespace=best.resource.namespace,
+        hosts=sorted((cause or best.complaint).hosts - {""}),
+        since=moment(round(cause.since)).isoformat() if cause and cause.since else None,
+        alerts=alerts,
+        breaks=[text for text in breaks if text not in account.summary],
+        evidence=list(_evidence(cause)) if cause else [],
+    )
+
+
+def _evidence(finding: Finding) -> Iterator[str]:
+    if finding.figures:
+        figures = ", ".join(f"{name} = {value}" for name, value in finding.figures.items())
+        origin = ", ".join(sorted(finding.metrics)) or finding.target
+        yield f"{figures} ({origin})" if origin else figures
+    yield from (f"{it.by}: {it.line}" for it in finding.logged)
+
+
+def _left_out(
+    question: Question, batches: Sequence[Sequence[Alarm]], sights: Sequence[Sight], read: set[str]
+) -> Iterator[str]:
+    if skipped := len(question.alarms) - sum(map(len, batches)):
+        yield _("%(count)s more alerts fire, and were not looked at.") % {"count": skipped}
+    if others := sorted({name for sight in sights for name in sight.left_out} - read):
+        text = _("Only %(count)s services were read. Name another to look at it, such as %(name)s.")
+        yield text % {"count": len(read), "name": others[0]}
