@@ -42,8 +42,9 @@ class AuditKeys:
 
 def audit_keys() -> AuditKeys:
     """Raises if the database belongs to another secret key than this process has."""
+    ring = Keyring.load()
     try:
-        stored = secrets.decrypt(Keyring.load().encrypted).get("retired", [])
+        stored = secrets.field_of(ring, "encrypted").read(ring).get("retired", [])
     except InvalidToken:
         raise WrongKeyError from None
     return AuditKeys(secrets.derive_key("audit"), [RetiredKey(**old) for old in stored])
@@ -51,4 +52,6 @@ def audit_keys() -> AuditKeys:
 
 def bind(retired: list[RetiredKey]) -> None:
     """From now on the database belongs to this process's secret key."""
-    Keyring(pk=1, encrypted=secrets.encrypt({"retired": list(map(asdict, retired))})).save()
+    ring = Keyring(pk=1)
+    secrets.field_of(ring, "encrypted").write(ring, {"retired": list(map(asdict, retired))})
+    ring.save()

@@ -13,8 +13,8 @@ from aiops.connectors import sealing
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.guard import current_guard
 from aiops.connectors.kinds import connection_kind
-from aiops.core import secrets
 from aiops.core.errors import describe
+from aiops.core.secrets import EncryptedField, field_of
 from aiops.core.types import JsonObject, Schema
 
 
@@ -29,6 +29,33 @@ def validate_field(field: str, schema: type[Schema], values: Any) -> None:
         ) from None
 
 
+class CredentialsField(EncryptedField):
+    """A write connection's are sealed to the public key: storing them does not allow reading."""
+
+    def is_sealed(self, row: "Connection") -> bool:
+        return row.access == row.Access.WRITE
+
+    def read(self, row: "Connection") -> JsonObject:
+        if self.is_sealed(row) and row.encrypted_secrets:
+            return sealing.unseal(row.encrypted_secrets)
+        return super().read(row)
+
+    def write(self, row: "Connection", values: JsonObject) -> None:
+        row.secrets_digest = _digest(row, values)
+        if self.is_sealed(row) and values:
+            row.encrypted_secrets = sealing.seal(values)
+        else:
+            super().write(row, values)
+
+
+def _digest(row: "Connection", values: JsonObject) -> str:
+    if not values:
+        return ""
+    key = bytes(sealing.public_key()).hex() if row.access == row.Access.WRITE else ""
+    text = json.dumps(values, sort_keys=True)
+    return salted_hmac(f"connection secrets {key}", text, algorithm="sha256").hexdigest()
+
+
 class Connection(models.Model):
     """An outside system that an admin has configured. The product talks to nothing else."""
 
@@ -40,7 +67,7 @@ class Connection(models.Model):
     kind = models.CharField()
     access = models.CharField(choices=Access, default=Access.READ)
     config = models.JSONField(default=dict, blank=True)
-    encrypted_secrets = models.TextField(blank=True, editable=False)
+    encrypted_secrets = CredentialsField()
     # Tells whether given secrets are the stored ones, where those cannot be decrypted.
     secrets_digest = models.CharField(blank=True, editable=False)
     checked_at = models.DateTimeField(null=True, editable=False)
@@ -85,10 +112,8 @@ class Connection(models.Model):
             raise ConnectorError(
                 _("%(name)s is a write connection, which only actions may use.") % {"name": self}
             )
-        if not self.encrypted_secrets:
-            return {}
         try:
-            values = (sealing.unseal if writes else secrets.decrypt)(self.encrypted_secrets)
+            values = field_of(self).read(self)
         except InvalidToken:
             raise ConnectorError(
                 _("The secrets of %(name)s were stored under another secret key. Enter them again.")
@@ -99,21 +124,12 @@ class Connection(models.Model):
 
     def set_secrets(self, values: JsonObject) -> None:
         """Replace all of them. Set `access` first: it decides which key they are stored under."""
-        encrypt = sealing.seal if self.access == self.Access.WRITE else secrets.encrypt
-        self.encrypted_secrets = encrypt(values) if values else ""
-        self.secrets_digest = self._digest(values)
+        field_of(self).write(self, values)
         self._entered_secrets = values
 
     def has_secrets(self, values: JsonObject) -> bool:
         """Whether exactly these are stored, under the key that is in use now."""
-        return constant_time_compare(self.secrets_digest, self._digest(values))
-
-    def _digest(self, values: JsonObject) -> str:
-        if not values:
-            return ""
-        key = bytes(sealing.public_key()).hex() if self.access == self.Access.WRITE else ""
-        text = json.dumps(values, sort_keys=True)
-        return salted_hmac(f"connection secrets {key}", text, algorithm="sha256").hexdigest()
+        return constant_time_compare(self.secrets_digest, _digest(self, values))
 
 
 def read_connection(kind: str, name: str = "") -> Connection:

@@ -1,6 +1,7 @@
 from typing import Any, Self
 
 import pgtrigger
+from cryptography.fernet import InvalidToken
 from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
@@ -17,6 +18,8 @@ from aiops.audit.words import words_of
 from aiops.core.language import LANGUAGES, adopt, validate_time_zone
 from aiops.core.moment import steady
 from aiops.core.roles import Role
+from aiops.core.secrets import EncryptedField, field_of
+from aiops.core.types import JsonObject
 
 
 class SiteSettings(models.Model):
@@ -32,6 +35,25 @@ class SiteSettings(models.Model):
     @steady
     def load(cls) -> Self:
         return cls._default_manager.filter(pk=1).first() or cls(pk=1)
+
+
+class HasSecrets(models.Model):
+    """A record with credentials that have to be used again."""
+
+    encrypted_secrets = EncryptedField()
+
+    class Meta:
+        abstract = True
+
+    def secrets(self) -> JsonObject:
+        """Those saved under another secret key count as missing, and have to be entered again."""
+        try:
+            return field_of(self).read(self)
+        except InvalidToken:
+            return {}
+
+    def set_secrets(self, values: JsonObject) -> None:
+        field_of(self).write(self, values)
 
 
 class LocaleSettings(SiteSettings):
@@ -233,4 +255,4 @@ class AuditSeal(models.Model):
 class Keyring(SiteSettings):
     """Encrypted with the secret key, so only that key opens it. See `aiops.audit.keyring`."""
 
-    encrypted = models.TextField(blank=True, editable=False)
+    encrypted = EncryptedField()

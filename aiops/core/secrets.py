@@ -4,8 +4,10 @@ import base64
 import hashlib
 import json
 import secrets
+from typing import Any, cast
 
-from cryptography.fernet import Fernet, InvalidToken
+from cryptography.fernet import Fernet
+from django.db import models
 from django.utils.crypto import salted_hmac
 
 from aiops.core.types import JsonObject
@@ -24,20 +26,36 @@ def derive_key(purpose: str) -> bytes:
     return salted_hmac("aiops", purpose, algorithm="sha256").digest()
 
 
-def encrypt(values: JsonObject) -> str:
-    return _cipher().encrypt(json.dumps(values).encode()).decode() if values else ""
+class EncryptedField(models.TextField):
+    """Keys and values under the secret key. Key rotation finds every field of this type.
+
+    The attribute is the ciphertext, so a row loads, and can be logged, without being opened.
+    """
+
+    def __init__(self, *, blank: bool = True, editable: bool = False) -> None:
+        super().__init__(blank=blank, editable=editable)
+
+    def deconstruct(self) -> Any:
+        # To a migration it is the text that it stores.
+        name, _path, args, options = super().deconstruct()
+        return name, "django.db.models.TextField", args, options
+
+    def is_sealed(self, row: Any) -> bool:
+        """Whether it is under the write key instead."""
+        return False
+
+    def read(self, row: Any) -> JsonObject:
+        """Raises `InvalidToken` if it was stored under another secret key."""
+        stored = getattr(row, self.attname)
+        return json.loads(_cipher().decrypt(stored)) if stored else {}
+
+    def write(self, row: Any, values: JsonObject) -> None:
+        stored = _cipher().encrypt(json.dumps(values).encode()).decode() if values else ""
+        setattr(row, self.attname, stored)
 
 
-def decrypt(stored: str) -> JsonObject:
-    return json.loads(_cipher().decrypt(stored)) if stored else {}
-
-
-def decrypt_or_empty(stored: str) -> JsonObject:
-    """Those saved under another secret key count as missing, and have to be entered again."""
-    try:
-        return decrypt(stored)
-    except InvalidToken:
-        return {}
+def field_of(row: models.Model, name: str = "encrypted_secrets") -> EncryptedField:
+    return cast(EncryptedField, row._meta.get_field(name))
 
 
 def _cipher() -> Fernet:

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
+from cryptography.fernet import InvalidToken
 from django.apps import apps
 from django.conf import settings
 from django.db import transaction
@@ -18,8 +19,9 @@ from aiops.connectors.models import Connection
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.core.locks import lock_name
+from aiops.core.models import Keyring
 from aiops.core.roles import Actor, Role
-from aiops.core.secrets import derive_key
+from aiops.core.secrets import EncryptedField, derive_key
 from aiops.core.types import JsonObject
 
 # What `manage.py check --deploy` asks for.
@@ -35,7 +37,7 @@ def rotate_secret_key(new_key: str, *, actor: Actor) -> int:
     lock_name(KEY_LOCK)
     chain.seal(whole_log=True)
     retired = [*keyring.audit_keys().retired, _retired(derive_key("audit"))]
-    opened = _opened([row for row in _holders() if sealing.can_unseal() or not _is_write(row)])
+    opened = _opened(plain=True, sealed=sealing.can_unseal())
     # These digests are keyed too. Without one, the next `aiops apply` stores the secrets again.
     Connection.objects.update(secrets_digest="")
     with secret_key(new_key):
@@ -65,7 +67,7 @@ def rotate_write_key(new_public_key: str, *, actor: Actor) -> int:
     """Return how many write credentials were sealed anew. It takes the old private key."""
     actor.require(Role.ADMIN)
     keyring.audit_keys()
-    opened = _opened(list(filter(_is_write, _holders())))
+    opened = _opened(plain=False, sealed=True)
     try:
         with _sealing_to(new_public_key):
             sealing.public_key()
@@ -106,39 +108,36 @@ def _sealing_to(public_key: str) -> Iterator[None]:
         os.environ.update(own)
 
 
-def _holders() -> list[Any]:
-    """Every row that has secrets. Their models share a field and two methods."""
+def _holders() -> list[tuple[Any, EncryptedField]]:
+    """Every stored secret, but for the keyring, which is bound anew."""
     return [
-        row
+        (row, field)
         for model in apps.get_models()
-        if hasattr(model, "encrypted_secrets")
-        for row in model._default_manager.exclude(encrypted_secrets="").select_for_update()
+        for field in model._meta.fields
+        if isinstance(field, EncryptedField) and model is not Keyring
+        for row in model._base_manager.exclude(**{field.name: ""}).select_for_update()
     ]
 
 
-def _is_write(row: Any) -> bool:
-    return isinstance(row, Connection) and row.access == Connection.Access.WRITE
-
-
-def _opened(rows: list[Any]) -> list[tuple[Any, JsonObject]]:
+def _opened(*, plain: bool, sealed: bool) -> list[tuple[Any, EncryptedField, JsonObject]]:
+    """What is under the secret key, under the write key, or both."""
     opened = []
-    for row in rows:
-        values = None
-        with suppress(ConnectorError):
-            values = row.secrets()
-        if not values:
-            key = sealing.PRIVATE_KEY if _is_write(row) else "the secret key"
+    for row, field in _holders():
+        try:
+            if sealed if field.is_sealed(row) else plain:
+                opened.append((row, field, field.read(row)))
+        except (ConnectorError, InvalidToken):
+            key = sealing.PRIVATE_KEY if field.is_sealed(row) else "the secret key"
             raise RefusedError(
                 f"Nothing was changed: the secrets of the {row._meta.verbose_name} {row} cannot "
                 f"be read. Set {key} to the one that they were stored under, or enter them again."
-            )
-        opened.append((row, values))
+            ) from None
     return opened
 
 
-def _store(opened: list[tuple[Any, JsonObject]]) -> None:
-    for row, values in opened:
-        row.set_secrets(values)
+def _store(opened: list[tuple[Any, EncryptedField, JsonObject]]) -> None:
+    for row, field, values in opened:
+        field.write(row, values)
         row.save()
 
 

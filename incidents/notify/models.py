@@ -10,10 +10,8 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from aiops.connectors.models import Connection
-from aiops.core import secrets
 from aiops.core.language import LANGUAGES, captioned
-from aiops.core.models import SiteSettings
-from aiops.core.types import JsonObject
+from aiops.core.models import HasSecrets, SiteSettings
 from incidents.catalog.models import Team
 from incidents.models import Incident
 from incidents.states import Severity
@@ -41,7 +39,7 @@ class PagingSettings(SiteSettings):
         verbose_name = verbose_name_plural = "paging settings"
 
 
-class Channel(models.Model):
+class Channel(HasSecrets):
     """A place that pages are sent to."""
 
     class Kind(models.TextChoices):
@@ -74,7 +72,6 @@ class Channel(models.Model):
     language = models.CharField(
         choices=LANGUAGES, blank=True, help_text="Of its cards. Without one, the site's."
     )
-    encrypted_secrets = models.TextField(blank=True, editable=False)
     last_sent_at = models.DateTimeField(null=True, editable=False)
     failing_since = models.DateTimeField(null=True, editable=False)
     last_error = models.TextField(blank=True, editable=False)
@@ -93,12 +90,6 @@ class Channel(models.Model):
 
         if self.kind in self.Kind.values:
             validate(self)
-
-    def secrets(self) -> JsonObject:
-        return secrets.decrypt_or_empty(self.encrypted_secrets)
-
-    def set_secrets(self, values: JsonObject) -> None:
-        self.encrypted_secrets = secrets.encrypt(values)
 
 
 class Route(models.Model):

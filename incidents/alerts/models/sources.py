@@ -10,7 +10,7 @@ from django_stubs_ext import StrOrPromise
 from pydantic import Field, TypeAdapter
 
 from aiops.connectors.models import Connection
-from aiops.core import secrets
+from aiops.core.models import HasSecrets
 from incidents.alerts.models.validation import blaming
 from incidents.alerts.senders import SENDERS, FieldMapping, LabelMapping, Sender
 from incidents.alerts.senders.labels import Names
@@ -30,7 +30,7 @@ class WebhookSources(models.Manager["Source"]):
         return super().get_queryset().filter(built_in=False)
 
 
-class Source(models.Model):
+class Source(HasSecrets):
     """A sender of alerts, with its own address and token."""
 
     name = models.SlugField(max_length=100, unique=True)
@@ -44,7 +44,6 @@ class Source(models.Model):
         help_text="That of the alerts whose labels name none. Nothing crosses environments.",
     )
     token_digest = models.CharField(blank=True, editable=False)
-    encrypted_secrets = models.TextField(blank=True, editable=False)
     allow_url_token = models.BooleanField(
         "allow the token in the URL",
         default=False,
@@ -127,13 +126,6 @@ class Source(models.Model):
     @property
     def takes_url_token(self) -> bool:
         return self.allow_url_token or self.sender.needs_url_token
-
-    def secrets(self) -> dict[str, str]:
-        """`signing_secret`, if the sender signs its bodies."""
-        return secrets.decrypt_or_empty(self.encrypted_secrets)
-
-    def set_secrets(self, values: dict[str, str]) -> None:
-        self.encrypted_secrets = secrets.encrypt(values)
 
     def covers(self, resource: Resource) -> bool:
         """Whether the source may speak for `resource`."""

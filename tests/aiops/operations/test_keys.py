@@ -1,13 +1,15 @@
 import pytest
+from django.apps import apps
 
 from aiops.accounts.tokens import find_token
 from aiops.audit import chain, keyring, trail
 from aiops.connectors import sealing
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.models import Connection
+from aiops.core.labels import is_ours
 from aiops.core.models import AuditEntry, AuditSeal
 from aiops.core.roles import SYSTEM
-from aiops.core.secrets import derive_key
+from aiops.core.secrets import EncryptedField, derive_key
 from incidents.notify.models import Channel
 from tests.aiops.audit.test_audit import tamper
 from tests.support.alerts import fire, make_source, member, post
@@ -123,6 +125,14 @@ def test_the_write_key_is_adopted_and_rotated_without_entering_anything_again(re
         secrets_of("writer")
     restart(**second)
     assert secrets_of("writer") == WRITE_SECRET
+
+
+def test_whatever_holds_secrets_is_a_field_that_rotation_finds():
+    fields = [field for model in filter(is_ours, apps.get_models()) for field in model._meta.fields]
+    named = [field for field in fields if field.name.startswith("encrypted")]
+
+    assert len(named) >= 4
+    assert [field for field in named if not isinstance(field, EncryptedField)] == []
 
 
 def test_a_rotation_that_cannot_be_whole_changes_nothing(restart):
