@@ -6,8 +6,8 @@ import dj_database_url
 import django_stubs_ext
 
 from aiops import environment
-from aiops.accounts.sso.configuration import providers
 from aiops.core import language
+from aiops.sso.configuration import providers
 
 django_stubs_ext.monkeypatch()
 
@@ -45,6 +45,9 @@ INSTALLED_APPS = [
     "pgtrigger",
     "rest_framework",
     "aiops.core",
+    "aiops.jobs",
+    "aiops.audit",
+    "aiops.accounts",
     "aiops.connectors",
     "incidents.catalog",
     "incidents",
@@ -59,7 +62,7 @@ INSTALLED_APPS = [
     "learning",
     "aiops.operations",
     "aiops.console.apps.ConsoleConfig",
-    "aiops.accounts.sso",
+    "aiops.sso",
 ]
 
 MIDDLEWARE = [
@@ -102,7 +105,7 @@ CONTENT_SECURITY_POLICY = {
 
 AUTHENTICATION_BACKENDS = [
     "axes.backends.AxesStandaloneBackend",
-    "aiops.console.backends.RoleBackend",
+    "aiops.accounts.access.RoleBackend",
 ]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
@@ -120,7 +123,7 @@ AXES_DISABLE_ACCESS_LOG = True
 AXES_ENABLE_ADMIN = False
 
 SOCIALACCOUNT_PROVIDERS = providers(os.environ)
-SOCIALACCOUNT_ADAPTER = "aiops.accounts.sso.adapter.Adapter"
+SOCIALACCOUNT_ADAPTER = "aiops.sso.adapter.Adapter"
 # A form could not lead on to the provider: the content security policy keeps forms on this site.
 SOCIALACCOUNT_LOGIN_ON_GET = True
 ACCOUNT_DEFAULT_HTTP_PROTOCOL = PUBLIC_URL.partition(":")[0]
@@ -213,6 +216,7 @@ DATABASES["default"]["OPTIONS"] = {
 } | DATABASES["default"].get("OPTIONS", {})
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 BROKER_URL = environment.broker_url()
+JOB_HANDLERS = "aiops.workflows.handlers.HANDLERS"
 
 LANGUAGE_CODE = "en"
 LANGUAGES = language.LANGUAGES

@@ -7,7 +7,7 @@ handler500 = "aiops.api.errors.server_error"
 
 urlpatterns = [
     path("", include("aiops.api.urls")),
-    path("", include("aiops.accounts.sso.urls")),
+    path("", include("aiops.sso.urls")),
     path("admin/", admin.site.urls),
     path("", include("aiops.console.urls")),
 ]

@@ -119,8 +119,8 @@ def client_of(name, role, teams):
     from django.contrib.auth.models import User
     from django.test import Client
 
+    from aiops.accounts.models import ApiToken, Profile
     from aiops.accounts.tokens import issue_token
-    from aiops.core.models import ApiToken, Profile
     from aiops.core.roles import SYSTEM
 
     user, _ = User.objects.get_or_create(username=name)

@@ -3,7 +3,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from aiops.core.admin_base import ReadOnlyAdmin, SettingsAdmin
+from aiops.audit.admin_base import ReadOnlyAdmin, SettingsAdmin
 from incidents.models import Incident, LifecycleSettings
 from incidents.states import Status
 

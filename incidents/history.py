@@ -1,6 +1,6 @@
 from django.db.models import Q, QuerySet
 
-from aiops.core.models import AuditEntry
+from aiops.audit.models import AuditEntry
 from incidents.models import Incident
 
 

@@ -2,29 +2,29 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery, TextField
 from django.db.models.expressions import RawSQL
 from django.utils.translation import gettext as _
 
-from aiops.audit import chain as audit_chain
-from aiops.audit import receipts
+from aiops.audit import chain, receipts
 from aiops.audit.keyring import audit_keys
+from aiops.audit.models import AuditEntry
 from aiops.core.errors import RefusedError
-from aiops.core.models import AuditEntry
 from incidents.models import Incident
 
 MOST_PROBLEMS = 100
 
 
 def verify(head: str = "") -> list[str]:
-    """What is wrong with the log, if anything. `head` is an earlier `audit_chain.head()`."""
+    """What is wrong with the log, if anything. `head` is an earlier `chain.head()`."""
     head = head.strip().removeprefix("\ufeff").lower()
     if head and not re.fullmatch("[0-9]+:[0-9a-f]{64}", head):
         raise RefusedError(_("That is not a head, which is a number, a colon and 64 hex digits."))
-    return list(islice(chain(audit_chain.problems(head), state_problems()), MOST_PROBLEMS))
+    found = (problem for part in (chain.problems(head), state_problems()) for problem in part)
+    return list(islice(found, MOST_PROBLEMS))
 
 
 _HISTORY = AuditEntry.objects.filter(

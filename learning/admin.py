@@ -3,7 +3,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from aiops.core.admin_base import ReadOnlyAdmin, SettingsAdmin, admin_actor
+from aiops.audit.admin_base import ReadOnlyAdmin, SettingsAdmin, admin_actor
 from learning.corpus import retire_entry
 from learning.models import CorpusEntry, DigestSettings, EvaluationSettings
 

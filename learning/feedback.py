@@ -5,10 +5,10 @@ from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from aiops.audit import trail
+from aiops.audit.models import AuditEntry
 from aiops.core import clock
 from aiops.core.errors import ConflictError
 from aiops.core.language import recorded
-from aiops.core.models import AuditEntry
 from aiops.core.redaction import redact
 from aiops.core.roles import Actor
 from aiops.jobs import queue

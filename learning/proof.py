@@ -6,7 +6,7 @@ from datetime import datetime
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from aiops.core.models import AuditEntry
+from aiops.audit.models import AuditEntry
 from aiops.core.types import JsonObject
 from incidents.facts import store
 from incidents.facts.fold import Standing

@@ -13,8 +13,8 @@ from django.utils.translation import gettext_lazy as _
 from unfold import widgets
 from unfold.decorators import action
 
+from aiops.audit.admin_base import AuditedAdmin, ReadOnlyAdmin, SettingsAdmin, admin_actor
 from aiops.core import language
-from aiops.core.admin_base import AuditedAdmin, ReadOnlyAdmin, SettingsAdmin, admin_actor
 from aiops.core.errors import RefusedError
 from incidents.alerts.models import Source
 from incidents.catalog.models import Target

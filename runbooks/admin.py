@@ -15,7 +15,7 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from aiops.core.admin_base import ReadOnlyAdmin, admin_actor
+from aiops.audit.admin_base import ReadOnlyAdmin, admin_actor
 from aiops.core.errors import RefusedError
 from runbooks import records, review, versions
 from runbooks.models import Runbook, RunbookVersion

@@ -6,12 +6,12 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils.translation import gettext as _
 
+from aiops.accounts.models import AccessHold, ApiToken
 from aiops.accounts.sessions import end_access
 from aiops.accounts.tokens import revoke_token
 from aiops.audit import trail
 from aiops.core.errors import ForbiddenError, RefusedError
 from aiops.core.language import recorded
-from aiops.core.models import AccessHold, ApiToken
 from aiops.core.roles import Actor, Role
 
 # Runs with the backup's data, on its release's schema, which may not have the table yet.

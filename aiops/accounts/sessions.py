@@ -3,8 +3,8 @@ from django.contrib.auth.models import User
 from django.contrib.sessions.models import Session
 from django.db.models.functions import Now
 
+from aiops.accounts.models import ApiToken
 from aiops.accounts.tokens import revoke_token
-from aiops.core.models import ApiToken
 from aiops.core.roles import Actor
 
 

@@ -7,9 +7,9 @@ from django.db.models import Q
 from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
+from aiops.accounts.models import ApiToken
 from aiops.audit import trail
 from aiops.core.errors import ConflictError, RefusedError
-from aiops.core.models import ApiToken
 from aiops.core.roles import Actor, Role
 from aiops.core.secrets import hash_token, new_token
 

@@ -19,9 +19,9 @@ from aiops.api.pagination import NewestFirst
 from aiops.api.serializers import AuditEntrySerializer
 from aiops.api.views import answers, parsed
 from aiops.audit import chain, export
+from aiops.audit.models import AuditEntry
 from aiops.audit.search import AuditSearch
 from aiops.commands.base import Command, Line
-from aiops.core.models import AuditEntry
 from aiops.core.roles import Role
 from incidents import integrity
 

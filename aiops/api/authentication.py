@@ -7,13 +7,13 @@ from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
 
+from aiops.accounts.access import actor_for_token
 from aiops.accounts.access_hold import require_released
 from aiops.accounts.scopes import require_scope
-from aiops.accounts.sso.admission import require_vouched
 from aiops.accounts.tokens import find_token
 from aiops.core.errors import ForbiddenError
 from aiops.core.roles import Actor
-from incidents.catalog.access import actor_for_token
+from aiops.sso.admission import require_vouched
 
 # The scopes for reading and for writing, by the first part of a path. A part that is not listed
 # is open only to tokens without scopes.

@@ -2,7 +2,7 @@ from django.db import DatabaseError
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.http import require_safe
 
-from aiops.core.models import Job
+from aiops.jobs.models import Job
 
 
 @require_safe

@@ -18,7 +18,7 @@ from aiops.api.errors import ErrorSerializer
 from aiops.api.negotiation import AnyAccept
 from aiops.api.serializers import AuditEntrySerializer
 from aiops.api.views import answers
-from aiops.core.models import AuditEntry
+from aiops.audit.models import AuditEntry
 from aiops.queries.situation import Situation
 from learning.digest.figures import WeekFigures
 from learning.digest.weekly import figures_for

@@ -18,8 +18,8 @@ from aiops.api.authentication import actor_of
 from aiops.api.negotiation import AnyAccept
 from aiops.connectors.models import Connection
 from aiops.core import clock
-from aiops.core.models import Job
 from aiops.core.roles import Actor
+from aiops.jobs.models import Job
 from aiops.jobs.queue import Queue
 from aiops.queries.filters import OPEN_STATES
 from incidents.alerts.ingest import inbox

@@ -5,8 +5,8 @@ from typing import Any
 from rest_framework import serializers
 from rest_framework.serializers import ModelSerializer, Serializer
 
+from aiops.audit.models import AuditEntry
 from aiops.commands import offered
-from aiops.core.models import AuditEntry
 from aiops.queries.situation import Situation
 from incidents.alerts.models import Alert
 from incidents.catalog.models import Change

@@ -12,9 +12,9 @@ from aiops.api import serializers
 from aiops.api.authentication import actor_of
 from aiops.api.errors import ErrorSerializer
 from aiops.api.serializers import IncidentDetailSerializer
+from aiops.audit.models import AuditEntry
 from aiops.commands.alerts import Report
 from aiops.commands.base import ApprovalCommand, Command, IncidentCommand, SiteCommand
-from aiops.core.models import AuditEntry
 from aiops.queries.filters import AlertFilter, IncidentFilter, visible_alerts
 from aiops.queries.situation import Situation, situation_of_request
 from incidents.alerts.confinement import status_reason_for

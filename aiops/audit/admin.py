@@ -8,10 +8,9 @@ from django.shortcuts import get_object_or_404
 from django.template.response import TemplateResponse
 from django.utils.translation import gettext as _
 
-from aiops.audit import export
-from aiops.audit import search as audit_search
-from aiops.core.admin_base import ReadOnlyAdmin, admin_actor
-from aiops.core.models import AuditEntry, AuditSeal
+from aiops.audit import export, search
+from aiops.audit.admin_base import ReadOnlyAdmin, admin_actor
+from aiops.audit.models import AuditEntry, AuditSeal
 
 
 @admin.register(AuditEntry)
@@ -19,19 +18,19 @@ class AuditEntryAdmin(ReadOnlyAdmin):
     list_per_page = 50
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
-        search = audit_search.AuditSearch(request.GET)
-        valid, wanted = search.is_valid(), request.GET.get("export")
+        asked = search.AuditSearch(request.GET)
+        valid, wanted = asked.is_valid(), request.GET.get("export")
         if valid and wanted in export.FORMATS:
-            return export.download(search, wanted, actor=admin_actor(request))
-        found = search.newest(self.list_per_page + 1) if valid else []
+            return export.download(asked, wanted, actor=admin_actor(request))
+        found = asked.newest(self.list_per_page + 1) if valid else []
         context = {
             "title": _("Audit log"),
-            "form": search.form,
+            "form": asked.form,
             "entries": found[: self.list_per_page],
             "older": found[-2].pk if len(found) > self.list_per_page else None,
             "kinds": AuditEntry.Kind.choices,
-            "actors": audit_search.actors(),
-            "object_types": audit_search.object_types(),
+            "actors": search.actors(),
+            "object_types": search.object_types(),
         }
         return self._page(request, "admin/core/audit_search.html", context)
 

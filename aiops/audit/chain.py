@@ -15,9 +15,9 @@ from django.utils.translation import gettext as _
 
 from aiops.audit import receipts
 from aiops.audit.keyring import AuditKeys, audit_keys
+from aiops.audit.models import AuditEntry, AuditSeal
 from aiops.core.language import recorded
 from aiops.core.locks import lock_name
-from aiops.core.models import AuditEntry, AuditSeal
 from aiops.jobs.queue import JobKind, Queue
 
 SEAL = JobKind("audit.seal", Queue.TRIAGE, every=timedelta(seconds=5))

@@ -11,9 +11,9 @@ from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 
 from aiops.audit import trail
+from aiops.audit.models import AuditEntry
 from aiops.audit.search import AuditSearch
 from aiops.core.language import recorded
-from aiops.core.models import AuditEntry
 from aiops.core.roles import Actor, Role
 
 COLUMNS = [field.attname for field in AuditEntry._meta.concrete_fields if field.editable]

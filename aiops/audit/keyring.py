@@ -4,9 +4,9 @@ from dataclasses import asdict, dataclass
 
 from cryptography.fernet import InvalidToken
 
+from aiops.audit.models import Keyring
 from aiops.core import secrets
 from aiops.core.errors import RefusedError
-from aiops.core.models import Keyring
 
 
 class WrongKeyError(RefusedError):

@@ -13,9 +13,9 @@ from django.db.models import OuterRef, Subquery
 
 from aiops.audit import trail
 from aiops.audit.keyring import AuditKeys, audit_keys
+from aiops.audit.models import AuditEntry, AuditSeal
 from aiops.core.language import recorded
 from aiops.core.locks import lock_name
-from aiops.core.models import AuditEntry, AuditSeal
 from aiops.core.roles import SYSTEM
 
 AUDIT_REMOVED, INCIDENTS_REMOVED = "audit_entries_removed", "incidents_removed"

@@ -12,8 +12,8 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from django_filters import rest_framework as filters
 
+from aiops.audit.models import AuditEntry
 from aiops.audit.words import spaced
-from aiops.core.models import AuditEntry
 
 MOST_TERMS = 10
 # A word that fills a page from among this many entries needs no index.

@@ -7,10 +7,11 @@ from typing import Any
 from django.db import models, transaction
 from django.utils.translation import gettext_noop
 
+from aiops.audit.models import AuditEntry
 from aiops.core import clock, rows
 from aiops.core.durations import format_duration
 from aiops.core.language import recorded
-from aiops.core.models import AuditEntry, SiteSettings
+from aiops.core.models import SiteSettings
 from aiops.core.redaction import redact, redact_json
 from aiops.core.roles import Actor
 from aiops.core.types import JsonObject

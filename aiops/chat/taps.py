@@ -6,6 +6,7 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 
 from aiops.accounts import access_hold
+from aiops.accounts.access import actor_for
 from aiops.audit import trail
 from aiops.connectors.cards import Tap, Verb
 from aiops.connectors.models import Connection
@@ -13,10 +14,9 @@ from aiops.core import language
 from aiops.core.errors import ConflictError, ForbiddenError, RefusedError
 from aiops.core.language import recorded
 from aiops.core.roles import Actor, Role
-from aiops.workflows.cards import offered_buttons
-from aiops.workflows.correcting import correct_cause, read_correction
+from aiops.workflows.investigation.responding import correct_cause, read_correction
+from aiops.workflows.paging.cards import offered_buttons
 from incidents import actions
-from incidents.catalog.access import actor_for
 from incidents.models import Incident
 from incidents.notify.models import ChatIdentity, Message
 from learning import feedback

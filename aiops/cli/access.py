@@ -2,10 +2,10 @@ import click
 from django.contrib.auth.models import User
 
 from aiops.accounts import access_hold
-from aiops.core.models import ApiToken
+from aiops.accounts.access import actor_for
+from aiops.accounts.models import ApiToken
 from aiops.core.roles import COMMAND_LINE
 from incidents.alerts.models import Source
-from incidents.catalog.access import actor_for
 
 
 @click.group()

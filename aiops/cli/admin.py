@@ -1,7 +1,7 @@
 import click
 
+from aiops.accounts.recovery import make_admin
 from aiops.core.roles import COMMAND_LINE
-from aiops.operations.accounts import make_admin
 
 
 @click.command()

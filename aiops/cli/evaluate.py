@@ -9,7 +9,7 @@ from aiops.connectors import llm
 from aiops.core import language
 from aiops.core.errors import RefusedError, describe
 from aiops.core.types import JsonObject
-from aiops.workflows.evaluation import replay_all
+from aiops.workflows.investigation.evaluation import replay_all
 from learning.golden import runs, wording
 from learning.golden.scoring import Score
 from learning.models import CaseResult, Evaluation

@@ -10,7 +10,7 @@ from aiops.core.durations import Duration
 from aiops.core.errors import RefusedError
 from aiops.core.roles import Actor
 from aiops.queries.situation import Situation
-from aiops.workflows.merging import merge_by_hand
+from aiops.workflows.investigation.merging import merge_by_hand
 from incidents.alerts import silences
 from incidents.alerts.ingest import reports
 from incidents.alerts.triage import regrouping

@@ -7,7 +7,7 @@ from aiops.commands.base import Id, IncidentCommand, Line, Text
 from aiops.core.roles import Actor
 from aiops.core.types import JsonObject
 from aiops.queries.situation import Situation
-from aiops.workflows import responding
+from aiops.workflows.investigation import responding
 from incidents.evidence.checks import Operator
 from incidents.evidence.models import Evidence
 from incidents.states import Status

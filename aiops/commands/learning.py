@@ -6,7 +6,7 @@ from pydantic import Field
 from aiops.commands.base import Id, IncidentCommand, Line, Text
 from aiops.core.roles import Actor, Role
 from aiops.queries.situation import Situation
-from aiops.workflows.correcting import correct_cause
+from aiops.workflows.investigation.responding import correct_cause
 from learning import corpus
 from learning.reports.versions import request_report
 

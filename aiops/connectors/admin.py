@@ -10,11 +10,11 @@ from django.views.decorators.debug import sensitive_post_parameters
 from unfold.decorators import action
 
 from aiops.audit import trail
+from aiops.audit.admin_base import AuditedAdmin, admin_actor
 from aiops.connectors import health
 from aiops.connectors.forms import ConnectionForm
 from aiops.connectors.kinds import connection_kind
 from aiops.connectors.models import Connection
-from aiops.core.admin_base import AuditedAdmin, admin_actor
 from aiops.core.language import recorded
 
 _LEVELS = {True: messages.SUCCESS, False: messages.ERROR, None: messages.INFO}

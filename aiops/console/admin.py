@@ -16,9 +16,10 @@ from unfold.widgets import (
     UnfoldBooleanSwitchWidget,
 )
 
+from aiops.accounts.access import access_of, set_access
+from aiops.accounts.logins import record_new_password
 from aiops.accounts.sessions import end_access
-from aiops.console.people import access_of, record_new_password, set_access
-from aiops.core.admin_base import AuditedAdmin, admin_actor
+from aiops.audit.admin_base import AuditedAdmin, admin_actor
 from aiops.core.roles import Role
 from incidents.catalog.models import Team
 

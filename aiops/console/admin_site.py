@@ -12,11 +12,11 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 from unfold.sites import UnfoldAdminSite
 
+from aiops.accounts.access import is_admin
+from aiops.accounts.logins import record_new_password
 from aiops.audit import chain
-from aiops.console.backends import is_admin
-from aiops.console.people import record_new_password
+from aiops.audit.models import AuditEntry
 from aiops.core.errors import RefusedError
-from aiops.core.models import AuditEntry
 from incidents.integrity import verify
 
 # Each section lists apps, or single models that are taken out of their app.

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import pairwise, zip_longest
 
+from aiops.audit.models import AuditEntry
 from aiops.console.diagrams import Box, Diagram, Grid, Link, draw
 from aiops.console.templatetags.console import span, tone
-from aiops.core.models import AuditEntry
 from incidents.models import Incident
 from incidents.states import Event, Status
 

@@ -10,8 +10,8 @@ from django.utils import timezone, translation
 from django.utils.cache import patch_vary_headers
 from django.utils.translation.trans_real import parse_accept_lang_header
 
+from aiops.accounts.models import Preferences
 from aiops.core import language
-from aiops.core.models import Preferences
 
 # A script on each page sets it to the browser's zone.
 TIME_ZONE_COOKIE = "time_zone"

@@ -12,9 +12,9 @@ from django.template.response import TemplateResponse
 from django.views.decorators.cache import never_cache
 from django_htmx.http import HttpResponseClientRedirect
 
+from aiops.accounts.access import actor_for
 from aiops.console.navigation import navigation
 from aiops.core.errors import ForbiddenError
-from incidents.catalog.access import actor_for
 
 View = Callable[..., HttpResponse]
 Row = TypeVar("Row", bound=Model)

@@ -1,10 +1,10 @@
 from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import path, re_path
 
+from aiops.accounts.logins import LoginForm
 from aiops.commands import APPROVAL_COMMANDS, INCIDENT_COMMANDS, SITE_COMMANDS
 from aiops.commands.alerts import Report
 from aiops.console.learning.urls import urlpatterns as learning_urls
-from aiops.console.people import LoginForm
 from aiops.console.runbooks import urls as runbook_urls
 from aiops.console.views import (
     commands,

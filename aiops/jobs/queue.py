@@ -18,8 +18,8 @@ from django.db import IntegrityError, connection, transaction
 from django.db.models import QuerySet
 
 from aiops.core import clock, rows
-from aiops.core.models import Job
 from aiops.core.redaction import redact
+from aiops.jobs.models import Job
 
 LEASE = timedelta(seconds=30)
 LONGEST_RETRY_WAIT = timedelta(minutes=5)

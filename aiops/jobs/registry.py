@@ -1,36 +1,18 @@
-"""Which function runs each kind of job."""
+"""Which function runs each kind of job. The setting JOB_HANDLERS names the table."""
 
 from collections.abc import Callable
 from functools import cache
-from importlib import import_module
+
+from django.conf import settings
+from django.utils.module_loading import import_string
 
 from aiops.jobs.queue import JobKind
 
 # Takes the job's key.
 Handler = Callable[[str], object]
 
-# Each names a module of this package that has a `HANDLERS`.
-_STAGES = [
-    "housekeeping",
-    "intake",
-    "inspections",
-    "discovery",
-    "paging",
-    "ladder",
-    "looks",
-    "agent",
-    "fixing",
-    "memory",
-    "retention",
-    "reporting",
-    "evaluation",
-]
-
 
 @cache
 def handlers() -> dict[str, tuple[JobKind, Handler]]:
-    return {
-        kind.name: (kind, handler)
-        for stage in _STAGES
-        for kind, handler in import_module(f"aiops.workflows.{stage}").HANDLERS.items()
-    }
+    table: dict[JobKind, Handler] = import_string(settings.JOB_HANDLERS)
+    return {kind.name: (kind, handler) for kind, handler in table.items()}

@@ -10,21 +10,23 @@ from datetime import timedelta
 from django.db import Error, connection
 
 from aiops.core import language, logs
-from aiops.core.models import Job
 from aiops.core.outages import despite_outage
-from aiops.jobs import queue as jobs
+from aiops.jobs import queue
+from aiops.jobs.models import Job
 from aiops.jobs.queue import Queue
 from aiops.jobs.registry import handlers
 
 logger = logging.getLogger(__name__)
 
 
-def run_next(queue: Queue, *, urgent_only: bool = False, overdue: timedelta = timedelta(0)) -> bool:
+def run_next(
+    source: Queue, *, urgent_only: bool = False, overdue: timedelta = timedelta(0)
+) -> bool:
     """Run one due job; False if there was none, or if this process is stopping."""
-    if jobs.stopping.is_set():
+    if queue.stopping.is_set():
         return False
     kinds = [name for name, (kind, _) in handlers().items() if kind.urgent or not urgent_only]
-    job = jobs.claim(queue, kinds, overdue)
+    job = queue.claim(source, kinds, overdue)
     if job is None:
         return False
     of_incident = re.match(Job.OF_INCIDENTS, job.kind) and job.key.isdecimal()
@@ -37,24 +39,24 @@ def _attempt(job: Job) -> None:
     try:
         with _heartbeat(job):
             run(job)
-    except jobs.LeaseLostError:
+    except queue.LeaseLostError:
         logger.warning("Job %s was taken over by another worker.", job)
-    except jobs.StoppingError:
-        jobs.hand_back(job)
+    except queue.StoppingError:
+        queue.hand_back(job)
     except Exception as error:
         logger.exception("Job %s failed on attempt %d.", job, job.attempts)
         connection.close_if_unusable_or_obsolete()
         # Otherwise a database's restart would hold up each job that it broke for a whole lease.
-        cause, patience = f"{type(error).__name__}: {error}", jobs.LEASE.total_seconds()
-        despite_outage(lambda: jobs.retry_later(job, cause), patience)
+        cause, patience = f"{type(error).__name__}: {error}", queue.LEASE.total_seconds()
+        despite_outage(lambda: queue.retry_later(job, cause), patience)
 
 
 def run(job: Job) -> None:
     kind, handler = handlers()[job.kind]
     language.refresh()
-    with jobs.running(job), language.in_language():
+    with queue.running(job), language.in_language():
         handler(job.key)
-    jobs.finish(job, kind)
+    queue.finish(job, kind)
 
 
 @contextmanager
@@ -63,9 +65,9 @@ def _heartbeat(job: Job) -> Iterator[None]:
     done = threading.Event()
 
     def beat() -> None:
-        while not done.wait(jobs.LEASE.total_seconds() / 4):
+        while not done.wait(queue.LEASE.total_seconds() / 4):
             try:
-                jobs.renew(job)
+                queue.renew(job)
             except Error:
                 logger.warning("Could not renew the lease of job %s.", job)
             finally:

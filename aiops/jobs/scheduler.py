@@ -12,8 +12,8 @@ from django.db.models import Count, Max
 from django.db.models.functions import Now
 from kombu.exceptions import OperationalError
 
-from aiops.core.models import Job
-from aiops.jobs import queue as jobs
+from aiops.jobs import queue
+from aiops.jobs.models import Job
 from aiops.jobs.queue import Queue
 from aiops.jobs.registry import handlers
 from aiops.jobs.runner import run_next
@@ -29,8 +29,8 @@ MOST_WAKE_UPS = 4
 STAND_IN_AFTER = timedelta(seconds=3)
 
 
-def _publish(queue: str) -> None:
-    work.apply_async((queue,), queue=queue, expires=30)
+def _publish(name: str) -> None:
+    work.apply_async((name,), queue=name, expires=30)
 
 
 @dataclass
@@ -40,26 +40,26 @@ class Waker:
 
     def wake_due(self) -> None:
         due = Job.objects.filter(due_at__lte=Now()).values_list("queue")
-        for queue, subjects, newest in due.annotate(Count("key", distinct=True), Max("due_at")):
-            announced, at = self._last.get(queue, (None, 0.0))
+        for name, subjects, newest in due.annotate(Count("key", distinct=True), Max("due_at")):
+            announced, at = self._last.get(name, (None, 0.0))
             if newest != announced or time.monotonic() - at > REPEAT_SECONDS:
-                self._last[queue] = newest, time.monotonic()
+                self._last[name] = newest, time.monotonic()
                 for _ in range(min(subjects, MOST_WAKE_UPS)):
-                    self.publish(queue)
+                    self.publish(name)
 
 
 def keep_periodic_jobs() -> None:
     periodic = {name: kind for name, (kind, _) in handlers().items() if kind.every}
     present = Job.objects.filter(kind__in=periodic, key="").values_list("kind", flat=True)
     for name in periodic.keys() - set(present):
-        jobs.enqueue(periodic[name])
+        queue.enqueue(periodic[name])
 
 
-def stand_in(queue: Queue) -> None:
+def stand_in(source: Queue) -> None:
     """Pages and time-outs go on while the broker or the workers are down."""
     # Once no worker has come for one job, what follows from it need not wait for one either.
     overdue = STAND_IN_AFTER
-    while run_next(queue, urgent_only=True, overdue=overdue):
+    while run_next(source, urgent_only=True, overdue=overdue):
         overdue = timedelta(0)
 
 
@@ -76,7 +76,7 @@ def run_scheduler(stop: threading.Event) -> None:
         thread.start()
     stop.wait()
     # In a storm, standing in would otherwise never end.
-    jobs.stopping.set()
+    queue.stopping.set()
     for thread in threads:
         thread.join()
 

@@ -13,7 +13,7 @@ django.setup()
 
 # These load models, which has to wait for `django.setup`.
 from aiops.core.outages import UNREACHABLE  # noqa: E402
-from aiops.jobs import queue as jobs  # noqa: E402
+from aiops.jobs import queue  # noqa: E402
 from aiops.jobs.runner import run_next  # noqa: E402
 
 logger = logging.getLogger(__name__)
@@ -35,14 +35,14 @@ app.conf.update(
 
 @signals.worker_shutting_down.connect
 def _stop_claiming(**_: object) -> None:
-    jobs.stopping.set()
+    queue.stopping.set()
 
 
 @app.task(name="aiops.work")
-def work(queue: str) -> None:
+def work(name: str) -> None:
     close_old_connections()
     try:
-        while run_next(jobs.Queue(queue)):
+        while run_next(queue.Queue(name)):
             pass
     except UNREACHABLE as error:
         logger.warning("The worker cannot reach the database, and will be woken again: %s", error)

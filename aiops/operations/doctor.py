@@ -15,8 +15,8 @@ from aiops.connectors.health import try_connection
 from aiops.connectors.models import Connection
 from aiops.core import clock
 from aiops.core.errors import RefusedError
-from aiops.core.models import Job
 from aiops.core.redaction import redact
+from aiops.jobs.models import Job
 from aiops.jobs.worker import app
 from aiops.operations.preparing import require_ready
 from incidents.alerts.models import Delivery, Source

@@ -15,10 +15,11 @@ from django.db import models, transaction
 from django.db.models import Exists, OuterRef, ProtectedError, Q, QuerySet
 
 from aiops.audit import chain, receipts
+from aiops.audit.models import AuditEntry
 from aiops.core import clock
 from aiops.core.language import recorded
-from aiops.core.models import AuditEntry, Job
 from aiops.jobs import queue
+from aiops.jobs.models import Job
 from aiops.jobs.queue import JobKind, Queue
 from aiops.operations.models import RetentionSettings, shortest
 from incidents import integrity

@@ -12,6 +12,7 @@ from django.db import transaction
 
 from aiops.audit import chain, keyring, receipts, trail
 from aiops.audit.keyring import RetiredKey, WrongKeyError
+from aiops.audit.models import Keyring
 from aiops.audit.receipts import KEY_LOCK
 from aiops.connectors import sealing
 from aiops.connectors.errors import ConnectorError
@@ -19,7 +20,6 @@ from aiops.connectors.models import Connection
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.core.locks import lock_name
-from aiops.core.models import Keyring
 from aiops.core.roles import Actor, Role
 from aiops.core.secrets import EncryptedField, derive_key
 from aiops.core.types import JsonObject

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from django.db.models import Case, Count, F, When
 
 from aiops.connectors.models import Connection
-from aiops.core.models import Job
 from aiops.core.roles import Actor
+from aiops.jobs.models import Job
 from incidents.alerts.confinement import status_reason_for
 from incidents.alerts.models import Delivery
 from incidents.investigation.models import Question

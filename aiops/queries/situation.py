@@ -4,10 +4,10 @@ from django.db.models import Prefetch, QuerySet
 from django.shortcuts import get_object_or_404
 from django.utils.translation import gettext as _
 
+from aiops.audit.models import AuditEntry
 from aiops.core.errors import ForbiddenError
-from aiops.core.models import AuditEntry
 from aiops.core.roles import Actor, Role
-from aiops.workflows.headline import Headline, headline_of, latest_look
+from aiops.workflows.investigation.headline import Headline, headline_of, latest_look
 from incidents.alerts.confinement import Withheld
 from incidents.alerts.links import links_of
 from incidents.alerts.models import Alert

@@ -9,8 +9,8 @@ from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
+from aiops.audit.models import AuditEntry
 from aiops.core.errors import RefusedError
-from aiops.core.models import AuditEntry
 from aiops.core.roles import Actor
 from incidents.alerts.models import Source, TriageSettings
 from incidents.alerts.scope import sample_alerts, scope_for

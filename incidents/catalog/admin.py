@@ -8,7 +8,7 @@ from django.utils.translation import gettext_lazy as _
 from unfold.admin import TabularInline
 from unfold.widgets import UnfoldAdminTextInputWidget
 
-from aiops.core.admin_base import AuditedAdmin, ReadOnlyAdmin
+from aiops.audit.admin_base import AuditedAdmin, ReadOnlyAdmin
 from incidents.catalog.models import Change, Dependency, Entry, Host, Replica, Service, Target, Team
 from incidents.catalog.places import Place
 from incidents.catalog.resource import RESOURCE_PARTS

@@ -1,6 +1,6 @@
 from django.contrib import admin
 
-from aiops.core.admin_base import AuditedAdmin, ReadOnlyAdmin, SettingsAdmin
+from aiops.audit.admin_base import AuditedAdmin, ReadOnlyAdmin, SettingsAdmin
 from incidents.investigation.models import (
     AgentRun,
     Exchange,

@@ -6,8 +6,8 @@ from dataclasses import asdict, replace
 from django.db.models import Q
 
 from aiops.audit import trail
+from aiops.audit.models import AuditEntry
 from aiops.core import clock
-from aiops.core.models import AuditEntry
 from aiops.core.redaction import redact, redact_json
 from aiops.core.types import JsonObject
 from incidents.alerts.confinement import Withheld, out_of_reach

@@ -12,14 +12,14 @@ from unfold.decorators import action
 from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget, UnfoldAdminPasswordWidget
 
 from aiops.audit import trail
-from aiops.core import clock
-from aiops.core.admin_base import (
+from aiops.audit.admin_base import (
     AuditedAdmin,
     DurationField,
     ReadOnlyAdmin,
     SettingsAdmin,
     admin_actor,
 )
+from aiops.core import clock
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from incidents.notify import delivery, known_issues, status, transports

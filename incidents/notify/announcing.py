@@ -10,10 +10,10 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 
 from aiops.audit import trail
+from aiops.audit.models import AuditEntry
 from aiops.connectors.cards import Card
 from aiops.core import clock
 from aiops.core.language import in_language, recorded, term
-from aiops.core.models import AuditEntry
 from aiops.core.roles import SYSTEM
 from aiops.jobs import queue
 from incidents import lifecycle, stages

@@ -2,9 +2,9 @@
 
 from django.utils.translation import gettext as _
 
+from aiops.audit.models import AuditEntry
 from aiops.connectors.cards import Card
 from aiops.core.language import in_language
-from aiops.core.models import AuditEntry
 from incidents.notify.escalation import Pager
 from incidents.notify.models import Announcement, Page
 from incidents.states import Event

@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from aiops.connectors.cards import Card
 from aiops.connectors.errors import ConnectorError
 from aiops.core import clock
-from aiops.core.models import Job
+from aiops.jobs.models import Job
 from aiops.jobs.queue import JobKind, Queue
 from incidents.notify import delivery, transports
 from incidents.notify.models import Announcement, Channel

@@ -6,10 +6,10 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 
 from aiops.audit import trail
+from aiops.audit.models import AuditEntry
 from aiops.core import clock
 from aiops.core.errors import ConflictError, RefusedError
 from aiops.core.language import recorded, site_time, term
-from aiops.core.models import AuditEntry
 from aiops.core.redaction import redact
 from aiops.core.roles import SYSTEM, Actor
 from aiops.jobs import queue

@@ -10,11 +10,11 @@ from django.utils.text import slugify
 from pydantic import BaseModel, Field, ValidationError
 
 from aiops.audit import trail
+from aiops.audit.models import AuditEntry
 from aiops.connectors.llm import ModelError
 from aiops.core.errors import RefusedError, describe
 from aiops.core.language import recorded
 from aiops.core.locks import lock_name
-from aiops.core.models import AuditEntry
 from aiops.core.redaction import redact
 from aiops.core.roles import SYSTEM, Actor
 from incidents import lifecycle

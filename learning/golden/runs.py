@@ -1,4 +1,4 @@
-"""Opens and closes a run of the golden set. `aiops.workflows.evaluation` replays its cases."""
+"""Opens and closes a run of the golden set. `workflows` replays its cases."""
 
 from collections.abc import Collection
 from datetime import timedelta
@@ -14,9 +14,9 @@ from aiops.core import clock
 from aiops.core.errors import ConflictError, RefusedError
 from aiops.core.language import recorded
 from aiops.core.locks import lock_name
-from aiops.core.models import Job
 from aiops.core.roles import Actor, Role
 from aiops.jobs import queue
+from aiops.jobs.models import Job
 from aiops.jobs.queue import JobKind, Queue
 from incidents.models import Incident
 from learning import notices

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from django.db.models import Count, Exists, OuterRef
 
-from aiops.core.models import AuditEntry
+from aiops.audit.models import AuditEntry
 from incidents.evidence.models import CheckResult
 from incidents.evidence.replay import GATES
 from incidents.history import timeline_of

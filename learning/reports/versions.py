@@ -9,11 +9,12 @@ from django.db import transaction
 from django.http import Http404
 from django.utils.translation import gettext as _
 
+from aiops.audit.models import AuditEntry
 from aiops.core import clock
 from aiops.core.locks import lock_name
-from aiops.core.models import AuditEntry, Job
 from aiops.core.roles import Actor
 from aiops.jobs import queue
+from aiops.jobs.models import Job
 from incidents import stages
 from incidents.actions import require_access
 from incidents.alerts.confinement import Withheld

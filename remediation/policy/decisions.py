@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from django.contrib.auth.models import User
 from django.utils.translation import gettext as _
 
+from aiops.accounts.access import actor_for
 from aiops.audit import trail
 from aiops.core import clock
 from aiops.core.errors import ForbiddenError
@@ -12,7 +13,6 @@ from aiops.core.language import recorded
 from aiops.core.roles import SYSTEM, Actor, Role
 from incidents.actions import require_access
 from incidents.alerts.models import Source
-from incidents.catalog.access import actor_for
 from incidents.catalog.models import Target, Team
 from incidents.catalog.services import load_services
 from incidents.evidence.models import Outcome

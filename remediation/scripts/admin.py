@@ -1,6 +1,6 @@
 from django.contrib import admin
 
-from aiops.core.admin_base import AuditedAdmin
+from aiops.audit.admin_base import AuditedAdmin
 from remediation.scripts.models import Command
 
 

@@ -4,11 +4,12 @@ from functools import partial
 import pytest
 from django.db import connection
 
+from aiops.accounts.access import actor_for
+from aiops.audit.models import AuditEntry
 from aiops.core import clock
 from aiops.core.errors import ForbiddenError
-from aiops.core.models import AuditEntry, Job
+from aiops.jobs.models import Job
 from incidents import actions, lifecycle, stages
-from incidents.catalog.access import actor_for
 from incidents.catalog.models import Team
 from incidents.lifecycle import IllegalTransitionError, transition, try_transition
 from incidents.models import Incident

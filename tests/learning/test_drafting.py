@@ -1,7 +1,7 @@
 import pytest
 
 from aiops.core.roles import SYSTEM
-from aiops.workflows import responding
+from aiops.workflows.investigation import responding
 from incidents import actions
 from incidents.catalog.models import Target
 from incidents.catalog.resource import Resource

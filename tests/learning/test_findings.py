@@ -3,7 +3,7 @@
 import pytest
 
 from aiops.core.roles import SYSTEM
-from aiops.workflows import evaluation, responding
+from aiops.workflows.investigation import evaluation, responding
 from learning.feedback import confirm_cause
 from learning.models import CaseResult
 from runbooks import review, versions

@@ -10,8 +10,8 @@ from aiops.cli import main
 from aiops.connectors.models import Connection
 from aiops.core.roles import SYSTEM, Role
 from aiops.jobs import queue
-from aiops.workflows.correcting import correct_cause
-from aiops.workflows.evaluation import WEEKLY
+from aiops.workflows.investigation.evaluation import WEEKLY
+from aiops.workflows.investigation.responding import correct_cause
 from incidents import actions
 from incidents.catalog.models import Team
 from incidents.investigation.models import Exchange

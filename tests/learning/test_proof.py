@@ -6,8 +6,8 @@ from click.testing import CliRunner
 from aiops.cli import main
 from aiops.core.errors import ConflictError
 from aiops.core.roles import Role
-from aiops.workflows import responding
-from aiops.workflows.correcting import correct_cause
+from aiops.workflows.investigation import responding
+from aiops.workflows.investigation.responding import correct_cause
 from incidents import actions, stages
 from incidents.alerts.triage.regrouping import merge
 from incidents.facts.corrections import correct, retract

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from aiops.audit import trail
+from aiops.audit.models import AuditEntry
 from aiops.core import clock
-from aiops.core.models import AuditEntry
 from incidents import actions
 from incidents.alerts.models import Alert
 from incidents.evidence.models import Evidence

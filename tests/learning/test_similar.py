@@ -3,7 +3,7 @@ from django.contrib.auth.models import User
 from django.urls import reverse
 
 from aiops.core.roles import SYSTEM
-from aiops.workflows import responding
+from aiops.workflows.investigation import responding
 from incidents import actions
 from incidents.catalog.resource import Resource
 from incidents.investigation.usage import model_calls

@@ -1,8 +1,8 @@
 import pytest
 from django.urls import reverse
 
+from aiops.audit.models import AuditEntry
 from aiops.connectors.errors import ConnectorError
-from aiops.core.models import AuditEntry
 from aiops.core.roles import Role
 from remediation.models import Decision, PolicySettings, Reservation, Strike
 from tests.support.fixes import FIXING, RUNBOOK, allow_unattended, diagnosed, turn

@@ -3,11 +3,12 @@ from functools import partial
 import pytest
 from django.contrib.auth.models import User
 
+from aiops.accounts.access import actor_for
+from aiops.accounts.models import Profile
+from aiops.audit.models import AuditEntry
 from aiops.core.errors import ConflictError, ForbiddenError
-from aiops.core.models import AuditEntry, Profile
 from aiops.core.roles import Actor, Role
 from incidents import actions, lifecycle, stages
-from incidents.catalog.access import actor_for
 from incidents.catalog.models import Service, Team
 from incidents.facts.corrections import correct
 from incidents.facts.rules import Field

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from aiops.core.roles import SYSTEM
-from aiops.workflows import responding
+from aiops.workflows.investigation import responding
 from incidents import actions
 from incidents.states import Status
 from remediation.approvals import approve, pending_request

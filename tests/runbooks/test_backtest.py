@@ -6,8 +6,8 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from aiops.core.roles import Actor, Role
-from aiops.workflows import responding
-from aiops.workflows.backtesting import run_backtest
+from aiops.workflows.investigation import responding
+from aiops.workflows.learning import run_backtest
 from incidents.alerts.scope import scope_for
 from incidents.catalog.resource import Resource
 from incidents.evidence.models import Evidence

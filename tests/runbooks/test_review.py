@@ -1,8 +1,8 @@
 import pytest
 from django.db import DatabaseError, transaction
 
+from aiops.audit.models import AuditEntry
 from aiops.core.errors import ConflictError, ForbiddenError, RefusedError
-from aiops.core.models import AuditEntry
 from aiops.core.roles import SYSTEM, Actor, Role
 from remediation import approvals
 from runbooks import review, versions

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from aiops.connectors.models import Connection
-from aiops.workflows import responding
+from aiops.workflows.investigation import responding
 from incidents.catalog.models import Target
 from remediation import approvals
 from tests.support.alerts import fire, resolve, triage_settings

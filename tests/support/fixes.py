@@ -6,10 +6,10 @@ from typing import ClassVar
 
 import pytest
 
+from aiops.audit.models import AuditEntry
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.models import Connection
 from aiops.core import clock
-from aiops.core.models import AuditEntry
 from aiops.jobs import queue
 from incidents import stages
 from incidents.alerts.models import Alert, Source

@@ -8,9 +8,14 @@ import pytest
 from django.db import connection
 
 from aiops.core import clock
-from aiops.core.models import Job
 from aiops.jobs import queue, runner
+from aiops.jobs.models import Job
 from aiops.jobs.registry import handlers
+from aiops.workflows.paging.calls import REVIEW
+from incidents import stages
+from incidents.notify import heartbeat, outbox
+
+PAGING = stages.ANNOUNCE, outbox.DELIVER, heartbeat.BEAT, REVIEW
 
 
 def run_jobs(*kinds):

@@ -1,9 +1,9 @@
 import pytest
 from django.contrib.auth.models import User
 
-from aiops.core.models import Profile
+from aiops.accounts.access import actor_for
+from aiops.accounts.models import Profile
 from aiops.core.roles import Role
-from incidents.catalog.access import actor_for
 
 PASSWORD = "correct horse"
 

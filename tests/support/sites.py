@@ -9,11 +9,11 @@ import pytest
 from click.testing import CliRunner
 from django.db import connection
 
+from aiops.accounts.access import actor_for
 from aiops.accounts.tokens import issue_token
 from aiops.cli import main
 from aiops.core.roles import SYSTEM, Role
 from aiops.operations.preparing import make_first_admin
-from incidents.catalog.access import actor_for
 from learning.feedback import confirm_cause
 from runbooks.versions import install_library
 from tests.support.jobs import run_jobs

@@ -26,7 +26,7 @@ from aiops.commands.runbooks import (
     TryChecks,
 )
 from aiops.queries import runbooks
-from aiops.workflows.backtesting import run_backtest
+from aiops.workflows.learning import run_backtest
 from runbooks.models import Runbook, RunbookVersion
 
 YAML = {(200, "application/yaml"): OpenApiTypes.OBJECT, "4XX": ErrorSerializer}

@@ -22,7 +22,7 @@ from aiops.core.errors import RefusedError
 from aiops.core.roles import Actor, Role
 from aiops.core.types import JsonObject
 from aiops.queries.runbooks import version_named, visible_runbooks
-from aiops.workflows.backtesting import run_backtest
+from aiops.workflows.learning import run_backtest
 from aiops.workflows.runbook_links import version_url
 from incidents.alerts.scope import leading_alerts
 from incidents.models import Incident

@@ -22,9 +22,15 @@ from aiops.console.pages import page
 from aiops.console.runbooks.flow import Flow
 from aiops.core.errors import ForbiddenError, RefusedError
 from aiops.core.roles import Actor, Role
-from aiops.queries import runbooks as reading
-from aiops.queries.runbooks import version_named
-from aiops.workflows.backtesting import run_backtest
+from aiops.queries.runbooks import (
+    entries,
+    entry_named,
+    version_named,
+    visible_runbooks,
+    visible_versions,
+    yaml_download,
+)
+from aiops.workflows.learning import run_backtest
 from aiops.workflows.runbook_links import version_url
 from incidents.models import Incident
 from runbooks import records, review
@@ -39,7 +45,7 @@ FEW = 10
 
 @page
 def runbooks(request: HttpRequest, actor: Actor) -> HttpResponse:
-    versions = reading.visible_versions(actor)
+    versions = visible_versions(actor)
     if asked := request.GET.get("q", "").replace("\0", "").strip():
         versions = versions.filter(
             Q(runbook__name__icontains=asked)
@@ -47,11 +53,11 @@ def runbooks(request: HttpRequest, actor: Actor) -> HttpResponse:
             | Q(body__title__in=_starter_titles_shown_with(asked))
             | Q(body__detect__icontains=asked)
         )
-    found = reading.visible_runbooks(actor).filter(pk__in=versions.values("runbook"))
+    found = visible_runbooks(actor).filter(pk__in=versions.values("runbook"))
     shown = Paginator(found, PAGE).get_page(request.GET.get("page"))
     context = {
         "page": shown,
-        "entries": reading.entries(list(shown), actor),
+        "entries": entries(list(shown), actor),
         "asked": asked,
         "can_edit": actor.can(Role.RESPONDER),
     }
@@ -67,8 +73,8 @@ def _starter_titles_shown_with(words: str) -> list[str]:
 
 @page
 def runbook_page(request: HttpRequest, actor: Actor, runbook: str) -> HttpResponse:
-    entry = reading.entry_named(runbook, actor)
-    versions = reading.visible_versions(actor).filter(runbook=entry.runbook).order_by("-number")
+    entry = entry_named(runbook, actor)
+    versions = visible_versions(actor).filter(runbook=entry.runbook).order_by("-number")
     runs = records.runs_of(runbook).filter(plan__incident__in=Incident.objects.visible_to(actor))
     offers = _offers(entry.current, actor)
     context = {
@@ -89,7 +95,7 @@ def runbook_page(request: HttpRequest, actor: Actor, runbook: str) -> HttpRespon
 @page
 def version_page(request: HttpRequest, actor: Actor, runbook: str, number: int) -> HttpResponse:
     version = version_named(runbook, number, actor)
-    others = reading.visible_versions(actor).filter(runbook=version.runbook).exclude(pk=version.pk)
+    others = visible_versions(actor).filter(runbook=version.runbook).exclude(pk=version.pk)
     is_open, against = version.status in RunbookVersion.OPEN, request.GET.get("against", "")
     base: RunbookVersion | None
     if against.isdecimal():
@@ -124,7 +130,7 @@ def backtest(request: HttpRequest, actor: Actor, runbook: str, number: int) -> H
 
 @page
 def reviews(request: HttpRequest, actor: Actor) -> HttpResponse:
-    versions = reading.visible_versions(actor)
+    versions = visible_versions(actor)
     waiting = versions.filter(status=Status.DRAFT).order_by("pk")
     decided = versions.filter(reviewed_at__isnull=False).exclude(origin="library")
     closed = decided.exclude(status__in=[Status.CHANGES_REQUESTED, Status.REPLACED])
@@ -141,8 +147,8 @@ def reviews(request: HttpRequest, actor: Actor) -> HttpResponse:
 def export(request: HttpRequest, actor: Actor, runbook: str = "", number: int = 0) -> HttpResponse:
     """One version, or all that are active."""
     if runbook:
-        return reading.yaml_download([version_named(runbook, number, actor)], runbook)
-    return reading.yaml_download(list(active_versions()), "runbooks")
+        return yaml_download([version_named(runbook, number, actor)], runbook)
+    return yaml_download(list(active_versions()), "runbooks")
 
 
 @page
@@ -176,7 +182,7 @@ def on_version(
 def on_runbook(
     request: Any, actor: Actor, runbook: str, command: type[RunbookCommand]
 ) -> HttpResponse:
-    reading.entry_named(runbook, actor)
+    entry_named(runbook, actor)
     back = reverse("console:runbook", args=[runbook])
     return _ask(request, actor, command, runbook, back, lambda it: it.run(runbook, actor))
 

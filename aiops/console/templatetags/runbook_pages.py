@@ -4,7 +4,7 @@ from django.utils.translation import gettext
 from aiops.core.roles import Actor, Role
 from aiops.core.types import JsonObject
 from aiops.queries.runbooks import visible_versions
-from aiops.workflows.backtesting import run_backtest
+from aiops.workflows.learning import run_backtest
 from aiops.workflows.runbook_links import drafts_of, runbook_url, version_url
 from incidents.models import Incident
 from remediation.models import AllowedRunbook

@@ -4,17 +4,17 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.utils.translation import gettext as _
 
+from aiops.audit.models import AuditEntry
 from aiops.connectors.cards import link_label
 from aiops.console import journey
 from aiops.console.next_steps import next_steps
 from aiops.console.offers import incident_offers, site_offers
 from aiops.console.pages import Newest, page
 from aiops.console.topology import topology
-from aiops.core.models import AuditEntry
 from aiops.core.roles import Actor
 from aiops.core.types import JsonObject
 from aiops.queries.situation import Situation
-from aiops.workflows.headline import PROVISIONAL, wants_advice
+from aiops.workflows.investigation.headline import PROVISIONAL, wants_advice
 from incidents.catalog.models import Dependency
 from incidents.evidence.models import CheckResult, Evidence
 from incidents.evidence.probes.alert_rule import AlertRule

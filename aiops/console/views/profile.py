@@ -10,9 +10,9 @@ from django.template.response import TemplateResponse
 from django.utils import translation
 from django.utils.translation import gettext as _
 
+from aiops.accounts.models import Preferences
 from aiops.console.pages import page
 from aiops.core import language
-from aiops.core.models import Preferences
 from aiops.core.roles import Actor
 
 

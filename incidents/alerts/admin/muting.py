@@ -4,8 +4,8 @@ from django.contrib import admin
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
+from aiops.audit.admin_base import AuditedAdmin, admin_actor
 from aiops.core import clock
-from aiops.core.admin_base import AuditedAdmin, admin_actor
 from incidents.alerts.models import InhibitRule, MaintenanceWindow, Silence
 
 

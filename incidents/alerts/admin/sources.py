@@ -13,7 +13,7 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldBooleanWidget
 
-from aiops.core.admin_base import AuditedAdmin, admin_actor
+from aiops.audit.admin_base import AuditedAdmin, admin_actor
 from aiops.core.errors import RefusedError
 from aiops.core.types import JsonObject
 from incidents.alerts.ingest import source_setup, sources

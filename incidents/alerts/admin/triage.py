@@ -5,7 +5,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from aiops.core.admin_base import AuditedAdmin, ReadOnlyAdmin, SettingsAdmin, admin_actor
+from aiops.audit.admin_base import AuditedAdmin, ReadOnlyAdmin, SettingsAdmin, admin_actor
 from incidents.alerts.ingest import draining
 from incidents.alerts.models import Delivery, Inspection, TriageSettings
 from incidents.catalog.resource import RESOURCE_PARTS

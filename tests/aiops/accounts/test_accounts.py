@@ -3,11 +3,11 @@ import re
 import pytest
 from django.contrib.auth.models import User
 
+from aiops.accounts.access import actor_for
 from aiops.accounts.tokens import find_token, issue_token
-from aiops.accounts.usernames import is_reserved
-from aiops.core.models import AuditEntry
+from aiops.audit.models import AuditEntry
+from aiops.audit.usernames import is_reserved
 from aiops.core.roles import SYSTEM, Role
-from incidents.catalog.access import actor_for
 from tests.support.console import logged_in
 from tests.support.paths import ROOT
 from tests.support.people import PASSWORD, make_user

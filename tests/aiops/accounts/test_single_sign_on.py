@@ -8,13 +8,14 @@ from django.contrib.auth.models import User
 from django.contrib.sessions.models import Session
 from django.test import Client
 
-from aiops.accounts.sso.configuration import providers
-from aiops.accounts.sso.models import GroupRule
+from aiops.accounts.access import actor_for
+from aiops.accounts.models import AccessHold
+from aiops.audit.models import AuditEntry
 from aiops.cli import main
 from aiops.core import clock
-from aiops.core.models import AccessHold, AuditEntry
 from aiops.core.roles import Role
-from incidents.catalog.access import actor_for
+from aiops.sso.configuration import providers
+from aiops.sso.models import GroupRule
 from incidents.catalog.models import Team
 from tests.support.console import ApiClient
 from tests.support.oidc_provider import running_provider

@@ -7,11 +7,11 @@ from django.core.management import call_command
 from django.db import transaction
 from prometheus_client.parser import text_string_to_metric_families
 
+from aiops.accounts.models import ApiToken
 from aiops.api.changes import ChangeReport
 from aiops.commands import INCIDENT_COMMANDS, SITE_COMMANDS
 from aiops.commands.alerts import Report
 from aiops.core import clock
-from aiops.core.models import ApiToken
 from aiops.core.roles import Role
 from aiops.queries.filters import AlertFilter, IncidentFilter
 from incidents.catalog.models import Team

@@ -5,15 +5,15 @@ from datetime import timedelta
 
 import pytest
 
+from aiops.accounts.access import actor_for
 from aiops.connectors.models import Connection
 from aiops.core import clock
 from aiops.core.errors import ForbiddenError
 from aiops.core.roles import Role
-from aiops.workflows import responding
+from aiops.workflows.investigation import responding
 from incidents.alerts.confinement import Withheld, reach_of
 from incidents.alerts.ingest.reports import report_incident
 from incidents.alerts.scope import scope_for
-from incidents.catalog.access import actor_for
 from incidents.catalog.models import Dependency, Host, Service, Target, Team
 from incidents.evidence.models import Evidence
 from incidents.evidence.observer import Observer

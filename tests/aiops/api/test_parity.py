@@ -6,12 +6,12 @@ import pytest
 from click.testing import CliRunner
 from django.test import Client
 
+from aiops.accounts.models import ApiToken
 from aiops.accounts.scopes import TokenScope
 from aiops.api.authentication import scope_for
 from aiops.audit import chain
 from aiops.cli import main
 from aiops.core import clock
-from aiops.core.models import ApiToken
 from aiops.core.roles import SYSTEM, Role
 from incidents.catalog.models import Team
 from incidents.notify import known_issues

@@ -1,6 +1,6 @@
 import pytest
 
-from aiops.core.models import AuditEntry
+from aiops.audit.models import AuditEntry
 from aiops.core.roles import Role
 from incidents.catalog.models import Team
 from runbooks.schema import read_definitions

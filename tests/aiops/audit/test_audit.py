@@ -4,8 +4,8 @@ from click.testing import CliRunner
 from django.db import DatabaseError, connection
 
 from aiops.audit import chain, trail
+from aiops.audit.models import AuditEntry, AuditSeal
 from aiops.cli import main
-from aiops.core.models import AuditEntry, AuditSeal
 from aiops.core.roles import SYSTEM
 from incidents import lifecycle
 from incidents.states import Event

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from aiops.audit import search, trail
-from aiops.core.models import AuditEntry
+from aiops.audit.models import AuditEntry
 from aiops.core.roles import Actor
 from incidents.catalog.models import Team
 from tests.support.console import ApiClient

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from aiops.audit.models import AuditEntry
 from aiops.cli import main
 from aiops.connectors.models import Connection
-from aiops.core.models import AuditEntry
 from aiops.core.roles import SYSTEM
 from aiops.core.secrets import hash_token
 from incidents.alerts.models import Source

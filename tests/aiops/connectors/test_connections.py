@@ -3,12 +3,13 @@ import json
 import pytest
 from django.core.exceptions import ValidationError
 
+from aiops.audit.models import AuditEntry
 from aiops.connectors import health, http, sealing
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.models import Connection
-from aiops.core.models import AuditEntry, Job
 from aiops.core.roles import Role
 from aiops.integrations.http.probes import Http
+from aiops.jobs.models import Job
 from aiops.jobs.queue import Queue
 from incidents.catalog.models import Target
 from incidents.evidence.checks import Check, judge

@@ -10,7 +10,7 @@ from django.template import Template
 from django.test import Client
 from django.urls import URLResolver, get_resolver, reverse
 
-from aiops.core.models import AuditEntry
+from aiops.audit.models import AuditEntry
 from aiops.core.roles import SYSTEM, Role
 from incidents.catalog.models import Team
 from learning.digest.figures import count_up

@@ -6,11 +6,12 @@ from django.contrib.auth.models import User
 from django.test import Client
 from django.urls import reverse
 
+from aiops.accounts.access import actor_for
+from aiops.accounts.models import Profile
 from aiops.audit import chain
+from aiops.audit.models import AuditEntry
 from aiops.console.empty_lists import NEXT_STEPS
-from aiops.core.models import AuditEntry, Profile
 from aiops.core.roles import Role
-from incidents.catalog.access import actor_for
 from incidents.catalog.models import Team
 from incidents.investigation.models import AgentRun, Exchange
 from tests.support.console import logged_in

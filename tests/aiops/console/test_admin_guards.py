@@ -7,11 +7,12 @@ from django.contrib import admin
 from django.contrib.auth.models import User
 from django.urls import reverse
 
+from aiops.accounts.models import ApiToken
 from aiops.accounts.tokens import issue_token
+from aiops.audit.admin_base import AuditedAdmin, ReadOnlyAdmin
+from aiops.audit.models import AuditEntry
 from aiops.connectors.models import Connection
 from aiops.core import clock
-from aiops.core.admin_base import AuditedAdmin, ReadOnlyAdmin
-from aiops.core.models import ApiToken, AuditEntry
 from aiops.core.roles import SYSTEM, Role
 from incidents.alerts.models import Delivery, Source
 from incidents.catalog.models import Team

@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 
 import pytest
 
+from aiops.accounts.models import Preferences
 from aiops.connectors.models import Connection
 from aiops.core import clock
-from aiops.core.models import Preferences
 from aiops.core.roles import SYSTEM
 from incidents import actions
 from incidents.alerts.ingest.source_setup import send_test_alert

@@ -5,12 +5,12 @@ from zoneinfo import ZoneInfo
 import pytest
 from django.utils import timezone
 
+from aiops.accounts.access import actor_for
 from aiops.core import clock
 from aiops.core.roles import SYSTEM
 from aiops.queries import figures as module
 from aiops.queries.figures import Share, figures
 from incidents import lifecycle
-from incidents.catalog.access import actor_for
 from incidents.catalog.models import Team
 from incidents.investigation.models import Exchange
 from incidents.states import Event, Status

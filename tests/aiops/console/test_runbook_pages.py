@@ -4,10 +4,10 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
+from aiops.audit.models import AuditEntry
 from aiops.core import clock
-from aiops.core.models import AuditEntry
 from aiops.core.roles import SYSTEM, Role
-from aiops.workflows.cards import draw_card
+from aiops.workflows.paging.cards import draw_card
 from aiops.workflows.runbook_links import version_url
 from learning.models import KnowledgeDocument
 from remediation.actions import catalogue

@@ -4,7 +4,7 @@ import pytest
 from django.db.transaction import TransactionManagementError
 
 from aiops.core import clock, rows
-from aiops.core.models import Job
+from aiops.jobs.models import Job
 from incidents.models import Incident
 
 

@@ -6,9 +6,8 @@ from django.db import transaction
 
 from aiops.audit import chain
 from aiops.core import clock
-from aiops.core.models import Job
-from aiops.jobs import queue as jobs
-from aiops.jobs import scheduler
+from aiops.jobs import queue, scheduler
+from aiops.jobs.models import Job
 from aiops.jobs.queue import JobKind, LeaseLostError, Queue
 from aiops.jobs.registry import handlers
 from aiops.jobs.runner import run_next
@@ -23,11 +22,11 @@ CHORE = JobKind("chore", Queue.TRIAGE)
 
 
 def claim():
-    return jobs.claim(CHORE.queue, [CHORE.name])
+    return queue.claim(CHORE.queue, [CHORE.name])
 
 
 def test_a_job_waits_until_it_is_due(timeline):
-    jobs.enqueue(CHORE, 1, due_at=clock.now() + timedelta(minutes=5))
+    queue.enqueue(CHORE, 1, due_at=clock.now() + timedelta(minutes=5))
 
     assert claim() is None
     timeline.jump(minutes=5)
@@ -36,20 +35,20 @@ def test_a_job_waits_until_it_is_due(timeline):
 
 def test_due_twins_become_one_run_and_a_later_one_waits_for_it():
     for _ in range(3):
-        jobs.enqueue(CHORE, 1)
+        queue.enqueue(CHORE, 1)
     running = claim()
     assert Job.objects.count() == 1
 
-    jobs.enqueue(CHORE, 1)
+    queue.enqueue(CHORE, 1)
     assert claim() is None
-    jobs.finish(running, CHORE)
+    queue.finish(running, CHORE)
     assert claim() is not None
 
 
 @pytest.mark.django_db(transaction=True)
 def test_racing_workers_never_share_a_subject():
     for key in [1, 2, 3] * 4:
-        jobs.enqueue(CHORE, key)
+        queue.enqueue(CHORE, key)
 
     claimed = [job.key for job in [*race(*[claim] * 8), claim(), claim(), claim()] if job]
 
@@ -58,28 +57,28 @@ def test_racing_workers_never_share_a_subject():
 
 def test_a_result_under_an_old_lease_cannot_move_the_incident(timeline):
     incident = incident_in(Status.INVESTIGATING)
-    jobs.enqueue(CHORE, incident.pk)
+    queue.enqueue(CHORE, incident.pk)
     paused = claim()
     timeline.jump(seconds=31)
     successor = claim()
 
-    with jobs.running(paused), pytest.raises(LeaseLostError):
+    with queue.running(paused), pytest.raises(LeaseLostError):
         lifecycle.transition(incident.pk, Event.RCA_CONFIRMED)
-    jobs.finish(paused, CHORE)
+    queue.finish(paused, CHORE)
 
-    assert not jobs.renew(paused)
-    with jobs.running(successor):
+    assert not queue.renew(paused)
+    with queue.running(successor):
         assert lifecycle.transition(incident.pk, Event.RCA_CONFIRMED).status == Status.RCA_READY
 
 
 @pytest.mark.django_db(transaction=True)
 def test_a_lease_cannot_be_taken_while_its_holder_is_writing(timeline):
-    jobs.enqueue(CHORE, 1)
+    queue.enqueue(CHORE, 1)
     holder = claim()
     timeline.jump(seconds=31)
 
-    with jobs.running(holder), transaction.atomic():
-        jobs.hold_lease()
+    with queue.running(holder), transaction.atomic():
+        queue.hold_lease()
         assert race(claim) == [None]
 
 
@@ -93,7 +92,7 @@ def test_a_failing_job_keeps_its_error_and_is_retried_later(monkeypatch, timelin
             raise OSError("cannot reach postgresql://app:hunter2@db/shop")
 
     monkeypatch.setitem(handlers(), CHORE.name, (CHORE, fail_once))
-    jobs.enqueue(CHORE, "x")
+    queue.enqueue(CHORE, "x")
 
     assert run_next(Queue.TRIAGE)
     assert Job.objects.get().last_error.endswith("app:[redacted]@db/shop")
@@ -114,8 +113,8 @@ def test_a_periodic_job_has_one_successor(timeline):
 def test_a_lost_wake_up_is_sent_again_but_not_at_every_poll(monkeypatch):
     sent = []
     waker = scheduler.Waker(sent.append)
-    jobs.enqueue(CHORE)
-    jobs.enqueue(stages.PLAN, 1, due_at=clock.now() + timedelta(hours=1))
+    queue.enqueue(CHORE)
+    queue.enqueue(stages.PLAN, 1, due_at=clock.now() + timedelta(hours=1))
 
     monkeypatch.setattr(scheduler, "REPEAT_SECONDS", 3600)
     waker.wake_due()
@@ -129,10 +128,10 @@ def test_a_lost_wake_up_is_sent_again_but_not_at_every_poll(monkeypatch):
 def test_the_scheduler_times_an_incident_out_when_no_worker_comes(timeline):
     incident = incident_in(Status.INVESTIGATING, deadline_at=clock.now())
     for kind in (stages.DEADLINE, stages.INVESTIGATE):
-        jobs.enqueue(kind, incident.pk)
+        queue.enqueue(kind, incident.pk)
     timeline.jump(seconds=4)
 
-    for stand_in in (partial(scheduler.stand_in, queue) for queue in Queue):
+    for stand_in in (partial(scheduler.stand_in, each) for each in Queue):
         stand_in()
 
     incident.refresh_from_db()

@@ -8,8 +8,8 @@ import pytest
 from django.utils.html import strip_tags
 from pydantic import BaseModel
 
+from aiops.audit.models import AuditEntry
 from aiops.core import language
-from aiops.core.models import AuditEntry
 from aiops.core.roles import Role
 from incidents.facts import corrections
 from incidents.facts.rules import Field

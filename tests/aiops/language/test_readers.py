@@ -4,10 +4,12 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from aiops.accounts.models import Preferences
+from aiops.audit.models import AuditEntry
 from aiops.config.apply import apply_document
 from aiops.core import language, yamlfile
 from aiops.core.errors import RefusedError
-from aiops.core.models import AuditEntry, LocaleSettings, Preferences
+from aiops.core.models import LocaleSettings
 from aiops.core.roles import SYSTEM, Role
 from incidents import lifecycle
 from tests.support.console import logged_in

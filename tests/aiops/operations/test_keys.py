@@ -3,11 +3,11 @@ from django.apps import apps
 
 from aiops.accounts.tokens import find_token
 from aiops.audit import chain, keyring, trail
+from aiops.audit.models import AuditEntry, AuditSeal
 from aiops.connectors import sealing
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.models import Connection
 from aiops.core.labels import is_ours
-from aiops.core.models import AuditEntry, AuditSeal
 from aiops.core.roles import SYSTEM
 from aiops.core.secrets import EncryptedField, derive_key
 from incidents.notify.models import Channel

@@ -4,8 +4,8 @@ from datetime import timedelta
 import pytest
 
 from aiops.audit import chain, receipts, trail
+from aiops.audit.models import AuditEntry, AuditSeal
 from aiops.core import clock
-from aiops.core.models import AuditEntry, AuditSeal
 from aiops.core.roles import SYSTEM, Role
 from aiops.jobs import queue
 from aiops.operations import retention

@@ -2,8 +2,8 @@ import pytest
 
 from aiops.core import clock
 from aiops.core.errors import ConflictError, RefusedError
-from aiops.workflows import responding
-from aiops.workflows.thresholds import cheap_tier_threshold
+from aiops.workflows.investigation import responding
+from aiops.workflows.investigation.thresholds import cheap_tier_threshold
 from incidents import stages
 from incidents.catalog.models import Change
 from incidents.facts import store

@@ -1,8 +1,8 @@
 import pytest
 
+from aiops.accounts.access import actor_for
 from aiops.core.errors import ForbiddenError, RefusedError
 from aiops.core.roles import Role
-from incidents.catalog.access import actor_for
 from incidents.catalog.models import Team
 from incidents.investigation import conversation
 from tests.support.incidents import incident_in

@@ -6,10 +6,10 @@ from decimal import Decimal
 
 import pytest
 
+from aiops.audit.models import AuditEntry
 from aiops.connectors.kinds import connection_kind
 from aiops.connectors.llm import ModelError
 from aiops.connectors.models import Connection
-from aiops.core.models import AuditEntry
 from aiops.core.types import Schema
 from incidents.investigation.gateway import Gateway, ask_cheap, has_model
 from incidents.investigation.models import Exchange, ModelLimits

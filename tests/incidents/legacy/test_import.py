@@ -6,9 +6,10 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from aiops.audit.models import AuditEntry
 from aiops.cli import main
 from aiops.core.errors import RefusedError
-from aiops.core.models import AuditEntry, Job
+from aiops.jobs.models import Job
 from incidents.catalog.models import Service, Team
 from incidents.legacy.files import read_rows
 from incidents.legacy.times import TimeReader

@@ -3,7 +3,7 @@ import pytest
 from aiops.connectors.models import Connection
 from aiops.core.roles import Role
 from aiops.jobs import queue
-from aiops.workflows.paging import REVIEW
+from aiops.workflows.paging.calls import REVIEW
 from incidents.catalog.models import Target
 from incidents.notify.models import ChatIdentity
 from tests.incidents.notify.chats import FakeFeishu, FakeSlack

@@ -1,6 +1,6 @@
 from aiops.jobs import queue
-from aiops.workflows.diagnoses import store_diagnosis
-from aiops.workflows.paging import REVIEW
+from aiops.workflows.investigation.diagnoses import store_diagnosis
+from aiops.workflows.paging.calls import REVIEW
 from incidents import lifecycle, stages
 from incidents.alerts.ingest import inbox
 from incidents.catalog.models import Team

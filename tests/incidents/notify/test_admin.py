@@ -1,6 +1,6 @@
 import pytest
 
-from aiops.core.models import AuditEntry
+from aiops.audit.models import AuditEntry
 from aiops.core.roles import Role
 from incidents.notify.models import Channel, Route
 from tests.incidents.notify.helpers import open_incident, team

@@ -6,11 +6,12 @@ from email import message_from_bytes, policy
 import pytest
 from aiosmtpd.controller import Controller
 
+from aiops.audit.models import AuditEntry
 from aiops.connectors import sending
 from aiops.connectors.errors import ConnectorError
-from aiops.core.models import AuditEntry, Job
 from aiops.core.roles import SYSTEM
 from aiops.jobs import queue, runner
+from aiops.jobs.models import Job
 from incidents import actions, lifecycle, stages
 from incidents.notify import heartbeat, status
 from incidents.notify.models import Channel, Page

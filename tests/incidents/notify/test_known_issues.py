@@ -4,7 +4,7 @@ import pytest
 
 from aiops.core import clock
 from aiops.core.errors import RefusedError
-from aiops.workflows.paging import review
+from aiops.workflows.paging.calls import review
 from incidents import actions, stages
 from incidents.alerts.ingest import draining
 from incidents.alerts.models import Alert

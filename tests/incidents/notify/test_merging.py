@@ -5,9 +5,10 @@ import pytest
 from aiops.api.bulk import run_on_each
 from aiops.core.errors import ConflictError
 from aiops.core.roles import SYSTEM, Role
-from aiops.workflows import paging, responding
-from aiops.workflows.diagnoses import store_diagnosis
-from aiops.workflows.merging import merge_by_cause, merge_by_hand
+from aiops.workflows.investigation import responding
+from aiops.workflows.investigation.diagnoses import store_diagnosis
+from aiops.workflows.investigation.merging import merge_by_cause, merge_by_hand
+from aiops.workflows.paging import calls
 from incidents import actions
 from incidents.alerts.triage.regrouping import split
 from incidents.catalog.resource import Resource
@@ -123,7 +124,7 @@ class TestTheHeldPage:
         phones.route_to(None)
         ids = [fire(source, service=it, severity="critical").incident_id for it in ("a", "b")]
 
-        assert race(*(lambda pk=pk: paging.announce(pk) for pk in ids)) == [None, None]
+        assert race(*(lambda pk=pk: calls.announce(pk) for pk in ids)) == [None, None]
 
         assert Page.objects.count() == 1
 

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import pytest
 
+from aiops.audit.models import AuditEntry
 from aiops.core import clock
-from aiops.core.models import AuditEntry
 from incidents import actions
 from incidents.alerts.ingest.reports import report_incident
 from incidents.alerts.models import Silence

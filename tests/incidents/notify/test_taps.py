@@ -12,12 +12,12 @@ from django.db import connection
 from django.db import connection as database
 
 from aiops.accounts import access_hold
+from aiops.audit.models import AuditEntry
 from aiops.chat import listener, taps
 from aiops.connectors.models import Connection
 from aiops.core import clock
-from aiops.core.models import AuditEntry
 from aiops.core.roles import COMMAND_LINE, SYSTEM
-from aiops.workflows.responding import diagnose
+from aiops.workflows.investigation.responding import diagnose
 from incidents import stages
 from incidents.catalog.models import Service
 from incidents.notify.models import ChatIdentity, Message

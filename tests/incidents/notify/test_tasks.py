@@ -1,7 +1,7 @@
 from aiops.chat.taps import answer_tap
 from aiops.connectors.cards import Tap, Verb
-from aiops.workflows.cards import offered_buttons
-from aiops.workflows.diagnoses import store_diagnosis
+from aiops.workflows.investigation.diagnoses import store_diagnosis
+from aiops.workflows.paging.cards import offered_buttons
 from incidents import lifecycle, stages
 from incidents.catalog.resource import Resource
 from incidents.investigation.conclusions import Conclusion

@@ -45,7 +45,7 @@ def test_so_do_pages(phones, full_cache):
 
 def test_a_card_has_the_look_while_the_agent_waits(chat, room, full_cache, monkeypatch):
     # So much is at stake that the agent is asked, and it has no conclusion yet.
-    monkeypatch.setattr("aiops.workflows.thresholds.EXTREME_IMPACT", 0)
+    monkeypatch.setattr("aiops.workflows.investigation.thresholds.EXTREME_IMPACT", 0)
     monkeypatch.setattr("incidents.investigation.tier3.investigate", lambda *_, **__: None)
     incident = full_cache.alert(*PAGING)
     assert CAUSE not in chat.text()

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aiops.core.models import AuditEntry
+from aiops.audit.models import AuditEntry
 from aiops.core.roles import SYSTEM
 from aiops.jobs import queue
-from aiops.workflows.paging import REVIEW
+from aiops.workflows.paging.calls import REVIEW
 from incidents import actions
 from incidents.facts import corrections
 from incidents.facts.rules import Field

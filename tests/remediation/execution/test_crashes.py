@@ -8,7 +8,7 @@ from itertools import count
 import pytest
 from django.db import connection, connections
 
-from aiops.core.models import AuditEntry
+from aiops.audit.models import AuditEntry
 from aiops.core.roles import SYSTEM
 from aiops.jobs import queue
 from incidents import stages

@@ -2,9 +2,9 @@ from functools import partial
 
 import pytest
 
+from aiops.audit.models import AuditEntry
 from aiops.connectors.errors import ConnectorError, TooSlowError
 from aiops.core.errors import ConflictError, ForbiddenError
-from aiops.core.models import AuditEntry
 from incidents import actions, stages
 from incidents.states import Status
 from remediation.actions.base import NotAppliedError, Result

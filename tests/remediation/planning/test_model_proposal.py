@@ -7,8 +7,8 @@ import xmlrpc.client
 import pytest
 from supervisor.xmlrpc import SupervisorTransport
 
+from aiops.audit.models import AuditEntry
 from aiops.core import clock
-from aiops.core.models import AuditEntry
 from aiops.core.roles import SYSTEM
 from incidents import stages
 from incidents.investigation.models import Exchange

@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from aiops.audit.models import AuditEntry
 from aiops.core.errors import ConflictError, ForbiddenError, RefusedError
-from aiops.core.models import AuditEntry, Job
 from aiops.core.roles import Actor, Role
+from aiops.jobs.models import Job
 from incidents import actions, lifecycle, stages
 from incidents.alerts.ingest.sources import built_in_source
 from incidents.alerts.models import Inspection, Source

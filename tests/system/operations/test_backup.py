@@ -8,10 +8,10 @@ from django.test import Client
 
 from aiops.accounts.tokens import find_token
 from aiops.audit import chain
+from aiops.audit.models import AuditEntry
 from aiops.cli import backup
 from aiops.connectors.models import Connection
 from aiops.core.errors import ConflictError
-from aiops.core.models import AuditEntry
 from incidents.models import Incident
 from remediation import approvals
 from remediation.models import ApprovalRequest, Reservation

@@ -8,9 +8,8 @@ import pytest
 from django.db import OperationalError, connection
 
 from aiops.core import outages
-from aiops.core.models import Job
-from aiops.jobs import queue as jobs
-from aiops.jobs import scheduler
+from aiops.jobs import queue, scheduler
+from aiops.jobs.models import Job
 from aiops.jobs.queue import JobKind, Queue
 from aiops.jobs.registry import handlers
 from aiops.jobs.runner import run_next
@@ -27,8 +26,8 @@ CHORE = JobKind("chore", Queue.TRIAGE, urgent=True)
 
 @pytest.fixture(autouse=True)
 def stopping(monkeypatch):
-    monkeypatch.setattr(jobs, "stopping", threading.Event())
-    return jobs.stopping
+    monkeypatch.setattr(queue, "stopping", threading.Event())
+    return queue.stopping
 
 
 @pytest.fixture
@@ -66,7 +65,7 @@ def test_a_job_that_an_outage_broke_does_not_wait_out_its_lease(monkeypatch, los
         Job.objects.count()
 
     monkeypatch.setitem(handlers(), CHORE.name, (CHORE, broken))
-    jobs.enqueue(CHORE)
+    queue.enqueue(CHORE)
 
     assert run_next(Queue.TRIAGE)
     assert Job.objects.get().lease_token is None
@@ -94,13 +93,13 @@ def test_a_scheduler_that_stands_in_for_endless_work_still_stops(monkeypatch, ti
     def endless(key):
         runs.append(key)
         stop.set()
-        if jobs.stopping.wait(5) or len(runs) < 2:
-            jobs.enqueue(CHORE)
+        if queue.stopping.wait(5) or len(runs) < 2:
+            queue.enqueue(CHORE)
 
     monkeypatch.setitem(handlers(), CHORE.name, (CHORE, endless))
     monkeypatch.setattr(scheduler, "Waker", partial(scheduler.Waker, lambda queue: None))
     monkeypatch.setattr(scheduler, "keep_periodic_jobs", lambda: None)
-    jobs.enqueue(CHORE)
+    queue.enqueue(CHORE)
     timeline.jump(seconds=4)
 
     scheduler.run_scheduler(stop)

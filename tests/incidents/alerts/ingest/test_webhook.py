@@ -6,9 +6,9 @@ import pytest
 from click.testing import CliRunner
 from django.db import OperationalError, connection
 
+from aiops.audit.models import AuditEntry
 from aiops.cli import main
 from aiops.core import clock
-from aiops.core.models import AuditEntry
 from aiops.core.roles import SYSTEM
 from aiops.jobs.queue import Queue
 from aiops.jobs.runner import run_next

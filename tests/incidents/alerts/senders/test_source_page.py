@@ -4,7 +4,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from aiops.core.models import AuditEntry
+from aiops.audit.models import AuditEntry
 from incidents.alerts.ingest import inbox
 from incidents.alerts.models import Alert, Source
 from tests.support.jobs import run_jobs

@@ -2,6 +2,7 @@
 
 import pytest
 
+from aiops.accounts.access import actor_for
 from aiops.commands import INCIDENT_COMMANDS
 from aiops.core.errors import ConflictError, ForbiddenError, RefusedError
 from aiops.core.roles import Role
@@ -9,7 +10,6 @@ from incidents import actions
 from incidents.alerts.ingest.reports import report_incident
 from incidents.alerts.models import Alert
 from incidents.alerts.triage.regrouping import merge, split
-from incidents.catalog.access import actor_for
 from incidents.catalog.models import Service, Team
 from incidents.models import Incident
 from incidents.states import Event

@@ -7,9 +7,8 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from aiops.audit.models import AuditEntry
 from aiops.core import clock
-from aiops.core.models import AuditEntry
-from aiops.workflows import paging
 from incidents.alerts.ingest import draining
 from incidents.alerts.models import Alert
 from incidents.alerts.scope import leading_alerts, sample_alerts, scope_for
@@ -25,7 +24,7 @@ from tests.incidents.alerts.triage.helpers import (
     move,
 )
 from tests.support.alerts import fire, make_source, member, resolve, send, triage_settings
-from tests.support.jobs import run_jobs
+from tests.support.jobs import PAGING, run_jobs
 from tests.support.paths import WIRE
 
 with (WIRE / "alert_rules.csv").open() as file:
@@ -75,9 +74,9 @@ def test_dead_node_is_one_incident_that_blames_it_and_pages_each_team_once(
 
     for name, members in deliveries:
         send(source, *members, group=name if grouped else "")
-        run_jobs(*paging.HANDLERS)
+        run_jobs(*PAGING)
     wait(minutes=9)
-    run_jobs(*paging.HANDLERS)
+    run_jobs(*PAGING)
 
     incident = Incident.objects.open().exclude(pk=unrelated.incident_id).get()
     assert incident.alerts.count() == Alert.objects.count() - 1 >= 395
@@ -133,11 +132,11 @@ def test_fault_that_cycles_within_the_relapse_window_becomes_one_chronic_item(so
     told = []
     for _ in range(6):
         alert = fire(source, service="reports", severity="critical")
-        run_jobs(*paging.HANDLERS)
+        run_jobs(*PAGING)
         wait(minutes=20)
         resolve(source, alert)
         wait(minutes=50)
-        run_jobs(*paging.HANDLERS)
+        run_jobs(*PAGING)
         told.append((Incident.objects.count(), len(phones.news("fallback"))))
 
     issue = KnownIssue.objects.get()

@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import pytest
 
+from aiops.audit.models import AuditEntry
 from aiops.core import clock
-from aiops.core.models import AuditEntry, Job
-from aiops.workflows import paging
+from aiops.jobs.models import Job
 from incidents import actions, stages
 from incidents.alerts.ingest import draining
 from incidents.alerts.models import Alert
@@ -26,7 +26,7 @@ from tests.incidents.alerts.triage.helpers import (
     move,
 )
 from tests.support.alerts import fire, member, repeat, resolve, send
-from tests.support.jobs import run_jobs
+from tests.support.jobs import PAGING, run_jobs
 
 
 @pytest.fixture
@@ -98,7 +98,7 @@ def test_escalated_incident_pages_when_it_gets_worse_or_reaches_another_team(sou
         phones.route_to(team, severity="warning")
 
     def told(team):
-        run_jobs(*paging.HANDLERS)
+        run_jobs(*PAGING)
         return len(phones.news(team))
 
     alert = fire(source, service="cart", node="n1", group="node")

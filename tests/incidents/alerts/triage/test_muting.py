@@ -4,7 +4,6 @@ import pytest
 from django.core.exceptions import ValidationError
 
 from aiops.core import clock
-from aiops.workflows import paging
 from incidents.alerts.ingest import draining
 from incidents.alerts.models import (
     Alert,
@@ -19,7 +18,7 @@ from incidents.alerts.triage import heartbeats
 from incidents.models import Incident
 from tests.incidents.alerts.triage.helpers import assert_counts_are_true, current
 from tests.support.alerts import fire, make_source, member, post, repeat, resolve, send
-from tests.support.jobs import run_jobs
+from tests.support.jobs import PAGING, run_jobs
 
 HOUR = timedelta(hours=1)
 
@@ -205,7 +204,7 @@ def test_watchdog_opens_nothing_and_its_absence_pages(source, wait, phones):
     # As Alertmanager does when Prometheus dies.
     resolve(source, watchdog)
     wait(minutes=11)
-    run_jobs(*paging.HANDLERS)
+    run_jobs(*PAGING)
     incident = Incident.objects.get()
     assert (incident.title, incident.severity) == (heartbeats.MISSING, "critical")
     assert phones.pages_to("fallback") == 1

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import pytest
 
+from aiops.audit.models import AuditEntry
 from aiops.core import clock
-from aiops.core.models import AuditEntry
 from incidents.alerts.models import Alert
 from incidents.catalog.models import Host, Service
 from incidents.models import Incident

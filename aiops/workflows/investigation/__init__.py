@@ -1,0 +1,1 @@
+"""From symptoms to a cause: the ladder of tiers, and what a responder does by hand."""

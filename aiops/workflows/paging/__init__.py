@@ -1,0 +1,1 @@
+"""Whom to call and why, and what their card says."""
