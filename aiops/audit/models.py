@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy
 
 from aiops.audit.words import words_of
 from aiops.core.models import APP_LABEL, SiteSettings
+from aiops.core.secrets import EncryptedField
 
 
 def _append_only() -> pgtrigger.Trigger:
@@ -93,7 +94,7 @@ class AuditSeal(models.Model):
 class Keyring(SiteSettings):
     """Encrypted with the secret key, so only that key opens it. See `aiops.audit.keyring`."""
 
-    encrypted = models.TextField(blank=True, editable=False)
+    encrypted = EncryptedField()
 
     class Meta:
         app_label = APP_LABEL
