@@ -1,8 +1,13 @@
-"""Feishu's long connection: protobuf frames on a WebSocket, with pings of its own."""
+"""Feishu's long connection: protobuf frames on a WebSocket, with pings of its own.
+
+Feishu's SDK takes 5 s and 170 MB to import, and holds `websockets` to an old release.
+"""
 
 import base64
 import json
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
@@ -11,11 +16,12 @@ from google.protobuf import descriptor_pb2, message_factory
 from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError
 from pydantic import AliasPath, BaseModel, Field, ValidationError
+from websockets.exceptions import InvalidURI, WebSocketException
+from websockets.sync.client import ClientConnection, connect
 
 from aiops.connectors.cards import Button, Tap
 from aiops.connectors.chat import Listening
 from aiops.connectors.errors import ConnectorError
-from aiops.connectors.sockets import open_socket, receive
 
 _CONTROL, _DATA = 0, 1
 _MOST_UNFINISHED = 100
@@ -72,22 +78,35 @@ def serve(url: str, ping_seconds: float, listening: Listening) -> None:
     ping = Frame(sequence=0, log=0, service=service, method=_CONTROL)
     ping.headers.add(key="type", value="ping")
     unfinished: dict[str, dict[int, bytes]] = {}
-    with open_socket(url) as socket:
+    with _open(url) as socket:
         listening.on_connected()
         next_ping = time.monotonic()
         while not listening.stop.is_set():
             if time.monotonic() >= next_ping:
                 socket.send(ping.SerializeToString())
                 next_ping = time.monotonic() + ping_seconds
-            if (message := receive(socket)) is None:
-                continue
             try:
-                frame = Frame.FromString(message)
+                frame = Frame.FromString(socket.recv(timeout=0.5, decode=False))
+            except TimeoutError:
+                continue
             except DecodeError:
                 raise ConnectorError(_("Feishu sent a frame that cannot be read.")) from None
             if frame.method == _DATA and (event := _whole_event(frame, unfinished)):
                 frame.payload = _answer(event, listening)
                 socket.send(frame.SerializeToString())
+
+
+@contextmanager
+def _open(url: str) -> Iterator[ClientConnection]:
+    """The library's own pings find a connection that has died silently."""
+    try:
+        with connect(url, close_timeout=2) as socket:
+            yield socket
+    except InvalidURI:
+        # The address holds a ticket, so it is not repeated.
+        raise ConnectorError(_("The chat gave no WebSocket address.")) from None
+    except (WebSocketException, OSError, ImportError) as error:
+        raise ConnectorError(_("The WebSocket failed: %(error)s") % {"error": error}) from None
 
 
 def _whole_event(frame: Any, unfinished: dict[str, dict[int, bytes]]) -> bytes | None:

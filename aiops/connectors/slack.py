@@ -1,13 +1,20 @@
 """Slack: cards through the Web API, taps through Socket Mode."""
 
-import json
 import logging
 from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
 from html import escape
 from typing import Any, Literal
+from urllib.parse import urlsplit
+from urllib.request import Request, proxy_bypass
 
 from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field, HttpUrl, Json, ValidationError
+from slack_sdk import WebClient
+from slack_sdk.socket_mode import SocketModeClient
+from slack_sdk.socket_mode.request import SocketModeRequest
+from slack_sdk.socket_mode.response import SocketModeResponse
 
 from aiops.connectors import sending
 from aiops.connectors.cards import PROMPTS, Button, Card, Tap, Verb, clip
@@ -15,10 +22,12 @@ from aiops.connectors.chat import Listening
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.kinds import ConnectionKind
 from aiops.connectors.models import Connection
-from aiops.connectors.sockets import open_socket, receive
+from aiops.core.redaction import redact
 from aiops.core.types import JsonObject, Schema
 
 logger = logging.getLogger(__name__)
+# The SDK would log whole messages and a proxy's password. Its failures are raised instead.
+_SILENT = logging.Logger("slack_sdk", logging.CRITICAL)
 
 _STYLES = {Verb.APPROVE: {"style": "primary"}, Verb.STOP: {"style": "danger"}}
 _GONE = {"message_not_found", "cant_update_message", "edit_window_closed"}
@@ -27,7 +36,12 @@ _REFUSALS = dict.fromkeys(_GONE, sending.MessageGoneError) | dict.fromkeys(
     _UNFIT, sending.ContentRefusedError
 )
 # Without these Slack would look for markup, mentions and links in the notification's text.
-_AS_TYPED = {"mrkdwn": False, "parse": "none", "unfurl_links": False, "unfurl_media": False}
+_AS_TYPED: JsonObject = {
+    "mrkdwn": False,
+    "parse": "none",
+    "unfurl_links": False,
+    "unfurl_media": False,
+}
 
 
 class Config(Schema):
@@ -42,16 +56,6 @@ class Secrets(Schema):
 class _Answer(BaseModel):
     ok: bool
     error: str = ""
-    channel: str = ""
-    ts: str = ""
-    url: str = ""
-    team: str = ""
-
-
-class _Envelope(BaseModel):
-    type: str
-    envelope_id: str = ""
-    payload: JsonObject = {}
 
 
 class _Person(BaseModel):
@@ -84,80 +88,90 @@ class _Click(BaseModel):
         return Tap(self.user.id, reference, self.actions[0].value, typed.value or "")
 
 
+class _WebClient(WebClient):
+    """Sends as every channel does: the SDK's own way has no limit on a reply's time or size."""
+
+    def _perform_urllib_http_request_internal(self, url: str, req: Request) -> JsonObject:
+        response = sending.request("POST", url, content=req.data, headers=req.header_items())
+        answer = sending.read(response, _Answer)
+        if answer.ok:
+            return {"status": 200, "headers": response.headers, "body": response.text}
+        raise _REFUSALS.get(answer.error, ConnectorError)(
+            _("Slack refused %(method)s: %(error)s.")
+            % {"method": url.rpartition("/")[2], "error": answer.error}
+        )
+
+
 class App:
     def __init__(self, connection: Connection) -> None:
-        self._url = str(Config.model_validate(connection.config).url).rstrip("/")
-        self._secrets = Secrets.model_validate(connection.secrets())
+        url = str(Config.model_validate(connection.config).url)
+        secrets = Secrets.model_validate(connection.secrets())
+        self._app_token = secrets.app_token
+        # The job that sends a message tries again.
+        self._web = _WebClient(secrets.bot_token, url, logger=_SILENT, retry_handlers=[])
 
     def check(self) -> str:
-        self._socket_url()
-        return _("Slack answers for the workspace %(team)s.") % {
-            "team": self._call("auth.test").team
-        }
+        self._web.apps_connections_open(app_token=self._app_token)
+        team = self._web.auth_test()["team"]
+        return _("Slack answers for the workspace %(team)s.") % {"team": team}
 
     def post(self, chat: str, card: Card, news: str, key: str) -> str:
         text = _escaped("\n".join(filter(None, [card.title, clip(card.cause, 600), news])))
-        sent = self._call(
-            "chat.postMessage", channel=chat, text=text, blocks=_blocks(card), **_AS_TYPED
+        sent = self._web.chat_postMessage(
+            channel=chat, text=text, blocks=_blocks(card), **_AS_TYPED
         )
-        return f"{sent.channel}/{sent.ts}"
+        return f"{sent['channel']}/{sent['ts']}"
 
     def update(self, reference: str, card: Card) -> None:
         channel, ts = reference.split("/")
         text = _escaped(card.title)
-        self._call(
-            "chat.update", channel=channel, ts=ts, text=text, blocks=_blocks(card), parse="none"
-        )
+        self._web.chat_update(channel=channel, ts=ts, text=text, blocks=_blocks(card), parse="none")
 
     def reply(self, reference: str, text: str, key: str) -> None:
         channel, ts = reference.split("/")
-        self._say("chat.postMessage", text, channel=channel, thread_ts=ts, reply_broadcast=True)
+        self._web.chat_postMessage(
+            channel=channel, thread_ts=ts, reply_broadcast=True, **_message(text)
+        )
 
     def listen(self, listening: Listening) -> None:
-        with open_socket(self._socket_url()) as socket:
-            while not listening.stop.is_set():
-                if (message := receive(socket)) is None:
-                    continue
-                envelope = _Envelope.model_validate_json(message)
-                if envelope.envelope_id:
-                    socket.send(json.dumps({"envelope_id": envelope.envelope_id}))
-                if envelope.type == "hello":
-                    listening.on_connected()
-                elif envelope.type == "disconnect":
-                    return
-                elif envelope.type == "interactive":
-                    self._answer(envelope.payload, listening)
+        # The listener reconnects, so that it can show why that fails. Taps keep their order.
+        client = SocketModeClient(
+            self._app_token, _SILENT, self._web, auto_reconnect_enabled=False, concurrency=1
+        )
+        errors: list[Exception] = []
+        client.on_error_listeners.append(errors.append)
+        client.socket_mode_request_listeners.append(partial(self._answer, listening))
+        with closing(client):
+            client.wss_uri = client.issue_new_wss_url()
+            if not (host := urlsplit(client.wss_uri or "").hostname):
+                raise ConnectorError(_("The chat gave no WebSocket address."))
+            # The SDK does not read NO_PROXY.
+            client.proxy = None if proxy_bypass(host) else client.proxy
+            client.connect()
+            if connected := client.is_connected():
+                listening.on_connected()
+            while client.is_connected() and not listening.stop.wait(0.5):
+                pass
+            if errors or not connected:
+                error = redact(str(errors[0])) if errors else _("the handshake was refused")
+                raise ConnectorError(_("The WebSocket failed: %(error)s") % {"error": error})
 
-    def _answer(self, payload: JsonObject, listening: Listening) -> None:
+    def _answer(self, listening: Listening, client: Any, request: SocketModeRequest) -> None:
+        client.send_socket_mode_response(SocketModeResponse(request.envelope_id))
         try:
-            click = _Click.model_validate(payload)
+            click = _Click.model_validate(request.payload)
         except ValidationError:
             # Slack also reports presses of the link to the console.
             return
         answer, channel = listening.on_tap(click.tap()), click.container.channel_id
         try:
-            self._say("chat.postEphemeral", answer, channel=channel, user=click.user.id)
+            self._web.chat_postEphemeral(channel=channel, user=click.user.id, **_message(answer))
         except ConnectorError as error:
             logger.warning("Could not answer a tap in Slack: %s", error)
 
-    def _socket_url(self) -> str:
-        return self._call("apps.connections.open", self._secrets.app_token).url
 
-    def _say(self, method: str, text: str, **where: Any) -> None:
-        self._call(method, text=_escaped(clip(text)), blocks=[_section(text)], **where, **_AS_TYPED)
-
-    def _call(self, method: str, token: str = "", /, **body: Any) -> _Answer:
-        headers = {
-            "Authorization": f"Bearer {token or self._secrets.bot_token}",
-            "Content-Type": "application/json; charset=utf-8",
-        }
-        response = sending.request("POST", f"{self._url}/{method}", json=body, headers=headers)
-        answer = sending.read(response, _Answer)
-        if answer.ok:
-            return answer
-        raise _REFUSALS.get(answer.error, ConnectorError)(
-            _("Slack refused %(method)s: %(error)s.") % {"method": method, "error": answer.error}
-        )
+def _message(text: str) -> JsonObject:
+    return {"text": _escaped(clip(text)), "blocks": [_section(text)], **_AS_TYPED}
 
 
 def _blocks(card: Card) -> list[JsonObject]:

@@ -93,7 +93,7 @@ class FakeSlack(FakeChat):
         return {"url": f"{self.url}/api"}
 
     def answer(self, request):
-        method, body = request.path.removeprefix("/api/"), request.json
+        method, body = request.path.removeprefix("/api/"), request.json if request.body else {}
         self.calls.append(request)
         token = self.secrets["app_token" if method == "apps.connections.open" else "bot_token"]
         if request.headers["Authorization"] != f"Bearer {token}":

@@ -23,7 +23,7 @@ from incidents.catalog.models import Service
 from incidents.notify.models import ChatIdentity, Message
 from incidents.states import Event
 from remediation.models import ApprovalRequest
-from tests.incidents.notify.chats import FakeFeishu
+from tests.incidents.notify.chats import FakeFeishu, FakeSlack
 from tests.incidents.notify.helpers import (
     awaiting_approval,
     move,
@@ -35,6 +35,7 @@ from tests.incidents.notify.helpers import (
 from tests.support.jobs import run_jobs
 from tests.support.people import make_user
 from tests.support.servers import running, wait_until
+from tests.support.webserver import web_server
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -197,6 +198,35 @@ def test_the_listener_follows_a_connection_that_is_mended_and_then_removed(liste
 
     connection.delete()
     wait_until(lambda: not chat.sockets, "the socket to close")
+
+
+def test_a_socket_that_cannot_be_opened_is_shown_without_its_ticket(listening, chat):
+    with web_server(lambda request: (403, {})) as refusing:
+        chat.socket_url = refusing.url.replace("http:", "ws:")
+        chat.connect()
+        error = wait_until(lambda: Connection.objects.get().last_error, "the failure to be shown")
+
+    assert "The WebSocket failed" in error
+    assert "ticket" not in error
+
+
+def test_a_socket_that_the_chat_closes_is_opened_again(listening, chat):
+    chat.connect()
+    first = chat.socket()
+
+    first.close()
+
+    wait_until(lambda: chat.sockets and first not in chat.sockets, "a new socket")
+
+
+@pytest.mark.parametrize("chat", [FakeSlack], indirect=True)
+def test_a_host_in_no_proxy_is_reached_directly(listening, chat, monkeypatch):
+    with web_server(lambda request: (403, {})) as proxy:
+        monkeypatch.setenv("HTTPS_PROXY", proxy.url)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        chat.connect()
+
+        assert chat.socket()
 
 
 @pytest.mark.parametrize("chat", [FakeFeishu], indirect=True)
