@@ -1,4 +1,7 @@
-"""Splits PromQL or MetricsQL into words, strings and brackets, each with its place in the text."""
+"""Splits PromQL or MetricsQL into words, strings and brackets, each with its place in the text.
+
+promql-parser refuses MetricsQL, and does not say where in the text a part was.
+"""
 
 import re
 from dataclasses import dataclass, field

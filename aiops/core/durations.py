@@ -1,4 +1,7 @@
-"""Durations as Prometheus writes them: 30s, 5m, 1h30m, 7d."""
+"""Durations as Prometheus writes them: 30s, 5m, 1h30m, 7d.
+
+The libraries that read these are lenient: they take a bare 30 for seconds, which we refuse.
+"""
 
 import re
 from contextlib import suppress

@@ -1,5 +1,6 @@
-"""Reads and writes of whole rows for a transition, where the ORM would take half of the time.
+"""Reads and writes of whole rows for a transition, which has 10 ms at p99.
 
+The ORM makes the same queries with 2 ms more of processor time, and only 1 ms is to spare.
 They send no signals, and take plain values, not expressions.
 """
 

@@ -1,4 +1,8 @@
-"""Reads YAML that people write, and says on which line it is wrong."""
+"""Reads YAML that people write, and says on which line it is wrong.
+
+PyYAML parses, and gives the positions. ruamel.yaml is slower and would need all of these hooks
+too: it reads the commit 1234e56 and the mode 0755 as numbers, and limits no alias.
+"""
 
 import math
 import re

@@ -1,4 +1,7 @@
-"""Okapi BM25 over an inverted index in PostgreSQL."""
+"""Okapi BM25 over an inverted index in PostgreSQL.
+
+The libraries index in one process's memory, and the extensions are not on every PostgreSQL.
+"""
 
 import math
 from collections import Counter

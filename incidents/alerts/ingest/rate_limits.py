@@ -1,4 +1,7 @@
-"""How many more alerts a source may send to this process."""
+"""How many more alerts a source may send to this process.
+
+A limiter library wants the cost first; a body's alerts are counted only once it has been let in.
+"""
 
 from dataclasses import dataclass
 
