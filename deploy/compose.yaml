@@ -1,4 +1,4 @@
-# Every part as a container of its own. See docs/deployment.md.
+# Every part as a container of its own. See docs/production.md.
 name: aiops
 
 x-environment: &environment

@@ -1,4 +1,5 @@
-# The two accounts that AIOps needs in a cluster that it watches. See docs/kubernetes.md.
+# The two accounts that AIOps needs in a cluster that it watches.
+# See aiops/integrations/kubernetes/README.md.
 apiVersion: v1
 kind: Namespace
 metadata: {name: aiops}

@@ -28,4 +28,4 @@ def test_foreign_keys_point_only_down_the_layers():
 
 
 def test_the_documented_state_diagram_is_the_codes():
-    assert f"```mermaid\n{mermaid()}\n```" in (ROOT / "docs/architecture.md").read_text()
+    assert f"```mermaid\n{mermaid()}\n```" in (ROOT / "docs/development.md").read_text()

@@ -5,7 +5,7 @@
 It starts a PostgreSQL and a Valkey of its own, two web processes, two schedulers and two workers
 for each queue. Alerts storm in, services break, and a runbook fixes them unattended. The seed fixes
 the faults and their order; where each one lands also depends on the machine's speed. It exits with
-1 if a promise was broken. See docs/reliability.md.
+1 if a promise was broken. See docs/benchmarks.md.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""How far checks support a cause. docs/investigation.md explains the formula."""
+"""How far checks support a cause. docs/diagnosis.md explains the formula."""
 
 import math
 from collections.abc import Collection, Sequence

@@ -1,4 +1,4 @@
-"""Reads recorded cases. docs/investigation.md describes the files."""
+"""Reads recorded cases. docs/diagnosis.md describes the files."""
 
 import csv
 import gzip

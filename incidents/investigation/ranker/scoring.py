@@ -1,4 +1,4 @@
-"""Turns shifts, log bursts and changes into a ranking. docs/investigation.md has the method."""
+"""Turns shifts, log bursts and changes into a ranking. docs/diagnosis.md has the method."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set

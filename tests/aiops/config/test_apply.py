@@ -15,17 +15,12 @@ from incidents.catalog.topology import load_topology
 from incidents.notify.models import Route
 from runbooks import review
 from runbooks.versions import active_version
-from tests.support.paths import ROOT
+from tests.support.manual import example_with
 from tests.support.servers import free_port
 
 pytestmark = pytest.mark.django_db
 
-DOCS = ROOT / "docs"
 SECRETS = {"PROMETHEUS_TOKEN": "prom-s3cr3t", "PAGERDUTY_KEY": "k" * 32}
-
-
-def example(page):
-    return re.search(r"```yaml\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)[1]
 
 
 @pytest.fixture
@@ -42,7 +37,10 @@ def apply(tmp_path, monkeypatch):
 
 
 def test_the_documented_file_sets_everything_up_once(apply):
-    first, second = apply(example("configuration.md")), apply(example("configuration.md"))
+    first, second = (
+        apply(example_with("PROMETHEUS_TOKEN}")),
+        apply(example_with("PROMETHEUS_TOKEN}")),
+    )
 
     assert load_topology().calls == {("web", "cart")}
     assert Connection.objects.get(name="prometheus").secrets() == {"token": "prom-s3cr3t"}
@@ -79,8 +77,8 @@ def test_a_dry_run_shows_the_difference_and_changes_nothing(apply):
 
 
 def test_an_export_applies_without_change_and_no_secret_is_shown_anywhere(apply):
-    runbook = example("runbooks.md").replace("\n", "\n  ")
-    applied = apply(example("configuration.md") + f"runbooks:\n- {runbook}")
+    runbook = example_with("name: mailer-stuck").replace("\n", "\n  ")
+    applied = apply(example_with("PROMETHEUS_TOKEN}") + f"runbooks:\n- {runbook}")
     exported = CliRunner().invoke(main, ["export"]).output
 
     assert "mailer-stuck" in exported
@@ -90,7 +88,7 @@ def test_an_export_applies_without_change_and_no_secret_is_shown_anywhere(apply)
 
 
 def test_a_changed_runbook_is_a_new_version_and_a_deleted_one_is_retired(apply):
-    runbook = "runbooks:\n- " + example("runbooks.md").replace("\n", "\n  ")
+    runbook = "runbooks:\n- " + example_with("name: mailer-stuck").replace("\n", "\n  ")
     apply(runbook)
 
     assert "cooldown: 30m -> 1h" in apply(runbook.replace("30m", "1h")).output
@@ -102,7 +100,7 @@ def test_a_changed_runbook_is_a_new_version_and_a_deleted_one_is_retired(apply):
 
 @pytest.mark.parametrize("since", ["approved", "retired", "restored"])
 def test_an_older_file_does_not_undo_a_review(apply, approver, since):
-    file = "runbooks:\n- " + example("runbooks.md").replace("\n", "\n  ")
+    file = "runbooks:\n- " + example_with("name: mailer-stuck").replace("\n", "\n  ")
     apply(file)
     first = active_version("mailer-stuck")
     if since == "approved":
@@ -151,7 +149,7 @@ def test_an_error_names_file_line_and_cause_and_nothing_is_applied(apply, rest, 
 
 
 def test_what_is_still_used_is_not_deleted(apply):
-    apply(example("configuration.md"))
+    apply(example_with("PROMETHEUS_TOKEN}"))
 
     result = apply("connections: [{name: local, delete: true}]")
 

@@ -1,4 +1,3 @@
-import re
 import subprocess
 import sys
 
@@ -11,6 +10,7 @@ from incidents.evidence.probes import PROBES
 from incidents.evidence.probes.base import Probe
 from remediation.actions import catalogue
 from remediation.actions.base import Action
+from tests.support.manual import example_with
 from tests.support.paths import ROOT
 
 SITE = """
@@ -99,8 +99,8 @@ def test_a_sites_package_brings_all_its_parts_and_needs_no_migration(tmp_path, m
 
 
 def test_the_manuals_action_is_found_through_its_entry_point(site):
-    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/actions.md").read_text(), re.DOTALL)
-    (site / "acme_queue.py").write_text(example[1])
+    example = example_with("class SetRateLimit")
+    (site / "acme_queue.py").write_text(example)
     (info := site / "acme_queue-1.dist-info").mkdir()
     (info / "METADATA").write_text("Name: acme-queue\nVersion: 1\n")
     (info / "entry_points.txt").write_text("[aiops.actions]\nlimit = acme_queue:SetRateLimit\n")

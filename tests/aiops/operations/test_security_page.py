@@ -14,6 +14,7 @@ from tests.support.paging import SIGNING_SECRET
 from tests.support.paths import ROOT
 from tests.support.people import make_user
 from tests.support.sites import READ_SECRET, WRITE_SECRET, live_through, store_secrets
+from tools.reference.environment import VARIABLES
 
 PAGE = (ROOT / "docs" / "security.md").read_text()
 
@@ -37,7 +38,7 @@ def test_every_variable_that_the_product_reads_is_in_the_table():
     files = [p for f in packages if f.name not in ("tests", "bench") for p in f.rglob("*.py")]
     read = set(re.findall(r'"(AIOPS_[A-Z_]*[A-Z])"', "".join(map(Path.read_text, files))))
 
-    assert read - set(re.findall(r"`(\w+)`", (ROOT / "docs/operations.md").read_text())) == set()
+    assert read - set(" ".join(VARIABLES).split()) == set()
 
 
 @pytest.mark.xdist_group("investigation")

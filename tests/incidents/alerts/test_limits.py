@@ -9,34 +9,21 @@ from functools import partial
 
 import psutil
 import pytest
-from django.conf import settings
 from django.test import Client
 
-from aiops.api import pagination, parsers
-from aiops.connectors import http, mcp, promql
 from aiops.console.request_size import LARGEST_UPLOAD
-from aiops.core import durations, yamlfile
 from aiops.core.errors import RefusedError
-from incidents.alerts import matchers
-from incidents.alerts.ingest import inbox, reports, webhook
+from incidents.alerts.ingest import inbox, webhook
 from incidents.alerts.ingest.rate_limits import Allowance
-from incidents.alerts.models import Alert, TriageSettings
-from incidents.alerts.senders import base, fields, labels, reading
-from incidents.evidence import observer
-from incidents.investigation import conversation
-from incidents.investigation.ranker import folders
-from incidents.legacy import files
-from learning import knowledge
-from remediation.planning import proposals
-from remediation.scripts import gate
+from incidents.alerts.models import Alert
+from incidents.alerts.senders import reading
 from runbooks import schema
 from tests.support.alerts import make_source, member, post, triage_settings
 from tests.support.jobs import run_jobs
-from tests.support.paths import ROOT
+from tools.reference.limits import JSON_NESTING
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork")
 
-UNITS = {"KiB": 2**10, "MiB": 2**20, "MB": 10**6}
 CPU_SECONDS, MEMORY = 5, 300 * 2**20
 FULL = webhook.LARGEST_BODY - 100
 
@@ -50,53 +37,8 @@ def deepest_json():
     return None
 
 
-def test_the_page_states_the_limits_of_the_code():
-    page = (ROOT / "docs/limits.md").read_text()
-    rows = re.findall(r"^\| (.+?) \| ([\d,.]+) ?(\w*) \|", page, re.MULTILINE)
-    stated = {name: float(n.replace(",", "")) * UNITS.get(unit, 1) for name, n, unit in rows}
-    triage = TriageSettings()
-
-    assert stated == {
-        "Body, as sent and once unpacked": webhook.LARGEST_BODY,
-        "Alerts in a body": reading.MOST_ALERTS,
-        "Values in a body, counted as its commas and opening brackets": reading.MOST_VALUES,
-        "Nesting of a body": deepest_json(),
-        "Labels of an alert; likewise annotations, and links": reading.MOST_LABELS,
-        "Text of an alert": reading.MOST_CHARACTERS,
-        "Text that a field mapping makes of a body": fields.MOST_MAPPED,
-        "Alerts a minute from one source to one web process (`source_rate_limit`)": (
-            triage.source_rate_limit
-        ),
-        "Alerts waiting in the inbox (`inbox_limit`)": triage.inbox_limit,
-        "Name of an alert": base.LONGEST_NAME,
-        "Service, host or other part of a resource": labels.LONGEST_PART,
-        "File": yamlfile.MAX_BYTES,
-        "Nesting of a file": yamlfile.MAX_DEPTH,
-        "Keys and values, with aliases expanded": yamlfile.MAX_NODES,
-        "Text, with aliases expanded": yamlfile.MAX_CHARACTERS,
-        "A duration": durations.MOST_DAYS,
-        "Checks in a runbook's `diagnose`; likewise in `verify`": schema.MAX_CHECKS,
-        "Steps in one list": proposals.MAX_STEPS,
-        "Steps in a fix, with those inside other steps": proposals.MAX_STEPS_IN_ALL,
-        "Steps inside steps": proposals.MAX_NESTING,
-        "Form with files, all together": LARGEST_UPLOAD,
-        "Form without files": settings.DATA_UPLOAD_MAX_MEMORY_SIZE,
-        "Document of the knowledge base": knowledge.MAX_BYTES,
-        "Body of an API request": parsers.MOST_BYTES,
-        "Rows in a page of the API": pagination.NewestFirst.max_page_size,
-        "Description of a reported incident": reports.LONGEST_DESCRIPTION,
-        "Question to the agent": conversation.LONGEST_TEXT,
-        "Label matchers": matchers.LONGEST_TEXT,
-        "PromQL query": promql.MAX_LENGTH,
-        "Arguments of a script": gate.MAX_ARGUMENTS,
-        "One argument of a script": gate.MAX_LENGTH,
-        "File for `aiops import`": files.LARGEST_FILE,
-        "File for `aiops rank`, once unpacked": folders.MOST_BYTES,
-        "Data of one piece of evidence": observer.MAX_DATA_BYTES,
-        "Its summary": observer.MAX_TEXT,
-        "Reply of Prometheus or Loki": http.MAX_REPLY_BYTES,
-        "Reply or event of an MCP server": mcp.MAX_REPLY_BYTES,
-    }
+def test_the_manual_states_the_parsers_limit_of_nesting():
+    assert deepest_json() == JSON_NESTING
 
 
 def under_a_cap(attempt):

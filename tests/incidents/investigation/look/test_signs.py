@@ -10,8 +10,6 @@ from incidents.catalog.resource import Resource
 from incidents.investigation.look import conditions, metrics, wording
 from incidents.investigation.look.replicas import Part, Replica, Row
 from incidents.investigation.look.signs import PLACEHOLDER, failure_modes, knowledge
-from tests.support.paths import ROOT
-from tools.signs import reference
 
 CLOCK = conditions.Clock(np.arange(0.0, 100, 10), onset=60, lead=20)
 SIGNS = [(name, sign) for name, known in knowledge().items() for sign in known.signs]
@@ -93,12 +91,6 @@ def test_figures_have_their_units():
     shown = [(4.14e8, "bytes"), (0.0285, "seconds"), (90000, "seconds"), (0.41, "share")]
 
     assert [wording.with_unit(*it, 0) for it in shown] == ["395 MB", "28.5 ms", "25 hours", "41%"]
-
-
-def test_the_manual_lists_every_failure_mode():
-    written = (ROOT / "docs/signs.md").read_text()
-
-    assert written == reference(), "Write it anew: python -m tools.signs > docs/signs.md"
 
 
 def test_what_ended_some_scrapes_before_the_onset_is_not_recent():
