@@ -298,7 +298,12 @@ def _runbooks():
     any_one = one_of([each.name for each in library()], "id", 7)
     name = f"CASE WHEN {spread('id', 2, 8)} = 0 THEN 'disk-full' ELSE {any_one} END"
     diagnoses = "investigation_diagnosis"
-    execute(f"UPDATE {diagnoses} SET reference = 'runbook ' || {name} || ' v1' WHERE tier = 1")
+    execute(
+        "INSERT INTO runbooks_runbookmatch (diagnosis_id, version_id) SELECT met.id, version.id "
+        f"FROM (SELECT id, {name} AS name FROM {diagnoses} WHERE tier = 1) met "
+        "JOIN runbooks_runbook runbook USING (name) "
+        "JOIN runbooks_runbookversion version ON version.runbook_id = runbook.id"
+    )
     execute(
         f"UPDATE remediation_plan SET runbook = {name}, runbook_version = 1 "
         f"WHERE id IN (SELECT id FROM {diagnoses} WHERE tier = 1)"

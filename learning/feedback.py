@@ -17,7 +17,6 @@ from incidents.actions import lock_for
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from incidents.states import Event, Status
-from learning.findings import reference_to
 from learning.models import Feedback, Match
 from learning.proof import is_overruled
 from learning.similar import reinstate, rule_out
@@ -92,7 +91,7 @@ def record_verdict(diagnosis: Diagnosis, actor: Actor, note: str, *, accepted: b
     verdict = {"accepted": accepted, "author": actor.name, "note": redact(note), "at": clock.now()}
     Feedback.objects.update_or_create(diagnosis=diagnosis, defaults=verdict)
     matches = Match.objects.filter(incident=diagnosis.incident_id).select_related("entry")
-    sources = [match for match in matches if reference_to(match.entry) == diagnosis.reference]
+    sources = list(matches.filter(entry__incident=diagnosis.past_incident_id))
     if accepted:
         reinstate(sources, recorded("%(name)s confirmed it.", name=actor.name))
     else:

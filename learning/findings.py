@@ -6,12 +6,8 @@ from incidents.evidence.binding import PLACEHOLDER
 from incidents.investigation.look.relations import is_hint
 from incidents.investigation.looking import finding_of, look_behind
 from incidents.investigation.models import Diagnosis, Look
-from learning.models import CorpusEntry, Feedback, Match
+from learning.models import Feedback
 from learning.retargeting import retarget
-
-
-def reference_to(entry: CorpusEntry) -> str:
-    return f"incident #{entry.incident_id}"
 
 
 def telling_look(diagnosis: Diagnosis) -> Look | None:
@@ -35,8 +31,9 @@ def lasting_words(diagnosis: Diagnosis) -> str:
     # A person who adopts a cause keeps its summary.
     first = incident.diagnoses.filter(summary=diagnosis.summary).earliest("pk")
     if first.source == Diagnosis.Source.SIMILAR:
-        for match in Match.objects.filter(incident=incident).select_related("entry__diagnosis"):
-            if reference_to(match.entry) == first.reference and (old := match.entry.diagnosis):
+        recalled = incident.matches.filter(entry__incident=first.past_incident_id)
+        for match in recalled.select_related("entry__diagnosis"):
+            if old := match.entry.diagnosis:
                 return _moved(match.entry.cause or old.summary, old.resource, diagnosis.resource)
     by_look = incident.looks.filter(account__summary=diagnosis.summary).exists()
     if by_look or first.source in (Diagnosis.Source.LOOK, Diagnosis.Source.SIMILAR):

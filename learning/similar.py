@@ -25,7 +25,6 @@ from incidents.investigation.looking import Looked
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from incidents.states import Event, Status
-from learning.findings import reference_to
 from learning.models import Collection, CorpusEntry, Match
 from learning.proof import proof_of
 from learning.provenance import retired_source
@@ -197,7 +196,8 @@ def _recheck(
     incident: Incident, found: Resemblance, recheck: Recheck, looked: Looked
 ) -> Conclusion:
     old, scope, seen = recheck.old, recheck.scope, recheck.seen
-    reference, past_cause = reference_to(found.entry), found.entry.cause or recheck.old.summary
+    reference = f"incident #{found.entry.incident_id}"
+    past_cause = found.entry.cause or recheck.old.summary
     observer = Observer(incident.pk, scope, reference)
     unread = [check for check in recheck.checks if not (seen and is_known(check, seen))]
     results = [*(seen.checks if seen else []), *(run_check(it, observer) for it in unread)]
@@ -236,6 +236,7 @@ def _recheck(
         labels=scope.labels,
         proposal=proposal,
         reference=reference,
+        past_incident_id=found.entry.incident_id,
     )
 
 

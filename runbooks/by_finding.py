@@ -16,7 +16,7 @@ from incidents.investigation.look.findings import Finding
 from incidents.investigation.looking import Looked
 from incidents.investigation.models import Diagnosis
 from runbooks.aiming import aimed, for_each_replica
-from runbooks.matching import by_precedence, reference_to
+from runbooks.matching import by_precedence
 from runbooks.models import RunbookVersion
 from runbooks.schema import Detect
 from runbooks.wording import in_site_language
@@ -51,8 +51,7 @@ def _try(
         definition = in_site_language(version.definition).bound(scope)
     except RefusedError:
         return None
-    reference = reference_to(version)
-    observer = Observer(looked.row.incident_id, scope, reference)
+    observer = Observer(looked.row.incident_id, scope, version.reference)
     checks = for_each_replica(definition.diagnose.checks, cause.targets)
     results: list[CheckResult] = [
         run_check(check, observer) for check in checks if not is_known(check, seen)
@@ -72,7 +71,8 @@ def _try(
         reasons=[why, *seen.reasons, *filter(None, [version.runbook.flag_reason])],
         checks=[*seen.checks, *results],
         proposal=aimed(proposal, cause.targets).model_dump(mode="json") if proposal else None,
-        reference=reference,
+        reference=version.reference,
+        runbook_version_id=version.pk,
     )
 
 

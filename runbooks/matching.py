@@ -43,12 +43,9 @@ def blamed_scope(definition: Definition, incident: Incident, alert: Alert | None
     return replace(scope, resource=scope.resource.beside(service))
 
 
-def reference_to(version: RunbookVersion) -> str:
-    return f"runbook {version}"
-
-
-def runbook_named_in(reference: str) -> str:
-    return reference.removeprefix("runbook ").rpartition(" v")[0]
+def matched_version(diagnosis: Diagnosis) -> RunbookVersion | None:
+    match = getattr(diagnosis, "runbook_match", None)
+    return match.version if match else None
 
 
 def by_precedence() -> list[RunbookVersion]:
@@ -113,12 +110,19 @@ def _why_chosen(rivals: list[RunbookVersion], place: int, alert: Alert) -> str:
 
 
 def _try(version: RunbookVersion, alert: Alert, incident: Incident, why_chosen: str) -> Conclusion:
-    scope, reference = blamed_scope(version.definition, incident, alert), reference_to(version)
+    scope, reference = blamed_scope(version.definition, incident, alert), version.reference
     try:
         definition = in_site_language(version.definition).bound(scope)
     except RefusedError as error:
         title, reasons = recorded(version.definition.title), [why_chosen, str(error)]
-        return Conclusion(Diagnosis.Source.RUNBOOK, title, 0, reasons=reasons, reference=reference)
+        return Conclusion(
+            Diagnosis.Source.RUNBOOK,
+            title,
+            0,
+            reasons=reasons,
+            reference=reference,
+            runbook_version_id=version.pk,
+        )
     observer = Observer(incident.pk, scope, reference)
     results = [run_check(check, observer) for check in definition.diagnose.checks]
     computed = confidence(results, str(scope.resource), reviewed=True)
@@ -136,4 +140,5 @@ def _try(version: RunbookVersion, alert: Alert, incident: Incident, why_chosen: 
         labels=scope.labels,
         proposal=proposal.model_dump(mode="json") if proposal else None,
         reference=reference,
+        runbook_version_id=version.pk,
     )

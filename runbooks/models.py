@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from aiops.core import yamlfile
 from aiops.core.errors import RefusedError, describe
+from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from remediation.policy import track_record
 from runbooks.schema import Definition
@@ -115,6 +116,10 @@ class RunbookVersion(FSMModelMixin, models.Model):
         return yamlfile.dump(self.body) if self.problem else self.definition.as_yaml()
 
     @property
+    def reference(self) -> str:
+        return f"runbook {self}"
+
+    @property
     def is_open(self) -> bool:
         return self.status in self.OPEN
 
@@ -139,3 +144,15 @@ class RunbookVersion(FSMModelMixin, models.Model):
 
     @transition(status, Status.RETIRED, Status.ACTIVE)
     def restore(self) -> None: ...
+
+
+class RunbookMatch(models.Model):
+    """The version that made a diagnosis."""
+
+    diagnosis = models.OneToOneField(
+        Diagnosis, models.CASCADE, primary_key=True, related_name="runbook_match"
+    )
+    version = models.ForeignKey(RunbookVersion, models.PROTECT, related_name="matches")
+
+    def __str__(self) -> str:
+        return self.version.reference

@@ -20,8 +20,7 @@ from remediation.models import AllowedRunbook, Execution, Plan, PolicySettings, 
 from remediation.policy import track_record
 from remediation.policy.track_record import clear_flag
 from runbooks import versions
-from runbooks.matching import reference_to
-from runbooks.models import Runbook, RunbookVersion
+from runbooks.models import Runbook
 
 __all__ = ["Record", "allow_unattended", "clear_flag", "records", "runs_of", "suggestions"]
 
@@ -104,20 +103,15 @@ def allow_unattended(name: str, *, actor: Actor) -> AllowedRunbook:
 
 
 def _hits(names: list[str]) -> tuple[Counter[str], dict[str, datetime]]:
-    theirs = RunbookVersion.objects.filter(runbook__name__in=names).select_related("runbook")
-    name_of = {reference_to(it): it.runbook.name for it in theirs.only("number", "runbook__name")}
     found = Diagnosis.objects.filter(
-        source=Diagnosis.Source.RUNBOOK, confirmed=True, reference__in=name_of
+        source=Diagnosis.Source.RUNBOOK,
+        confirmed=True,
+        runbook_match__version__runbook__name__in=names,
     )
-    by_version = found.values_list("reference").annotate(
+    rows = found.values_list("runbook_match__version__runbook__name").annotate(
         hits=Count("incident", distinct=True), last=Max("created_at")
     )
-    hits: Counter[str] = Counter()
-    last_hits = {}
-    for reference, count, last in by_version.order_by("last"):
-        hits[name_of[reference]] += count
-        last_hits[name_of[reference]] = last
-    return hits, last_hits
+    return Counter({name: hits for name, hits, _ in rows}), {name: last for name, _, last in rows}
 
 
 def _outcomes(names: list[str]) -> tuple[Counter[str], Counter[str]]:

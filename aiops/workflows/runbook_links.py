@@ -4,7 +4,7 @@ from django.urls import reverse
 
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
-from runbooks.matching import runbook_named_in
+from runbooks.matching import matched_version
 from runbooks.models import RunbookVersion
 
 MOST_DRAFTS = 3
@@ -16,10 +16,7 @@ def version_url(version: RunbookVersion, route: str = "runbook_version") -> str:
 
 def runbook_url(diagnosis: Diagnosis) -> str:
     """Of the version that made the diagnosis; empty if no runbook did."""
-    name, number = runbook_named_in(diagnosis.reference), diagnosis.reference.rpartition(" v")[2]
-    if diagnosis.source != Diagnosis.Source.RUNBOOK or not (name and number.isdecimal()):
-        return ""
-    return reverse("console:runbook_version", args=[name, number])
+    return version_url(version) if (version := matched_version(diagnosis)) else ""
 
 
 def drafts_of(incident: Incident) -> list[RunbookVersion]:

@@ -22,7 +22,12 @@ class Conclusion:
     checks: list[CheckResult] = field(default_factory=list)
     labels: dict[str, str] = field(default_factory=dict)
     proposal: JsonObject | None = None
+    # Where it came from: in words, for the sentences that cite it, and as keys.
     reference: str = ""
+    runbook_version_id: int | None = None
+    past_incident_id: int | None = None
+    agent_run_id: int | None = None
+    author_user_id: int | None = None
     # One of the agent's fixed words, as "resources".
     fault_domain: str = ""
     # What a person should do about it.

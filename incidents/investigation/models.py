@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
 from django.core.exceptions import ValidationError
 from django.core.validators import MinValueValidator
@@ -172,8 +173,28 @@ class Diagnosis(ResourceFields):
     labels = models.JSONField(default=dict)
     # The fix that its source proposes, as a `remediation.planning.proposals.Proposal`.
     proposal = models.JSONField(null=True, blank=True)
-    # Names the runbook version, past incident, agent run or person that it came from.
-    reference = models.TextField(blank=True)
+    # Where it came from; for a runbook, see `runbooks.models.RunbookMatch`. The first two have no
+    # constraint, so that their numbers outlive retention, as the author's name outlives the user.
+    past_incident = models.ForeignKey(
+        Incident,
+        models.DO_NOTHING,
+        null=True,
+        related_name="+",
+        db_constraint=False,
+        db_index=False,
+    )
+    agent_run = models.ForeignKey(
+        "AgentRun",
+        models.DO_NOTHING,
+        null=True,
+        related_name="+",
+        db_constraint=False,
+        db_index=False,
+    )
+    author = models.TextField(blank=True)
+    author_user = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+"
+    )
     facts_version = models.PositiveIntegerField(default=0)
 
     class Meta:
@@ -181,8 +202,8 @@ class Diagnosis(ResourceFields):
         get_latest_by = "id"
         indexes = [
             models.Index(
-                fields=["reference", "incident"],
-                include=["created_at"],
+                fields=["id"],
+                include=["incident", "created_at"],
                 condition=models.Q(source="runbook", confirmed=True),
                 name="diagnosis_runbook_hits",
             )
@@ -190,6 +211,17 @@ class Diagnosis(ResourceFields):
 
     def __str__(self) -> str:
         return self.summary
+
+    @property
+    def reference(self) -> str:
+        """Where it came from, in words."""
+        if self.source == self.Source.LOOK:
+            return _("the look")
+        if self.past_incident_id:
+            return f"incident #{self.past_incident_id}"
+        if self.agent_run_id:
+            return str(AgentRun(pk=self.agent_run_id))
+        return self.author or str(getattr(self, "runbook_match", ""))
 
 
 class AgentRun(models.Model):

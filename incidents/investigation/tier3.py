@@ -104,7 +104,8 @@ def _concluded(run: AgentRun, incident: Incident, scope: Scope, threshold: float
     suspected = _suspected(incident, scope, [run.reason, *ruled_out])
     # A hypothesis that no check supports is a guess, and must not displace the statistics.
     if best is None or not best.confidence or run.outcome == AgentRun.Outcome.CANCELLED:
-        return replace(suspected, summary=f"{suspected.summary} {run.reason}", reference=str(run))
+        summary = f"{suspected.summary} {run.reason}"
+        return replace(suspected, summary=summary, reference=str(run), agent_run_id=run.pk)
     confirmed = best.status == Status.CONFIRMED
     titles = {passage["citation"]: passage["title"] for passage in run.briefing["knowledge"]}
     return Conclusion(
@@ -130,4 +131,5 @@ def _concluded(run: AgentRun, incident: Incident, scope: Scope, threshold: float
         checks=list(best.checks.select_related("evidence").order_by("pk")),
         labels=scope.labels,
         reference=str(run),
+        agent_run_id=run.pk,
     )

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import count
 
-from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils.text import slugify
 from pydantic import BaseModel, Field, ValidationError
@@ -139,9 +138,7 @@ def _author(diagnosis: Diagnosis) -> Actor:
     """Whoever chose the checks and the plan, so that another person reviews them."""
     if diagnosis.source != Diagnosis.Source.PERSON:
         return SYSTEM
-    name = diagnosis.reference.partition(" (token ")[0].removeprefix("user ")
-    user = User.objects.filter(username=name).first()
-    return Actor(diagnosis.reference, user_id=user.pk if user else None)
+    return Actor(diagnosis.author, user_id=diagnosis.author_user_id)
 
 
 def _explain_once(incident: Incident, reason: object) -> None:

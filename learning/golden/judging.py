@@ -12,7 +12,6 @@ from incidents.evidence.probes.base import Scope
 from incidents.investigation.models import Diagnosis
 from incidents.states import Event
 from learning.feedback import rejected_diagnoses
-from learning.findings import reference_to
 from learning.golden.cases import Case
 from learning.models import CaseResult
 from learning.symptoms import same_failure
@@ -21,7 +20,7 @@ from remediation.actions.calls import load_action
 from remediation.models import Execution, Step
 from remediation.planning.builder import read_proposal, scope_of
 from remediation.planning.proposals import FlowStep, Proposal, every_step
-from runbooks.matching import runbook_named_in
+from runbooks.matching import matched_version
 
 Cause, Fix = CaseResult.Cause, CaseResult.Fix
 
@@ -83,12 +82,11 @@ def _is_right(case: Case, found: Diagnosis, cures: bool) -> bool:
 
 def _learnt_from(case: Case, found: Diagnosis) -> bool:
     """From a runbook that was drafted from the case, or an incident that the case helped solve."""
-    if found.source == Diagnosis.Source.RUNBOOK:
+    if version := matched_version(found):
         approved = case.incident.runbook_drafts.filter(status__in=["active", "retired"])
-        return approved.filter(runbook__name=runbook_named_in(found.reference)).exists()
-    own = {reference_to(entry) for entry in case.incident.corpus_entries.all()}
-    matches = found.incident.matches.filter(entry__diagnosis__reference__in=own)
-    return any(reference_to(match.entry) == found.reference for match in matches)
+        return approved.filter(runbook=version.runbook_id).exists()
+    recalled = found.incident.matches.filter(entry__incident=found.past_incident_id)
+    return recalled.filter(entry__diagnosis__past_incident=case.incident).exists()
 
 
 def _unconditional(steps: Iterable[FlowStep]) -> Iterator[FlowStep]:

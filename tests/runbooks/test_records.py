@@ -21,7 +21,7 @@ from tests.support.fixes import (
 )
 from tests.support.jobs import run_jobs
 
-BY_THE_RUNBOOK = {"diagnosis": {"reference": f"runbook {RUNBOOK} v1"}, "runbook_version": 1}
+BY_THE_RUNBOOK = {"runbook_version": 1}
 
 
 @pytest.fixture(autouse=True)

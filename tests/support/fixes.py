@@ -33,6 +33,7 @@ from remediation.actions.base import (
     Snapshot,
 )
 from remediation.models import AllowedRunbook, Execution, PolicySettings
+from runbooks.models import RunbookMatch, RunbookVersion
 from tests.support.incidents import incident_in
 from tests.support.jobs import run_jobs
 
@@ -198,6 +199,9 @@ def diagnosed(*steps, checked=None, diagnosis=None, **proposal):
     stored = Diagnosis.objects.create(
         incident=incident, created_at=clock.now(), tier=1, summary="It is too low.", **fields
     )
+    number = proposal.get("runbook_version")
+    for version in RunbookVersion.objects.filter(runbook__name=RUNBOOK, number=number):
+        RunbookMatch.objects.create(diagnosis=stored, version=version)
     observer = Observer(incident.pk, Scope(incident.resource, clock.now(), clock.now()), "test")
     for name in {step["target"] for step in steps} if checked is None else checked:
         check = Check.model_validate(reads(name, 0) | {"op": ">="})

@@ -10,6 +10,7 @@ from incidents.investigation.conclusions import Conclusion
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from incidents.states import Event
+from runbooks.models import RunbookMatch
 
 TIER_OF = {
     Diagnosis.Source.LOOK: 1,
@@ -42,12 +43,17 @@ def store_diagnosis(incident: Incident, conclusion: Conclusion, *, confirmed: bo
         reasons=redact_json(conclusion.reasons),
         labels=conclusion.labels,
         proposal=conclusion.proposal,
-        reference=conclusion.reference,
+        past_incident_id=conclusion.past_incident_id,
+        agent_run_id=conclusion.agent_run_id,
+        author=conclusion.reference if conclusion.source == Diagnosis.Source.PERSON else "",
+        author_user_id=conclusion.author_user_id,
         facts_version=facts.plan_version,
         environment=incident.environment,
         **conclusion.resource.parts(),
     )
     diagnosis.decisive_checks.set(conclusion.checks)
+    if conclusion.runbook_version_id:
+        RunbookMatch.objects.create(diagnosis=diagnosis, version_id=conclusion.runbook_version_id)
     return diagnosis
 
 

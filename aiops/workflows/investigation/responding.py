@@ -157,6 +157,7 @@ def finding_of(
         checks=checks,
         labels=scope.labels,
         reference=actor.name,
+        author_user_id=actor.user_id,
     )
 
 
@@ -184,6 +185,7 @@ def adopt_diagnosis(incident_id: int, diagnosis_id: int, *, actor: Actor) -> Dia
         labels=found.labels,
         proposal=found.proposal | {"trusted": False},
         reference=actor.name,
+        author_user_id=actor.user_id,
     )
     return _declare(incident, conclusion, actor)
 

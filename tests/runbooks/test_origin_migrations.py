@@ -1,0 +1,94 @@
+"""0.1.0 stored where a diagnosis came from as a sentence, in the column that is now `author`."""
+
+from importlib import import_module
+
+import pytest
+from django.apps import apps
+from django.db import connection
+
+from aiops.core import clock
+from aiops.core.roles import SYSTEM, Role
+from incidents.investigation.briefing import earlier_conclusions
+from incidents.investigation.conclusions import Conclusion
+from incidents.investigation.models import AgentRun, Diagnosis
+from incidents.states import Status
+from runbooks import records, versions
+from runbooks.matching import matched_version
+from tests.runbooks.helpers import definition
+from tests.support.incidents import incident_in
+from tests.support.people import make_user
+
+pytestmark = pytest.mark.django_db
+
+
+def migrate():
+    origins = import_module("incidents.investigation.migrations.0005_origin_as_keys")
+    with connection.schema_editor() as editor:
+        editor.execute(origins.READ_REFERENCES, None)
+        import_module("runbooks.migrations.0003_runbook_match").read_references(apps, editor)
+
+
+def migrated(source, reference):
+    old = incident_in().diagnoses.create(
+        created_at=clock.now(), source=source, confirmed=True, confidence=1, author=reference
+    )
+    migrate()
+    new = Diagnosis.objects.get(pk=old.pk)
+    assert new.reference == reference
+    return new
+
+
+def test_a_runbook_becomes_the_key_of_its_version():
+    first = versions.publish(definition("disk-v2"), actor=SYSTEM)
+    versions.publish(definition("disk-v2", title="Changed"), actor=SYSTEM)
+
+    diagnosis = migrated("runbook", "runbook disk-v2 v1")
+
+    assert (matched_version(diagnosis), diagnosis.author) == (first, "")
+    assert records.records()["disk-v2"].hits == 1
+
+
+def test_a_past_incident_and_an_agent_run_become_keys_even_if_retention_removed_them():
+    past = incident_in()
+
+    assert migrated("similar", f"incident #{past.pk}").past_incident == past
+    assert migrated("similar", "incident #987654").past_incident_id == 987654
+    assert migrated("agent", "Agent run 7").agent_run_id == 7
+    assert migrated("ranker", "").agent_run_id is None
+
+
+@pytest.mark.parametrize(
+    ("reference", "username"),
+    [
+        ("ada", "ada"),
+        ("ada (token ci)", "ada"),
+        ("user agent (token ci)", "agent"),
+        ("token ada", None),
+        ("one-who-left", None),
+    ],
+)
+def test_a_person_becomes_a_key_and_the_name_outlives_the_user(reference, username):
+    users = {name: make_user(name, Role.RESPONDER) for name in ("ada", "agent")}
+
+    diagnosis = migrated("person", reference)
+
+    assert diagnosis.author_user == users.get(username)
+    for user in users.values():
+        user.delete()
+    assert Diagnosis.objects.get(pk=diagnosis.pk).reference == reference
+
+
+def test_an_investigation_under_way_keeps_where_its_earlier_conclusions_came_from():
+    version = versions.publish(definition("disk"), actor=SYSTEM)
+    earlier = [
+        Conclusion(Diagnosis.Source.RUNBOOK, "Full.", 0.8, reference="runbook disk v1"),
+        Conclusion(Diagnosis.Source.SIMILAR, "Full.", 0.8, reference="incident #12"),
+    ]
+    briefing = {"findings": [each.as_json() for each in earlier]}
+    incident_in(Status.INVESTIGATING).agent_runs.create(created_at=clock.now(), briefing=briefing)
+
+    migrate()
+
+    found = earlier_conclusions(AgentRun.objects.get())
+    keys = [(each.runbook_version_id, each.past_incident_id) for each in found]
+    assert keys == [(version.pk, None), (None, 12)]
