@@ -14,7 +14,7 @@ def page() -> Iterator[str]:
     )
     for name, action in sorted(catalogue().items()):
         yield f"## {name}"
-        yield f"{prose(action.__doc__)} {serves(action)} {_risk(action)} {_undo(action)}"
+        yield f"{prose(action.__doc__)} {serves(action)} {_risk(action)} {_undo(action)}".strip()
         yield from arguments(action)
 
 
@@ -26,4 +26,6 @@ def _risk(action: type[Action]) -> str:
 def _undo(action: type[Action]) -> str:
     if action.on_failure == "hold":
         return "It stays in place if a gate fails."
-    return "It cannot be undone." if action.undo is Action.undo else "The plan shows its undo."
+    if action.undo is not Action.undo:
+        return "The plan shows its undo."
+    return "" if "undone" in (action.__doc__ or "") else "It cannot be undone."

@@ -24,7 +24,8 @@ def _commands(context: click.Context) -> Iterator[str]:
     for paragraph in inspect.cleandoc(command.help or "").split("\n\n"):
         # Click's mark for lines that it must not wrap.
         yield f"```text{paragraph[1:]}\n```" if paragraph[:1] == "\b" else paragraph
-    if options := list(filter(None, (it.get_help_record(context) for it in command.params))):
+    records = (it.get_help_record(context) for it in command.params if isinstance(it, click.Option))
+    if options := list(filter(None, records)):
         yield table(
             ["Option", "Meaning"], ((names([it.replace("|", ", ")]), text) for it, text in options)
         )

@@ -1,7 +1,5 @@
 from collections.abc import Iterator
 
-from django.utils.text import capfirst
-
 from aiops.config.sections import LISTS, SETTINGS
 from aiops.config.values import ModelField, editable_fields
 from tools.reference.markdown import as_written, names, table
@@ -16,7 +14,8 @@ def page() -> Iterator[str]:
         "[`aiops apply`](../connect.md#keep-the-configuration-in-a-file) "
         "takes, besides `runbooks`, which is a list of [runbooks](../runbooks.md). The keys of a "
         "connection's or a target's `config` depend on [its kind](integrations.md). `aiops export` "
-        "prints the present values."
+        "prints the present values. [Policy](../fix.md), [alerts](../alerts.md) and "
+        "[paging](../on-call.md) have examples."
     )
     for section, model in SETTINGS.items():
         yield f"## settings.{section}"
@@ -46,4 +45,4 @@ def _row(field: ModelField) -> tuple[str, str, str]:
         else "required"
     )
     said = " ".join(map(str, meaning)).strip()
-    return f"`{field.name}`", default, said or f"{capfirst(field.verbose_name)}."
+    return f"`{field.name}`", default, said

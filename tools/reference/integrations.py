@@ -11,7 +11,8 @@ def page() -> Iterator[str]:
     yield (
         "An integration is all that AIOps knows of one technology. Its [signs](signs.md) work on "
         "your Prometheus's metrics with no further setup. Where there is more to set up, its name "
-        "leads to a page that shows how. You can also [write your own](../integrations.md)."
+        "leads to a page that shows how; that of SQL covers PostgreSQL and MySQL. You can also "
+        "[write your own](../integrations.md)."
     )
     rows = (
         (
