@@ -30,7 +30,7 @@ def index_incident(incident_id: int) -> None:
     if incident.status != Status.RESOLVED or incident.merged_into_id or (last and last.retired):
         return
     alerts = leading_alerts(incident, MAX_ALERTS)
-    text, diagnosis = symptom_text(incident, alerts), incident.diagnoses.order_by("pk").last()
+    text, diagnosis = symptom_text(incident, alerts), incident.diagnoses.current()
     proof = proof_of(incident)
     proven, proposal = bool(proof), proof and proof.proposal
     if last and last.indexed:

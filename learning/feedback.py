@@ -76,7 +76,7 @@ def feedback_on(incident_id: int) -> QuerySet[AuditEntry]:
 
 def shown_diagnosis(incident: Incident, seen_id: int | None) -> Diagnosis:
     """The latest, which must be the one that the person was looking at."""
-    diagnosis = incident.diagnoses.order_by("pk").last()
+    diagnosis = incident.diagnoses.current()
     if diagnosis is None:
         raise ConflictError(
             _("No cause has been named for incident #%(id)d yet.") % {"id": incident.pk}

@@ -29,7 +29,7 @@ def plan_fix(incident_id: int) -> None:
     # A verification that was taken over holds its targets until its next look.
     verifier.verify(incident_id)
     try:
-        diagnosis = incident.diagnoses.order_by("pk").last()
+        diagnosis = incident.diagnoses.current()
         if diagnosis is None or not diagnosis.confirmed:
             raise RefusedError(_("No cause is confirmed, so there is nothing to plan for."))
         draft = draft_plan(incident, diagnosis)

@@ -75,7 +75,7 @@ def try_checks(
     def observe(probe: str, args: dict[str, object], scope: Scope) -> Evidence:
         return Observer(incident_id, scope, actor.name, reach=reach).observe(probe, args)
 
-    latest = incident.diagnoses.order_by("pk").last()
+    latest = incident.diagnoses.current()
     read = observe if live else within(reach, incident, recording_for(incident, latest)).find
     alerts = leading_alerts(incident)
     look = next(iter(looks_with_its_findings(definition, [incident.pk])), None)

@@ -18,12 +18,11 @@ from aiops.api.negotiation import AnyAccept
 from aiops.api.pagination import NewestFirst
 from aiops.api.serializers import AuditEntrySerializer
 from aiops.api.views import answers, parsed
-from aiops.audit import chain, export
+from aiops.audit import export
 from aiops.audit.models import AuditEntry
 from aiops.audit.search import AuditSearch
-from aiops.commands.base import Command, Line
+from aiops.commands.audit import KnownHead
 from aiops.core.roles import Role
-from incidents import integrity
 
 
 class _ByEntry(NewestFirst):
@@ -64,12 +63,6 @@ class Export(GenericAPIView[AuditEntry]):
         return export.download(_search(request), suffix, actor=actor_of(request))
 
 
-class KnownHead(Command):
-    role = Role.ADMIN
-
-    head: Line = ""
-
-
 class VerdictSerializer(serializers.Serializer[Any]):
     whole = serializers.BooleanField()
     problems = serializers.ListField(child=serializers.CharField())
@@ -83,9 +76,7 @@ class Verify(APIView):
         operation_id="verify_audit", request=KnownHead, responses=answers(VerdictSerializer)
     )
     def post(self, request: Request) -> Response:
-        known, head = parsed(KnownHead, request).head, str(chain.head() or "")
-        problems = integrity.verify(known)
-        return Response({"whole": not problems, "problems": problems, "head": head})
+        return Response(parsed(KnownHead, request).run(actor_of(request)))
 
 
 def _search(request: Request) -> AuditSearch:

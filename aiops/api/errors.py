@@ -10,7 +10,7 @@ from rest_framework.exceptions import ValidationError
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
-from aiops.core.errors import ConflictError, ForbiddenError, NotFoundError, RefusedError
+from aiops.core.errors import RefusedError
 
 CODES = {
     400: "invalid",
@@ -35,14 +35,6 @@ class ErrorSerializer(serializers.Serializer[Any]):
     error = ProblemSerializer()
 
 
-def status_of(error: RefusedError) -> int:
-    if isinstance(error, ForbiddenError):
-        return 403
-    if isinstance(error, NotFoundError):
-        return 404
-    return 409 if isinstance(error, ConflictError) else 400
-
-
 def body(status: int, message: str) -> dict[str, Any]:
     return {"error": {"code": CODES.get(status, "error"), "message": message}}
 
@@ -54,7 +46,7 @@ def sentence(detail: Any) -> str:
 
 def handle(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, RefusedError):
-        return Response(body(status_of(error), str(error)), status_of(error))
+        return Response(body(error.http_status, str(error)), error.http_status)
     if response := exception_handler(error, context):
         invalid = isinstance(error, ValidationError)
         message = sentence(response.data) if invalid else response.data["detail"]

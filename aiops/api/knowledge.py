@@ -4,7 +4,6 @@ from typing import Any
 
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
-from pydantic import Field
 from rest_framework import serializers
 from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
@@ -13,15 +12,8 @@ from rest_framework.views import APIView
 
 from aiops.api.authentication import actor_of
 from aiops.api.views import answers, parsed
-from aiops.commands.base import Command, Line
-from aiops.core.roles import Role
-from learning import knowledge
+from aiops.commands.knowledge import NewDocument, remove_document
 from learning.models import KnowledgeChunk, KnowledgeDocument
-
-
-class NewDocument(Command):
-    name_: Line = Field(alias="name", description="A file name that ends in .md or .txt.")
-    text: str = Field(pattern=r"^[^\x00]*$")
 
 
 class DocumentSerializer(serializers.ModelSerializer[KnowledgeDocument]):
@@ -56,8 +48,7 @@ class Documents(ListAPIView[Any]):
         responses=answers(DocumentSerializer, 201),
     )
     def post(self, request: Request) -> Response:
-        given = parsed(NewDocument, request)
-        added = knowledge.add_document(given.name_, given.text.encode(), actor=actor_of(request))
+        added = parsed(NewDocument, request).run(actor_of(request))
         return Response(DocumentSerializer(added).data, 201)
 
 
@@ -71,7 +62,5 @@ class Document(APIView):
     @extend_schema(operation_id="remove_document", responses=answers(None, 204))
     def delete(self, request: Request, id: str) -> Response:
         """Removes a document. Needs the responder role."""
-        actor_of(request).require(Role.RESPONDER)
-        document = get_object_or_404(KnowledgeDocument, pk=id)
-        knowledge.remove_document(document, actor=actor_of(request))
+        remove_document(int(id), actor_of(request))
         return Response(status=204)

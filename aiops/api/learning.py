@@ -5,7 +5,6 @@ from typing import Any
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
-from django.utils.http import content_disposition_header
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.generics import ListAPIView
@@ -19,6 +18,7 @@ from aiops.api.negotiation import AnyAccept
 from aiops.api.serializers import AuditEntrySerializer
 from aiops.api.views import answers
 from aiops.audit.models import AuditEntry
+from aiops.core.downloads import download
 from aiops.queries.situation import Situation
 from learning.digest.figures import WeekFigures
 from learning.digest.weekly import figures_for
@@ -124,12 +124,7 @@ class ReportMarkdown(APIView):
     )
     def get(self, request: Request, id: str) -> HttpResponse:
         report = _report(request, id)
-        disposition = content_disposition_header(True, report.file_name) or ""
-        return HttpResponse(
-            markdown_of(report),
-            content_type="text/markdown; charset=utf-8",
-            headers={"Content-Disposition": disposition},
-        )
+        return download(markdown_of(report), "text/markdown", report.file_name)
 
 
 class ReportDiff(APIView):

@@ -23,9 +23,8 @@ from aiops.api.serializers import (
 )
 from aiops.api.views import answers
 from aiops.queries import figures
-from aiops.queries.attention import attention, health
+from aiops.queries.attention import attention, health, known_issues
 from incidents.evidence.probes import PROBES
-from incidents.models import Incident
 from incidents.notify.models import KnownIssue
 from incidents.notify.status import unreached
 from remediation.actions import catalogue
@@ -116,8 +115,7 @@ class KnownIssues(ListAPIView[KnownIssue]):
     serializer_class = KnownIssueSerializer
 
     def get_queryset(self) -> QuerySet[KnownIssue]:
-        visible = Incident.objects.visible_to(actor_of(self.request))
-        return KnownIssue.objects.active().filter(incident__in=visible).select_related("incident")
+        return known_issues(actor_of(self.request))
 
 
 _Tool = _of_fields(

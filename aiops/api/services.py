@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from django.db.models import Prefetch, QuerySet
+from django.db.models import QuerySet
 from rest_framework import serializers
 from rest_framework.generics import ListAPIView
 
 from aiops.api.authentication import actor_of
+from aiops.queries.services import host_names, visible_services, with_inherited
 from incidents.catalog.models import Replica, Service
-from incidents.catalog.services import load_services
 
 
 class ReplicaSerializer(serializers.ModelSerializer[Replica]):
@@ -33,13 +33,7 @@ class ServiceSerializer(serializers.ModelSerializer[Service]):
         ]
 
     def get_hosts(self, service: Service) -> list[str]:
-        """Those that were declared, and those of its replicas and its targets."""
-        hosts = [
-            *service.hosts.all(),
-            *(replica.host for replica in service.replicas.all()),
-            *(target.catalog_host for target in service.targets.all()),
-        ]
-        return sorted({host.name for host in hosts if host})
+        return host_names(service)
 
 
 class Services(ListAPIView[Service]):
@@ -50,21 +44,7 @@ class Services(ListAPIView[Service]):
     filterset_fields = ["name", "environment", "cluster", "namespace", "technology"]
 
     def get_queryset(self) -> QuerySet[Service]:
-        services = Service.objects.filter(retired_at=None)
-        if (team_ids := actor_of(self.request).team_ids) is not None:
-            services = services.filter(team__in=team_ids)
-        replicas = Replica.objects.filter(retired_at=None).select_related("host").order_by("pk")
-        return services.select_related("team").prefetch_related(
-            "hosts", "targets__catalog_host", Prefetch("replicas", replicas)
-        )
+        return visible_services(actor_of(self.request))
 
     def paginate_queryset(self, queryset: Any) -> list[Any] | None:
-        """A row shows what holds for it, also where that was declared of a less exact namesake."""
-        page: list[Service] = super().paginate_queryset(queryset) or []
-        known = load_services({service.name for service in page})
-        for service in page:
-            name, place = service.name, service.place
-            service.technology = known.technology(name, place)
-            service.team_id = known.team_id(name, place)
-            service.criticality = known.criticality(name, place)
-        return page
+        return with_inherited(super().paginate_queryset(queryset) or [])

@@ -10,7 +10,7 @@ from django.db import connection, transaction
 from django.db.models import BooleanField, F, Func, Q, QuerySet, Value
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
-from django_filters import rest_framework as filters
+from django_filters import FilterSet, filters
 
 from aiops.audit.models import AuditEntry
 from aiops.audit.words import spaced
@@ -37,7 +37,7 @@ WITH RECURSIVE hop AS (
 """
 
 
-class AuditSearch(filters.FilterSet):
+class AuditSearch(FilterSet):
     q = filters.CharFilter(
         method="with_words", max_length=500, label=_('Words, a "phrase", or #12 for an incident')
     )

@@ -26,6 +26,12 @@ class Command(Schema):
     role: ClassVar[Role] = Role.RESPONDER
     # Fields that say which thing on the page is meant, and that nobody types.
     implied: ClassVar[tuple[str, ...]] = ()
+    # Fields that a program may leave out, but that a person at a form or a card must fill in.
+    expected: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def asks_for(cls, field: str) -> bool:
+        return field in cls.expected or cls.model_fields[field].is_required()
 
     @classmethod
     def parse(cls, data: Any) -> Self:

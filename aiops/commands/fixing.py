@@ -24,6 +24,7 @@ class Approve(ApprovalCommand):
 class Deny(ApprovalCommand):
     name, label = "deny", _("Deny")
     about = _("The plan does not run, and the incident goes to a person.")
+    expected = ("reason",)
 
     reason: Text = Field("", description=_("It goes into the incident's report."))
 

@@ -4,16 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from django.utils.translation import gettext as _
 
 from aiops.connectors.errors import ConnectorError
 from aiops.core import registry
 from aiops.core.types import Schema
-
-if TYPE_CHECKING:
-    from aiops.connectors.models import Connection
 
 # Each names a module of this package with a `KIND`, imported on first use: clients are heavy.
 _ENGINES_OWN = [
@@ -32,8 +29,8 @@ class ConnectionKind:
     name: str
     config: type[Schema]
     secrets: type[Schema]
-    # Tries the connection and says what answered, or raises ConnectorError.
-    test: Callable[["Connection"], str]
+    # Tries a `Connection` and says what answered, or raises ConnectorError.
+    test: Callable[[Any], str]
     # What code that several kinds share goes through, such as `sql.open_database`.
     client: Any = None
     # Of a store of logs. Takes a connection, a service, a start, an end, a limit and the

@@ -38,6 +38,8 @@ class CommandForm(forms.Form):
         self.fields.update(fields_for(command))
         for name in command.implied:
             self.fields[name].widget = forms.HiddenInput()
+        for name in command.expected:
+            self.fields[name].required = True
         if now:
             self.adapt(now)
 
@@ -133,11 +135,6 @@ class PinForm(CommandForm):
             self.add_error("value", _("Write true or false."))
 
 
-class DenyForm(CommandForm):
-    def adapt(self, now: Situation) -> None:
-        self.fields["reason"].required = True
-
-
 class AnswerForm(CommandForm):
     def adapt(self, now: Situation) -> None:
         if now.question:
@@ -170,7 +167,6 @@ class ReportForm(CommandForm):
 
 FORMS = {
     "answer": AnswerForm,
-    "deny": DenyForm,
     "diagnose": DiagnoseForm,
     "merge": MergeForm,
     "pin_check": PinForm,

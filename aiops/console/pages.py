@@ -7,14 +7,14 @@ from typing import Any, TypeVar
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.db.models import Model, QuerySet
-from django.http import HttpResponse
+from django.http import Http404, HttpResponse
 from django.template.response import TemplateResponse
 from django.views.decorators.cache import never_cache
 from django_htmx.http import HttpResponseClientRedirect
 
 from aiops.accounts.access import actor_for
 from aiops.console.navigation import navigation
-from aiops.core.errors import ForbiddenError
+from aiops.core.errors import ForbiddenError, NotFoundError
 
 View = Callable[..., HttpResponse]
 Row = TypeVar("Row", bound=Model)
@@ -35,6 +35,8 @@ def page(view: View) -> View:
             response = view(request, actor, **arguments)
         except ForbiddenError as error:
             raise PermissionDenied(str(error)) from None
+        except NotFoundError as error:
+            raise Http404(str(error)) from None
         if isinstance(response, TemplateResponse):
             frame = {"actor": actor, "navigation": navigation(request.path, actor)}
             response.context_data = frame | (response.context_data or {})

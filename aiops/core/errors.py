@@ -7,17 +7,25 @@ from aiops.core.field_errors import cause, translating
 class RefusedError(Exception):
     """A request that was understood and turned down. The message is written for the user."""
 
+    http_status = 400
+
 
 class ForbiddenError(RefusedError):
     """The actor's role or teams do not allow it."""
+
+    http_status = 403
 
 
 class NotFoundError(RefusedError):
     """It does not exist, or the actor may not know that it does."""
 
+    http_status = 404
+
 
 class ConflictError(RefusedError):
     """The present state does not allow it, often because someone else was first."""
+
+    http_status = 409
 
 
 def describe(error: ValidationError, most: int = 3, under: tuple[str | int, ...] = ()) -> str:

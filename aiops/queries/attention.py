@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from django.db.models import Case, Count, F, When
+from django.db.models import Case, Count, F, QuerySet, When
 
 from aiops.connectors.models import Connection
 from aiops.core.roles import Actor
@@ -12,7 +12,7 @@ from incidents.alerts.models import Delivery
 from incidents.investigation.models import Question
 from incidents.models import Incident
 from incidents.notify import status
-from incidents.notify.models import Channel
+from incidents.notify.models import Channel, KnownIssue
 from incidents.states import WORKING, Severity, Status
 from remediation.models import ApprovalRequest, Step
 from remediation.policy import controls
@@ -115,3 +115,8 @@ def health(actor: Actor) -> Health:
         jobs=[FailingJobs(*row) for row in failing.values_list("kind").annotate(Count("pk"))],
         breakers=list(controls.open_breakers()),
     )
+
+
+def known_issues(actor: Actor) -> QuerySet[KnownIssue]:
+    visible = Incident.objects.visible_to(actor)
+    return KnownIssue.objects.active().filter(incident__in=visible).select_related("incident")

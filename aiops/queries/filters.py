@@ -3,13 +3,14 @@
 from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
-from django_filters import rest_framework as filters
+from django_filters import FilterSet, filters
 
 from aiops.core.roles import Actor
 from incidents.alerts.models import Alert, AlertStatus, Source
 from incidents.catalog.models import Team
 from incidents.models import Incident, IncidentQuerySet
 from incidents.states import Severity, Status
+from runbooks.models import RunbookVersion
 
 OPEN = "open"
 # Naming the states lets the index skip the resolved ones.
@@ -27,7 +28,7 @@ def visible_alerts(actor: Actor) -> QuerySet[Alert]:
     return Alert.objects.filter(incident__in=Incident.objects.visible_to(actor))
 
 
-class IncidentFilter(filters.FilterSet):
+class IncidentFilter(FilterSet):
     q = filters.CharFilter(method="search", label="Words of the title, service or host, or #id")
     status = filters.ChoiceFilter(method="in_status", choices=[(OPEN, "Open"), *Status.choices])
     severity = filters.ChoiceFilter(choices=Severity.choices)
@@ -58,7 +59,7 @@ class IncidentFilter(filters.FilterSet):
         return incidents.filter(Exists(alerts))
 
 
-class AlertFilter(filters.FilterSet):
+class AlertFilter(FilterSet):
     status = filters.ChoiceFilter(choices=AlertStatus.choices)
     severity = filters.ChoiceFilter(choices=Severity.choices)
     source = filters.CharFilter(method="from_source", label="The source's name")
@@ -80,3 +81,10 @@ class AlertFilter(filters.FilterSet):
 
     def from_source(self, alerts: QuerySet[Alert], name: str, source: str) -> QuerySet[Alert]:
         return alerts.filter(source__in=list(Source.with_built_in.filter(name=source)))
+
+
+class VersionFilter(FilterSet):
+    status = filters.ChoiceFilter(choices=RunbookVersion.Status.choices)
+    origin = filters.ChoiceFilter(choices=RunbookVersion.Origin.choices)
+    runbook = filters.CharFilter("runbook__name")
+    incident = filters.NumberFilter("source_incident", max_value=10**18)

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from django.db.models import Q, QuerySet
-from django.http import HttpResponse
-from django.shortcuts import get_object_or_404
-from django.utils.http import content_disposition_header
+from django.utils.translation import gettext as _
 
 from aiops.core.roles import Actor
+from aiops.queries.base import one
 from incidents.models import Incident
 from runbooks.models import Runbook, RunbookVersion
 from runbooks.records import Record, records
@@ -42,8 +41,16 @@ def visible_versions(actor: Actor) -> QuerySet[RunbookVersion]:
     )
 
 
-def visible_runbooks(actor: Actor) -> QuerySet[Runbook]:
-    return Runbook.objects.filter(pk__in=visible_versions(actor).values("runbook"))
+def visible_runbooks(actor: Actor, words: str = "") -> QuerySet[Runbook]:
+    versions = visible_versions(actor)
+    if words:
+        versions = versions.filter(
+            Q(runbook__name__icontains=words)
+            | Q(body__title__icontains=words)
+            | Q(body__title__in=_starter_titles_shown_with(words))
+            | Q(body__detect__icontains=words)
+        )
+    return Runbook.objects.filter(pk__in=versions.values("runbook"))
 
 
 def entries(runbooks: Sequence[Runbook], actor: Actor) -> list[Entry]:
@@ -60,16 +67,15 @@ def entries(runbooks: Sequence[Runbook], actor: Actor) -> list[Entry]:
 
 
 def entry_named(name: str, actor: Actor) -> Entry:
-    return entries([get_object_or_404(visible_runbooks(actor), name=name)], actor)[0]
+    return entries([one(visible_runbooks(actor), name=name)], actor)[0]
 
 
 def version_named(runbook: str, number: int, actor: Actor) -> RunbookVersion:
-    return get_object_or_404(visible_versions(actor), runbook__name=runbook, number=number)
+    return one(visible_versions(actor), runbook__name=runbook, number=number)
 
 
-def yaml_download(versions: Sequence[RunbookVersion], file_stem: str) -> HttpResponse:
-    return HttpResponse(
-        "---\n".join(version.as_yaml() for version in versions),
-        content_type="application/yaml; charset=utf-8",
-        headers={"Content-Disposition": content_disposition_header(True, f"{file_stem}.yaml")},
-    )
+def _starter_titles_shown_with(words: str) -> list[str]:
+    """They are stored in English, and searched as the reader sees them."""
+    starters = RunbookVersion.objects.filter(origin=RunbookVersion.Origin.LIBRARY)
+    titles = starters.values_list("body__title", flat=True)
+    return [title for title in titles if words.casefold() in _(title).casefold()]

@@ -1,12 +1,12 @@
 from functools import cached_property
 
 from django.db.models import Prefetch, QuerySet
-from django.shortcuts import get_object_or_404
 from django.utils.translation import gettext as _
 
 from aiops.audit.models import AuditEntry
 from aiops.core.errors import ForbiddenError
 from aiops.core.roles import Actor, Role
+from aiops.queries.base import one
 from aiops.workflows.investigation.headline import Headline, headline_of, latest_look
 from incidents.alerts.confinement import Withheld
 from incidents.alerts.links import links_of
@@ -37,7 +37,7 @@ class Situation:
 
     def __init__(self, incident_id: int, actor: Actor) -> None:
         visible = Incident.objects.visible_to(actor).select_related("team", "held_by")
-        self.incident = get_object_or_404(visible, pk=incident_id)
+        self.incident = one(visible, pk=incident_id)
         self.actor = actor
         self.status = Status(self.incident.status)
 
@@ -89,7 +89,7 @@ class Situation:
     def diagnosis(self) -> Diagnosis | None:
         """The latest that is stored, which is the one that people can judge or adopt."""
         diagnoses = self.incident.diagnoses.select_related("feedback")
-        found = diagnoses.prefetch_related("decisive_checks").order_by("pk").last()
+        found = diagnoses.prefetch_related("decisive_checks").current()
         return found and self._readable(found)
 
     def _readable(self, diagnosis: Diagnosis) -> Diagnosis:
@@ -177,5 +177,5 @@ class Situation:
 
 
 def situation_of_request(request_id: int, actor: Actor) -> Situation:
-    plan = get_object_or_404(Plan.objects.only("incident"), request=request_id)
+    plan = one(Plan.objects.only("incident"), request=request_id)
     return Situation(plan.incident_id, actor)

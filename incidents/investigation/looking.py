@@ -102,7 +102,7 @@ def look_at(incident: Incident, alerts: Sequence[Alert], suspects: Sequence[str]
     scope = scope_for(incident, alerts[0] if alerts else None)
     if recording := current_recording():
         # The metrics and logs behind them are not recorded, so a replay gets the findings.
-        named = Diagnosis.objects.filter(incident=recording.incident_id or 0).order_by("pk").last()
+        named = Diagnosis.objects.filter(incident=recording.incident_id or 0).current()
         earlier = look_behind(named) if named else None
         now = scope.now.timestamp()
         return _keep(incident, sight_of(earlier) if earlier else Sight(now, now, 1, [], []), scope)

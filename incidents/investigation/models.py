@@ -142,6 +142,16 @@ class Look(models.Model):
         return self.account["summary"]
 
 
+class DiagnosisQuerySet(models.QuerySet["Diagnosis"]):
+    """A diagnosis is never edited: an incident's current one is the last that was stored."""
+
+    def current(self) -> "Diagnosis | None":
+        return self.order_by("pk").last()
+
+    def current_of_each(self) -> list["Diagnosis"]:
+        return list(self.order_by("incident_id", "-pk").distinct("incident_id"))
+
+
 class Diagnosis(ResourceFields):
     """What one investigation concluded. Its resource is the one that it blames."""
 
@@ -196,6 +206,8 @@ class Diagnosis(ResourceFields):
         settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+"
     )
     facts_version = models.PositiveIntegerField(default=0)
+
+    objects = DiagnosisQuerySet.as_manager()
 
     class Meta:
         verbose_name_plural = "diagnoses"

@@ -1,5 +1,6 @@
+from collections.abc import Callable
 from datetime import timedelta
-from typing import Self
+from typing import ClassVar, Self
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -52,6 +53,9 @@ class Channel(HasSecrets):
         CHAT = "chat", gettext_lazy("Feishu or Slack card")
         HEARTBEAT = "heartbeat", gettext_lazy("Outgoing heartbeat (takes no pages)")
 
+    # What a kind needs is known to its transport, which lies above the models.
+    validators: ClassVar[list[Callable[["Channel"], None]]] = []
+
     name = models.SlugField(max_length=100, unique=True)
     kind = models.CharField(choices=Kind)
     connection = models.ForeignKey(
@@ -85,10 +89,7 @@ class Channel(HasSecrets):
         return self.name
 
     def clean(self) -> None:
-        # The transports import this module.
-        from incidents.notify.transports import validate
-
-        if self.kind in self.Kind.values:
+        for validate in self.validators if self.kind in self.Kind.values else ():
             validate(self)
 
 

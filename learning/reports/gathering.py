@@ -27,7 +27,7 @@ TIMELINE_HALF = 75
 
 
 def gather(incident: Incident) -> Content:
-    diagnosis = incident.diagnoses.order_by("pk").last()
+    diagnosis = incident.diagnoses.current()
     return Content(
         title=incident.title,
         status=incident.status,

@@ -6,11 +6,11 @@ from difflib import SequenceMatcher, unified_diff
 from typing import Literal, NamedTuple
 
 from django.db import transaction
-from django.http import Http404
 from django.utils.translation import gettext as _
 
 from aiops.audit.models import AuditEntry
 from aiops.core import clock
+from aiops.core.errors import NotFoundError
 from aiops.core.locks import lock_name
 from aiops.core.roles import Actor
 from aiops.jobs import queue
@@ -60,7 +60,9 @@ def report_of(incident_id: int, version: str = "", withheld: Withheld | None = N
         reports = reports.filter(version=version if re.fullmatch("[0-9]{1,9}", version) else 0)
     if report := reports.last():
         return _without(report, withheld) if withheld else report
-    raise Http404(_("The report has no such version.") if version else _("There is no report yet."))
+    raise NotFoundError(
+        _("The report has no such version.") if version else _("There is no report yet.")
+    )
 
 
 def _without(report: Report, withheld: Withheld) -> Report:

@@ -112,7 +112,7 @@ def verify_manual_fix(
     ).exists():
         raise ConflictError(_("A step is still running; try again when it has ended."))
     incident = lifecycle.transition(incident_id, Event.HUMAN_FIXED, actor=actor, reason=note)
-    diagnosis = incident.diagnoses.order_by("pk").last()
+    diagnosis = incident.diagnoses.current()
     proposed = read_proposal(diagnosis)
     # The checks that come with a guess may be about something else, so they prove nothing.
     proving = proposed.verify if diagnosis and diagnosis.confirmed else []

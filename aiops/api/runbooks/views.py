@@ -1,6 +1,5 @@
 from typing import Any
 
-import django_filters
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
@@ -25,7 +24,9 @@ from aiops.commands.runbooks import (
     RunbookCommand,
     TryChecks,
 )
+from aiops.core.downloads import download
 from aiops.queries import runbooks
+from aiops.queries.filters import VersionFilter
 from aiops.workflows.learning import run_backtest
 from runbooks.models import Runbook, RunbookVersion
 
@@ -58,15 +59,7 @@ class RunbookExport(APIView):
 
     @extend_schema(responses=YAML)
     def get(self, request: Request, runbook: str) -> HttpResponse:
-        current = runbooks.entry_named(runbook, actor_of(request)).current
-        return runbooks.yaml_download([current], runbook)
-
-
-class VersionFilter(django_filters.FilterSet):
-    status = django_filters.ChoiceFilter(choices=RunbookVersion.Status.choices)
-    origin = django_filters.ChoiceFilter(choices=RunbookVersion.Origin.choices)
-    runbook = django_filters.CharFilter("runbook__name")
-    incident = django_filters.NumberFilter("source_incident", max_value=10**18)
+        return _yaml(runbooks.entry_named(runbook, actor_of(request)).current)
 
 
 class Versions(ListAPIView[RunbookVersion]):
@@ -106,8 +99,7 @@ class VersionExport(APIView):
 
     @extend_schema(responses=YAML)
     def get(self, request: Request, id: str) -> HttpResponse:
-        version = _version(id, request)
-        return runbooks.yaml_download([version], version.runbook.name)
+        return _yaml(_version(id, request))
 
 
 class VersionBacktest(APIView):
@@ -159,3 +151,7 @@ def _detail(version: RunbookVersion, request: Request, status: int = 200) -> Res
 
 def _entry(name: str, request: Request) -> Response:
     return Response(RunbookSerializer(runbooks.entry_named(name, actor_of(request))).data)
+
+
+def _yaml(version: RunbookVersion) -> HttpResponse:
+    return download(version.as_yaml(), "application/yaml", f"{version.runbook.name}.yaml")

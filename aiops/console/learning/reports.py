@@ -1,9 +1,9 @@
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
-from django.utils.http import content_disposition_header
 
 from aiops.console.offers import incident_offers
 from aiops.console.pages import page
+from aiops.core.downloads import download
 from aiops.core.roles import Actor
 from aiops.queries.situation import Situation
 from learning.reports import versions
@@ -31,11 +31,7 @@ def report(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
 @page
 def markdown(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
     shown = versions.report_of(id, request.GET.get("version", ""), Situation(id, actor).withheld)
-    return HttpResponse(
-        markdown_of(shown),
-        content_type="text/markdown; charset=utf-8",
-        headers={"Content-Disposition": content_disposition_header(True, shown.file_name) or ""},
-    )
+    return download(markdown_of(shown), "text/markdown", shown.file_name)
 
 
 @page

@@ -11,7 +11,6 @@ from django.template.response import TemplateResponse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from aiops.api.errors import status_of
 from aiops.commands.runbooks import DraftRunbook, TryChecks
 from aiops.console.pages import Newest, View, page
 from aiops.console.runbooks.draft_text import DraftText
@@ -40,7 +39,7 @@ def _for_the_script(view: Callable[..., JsonObject]) -> View:
             actor.require(Role.RESPONDER)
             return JsonResponse(view(request, actor, DraftText(request.POST.get("yaml", ""))))
         except RefusedError as error:
-            return JsonResponse({"error": str(error)}, status=status_of(error))
+            return JsonResponse({"error": str(error)}, status=error.http_status)
 
     return page(require_POST(answering))
 

@@ -5,7 +5,6 @@ from typing import Any
 
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
@@ -13,13 +12,13 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django_htmx.http import HttpResponseClientRedirect
 
-from aiops.api.errors import status_of
 from aiops.commands import runbook_import
 from aiops.commands.runbooks import REVIEW_COMMANDS, ReviewCommand, RunbookCommand
 from aiops.console.forms import CommandForm
 from aiops.console.offers import Offer
 from aiops.console.pages import page
 from aiops.console.runbooks.flow import Flow
+from aiops.core.downloads import download
 from aiops.core.errors import ForbiddenError, RefusedError
 from aiops.core.roles import Actor, Role
 from aiops.queries.runbooks import (
@@ -28,7 +27,6 @@ from aiops.queries.runbooks import (
     version_named,
     visible_runbooks,
     visible_versions,
-    yaml_download,
 )
 from aiops.workflows.learning import run_backtest
 from aiops.workflows.runbook_links import version_url
@@ -45,15 +43,8 @@ FEW = 10
 
 @page
 def runbooks(request: HttpRequest, actor: Actor) -> HttpResponse:
-    versions = visible_versions(actor)
-    if asked := request.GET.get("q", "").replace("\0", "").strip():
-        versions = versions.filter(
-            Q(runbook__name__icontains=asked)
-            | Q(body__title__icontains=asked)
-            | Q(body__title__in=_starter_titles_shown_with(asked))
-            | Q(body__detect__icontains=asked)
-        )
-    found = visible_runbooks(actor).filter(pk__in=versions.values("runbook"))
+    asked = request.GET.get("q", "").replace("\0", "").strip()
+    found = visible_runbooks(actor, asked)
     shown = Paginator(found, PAGE).get_page(request.GET.get("page"))
     context = {
         "page": shown,
@@ -62,13 +53,6 @@ def runbooks(request: HttpRequest, actor: Actor) -> HttpResponse:
         "can_edit": actor.can(Role.RESPONDER),
     }
     return TemplateResponse(request, "console/runbooks/list.html", context)
-
-
-def _starter_titles_shown_with(words: str) -> list[str]:
-    """They are stored in English, and searched as the reader sees them."""
-    starters = RunbookVersion.objects.filter(origin=RunbookVersion.Origin.LIBRARY)
-    titles = starters.values_list("body__title", flat=True)
-    return [title for title in titles if words.casefold() in _(title).casefold()]
 
 
 @page
@@ -146,9 +130,9 @@ def reviews(request: HttpRequest, actor: Actor) -> HttpResponse:
 @page
 def export(request: HttpRequest, actor: Actor, runbook: str = "", number: int = 0) -> HttpResponse:
     """One version, or all that are active."""
-    if runbook:
-        return yaml_download([version_named(runbook, number, actor)], runbook)
-    return yaml_download(list(active_versions()), "runbooks")
+    versions = [version_named(runbook, number, actor)] if runbook else active_versions()
+    text = "---\n".join(version.as_yaml() for version in versions)
+    return download(text, "application/yaml", f"{runbook or 'runbooks'}.yaml")
 
 
 @page
@@ -198,7 +182,7 @@ def _ask(
             run(command.parse(form.payload()))
         except RefusedError as error:
             form.add_error(None, str(error))
-            status = status_of(error)
+            status = error.http_status
         else:
             messages.success(request, _("Done: %s") % _(command.label))
             return HttpResponseClientRedirect(back) if request.htmx else redirect(back)

@@ -11,7 +11,6 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
 
-from aiops.api.errors import status_of
 from aiops.commands.base import ApprovalCommand, Command, IncidentCommand
 from aiops.console.forms import FORMS, CommandForm
 from aiops.console.pages import page
@@ -59,7 +58,7 @@ def _ask(
             return _done(request, command, run(command.parse(form.payload())), back)
         except RefusedError as error:
             form.add_error(None, str(error))
-            status = status_of(error)
+            status = error.http_status
     context = {
         "label": command.label,
         "about": command.about,

@@ -7,10 +7,9 @@ from aiops.console import guide
 from aiops.console.offers import site_offers
 from aiops.console.pages import Newest, page
 from aiops.core.roles import Actor, Role
-from aiops.queries.attention import attention, health
+from aiops.queries.attention import attention, health, known_issues
 from incidents.models import Incident
 from incidents.notify import status
-from incidents.notify.models import KnownIssue
 from incidents.states import WORKING, Status
 from remediation.policy import controls
 
@@ -24,14 +23,13 @@ def home(request: HttpRequest, actor: Actor) -> HttpResponse:
     waiting = [request.plan.incident_id for request in needs.approvals]
     waiting += [question.incident_id for question in needs.questions]
     waiting += [task.plan.incident_id for task in needs.tasks]
-    issues = KnownIssue.objects.active().filter(incident__in=incidents)
     steps = guide.essential_steps() if actor.can(Role.ADMIN) else []
     context = {
         "needs": needs,
         "health": health(actor),
         "working": Newest(incidents.filter(status__in=WORKING).exclude(pk__in=waiting), MOST),
         "resolved": Newest(incidents.filter(status=Status.RESOLVED, merged_into=None), 5),
-        "known_issues": issues.select_related("incident").order_by("until")[:MOST],
+        "known_issues": known_issues(actor).order_by("until")[:MOST],
         "unreached": status.unreached(actor)[:3],
         "pause": controls.current_pause(),
         "site_offers": site_offers(actor),

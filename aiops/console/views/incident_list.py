@@ -6,7 +6,7 @@ from django.urls import reverse
 from django.utils.translation import ngettext
 from django.views.decorators.http import require_POST
 
-from aiops.api.bulk import run_on_each
+from aiops.commands.bulk import run_on_each
 from aiops.console.pages import Newest, page
 from aiops.core.roles import Actor, Role
 from aiops.queries.filters import OPEN, IncidentFilter

@@ -5,6 +5,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.template.response import TemplateResponse
 from django.utils.translation import gettext as _
 
+from aiops.commands.knowledge import add_uploads, remove_document
 from aiops.console.pages import Newest, page
 from aiops.core.errors import RefusedError
 from aiops.core.roles import Actor, Role
@@ -15,22 +16,13 @@ from learning.models import KnowledgeDocument
 @page
 def documents(request: HttpRequest, actor: Actor) -> HttpResponse:
     if request.method == "POST":
-        actor.require(Role.RESPONDER)
-        added = set()
-        for upload in request.FILES.getlist("files"):
-            try:
-                content = upload.read(knowledge.MAX_BYTES + 1)
-                name = knowledge.name_of_upload(upload.name or "", content)
-                if name in added:
-                    raise RefusedError(
-                        _("Two of the files are called %(name)s. Rename the second, and add it.")
-                        % {"name": name}
-                    )
-                document = knowledge.add_document(name, content, actor=actor)
-                added.add(name)
-                messages.success(request, _("Added %(name)s.") % {"name": document})
-            except RefusedError as error:
-                messages.error(request, str(error))
+        uploads = request.FILES.getlist("files")
+        files = ((file.name or "", file.read(knowledge.MAX_BYTES + 1)) for file in uploads)
+        for outcome in add_uploads(files, actor):
+            if isinstance(outcome, RefusedError):
+                messages.error(request, str(outcome))
+            else:
+                messages.success(request, _("Added %(name)s.") % {"name": outcome})
         return redirect("console:knowledge")
     stored = KnowledgeDocument.objects.annotate(passages=Count("chunks"))
     context = {
@@ -45,7 +37,7 @@ def documents(request: HttpRequest, actor: Actor) -> HttpResponse:
 def document(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
     found = get_object_or_404(KnowledgeDocument, pk=id)
     if request.method == "POST":
-        knowledge.remove_document(found, actor=actor)
+        remove_document(id, actor)
         messages.success(request, _("Removed %(name)s.") % {"name": found})
         return redirect("console:knowledge")
     context = {"document": found, "can_edit": actor.can(Role.RESPONDER)}

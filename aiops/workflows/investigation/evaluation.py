@@ -85,11 +85,13 @@ def _rehearse(case: Case, result: CaseResult) -> None:
         end_waits(twin.pk)
         investigate(twin.pk)
     twin.refresh_from_db()
-    judge(case, twin.diagnoses.latest(), result)
+    found = twin.diagnoses.current()
+    assert found, "every investigation ends in one"
+    judge(case, found, result)
     agent = twin.agent_runs.first()
     result.tier, result.rounds = twin.tier, max(agent.rounds if agent else 0, 1)
     if result.cause == CaseResult.Cause.NOT_FOUND:
-        result.note = " ".join(twin.diagnoses.latest().reasons[-3:])
+        result.note = " ".join(found.reasons[-3:])
     transaction.set_rollback(True)
 
 

@@ -124,7 +124,7 @@ def _take_better_cause(survivor: Incident, absorbed: Incident) -> None:
 
 
 def _confirmed_cause(incident: Incident) -> Diagnosis | None:
-    latest = incident.diagnoses.order_by("pk").last()
+    latest = incident.diagnoses.current()
     if latest is None or (accepted := verdict_on(latest)) is False or is_overruled(latest):
         return None
     return latest if latest.confirmed or accepted else None

@@ -52,7 +52,7 @@ def _update_diagnosis(incident: Incident, conclusion: Conclusion) -> None:
     if locked.version != incident.version or thresholds.contradiction(conclusion):
         return
     confirmed = not thresholds.objection(conclusion)
-    latest = locked.diagnoses.order_by("pk").last()
+    latest = locked.diagnoses.current()
     if latest is None or _is_better(conclusion, confirmed, latest):
         store_diagnosis(locked, conclusion, confirmed=confirmed)
 

@@ -104,7 +104,7 @@ def offered_buttons(incident: Incident) -> list[Button]:
 
 
 def _verdict_buttons(incident: Incident) -> list[Button]:
-    diagnosis = incident.diagnoses.order_by("pk").last()
+    diagnosis = incident.diagnoses.current()
     if diagnosis is None or incident.merged_into_id or (accepted := verdict_on(diagnosis)):
         return []
     # A guess that nothing supports is not there to be judged.
@@ -152,7 +152,7 @@ def _facts(incident: Incident, state: State, diagnosis: Diagnosis | None) -> dic
 
 def _standing_diagnosis(incident: Incident, state: State) -> Diagnosis | None:
     """The latest one, unless the search has begun again or a person has overruled it."""
-    if incident.status in SEEKING or not (diagnosis := incident.diagnoses.order_by("pk").last()):
+    if incident.status in SEEKING or not (diagnosis := incident.diagnoses.current()):
         return None
     component = state.facts[Field.COMPONENT]
     overruled = component.by_person and component.value != diagnosis.component
@@ -161,7 +161,7 @@ def _standing_diagnosis(incident: Incident, state: State) -> Diagnosis | None:
 
 def _headline(incident: Incident, standing: Diagnosis | None) -> Headline | None:
     """As on the incident's page, but a cause that a person has overruled leaves the card."""
-    latest = standing or incident.diagnoses.order_by("pk").last()
+    latest = standing or incident.diagnoses.current()
     headline = headline_of(incident, latest, latest_look(incident))
     return headline if standing or (headline and headline.names_a_cause) else None
 

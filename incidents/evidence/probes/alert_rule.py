@@ -11,11 +11,11 @@ from aiops.core.language import clauses, recorded
 from aiops.core.units import plain
 from incidents.catalog.environments import environment_label
 from incidents.catalog.reach import AlertLabels
-from incidents.evidence.charts import chart, chart_start
 from incidents.evidence.models import Evidence
 from incidents.evidence.probes.base import Reading, Scope, Value
+from incidents.evidence.probes.charts import chart, chart_start
 from incidents.evidence.probes.metrics import PrometheusProbe, component_of
-from incidents.evidence.rules import Evaluation, Index, Standing
+from incidents.evidence.probes.rules import Evaluation, Index, Standing
 
 Judged = tuple[Evaluation, Standing]
 

@@ -14,10 +14,10 @@ from aiops.core.language import recorded
 from aiops.core.units import plain
 from incidents.catalog.environments import environment_label
 from incidents.catalog.models import Host, Service
-from incidents.evidence.charts import chart, chart_start
 from incidents.evidence.models import Evidence
 from incidents.evidence.probes.base import Probe, Reading, Scope, Signal, table
-from incidents.evidence.rules import last_sampled
+from incidents.evidence.probes.charts import chart, chart_start
+from incidents.evidence.probes.rules import last_sampled
 
 _REDUCERS = {"max": max, "min": min, "sum": sum, "avg": fmean}
 _COMPONENT_LABELS = (
