@@ -2,7 +2,7 @@
 
 import pytest
 
-from aiops.api.bulk import run_on_each
+from aiops.commands.bulk import run_on_each
 from aiops.core.errors import ConflictError
 from aiops.core.roles import SYSTEM, Role
 from aiops.workflows.investigation import responding
