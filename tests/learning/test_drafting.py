@@ -12,10 +12,10 @@ from learning.drafting.lessons import Generaliser
 from learning.feedback import confirm_cause, reject_cause
 from runbooks import review, versions
 from runbooks.models import RunbookVersion
-from tests.runbooks.helpers import awaiting_review, definition, full
 from tests.support.alerts import resolve
 from tests.support.jobs import run_jobs
 from tests.support.models import refusal
+from tests.support.runbooks import awaiting_review, definition, full
 
 
 def confirmed(estate, incident):

@@ -15,8 +15,8 @@ from learning.retrieval import search
 from learning.similar import MAX_ROUNDS
 from remediation import approvals
 from runbooks import review, versions
-from tests.runbooks.helpers import definition, full
 from tests.support.alerts import resolve
+from tests.support.runbooks import definition, full
 
 
 def proven(estate, name="WritesFailing", service="cart", **more):

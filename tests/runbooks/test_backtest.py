@@ -17,7 +17,7 @@ from incidents.evidence.replay import replaying
 from learning.feedback import confirm_cause
 from runbooks import backtest
 from runbooks.trials import recording_for, try_checks
-from tests.runbooks.helpers import definition, full
+from tests.support.runbooks import definition, full
 
 
 def clogged():

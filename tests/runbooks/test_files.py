@@ -16,8 +16,8 @@ from incidents.evidence.probes.base import Scope
 from learning.models import KnowledgeDocument
 from runbooks import versions
 from runbooks.schema import read_definitions
-from tests.runbooks.helpers import awaiting_review, definition
 from tests.support.paths import ROOT
+from tests.support.runbooks import awaiting_review, definition
 
 RUNBOOK = """\
 name: queue

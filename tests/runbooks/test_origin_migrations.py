@@ -14,9 +14,9 @@ from incidents.investigation.models import AgentRun, Diagnosis
 from incidents.states import Status
 from runbooks import records, versions
 from runbooks.matching import matched_version
-from tests.runbooks.helpers import definition
 from tests.support.incidents import incident_in
 from tests.support.people import make_user
+from tests.support.runbooks import definition
 
 pytestmark = pytest.mark.django_db
 

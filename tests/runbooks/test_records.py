@@ -7,7 +7,6 @@ from incidents.states import Status
 from remediation import approvals
 from remediation.models import AllowedRunbook
 from runbooks import records, versions
-from tests.runbooks.helpers import definition
 from tests.support.fixes import (
     FIXING,
     RUNBOOK,
@@ -20,6 +19,7 @@ from tests.support.fixes import (
     turn,
 )
 from tests.support.jobs import run_jobs
+from tests.support.runbooks import definition
 
 BY_THE_RUNBOOK = {"runbook_version": 1}
 

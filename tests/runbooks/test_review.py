@@ -7,8 +7,8 @@ from aiops.core.roles import SYSTEM, Actor, Role
 from remediation import approvals
 from runbooks import review, versions
 from runbooks.models import RunbookVersion
-from tests.runbooks.helpers import definition, full
 from tests.support.people import make_user
+from tests.support.runbooks import definition, full
 
 
 def statuses(name="logs-full"):

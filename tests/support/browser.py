@@ -7,7 +7,7 @@ from unittest.mock import patch
 import pytest
 from django.db import connections
 
-from tests.support.servers import system_program
+from tests.support.servers import require_system_test, system_program
 
 
 @contextmanager
@@ -15,6 +15,7 @@ def chromium_page(**context_options):
     """A page that fails the test on a script error or a breach of the content security policy."""
     from playwright.sync_api import expect, sync_playwright
 
+    require_system_test()
     program = system_program("chromium", "chromium-browser", "google-chrome", package="chromium")
     expect.set_options(timeout=60_000)
     problems = []

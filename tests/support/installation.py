@@ -11,7 +11,7 @@ import httpx2
 import psutil
 
 from aiops.local.launch import python_path
-from tests.support.servers import free_port, wait_until
+from tests.support.servers import free_port, require_system_test, wait_until
 
 PATIENCE = 240
 
@@ -49,6 +49,7 @@ class Installation:
 
     def start(self, command="up"):
         """Return what it printed until it was ready."""
+        require_system_test()
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
                 [sys.executable, "-m", "aiops", command, "--port", str(self.port)],

@@ -13,6 +13,13 @@ import pytest
 from aiops.local.ports import free_ports
 
 
+def require_system_test():
+    """`./run test --quick` leaves out tests/system, and starts no server or browser."""
+    test = os.environ.get("PYTEST_CURRENT_TEST", "")
+    allowed = test.startswith(("tests/system/", "tests/release/record"))
+    assert allowed, f"{test} starts a server or a browser, so it belongs under tests/system."
+
+
 def free_port():
     return free_ports(1)[0]
 
@@ -26,12 +33,12 @@ def system_program(*names, package):
     pytest.skip(f"{names[0]} is not installed (Debian package {package})")
 
 
-def wait_until(condition, what, seconds=60):
+def wait_until(condition, what, seconds=60, pause=0.05):
     """Poll until `condition` gives something true, and return that."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
+        time.sleep(pause)
     return result
 
 
@@ -43,6 +50,7 @@ def listening(port):
 @contextmanager
 def running(argv, log, port=None, **options):
     """Run `argv` in a process group of its own; with `port`, wait until it listens there."""
+    require_system_test()
     with log.open("ab") as output:
         process = subprocess.Popen(
             list(map(str, argv)), stdout=output, stderr=output, start_new_session=True, **options

@@ -182,16 +182,3 @@ def test_alert_that_alertmanager_has_again_under_its_old_start_fires_again(alert
 
     assert Alert.objects.get().status == "firing"
     assert Incident.objects.get().triage.firing_count == 1
-
-
-def test_unreachable_alertmanager_changes_no_alert_and_shows_why(db, wait):
-    config = {"url": f"http://127.0.0.1:{free_port()}"}
-    server = Connection.objects.create(name="am", kind="alertmanager", config=config)
-    source = make_source(alertmanager=server)
-    fire(source, **LABELS)
-
-    readback.read_back(source.pk)
-    wait(hours=1)
-
-    assert Alert.objects.get().status == "firing"
-    assert Connection.objects.get().last_error

@@ -6,11 +6,10 @@ import time
 
 import pytest
 
-from aiops.demo.installation import running_demo, suits_a_demo
+from aiops.demo.installation import running_demo
 from aiops.demo.responder import Responder, UnexpectedError, api_client
 from aiops.demo.scenarios import RELAPSE_SECONDS, SCENARIOS
 from aiops.demo.shop.carts import MAXMEMORY
-from aiops.demo.shop.faults import FAULTS
 from tests.support.browser import log_in
 from tests.support.installation import Installation
 from tests.support.people import PASSWORD
@@ -129,13 +128,3 @@ def test_fault_that_was_solved_by_hand_is_recognised_next_time(demo, on_call, na
         # The next scenario needs the fault to be unknown again. This also withdraws the draft.
         on_call.post(f"incidents/{on_call.incident['previous']}/reject-cause")
         time.sleep(RELAPSE_SECONDS)
-
-
-def test_each_fault_has_a_scenario():
-    assert FAULTS.keys() == SCENARIOS.keys() - {"flywheel"}
-
-
-def test_demo_keeps_away_from_the_data_of_a_real_installation(tmp_path):
-    assert suits_a_demo(tmp_path)
-    (tmp_path / "run").mkdir()
-    assert not suits_a_demo(tmp_path)

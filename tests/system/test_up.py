@@ -12,8 +12,7 @@ import httpx2
 import psutil
 import pytest
 
-from aiops.jobs.queue import Queue
-from aiops.local import postgres, programs, stack
+from aiops.local import postgres, programs
 from aiops.local.supervisor import Supervisor, short_path
 from bench.estate import Estate
 from remediation.scripts.models import Command
@@ -278,7 +277,3 @@ def test_command_with_nothing_running_says_what_to_do(tmp_path, argv):
     assert done.returncode == 1
     assert "Start `aiops up` first" in done.stderr
     assert "Traceback" not in done.stderr
-
-
-def test_every_queue_gets_a_worker():
-    assert sorted(stack.QUEUES) == sorted(Queue)

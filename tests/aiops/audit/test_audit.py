@@ -1,7 +1,6 @@
-import pgtrigger
 import pytest
 from click.testing import CliRunner
-from django.db import DatabaseError, connection
+from django.db import DatabaseError
 
 from aiops.audit import chain, trail
 from aiops.audit.models import AuditEntry, AuditSeal
@@ -9,6 +8,7 @@ from aiops.cli import main
 from aiops.core.roles import SYSTEM
 from incidents import lifecycle
 from incidents.states import Event
+from tests.support.audit import tamper
 
 pytestmark = pytest.mark.django_db
 
@@ -25,12 +25,6 @@ def incident():
 def verify(*options):
     result = CliRunner().invoke(main, ["audit", "verify", *options])
     return result.exit_code, result.output
-
-
-def tamper(*statements):
-    with pgtrigger.ignore(), connection.cursor() as cursor:
-        for statement in statements:
-            cursor.execute(statement)
 
 
 def test_an_untouched_log_verifies(incident):

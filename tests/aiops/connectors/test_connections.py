@@ -15,7 +15,6 @@ from incidents.catalog.models import Target
 from incidents.evidence.checks import Check, judge
 from incidents.evidence.models import Evidence
 from incidents.evidence.probes.base import Reading, table
-from tests.support.hosts import new_ssh_key
 from tests.support.people import make_user
 from tests.support.probing import make_connection, make_target, observe
 from tests.support.webserver import web_server
@@ -69,21 +68,6 @@ def test_a_bad_connection_is_refused_with_its_cause(kind, config, secrets, cause
 def test_a_bad_target_is_refused_with_its_cause(local_machine, kind, config, cause):
     with pytest.raises(ValidationError, match=cause):
         local_machine.target(kind, **config)
-
-
-def test_a_probe_cannot_use_a_write_connection_however_it_is_wired(machine, tmp_path):
-    with pytest.raises(ValidationError, match="read access"):
-        make_target("cart", "host", machine.writer)
-    with pytest.raises(ValidationError, match="write access"):
-        make_target("cart", "host", machine.reader, machine.reader)
-    machine.target("folder", path=str(tmp_path))
-    machine.reader.access = "write"
-    with pytest.raises(ValidationError, match="keeps its kind and access"):
-        machine.reader.full_clean()
-
-    Target.objects.update(connection=machine.writer)
-
-    assert "only actions may use" in observe("disk_usage").error
 
 
 def test_write_credentials_open_only_where_the_private_key_is(monkeypatch, echo):
@@ -161,23 +145,6 @@ def test_a_check_holds_however_its_value_was_quoted(field, value):
     check = Check(probe="HTTP", field=field, op="contains" if value == 42 else "==", value=value)
 
     assert judge(check, Evidence(values={"status": 200, "ok": True, "body": "v42"}))[0] == "holds"
-
-
-def test_ssh_refuses_another_host_key_and_says_why_a_login_failed(sshd, tmp_path):
-    config, secrets = sshd
-    other_private, other_public = new_ssh_key(tmp_path / "other")
-    as_pasted = {"private_key": secrets["private_key"].strip().replace("\n", "\r\n")}
-    cases = {
-        f"runs as {config['username']}": (config, as_pasted),
-        "not the configured": (config | {"host_key": f"a.example {other_public}"}, secrets),
-        "refused the login": (config, {"private_key": other_private}),
-        "cannot be read": (config, {"private_key": "rubbish"}),
-        "no-python": (config | {"python": f"{tmp_path}/no-python"}, secrets),
-    }
-    for number, (expected, case) in enumerate(cases.items()):
-        found = health.try_connection(make_connection(f"ssh{number}", "ssh", *case))
-        assert expected in found.message
-        assert found.ok is (number == 0)
 
 
 def test_each_connection_is_checked_periodically_and_write_ones_on_their_own_queue(echo):

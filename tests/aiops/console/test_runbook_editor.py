@@ -15,8 +15,8 @@ from incidents.evidence.probes import PROBES
 from remediation.actions import catalogue
 from runbooks.models import RunbookVersion
 from runbooks.versions import library
-from tests.runbooks.helpers import awaiting_review
 from tests.support.runbook_pages import LOGS_PILE_UP, draft
+from tests.support.runbooks import awaiting_review
 
 
 def edited(text, *edits):

@@ -16,11 +16,11 @@ from runbooks import records, review
 from runbooks.models import RunbookVersion
 from runbooks.schema import read_definitions
 from runbooks.versions import active_version, install_library, library, publish
-from tests.runbooks.helpers import awaiting_review, definition
 from tests.support.console import logged_in
 from tests.support.jobs import run_jobs
 from tests.support.people import make_user
 from tests.support.runbook_pages import BRANCHING, LOGS_PILE_UP, draft, queries_for
+from tests.support.runbooks import awaiting_review, definition
 
 pytestmark = pytest.mark.django_db
 PAGE = "/runbooks/logs-pile-up/"

@@ -1,57 +1,15 @@
-import json
-import re
 from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aiops.core import clock
 from incidents.catalog.resource import Resource
 from incidents.evidence.log_templates import fold
 from incidents.evidence.log_times import dated_lines
+from tests.support.log_story import assert_tells_the_story
 from tests.support.probing import make_connection, make_target, observe
 from tests.support.webserver import web_server
-
-
-@pytest.fixture
-def story(db):
-    """(time, line): old routine and an old error, then a new error in the last minute."""
-    now = clock.now()
-    old, new = now - timedelta(minutes=30), now - timedelta(seconds=50)
-    lines = [
-        (old, "GET /cart/17 took 12ms status=200"),
-        (old, "ERROR cache miss storm on shard 3"),
-        (new, "ERROR pool exhausted after 30s for 10.0.0.7 password=hunter22"),
-        (new, "GET /cart/9921 took 840ms status=200"),
-        (new, "ERROR cache miss storm on shard 8"),
-        (new, "ERROR pool exhausted after 31s for 10.0.0.9 password=hunter22"),
-    ]
-    return [(at + timedelta(seconds=place), line) for place, (at, line) in enumerate(lines)]
-
-
-def assert_tells_the_story(evidence):
-    assert evidence.error == ""
-    figures = [evidence.values[name] for name in ("lines", "errors", "new_templates")]
-    assert figures == [4, 3, 1]
-    assert evidence.data["lines"][0].startswith("[new, 2 times] ")
-    assert "pool exhausted after 30s" in evidence.data["lines"][0]
-    ending = r"status=200 \[took 840ms, before 12ms\] \(first [\d:]{8}, last [\d:]{8} UTC\)$"
-    assert re.search(ending, evidence.data["lines"][2])
-    assert "hunter22" not in json.dumps([evidence.values, evidence.data])
-    assert evidence.component == "cart"
-
-
-def test_log_files_show_what_is_new_since_the_alert(machine, story, tmp_path):
-    text = "".join(f"{at.isoformat()} {line}\r\n" for at, line in story)
-    (tmp_path / "cart.log").write_text(text, encoding="utf-8-sig")
-    (tmp_path / "private").write_text(f"{story[-1][0].isoformat()} not a log")
-    (tmp_path / "link.log").symlink_to(tmp_path / "private")
-    machine.target("host", log_files=[f"{tmp_path}/*.log"])
-
-    assert_tells_the_story(observe("file_logs"))
-    assert observe("file_logs", contains="POOL").values["lines"] == 2
-    assert observe("file_logs", contains="absent").values["lines"] == 0
 
 
 @pytest.mark.parametrize("text", ["", "ERROR no date\n", "2001-01-01 00:00:00 ERROR long ago\n"])

@@ -1,8 +1,6 @@
 """Only a folder on the alert's machine and file system is measured and cleaned."""
 
 import os
-import tempfile
-from pathlib import Path
 
 import pytest
 
@@ -12,13 +10,8 @@ from incidents.catalog.models import Host
 from incidents.catalog.resource import Resource
 from incidents.states import Status
 from runbooks.versions import install_library
-from tests.support.probing import make_target, observe
-
-OTHER_FILE_SYSTEM = "/dev/shm"
-
-
-def mountpoint(path):
-    return str(next(each for each in (path, *path.parents) if each.is_mount()))
+from tests.support.mountpoints import OTHER_FILE_SYSTEM, mountpoint, register, usage
+from tests.support.probing import observe
 
 
 def old_file(folder, size):
@@ -26,32 +19,6 @@ def old_file(folder, size):
     (file := folder / "app.log.1").write_bytes(b"x" * size)
     os.utime(file, (0, 0))
     return file
-
-
-@pytest.fixture
-def elsewhere():
-    with tempfile.TemporaryDirectory(dir=OTHER_FILE_SYSTEM) as folder:
-        yield Path(folder)
-
-
-def register(machine, name, folder, host="web1"):
-    config = {"path": str(folder), "deletable": ["*.log.*"]}
-    return make_target(name, "folder", machine.reader, machine.writer, config, host=host)
-
-
-def usage(mountpoint, host="web1", **args):
-    scope = {"resource": Resource(host=host), "labels": {"mountpoint": mountpoint}}
-    return observe("disk_usage", scope, **args)
-
-
-def test_of_a_hosts_folders_the_one_on_that_file_system_is_read(machine, tmp_path, elsewhere):
-    register(machine, "disk", tmp_path)
-    register(machine, "memory", elsewhere)
-
-    assert usage(OTHER_FILE_SYSTEM).target == "memory"
-    assert usage(mountpoint(tmp_path)).target == "disk"
-    assert "not on /dev/shm" in usage(OTHER_FILE_SYSTEM, target="disk").error
-    assert "not on /data" in usage("/data").error
 
 
 @pytest.mark.parametrize(

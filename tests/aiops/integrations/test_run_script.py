@@ -10,53 +10,12 @@ from remediation.approvals import approve
 from remediation.execution.tasks import complete_task, waiting_tasks
 from remediation.scripts.models import Command
 from tests.support.fixes import awaiting_approval
+from tests.support.host_files import POOL, register, register_pool
 from tests.support.jobs import run_jobs
 from tests.support.probing import approved
 
-POOL = """
-path = sys.argv[0] + ".size"
-size = int(open(path).read()) + sum(map(int, sys.argv[2:])) * {"grow": 1}.get(sys.argv[1], -1)
-open(path, "w").write(str(size))
-print(size)
-"""
-
 grow = RunScript(script="script", parameters={"by": "5"})
 plain = RunScript(script="script")
-
-
-def register(machine, **fields):
-    target = machine.target("host")
-    command = Command(name="script", **fields)
-    command.full_clean()
-    command.save()
-    command.targets.add(target)
-    return target
-
-
-def register_pool(machine):
-    pool = machine.install("pool", POOL)
-    (size := machine.programs / "pool.size").write_text("10")
-    target = register(
-        machine,
-        argv=[pool, "grow", "{by}"],
-        undo_argv=[pool, "shrink", "{by}"],
-        status_argv=[pool, "show"],
-        parameters={"by": {"type": "integer", "max": 9}},
-    )
-    return target, size
-
-
-def test_a_script_runs_as_previewed_and_is_undone(machine):
-    target, size = register_pool(machine)
-    attempt = approved(grow, target)
-    preview = grow.preview(target, attempt.approved)
-    assert preview.change.endswith("/pool grow 5")
-    assert preview.undo.endswith("/pool shrink 5")
-
-    result = grow.apply(attempt)
-    assert size.read_text() == "15"
-    grow.undo(attempt, result)
-    assert size.read_text() == "10"
 
 
 def test_the_undo_leaves_someone_elses_change_alone(local_machine):

@@ -11,8 +11,8 @@ from aiops.core.labels import is_ours
 from aiops.core.roles import SYSTEM
 from aiops.core.secrets import EncryptedField, derive_key
 from incidents.notify.models import Channel
-from tests.aiops.audit.test_audit import tamper
 from tests.support.alerts import fire, make_source, member, post
+from tests.support.audit import tamper
 from tests.support.jobs import run_jobs
 from tests.support.sites import READ_SECRET, WRITE_SECRET, aiops, apply, store_secrets
 

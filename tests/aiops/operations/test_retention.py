@@ -18,8 +18,8 @@ from incidents.models import Incident
 from incidents.states import Event
 from learning.models import CorpusEntry, IndexedText
 from learning.proof import proof_of
-from tests.aiops.audit.test_audit import tamper
 from tests.support.alerts import fire, resolve
+from tests.support.audit import tamper
 from tests.support.console import logged_in
 from tests.support.jobs import run_jobs
 from tests.support.people import make_user

@@ -1,4 +1,3 @@
-import json
 import os
 import re
 import sys
@@ -8,12 +7,9 @@ import pytest
 
 from aiops.connectors import embeddings
 from tests.support.console import logged_in
-from tests.support.investigation import CONFIRMATION, OPENING
-from tests.support.models import API_KEY
-from tests.support.paging import SIGNING_SECRET
 from tests.support.paths import ROOT
 from tests.support.people import make_user
-from tests.support.sites import READ_SECRET, WRITE_SECRET, live_through, store_secrets
+from tests.support.sites import live_through, store_secrets
 from tools.reference.environment import VARIABLES
 
 PAGE = (ROOT / "docs" / "security.md").read_text()
@@ -39,19 +35,6 @@ def test_every_variable_that_the_product_reads_is_in_the_table():
     read = set(re.findall(r'"(AIOPS_[A-Z_]*[A-Z])"', "".join(map(Path.read_text, files))))
 
     assert read - set(" ".join(VARIABLES).split()) == set()
-
-
-@pytest.mark.xdist_group("investigation")
-def test_no_stored_secret_or_key_is_in_what_a_model_is_sent(slow_shop, model, phones, settings):
-    token = store_secrets(phones)
-    model.will(OPENING, CONFIRMATION)
-
-    slow_shop.investigate()
-
-    sent = json.dumps(model.requests)
-    assert "payments" in sent
-    stored = [*READ_SECRET.values(), *WRITE_SECRET.values(), SIGNING_SECRET]
-    assert [text for text in (*stored, token, API_KEY, settings.SECRET_KEY) if text in sent] == []
 
 
 def test_the_whole_loop_calls_only_what_was_configured(estate, phones):

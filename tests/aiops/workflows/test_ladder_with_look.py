@@ -1,33 +1,17 @@
 """What the ladder makes of the look's findings, on real folders and processes."""
 
-import shutil
-
-import pytest
-
-from aiops.core import clock
 from aiops.core.roles import SYSTEM
 from incidents.catalog.models import Dependency, Service
-from incidents.evidence.probes import PROBES
-from incidents.evidence.probes.base import Reading
 from incidents.investigation.look.explanation import explain
 from incidents.investigation.looking import finding_of, sight_of
 from incidents.investigation.models import Look
 from incidents.models import Incident
 from runbooks import versions
-from tests.runbooks.helpers import definition, full
 from tests.support.alerts import fire
+from tests.support.incidents import cause_of, steps_of
 from tests.support.jobs import run_jobs
 from tests.support.library import install_shipped
-from tests.support.replicas import HOSTS
-
-
-def cause_of(incident):
-    found = incident.diagnoses.latest()
-    return found.component, found.failure_mode, found.confirmed
-
-
-def steps_of(incident):
-    return list(incident.plans.get().steps.values_list("action", "target_name"))
+from tests.support.runbooks import definition, full
 
 
 def calling_ledger(*callers):
@@ -87,78 +71,6 @@ def test_a_sites_runbook_for_the_victim_is_not_used_when_the_look_confirms_a_dep
     incident = estate.alert("WritesFailing", "cart")
 
     assert (cause_of(incident), incident.plans.count()) == (("ledger", "disk full", True), 0)
-
-
-def test_log_text_alone_is_shown_first_and_acts_on_nothing(estate, replicas):
-    install_shipped("disk-full")
-    logged = {"probe": "finding", "args": {"failure_mode": "disk full"}, "field": "logged"}
-    versions.publish(definition(checks=[logged | {"op": ">", "value": 0}]), actor=SYSTEM)
-    estate.clog("cart")
-    line = f"{clock.now().isoformat()} ERROR OSError: [Errno 28] No space left on device\n"
-    (log := replicas.folder / "cart.log").write_text(line * 20)
-    replicas.configure(log_files=[str(log)])
-
-    incident = estate.alert("WritesFailing", "cart")
-
-    assert cause_of(incident) == ("cart", "disk full", False)
-    assert incident.evidence.get(asked_by="runbook logs-full v1").checks.get().outcome == "holds"
-    assert (incident.status, incident.plans.count()) == ("escalated", 0)
-
-
-def test_no_restart_is_offered_for_a_process_whose_configuration_does_not_load(estate, replicas):
-    install_shipped("service-down")
-    replicas.configure(config_test=[shutil.which("false")])
-    replicas.stop("app1")
-
-    incident = estate.alert("ServiceDown", "cart", host="app1")
-
-    assert cause_of(incident) == ("cart", "configuration does not load", True)
-    assert not incident.diagnoses.exclude(proposal=None).exists()
-
-
-def test_the_unwell_one_of_two_replicas_is_restarted(estate, replicas):
-    install_shipped("service-down")
-    replicas.stop("app2")
-    well = replicas.pid("app1")
-
-    incident = estate.approve(estate.alert("HighErrorRate", "cart"))
-
-    assert steps_of(incident) == [("restart_service", "cart-app2")]
-    assert (incident.last_event, incident.tier) == ("verify_passed", 1)
-    assert (replicas.pid("app1"), replicas.state("app2")) == (well, "RUNNING")
-
-
-@pytest.mark.parametrize("replicas", [False, True], ids=["own links", "one link"], indirect=True)
-def test_a_bad_release_is_rolled_back_on_both_replicas(estate, replicas):
-    install_shipped("bad-release", "service-down")
-    replicas.release_a_crash()
-
-    incident = estate.approve(estate.alert("HighErrorRate", "cart"))
-
-    assert steps_of(incident) == [("rollback_release", f"cart-{host}") for host in HOSTS]
-    assert [step.state for step in incident.plans.get().steps.all()] == ["done", "done"]
-    for host, link in replicas.links.items():
-        assert (link.resolve().name, replicas.state(host)) == ("v1", "RUNNING")
-
-
-def test_a_confirmed_finding_does_not_displace_a_runbook_for_kubernetes(
-    estate, replicas, monkeypatch
-):
-    install_shipped("bad-rollout", "bad-release")
-    replicas.release_a_crash()
-    staged = {
-        "kubernetes_rollouts": {"recent": 1},
-        "kubernetes_workload": {"rolled_out": False, "problems": "CrashLoopBackOff"},
-    }
-    for name, values in staged.items():
-        monkeypatch.setattr(PROBES[name], "run", lambda *_, values=values: Reading("", values))
-    pod = {"namespace": "shop", "pod": "cart-5d9c7b6f4d-x2k8p", "container": "cart"}
-    alert = fire(estate.source, alertname="KubePodCrashLooping", job="kube-state-metrics", **pod)
-
-    incident = estate.settled(alert.incident)
-
-    assert incident.looks.get().confirmed
-    assert incident.diagnoses.latest().reference == "runbook bad-rollout v1"
 
 
 def test_a_stored_sight_loads_whatever_fields_have_come_or_gone_since():

@@ -1,33 +1,11 @@
 import pytest
 
 from aiops.connectors.models import Connection
-from aiops.core.roles import Role
 from aiops.jobs import queue
 from aiops.workflows.paging.calls import REVIEW
 from incidents.catalog.models import Target
-from incidents.notify.models import ChatIdentity
-from tests.incidents.notify.chats import FakeFeishu, FakeSlack
-from tests.incidents.notify.helpers import PAGING, TRIAGE, team
-from tests.support.paging import make_channel, make_route
-from tests.support.people import make_user
-
-
-@pytest.fixture(params=[FakeFeishu, FakeSlack], ids=["feishu", "slack"])
-def chat(request):
-    with request.param().running() as fake:
-        yield fake
-
-
-@pytest.fixture
-def room(db, chat):
-    """The team's pages go to the chat, where Ann may approve."""
-    connection = chat.connect()
-    make_route(team(), make_channel("room", "chat", connection, chat.chat))
-    for name, role in [("ann", Role.APPROVER), ("bo", Role.APPROVER), ("ray", Role.RESPONDER)]:
-        ChatIdentity.objects.create(
-            connection=connection, chat_user=name, user=make_user(name, role)
-        )
-    return connection
+from tests.support.paged_incidents import PAGING, TRIAGE, team
+from tests.support.paging import make_route
 
 
 @pytest.fixture

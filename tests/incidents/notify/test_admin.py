@@ -3,7 +3,7 @@ import pytest
 from aiops.audit.models import AuditEntry
 from aiops.core.roles import Role
 from incidents.notify.models import Channel, Route
-from tests.incidents.notify.helpers import open_incident, team
+from tests.support.paged_incidents import open_incident, team
 from tests.support.paging import SIGNING_SECRET
 from tests.support.people import make_user
 

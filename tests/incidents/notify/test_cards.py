@@ -13,8 +13,8 @@ from incidents.notify import status, transports
 from incidents.notify.models import Channel
 from incidents.notify.transports.base import Update
 from incidents.states import Event
-from tests.incidents.notify.chats import FakeFeishu, FakeSlack, parts
-from tests.incidents.notify.helpers import (
+from tests.support.chats import FakeFeishu, FakeSlack, parts
+from tests.support.paged_incidents import (
     PAGING,
     TRIAGED,
     awaiting_approval,

@@ -17,7 +17,8 @@ from incidents.notify import heartbeat, status
 from incidents.notify.models import Channel, Page
 from incidents.notify.outbox import DELIVER
 from incidents.states import Event
-from tests.incidents.notify.helpers import (
+from tests.support.jobs import race, run_jobs
+from tests.support.paged_incidents import (
     PAGING,
     TRIAGED,
     move,
@@ -26,7 +27,6 @@ from tests.incidents.notify.helpers import (
     settle,
     team,
 )
-from tests.support.jobs import race, run_jobs
 from tests.support.paging import SIGNING_SECRET, make_channel, make_route
 from tests.support.servers import free_port
 from tests.support.webserver import web_server

@@ -13,8 +13,8 @@ from incidents.models import Incident
 from incidents.notify import known_issues
 from incidents.notify.models import KnownIssue
 from incidents.notify.outbox import DELIVER
-from tests.incidents.notify.helpers import open_incident, reasons, settle, team
 from tests.support.alerts import fire, make_source, post, resolve
+from tests.support.paged_incidents import open_incident, reasons, settle, team
 
 FAULT = {"alertname": "QueueBacklog", "service": "checkout"}
 

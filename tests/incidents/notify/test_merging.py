@@ -21,13 +21,13 @@ from incidents.notify import status
 from incidents.notify.models import Page
 from incidents.states import Event
 from remediation import approvals
-from tests.incidents.alerts.triage.helpers import assert_counts_are_true
-from tests.incidents.notify.helpers import alerting, move, propose_cleaning, settle, team
 from tests.support.alerts import fire, resolve
 from tests.support.console import logged_in
 from tests.support.jobs import race
+from tests.support.paged_incidents import alerting, move, propose_cleaning, settle, team
 from tests.support.paging import make_channel, make_route
 from tests.support.people import make_user
+from tests.support.triage import assert_counts_are_true
 
 CAUSE = "redis/cache-1/out of memory"
 

@@ -14,7 +14,8 @@ from incidents.facts import corrections
 from incidents.facts.rules import Field
 from incidents.states import Event
 from remediation import approvals
-from tests.incidents.notify.helpers import (
+from tests.support.alerts import resolve
+from tests.support.paged_incidents import (
     PAGING,
     TRIAGED,
     alerting,
@@ -26,7 +27,6 @@ from tests.incidents.notify.helpers import (
     settle,
     team,
 )
-from tests.support.alerts import resolve
 from tests.support.paging import make_channel, make_route
 
 

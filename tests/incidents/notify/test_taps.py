@@ -1,15 +1,11 @@
 """The real listener and clients, over HTTP and a WebSocket, against the local stand-ins."""
 
-import os
-import re
-import sys
 import threading
 from types import SimpleNamespace
 
 import pytest
 from django.contrib.auth.models import User
 from django.db import connection
-from django.db import connection as database
 
 from aiops.accounts import access_hold
 from aiops.audit.models import AuditEntry
@@ -23,8 +19,9 @@ from incidents.catalog.models import Service
 from incidents.notify.models import ChatIdentity, Message
 from incidents.states import Event
 from remediation.models import ApprovalRequest
-from tests.incidents.notify.chats import FakeFeishu, FakeSlack
-from tests.incidents.notify.helpers import (
+from tests.support.chats import FakeFeishu, FakeSlack
+from tests.support.jobs import run_jobs
+from tests.support.paged_incidents import (
     awaiting_approval,
     move,
     open_incident,
@@ -32,9 +29,8 @@ from tests.incidents.notify.helpers import (
     settle,
     team,
 )
-from tests.support.jobs import run_jobs
 from tests.support.people import make_user
-from tests.support.servers import running, wait_until
+from tests.support.servers import wait_until
 from tests.support.webserver import web_server
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -227,19 +223,3 @@ def test_a_host_in_no_proxy_is_reached_directly(listening, chat, monkeypatch):
         chat.connect()
 
         assert chat.socket()
-
-
-@pytest.mark.parametrize("chat", [FakeFeishu], indirect=True)
-def test_the_chat_command_takes_a_tap_and_ends_on_sigterm(chat, room, tmp_path):
-    open_incident()
-    name = database.settings_dict["NAME"]
-    test_url = re.sub(r"/[^/?]*(?=\?|$)", f"/{name}", os.environ["DATABASE_URL"], count=1)
-    environment = os.environ | {"DATABASE_URL": test_url}
-
-    with running(
-        [sys.executable, "-m", "aiops", "chat"], tmp_path / "log", env=environment
-    ) as process:
-        assert chat.tap("Acknowledge", "ray") == "Acknowledged."
-        assert chat.pings == 1
-
-    assert process.returncode == 0

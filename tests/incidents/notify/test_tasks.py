@@ -9,8 +9,8 @@ from incidents.investigation.models import Diagnosis
 from incidents.notify.models import Page
 from incidents.states import Event
 from remediation import approvals
-from tests.incidents.notify.helpers import TRIAGED, move, open_incident, settle
 from tests.support.jobs import run_jobs
+from tests.support.paged_incidents import TRIAGED, move, open_incident, settle
 
 
 def test_a_task_pages_and_is_completed_from_the_card(chat, room, spool, approver):

@@ -14,7 +14,7 @@ from incidents.notify.announcing import page_next_level
 from incidents.notify.models import Route
 from incidents.notify.routing import route_for, route_to_a_person
 from incidents.states import Event, Severity
-from tests.incidents.notify.helpers import (
+from tests.support.paged_incidents import (
     PAGING,
     TRIAGED,
     change,

@@ -3,14 +3,14 @@
 import pytest
 
 from aiops.connectors.errors import ConnectorError
-from aiops.connectors.models import Connection
-from incidents.catalog.models import Host, Target
-from incidents.catalog.target_identity import overlap, read_identity, registered_identity
+from incidents.catalog.models import Host
+from incidents.catalog.target_identity import overlap, registered_identity
 from incidents.states import Status
 from remediation.actions.base import NotAppliedError
 from remediation.policy import controls
 from tests.support.fixes import FIXING, allow_unattended, diagnosed, fresh, set_policy, turn
 from tests.support.jobs import run_jobs
+from tests.support.targets import folder, target
 
 
 def fail_with(error):
@@ -76,19 +76,6 @@ def test_failures_in_staging_open_no_breaker_in_production(twins):
     assert twins.record == ["turn cart 1"]
 
 
-def target(kind, through, address, config=None, **resource):
-    connection = Connection.objects.create(
-        name=f"c{Connection.objects.count()}", kind=through, config=address
-    )
-    return Target.objects.create(
-        name=connection.name, kind=kind, connection=connection, config=config or {}, **resource
-    )
-
-
-def folder(path):
-    return target("folder", "local", {}, {"path": path})
-
-
 def unit(name):
     return target("process", "local", {}, {"manager": "systemd", "name": name})
 
@@ -123,11 +110,3 @@ def endpoint(url, path):
 def test_registrations_show_what_is_one_thing(db, one, other, same):
     Host.objects.create(name="db1", aliases=["10.0.0.7"])
     assert overlap(registered_identity(one()), registered_identity(other())) is same
-
-
-def test_a_machine_is_recognised_through_any_connection(ssh_machine):
-    over_ssh, direct = ssh_machine.target("folder", path="/var/log"), folder("/var/log/app")
-
-    assert not overlap(registered_identity(over_ssh), registered_identity(direct))
-    assert overlap(read_identity(over_ssh), read_identity(direct))
-    assert not overlap(read_identity(over_ssh), read_identity(folder("/srv")))

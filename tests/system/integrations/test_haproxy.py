@@ -8,13 +8,12 @@ import pytest
 
 from aiops.core.errors import RefusedError
 from incidents import stages
-from incidents.catalog.target_identity import overlap, registered_identity
 from incidents.evidence.checks import judge
 from remediation.actions.base import Effect, NotAppliedError
 from remediation.approvals import approve
 from tests.support.fixes import awaiting_approval
 from tests.support.jobs import run_jobs
-from tests.support.probing import make_target, observe, prepared
+from tests.support.probing import observe, prepared
 from tests.support.servers import free_port, running, system_program, wait_until
 from tests.support.webserver import web_server
 
@@ -176,15 +175,3 @@ def test_the_probe_names_what_is_down_and_reads_over_tcp_too(proxy, local_machin
         "down": "shop/one",
     }
     assert observe("haproxy_stats", backend="shop").values["backends_down"] == 0
-
-
-def test_one_proxy_that_is_registered_twice_is_one_thing_to_reserve(local_machine):
-    def identity(name, **config):
-        return registered_identity(
-            make_target(name, "haproxy", local_machine.reader, config=config)
-        )
-
-    first = identity("first", socket="/run/read.sock", admin_socket="/run/admin.sock")
-
-    assert overlap(first, identity("second", socket="/var/run/admin.sock"))
-    assert not overlap(first, identity("another", socket="/run/another.sock"))

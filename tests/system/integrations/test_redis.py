@@ -8,13 +8,11 @@ from contextlib import ExitStack, closing, contextmanager
 import pytest
 import redis
 from django.core.exceptions import ValidationError
-from hypothesis import given
-from hypothesis import strategies as st
 
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.health import try_connection
 from aiops.core.errors import RefusedError
-from aiops.integrations.redis.client import connect, parse_info
+from aiops.integrations.redis.client import connect
 from aiops.local import programs
 from incidents.evidence.checks import judge
 from remediation.actions.base import Effect, NotAppliedError
@@ -223,11 +221,3 @@ def test_probes_tell_redis_from_the_sql_database_of_the_same_service(server):
     assert observe("redis_info").target == "cache"
     with pytest.raises(ValidationError, match="maxmemory_ceiling"):
         make_target("other", "database", cache.connection, config={"protected_users": []})
-
-
-@given(st.text(), st.integers(0, 10**18))
-def test_an_odd_line_of_info_does_not_spoil_the_others(odd, number):
-    info = parse_info(
-        f"# Memory\r\n{odd}\r\nused_memory:{number}\r\ndb0:keys={number},expires=0\r\n"
-    )
-    assert (info["used_memory"], info["db0"]["keys"]) == (number, number)

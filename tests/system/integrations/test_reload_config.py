@@ -3,7 +3,6 @@
 from http.client import HTTPConnection
 
 import pytest
-from django.core.exceptions import ValidationError
 
 from aiops.core.errors import RefusedError
 from aiops.local import programs
@@ -97,26 +96,3 @@ def test_a_broken_configuration_refuses_with_the_programs_message(nginx, local_m
 def test_nothing_is_reloaded_on_a_guess(nginx, local_machine, config, cause):
     with pytest.raises(RefusedError, match=cause):
         prepared("reload_config", nginx.target(local_machine, **config))
-
-
-def test_a_test_that_cannot_run_is_no_verdict(local_machine):
-    local_machine.target("process", manager="systemd", name="web", config_test=["nginx", "-t"])
-
-    assert "Cannot start nginx" in observe("config_test").error
-
-
-@pytest.mark.parametrize(
-    ("argv", "cause"),
-    [
-        (["sh", "-c", "nginx -t"], "is a shell"),
-        (["nginx", "-t", "&&", "true"], "a chain of commands"),
-        (["sudo", "-n", "pkill", "-HUP", "nginx"], "must change nothing"),
-        ([], "at least 1"),
-    ],
-)
-def test_a_test_is_one_plain_program(local_machine, argv, cause):
-    with pytest.raises(ValidationError, match=cause):
-        local_machine.target("process", manager="systemd", name="web", config_test=argv)
-    local_machine.target(
-        "process", manager="systemd", name="web", config_test=["sudo", "-n", "nginx", "-t"]
-    )

@@ -2,8 +2,7 @@ import pytest
 
 from incidents.catalog.models import Change, Host, Service, Team
 from incidents.catalog.target_identity import read_identity
-from tests.support.probing import discovered, make_connection, prepared
-from tests.support.webserver import web_server
+from tests.support.probing import discovered, prepared
 
 pytestmark = pytest.mark.xdist_group("kubernetes")
 
@@ -62,15 +61,6 @@ def test_each_rollout_becomes_one_change_and_so_does_a_rollback(cluster):
         ("restart", "restarted"),
         ("deploy", "cart:2 → cart:1"),
     ]
-
-
-def test_a_web_page_in_place_of_the_api_server_is_named_as_the_cause(db):
-    with web_server(lambda _: (200, "<title>Dashboard</title>")) as server:
-        cluster = make_connection("cluster", "kubernetes", {"url": server.url})
-        discovered()
-
-    cluster.refresh_from_db()
-    assert "Expected JSON, got HTTP 200: <title>Dashboard" in cluster.last_error
 
 
 def test_a_workload_is_a_service_of_its_namespace_and_is_recognised_by_its_uid(cluster):

@@ -1,39 +1,14 @@
 """The short form of `python -m bench.faults`, and the proof that its verdict can be "broken"."""
 
 import sys
-from dataclasses import replace
 
 import psutil
-import pytest
 
-from bench.estate import Act, Page
 from bench.faults import parts
-from bench.faults.injector import Blow
-from bench.faults.schedule import KINDS, ROLES, schedule
-from bench.faults.verdict import Records, violations
-from bench.soak import is_flat
+from bench.faults.verdict import violations
+from tests.support.fault_records import SOUND
 from tests.support.paths import ROOT
 from tests.support.servers import running
-
-DRAIN, RESTART = Act("app-0", "drain"), Act("app-0", "restart")
-REFUSED = [Act("app-6", "drain"), Act("app-6", "restart")]
-HIT = frozenset({"app-0"})
-SOUND = Records(
-    acknowledged={"host-1": "firing", "app-0": "resolved"},
-    answers={202: 3, 503: 1},
-    unattended=set(),
-    acts=[DRAIN, RESTART],
-    pages=[Page(2, "Needs a person: no cause was found")],
-    blows=[Blow("postgres", "kill", HIT), *(Blow("remediation", kind, HIT) for kind in KINDS)],
-    mishaps=[],
-    stored=[("host-1", "firing"), ("app-0", "resolved")],
-    steps={DRAIN: "done", RESTART: "done"},
-    working=[],
-    histories={2: [("detected", 0), ("investigating", 1), ("escalated", 50), ("resolved", 900)]},
-    escalations={2: 1},
-    endings={"verify_passed": 1},
-    audit_problems=[],
-)
 
 
 def test_every_promise_holds_through_every_kind_of_fault(tmp_path):
@@ -46,50 +21,8 @@ def test_every_promise_holds_through_every_kind_of_fault(tmp_path):
     assert log.read_text().count("\nheld ") == len(violations(SOUND))
 
 
-@pytest.mark.parametrize(
-    ("change", "promise"),
-    [
-        ({}, None),
-        ({"stored": SOUND.stored[1:]}, "alert is missing"),
-        ({"stored": [("host-1", "firing"), ("app-0", "firing")]}, "alert is missing"),
-        ({"acts": [DRAIN, DRAIN, RESTART]}, "ran twice"),
-        ({"acts": [DRAIN]}, "recorded of each step"),
-        ({"steps": {DRAIN: "done", RESTART: "unknown"}}, "recorded of each step"),
-        ({"steps": {DRAIN: "done", RESTART: "failed"}}, "recorded of each step"),
-        ({"acts": REFUSED, "steps": dict.fromkeys(REFUSED, "done")}, "recorded of each step"),
-        ({"working": [3]}, "stuck"),
-        ({"histories": {2: [("detected", 0), ("rca_ready", 100), ("escalated", 200)]}}, "deadline"),
-        ({"unattended": {"app-1"}}, "stuck"),
-        ({"pages": [Page(2, "New incident")]}, "escalation was delivered"),
-        ({"escalations": {2: 2}}, "escalation was delivered"),
-        ({"audit_problems": ["Entry 7 was edited."]}, "audit log"),
-        ({"mishaps": ["web-a ended by itself"]}, "ended when asked"),
-        ({"blows": [replace(blow, interrupted=frozenset()) for blow in SOUND.blows]}, "vacuous"),
-    ],
-)
-def test_the_verdict_names_the_promise_that_was_broken(change, promise):
-    broken = [name for name, instances in violations(replace(SOUND, **change)).items() if instances]
-
-    assert [promise in name for name in broken] == ([True] if promise else [])
-
-
-def test_the_seed_fixes_the_faults_and_one_round_has_every_kind():
-    faults = schedule(1, 25, lease_seconds=30)
-
-    assert faults == schedule(1, 25, lease_seconds=30) != schedule(2, 25, lease_seconds=30)
-    assert {(fault.role, fault.kind) for fault in faults} == {
-        ("broker", "wipe"),
-        *((role, kind) for role in ROLES for kind in KINDS),
-    }
-
-
 def test_only_a_descendant_is_signalled(tmp_path):
     with running(["sleep", "60"], tmp_path / "log") as child:
         ours = psutil.Process(child.pid)
         # Signal 0 is delivered to nobody, and this process is not its own descendant.
         assert parts._send(0, [psutil.Process(), ours]) == [ours]
-
-
-def test_the_soak_tells_a_leak_from_a_warm_up():
-    assert is_flat("MB", [100 + min(sample, 50) for sample in range(180)])
-    assert not is_flat("MB", [100 + sample / 10 for sample in range(180)])

@@ -1,8 +1,6 @@
-import json
 import re
 
 import pytest
-from playwright.sync_api import expect
 
 from aiops.audit.models import AuditEntry
 from incidents.alerts.ingest import inbox
@@ -94,19 +92,3 @@ def test_the_buttons_are_for_admins(root, button):
     page, _ = add(root, "generic")
     root.force_login(make_user("rita"))
     assert "login" in root.post(f"{page}{button}/").url
-
-
-def test_the_preview_follows_the_mapping_as_it_is_typed(live_server, page, root):
-    source = Source.objects.create(name="checks", kind="generic")
-    page.context.add_cookies(
-        [{"name": c.key, "value": c.value, "url": live_server.url} for c in root.cookies.values()]
-    )
-    page.goto(f"{live_server.url}{SOURCES}{source.pk}/change/")
-
-    page.fill("#sample_body", json.dumps({"check": {"title": "<b>Slow</b>", "app": "cart"}}))
-    expect(page.locator("#preview")).to_contain_text("name is required")
-    mapping = {"name": "check.title", "labels": {"service": "check.app"}}
-    page.fill("#id_field_mapping", json.dumps(mapping))
-
-    expect(page.locator("#preview")).to_contain_text("<b>Slow</b>")
-    expect(page.locator("#preview")).to_contain_text("service cart")

@@ -13,16 +13,9 @@ from incidents.alerts.triage.regrouping import merge, split
 from incidents.catalog.models import Service, Team
 from incidents.models import Incident
 from incidents.states import Event
-from tests.incidents.alerts.triage.helpers import (
-    A_FIX,
-    assert_counts_are_true,
-    calls,
-    context,
-    current,
-    move,
-)
 from tests.support.alerts import fire
 from tests.support.people import make_user
+from tests.support.triage import A_FIX, assert_counts_are_true, calls, context, current, move
 
 
 def test_report_opens_an_incident_that_alerts_then_join(source, wait, responder):

@@ -15,17 +15,10 @@ from incidents.alerts.scope import leading_alerts, sample_alerts, scope_for
 from incidents.catalog.models import Change, Host, Service, Team
 from incidents.models import Incident
 from incidents.notify.models import KnownIssue
-from tests.incidents.alerts.triage.helpers import (
-    A_FIX,
-    assert_counts_are_true,
-    calls,
-    context,
-    current,
-    move,
-)
 from tests.support.alerts import fire, make_source, member, resolve, send, triage_settings
 from tests.support.jobs import PAGING, run_jobs
 from tests.support.paths import WIRE
+from tests.support.triage import A_FIX, assert_counts_are_true, calls, context, current, move
 
 with (WIRE / "alert_rules.csv").open() as file:
     RULES = list(csv.DictReader(file))

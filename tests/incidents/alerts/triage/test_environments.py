@@ -26,10 +26,10 @@ from incidents.models import Incident
 from incidents.states import Event
 from learning.feedback import confirm_cause
 from runbooks.versions import install_library
-from tests.incidents.alerts.triage.helpers import context, move
 from tests.support.alerts import fire, make_source, post, resolve
 from tests.support.jobs import run_jobs
 from tests.support.probing import make_connection, make_target
+from tests.support.triage import context, move
 
 
 @pytest.mark.parametrize(

@@ -13,10 +13,10 @@ from incidents.alerts.models import Alert
 from incidents.alerts.sweeping import sweep
 from incidents.alerts.triage import episodes
 from incidents.models import Incident
-from tests.incidents.alerts.triage.helpers import assert_counts_are_true, current
 from tests.support.alerts import fire, make_source, member, post, repeat, resolve, send
 from tests.support.jobs import race, run_jobs
 from tests.support.payloads import sample
+from tests.support.triage import assert_counts_are_true, current
 
 NOON = datetime(2026, 3, 10, 12, tzinfo=UTC)
 

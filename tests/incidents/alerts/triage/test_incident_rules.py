@@ -18,15 +18,9 @@ from incidents.facts import store as facts
 from incidents.models import Incident
 from incidents.notify import known_issues
 from incidents.states import Event
-from tests.incidents.alerts.triage.helpers import (
-    A_FIX,
-    assert_counts_are_true,
-    context,
-    current,
-    move,
-)
 from tests.support.alerts import fire, member, repeat, resolve, send
 from tests.support.jobs import PAGING, run_jobs
+from tests.support.triage import A_FIX, assert_counts_are_true, context, current, move
 
 
 @pytest.fixture

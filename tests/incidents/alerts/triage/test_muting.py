@@ -16,9 +16,9 @@ from incidents.alerts.models import (
 )
 from incidents.alerts.triage import heartbeats
 from incidents.models import Incident
-from tests.incidents.alerts.triage.helpers import assert_counts_are_true, current
 from tests.support.alerts import fire, make_source, member, post, repeat, resolve, send
 from tests.support.jobs import PAGING, run_jobs
+from tests.support.triage import assert_counts_are_true, current
 
 HOUR = timedelta(hours=1)
 

@@ -10,9 +10,9 @@ from incidents.alerts.models import Alert
 from incidents.catalog.models import Host, Service
 from incidents.models import Incident
 from incidents.states import Event
-from tests.incidents.alerts.triage.helpers import assert_counts_are_true, calls, current, move
 from tests.support.alerts import fire, make_source, post, repeat, resolve
 from tests.support.payloads import EXPECTED, sample
+from tests.support.triage import assert_counts_are_true, calls, current, move
 
 MINUTE = timedelta(minutes=1)
 LABELS = {"alertname": "Good", "service": "cart", "severity": "critical"}

@@ -1,4 +1,4 @@
-"""Looks at states and logs that a test makes up. Real programs are in tests/real."""
+"""Looks at states and logs that a test makes up. Real programs are in tests/system/real."""
 
 from datetime import UTC, datetime
 

@@ -16,12 +16,12 @@ from incidents.facts.rules import Field
 from incidents.investigation.gateway import Gateway
 from incidents.notify.models import Channel
 from remediation.approvals import approve, pending_request
-from tests.incidents.notify.chats import FakeFeishu, FakeSlack
-from tests.incidents.notify.helpers import open_incident, settle, team
 from tests.support.alerts import resolve
+from tests.support.chats import FakeFeishu, FakeSlack
 from tests.support.console import logged_in
 from tests.support.fixes import skip_the_watch
 from tests.support.jobs import run_jobs
+from tests.support.paged_incidents import open_incident, settle, team
 from tests.support.paging import make_channel, make_route
 from tests.support.people import make_user
 

@@ -3,9 +3,9 @@
 import json
 
 from incidents import stages
-from tests.incidents.notify.helpers import PAGING, settle, team
 from tests.support.full_cache import CAUSE, DASHBOARD, RUNBOOK
 from tests.support.jobs import run_jobs
+from tests.support.paged_incidents import PAGING, settle, team
 from tests.support.paging import make_channel, make_route
 
 

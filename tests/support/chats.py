@@ -8,10 +8,16 @@ import re
 import threading
 from contextlib import contextmanager, suppress
 
+import pytest
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
 from aiops.connectors.models import Connection
+from aiops.core.roles import Role
+from incidents.notify.models import ChatIdentity
+from tests.support.paged_incidents import team
+from tests.support.paging import make_channel, make_route
+from tests.support.people import make_user
 from tests.support.servers import wait_until
 from tests.support.webserver import web_server
 
@@ -287,3 +293,21 @@ class FakeFeishu(FakeChat):
         context = {"open_message_id": message_id, "open_chat_id": self.chat}
         event = {"operator": {"open_id": person}, "action": action, "context": context}
         return json.loads(base64.b64decode(self.send_event(event)["data"]))["toast"]["content"]
+
+
+@pytest.fixture(params=[FakeFeishu, FakeSlack], ids=["feishu", "slack"])
+def chat(request):
+    with request.param().running() as fake:
+        yield fake
+
+
+@pytest.fixture
+def room(db, chat):
+    """The team's pages go to the chat, where Ann may approve."""
+    connection = chat.connect()
+    make_route(team(), make_channel("room", "chat", connection, chat.chat))
+    for name, role in [("ann", Role.APPROVER), ("bo", Role.APPROVER), ("ray", Role.RESPONDER)]:
+        ChatIdentity.objects.create(
+            connection=connection, chat_user=name, user=make_user(name, role)
+        )
+    return connection

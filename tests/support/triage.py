@@ -1,8 +1,12 @@
 from itertools import pairwise
 
+import pytest
 from django.db.models import Count, Q
 
-from incidents import lifecycle
+from aiops.jobs import queue
+from incidents import lifecycle, stages
+from incidents.alerts import sweeping
+from incidents.alerts.ingest import inbox
 from incidents.alerts.models import IncidentTriage
 from incidents.catalog.models import Dependency, Service
 from incidents.context import IncidentContext
@@ -41,3 +45,15 @@ def assert_counts_are_true():
     )
     for triage in counted:
         assert (triage.alert_count, triage.firing_count) == (triage.alerts, triage.firing)
+
+
+@pytest.fixture
+def wait(db, timeline):
+    """Let time pass for triage alone: the clock jumps, and then the sweep runs."""
+
+    def wait(**span):
+        timeline.run_for(inbox.DRAIN, stages.TRIAGE, **span)
+        queue.enqueue(sweeping.SWEEP)
+        timeline.run_for(sweeping.SWEEP, inbox.DRAIN, stages.TRIAGE, seconds=1)
+
+    return wait
