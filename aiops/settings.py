@@ -53,6 +53,7 @@ INSTALLED_APPS = [
     "incidents",
     "incidents.facts",
     "incidents.evidence",
+    "incidents.oncall",
     "incidents.notify",
     "incidents.alerts",
     "incidents.investigation",

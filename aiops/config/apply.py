@@ -76,7 +76,7 @@ def _apply(document: Document, actor: Actor, skipped: list[str]) -> Iterator[Con
     for section, index, record in reversed(doomed):
         yield from _changed(record, actor, LISTS[section].read(record), None)
         try:
-            record.delete()
+            LISTS[section].delete(record)
         except ProtectedError as error:
             user = next(iter(error.protected_objects))
             message = f"{record} is still used by the {user._meta.verbose_name} {user}"

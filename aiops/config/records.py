@@ -101,14 +101,17 @@ class Records:
     def link(self, record: Any, item: JsonObject) -> None:
         """A second pass, for keys that refer to other items of the same section."""
 
+    def delete(self, record: Any) -> None:
+        record.delete()
+
 
 class Routes(Records):
     extra_keys = ("levels",)
-    _LEVEL_KEYS = ["channels", "wait"]
+    _LEVEL_KEYS = [*Level.WHOM, "wait"]
 
     def read(self, record: Any) -> JsonObject:
         levels = [plain_values(level) for level in record.levels.all()]
-        shown = [{key: level[key] for key in self._LEVEL_KEYS} for level in levels]
+        shown = [{key: level[key] for key in self._LEVEL_KEYS if level[key]} for level in levels]
         return super().read(record) | {"levels": shown}
 
     def write(self, record: Any, item: JsonObject) -> None:
@@ -118,8 +121,8 @@ class Routes(Records):
         for index, given in enumerate(as_list(item.get("levels"))):
             with under("levels", index):
                 level = as_mapping(given, self._LEVEL_KEYS)
-                if not level.get("channels"):
-                    raise ItemError("a level needs at least one channel", "channels")
+                if not any(level.get(whom) for whom in Level.WHOM):
+                    raise ItemError("a level needs at least one channel, user or schedule")
                 Records(Level).write(Level(route=record, number=index + 1), level)
         if not record.levels.exists():
             raise ItemError("a route needs at least one level", "levels")

@@ -2,6 +2,7 @@
 
 from aiops.config.catalog import Hosts, Services
 from aiops.config.records import Records, Routes
+from aiops.config.schedules import Overrides, Schedules
 from aiops.connectors.models import Connection
 from aiops.core.models import LocaleSettings, SiteSettings
 from aiops.operations.models import RetentionSettings
@@ -16,6 +17,7 @@ from incidents.catalog.models import Host, Service, Target, Team
 from incidents.investigation.models import InvestigationSettings, ModelLimits, RankerQuery
 from incidents.models import LifecycleSettings
 from incidents.notify.models import Channel, ChatIdentity, PagingSettings, Route
+from incidents.oncall.models import Override, Schedule
 from learning.models import DigestSettings, EvaluationSettings
 from remediation.models import AllowedRunbook, FreezeWindow, PolicySettings
 from remediation.scripts.models import Command
@@ -33,6 +35,8 @@ LISTS = {
     "inspections": Records(Inspection),
     "ranker_queries": Records(RankerQuery),
     "channels": Records(Channel),
+    "schedules": Schedules(Schedule),
+    "overrides": Overrides(Override, key=("schedule", "user", "starts_at", "ends_at")),
     "routes": Routes(Route),
     "chat_identities": Records(ChatIdentity, key=("connection", "chat_user")),
     "allowed_runbooks": Records(AllowedRunbook),

@@ -17,10 +17,12 @@ _ENGINES_OWN = [
     "alertmanager",
     "embeddings",
     "feishu",
+    "icalendar",
     "llm",
     "mcp",
     "prometheus",
     "slack",
+    "twilio",
 ]
 
 

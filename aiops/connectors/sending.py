@@ -48,13 +48,15 @@ class ContentRefusedError(ConnectorError):
     """The chat will never take this message as it is, but may take a plainer one."""
 
 
-def request(method: str, url: str, **options: Any) -> httpx2.Response:
+def request(
+    method: str, url: str, max_bytes: int = MAX_REPLY_BYTES, **options: Any
+) -> httpx2.Response:
     import httpx2
 
     deadline = time.monotonic() + TIMEOUT_SECONDS
     try:
         with _client().stream(method, url, **options) as head:
-            body = read_body(head.iter_raw(), MAX_REPLY_BYTES, deadline)
+            body = read_body(head.iter_raw(), max_bytes, deadline)
         response = httpx2.Response(
             head.status_code, headers=head.headers, content=body, request=head.request
         )
@@ -68,10 +70,11 @@ def request(method: str, url: str, **options: Any) -> httpx2.Response:
     return response
 
 
-def send(method: str, url: str, **options: Any) -> None:
+def send(method: str, url: str, **options: Any) -> httpx2.Response:
     response = request(method, url, **options)
     if not response.is_success:
         raise _refusal(response)
+    return response
 
 
 def read(response: httpx2.Response, schema: type[Reply]) -> Reply:

@@ -20,6 +20,7 @@ from incidents.catalog import discovery
 from incidents.investigation.conversation import END_WAITS, FOLLOW_UP, end_waits
 from incidents.investigation.follow_up import answer_follow_ups
 from incidents.notify import delivery, heartbeat, outbox
+from incidents.oncall import feeds
 from learning import knowledge, notices
 from learning.digest.weekly import make_due_digest
 from learning.golden import runs
@@ -49,6 +50,8 @@ HANDLERS: dict[JobKind, Handler] = {
     outbox.DELIVER: lambda key: delivery.deliver_next(int(key)),
     heartbeat.BEAT: lambda _: heartbeat.beat(),
     calls.REVIEW: lambda _: calls.review(),
+    feeds.READ_ALL: lambda _: feeds.read_all(),
+    feeds.READ: lambda key: feeds.read(int(key)),
     # The cause is looked for.
     stages.INVESTIGATE: lambda key: investigate(int(key)),
     stages.LOOK: lambda key: look_again(int(key)),

@@ -53,7 +53,7 @@ class ChannelForm(forms.ModelForm[Channel]):
 
     class Meta:
         model = Channel
-        fields = ["name", "kind", "connection", "address", "language"]
+        fields = ["name", "kind", "connection", "address", "user", "after", "language"]
 
     def entered_secrets(self) -> dict[str, str]:
         names = self.declared_fields
@@ -70,7 +70,7 @@ class ChannelForm(forms.ModelForm[Channel]):
 @admin.register(Channel)
 class ChannelAdmin(AuditedAdmin):
     form = ChannelForm
-    list_display = ["name", "kind", "working", "last_sent_at", "last_error"]
+    list_display = ["name", "kind", "user", "working", "last_sent_at", "last_error"]
     readonly_fields = ["last_sent_at", "failing_since", "last_error"]
     actions_submit_line = ["save_and_test"]
 
@@ -107,8 +107,17 @@ class ChannelAdmin(AuditedAdmin):
             messages.success(request, _("%(channel)s took the test page.") % {"channel": channel})
 
 
+class LevelForm(forms.ModelForm[Level]):
+    def clean(self) -> dict[str, Any] | None:
+        if not any(self.cleaned_data.get(name) for name in Level.WHOM):
+            raise forms.ValidationError(_("A level needs a channel, a user or a schedule."))
+        return super().clean()
+
+
 class LevelInline(StackedInline):
     model = Level
+    form = LevelForm
+    fields = ["number", "schedules", "users", "channels", "wait"]
     min_num = 1
     validate_min = True
     extra = 0
@@ -125,7 +134,8 @@ class RouteAdmin(AuditedAdmin):
     empty_value_display = _("(fallback)")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Route]:
-        return super().get_queryset(request).prefetch_related("team", "levels__channels")
+        named = (f"levels__{name}" for name in Level.WHOM)
+        return super().get_queryset(request).prefetch_related("team", *named)
 
     def in_use(self, rows: QuerySet[Route]) -> str:
         if escalation := Escalation.objects.filter(route__in=rows, next_at__isnull=False).first():
@@ -137,7 +147,7 @@ class RouteAdmin(AuditedAdmin):
     @admin.display(description=_("Pages"))
     def pages(self, route: Route) -> str:
         levels = route.levels.all()
-        return " → ".join(", ".join(map(str, level.channels.all())) or "-" for level in levels)
+        return " → ".join(", ".join(level.names()) or "-" for level in levels)
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         if warning := status.nobody_would_be_paged():

@@ -20,7 +20,7 @@ from incidents import lifecycle, stages
 from incidents.models import Incident
 from incidents.notify import outbox
 from incidents.notify.corrections import send_corrections
-from incidents.notify.escalation import Pager, first_channels
+from incidents.notify.escalation import Pager
 from incidents.notify.firing import Firing
 from incidents.notify.holding import held_routes
 from incidents.notify.models import Announcement, Escalation, Page, Route
@@ -38,6 +38,7 @@ logger = logging.getLogger(__name__)
 # Stored as they stand here, and translated where they are shown.
 NO_ROUTE = gettext_noop("No paging route covers it.")
 ALL_DOWN = gettext_noop("Every channel that could be paged is failing.")
+NOBODY_ON_CALL = gettext_noop("Nobody who can be paged is on call.")
 _MOST_SYMPTOMS = 1000
 Reason = Page.Reason
 
@@ -126,6 +127,7 @@ def _page_open_incident(
     told.silenced = firing.silenced
     if not incident.awaits_acknowledgement:
         Escalation.objects.filter(incident=incident).update(next_at=None)
+        pager.leave_people_alone()
     held = set() if firing.calm else _page_news(pager, told, routes, firing)
     in_charge = routes_in_charge(incident, routes) if calls else set()
     for call in calls:
@@ -161,7 +163,7 @@ def _page_news(pager: Pager, told: Announcement, routes: list[Route], firing: Fi
     for route in to_tell - held:
         if seen_first:
             Escalation.objects.get_or_create(incident=incident, route=route)
-        elif risen and not first_channels(route) <= informed:
+        elif risen and not pager.has_told(route, informed):
             pager.start(route, Reason.WORSE, risen, skip=informed)
             _lapse_acknowledgement(incident)
         elif graver and not risen:
@@ -247,9 +249,7 @@ def _has_gone_unseen(pager: Pager, call: Call) -> bool:
         return False
     if seen_at := pager.incident.acknowledged_at:
         return seen_at <= call.since
-    return not any(
-        escalation.next_at and escalation.next_at > pager.now for escalation in pager.escalations()
-    )
+    return not any(it.level and it.next_at and it.next_at > pager.now for it in pager.escalations())
 
 
 def _lapse_acknowledgement(incident: Incident) -> None:
@@ -272,13 +272,25 @@ def _pass_on(pager: Pager, routes: list[Route], firing: Firing) -> None:
 
     While the alerts are calm an escalation stays due, and so goes on if one fires again.
     """
-    for escalation in [] if firing.calm else pager.escalations():
+    if firing.calm:
+        return
+    for escalation in pager.escalations():
+        # Another route may have fallen back to this one meanwhile.
+        escalation.refresh_from_db(fields=["level", "reached_at", "next_at"])
         if escalation.next_at is None:
             continue
-        if pager.level_is_down(escalation) and _go_round(pager, escalation, routes):
+        if (
+            escalation.level
+            and pager.level_is_down(escalation)
+            and _go_round(pager, escalation, routes)
+        ):
             continue
         if escalation.next_at <= pager.now:
-            _after_the_wait(pager, escalation, firing)
+            if escalation.level:
+                _after_the_wait(pager, escalation, firing)
+            else:
+                pager.start_when_staffed(escalation)
+    pager.ring_later_channels()
 
 
 def _go_round(pager: Pager, escalation: Escalation, routes: list[Route]) -> bool:
@@ -302,7 +314,7 @@ def _after_the_wait(pager: Pager, escalation: Escalation, firing: Firing) -> Non
         route=escalation.route,
         level=escalation.level,
     )
-    skip = pager.still_ringing()
+    skip = pager.still_ringing(escalation.reached_at)
     if pager.step_up(escalation, text, skip):
         return
     superseded = is_superseded(escalation.route, [other.route for other in pager.escalations()])
@@ -325,11 +337,18 @@ def _note_who_was_missed(
     unpaged = incident.severity == Severity.CRITICAL and not seen_at and not pager.escalations()
     if unheard or (unpaged and page_is_due):
         why = NO_ROUTE
+    elif page_is_due and incident.awaits_acknowledgement and _finds_nobody(pager):
+        why = NOBODY_ON_CALL
     else:
         why = ALL_DOWN if incident.awaits_acknowledgement and pager.reaches_nobody() else ""
     if why and why != told.unreached:
         _record_miss(incident, recorded(why))
     told.unreached = why
+
+
+def _finds_nobody(pager: Pager) -> bool:
+    under_way = [escalation for escalation in pager.escalations() if escalation.next_at]
+    return bool(under_way) and not any(escalation.level for escalation in under_way)
 
 
 def _close(pager: Pager, told: Announcement) -> None:
@@ -354,6 +373,7 @@ def last_step(incident: Incident) -> str:
 def _forget(told: Announcement, incident: Incident) -> None:
     """A relapse is news to everybody."""
     Escalation.objects.filter(incident=incident).delete()
+    incident.paged_people.all().delete()
     incident.messages.update(rung_as="")
     told.relapses, told.severity, told.unreached = incident.relapses, "", ""
     told.firing, told.symptoms, told.silenced = "", [], False

@@ -1,129 +1,158 @@
-"""Takes a locked incident up the levels of its routes, and queues a page for each channel."""
+"""Takes a locked incident up the levels of its routes."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import timedelta
 
-from django.db.models import QuerySet
-
-from aiops.core.redaction import redact
+from aiops.audit import trail
+from aiops.core.language import recorded
+from aiops.core.roles import SYSTEM
 from aiops.jobs import queue
 from incidents import stages
-from incidents.models import Incident
-from incidents.notify.models import Channel, Escalation, Level, Message, Page, PageQuerySet, Route
+from incidents.notify.audience import Audience, audience_of
+from incidents.notify.models import Channel, Escalation, Page, Route
+from incidents.notify.ringing import Ringer
+from incidents.notify.routing import route_for, route_to_a_person, usable_routes
 from incidents.states import Severity
 
-# These can take news without disturbing anybody. On the others, every message rings.
-_CAN_BE_QUIET = (Channel.Kind.CHAT, Channel.Kind.WEBHOOK)
+# How often a route with nobody on call is looked at again.
+_RECHECK = timedelta(minutes=1)
+Reason = Page.Reason
 
 
 @dataclass
-class Pager:
-    """One round of paging, in which a channel that several routes share is paged once."""
+class Pager(Ringer):
+    """Pages along routes. A level with nobody on call leads to the next at once."""
 
-    incident: Incident
-    now: datetime
-    paged: set[tuple[int, str]] = field(default_factory=set)
-    # The channels that ring in this round.
-    ringing: set[int] = field(default_factory=set)
+    _audiences: dict[Route, list[Audience]] = field(default_factory=dict)
 
     def escalations(self) -> list[Escalation]:
         return list(Escalation.objects.filter(incident=self.incident).select_related("route"))
 
-    def rung(self, at_least: str = Severity.INFO) -> QuerySet[Message]:
-        """The messages that have rung for this fault, also as an incident merged into this one."""
-        return self.incident.messages.filter(rung_as__in=Severity(at_least).and_worse)
+    def first_channels(self, route: Route) -> set[int]:
+        """Those that would ring at once if the route were started now."""
+        first = set()
+        for audience in _until_somebody(self._levels(route)):
+            first |= {channel.pk for channel in audience.channels}
+            for own in (list(user.channels.all()) for user in audience.people):
+                first |= {it.pk for it in own if it.delay == min(each.delay for each in own)}
+        return first
 
-    def channels_rung(self, at_least: str = Severity.INFO) -> set[int]:
-        return set(self.rung(at_least).values_list("channel", flat=True))
+    def has_told(self, route: Route, informed: Collection[int]) -> bool:
+        """Whether starting the route would ring none but these channels."""
+        first = self.first_channels(route)
+        return bool(first) and first <= set(informed)
 
-    def start(
-        self, route: Route, reason: Page.Reason, text: str, skip: Collection[int] = ()
-    ) -> None:
+    def start(self, route: Route, reason: Reason, text: str, skip: Collection[int] = ()) -> None:
         """Page the route's first level, but for the channels in `skip`, which already know."""
         escalation, _ = Escalation.objects.get_or_create(incident=self.incident, route=route)
-        self._reach(escalation, _levels(route)[0], reason, text, skip)
+        if not self._reach(escalation, self._levels(route), reason, text, skip):
+            self._fall_back(route, reason, text, skip)
+
+    def start_when_staffed(self, escalation: Escalation) -> None:
+        """For a route that had nobody on call."""
+        if any(self._levels(escalation.route)):
+            self.start(
+                escalation.route, Reason.OPENED, "", self.channels_rung(self.incident.severity)
+            )
+        else:
+            self._wait(escalation, _RECHECK)
 
     def step_up(self, escalation: Escalation, text: str, skip: Collection[int] = ()) -> bool:
-        """Page the next level; False if there is none."""
-        higher = [level for level in _levels(escalation.route) if level.number > escalation.level]
-        if higher:
-            self._reach(escalation, higher[0], Page.Reason.NEXT_LEVEL, text, skip)
-        return bool(higher)
+        """Page the next level; False if there is none with anybody to page."""
+        higher = [
+            each for each in self._levels(escalation.route) if each.level.number > escalation.level
+        ]
+        if any(higher):
+            self._reach(escalation, higher, Reason.NEXT_LEVEL, text, skip)
+        return any(higher)
 
-    def repeat_level(self, escalation: Escalation, reason: Page.Reason, text: str) -> None:
-        levels = _levels(escalation.route)
-        reached = [level for level in levels if level.number <= escalation.level] or levels[:1]
-        self._reach(escalation, reached[-1], reason, text, ())
-
-    def update(self, reason: Page.Reason, text: str) -> None:
-        """Bring the news to the channels that have rung, without ringing them again."""
-        for message in self.rung().select_related("channel"):
-            if message.channel_id in self.ringing:
-                self.page(message, reason, text)
-            elif message.channel.kind in _CAN_BE_QUIET:
-                self.page(message, reason, text, quiet=True)
-
-    def still_ringing(self) -> set[int]:
-        """The channels to which a repeat would add nothing.
-
-        A page is still on its way to them, or they are PagerDuty, which repeats by itself and
-        does not tell us of an acknowledgement.
-        """
-        waiting = self._rings().waiting().values_list("message__channel", flat=True)
-        pagerduty = self.rung().filter(channel__kind=Channel.Kind.PAGERDUTY)
-        return {*waiting, *pagerduty.values_list("channel", flat=True)}
-
-    def has_rung_since(self, moment: datetime) -> bool:
-        return self._rings().filter(created_at__gte=moment).exists()
+    def repeat_level(self, escalation: Escalation, reason: Reason, text: str) -> None:
+        """Page whoever is now on the level reached, or on the nearest that has somebody."""
+        levels = self._levels(escalation.route)
+        staffed = [each for each in levels if not each.vacant]
+        reached = [each for each in staffed if each.level.number <= escalation.level]
+        if not self._reach(escalation, reached[-1:] or levels, reason, text, ()):
+            self._fall_back(escalation.route, reason, text, (), again=True)
 
     def level_is_down(self, escalation: Escalation) -> bool:
-        """Whether every channel of the level reached has failed to deliver its page."""
-        channels = Channel.objects.filter(
-            levels__route=escalation.route, levels__number=escalation.level
+        """Whether no page gets to the level's people or, if it has none, to its channels."""
+        channels = Channel.objects.in_service()
+        if people := list(escalation.people.all()):
+            return self.all_fail(channels.filter(user__in=people))
+        return self.all_fail(
+            channels.filter(levels__route=escalation.route, levels__number=escalation.level)
         )
-        failed = self._rings().waiting().filter(message__failures__gt=0)
-        return not channels.exclude(pk__in=failed.values("message__channel")).exists()
 
-    def reaches_nobody(self) -> bool:
-        """Whether the latest round of pages is failing on every channel."""
-        if (latest := self._rings().last()) is None:
-            return False
-        together = self._rings().filter(created_at=latest.created_at).select_related("message")
-        return all(page.state == "failing" for page in together)
-
-    def page(self, message: Message, reason: Page.Reason, text: str, quiet: bool = False) -> None:
-        if (message.channel_id, reason) not in self.paged:
-            self.paged.add((message.channel_id, reason))
-            message.pages.create(reason=reason, text=redact(text), created_at=self.now, quiet=quiet)
-
-    def _rings(self) -> PageQuerySet:
-        return Page.objects.ringing().filter(message__incident=self.incident)
+    def _levels(self, route: Route) -> list[Audience]:
+        if route not in self._audiences:
+            levels = route.levels.in_use()
+            self._audiences[route] = [audience_of(it, self.incident, self.now) for it in levels]
+        return self._audiences[route]
 
     def _reach(
         self,
         escalation: Escalation,
-        level: Level,
-        reason: Page.Reason,
+        levels: list[Audience],
+        reason: Reason,
         text: str,
         skip: Collection[int],
+    ) -> bool:
+        """Page `levels` up to the first that has somebody. False if none has."""
+        tried = _until_somebody(levels)
+        for audience in tried:
+            if audience.vacant:
+                self._note_vacancy(audience)
+            for channel in audience.channels:
+                if channel.pk not in skip:
+                    self.ring(channel, reason, text)
+            for user in audience.people:
+                self.ring_person(user, reason, text, skip)
+        last = next(filter(None, reversed(tried)), None)
+        escalation.level, escalation.reached_at = last.level.number if last else 0, self.now
+        escalation.people.set(last.people if last else [])
+        self._wait(escalation, last.level.wait if last else _RECHECK)
+        return bool(last and not last.vacant)
+
+    def _fall_back(
+        self, route: Route, reason: Reason, text: str, skip: Collection[int], again: bool = False
     ) -> None:
-        for channel in level.channels.exclude(pk__in=skip):
-            message, _ = Message.objects.update_or_create(
-                incident=self.incident,
-                channel=channel,
-                defaults={"rung_as": self.incident.severity},
-            )
-            self.ringing.add(channel.pk)
-            self.page(message, reason, text)
-        escalation.level, escalation.next_at = level.number, self.now + level.wait
+        """A gap is no reason to wake the fallback for less than it is there for."""
+        find = route_for if reason in (Reason.OPENED, Reason.WORSE) else route_to_a_person
+        severity = max(map(Severity, (route.min_severity, self.incident.severity)), key=_rank)
+        fallback = find(usable_routes(), None, severity)
+        if fallback is None or fallback == route:
+            return
+        escalation = next((each for each in self.escalations() if each.route == fallback), None)
+        if escalation and again:
+            if not (reason == Reason.NEXT_LEVEL and self.step_up(escalation, text)):
+                self.repeat_level(escalation, reason, text)
+        # One that is under way keeps its own pace.
+        elif not (
+            escalation and escalation.next_at and reason in (Reason.OPENED, Reason.NEXT_LEVEL)
+        ):
+            self.start(fallback, reason, text, skip)
+
+    def _wait(self, escalation: Escalation, wait: timedelta) -> None:
+        escalation.next_at = self.now + wait
         escalation.save()
         queue.enqueue(stages.ANNOUNCE, self.incident.pk, due_at=escalation.next_at)
 
+    def _note_vacancy(self, audience: Audience) -> None:
+        summary = recorded(
+            "Nobody who can be paged is on level %(level)s of route %(route)s.",
+            level=audience.level.number,
+            route=audience.level.route,
+        )
+        trail.record(
+            trail.Kind.NOTIFICATION, "level_vacant", SYSTEM, summary, incident_id=self.incident.pk
+        )
 
-def first_channels(route: Route) -> set[int]:
-    return set(_levels(route)[0].channels.values_list("pk", flat=True))
+
+def _until_somebody(levels: list[Audience]) -> list[Audience]:
+    staffed = (index for index, each in enumerate(levels) if not each.vacant)
+    return levels[: next(staffed, len(levels)) + 1]
 
 
-def _levels(route: Route) -> list[Level]:
-    return list(route.levels.filter(channels__isnull=False).distinct())
+def _rank(severity: Severity) -> int:
+    return severity.rank

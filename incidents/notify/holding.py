@@ -10,7 +10,7 @@ from aiops.core.roles import SYSTEM
 from aiops.jobs import queue
 from incidents import stages
 from incidents.models import Incident
-from incidents.notify.escalation import Pager, first_channels
+from incidents.notify.escalation import Pager
 from incidents.notify.models import Announcement, Page, Route
 from incidents.states import GATHERING, SEEKING, Severity, Status
 
@@ -32,8 +32,8 @@ def held_routes(pager: Pager, told: Announcement, routes: set[Route]) -> set[Rou
     # Of two incidents that open together, the second must see the first one's page.
     lock_name("first page")
     awake = _recently_rung(pager)
-    held = {route for route in routes if first_channels(route) <= awake.keys()}
-    ids = {pk for route in held for channel in first_channels(route) for pk in awake[channel]}
+    held = {route for route in routes if pager.has_told(route, awake)}
+    ids = {pk for route in held for channel in pager.first_channels(route) for pk in awake[channel]}
     others = list(Incident.objects.filter(pk__in=ids).order_by("-pk")[:_MOST_OTHERS])
     concluded = incident.status not in SEEKING
     if not held or (concluded and all(map(_has_been_looked_at, others))):

@@ -3,7 +3,7 @@
 from aiops.jobs import queue
 from incidents import stages
 from incidents.models import Incident
-from incidents.notify.models import Announcement, Channel, Escalation, Message, Page
+from incidents.notify.models import Announcement, Channel, Escalation, Message, Page, PagedPerson
 from incidents.states import Severity
 
 
@@ -12,11 +12,26 @@ def hand_over(absorbed: Incident, survivor: Incident) -> None:
     on_its_way = Page.objects.waiting().ringing().filter(message__incident=absorbed)
     # A page that has not arrived is withdrawn with its incident, so the survivor must send its own.
     unsent = set(on_its_way.values_list("message", flat=True))
-    for message in absorbed.messages.exclude(rung_as="").exclude(pk__in=unsent):
+    arrived = absorbed.messages.exclude(rung_as="").exclude(pk__in=unsent)
+    for person in absorbed.paged_people.filter(user__in=arrived.values("channel__user")):
+        _hand_over_person(person, absorbed, survivor)
+    for message in arrived:
         _hand_over_message(message, survivor)
     _hand_over_symptoms(absorbed, survivor)
     if not unsent and Severity(absorbed.severity).rank >= Severity(survivor.severity).rank:
         _hand_over_escalations(absorbed, survivor)
+
+
+def _hand_over_person(person: PagedPerson, absorbed: Incident, survivor: Incident) -> None:
+    own = survivor.paged_people.filter(user=person.user_id)
+    if own.filter(rung_as__in=Severity(person.rung_as).and_worse).exists():
+        return
+    own.delete()
+    person.incident = survivor
+    person.next_at = person.next_at if absorbed.awaits_acknowledgement else None
+    person.save()
+    if person.next_at:
+        queue.enqueue(stages.ANNOUNCE, survivor.pk, due_at=person.next_at)
 
 
 def _hand_over_message(message: Message, survivor: Incident) -> None:
@@ -53,11 +68,16 @@ def _hand_over_escalations(absorbed: Incident, survivor: Incident) -> None:
         next_at = escalation.next_at if absorbed.awaits_acknowledgement else None
         own = ours.filter(route=escalation.route_id).first()
         if own is None or graver or (absorbed.acknowledged_at and next_at is None):
-            Escalation.objects.update_or_create(
+            own, _created = Escalation.objects.update_or_create(
                 incident=survivor,
                 route_id=escalation.route_id,
-                defaults={"level": escalation.level, "next_at": next_at},
+                defaults={
+                    "level": escalation.level,
+                    "reached_at": escalation.reached_at,
+                    "next_at": next_at,
+                },
             )
+            own.people.set(escalation.people.all())
             if next_at:
                 queue.enqueue(stages.ANNOUNCE, survivor.pk, due_at=next_at)
     if first := next((it for it in (survivor, absorbed) if it.acknowledged_at), None):

@@ -4,7 +4,7 @@ from typing import ClassVar, Self
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
-from django.core.validators import MinValueValidator
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import Q
 from django.utils.translation import gettext as _
@@ -15,6 +15,7 @@ from aiops.core.language import LANGUAGES, captioned
 from aiops.core.models import HasSecrets, SiteSettings
 from incidents.catalog.models import Team
 from incidents.models import Incident
+from incidents.oncall.models import Schedule
 from incidents.states import Severity
 
 CHAT_KINDS = ["feishu", "slack"]
@@ -35,9 +36,22 @@ class PagingSettings(SiteSettings):
     chronic_longest = models.DurationField(
         default=timedelta(hours=1), help_text="A chronic fault that fires for longer has worsened."
     )
+    personal_hosts = models.CharField(
+        default="ntfy.sh api.day.app",
+        db_default="ntfy.sh api.day.app",
+        blank=True,
+        help_text="The servers, as host or host:port with spaces between, that people may name in "
+        "the channels that they add themselves.",
+    )
 
     class Meta:
         verbose_name = verbose_name_plural = "paging settings"
+
+
+class ChannelQuerySet(models.QuerySet["Channel"]):
+    def in_service(self) -> Self:
+        """Nothing is sent to somebody who has been deactivated."""
+        return self.exclude(user__is_active=False)
 
 
 class Channel(HasSecrets):
@@ -51,6 +65,8 @@ class Channel(HasSecrets):
         PAGERDUTY = "pagerduty", "PagerDuty"
         WEBHOOK = "webhook", gettext_lazy("Signed webhook")
         CHAT = "chat", gettext_lazy("Feishu or Slack card")
+        SMS = "sms", gettext_lazy("Text message through Twilio")
+        VOICE = "voice", gettext_lazy("Call through Twilio")
         HEARTBEAT = "heartbeat", gettext_lazy("Outgoing heartbeat (takes no pages)")
 
     # What a kind needs is known to its transport, which lies above the models.
@@ -64,14 +80,28 @@ class Channel(HasSecrets):
         null=True,
         blank=True,
         related_name="+",
-        limit_choices_to={"kind__in": CHAT_KINDS},
-        help_text="For a card: the Feishu or Slack app that sends it.",
+        limit_choices_to={"kind__in": [*CHAT_KINDS, "twilio"]},
+        help_text="The Feishu or Slack app that sends a card, or the Twilio account.",
     )
     address = models.CharField(
         max_length=500,
         blank=True,
-        help_text="For a card: the id of the chat. For PagerDuty: the base address, if it is not "
-        "https://events.pagerduty.com.",
+        help_text="For a card: the id of the chat. For a call or a text message: the number. For "
+        "PagerDuty: the base address, if it is not https://events.pagerduty.com.",
+    )
+    user = models.ForeignKey(
+        settings.AUTH_USER_MODEL,
+        models.CASCADE,
+        null=True,
+        blank=True,
+        related_name="channels",
+        help_text="Whose own channel it is. It rings when that person is paged.",
+    )
+    after = models.DurationField(
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(timedelta(0)), MaxValueValidator(timedelta(days=1))],
+        help_text="How long the person has to acknowledge before this channel rings too.",
     )
     language = models.CharField(
         choices=LANGUAGES, blank=True, help_text="Of its cards. Without one, the site's."
@@ -82,6 +112,8 @@ class Channel(HasSecrets):
     # The other side asked for a pause.
     paused_until = models.DateTimeField(null=True, editable=False)
 
+    objects = ChannelQuerySet.as_manager()
+
     class Meta:
         ordering = ["name"]
 
@@ -91,6 +123,10 @@ class Channel(HasSecrets):
     def clean(self) -> None:
         for validate in self.validators if self.kind in self.Kind.values else ():
             validate(self)
+
+    @property
+    def delay(self) -> timedelta:
+        return self.after or timedelta(0)
 
 
 class Route(models.Model):
@@ -122,17 +158,29 @@ class Route(models.Model):
         return self.name
 
 
+class LevelQuerySet(models.QuerySet["Level"]):
+    def in_use(self) -> Self:
+        """Those that name a channel, a person or a schedule."""
+        return self.exclude(channels=None, users=None, schedules=None)
+
+
 class Level(models.Model):
+    WHOM = ("schedules", "users", "channels")
+
     route = models.ForeignKey(Route, models.CASCADE, related_name="levels")
     number = models.PositiveSmallIntegerField(default=1, validators=[MinValueValidator(1)])
     channels = models.ManyToManyField(
-        Channel, related_name="levels", limit_choices_to=~Q(kind=Channel.Kind.HEARTBEAT)
+        Channel, blank=True, related_name="levels", limit_choices_to=~Q(kind=Channel.Kind.HEARTBEAT)
     )
+    users = models.ManyToManyField(settings.AUTH_USER_MODEL, blank=True, related_name="levels")
+    schedules = models.ManyToManyField(Schedule, blank=True, related_name="levels")
     wait = models.DurationField(
         default=timedelta(minutes=10),
         validators=[MinValueValidator(timedelta(seconds=1))],
         help_text="For an acknowledgement, before the next level is paged.",
     )
+
+    objects = LevelQuerySet.as_manager()
 
     class Meta:
         ordering = ["route_id", "number"]
@@ -142,6 +190,9 @@ class Level(models.Model):
 
     def __str__(self) -> str:
         return _("%(route)s, level %(number)s") % {"route": self.route, "number": self.number}
+
+    def names(self) -> list[str]:
+        return [str(each) for whom in self.WHOM for each in getattr(self, whom).all()]
 
 
 class ChatIdentity(models.Model):
@@ -201,7 +252,11 @@ class Escalation(models.Model):
 
     incident = models.ForeignKey(Incident, models.CASCADE, related_name="+")
     route = models.ForeignKey(Route, models.CASCADE, related_name="+")
+    # It is 0 while no level has anybody to page.
     level = models.PositiveSmallIntegerField(default=0)
+    # When that level was paged, and who was on it then.
+    reached_at = models.DateTimeField(null=True)
+    people = models.ManyToManyField(settings.AUTH_USER_MODEL, related_name="+")
     # When the next level is paged; None once acknowledged, or if the route has ended.
     next_at = models.DateTimeField(null=True)
 
@@ -216,6 +271,28 @@ class Escalation(models.Model):
             "route": self.route,
             "level": self.level,
         }
+
+
+class PagedPerson(models.Model):
+    """One person who was paged for an incident, and how far down their channels that has gone."""
+
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="paged_people")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    # Of the latest page, which the later channels repeat.
+    paged_at = models.DateTimeField()
+    rung_as = models.CharField(choices=Severity)
+    reason = models.CharField()
+    text = models.TextField(blank=True)
+    # The channels with at most this delay have rung.
+    reached = models.DurationField()
+    # When the next ones ring; None once acknowledged, or if there are no more.
+    next_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["incident", "user"], name="person_once")]
+
+    def __str__(self) -> str:
+        return f"#{self.incident_id}, {self.user}"
 
 
 class Message(models.Model):

@@ -22,7 +22,7 @@ _FOLLOWS = {
 def show(incident: Incident, cards: dict[int, Card]) -> None:
     """Give each message its card. Call it under the incident's lock."""
     now = clock.now()
-    for message in incident.messages.select_related("channel"):
+    for message in incident.messages.select_related("channel__user"):
         message.card = cards[message.pk].model_dump(mode="json")
         if not is_behind(message):
             message.due_at, message.failures = None, 0
@@ -33,6 +33,8 @@ def show(incident: Incident, cards: dict[int, Card]) -> None:
 
 
 def is_behind(message: Message) -> bool:
+    if (owner := message.channel.user) and not owner.is_active:
+        return False
     if message.pages.waiting().exists():
         return True
     followed = _FOLLOWS.get(Channel.Kind(message.channel.kind), set())

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from incidents.models import Incident
-from incidents.notify.models import Route
+from incidents.notify.models import Level, Route
 from incidents.states import Severity
 
 
 def usable_routes() -> list[Route]:
-    """A route without a channel would swallow pages that the fallback should get."""
-    return list(Route.objects.filter(levels__channels__isnull=False).distinct())
+    """A route that names nobody would swallow pages that the fallback should get."""
+    return list(Route.objects.filter(pk__in=Level.objects.in_use().values("route")))
 
 
 def route_for(routes: Sequence[Route], team_id: int | None, severity: Severity) -> Route | None:

@@ -9,9 +9,12 @@ from django.utils.translation import gettext as _
 
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.guard import guarded
+from aiops.connectors.twilio import phone_number
 from aiops.core.errors import describe
-from incidents.notify.models import Channel
+from incidents.notify.models import CHAT_KINDS, Channel
 from incidents.notify.transports.base import Update
+
+BY_PHONE = (Channel.Kind.SMS, Channel.Kind.VOICE)
 
 
 def secret_names(kind: str) -> list[str]:
@@ -19,19 +22,12 @@ def secret_names(kind: str) -> list[str]:
 
 
 def validate(channel: Channel) -> None:
-    is_chat = channel.kind == Channel.Kind.CHAT
-    if is_chat != (channel.connection_id is not None):
-        problem = _("A card needs the app that sends it.") if is_chat else _("Only a card has one.")
-        raise ValidationError({"connection": problem})
-    if is_chat and not channel.address:
-        raise ValidationError({"address": _("Give the id of the chat, such as oc_… or C….")})
-    if channel.kind == Channel.Kind.PAGERDUTY and channel.address:
-        try:
-            pydantic.HttpUrl(channel.address)
-        except pydantic.ValidationError as error:
-            raise ValidationError({"address": describe(error)}) from None
-    elif channel.address and not is_chat:
-        raise ValidationError({"address": _("This kind keeps its address in the secret `url`.")})
+    _validate_connection(channel)
+    _validate_address(channel)
+    if channel.after and not channel.user_id:
+        raise ValidationError({"after": _("Only a person's own channel can ring later.")})
+    if channel.user_id and channel.kind == Channel.Kind.HEARTBEAT:
+        raise ValidationError({"user": _("A heartbeat takes no pages, so it is nobody's own.")})
     stored = Channel.objects.filter(pk=channel.pk).values_list("kind", "connection").first()
     if stored and stored != (channel.kind, channel.connection_id):
         # The messages that it has sent could no longer be updated.
@@ -43,6 +39,35 @@ def validate(channel: Channel) -> None:
         raise ValidationError(
             _("Secrets: %(error)s (keys: %(known)s)") % {"error": describe(error), "known": known}
         ) from None
+
+
+def _validate_connection(channel: Channel) -> None:
+    through = channel.connection.kind if channel.connection else None
+    if channel.kind == Channel.Kind.CHAT:
+        problem = "" if through in CHAT_KINDS else _("A card needs the app that sends it.")
+    elif channel.kind in BY_PHONE:
+        problem = "" if through == "twilio" else _("It needs a connection of the kind twilio.")
+    else:
+        problem = _("Only a card, a call or a text message has one.") if through else ""
+    if problem:
+        raise ValidationError({"connection": problem})
+
+
+def _validate_address(channel: Channel) -> None:
+    try:
+        if channel.kind in BY_PHONE:
+            channel.address = phone_number(channel.address)
+        elif channel.kind == Channel.Kind.CHAT:
+            if not channel.address:
+                raise ValueError(_("Give the id of the chat, such as oc_… or C…."))
+        elif channel.address and channel.kind == Channel.Kind.PAGERDUTY:
+            pydantic.HttpUrl(channel.address)
+        elif channel.address:
+            raise ValueError(_("This kind keeps its address in the secret `url`."))
+    except pydantic.ValidationError as error:
+        raise ValidationError({"address": describe(error)}) from None
+    except ValueError as error:
+        raise ValidationError({"address": str(error)}) from None
 
 
 def deliver(channel: Channel, update: Update) -> str:
