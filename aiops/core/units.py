@@ -4,6 +4,8 @@ import math
 import re
 from decimal import Decimal
 
+from aiops.core.language import recorded
+
 _SIZES = ("B", "kB", "MB", "GB", "TB", "PB")
 _WORDS = re.compile(r"[a-z]+")
 
@@ -17,6 +19,23 @@ def plain(value: float, digits: int = 6) -> str:
     # What rounding leaves of nothing would be a long row of zeros.
     rounded = Decimal(f"{round(value, 12) + 0:.{digits}g}")
     return f"{rounded:,f}" if abs(value) >= 10_000 else f"{rounded:f}"
+
+
+def roughly(value: float) -> str:
+    """For a sentence, which needs fewer decimals than a table."""
+    return plain(value if abs(value) >= 100 else round(value, 1 if abs(value) >= 1 else 2), 3)
+
+
+def duration(seconds: float) -> str:
+    if abs(seconds) < 1:
+        return f"{roughly(seconds * 1000)} ms"
+    if abs(seconds) < 120:
+        return f"{roughly(seconds if abs(seconds) < 10 else round(seconds))} s"
+    if abs(seconds) < 2 * 3600:
+        return recorded("%(count)s minutes", count=round(seconds / 60))
+    if abs(seconds) < 2 * 86400:
+        return recorded("%(count)s hours", count=round(seconds / 3600))
+    return recorded("%(count)s days", count=roughly(round(seconds / 86400)))
 
 
 def figure(value: float, name: str, digits: int = 6) -> str:

@@ -1,8 +1,8 @@
-"""Folds log lines that differ only in their particulars into templates."""
+"""Log templates: lines without their particulars. Probes, the look and the ranker share them."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from http import HTTPStatus
 
@@ -15,8 +15,9 @@ MAX_LINE = 500
 ANY = "<*>"
 
 _WORD = re.compile(r"[^\s\"'=,;:()\[\]{}，：]+|\S")
-_RUN = re.compile(r"[\w.+%-]+", re.ASCII)
-_DIGIT = re.compile(r"\d")
+# A word with a digit in it: a figure, a time, an address or an id.
+_PARTICULAR = re.compile(r"(?<![\w.+%-])[A-Za-z_.+%-]*+\d[\w.+%-]*", re.ASCII)
+_HEXADECIMAL = str.maketrans("", "", "0123456789abcdef")
 # A 500 is not a 200 with another number in it.
 _NAMED_STATUS = re.compile(r"(?i)(?:status|code|HTTP/[\d.]+)\W{1,4}(?:code\W{1,4})?([1-5]\d\d)\b")
 # As in `GET /cart 500` and `| 500 | 3ms | GET /cart`.
@@ -33,6 +34,18 @@ _TROUBLE = re.compile(
 _SIMILAR = 0.8
 # Bounds the work for each line, whatever the log holds.
 _MOST_COMPARED = 30
+
+
+def template_of(text: str) -> str:
+    return _PARTICULAR.sub(ANY, text)
+
+
+def templates_of(lines: Sequence[str]) -> list[str]:
+    """For a whole log, quickly: lines that differ only in hexadecimal digits are read once."""
+    outlines = "\n".join(lines).translate(_HEXADECIMAL).split("\n")[: len(lines)]
+    examples = dict(zip(outlines, lines, strict=True))
+    templates = {outline: template_of(line) for outline, line in examples.items()}
+    return [templates[outline] for outline in outlines]
 
 
 @dataclass
@@ -113,8 +126,5 @@ def _statuses(text: str) -> tuple[str, ...]:
 
 def _words(text: str) -> list[str]:
     """Without punctuation, which would make any two lines of one format look alike."""
-    return [_masked(word) for word in _WORD.findall(text) if len(word) > 1 or word.isalnum()]
-
-
-def _masked(word: str) -> str:
-    return _RUN.sub(lambda run: ANY if _DIGIT.search(run[0]) else run[0], word)
+    words = _WORD.findall(template_of(text))
+    return [word for word in words if len(word) > 1 or word.isalnum()]

@@ -1,7 +1,6 @@
 """What the look reads of a Redis or a Valkey server."""
 
 import re
-import time
 
 from aiops.core.types import JsonObject
 from aiops.integrations.redis.client import Redis, ReplyError, connect
@@ -9,7 +8,6 @@ from aiops.integrations.redis.probes import used_memory
 from incidents.catalog.models import Target
 from incidents.investigation.look.question import State, StateReader
 
-_SAMPLE_SECONDS = 0.3
 # Listing more clients than this would keep the server busy.
 _MOST_LISTED = 2000
 _WAITS_BY_NATURE = re.compile(r"b[lrz]\w+|xread\w*|wait\w*")
@@ -27,9 +25,7 @@ _RATES = {
 def read_redis(target: Target) -> State:
     state = State()
     with connect(target.connection) as server:
-        before = server.info()
-        time.sleep(_SAMPLE_SECONDS)
-        info = server.info()
+        info = state.add_rates(lambda: _info(server), _RATES)
         if info.get("blocked_clients") and info["connected_clients"] < _MOST_LISTED:
             state.add(paused=_is_paused(server))
     state.add(
@@ -48,16 +44,12 @@ def read_redis(target: Target) -> State:
     if "master_link_status" in info:
         state.add(link_to_primary=info["master_link_status"] == "up")
         state.words["primary"] = f"{info['master_host']}:{info['master_port']}"
-    for figure, counters in _RATES.items():
-        # So short a sample proves that something happens, and never that it does not.
-        if (rise := _count(info, counters) - _count(before, counters)) > 0:
-            state.add(**{figure: rise / _SAMPLE_SECONDS})
     return state
 
 
-def _count(info: JsonObject, counters: list[str]) -> int:
-    values = (info.get(name, 0) for name in counters)
-    return sum(value["count"] if isinstance(value, dict) else value for value in values)
+def _info(server: Redis) -> JsonObject:
+    info = server.info()
+    return info | {name: info[name]["count"] for name in info if name.startswith("errorstat_")}
 
 
 def _is_paused(server: Redis) -> bool | None:

@@ -12,7 +12,7 @@ import re2
 
 from aiops.core.redaction import redact
 from incidents.catalog.resource import Resource
-from incidents.evidence.log_templates import is_trouble
+from incidents.evidence.log_templates import is_trouble, templates_of
 from incidents.evidence.log_times import Log
 from incidents.evidence.probes.base import Signal
 from incidents.investigation.look import wording
@@ -33,8 +33,6 @@ _LAST_WORDS_SECONDS = 10
 _MOST_TRIED, _MOST_KINDS = 2000, 200
 # Lines of one kind that are looked into, and dated.
 _MOST_LINES = 200
-# Lines that differ only in these are of one kind: figures, times and hexadecimal ids.
-_PARTICULARS = str.maketrans("", "", "0123456789abcdef")
 _EXCEPTION = re.compile(r"\b[\w.]*(?:Error|Exception|Timeout)\b[:(]|\b(?:panic|FATAL|fatal)\b")
 _NO_NEWS = re.compile(r"Traceback \(most|During handling of|The above exception")
 
@@ -142,8 +140,8 @@ class LogReader:
     def _recent_kinds(self, log: Log, writer: Replica) -> list[list[int]]:
         """The lines of each kind of trouble that was written near the onset or since, by index."""
         start = log.index_at(self.clock.onset - self.clock.lead)
-        kinds = "\n".join(log.lines).translate(_PARTICULARS).split("\n")
-        latest = {kind: index for index, kind in enumerate(kinds[start : len(log.lines)], start)}
+        kinds = dict(enumerate(templates_of(log.lines[start:]), start))
+        latest = {kind: index for index, kind in kinds.items()}
         wanted: dict[str, list[int]] = {}
         for index in sorted(latest.values(), reverse=True)[:_MOST_TRIED]:
             line = plain(log.lines[index])
@@ -153,7 +151,7 @@ class LogReader:
                 and (_is_error(line) or rule_for(line, writer))
             ):
                 wanted[kinds[index]] = []
-        for index, kind in enumerate(kinds if wanted else ()):
+        for index, kind in enumerate(templates_of(log.lines) if wanted else ()):
             if kind in wanted:
                 wanted[kind].append(index)
         return list(wanted.values())

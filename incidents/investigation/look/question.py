@@ -1,14 +1,18 @@
 """What a look is given, and what its readers give back."""
 
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from aiops.connectors.prometheus import Prometheus
+from aiops.core.types import JsonObject
 from incidents.catalog.resource import Resource
 from incidents.evidence.log_times import Log
 
 Labels = Mapping[str, str]
+
+_SAMPLE_SECONDS = 0.3
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,19 @@ class State:
             for name, value in figures.items()
             if value is not None
         ]
+
+    def add_rates(
+        self, read: Callable[[], JsonObject], counters: Mapping[str, Sequence[str]]
+    ) -> JsonObject:
+        """Read twice, and add how fast each figure's counters rise. Returns the second reading."""
+        before = read()
+        time.sleep(_SAMPLE_SECONDS)
+        now = read()
+        for figure, names in counters.items():
+            # So short a sample proves that something happens, and never that it does not.
+            if (rise := sum(int(now.get(it, 0)) - int(before.get(it, 0)) for it in names)) > 0:
+                self.add(**{figure: rise / _SAMPLE_SECONDS})
+        return now
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from aiops.core.language import clauses, recorded
+from aiops.core.units import roughly
 from incidents.investigation.look import wording
 from incidents.investigation.look.explanation import Explanation, Sight
 from incidents.investigation.look.findings import Finding, Logged
@@ -69,7 +70,7 @@ def logged_lines(lines: Sequence[Logged], now: float) -> str:
     # One failure writes lines of several kinds, which must not be counted again.
     clearest = max(theirs, key=lambda it: (it.count, it.last))
     count = sum(it.count for it in theirs if it.line[:40] == clearest.line[:40])
-    values = {"writer": writer, "line": clearest.line.rstrip("."), "count": wording.number(count)}
+    values = {"writer": writer, "line": clearest.line.rstrip("."), "count": roughly(count)}
     values["time"] = wording.time_of(min(it.first for it in theirs), now)
     if count == 1:
         return recorded("%(writer)s logged at %(time)s: “%(line)s”.", **values)

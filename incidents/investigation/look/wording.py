@@ -18,25 +18,6 @@ _MOST_NAMED = 3
 _LONGEST_WORDS = 240
 
 
-def number(value: float) -> str:
-    """Three digits that matter, and never an exponent."""
-    if abs(value) >= 100 or value == round(value):
-        return f"{value:,.0f}"
-    return f"{value:.{1 if abs(value) >= 1 else 2}f}".removesuffix(".0")
-
-
-def duration(seconds: float) -> str:
-    if abs(seconds) < 1:
-        return f"{number(seconds * 1000)} ms"
-    if abs(seconds) < 120:
-        return f"{number(seconds if abs(seconds) < 10 else round(seconds))} s"
-    if abs(seconds) < 2 * 3600:
-        return recorded("%(count)s minutes", count=round(seconds / 60))
-    if abs(seconds) < 2 * 86400:
-        return recorded("%(count)s hours", count=round(seconds / 3600))
-    return recorded("%(count)s days", count=number(round(seconds / 86400)))
-
-
 def time_of(at: float, now: float) -> str:
     moment = datetime.fromtimestamp(at, ZoneInfo(language.site.time_zone))
     return f"{moment:%H:%M %Z}" if abs(now - at) < 12 * 3600 else f"{moment:%Y-%m-%d %H:%M %Z}"
@@ -47,18 +28,18 @@ def with_unit(value: float, unit: str, now: float) -> str:
         case "bytes":
             return units.figure(value, "bytes")
         case "seconds":
-            return duration(value)
+            return units.duration(value)
         case "share":
-            return f"{number(100 * value if value < 0.1 else round(100 * value))}%"
+            return f"{units.roughly(100 * value if value < 0.1 else round(100 * value))}%"
         case "cores":
             return recorded("%(percent)s%% of a core", percent=round(100 * value))
         case "per_second":
-            return recorded("%(count)s a second", count=number(value))
+            return recorded("%(count)s a second", count=units.roughly(value))
         case "time":
             return time_of(value, now)
         case "plain":
             return f"{value:.0f}"
-    return number(value if abs(value) < 1 else round(value))
+    return units.roughly(value if abs(value) < 1 else round(value))
 
 
 def place_of(replica: Replica) -> str:

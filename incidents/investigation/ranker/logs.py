@@ -10,6 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from aiops.core.language import recorded
+from incidents.evidence.log_templates import template_of
 from incidents.investigation.ranker.case import Case, Series
 from incidents.investigation.ranker.shifts import FEWEST_SAMPLES, NOISE, Shift
 
@@ -47,7 +48,8 @@ def bursts(case: Case) -> list[Burst]:
     for line in case.logs:
         # A line that comes without its level has it near its start.
         if _SERIOUS.search(line.level or line.message[:100]):
-            key = (line.service, template_of(line.message))
+            words = _WORD.findall(template_of(line.message[:300]))
+            key = (line.service, " ".join(words[:_TEMPLATE_WORDS]))
             counts[line.time >= case.onset][key] += 1
             examples[key] = line.message
     writers = Counter(template for _, template in examples)
@@ -61,11 +63,6 @@ def bursts(case: Case) -> list[Burst]:
         strength = math.log(max(excess, 1)) / math.sqrt(writers[key[1]])
         found.append(Burst(key[0], examples[key], before, during, strength))
     return found
-
-
-def template_of(message: str) -> str:
-    words = [word for word in _WORD.findall(message[:300]) if not any(map(str.isdigit, word))]
-    return " ".join(words[:_TEMPLATE_WORDS])
 
 
 def reply_delays(case: Case) -> Iterator[Shift]:

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from incidents.catalog.resource import Resource
-from incidents.evidence.log_templates import fold
+from incidents.evidence.log_templates import fold, template_of, templates_of
 from incidents.evidence.log_times import dated_lines
 from tests.support.log_story import assert_tells_the_story
 from tests.support.probing import make_connection, make_target, observe
@@ -185,3 +185,11 @@ def test_folding_counts_each_line_once(lines):
 @given(st.lists(st.integers(0), min_size=1))
 def test_lines_that_differ_only_in_numbers_are_one_template(numbers):
     assert len(fold([(1, f"user u{n} paid {n}.50 at 10.0.{n}.1") for n in numbers], since=0)) == 1
+
+
+def test_a_whole_log_has_the_templates_of_its_lines():
+    lines = ["job x7Kq2 failed after 30ms", "job P9zzT failed after 4.5s", "", "\tat v2.Job", "ok"]
+
+    assert templates_of(lines) == [template_of(line) for line in lines]
+    assert templates_of(lines)[:2] == ["job <*> failed after <*>"] * 2
+    assert templates_of([]) == []
