@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import re
 from pathlib import Path, PurePath
 
 from django.db import transaction
@@ -14,6 +13,7 @@ from aiops.core.errors import RefusedError
 from aiops.core.locks import lock_name
 from aiops.core.redaction import redact
 from aiops.core.roles import Actor, Role
+from aiops.core.text import as_typed
 from incidents.investigation.conclusions import Passage
 from learning.chunking import chunks_of
 from learning.models import Collection, KnowledgeChunk, KnowledgeDocument
@@ -24,7 +24,6 @@ SUFFIXES = (".md", ".markdown", ".txt")
 MAX_BYTES = 2_000_000
 # A passage is far longer than an alert, so the share of terms in common would say little.
 SHARED_TERMS = 2
-_COLOUR_OR_NUL = re.compile(r"\x1b\[[\d;]*m|\0")
 # Every folder has one.
 _COMMON_STEMS = ("readme", "index", "_index")
 
@@ -119,7 +118,7 @@ def _text_of(name: str, content: bytes) -> str:
             _("%(name)s is not UTF-8 text; save it as UTF-8.") % {"name": name}
         ) from None
     # What pasting brings along would hide headings, and secrets too.
-    return redact(_COLOUR_OR_NUL.sub("", text).replace("\N{NO-BREAK SPACE}", " "))
+    return redact(as_typed(text))
 
 
 def _remove_chunks(document: KnowledgeDocument) -> None:

@@ -22,7 +22,7 @@ from learning.retargeting import retarget
 from learning.symptoms import same_failure, same_symptom
 from remediation.actions import catalogue
 from remediation.planning.proposals import Proposal, every_step
-from runbooks.aiming import Targets, aimed, for_each_replica, for_no_replica, unaimed
+from runbooks.per_replica import Targets, aimed, for_each_replica, for_no_replica, unaimed
 
 _MOST_READINGS_TOLD = 3
 

@@ -3,7 +3,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from django import forms
-from django.contrib import admin, messages
+from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
@@ -13,9 +13,14 @@ from django.utils.translation import gettext_lazy as _
 from unfold import widgets
 from unfold.decorators import action
 
-from aiops.audit.admin_base import AuditedAdmin, ReadOnlyAdmin, SettingsAdmin, admin_actor
+from aiops.audit.admin_base import (
+    AuditedAdmin,
+    ReadOnlyAdmin,
+    SettingsAdmin,
+    admin_actor,
+    reporting,
+)
 from aiops.core import language
-from aiops.core.errors import RefusedError
 from incidents.alerts.models import Source
 from incidents.catalog.models import Target
 from incidents.investigation.models import Diagnosis
@@ -205,9 +210,5 @@ class StrikeAdmin(ReadOnlyAdmin):
 
 def _for_each(request: HttpRequest, control: Callable[..., Any], names: Iterable[str]) -> None:
     for name in names:
-        try:
+        with reporting(request, _("Actions may run on %(name)s again.") % {"name": name}):
             control(name, actor=admin_actor(request))
-        except RefusedError as error:
-            messages.error(request, str(error))
-        else:
-            messages.success(request, _("Actions may run on %(name)s again.") % {"name": name})

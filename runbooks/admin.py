@@ -15,8 +15,9 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from aiops.audit.admin_base import ReadOnlyAdmin, admin_actor
+from aiops.audit.admin_base import ReadOnlyAdmin, admin_actor, reporting
 from aiops.core.errors import RefusedError
+from remediation.policy import track_record
 from runbooks import records, review, versions
 from runbooks.models import Runbook, RunbookVersion
 
@@ -91,7 +92,7 @@ class RunbookAdmin(ReadOnlyAdmin):
 
     @admin.action(description=_("Clear the flag"))
     def clear_flag(self, request: HttpRequest, runbooks: QuerySet[Runbook]) -> None:
-        self._for_each(records.clear_flag, request, runbooks)
+        self._for_each(track_record.clear_flag, request, runbooks)
 
     @admin.action(description=_("Allow it to run unattended"))
     def allow_unattended(self, request: HttpRequest, runbooks: QuerySet[Runbook]) -> None:
@@ -101,12 +102,8 @@ class RunbookAdmin(ReadOnlyAdmin):
         self, change: Callable[..., object], request: HttpRequest, runbooks: QuerySet[Runbook]
     ) -> None:
         for runbook in runbooks:
-            try:
+            with reporting(request, _("Done: %s") % runbook):
                 change(runbook.name, actor=admin_actor(request))
-            except RefusedError as error:
-                messages.error(request, str(error))
-            else:
-                messages.success(request, _("Done: %s") % runbook)
 
 
 @admin.register(RunbookVersion)

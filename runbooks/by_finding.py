@@ -15,9 +15,9 @@ from incidents.investigation.finding_probe import FindingProbe
 from incidents.investigation.look.findings import Finding
 from incidents.investigation.looking import Looked
 from incidents.investigation.models import Diagnosis
-from runbooks.aiming import aimed, for_each_replica
 from runbooks.matching import by_precedence
 from runbooks.models import RunbookVersion
+from runbooks.per_replica import aimed, for_each_replica
 from runbooks.schema import Detect
 from runbooks.wording import in_site_language
 

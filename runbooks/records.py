@@ -18,11 +18,8 @@ from incidents.investigation.models import Diagnosis
 from remediation.actions.base import Risk
 from remediation.models import AllowedRunbook, Execution, Plan, PolicySettings, Step
 from remediation.policy import track_record
-from remediation.policy.track_record import clear_flag
 from runbooks import versions
 from runbooks.models import Runbook
-
-__all__ = ["Record", "allow_unattended", "clear_flag", "records", "runs_of", "suggestions"]
 
 # Incidents that the active version has fixed since it last failed.
 FIXES_FOR_A_SUGGESTION = 5

@@ -25,9 +25,9 @@ from incidents.investigation.models import Diagnosis, Look
 from incidents.models import Incident
 from incidents.states import Status
 from remediation.models import Execution
-from runbooks.aiming import Targets, for_each_replica
 from runbooks.by_finding import detects_finding
 from runbooks.matching import blamed_scope, detects
+from runbooks.per_replica import Targets, for_each_replica
 from runbooks.schema import Definition
 
 Reader = Callable[[str, dict[str, object], Scope], Evidence | None]

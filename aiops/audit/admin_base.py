@@ -1,12 +1,13 @@
 """What every admin page builds on: changes are audited, and records of what happened are fixed."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.contrib.admin.utils import NestedObjects
 from django.core.exceptions import PermissionDenied
 from django.db import models, transaction
@@ -20,6 +21,7 @@ from unfold.admin import ModelAdmin
 from aiops.audit import trail
 from aiops.audit.usernames import audited_name
 from aiops.core.durations import format_duration, parse_duration
+from aiops.core.errors import RefusedError
 from aiops.core.roles import Actor
 
 _SECRET_FIELDS = ("secret", "digest", "password")
@@ -29,6 +31,17 @@ _FEW = 1000
 def admin_actor(request: HttpRequest) -> Actor:
     """Only admins get into the admin site."""
     return Actor(audited_name(request.user.get_username()), user_id=request.user.pk)
+
+
+@contextmanager
+def reporting(request: HttpRequest, success: str) -> Iterator[None]:
+    """Tell the admin that it was done, or why it was refused."""
+    try:
+        yield
+    except RefusedError as error:
+        messages.error(request, str(error))
+    else:
+        messages.success(request, success)
 
 
 class DurationField(forms.DurationField):

@@ -13,6 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import pairwise
+from typing import Any
 
 from django.utils.translation import gettext as _
 
@@ -22,7 +23,7 @@ from aiops.core.errors import RefusedError
 
 MAX_LENGTH = 4000
 
-_COMPARISONS: dict[str, Callable[[float, float], bool]] = {
+COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "==": operator.eq,
     "!=": operator.ne,
     "<": operator.lt,
@@ -38,7 +39,7 @@ _PRECEDENCE: list[Collection[str]] = [
     ["if", "ifnot"],
     ["or"],
     ["and", "unless"],
-    _COMPARISONS,
+    COMPARISONS,
     ["+", "-"],
     ["*", "/", "%", "atan2"],
 ]
@@ -78,7 +79,7 @@ class Measure:
     def quiet_at_zero(self) -> bool:
         if self.threshold is None:
             return self.comparison in ("", ">", ">=")
-        return not _COMPARISONS[self.comparison](0, self.threshold)
+        return not COMPARISONS[self.comparison](0, self.threshold)
 
 
 @dataclass(frozen=True)
@@ -192,7 +193,7 @@ class Expression:
             return self._measures(left) + self._measures(right)
         if word in ("and", "unless", "default", "if", "ifnot"):
             return self._measures(left)
-        if word in _COMPARISONS and tokens[len(left) + 1].word != "bool":
+        if word in COMPARISONS and tokens[len(left) + 1].word != "bool":
             if _constant(left) is not None:
                 left, word, right = right, _MIRRORED.get(word, word), left
             return [Measure(inner.text, _constant(right), word) for inner in self._measures(left)]

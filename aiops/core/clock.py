@@ -2,10 +2,10 @@ from datetime import datetime
 
 from django.db import connection
 
-from aiops.core.moment import steady
+from aiops.core.read_cache import cached_read
 
 
-@steady
+@cached_read
 def now() -> datetime:
     """The database's time, so that processes on different machines agree on what is due."""
     with connection.cursor() as cursor:

@@ -4,7 +4,7 @@ from cryptography.fernet import InvalidToken
 from django.db import models, transaction
 
 from aiops.core.language import LANGUAGES, adopt, validate_time_zone
-from aiops.core.moment import steady
+from aiops.core.read_cache import cached_read
 from aiops.core.secrets import EncryptedField, field_of
 from aiops.core.types import JsonObject
 
@@ -23,7 +23,7 @@ class SiteSettings(models.Model):
         return str(self._meta.verbose_name).capitalize()
 
     @classmethod
-    @steady
+    @cached_read
     def load(cls) -> Self:
         return cls._default_manager.filter(pk=1).first() or cls(pk=1)
 

@@ -34,6 +34,10 @@ Model = TypeVar("Model", bound=BaseModel)
 class FileError(RefusedError):
     """Each line of the message is `file:line: cause`."""
 
+    def __init__(self, name: str, *problems: tuple[int, str]) -> None:
+        super().__init__("\n".join(f"{name}:{line}: {cause}" for line, cause in problems))
+        self.problems = problems
+
 
 class _Loader(yaml.SafeLoader):
     """Dates and 22:00 stay text, for the schema to read; `no` and `on` can be names."""
@@ -111,13 +115,13 @@ class Document:
 
     def errors(self, error: ValidationError, under: Path = ()) -> FileError:
         problems = error.errors(include_input=False)[:20]
-        lines = [self.error([*under, *each["loc"]], reworded(each)) for each in problems]
-        return FileError("\n".join(dict.fromkeys(map(str, lines))))
+        found = [self.error([*under, *each["loc"]], reworded(each)) for each in problems]
+        return FileError(self.name, *dict.fromkeys(each.problems[0] for each in found))
 
     def error(self, path: Path, message: str) -> FileError:
         where = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
         prefix = f"{where.lstrip('.')}: " if where else ""
-        return FileError(f"{self.name}:{self.line(path)}: {prefix}{message}")
+        return FileError(self.name, (self.line(path), f"{prefix}{message}"))
 
     def line(self, path: Path) -> int:
         node, mark = self.root, self.root.start_mark
@@ -142,10 +146,7 @@ def load(content: bytes, name: str) -> Document:
 
 def load_all(content: bytes, name: str) -> list[Document]:
     if len(content) > MAX_BYTES:
-        raise FileError(
-            _("%(name)s:1: the file is larger than %(max_bytes)s bytes")
-            % {"name": name, "max_bytes": f"{MAX_BYTES:,}"}
-        )
+        raise FileError(name, (1, _("the file is larger than %s bytes") % f"{MAX_BYTES:,}"))
     documents = []
     size: Counter[str] = Counter()
     try:
@@ -159,16 +160,12 @@ def load_all(content: bytes, name: str) -> list[Document]:
                 documents.append(Document(name, data, root))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        line, problem = _slip(content, line) or (line, error.problem)
-        raise FileError(f"{name}:{line}: {problem}") from None
+        raise FileError(name, _slip(content, line) or (line, str(error.problem))) from None
     except yaml.reader.ReaderError as error:
         line = content[: error.position].count(b"\n") + 1
-        raise FileError(
-            _("%(name)s:%(line)s: not UTF-8 text (%(reason)s)")
-            % {"name": name, "line": line, "reason": error.reason}
-        ) from None
+        raise FileError(name, (line, _("not UTF-8 text (%s)") % error.reason)) from None
     if not documents:
-        raise FileError(_("%(name)s:1: the file is empty") % {"name": name})
+        raise FileError(name, (1, _("the file is empty")))
     return documents
 
 

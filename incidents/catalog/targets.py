@@ -6,7 +6,7 @@ from dataclasses import replace
 from django.utils.translation import gettext as _
 
 from aiops.core.errors import RefusedError
-from aiops.core.moment import steady
+from aiops.core.read_cache import cached_read
 from incidents.catalog.environments import PRODUCTION, canonical, crosses, sounds_like_no_production
 from incidents.catalog.models import Target
 from incidents.catalog.resource import Resource
@@ -57,14 +57,14 @@ def targets_for(
     ]
 
 
-@steady
+@cached_read
 def _registered(*kinds: str) -> list[tuple[Target, Resource]]:
     targets = Target.objects.filter(kind__in=kinds).select_related("connection")
     aliases = _host_aliases()
     return [(target, _unaliased(target.resource, aliases)) for target in targets]
 
 
-_host_aliases = steady(load_host_aliases)
+_host_aliases = cached_read(load_host_aliases)
 
 
 def _unaliased(resource: Resource, aliases: dict[str, str]) -> Resource:
@@ -78,7 +78,7 @@ def closest_targets(fitting: list[Target], resource: Resource) -> list[Target]:
     return [target for target in fitting if shared[target] == max(shared.values())]
 
 
-@steady
+@cached_read
 def _named(name: str, *kinds: str) -> Target | None:
     return Target.objects.filter(name=name, kind__in=kinds).first()
 

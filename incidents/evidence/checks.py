@@ -2,7 +2,6 @@
 
 import math
 import operator
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
@@ -16,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from aiops.connectors.promql import COMPARISONS
 from aiops.core.field_errors import cause
 from aiops.core.language import recorded
 from aiops.core.types import JsonObject, Schema
@@ -29,15 +29,7 @@ Lowered = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)
 Operator = Literal["==", "!=", "<", "<=", ">", ">=", "contains"]
 
 _NUMBER_OR_TRUTH: TypeAdapter[Any] = TypeAdapter(FiniteFloat | bool)
-_OPERATORS: dict[Operator, Callable[[Any, Any], bool]] = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "contains": operator.contains,
-}
+_OPERATORS = COMPARISONS | {"contains": operator.contains}
 
 
 class Check(Schema):

@@ -11,11 +11,11 @@ from functools import lru_cache
 from typing import Any
 
 from aiops.core.errors import RefusedError
+from aiops.core.text import as_typed
 from incidents.catalog.resource import RESOURCE_PARTS
 
 LARGEST_FILE = 100 * 2**20
 _HEADER_WITHIN = 20
-_COLOUR_OR_NUL = re.compile(r"\x1b\[[\d;]*m|\0")
 
 # Where a file has several names for one column, the first listed is read.
 _COLUMNS = {
@@ -101,7 +101,7 @@ def _row(place: str, names: list[str], columns: dict[str, int], cells: list[str]
 
 def _tidy(column: str, cell: str) -> str:
     """Undo what spreadsheets and terminals do to a value, so that a saved copy adds nothing."""
-    text = _COLOUR_OR_NUL.sub("", cell).replace("\N{NO-BREAK SPACE}", " ").strip()
+    text = as_typed(cell).strip()
     if column in ("status", "severity"):
         text = unicodedata.normalize("NFKC", text)
     return re.sub(r"^(\d+)\.0$", r"\1", text) if column in ("id", "severity") else text

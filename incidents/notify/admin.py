@@ -18,9 +18,9 @@ from aiops.audit.admin_base import (
     ReadOnlyAdmin,
     SettingsAdmin,
     admin_actor,
+    reporting,
 )
 from aiops.core import clock
-from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from incidents.notify import delivery, known_issues, status, transports
 from incidents.notify.models import (
@@ -99,12 +99,8 @@ class ChannelAdmin(AuditedAdmin):
         transaction.on_commit(lambda: self._test(request, obj))
 
     def _test(self, request: HttpRequest, channel: Channel) -> None:
-        try:
+        with reporting(request, _("%(channel)s took the test page.") % {"channel": channel}):
             delivery.send_test(channel, actor=admin_actor(request))
-        except RefusedError as error:
-            messages.error(request, str(error))
-        else:
-            messages.success(request, _("%(channel)s took the test page.") % {"channel": channel})
 
 
 class LevelForm(forms.ModelForm[Level]):

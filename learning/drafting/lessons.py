@@ -32,8 +32,8 @@ from learning.retargeting import retarget
 from remediation.actions import catalogue
 from remediation.actions.base import Action
 from remediation.planning.proposals import Proposal
-from runbooks.aiming import names_of, unaimed
 from runbooks.by_finding import matched_labels
+from runbooks.per_replica import names_of, unaimed
 from runbooks.schema import MAX_CHECKS, Definition
 
 # These name something that an admin registered, even if it is spelt like the service.

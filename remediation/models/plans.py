@@ -26,7 +26,8 @@ class Plan(models.Model):
     facts_version = models.PositiveIntegerField()
     # The `Proposal` that it was made from.
     proposal = models.JSONField()
-    # The runbook that proposed it, if one did. A later version changes nothing here.
+    # The runbook that proposed it, if one did. Runbooks lie above this layer, so policy knows one
+    # by its name, which is unique and never changes.
     runbook = models.CharField(blank=True, db_index=True)
     runbook_version = models.PositiveIntegerField(null=True)
     summary = models.TextField()

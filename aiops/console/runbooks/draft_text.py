@@ -43,8 +43,7 @@ class DraftText:
         try:
             self._read()
         except yamlfile.FileError as error:
-            _name, line, message = str(error).split(":", 2)
-            self.problems = [Problem(int(line), message.strip())]
+            self.problems = [Problem(*problem) for problem in error.problems]
 
     def edited(self, edits_as_json: str) -> tuple["DraftText", str]:
         """With the forms' edits, and the path of the last. With none, the text stays as typed."""
@@ -63,7 +62,7 @@ class DraftText:
     def _read(self) -> None:
         if len(self.text) > MAX_CHARACTERS:
             problem = _("The editor takes at most %d characters.") % MAX_CHARACTERS
-            raise yamlfile.FileError(f":1: {problem}")
+            raise yamlfile.FileError("", (1, problem))
         document = yamlfile.load(((self.text.strip() and self.text) or "{}").encode(), "")
         if not isinstance(document.data, dict):
             raise document.error([], _("expected keys and values here"))

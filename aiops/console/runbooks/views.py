@@ -18,6 +18,7 @@ from aiops.console.forms import CommandForm
 from aiops.console.offers import Offer
 from aiops.console.pages import page
 from aiops.console.runbooks.flow import Flow
+from aiops.console.views.commands import run_form
 from aiops.core.downloads import download
 from aiops.core.errors import ForbiddenError, RefusedError
 from aiops.core.roles import Actor, Role
@@ -175,21 +176,13 @@ def _ask(
     request: Any, actor: Actor, command: Any, subject: str, back: str, run: Callable[[Any], object]
 ) -> HttpResponse:
     actor.require(command.role)
-    form = CommandForm(command, None, request)
-    status = 400 if form.is_bound else 200
-    if form.is_valid():
-        try:
-            run(command.parse(form.payload()))
-        except RefusedError as error:
-            form.add_error(None, str(error))
-            status = error.http_status
-        else:
-            messages.success(request, _("Done: %s") % _(command.label))
-            return HttpResponseClientRedirect(back) if request.htmx else redirect(back)
-    context = {"label": command.label, "about": command.about, "form": form, "back": back}
-    return TemplateResponse(
-        request, "console/command.html", context | {"incident": subject}, status=status
-    )
+
+    def done(it: Any) -> HttpResponse:
+        run(it)
+        messages.success(request, _("Done: %s") % _(command.label))
+        return HttpResponseClientRedirect(back) if request.htmx else redirect(back)
+
+    return run_form(request, command, CommandForm(command, None, request), subject, back, done)
 
 
 def _offers(version: RunbookVersion, actor: Actor) -> dict[str, Offer]:

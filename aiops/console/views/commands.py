@@ -52,21 +52,33 @@ def _ask(
     actor.require(command.role)
     form = FORMS.get(command.name, CommandForm)(command, now, request)
     back = now.incident.get_absolute_url() if now else reverse("console:home")
+
+    def done(it: Any) -> HttpResponse:
+        return _done(request, command, run(it), back)
+
+    return run_form(request, command, form, now and now.incident, back, done)
+
+
+def run_form(
+    request: Any,
+    command: Any,
+    form: CommandForm,
+    subject: object,
+    back: str,
+    run: Callable[[Any], HttpResponse],
+) -> HttpResponse:
+    """Run the command if its form is valid. Otherwise, or if it is refused, show the form."""
     status = 400 if form.is_bound else 200
     if form.is_valid():
         try:
-            return _done(request, command, run(command.parse(form.payload())), back)
+            return run(command.parse(form.payload()))
         except RefusedError as error:
             form.add_error(None, str(error))
             status = error.http_status
-    context = {
-        "label": command.label,
-        "about": command.about,
-        "form": form,
-        "incident": now and now.incident,
-        "back": back,
-    }
-    return TemplateResponse(request, "console/command.html", context, status=status)
+    context = {"label": command.label, "about": command.about, "form": form, "back": back}
+    return TemplateResponse(
+        request, "console/command.html", context | {"incident": subject}, status=status
+    )
 
 
 def _done(request: Any, command: type[Command], made: object, back: str) -> HttpResponse:

@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 
 from aiops.audit.models import AuditEntry
 from aiops.connectors.cards import link_label
-from aiops.console import journey
+from aiops.console import state_history
 from aiops.console.next_steps import next_steps
 from aiops.console.offers import incident_offers, site_offers
 from aiops.console.pages import Newest, page
@@ -188,12 +188,12 @@ def _charts(now: Situation, suspects: list[Suspect]) -> JsonObject:
 
 def _records(now: Situation) -> JsonObject:
     entries = now.timeline
-    path = journey.visits(now.incident)
+    path = state_history.visits(now.incident)
     return {
         "timeline": Newest(entries.exclude(kind=AuditEntry.Kind.MODEL_CALL), 12),
         "comments": Newest(entries.filter(event="commented"), 10),
         "visits": path[-MOST_VISITS:],
-        "lifecycle": journey.lifecycle(path),
+        "lifecycle": state_history.lifecycle(path),
         "pages": Newest(pages_of(now.incident.pk), 6),
         "usage": usage(now.incident.pk),
     }

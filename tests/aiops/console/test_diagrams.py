@@ -5,7 +5,7 @@ from itertools import combinations, pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aiops.console.journey import Visit, lifecycle, visits
+from aiops.console.state_history import Visit, lifecycle, visits
 from aiops.console.topology import MOST_SERVICES, topology
 from incidents import lifecycle as transitions
 from incidents.diagram import edges

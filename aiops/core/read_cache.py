@@ -13,8 +13,8 @@ _answers: ContextVar[dict[Hashable, Any] | None] = ContextVar("answers", default
 
 
 @contextmanager
-def one_moment() -> Iterator[None]:
-    """Inside, each `steady` function is asked once for the same arguments."""
+def caching_reads() -> Iterator[None]:
+    """Inside, each `cached_read` function is asked once for the same arguments."""
     token = _answers.set({})
     try:
         yield
@@ -22,7 +22,7 @@ def one_moment() -> Iterator[None]:
         _answers.reset(token)
 
 
-def steady(read: Callable[P, R]) -> Callable[P, R]:
+def cached_read(read: Callable[P, R]) -> Callable[P, R]:
     @wraps(read)
     def remembering(*args: P.args, **kwargs: P.kwargs) -> R:
         if (answers := _answers.get()) is None:
