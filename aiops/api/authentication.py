@@ -26,6 +26,7 @@ _SCOPES = {
     "runbooks": _RUNBOOKS,
     "runbook-versions": _RUNBOOKS,
     "changes": ("changes:write",) * 2,
+    "connections": ("connections:write",) * 2,
     "knowledge": ("knowledge:read", "knowledge:write"),
     "audit": ("audit:read",) * 2,
     "metrics": ("metrics:read",) * 2,

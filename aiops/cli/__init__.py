@@ -24,6 +24,7 @@ _COMMANDS = {
     "audit": "audit",
     "backup": "backup",
     "chat": "chat",
+    "connect": "connect",
     "demo": "demo",
     "diagnose": "diagnose",
     "doctor": "doctor",

@@ -1,14 +1,12 @@
 """What `aiops diagnose` prints."""
 
 import json
-import re
-import shutil
-import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 import click
 
+from aiops.cli.terminal import plain, wrapped
 from aiops.connectors.guard import Guard
 from aiops.core.redaction import redact_json
 from aiops.core.types import JsonObject
@@ -16,8 +14,6 @@ from incidents.investigation.diagnose import Report
 
 _MOST_LINES = 8
 _MOST_NAMES = 30
-# What was read may hold a terminal's escape codes.
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def as_data(report: Report, guard: Guard) -> JsonObject:
@@ -33,7 +29,7 @@ def as_text(report: JsonObject, name: str) -> str:
     blocks = [list(_cause(number, it)) for number, it in enumerate(report["causes"], 1)]
     if not blocks:
         verdict = f"Nothing is wrong with {name}" if name else "Nothing is wrong"
-        blocks.append([click.style(_plain(f"{verdict}, as far as could be read."), fg="green")])
+        blocks.append([click.style(plain(f"{verdict}, as far as could be read."), fg="green")])
     well = report["healthy"]
     more = f" and {len(well) - _MOST_NAMES} more" if len(well) > _MOST_NAMES else ""
     blocks += [
@@ -48,9 +44,9 @@ def _cause(number: int, cause: JsonObject) -> Iterator[str]:
     sure = "confirmed" if cause["confirmed"] else "likely"
     title = f"{cause['failure_mode']} ({sure})" if cause["failure_mode"] else "cause not found"
     where = "/".join(filter(None, [cause["cluster"], cause["namespace"], cause["component"]]))
-    heading = _plain(f"{number}. {where}: {title}" if where else f"{number}. {title}")
+    heading = plain(f"{number}. {where}: {title}" if where else f"{number}. {title}")
     yield click.style(heading, fg="red" if cause["confirmed"] else "yellow", bold=True)
-    yield _wrapped(cause["summary"], "   ")
+    yield wrapped(cause["summary"], "   ")
     for label, lines in (
         ("Breaks", cause["breaks"]),
         ("Alerts", [", ".join(cause["alerts"])]),
@@ -58,30 +54,15 @@ def _cause(number: int, cause: JsonObject) -> Iterator[str]:
         ("Next", [cause["advice"]]),
     ):
         for place, line in enumerate(_few([it for it in lines if it])):
-            yield _wrapped(line, f"   {'' if place else f'{label}:':<10}")
+            yield wrapped(line, f"   {'' if place else f'{label}:':<10}")
 
 
 def _section(title: str, lines: Sequence[str]) -> Iterator[str]:
     if lines:
         yield click.style(f"{title}:", bold=True)
-        yield from (_wrapped(line, "   ") for line in _few(lines))
+        yield from (wrapped(line, "   ") for line in _few(lines))
 
 
 def _few(lines: Sequence[str]) -> list[str]:
     rest = len(lines) - _MOST_LINES
     return [*lines[:_MOST_LINES], *([f"And {rest} more: see --json."] if rest > 0 else [])]
-
-
-def _wrapped(text: str, lead: str) -> str:
-    return textwrap.fill(
-        _plain(text),
-        min(shutil.get_terminal_size((120, 0)).columns, 120),
-        initial_indent=lead,
-        subsequent_indent=" " * len(lead),
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-
-
-def _plain(text: str) -> str:
-    return _CONTROL.sub(" ", text)

@@ -2,8 +2,9 @@
 
 from typing import TypeVar
 
+import yaml
 from django.utils.translation import gettext as _
-from pydantic import AwareDatetime, BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from pydantic.alias_generators import to_camel
 
 from aiops.connectors.errors import ConnectorError
@@ -24,8 +25,15 @@ class State(_Reply):
     silenced_by: list[str] = []
 
 
+class Receiver(_Reply):
+    name: str
+
+
 class LiveAlert(_Reply):
     labels: dict[str, str]
+    annotations: dict[str, str] = {}
+    generator_url: str = Field("", alias="generatorURL")
+    receivers: list[Receiver] = []
     starts_at: AwareDatetime
     status: State
 
@@ -51,6 +59,22 @@ class LiveSilence(_Reply):
     status: State
 
 
+class Status(_Reply):
+    # When it started.
+    uptime: AwareDatetime | None = None
+    config: dict[str, str] = {}
+
+    def receivers_of_nobody(self) -> set[str]:
+        """Those with no way to notify. If all are so, nobody has chosen who hears of what."""
+        try:
+            receivers = yaml.safe_load(self.config.get("original", ""))["receivers"]
+        except (yaml.YAMLError, KeyError, TypeError):
+            return set()
+        mute = {it["name"] for it in receivers if not any(key.endswith("_configs") for key in it)}
+        return mute if len(mute) < len(receivers) else set()
+
+
+_STATUS = TypeAdapter(Status)
 _ALERTS = TypeAdapter(list[LiveAlert])
 _SILENCES = TypeAdapter(list[LiveSilence])
 _OPERATORS = {(True, False): "=", (False, False): "!=", (True, True): "=~", (False, True): "!~"}
@@ -66,6 +90,9 @@ class Alertmanager:
 
     def silences(self) -> list[LiveSilence]:
         return [s for s in self._get("silences", _SILENCES) if s.status.state != "expired"]
+
+    def status(self) -> Status:
+        return self._get("status", _STATUS)
 
     def _get(self, path: str, shape: TypeAdapter[T]) -> T:
         try:

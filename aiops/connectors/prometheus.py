@@ -67,12 +67,14 @@ class AlertingRule:
 
 
 @dataclass(frozen=True)
-class FiringAlert:
+class ActiveAlert:
     # With no external labels, if the server that evaluates the rule was asked.
     labels: Labels
     annotations: Labels
     # When its condition began to hold, which is the rule's `for` before it fired.
     active_at: datetime
+    # Else it is pending.
+    firing: bool = True
 
     @property
     def name(self) -> str:
@@ -167,26 +169,26 @@ class Prometheus:
             self._refuse_partial(answer)
         return rules
 
-    def firing_alerts(self) -> list[FiringAlert]:
-        """From the server's own rules or, if it has none, from the series that a ruler writes."""
+    def alerts(self) -> list[ActiveAlert]:
+        """Those that the server lists or, if it lists none, those that a ruler writes to it."""
         reply = self._http.request("GET", "/api/v1/alerts")
         answer = {} if reply.status in (400, 404) else self._answer(reply)
         self._refuse_partial(answer)
-        listed = (answer.get("data") or {}).get("alerts") or []
-        if not listed and not self.alerting_rules():
-            return self._recorded_alerts()
         return [
-            FiringAlert(
-                it["labels"], it.get("annotations") or {}, datetime.fromisoformat(it["activeAt"])
+            ActiveAlert(
+                it["labels"],
+                it.get("annotations") or {},
+                datetime.fromisoformat(it["activeAt"]),
+                it["state"] == "firing",
             )
-            for it in listed
-            if it["state"] == "firing"
-        ]
+            for it in (answer.get("data") or {}).get("alerts") or []
+            if it["state"] in ("firing", "pending")
+        ] or self._recorded_alerts()
 
-    def _recorded_alerts(self) -> list[FiringAlert]:
+    def _recorded_alerts(self) -> list[ActiveAlert]:
         query = 'ALERTS_FOR_STATE and ignoring (alertstate) ALERTS{alertstate="firing"}'
         return [
-            FiringAlert(
+            ActiveAlert(
                 {name: value for name, value in it.labels.items() if name != "__name__"},
                 {},
                 datetime.fromtimestamp(it.value or 0, UTC),

@@ -48,22 +48,41 @@ class Server:
     connection: Connection
 
     @property
+    def family(self) -> str:
+        return self.product.split()[0].lower()
+
+    @property
     def url(self) -> str:
         return self.connection.config["url"]
 
 
-def recognise(address: Address) -> Server:
-    """Asks only the host and port of the address. Raises ConnectorError."""
-    config, secrets = _settings(address)
-    asker = _Asker(config, secrets)
+def recognise(address: Address, preferred: str = "prometheus") -> Server:
+    """Asks only the host and port of the address. Raises ConnectorError.
+
+    Mimir is both kinds, and then counts as the `preferred` one.
+    """
+    asker = _Asker(*_settings(address))
+    ways = [_as_prometheus, _as_alertmanager][:: 1 if preferred == "prometheus" else -1]
     for base in asker.bases():
-        for url in (base + prefix for prefix in _QUERY_PREFIXES):
-            if asker.data(url, "/api/v1/query", query="1").get("resultType"):
-                return asker.server("prometheus", _query_product(asker, url), url)
-        for url in (base + prefix for prefix in _ALERTMANAGER_PREFIXES):
-            if isinstance(info := asker.json(url, "/api/v2/status").get("versionInfo"), dict):
-                return asker.server("alertmanager", _titled("Alertmanager", info), url)
+        if server := next((found for way in ways for found in way(asker, base)), None):
+            return server
     raise ConnectorError(asker.what_is_wrong())
+
+
+def without_login(url: str) -> str:
+    return re.sub(r"(?s)^(\s*\w+://)?.*@", r"\1", url)
+
+
+def _as_prometheus(asker: "_Asker", base: str) -> Iterator[Server]:
+    for url in (base + prefix for prefix in _QUERY_PREFIXES):
+        if asker.data(url, "/api/v1/query", query="1").get("resultType"):
+            yield asker.server("prometheus", _query_product(asker, url), url)
+
+
+def _as_alertmanager(asker: "_Asker", base: str) -> Iterator[Server]:
+    for url in (base + prefix for prefix in _ALERTMANAGER_PREFIXES):
+        if isinstance(info := asker.json(url, "/api/v2/status").get("versionInfo"), dict):
+            yield asker.server("alertmanager", _titled("Alertmanager", info), url)
 
 
 def _settings(address: Address) -> tuple[JsonObject, JsonObject]:

@@ -33,6 +33,15 @@ def essential_steps() -> list[SetupStep]:
     real = Alert.objects.filter(source__built_in=False, about_monitoring=False)
     return [
         SetupStep(
+            _has_answered(prometheus),
+            _("Connect Prometheus"),
+            _("Its address is all that it takes to find your services and read their alerts."),
+            _("Open the connection") if connection else _("Connect"),
+            _admin("connectors_connection", connection)
+            if connection
+            else reverse("console:connect"),
+        ),
+        SetupStep(
             source is not None,
             _("Add an alert source"),
             _("Alertmanager, Grafana or another sender gets an address and a token of its own."),
@@ -45,13 +54,6 @@ def essential_steps() -> list[SetupStep]:
             _("The source's page has the text to paste into the sender, and shows what arrives."),
             _("Open the source"),
             _admin("alerts_source", source),
-        ),
-        SetupStep(
-            _has_answered(prometheus),
-            _("Connect Prometheus"),
-            _("Add it and test it. Investigations read from it, and fixes are verified by it."),
-            _("Open the connection") if connection else _("Add a connection"),
-            _admin("connectors_connection", connection, kind="prometheus"),
         ),
         SetupStep(
             channel is not None,
@@ -75,6 +77,10 @@ def essential_steps() -> list[SetupStep]:
             _admin("notify_channel", channel),
         ),
     ]
+
+
+def has_no_prometheus() -> bool:
+    return not Connection.objects.filter(kind="prometheus").exists()
 
 
 def further_steps() -> list[SetupStep]:

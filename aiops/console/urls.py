@@ -8,6 +8,7 @@ from aiops.console.learning.urls import urlpatterns as learning_urls
 from aiops.console.runbooks import urls as runbook_urls
 from aiops.console.views import (
     commands,
+    connect,
     evidence,
     home,
     incident,
@@ -27,6 +28,7 @@ urlpatterns = [
     ),
     path("logout/", LogoutView.as_view(), name="logout"),
     path("setup/", home.setup, name="setup"),
+    path("connect/", connect.connect, name="connect"),
     path("profile/", profile.profile, name="profile"),
     path("insights/", insights.insights, name="insights"),
     path("knowledge/", knowledge.documents, name="knowledge"),

@@ -16,6 +16,7 @@ from incidents.context import IncidentContext
 from incidents.evidence.models import Evidence
 from incidents.history import timeline_of
 from incidents.investigation.conversation import waiting_question
+from incidents.investigation.missing_calls import MissingCall, missing_calls
 from incidents.investigation.models import AgentRun, Diagnosis, Exchange, Look, Question
 from incidents.investigation.notes import Notes, notes_of
 from incidents.models import Incident
@@ -102,6 +103,10 @@ class Situation:
     @cached_property
     def look(self) -> Look | None:
         return latest_look(self.incident)
+
+    @cached_property
+    def missing_calls(self) -> list[MissingCall]:
+        return missing_calls(self.look, self.incident.resource.place) if self.look else []
 
     @cached_property
     def headline(self) -> Headline | None:

@@ -42,6 +42,7 @@ HANDLERS: dict[JobKind, Handler] = {
     sweeping.SWEEP: lambda _: sweeping.sweep(),
     sweeping.TIDY: lambda _: sweeping.tidy(),
     readback.READ_ALL: lambda _: readback.read_all(),
+    readback.READ_FIRING: lambda _: readback.read_firing(),
     readback.READ_ONE: lambda key: readback.read_back(int(key)),
     inspections.FIND_DUE: lambda _: inspections.enqueue_due(),
     inspections.INSPECT: lambda key: inspections.inspect(int(key)),

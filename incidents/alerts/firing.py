@@ -14,22 +14,26 @@ def firing_in(incident_id: int) -> Firing:
     firing = [alert for alert in sample if alert.firing]
     silences = Silences(clock.now())
 
+    def is_silenced(alert: Alert) -> bool:
+        return bool(alert.muted_by) or silences.cover(alert)
+
     def is_heard(alert: Alert) -> bool:
-        return not alert.muted_by and not silences.cover(alert)
+        return not (alert.quiet or is_silenced(alert))
 
     heard = list(filter(is_heard, firing))
-    silenced = len(heard) < len(firing)
-    if silenced and len(firing) >= FIRST_ALERTS and _worst(heard) != Severity.CRITICAL:
+    unheard = len(heard) < len(firing)
+    if unheard and len(firing) >= FIRST_ALERTS and _worst(heard) != Severity.CRITICAL:
         # In a storm, the alert that a silence misses may be outside the sample.
         every = Alert.objects.filter(incident=incident_id, status=AlertStatus.FIRING)
         beyond = next(filter(is_heard, every.order_by("symptom").iterator()), None)
         heard += [beyond] if beyond else []
-    worst, expired = _worst(heard), any(a.status == AlertStatus.EXPIRED for a in sample)
+    worst = _worst(heard)
+    expired = any(it.status == AlertStatus.EXPIRED and not it.quiet for it in sample)
     return Firing(
         severity=worst,
         symptoms=frozenset(alert.symptom for alert in heard if alert.severity == worst),
         calm=bool(sample) and not heard and not expired,
-        silenced=silenced,
+        silenced=unheard and any(map(is_silenced, firing)),
     )
 
 

@@ -42,7 +42,7 @@ class CallsInline(TabularInline):
     fk_name = "caller"
     extra = 0
     autocomplete_fields = ["callee"]
-    readonly_fields = ["found_by"]
+    readonly_fields = ["found_by", "shown_by", "guessed"]
     verbose_name_plural = _("services that it calls")
 
 

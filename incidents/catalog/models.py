@@ -199,6 +199,11 @@ class Dependency(models.Model):
     callee = models.ForeignKey(Service, models.CASCADE, related_name="called_by")
     # The connection that discovered it; none if a person declared it.
     found_by = models.ForeignKey(Connection, models.CASCADE, null=True, editable=False)
+    # The metric that showed it, or "incident". Empty for one that somebody stated.
+    shown_by = models.CharField(blank=True, default="", db_default="", editable=False)
+    # Only names suggest it.
+    guessed = models.BooleanField(default=False, db_default=False, editable=False)
+    last_seen_at = models.DateTimeField(null=True, editable=False)
 
     class Meta:
         verbose_name_plural = "dependencies"

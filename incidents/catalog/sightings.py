@@ -13,7 +13,7 @@ from aiops.core.locks import lock_name
 from aiops.jobs import queue
 from incidents.catalog.models import Change, Dependency, Host, Origin, Replica, Service, Team
 from incidents.catalog.places import Place, closest
-from incidents.catalog.surveys import ServiceName, Survey
+from incidents.catalog.surveys import ServiceName, Shown, Survey
 
 # A discovered service or host that no connection has shown for this long is retired.
 LONG_GONE = timedelta(days=7)
@@ -31,14 +31,18 @@ def store_survey(connection: Connection, survey: Survey) -> None:
         seen = model.objects.filter(pk__in=[row.pk for row in rows.values()])
         seen.update(found_by=connection, last_seen_at=now, retired_at=None)
         _retire(model, connection, now)
-    _move_addresses({hosts[name].name: found for name, found in survey.hosts.items()})
-    calls = {(services[caller].pk, services[callee].pk) for caller, callee in survey.calls}
-    _replace_calls(connection, {call for call in calls if call[0] != call[1]})
+    _move_addresses({hosts[name].name: found for name, found in survey.hosts.items() if found})
+    calls = {
+        (services[caller].pk, services[callee].pk): survey.shown.get((caller, callee), Shown())
+        for caller, callee in survey.calls
+        if services[caller] != services[callee]
+    }
+    _replace_calls(connection, calls, now)
     replicas = {
         (services[service].pk, hosts[host].pk if host else None, instance, job, *service.place)
         for service, host, instance, job in survey.replicas
     }
-    _replace_replicas(connection, replicas, now)
+    _replace_replicas(connection, _undeclared(replicas), now)
     Change.objects.bulk_create(survey.changes, ignore_conflicts=True, batch_size=1000)
 
 
@@ -51,9 +55,15 @@ def _services(survey: Survey) -> dict[ServiceName, Service]:
     for service in sorted(survey.services):
         name, place = service
         found = _known_as(known[name], place, alone=times_found[name] == 1)
-        rows[service] = found or Service(name=name, origin=Origin.DISCOVERED, **place._asdict())
+        rows[service] = found or _new_service(service, survey.services[service].technology)
     Service.objects.bulk_create([row for row in rows.values() if not row.pk], batch_size=1000)
     return rows
+
+
+def _new_service(service: ServiceName, technology: str) -> Service:
+    learnt = {"technology": technology} if technology else {}
+    values = service.place._asdict() | learnt
+    return Service(name=service.name, origin=Origin.DISCOVERED, discovered=learnt, **values)
 
 
 def _known_as(namesakes: list[Service], place: Place, *, alone: bool) -> Service | None:
@@ -75,7 +85,10 @@ def _known_as(namesakes: list[Service], place: Place, *, alone: bool) -> Service
 
 def _hosts(survey: Survey) -> dict[str, Host]:
     names = {*survey.hosts, *(replica.host for replica in survey.replicas)} - {""}
-    aliased = {alias: host for host in Host.objects.exclude(aliases=[]) for alias in host.aliases}
+    hosts = list(Host.objects.exclude(aliases=[], addresses=[]))
+    # A survey that gives addresses itself knows better whose they are now.
+    aliased = {it: host for host in hosts for it in host.addresses if not survey.hosts.get(it)}
+    aliased |= {alias: host for host in hosts for alias in host.aliases}
     known = {name: aliased[name] for name in names & aliased.keys()}
     known |= Host.objects.in_bulk(names, field_name="name")
     new = [Host(name=name, origin=Origin.DISCOVERED) for name in sorted(names - known.keys())]
@@ -121,15 +134,42 @@ def _move_addresses(found: dict[str, list[str]]) -> None:
             Host.objects.filter(name=name).update(addresses=addresses)
 
 
-def _replace_calls(connection: Connection, calls: set[tuple[int, int]]) -> None:
+def _replace_calls(
+    connection: Connection, calls: dict[tuple[int, int], Shown], now: datetime
+) -> None:
     """Touches only those that this connection found."""
     ours = Dependency.objects.filter(found_by=connection)
-    stored = {(start, end): pk for pk, start, end in ours.values_list("pk", "caller", "callee")}
-    ours.filter(pk__in=[stored[call] for call in stored.keys() - calls]).delete()
+    rows = ours.values_list("pk", "caller", "callee", "shown_by", "guessed")
+    stored = {(start, end): (pk, Shown(*shown)) for pk, start, end, *shown in rows}
+    same = {call: pk for call, (pk, shown) in stored.items() if calls.get(call) == shown}
+    ours.filter(pk__in=same.values()).update(last_seen_at=now)
+    # A metric that shows no call at all more likely has a dead collector than an estate at rest.
+    speaking = {"", *(shown.by for shown in calls.values() if not shown.guessed)}
+    outdated = [
+        pk
+        for call, (pk, shown) in stored.items()
+        if call not in same and (call in calls or shown.by in speaking)
+    ]
+    ours.filter(Q(pk__in=outdated) | Q(last_seen_at__lt=now - LONG_GONE)).delete()
     Dependency.objects.bulk_create(
-        Dependency(found_by=connection, caller_id=caller, callee_id=callee)
-        for caller, callee in calls - stored.keys()
+        Dependency(
+            found_by=connection,
+            caller_id=call[0],
+            callee_id=call[1],
+            shown_by=shown.by,
+            guessed=shown.guessed,
+            last_seen_at=now,
+        )
+        for call, shown in calls.items()
+        if call not in same
     )
+
+
+def _undeclared(replicas: set[tuple[Any, ...]]) -> set[tuple[Any, ...]]:
+    """A declared one is known by its instance or, if it has none, by its host."""
+    rows = Replica.objects.filter(found_by=None).values_list("service", "host", "instance")
+    declared = {(service, instance or host) for service, host, instance in rows}
+    return {it for it in replicas if not (it[2] and {(it[0], it[1]), (it[0], it[2])} & declared)}
 
 
 def _replace_replicas(connection: Connection, found: set[tuple[Any, ...]], now: datetime) -> None:

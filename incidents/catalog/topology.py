@@ -20,6 +20,10 @@ class Topology:
     # (service, host)
     placements: frozenset[Edge] = frozenset()
     host_aliases: Mapping[str, str] = field(default_factory=dict)
+    # Those of `calls` that only a metric or an incident showed. Their caller may have others.
+    partial_calls: frozenset[Edge] = frozenset()
+    # Not among `calls`: a guess joins no alerts, and confirms no cause.
+    guessed_calls: frozenset[Edge] = frozenset()
 
     @cached_property
     def callees(self) -> Mapping[str, set[str]]:
@@ -79,11 +83,11 @@ class Catalogue:
             same = [row for row in rows if not crosses(row.environment, place.environment)]
             local = any(row.place.agreement(place)[0] for row in meant)
             reachable |= {row.pk for row in (meant if local else same)}
-        calls = (
-            (names[caller], names[callee])
-            for caller, callee, found_by in self._calls
-            if caller in (seen if found_by else in_force) and callee in reachable
-        )
+        stated, shown, guesses = set[Edge](), set[Edge](), set[Edge]()
+        for caller, callee, found_by, shown_by, guessed in self._calls:
+            if caller in (seen if found_by else in_force) and callee in reachable:
+                kind = guesses if guessed else shown if shown_by else stated
+                kind.add((names[caller], names[callee]))
         placements = (
             (names[service], host)
             for service, host, found_by, where in self._placements
@@ -91,11 +95,18 @@ class Catalogue:
             and where.fits(place._replace(namespace=""))
             and (where.fits(place) or (service, place.namespace) not in self._namespaces)
         )
-        return Topology(frozenset(calls), frozenset(placements), self.host_aliases)
+        return Topology(
+            frozenset(stated | shown),
+            frozenset(placements),
+            self.host_aliases,
+            partial_calls=frozenset(shown - stated),
+            guessed_calls=frozenset(guesses - shown - stated),
+        )
 
     @cached_property
-    def _calls(self) -> list[tuple[int, int, int | None]]:
-        return list(Dependency.objects.values_list("caller", "callee", "found_by"))
+    def _calls(self) -> list[tuple[int, int, int | None, str, bool]]:
+        columns = "caller", "callee", "found_by", "shown_by", "guessed"
+        return list(Dependency.objects.values_list(*columns))
 
     @cached_property
     def _placements(self) -> list[tuple[int, str, int | None, Place]]:

@@ -21,6 +21,7 @@ from incidents.investigation.look.inventory import moment
 from incidents.investigation.look.question import Alarm, Question
 from incidents.investigation.look.telling import sentence, tell
 from incidents.investigation.questions import is_near
+from incidents.investigation.scraped import survey_scraped
 
 # A look compares with the time before its alerts, so alerts that began apart get a look each.
 _TOGETHER_SECONDS = 600
@@ -57,7 +58,7 @@ class Report:
 
 
 def with_prometheus(question: Question, server: Server) -> Question:
-    """With its metrics, and the alerts that fire there. Raises ConnectorError."""
+    """With its metrics, the alerts that fire there and the calls. Raises ConnectorError."""
     if server.connection.kind != "prometheus":
         raise RefusedError(
             _("%(url)s is %(product)s, which has no metrics. Give the address of Prometheus.")
@@ -66,10 +67,20 @@ def with_prometheus(question: Question, server: Server) -> Question:
     source, heartbeats = Prometheus(server.connection), TriageSettings().heartbeat_alerts
     alarms = [
         Alarm(it.name, question.resource_of(it.labels), it.active_at.timestamp(), it.labels)
-        for it in source.firing_alerts()
-        if not fits(heartbeats, it.name) and it.labels.get("severity") != "none"
+        for it in source.alerts()
+        if it.firing and not fits(heartbeats, it.name) and it.labels.get("severity") != "none"
     ]
-    return replace(question, prometheus=source, alarms=[*question.alarms, *alarms])
+    survey = survey_scraped(source, question.resource_of, question.now)
+    calls = {(a.name, b.name) for (a, b), shown in survey.shown.items() if not shown.guessed}
+    guessed = {(a.name, b.name) for a, b in survey.calls} - calls
+    return replace(
+        question,
+        prometheus=source,
+        alarms=[*question.alarms, *alarms],
+        calls=question.calls | calls,
+        partial_calls=question.partial_calls | (calls - question.calls),
+        guessed_calls=question.guessed_calls | guessed,
+    )
 
 
 def diagnose(question: Question, name: str = "") -> Report:

@@ -70,6 +70,8 @@ def question_for(
         ),
         log_stores=partial(_log_stores, list(stores[:1]), scope),
         calls=topology.calls,
+        partial_calls=topology.partial_calls,
+        guessed_calls=topology.guessed_calls,
         placements=topology.placements,
         host_aliases=topology.host_aliases,
         deploys=[

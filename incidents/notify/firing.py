@@ -11,7 +11,7 @@ class Firing:
     severity: Severity | None = None
     # The `Alert.symptom` of those at that severity.
     symptoms: frozenset[int] = frozenset()
-    # Every alert has recovered or is silenced. One that has expired is neither.
+    # Every alert has recovered, is silenced or is to page nobody. One that has expired is not so.
     calm: bool = False
     # A silence or a maintenance window covers an alert that fires.
     silenced: bool = False

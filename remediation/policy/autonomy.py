@@ -44,6 +44,8 @@ class Case:
     fact_blockers: Sequence[str] = ()
     required_role: Role = Role.APPROVER
     about_monitoring: bool = False
+    # Every alert that fires was read, and is to page nobody.
+    only_quiet_alerts: bool = False
     # The target changed after the diagnosis, so its checks may hold no longer.
     replanned: bool = False
 
@@ -128,5 +130,7 @@ def _against_unattended(case: Case) -> Iterator[str]:
         }
     if case.about_monitoring:
         yield _("An alert is about the monitoring itself, so the readings may be wrong.")
+    if case.only_quiet_alerts:
+        yield _("Its alerts page nobody, so somebody may know of them or have silenced them.")
     if case.replanned:
         yield _("The target changed after the diagnosis was made.")

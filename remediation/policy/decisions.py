@@ -136,6 +136,7 @@ def _case(plan: Plan, proposal: Proposal, targets: Sequence[Target]) -> Case:
         fact_blockers=facts.blockers(plan.incident_id),
         required_role=Role(plan.required_role),
         about_monitoring=plan.incident.alerts.filter(about_monitoring=True).exists(),
+        only_quiet_alerts=_are_all_quiet(plan),
         replanned=diagnosis.plans.filter(pk__lt=plan.pk).exists(),
     )
 
@@ -151,3 +152,8 @@ def _checked(target: Target, diagnosis: Diagnosis) -> bool:
         and holding.filter(evidence__component=target.component).exists()
         and all(sibling.component != target.component for sibling in siblings)
     )
+
+
+def _are_all_quiet(plan: Plan) -> bool:
+    firing = plan.incident.alerts.filter(status="firing")
+    return firing.exclude(quiet="").exists() and not firing.filter(quiet="").exists()

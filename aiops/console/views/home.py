@@ -35,6 +35,7 @@ def home(request: HttpRequest, actor: Actor) -> HttpResponse:
         "site_offers": site_offers(actor),
         "is_admin": actor.can(Role.ADMIN),
         "can_report": actor.can(Role.RESPONDER),
+        "must_connect": bool(steps) and guide.has_no_prometheus(),
         "steps": steps,
         "next_step": next((step for step in steps if not step.done), None),
     }

@@ -108,6 +108,7 @@ def _buttons(now: Situation) -> JsonObject:
     rest = {name: offer for name, offer in offers.items() if name not in ahead.choices}
     return {
         "offers": offers,
+        "missing_calls": now.missing_calls if "add_calls" in offers else [],
         "site_offers": site,
         "next_steps": ahead,
         "choices": [offers[name] for name in ahead.choices if name in offers],
@@ -132,7 +133,7 @@ def _investigation(now: Situation) -> JsonObject:
     # Triage's picture ends one call from the alerts, and the cause may lie further away.
     named = [blamed, *(suspect.component for suspect in suspects)]
     standing_out = [*(suspect.component for suspect in suspects[:3]), *candidates[:3]]
-    leading_there = Dependency.objects.filter(callee__name__in=named).order_by("pk")
+    leading_there = Dependency.objects.filter(callee__name__in=named, guessed=False).order_by("pk")
     if incident.environment:
         here = ["", incident.environment]
         leading_there = leading_there.filter(

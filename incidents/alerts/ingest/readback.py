@@ -1,8 +1,8 @@
-"""Compares our alerts with an Alertmanager's, so that a silenced one is not taken for over."""
+"""Asks a source's server what fires there, so that a silenced alert is not taken for over."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import islice
 
 from django.db import transaction
@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from aiops.connectors.alertmanager import Alertmanager, LiveAlert, LiveSilence
 from aiops.connectors.errors import ConnectorError
+from aiops.connectors.guard import guarded
 from aiops.connectors.models import Connection
 from aiops.core import clock
 from aiops.core.errors import RefusedError
@@ -19,8 +20,9 @@ from aiops.core.redaction import redact
 from aiops.jobs import queue
 from aiops.jobs.queue import JobKind, Queue
 from incidents.alerts.envelope import Envelope
-from incidents.alerts.ingest import inbox
+from incidents.alerts.ingest import inbox, reading
 from incidents.alerts.ingest.draining import SET_ASIDE
+from incidents.alerts.ingest.reading import PEER_LAG
 from incidents.alerts.matchers import Matcher, MatcherError, Matchers, parse_matchers
 from incidents.alerts.models import Alert, AlertStatus, Silence, Source
 from incidents.alerts.senders import LabelMapping, Post
@@ -32,35 +34,61 @@ from incidents.alerts.triage.identities import assign_environments
 from incidents.alerts.triage.store import episode_of
 
 READ_ALL = JobKind("alerts.read_back_all", Queue.TRIAGE, every=timedelta(minutes=1))
+READ_FIRING = JobKind("alerts.read_firing", Queue.TRIAGE, every=timedelta(seconds=10))
 # Keyed by source. It waits for the network, which the triage queue must not.
 READ_ONE = JobKind("alerts.read_back", Queue.INVESTIGATION)
 # An alert that has left Alertmanager has this long for its resolve to arrive.
 RESOLVE_WAIT = timedelta(minutes=15)
-# One member of an Alertmanager cluster may hold an alert for this long after another resolved it.
-PEER_LAG = timedelta(minutes=5)
+_FAILED = "Reading alerts failed: "
 
 
 def read_all() -> None:
-    now = clock.now()
-    sources = Source.objects.filter(enabled=True).exclude(alertmanager=None)
+    _enqueue(Q(reads_alerts=False, alertmanager__isnull=False))
+
+
+def read_firing() -> None:
+    _enqueue(Q(reads_alerts=True))
+
+
+def _enqueue(which: Q) -> None:
+    now, sources = clock.now(), Source.objects.filter(which, enabled=True)
     queue.enqueue_all(READ_ONE.job(pk, now) for pk in sources.values_list("pk", flat=True))
 
 
 def read_back(source_id: int) -> None:
-    """If Alertmanager does not answer, nothing changes and its connection shows why."""
-    source = Source.objects.filter(pk=source_id).select_related("alertmanager").first()
-    if source is None or source.alertmanager is None:
+    """If the server does not answer, nothing changes and its connection shows why."""
+    sources = Source.objects.select_related("alertmanager", "prometheus")
+    if source := sources.filter(pk=source_id).first():
+        with suppress(ConnectorError):
+            read_now(source)
+
+
+def read_now(source: Source) -> None:
+    """Raises ConnectorError."""
+    server = source.alertmanager or (source.prometheus if source.reads else None)
+    if server is None:
         return
-    asked_at = clock.now()
-    connection = Connection.objects.filter(pk=source.alertmanager.pk)
-    try:
-        server = Alertmanager(source.alertmanager)
-        silences, alerts = server.silences(), server.alerts()
-    except ConnectorError as error:
-        connection.update(checked_at=asked_at, last_error=redact(str(error)))
-        return
-    connection.update(checked_at=asked_at, last_error="")
+    asked_at, row = clock.now(), Connection.objects.filter(pk=server.pk)
+    with guarded(read_only=True) as guard:
+        try:
+            if source.alertmanager:
+                _read_alertmanager(source, Alertmanager(server), asked_at)
+            else:
+                reading.take_in(source, reading.read_prometheus(source, server))
+        except ConnectorError as error:
+            cause = redact(guard.scrub(str(error)))
+            row.update(checked_at=asked_at, last_error=_FAILED + cause)
+            raise ConnectorError(cause) from None
+    # What else is wrong with a Prometheus, such as its discovery, stays on show.
+    mended = row if source.alertmanager else row.filter(last_error__startswith=_FAILED)
+    mended.update(checked_at=asked_at, last_error="")
+
+
+def _read_alertmanager(source: Source, server: Alertmanager, asked_at: datetime) -> None:
+    silences, alerts = server.silences(), server.alerts()
     _copy_silences(source, silences)
+    if source.reads:
+        reading.take_in(source, reading.read_alertmanager(source, server, alerts, asked_at))
 
     mapping = LabelMapping.model_validate(source.label_mapping)
     # Of the two halves of a Prometheus pair, one that is not suppressed counts.
@@ -68,12 +96,20 @@ def read_back(source_id: int) -> None:
     live = {mapping.fingerprint(alert.labels): alert for alert in alerts}
     with transaction.atomic():
         Batch().muting.note_suppressed(source, _suppressed_ones(source, mapping, alerts))
-    later = source.alerts.filter(
-        fingerprint=OuterRef("fingerprint"), starts_at__gt=OuterRef("starts_at")
+    later = Alert.objects.filter(
+        source=OuterRef("source"),
+        fingerprint=OuterRef("fingerprint"),
+        starts_at__gt=OuterRef("starts_at"),
     )
     # Its "firing" may have been taken for a late one, and the next comes hours later.
     resolved = Q(~Exists(later), status=RESOLVED, last_seen_at__lte=asked_at - PEER_LAG)
-    ours = source.alerts.filter(Q(status__in=[FIRING, *UNCONFIRMED]) | resolved)
+    unresolved = Q(status__in=[FIRING, *UNCONFIRMED])
+    # A reading has revived what it should, and its later episodes may be another source's.
+    ours = (
+        Alert.objects.filter(unresolved, Q(source=source) | Q(read_by=source))
+        if source.reads
+        else source.alerts.filter(unresolved | resolved)
+    )
     firing, revived = ours.filter(status=FIRING), ours.filter(fingerprint__in=live)
     doubted = ours.filter(refires_at__isnull=False).values_list("pk")
     ids = iter(firing.values_list("pk", flat=True).union(revived.values_list("pk"), doubted))

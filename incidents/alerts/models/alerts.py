@@ -32,6 +32,22 @@ class Alert(ResourceFields):
 
     Status = AlertStatus
 
+    class Quiet(models.TextChoices):
+        """Why one that was read pages nobody. It is investigated like any other."""
+
+        ALREADY_FIRING = (
+            "already_firing",
+            gettext_lazy("It was already firing when its server was connected."),
+        )
+        SILENCES_UNKNOWN = (
+            "silences_unknown",
+            gettext_lazy("It may be silenced in an Alertmanager that is not connected."),
+        )
+        ROUTED_TO_NOBODY = (
+            "routed_to_nobody",
+            gettext_lazy("Alertmanager routes it to a receiver that notifies nobody."),
+        )
+
     source = models.ForeignKey(
         Source, models.PROTECT, related_name="alerts", db_index=False, db_constraint=False
     )
@@ -76,6 +92,17 @@ class Alert(ResourceFields):
     # The key of the `muting.Mute` that keeps it from opening an incident, and the reason in words.
     muted_by = models.TextField(blank=True)
     muted_reason = models.TextField(blank=True)
+    # The source that has read it on its server, and resolves it when it is gone from there.
+    read_by = models.ForeignKey(
+        Source,
+        models.SET_NULL,
+        null=True,
+        editable=False,
+        related_name="+",
+        db_index=False,
+        db_constraint=False,
+    )
+    quiet = models.CharField(choices=Quiet, blank=True, default="", db_default="", editable=False)
 
     class Meta:
         constraints = [
@@ -95,6 +122,9 @@ class Alert(ResourceFields):
                 fields=["muted_by"],
                 condition=Q(status="firing") & ~Q(muted_by=""),
                 name="alert_muted",
+            ),
+            models.Index(
+                fields=["read_by", "status"], condition=Q(read_by__isnull=False), name="alert_read"
             ),
         ]
 

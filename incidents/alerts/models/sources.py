@@ -1,7 +1,8 @@
 from datetime import timedelta
 from fnmatch import fnmatchcase
-from typing import Annotated
+from typing import Annotated, Any
 
+from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils.translation import gettext as _
@@ -85,6 +86,14 @@ class Source(HasSecrets):
         limit_choices_to={"kind": "alertmanager"},
         help_text="Where its silences and live alerts are read back.",
     )
+    reads_alerts = models.BooleanField(
+        default=False,
+        db_default=False,
+        help_text="Read the alerts that fire in its Alertmanager or, without one, in its "
+        "Prometheus, whether or not they are sent.",
+    )
+    # The first reading of that server. What fired then pages nobody.
+    read_since = models.DateTimeField(null=True, editable=False)
 
     objects = WebhookSources()
     with_built_in = models.Manager["Source"]()
@@ -95,7 +104,21 @@ class Source(HasSecrets):
     def __str__(self) -> str:
         return self.name
 
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        before = Source.objects.filter(pk=self.pk or 0).first()
+        self.read_since = before.read_since if before and before.reads == self.reads else None
+        super().save(*args, **kwargs)
+
+    @property
+    def reads(self) -> int | None:
+        """The id of the connection from which its alerts are read."""
+        reading = self.enabled and self.reads_alerts
+        return (self.alertmanager_id or self.prometheus_id) if reading else None
+
     def clean(self) -> None:
+        if self.reads_alerts and self.kind not in ("alertmanager", "prometheus"):
+            only = _("Only a source of kind alertmanager or prometheus can read its alerts.")
+            raise ValidationError({"reads_alerts": only})
         with blaming("label_mapping"):
             self.label_mapping = self.label_mapping or {}
             LabelMapping.model_validate(self.label_mapping)

@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from datetime import datetime
 
 from aiops.core import clock
 from aiops.core.language import recorded
 from aiops.core.roles import SYSTEM, Actor
-from incidents import lifecycle
+from aiops.jobs import queue
+from incidents import lifecycle, stages
 from incidents.alerts.envelope import Envelope
-from incidents.alerts.models import CorrelationKey, IncidentTriage, Source
+from incidents.alerts.models import Alert, CorrelationKey, IncidentTriage, Source
 from incidents.alerts.senders.labels import digest
 from incidents.alerts.subjects import symptom
 from incidents.alerts.triage import (
@@ -21,6 +21,7 @@ from incidents.alerts.triage import (
     regrouping,
     store,
 )
+from incidents.alerts.triage.copies import Received, join_read_copies
 from incidents.alerts.triage.correlation import Newcomer, Outcome
 from incidents.alerts.triage.describing import Site, describe, title_of
 from incidents.alerts.triage.episodes import FIRING, LARGEST_SKEW, Arrival, Episode
@@ -30,9 +31,6 @@ from incidents.alerts.triage.placing import place
 from incidents.models import Incident
 from incidents.notify.known_issues import note_recurrence
 from incidents.states import Severity
-
-# (source's id, when they came, envelopes)
-Received = tuple[int, datetime, Sequence[Envelope]]
 
 
 class Batch:
@@ -44,8 +42,8 @@ class Batch:
         self.sources = Source.with_built_in.in_bulk()
         self.muting = Muting(self.site.settings, self.sources, self.now)
 
-    def take_in(self, received: Iterable[Received]) -> list[Episode]:
-        """The one way in for webhooks, reports and inspections. Returns what changed."""
+    def take_in(self, received: Iterable[Received], *, read: bool = False) -> list[Episode]:
+        """The one way in for webhooks, readings, reports and inspections. Returns what changed."""
         arrivals: list[Arrival] = []
         received = list(received)
         sent: dict[int, list[Envelope]] = defaultdict(list)
@@ -53,6 +51,9 @@ class Batch:
             sent[source_id] += envelopes
         for source_id, envelopes in sent.items():
             assign_environments(self.sources[source_id], envelopes)
+        if not read:
+            received, also_read = join_read_copies(received, self.sources)
+            self._let_page(also_read)
         for source_id, at, envelopes in received:
             source = self.sources[source_id]
             expires_at, impossible = at + source.expire_after, at + LARGEST_SKEW
@@ -113,6 +114,14 @@ class Batch:
             if incidents[pk].previous_id:
                 note_recurrence(incidents[pk])
         incident_updates.ask_to_advance(events.keys() - merged.keys(), self.now)
+
+    def _let_page(self, pushed: Sequence[Alert]) -> None:
+        """Alertmanager sends nothing that it silences, and nothing that it routes to nobody."""
+        heard = [it for it in pushed if it.quiet not in ("", Alert.Quiet.ALREADY_FIRING)]
+        if heard:
+            Alert.objects.filter(pk__in=[it.pk for it in heard]).update(quiet="")
+            incidents = {it.incident_id for it in heard if it.incident_id}
+            queue.enqueue_all(stages.ANNOUNCE.job(pk, self.now) for pk in incidents)
 
     def _newcomers(self, changed: Sequence[Episode]) -> dict[Episode, Newcomer]:
         newcomers = {}

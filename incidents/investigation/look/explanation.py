@@ -64,7 +64,7 @@ class Sight:
     lead: float
     complaints: list[Complaint]
     findings: list[Finding]
-    # (caller, callee): those that the catalogue has, and those that logs showed.
+    # (caller, callee): those that the catalogue has, and those that logs or metrics showed.
     calls: frozenset[tuple[str, str]] = frozenset()
     seen_calls: frozenset[tuple[str, str]] = frozenset()
     # The services whose requests are measured, and show no symptom.

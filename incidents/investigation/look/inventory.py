@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -12,7 +13,8 @@ import re2
 
 from aiops.connectors import quoting
 from aiops.connectors.errors import ConnectorError
-from aiops.connectors.prometheus import Prometheus, Series
+from aiops.connectors.prometheus import Prometheus, Sample, Series
+from incidents.catalog.resource import Resource
 from incidents.investigation.look.conditions import Clock
 from incidents.investigation.look.question import Question
 from incidents.investigation.look.readings import Readings
@@ -57,29 +59,16 @@ def any_of(values: Iterable[str]) -> str:
 def take_inventory(source: Prometheus, question: Question, readings: Readings) -> Inventory:
     """Raises ConnectorError."""
     now = moment(question.now)
-    marks = [m for it in knowledge().values() for m in (*it.recognised_by.metrics, *it.exporter)]
-    marked = f"{{__name__=~{quoting.string('|'.join(marks))}}}"
-    families = f"group by (__name__, job, instance) (last_over_time({marked}[{_REMEMBERED}]))"
-    up, seen = (readings.query(source.query, query, now) for query in ("up", families))
+    up, seen = (readings.query(source.query, query, now) for query in ("up", marks_query()))
     names = readings.query(source.metric_names, "", now - timedelta(hours=1), now)
     alerts = list(dict.fromkeys(alarm.name for alarm in question.alarms if alarm.labels))
     rules = {name: readings.query(source.alerting_rules, name) for name in alerts[:_MOST_RULES]}
 
-    inventory, exposed = Inventory(), defaultdict(list)
+    inventory = Inventory()
     targets = [sample for sample in up.result() if question.includes(sample.labels)]
-    for sample in seen.result():
-        key = sample.labels.get("job", ""), sample.labels.get("instance", "")
-        exposed[key].append(sample.labels["__name__"])
-    by_job: dict[str, list[str]] = defaultdict(list)
-    for (job, _), metrics in exposed.items():
-        by_job[job] += metrics
-    for (job, instance), sample in {
-        (it.labels.get("job", ""), it.labels.get("instance", "")): it for it in targets
-    }.items():
-        replica = Replica(question.resource_of(sample.labels), job, instance)
-        # One that has been down for long is taken to be what the rest of its job is.
-        _recognise(replica, exposed.get((job, instance), [] if sample.value else by_job[job]))
-        replica.exported |= "exporter" in job and not replica.technology
+    exposed = Exposed(seen.result())
+    for sample in {_target_of(it): it for it in targets}.values():
+        replica = exposed.replica(sample, question.resource_of(sample.labels))
         replica.aliases = {replica.name}
         host = question.host_aliases.get(replica.resource.host, replica.resource.host)
         service = "" if replica.technology and replica.tier == Tier.MACHINE else replica.name
@@ -101,14 +90,45 @@ def take_inventory(source: Prometheus, question: Question, readings: Readings) -
     return inventory
 
 
-def _recognise(replica: Replica, metrics: Sequence[str]) -> None:
-    def exposes(patterns: Sequence[str]) -> bool:
-        return any(re2.fullmatch(pattern, name) for pattern in patterns for name in set(metrics))
+def marks_query() -> str:
+    """For each scrape target, those of its metrics that tell a technology or an exporter."""
+    marks = [m for it in knowledge().values() for m in (*it.recognised_by.metrics, *it.exporter)]
+    marked = f"{{__name__=~{quoting.string('|'.join(marks))}}}"
+    return f"group by (__name__, job, instance) (last_over_time({marked}[{_REMEMBERED}]))"
 
-    for name, known in knowledge().items():
-        if exposes(known.recognised_by.metrics):
-            replica.technologies.add(name)
-        replica.exported |= exposes(known.exporter)
+
+class Exposed:
+    """The answer to `marks_query`, by which the look and discovery recognise a scrape target."""
+
+    def __init__(self, marks: Iterable[Sample]) -> None:
+        self._by_target: dict[tuple[str, str], set[str]] = defaultdict(set)
+        self._by_job: dict[str, set[str]] = defaultdict(set)
+        for sample in marks:
+            self._by_target[_target_of(sample)].add(sample.labels["__name__"])
+            self._by_job[sample.labels.get("job", "")].add(sample.labels["__name__"])
+
+    def replica(self, up: Sample, resource: Resource) -> Replica:
+        job, instance = _target_of(up)
+        # One that has been down for long is taken to be what the rest of its job is.
+        metrics = self._by_target.get((job, instance), () if up.value else self._by_job[job])
+        technologies, exported = _recognise(frozenset(metrics))
+        exported |= "exporter" in job and not technologies
+        return Replica(resource, job, instance, set(technologies), exported)
+
+
+def _target_of(sample: Sample) -> tuple[str, str]:
+    return sample.labels.get("job", ""), sample.labels.get("instance", "")
+
+
+@lru_cache(maxsize=1024)
+def _recognise(metrics: frozenset[str]) -> tuple[frozenset[str], bool]:
+    """The technologies, and whether an exporter stands in for them."""
+
+    def exposes(patterns: Sequence[str]) -> bool:
+        return any(re2.fullmatch(pattern, name) for pattern in patterns for name in metrics)
+
+    found = (name for name, it in knowledge().items() if exposes(it.recognised_by.metrics))
+    return frozenset(found), any(exposes(it.exporter) for it in knowledge().values())
 
 
 def services_to_read(question: Question, inventory: Inventory) -> tuple[list[str], int]:
@@ -121,9 +141,10 @@ def services_to_read(question: Question, inventory: Inventory) -> tuple[list[str
     near = list(dict.fromkeys(filter(None, alerting)))
     own = set(near)
     if not question.narrow:
+        calls = question.calls | question.guessed_calls
         for service in near:
-            near += sorted({b for a, b in question.calls if a == service} - set(near))
-        near += sorted(a for a, b in question.calls if b in own)
+            near += sorted({b for a, b in calls if a == service} - set(near))
+        near += sorted(a for a, b in calls if b in own)
         near += question.suspects
     placed = {*question.placements, *((it.name, it.host) for it in scraped)}
     placed |= {(str(it.resource), it.resource.host) for it in question.sources}

@@ -108,6 +108,10 @@ class Question:
     # (caller, callee), and (service, host).
     calls: frozenset[tuple[str, str]] = frozenset()
     placements: frozenset[tuple[str, str]] = frozenset()
+    # Those of `calls` whose caller may well have others that nothing shows.
+    partial_calls: frozenset[tuple[str, str]] = frozenset()
+    # These only widen what is read.
+    guessed_calls: frozenset[tuple[str, str]] = frozenset()
     host_aliases: Mapping[str, str] = field(default_factory=dict)
     deploys: Sequence[Deploy] = ()
     suspects: Sequence[str] = ()

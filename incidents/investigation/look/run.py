@@ -65,7 +65,7 @@ class _Look:
         names, near = inventory.services_to_read(question, self.inventory)
         chosen = names[:MOST_SERVICES]
         # Where the catalogue says what the alerting service calls, the rest is not disturbed.
-        declared = {caller for caller, _ in question.calls} & {
+        declared = {caller for caller, _ in question.calls - question.partial_calls} & {
             str(it.resource) for it in question.alarms
         }
         self._start_states(chosen[:near] if declared or question.narrow else chosen)
@@ -85,16 +85,20 @@ class _Look:
         self.unread += self._blind_spots(set(names[:near]), found)
         renamed = {alias: it.name for it in self.replicas for alias in it.aliases}
         renamed |= {it.name: it.name for it in self.replicas}
+
+        def as_read(calls: frozenset[tuple[str, str]]) -> frozenset[tuple[str, str]]:
+            return frozenset(
+                (renamed.get(a, a), renamed.get(b, b)) for a, b in calls if a in chosen
+            )
+
         return Sight(
             now=question.now,
             onset=clock.onset,
             lead=clock.lead,
             complaints=[self._complaint(alarm) for alarm in question.alarms],
             findings=found,
-            calls=frozenset(
-                (renamed.get(a, a), renamed.get(b, b)) for a, b in question.calls if a in chosen
-            ),
-            seen_calls=frozenset(logs.calls),
+            calls=as_read(question.calls - question.partial_calls),
+            seen_calls=as_read(question.partial_calls) | logs.calls,
             serving=frozenset(
                 it.name for it in self.replicas if holds_now("requests > 0", Part(it, clock))
             )

@@ -58,6 +58,7 @@ READING_RUNBOOKS = "runbooks runbook runbook_version runbook_version_export runb
 COMMANDS = {
     **dict.fromkeys(ON_AN_INCIDENT.split(), (RESPONDER, "incident")),
     "release_target": (APPROVER, "incident"),
+    "add_calls": (Role.ADMIN, "incident"),
     "retire_entry": (Role.ADMIN, "incident"),
     "approve": (APPROVER, "approval"),
     "deny": (RESPONDER, "approval"),
@@ -112,6 +113,8 @@ RULES = {
     "console:digests": Rule(VIEWER),
     "console:digest": Rule(VIEWER, about="digest"),
     "console:home": Rule(VIEWER),
+    "console:connect": Rule(Role.ADMIN, Role.ADMIN),
+    "api-connections": Rule(post=Role.ADMIN),
     "console:setup": Rule(Role.ADMIN),
     "console:profile": Rule(VIEWER, VIEWER),
     "console:alert_chart": Rule(VIEWER, about="incident"),

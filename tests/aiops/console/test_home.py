@@ -25,6 +25,10 @@ def test_the_guide_leads_on_only_when_a_step_has_really_happened(root):
         assert step is None or root.get(step.url).status_code == 200
         return step and step.title
 
+    assert next_step() == "Connect Prometheus"
+    Connection.objects.create(name="metrics", kind="prometheus")
+    assert next_step() == "Connect Prometheus"
+    Connection.objects.update(checked_at=clock.now())
     assert next_step() == "Add an alert source"
     source = make_source()
     send_test_alert(source, actor=SYSTEM)
@@ -32,9 +36,6 @@ def test_the_guide_leads_on_only_when_a_step_has_really_happened(root):
     assert source.alerts.exists()
     assert next_step() == "Receive the first real alert"
     fire(source)
-    Connection.objects.create(name="metrics", kind="prometheus")
-    assert next_step() == "Connect Prometheus"
-    Connection.objects.update(checked_at=clock.now())
     assert next_step() == "Add a channel for pages"
     Channel.objects.create(name="pager", kind="webhook")
     assert next_step() == "Say who is paged"

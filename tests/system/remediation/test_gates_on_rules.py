@@ -1,12 +1,9 @@
 """The gates on rules of many shapes, in a real Prometheus and a real VictoriaMetrics."""
 
 import time
-from contextlib import contextmanager
 from datetime import timedelta
 
-import httpx2
 import pytest
-import yaml
 
 from aiops.connectors.models import Connection
 from incidents.alerts.models import Source
@@ -23,8 +20,8 @@ from tests.support.fixes import (
     turn,
 )
 from tests.support.jobs import run_jobs
-from tests.support.prometheus import query, running_prometheus
-from tests.support.servers import free_port, running, system_program, wait_until
+from tests.support.prometheus import query, running_prometheus, running_victoria_metrics
+from tests.support.servers import wait_until
 from tests.support.webserver import web_server
 
 pytestmark = pytest.mark.xdist_group("gates on rules")
@@ -167,34 +164,6 @@ def test_the_watch_lasts_as_long_as_the_slowest_rule_of_a_neighbour(dials, expor
     assert execution.watch_until - execution.watched_since == timedelta(minutes=7)
 
 
-@contextmanager
-def victoria_metrics(folder, exporter, rules):
-    """Yield its URL. With `rules`, vmalert has them, and the server passes on its list."""
-    port, alerting = free_port(), free_port()
-    url = f"http://127.0.0.1:{port}"
-    scrape = {"job_name": "shop", "static_configs": [{"targets": [exporter]}]}
-    config = {"global": {"scrape_interval": "200ms"}, "scrape_configs": [scrape]}
-    (folder / "scrape.yml").write_text(yaml.safe_dump(config))
-    (folder / "rules.yml").write_text(yaml.safe_dump({"groups": [{"name": "a", "rules": rules}]}))
-    server = [
-        system_program("victoria-metrics", package="victoria-metrics"),
-        f"-httpListenAddr=127.0.0.1:{port}",
-        *("-promscrape.config=scrape.yml", "-storageDataPath=data", "-search.latencyOffset=1s"),
-        *([f"-vmalert.proxyURL=http://127.0.0.1:{alerting}"] if rules else []),
-    ]
-    vmalert = [
-        system_program("vmalert", package="victoria-metrics"),
-        f"-httpListenAddr=127.0.0.1:{alerting}",
-        *("-rule=rules.yml", f"-datasource.url={url}", f"-notifier.url={url}"),
-    ]
-    with (
-        running(server, folder / "server.log", port, cwd=folder),
-        running(vmalert, folder / "vmalert.log", alerting, cwd=folder),
-    ):
-        wait_until(lambda: httpx2.get(f"{url}/health").is_success, "VictoriaMetrics")
-        yield url
-
-
 @pytest.mark.parametrize(
     ("rules", "status", "verdict"), [([], "resolved", "skipped"), (METRICSQL, "firing", "passed")]
 )
@@ -202,7 +171,7 @@ def test_a_fix_is_verified_on_victoria_metrics(dials, tmp_path, timeline, rules,
     exporter = Exporter()
     with (
         web_server(exporter.page) as server,
-        victoria_metrics(tmp_path, server.address, rules) as exporter.url,
+        running_victoria_metrics(tmp_path, {"shop": [server.address]}, rules) as exporter.url,
     ):
         exporter.show({"depth": 50})
         incident = fixed(dials, exporter.url, "Deep", {"job": "shop"}, status=status)
