@@ -30,10 +30,11 @@ THINKING = "detected", "triaging", "investigating"
 
 
 class Installation:
-    """It starts in the background; `configure` waits for it."""
+    """It starts in the background; `declare` and `connect` wait for it."""
 
     def __init__(self, name):
         self.name, self._cleanup, self._seen = name, ExitStack(), 0
+        self._as_source = None
 
     def __enter__(self):
         self._folder = Path(tempfile.mkdtemp(prefix=f"aiops-{self.name}-"))
@@ -61,10 +62,24 @@ class Installation:
     def __exit__(self, *_):
         self._cleanup.close()
 
-    def configure(self, configuration, pager_url):
-        wait_for(self._is_ready, f"the installation {self.name}", seconds=600)
+    def declare(self, configuration, pager_url):
+        """Everything is typed in, and alerts come by webhook."""
+        self._prepare(pager_url)
         source = self._aiops("source", "add", "alertmanager", "--kind", "alertmanager")
         self._as_source = {"Authorization": f"Bearer {source}"}
+        self._apply(configuration)
+
+    def connect(self, prometheus_url, alertmanager_url, pager_url):
+        """`aiops connect` is all that it is told of the estate, and it reads its alerts."""
+        self._prepare(pager_url)
+        self._aiops("connect", prometheus_url, "--alertmanager", alertmanager_url)
+
+    def services(self):
+        rows = self._get("services", page_size=1000)["results"]
+        return {row["name"]: (row["technology"], row["hosts"]) for row in rows}
+
+    def _prepare(self, pager_url):
+        wait_for(self._is_ready, f"the installation {self.name}", seconds=600)
         token = self._aiops("token", "add", "bench", "--role", "responder")
         self._api.headers["Authorization"] = f"Bearer {token}"
         secrets = {"url": pager_url, "signing_secret": "nobody-checks-this-signature"}
@@ -73,8 +88,11 @@ class Installation:
             "channels": [{"name": "pager", "kind": "webhook", "secrets": secrets}],
             "routes": [{"name": "fallback", "min_severity": "warning", "levels": [level]}],
         }
+        self._apply(paging | {"settings": SETTINGS})
+
+    def _apply(self, configuration):
         file = self._folder / "site.yaml"
-        file.write_text(yaml.safe_dump(configuration | paging | {"settings": SETTINGS}))
+        file.write_text(yaml.safe_dump(configuration))
         self._aiops("apply", str(file))
 
     def _is_ready(self):
@@ -83,7 +101,8 @@ class Installation:
         return fetch(self._port, "/readyz")[0] == 200
 
     def _aiops(self, *arguments):
-        done = subprocess.run([*AIOPS, *arguments], env=self._env, capture_output=True, text=True)
+        argv, quiet = [*AIOPS, *arguments], {"stdin": subprocess.DEVNULL, "capture_output": True}
+        done = subprocess.run(argv, env=self._env, text=True, **quiet)
         if done.returncode:
             raise RuntimeError(f"aiops {arguments[0]} failed: {done.stderr or done.stdout}")
         return done.stdout.splitlines()[-1]
@@ -92,8 +111,9 @@ class Installation:
         return self._api.get(path, params=params).raise_for_status().json()
 
     def notify(self, group):
-        reply = self._api.post("ingest/alertmanager", json=group, headers=self._as_source)
-        reply.raise_for_status()
+        if self._as_source:
+            reply = self._api.post("ingest/alertmanager", json=group, headers=self._as_source)
+            reply.raise_for_status()
 
     def incidents(self):
         """Those since `clear`, but for any that were merged into another."""

@@ -9,8 +9,8 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 
 from bench.real.estate import Estate
+from bench.real.hosts import SERVICES, TECHNOLOGIES
 from bench.real.installation import Installation
-from bench.real.registry import prometheus_alone
 from bench.real.site import wait_for
 from bench.real.switchboard import Switchboard
 
@@ -25,12 +25,16 @@ def run(faults, parts, rules, names, warm_up, pause):
         board = running.enter_context(Switchboard())
         installations = [running.enter_context(Installation(name)) for name in names]
         estate = running.enter_context(Estate(parts, rules, f"{board.url}/alerts"))
+        board.alertmanager_host = estate.ip("mon1")
         warm = time.monotonic() + warm_up
 
         def configure(installation):
-            registered = installation.name == REGISTERED
-            known = estate.registry.configuration() if registered else prometheus_alone(estate)
-            installation.configure(known, f"{board.url}/pages/{installation.name}")
+            pager = f"{board.url}/pages/{installation.name}"
+            if installation.name == REGISTERED:
+                installation.declare(estate.registry.configuration(), pager)
+            else:
+                installation.connect(estate.prometheus_url, board.url, pager)
+                check_found(estate, installation.services())
 
         with ThreadPoolExecutor() as pool:
             list(pool.map(configure, installations))
@@ -38,6 +42,18 @@ def run(faults, parts, rules, names, warm_up, pause):
         for fault in faults:
             yield play(fault, estate, installations, board)
             time.sleep(pause)
+
+
+def check_found(estate, found):
+    """Every scraped service is there, with its technology and its hosts."""
+    scraped = {
+        name: (TECHNOLOGIES.get(name, ""), hosts)
+        for name, hosts in SERVICES.items()
+        if name in estate.jobs
+    }
+    if wrong := {name: found.get(name) for name, its in scraped.items() if found.get(name) != its}:
+        raise RuntimeError(f"aiops connect did not find these as they are: {wrong}")
+    print(f"aiops connect found all {len(scraped)} scraped services.", file=sys.stderr)
 
 
 def play(fault, estate, installations, board):

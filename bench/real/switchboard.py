@@ -1,7 +1,8 @@
 """Passes Alertmanager's notifications on to the installations, and counts their pages.
 
 Public rules look back for minutes, so a mended fault's alerts would spill into the next fault. Only
-alerts that began with the fault being played get through, and its end resolves them.
+alerts that began with the fault being played get through, and its end resolves them. An
+installation that reads its alerts finds the Alertmanager's API here, with the same filter.
 """
 
 import json
@@ -11,10 +12,18 @@ from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 
-from aiops.local.ports import LOOPBACK
+from aiops.local.ports import LOOPBACK, fetch
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        status, body = fetch(9093, self.path, host=self.server.alertmanager_host)
+        if status == 200 and self.path == "/api/v2/alerts":
+            body = json.dumps(self.server.passed(json.loads(body))).encode()
+        self.send_response(status or 502)
+        self.end_headers()
+        self.wfile.write(body)
+
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.path == "/alerts":
@@ -36,6 +45,7 @@ class Switchboard(ThreadingTCPServer):
         self.url = f"http://{LOOPBACK}:{self.server_address[1]}"
         # What each installation's webhook channel has sent, by the installation's name.
         self.pages = defaultdict(list)
+        self.alertmanager_host = None
         self._lock, self._is_news, self._receivers, self._firing = threading.Lock(), None, [], {}
 
     def __enter__(self):
@@ -56,6 +66,10 @@ class Switchboard(ThreadingTCPServer):
         with self._lock:
             if self._is_news and (alerts := list(filter(self._passes, group["alerts"]))):
                 self._send(group, alerts)
+
+    def passed(self, alerts):
+        with self._lock:
+            return [alert for alert in alerts if alert["fingerprint"] in self._firing]
 
     def _passes(self, alert):
         if alert["fingerprint"] in self._firing:

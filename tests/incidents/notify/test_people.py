@@ -3,15 +3,6 @@
 from datetime import timedelta
 
 import pytest
-
-from aiops.audit.models import AuditEntry
-from aiops.core.roles import SYSTEM
-from aiops.workflows.investigation.merging import merge_by_hand
-from incidents import actions
-from incidents.notify import status
-from incidents.notify.announcing import NOBODY_ON_CALL, page_next_level
-from incidents.notify.models import Channel
-from incidents.states import Event
 from tests.incidents.notify.helpers import (
     TRIAGED,
     alerting,
@@ -21,6 +12,15 @@ from tests.incidents.notify.helpers import (
     settle,
     team,
 )
+
+from aiops.audit.models import AuditEntry
+from aiops.core.roles import SYSTEM
+from aiops.workflows.investigation.merging import merge_by_hand
+from incidents import actions
+from incidents.notify import status
+from incidents.notify.announcing import NOBODY_ON_CALL, page_next_level
+from incidents.notify.models import Channel
+from incidents.states import Event
 from tests.support.alerts import resolve
 from tests.support.oncall import configure, make_people, own_channel, rota, route
 from tests.support.people import make_user

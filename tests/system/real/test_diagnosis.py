@@ -11,15 +11,17 @@ from aiops.connectors.prometheus import Prometheus
 from bench.real.estate import Estate
 from bench.real.faults import FAULTS
 from bench.real.registry import prometheus_alone
+from bench.real.run import check_found
 from incidents import stages
 from incidents.investigation.look import metrics
 from incidents.investigation.look.signs import knowledge
 from incidents.models import Incident
 from runbooks.versions import install_library
 from tests.support.alerts import make_source, member, send, triage_settings
+from tests.support.console import ApiClient
 from tests.support.jobs import run_jobs
 from tests.support.servers import system_program, wait_until
-from tests.support.sites import apply
+from tests.support.sites import aiops, apply
 
 pytestmark = pytest.mark.xdist_group("estate")
 
@@ -99,6 +101,15 @@ def test_with_prometheus_alone_a_generic_alert_leads_to_the_database(db, real):
     scored, said = score(fault, diagnose(real, fault, prometheus_alone(real)))
 
     assert scored.mechanism and not scored.wrongly_confirmed, said
+
+
+def test_connect_finds_every_service_with_its_technology_and_the_proxys_calls(db, real):
+    printed = aiops("connect", real.prometheus_url)
+
+    rows = ApiClient().get("/api/v1/services").json()["results"]
+    check_found(real, {row["name"]: (row["technology"], row["hosts"]) for row in rows})
+    assert {row["name"] for row in rows} <= real.jobs.keys() - {"node", "process", "blackbox"}
+    assert "gateway → stock\n" in printed
 
 
 def test_the_figures_are_those_that_the_real_exporters_give(db, real):
