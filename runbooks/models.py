@@ -154,5 +154,8 @@ class RunbookMatch(models.Model):
     )
     version = models.ForeignKey(RunbookVersion, models.PROTECT, related_name="matches")
 
+    class Meta:
+        verbose_name_plural = "runbook matches"
+
     def __str__(self) -> str:
         return self.version.reference

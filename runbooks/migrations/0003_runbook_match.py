@@ -58,6 +58,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={"verbose_name_plural": "runbook matches"},
         ),
         migrations.RunPython(read_references, migrations.RunPython.noop),
     ]

@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import threading
+import time
 from contextlib import ExitStack, closing, contextmanager
 
 import pytest
@@ -13,6 +14,7 @@ from aiops.connectors.errors import ConnectorError
 from aiops.connectors.health import try_connection
 from aiops.core.errors import RefusedError
 from aiops.integrations.redis.client import connect
+from aiops.integrations.redis.state import read_redis
 from aiops.local import programs
 from incidents.evidence.checks import judge
 from remediation.actions.base import Effect, NotAppliedError
@@ -221,3 +223,21 @@ def test_probes_tell_redis_from_the_sql_database_of_the_same_service(server):
     assert observe("redis_info").target == "cache"
     with pytest.raises(ValidationError, match="maxmemory_ceiling"):
         make_target("other", "database", cache.connection, config={"protected_users": []})
+
+
+def test_the_look_reads_a_rate_only_of_errors_that_rise_between_its_samples(server, monkeypatch):
+    def refused_write(_seconds=0):
+        with pytest.raises(redis.ResponseError):
+            server.admin.lpush("text", "x")
+
+    def figures():
+        return {it.figure: it.value for it in read_redis(target).figures}
+
+    target = server.target()
+    server.admin.set("text", "x")
+    refused_write()
+    assert "wrongtype_errors" not in figures()
+
+    monkeypatch.setattr(time, "sleep", refused_write)
+    assert figures()["wrongtype_errors"] > 0
+    monkeypatch.undo()
