@@ -1,19 +1,15 @@
-"""Each shipped runbook, on a case that it must win and on a look-alike that it must not."""
+"""Each shipped runbook, on a case that it must win and on a look-alike that it must not.
 
-from datetime import timedelta
-
-import promql_parser
-import pytest
+Those with PromQL are in tests/system/runbooks.
+"""
 
 from incidents.catalog.resource import Resource
-from incidents.evidence.probes import PROBES
-from incidents.evidence.probes.base import Reading
 from incidents.investigation.look.findings import Finding
 from incidents.investigation.look.signs import knowledge
 from runbooks import versions
 from runbooks.by_finding import detects_finding
-from runbooks.matching import known_faults
-from tests.support.alerts import fire, triage_settings
+from tests.support.alerts import fire
+from tests.support.starter_runbooks import runbooks_for_alerts
 
 KSM = {"job": "kube-state-metrics", "namespace": "shop"}
 POD = KSM | {"pod": "cart-5d9c7b6f4d-x2k8p", "container": "cart"}
@@ -23,30 +19,6 @@ HOST = {"job": "node-exporter", "instance": "db-1:9100"}
 NGINX, DATABASE = {"job": "nginx", "instance": "web-1:9113"}, {"service": "orders-db"}
 SITE = {"job": "blackbox", "instance": "https://shop.example"}
 
-# What each probe reads where nothing is wrong. Metrics go by a part of their query.
-HEALTHY = {
-    "certificate": {"days_left": 80},
-    "database_locks": {
-        "longest_wait_seconds": 0,
-        "blockers": 0,
-        "idle_blockers": 0,
-        "statements_blocking_replication": 0,
-    },
-    "database_replication": {"is_replica": True, "running": True, "lag_seconds": 0},
-    "disk_usage": {"used_percent": 40, "inodes_used_percent": 5},
-    "dns": {"resolves": True},
-    "journal_logs": {"text": "started"},
-    "kubernetes_events": {"text": ""},
-    "kubernetes_last_termination": {"reason": "", "oom_killed": 0, "container": "cart"},
-    "kubernetes_node": {"ready": True, "schedulable": True, "pressure": ""},
-    "kubernetes_rollouts": {"recent": 0},
-    "kubernetes_workload": {"rolled_out": True, "stalled": False, "problems": ""},
-    "memory": {"used_percent": 40, "oom_kills": 0},
-    "pod_logs": {"text": "listening on :8080"},
-    "process_status": {"running": True},
-    "processes": {"cpu_percent": 95, "memory_bytes": 2**31},
-    "promql": {"throttled": 0, "limits": 0.2, "steal": 0, "user": 0.2, "AnonPages": 0.3},
-}
 CRASHING = {"kubernetes_workload": {"rolled_out": False, "problems": "CrashLoopBackOff"}}
 EXITS = CRASHING | {"kubernetes_last_termination": {"reason": "Error", "exit_code": 1}}
 OOM = CRASHING | {"kubernetes_last_termination": {"reason": "OOMKilled", "oom_killed": 1}}
@@ -93,12 +65,6 @@ CASES = {
         {"certificate": {"days_left": 12}},
         {"certificate": {"days_left": 89}},
     ),
-    "container-cpu-throttled": (
-        "CPUThrottlingHigh",
-        POD | {"job": "kubelet"},
-        {"promql": {"throttled": 0.7, "limits": 0.97}},
-        {"promql": {"throttled": 0.4, "limits": 0.1}},
-    ),
     "container-out-of-memory": ("KubePodCrashLooping", POD, OOM | LIVENESS, OOM | RELEASED),
     "crash-loop-dependency": ("KubePodCrashLooping", POD, EXITS | REFUSED, OOM | REFUSED),
     "crash-loop-liveness": ("KubePodCrashLooping", POD, KILLED | LIVENESS, EXITS | LIVENESS),
@@ -113,25 +79,6 @@ CASES = {
         SITE,
         {"dns": {"resolves": False}, "certificate": {"days_left": None}},
         {"certificate": {"days_left": -3}},
-    ),
-    "host-cpu-busy": (
-        "NodeSystemSaturation",
-        HOST,
-        {"promql": {"user": 0.96}},
-        {"promql": {"user": 0.5, "steal": 0.45}},
-    ),
-    "host-cpu-stolen": (
-        "NodeCPUHighUsage",
-        HOST,
-        {"promql": {"user": 0.5, "steal": 0.45}},
-        {"promql": {"user": 0.96}},
-    ),
-    "host-memory-exhausted": (
-        "NodeMemoryHighUtilization",
-        HOST,
-        {"memory": {"used_percent": 96}, "promql": {"AnonPages": 0.9}},
-        # A ZFS cache counts as used.
-        {"memory": {"used_percent": 96}},
     ),
     "host-oom-kill": (
         "HostOomKillDetected",
@@ -190,43 +137,8 @@ CASES = {
 }
 
 
-def staged(name, world):
-    """A `run` for the real probe, which may give only values that the probe declares."""
-    values = HEALTHY[name] | world.get(name, {})
-
-    def run(probe, scope):
-        given = values
-        if name == "promql":
-            promql_parser.parse(probe.query)
-            (given,) = [{"value": value} for part, value in values.items() if part in probe.query]
-        elif name.endswith("_logs"):
-            given = {"lines": int(probe.contains.casefold() in values["text"].casefold())}
-        assert given.keys() <= probe.gives.keys()
-        return Reading("Staged.", given)
-
-    return run
-
-
-@pytest.fixture
-def winner(source, monkeypatch):
-    triage_settings(group_wait=timedelta(0))
-    versions.install_library()
-
-    def win(alert, world):
-        for name in HEALTHY:
-            monkeypatch.setattr(PROBES[name], "run", staged(name, world))
-        for finding in known_faults(alert.incident, [alert]):
-            assert not [check.evidence.error for check in finding.checks if check.evidence.error]
-            if finding.confidence >= 0.8:
-                assert "${" not in " ".join([finding.summary, *finding.reasons])
-                return finding.reference.split()[1]
-        return None
-
-    return win
-
-
 def test_each_runbook_wins_its_case_and_not_its_look_alike(winner, source, subtests):
-    assert CASES.keys() == {each.name for each in versions.library() if each.detect.alerts}
+    assert CASES.keys() == runbooks_for_alerts(with_promql=False)
     for name, (alertname, labels, case, look_alike) in CASES.items():
         with subtests.test(name):
             alert = fire(source, alertname=alertname, case=name, **{"service": ""} | labels)
