@@ -1,6 +1,7 @@
 """Turns text into vectors: with a small local model, or at an OpenAI-compatible endpoint."""
 
 import os
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -27,6 +28,8 @@ DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 # The most that Bailian takes in one call.
 REMOTE_BATCH = 10
 MAX_TEXT = 4000
+# A worker's threads all want the model at its start, and fastembed refuses a second registration.
+_loading = threading.Lock()
 
 
 class Config(Schema):
@@ -71,8 +74,9 @@ class Embedder:
     def embed(self, texts: Sequence[str]) -> list[list[float]]:
         texts = [redact(text)[:MAX_TEXT] for text in texts]
         if self.config.base_url is None:
-            vectors = _local_model(self.config.model).embed(texts, batch_size=8)
-            return [vector.tolist() for vector in vectors]
+            with _loading:
+                model = _local_model(self.config.model)
+            return [vector.tolist() for vector in model.embed(texts, batch_size=8)]
         batches = (texts[at : at + REMOTE_BATCH] for at in range(0, len(texts), REMOTE_BATCH))
         return list(chain(*(self._request(self.config.base_url, batch) for batch in batches)))
 
