@@ -22,7 +22,7 @@ def test_what_several_folders_share_is_in_support():
         own = ".".join(path.parent.relative_to(ROOT).parts)
         for module in re.findall(r"^\s*(?:from|import) (tests\.[\w.]+)", path.read_text(), re.M):
             folder, _, name = module.rpartition(".")
-            shared = module.startswith(("tests.support", "tests.release.files"))
+            shared = module.startswith(("tests.support", "tests.database", "tests.release.files"))
             if name.startswith("test_") or not (shared or folder == own):
                 strays.append(f"{path.relative_to(ROOT)} imports {module}")
 

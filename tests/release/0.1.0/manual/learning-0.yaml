@@ -1,0 +1,2 @@
+settings:
+  digest: {channels: [shop-mail], weekday: friday, hour: 16}
