@@ -98,9 +98,14 @@ class ReleasedSite(Installation):
             rows = self.api("incidents")["results"]
             raise AssertionError(*(f"{row}\n" for row in rows)) from error
 
-    def request_for_approval(self, service):
-        self.wait_for(**{service: "rca_ready"})
-        return wait_until(lambda: self.incident(service)["approval"], "the request", pause=0.3)
+    def request_for_approval(self, service, after=0):
+        """The id of the request that waits, once there is a later one than `after`."""
 
-    def approve(self, service):
-        self.api(f"approvals/{self.request_for_approval(service)['id']}/approve", {})
+        def waiting():
+            request = service in self.statuses() and self.incident(service)["approval"]
+            return request and request["id"] > after and request["id"]
+
+        return wait_until(waiting, f"a request to fix {service}", pause=0.3)
+
+    def approve(self, service, after=0):
+        self.api(f"approvals/{self.request_for_approval(service, after)}/approve", {})

@@ -134,6 +134,9 @@ def test_from_its_data_folder_the_waiting_work_finishes(site, around):
         for service in "search", "gateway":
             site.api(f"approvals/{BEFORE[service]['approval']['id']}/approve", {})
         configure(site)
+        # Their folders were made anew for this test, which the approved plans must notice.
+        for service in "search", "orders":
+            site.approve(service, after=BEFORE[service]["plan"]["request"]["id"])
         disks = dict.fromkeys(["search", "orders", "billing"], "DiskFull")
         fix_is_verified(site, gateway="GatewayOverloaded", **disks)
         assert around.limit == 100
