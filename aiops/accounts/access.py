@@ -4,10 +4,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.backends import ModelBackend
 from django.contrib.auth.models import User
+from django.contrib.sessions.models import Session
+from django.db.models.functions import Now
 
 from aiops.accounts.models import ApiToken, Profile
+from aiops.accounts.tokens import revoke_token
 from aiops.audit import trail
 from aiops.audit.usernames import audited_name
 from aiops.core.language import recorded
@@ -77,3 +81,12 @@ class RoleBackend(ModelBackend):
 
     def has_module_perms(self, user_obj: Any, app_label: str) -> bool:
         return is_admin(user_obj)
+
+
+def end_access(user: User, *, actor: Actor) -> None:
+    """End the user's sessions and remove their tokens, so that activating them revives neither."""
+    live = Session.objects.filter(expire_date__gt=Now()).iterator()
+    theirs = [each.pk for each in live if each.get_decoded().get(SESSION_KEY) == str(user.pk)]
+    Session.objects.filter(pk__in=theirs).delete()
+    for token in ApiToken.objects.filter(user=user):
+        revoke_token(token.name, actor=actor)

@@ -6,8 +6,8 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils.translation import gettext as _
 
+from aiops.accounts.access import end_access
 from aiops.accounts.models import AccessHold, ApiToken
-from aiops.accounts.sessions import end_access
 from aiops.accounts.tokens import revoke_token
 from aiops.audit import trail
 from aiops.core.errors import ForbiddenError, RefusedError

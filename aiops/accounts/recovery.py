@@ -7,8 +7,8 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from aiops.accounts import access_hold
+from aiops.accounts.access import end_access
 from aiops.accounts.models import Profile
-from aiops.accounts.sessions import end_access
 from aiops.audit import trail
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded

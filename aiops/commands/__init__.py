@@ -1,7 +1,7 @@
 """All that a person can do, once. The API and the console make their routes from these tables."""
 
 from aiops.commands.base import ApprovalCommand, IncidentCommand, SiteCommand
-from aiops.core.discovery import named_subclasses
+from aiops.core.registry import named_subclasses
 from aiops.queries.situation import Situation
 
 INCIDENT_COMMANDS: dict[str, type[IncidentCommand]] = named_subclasses(__name__, IncidentCommand)

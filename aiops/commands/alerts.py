@@ -40,12 +40,9 @@ class Report(Command):
 class Merge(IncidentCommand):
     name, label = "merge", _("Merge into another")
     about = _("Moves all alerts to the other incident, and closes this one.")
+    offered_in = set(Status) - {Status.RESOLVED, *FIXING}
 
     into: Id
-
-    @classmethod
-    def offered(cls, now: Situation) -> bool:
-        return now.status not in (Status.RESOLVED, *FIXING)
 
     def run(self, incident_id: int, actor: Actor) -> Incident:
         return merge_by_hand(incident_id, self.into, actor=actor)

@@ -1,3 +1,4 @@
+from collections.abc import Collection
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import ConfigDict, Field, StringConstraints, ValidationError
@@ -8,6 +9,7 @@ from aiops.core.types import Schema
 from aiops.queries.situation import Situation
 from incidents.evidence.models import Evidence
 from incidents.models import Incident
+from incidents.states import Status
 
 _NO_NUL = r"^[^\x00]*$"
 Line = Annotated[str, StringConstraints(max_length=500, pattern=_NO_NUL)]
@@ -46,10 +48,12 @@ class Command(Schema):
 
 
 class IncidentCommand(Command):
+    offered_in: ClassVar[Collection[Status]] = tuple(Status)
+
     @classmethod
     def offered(cls, now: Situation) -> bool:
         """Whether the page shows it. The function behind `run` has the last word."""
-        return True
+        return now.status in cls.offered_in
 
     def run(self, incident_id: int, actor: Actor) -> Evidence | Incident | None:
         """Return what was made, if the caller is to be shown that instead of this incident."""

@@ -64,6 +64,7 @@ class UnpinCheck(IncidentCommand):
 class Diagnose(IncidentCommand):
     name, label = "diagnose", _("Name the cause")
     about = _("Add steps to have it fixed. They go through policy, approval and the gates.")
+    offered_in = (Status.ESCALATED, Status.RESOLVED)
 
     summary: Text = Field(title=_("What is the cause?"))
     component: Line = Field(
@@ -71,10 +72,6 @@ class Diagnose(IncidentCommand):
     )
     failure_mode: Line = Field("", description=_("In a few words, such as: disk full."))
     steps: list[ProposedStep] = Field([], max_length=20)
-
-    @classmethod
-    def offered(cls, now: Situation) -> bool:
-        return now.status in (Status.ESCALATED, Status.RESOLVED)
 
     def run(self, incident_id: int, actor: Actor) -> None:
         responding.diagnose(incident_id, actor=actor, **self.model_dump())

@@ -35,12 +35,9 @@ class Deny(ApprovalCommand):
 class VerifyFix(IncidentCommand):
     name, label = "verify", _("I fixed it; verify")
     about = _("Runs the gates on your fix, and resolves the incident if they pass.")
+    offered_in = (Status.ESCALATED,)
 
     note: Text = Field("", title=_("What you did"))
-
-    @classmethod
-    def offered(cls, now: Situation) -> bool:
-        return now.status == Status.ESCALATED
 
     def run(self, incident_id: int, actor: Actor) -> None:
         verifier.verify_manual_fix(incident_id, actor=actor, note=self.note)

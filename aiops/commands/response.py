@@ -44,12 +44,9 @@ class TakeOver(IncidentCommand):
 class Resolve(IncidentCommand):
     name, label = "resolve", _("Resolve")
     about = _("Closes the incident without verifying anything, and stops the automation.")
+    offered_in = set(Status) - {Status.RESOLVED}
 
     conclusion: Text = Field("", description=_("What was it, and what helped?"))
-
-    @classmethod
-    def offered(cls, now: Situation) -> bool:
-        return now.status != Status.RESOLVED
 
     def run(self, incident_id: int, actor: Actor) -> None:
         actions.resolve(incident_id, actor=actor, conclusion=self.conclusion)
@@ -58,12 +55,9 @@ class Resolve(IncidentCommand):
 class Reopen(IncidentCommand):
     name, label = "reopen", _("Reopen")
     about = _("Opens the incident again, as yours.")
+    offered_in = (Status.RESOLVED,)
 
     reason: Text = ""
-
-    @classmethod
-    def offered(cls, now: Situation) -> bool:
-        return now.status == Status.RESOLVED
 
     def run(self, incident_id: int, actor: Actor) -> None:
         reports.reopen(incident_id, actor=actor, reason=self.reason)
@@ -72,10 +66,7 @@ class Reopen(IncidentCommand):
 class Retry(IncidentCommand):
     name, label = "retry", _("Investigate again")
     about = _("Hands an escalated incident back to the automation.")
-
-    @classmethod
-    def offered(cls, now: Situation) -> bool:
-        return now.status == Status.ESCALATED
+    offered_in = (Status.ESCALATED,)
 
     def run(self, incident_id: int, actor: Actor) -> None:
         actions.retry(incident_id, actor=actor)

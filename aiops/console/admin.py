@@ -16,9 +16,8 @@ from unfold.widgets import (
     UnfoldBooleanSwitchWidget,
 )
 
-from aiops.accounts.access import access_of, set_access
+from aiops.accounts.access import access_of, end_access, set_access
 from aiops.accounts.logins import record_new_password
-from aiops.accounts.sessions import end_access
 from aiops.audit.admin_base import AuditedAdmin, admin_actor
 from aiops.core.roles import Role
 from incidents.catalog.models import Team

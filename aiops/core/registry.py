@@ -88,3 +88,13 @@ def _declarations() -> Iterator[tuple[str, Any]]:
             yield package.name, import_module(package.name)
     for entry in entry_points(group=GROUP):
         yield entry.value, entry.load()
+
+
+def named_subclasses(package: str, base: type) -> dict[str, Any]:
+    """The subclasses of `base` in a package's modules that set a `name`, by that name."""
+    found = {}
+    for module in pkgutil.iter_modules(import_module(package).__path__, f"{package}."):
+        for _, member in inspect.getmembers(import_module(module.name), inspect.isclass):
+            if issubclass(member, base) and "name" in vars(member):
+                found[vars(member)["name"]] = member
+    return dict(sorted(found.items()))

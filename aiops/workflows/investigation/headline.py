@@ -13,11 +13,10 @@ from incidents.investigation.conclusions import Conclusion
 from incidents.investigation.looking import HINTED, LIKELY
 from incidents.investigation.models import Diagnosis, Look
 from incidents.models import Incident
-from incidents.states import Event, Status
+from incidents.states import SEEKING, Event, Status
 from learning.feedback import rejected_diagnoses
 from learning.proof import is_overruled, verdict_on
 
-SEEKING = (Status.DETECTED, Status.TRIAGING, Status.INVESTIGATING)
 # The id of a diagnosis that is only the look's so far, and is not stored.
 PROVISIONAL = 0
 

@@ -10,7 +10,6 @@ from aiops.connectors.cards import ADVICE, CAUSE, SECTION_ROOM, Button, Card, Ph
 from aiops.core.language import captioned, in_language, recorded, site_time, term
 from aiops.core.redaction import redact
 from aiops.workflows.investigation.headline import (
-    SEEKING,
     Certainty,
     Headline,
     headline_of,
@@ -31,7 +30,7 @@ from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from incidents.notify import known_issues
 from incidents.notify.announcing import acknowledgement_round, last_step
-from incidents.states import WORKING, Status
+from incidents.states import SEEKING, WORKING, Status
 from learning.proof import is_overruled, verdict_on
 from remediation.actions.base import Risk
 from remediation.approvals import pending_request

@@ -1,6 +1,6 @@
 """One pure adapter for each kind of sender. A module added here is found by itself."""
 
-from aiops.core.discovery import named_subclasses
+from aiops.core.registry import named_subclasses
 from incidents.alerts.senders.base import Parsed, Post, Sender
 from incidents.alerts.senders.fields import FieldMapping
 from incidents.alerts.senders.labels import LabelMapping

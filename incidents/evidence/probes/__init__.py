@@ -5,11 +5,12 @@ from typing import cast
 from django.utils.functional import SimpleLazyObject
 
 from aiops.core import registry
-from aiops.core.discovery import named_subclasses
 from incidents.evidence.probes.base import Probe
 
 # Filled on first use, since the integrations import this package.
 PROBES = cast(
     dict[str, type[Probe]],
-    SimpleLazyObject(lambda: registry.by_name("probes", named_subclasses(__name__, Probe))),
+    SimpleLazyObject(
+        lambda: registry.by_name("probes", registry.named_subclasses(__name__, Probe))
+    ),
 )

@@ -5,7 +5,6 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 
 from aiops.core import registry
-from aiops.core.discovery import named_subclasses
 from incidents.evidence.probes import PROBES
 from incidents.evidence.probes.base import Probe
 from remediation.actions import catalogue
@@ -125,7 +124,7 @@ def test_each_probe_and_action_in_a_folder_is_declared():
         name
         for package in packages
         for base in (Probe, Action)
-        for name in named_subclasses(package, base)
+        for name in registry.named_subclasses(package, base)
     }
 
     assert {"memory", "evict_pod"} <= written <= {*PROBES, *catalogue()}
