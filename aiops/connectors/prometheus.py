@@ -33,6 +33,8 @@ _NEVER_EXTERNAL = {
 }
 # The engine's remarks on a query, as "PromQL info: metric might not be a counter".
 _REMARKS = ("PromQL info", "PromQL warning")
+# Also from a proxy that lets only queries through.
+_NO_SUCH_ROUTE = (400, 401, 403, 404, 405, 501)
 # Prometheus's default. vmalert has the same.
 _USUAL_INTERVAL = 60
 
@@ -172,7 +174,7 @@ class Prometheus:
     def alerts(self) -> list[ActiveAlert]:
         """Those that the server lists or, if it lists none, those that a ruler writes to it."""
         reply = self._http.request("GET", "/api/v1/alerts")
-        answer = {} if reply.status in (400, 404) else self._answer(reply)
+        answer = {} if reply.status in _NO_SUCH_ROUTE else self._answer(reply)
         self._refuse_partial(answer)
         return [
             ActiveAlert(

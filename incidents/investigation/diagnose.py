@@ -18,7 +18,7 @@ from incidents.investigation.look.causes import Explained, explain_all, identity
 from incidents.investigation.look.explanation import Sight
 from incidents.investigation.look.findings import Finding
 from incidents.investigation.look.inventory import moment
-from incidents.investigation.look.question import Alarm, Question
+from incidents.investigation.look.question import Alarm, Labels, Question
 from incidents.investigation.look.telling import sentence, tell
 from incidents.investigation.questions import is_near
 from incidents.investigation.scraped import survey_scraped
@@ -27,6 +27,7 @@ from incidents.investigation.scraped import survey_scraped
 _TOGETHER_SECONDS = 600
 _MOST_LOOKS = 6
 _MOST_ALARMS = 100
+_MOST_FURTHER_LOOKS = 9
 
 
 @dataclass(frozen=True)
@@ -88,12 +89,17 @@ def diagnose(question: Question, name: str = "") -> Report:
     question = replace(question, suspects=[*filter(None, [name]), *question.suspects])
     batches = _batches(question.alarms, name)
     sights = [run.look(_about(question, alarms)) for alarms in batches or [[]]]
+    sights += [] if name else list(_the_rest(question, batches, sights))
     read = {component for sight in sights for component in sight.tried}
     unread = list(dict.fromkeys(text for sight in sights for _, text in sight.unread))
     groups = explain_all(sights)
     if not (read or groups):
         raise RefusedError(" ".join(unread) or _("Nothing is scraped there."))
     wanted = [it for it in groups if not name or _touches(it, name)]
+    # A part that failed as a whole, such as all metrics, names no component.
+    failures = [text for sight in sights for about, text in sight.unread if not about]
+    if question.prometheus and failures and not wanted:
+        raise RefusedError(failures[0])
     if name and not wanted and name not in read:
         close = get_close_matches(name, read, cutoff=0.5) or sorted(read)[:20]
         raise RefusedError(
@@ -113,6 +119,31 @@ def diagnose(question: Question, name: str = "") -> Report:
         sorted({component for sight in sights for component in sight.healthy} - unwell),
         [*unread, *_left_out(question, batches, sights, read)],
     )
+
+
+def _the_rest(
+    question: Question, batches: Sequence[Sequence[Alarm]], sights: Sequence[Sight]
+) -> Iterator[Sight]:
+    """Looks at the scraped services that did not fit into those, or are where no alert is."""
+    places = [_place_of(batch[0]) for batch in batches] or [Resource()]
+    if question.prometheus is None or (Resource() in places and not sights[-1].left_out):
+        return
+    earlier, later = {name for sight in sights for name in sight.tried}, set[str]()
+
+    def is_unread(labels: Labels) -> bool:
+        its = question.resource_of(labels)
+        was_read = str(its) in earlier and any(is_near(its, place) for place in places)
+        return question.includes(labels) and not was_read and str(its) not in later
+
+    for _look in range(_MOST_FURTHER_LOOKS):
+        yield (sight := run.look(replace(question, alarms=[], includes=is_unread)))
+        later |= sight.tried.keys()
+        if not sight.left_out:
+            return
+
+
+def _place_of(alarm: Alarm) -> Resource:
+    return Resource(alarm.resource.cluster, environment=alarm.resource.environment)
 
 
 def _batches(alarms: Sequence[Alarm], name: str) -> list[list[Alarm]]:
@@ -135,7 +166,7 @@ def _batches(alarms: Sequence[Alarm], name: str) -> list[list[Alarm]]:
 def _about(question: Question, alarms: Sequence[Alarm]) -> Question:
     if not alarms:
         return question
-    here = Resource(alarms[0].resource.cluster, environment=alarms[0].resource.environment)
+    here = _place_of(alarms[0])
     return replace(
         question,
         alarms=alarms,
