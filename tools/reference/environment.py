@@ -35,6 +35,10 @@ VARIABLES = {
     ),
     "AIOPS_CACHE_DIR": ("`~/.cache/aiops`; a system folder for root", "Downloaded programs"),
     "AIOPS_CONDA_CHANNEL": ("`conda-forge`", "A mirror to download them from"),
+    "AIOPS_PROMETHEUS_PASSWORD AIOPS_PROMETHEUS_TOKEN": (
+        "none",
+        "The credentials for [`aiops connect` and `aiops diagnose`](../connect.md)",
+    ),
     "AIOPS_LOG_LEVEL": ("`warning`", "Or `debug`, `info`, `error`. Libraries stay at `warning`."),
     "AIOPS_LOG_FORMAT": ("`text`", "Or `json`. The image sets `json` and `info`."),
     "AIOPS_LLM_BASE_URL AIOPS_LLM_API_KEY AIOPS_LLM_MODEL AIOPS_LLM_CONTEXT_TOKENS": (
