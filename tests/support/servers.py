@@ -16,7 +16,8 @@ from aiops.local.ports import free_ports
 def require_system_test():
     """`./run test --quick` leaves out tests/system, and starts no server or browser."""
     test = os.environ.get("PYTEST_CURRENT_TEST", "")
-    allowed = test.startswith(("tests/system/", "tests/release/record"))
+    # A benchmark is no test.
+    allowed = not test or test.startswith(("tests/system/", "tests/release/record"))
     assert allowed, f"{test} starts a server or a browser, so it belongs under tests/system."
 
 
