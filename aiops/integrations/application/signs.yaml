@@ -2,6 +2,7 @@
 everywhere: instrumented
 recognised_by:
   programs: '^(gunicorn|uwsgi|uvicorn|python[\d.]*|java|node|ruby|puma|php-fpm.*|dotnet)$'
+settings: ['process_(max_fds)']
 families:
   # Counters of requests served, with the HTTP status in a label.
   served:
@@ -172,6 +173,7 @@ signs:
     holds: memory > 1.4 * usual(memory) and memory > usual(memory) + 40e6 and memory > 0.9 * recent(memory)
     harm: risk
     about: (memory|mem\b|rss|leak|heap|oom)
+    explained_by: [traffic surge]
 
   - failure_mode: out of memory
     says: "{it} has run out of memory[, at {memory}]"
@@ -183,7 +185,7 @@ signs:
   - failure_mode: heap exhausted
     says: "{it} has filled its heap: {heap} of {heap_limit}[, and spends {gc_share} of its time collecting garbage]"
     advice: Take a heap dump with `jcmd PID GC.heap_dump FILE`, and then restart it.
-    holds: heap / heap_limit > 0.92
+    holds: heap / heap_limit > 0.92 and not gc_share < 0.05
     harm: slows
     depth: 3
     about: (memory|heap|gc\b|garbage)
@@ -211,7 +213,7 @@ signs:
     advice: Profile it, to find the loop or the request that does it.
     holds: cpu > 0.3 and cpu > 4 * usual(cpu)
     harm: slows
-    explained_by: [traffic surge]
+    explained_by: [traffic surge, garbage collection, heap exhausted]
     about: (cpu|load)
 
   - failure_mode: file descriptors exhausted
@@ -237,6 +239,7 @@ signs:
     holds: threads > 3 * usual(threads) + 100
     harm: risk
     about: (thread|goroutine)
+    explained_by: [process frozen, threads deadlocked, blocked by an idle transaction, blocked by a statement, blocked queries, waiting for a standby]
 
   - failure_mode: cannot start threads
     says: "{it} has reached its limit of threads or processes"
@@ -251,6 +254,7 @@ signs:
     own_log: "(?i)PoolTimeout|couldn't get a connection after|QueuePool limit of size|Connection is not available, request timed out|(connection )?pool (is )?(exhausted|full)|Could not get a resource from the pool|could not obtain a connection from the pool|Timeout acquiring a connection|No connection available|MaxConnectionsError|redis.*ConnectionError: Too many connections"
     downstream: true
     about: (pool|connection)
+    confirms: never
 
   - failure_mode: workers exhausted
     says: "{it} has all its workers[ ({worker_limit})] busy or stuck, and new requests wait"
@@ -258,6 +262,7 @@ signs:
     holds: workers_busy >= worker_limit
     own_log: 'WORKER TIMEOUT|reached (pm\.)?max_children|reached MaxRequestWorkers|Task queue depth is|HARAKIRI|RejectedExecutionException'
     downstream: true
+    confirms: never
 
   - failure_mode: circuit breaker open
     says: "{it} has opened its circuit breaker[ {name}], and no longer calls that dependency"
@@ -274,7 +279,7 @@ signs:
     downstream: true
 
   - failure_mode: replica misconfigured
-    says: "{it} is configured wrongly, or runs other code[: {server} refuses it what it gives its siblings]"
+    says: "{it} is configured wrongly, or runs other code[: its calls to {server} fail, and those of its siblings do not]"
     advice: Compare its configuration and its release with a sibling's.
     # A refusal that only one replica's log has is tried as this one too.
     own_log: '^ImproperlyConfigured|\.ImproperlyConfigured: '
@@ -289,6 +294,15 @@ signs:
     depth: 1
     downstream: true
     confirms: never
+
+  - failure_mode: timeout too short
+    says: "{it} gives up on its calls[ to {server}] too soon: they time out although nothing has become slow, so its timeout is set too short"
+    advice: Compare the timeout in its configuration or its code with the last good one, and mind its unit.
+    # A time-out in a log is tried as this one too.
+    own_log: '(?i)timeout must be (greater|positive|>)'
+    depth: 3
+    confirms: never
+    explained_by: [bad release]
 
   - failure_mode: name does not resolve
     says: "{it} cannot resolve a host name in DNS"

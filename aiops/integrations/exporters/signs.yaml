@@ -12,6 +12,7 @@ figures:
   # The look itself gives these.
   exported:
   answers:
+  refuses_us:
   exporter_runs:
   exporter_frozen:
   callers_well:
@@ -56,6 +57,16 @@ signs:
     about: *down
     explained_by: [not responding]
     quotes: true
+
+  - failure_mode: not listening
+    says: "{it} runs, but refuses connections at the address that its clients use[: it listens on port {ports}]"
+    advice: Compare the address and the port in its configuration with its clients'. `ss -ltnp` on {host} shows where it listens.
+    holds: >-
+      running == 1 and ago(started_at) > 3 and jumps(started_at) < 3
+      and (refuses_us == 1 or (not exported and scraped == 0 and scrape_refused == 1 and not answers == 1))
+    confirms: never
+    about: *down
+    explained_by: [frontend disabled, starting or stopping]
 
   - failure_mode: not responding
     says: "{it} is not responding: calls to it hang and time out"
@@ -121,6 +132,7 @@ signs:
     harm: risk
     about: *down
     explained_by: [scrape settings changed, sample limit exceeded]
+    confirms: never
 
   - failure_mode: host down
     says: "The host {it} is down or cut off: none of its scrape targets answers"

@@ -4,6 +4,7 @@ recognised_by:
   programs: '(?i)haproxy'
 tier: proxy
 exporter: [haproxy_up]
+settings: ['haproxy_(process_max_connections|frontend_limit_sessions|server_limit_sessions|frontend_limit_session_rate)']
 figures:
   requests:
     query:
@@ -45,6 +46,12 @@ figures:
   server_limit:
     query: 'label_replace(haproxy_server_limit_sessions > 0, "backend", "$1", "proxy", "(.+)")'
     by: [backend, server]
+  backend_error_share:
+    query: >-
+      sum(label_replace(rate(haproxy_backend_http_responses_total{code="5xx"}[rate]), "backend", "$1", "proxy", "(.+)"))
+      / sum(label_replace(rate(haproxy_backend_http_responses_total[rate]), "backend", "$1", "proxy", "(.+)"))
+    unit: share
+    by: backend
   servers_up:
     query:
       - label_replace(haproxy_backend_active_servers + haproxy_backend_backup_servers, "backend", "$1", "proxy", "(.+)")
@@ -89,6 +96,7 @@ signs:
     advice: Compare the path and the headers of `option httpchk` with what the server offers.
     holds: server_down == 1 and check_code >= 400 and check_code < 500
     about: *servers
+    explained_by: [bad release]
 
   - failure_mode: TLS handshake fails
     says: "{it} takes the server {server} of the backend {backend} for down, because the TLS handshake of its health check fails"
@@ -113,7 +121,7 @@ signs:
   - failure_mode: one server fails
     says: "{it} gets errors for {server_error_share} of the requests to the server {server} of the backend {backend}, and still sends it traffic"
     advice: "Drain it: send `set server {backend}/{server} state drain` to its runtime socket."
-    holds: server_error_share > 0.5 and error_share < 0.6 * server_error_share and servers_up > 1
+    holds: server_error_share > 0.5 and error_share < 0.6 * server_error_share and not backend_error_share > 0.7 * server_error_share and servers_up > 1
     depth: 1
     downstream: true
     about: (error|5 ?xx)
@@ -131,12 +139,14 @@ signs:
     advice: "Raise it: send `set maxconn frontend {frontend} NUMBER` to its runtime socket."
     holds: frontend_sessions >= frontend_limit
     about: (session|connection)
+    explained_by: [slow responses, process frozen]
 
   - failure_mode: connections exhausted
     says: "{it} has reached its global connection limit (maxconn): {last(sessions)} of {last(session_limit)}"
     advice: "Raise it: send `set maxconn global NUMBER` to its runtime socket."
     holds: last(sessions) >= last(session_limit)
     about: (session|connection)
+    explained_by: [slow responses, process frozen]
 
   - failure_mode: frontend disabled
     says: "{it} has its frontend {frontend} stopped or disabled"
@@ -157,3 +167,18 @@ signs:
     unless: running == 1 or (up == 1 and not running == 0)
     once: true
     depth: 3
+
+  - failure_mode: dependency times out
+    says: "{it} answers 504, because its servers take longer than its `timeout server`"
+    own_log: ' 504 \d+ .* sH[-NIDV]{2} '
+    depth: 1
+    downstream: true
+    confirms: never
+
+  - failure_mode: requests routed nowhere
+    says: "{it} answers 503, because its configuration gives requests no backend"
+    advice: Compare the frontend's default_backend and use_backend rules with their last good version.
+    own_log: ' (?P<frontend>\w+)~? \w+/<NOSRV> -1/-1/-1/-1/\d+ 503 '
+    unless: servers_up == 0 or server_down == 1 or server_withdrawn == 1
+    confirms: never
+    depth: 1

@@ -194,7 +194,7 @@ signs:
     holds: accept_queue >= 4
     depth: 1
     downstream: true
-    confirms: corroborated
+    confirms: never
 
   - failure_mode: CPU busy
     says: "{it} is burning CPU: it uses {tree_cpu}"
@@ -354,8 +354,15 @@ signs:
   - failure_mode: clock skew
     says: "The clock of {it} is off[ by {abs(clock_ahead)}]"
     advice: "`timedatectl timesync-status` or `chronyc tracking` shows why."
-    holds: abs(clock_ahead) > 10 or abs(clock_offset) > 0.05
+    holds: abs(clock_ahead) > 10
     own_log: '(?i)clock skew|token used before issued|ImmatureSignatureError'
+    harm: risk
+    about: (clock|ntp|skew|timex)
+
+  - failure_mode: clock skew
+    says: "The clock of {it} is off[ by {abs(clock_offset)}]"
+    advice: "`timedatectl timesync-status` or `chronyc tracking` shows why."
+    holds: abs(clock_offset) > 0.05 and not abs(clock_ahead) > 10
     harm: risk
     about: (clock|ntp|skew|timex)
 
@@ -368,9 +375,16 @@ signs:
   - failure_mode: connection tracking full
     says: "{it} has filled its connection tracking table[ ({tracked} of {tracking_limit})], and drops new connections"
     advice: Raise net.netfilter.nf_conntrack_max.
-    holds: tracked / tracking_limit > 0.8
+    holds: tracked / tracking_limit > 0.97
     own_log: 'nf_conntrack: table full'
     depth: 3
+    about: conntrack
+
+  - failure_mode: connection tracking nearly full
+    says: "{it} tracks {tracked} connections, of its limit of {tracking_limit}"
+    advice: Raise net.netfilter.nf_conntrack_max.
+    holds: tracked / tracking_limit > 0.8 and tracked / tracking_limit <= 0.97
+    harm: risk
     about: conntrack
 
   - failure_mode: system file table full

@@ -41,7 +41,7 @@ signs:
   # A 500, 502 or 504 is more often passed on from what stands behind the address.
   - failure_mode: endpoint unavailable
     says: "{it} is unavailable: it answers its probe with the error HTTP {http_status}"
-    holds: probe_ok == 0 and (http_status == 503 or (http_status >= 400 and http_status < 500))
+    holds: probe_ok == 0 and (http_status == 503 or (http_status >= 400 and http_status < 500 and http_status != 401 and http_status != 403))
     depth: 1
     downstream: true
     confirms: never
@@ -100,3 +100,18 @@ signs:
     says: "{it} redirects in a loop"
     holds: probe_ok == 0 and redirects >= 9
     about: (probe|http|redirect)
+
+  - failure_mode: client certificate required
+    says: "{it} demands a client certificate (mutual TLS), and turns away clients that have none that it trusts"
+    advice: If it is not meant to, take `ssl_verify_client on` or `verify required` out of its configuration.
+    callers_log: "(?i)no required SSL certificate|alert certificate required|CERTIFICATE_REQUIRED|tls: certificate required|The SSL certificate error|client SSL certificate verify error"
+    confirms: corroborated
+    depth: 3
+
+  - failure_mode: access forbidden
+    says: "{it} demands credentials or forbids access: it answers its probe with HTTP {http_status}"
+    holds: probe_ok == 0 and (http_status == 401 or http_status == 403)
+    depth: 1
+    downstream: true
+    confirms: never
+    about: *probe

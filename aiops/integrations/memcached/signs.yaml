@@ -6,6 +6,7 @@ recognised_by:
   clients: '(?i)memcache|pylibmc|Dalli'
 tier: backend
 exporter: [memcached_up]
+settings: ['memcached_(max_connections|limit_bytes)']
 figures:
   connections: {query: memcached_current_connections, means: saturation}
   max_connections: memcached_max_connections
@@ -26,13 +27,14 @@ to_see_more: "{it} was read only from outside. Add a memcached connection and a 
 
 signs:
   - failure_mode: connections exhausted
-    says: "{it} is out of connections and turns clients away[: its limit is {max_connections}][, and it holds {open_files} of its limit of {file_limit} open files]"
+    says: "{it} is out of connections and turns clients away[: its limit is {max_connections}][, and it holds {open_files} of its limit of {file_limit} open files][; {hoarder} opens connections and does not close them (a leak)]"
     advice: Find who holds them with `ss -tnp`, or start it with a higher -c.
     # It sets its limit of open files to its limit of connections.
     holds: last(connections) / last(max_connections) > 0.95 or rejected > 0 or open_files >= file_limit - 2
     callers_log: "Too many open connections"
     depth: 3
     about: connection
+    by_clients: load
 
   - failure_mode: memory limit reached
     says: "{it} is out of memory[ at its limit of {limit}], and refuses to store"
@@ -54,10 +56,12 @@ signs:
     advice: Store less in one item, or start it with a higher -I.
     callers_log: "object too large for cache"
     depth: 3
+    by_clients: statements
 
   - failure_mode: bad value
     says: "{it} holds a value that its clients' command cannot work on"
     callers_log: "cannot increment or decrement non-numeric value"
+    by_clients: statements
 
   - failure_mode: keys lost
     says: "{it} has lost its data, as by a flush or a restart: it holds {items} items, against {typical(items)} before"
@@ -65,3 +69,11 @@ signs:
     harm: slows
     confirms: corroborated
     about: (items|hit|miss)
+
+  - failure_mode: commands fail
+    says: "{it} fails its clients' commands"
+    callers_log: 'Memcache(Server|Client|UnknownCommand|Unknown)Error'
+    last_resort: true
+    by_clients: statements
+    depth: 1
+    confirms: never

@@ -18,6 +18,7 @@ figures:
   slow_statements: {query: 'rate(mysql_global_status_slow_queries[rate])', unit: per_second}
   rows_scanned: {query: 'rate(mysql_global_status_handlers_total{handler="read_rnd_next"}[rate])', unit: per_second}
   failed_logins: {query: 'rate(mysql_global_status_aborted_connects[rate])', unit: per_second}
+  databases: {query: mysql_info_schema_table_rows, by: schema}
   denials: {query: 'rate(mysql_global_status_access_denied_errors[rate])', unit: per_second}
   read_only: mysql_global_variables_read_only
   prepared: mysql_global_status_prepared_stmt_count
@@ -34,12 +35,14 @@ to_see_more: "{it} was read only from outside. Add a mysql connection and a data
 
 signs:
   - failure_mode: connections exhausted
-    says: "{it} is out of connections and turns clients away[: its limit (max_connections) is {max_connections}][, and {top_user} holds most]"
+    says: "{it} is out of connections and turns clients away[: its limit (max_connections) is {max_connections}][, and {top_user} holds most][; {hoarder} opens connections and does not close them (a leak)]"
     advice: "`SHOW PROCESSLIST` shows who holds them. Raise the limit with `SET GLOBAL max_connections = NUMBER`."
     holds: connections >= max_connections or turned_away > 0 or (up == 0 and not running == 0 and last(connections) / last(max_connections) > 0.8)
     callers_log: '\b1040\b.*Too many connections|(?i:mysql|mariadb|Cannot connect).*Too many connections'
     depth: 3
     about: &connections connection
+    by_clients: load
+    explained_by: [blocked by an idle transaction, blocked by a statement, blocked queries, waiting for a standby]
 
   - failure_mode: connection limit of a role
     says: "{it} turns away a user who has too many connections for their own limit (max_user_connections)"
@@ -47,6 +50,7 @@ signs:
     callers_log: "exceeded the 'max_user_connections' resource|more than 'max_user_connections'"
     of_one_client: true
     depth: 3
+    explained_by: [blocked by an idle transaction, blocked by a statement, blocked queries, waiting for a standby]
 
   - failure_mode: quota exhausted
     says: "{it} refuses a user who has used up their hourly quota[ ({quota})]"
@@ -56,12 +60,13 @@ signs:
     depth: 3
 
   - failure_mode: connections nearly exhausted
-    says: "{it} has {connections} of its {max_connections} connections (max_connections) in use[, most of them by {top_user}]"
+    says: "{it} has {connections} of its {max_connections} connections (max_connections) in use[, most of them by {top_user}][; {hoarder} opens connections and does not close them (a leak)]"
     advice: "`SHOW PROCESSLIST` shows who holds them."
     holds: connections / max_connections > 0.75
     harm: risk
-    explained_by: [connections exhausted]
+    explained_by: [connections exhausted, blocked by an idle transaction, blocked by a statement, blocked queries, waiting for a standby]
     about: *connections
+    by_clients: load
 
   - failure_mode: blocked queries
     says: "{it} has[ {recent(row_lock_waits)}] queries blocked, waiting for a lock that another transaction holds"
@@ -88,6 +93,8 @@ signs:
     callers_log: "Deadlock found when trying to get lock"
     depth: 3
     about: dead ?lock
+    by_clients: statements
+    confirms: corroborated
 
   - failure_mode: read-only
     says: "{it} is read-only, and refuses writes"
@@ -96,6 +103,8 @@ signs:
     callers_log: "running with the --(super-)?read-only|in a READ ONLY transaction"
     depth: 3
     about: read ?only
+    explained_by: [replica misconfigured]
+    upstream: true
 
   - failure_mode: authentication fails
     says: "{it} refuses the login[ of {role}]: access is denied, and authentication fails"
@@ -132,6 +141,7 @@ signs:
     says: "{it} rejects writes that violate a constraint"
     callers_log: "Duplicate entry '.*' for key|a foreign key constraint fails|CONSTRAINT .* failed for|Column '[^']+' cannot be null"
     depth: 3
+    by_clients: statements
 
   - failure_mode: sequence exhausted
     says: "{it} has run out of numbers: an auto-increment column has reached its maximum"
@@ -147,6 +157,7 @@ signs:
     says: "{it} refuses statements that are larger than max_allowed_packet"
     callers_log: "max_allowed_packet"
     depth: 3
+    by_clients: statements
 
   - failure_mode: statement timeouts
     says: "{it} interrupts queries that run past their time limit"
@@ -161,6 +172,7 @@ signs:
     callers_log: "max_prepared_stmt_count"
     depth: 3
     about: prepared
+    by_clients: statements
 
   - failure_mode: data corrupt
     says: "{it} has a corrupt table"
@@ -174,6 +186,7 @@ signs:
     harm: slows
     confirms: corroborated
     about: slow
+    by_clients: statements
 
   - failure_mode: table scans
     says: "{it} runs slow queries that scan {rows_scanned:count} rows a second, against {usual(rows_scanned):count} before, as when an index is missing"
@@ -181,6 +194,7 @@ signs:
     harm: slows
     depth: 3
     about: (slow|scan)
+    by_clients: statements
 
   - failure_mode: redo log too small
     says: "{it} waits for room in its InnoDB log"
@@ -200,3 +214,17 @@ signs:
     own_log: "\\[ERROR\\].*unknown (variable|option)|Fatal error in defaults handling|Error while setting value"
     once: true
     depth: 3
+
+  - failure_mode: TLS handshake fails
+    says: "{it} requires TLS (require_secure_transport), and its client connects without"
+    callers_log: "insecure transport are prohibited"
+    of_one_client: true
+    depth: 3
+
+  - failure_mode: statements rejected
+    says: "{it} rejects its client's statements"
+    callers_log: '(pymysql\.err|MySQLdb|db\.utils)\.\w+: \([134]\d{3},|mysql\.connector\.errors\.\w+: [134]\d{3} |Error [134]\d{3} \(\w{5}\):'
+    last_resort: true
+    of_one_client: true
+    depth: 1
+    confirms: never

@@ -45,6 +45,7 @@ signs:
     own_log: '(?P<limit>\d+) worker_connections are not enough'
     depth: 3
     about: connection
+    explained_by: [slow responses, process frozen]
 
   - failure_mode: connections pile up
     says: "{it} holds {connections} connections, against {usual(connections)} before"
@@ -62,6 +63,7 @@ signs:
     advice: Raise the limit_req or limit_conn setting, or find the client that floods it.
     own_log: 'limiting (requests|connections).* by zone "(?P<zone>[^"]+)"'
     depth: 3
+    explained_by: [traffic surge]
 
   - failure_mode: request too large
     says: "{it} rejects request bodies that are larger than client_max_body_size (413)"
@@ -72,6 +74,7 @@ signs:
     says: "{it} answers 502, because its upstream's headers are too big for proxy_buffer_size"
     own_log: "upstream sent too big header"
     depth: 3
+    explained_by: [bad release]
 
   - failure_mode: upstream speaks another protocol
     says: "{it} does not understand its upstream: the protocol or the TLS settings do not fit"
@@ -96,3 +99,8 @@ signs:
     own_log: '\[error\].*(open\(\) "[^"]*" failed \(2:|"[^"]*" is not found)'
     confirms: never
     depth: 1
+
+  - failure_mode: wrong protocol
+    says: "{it} expects TLS on a port to which its clients speak plain HTTP"
+    callers_log: "plain HTTP request was sent to HTTPS port"
+    depth: 3

@@ -56,6 +56,7 @@ SELECT (SELECT sum(numbackends) - 1 FROM pg_stat_database) AS connections,
     current_setting('superuser_reserved_connections')::int
         + coalesce(current_setting('reserved_connections', true), '0')::int AS reserved_connections,
     (SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep') AS waiting_for_standby,
+    (SELECT extract(epoch FROM now() - min(prepared)) FROM pg_prepared_xacts) AS prepared_age,
     (SELECT max(age(datfrozenxid)) FROM pg_database) AS transaction_id_age,
     (SELECT 1 FROM pg_db_role_setting WHERE setrole = 0
         AND array_to_string(setconfig, ' ') ~ 'default_transaction_read_only=(on|true)'

@@ -19,6 +19,7 @@ figures:
   exclusive_locks: 'sum(pg_locks_count{mode=~"accessexclusivelock|exclusivelock|sharerowexclusivelock"})'
   commits: {query: 'sum(rate(pg_stat_database_xact_commit[rate]))', unit: per_second, means: traffic}
   rollbacks: {query: 'sum(rate(pg_stat_database_xact_rollback[rate]))', unit: per_second}
+  refusals: {query: 'sum(rate(pg_stat_database_xact_rollback[rate]))', unit: per_second}
   deadlocks: sum(increase(pg_stat_database_deadlocks[rate]))
   conflicts: sum(increase(pg_stat_database_conflicts[rate]))
   rows_scanned: {query: 'sum(rate(pg_stat_database_tup_returned[rate]))', unit: per_second}
@@ -30,6 +31,8 @@ figures:
   slot_holds: {query: pg_replication_slots_pg_wal_lsn_diff, unit: bytes, by: slot_name}
   archive_failures: increase(pg_stat_archiver_failed_count[rate])
   waiting_for_standby:
+  prepared_age: {unit: seconds}
+  databases: {query: pg_stat_database_numbackends, by: datname}
   transaction_id_age:
   started_at: {query: pg_postmaster_start_time_seconds, unit: time}
   listens_at: {query: pg_static, by: server}
@@ -39,7 +42,7 @@ to_see_more: "{it} was read only from outside. Add a postgresql connection and a
 
 signs:
   - failure_mode: connections exhausted
-    says: "{it} is out of connections and turns clients away[: its limit (max_connections) is {max_connections}][, and {top_user} holds most]"
+    says: "{it} is out of connections and turns clients away[: its limit (max_connections) is {max_connections}][, and {top_user} holds most][; {hoarder} opens connections and does not close them (a leak)]"
     advice: "`SELECT usename, application_name, state, count(*) FROM pg_stat_activity GROUP BY 1, 2, 3` shows who holds them. End the idle ones, or put a pooler in front."
     holds: >-
       (last(connections) >= last(max_connections) - last(reserved_connections) - 1
@@ -47,6 +50,8 @@ signs:
     callers_log: "too many clients already|remaining connection slots are reserved"
     depth: 3
     about: &connections connection
+    by_clients: load
+    explained_by: [blocked by an idle transaction, blocked by a statement, blocked queries, waiting for a standby]
 
   - failure_mode: connection limit of a role
     says: "{it} turns away[ {role},] a role or a database that has too many connections for its own limit[ of {role_limit}]"
@@ -55,14 +60,16 @@ signs:
     callers_log: 'too many connections for (role|database) "(?P<role>[^"]+)"'
     depth: 3
     about: *connections
+    explained_by: [blocked by an idle transaction, blocked by a statement, blocked queries, waiting for a standby]
 
   - failure_mode: connections nearly exhausted
-    says: "{it} has {connections} of its {max_connections} connections (max_connections) in use[, most of them by {top_user}]"
+    says: "{it} has {connections} of its {max_connections} connections (max_connections) in use[, most of them by {top_user}][; {hoarder} opens connections and does not close them (a leak)]"
     advice: "`SELECT usename, application_name, state, count(*) FROM pg_stat_activity GROUP BY 1, 2, 3` shows who holds them."
     holds: connections / max_connections > 0.75
     harm: risk
-    explained_by: [connections exhausted]
+    explained_by: [connections exhausted, blocked by an idle transaction, blocked by a statement, blocked queries, waiting for a standby]
     about: *connections
+    by_clients: load
 
   - failure_mode: blocked by an idle transaction
     says: "{it} is blocked by a transaction left idle: it has been open for {idle_transaction_age}, and other queries wait for its locks"
@@ -74,6 +81,7 @@ signs:
     depth: 3
     confirms: corroborated
     about: &locks (lock|block|idle|transaction)
+    by_clients: load
 
   - failure_mode: blocked queries
     says: "{it} has queries blocked, waiting for a lock that another session holds"
@@ -101,12 +109,16 @@ signs:
     callers_log: "deadlock detected"
     depth: 3
     about: dead ?lock
+    by_clients: statements
+    confirms: corroborated
 
   - failure_mode: serialisation failures
     says: "{it} aborts transactions that conflict with each other or with recovery"
     holds: recent(conflicts) > 0
     callers_log: "could not serialize access|conflict with recovery"
     about: conflict
+    confirms: corroborated
+    by_clients: statements
 
   - failure_mode: read-only
     says: "{it} is read-only, and refuses writes"
@@ -115,6 +127,8 @@ signs:
     callers_log: "in a read-only transaction|ReadOnlySqlTransaction|during recovery"
     depth: 3
     about: read ?only
+    explained_by: [replica misconfigured]
+    upstream: true
 
   - failure_mode: authentication fails
     says: "{it} refuses the login[ of {role}]: authentication fails"
@@ -130,7 +144,7 @@ signs:
   - failure_mode: permission denied
     says: "{it} denies its client permission[ for {object}]: a privilege is missing or was revoked"
     advice: Grant the privilege again.
-    callers_log: 'permission denied for (?P<object>\w+ "?[\w.]+"?)|InsufficientPrivilege'
+    callers_log: 'permission denied for (?P<object>\w+ "?[\w.]+"?)|InsufficientPrivilege|violates row-level security policy'
     of_one_client: true
     depth: 3
 
@@ -152,6 +166,7 @@ signs:
     advice: See whether the constraint is new, or a sequence was set back.
     callers_log: 'violates (unique|foreign key|check|not-null|exclusion) constraint( "(?P<constraint>[^"]+)")?'
     depth: 3
+    by_clients: statements
 
   - failure_mode: sequence exhausted
     says: "{it} has run out of numbers: a sequence or an integer column has reached its maximum"
@@ -161,10 +176,11 @@ signs:
 
   - failure_mode: statements rejected
     says: "{it} rejects its client's statements"
-    callers_log: 'psycopg2?\.errors\.(SyntaxError|RaiseException|InvalidTextRepresentation|StringDataRightTruncation|DatatypeMismatch|DivisionByZero|ConfigurationLimitExceeded)'
+    callers_log: 'psycopg2?\.errors\.\w+|PSQLException: ERROR|asyncpg\.exceptions\.|\bpq: |\(SQLSTATE \w{5}\)|PG::\w+: ERROR'
     of_one_client: true
     depth: 1
     confirms: never
+    last_resort: true
 
   - failure_mode: sessions terminated
     says: "{it} ends its clients' sessions"
@@ -212,6 +228,7 @@ signs:
     holds: waiting_for_standby > 0
     depth: 3
     confirms: corroborated
+    explained_by: [process stopped, process crashed, process frozen, start fails]
 
   - failure_mode: table scans
     says: "{it} runs slow queries that scan {rows_scanned:count} rows a second, against {usual(rows_scanned):count} before, as when an index is missing"
@@ -220,6 +237,7 @@ signs:
     harm: slows
     depth: 3
     about: (slow|scan)
+    by_clients: statements
 
   - failure_mode: sorts spill to disk
     says: "{it} writes {spilled} of temporary files a second"
@@ -263,4 +281,22 @@ signs:
     says: "{it} cannot start, because its data folder has wrong permissions or is locked"
     own_log: 'FATAL: +(data directory ".*" has (invalid permissions|wrong ownership)|lock file "postmaster.pid" already exists|database files are incompatible)'
     once: true
+    depth: 3
+
+  - failure_mode: blocked by a prepared transaction
+    says: "{it} is blocked by a prepared (two-phase) transaction that nobody has committed for {prepared_age}, and that still holds its locks"
+    advice: "`SELECT * FROM pg_prepared_xacts` names it. End it with COMMIT PREPARED or ROLLBACK PREPARED."
+    holds: prepared_age > 3 and lock_waiters > 0 and not known(blocker_idle)
+    depth: 3
+    about: *locks
+
+  - failure_mode: TLS handshake fails
+    says: "{it} and its client cannot agree on TLS: one requires it, and the other does not offer it"
+    callers_log: "server does not support SSL|SSL is not enabled on the server|connection requires a valid client certificate"
+    of_one_client: true
+
+  - failure_mode: temporary files too large
+    says: "{it} cancels queries whose temporary files pass temp_file_limit"
+    callers_log: "temporary file size exceeds temp_file_limit"
+    by_clients: statements
     depth: 3

@@ -6,6 +6,7 @@ recognised_by:
   clients: '(?i)pika|amqp|kombu|rabbit'
 tier: backend
 exporter: [rabbitmq_up]
+settings: ['rabbitmq_(resident_memory_limit_bytes|disk_space_available_limit_bytes)']
 figures:
   memory_alarm: [rabbitmq_alarms_memory_used_watermark, rabbitmq_node_mem_alarm]
   broker_memory: {query: [rabbitmq_process_resident_memory_bytes, rabbitmq_node_mem_used], unit: bytes, means: saturation}
@@ -58,6 +59,7 @@ signs:
   - failure_mode: publishers blocked
     says: "{it} blocks its publishers, as it does under a memory or disk alarm"
     callers_log: "ConnectionBlockedTimeout|Blocked connection timeout"
+    confirms: never
 
   - failure_mode: no consumers
     says: "{it} has no consumer[ on the queue {queue}], and {ready} messages wait in a growing backlog"
@@ -65,8 +67,10 @@ signs:
     holds: consumers == 0 and ready > 0 and (typical(consumers) > 0 or ready > 2 * usual(ready) + 20)
     harm: risk
     upstream: true
-    explained_by: [service down, process stopped, process crashed, process not running, process frozen, start fails, crash loop]
+    explained_by: [service down, process stopped, process crashed, process not running, process frozen, start fails, crash loop, authentication fails]
     about: &queues (queue|consumer|message|backlog)
+    confirms: never
+    by_clients: statements
 
   - failure_mode: queue backlog
     says: "{it} has a backlog of {ready} messages[ in the queue {queue}], against {usual(ready)} before: its {consumers} consumers do not keep up"
@@ -86,6 +90,8 @@ signs:
     upstream: true
     explained_by: [process frozen]
     about: *queues
+    confirms: never
+    by_clients: statements
 
   - failure_mode: messages unroutable
     says: "{it} drops unroutable messages[ ({unroutable})]: a queue or a binding is missing"
@@ -93,10 +99,13 @@ signs:
     holds: unroutable > 3 * usual(unroutable) + 0.2
     callers_log: "UnroutableError|NO_ROUTE|NOT_FOUND - no (queue|exchange)"
     about: (unrout|message)
+    by_clients: statements
 
   - failure_mode: messages rejected
     says: "{it} rejects messages: a queue has reached its length limit"
     callers_log: "NackError|message\\(s\\) NACKed"
+    explained_by: [process stopped, process crashed, process frozen, start fails]
+    upstream: true
 
   - failure_mode: authentication fails
     says: "{it} refuses its client's login, or its access to a virtual host or a queue (authentication or permission)"
@@ -114,12 +123,14 @@ signs:
     says: "{it} has reached a limit of connections or channels"
     callers_log: "connection limit .*is reached|reached the maximum allowed (user|node) limit|NoFreeChannels"
     depth: 3
+    by_clients: load
 
   - failure_mode: connection leak
     says: "{it} has {connections} connections and {channels} channels, against {usual(connections)} and {usual(channels)} before"
     holds: connections > 5 * usual(connections) + 100 or channels > 5 * usual(channels) + 500
     harm: risk
     about: (connection|channel)
+    by_clients: load
 
   - failure_mode: cluster partitioned
     says: "{it} cannot reach[ {cut_off} of] its cluster's other nodes"

@@ -23,6 +23,7 @@ figures:
   busy_errors: {query: 'rate(redis_errors_total{err="BUSY"}[rate])', unit: per_second}
   noscript_errors: {query: 'rate(redis_errors_total{err="NOSCRIPT"}[rate])', unit: per_second}
   failed_calls: {query: 'rate(redis_commands_failed_calls_total[rate]) + rate(redis_commands_rejected_calls_total[rate]) > 0', unit: per_second, by: cmd}
+  refusals: {query: 'sum(rate(redis_errors_total[rate]))', unit: per_second}
   clients: redis_connected_clients
   maxclients: [redis_config_maxclients, redis_max_clients]
   rejected: {query: 'rate(redis_rejected_connections_total[rate])', unit: per_second}
@@ -60,6 +61,7 @@ signs:
     callers_log: "OOM command not allowed|command not allowed when used memory"
     depth: 3
     about: &memory (memory|mem\b|oom)
+    by_clients: load
 
   - failure_mode: memory nearly full
     says: "{it} uses {used_memory} of its {maxmemory} memory limit (maxmemory)"
@@ -76,14 +78,16 @@ signs:
     harm: slows
     depth: 3
     about: (evict|memory)
+    by_clients: load
 
   - failure_mode: connections exhausted
-    says: "{it} has reached its limit of[ {maxclients}] client connections (maxclients), and rejects new ones"
+    says: "{it} has reached its limit of[ {maxclients}] client connections (maxclients), and rejects new ones[; {hoarder} opens connections and does not close them (a leak)]"
     advice: "`redis-cli[ -h {host}][ -p {port}] CLIENT LIST` shows who holds them. Raise the limit with `redis-cli[ -h {host}][ -p {port}] CONFIG SET maxclients NUMBER`."
     holds: clients >= maxclients or rejected > 0 or (up == 0 and not running == 0 and last(clients) / last(maxclients) > 0.9)
     callers_log: "max number of clients"
     depth: 3
     about: &connections (connection|client)
+    by_clients: load
 
   - failure_mode: connections nearly exhausted
     says: "{it} has {clients} client connections[ of its limit of {maxclients}][, against {usual(clients)} before]"
@@ -92,6 +96,7 @@ signs:
     harm: risk
     explained_by: [connections exhausted]
     about: *connections
+    by_clients: load
 
   - failure_mode: read-only
     says: "{it} is a read-only replica[ of {primary}], and refuses its clients' writes"
@@ -100,6 +105,8 @@ signs:
     callers_log: "write against a read only (replica|slave)|READONLY "
     depth: 3
     about: (master|primary|read ?only)
+    explained_by: [replica misconfigured]
+    upstream: true
 
   - failure_mode: cannot save
     says: "{it} cannot save its data to disk, and so refuses writes (MISCONF)"
@@ -125,6 +132,7 @@ signs:
     holds: noreplicas_errors > 0
     callers_log: "NOREPLICAS|Not enough good (replicas|slaves)"
     depth: 3
+    explained_by: [process stopped, process crashed, process frozen, start fails]
 
   - failure_mode: authentication fails
     says: "{it} rejects its clients' password (authentication fails)"
@@ -150,16 +158,21 @@ signs:
     holds: wrongtype_errors > 0.2
     callers_log: "WRONGTYPE|holding the wrong kind of value"
     depth: 3
+    by_clients: statements
 
   - failure_mode: commands fail
-    says: "{it} fails the command {cmd} ({failed_calls})"
+    says: "{it} fails its clients' commands[: {cmd}, {failed_calls}]"
     holds: failed_calls > 0.5 and not failed_calls < 3 * usual(failed_calls)
     depth: 1
     confirms: never
+    callers_log: 'redis\.exceptions\.\w*(Response|ExecAbort)Error|JedisDataException|RedisCommandExecutionException|ReplyError: '
+    last_resort: true
+    by_clients: statements
 
   - failure_mode: bad value
     says: "{it} holds a value that its clients' command cannot work on"
     callers_log: "value is not (an integer|a valid float)|increment or decrement would overflow"
+    by_clients: statements
 
   - failure_mode: unknown command
     says: "{it} does not know a command or a script that its clients send"
@@ -175,6 +188,7 @@ signs:
     callers_log: "BUSY (Redis|Valkey) is busy"
     own_log: "Slow script detected"
     depth: 3
+    by_clients: statements
 
   - failure_mode: slow commands
     says: "{it} spends {command_time} of its time in the slow command {cmd}, which blocks all others"
@@ -183,11 +197,12 @@ signs:
     harm: slows
     depth: 3
     about: (slow|latenc|cpu)
+    by_clients: statements
 
   - failure_mode: clients paused
     says: "{it} keeps[ {blocked_clients}] clients blocked and waiting, as under CLIENT PAUSE"
     advice: "`redis-cli[ -h {host}][ -p {port}] CLIENT LIST` shows what they wait for, and `redis-cli[ -h {host}][ -p {port}] CLIENT UNPAUSE` ends a pause."
-    holds: paused == 1 or (blocked_clients > 0 and typical(blocked_clients) == 0 and usual(commands) > 0)
+    holds: paused == 1 or (not paused == 0 and blocked_clients > 0 and typical(blocked_clients) == 0 and usual(commands) > 0)
     confirms: corroborated
     about: block
 
@@ -270,3 +285,21 @@ signs:
     holds: fragmentation > 2 and used_memory > 200e6
     harm: risk
     about: fragment
+
+  - failure_mode: protected mode
+    says: "{it} runs in protected mode, and turns away every client that is not on its own machine"
+    advice: Give it a password, or turn protected-mode off.
+    callers_log: "running in protected mode"
+    depth: 3
+
+  - failure_mode: database unavailable
+    says: "{it} does not have the database number that its client selects"
+    callers_log: "DB index is out of range"
+    of_one_client: true
+    depth: 3
+
+  - failure_mode: client buffers overflow
+    says: "{it} closes the connections of clients that pass its buffer limit (client-output-buffer-limit or client-query-buffer-limit)"
+    own_log: "overcoming of output buffer limits|reached max query buffer length|Evicting client"
+    by_clients: statements
+    depth: 3

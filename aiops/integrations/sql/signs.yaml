@@ -20,6 +20,7 @@ signs:
     since: ago(lock_wait)
     depth: 3
     about: &locks (lock|block|idle|transaction|wait|threads running)
+    by_clients: load
 
   - failure_mode: blocked by a statement
     says: >-
@@ -29,6 +30,7 @@ signs:
     since: ago(lock_wait)
     depth: 3
     about: *locks
+    by_clients: load
 
   - failure_mode: blocked queries
     says: "{it} has {lock_waiters} sessions blocked, waiting for a lock[ for up to {lock_wait}]"
@@ -45,6 +47,7 @@ signs:
     harm: risk
     explained_by: [blocked by an idle transaction]
     about: (idle|transaction)
+    by_clients: load
 
   - failure_mode: slow queries
     says: "{it} runs slow queries: the longest has taken {statement_age}[ (“{statement}”)]"
@@ -54,6 +57,7 @@ signs:
     harm: slows
     confirms: corroborated
     about: (slow|long|quer|duration)
+    by_clients: statements
 
   - failure_mode: replication stopped
     says: "{it} has stopped replicating from its primary[: {replication_error}]"

@@ -47,6 +47,9 @@ class Clock:
     def step(self) -> float:
         return float(self.times[1] - self.times[0])
 
+    def is_old(self, since: float | None) -> bool:
+        return is_old(since, self.onset, self.lead)
+
     def unknown(self) -> Floats:
         return np.full(len(self.times), np.nan)
 
@@ -55,6 +58,11 @@ class Subject(Protocol):
     def values(self, figure: str) -> Floats: ...
 
     def siblings(self) -> list["Subject"]: ...
+
+
+def is_old(since: float | None, onset: float, lead: float) -> bool:
+    """It was already so well before the trouble began."""
+    return since is not None and since < onset - lead
 
 
 def truth(values: Any) -> Any:

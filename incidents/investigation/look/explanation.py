@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cache
@@ -11,27 +11,31 @@ from typing import TypeVar
 import re2
 
 from incidents.catalog.resource import Resource
-from incidents.evidence.probes.base import Signal
+from incidents.investigation.look.conditions import is_old
+from incidents.investigation.look.confirmation import Proof, own
 from incidents.investigation.look.findings import Finding
 from incidents.investigation.look.relations import (
     BAD_RELEASE,
     FAILING,
     IDLE,
+    MISCONFIGURED,
     MOUNTPOINT,
     NEW_ERROR,
+    OWN_STATE,
     RESTARTED,
     SLOW,
     bears_out,
+    dies_of,
     is_deeper,
     is_hint,
     is_outside,
+    may_bring_on,
     on_another_disk,
 )
 from incidents.investigation.look.signs import Harm, Tier
 
 T = TypeVar("T")
 
-_OWN_STATE = {Signal.METRIC, Signal.STATE}
 _WEIGHT = {Harm.BREAKS: 6, Harm.SLOWS: 3, Harm.RISK: 3, Harm.CHANGE: 2, Harm.SYMPTOM: 0}
 _WEIGHT_OF_MODE = {BAD_RELEASE: 5.5, NEW_ERROR: 2.5, RESTARTED: 0.5}
 _NOTICED_SECONDS = 1200
@@ -93,8 +97,8 @@ class Explanation:
     old: list[Finding] = field(default_factory=list)
     # More than a guess leads from an alert to the cause: a known call, or a measured symptom.
     traced: bool = False
-    # The names of the alerts that the cause accounts for.
-    accounts_for: frozenset[str] = frozenset()
+    # A change in a client that may have brought the cause about, which is then not confirmed.
+    suspect: Finding | None = None
 
 
 class Tie(IntEnum):
@@ -134,16 +138,21 @@ class _Case:
         self.declared = {caller for caller, _ in sight.calls}
         self.called = {callee for _, callee in sight.calls}
         self.below = cache(lambda service: _reachable(service, self.callees))
-        # By finding, the alerts that are about it. An alert with none stands as a symptom.
-        self.alerts: dict[int, set[str]] = defaultdict(set)
+        # The findings that alerts are about. An alert with none stands as a symptom.
+        self.alerts: set[int] = set()
         for complaint in sight.complaints:
             about = [i for i, it in enumerate(sight.findings) if answers(it, complaint)]
             if not about:
                 about = [len(self.found)]
                 self.found.append(_as_symptom(complaint))
-            for index in about:
-                self.alerts[index].add(complaint.name)
+            self.alerts.update(about)
         self.onset = self._onset()
+        self.failing = {it.component for it in self.found if it.harm == Harm.SYMPTOM}
+        self.changed = {
+            it.component
+            for index, it in enumerate(sight.findings)
+            if it.harm == Harm.CHANGE and it.failure_mode != RESTARTED and not self.is_old(index)
+        }
         self.requests_fail = any(it.failure_mode == FAILING for it in sight.findings)
         self.links = {
             (a, b): tie
@@ -172,8 +181,7 @@ class _Case:
         return min([self.sight.onset, *(it.since for it in symptoms if it.since is not None)])
 
     def is_old(self, index: int) -> bool:
-        since = self.found[index].since
-        old = since is not None and since < self.onset - self.sight.lead
+        old = is_old(self.found[index].since, self.onset, self.sight.lead)
         return old and (index not in self.alerts or self.found[index].harm == Harm.CHANGE)
 
     def _depends(self, upper: Finding, lower: Finding) -> Tie:
@@ -196,12 +204,30 @@ class _Case:
         further_down = upper.tier < lower.tier < Tier.MACHINE or upper.tier == Tier.PROBER
         return Tie.GUESSED if peers or further_down else Tie.NONE
 
+    def _as_client(self, change: Finding, fault: Finding) -> Tie:
+        """How surely a changed service is the client that could have brought on a server's fault."""
+        if not may_bring_on(change, fault, self.sight.lead) or fault.component in self.changed:
+            return Tie.NONE
+        if fault.component in self.callees[change.component]:
+            return Tie.KNOWN
+        unknown = change.component not in self.declared and change.tier == Tier.SERVICE
+        return Tie.GUESSED if unknown and change.component in self.failing else Tie.NONE
+
     def _explains(self, one: Finding, other: Finding) -> Tie:
+        if dies_of(other, one):
+            return Tie.KNOWN
+        if one.failure_mode == MISCONFIGURED and other.by_clients == "statements":
+            return Tie.KNOWN if other.component in self.callees[one.component] else Tie.NONE
+        # Anybody can fill a server, so that takes proof of who did.
+        asked = other.by_clients == "statements" and one.failure_mode == BAD_RELEASE
+        if (asked or other.holder == one.component) and (tie := self._as_client(one, other)):
+            return tie
         same_service = one.component == other.component and one.tier == other.tier
         same_replica = bool(one.replicas & other.replicas)
         behind_probe = one.component == other.component and other.tier == Tier.PROBER != one.tier
         calls_it = other.upstream and other.component in self.callees[one.component]
-        reaches = same_replica or calls_it or other.harm == Harm.SYMPTOM
+        in_front = other.tier == Tier.PROXY != one.tier and BAD_RELEASE in other.explained_by
+        reaches = same_replica or calls_it or in_front or other.harm == Harm.SYMPTOM
         if one.failure_mode == BAD_RELEASE and not reaches:
             return Tie.NONE
         if one.failure_mode in other.explained_by or bears_out(other, one):
@@ -259,15 +285,11 @@ class _Case:
     def _effects(self, index: int) -> set[int]:
         return _reachable(index, self.follows_from)
 
-    def _own(self, index: int) -> Iterator[Finding]:
-        """The cause, and those of its effects that are seen in the same thing."""
-        cause = self.found[index]
-        yield cause
-        for effect in (self.found[i] for i in self._effects(index)):
-            if effect.harm != Harm.SYMPTOM and (
-                effect.replicas & cause.replicas or bears_out(effect, cause)
-            ):
-                yield effect
+    def _affinity(self, fault: Finding) -> int:
+        """With no calls known: 1 if it looks like the alerting service's, -1 if like another's."""
+        theirs = self.failing & fault.clients
+        alerting = {str(it.resource) for it in self.sight.complaints}
+        return 0 if not theirs else 1 if theirs & alerting else -1
 
     def _score(self, index: int, tie: Tie) -> float:
         finding, effects = self.found[index], [self.found[i] for i in self._effects(index)]
@@ -275,10 +297,12 @@ class _Case:
         score = _WEIGHT_OF_MODE.get(finding.failure_mode, _WEIGHT[finding.harm])
         if finding.harm == Harm.SLOWS and any(it.failure_mode == SLOW for it in symptoms):
             score += 2
-        logged = [it for it in self._own(index) if it.logged and it.failure_mode != NEW_ERROR]
+        logged = [it for it in own(finding, effects) if it.logged and it.failure_mode != NEW_ERROR]
         score += 2 * bool(logged)
         if not is_hint(finding):
-            score += bool(finding.signals & _OWN_STATE) + 0.3 * finding.depth
+            score += bool(finding.signals & OWN_STATE) + 0.3 * finding.depth
+        if tie == Tie.GUESSED:
+            score += 2 * self._affinity(finding)
         score += 0.7 * min(len({it.component for it in symptoms}), 3)
         score += 0.4 * any(it.component == finding.component for it in symptoms)
         score += 1 if index in self.alerts else -2.5 * (finding.tier == Tier.MACHINE)
@@ -288,34 +312,6 @@ class _Case:
         if finding.since is not None and index not in self.alerts:
             score -= min(abs(finding.since - self.onset) / self.sight.lead, 1)
         return score
-
-    def _is_confirmed(self, index: int, tie: Tie, signals: Collection[str]) -> bool:
-        cause, effects = self.found[index], self._effects(index)
-        if tie != Tie.KNOWN or cause.confirms == "never" or cause.harm == Harm.SYMPTOM:
-            return False
-        if cause.harm == Harm.CHANGE:
-            # A harmless deploy can come at any time, so the thing itself has to complain.
-            # One that came after the complaint was somebody's attempt at a fix.
-            earliest = (cause.since or 0) - self.sight.lead / 3
-            return cause.failure_mode == BAD_RELEASE and any(
-                it.signals - {Signal.CHANGE} and (it.since is None or it.since >= earliest)
-                for it in self._own(index)
-            )
-        own_state = bool(cause.signals & _OWN_STATE)
-        if len(signals) < 2 and not (own_state and cause.confirms == "alone"):
-            return False
-        if index in self.alerts or Signal.LOG in signals:
-            return True
-        seen = [self.found[i] for i in effects if i < len(self.sight.findings)]
-        if cause.tier == Tier.MACHINE and (cause.labels or cause.since is None):
-            # A machine has disks and programs that the service never uses, and old faults.
-            return cause.harm == Harm.BREAKS and not all(map(is_hint, seen))
-        if cause.harm != Harm.BREAKS:
-            slow = any(it.failure_mode == SLOW for it in seen)
-            return slow and cause.tier != Tier.MACHINE
-        # Requests that are known to go well are no symptom of anything.
-        unproven = {self.found[i].component for i in effects} - self.sight.serving
-        return bool(seen or unproven)
 
     def explanation(self) -> Explanation:
         ties, count = self._reach(), len(self.sight.findings)
@@ -346,7 +342,10 @@ class _Case:
         )
         if best is None:
             return found
-        signals = frozenset(signal for it in self._own(best) for signal in it.signals)
+        cause = self.found[best]
+        unmeasured = {self.found[i].component for i in effects} - self.sight.serving
+        proof = Proof(cause, found.effects, best in self.alerts, bool(unmeasured), self.sight.lead)
+        suspect = next((it for it in found.others if self._as_client(it, cause)), None)
         rivals = [
             i for i in roots if i in rest and ties[i] >= ties[best] and self._stands_alone(i, best)
         ]
@@ -354,18 +353,18 @@ class _Case:
         return replace(
             found,
             second=None if second is None else self.found[second],
-            cause=self.found[best],
-            confirmed=self._is_confirmed(best, ties[best], signals),
-            signals=signals,
-            traced=ties[best] == Tie.KNOWN or any(i in self.alerts for i in effects if i < count),
-            accounts_for=frozenset(
-                name for i in (best, *effects) for name in self.alerts.get(i, ())
-            ),
+            cause=cause,
+            confirmed=ties[best] == Tie.KNOWN and suspect is None and proof.holds(),
+            signals=proof.signals,
+            # Of two faults that fit a guess, each may be another service's.
+            traced=ties[best] == Tie.KNOWN
+            or (second is None and any(i in self.alerts for i in effects if i < count)),
+            suspect=suspect,
         )
 
     def _stands_alone(self, index: int, best: int) -> bool:
         one, cause = self.found[index], self.found[best]
-        sure = one.confirms == "alone" and one.signals & _OWN_STATE and one.since is not None
+        sure = one.confirms == "alone" and one.signals & OWN_STATE and one.since is not None
         apart = one.component != cause.component and one.failure_mode != cause.failure_mode
         return bool(sure and apart and one.harm == Harm.BREAKS)
 

@@ -18,9 +18,6 @@ from incidents.investigation.look.signs import Harm, Sign, Tier, knowledge, unit
 
 # Of one sign on one replica, such as full file systems.
 MOST_PARTS = 3
-MISCONFIGURED = "replica misconfigured"
-# The faults of a client that show as its server's refusal.
-CLIENTS_OWN = (MISCONFIGURED, "bad release")
 _MOST_CURVES = 4
 # A sign may miss this many points in a row, and still count as having held throughout.
 _GAP = 2
@@ -59,6 +56,9 @@ class Hit:
     about: Replica | None = None
     # Whose log it was.
     writer: Replica | None = None
+    # The client that is seen to hold what it has run out of, and those that are seen not to.
+    holder: str = ""
+    cleared: frozenset[str] = frozenset()
 
     @property
     def replica(self) -> Replica:
@@ -89,11 +89,18 @@ class Finding:
     metrics: frozenset[str] = frozenset()
     curves: tuple[Curve, ...] = ()
     figures: dict[str, str] = field(default_factory=dict)
+    # See `Hit`.
+    holder: str = ""
+    cleared: frozenset[str] = frozenset()
+    # The services that its metrics suggest it serves, where no calls are known.
+    clients: frozenset[str] = frozenset()
     # These are its sign's.
     depth: int = 2
     downstream: bool = False
     explained_by: tuple[str, ...] = ()
     upstream: bool = False
+    of_one_client: bool = False
+    by_clients: str = ""
     confirms: Literal["alone", "corroborated", "never"] = "alone"
     about: str = ""
     quotes: bool = False
@@ -162,11 +169,11 @@ def _try(technology: str, sign: Sign, part: Part, replicas: Sequence[Replica]) -
         breaks = np.flatnonzero(np.diff(at) > _GAP + 1)
         since = float(clock.times[at[breaks[-1] + 1] if len(breaks) else at[0]])
     signals = frozenset(signal for row in current for signal in row.signals)
-    about = _program(dict(part.labels).get(sign.names, ""), part.replica, replicas)
+    about = replica_named(dict(part.labels).get(sign.names, ""), part.replica, replicas)
     return Hit(technology, sign, part, signals, since, about=about)
 
 
-def _program(name: str, reader: Replica, replicas: Sequence[Replica]) -> Replica | None:
+def replica_named(name: str, reader: Replica, replicas: Sequence[Replica]) -> Replica | None:
     """The replica that a machine or a proxy knows by this name."""
     name = name.removesuffix(".service")
 
@@ -208,22 +215,18 @@ def gather(hits: Iterable[Hit]) -> list[Finding]:
                 for it in alike
                 if it.replica is hit.replica and it.part.labels <= hit.part.labels
             )
-            groups[_is_old(hit, same), hit.part.labels].append(hit)
+            since = max((it.since for it in same if it.since is not None), default=None)
+            groups[hit.part.clock.is_old(since), hit.part.labels].append(hit)
         for hit in (it for it in alike if it.signals == {Signal.LOG}):
             # A log line names no part, and bears out whichever was found.
             theirs = [key for key in groups if any(it.replica is hit.replica for it in groups[key])]
-            old = _is_old(hit, [hit])
+            old = hit.part.clock.is_old(hit.since)
             others = [key for key in groups if key[0] == old]
             groups[
                 min(theirs or others, key=lambda key: key[0], default=(old, frozenset()))
             ].append(hit)
         found += map(_finding, groups.values())
     return found
-
-
-def _is_old(hit: Hit, same: Iterable[Hit]) -> bool:
-    since = max((it.since for it in same if it.since is not None), default=None)
-    return since is not None and since < hit.part.clock.onset - hit.part.clock.lead
 
 
 def _finding(hits: list[Hit]) -> Finding:
@@ -276,10 +279,15 @@ def _finding(hits: list[Hit]) -> Finding:
             for name, row in rows
             if np.isfinite(row.values[-1])
         },
+        holder=next((hit.holder for hit in hits if hit.holder), ""),
+        cleared=frozenset().union(*(hit.cleared for hit in hits)),
+        clients=frozenset().union(*(replica.clients for replica in replicas)),
         depth=0 if sign.harm == Harm.SYMPTOM else sign.depth,
         downstream=sign.downstream,
-        explained_by=(*sign.explained_by, *(CLIENTS_OWN if sign.of_one_client else ())),
-        upstream=sign.upstream or sign.of_one_client,
+        explained_by=tuple(sign.explained_by),
+        upstream=sign.upstream,
+        of_one_client=sign.of_one_client,
+        by_clients=sign.by_clients or ("statements" if sign.of_one_client else ""),
         confirms=sign.confirms,
         about=sign.about,
         quotes=sign.quotes,

@@ -74,6 +74,8 @@ def attach(source: Source, state: State, replicas: list[Replica], clock: Clock) 
     replica.addresses |= {(replica.host, port) for port in state.ports}
     replica.addresses |= {source.address} if source.address else set()
     replica.words |= state.words
+    if state.ports:
+        replica.words["ports"] = ", ".join(map(str, sorted(state.ports)))
     replica.logs += state.logs
     for it in state.figures:
         signal = (

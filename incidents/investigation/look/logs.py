@@ -16,8 +16,9 @@ from incidents.evidence.log_templates import is_trouble, templates_of
 from incidents.evidence.log_times import Log
 from incidents.evidence.probes.base import Signal
 from incidents.investigation.look import wording
+from incidents.investigation.look.callers import NO_CHANCE
 from incidents.investigation.look.conditions import Clock
-from incidents.investigation.look.findings import MISCONFIGURED, Hit, Logged, holds_now
+from incidents.investigation.look.findings import Hit, Logged, holds_now
 from incidents.investigation.look.joining import Address, listening_at, narrowed
 from incidents.investigation.look.lines import address_named, plain, quoted, without_figures
 from incidents.investigation.look.question import Question
@@ -25,9 +26,8 @@ from incidents.investigation.look.relations import NEW_ERROR
 from incidents.investigation.look.replicas import LOOPBACK, Part, Refusal, Replica
 from incidents.investigation.look.signs import Sign, Tier, knowledge, sign_for
 
-# With this many errors on one replica, a sibling that has none is not merely lucky.
-_NO_CHANCE = 8
 _START_SECONDS = 3
+_DIED = "start_fails == 1 or exit_code > 0"
 # What a program dies of, it writes no longer than this before its end.
 _LAST_WORDS_SECONDS = 10
 _MOST_TRIED, _MOST_KINDS = 2000, 200
@@ -79,6 +79,7 @@ def rule_for(line: str, writer: Replica | None) -> _Rule | None:
     found = [
         rules[n] for n in sorted(patterns.Match(without_figures(line)) or ()) if fits(rules[n])
     ]
+    found = [rule for rule in found if not rule.sign.last_resort] or found
     its_own = (rule for rule in found if writer and rule.technology in writer.technologies)
     return next(its_own, found[0] if found else None)
 
@@ -106,7 +107,6 @@ class LogReader:
             if news:
                 ended = holds_now("running == 0", Part(replica, self.clock))
                 found.append(max(news, key=_last_words if ended else _telling))
-        found += self._odd_ones_out(found)
         # A server logs our own wrong password too, and its exporter's.
         blamed = {
             (hit.replica.name, hit.sign.failure_mode)
@@ -117,25 +117,6 @@ class LogReader:
         for replica in self.replicas:
             found += filter(None, (self._refused(replica, it, blamed) for it in replica.refusals))
         return found
-
-    def _odd_ones_out(self, hits: list[Hit]) -> list[Hit]:
-        """A server that keeps refusing one replica, and none of its siblings, is not at fault."""
-        technology, sign = sign_for(MISCONFIGURED)
-        refusals = [hit for hit in hits if hit.sign.of_one_client and hit.writer]
-        refused = {hit.writer for hit in refusals}
-        return [
-            replace(
-                hit,
-                technology=technology,
-                sign=sign,
-                part=Part(hit.writer, self.clock),
-                words={"server": wording.called([hit.replica])},
-            )
-            for hit in refusals
-            if hit.writer and hit.writer is not hit.replica and hit.logged
-            if hit.logged.count >= _NO_CHANCE
-            and any(other.logs and other not in refused for other in hit.writer.family)
-        ]
 
     def _recent_kinds(self, log: Log, writer: Replica) -> list[list[int]]:
         """The lines of each kind of trouble that was written near the onset or since, by index."""
@@ -185,10 +166,10 @@ class LogReader:
         by_address: dict[Address | None, list[int]] = defaultdict(list)
         for index in lines[-_MOST_LINES:]:
             by_address[None if own else address_named(plain(log.lines[index]))].append(index)
+        # What a program dies of, it writes before any alert.
+        once = rule.sign.once or (not own and holds_now(_DIED, Part(writer, self.clock)))
         for address, some in by_address.items():
-            logged = self._logged(
-                writer, log, lines if len(by_address) == 1 else some, rule.sign.once
-            )
+            logged = self._logged(writer, log, lines if len(by_address) == 1 else some, once)
             if logged is None or (own and self._is_left_behind(writer, logged)):
                 continue
             line = plain(log.lines[some[-1]])
@@ -232,7 +213,7 @@ class LogReader:
         if logged.last < part.values("started_at")[-1] - 1:
             return True
         ran_on = logged.last < part.values("ended_at")[-1] - _LAST_WORDS_SECONDS
-        dried_up = logged.count >= _NO_CHANCE and holds_now("running == 1", part)
+        dried_up = logged.count >= NO_CHANCE and holds_now("running == 1", part)
         return logged.last < self.clock.onset - 1 and bool(ran_on or dried_up)
 
     def _servers(
@@ -271,7 +252,7 @@ class LogReader:
         part = Part(replica, self.clock)
         ended = holds_now("running == 0 or jumps(started_at) > 0", part)
         logged = self._logged(replica, log, lines, once=ended)
-        if logged is None or logged.first < self.clock.onset - self.clock.lead:
+        if logged is None or self.clock.is_old(logged.first):
             return None
         if self._is_left_behind(replica, logged):
             return None
@@ -304,7 +285,7 @@ def _is_about_our_login(hit: Hit, blamed: set[tuple[str, str]]) -> bool:
         (rule := rule_for(refusal.text, None))
         and rule.sign is hit.sign
         # We try once a look, so many such lines are a client's that shares our user.
-        and not (refusal.target and hit.logged and hit.logged.count >= _NO_CHANCE)
+        and not (refusal.target and hit.logged and hit.logged.count >= NO_CHANCE)
         and _captured(rule, refusal.text).get("role") == hit.words.get("role")
         for refusal in hit.replica.refusals
     )

@@ -35,6 +35,8 @@ class State:
     ports: list[int] = field(default_factory=list)
     # Equal for host targets that are one machine under several names.
     machine: str = ""
+    # What it told us when it refused our request, as it would any client.
+    error_page: str = ""
     # The parts that could not be read.
     problems: list[str] = field(default_factory=list)
 

@@ -1,12 +1,17 @@
 """What kind of finding one is, and how two stand to each other."""
 
+from incidents.evidence.probes.base import Signal
 from incidents.investigation.look.findings import Finding
 from incidents.investigation.look.signs import Harm, Tier
 
 # The failure modes that the explanation itself has to tell from the rest.
 NEW_ERROR, BAD_RELEASE, RESTARTED = "new error", "bad release", "restarted"
 FAILING, SLOW, IDLE = "requests fail", "slow responses", "no traffic"
+MISCONFIGURED, RECONFIGURED = "replica misconfigured", "configuration changed"
+SURGE = "traffic surge"
 MOUNTPOINT = "mountpoint"
+OWN_STATE = {Signal.METRIC, Signal.STATE}
+_ENDINGS = ("start fails", "crash loop", "process crashed")
 
 
 def on_another_disk(one: Finding, other: Finding) -> bool:
@@ -33,6 +38,28 @@ def bears_out(effect: Finding, cause: Finding) -> bool:
         and cause.tier == Tier.MACHINE != effect.tier
         and bool(cause.hosts & effect.hosts)
     )
+
+
+def dies_of(ending: Finding, cause: Finding) -> bool:
+    """A program's last words were of this fault in what it depends on."""
+    return (
+        ending.failure_mode in _ENDINGS
+        and cause.component != ending.component
+        and any(it.by == ending.component for it in cause.logged)
+    )
+
+
+def may_bring_on(change: Finding, fault: Finding, lead: float) -> bool:
+    """A client changed just before its server got a fault of a kind that clients cause."""
+    if not fault.by_clients or change.component in (fault.component, *fault.cleared):
+        return False
+    if fault.holder not in ("", change.component) or change.since is None:
+        return False
+    if change.failure_mode not in (BAD_RELEASE, RECONFIGURED, SURGE):
+        return False
+    if change.failure_mode == SURGE and fault.by_clients != "load":
+        return False
+    return fault.since is None or change.since <= fault.since + lead / 3
 
 
 def is_deeper(one: Finding, other: Finding, same_replica: bool) -> bool:

@@ -58,6 +58,8 @@ class Replica:
     words: dict[str, str] = field(default_factory=dict)
     logs: list[Log] = field(default_factory=list)
     refusals: list[Refusal] = field(default_factory=list)
+    # The services that its metrics suggest it serves.
+    clients: set[str] = field(default_factory=set)
     # Those of its service, itself among them.
     family: list["Replica"] = field(default_factory=list)
 

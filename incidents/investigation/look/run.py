@@ -15,7 +15,7 @@ from aiops.core.language import recorded
 from incidents.catalog.environments import environment_label
 from incidents.catalog.resource import Resource
 from incidents.evidence.probes.base import Signal
-from incidents.investigation.look import changes, inventory, joining, metrics, wording
+from incidents.investigation.look import callers, changes, inventory, joining, metrics, wording
 from incidents.investigation.look.conditions import Clock
 from incidents.investigation.look.explanation import Complaint, Sight
 from incidents.investigation.look.findings import Finding, gather, holds_now, measure, modes_tried
@@ -79,7 +79,9 @@ class _Look:
         changes.note_deploys(question.deploys, self.replicas, clock)
 
         logs = LogReader(self.replicas, question, clock)
-        found = gather([*measure(self.replicas, question.alarms, clock), *logs.hits()])
+        hits = [*measure(self.replicas, question.alarms, clock), *logs.hits()]
+        callers.note_clients(hits, self.replicas)
+        found = gather(callers.reassigned(hits, self.replicas, question))
         for replica, why in logs.unread:
             self._could_not_read(replica.name, why)
         self.unread += self._blind_spots(set(names[:near]), found)
@@ -221,8 +223,12 @@ class _Look:
             replica = joining.attach(source, state, self.replicas, clock)
             if refusal:
                 replica.refusals.append(Refusal(Signal.STATE, refusal, source.name))
+                if "refused" in refusal.casefold() and "connect" in refusal.casefold():
+                    replica.set_now("refuses_us", 1, {}, clock, Signal.STATE, source.name)
             elif source.address and not any(it.figure == "answers" for it in state.figures):
                 replica.set_now("answers", 1, {}, clock, Signal.STATE, source.name)
+            if state.error_page:
+                replica.refusals.append(Refusal(Signal.STATE, state.error_page))
             for problem in state.problems:
                 self._could_not_read(replica.name, problem)
         joining.name_probed(self.replicas, self.question)

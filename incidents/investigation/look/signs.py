@@ -114,6 +114,10 @@ class Sign(Schema):
     names: str = ""
     # A client can bring it on itself, by its password or its statements. So can we.
     of_one_client: bool = False
+    # Its clients can bring it about: by what they ask, or by how much they ask and hold.
+    by_clients: Literal["", "statements", "load"] = ""
+    # Its patterns are tried only on a line that no other sign knows.
+    last_resort: bool = False
     # The sentence needs the replica's last error beside it.
     quotes: bool = False
 

@@ -8,7 +8,7 @@ from aiops.core.units import roughly
 from incidents.investigation.look import wording
 from incidents.investigation.look.explanation import Explanation, Sight
 from incidents.investigation.look.findings import Finding, Logged
-from incidents.investigation.look.relations import NEW_ERROR, RESTARTED, is_hint
+from incidents.investigation.look.relations import NEW_ERROR, RESTARTED, SURGE, is_hint
 from incidents.investigation.look.signs import Harm, Tier
 
 _MOST_NOTICED = 12
@@ -87,7 +87,11 @@ def _context(found: Explanation) -> list[Finding]:
         return sorted(findings, key=lambda it: (-it.depth, -(it.since or 0)))[:1]
 
     vague = is_hint(cause) or cause.confirms == "never"
-    changes = (it for it in near if it.harm == Harm.CHANGE and it.replicas & cause.replicas)
+    changes = (
+        it
+        for it in near
+        if it.harm == Harm.CHANGE and (it.replicas & cause.replicas or cause.tier == Tier.PROBER)
+    )
     context = first(it for it in changes if it.failure_mode != RESTARTED)
     if vague and not context and cause.harm != Harm.CHANGE:
         context = first(it for it in near if it.failure_mode == RESTARTED)
@@ -96,7 +100,11 @@ def _context(found: Explanation) -> list[Finding]:
         context += sorted(symptoms, key=lambda it: (it not in near, it.tier == Tier.PROBER))[:1]
     if cause.harm == Harm.CHANGE:
         # What a change does is the other half of it.
-        context += first(it for it in found.effects if not is_hint(it) and it.confirms != "never")
+        told = (it for it in found.effects if it.confirms != "never" or it.depth > 1)
+        context += first(it for it in told if not is_hint(it))
+    elif cause.failure_mode == SURGE:
+        context += first(it for it in found.effects if it.by_clients)
+    context += filter(None, [found.suspect])
     if (vague or cause.quotes) and not any(it.logged for it in (cause, *context)):
         context += first(it for it in near if it.failure_mode == NEW_ERROR)
     return context

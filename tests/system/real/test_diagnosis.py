@@ -30,9 +30,9 @@ PARTS += ["sessions", "orders-db", "payments", "mysql", "memcached", "events"]
 # What the estate's programs have no occasion to expose, or expose only in other versions.
 ABSENT = {
     "redis": """oom_errors readonly_errors misconf_errors noreplicas_errors auth_errors
-        noperm_errors wrongtype_errors busy_errors noscript_errors cluster_ok""",
+        noperm_errors wrongtype_errors busy_errors noscript_errors cluster_ok refusals""",
     "postgresql": "is_replica replica_lag slot_active slot_holds started_at",
-    "mysql": "is_replica replicating replica_lag",
+    "mysql": "is_replica replicating replica_lag databases",
     "nginx": "latency",
     "haproxy": "",
     "rabbitmq": "cut_off",

@@ -7,6 +7,7 @@ import re
 import time
 from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -19,6 +20,7 @@ _OF_INTEREST = re.compile(rf"(?m)^ *\d+: \S+ \S+ (?:{_LISTEN}|{_CLOSE_WAIT}) .*"
 # One call inspects many processes side by side, and they share what is read of the machine.
 _READING = Lock()
 _SOCKETS: dict[str, list[list[str]]] = {}
+_BESIDE = re.compile(r".*\.(conf|cfg|ini|ya?ml|toml|json|properties|env)")
 _SETTINGS_FILE = re.compile(r".*\.(conf|cfg|cnf|ini|ya?ml|toml|json|properties|env|xml|py|js|jar)")
 
 
@@ -28,7 +30,7 @@ def read_tree(pid: int) -> dict[str, Any]:
     before, group = {it: _stat(it) for it in tree}, _cgroup(pid)
     earlier = _pairs(group, "cpu.stat")
     found: dict[str, Any] = _descriptors(tree)
-    found.update(_files_named(pid))
+    found.update(_files_named(pid, found["started_at"]))
     time.sleep(max(_SAMPLE_SECONDS - (time.monotonic() - began), 0))
     stats = {it: fields for it in tree for fields in [_stat(it)] if fields and before[it]}
     if pid not in stats:
@@ -120,14 +122,18 @@ def _descriptors(tree: list[int]) -> dict[str, Any]:
     }
 
 
-def _files_named(pid: int) -> dict[str, Any]:
-    """The newest settings file on its command line, and a symlink that leads to where it runs."""
+def _files_named(pid: int, started: float) -> dict[str, Any]:
+    """The newest of its settings files, and a symlink that leads to where it runs."""
     found: dict[str, Any] = {}
     with suppress(OSError):
         here = Path(os.readlink(_PROC / str(pid) / "cwd"))
         words = re.split(r"[\0 =]", _text(_PROC / str(pid) / "cmdline"))
         paths = [here / word for word in words if _SETTINGS_FILE.fullmatch(word)]
         changed = [(it.stat().st_mtime, str(it)) for it in paths if it.is_file()]
+        # One in its folder that was written since it started is more likely its data.
+        beside = (it for it in islice(here.iterdir(), 200) if _BESIDE.fullmatch(it.name))
+        times = [(it.stat().st_mtime, str(it)) for it in beside if it.is_file()]
+        changed += [it for it in times if it[0] <= started + 1]
         found["changed_file"] = max(changed, default=None)
         for link in (it / "current" for it in list(here.parents)[:2]):
             if link.is_symlink() and link.resolve() == here:

@@ -42,7 +42,7 @@ def test_the_deepest_finding_that_accounts_for_the_others_is_the_cause():
     found = explained(failing("web"), failing("shop"), pool, finding("db", "blocked queries"))
 
     assert blamed(found) == ("db", "blocked queries", True)
-    assert len(found.effects) == 3 and found.accounts_for == {"HighErrorRate"}
+    assert len(found.effects) == 3
 
 
 def test_with_no_calls_known_the_database_is_a_likely_cause_only():

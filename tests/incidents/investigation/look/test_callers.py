@@ -1,0 +1,132 @@
+"""A server is not blamed for its caller's fault, and a symptom is not confirmed as a cause."""
+
+from dataclasses import replace
+
+import pytest
+
+from aiops.connectors.errors import UnreachableError
+from incidents.catalog.resource import Resource
+from incidents.investigation.look.explanation import Complaint, Sight, explain
+from incidents.investigation.look.findings import Logged
+from incidents.investigation.look.question import Source, State
+from incidents.investigation.look.signs import Harm, Tier
+from tests.incidents.investigation.look.helpers import (
+    NOW,
+    ONSET,
+    blamed,
+    looked,
+    process,
+    repeated,
+    server,
+)
+from tests.incidents.investigation.look.test_explanation import explained, failing, finding
+
+CALLS = [("shop", "db")]
+RELEASE = finding("shop", "bad release", Harm.CHANGE, -20, ["change"], confirms="corroborated")
+FULL = finding("db", "connections exhausted", depth=3, by_clients="load")
+DENIED = 'psycopg.OperationalError: FATAL: password authentication failed for user "shop"'
+
+
+def test_a_release_whose_service_holds_the_connections_is_the_cause():
+    found = explained(failing("web"), RELEASE, replace(FULL, holder="shop"))
+
+    assert blamed(found) == ("shop", "bad release", True)
+
+
+@pytest.mark.parametrize(
+    ("known", "confirmed"),
+    [({}, False), ({"cleared": frozenset({"shop"})}, True), ({"holder": "reports"}, True)],
+)
+def test_a_full_server_is_not_confirmed_while_a_new_release_may_have_filled_it(known, confirmed):
+    found = explained(failing("web"), RELEASE, replace(FULL, **known))
+
+    assert blamed(found) == ("db", "connections exhausted", confirmed)
+    assert found.suspect == (None if confirmed else RELEASE)
+
+
+def test_a_server_whose_own_setting_changed_is_not_put_down_to_a_release():
+    lowered = finding("db", "setting changed", Harm.CHANGE, signals=["change"])
+
+    assert blamed(explained(failing("web"), RELEASE, FULL, lowered))[::2] == ("db", True)
+
+
+def test_a_release_is_not_confirmed_for_a_refusal_that_the_server_may_have_caused():
+    error = (0, "ERROR Exception on /checkout")
+    shop = process("shop", "app1", error, *repeated(DENIED), released_at=ONSET - 10)
+
+    found, told = looked(shop, server("db", "db1", "postgresql", 5432), calls=CALLS)
+
+    assert blamed(found) == ("shop", "bad release", False)
+    assert "refuses the login of shop" in told.summary
+
+
+def test_a_dependency_that_no_log_mentions_is_not_confirmed_for_a_bug():
+    line = Logged("shop", 30, ONSET, NOW, "KeyError: 'price'")
+    bug = finding("shop", "new error", signals=["log"], depth=1, downstream=True, logged=(line,))
+
+    assert not explained(failing("web"), bug, finding("db", "read-only")).confirmed
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "psycopg.OperationalError: connection to db1:5432 timed out",
+        "psycopg.errors.ReadOnlySqlTransaction: cannot execute UPDATE in a read-only transaction",
+        "psycopg.OperationalError: server does not support SSL, but SSL was required",
+    ],
+)
+def test_what_fails_for_one_replica_only_is_that_replicas_fault(line):
+    db, well = server("db", "db1", "postgresql", 5432), process("shop", "app1", (1, "INFO ok"))
+
+    one, told = looked(well, process("shop", "app2", *repeated(line)), db, calls=CALLS)
+    both, _ = looked(*(process("shop", it, *repeated(line)) for it in "ab"), db, calls=CALLS)
+
+    assert blamed(one) == ("shop", "replica misconfigured", False) and "app2" in told.summary
+    assert both.cause.component == "db"
+
+
+def test_a_program_that_dies_of_its_database_is_not_the_cause():
+    shop = process("shop", "app1", (-3, DENIED), running=0, exited=1, exit_code=1)
+
+    found, _ = looked(shop, server("db", "db1", "postgresql", 5432), alert="ShopDown", calls=CALLS)
+
+    assert blamed(found)[:2] == ("db", "authentication fails")
+
+
+def test_a_server_that_runs_on_another_port_is_not_called_down():
+    def refuse():
+        raise UnreachableError("Cannot connect to db: Connection refused")
+
+    shop = process("shop", "app1", *repeated("ERROR connection to db1:5432: Connection refused"))
+    running = process("db", "db1", port=5433, started_at=ONSET - 5)
+
+    found, told = looked(shop, running, server("db", "db1", "postgresql", 5432, refuse), calls=CALLS)
+
+    assert blamed(found) == ("db", "not listening", False) and "port 5433" in told.summary
+
+
+def test_an_error_that_no_sign_knows_still_leads_to_the_server_whose_client_raised_it():
+    line = "pymysql.err.OperationalError: (1644, 'Stocktake in progress')"
+    shop = process("shop", "app1", *repeated(line))
+
+    found, told = looked(shop, server("db", "db1", "mysql", 3306), calls=CALLS)
+
+    assert blamed(found) == ("db", "statements rejected", False) and "Stocktake" in told.summary
+
+
+def test_an_error_page_is_read_as_a_clients_error():
+    state = State(error_page="400 No required SSL certificate was sent")
+    web = Source("web", "endpoint", Resource(service="web"), lambda: state, address=("web1", 443))
+
+    assert looked(web, on="web")[0].cause.failure_mode == "client certificate required"
+
+
+@pytest.mark.parametrize(("service", "cause"), [("shop", "cache"), ("stock", "db")])
+def test_of_two_faults_and_no_known_calls_each_service_gets_its_own(service, cause):
+    services = [replace(failing(it), tier=Tier.SERVICE) for it in ("shop", "stock")]
+    cache = finding("cache", "memory limit reached", clients=frozenset({"shop"}))
+    alert = Complaint("HighErrorRate", Resource(service=service), {}, frozenset({service}))
+
+    found = explain(Sight(NOW, ONSET, 120, [alert], [*services, cache, finding("db", "read-only")]))
+
+    assert found.cause.component == cause and not found.traced
