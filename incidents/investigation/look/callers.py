@@ -22,7 +22,9 @@ _AS_FAST_AS_EVER = f"scraped == 1 and requests > 0.7 * typical(requests) and {_N
 # A call that hangs makes its request slow. These failed requests took no longer than others.
 _FAILS_AT_ONCE = "error_share > 0.03 and latency - typical(latency) < 0.1 * error_share"
 # Requests that wait hold sockets too, and that is no leak.
-_HOARDS = f"open_files > usual(open_files) + 7 and open_files > 1.3 * usual(open_files) and {_NO_SLOWER}"
+_HOARDS = (
+    f"open_files > usual(open_files) + 7 and open_files > 1.3 * usual(open_files) and {_NO_SLOWER}"
+)
 _OUT_OF_CONNECTIONS = ("connections exhausted", "connections nearly exhausted")
 
 
@@ -48,7 +50,10 @@ def note_clients(hits: Sequence[Hit], replicas: Sequence[Replica]) -> None:
     for service in (it for it in replicas if it.tier == Tier.SERVICE):
         failures[service.name] += _now("error_share * requests", Part(service, clock))
     for server in {hit.replica for hit in hits if hit.replica.tier == Tier.BACKEND}:
-        names = [server.name, *(text for it in server.figures.get("databases", {}) for _, text in it)]
+        names = [
+            server.name,
+            *(text for it in server.figures.get("databases", {}) for _, text in it),
+        ]
         words = {word for name in names for word in (name, *re.split(r"[-_]", name))}
         refused = _now("refusals", Part(server, clock))
         alike = {name for name, rate in failures.items() if rate and 0.8 < refused / rate < 1.25}

@@ -73,7 +73,9 @@ class Proof:
     def _fits_the_symptoms(self) -> bool:
         """No log bears it out."""
         cause, effects = self.cause, self.effects
-        errors = (it for effect in effects if effect.failure_mode == NEW_ERROR for it in effect.logged)
+        errors = (
+            it for effect in effects if effect.failure_mode == NEW_ERROR for it in effect.logged
+        )
         if any(_BUG.search(it.line) for it in errors):
             return False
         if cause.tier == Tier.MACHINE:

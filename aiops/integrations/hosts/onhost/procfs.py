@@ -30,7 +30,6 @@ def read_tree(pid: int) -> dict[str, Any]:
     before, group = {it: _stat(it) for it in tree}, _cgroup(pid)
     earlier = _pairs(group, "cpu.stat")
     found: dict[str, Any] = _descriptors(tree)
-    found.update(_files_named(pid, found["started_at"]))
     time.sleep(max(_SAMPLE_SECONDS - (time.monotonic() - began), 0))
     stats = {it: fields for it in tree for fields in [_stat(it)] if fields and before[it]}
     if pid not in stats:
@@ -53,7 +52,7 @@ def read_tree(pid: int) -> dict[str, Any]:
         tasks=_number(group, "pids.current"),
         task_limit=_number(group, "pids.max"),
     )
-    return found
+    return found | _files_named(pid, found["started_at"])
 
 
 def _tree(pid: int) -> list[int]:

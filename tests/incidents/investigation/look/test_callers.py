@@ -100,7 +100,9 @@ def test_a_server_that_runs_on_another_port_is_not_called_down():
     shop = process("shop", "app1", *repeated("ERROR connection to db1:5432: Connection refused"))
     running = process("db", "db1", port=5433, started_at=ONSET - 5)
 
-    found, told = looked(shop, running, server("db", "db1", "postgresql", 5432, refuse), calls=CALLS)
+    found, told = looked(
+        shop, running, server("db", "db1", "postgresql", 5432, refuse), calls=CALLS
+    )
 
     assert blamed(found) == ("db", "not listening", False) and "port 5433" in told.summary
 
