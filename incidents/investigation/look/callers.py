@@ -43,7 +43,7 @@ def reassigned(hits: Sequence[Hit], replicas: Sequence[Replica], question: Quest
 
 
 def note_clients(hits: Sequence[Hit], replicas: Sequence[Replica]) -> None:
-    """A server's likely clients: its databases' namesakes, and whoever fails as often as it does."""
+    """A server's likely clients: its databases' namesakes, or whoever fails as often as it."""
     if not hits:
         return
     clock, failures = hits[0].part.clock, Counter[str]()
@@ -148,7 +148,9 @@ def _with_holder(hit: Hit, replicas: Sequence[Replica], question: Question) -> H
     cleared = {it.replica.name for it in clients} - {
         it.replica.name for it in clients if not holds_now(steady, it)
     }
-    if len({it.name for it in holders}) != 1:
+    grown = sum(_now("open_files - usual(open_files)", Part(it, clock)) for it in holders)
+    held = max(_now(f"last({it})", hit.part) for it in ("connections", "clients", "open_files"))
+    if len({it.name for it in holders}) != 1 or not 0 < held / 2 <= grown:
         return replace(hit, cleared=frozenset(cleared))
     words = {**hit.words, "hoarder": wording.called(holders)}
     return replace(hit, words=words, holder=holders[0].name)

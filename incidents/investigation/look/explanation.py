@@ -201,11 +201,13 @@ class _Case:
             return Tie.NONE
         # One service may well call another, but a like symptom is too little to go by.
         peers = upper.tier == lower.tier == Tier.SERVICE and lower.harm == Harm.BREAKS
-        further_down = upper.tier < lower.tier < Tier.MACHINE or upper.tier == Tier.PROBER
+        further_down = (
+            upper.tier < lower.tier < Tier.MACHINE or upper.tier == Tier.PROBER != lower.tier
+        )
         return Tie.GUESSED if peers or further_down else Tie.NONE
 
     def _as_client(self, change: Finding, fault: Finding) -> Tie:
-        """How surely a changed service is the client that could have brought on a server's fault."""
+        """How surely a changed service is a client that could have brought on this fault."""
         if not may_bring_on(change, fault, self.sight.lead) or fault.component in self.changed:
             return Tie.NONE
         if fault.component in self.callees[change.component]:
@@ -213,14 +215,16 @@ class _Case:
         unknown = change.component not in self.declared and change.tier == Tier.SERVICE
         return Tie.GUESSED if unknown and change.component in self.failing else Tie.NONE
 
-    def _explains(self, one: Finding, other: Finding) -> Tie:
-        if dies_of(other, one):
-            return Tie.KNOWN
+    def _brings_on(self, one: Finding, other: Finding) -> Tie:
+        """From a client to its server."""
         if one.failure_mode == MISCONFIGURED and other.by_clients == "statements":
             return Tie.KNOWN if other.component in self.callees[one.component] else Tie.NONE
         # Anybody can fill a server, so that takes proof of who did.
         asked = other.by_clients == "statements" and one.failure_mode == BAD_RELEASE
-        if (asked or other.holder == one.component) and (tie := self._as_client(one, other)):
+        return self._as_client(one, other) if asked or other.holder == one.component else Tie.NONE
+
+    def _explains(self, one: Finding, other: Finding) -> Tie:
+        if tie := Tie.KNOWN if dies_of(other, one) else self._brings_on(one, other):
             return tie
         same_service = one.component == other.component and one.tier == other.tier
         same_replica = bool(one.replicas & other.replicas)
