@@ -38,12 +38,24 @@ def duration(seconds: float) -> str:
     return recorded("%(count)s days", count=roughly(round(seconds / 86400)))
 
 
+def is_round_binary(value: float) -> bool:
+    """Somebody set it in powers of two, as `20mb` or `64k`, and knows it by that figure."""
+    return value > 0 and value % (2**20 if value >= 2**20 else 2**10) == 0
+
+
+def size(value: float, binary: bool) -> str:
+    base, power = 1024 if binary else 1000, 0
+    while abs(value) >= (base - 0.5) * base**power and power < len(_SIZES) - 1:
+        power += 1
+    scaled = value / base**power
+    return f"{plain(scaled, 4 if power == 0 or abs(scaled) >= 999.5 else 3)} {_SIZES[power]}"
+
+
 def figure(value: float, name: str, digits: int = 6) -> str:
     """`name` is a field's or a metric's, and ends in its unit as Prometheus's names do."""
     match _unit_of(name) if math.isfinite(value) else "":
         case "bytes":
-            power = min(int(math.log2(max(abs(value), 1))) // 10, len(_SIZES) - 1)
-            return f"{plain(value / 1024**power, 4 if power == 0 else 3)} {_SIZES[power]}"
+            return size(value, is_round_binary(value))
         case "seconds" if 0 < abs(value) < 1:
             return f"{plain(value * 1000, 3)} ms"
         case "seconds":

@@ -8,7 +8,7 @@ families:
   served:
     - 'flask_http_request_total|django_http_responses_total_by_status_total'
     - 'http_server_requests_seconds_count|http_server_request_duration_seconds_count'
-    - 'http_server_duration_(milli)?seconds_count'
+    - 'http_server_duration_(?:milli)?seconds_count'
     - '(?:\w+_)?(?:requests?|responses?)(?:_count)?_total'
     - '(?:\w+_)?requests?_(?:duration|latency)(?:_seconds)?_count'
     - &not_served '!^(promhttp|prometheus|alertmanager|haproxy|nginx|redis|rabbitmq|memcached|mysql|pg|node|go|net)_|client|outbound|outgoing|upstream|django_http_(ajax|requests_(before|body|unknown)|responses_(before|body|streaming))'
@@ -48,6 +48,7 @@ figures:
   refused_share:
     query: >-
       (sum(rate($served{status=~"4.."}[rate]) or rate($served{code=~"4.."}[rate])
+      or rate($served{status_code=~"4.."}[rate]) or rate($served{http_status_code=~"4.."}[rate])
       or rate($served{http_response_status_code=~"4.."}[rate]))
       or 0 * sum(rate($served[rate]))) / sum(rate($served[rate]))
     unit: share
@@ -63,6 +64,7 @@ figures:
     query: sum(rate($sent_sum[rate])) / sum(rate($sent_count[rate]))
     unit: seconds
     means: waiting
+  exceptions: {query: 'sum(rate(django_http_exceptions_total_by_type_total[rate]))', unit: per_second, by: type}
   in_progress: sum($busy)
   cpu: {query: 'rate(process_cpu_seconds_total[rate])', unit: cores, means: saturation}
   memory: {query: process_resident_memory_bytes, unit: bytes, means: saturation}
@@ -87,10 +89,11 @@ figures:
       - sum(rate(jvm_gc_pause_seconds_sum[rate]))
       - sum(rate(jvm_gc_collection_seconds_sum[rate]))
       - sum(rate(jvm_gc_duration_seconds_sum[rate]))
+      - sum(rate(nodejs_gc_duration_seconds_sum[rate]))
       - rate(go_gc_duration_seconds_sum[rate])
     unit: share
   deadlocked_threads: jvm_threads_deadlocked
-  loop_lag: {query: nodejs_eventloop_lag_seconds, unit: seconds}
+  loop_lag: {query: [nodejs_eventloop_lag_p99_seconds, nodejs_eventloop_lag_seconds], unit: seconds}
   pool_waiting:
     - sum(hikaricp_connections_pending)
     - sum(db_client_connection_pending_requests)
@@ -148,6 +151,14 @@ signs:
     advice: Take it out of the load balancer, and compare its load and its settings with a sibling's.
     holds: latency > 5 * siblings(latency) and latency > siblings(latency) + 0.2
     harm: slows
+    depth: 1
+    downstream: true
+    confirms: never
+    explained_by: [bad release]
+
+  - failure_mode: unhandled exceptions
+    says: "{it} fails requests with the exception {type} ({exceptions})"
+    holds: exceptions > 0.03 * requests and error_share > 0.03 and not exceptions < 3 * usual(exceptions)
     depth: 1
     downstream: true
     confirms: never

@@ -13,7 +13,7 @@ figures:
   resolved: probe_ip_protocol
   wrong_content: probe_failed_due_to_regex
   redirects: probe_http_redirects
-  dns_answers: probe_dns_answer_rrs
+  dns_replies: probe_dns_query_succeeded
 
 signs:
   - failure_mode: probe fails
@@ -24,7 +24,7 @@ signs:
 
   - failure_mode: service down
     says: "{it} is down: its probe gets no connection, or no TLS handshake that it trusts"
-    holds: probe_ok == 0 and not http_status > 0 and not resolved == 0 and probe_time < 0.9
+    holds: probe_ok == 0 and not http_status > 0 and not resolved == 0 and probe_time < 0.9 and not known(dns_replies)
     depth: 1
     downstream: true
     confirms: never
@@ -32,7 +32,7 @@ signs:
 
   - failure_mode: not responding
     says: "{it} is slow or not responding: its probe hangs, and times out after {probe_time}"
-    holds: probe_ok == 0 and not http_status > 0 and probe_time >= 0.9
+    holds: probe_ok == 0 and not http_status > 0 and probe_time >= 0.9 and not known(dns_replies) and not resolved == 0
     depth: 1
     downstream: true
     confirms: never
@@ -86,8 +86,24 @@ signs:
   - failure_mode: name does not resolve
     says: "The name of {it} does not resolve in DNS"
     advice: Check the record, and the resolver.
-    holds: probe_ok == 0 and (resolved == 0 or (dns_answers == 0 and typical(dns_answers) > 0))
+    holds: probe_ok == 0 and resolved == 0
     depth: 3
+    about: (probe|dns|resol|down|fail)
+
+  - failure_mode: resolver down
+    says: "The DNS server {it} does not answer queries"
+    advice: See whether it runs, and whether its port is open for UDP and TCP.
+    holds: probe_ok == 0 and dns_replies == 0 and not resolved == 0
+    confirms: corroborated
+    about: (probe|dns|resol|down|fail)
+
+  # The exporter does not say whether the record is gone, or the server refuses or fails.
+  - failure_mode: name does not resolve
+    says: "The DNS server {it} answers, but does not resolve the probed name as expected"
+    advice: Ask it with dig. NXDOMAIN means that the record is gone; SERVFAIL and REFUSED are the server's own trouble.
+    holds: probe_ok == 0 and dns_replies == 1
+    depth: 3
+    confirms: corroborated
     about: (probe|dns|resol|down|fail)
 
   - failure_mode: wrong content

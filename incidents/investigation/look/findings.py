@@ -89,6 +89,8 @@ class Finding:
     metrics: frozenset[str] = frozenset()
     curves: tuple[Curve, ...] = ()
     figures: dict[str, str] = field(default_factory=dict)
+    # See `Replica`.
+    outside: bool = False
     # See `Hit`.
     holder: str = ""
     cleared: frozenset[str] = frozenset()
@@ -279,6 +281,7 @@ def _finding(hits: list[Hit]) -> Finding:
             for name, row in rows
             if np.isfinite(row.values[-1])
         },
+        outside=first.outside,
         holder=next((hit.holder for hit in hits if hit.holder), ""),
         cleared=frozenset().union(*(hit.cleared for hit in hits)),
         clients=frozenset().union(*(replica.clients for replica in replicas)),

@@ -244,6 +244,9 @@ def name_probed(replicas: Sequence[Replica], question: Question) -> None:
         service = names.pop() if len(names) == 1 else ""
         if replica.resource.service != replica.job and not service:
             service = replica.resource.service
+        replica.outside = not any(
+            it.is_called(service) for it in replicas if it.tier != Tier.PROBER
+        )
         replica.resource = replace(replica.resource, service=service)
 
 

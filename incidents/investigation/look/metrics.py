@@ -65,7 +65,7 @@ def spellings(figure: Figure, known: Knowledge, names: set[str]) -> Iterator[str
         for choice in product(*(_members(known.families[it], names) for it in families)):
             chosen = dict(zip(families, choice, strict=True))
             text = _FAMILY.sub(lambda found, chosen=chosen: chosen[found[1]], query)  # type: ignore[misc]
-            if next(it["metric"] for it in _TOKEN.finditer(text) if it["metric"]) in names:
+            if next((it["metric"] for it in _TOKEN.finditer(text) if it["metric"]), "") in names:
                 yield text
 
 

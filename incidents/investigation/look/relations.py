@@ -26,9 +26,7 @@ def is_hint(finding: Finding) -> bool:
 
 def is_outside(finding: Finding) -> bool:
     """A probed address that is of no known service. It may be one that a failing service calls."""
-    return (
-        finding.tier == Tier.PROBER and finding.harm == Harm.BREAKS and not finding.resource.service
-    )
+    return finding.outside and finding.harm == Harm.BREAKS
 
 
 def bears_out(effect: Finding, cause: Finding) -> bool:

@@ -49,6 +49,8 @@ class Replica:
     exported: bool = False
     # It is one of its service's scrape targets, and nothing tells which.
     unmatched: bool = False
+    # It is a probed address, and nothing that we know serves it.
+    outside: bool = False
     # What else its service is called: the catalogue and Prometheus need not agree.
     aliases: set[str] = field(default_factory=set)
     addresses: set[tuple[str, int]] = field(default_factory=set)

@@ -87,14 +87,23 @@ def fill(template: str, part: Part, words: Mapping[str, str], technology: str) -
     """In the site's language. Inside `backticks`, each value is one word for a shell."""
     known = {**part.replica.words, **dict(part.labels), **words}
 
+    def read(found: re.Match[str]) -> tuple[float, str]:
+        condition = conditions.parse(found[1])
+        figure = float(condition.over(part, part.clock)[-1])
+        return figure, found[2] or unit_of(condition.figures[0], technology)
+
+    # Sizes that are compared with a limit such as 20mb are counted as it is.
+    figures = (read(it) for it in PLACEHOLDER.finditer(template) if not known.get(it[1]))
+    binary = any(unit == "bytes" and units.is_round_binary(it) for it, unit in figures)
+
     def value(found: re.Match[str]) -> str:
         if known.get(found[1]):
             return shortened(known[found[1]])
-        condition = conditions.parse(found[1])
-        figure = float(condition.over(part, part.clock)[-1])
+        figure, unit = read(found)
         if not math.isfinite(figure):
             return ""
-        unit = found[2] or unit_of(condition.figures[0], technology)
+        if unit == "bytes":
+            return units.size(figure, binary)
         return with_unit(figure, unit, part.clock.times[-1])
 
     def filled(text: str, quote: Callable[[str], str]) -> str:

@@ -27,7 +27,7 @@ def test_only_a_plain_web_address_becomes_a_link(url):
 
 
 def test_figures_have_the_unit_of_their_name():
-    assert shown(4.14e8, "resident_bytes") == "395 MB"
+    assert shown(4.14e8, "resident_bytes") == "414 MB"
     assert shown(0.25, "lag_seconds") == "250 ms"
     assert shown(91.256, "used_percent") == "91.26%"
     assert [shown(value) for value in (4.14e8, 2e-05, 31337, True)] == [

@@ -36,7 +36,7 @@ ABSENT = {
     "nginx": "latency",
     "haproxy": "",
     "rabbitmq": "cut_off",
-    "http": "dns_answers",
+    "http": "dns_replies",
     "prometheus": "remote_lag",
 }
 

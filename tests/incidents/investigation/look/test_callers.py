@@ -8,7 +8,9 @@ from aiops.connectors.errors import UnreachableError
 from incidents.catalog.resource import Resource
 from incidents.investigation.look.explanation import Complaint, Sight, explain
 from incidents.investigation.look.findings import Logged
+from incidents.investigation.look.logs import rule_for
 from incidents.investigation.look.question import Source, State
+from incidents.investigation.look.replicas import Replica
 from incidents.investigation.look.signs import Harm, Tier
 from tests.incidents.investigation.look.helpers import (
     NOW,
@@ -132,3 +134,23 @@ def test_of_two_faults_and_no_known_calls_each_service_gets_its_own(service, cau
     found = explain(Sight(NOW, ONSET, 120, [alert], [*services, cache, finding("db", "read-only")]))
 
     assert found.cause.component == cause and not found.traced
+
+
+# As OpenJDK 17 and Node.js wrote them.
+@pytest.mark.parametrize(
+    ("line", "failure_mode"),
+    [
+        ("java.net.ConnectException: Connection refused", "service down"),
+        ("java.net.SocketTimeoutException: Read timed out", "not responding"),
+        ("java.net.BindException: Address already in use", "port in use"),
+        ("java.lang.ClassNotFoundException: org.Gone", "code does not load"),
+        ("java.lang.OutOfMemoryError: Java heap space", "out of memory"),
+        ("Error: connect ECONNREFUSED 127.0.0.1:19539", "service down"),
+        (
+            "FATAL ERROR: Reached heap limit Allocation failed - JavaScript heap out of memory",
+            "out of memory",
+        ),
+    ],
+)
+def test_the_errors_of_other_runtimes_are_known(line, failure_mode):
+    assert rule_for(line, Replica(Resource(service="shop"))).sign.failure_mode == failure_mode

@@ -90,7 +90,7 @@ def test_no_figure_is_shown_with_an_exponent(value, unit):
 def test_figures_have_their_units():
     shown = [(4.14e8, "bytes"), (0.0285, "seconds"), (90000, "seconds"), (0.41, "share")]
 
-    assert [wording.with_unit(*it, 0) for it in shown] == ["395 MB", "28.5 ms", "25 hours", "41%"]
+    assert [wording.with_unit(*it, 0) for it in shown] == ["414 MB", "28.5 ms", "25 hours", "41%"]
 
 
 def test_what_ended_some_scrapes_before_the_onset_is_not_recent():
@@ -106,3 +106,10 @@ def test_a_service_that_counts_its_errors_apart_has_a_share_of_them():
     assert "sum(rate(cart_errors_total[rate])) / sum(rate(cart_requests_total[rate]))" in list(
         metrics.spellings(known.figures["error_share"], known, names)
     )
+
+
+def test_a_size_is_decimal_unless_it_is_told_beside_a_round_binary_one():
+    part = part_with(used_memory=[19 * 2**20 + 7], maxmemory=[20 * 2**20])
+
+    assert wording.fill("{used_memory}", part, {}, "redis") == "19.9 MB"
+    assert wording.fill("{used_memory} of {maxmemory}", part, {}, "redis") == "19 MB of 20 MB"

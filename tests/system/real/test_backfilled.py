@@ -1,0 +1,176 @@
+"""The look on series that are backfilled into a real Prometheus.
+
+The files in expositions/ are what the real libraries and exporters gave, less the lines that no
+sign reads: django-prometheus, OpenTelemetry's Flask instrumentation with its old and its stable
+conventions, prom-client, Go's client, the node exporter, and the blackbox exporter before dnsmasq.
+"""
+
+import re
+import subprocess
+import time
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+
+from aiops.connectors.models import Connection
+from aiops.connectors.prometheus import Prometheus
+from incidents.alerts.senders.labels import LabelMapping
+from incidents.evidence.log_times import Log
+from incidents.investigation.look import run
+from incidents.investigation.look.explanation import explain
+from incidents.investigation.look.question import Alarm, Deploy, Question
+from incidents.investigation.look.telling import tell
+from tests.incidents.investigation.look.helpers import process
+from tests.support.prometheus import running_prometheus
+from tests.support.servers import system_program
+
+pytestmark = pytest.mark.xdist_group("backfilled")
+
+NOW = int(time.time()) // 7200 * 7200 - 4 * 3600 - 60
+ONSET = NOW - 180
+TIMES = range(NOW - 1500, NOW + 1, 15)
+COUNTER = re.compile(r"\w+_(total|sum|count)\b|node_(netstat|vmstat)")
+
+
+def exposed(name):
+    lines = (Path(__file__).parent / "expositions" / f"{name}.prom").read_text().splitlines()
+    return {series: float(value) for series, value in (it.rsplit(" ", 1) for it in lines)}
+
+
+def target(name, **changes):
+    """Each change is (pattern, before the onset, after it): a gauge's value, a counter's rate."""
+    found = {
+        it: (0, 0) if COUNTER.match(it) else (value, value) for it, value in exposed(name).items()
+    }
+    for pattern, *values in changes.values():
+        fitting = [series for series in found if re.search(pattern, series)]
+        assert fitting, pattern
+        found |= dict.fromkeys(fitting, tuple(values))
+    return found
+
+
+def host(**changes):
+    idle = {"idle": ('mode="idle"', 0.9, 0.9), "clock": ("node_time_seconds", 0, 0)}
+    return target("node", **idle | {"synchronised": ("sync_status", 1, 1)} | changes)
+
+
+def dns(state):
+    return {series: (value, exposed(state)[series]) for series, value in exposed("dns-ok").items()}
+
+
+def web(name, **changes):
+    return target(name, **{"ok": ('(_count|_total){.*"(200|ok)"', 10, 10)} | changes)
+
+
+FAILS = ('(_count|_total){.*"500"', 0, 5)
+REQUESTS = "HighErrorRate"
+# By job: its series, its alert, and the failure mode that must be named.
+CASES = {
+    "django": (web("django", a=FAILS, b=("by_type", 0, 5)), REQUESTS, "unhandled exceptions"),
+    "django-slow": (web("django", a=('method_sum.*"ok"', 0.2, 9)), "Slow", "slow responses"),
+    "otel": (web("otel", a=FAILS), REQUESTS, "requests fail"),
+    "otel-old": (web("otel-old", a=FAILS), REQUESTS, "requests fail"),
+    "otel-slow": (web("otel", a=('_sum{.*"200"', 0.2, 9)), "Slow", "slow responses"),
+    "otel-old-slow": (web("otel-old", a=('_sum{.*"200"', 200, 9000)), "Slow", "slow responses"),
+    "nodejs": (target("nodejs", a=("lag_p99", 0.01, 0.43)), "Slow", "event loop blocked"),
+    "go": (target("go", a=("goroutines", 10, 9000)), "ManyGoroutines", "thread leak"),
+    "dns-nx": (dns("dns-nx"), "ProbeFailed", "name does not resolve"),
+    "dns-down": (dns("dns-down"), "ProbeFailed", "resolver down"),
+    "cpu": (host(idle=('mode="idle"', 0.9, 0.02)), "HostHighCpuLoad", "CPU saturated"),
+    "steal": (host(a=('mode="steal"', 0, 0.3)), "HostCpuSteal", "CPU stolen"),
+    "memory": (host(a=("MemAvailable", 4e9, 5e7)), "HostOutOfMemory", "memory exhausted"),
+    "oom": (host(a=("oom_kill", 0, 0.02)), "HostOomKillDetected", "out of memory"),
+    "clock": (host(clock=("node_time_seconds", 0, 90)), "HostClockSkew", "clock skew"),
+    "offset": (host(a=("timex_offset", 0, 0.3)), "HostClockSkew", "clock skew"),
+    "loss": (host(a=("OutSegs", 99, 99), b=("Retrans", 0, 20)), "PacketLoss", "packet loss"),
+    "errors": (host(a=("receive_errs", 0, 9)), "HostNetworkErrors", "network errors"),
+}
+POSTGRES = {
+    "pg_up": (1, 1),
+    "pg_settings_max_connections": (40, 40),
+    "pg_settings_superuser_reserved_connections": (3, 3),
+    'pg_stat_database_numbackends{datname="orders"}': (3, 37),
+}
+QUICK = ('_sum{.*"200"', 0.2, 0.2)
+OTHERS = {
+    "leak": web("otel", a=FAILS, b=QUICK) | {"process_open_fds": (12, 46)},
+    "innocent": web("otel", a=FAILS, b=QUICK) | {"process_open_fds": (12, 12)},
+    "hasty": web("otel", a=FAILS, b=QUICK),
+    "patient": web("otel", a=FAILS, b=QUICK, c=('_sum{.*"500"', 0, 10)),
+    "db": POSTGRES,
+    "outside": {"probe_success": (1, 0), "probe_http_status_code": (200, 503)},
+}
+
+
+def samples(series, before, after):
+    for at in TIMES:
+        value = after if at > ONSET else before
+        if COUNTER.match(series):
+            value = before * (min(at, ONSET) - TIMES[0]) + after * max(at - ONSET, 0)
+        yield f"{value + at * (series == 'node_time_seconds')} {at}"
+
+
+@pytest.fixture(scope="module")
+def prometheus(tmp_path_factory):
+    folder, families = tmp_path_factory.mktemp("backfilled"), defaultdict(list)
+    for job, found in ({job: it[0] for job, it in CASES.items()} | OTHERS).items():
+        for series, values in (found | {"up": (1, 1)}).items():
+            name, _, labels = series.removesuffix("}").partition("{")
+            labels = ",".join(filter(None, [f'job="{job}",instance="{job}1:80"', labels]))
+            families[name] += [f"{name}{{{labels}}} {it}\n" for it in samples(series, *values)]
+    text = "".join(line for lines in families.values() for line in lines)
+    (folder / "series").write_text(f"{text}# EOF\n")
+    promtool = system_program("promtool", package="prometheus")
+    argv = [promtool, "tsdb", "create-blocks-from", "openmetrics", "series", "data"]
+    subprocess.run(argv, cwd=folder, check=True, capture_output=True)
+    with running_prometheus(folder) as url:
+        yield Prometheus(Connection(name="p", kind="prometheus", config={"url": url}))
+
+
+def looked(prometheus, job, alert, *beside, **more):
+    labels, resource_of = {"job": job, "instance": f"{job}1:80"}, LabelMapping().resource
+    alarms = [Alarm(alert, resource_of(labels), ONSET + 30, labels)]
+    more["includes"] = lambda labels: labels["job"] in (job, *beside)
+    sight = run.look(Question(NOW, alarms, resource_of, prometheus, **more))
+    return explain(sight), tell(sight, explain(sight)).summary
+
+
+@pytest.mark.parametrize("job", CASES)
+def test_the_signs_read_the_series_that_the_real_thing_exposes(prometheus, job):
+    _, alert, failure_mode = CASES[job]
+
+    found, summary = looked(prometheus, job, alert)
+
+    assert found.cause and found.cause.failure_mode == failure_mode, (summary, found.others)
+
+
+@pytest.mark.parametrize(("job", "component"), [("leak", "leak"), ("innocent", "db")])
+def test_a_release_is_blamed_for_a_full_database_only_if_its_sockets_grew(
+    prometheus, job, component
+):
+    known = {"calls": frozenset({(job, "db")}), "deploys": [Deploy(job, ONSET - 20, "1.5")]}
+
+    found, summary = looked(prometheus, job, REQUESTS, "db", **known)
+
+    assert (found.cause.component, found.confirmed) == (component, True), summary
+    assert "out of connections" in summary
+
+
+@pytest.mark.parametrize(
+    ("job", "failure_mode"), [("hasty", "timeout too short"), ("patient", "not responding")]
+)
+def test_calls_that_time_out_at_once_are_the_callers_fault(prometheus, job, failure_mode):
+    line = "ReadTimeout: HTTPConnectionPool(host='pay1', port=8090): Read timed out."
+    source = process(job, f"{job}1")
+    source.read().logs[:] = [Log.of_dated((at, line) for at in range(ONSET, NOW, 5))]
+
+    found, summary = looked(prometheus, job, REQUESTS, sources=[source])
+
+    assert found.cause.failure_mode == failure_mode, summary
+
+
+def test_a_failing_service_is_led_to_an_outside_address_that_fails_its_probe(prometheus):
+    found, summary = looked(prometheus, "otel", REQUESTS, "outside")
+
+    assert (found.cause.failure_mode, found.confirmed) == ("endpoint unavailable", False), summary
