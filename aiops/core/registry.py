@@ -42,6 +42,11 @@ class Integration:
     surveys: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     # Each a `StateReader`, for the look. Its signs are in `signs.yaml`.
     readers: Sequence[Any] = ()
+    # By kind of connection: takes one and the look's `Question`, and gives an `Examination`.
+    examiners: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+    # By the name of a kind of file that its own clients read: takes its path, a context and
+    # namespaces, and gives a `Connection` that is not stored. Only a command line calls it.
+    client_files: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     # How its logs write the time: a regular expression, and the format for strptime.
     log_times: Mapping[str, str] = field(default_factory=dict)
     folder: Path = field(default_factory=_declaring_folder, kw_only=True)
@@ -74,6 +79,10 @@ def by_name(part: str, engines_own: Mapping[str, Any] | None = None) -> dict[str
                     "and that name is taken."
                 )
     return dict(sorted(found.items()))
+
+
+def client_file(name: str) -> Callable[..., Any]:
+    return next(it.client_files[name] for it in integrations().values() if name in it.client_files)
 
 
 def runbook_files() -> list[Path]:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import partial
 
 from django.utils.translation import gettext as _
 
@@ -14,11 +15,12 @@ from incidents.alerts.models import TriageSettings
 from incidents.alerts.subjects import fits
 from incidents.catalog.resource import Resource
 from incidents.investigation.look import run
-from incidents.investigation.look.causes import Explained, explain_all, identity
+from incidents.investigation.look.causes import Explained, explain_all, explain_reported, identity
+from incidents.investigation.look.examinations import is_trouble, overview
 from incidents.investigation.look.explanation import Sight
 from incidents.investigation.look.findings import Finding
 from incidents.investigation.look.inventory import moment
-from incidents.investigation.look.question import Alarm, Labels, Question
+from incidents.investigation.look.question import Alarm, Examination, Labels, Question
 from incidents.investigation.look.telling import sentence, tell
 from incidents.investigation.questions import is_near
 from incidents.investigation.scraped import survey_scraped
@@ -47,6 +49,8 @@ class Cause:
     alerts: list[str]
     breaks: list[str]
     evidence: list[str]
+    # What the sentence was made of, by name.
+    figures: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -87,17 +91,26 @@ def with_prometheus(question: Question, server: Server) -> Question:
 def diagnose(question: Question, name: str = "") -> Report:
     """Each cause once. With `name`, those that touch it. Raises RefusedError if it cannot look."""
     question = replace(question, suspects=[*filter(None, [name]), *question.suspects])
+    examined = {key: it(replace(question, alarms=[])) for key, it in question.examiners.items()}
+    question = replace(
+        question, examiners={key: partial(_as_it_was, it) for key, it in examined.items()}
+    )
     batches = _batches(question.alarms, name)
-    sights = [run.look(_about(question, alarms)) for alarms in batches or [[]]]
-    sights += [] if name else list(_the_rest(question, batches, sights))
-    read = {component for sight in sights for component in sight.tried}
-    unread = list(dict.fromkeys(text for sight in sights for _, text in sight.unread))
-    groups = explain_all(sights)
-    if not (read or groups):
-        raise RefusedError(" ".join(unread) or _("Nothing is scraped there."))
-    wanted = [it for it in groups if not name or _touches(it, name)]
+    sights = []
+    if question.prometheus or not examined:
+        sights = [run.look(_about(question, alarms)) for alarms in batches or [[]]]
+        sights += [] if name else list(_the_rest(question, batches, sights))
     # A part that failed as a whole, such as all metrics, names no component.
     failures = [text for sight in sights for about, text in sight.unread if not about]
+    groups = explain_all(sights)
+    for examination in examined.values():
+        sights.append(overview(examination, question.now))
+        groups += _not_yet_told(examination, groups, question.now)
+    read = {component for sight in sights for component in sight.tried}
+    unread = list(dict.fromkeys(text for sight in sights for _, text in sight.unread))
+    if not (read or groups or examined):
+        raise RefusedError(" ".join(unread) or _("Nothing is scraped there."))
+    wanted = [it for it in groups if not name or _touches(it, name)]
     if question.prometheus and failures and not wanted:
         raise RefusedError(failures[0])
     if name and not wanted and name not in read:
@@ -119,6 +132,18 @@ def diagnose(question: Question, name: str = "") -> Report:
         sorted({component for sight in sights for component in sight.healthy} - unwell),
         [*unread, *_left_out(question, batches, sights, read)],
     )
+
+
+def _not_yet_told(
+    examination: Examination, groups: Sequence[Sequence[Explained]], now: float
+) -> list[list[Explained]]:
+    told = {identity(finding) for group in groups for it in group for finding in it.findings}
+    found = (explain_reported(it, now) for it in examination.causes if is_trouble(it))
+    return [[it] for it in found if identity(it.findings[0]) not in told]
+
+
+def _as_it_was(examination: Examination, _question: Question) -> Examination:
+    return examination
 
 
 def _the_rest(
@@ -203,6 +228,7 @@ def _cause(group: Sequence[Explained]) -> Cause:
         alerts=alerts,
         breaks=[text for text in breaks if text not in account.summary],
         evidence=list(_evidence(cause)) if cause else [],
+        figures=cause.figures if cause else {},
     )
 
 

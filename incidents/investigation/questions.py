@@ -1,6 +1,6 @@
 """Makes the look's question, in plain values and readers, from the catalogue."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
@@ -21,7 +21,14 @@ from incidents.catalog.topology import load_topology
 from incidents.evidence.log_times import Log
 from incidents.evidence.probes.base import Scope
 from incidents.investigation.look.joining import address_in
-from incidents.investigation.look.question import Alarm, Deploy, Question, Source, State
+from incidents.investigation.look.question import (
+    Alarm,
+    Deploy,
+    Examination,
+    Question,
+    Source,
+    State,
+)
 
 _HISTORY = timedelta(hours=1)
 _STORED_LINES = 2000
@@ -69,6 +76,7 @@ def question_for(
             sources_of(Target.objects.select_related("connection"), here, topology.host_aliases)
         ),
         log_stores=partial(_log_stores, list(stores[:1]), scope),
+        examiners=examiners_of(Connection.objects.filter(access=Connection.Access.READ)),
         calls=topology.calls,
         partial_calls=topology.partial_calls,
         guessed_calls=topology.guessed_calls,
@@ -80,6 +88,12 @@ def question_for(
             if is_near(it.resource, here)
         ],
     )
+
+
+def examiners_of(connections: Iterable[Connection]) -> dict[str, Callable[[Question], Examination]]:
+    """The connections need not be stored."""
+    by_kind = {k: examine for it in integrations().values() for k, examine in it.examiners.items()}
+    return {it.name: partial(by_kind[it.kind], it) for it in connections if it.kind in by_kind}
 
 
 def _prometheus(scope: Scope) -> Prometheus | None:

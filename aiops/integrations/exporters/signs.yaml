@@ -27,6 +27,7 @@ signs:
     holds: not exported and scraped == 0 and scrape_refused == 1 and not answers == 1
     callers_log:
       - '(?i)connection refused|ECONNREFUSED|actively refused'
+      - 'Communications link failure|The connection attempt failed|UnableToConnect on'
       - '(?i)No such file or directory.*(\.sock|\.s\.PGSQL)|(\.sock|\.s\.PGSQL).*No such file or directory'
       - "Can't connect to (local )?(MySQL )?server .*\\((111|2)\\b"
     # The last scrape may be older than its end.

@@ -8,6 +8,8 @@ from aiops.integrations.kubernetes.actions.restart_workload import RestartWorklo
 from aiops.integrations.kubernetes.actions.rollback_deployment import RollbackDeployment
 from aiops.integrations.kubernetes.actions.scale_replicas import ScaleReplicas
 from aiops.integrations.kubernetes.actions.set_memory_limit import SetMemoryLimit
+from aiops.integrations.kubernetes.diagnosis.examining import examine
+from aiops.integrations.kubernetes.kubeconfig import connection_from
 from aiops.integrations.kubernetes.objects import TARGET_KINDS
 from aiops.integrations.kubernetes.pod_logs import PodLogs
 from aiops.integrations.kubernetes.survey import survey_cluster
@@ -28,4 +30,6 @@ integration = Integration(
     target_kinds=TARGET_KINDS,
     restarts=[RestartWorkload],
     surveys={"kubernetes": survey_cluster},
+    examiners={"kubernetes": examine},
+    client_files={"kubeconfig": connection_from},
 )

@@ -1,10 +1,12 @@
 """A Kubernetes API server. Objects stay plain JSON, so that no field is lost on a way back."""
 
 import base64
+import re
+import ssl
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Annotated, Any, Self
 from urllib.parse import quote
 
@@ -16,6 +18,7 @@ from aiops.connectors.http import HttpConfig, Timeout, parse_json
 from aiops.connectors.kinds import ConnectionKind
 from aiops.connectors.models import Connection
 from aiops.core.types import JsonObject, Schema
+from incidents.evidence.log_templates import Line
 
 if TYPE_CHECKING:
     import httpx2
@@ -24,19 +27,20 @@ if TYPE_CHECKING:
 MAX_OBJECTS = 200_000
 MAX_LOG_BYTES = 1024 * 1024
 _PAGE = 250
+_STAMPED = re.compile(r"(\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:\d\d)) ?(.*)")
 _LIST_SECONDS = 120
-_GROUPS = {
-    "ControllerRevision": "apis/apps/v1",
-    "DaemonSet": "apis/apps/v1",
-    "Deployment": "apis/apps/v1",
-    "Event": "api/v1",
-    "HorizontalPodAutoscaler": "apis/autoscaling/v2",
-    "Node": "api/v1",
-    "Pod": "api/v1",
-    "PodDisruptionBudget": "apis/policy/v1",
-    "ReplicaSet": "apis/apps/v1",
-    "StatefulSet": "apis/apps/v1",
+_KINDS = {
+    "api/v1": "Event LimitRange Namespace Node PersistentVolume PersistentVolumeClaim Pod "
+    "ResourceQuota Service ServiceAccount",
+    "apis/apps/v1": "ControllerRevision DaemonSet Deployment ReplicaSet StatefulSet",
+    "apis/autoscaling/v2": "HorizontalPodAutoscaler",
+    "apis/batch/v1": "CronJob Job",
+    "apis/coordination.k8s.io/v1": "Lease",
+    "apis/networking.k8s.io/v1": "Ingress IngressClass NetworkPolicy",
+    "apis/policy/v1": "PodDisruptionBudget",
+    "apis/storage.k8s.io/v1": "StorageClass",
 }
+_GROUPS = {kind: group for group, kinds in _KINDS.items() for kind in kinds.split()}
 
 ObjectName = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$", max_length=253)]
 
@@ -44,6 +48,8 @@ ObjectName = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$", m
 class KubernetesConfig(Schema):
     url: str = ""
     ca_certificate: str = ""
+    verify_certificate: bool = True
+    server_name: str = Field("", description="The name in its certificate, if not the url's.")
     in_cluster: bool = Field(False, description="Use the pod's own service account, and no url.")
     timeout: Timeout = timedelta(seconds=10)
     cluster: str = Field("", max_length=253, description="What alerts call this cluster.")
@@ -63,6 +69,8 @@ class KubernetesConfig(Schema):
 
 class KubernetesSecrets(Schema):
     token: str = Field("", pattern=r"^\s*[!-~]*\s*$", description="A service account's.")
+    client_certificate: str = Field("", description="In PEM, instead of a token.")
+    client_key: str = ""
 
 
 class ApiError(ConnectorError):
@@ -124,9 +132,10 @@ class Cluster:
         }
         self._send("POST", f"{_path('Pod', namespace, name)}/eviction", json=eviction)
 
-    def log(self, namespace: str, pod: str, **params: Any) -> str:
+    def log(self, namespace: str, pod: str, **params: Any) -> list[Line]:
         params |= {"timestamps": True, "limitBytes": MAX_LOG_BYTES}
-        return self._send("GET", f"{_path('Pod', namespace, pod)}/log", params=params).text
+        reply = self._send("GET", f"{_path('Pod', namespace, pod)}/log", params=params)
+        return [_dated(line) for line in reply.text.removesuffix("\n").split("\n")]
 
     def _json(self, method: str, path: str, **content: Any) -> Any:
         response = self._send(method, path, **content)
@@ -171,7 +180,15 @@ def open_cluster(connection: Connection) -> Iterator[Cluster]:
     limits = client_adapter.ConnectionParams(
         timeout=httpx2.Timeout(config.timeout.total_seconds()), trust_env=False
     )
-    with client_adapter.Client(context, limits) as client:
+    try:
+        client = client_adapter.Client(context, limits)
+    except ssl.SSLError as error:
+        why = _("The certificates or the key of %(name)s cannot be used: %(error)s")
+        raise ConnectorError(why % {"name": connection.name, "error": error}) from None
+    if config.server_name:
+        named = {"sni_hostname": config.server_name}
+        client.event_hooks["request"].append(lambda request: request.extensions.update(named))
+    with client:
         yield Cluster(connection.name, client)
 
 
@@ -188,16 +205,37 @@ def _kubeconfig(config: KubernetesConfig, secrets: KubernetesSecrets) -> "KubeCo
             raise UnreachableError(
                 _("This is no pod with a service account: %(error)s") % {"error": error}
             ) from None
-    authority = base64.b64encode(config.ca_certificate.encode()).decode()
+
+    def encoded(pem: str) -> str | None:
+        return base64.b64encode(pem.encode()).decode() or None
+
     return KubeConfig.from_one(
-        cluster=models.Cluster(server=config.url.strip(), certificate_auth_data=authority or None),
-        user=models.User(token=secrets.token.strip() or None),
+        cluster=models.Cluster(
+            server=config.url.strip(),
+            certificate_auth_data=encoded(config.ca_certificate),
+            insecure=not config.verify_certificate,
+        ),
+        user=models.User(
+            token=secrets.token.strip() or None,
+            client_cert_data=encoded(secrets.client_certificate),
+            client_key_data=encoded(secrets.client_key),
+        ),
     )
+
+
+def plural(kind: str) -> str:
+    """As paths and roles name it."""
+    return re.sub("(?<=s)s$", "es", re.sub("ys$", "ies", f"{kind.lower()}s"))
+
+
+def _dated(line: str) -> Line:
+    stamped = _STAMPED.match(line)
+    return (datetime.fromisoformat(stamped[1]).timestamp(), stamped[2]) if stamped else (None, line)
 
 
 def _path(kind: str, namespace: str, name: str = "") -> str:
     within = ["namespaces", namespace] if namespace else []
-    parts = [*within, f"{kind.lower()}s", *([name] if name else [])]
+    parts = [*within, plural(kind), *([name] if name else [])]
     return "/".join([_GROUPS[kind], *(quote(part, safe="") for part in parts)])
 
 

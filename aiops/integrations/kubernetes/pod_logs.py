@@ -1,5 +1,3 @@
-from datetime import datetime
-
 from django.utils.translation import gettext as _
 from pydantic import Field
 
@@ -9,7 +7,6 @@ from aiops.core.types import JsonObject
 from aiops.integrations.kubernetes.client import Cluster
 from aiops.integrations.kubernetes.probes import ClusterProbe
 from aiops.integrations.kubernetes.workloads import dig, pods_of, title
-from incidents.evidence.log_templates import Line
 from incidents.evidence.probes.base import Reading, Scope
 from incidents.evidence.probes.logs import LINES_A_READ, LogProbe
 
@@ -39,7 +36,7 @@ class PodLogs(LogProbe, ClusterProbe):
                 _("No such container of %(thing)s has started.") % {"thing": title(thing)}
             )
         lines = [
-            _dated(line)
+            line
             for pod, container, previous in reads
             for line in cluster.log(
                 thing["metadata"]["namespace"],
@@ -47,7 +44,7 @@ class PodLogs(LogProbe, ClusterProbe):
                 container=container,
                 previous=previous,
                 tailLines=LINES_A_READ,
-            ).split("\n")
+            )
         ]
         pods = ", ".join(dict.fromkeys(pod for pod, *_rest in reads))
         return self.reading(
@@ -55,11 +52,3 @@ class PodLogs(LogProbe, ClusterProbe):
             scope,
             recorded("logs of %(pods)s", pods=pods),
         )
-
-
-def _dated(line: str) -> Line:
-    stamp, _, text = line.partition(" ")
-    try:
-        return datetime.fromisoformat(stamp).timestamp(), text
-    except ValueError:
-        return None, line

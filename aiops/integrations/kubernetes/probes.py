@@ -10,7 +10,14 @@ from aiops.core.types import JsonObject
 from aiops.integrations.kubernetes import workloads
 from aiops.integrations.kubernetes.client import Cluster, open_cluster
 from aiops.integrations.kubernetes.objects import read_object
-from aiops.integrations.kubernetes.workloads import condition, dig, is_ready, title
+from aiops.integrations.kubernetes.workloads import (
+    condition,
+    dig,
+    is_ready,
+    last_seen,
+    statuses_of,
+    title,
+)
 from incidents.catalog.models import Target
 from incidents.evidence.probes.base import Reading, Scope, Signal, Value, table
 from incidents.evidence.probes.targets import TargetProbe
@@ -108,12 +115,12 @@ class KubernetesEvents(WindowProbe):
     }
 
     def look(self, cluster: Cluster, thing: JsonObject, scope: Scope) -> Reading:
-        events = [e for e in _warnings(cluster, thing) if _last_seen(e) >= self.start(scope)]
-        events.sort(key=_last_seen, reverse=True)
+        events = [e for e in _warnings(cluster, thing) if last_seen(e) >= self.start(scope)]
+        events.sort(key=last_seen, reverse=True)
         reasons = ", ".join(sorted({event.get("reason", "") for event in events}))
         messages = dict.fromkeys(event.get("message", "") for event in events[:_SHOWN])
         rows: list[list[Value]] = [
-            [str(_last_seen(e)), e["involvedObject"]["name"], e.get("reason"), e.get("message")]
+            [str(last_seen(e)), e["involvedObject"]["name"], e.get("reason"), e.get("message")]
             for e in events
         ]
         return Reading(
@@ -184,7 +191,7 @@ class KubernetesLastTermination(WindowProbe):
         ends = [
             end | {"pod": pod["metadata"]["name"], "container": status["name"]}
             for pod in workloads.pods_of(cluster, thing)
-            for status in _statuses(pod)
+            for status in statuses_of(pod)
             if (end := dig(status, "state", "terminated") or dig(status, "lastState", "terminated"))
             and (end["exitCode"] or end.get("reason") == "OOMKilled")
             and end.get("finishedAt")
@@ -249,17 +256,12 @@ def _table(columns: list[str], rows: list[list[Value]]) -> JsonObject:
     return table(columns, rows[:_SHOWN]) | {"left_out": len(rows[_SHOWN:])}
 
 
-def _statuses(pod: JsonObject) -> list[JsonObject]:
-    status = pod["status"]
-    return status.get("initContainerStatuses", []) + status.get("containerStatuses", [])
-
-
 def _restarts(pod: JsonObject) -> int:
-    return sum(status["restartCount"] for status in _statuses(pod))
+    return sum(status["restartCount"] for status in statuses_of(pod))
 
 
 def _problems(pod: JsonObject) -> list[str]:
-    reasons = [dig(status, "state", "waiting", "reason") for status in _statuses(pod)]
+    reasons = [dig(status, "state", "waiting", "reason") for status in statuses_of(pod)]
     reasons += [condition(pod, "PodScheduled").get("reason"), pod["status"].get("reason")]
     return list(filter(None, reasons))
 
@@ -281,12 +283,3 @@ def _warnings(cluster: Cluster, thing: JsonObject) -> Iterator[JsonObject]:
             its_kind == "Pod" and its_name.rpartition("-")[0] in parents
         ):
             yield event
-
-
-def _last_seen(event: JsonObject) -> datetime:
-    return datetime.fromisoformat(
-        dig(event, "series", "lastObservedTime")
-        or event.get("lastTimestamp")
-        or event.get("eventTime")
-        or event["metadata"]["creationTimestamp"]
-    )

@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import dataclass
 from datetime import datetime
+from decimal import Decimal
 from typing import Any
 
 from aiops.core.types import JsonObject
 from aiops.integrations.kubernetes.client import Cluster
+from aiops.integrations.kubernetes.selectors import selector_text, selects
 
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 # Where each kind of workload keeps its former pod templates.
@@ -21,12 +23,6 @@ _GITOPS_MARKS = {
     "argocd.argoproj.io/instance": "Argo CD",
     "kustomize.toolkit.fluxcd.io/name": "Flux",
     "helm.toolkit.fluxcd.io/name": "Flux",
-}
-_SELECTOR_FORMS = {
-    "In": "{key} in ({values})",
-    "NotIn": "{key} notin ({values})",
-    "Exists": "{key}",
-    "DoesNotExist": "!{key}",
 }
 
 
@@ -74,10 +70,32 @@ def is_ready(thing: JsonObject) -> bool:
     return condition(thing, "Ready").get("status") == "True"
 
 
+def statuses_of(pod: JsonObject) -> list[JsonObject]:
+    """Of its containers, in the order in which they start."""
+    status = pod["status"]
+    return status.get("initContainerStatuses", []) + status.get("containerStatuses", [])
+
+
+def last_seen(event: JsonObject) -> datetime:
+    return datetime.fromisoformat(
+        dig(event, "series", "lastObservedTime")
+        or event.get("lastTimestamp")
+        or event.get("eventTime")
+        or event["metadata"]["creationTimestamp"]
+    )
+
+
+def quantity(text: str) -> Decimal:
+    # lightkube is slow to import.
+    from lightkube.utils.quantity import parse_quantity
+
+    return parse_quantity(text) or Decimal(0)
+
+
 def desired_pods(workload: JsonObject) -> int:
     if workload["kind"] == "DaemonSet":
         return dig(workload, "status", "desiredNumberScheduled", default=0)
-    return workload["spec"]["replicas"]
+    return workload["spec"].get("replicas", 1)
 
 
 def available_pods(workload: JsonObject) -> int:
@@ -133,7 +151,7 @@ def budgets(cluster: Cluster, namespace: str, pod: JsonObject) -> list[JsonObjec
     return [
         budget
         for budget in cluster.each("PodDisruptionBudget", namespace)
-        if "selector" in budget["spec"] and _selects(budget["spec"]["selector"], labels)
+        if "selector" in budget["spec"] and selects(budget["spec"]["selector"], labels)
     ]
 
 
@@ -155,47 +173,38 @@ def read_revisions(workload: JsonObject, records: Iterable[JsonObject]) -> list[
     return sorted((_revision(workload, record) for record in records), key=lambda r: r.number)
 
 
+def revision_number(record: JsonObject) -> int:
+    noted = dig(record, "metadata", "annotations", "deployment.kubernetes.io/revision", default=0)
+    return record.get("revision") or int(noted)
+
+
 def _revision(workload: JsonObject, record: JsonObject) -> Revision:
     name, at = record["metadata"]["name"], record["metadata"]["creationTimestamp"]
     if record["kind"] == "ControllerRevision":
-        number, template = record["revision"], record["data"]["spec"]["template"]
+        template = record["data"]["spec"]["template"]
     else:
         notes = record["metadata"].get("annotations", {})
-        number = int(notes.get("deployment.kubernetes.io/revision", 0))
         template = deepcopy(record["spec"]["template"])
         template["metadata"]["labels"].pop("pod-template-hash", None)
         if "deployment.kubernetes.io/revision-history" in notes:
             progress = condition(workload, "Progressing")
-            at = progress["lastUpdateTime"] if f'"{name}"' in progress.get("message", "") else None
-    return Revision(number, name, datetime.fromisoformat(at) if at else None, template)
+            at = (
+                progress.get("lastUpdateTime")
+                if f'"{name}"' in progress.get("message", "")
+                else None
+            )
+    return Revision(
+        revision_number(record), name, datetime.fromisoformat(at) if at else None, template
+    )
 
 
 def _owned(
     cluster: Cluster, kind: str, workload: JsonObject, owners: list[JsonObject]
 ) -> list[JsonObject]:
     uids = {owner["metadata"]["uid"] for owner in owners}
-    labels = ",".join(
-        _SELECTOR_FORMS[term["operator"]].format(
-            key=term["key"], values=",".join(term.get("values", []))
-        )
-        for term in _terms(workload["spec"]["selector"])
-    )
+    labels = selector_text(workload["spec"]["selector"])
     found = cluster.each(kind, workload["metadata"]["namespace"], labels=labels)
     return [thing for thing in found if controller_of(thing).get("uid") in uids]
-
-
-def _terms(selector: JsonObject) -> list[JsonObject]:
-    exact = selector.get("matchLabels", {}).items()
-    terms = [{"key": key, "operator": "In", "values": [value]} for key, value in exact]
-    return terms + selector.get("matchExpressions", [])
-
-
-def _selects(selector: JsonObject, labels: dict[str, str]) -> bool:
-    return all(
-        (labels.get(term["key"]) in term["values"] if "values" in term else term["key"] in labels)
-        == (term["operator"] in ("In", "Exists"))
-        for term in _terms(selector)
-    )
 
 
 def _without_restart(template: JsonObject) -> JsonObject:

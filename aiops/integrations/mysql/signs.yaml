@@ -38,7 +38,7 @@ signs:
     says: "{it} is out of connections and turns clients away[: its limit (max_connections) is {max_connections}][, and {top_user} holds most][; {hoarder} opens connections and does not close them (a leak)]"
     advice: "`SHOW PROCESSLIST` shows who holds them. Raise the limit with `SET GLOBAL max_connections = NUMBER`."
     holds: connections >= max_connections or turned_away > 0 or (up == 0 and not running == 0 and last(connections) / last(max_connections) > 0.8)
-    callers_log: '\b1040\b.*Too many connections|(?i:mysql|mariadb|Cannot connect).*Too many connections'
+    callers_log: '\b1040\b.*Too many connections|(?i:mysql|mariadb|Cannot connect|SQL\w*Exception).*Too many connections'
     depth: 3
     about: &connections connection
     by_clients: load

@@ -276,7 +276,7 @@ signs:
   - failure_mode: data file corrupt
     says: "{it} cannot start, because its data file is corrupt"
     advice: Copy the file, and then try `redis-check-aof --fix FILE` or `redis-check-rdb FILE`.
-    own_log: "Bad file format reading the append only file|Wrong signature trying to load DB|Short read or OOM loading DB|Fatal error loading the DB|Wrong RDB checksum"
+    own_log: "Bad file format reading the append only file|Wrong signature trying to load DB|Short read or OOM loading DB|Wrong RDB checksum"
     once: true
     depth: 3
 

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from incidents.catalog.resource import Resource
+from incidents.investigation.look.examinations import findings_of
 from incidents.investigation.look.explanation import Complaint, Explanation, Sight, explain
 from incidents.investigation.look.findings import Finding
+from incidents.investigation.look.question import Reported
 from incidents.investigation.look.signs import Harm, Tier
 
 
@@ -61,6 +63,13 @@ def explain_all(sights: Sequence[Sight]) -> list[list[Explained]]:
         )
         groups.setdefault(next(deeper, key), []).append(it)
     return list(groups.values())
+
+
+def explain_reported(cause: Reported, now: float) -> Explained:
+    """An examination has told it from the other causes already, so it is explained alone."""
+    found = findings_of(cause, now)
+    sight = Sight(now, cause.since or now, 1, [_complaint_of(found[0])], found)
+    return Explained(sight, replace(explain(sight), cause=found[0]))
 
 
 def _explained(sight: Sight, complaint: Complaint, onset: float) -> Explained:

@@ -42,6 +42,9 @@ class Proof:
         cause = self.cause
         if cause.confirms == "never" or cause.harm == Harm.SYMPTOM:
             return False
+        if cause.breaks:
+            # An examination has followed it through the objects to what it breaks.
+            return True
         if cause.harm == Harm.CHANGE:
             return cause.failure_mode == BAD_RELEASE and self._release_did_it()
         if len(self.signals) < 2 and not (cause.signals & OWN_STATE and cause.confirms == "alone"):

@@ -224,6 +224,13 @@ class _Case:
         return self._as_client(one, other) if asked or other.holder == one.component else Tie.NONE
 
     def _explains(self, one: Finding, other: Finding) -> Tie:
+        if other.component in one.breaks and (
+            is_hint(other) or (other.downstream and not other.breaks)
+        ):
+            return Tie.KNOWN
+        if one.breaks and other.breaks:
+            # The examination that gave both has found that neither follows from the other.
+            return Tie.NONE
         if tie := Tie.KNOWN if dies_of(other, one) else self._brings_on(one, other):
             return tie
         same_service = one.component == other.component and one.tier == other.tier

@@ -12,7 +12,7 @@ from incidents.catalog.resource import Resource
 from incidents.evidence.probes.base import Signal
 from incidents.investigation.look import conditions, wording
 from incidents.investigation.look.conditions import Clock, truth
-from incidents.investigation.look.question import Alarm
+from incidents.investigation.look.question import Alarm, Logged
 from incidents.investigation.look.replicas import LabelSet, Part, Replica, parts_of
 from incidents.investigation.look.signs import Harm, Sign, Tier, knowledge, unit_of
 
@@ -21,17 +21,6 @@ MOST_PARTS = 3
 _MOST_CURVES = 4
 # A sign may miss this many points in a row, and still count as having held throughout.
 _GAP = 2
-
-
-@dataclass(frozen=True)
-class Logged:
-    """Lines of one kind that somebody wrote."""
-
-    by: str
-    count: int
-    first: float
-    last: float
-    line: str
 
 
 @dataclass(frozen=True)
@@ -106,6 +95,8 @@ class Finding:
     confirms: Literal["alone", "corroborated", "never"] = "alone"
     about: str = ""
     quotes: bool = False
+    # The components that it is known to break, where an examination has followed it that far.
+    breaks: frozenset[str] = frozenset()
 
     @property
     def component(self) -> str:

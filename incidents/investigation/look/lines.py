@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from aiops.core.redaction import redact, redact_json
+from incidents.evidence.log_templates import is_trouble
 from incidents.investigation.look import wording
 from incidents.investigation.look.joining import Address
 
@@ -36,6 +37,8 @@ _PREAMBLE = re.compile(
 _FRAMES = re.compile(r"\n[ \t].*|Traceback \(most.*|During handling of.*|The above exception.*")
 # `timeout=30` and `errors=0` tell of no trouble.
 _FIGURE = re.compile(r"(?i)(?:time_?out(?:_?m?s)?=[\d.]+|(?:errors?|failed|failures)[=:] ?0\b)")
+EXCEPTION = re.compile(r"\b[\w.]*(?:Error|Exception|Timeout)\b[:(]|\b(?:panic|FATAL|fatal)\b")
+_NO_NEWS = re.compile(r"Traceback \(most|During handling of|The above exception")
 _ERROR_FIELDS = ("err", "error", "exception")
 
 
@@ -68,6 +71,11 @@ def _texts(value: object) -> Iterator[str]:
 
 def without_figures(line: str) -> str:
     return _FIGURE.sub("", line)
+
+
+def is_error(line: str) -> bool:
+    troubled = is_trouble(without_figures(line)) or bool(EXCEPTION.search(line))
+    return troubled and not _NO_NEWS.search(line)
 
 
 def address_named(line: str) -> Address | None:

@@ -1,30 +1,26 @@
 """The signs that read text: logs, and the errors with which a connection was refused."""
 
-import re
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import replace
 from itertools import pairwise
 
-import re2
-
-from aiops.core.redaction import redact
 from incidents.catalog.resource import Resource
-from incidents.evidence.log_templates import is_trouble, templates_of
+from incidents.evidence.log_templates import templates_of
 from incidents.evidence.log_times import Log
 from incidents.evidence.probes.base import Signal
 from incidents.investigation.look import wording
 from incidents.investigation.look.callers import NO_CHANCE
 from incidents.investigation.look.conditions import Clock
-from incidents.investigation.look.findings import Hit, Logged, holds_now
+from incidents.investigation.look.findings import Hit, holds_now
 from incidents.investigation.look.joining import Address, listening_at, narrowed
-from incidents.investigation.look.lines import address_named, plain, quoted, without_figures
-from incidents.investigation.look.question import Question
+from incidents.investigation.look.lines import EXCEPTION, address_named, is_error, plain, quoted
+from incidents.investigation.look.log_signs import LogSign, captured, client_in, sign_in
+from incidents.investigation.look.question import Logged, Question
 from incidents.investigation.look.relations import NEW_ERROR
 from incidents.investigation.look.replicas import LOOPBACK, Part, Refusal, Replica
-from incidents.investigation.look.signs import Sign, Tier, knowledge, sign_for
+from incidents.investigation.look.signs import Tier, knowledge, sign_for
 
 _START_SECONDS = 3
 _DIED = "start_fails == 1 or exit_code > 0"
@@ -33,55 +29,6 @@ _LAST_WORDS_SECONDS = 10
 _MOST_TRIED, _MOST_KINDS = 2000, 200
 # Lines of one kind that are looked into, and dated.
 _MOST_LINES = 200
-_EXCEPTION = re.compile(r"\b[\w.]*(?:Error|Exception|Timeout)\b[:(]|\b(?:panic|FATAL|fatal)\b")
-_NO_NEWS = re.compile(r"Traceback \(most|During handling of|The above exception")
-
-
-@dataclass(frozen=True)
-class _Rule:
-    technology: str
-    sign: Sign
-    pattern: str
-    own: bool
-
-
-@cache
-def _rules() -> tuple[list[_Rule], re2.Set]:
-    """A technology's own wording goes before what any program may write."""
-    rules = [
-        _Rule(name, sign, pattern, own)
-        for name, known in knowledge().items()
-        for sign in known.signs
-        for own, patterns in ((True, sign.own_log), (False, sign.callers_log))
-        for pattern in patterns
-    ]
-    rules.sort(key=lambda rule: (bool(knowledge()[rule.technology].everywhere), -rule.sign.depth))
-    patterns = re2.Set.SearchSet()
-    for rule in rules:
-        patterns.Add(rule.pattern)
-    patterns.Compile()
-    return rules, patterns
-
-
-def rule_for(line: str, writer: Replica | None) -> _Rule | None:
-    """With no `writer`, the line is an error that a client got."""
-    rules, patterns = _rules()
-
-    def fits(rule: _Rule) -> bool:
-        if writer is None:
-            return not rule.own
-        if rule.technology in writer.technologies:
-            return True
-        if rule.own:
-            return bool(knowledge()[rule.technology].everywhere)
-        return writer.tier in (Tier.PROXY, Tier.SERVICE)
-
-    found = [
-        rules[n] for n in sorted(patterns.Match(without_figures(line)) or ()) if fits(rules[n])
-    ]
-    found = [rule for rule in found if not rule.sign.last_resort] or found
-    its_own = (rule for rule in found if writer and rule.technology in writer.technologies)
-    return next(its_own, found[0] if found else None)
 
 
 class LogReader:
@@ -99,7 +46,7 @@ class LogReader:
             news = []
             for log in replica.logs:
                 for lines in self._recent_kinds(log, replica):
-                    rule = rule_for(plain(log.lines[lines[-1]]), replica)
+                    rule = sign_in(plain(log.lines[lines[-1]]), replica)
                     if rule and (matched := list(self._matched(rule, replica, log, lines))):
                         found += matched
                     elif new := self._new_error(replica, log, lines):
@@ -129,7 +76,7 @@ class LogReader:
             if (
                 len(wanted) < _MOST_KINDS
                 and not line[:1].isspace()
-                and (_is_error(line) or rule_for(line, writer))
+                and (is_error(line) or sign_in(line, writer))
             ):
                 wanted[kinds[index]] = []
         for index, kind in enumerate(templates_of(log.lines) if wanted else ()):
@@ -161,7 +108,7 @@ class LogReader:
         count = sum(index >= start for index in lines)
         return Logged(writer.name, count, first, last, quoted(plain(log.lines[lines[-1]])))
 
-    def _matched(self, rule: _Rule, writer: Replica, log: Log, lines: list[int]) -> Iterator[Hit]:
+    def _matched(self, rule: LogSign, writer: Replica, log: Log, lines: list[int]) -> Iterator[Hit]:
         own = rule.own or (bool(writer.technology) and rule.technology == writer.technology)
         by_address: dict[Address | None, list[int]] = defaultdict(list)
         for index in lines[-_MOST_LINES:]:
@@ -173,7 +120,7 @@ class LogReader:
             if logged is None or (own and self._is_left_behind(writer, logged)):
                 continue
             line = plain(log.lines[some[-1]])
-            words = _captured(rule, line) | {"caller": writer.name, "address": _shown(address)}
+            words = captured(rule, line) | {"caller": writer.name, "address": _shown(address)}
             for server in [writer] if own else self._servers(rule, writer, line, address):
                 part = Part(server, self.clock)
                 hit = Hit(
@@ -217,11 +164,11 @@ class LogReader:
         return logged.last < self.clock.onset - 1 and bool(ran_on or dried_up)
 
     def _servers(
-        self, rule: _Rule, caller: Replica, line: str, address: Address | None
+        self, rule: LogSign, caller: Replica, line: str, address: Address | None
     ) -> list[Replica]:
         """Whom a caller's error is about. The caller itself, if nothing tells."""
         technology = "" if knowledge()[rule.technology].everywhere else rule.technology
-        technology = technology or _client_in(line, address)
+        technology = technology or client_in(line, address)
         others = [it for it in self.replicas if it.name != caller.name]
         alike = [it for it in others if it.technology == technology != ""]
         if address and (found := listening_at(address, alike or others, self.question)):
@@ -247,7 +194,7 @@ class LogReader:
 
     def _new_error(self, replica: Replica, log: Log, lines: list[int]) -> Hit | None:
         line = plain(log.lines[lines[-1]])
-        if not _is_error(line):
+        if not is_error(line):
             return None
         part = Part(replica, self.clock)
         ended = holds_now("running == 0 or jumps(started_at) > 0", part)
@@ -262,8 +209,8 @@ class LogReader:
     def _refused(
         self, replica: Replica, refusal: Refusal, blamed: set[tuple[str, str]]
     ) -> Hit | None:
-        if rule := rule_for(refusal.text, None):
-            words = _captured(rule, refusal.text) | {"error": quoted(refusal.text)}
+        if rule := sign_in(refusal.text, None):
+            words = captured(rule, refusal.text) | {"error": quoted(refusal.text)}
             part = Part(replica, self.clock)
             hit = Hit(rule.technology, rule.sign, part, frozenset({refusal.signal}), None, words)
             alone = (replica.name, rule.sign.failure_mode) not in blamed
@@ -282,43 +229,25 @@ def _is_about_our_login(hit: Hit, blamed: set[tuple[str, str]]) -> bool:
     if not hit.sign.of_one_client or (hit.replica.name, hit.sign.failure_mode) in blamed:
         return False
     return any(
-        (rule := rule_for(refusal.text, None))
+        (rule := sign_in(refusal.text, None))
         and rule.sign is hit.sign
         # We try once a look, so many such lines are a client's that shares our user.
         and not (refusal.target and hit.logged and hit.logged.count >= NO_CHANCE)
-        and _captured(rule, refusal.text).get("role") == hit.words.get("role")
+        and captured(rule, refusal.text).get("role") == hit.words.get("role")
         for refusal in hit.replica.refusals
     )
-
-
-def _is_error(line: str) -> bool:
-    troubled = is_trouble(without_figures(line)) or bool(_EXCEPTION.search(line))
-    return troubled and not _NO_NEWS.search(line)
 
 
 def _telling(hit: Hit) -> tuple[bool, bool, float]:
     """An exception says more than the line that announces it, or than an access log."""
     assert hit.logged
     line = hit.logged.line
-    return bool(_EXCEPTION.search(line)), " HTTP/" not in line, round(hit.logged.last)
+    return bool(EXCEPTION.search(line)), " HTTP/" not in line, round(hit.logged.last)
 
 
 def _last_words(hit: Hit) -> tuple[float, bool]:
     assert hit.logged
-    return hit.logged.last, bool(_EXCEPTION.search(hit.logged.line))
-
-
-def _captured(rule: _Rule, line: str) -> dict[str, str]:
-    found = re2.search(rule.pattern, redact(line))
-    return {name: text for name, text in found.groupdict().items() if text} if found else {}
-
-
-def _client_in(line: str, address: Address | None) -> str:
-    """The technology that a client library's name, or else a well-known port, gives away."""
-    signs = {name: known.recognised_by for name, known in knowledge().items()}
-    named = (name for name, it in signs.items() if it.clients and re2.search(it.clients, line))
-    usual = (name for name, it in signs.items() if address and address[1] in it.ports)
-    return next(named, next(usual, ""))
+    return hit.logged.last, bool(EXCEPTION.search(hit.logged.line))
 
 
 def _shown(address: Address | None) -> str:

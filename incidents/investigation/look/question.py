@@ -9,6 +9,7 @@ from aiops.connectors.prometheus import Prometheus
 from aiops.core.types import JsonObject
 from incidents.catalog.resource import Resource
 from incidents.evidence.log_times import Log
+from incidents.investigation.look.signs import Sign, Tier
 
 Labels = Mapping[str, str]
 
@@ -94,6 +95,62 @@ class Deploy:
 
 
 @dataclass(frozen=True)
+class Logged:
+    """Lines of one kind that somebody wrote."""
+
+    by: str
+    count: int
+    first: float
+    last: float
+    line: str
+
+
+@dataclass(frozen=True)
+class Reported:
+    """A sign that an examination has found to hold."""
+
+    resource: Resource
+    # Whose sign it is.
+    technology: str
+    sign: Sign
+    # Both fill the sign's sentence, and `evidence` is shown beside it.
+    words: Labels
+    evidence: Labels = field(default_factory=dict)
+    # A clause that follows the sentence.
+    sequel: str = ""
+    # What a runbook may match on, or fill in.
+    labels: Labels = field(default_factory=dict)
+    since: float | None = None
+    # Otherwise it is a likely cause, which acts on nothing.
+    sure: bool = True
+    # Only log lines show it.
+    hearsay: bool = False
+    logged: tuple[Logged, ...] = ()
+    # The technology of the thing itself.
+    runs: str = ""
+    tier: Tier = Tier.SERVICE
+    hosts: frozenset[str] = frozenset()
+    # The symptoms that it is known to bring about.
+    effects: tuple["Reported", ...] = ()
+
+
+@dataclass(frozen=True)
+class Examination:
+    """What an integration has made of a platform whose objects say what depends on what."""
+
+    technology: str = ""
+    # The most pressing first.
+    causes: Sequence[Reported] = ()
+    calls: frozenset[tuple[str, str]] = frozenset()
+    # What its signs were tried on, and a sentence for those on which none holds.
+    read: Sequence[Resource] = ()
+    healthy: Mapping[Resource, str] = field(default_factory=dict)
+    unread: Sequence[str] = ()
+    # What an alert is about, if that is one of the platform's things.
+    subject_of: Callable[[Alarm], Resource | None] = lambda alarm: None
+
+
+@dataclass(frozen=True)
 class Question:
     now: float
     # The leading one first.
@@ -107,6 +164,8 @@ class Question:
     sources: Sequence[Source] = ()
     # Gives the sources that hold a service's logs.
     log_stores: Callable[[str], Iterable[Source]] = lambda service: ()
+    # By the name of a connection. Each raises ConnectorError.
+    examiners: Mapping[str, Callable[["Question"], Examination]] = field(default_factory=dict)
     # (caller, callee), and (service, host).
     calls: frozenset[tuple[str, str]] = frozenset()
     placements: frozenset[tuple[str, str]] = frozenset()

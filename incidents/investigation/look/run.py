@@ -15,7 +15,15 @@ from aiops.core.language import recorded
 from incidents.catalog.environments import environment_label
 from incidents.catalog.resource import Resource
 from incidents.evidence.probes.base import Signal
-from incidents.investigation.look import callers, changes, inventory, joining, metrics, wording
+from incidents.investigation.look import (
+    callers,
+    changes,
+    examinations,
+    inventory,
+    joining,
+    metrics,
+    wording,
+)
 from incidents.investigation.look.conditions import Clock
 from incidents.investigation.look.explanation import Complaint, Sight
 from incidents.investigation.look.findings import Finding, gather, holds_now, measure, modes_tried
@@ -48,6 +56,10 @@ def look(question: Question) -> Sight:
         return _Look(question, readings).sight()
 
 
+def _not_read(name: str, why: str) -> str:
+    return recorded("%(name)s could not be read: %(why)s", name=name, why=why)
+
+
 class _Look:
     def __init__(self, question: Question, readings: Readings) -> None:
         self.question, self.readings = question, readings
@@ -58,6 +70,10 @@ class _Look:
 
     def sight(self) -> Sight:
         question = self.question
+        examined = {
+            name: self.readings.query(examine, question)
+            for name, examine in question.examiners.items()
+        }
         # The targets of the catalogue need not wait for Prometheus.
         names, near = inventory.services_to_read(question, self.inventory)
         self._start_states(names[: min(near, MOST_SERVICES)])
@@ -93,7 +109,7 @@ class _Look:
                 (renamed.get(a, a), renamed.get(b, b)) for a, b in calls if a in chosen
             )
 
-        return Sight(
+        sight = Sight(
             now=question.now,
             onset=clock.onset,
             lead=clock.lead,
@@ -110,6 +126,12 @@ class _Look:
             unread=list(dict.fromkeys(self.unread)),
             left_out=names[MOST_SERVICES:][:MOST_SERVICES],
         )
+        for name, reading in examined.items():
+            try:
+                sight = examinations.joined(sight, reading.result(), question.alarms)
+            except ConnectorError as error:
+                sight = replace(sight, unread=[*sight.unread, ("", _not_read(name, str(error)))])
+        return sight
 
     def _start_states(self, names: Sequence[str]) -> None:
         by_name = defaultdict(list)
@@ -265,9 +287,7 @@ class _Look:
         ), ""
 
     def _could_not_read(self, name: str, why: str) -> None:
-        self.unread.append(
-            (name, recorded("%(name)s could not be read: %(why)s", name=name, why=why))
-        )
+        self.unread.append((name, _not_read(name, why)))
 
     def _complaint(self, alarm: Alarm) -> Complaint:
         about = joining.alerting(alarm, self.replicas)

@@ -88,6 +88,8 @@ class Sign(Schema):
     says: str
     advice: str = ""
     holds: ConditionText | None = None
+    # It has no condition: its integration's examination reports it by this name.
+    reported_as: str = ""
     own_log: Patterns = []
     # What its clients write. In the server's own log, it counts too.
     callers_log: Patterns = []
@@ -123,7 +125,7 @@ class Sign(Schema):
 
     @model_validator(mode="after")
     def _reads_something(self) -> Self:
-        if not (self.holds or self.own_log or self.callers_log):
+        if not (self.holds or self.own_log or self.callers_log or self.reported_as):
             raise ValueError(f"{self.failure_mode}: give holds, own_log or callers_log")
         return self
 
@@ -184,6 +186,11 @@ def sign_for(failure_mode: str) -> tuple[str, Sign]:
         for sign in known.signs
         if sign.failure_mode == failure_mode
     )
+
+
+@cache
+def reported_sign(technology: str, name: str) -> Sign:
+    return {sign.reported_as: sign for sign in knowledge()[technology].signs}[name]
 
 
 def failure_modes() -> set[str]:

@@ -7,7 +7,8 @@ from aiops.core.language import clauses, recorded
 from aiops.core.units import roughly
 from incidents.investigation.look import wording
 from incidents.investigation.look.explanation import Explanation, Sight
-from incidents.investigation.look.findings import Finding, Logged
+from incidents.investigation.look.findings import Finding
+from incidents.investigation.look.question import Logged
 from incidents.investigation.look.relations import NEW_ERROR, RESTARTED, SURGE, is_hint
 from incidents.investigation.look.signs import Harm, Tier
 

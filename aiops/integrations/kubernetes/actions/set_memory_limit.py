@@ -14,7 +14,7 @@ from aiops.integrations.kubernetes.actions.patching import (
     template_digest,
 )
 from aiops.integrations.kubernetes.client import Cluster
-from aiops.integrations.kubernetes.workloads import dig, title
+from aiops.integrations.kubernetes.workloads import dig, quantity, title
 from incidents.catalog.models import Target
 from remediation.actions.base import Attempt, Preview, Risk, Snapshot
 
@@ -52,7 +52,7 @@ class SetMemoryLimit(PatchAction):
         if present is None:
             raise RefusedError(_("%(name)s has no memory limit to change.") % {"name": name})
         wanted = self._wanted(present)
-        growth, request = _bytes(wanted) / _bytes(present), _memory(container, "requests")
+        growth, request = quantity(wanted) / quantity(present), _memory(container, "requests")
         if growth == 1:
             raise RefusedError(
                 _("The limit of %(name)s is already %(present)s.")
@@ -63,7 +63,7 @@ class SetMemoryLimit(PatchAction):
                 _("%(present)s and %(wanted)s are more than %(most_growth)s times apart.")
                 % {"present": present, "wanted": wanted, "most_growth": MOST_GROWTH}
             )
-        if request and _bytes(wanted) < _bytes(request):
+        if request and quantity(wanted) < quantity(request):
             raise RefusedError(
                 _("%(wanted)s is less than the %(request)s that %(name)s requests.")
                 % {"wanted": wanted, "request": request, "name": name}
@@ -110,7 +110,7 @@ class SetMemoryLimit(PatchAction):
         )
 
     def _wanted(self, present: str) -> str:
-        return self.limit or f"{_bytes(present) * Decimal(self.factor or 1) / _MEBIBYTE:.0f}Mi"
+        return self.limit or f"{quantity(present) * Decimal(self.factor or 1) / _MEBIBYTE:.0f}Mi"
 
     def _pointer(self, thing: JsonObject) -> str:
         return f"/spec/template/spec/containers/{self._container(thing)[0]}/resources/limits/memory"
@@ -133,9 +133,3 @@ def _bound_as(container: str) -> str:
 
 def _memory(container: JsonObject, bound: str) -> str | None:
     return dig(container, "resources", bound, "memory")
-
-
-def _bytes(quantity: str) -> Decimal:
-    from lightkube.utils.quantity import parse_quantity
-
-    return parse_quantity(quantity) or Decimal(0)

@@ -7,9 +7,8 @@ import pytest
 from aiops.connectors.errors import UnreachableError
 from incidents.catalog.resource import Resource
 from incidents.investigation.look.explanation import Complaint, Sight, explain
-from incidents.investigation.look.findings import Logged
-from incidents.investigation.look.logs import rule_for
-from incidents.investigation.look.question import Source, State
+from incidents.investigation.look.log_signs import sign_in
+from incidents.investigation.look.question import Logged, Source, State
 from incidents.investigation.look.replicas import Replica
 from incidents.investigation.look.signs import Harm, Tier
 from tests.incidents.investigation.look.helpers import (
@@ -153,4 +152,4 @@ def test_of_two_faults_and_no_known_calls_each_service_gets_its_own(service, cau
     ],
 )
 def test_the_errors_of_other_runtimes_are_known(line, failure_mode):
-    assert rule_for(line, Replica(Resource(service="shop"))).sign.failure_mode == failure_mode
+    assert sign_in(line, Replica(Resource(service="shop"))).sign.failure_mode == failure_mode

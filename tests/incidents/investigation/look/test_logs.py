@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from incidents.evidence.log_times import Log, time_in
 from incidents.investigation.look.lines import address_named, plain, quoted
-from incidents.investigation.look.logs import rule_for
+from incidents.investigation.look.log_signs import sign_in
 from tests.incidents.investigation.look.helpers import (
     ONSET,
     blamed,
@@ -71,7 +71,7 @@ def test_what_a_program_prints_as_it_dies_has_the_time_of_the_last_write():
     ],
 )
 def test_a_clients_error_names_the_technology_and_the_reason(line, technology, mode):
-    rule = rule_for(line, None)
+    rule = sign_in(line, None)
 
     assert (rule.technology, rule.sign.failure_mode) == (technology, mode)
 
