@@ -17,11 +17,20 @@ kind: ClusterRole
 metadata: {name: aiops-read}
 rules:
   - {apiGroups: [""], resources: [nodes, pods], verbs: [get, list]}
-  - {apiGroups: [""], resources: [events], verbs: [list]}
+  - apiGroups: [""]
+    resources: [events, limitranges, namespaces, persistentvolumeclaims, persistentvolumes,
+                resourcequotas, serviceaccounts, services]
+    verbs: [list]
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
   - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get, list]}
   - {apiGroups: [apps], resources: [replicasets, controllerrevisions], verbs: [list]}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
+  - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [list]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]}
+  - apiGroups: [networking.k8s.io]
+    resources: [ingressclasses, ingresses, networkpolicies]
+    verbs: [list]
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

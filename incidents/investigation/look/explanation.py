@@ -159,7 +159,7 @@ class _Case:
             for a, one in enumerate(sight.findings)
             if not self.is_old(a)
             for b, other in enumerate(self.found)
-            if a != b and not on_another_disk(one, other) and (tie := self._explains(one, other))
+            if a != b and not on_another_disk(one, other) and (tie := self._leads_to(one, other))
         }
         self.follows_from: dict[int, set[int]] = defaultdict(set)
         for a, b in self.links:
@@ -223,7 +223,7 @@ class _Case:
         asked = other.by_clients == "statements" and one.failure_mode == BAD_RELEASE
         return self._as_client(one, other) if asked or other.holder == one.component else Tie.NONE
 
-    def _explains(self, one: Finding, other: Finding) -> Tie:
+    def _leads_to(self, one: Finding, other: Finding) -> Tie:
         if other.component in one.breaks and (
             is_hint(other) or (other.downstream and not other.breaks)
         ):
@@ -231,6 +231,9 @@ class _Case:
         if one.breaks and other.breaks:
             # The examination that gave both has found that neither follows from the other.
             return Tie.NONE
+        return self._explains(one, other)
+
+    def _explains(self, one: Finding, other: Finding) -> Tie:
         if tie := Tie.KNOWN if dies_of(other, one) else self._brings_on(one, other):
             return tie
         same_service = one.component == other.component and one.tier == other.tier
