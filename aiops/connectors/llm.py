@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+import re
+import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -24,6 +26,17 @@ Tier = Literal["main", "cheap"]
 
 _VARIABLES: dict[Tier, str] = {"main": "AIOPS_LLM_", "cheap": "AIOPS_CHEAP_LLM_"}
 _OVERFLOW_WORDS = ("context length", "context size", "context_length", "context window", "too long")
+# As OpenAI, vLLM and llama.cpp state their context.
+_WINDOW = re.compile(r"(?:context length is|max_model_len=\D{0,20}|context size \() ?(\d{3,})")
+_OUTPUT_LIMIT = re.compile(r"max_?(?:completion_?|output_?|new_?)?tokens")
+# As OpenAI, Anthropic, Groq, and DeepSeek and Qwen state their cap.
+_OUTPUT_CAP = re.compile(r"(?:at most|\d >|less than or equal to|\[1,) ?`?(\d{2,})")
+_TOO_LARGE = re.compile(r"too (?:large|big|high)|exceed|range|greater than|less than|maximum")
+_LEAST_OUTPUT = 512
+# What a tool and a chat template add to a prompt.
+_FRAME_TOKENS = 400
+# About the agent's later rounds, and the longest output that is summarised.
+_TRIAL_TOKENS: dict[Tier, int] = {"main": 6000, "cheap": 2000}
 
 
 class Config(Schema):
@@ -64,7 +77,13 @@ class RequestRejectedError(ModelError):
 
     @property
     def too_long(self) -> bool:
-        return any(word in str(self).lower() for word in _OVERFLOW_WORDS)
+        return bool(self.window) or any(word in str(self).lower() for word in _OVERFLOW_WORDS)
+
+    @property
+    def window(self) -> int | None:
+        """The server's context, if it says."""
+        found = _WINDOW.search(str(self).lower())
+        return int(found[1]) if found else None
 
 
 @dataclass(frozen=True)
@@ -74,9 +93,17 @@ class Dialect:
     tools: bool = True
     stream: bool = False
     output_limit: str = "max_tokens"
+    # The model's own cap on its output.
+    most_output: int | None = None
 
-    def after(self, refusal: RequestRejectedError) -> "Dialect":
-        words = str(refusal).lower()
+    def after(self, refusal: RequestRejectedError, body: JsonObject) -> "Dialect":
+        """What to try next, since `body` was refused. The same, if the refusal does not tell."""
+        words, asked = str(refusal).lower(), body.get(self.output_limit, 0)
+        if refusal.too_long:
+            return self
+        if _OUTPUT_LIMIT.search(words) and _TOO_LARGE.search(words):
+            caps = [cap for cap in map(int, _OUTPUT_CAP.findall(words)) if cap < asked]
+            return replace(self, most_output=caps[0] if caps else max(asked // 2, _LEAST_OUTPUT))
         if "max_completion_tokens" in words:
             return replace(self, output_limit="max_completion_tokens")
         if "stream" in words and not self.stream:
@@ -84,6 +111,20 @@ class Dialect:
         if "tool" in words:
             return replace(self, tools=False)
         return self
+
+    def body(self, config: Config, messages: list[JsonObject], tool: JsonObject) -> JsonObject:
+        body = config.extra_body | {"model": config.model, "messages": messages}
+        if self.tools:
+            # Neither a forced tool nor response_format is accepted everywhere.
+            body |= {"tools": [{"type": "function", "function": tool}], "tool_choice": "auto"}
+        if self.stream:
+            body |= {"stream": True, "stream_options": {"include_usage": True}}
+        return body
+
+    def output(self, config: Config, size: int) -> JsonObject:
+        """The limit on the reply to a request of `size` tokens."""
+        most = min(config.max_output_tokens, self.most_output or config.max_output_tokens)
+        return {self.output_limit: min(most, config.context_tokens - size)}
 
 
 class _Function(BaseModel):
@@ -108,13 +149,26 @@ class _Choice(BaseModel):
 
 
 class _Usage(BaseModel):
-    prompt_tokens: int = Field(ge=0, lt=10**8)
-    completion_tokens: int = Field(ge=0, lt=10**8)
+    prompt_tokens: int | None = Field(None, ge=0, lt=10**8)
+    completion_tokens: int | None = Field(None, ge=0, lt=10**8)
+    total_tokens: int | None = Field(None, ge=0, lt=10**8)
+
+    @property
+    def output_tokens(self) -> int | None:
+        """Gemini counts its thinking only in the total, and may give no `completion_tokens`."""
+        if self.total_tokens and self.prompt_tokens:
+            return max(self.total_tokens - self.prompt_tokens, self.completion_tokens or 0)
+        return self.completion_tokens
 
 
 class Completion(BaseModel):
     choices: list[_Choice] = Field(min_length=1)
     usage: _Usage | None = None
+
+    @property
+    def prompt_tokens(self) -> int:
+        """0 if the server does not say."""
+        return (self.usage and self.usage.prompt_tokens) or 0
 
 
 _stand_ins: ContextVar[Mapping[Tier, Endpoint | None] | None] = ContextVar("models", default=None)
@@ -218,15 +272,48 @@ def _seconds(retry_after: str | None) -> float | None:
     return None
 
 
-def try_endpoint(to: Endpoint) -> str:
-    body = {"model": to.config.model, "messages": [{"role": "user", "content": "Say OK."}]}
-    try:
-        complete(to, to.config.extra_body | body, seconds=60)
-    except RequestRejectedError as refusal:
-        if not Dialect().after(refusal).stream:
-            raise
-        complete(to, to.config.extra_body | body | {"stream": True}, seconds=60)
-    return _("%(model)s answered") % {"model": to.config.model}
+def try_endpoint(to: Endpoint, *, full_size: bool = False) -> str:
+    """Asks as the agent does. The regular check of a connection saves itself the long prompt."""
+    config, dialect = to.config, Dialect()
+    size = _TRIAL_TOKENS[config.use] if full_size else 0
+    # Each " the" is one token. No server has cached a prompt that starts with a new id.
+    text = f"{uuid.uuid4().hex[:8]}{' the' * size}\nSay OK."
+    shape = {"type": "object", "properties": {"text": {"type": "string"}}}
+    tool = {"name": "reply", "description": "Give your reply.", "parameters": shape}
+    refused: list[JsonObject] = []
+    while True:
+        if config.context_tokens < size + _LEAST_OUTPUT + _FRAME_TOKENS and full_size:
+            raise _too_short(config.context_tokens, size)
+        body = dialect.body(config, [{"role": "user", "content": text}], tool)
+        body |= dialect.output(config, size + _FRAME_TOKENS)
+        try:
+            completion = complete(to, body, seconds=120 if full_size else 60)
+            break
+        except RequestRejectedError as refusal:
+            if body in refused:
+                raise
+            refused.append(body)
+            dialect = dialect.after(refusal, body)
+            window = min(refusal.window or config.context_tokens, config.context_tokens)
+            config = config.model_copy(update={"context_tokens": window})
+    if 0 < completion.prompt_tokens < 0.9 * size:
+        raise _too_short(completion.prompt_tokens, size)
+    told = [_("%(model)s answered") % {"model": config.model}]
+    if dialect.most_output:
+        told.append(_("its replies are kept to %(count)s tokens") % {"count": dialect.most_output})
+    if config.context_tokens < to.config.context_tokens:
+        told.append(_("requests are fitted to %(count)s tokens") % {"count": config.context_tokens})
+    return "; ".join(told)
+
+
+def _too_short(has: int, size: int) -> ModelError:
+    return ModelError(
+        _(
+            "The model reads only %(has)s tokens, and needs about %(needs)s. Raise the server's "
+            "context (vLLM: --max-model-len; Ollama: OLLAMA_CONTEXT_LENGTH) and context_tokens."
+        )
+        % {"has": has, "needs": size + 2000}
+    )
 
 
 KIND = ConnectionKind("llm", Config, Secrets, lambda connection: try_endpoint(_of(connection)))

@@ -2,6 +2,7 @@
 
 import os
 from typing import Any
+from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import HttpUrl
 
@@ -15,10 +16,16 @@ def client_options(base_url: HttpUrl, api_key: str) -> dict[str, Any]:
     """For a client that sends only the configured key, and each request once."""
     for name in _MEANT_FOR_OPENAI:
         os.environ.pop(name, None)
+    url, key = urlsplit(str(base_url)), api_key.strip()
+    query = dict(parse_qsl(url.query))
+    # Azure's portal shows the address of the operation, and takes a Bearer only for a token.
+    path = url.path.rstrip("/").removesuffix("/chat/completions").removesuffix("/embeddings")
     return {
-        "base_url": str(base_url),
+        "base_url": url._replace(path=path, query="", fragment="").geturl(),
+        "default_query": query,
+        "default_headers": {"api-key": key} if key and "api-version" in query else {},
         # Never None, for the client would then send OPENAI_API_KEY.
-        "api_key": api_key.strip() or "none",
+        "api_key": key or "none",
         "max_retries": 0,
     }
 

@@ -89,16 +89,16 @@ def _connections() -> Iterator[Remark]:
 
 
 def _models() -> Iterator[Remark]:
-    """One that the environment names has no connection to be tried with the others."""
-    if Connection.objects.filter(kind="llm").exists():
-        return
-    try:
-        if main := llm.endpoint("main"):
-            yield Remark(Grade.OK, "model", llm.try_endpoint(main))
-        else:
-            yield Remark(Grade.NOTE, "model", "None is set, so unknown faults go to a person.")
-    except ConnectorError as error:
-        yield Remark(Grade.FAIL, "model", redact(str(error)))
+    """With a request as large as real ones, which a connection's regular check is not."""
+    tiers: dict[llm.Tier, str] = {"main": "model", "cheap": "cheap model"}
+    for use, subject in tiers.items():
+        try:
+            if to := llm.endpoint(use):
+                yield Remark(Grade.OK, subject, llm.try_endpoint(to, full_size=True))
+            elif use == "main":
+                yield Remark(Grade.NOTE, subject, "None is set, so unknown faults go to a person.")
+        except ConnectorError as error:
+            yield Remark(Grade.FAIL, subject, redact(str(error)))
 
 
 def _sources() -> Iterator[Remark]:

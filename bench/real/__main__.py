@@ -1,6 +1,7 @@
 """Breaks an estate of real programs, and scores the causes that AIOps names.
 
     python -m bench.real RULES [--only NAME...] [--faults FILE]   play and score
+    python -m bench.real RULES --model URL | --relay FOLDER       the same, with the agent
     python -m bench.real RULES --check                            play, with no AIOps
     python -m bench.real RULES --serve DIR                        keep the estate up
     python -m bench.real --break NAME DIR                         and act on it
@@ -13,10 +14,11 @@ docs/benchmarks.md gives the method, and bench/real/fault.py says how to add fau
 import argparse
 import json
 import sys
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from aiops.local.foreground import exit_on_signal
+from bench import relay
 from bench.real import run, serving
 from bench.real.faults import FAULTS, load
 from bench.real.hosts import PARTS
@@ -29,7 +31,12 @@ def _parser():
     add = parser.add_argument
     add("rules", nargs="?", type=Path, help="a folder of Prometheus rule files")
     add("--only", nargs="+", metavar="NAME", help="play these, on only the parts that they need")
-    add("--faults", metavar="MODULE", help="play this module's or file's faults instead")
+    add(
+        "--faults", nargs="+", default=[], metavar="MODULE", help="play these files' faults instead"
+    )
+    models = parser.add_mutually_exclusive_group().add_argument
+    models("--model", metavar="URL", help="an OpenAI-compatible server; set AIOPS_LLM_MODEL too")
+    models("--relay", type=Path, metavar="FOLDER", help="answer as the model; see bench/relay.py")
     add("--parts", nargs="+", choices=["all", *PARTS], metavar="PART", help="start these too; all")
     add("--list", action="store_true", help="print the faults' names")
     add("--check", action="store_true", help="only see that each fault alerts and mends")
@@ -46,19 +53,21 @@ def _chosen(parser, options, known, added):
     if unknown := set(options.only or ()) - set(known):
         parser.error(f"no fault is called {min(unknown)}; see --list")
     if options.faults and not added:
-        parser.error(f"{options.faults} declares no fault")
+        parser.error(f"{options.faults[0]} declares no fault")
     if options.only:
         return [known[name] for name in options.only]
     return list((added or known).values())
 
 
-def _play(playing, names):
+def _play(playing, names, folder):
     results = []
     try:
         with closing(playing):
             for result in playing:
                 results.append(result)
                 print(json.dumps(result), flush=True)
+                if folder:
+                    relay.end_incident(folder)
     finally:
         # What was played stands, also after Ctrl-C or a fault that would not mend.
         run.print_table(results, names)
@@ -71,7 +80,7 @@ def main():
     for verb in "break", "mend":
         if asked := getattr(options, verb):
             return 0 if serving.ask(Path(asked[1]), verb, asked[0]) else 1
-    added = load(options.faults) if options.faults else {}
+    added = {name: fault for module in options.faults for name, fault in load(module).items()}
     faults = _chosen(parser, options, FAULTS | added, added)
     if options.list:
         print(*(fault.name for fault in faults), sep="\n")
@@ -87,9 +96,15 @@ def main():
     exit_on_signal(1)
     if options.serve:
         return serving.serve(options.serve, FAULTS | added, parts, options.rules)
-    names = [options.installation] if options.installation else [run.REGISTERED, run.ALONE]
+    usual = [run.REGISTERED] if options.model or options.relay else [run.REGISTERED, run.ALONE]
+    names = [options.installation] if options.installation else usual
     names, warm_up = ([], 0) if options.check else (names, options.warm_up)
-    return _play(run.run(faults, parts, options.rules, names, warm_up, options.pause), names)
+    with ExitStack() as running:
+        model = options.model
+        if options.relay:
+            model = running.enter_context(relay.relaying(options.relay, seconds=1800))
+        playing = run.run(faults, parts, options.rules, names, warm_up, options.pause, model)
+        return _play(playing, names, options.relay)
 
 
 sys.exit(main())

@@ -26,13 +26,22 @@ SETTINGS = {
     "lifecycle": {"pullback_window": "1s"},
     "paging": {"chronic_occurrences": 100},
 }
+# For a model that may take minutes over an answer, and has nobody to ask.
+PATIENT = {
+    "triage": SETTINGS["triage"] | {"group_wait": "10s", "group_interval": "2h"},
+    "lifecycle": SETTINGS["lifecycle"] | {"diagnosis_deadline": "2h"},
+    "investigation": {"max_time": "1h", "answer_timeout": "0s"},
+    "models": {"call_deadline": "30m", "retries": 0},
+}
 THINKING = "detected", "triaging", "investigating"
 
 
 class Installation:
     """It starts in the background; `declare` and `connect` wait for it."""
 
-    def __init__(self, name):
+    def __init__(self, name, model=None):
+        """`model` is an address. AIOPS_LLM_MODEL and AIOPS_LLM_API_KEY go with it."""
+        self.model = model
         self.name, self._cleanup, self._seen = name, ExitStack(), 0
         self._as_source = None
 
@@ -40,9 +49,12 @@ class Installation:
         self._folder = Path(tempfile.mkdtemp(prefix=f"aiops-{self.name}-"))
         self._cleanup.callback(shutil.rmtree, self._folder, ignore_errors=True)
         self._folder.chmod(0o755)
-        outside = "AIOPS_LLM_", "AIOPS_EMBEDDING_", "DATABASE_URL", "REDIS_URL"
+        outside = "AIOPS_LLM_", "AIOPS_CHEAP_", "AIOPS_EMBEDDING_", "DATABASE_URL", "REDIS_URL"
         self._env = {key: value for key, value in os.environ.items() if not key.startswith(outside)}
         self._env |= {"AIOPS_DATA_DIR": str(self._folder / "data"), "AIOPS_EMBEDDING_MODEL": "none"}
+        if self.model:
+            given = {key: it for key, it in os.environ.items() if key.startswith("AIOPS_LLM_")}
+            self._env |= {"AIOPS_LLM_MODEL": "relay"} | given | {"AIOPS_LLM_BASE_URL": self.model}
         (self._port,) = free_ports(1)
         with (self._folder / "up.log").open("w") as log:
             self._up = subprocess.Popen(
@@ -88,7 +100,7 @@ class Installation:
             "channels": [{"name": "pager", "kind": "webhook", "secrets": secrets}],
             "routes": [{"name": "fallback", "min_severity": "warning", "levels": [level]}],
         }
-        self._apply(paging | {"settings": SETTINGS})
+        self._apply(paging | {"settings": SETTINGS | PATIENT if self.model else SETTINGS})
 
     def _apply(self, configuration):
         file = self._folder / "site.yaml"
@@ -131,6 +143,15 @@ class Installation:
             self._get(f"incidents/{row['id']}")
             | {"alerts": self._get("alerts", incident=row["id"])["results"]}
             for row in self.incidents()
+        ]
+
+    def agent_calls(self):
+        """The rounds of the agent since `clear`, without the requests that plan a fix."""
+        return [
+            call
+            for row in self.incidents()
+            for call in self._get(f"incidents/{row['id']}/exchanges")["results"]
+            if call["purpose"].endswith("hypotheses")
         ]
 
     def clear(self):

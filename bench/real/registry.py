@@ -49,11 +49,12 @@ class Registry:
         instance = target["labels"]["instance"]
         return {"host": instance.partition(":")[0], "instance": instance, "job": job}
 
-    def process(self, service, program, logs=(), instance=None, **config):
+    def process(self, service, program, logs=(), files=(), instance=None, **config):
         estate = self._estate
         host = estate.programs[program]
         config |= {"manager": "supervisor", "name": program, "socket": str(estate.socket)}
         config["log_files"] = [str(log) for log in (*logs, estate.log(program))]
+        config["config_files"] = [str(file) for file in files]
         self._add(
             program, "process", service, host, config, "local", "local-write", instance=instance
         )

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
+from statistics import median
 
 from bench.real.estate import Estate
 from bench.real.hosts import SERVICES, TECHNOLOGIES
@@ -17,13 +18,14 @@ from bench.real.switchboard import Switchboard
 REGISTERED, ALONE = "registered", "prometheus"
 # Long enough for a public rule with `for: 1m`.
 ALERT_SECONDS, DIAGNOSIS_SECONDS, SETTLE_SECONDS = 90, 45, 4
+MODEL_SECONDS = 3600
 
 
-def run(faults, parts, rules, names, warm_up, pause):
+def run(faults, parts, rules, names, warm_up, pause, model=None):
     """Yields each fault's result. `names` are the installations to start, if any."""
     with ExitStack() as running:
         board = running.enter_context(Switchboard())
-        installations = [running.enter_context(Installation(name)) for name in names]
+        installations = [running.enter_context(Installation(name, model)) for name in names]
         estate = running.enter_context(Estate(parts, rules, f"{board.url}/alerts"))
         board.alertmanager_host = estate.ip("mon1")
         warm = time.monotonic() + warm_up
@@ -94,17 +96,21 @@ def describe(labels):
 
 
 def _wait_for_diagnoses(installations):
-    deadline = time.monotonic() + DIAGNOSIS_SECONDS
+    patient = any(installation.model for installation in installations)
+    deadline = time.monotonic() + (MODEL_SECONDS if patient else DIAGNOSIS_SECONDS)
     for installation in installations:
         while not installation.has_concluded() and time.monotonic() < deadline:
-            time.sleep(0.5)
+            time.sleep(2 if patient else 0.5)
 
 
 def _said(fault, installation, board):
     incidents = installation.report()
     score = fault.score(*(incident["diagnosis"] for incident in incidents))
     rings = sum(page["page"] for page in board.pages[installation.name])
-    return asdict(score) | {"rings": rings, "incidents": incidents}
+    calls = installation.agent_calls() if installation.model else []
+    tokens = sum(call["input_tokens"] + call["output_tokens"] for call in calls)
+    effort = {"rounds": len(calls), "tokens": tokens}
+    return asdict(score) | effort | {"rings": rings, "incidents": incidents}
 
 
 def print_table(results, names):
@@ -134,6 +140,23 @@ def print_table(results, names):
         counts = [sum(result["said"][name][key] for result in among) for name in names]
         word = "for" if key == "rings" else "of"
         line(title, *(f"{count} {word} {len(among)}" for count in counts))
+    for name in names:
+        if asked := [it["said"][name] for it in played if it["said"][name]["rounds"]]:
+            line("")
+            line(f"Reached the agent ({name})", len(asked))
+            for title, figure in agent_figures(asked).items():
+                line(f"  {title}", figure)
+
+
+def agent_figures(asked):
+    named = [it for it in asked if it["mechanism"]]
+    return {
+        "Named": f"{len(named)} of {len(asked)}",
+        "Of those, confirmed": f"{sum(it['confirmed'] for it in named)} of {len(named)}",
+        "Wrongly confirmed": f"{sum(it['wrongly_confirmed'] for it in asked)} of {len(asked)}",
+        "Median rounds": f"{median(it['rounds'] for it in asked):g}",
+        "Median tokens": f"{median(it['tokens'] for it in asked):,.0f}",
+    }
 
 
 def _verdict(result, name):
@@ -143,4 +166,7 @@ def _verdict(result, name):
         verdict = "WRONGLY CONFIRMED"
     elif name == ALONE and not result["prometheus_can_show"] and not said["mechanism"]:
         verdict = "(not shown)"
+    if said["rounds"]:
+        verdict += ", confirmed" if said["confirmed"] else ""
+        return f"{verdict}, {said['rounds']} rounds, {said['tokens']:,} tokens"
     return f"{verdict}, rings: {said['rings']}"

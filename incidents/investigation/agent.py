@@ -15,7 +15,7 @@ from incidents.evidence.observer import Observer
 from incidents.evidence.probes import PROBES
 from incidents.investigation import runs
 from incidents.investigation.briefing import for_the_model
-from incidents.investigation.compression import excerpt
+from incidents.investigation.compression import excerpt, without_repeats
 from incidents.investigation.gateway import Gateway
 from incidents.investigation.models import AgentRun, InvestigationSettings
 from incidents.investigation.protocol import Look
@@ -84,7 +84,7 @@ class Agent(ABC, Generic[AnyLook]):
         identity = self._identity(look)
         for evidence_id, asked in self.run.reply.get("asked", {}).items():
             if asked == identity:
-                return f"That {look.probe} has been run already: it is evidence {evidence_id}."
+                return f"That {look.probe} has been run already: use evidence {evidence_id}."
         return ""
 
     def _identity(self, look: AnyLook) -> list[object]:
@@ -98,8 +98,9 @@ class Agent(ABC, Generic[AnyLook]):
                 run.reason = spent
                 runs.move(run, State.RESPONDING)
             return
+        newest_first = sorted(run.excerpts, key=int, reverse=True)
         data = for_the_model(run) | {
-            "evidence": [run.excerpts[key] for key in sorted(run.excerpts, key=int, reverse=True)],
+            "evidence": without_repeats(run.excerpts[key] for key in newest_first),
             "problems_with_your_last_reply": run.objections,
             "rounds_left_after_this": self.settings.max_rounds - run.rounds - 1,
         }
@@ -167,7 +168,7 @@ class Agent(ABC, Generic[AnyLook]):
         return replayed
 
     def _keep(self, look: AnyLook, evidence: Evidence) -> None:
-        run, shown = self.run, excerpt(evidence, look.select, self.gateway)
+        run, shown = self.run, excerpt(evidence, look.selection(), self.gateway)
         with runs.changing(run):
             run.excerpts[str(evidence.pk)], run.tokens = shown, self.gateway.spent
             run.reply["probes"].remove(look.model_dump())

@@ -1,6 +1,6 @@
 """Whether checks single out a component, or would hold as well for a victim of another's fault."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 from urllib.parse import parse_qs
@@ -13,11 +13,13 @@ from incidents.catalog.topology import Topology, load_topology
 from incidents.context import IncidentContext
 from incidents.evidence.models import CheckResult, Outcome
 from incidents.evidence.probes.base import Signal
+from incidents.investigation.briefing import found_healthy
 from incidents.investigation.measures import Measure, measures_of
 from incidents.investigation.models import AgentRun
 from incidents.investigation.ranker.metric_names import Kind, meaning
 
 _MOST_RULES = 50
+_MOST_CALLEES_TOLD = 4
 # By `probe` or `probe.field`. Pods are also unready when what they call is down.
 _SYMPTOMS = {
     *("alert_rule", "http", "kubernetes_events"),
@@ -41,6 +43,8 @@ class Surroundings:
     outstanding: str
     # Those of all the run's hypotheses.
     checks: Sequence[CheckResult]
+    # Those that the look read, and found nothing wrong with.
+    healthy: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, run: AgentRun) -> Self:
@@ -55,6 +59,7 @@ class Surroundings:
             {suspect.component: suspect.score for suspect in suspects},
             next((suspect.component for suspect in suspects if suspect.stands_out), ""),
             list(CheckResult.objects.filter(hypotheses__run=run).select_related("evidence")),
+            frozenset(found_healthy(run)),
         )
 
     def watches(self, measure: Measure) -> bool:
@@ -75,13 +80,14 @@ def why_not_singled_out(component: str, held: Sequence[CheckResult], around: Sur
     ]
     if any(map(_reads_own_state, held)) or any(map(_is_own_resource, unwatched)):
         return ""
-    if callee := _uncleared_callee(component, around):
-        return recorded(
-            "These checks may only show that %(component)s suffers from %(callee)s, on which it "
-            "depends and which has not been cleared.",
+    if uncleared := dict(_uncleared_callees(component, around)):
+        doubt = recorded(
+            "These checks may only show that %(component)s suffers from %(callees)s, on which it "
+            "depends. A check on the state, resources or changes of %(component)s would settle it.",
             component=component,
-            callee=callee,
+            callees=", ".join(uncleared),
         )
+        return " ".join([doubt, *list(uncleared.values())[:_MOST_CALLEES_TOLD]])
     # Nothing beneath it is to blame, so it is enough that the checks add to what the alerts say.
     behind_an_alert = reachable([component], around.topology.callers) & around.alerting
     found_by_ranker = component == around.outstanding and component not in around.alerting
@@ -98,6 +104,8 @@ def why_not_singled_out(component: str, held: Sequence[CheckResult], around: Sur
 
 def _reads_own_state(result: CheckResult) -> bool:
     evidence = result.evidence
+    if evidence.probe == "finding":
+        return result.definition.get("field") != "logged" and bool(evidence.data.get("own_fault"))
     names = {evidence.probe, f"{evidence.probe}.{result.definition.get('field')}"}
     own = evidence.signal in (Signal.STATE, Signal.CHANGE, Signal.NETWORK)
     return own and not names & _SYMPTOMS
@@ -111,8 +119,8 @@ def _kinds(measures: list[Measure]) -> set[Kind]:
     return {measure.kind for measure in measures}
 
 
-def _uncleared_callee(component: str, around: Surroundings) -> str:
-    """One that shows trouble too, or that neither the ranker nor a check has compared with it."""
+def _uncleared_callees(component: str, around: Surroundings) -> Iterator[tuple[str, str]]:
+    """Each that shows trouble too or that nothing has read, with what stands in the way."""
     score = around.scores.get(component, 0)
     beneath = reachable([component], around.topology.callees)
     for callee in sorted(beneath, key=lambda name: (-around.scores.get(name, 0), name)):
@@ -121,10 +129,16 @@ def _uncleared_callee(component: str, around: Surroundings) -> str:
             for result in around.checks
             if result.evidence.component == callee and not _reads_own_state(result)
         }
-        if callee in around.alerting or around.scores.get(callee, 0) > score:
-            return callee
-        looked_at = score > 0 or Outcome.FAILS in outcomes
-        called = callee in around.topology.callees[component]
-        if Outcome.HOLDS in outcomes or (called and not looked_at):
-            return callee
-    return ""
+        healthy = callee in around.healthy
+        outranks = around.scores.get(callee, 0) > score and not healthy
+        looked_at = healthy or score > 0 or Outcome.FAILS in outcomes
+        if callee in around.alerting or outranks or Outcome.HOLDS in outcomes:
+            told = recorded("%(callee)s shows trouble too, so no check clears it.", callee=callee)
+            yield callee, told
+        elif callee in around.topology.callees[component] and not looked_at:
+            told = recorded(
+                "To clear %(callee)s, a hypothesis about it needs a check that expects errors or "
+                "latency in its metrics, its log or its endpoint, and that fails.",
+                callee=callee,
+            )
+            yield callee, told

@@ -1,32 +1,42 @@
 """Everything that a model is shown about an incident."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, replace
 
 from django.db.models import Q
 
 from aiops.audit import trail
 from aiops.audit.models import AuditEntry
+from aiops.connectors.models import Connection
 from aiops.core import clock
 from aiops.core.redaction import redact, redact_json
 from aiops.core.types import JsonObject
 from incidents.alerts.confinement import Withheld, out_of_reach
 from incidents.alerts.scope import leading_alerts
+from incidents.alerts.triage.ranking import reachable
 from incidents.catalog.environments import crosses
 from incidents.catalog.models import Target
 from incidents.catalog.reach import Reach
 from incidents.catalog.topology import load_topology
 from incidents.context import IncidentContext
 from incidents.evidence.models import CheckResult
+from incidents.evidence.probes import PROBES
 from incidents.investigation.compression import excerpt
 from incidents.investigation.conclusions import Conclusion, Passage
-from incidents.investigation.models import AgentRun, Hypothesis
+from incidents.investigation.look.explanation import explain
+from incidents.investigation.look.signs import Harm
+from incidents.investigation.looking import LOOK, sight_of
+from incidents.investigation.models import AgentRun, Hypothesis, Look
 from incidents.models import Incident
 
 MOST_ALERTS = 5
 MOST_INHERITED = 8
-# The part of a briefing that is for the ladder, and that the model is not shown.
-_FINDINGS = "findings"
+_MOST_FINDINGS = 10
+# The parts of a briefing that are for code, and that the model is not shown.
+_FINDINGS, _PROBES, _HEALTHY = _FOR_CODE = "findings", "probes", "healthy"
+_MOST_TARGETS = 60
+_MOST_NOTES = 12
 _MOST_ROWS = 30
 _MOST_HISTORY = 10
 _LONGEST_PASSAGE = 1000
@@ -47,13 +57,16 @@ def brief(
     context = IncidentContext.model_validate(incident.context)
     suspects = list(incident.suspects.select_related("evidence"))
     names = {str(incident.resource), *context.services, *(s.component for s in suspects)} - {""}
-    calls = load_topology(*incident.resource.place).calls
-    edges = sorted(call for call in calls if not names.isdisjoint(call))[:_MOST_ROWS]
-    names.update(*edges)
-    serving = Target.objects.filter(Q(service__in=names) | Q(host__in=names) | Q(node__in=names))
-    targets = [
-        target for target in serving if not crosses(target.environment, incident.environment)
-    ]
+    look = incident.looks.order_by("pk").last()
+    # Its sentences speak of every team's services.
+    told = look if reach is None else None
+    names |= {told.component} - {""} if told else set()
+    topology = load_topology(*incident.resource.place)
+    beneath = reachable(names, topology.callees) if reach is None else set()
+    near = [call for call in topology.calls if not names.isdisjoint(call) or call[0] in beneath]
+    edges = sorted(near, key=lambda call: (names.isdisjoint(call), call))[:_MOST_ROWS]
+    alerts = leading_alerts(incident, MOST_ALERTS)
+    targets = _targets(incident, names, edges, {alert.resource.instance for alert in alerts})
     history = AuditEntry.objects.filter(_HISTORY, incident_id=incident.pk).order_by("-id")
     refuted = Hypothesis.objects.filter(run__incident=incident, status=Hypothesis.Status.REFUTED)
     pinned = CheckResult.objects.filter(evidence__incident=incident).exclude(pinned_by="")
@@ -65,7 +78,6 @@ def brief(
             "description": incident.description,
             "severity": incident.severity,
             "status": incident.status,
-            "now": f"{clock.now():%Y-%m-%d %H:%M:%S} UTC",
         },
         "alerts": [
             {
@@ -75,14 +87,15 @@ def brief(
                 "labels": alert.labels,
                 "annotations": alert.annotations,
             }
-            for alert in leading_alerts(incident, MOST_ALERTS)
+            for alert in alerts
         ],
+        "look": _account(told) if told else {},
         "suspects_by_statistics": [
             {"component": s.component, "score": s.score, "why": s.reason} for s in suspects
         ],
         "query_behind_first_suspect": next((s.evidence.query for s in suspects if s.evidence), ""),
         "calls": [f"{caller} -> {callee}" for caller, callee in edges],
-        "targets": [f"{t.name} ({t.kind}) of {t.resource}" for t in targets[:_MOST_ROWS]],
+        "targets": _by_component(targets),
         "changes": [f"{c.at:%H:%M:%S} {c.service}: {c.summary}" for c in context.changes],
         "tried_without_confirmation": [
             {"cause": conclusion.summary, "why": conclusion.reasons} for conclusion in earlier
@@ -100,11 +113,24 @@ def brief(
     for passage in run.briefing["knowledge"]:
         passage["text"] = passage["text"][:_LONGEST_PASSAGE]
     run.briefing[_FINDINGS] = [_redacted(conclusion).as_json() for conclusion in earlier]
-    run.excerpts = _inherited(run, incident, withheld)
+    reading = Connection.objects.filter(access=Connection.Access.READ)
+    connected = set(reading.values_list("kind", flat=True))
+    run.briefing[_PROBES] = [name for name, it in PROBES.items() if it.can_work(targets, connected)]
+    run.briefing[_HEALTHY] = _wholly_healthy(look) if look else []
+    run.excerpts = _inherited(run, incident, withheld, look)
 
 
 def for_the_model(run: AgentRun) -> JsonObject:
-    return {key: part for key, part in run.briefing.items() if key != _FINDINGS}
+    shown = {key: part for key, part in run.briefing.items() if key not in _FOR_CODE}
+    return {"now": f"{clock.now():%Y-%m-%d %H:%M:%S} UTC"} | shown
+
+
+def offered_probes(run: AgentRun) -> Collection[str]:
+    return run.briefing.get(_PROBES, PROBES)
+
+
+def found_healthy(run: AgentRun) -> list[str]:
+    return run.briefing.get(_HEALTHY, [])
 
 
 def earlier_conclusions(run: AgentRun) -> list[Conclusion]:
@@ -118,9 +144,59 @@ def _redacted(conclusion: Conclusion) -> Conclusion:
     )
 
 
-def _inherited(run: AgentRun, incident: Incident, withheld: Withheld) -> JsonObject:
+def _targets(
+    incident: Incident, names: set[str], edges: list[tuple[str, str]], instances: set[str]
+) -> list[Target]:
+    """Those of `names` first, and then their neighbours'."""
+    every = names.union(*edges)
+    serving = Q(service__in=every) | Q(host__in=every) | Q(node__in=every)
+    # An exporter is of no service, and is known by the address that alerts.
+    serving |= Q(service="", instance__in=instances - {""})
+    found = Target.objects.filter(serving).select_related("connection")
+    here = [target for target in found if not crosses(target.environment, incident.environment)]
+    return sorted(here, key=lambda target: target.component not in names)[:_MOST_TARGETS]
+
+
+def _by_component(targets: list[Target]) -> list[str]:
+    listed = defaultdict(list)
+    for target in targets:
+        kind = target.connection.kind if target.kind == Target.Kind.DATABASE else target.kind
+        where = f" on {target.host}" if target.host and target.host not in target.name else ""
+        listed[target.component].append(f"{target.name} ({kind}{where})")
+    return [f"{component}: {', '.join(its)}" for component, its in listed.items()]
+
+
+def _account(look: Look) -> JsonObject:
+    """What its findings, which are among the evidence, do not say."""
+
+    def notes(key: str) -> list[str]:
+        return [note["text"] for note in look.account[key][:_MOST_NOTES]]
+
+    return {
+        "likeliest": f"{look.component}: {look.failure_mode}" if look.component else "",
+        "confirmed": look.confirmed,
+        "long_before_the_incident": [it.sentence for it in explain(sight_of(look)).old[:4]],
+        "found_healthy": notes("healthy"),
+        "could_not_read": notes("unread"),
+    }
+
+
+def _wholly_healthy(look: Look) -> list[str]:
+    """The look also lists the well replicas of a service that has an unwell one."""
+    sight = sight_of(look)
+    old = explain(sight).old
+    unwell = {it.component for it in sight.findings if it.harm != Harm.CHANGE and it not in old}
+    return sorted(sight.healthy.keys() - unwell)
+
+
+def _inherited(
+    run: AgentRun, incident: Incident, withheld: Withheld, look: Look | None
+) -> JsonObject:
     evidence = withheld.evidence(incident.evidence.order_by("-id"))
     if run.incident_version is not None:
         # Only probes of this very investigation: what held before a relapse proves nothing now.
         evidence = evidence.filter(at__gte=incident.status_since, error="").exclude(probe="ranker")
-    return {str(each.pk): excerpt(each) for each in evidence[:MOST_INHERITED]}
+    # The look stores its likeliest cause first.
+    findings = evidence.filter(asked_by=LOOK.name, at=look.at).order_by("id") if look else []
+    others = evidence.exclude(asked_by=LOOK.name)[:MOST_INHERITED]
+    return {str(each.pk): excerpt(each) for each in (*findings[:_MOST_FINDINGS], *others)}

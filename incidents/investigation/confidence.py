@@ -41,19 +41,21 @@ def confidence(
     reviewed: bool,
     model_figure: float | None = None,
     only_symptoms: str = "",
+    witnesses: Collection[CheckResult] = (),
 ) -> Confidence:
     """`reviewed`: a person vouched that these checks point at the cause, as in a runbook.
 
-    Other checks count only where their evidence is about `component` itself. `only_symptoms`
-    says why they do not single it out: they are then one symptom, seen in several ways.
+    Other checks count only where their evidence is about `component` itself, or where they
+    are among `witnesses`. `only_symptoms` says why they do not single it out: they are then one
+    symptom, seen in several ways.
     """
     weights = _REVIEWED if reviewed else _MODEL_CHOSEN
     held, failed, unknown = (
         [result for result in results if result.outcome == outcome]
         for outcome in (Outcome.HOLDS, Outcome.FAILS, Outcome.UNKNOWN)
     )
-    counted = [result for result in held if reviewed or is_about(result, component)]
-    kinds = sorted({_kind_of(result) for result in counted})
+    counted = [it for it in held if reviewed or is_about(it, component) or it in witnesses]
+    kinds = sorted({_kind_of(result, reviewed) for result in counted})
     doubts = [1 - (weights.text_kind if kind in weights.text else weights.kind) for kind in kinds]
     doubt = min(doubts, default=1) if only_symptoms else math.prod(doubts)
     value = min(1 - doubt, CEILING)
@@ -106,10 +108,15 @@ def of_signals(signals: Collection[str], component: str) -> Confidence:
     return Confidence(round(min(1 - math.prod(doubts), CEILING), 3), [reason])
 
 
-def _kind_of(result: CheckResult) -> str:
+def _kind_of(result: CheckResult, reviewed: bool) -> str:
     """A sign is read from many kinds of evidence, and its count of lines from logs alone."""
-    of_lines = result.evidence.probe == "finding" and result.definition.get("field") == "logged"
-    return Signal.LOG if of_lines else result.evidence.signal
+    evidence = result.evidence
+    if evidence.probe != "finding":
+        return evidence.signal
+    if result.definition.get("field") == "logged":
+        return Signal.LOG
+    # A model must not get two kinds out of a metric and the sign that reads it.
+    return evidence.signal if reviewed else evidence.data.get("kind", evidence.signal)
 
 
 def _named(kinds: list[str]) -> list[str]:

@@ -61,6 +61,7 @@ def check_of(expected: Expectation, probe: str, args: JsonObject) -> Check:
         raise RefusedError(
             _("%(field)s %(op)s %(value)r is no check: it holds without a fault too.")
             % {"field": field, "op": op, "value": value}
+            + " Expect what only the fault would show. To clear a component, let that check fail."
         )
     return check
 

@@ -14,7 +14,8 @@ from incidents.evidence.probes.base import Probe, Reading, Scope, Signal, table
 from incidents.investigation.look import run, telling
 from incidents.investigation.look.findings import Finding
 from incidents.investigation.look.question import Alarm
-from incidents.investigation.look.signs import failure_modes, unit_of
+from incidents.investigation.look.relations import RESTARTED
+from incidents.investigation.look.signs import Harm, Tier, failure_modes, unit_of
 from incidents.investigation.questions import question_for
 
 
@@ -48,11 +49,15 @@ class FindingProbe(Probe):
     def run(self, scope: Scope) -> Reading:
         name, since = str(scope.resource), scope.not_before or scope.since
         alarm = Alarm("", scope.resource, since.timestamp())
-        sight = run.look(replace(question_for(scope, [alarm]), narrow=True))
-        for finding in sight.findings:
-            same_part = all(scope.labels.get(k, v) == v for k, v in finding.labels.items())
-            if (finding.component, finding.failure_mode) == (name, self.failure_mode) and same_part:
-                return reading_of_finding(finding, sight.now)
+        question = question_for(scope, [alarm])
+        # Some faults show only in a caller's log. That proves no fix, so a gate does without.
+        is_called = not scope.not_before and any(name == callee for _, callee in question.calls)
+        for narrow in (True, False) if is_called else (True,):
+            sight = run.look(replace(question, narrow=narrow))
+            for it in sight.findings:
+                same_part = all(scope.labels.get(k, v) == v for k, v in it.labels.items())
+                if (it.component, it.failure_mode) == (name, self.failure_mode) and same_part:
+                    return reading_of_finding(it, sight.now)
         if self.failure_mode not in sight.tried.get(name, ()):
             why = " ".join(text for about, text in sight.unread if about in (name, ""))
             return Reading(why, dict.fromkeys(self.gives), self.failure_mode, name)
@@ -60,7 +65,28 @@ class FindingProbe(Probe):
         return Reading(summary, {"holds": False, "logged": 0}, self.failure_mode, name)
 
 
+def kind_of(finding: Finding) -> Signal:
+    """The kind of evidence that shows it best. Log lines do only if nothing else does."""
+    shown = (it for it in (Signal.STATE, *Signal) if it in finding.signals - {Signal.LOG})
+    return next(shown, Signal.LOG)
+
+
 def reading_of_finding(finding: Finding, now: float) -> Reading:
+    """Its data also say what a model's check on it is worth, and which replicas have it."""
+    reading = _illustrated(finding, now)
+    # What an endpoint answers is what the `http` and `certificate` probes read too.
+    of_endpoint = any(it.get("endpoint") == finding.target for it in finding.targets)
+    only_down = (of_endpoint or finding.tier == Tier.PROBER) and finding.depth <= 1
+    a_victim_has_it = only_down or finding.downstream or finding.failure_mode == RESTARTED
+    worth = {
+        "kind": (Signal.NETWORK if of_endpoint else kind_of(finding)).value,
+        "own_fault": not (a_victim_has_it or finding.harm == Harm.SYMPTOM),
+        "at_fault": [{"target": name} for it in finding.targets for name in it.values()],
+    }
+    return replace(reading, data=reading.data | worth)
+
+
+def _illustrated(finding: Finding, now: float) -> Reading:
     """With a chart of the figure that leads its sign, if Prometheus has one."""
     holds = bool(finding.signals - {Signal.LOG})
     reading = Reading(

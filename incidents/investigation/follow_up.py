@@ -11,7 +11,7 @@ from incidents.alerts.scope import scope_for
 from incidents.evidence.observer import Observer
 from incidents.investigation import protocol, runs
 from incidents.investigation.agent import Agent
-from incidents.investigation.briefing import brief
+from incidents.investigation.briefing import brief, offered_probes
 from incidents.investigation.conclusions import Passage
 from incidents.investigation.models import AgentRun, Question
 from incidents.investigation.protocol import Answer, Look
@@ -38,7 +38,10 @@ class _Answerer(Agent[Look]):
             "question": self.question.text,
         }
         return self.gateway.ask(
-            Answer, recorded("answer a question"), protocol.answering(), data
+            Answer,
+            recorded("answer a question"),
+            protocol.answering(offered_probes(self.run)),
+            data,
         ).model_dump()
 
     def absorb(self, reply: JsonObject, incident: Incident) -> bool:

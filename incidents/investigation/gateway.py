@@ -74,7 +74,7 @@ class Gateway:
     budget: int | None = None
     spent: int = 0
     aside: list[Exchange] | None = field(default_factory=_aside.get)
-    # The contexts of servers that cut a prompt. Not kept for longer: an admin may raise one.
+    # The contexts of servers that cut or refused a prompt. An admin may raise one, so not kept.
     windows: dict[tuple[str, str], int] = field(default_factory=dict)
 
     def ask(
@@ -105,12 +105,10 @@ class Gateway:
                 reply = read_reply(completion, schema)
             except RequestRejectedError as refusal:
                 if refusal.too_long and reasks < REASKS:
-                    reasks += 1
-                    smaller = estimate_tokens(body) * 3 // 4 + EXPECTED_OUTPUT_TOKENS
-                    config = config.model_copy(update={"context_tokens": smaller})
+                    reasks, config = reasks + 1, self._shorter(config, body, refusal)
                     continue
                 refused.add(dialect)
-                if (dialect := dialect.after(refusal)) in refused:
+                if (dialect := dialect.after(refusal, body)) in refused:
                     raise
             except BadReplyError as problem:
                 if reasks == REASKS:
@@ -124,6 +122,16 @@ class Gateway:
             else:
                 _dialects[server] = dialect
                 return reply
+
+    def _shorter(
+        self, config: llm.Config, body: JsonObject, refusal: RequestRejectedError
+    ) -> llm.Config:
+        """Fitted to the context that the server states or, if that is no news, to less."""
+        if refusal.window and refusal.window < self._fitted(config).context_tokens:
+            self.windows[str(config.base_url), config.model] = refusal.window
+            return config
+        smaller = estimate_tokens(body) * 3 // 4 + EXPECTED_OUTPUT_TOKENS
+        return config.model_copy(update={"context_tokens": smaller})
 
     def _fitted(self, config: llm.Config) -> llm.Config:
         window = self.windows.get((str(config.base_url), config.model), config.context_tokens)
@@ -188,11 +196,9 @@ class Gateway:
             raise
         else:
             exchange.response = redact_json(completion.model_dump(mode="json", exclude_none=True))
-            if counted := completion.usage:
-                exchange.input_tokens = counted.prompt_tokens
-                exchange.output_tokens = counted.completion_tokens
-            else:
-                exchange.output_tokens = estimate_tokens(exchange.response)
+            exchange.input_tokens = completion.prompt_tokens or exchange.input_tokens
+            counted = completion.usage and completion.usage.output_tokens
+            exchange.output_tokens = counted or estimate_tokens(exchange.response)
             return completion
         finally:
             self.spent += exchange.input_tokens + exchange.output_tokens

@@ -17,6 +17,7 @@ from incidents.evidence.observer import Observer
 from incidents.investigation import protocol, runs
 from incidents.investigation.agent import Agent
 from incidents.investigation.blame import Surroundings, why_not_singled_out
+from incidents.investigation.briefing import offered_probes
 from incidents.investigation.confidence import Confidence, confidence, is_about
 from incidents.investigation.conversation import END_WAITS
 from incidents.investigation.expectations import check_of, require_change
@@ -24,6 +25,7 @@ from incidents.investigation.models import AgentRun, Hypothesis
 from incidents.investigation.protocol import Claim, Idea, Opening, Test, Turn, Verdict
 from incidents.investigation.runs import Outcome, State
 from incidents.investigation.suspects import resource_named
+from incidents.investigation.witnesses import witnesses
 from incidents.models import Incident
 
 MOST_HYPOTHESES = 8
@@ -33,15 +35,22 @@ Status = Hypothesis.Status
 def support(hypothesis: Hypothesis) -> Confidence:
     results = list(hypothesis.checks.select_related("evidence").order_by("pk"))
     component, figure = hypothesis.component, hypothesis.model_figure
-    held = [each for each in results if each.outcome == Result.HOLDS and is_about(each, component)]
-    # A model may write the name in another case.
-    why_not = (
-        why_not_singled_out(held[0].evidence.component, held, Surroundings.of(hypothesis.run))
-        if held
-        else ""
+    holding = [each for each in results if each.outcome == Result.HOLDS]
+    if not holding:
+        return confidence(results, component, reviewed=False, model_figure=figure)
+    held, around = (
+        [it for it in holding if is_about(it, component)],
+        Surroundings.of(hypothesis.run),
     )
+    # A model may write the name in another case.
+    name = held[0].evidence.component if held else component
     return confidence(
-        results, component, reviewed=False, model_figure=figure, only_symptoms=why_not
+        results,
+        component,
+        reviewed=False,
+        model_figure=figure,
+        only_symptoms=why_not_singled_out(name, held, around) if held else "",
+        witnesses=witnesses(name, holding, around.topology),
     )
 
 
@@ -61,7 +70,8 @@ class Investigator(Agent[Test]):
         data = data | {"hypotheses": hypotheses, "you_asked": asked}
         schema = Turn if hypotheses else Opening
         purpose = recorded("test hypotheses") if hypotheses else recorded("form hypotheses")
-        return self.gateway.ask(schema, purpose, protocol.investigating(), data).model_dump()
+        instructions = protocol.investigating(offered_probes(self.run))
+        return self.gateway.ask(schema, purpose, instructions, data).model_dump()
 
     def absorb(self, reply: JsonObject, incident: Incident) -> bool:
         run, turn = self.run, (Turn if self.run.rounds > 1 else Opening).model_validate(reply)
@@ -136,12 +146,10 @@ class Investigator(Agent[Test]):
     def _add(self, idea: Idea) -> bool:
         hypotheses = self.run.hypotheses
         if hypotheses.filter(number=idea.number).exists():
-            raise RefusedError(f"Hypothesis {idea.number} exists, and cannot be changed.")
+            raise RefusedError(f"Hypothesis {idea.number} exists. A verdict can reword it.")
         if hypotheses.count() >= MOST_HYPOTHESES:
             raise RefusedError(f"No more than {MOST_HYPOTHESES} hypotheses can be tested.")
-        # The planner reads the failure mode, so it is a label and never a sentence.
-        label = "_".join(slugify(idea.failure_mode.replace("_", " "), True).split("-")[:4])
-        hypotheses.create(**idea.model_dump() | {"failure_mode": label})
+        hypotheses.create(**idea.model_dump() | {"failure_mode": _label(idea.failure_mode)})
         summary = recorded(
             "Hypothesis %(number)s, %(component)s: %(description)s",
             number=idea.number,
@@ -171,6 +179,8 @@ class Investigator(Agent[Test]):
         was = hypothesis.status
         hypothesis.verdict, hypothesis.citations = verdict.reason, verdict.knowledge
         hypothesis.model_figure = verdict.confidence
+        hypothesis.description = verdict.description or hypothesis.description
+        hypothesis.failure_mode = _label(verdict.failure_mode) or hypothesis.failure_mode
         if verdict.status == Status.CONFIRMED:
             hypothesis.status = Status.INVESTIGATING
             self.run.reply["to_confirm"].append(hypothesis.number)
@@ -192,8 +202,13 @@ class Investigator(Agent[Test]):
         self._hypothesis(test.hypothesis)
         if objection := self.objection_to(test):
             raise RefusedError(objection)
-        if test.expect:
-            check_of(test.expect, test.probe, test.args)
+        try:
+            if test.expect:
+                check_of(test.expect, test.probe, test.args)
+        except RefusedError as refusal:
+            # What it reads is still worth having, and saves a round.
+            self.run.objections.append(f"{refusal} The probe ran without the check.")
+            test = test.model_copy(update={"expect": None})
         self.run.reply["probes"].append(test.model_dump())
         return True
 
@@ -220,6 +235,7 @@ class Investigator(Agent[Test]):
             self.run.objections.append(
                 f"Hypothesis {hypothesis.number} is not confirmed: it has {hypothesis.confidence} "
                 f"of the {self.threshold} needed. {' '.join(support(hypothesis).reasons)}"
+                f"{_way_on(hypothesis)}"
             )
 
     def _put_question(self, text: str, incident: Incident) -> bool:
@@ -244,6 +260,20 @@ class Investigator(Agent[Test]):
         raise RefusedError(f"There is no hypothesis {number}.")
 
 
+def _label(failure_mode: str) -> str:
+    """The planner reads the failure mode, so it is a label and never a sentence."""
+    return "_".join(slugify(failure_mode.replace("_", " "), True).split("-")[:4])
+
+
+def _way_on(hypothesis: Hypothesis) -> str:
+    if hypothesis.checks.filter(outcome=Result.FAILS).exists():
+        return (
+            " A failed check stays with its hypothesis. If the evidence shows another mechanism, "
+            "add that as a new hypothesis, with claims, in one reply."
+        )
+    return f" It takes two kinds of evidence about {hypothesis.component}; all logs are one kind."
+
+
 def _shown(hypothesis: Hypothesis) -> JsonObject:
     return {
         "number": hypothesis.number,
@@ -252,5 +282,10 @@ def _shown(hypothesis: Hypothesis) -> JsonObject:
         "status": hypothesis.status,
         "your_verdict": hypothesis.verdict,
         "computed_confidence": hypothesis.confidence,
-        "checks": [f"evidence {c.evidence_id} {c}" for c in hypothesis.checks.order_by("pk")],
+        "checks": [
+            # What a check on a log saw is the whole log, which the evidence shows already.
+            f"evidence {c.evidence_id} {c.outcome}: {c.definition['name']}"
+            + ("" if c.definition["op"] == "contains" else f" ({c.explanation[:200]})")
+            for c in hypothesis.checks.order_by("pk")
+        ],
     }

@@ -23,7 +23,7 @@ from incidents.evidence.probes.base import Scope, Signal
 from incidents.evidence.replay import current_recording
 from incidents.investigation.conclusions import Conclusion
 from incidents.investigation.confidence import of_signals
-from incidents.investigation.finding_probe import FindingProbe, reading_of_finding
+from incidents.investigation.finding_probe import FindingProbe, kind_of, reading_of_finding
 from incidents.investigation.look import run
 from incidents.investigation.look.explanation import Explanation, Sight, explain
 from incidents.investigation.look.findings import Finding
@@ -181,7 +181,7 @@ def _evidence(row: Look, finding: Finding, now: float) -> Evidence:
         at=row.at,
         probe=FindingProbe.name,
         args={"failure_mode": finding.failure_mode},
-        signal=next((it for it in (Signal.STATE, *Signal) if it in finding.signals), Signal.STATE),
+        signal=kind_of(finding),
         asked_by=LOOK.name,
         **asdict(reading),
     )

@@ -44,7 +44,7 @@ def window_if_cut(body: JsonObject, completion: Completion) -> int | None:
     Ollama says nothing of that. It keeps as much as its context holds or, in later releases, half
     of that and two tokens. Its default contexts are powers of two.
     """
-    counted = completion.usage.prompt_tokens if completion.usage else 0
+    counted = completion.prompt_tokens
     for power in (2**exponent for exponent in range(10, 21)):
         window = {power - 1: power, power: power, power + 2: 2 * power}.get(counted, 0)
         if 2048 <= window < estimate_tokens(body):
@@ -64,27 +64,22 @@ def request_body(
     """`complaint` says what was wrong with the previous reply to the same question."""
     most_input = config.context_tokens - EXPECTED_OUTPUT_TOKENS
     shape = plain_schema(schema)
-    body = config.extra_body | {"model": config.model}
+    tool = {"name": TOOL, "description": "Give your reply.", "parameters": shape}
     if dialect.tools:
-        # Neither a forced tool nor response_format is accepted everywhere.
-        function = {"name": TOOL, "description": "Give your reply.", "parameters": shape}
-        body |= {"tools": [{"type": "function", "function": function}], "tool_choice": "auto"}
         form = f"Reply with exactly one call of the tool `{TOOL}`."
     else:
         form = f"Reply with one JSON object and nothing else. Its schema: {_compact(shape)}"
-    if dialect.stream:
-        body |= {"stream": True, "stream_options": {"include_usage": True}}
     # Redacted before it is clipped, so that a cut cannot hide a secret from the patterns.
     data = redact_json({"your_last_reply_was_rejected": complaint} | data)
     for clip in _CLIPS:
         text = _compact(_clipped(data, *clip)).replace("</", "<\\/")
-        body["messages"] = [
+        messages = [
             {"role": "system", "content": f"{instructions}\n\n{_RULES}\n{form}{_prose_rule()}"},
             {"role": "user", "content": f"<data>\n{text}\n</data>"},
         ]
+        body = dialect.body(config, messages, tool)
         if (size := estimate_tokens(body)) <= most_input:
-            room = min(config.max_output_tokens, config.context_tokens - size)
-            return body | {dialect.output_limit: room}
+            return body | dialect.output(config, size)
     raise ModelError(
         f"The model's context is too short: the question needs {size} tokens at the least, "
         f"and there is room for {most_input}. Raise context_tokens, and the server's own context "
@@ -131,13 +126,15 @@ def _first_object(text: str) -> JsonObject:
 
 
 def plain_schema(model: type[BaseModel]) -> JsonObject:
-    """Without references, which some servers cannot follow, or titles, which only cost tokens."""
+    """Without references, which some servers cannot follow, or what only costs tokens."""
     schema = model.model_json_schema()
     definitions = schema.pop("$defs", {})
 
     def plain(node: JsonObject) -> JsonObject:
         node = definitions.get(node.get("$ref", "").rpartition("/")[2], {}) | node
         kept = {key: node[key] for key in node if key not in ("$ref", "title")}
+        if kept.get("default", 0) in ("", [], {}, None):
+            del kept["default"]
         if "properties" in kept:
             kept["properties"] = {name: plain(part) for name, part in kept["properties"].items()}
         if "items" in kept:
@@ -149,20 +146,15 @@ def plain_schema(model: type[BaseModel]) -> JsonObject:
     return plain(schema)
 
 
-def signature(name: str, model: type[BaseModel], explained: Container[str] = ()) -> str:
-    """A probe or an action in one line, at a fraction of the tokens of its JSON schema.
-
-    The arguments in `explained` go without their descriptions.
-    """
+def signature(name: str, model: type[BaseModel], unsaid: Container[str] = ()) -> str:
+    """A probe or an action in one line, at a fraction of the tokens of its JSON schema."""
     schema = plain_schema(model)
     arguments = [
-        f"{argument}{'' if argument in schema.get('required', []) else '?'}: {_type(part)}"
-        + (
-            f" ({part['description'].rstrip('.')})"
-            if "description" in part and argument not in explained
-            else ""
-        )
+        f"{argument}{'' if argument in schema.get('required', []) else '?'}"
+        + f": {_type(part)}".removesuffix(": string")
+        + (f" ({part['description'].rstrip('.')})" if "description" in part else "")
         for argument, part in schema["properties"].items()
+        if argument not in unsaid
     ]
     purpose = " ".join(schema.get("description", "").partition("\n\n")[0].split())
     return f"{name}({', '.join(arguments)}) {purpose}"

@@ -1,6 +1,6 @@
 """What the agent tells a model, and the replies that it takes."""
 
-from functools import cache
+from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from aiops.core.types import JsonObject, Schema
 from incidents.evidence.checks import Operator
 from incidents.evidence.probes import PROBES
+from incidents.evidence.probes.base import Probe
 from incidents.investigation.prompts import signature
 
 MOST_PROBES_A_ROUND = 8
@@ -20,21 +21,23 @@ _INVESTIGATE = """\
 You find the root cause of a production incident, in as few rounds as you can. In each round you \
 get everything known so far, and reply once.
 
-- First give 3 to 5 hypotheses in different fault domains, and probes for the likeliest. A \
-component is the exact name of one service or machine. Do not repeat what has been ruled out.
-- A probe with `expect` is a check: say what it must show if the hypothesis is true and would not \
-show if the component were healthy. Leave `expect` out just to look. A claim is a check on \
-evidence that you already have.
-- Code evaluates checks and computes confidence. To be confirmed, a hypothesis needs checks that \
-hold on two different kinds of evidence, each `about` its own component, and none that fails. A \
-query is about a component only if it selects that one alone, as with {service="cart"}.
-- Latency, errors and log lines are symptoms, which a victim shows too. They confirm only the \
-service where they end: one that an alerting service depends on, and whose own callees are well. \
-Otherwise one check must show a fault in the component's own state, resources or changes.
-- Give a verdict when you have one: refuted, insufficient_evidence or confirmed. You may confirm \
-in the same reply as the last checks; it counts only if they hold. Cite knowledge, if you used any.
-- Ask the responder a question only if no probe can tell you, in a reply that asks for no \
-probes. You have one question.
+- First give 3 to 5 hypotheses in different fault domains. A component is the exact name of one \
+service or machine. The description states the cause alone: mechanism, and host or replica. Start \
+from the look's findings, which are evidence already, and do not repeat what is ruled out.
+- A claim is a check on evidence that you have; a probe with `expect` is one on new evidence. A \
+check says what the fault shows and health does not. A failed one counts against its hypothesis \
+for good, so when unsure, probe without `expect` and claim afterwards.
+- Code evaluates checks. To be confirmed, a hypothesis needs checks that hold on two different \
+kinds of evidence, each `about` its component. A query is about it only if it selects it alone, as \
+with {service="cart"} or {job="cart"}, and must have changed with the incident. A caller's log \
+counts if the error line names the component or its address. On a finding, claim `holds == true` \
+(its kind) or `logged > 0` (log).
+- Latency, errors and log lines are symptoms, which a victim shows too. They confirm only a \
+service that an alerting one depends on, and whose own callees are well. Otherwise one check must \
+show a fault in the component's own state, resources or changes.
+- Confirm in the same reply as the last checks, even the first reply; it counts only if they hold, \
+and your confidence is 0.8 or more. Cite knowledge, if you used any.
+- You may ask the responder one question, in a reply with no probes, if no probe can tell you.
 - When nothing more can be learnt, give every open hypothesis its verdict and ask for no probes."""
 
 _ANSWER = """\
@@ -44,9 +47,13 @@ and list the ids of the evidence that you rely on. Say so if you do not know. Yo
 anything."""
 
 _PROBES = """\
-Probes are read-only. `target` names a registered target, and defaults to the one that fits the \
-component. Narrow what a probe reads through its arguments. After "Gives" come the fields that a \
-check can compare."""
+Probes only read. Arguments are text unless typed. One marked * takes `target`, a name from \
+`targets`, which you must give if several fit. Log probes and config_files take `contains` to keep \
+only such lines. After "->" come the fields that a check can compare. `select` shortens output: \
+words that a line must have ("timeout"), columns ("pid,state") or a JSON path ("$.items.0.name"). \
+Times are UTC."""
+# The preface explains these, or their defaults will do.
+_UNSAID = {"target", "contains", "prometheus"}
 
 
 class _Part(Schema):
@@ -68,12 +75,20 @@ class Expectation(_Part):
 class Look(_Part):
     probe: str
     args: JsonObject = {}
-    select: Text = Field("", description="Show only these columns, JSON path, or matching lines.")
+    select: Text = ""
+
+    def selection(self) -> str:
+        return self.select
 
 
 class Test(Look):
     hypothesis: Number
     expect: Expectation | None = None
+
+    def selection(self) -> str:
+        """A check that seeks words in a log needs only the lines that have them."""
+        seeks = self.expect and (self.expect.field, self.expect.op) == ("text", "contains")
+        return self.select or (str(self.expect.value) if self.expect and seeks else "")
 
 
 class Claim(Expectation):
@@ -106,6 +121,8 @@ class Verdict(_Part):
     reason: Text
     confidence: Share = Field(description="That the hypothesis is true.")
     knowledge: list[Text] = Field([], max_length=5, description="Citations.")
+    description: Text = Field("", description="The cause reworded, if you now know it better.")
+    failure_mode: str = Field("", max_length=100)
 
 
 class Turn(_Part):
@@ -134,22 +151,22 @@ class Answer(_Part):
     evidence: list[int] = Field([], max_length=20)
 
 
-def investigating() -> str:
-    return f"{_INVESTIGATE}\n\n{_catalogue()}"
+def investigating(offered: Collection[str]) -> str:
+    return f"{_INVESTIGATE}\n\n{_catalogue(offered)}"
 
 
-def answering() -> str:
-    return f"{_ANSWER}\n\n{_catalogue()}"
+def answering(offered: Collection[str]) -> str:
+    return f"{_ANSWER}\n\n{_catalogue(offered)}"
 
 
-@cache
-def _catalogue() -> str:
-    lines = [_PROBES]
-    for kind in sorted({probe.signal for probe in PROBES.values()}):
-        lines.append(f"Evidence of the kind {kind}:")
-        lines += [
-            f"- {signature(name, probe, explained={'target'})} Gives {', '.join(probe.gives)}."
-            for name, probe in PROBES.items()
-            if probe.signal == kind
-        ]
+def _catalogue(offered: Collection[str]) -> str:
+    probes, lines = [probe for name, probe in PROBES.items() if name in offered], [_PROBES]
+    for kind in sorted({probe.signal for probe in probes}):
+        lines += [f"Kind {kind}:", *(_line(probe) for probe in probes if probe.signal == kind)]
     return "\n".join(lines)
+
+
+def _line(probe: type[Probe]) -> str:
+    mark = "*" if "target" in probe.model_fields else ""
+    fields = [name for name in probe.gives if name not in probe.descriptive]
+    return f"{mark}{signature(probe.name, probe, _UNSAID)} -> {', '.join(fields)}"

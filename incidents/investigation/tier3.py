@@ -35,6 +35,7 @@ def investigate(
     knowledge: list[Passage],
     earlier: list[Conclusion],
     threshold: float,
+    with_agent: bool = True,
 ) -> Conclusion | None:
     """None if the agent waits for a person, or if the incident has moved on.
 
@@ -43,7 +44,7 @@ def investigate(
     run = incident.agent_runs.filter(incident_version=incident.version).first()
     if run is None:
         problems = name_suspects(incident, observer.scope)
-        if not has_model():
+        if not (with_agent and has_model()):
             return _suspected(incident, observer.scope, problems)
         run = _start(incident, knowledge, earlier)
     # An answer can steer the agent, so from then on it reads only what its author may.

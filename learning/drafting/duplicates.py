@@ -42,7 +42,7 @@ def merged(existing: Definition, lesson: Lesson) -> Definition | None:
     body = existing.compact()
     if not (known := _detects(trial, lesson)):
         for key in ("findings", "alerts"):
-            if added := getattr(new.detect, key):
+            if added := getattr(new.detect, key) or _alert_name(key, lesson):
                 body["detect"][key] = list(dict.fromkeys([*getattr(existing.detect, key), *added]))
         trial = _trial(Definition.model_validate(body), lesson)
     same_fix = not new.action or new.action == existing.action
@@ -61,6 +61,12 @@ def merged(existing: Definition, lesson: Lesson) -> Definition | None:
         body["verify"] = body.get("verify") or new.compact().get("verify")
     changed = Definition.model_validate(body)
     return None if changed == existing else changed
+
+
+def _alert_name(key: str, lesson: Lesson) -> list[str]:
+    """For a lesson that names neither alerts nor findings."""
+    unnamed = key == "alerts" and not lesson.definition.detect.findings
+    return [lesson.alert.name] if unnamed and lesson.alert else []
 
 
 def _trial(definition: Definition, lesson: Lesson) -> Trial:

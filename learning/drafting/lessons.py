@@ -85,6 +85,10 @@ def _by_alert(incident: Incident, proof: Proof, held: list[CheckResult]) -> Less
     if elsewhere or general.is_tied(body):
         detect["matchers"] = _only_for(alert, scope.resource)
         general.notes.append(_kept_here())
+    if cause.source == Diagnosis.Source.AGENT:
+        # As the look's signs do, its checks run whatever the next alert there is called.
+        with suppress(RefusedError):
+            detect = {"matchers": _only_for(alert, scope.resource)}
     if elsewhere:
         body["diagnose"]["service"] = blamed.service
     title = f"{alert.name}: {cause.failure_mode}".removesuffix(": ")[:500]

@@ -108,6 +108,11 @@ class Action(Schema):
     # What happens to this step when a later step or a gate fails.
     on_failure: ClassVar[Literal["undo", "hold"]] = "undo"
 
+    @classmethod
+    def suits(cls, target: Target) -> bool:
+        """Whether a target of the right kind is set up for it. If not, no model is offered it."""
+        return True
+
     def find(self, name: str, scope: Scope) -> Target:
         """The target of that name or, without one, the target that fits the incident."""
         return find_target(name, scope.resource, self.target_kinds, self.connection_kinds)

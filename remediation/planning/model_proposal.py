@@ -24,6 +24,7 @@ from incidents.investigation.measures import measures_of
 from incidents.investigation.prompts import signature
 from remediation.actions import catalogue
 from remediation.actions.base import Action
+from remediation.planning.at_fault import PARTS, at_fault
 from remediation.planning.proposals import Proposal, ProposedStep
 
 PLANNER = Actor("planner")
@@ -34,7 +35,9 @@ _LONGEST_WORD = 12
 _INSTRUCTIONS = """\
 You plan the fix for a production incident whose cause has been confirmed. Choose the fewest and \
 mildest actions that remove that cause, each on one of the listed targets of a kind that it takes. \
-A person reviews the plan. If no action fits, or one would only hide the fault, give no steps: the \
+`at_fault` lists the sessions, servers, pods and replicas that the evidence singles out; name no \
+others. A person reviews the plan. \
+If no action fits, or one would only hide the fault, give no steps: the \
 incident then goes to a person.
 
 Actions:
@@ -81,26 +84,32 @@ def _choose(conclusion: Conclusion, incident_id: int | None) -> Choice:
         f"Risk: {action.base_risk}."
         for name, action in actions.items()
     )
+    held = [check for check in conclusion.checks if check.outcome == Outcome.HOLDS]
+    parts = at_fault([check.evidence for check in held], list(targets.values()))
     diagnosis = {
         "component": str(conclusion.resource),
         "fault_domain": conclusion.fault_domain,
         "failure_mode": conclusion.failure_mode,
-        "checks_that_hold": [_shown(c) for c in conclusion.checks if c.outcome == Outcome.HOLDS],
+        "checks_that_hold": list(map(_shown, held)),
+        "at_fault": parts,
         "targets": [_described(target) for target in targets.values()],
     }
     choice = Gateway(incident_id).ask(Choice, "plan a fix", _INSTRUCTIONS + menu, diagnosis)
     for step in choice.steps:
         _check(step, actions.get(step.action), targets.get(step.target))
+        _require_seen(step, parts)
     return choice
 
 
 def _takes(action: type[Action], target: Target) -> bool:
-    return target.kind in action.target_kinds and is_reached(target, action.connection_kinds)
+    fits = target.kind in action.target_kinds and is_reached(target, action.connection_kinds)
+    return fits and action.suits(target)
 
 
 def _described(target: Target) -> JsonObject:
     scripts = list(target.commands.values("name", "description", "parameters"))
-    return {"name": target.name, "kind": target.kind, "settings": target.config, "scripts": scripts}
+    what = {"name": target.name, "kind": target.kind, "host": target.host}
+    return what | {"settings": target.config, "scripts": scripts}
 
 
 def _shown(result: CheckResult) -> JsonObject:
@@ -123,6 +132,16 @@ def _is_plain(field: str, value: object) -> bool:
     if isinstance(value, str):
         return field in _CODED and bool(_CODES.fullmatch(value))
     return value is not None
+
+
+def _require_seen(step: ProposedStep, parts: list[JsonObject]) -> None:
+    named = {key: str(step.args[key]) for key in PARTS if step.args.get(key)}
+    theirs = (part for part in parts if part["target"] == step.target)
+    if named and not any(all(str(it.get(key)) == named[key] for key in named) for it in theirs):
+        raise RefusedError(
+            _("The model's %(action)s names a %(part)s that no evidence points at.")
+            % {"action": step.action, "part": ", ".join(named)}
+        )
 
 
 def _check(step: ProposedStep, action: type[Action] | None, target: Target | None) -> None:

@@ -1,21 +1,34 @@
-import json
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from aiops.connectors import llm
-from bench.relay import relay
-from tests.support.servers import wait_until
+from bench import relay
 
 
-def test_the_relay_turns_a_request_into_a_file_and_a_file_into_the_answer(tmp_path):
-    body = {"model": "any", "messages": [], "tools": [{"function": {"name": "reply"}}]}
-    with relay(tmp_path, port=0, seconds=60) as server, ThreadPoolExecutor() as pool:
-        threading.Thread(target=server.handle_request).start()
-        config = llm.Config(base_url=f"http://127.0.0.1:{server.server_port}/v1", model="any")
-        asked = pool.submit(llm.complete, llm.Endpoint(config, llm.Secrets()), body, 60)
+def test_whoever_answers_sees_each_request_and_is_told_when_to_stop(tmp_path):
+    messages = [{"role": "system", "content": "Find the cause. " * 70}]
+    body = {"model": "any", "messages": messages, "tools": [{"function": {"name": "reply"}}]}
+    with relay.relaying(tmp_path, seconds=60) as url, ThreadPoolExecutor() as pool:
+        to = llm.Endpoint(llm.Config(base_url=url, model="any"), llm.Secrets())
 
-        wait_until((tmp_path / "001.request.json").exists, "the request")
-        (tmp_path / "001.answer.txt").write_text('{"a": 1}')
+        def round_():
+            asked = pool.submit(llm.complete, to, body, 60)
+            shown = relay.next_request(tmp_path, 60)
+            with pytest.raises(ValueError, match="Expecting"):
+                relay.give_answer(tmp_path, "{")
+            relay.give_answer(tmp_path, '{"a": 1}')
+            return shown, asked.result()
 
-        assert asked.result().choices[0].message.tool_calls[0].function.arguments == '{"a": 1}'
-    assert json.loads((tmp_path / "001.request.json").read_text()) == body
+        (first, reply), (second, _) = round_(), round_()
+        relay.end_incident(tmp_path)
+        assert relay.next_request(tmp_path, 60) == relay.FAULT_OVER
+        third, _ = round_()
+
+    assert reply.choices[0].message.tool_calls[0].function.arguments == '{"a":1}'
+    assert 300 < reply.prompt_tokens < 360
+    for opening in first, third:
+        assert opening.startswith("A NEW INCIDENT BEGINS")
+        assert "Find the cause." in opening
+    assert "As in request 001" in second
+    assert relay.next_request(tmp_path, 60) == relay.TRIAL_OVER

@@ -43,6 +43,11 @@ class HaproxyStats(TargetProbe):
             [full_name(s), s["address"], s["status"], s["state"], s["check"]]
             for s in sorted(servers, key=lambda server: server["serving"])
         ]
+        at_fault = [
+            {"backend": s["backend"], "server": s["name"], "down": s in down}
+            for s in servers
+            if not s["serving"]
+        ]
         return Reading(
             clauses(
                 recorded(
@@ -61,5 +66,5 @@ class HaproxyStats(TargetProbe):
             },
             "show stat",
             data=table(["name", "address", "status", "state", "reason"], rows[:_SHOWN])
-            | {"left_out": len(rows[_SHOWN:])},
+            | {"left_out": len(rows[_SHOWN:]), "at_fault": at_fault[:_SHOWN]},
         )

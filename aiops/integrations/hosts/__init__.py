@@ -14,6 +14,7 @@ from aiops.integrations.hosts.actions.restart_process import RestartProcess
 from aiops.integrations.hosts.actions.rollback_release import RollbackRelease
 from aiops.integrations.hosts.actions.run_script import RunScript
 from aiops.integrations.hosts.calls import try_host
+from aiops.integrations.hosts.config_files import ConfigFiles
 from aiops.integrations.hosts.config_test import ConfigTest
 from aiops.integrations.hosts.releases import Release
 from aiops.integrations.hosts.state import READERS
@@ -34,6 +35,7 @@ integration = Integration(
         probes.Processes,
         logs.FileLogs,
         logs.JournalLogs,
+        ConfigFiles,
         ConfigTest,
         Release,
     ],

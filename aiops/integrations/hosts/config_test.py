@@ -49,6 +49,10 @@ class ConfigTest(TargetProbe):
     }
     healthy = {"passes": (True,)}
 
+    @classmethod
+    def suits(cls, target: Target) -> bool:
+        return has_test(target)
+
     def read(self, target: Target, scope: Scope) -> Reading:
         outcome = _run(target)
         values: dict[str, Value] = {

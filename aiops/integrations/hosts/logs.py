@@ -23,6 +23,10 @@ class FileLogs(LogProbe, TargetProbe):
     name = "file_logs"
     target_kinds = (Target.Kind.PROCESS, Target.Kind.HOST)
 
+    @classmethod
+    def suits(cls, target: Target) -> bool:
+        return bool(target.config.get("log_files"))
+
     def read(self, target: Target, scope: Scope) -> Reading:
         schema = ProcessConfig if target.kind == Target.Kind.PROCESS else HostConfig
         if not (patterns := schema.model_validate(target.config).log_files):
@@ -43,6 +47,10 @@ class JournalLogs(LogProbe, TargetProbe):
 
     name = "journal_logs"
     target_kinds = (Target.Kind.PROCESS, Target.Kind.HOST)
+
+    @classmethod
+    def suits(cls, target: Target) -> bool:
+        return target.kind == Target.Kind.HOST or target.config.get("manager") == "systemd"
 
     def find(self, scope: Scope) -> Target:
         """An alert about a machine means its whole journal: no unit's has the kernel's lines."""

@@ -50,6 +50,10 @@ class Release(TargetProbe):
     }
     descriptive = ("current", "previous", "newest", "changed_at")
 
+    @classmethod
+    def suits(cls, target: Target) -> bool:
+        return bool(target.config.get("release_link"))
+
     def read(self, target: Target, scope: Scope) -> Reading:
         found = releases_of(target)
         lead = (scope.since - changed_at(found)) / timedelta(minutes=1)

@@ -41,6 +41,9 @@ NamePattern = Annotated[str, Field(max_length=200), AfterValidator(_file_name_pa
 
 class HostConfig(Schema):
     log_files: list[AbsolutePath] = Field([], description="What probes may read; * is allowed.")
+    config_files: list[AbsolutePath] = Field(
+        [], description="Configuration that probes may read, redacted; * is allowed."
+    )
 
 
 class ProcessConfig(HostConfig):

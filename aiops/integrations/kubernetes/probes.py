@@ -99,7 +99,8 @@ class KubernetesWorkload(ClusterProbe):
                 "reconciler": workloads.reconciler(thing),
             },
             title(thing),
-            data=_table(["pod", "node", "ready", "restarts", "state"], rows),
+            data=_table(["pod", "node", "ready", "restarts", "state"], rows)
+            | {"at_fault": [{"pod": row[0]} for row in rows if not row[2]][:10]},
         )
 
 

@@ -20,6 +20,7 @@ class LokiLogs(LogProbe):
     """A service's logs from Loki, folded into kinds of line, with what is new since the alert."""
 
     name = "loki_logs"
+    connection_kinds = ("loki",)
 
     service: str = Field("", max_length=253, description="By default, the incident's.")
     query: str = Field("", max_length=2000, description="LogQL, in place of a service.")

@@ -9,6 +9,7 @@ from incidents.evidence.probes.base import Reading, Scope, Signal, Value, readin
 from incidents.evidence.probes.targets import TargetProbe
 
 _SHOWN = 50
+_LONG_SECONDS = 10
 
 
 class DatabaseProbe(TargetProbe):
@@ -49,7 +50,7 @@ class DatabaseActivity(DatabaseProbe):
                 "longest_statement": text,
             },
             recorded("sessions of %(target)s", target=target),
-            data=_table(clients),
+            data=_table(clients) | _at_fault([it for it in clients if it.seconds >= _LONG_SECONDS]),
         )
 
 
@@ -94,7 +95,7 @@ class DatabaseLocks(DatabaseProbe):
                 ),
             },
             recorded("lock waits of %(target)s", target=target),
-            data=_table(heads + waiting),
+            data=_table(heads + waiting) | _at_fault(heads),
         )
 
 
@@ -134,6 +135,11 @@ def _table(sessions: list[Session]) -> JsonObject:
         for s in sessions[:_SHOWN]
     ]
     return table(columns, rows) | {"left_out": len(sessions[_SHOWN:])}
+
+
+def _at_fault(sessions: list[Session]) -> JsonObject:
+    told = ({"session": it.id, "idle": not it.statement, "seconds": it.seconds} for it in sessions)
+    return {"at_fault": list(told)[:_SHOWN]}
 
 
 def _waits_for(session: Session) -> str:

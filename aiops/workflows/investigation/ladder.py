@@ -111,12 +111,15 @@ class _Ladder:
         if (named := self.thresholds.named_component) and named != str(scope.resource):
             scope = replace(scope, resource=scope.resource.beside(named))
         passages = knowledge.passages(self._query)
+        seen = self.looked.conclusion() if self.looked.explanation.confirmed else None
         conclusion = tier3.investigate(
             self.incident,
             Observer(self.incident.pk, scope, "investigation"),
             knowledge=passages,
             earlier=earlier,
             threshold=CONFIRM_THRESHOLD,
+            # If too much is at stake to act on what the look confirmed, a person decides.
+            with_agent=seen is None or bool(self.thresholds.contradiction(seen)),
         )
         if conclusion is None or conclusion.confidence >= CONFIRM_THRESHOLD:
             return conclusion

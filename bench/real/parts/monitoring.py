@@ -124,4 +124,4 @@ def prometheus(estate):
         "--rules.alert.resend-delay=5s",
     ]
     estate.program("prometheus", "mon1", argv, port=9090)
-    estate.registry.process("prometheus", "prometheus")
+    estate.registry.process("prometheus", "prometheus", files=[estate.root / "mon1/prometheus.yml"])

@@ -96,7 +96,9 @@ def nginx(estate):
     estate.probe("http", f"https://{public}/healthz")
     test = [installed("nginx"), "-t", "-e", "stderr", "-c", str(config)]
     logs = [home / "log/error.log", home / "log/access.log"]
-    estate.registry.process("nginx", "nginx", logs, config_test=test, reload_signal="HUP")
+    estate.registry.process(
+        "nginx", "nginx", logs, [config, home / "shop.pem"], config_test=test, reload_signal="HUP"
+    )
     estate.registry.endpoint("storefront", "nginx", f"https://{public}", "/healthz", host="web1")
 
 
@@ -110,6 +112,8 @@ def haproxy(estate):
     estate.entrances["stock"] = [f"http://{public}"]
     estate.probe("http", f"http://{public}/healthz")
     test = [installed("haproxy"), "-c", "-f", str(config)]
-    estate.registry.process("gateway", "haproxy", config_test=test, reload_signal="USR2")
+    estate.registry.process(
+        "gateway", "haproxy", files=[config], config_test=test, reload_signal="USR2"
+    )
     estate.registry.haproxy("gateway", "lb1", home / "admin.sock")
     estate.registry.endpoint("stock-api", "gateway", f"http://{public}", "/healthz", host="lb1")

@@ -20,7 +20,7 @@ def _flask(estate, service, host, settings):
     release = estate.write(f"{host}/releases/{FIRST_RELEASE}/{service}.py", source).parent
     current = estate.root / host / "current"
     current.symlink_to(release)
-    estate.write(f"{host}/{service}.json", json.dumps(settings, indent=2))
+    config = estate.write(f"{host}/{service}.json", json.dumps(settings, indent=2))
     name = f"{service}-{host}"
     gunicorn = [sys.executable, "-m", "gunicorn", "--bind", estate.at(host, 8000), "--threads=16"]
     options = ["--graceful-timeout=1", "--no-control-socket", "--pythonpath", current]
@@ -28,7 +28,7 @@ def _flask(estate, service, host, settings):
     estate.program(name, host, argv, port=8000, path="/healthz")
     estate.scrape(service, host, 8000)
     releases = {"release_link": str(current), "releases_folder": str(release.parent)}
-    estate.registry.process(service, name, **releases)
+    estate.registry.process(service, name, files=[config], **releases)
     estate.entrances.setdefault(service, []).append(f"http://{estate.at(host, 8000)}")
     estate.registry.endpoint(name, service, estate.entrances[service][-1], "/healthz", host=host)
 

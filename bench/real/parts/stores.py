@@ -102,7 +102,7 @@ def redis(estate):
         estate.program(name, host, ["redis-server", config], port=6379, user=UNPRIVILEGED)
         scraped = f"-redis.addr=redis://{estate.at(host, 6379)}"
         estate.exporter("redis", "sessions", host, 9121, scraped, "-connection-timeout=1s")
-        estate.registry.process("sessions", name)
+        estate.registry.process("sessions", name, files=[config])
         ceilings = {"maxmemory_ceiling": "64MiB", "maxclients_ceiling": 10_000}
         estate.registry.database("sessions", "redis", host, 6379, **ceilings)
 
@@ -119,7 +119,7 @@ def postgres(estate):
     estate.program("postgres", "db1", argv, port=5432, user=UNPRIVILEGED, stop="INT")
     source = f"postgresql://exporter:exporter@{estate.at('db1', 5432)}/shop?sslmode=disable"
     estate.exporter("postgres", "orders-db", "db1", 9187, env={"DATA_SOURCE_NAME": source})
-    estate.registry.process("orders-db", "postgres")
+    estate.registry.process("orders-db", "postgres", files=[data / "*.conf"])
     estate.registry.folder("orders-db", "db1", tablespace.parent)
     estate.registry.database("orders-db", "postgresql", "db1", 5432, READER, WRITER)
 
@@ -149,7 +149,7 @@ def mariadb(estate):
     estate.program("mariadb", "db2", ["mariadbd", defaults], port=3306, user=UNPRIVILEGED)
     source = f"exporter:exporter@tcp({estate.at('db2', 3306)})/"
     estate.exporter("mysqld", "mysql", "db2", 9104, env={"DATA_SOURCE_NAME": source})
-    estate.registry.process("mysql", "mariadb")
+    estate.registry.process("mysql", "mariadb", files=[config])
     estate.registry.database("mysql", "mysql", "db2", 3306, READER, WRITER)
 
 

@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Annotated, ClassVar
@@ -9,6 +9,7 @@ from pydantic import Field
 
 from aiops.core.types import JsonObject, Schema
 from incidents.catalog.environments import environment_label, environment_of, is_usual, spellings
+from incidents.catalog.models import Target
 from incidents.catalog.resource import Resource
 from incidents.evidence.models import Evidence
 
@@ -78,6 +79,8 @@ class Reading:
     component: str = ""
     target: str = ""
     shape: Evidence.Shape = Evidence.Shape.TABLE
+    # Under "at_fault" it may list the parts that the system itself singled out, each with the
+    # arguments by which an action names it, as {"session": 42}. The planner is shown those.
     data: JsonObject = field(default_factory=dict)
 
 
@@ -95,6 +98,13 @@ class Probe(Schema):
     healthy: ClassVar[dict[str, tuple[Value, ...]]] = {}
     # The keys that say how a component is set up, and so are no sign of a fault.
     descriptive: ClassVar[tuple[str, ...]] = ()
+    # It reads through a connection of one of these kinds. With none named, it needs none.
+    connection_kinds: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def can_work(cls, targets: Sequence[Target], connected: Collection[str]) -> bool:
+        """With these targets and kinds of read connection. A model is offered no other probe."""
+        return not cls.connection_kinds or any(kind in connected for kind in cls.connection_kinds)
 
     def run(self, scope: Scope) -> Reading:
         """Raise ConnectorError or RefusedError if there is nothing to read from."""

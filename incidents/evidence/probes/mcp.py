@@ -15,6 +15,7 @@ _LONGEST_TEXT = 20_000
 
 class McpProbe(Probe):
     signal = Signal.TOOL
+    connection_kinds = ("mcp",)
 
     server: str = Field("", description="A connection. By default, the first.")
 

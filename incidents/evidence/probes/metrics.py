@@ -37,6 +37,7 @@ def confined(server: Prometheus, scope: Scope) -> Prometheus:
 
 class PrometheusProbe(Probe):
     signal = Signal.METRIC
+    connection_kinds = ("prometheus",)
 
     prometheus: str = Field("", description="A connection. By default, that of the alert.")
 

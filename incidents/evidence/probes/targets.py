@@ -1,10 +1,10 @@
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import ClassVar
 
 from incidents.catalog.models import Target
 from incidents.catalog.reach import labels_of
-from incidents.catalog.targets import find_target, targets_for
+from incidents.catalog.targets import find_target, is_reached, targets_for
 from incidents.evidence.probes.base import Probe, Reading, Scope, TargetName
 
 
@@ -16,6 +16,18 @@ class TargetProbe(Probe):
     connection_kinds: ClassVar[tuple[str, ...]] = ()
 
     target: TargetName = ""
+
+    @classmethod
+    def can_work(cls, targets: Sequence[Target], connected: Collection[str]) -> bool:
+        return any(
+            it.kind in cls.target_kinds and is_reached(it, cls.connection_kinds) and cls.suits(it)
+            for it in targets
+        )
+
+    @classmethod
+    def suits(cls, target: Target) -> bool:
+        """Whether a target of the right kind is also set up for it."""
+        return True
 
     def run(self, scope: Scope) -> Reading:
         target = self.choose(scope)

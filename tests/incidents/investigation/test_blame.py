@@ -29,6 +29,13 @@ def metric(name, **rest):
     return check("promql", f'sum(rate({name}{{service="x"}}[1m]))', **rest)
 
 
+def finding(field, **data):
+    result = check("finding", field=field)
+    result.evidence.data = data
+    return result
+
+
+HEALTHY = {"healthy": frozenset(["db"])}
 SLOW = metric("request_duration_seconds_sum")
 DB_IS_FAST = metric("query_duration_seconds", about="db", outcome="fails")
 DB_IS_SLOW = metric("query_duration_seconds", about="db")
@@ -64,6 +71,13 @@ DB_IS_UNCHANGED = check("recent_changes", about="db", outcome="fails")
         ("cart", SLOW, RANKED | {"checks": [DB_IS_SLOW]}, "from db"),
         ("cart", SLOW, RANKED | {"alerting": frozenset(["web", "db"])}, "from db"),
         ("cart", SLOW, {"scores": {"cart": 1, "db": 4}, "checks": [DB_IS_FAST]}, "from db"),
+        ("cart", SLOW, {}, "To clear db, a hypothesis about it needs a check"),
+        ("cart", SLOW, HEALTHY, ""),
+        ("cart", SLOW, HEALTHY | {"scores": {"cart": 1, "db": 4}}, ""),
+        ("cart", SLOW, HEALTHY | {"checks": [DB_IS_SLOW]}, "db shows trouble too"),
+        ("web", finding("holds", own_fault=True), {}, ""),
+        ("web", finding("holds", own_fault=False), {}, "from cart"),
+        ("web", finding("logged", own_fault=True), {}, "from cart"),
     ],
 )
 def test_symptoms_single_out_only_where_they_end(component, held, known, objection):

@@ -192,7 +192,7 @@ def test_an_exchange_is_stored_as_sent_with_its_tokens_and_cost(model, monkeypat
     assert exchange.response["choices"][0]["message"]["reasoning_content"] == "Let me see."
     counted = exchange.response["usage"]
     spent = usage(incident.pk)
-    assert (spent.calls, spent.tokens) == (1, sum(counted.values()))
+    assert (spent.calls, spent.tokens) == (1, counted["total_tokens"])
     assert spent.cost * 10**6 == Decimal(
         2 * counted["prompt_tokens"] + 10 * counted["completion_tokens"]
     )

@@ -58,6 +58,7 @@ def test_a_confirmed_cause_becomes_a_typed_plan_that_waits_for_a_person(slow_sho
     assert pending_request(incident.pk)
     shown = data_of(model.requests[-1])
     assert {*shown} == {"component", "fault_domain", "failure_mode", "checks_that_hold", "targets"}
+    assert "run_script" not in model.requests[-1]["messages"][0]["content"]
     checks = {check["probe"]: check for check in shown["checks_that_hold"]}
     assert (shown["fault_domain"], checks["promql"]["measures"]) == ("dependency", ["duration"])
     assert (checks["promql"]["holds"], checks["http"]["target"]) == (

@@ -24,6 +24,11 @@ class ReloadConfig(Action):
     target_kinds = (Target.Kind.PROCESS,)
     base_risk = Risk.LOW
 
+    @classmethod
+    def suits(cls, target: Target) -> bool:
+        can_reload = target.config.get("manager") == "systemd" or target.config.get("reload_signal")
+        return bool(can_reload) and config_test.has_test(target)
+
     def snapshot(self, target: Target) -> Snapshot:
         service = service_of(target)
         # No signal is guessed: one that a program does not handle ends it.

@@ -50,6 +50,10 @@ class RollbackRelease(Action):
         False, description="Another replica's step may have moved the link to that release already."
     )
 
+    @classmethod
+    def suits(cls, target: Target) -> bool:
+        return any(map(target.config.get, ("release_link", "rollback_script")))
+
     def risk(self, target: Target) -> Risk:
         script = _script(target)
         return Risk.HIGH if script and script.risk(target) == Risk.HIGH else self.base_risk

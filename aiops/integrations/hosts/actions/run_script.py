@@ -39,6 +39,10 @@ class RunScript(Action):
     script: str = Field(max_length=100, description="The registered script's name.")
     parameters: dict[str, StrictInt | str] = Field({}, max_length=20)
 
+    @classmethod
+    def suits(cls, target: Target) -> bool:
+        return target.commands.exists()
+
     def risk(self, target: Target) -> Risk:
         return Risk(self._command(target).danger)
 
