@@ -62,7 +62,7 @@ def old_log(tmp_path):
 
 
 @pytest.fixture
-def awaiting_approval(source, old_log):
+def awaiting_approval(source, old_log, warm_python):
     """The team shop's incident, which the library's runbook proposes to fix by deleting a log."""
     install_shipped("disk-full")
     triage_settings(group_wait=timedelta(0))

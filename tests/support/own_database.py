@@ -2,7 +2,10 @@
 
 import fcntl
 import hashlib
+import os
 import subprocess
+import threading
+import warnings
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +14,7 @@ from django.apps import apps
 from django.core.management import call_command
 from django.core.management.sql import emit_post_migrate_signal
 from django.db import connection, transaction
+from django.db.backends.signals import connection_created
 from django.test import TransactionTestCase
 from psycopg.conninfo import make_conninfo
 
@@ -84,6 +88,26 @@ def _forget_old_dumps(folder):
             dump.with_suffix(".lock").unlink()
 
 
+# The server's process id of each session, and who opened it.
+_openers = {}
+
+
+def _note_opener(connection, **_):
+    test, thread = os.environ.get("PYTEST_CURRENT_TEST"), threading.current_thread().name
+    _openers[connection.connection.info.backend_pid] = f"thread {thread} in {test}"
+
+
+def _warn_of_open_sessions():
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT pid, left(query, 200) FROM pg_stat_activity WHERE datname = current_database()"
+            " AND backend_type = 'client backend' AND pid <> pg_backend_pid()"
+        )
+        for pid, query in cursor:
+            opener = _openers.get(pid, "something other than this process's Django")
+            warnings.warn(f"A database session was left open by {opener}: {query}", stacklevel=1)
+
+
 @pytest.fixture(scope="session")
 def django_db_setup(django_test_environment, django_db_blocker, worker_id):
     """Takes the place of pytest-django's fixture."""
@@ -94,10 +118,12 @@ def django_db_setup(django_test_environment, django_db_blocker, worker_id):
         execute(f'CREATE DATABASE "{name}"')
         use_database(name)
         _make_tables()
+    connection_created.connect(_note_opener)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(TransactionTestCase, "_fixture_teardown", delete_all_rows)
         yield
     with django_db_blocker.unblock():
+        _warn_of_open_sessions()
         use_database("postgres")
         execute(f'DROP DATABASE "{name}" WITH (FORCE)')
         connection.close()

@@ -49,11 +49,11 @@ def after_days(timeline):
 
 def records_of(incident):
     return (
-        list(incident.alerts.values()),
-        list(incident.evidence.values()),
-        list(incident.looks.values()),
-        list(incident.corpus_entries.values()),
-        list(AuditEntry.objects.filter(incident_id=incident.pk).values()),
+        list(incident.alerts.order_by("pk").values()),
+        list(incident.evidence.order_by("pk").values()),
+        list(incident.looks.order_by("pk").values()),
+        list(incident.corpus_entries.order_by("pk").values()),
+        list(AuditEntry.objects.filter(incident_id=incident.pk).order_by("pk").values()),
     )
 
 
