@@ -85,14 +85,21 @@ def readings_in_words(recheck: Recheck, results: list[CheckResult], looked: Look
     """What was read today. The past incident's own words may be false of it."""
     if recheck.seen:
         return recheck.seen.summary
-    told = [sentence(recheck.finding, looked.sight.now)] if recheck.finding else []
-    for evidence in (it.evidence for it in results if it.evidence.summary):
-        # Such a summary gives a figure, and only its query says of what.
+    if recheck.finding:
+        return sentence(recheck.finding, looked.sight.now)
+    told = []
+    for result in (it for it in results if it.evidence.summary):
+        evidence, name = result.evidence, result.definition.get("name", "")
+        # Such a summary gives only a figure. The check's name says of what.
         bare = evidence.query and not evidence.target and evidence.probe != FindingProbe.name
-        told.append(labelled(evidence.query, evidence.summary) if bare else evidence.summary)
-    text = " ".join(list(dict.fromkeys(told))[:_MOST_READINGS_TOLD])
-    name = str(recheck.scope.resource)
-    return text if recheck.finding or not name else labelled(name, text)
+        told.append(
+            labelled(name or evidence.query, evidence.summary) if bare else evidence.summary
+        )
+    return recorded(
+        "%(service)s shows the same signs as in an earlier incident. %(readings)s",
+        service=str(recheck.scope.resource) or recorded("This incident"),
+        readings=" ".join(list(dict.fromkeys(told))[:_MOST_READINGS_TOLD]),
+    )
 
 
 def _alike(then: Finding, now: Finding) -> bool:

@@ -19,7 +19,7 @@ from aiops.jobs import queue
 from incidents import lifecycle, stages
 from incidents.models import Incident
 from incidents.notify import outbox
-from incidents.notify.corrections import send_corrections
+from incidents.notify.corrections import send_corrections, send_first_cause
 from incidents.notify.escalation import Pager
 from incidents.notify.firing import Firing
 from incidents.notify.holding import held_routes
@@ -70,6 +70,7 @@ def announce(
     if incident.messages.exists():
         cards = _cards(incident, draw_card)
         send_corrections(pager, told, cards)
+        send_first_cause(pager, cards)
         outbox.show(incident, cards)
     told.save()
 

@@ -1,12 +1,12 @@
-"""Tells the channels that were shown what a person has since corrected."""
+"""Tells the channels that were paged what has since been found, or corrected by a person."""
 
 from django.utils.translation import gettext as _
 
 from aiops.audit.models import AuditEntry
-from aiops.connectors.cards import Card
+from aiops.connectors.cards import Card, Phase
 from aiops.core.language import in_language
 from incidents.notify.escalation import Pager
-from incidents.notify.models import Announcement, Page
+from incidents.notify.models import Announcement, Channel, Page
 from incidents.states import Event
 
 _CORRECTING = ["fact_corrected", Event.RCA_REJECTED]
@@ -22,6 +22,23 @@ def send_corrections(pager: Pager, told: Announcement, cards: dict[int, Card]) -
             changes = _corrections(Card.model_validate(message.shown), cards[message.pk])
         if changes:
             pager.page(message, Page.Reason.CORRECTION, " ".join(changes))
+
+
+def send_first_cause(pager: Pager, cards: dict[int, Card]) -> None:
+    """A page that went out before the look has none. Cards and webhooks follow by themselves."""
+    for message in pager.rung().filter(shown__isnull=False).select_related("channel"):
+        card, channel = cards[message.pk], message.channel
+        is_news = card.cause and card.phase is Phase.OPEN
+        if not is_news or Card.model_validate(message.shown).cause or message.pages.waiting():
+            continue
+        if channel.kind == Channel.Kind.PAGERDUTY or _is_email(channel):
+            with in_language(channel.language):
+                pager.page(message, Page.Reason.CORRECTION, _("A cause was found."), quiet=True)
+
+
+def _is_email(channel: Channel) -> bool:
+    """Any other service of Apprise's may wake somebody a second time."""
+    return channel.kind == Channel.Kind.APPRISE and channel.secrets()["url"].startswith("mailto")
 
 
 def _corrections(shown: Card, card: Card) -> list[str]:

@@ -44,7 +44,9 @@ def test_a_fault_that_was_solved_once_is_met_at_tier_2_on_todays_resource(estate
 
     assert (incident.last_event, incident.tier, model_calls(incident.pk)) == ("verify_passed", 2, 0)
     found = incident.diagnoses.latest()
-    assert found.summary.startswith(f"search: {estate.folder}/search is 70% full")
+    assert found.summary.startswith(
+        f"search shows the same signs as in an earlier incident. {estate.folder}/search is 70% full"
+    )
     assert "Its cause was: Old logs fill the disk of cart." in found.reasons[0]
     assert incident.plans.get().steps.get().target_name == "search-logs"
     assert untouched.exists()

@@ -63,11 +63,12 @@ signs:
     says: "{it} runs, but refuses connections at the address that its clients use[: it listens on port {ports}]"
     advice: Compare the address and the port in its configuration with its clients'. `ss -ltnp` on {host} shows where it listens.
     holds: >-
-      running == 1 and ago(started_at) > 3 and jumps(started_at) < 3
+      running == 1 and ago(started_at) > 3 and jumps(started_at) < 3 and not (scraped == 1 and not exported)
       and (refuses_us == 1 or (not exported and scraped == 0 and scrape_refused == 1 and not answers == 1))
     confirms: never
     about: *down
-    explained_by: [frontend disabled, starting or stopping]
+    explained_by: [frontend disabled, starting or stopping, process stopped, process crashed, start fails]
+    upstream: true
 
   - failure_mode: not responding
     says: "{it} is not responding: calls to it hang and time out"

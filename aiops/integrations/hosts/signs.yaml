@@ -78,7 +78,7 @@ signs:
   - failure_mode: process crashed
     says: "{it} is not running: its process[ {process}] has crashed[ and exited with status {exit_code}][ ({how})]"
     advice: "Start it[ with `{manager} start {process}`]."
-    holds: running == 0 and exited == 1
+    holds: running == 0 and exited == 1 and not exit_code < 0
     own_log: 'Segmentation fault|SIGSEGV|core dumped|exited on signal (6|11)|was terminated by signal|=== REDIS BUG REPORT|mysqld got signal'
     once: true
     since: ended_at

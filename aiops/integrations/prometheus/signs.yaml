@@ -29,7 +29,14 @@ signs:
   - failure_mode: configuration is broken
     says: "{it} could not reload its configuration, which is invalid, and runs on the old one"
     advice: "`promtool check config FILE` or `amtool check-config FILE` names the line. Do not restart it before that is mended."
-    holds: config_loaded == 0
+    holds: config_loaded == 0 and not config_fails == 0
+    harm: risk
+    about: (config|reload)
+
+  - failure_mode: configuration not reloaded
+    says: "{it} still runs on its old configuration: its last reload failed, and the one on disk now passes its test"
+    advice: Reload it.
+    holds: config_loaded == 0 and config_fails == 0
     harm: risk
     about: (config|reload)
 

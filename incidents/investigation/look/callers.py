@@ -20,7 +20,7 @@ _TIMEOUTS = ("not responding", "dependency times out")
 _NO_SLOWER = "latency < 1.5 * typical(latency) + 0.05"
 _AS_FAST_AS_EVER = f"scraped == 1 and requests > 0.7 * typical(requests) and {_NO_SLOWER}"
 # A call that hangs makes its request slow. These failed requests took no longer than others.
-_FAILS_AT_ONCE = "error_share > 0.03 and latency - typical(latency) < 0.1 * error_share"
+_FAILS_AT_ONCE = "latency - typical(latency) < 0.1 * error_share"
 # Requests that wait hold sockets too, and that is no leak.
 _HOARDS = (
     f"open_files > usual(open_files) + 7 and open_files > 1.3 * usual(open_files) and {_NO_SLOWER}"
@@ -91,7 +91,9 @@ def _of_a_log(
 def _is_hasty(hit: Hit, caller: Replica, servers: Sequence[Replica]) -> bool:
     clock = hit.part.clock
     well = [holds_now(_AS_FAST_AS_EVER, Part(it, clock)) for it in servers]
-    return (bool(well) and all(well)) or holds_now(_FAILS_AT_ONCE, Part(caller, clock))
+    if holds_now("error_share > 0.03 and known(typical(latency))", own := Part(caller, clock)):
+        return holds_now(_FAILS_AT_ONCE, own)
+    return bool(well) and all(well) and not holds_now("latency > typical(latency) + 0.1", own)
 
 
 def _is_odd_one_out(hit: Hit, caller: Replica, hits: Sequence[Hit]) -> bool:

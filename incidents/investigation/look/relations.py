@@ -11,7 +11,6 @@ MISCONFIGURED, RECONFIGURED = "replica misconfigured", "configuration changed"
 SURGE = "traffic surge"
 MOUNTPOINT = "mountpoint"
 OWN_STATE = {Signal.METRIC, Signal.STATE}
-_ENDINGS = ("start fails", "crash loop", "process crashed")
 
 
 def on_another_disk(one: Finding, other: Finding) -> bool:
@@ -40,8 +39,10 @@ def bears_out(effect: Finding, cause: Finding) -> bool:
 
 def dies_of(ending: Finding, cause: Finding) -> bool:
     """A program's last words were of this fault in what it depends on."""
+    # One that a signal killed has no exit code.
+    gave_up = ending.failure_mode in ("start fails", "crash loop") or "exit_code" in ending.figures
     return (
-        ending.failure_mode in _ENDINGS
+        gave_up
         and cause.component != ending.component
         and any(it.by == ending.component for it in cause.logged)
     )

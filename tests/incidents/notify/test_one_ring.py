@@ -65,7 +65,7 @@ def test_a_hand_over_does_not_put_off_the_next_level(source, phones, two_levels,
     assert rung(phones) == (1, 1)
 
 
-def test_channels_that_cannot_update_get_nothing_for_an_approval_or_a_denial(
+def test_channels_that_cannot_update_get_only_the_cause_and_a_phone_not_even_that(
     phones, spool, responder
 ):
     sms = make_channel("sms", "apprise", url=phones.url.replace("http:", "json:") + "/sms")
@@ -78,7 +78,9 @@ def test_channels_that_cannot_update_get_nothing_for_an_approval_or_a_denial(
 
     assert (incident.status, incident.acknowledged_by) == ("escalated", responder.name)
     assert len(phones.taken["sms"]) == 1
-    assert [sent.json["event_action"] for sent in phones.taken["pd"]] == ["trigger", "acknowledge"]
+    sent = [it.json for it in phones.taken["pd"]]
+    assert [it["event_action"] for it in sent] == ["trigger", "trigger", "acknowledge"]
+    assert ["Old logs" in it["payload"]["summary"] for it in sent[:2]] == [False, True]
 
 
 def test_a_request_that_goes_unseen_rings_and_at_its_time_out_the_next_level(

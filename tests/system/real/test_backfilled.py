@@ -99,6 +99,7 @@ OTHERS = {
     "hasty": web("otel", a=FAILS, b=QUICK),
     "patient": web("otel", a=FAILS, b=QUICK, c=('_sum{.*"500"', 0, 10)),
     "db": POSTGRES,
+    "prom": {"prometheus_build_info": (1, 1), "prometheus_config_last_reload_successful": (1, 0)},
     "outside": {"probe_success": (1, 0), "probe_http_status_code": (200, 503)},
 }
 
@@ -174,3 +175,14 @@ def test_a_failing_service_is_led_to_an_outside_address_that_fails_its_probe(pro
     found, summary = looked(prometheus, "otel", REQUESTS, "outside")
 
     assert (found.cause.failure_mode, found.confirmed) == ("endpoint unavailable", False), summary
+
+
+@pytest.mark.parametrize(
+    ("fails", "failure_mode"), [(0, "configuration not reloaded"), (1, "configuration is broken")]
+)
+def test_a_reload_is_called_for_only_once_the_file_passes_its_test(prometheus, fails, failure_mode):
+    source = process("prom", "prom1", config_fails=fails)
+
+    found, summary = looked(prometheus, "prom", "ConfigurationReloadFailure", sources=[source])
+
+    assert (found.cause.failure_mode, found.confirmed) == (failure_mode, True), summary
