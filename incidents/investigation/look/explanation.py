@@ -2,11 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cache
-from typing import TypeVar
 
 import re2
 
@@ -31,10 +29,9 @@ from incidents.investigation.look.relations import (
     is_outside,
     may_bring_on,
     on_another_disk,
+    reachable,
 )
 from incidents.investigation.look.signs import Harm, Tier
-
-T = TypeVar("T")
 
 _WEIGHT = {Harm.BREAKS: 6, Harm.SLOWS: 3, Harm.RISK: 3, Harm.CHANGE: 2, Harm.SYMPTOM: 0}
 _WEIGHT_OF_MODE = {BAD_RELEASE: 5.5, NEW_ERROR: 2.5, RESTARTED: 0.5}
@@ -137,7 +134,7 @@ class _Case:
             self.callees[caller].add(callee)
         self.declared = {caller for caller, _ in sight.calls}
         self.called = {callee for _, callee in sight.calls}
-        self.below = cache(lambda service: _reachable(service, self.callees))
+        self.below = cache(lambda service: reachable(service, self.callees))
         # The findings that alerts are about. An alert with none stands as a symptom.
         self.alerts: set[int] = set()
         for complaint in sight.complaints:
@@ -297,7 +294,7 @@ class _Case:
         return ties
 
     def _effects(self, index: int) -> set[int]:
-        return _reachable(index, self.follows_from)
+        return reachable(index, self.follows_from)
 
     def _affinity(self, fault: Finding) -> int:
         """With no calls known: 1 if it looks like the alerting service's, -1 if like another's."""
@@ -381,15 +378,6 @@ class _Case:
         sure = one.confirms == "alone" and one.signals & OWN_STATE and one.since is not None
         apart = one.component != cause.component and one.failure_mode != cause.failure_mode
         return bool(sure and apart and one.harm == Harm.BREAKS)
-
-
-def _reachable(start: T, edges: Mapping[T, set[T]]) -> set[T]:
-    reached: set[T] = set()
-    pending = [start]
-    while pending:
-        pending += (new := edges.get(pending.pop(), set()) - reached)
-        reached |= new
-    return reached - {start}
 
 
 def _as_symptom(complaint: Complaint) -> Finding:

@@ -1,8 +1,13 @@
 """What kind of finding one is, and how two stand to each other."""
 
+from collections.abc import Mapping
+from typing import TypeVar
+
 from incidents.evidence.probes.base import Signal
 from incidents.investigation.look.findings import Finding
 from incidents.investigation.look.signs import Harm, Tier
+
+T = TypeVar("T")
 
 # The failure modes that the explanation itself has to tell from the rest.
 NEW_ERROR, BAD_RELEASE, RESTARTED = "new error", "bad release", "restarted"
@@ -11,6 +16,15 @@ MISCONFIGURED, RECONFIGURED = "replica misconfigured", "configuration changed"
 SURGE = "traffic surge"
 MOUNTPOINT = "mountpoint"
 OWN_STATE = {Signal.METRIC, Signal.STATE}
+
+
+def reachable(start: T, edges: Mapping[T, set[T]]) -> set[T]:
+    reached: set[T] = set()
+    pending = [start]
+    while pending:
+        pending += (new := edges.get(pending.pop(), set()) - reached)
+        reached |= new
+    return reached - {start}
 
 
 def on_another_disk(one: Finding, other: Finding) -> bool:

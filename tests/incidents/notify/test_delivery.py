@@ -21,6 +21,7 @@ from tests.support.jobs import race, run_jobs
 from tests.support.paged_incidents import (
     PAGING,
     TRIAGED,
+    awaiting_approval,
     move,
     open_incident,
     reasons,
@@ -49,6 +50,12 @@ def mailbox(db):
     make_route(team(), make_channel("mail", "apprise", url=url))
     yield inbox
     server.stop()
+
+
+def test_email_gets_a_cause_that_is_found_after_its_page(mailbox, spool):
+    awaiting_approval()
+
+    assert ["Old logs" in it.get_body(["plain"]).get_content() for it in mailbox] == [False, True]
 
 
 def test_email_gets_the_page_and_the_end_but_no_step_between(mailbox, responder):
