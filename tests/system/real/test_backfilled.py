@@ -21,7 +21,7 @@ from incidents.investigation.look import run
 from incidents.investigation.look.explanation import explain
 from incidents.investigation.look.question import Alarm, Deploy, Question
 from incidents.investigation.look.telling import tell
-from tests.incidents.investigation.look.helpers import process
+from tests.support.looks import process
 from tests.support.prometheus import running_prometheus
 from tests.support.servers import system_program
 

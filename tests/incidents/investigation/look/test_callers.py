@@ -11,16 +11,18 @@ from incidents.investigation.look.log_signs import sign_in
 from incidents.investigation.look.question import Logged, Source, State
 from incidents.investigation.look.replicas import Replica
 from incidents.investigation.look.signs import Harm, Tier
-from tests.incidents.investigation.look.helpers import (
+from tests.support.looks import (
     NOW,
     ONSET,
     blamed,
+    explained,
+    failing,
+    finding,
     looked,
     process,
     repeated,
     server,
 )
-from tests.incidents.investigation.look.test_explanation import explained, failing, finding
 
 CALLS = [("shop", "db")]
 RELEASE = finding("shop", "bad release", Harm.CHANGE, -20, ["change"], confirms="corroborated")

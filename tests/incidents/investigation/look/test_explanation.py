@@ -3,37 +3,8 @@ from dataclasses import replace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from incidents.catalog.resource import Resource
-from incidents.investigation.look.explanation import Complaint, Sight, explain
-from incidents.investigation.look.findings import Finding
-from incidents.investigation.look.signs import Harm, Tier
-from tests.incidents.investigation.look.helpers import NOW, ONSET, blamed
-
-CALLS = frozenset({("web", "shop"), ("shop", "cache"), ("shop", "db")})
-TIERS = {"web": Tier.PROXY, "shop": Tier.SERVICE}
-
-
-def finding(service, mode, harm=Harm.BREAKS, after=0, signals=("metric",), **more):
-    return Finding(
-        Resource(service=service),
-        mode,
-        mode,
-        harm,
-        since=ONSET + after,
-        signals=frozenset(signals),
-        tier=TIERS.get(service, Tier.BACKEND),
-        replicas=frozenset({service}),
-        **more,
-    )
-
-
-def failing(service):
-    return finding(service, "requests fail", Harm.SYMPTOM, about="error", depth=0)
-
-
-def explained(*findings, alert="HighErrorRate", on="web", calls=CALLS, **more):
-    about = Complaint(alert, Resource(service=on), {}, frozenset({on}), tier=TIERS.get(on, 3))
-    return explain(Sight(NOW, ONSET, 120, [about], list(findings), calls, **more))
+from incidents.investigation.look.signs import Harm
+from tests.support.looks import CALLS, ONSET, blamed, explained, failing, finding
 
 
 def test_the_deepest_finding_that_accounts_for_the_others_is_the_cause():

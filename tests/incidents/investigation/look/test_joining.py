@@ -12,7 +12,7 @@ from incidents.investigation.look import changes, inventory, metrics, run
 from incidents.investigation.look.explanation import explain
 from incidents.investigation.look.question import Alarm, Source, State
 from incidents.investigation.look.replicas import Replica, Row
-from tests.incidents.investigation.look.helpers import ONSET, blamed, process, question, repeated
+from tests.support.looks import ONSET, blamed, process, question, repeated
 
 NAN = float("nan")
 ERRORS = {"error_share": (0, 0.5), "requests": 10}

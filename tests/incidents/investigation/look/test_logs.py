@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from incidents.evidence.log_times import Log, time_in
 from incidents.investigation.look.lines import address_named, plain, quoted
 from incidents.investigation.look.log_signs import sign_in
-from tests.incidents.investigation.look.helpers import (
+from tests.support.looks import (
     ONSET,
     blamed,
     looked,

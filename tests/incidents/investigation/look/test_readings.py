@@ -8,7 +8,7 @@ from aiops.connectors.errors import UnreachableError
 from aiops.integrations.hosts import state as hosts
 from incidents.investigation.look import readings, run
 from incidents.investigation.look.question import State
-from tests.incidents.investigation.look.helpers import (
+from tests.support.looks import (
     ONSET,
     blamed,
     looked,

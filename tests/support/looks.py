@@ -6,8 +6,10 @@ from incidents.alerts.senders.labels import LabelMapping
 from incidents.catalog.resource import Resource
 from incidents.evidence.log_times import Log
 from incidents.investigation.look import run
-from incidents.investigation.look.explanation import explain
+from incidents.investigation.look.explanation import Complaint, Sight, explain
+from incidents.investigation.look.findings import Finding
 from incidents.investigation.look.question import Alarm, Question, Source, State
+from incidents.investigation.look.signs import Harm, Tier
 from incidents.investigation.look.telling import tell
 
 NOW = datetime(2027, 1, 4, 3, 15, tzinfo=UTC).timestamp()
@@ -53,3 +55,30 @@ def looked(*sources, **options):
 
 def blamed(found):
     return found.cause and (found.cause.component, found.cause.failure_mode, found.confirmed)
+
+
+CALLS = frozenset({("web", "shop"), ("shop", "cache"), ("shop", "db")})
+TIERS = {"web": Tier.PROXY, "shop": Tier.SERVICE}
+
+
+def finding(service, mode, harm=Harm.BREAKS, after=0, signals=("metric",), **more):
+    return Finding(
+        Resource(service=service),
+        mode,
+        mode,
+        harm,
+        since=ONSET + after,
+        signals=frozenset(signals),
+        tier=TIERS.get(service, Tier.BACKEND),
+        replicas=frozenset({service}),
+        **more,
+    )
+
+
+def failing(service):
+    return finding(service, "requests fail", Harm.SYMPTOM, about="error", depth=0)
+
+
+def explained(*findings, alert="HighErrorRate", on="web", calls=CALLS, **more):
+    about = Complaint(alert, Resource(service=on), {}, frozenset({on}), tier=TIERS.get(on, 3))
+    return explain(Sight(NOW, ONSET, 120, [about], list(findings), calls, **more))
