@@ -10,7 +10,8 @@ from django_fsm import FSMField, FSMModelMixin, transition
 
 from aiops.core.models import SiteSettings
 from aiops.core.roles import Actor
-from incidents.catalog.models import ResourceFields, Team
+from incidents.catalog.fields import ResourceFields
+from incidents.catalog.models import Team
 from incidents.states import WORKING, Event, Severity, Status, read_status
 
 _NOT_ACTING = [Status.TRIAGING, Status.INVESTIGATING, Status.RCA_READY, Status.ESCALATED]

@@ -35,7 +35,7 @@ _RESOURCE = " ".join(["environment", *RESOURCE_PARTS])
 AlertSerializer = _of(
     Alert,
     f"id name status severity {_RESOURCE} starts_at ends_at fingerprint incident labels "
-    "annotations links group_reason muted_reason received_at",
+    "annotations links group_reason muted_reason quiet received_at",
     source=_name_of("source"),
 )
 IncidentSerializer = _of(

@@ -18,6 +18,7 @@ from aiops.core import clock
 from aiops.core.locks import lock_name
 from aiops.core.roles import Actor, Role
 from incidents.alerts.ingest import readback
+from incidents.alerts.ingest.reading import give_way
 from incidents.alerts.ingest.sources import add_source
 from incidents.alerts.models import Source
 from incidents.alerts.models.validation import validate
@@ -100,7 +101,7 @@ def _connect_prometheus(
         # An Alertmanager is read once, however many servers send to it.
         source = (manager and reading.filter(alertmanager=manager).first()) or None
         if source and (own := reading.filter(prometheus=connection).exclude(pk=source.pk).first()):
-            _change(own, actor, reads_alerts=False)
+            _stop_reading(own, actor)
         source = source or reading.filter(prometheus=connection).first()
         if source is None and may_have_one and not manager:
             source = _only(reading.filter(prometheus=None))
@@ -127,7 +128,7 @@ def _connect_alertmanager(server: Server, environment: str, actor: Actor) -> Con
             # It may go by another name there.
             source = next((it for it in senders if senders[it] or len(senders) == 1), None)
         for other in (it for it in senders if senders[it] and it != source):
-            _change(other, actor, reads_alerts=False)
+            _stop_reading(other, actor)
         done = _with_source(connection, source, environment, actor)
         _change(done.source, actor, alertmanager=connection)
     return done
@@ -177,6 +178,11 @@ def _change(source: Source, actor: Actor, **values: object) -> None:
         validate(source)
         source.save()
         trail.record_change(source, actor, before, after)
+
+
+def _stop_reading(source: Source, actor: Actor) -> None:
+    _change(source, actor, reads_alerts=False)
+    give_way(source)
 
 
 def _accepted(named: Iterable[str]) -> Connection | None:

@@ -12,29 +12,11 @@ from django.utils.translation import gettext_lazy
 from aiops.connectors.models import Connection, validate_field
 from aiops.core.errors import RefusedError
 from incidents.catalog.environments import canonical
+from incidents.catalog.fields import PlaceFields, ResourceFields
 from incidents.catalog.places import Place, closest
-from incidents.catalog.resource import RESOURCE_PARTS, Resource
 from incidents.catalog.target_kinds import kind_titles, target_kinds
 
 LONGEST_NAME = 253
-
-
-class ResourceFields(models.Model):
-    cluster = models.TextField(blank=True)
-    namespace = models.TextField(blank=True)
-    service = models.TextField(blank=True)
-    node = models.TextField(blank=True)
-    host = models.TextField(blank=True)
-    instance = models.TextField(blank=True)
-    environment = models.CharField(max_length=50, blank=True, default="", db_default="")
-
-    class Meta:
-        abstract = True
-
-    @property
-    def resource(self) -> Resource:
-        parts = (getattr(self, part) for part in RESOURCE_PARTS)
-        return Resource(*[*parts, canonical(self.environment)])
 
 
 class Team(models.Model):
@@ -91,19 +73,6 @@ class Entry(models.Model):
     def declare(self, fields: Iterable[str] = ()) -> None:
         """A person has written it, and these fields of it."""
         self.origin, self.retired_at = Origin.DECLARED, None
-
-
-class PlaceFields(models.Model):
-    environment = models.CharField(max_length=50, blank=True, default="", db_default="")
-    cluster = models.CharField(max_length=253, blank=True, default="", db_default="")
-    namespace = models.CharField(max_length=253, blank=True, default="", db_default="")
-
-    class Meta:
-        abstract = True
-
-    @property
-    def place(self) -> Place:
-        return Place(self.environment, self.cluster, self.namespace)
 
 
 class Host(Entry):

@@ -140,7 +140,7 @@ def _replace_calls(
     """Touches only those that this connection found."""
     ours = Dependency.objects.filter(found_by=connection)
     rows = ours.values_list("pk", "caller", "callee", "shown_by", "guessed")
-    stored = {(start, end): (pk, Shown(*shown)) for pk, start, end, *shown in rows}
+    stored = {(start, end): (pk, Shown(by, guessed)) for pk, start, end, by, guessed in rows}
     same = {call: pk for call, (pk, shown) in stored.items() if calls.get(call) == shown}
     ours.filter(pk__in=same.values()).update(last_seen_at=now)
     # A metric that shows no call at all more likely has a dead collector than an estate at rest.

@@ -21,12 +21,14 @@ from incidents.investigation.look.explanation import Sight
 from incidents.investigation.look.findings import Finding
 from incidents.investigation.look.inventory import moment
 from incidents.investigation.look.question import Alarm, Examination, Labels, Question
+from incidents.investigation.look.signs import Harm
 from incidents.investigation.look.telling import sentence, tell
 from incidents.investigation.questions import is_near
 from incidents.investigation.scraped import survey_scraped
 
 # A look compares with the time before its alerts, so alerts that began apart get a look each.
 _TOGETHER_SECONDS = 600
+_RECENT_SECONDS = 3600
 _MOST_LOOKS = 6
 _MOST_ALARMS = 100
 _MOST_FURTHER_LOOKS = 9
@@ -123,7 +125,7 @@ def diagnose(question: Question, name: str = "") -> Report:
     causes = [_cause(it) for it in wanted]
     told = {identity(finding) for group in wanted for it in group for finding in it.findings}
     rest = {identity(it): it for sight in sights for it in sight.findings}
-    noticed = [sentence(it, question.now) for key, it in rest.items() if key not in told]
+    noticed = _worth_noticing([it for key, it in rest.items() if key not in told], question.now)
     unwell = {str(it.resource) for group in groups for it in group}
     unwell |= {str(it.complaint.resource) for group in groups for it in group}
     return Report(
@@ -201,11 +203,9 @@ def _about(question: Question, alarms: Sequence[Alarm]) -> Question:
 
 
 def _touches(group: Sequence[Explained], name: str) -> bool:
-    return any(
-        name in (str(thing.resource), *thing.hosts)
-        for it in group
-        for thing in (it.complaint, *it.findings)
-    )
+    complaints = [(it.complaint.resource, it.complaint.hosts) for it in group]
+    findings = [(each.resource, each.hosts) for it in group for each in it.findings]
+    return any(name in (str(resource), *hosts) for resource, hosts in (*complaints, *findings))
 
 
 def _cause(group: Sequence[Explained]) -> Cause:
@@ -238,6 +238,14 @@ def _evidence(finding: Finding) -> Iterator[str]:
         origin = ", ".join(sorted(finding.metrics)) or finding.target
         yield f"{figures} ({origin})" if origin else figures
     yield from (f"{it.by}: {it.line}" for it in finding.logged)
+
+
+def _worth_noticing(findings: Sequence[Finding], now: float) -> list[str]:
+    """What does harm first, and then the changes that are recent."""
+    changes = [it for it in findings if it.harm == Harm.CHANGE]
+    recent = [it for it in changes if (it.since or now) > now - _RECENT_SECONDS]
+    harmful = sorted((it for it in findings if it not in changes), key=lambda it: it.tier)
+    return [sentence(it, now) for it in (*harmful, *recent)]
 
 
 def _left_out(

@@ -9,7 +9,8 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from aiops.core.models import SiteSettings
-from incidents.catalog.models import ResourceFields, Service
+from incidents.catalog.fields import ResourceFields
+from incidents.catalog.models import Service
 from incidents.evidence.models import CheckResult, Evidence
 from incidents.models import Incident
 

@@ -3,7 +3,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from pgvector.django import HalfVectorField
 
-from incidents.catalog.models import ResourceFields
+from incidents.catalog.fields import ResourceFields
 from incidents.investigation.models import Diagnosis, Look
 from incidents.models import Incident
 

@@ -119,6 +119,18 @@ def take_in(source: Source, reading: Reading) -> None:
             batch.commit(episodes)
 
 
+@transaction.atomic
+def give_way(source: Source) -> None:
+    """Another source reads the same alerts, so what this one has read is superseded."""
+    batch = Batch()
+    ours = Alert.objects.filter(read_by=source, status__in=[FIRING, *UNCONFIRMED])
+    episodes = list(map(episode_of, ours.filter(source=source)))
+    for episode in episodes:
+        episode.end(SUPERSEDED, batch.now)
+    batch.commit(episodes)
+    ours.update(read_by=None)
+
+
 def _store(
     batch: Batch, source: Source, firing: Sequence[tuple[Envelope, str]], asked_at: datetime
 ) -> None:
@@ -160,7 +172,7 @@ def _has_ended_before(stored: Alert, read: Envelope) -> bool:
 def _needs_no_word(stored: Alert, read: Envelope, now: datetime) -> bool:
     if stored.status == RESOLVED:
         return now - stored.last_seen_at < PEER_LAG
-    fresh = now - stored.last_seen_at < _RENEW_EVERY
+    fresh = now - stored.last_seen_at < _RENEW_EVERY < (stored.expires_at or now) - now
     return stored.firing and fresh and read.annotations in ({}, stored.annotations)
 
 

@@ -5,7 +5,7 @@ from django.utils.translation import gettext_lazy
 
 from incidents.alerts.envelope import Envelope
 from incidents.alerts.models.sources import Source
-from incidents.catalog.models import ResourceFields
+from incidents.catalog.fields import ResourceFields
 from incidents.models import Incident
 from incidents.states import Severity
 

@@ -2,7 +2,7 @@ from django.db import models
 
 from incidents.alerts.models.scheduled import Scheduled
 from incidents.alerts.models.validation import blaming
-from incidents.catalog.models import ResourceFields
+from incidents.catalog.fields import ResourceFields
 from incidents.evidence.checks import Check
 from incidents.evidence.models import Outcome
 from incidents.states import Severity

@@ -130,6 +130,18 @@ def test_alertmanager_is_read_once_in_whatever_order_it_is_connected(watched, ri
     assert (stored(), rings()) == ([("sales", "firing", "already_firing")], 0)
 
 
+def test_an_alertmanager_that_is_read_already_takes_over_from_its_prometheus(watched, rings):
+    watched.make_late("sales")
+    aiops("connect", watched.url)
+    aiops("connect", watched.lone, "--alertmanager", watched.alertmanager)
+
+    aiops("connect", watched.url)
+    read()
+
+    assert [status for _, status, _ in stored()] == ["superseded", "firing"]
+    assert (Source.objects.filter(reads_alerts=True).count(), rings()) == (1, 0)
+
+
 def test_alertmanagers_silences_and_routes_count_from_the_first_moment(watched, rings):
     with watched.silenced("sales"), watched.silenced("tax"):
         watched.make_late("sales")

@@ -1,0 +1,38 @@
+"""The columns that say what a row is about, and where."""
+
+from django.db import models
+
+from incidents.catalog.environments import canonical
+from incidents.catalog.places import Place
+from incidents.catalog.resource import RESOURCE_PARTS, Resource
+
+
+class ResourceFields(models.Model):
+    cluster = models.TextField(blank=True)
+    namespace = models.TextField(blank=True)
+    service = models.TextField(blank=True)
+    node = models.TextField(blank=True)
+    host = models.TextField(blank=True)
+    instance = models.TextField(blank=True)
+    environment = models.CharField(max_length=50, blank=True, default="", db_default="")
+
+    class Meta:
+        abstract = True
+
+    @property
+    def resource(self) -> Resource:
+        parts = (getattr(self, part) for part in RESOURCE_PARTS)
+        return Resource(*[*parts, canonical(self.environment)])
+
+
+class PlaceFields(models.Model):
+    environment = models.CharField(max_length=50, blank=True, default="", db_default="")
+    cluster = models.CharField(max_length=253, blank=True, default="", db_default="")
+    namespace = models.CharField(max_length=253, blank=True, default="", db_default="")
+
+    class Meta:
+        abstract = True
+
+    @property
+    def place(self) -> Place:
+        return Place(self.environment, self.cluster, self.namespace)
