@@ -55,6 +55,7 @@ def essential_steps() -> list[SetupStep]:
             _("Open the source"),
             _admin("alerts_source", source),
         ),
+        *_alertmanager_step(),
         SetupStep(
             channel is not None,
             _("Add a channel for pages"),
@@ -76,6 +77,19 @@ def essential_steps() -> list[SetupStep]:
             _("Open the channel"),
             _admin("notify_channel", channel),
         ),
+    ]
+
+
+def _alertmanager_step() -> list[SetupStep]:
+    """Only while its absence keeps an alert from paging."""
+    unsure = Alert.objects.filter(status=Alert.Status.FIRING, quiet=Alert.Quiet.SILENCES_UNKNOWN)
+    if not unsure.filter(read_by__reads_alerts=True).exists():
+        return []
+    hint = _(
+        "Until its silences can be read, the alerts that are read from Prometheus page nobody."
+    )
+    return [
+        SetupStep(False, _("Connect Alertmanager"), hint, _("Connect"), reverse("console:connect"))
     ]
 
 

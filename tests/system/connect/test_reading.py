@@ -71,7 +71,7 @@ def test_what_was_firing_pages_nobody_what_begins_later_does_and_both_resolve(wa
 
 @pytest.mark.parametrize("own_source", [True, False])
 def test_a_read_alert_waits_for_alertmanagers_word_and_its_pushed_copy_is_the_same_alert(
-    watched, rings, own_source
+    watched, rings, own_source, root
 ):
     printed = aiops("connect", watched.url)
     source = Source.objects.get() if own_source else make_source()
@@ -81,6 +81,7 @@ def test_a_read_alert_waits_for_alertmanagers_word_and_its_pushed_copy_is_the_sa
     read()
     assert f"aiops connect {watched.alertmanager}" in printed
     assert (stored(), rings()) == ([("sales", "firing", "silences_unknown")], 0)
+    assert root.get("/").context["next_step"].title == "Connect Alertmanager"
 
     push(source, held := watched.held())
     read()
