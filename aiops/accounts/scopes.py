@@ -19,6 +19,9 @@ class TokenScope(models.TextChoices):
     RUNBOOKS_WRITE = "runbooks:write", gettext_lazy("Write and review runbooks")
     KNOWLEDGE_READ = "knowledge:read", gettext_lazy("Read the knowledge base")
     KNOWLEDGE_WRITE = "knowledge:write", gettext_lazy("Add and remove documents")
+    ONCALL_READ = "oncall:read", gettext_lazy("Read schedules and routes")
+    ONCALL_WRITE = "oncall:write", gettext_lazy("Change schedules, routes and own channels")
+    CALENDAR = "calendar:read", gettext_lazy("Read shifts as a calendar")
     AUDIT_READ = "audit:read", gettext_lazy("Search and verify the audit log")
     METRICS_READ = "metrics:read", gettext_lazy("Scrape metrics")
 

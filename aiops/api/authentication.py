@@ -9,7 +9,7 @@ from rest_framework.request import Request
 
 from aiops.accounts.access import actor_for_token
 from aiops.accounts.access_hold import require_released
-from aiops.accounts.scopes import require_scope
+from aiops.accounts.scopes import TokenScope, require_scope
 from aiops.accounts.tokens import find_token
 from aiops.core.errors import ForbiddenError
 from aiops.core.roles import Actor
@@ -25,6 +25,8 @@ _SCOPES = {
     **dict.fromkeys(["services", "tools", "evaluations", "digests"], _INCIDENTS),
     "runbooks": _RUNBOOKS,
     "runbook-versions": _RUNBOOKS,
+    **dict.fromkeys(["schedules", "routes", "on-call", "my"], ("oncall:read", "oncall:write")),
+    "calendar": ("calendar:read",) * 2,
     "changes": ("changes:write",) * 2,
     "connections": ("connections:write",) * 2,
     "knowledge": ("knowledge:read", "knowledge:write"),
@@ -59,12 +61,29 @@ class BearerAuthentication(TokenAuthentication):
         return token.user or AnonymousUser(), Bearer(actor_for_token(token), token.scopes)
 
 
+class CalendarAuthentication(BearerAuthentication):
+    """A calendar app can only put its token in the address, which other tokens may not be in."""
+
+    def authenticate(self, request: Request) -> tuple[Any, Bearer] | None:
+        if not (key := request.query_params.get("token")):
+            return super().authenticate(request)
+        user, bearer = self.authenticate_credentials(key)
+        if bearer.scopes != [TokenScope.CALENDAR]:
+            raise AuthenticationFailed("Only a token with just the scope calendar:read goes here.")
+        return user, bearer
+
+
 class BearerScheme(OpenApiAuthenticationExtension):
     target_class = BearerAuthentication
     name = "apiToken"
 
     def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
         return {"type": "http", "scheme": "bearer"}
+
+
+class CalendarScheme(BearerScheme):
+    target_class = CalendarAuthentication
+    name = "calendarToken"
 
 
 class HasToken(BasePermission):

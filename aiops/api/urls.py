@@ -19,6 +19,7 @@ from aiops.api import (
     views,
 )
 from aiops.api.learning import ROUTES as LEARNING_ROUTES
+from aiops.api.oncall import ROUTES as ONCALL_ROUTES
 from aiops.api.runbooks.urls import ROUTES as RUNBOOK_ROUTES
 from aiops.commands import APPROVAL_COMMANDS, INCIDENT_COMMANDS, SITE_COMMANDS
 
@@ -74,5 +75,6 @@ urlpatterns = [
         for name, command in SITE_COMMANDS.items()
     ),
     *(route(*each) for each in RUNBOOK_ROUTES),
+    *(route(f"api/v1/{path}", view.as_view(), name) for path, view, name in ONCALL_ROUTES),
     *(route(f"api/v1/{path}", view.as_view(), name) for path, view, name in LEARNING_ROUTES),
 ]

@@ -12,6 +12,7 @@ from aiops.audit import trail
 from aiops.config.changes import ConfigChange
 from aiops.config.records import ItemError, Records, as_mapping, under
 from aiops.config.sections import LISTS, SETTINGS
+from aiops.core.errors import RefusedError
 from aiops.core.locks import lock_name
 from aiops.core.roles import Actor, Role
 from aiops.core.types import JsonObject
@@ -20,6 +21,9 @@ from incidents.alerts.ingest.sources import rotate_token
 from incidents.alerts.models import Source
 from runbooks import versions
 from runbooks.schema import Definition
+
+# The records to delete, each with its section and its place there.
+Doomed = list[tuple[str, int, models.Model]]
 
 
 @dataclass(frozen=True)
@@ -46,10 +50,29 @@ def apply_document(document: Document, *, actor: Actor, dry_run: bool = False) -
     return Applied(changes, tokens, skipped)
 
 
+@transaction.atomic
+def apply_item(section: str, item: JsonObject, *, actor: Actor) -> list[ConfigChange]:
+    """One item of a list, as if a file held nothing else."""
+    actor.require(Role.ADMIN)
+    lock_name("configuration")
+    doomed: Doomed = []
+    try:
+        return [*_apply_lists({section: [item]}, actor, doomed), *_delete(doomed, actor)]
+    except ItemError as error:
+        steps = (str(step + 1) if isinstance(step, int) else step for step in error.path[2:])
+        raise RefusedError(f"{' '.join(steps)}: {error}".removeprefix(": ")) from None
+
+
 def _apply(document: Document, actor: Actor, skipped: list[str]) -> Iterator[ConfigChange]:
     data = as_mapping(document.data, [*LISTS, "runbooks", "settings"])
-    # Deleting comes last and in reverse, when nothing in the file refers to the record any more.
-    doomed: list[tuple[str, int, models.Model]] = []
+    doomed: Doomed = []
+    yield from _apply_lists(data, actor, doomed)
+    yield from _apply_runbooks(document, actor, skipped)
+    yield from _apply_settings(data.get("settings"), actor)
+    yield from _delete(doomed, actor)
+
+
+def _apply_lists(data: JsonObject, actor: Actor, doomed: Doomed) -> Iterator[ConfigChange]:
     for section, records in LISTS.items():
         written: dict[models.Model, tuple[int, JsonObject, JsonObject | None, str]] = {}
         for index, given in _items(data, section):
@@ -71,8 +94,10 @@ def _apply(document: Document, actor: Actor, skipped: list[str]) -> Iterator[Con
             if _secrets(record) != old_secrets:
                 after["secrets"] = "new, not shown"
             yield from _changed(record, actor, before, after)
-    yield from _apply_runbooks(document, actor, skipped)
-    yield from _apply_settings(data.get("settings"), actor)
+
+
+def _delete(doomed: Doomed, actor: Actor) -> Iterator[ConfigChange]:
+    """This comes last and in reverse, when nothing in the file refers to the record any more."""
     for section, index, record in reversed(doomed):
         yield from _changed(record, actor, LISTS[section].read(record), None)
         try:

@@ -51,7 +51,7 @@ class Overrides(Records):
 
 
 def _read(rotation: Rotation) -> JsonObject:
-    values = {"users": [it.user.username for it in rotation.members.all()]} | plain_values(rotation)
+    values = {"users": rotation.usernames} | plain_values(rotation)
     for name in ("starts_at", "ends_at"):
         if moment := getattr(rotation, name):
             values[name] = moment.astimezone(rotation.zone).isoformat()

@@ -5,6 +5,7 @@ from aiops.accounts.logins import LoginForm
 from aiops.commands import APPROVAL_COMMANDS, INCIDENT_COMMANDS, SITE_COMMANDS
 from aiops.commands.alerts import Report
 from aiops.console.learning.urls import urlpatterns as learning_urls
+from aiops.console.oncall.urls import urlpatterns as oncall_urls
 from aiops.console.runbooks import urls as runbook_urls
 from aiops.console.views import (
     commands,
@@ -42,6 +43,7 @@ urlpatterns = [
     path("incidents/<int:id>/evidence/<int:evidence_id>/", evidence.evidence, name="evidence"),
     path("incidents/<int:id>/alert-chart/", evidence.alert_chart, name="alert_chart"),
     *learning_urls,
+    *oncall_urls,
 ]
 for prefix, view, table in (
     ("incidents/<int:id>", commands.on_incident, INCIDENT_COMMANDS),

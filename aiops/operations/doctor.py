@@ -20,6 +20,7 @@ from aiops.jobs.models import Job
 from aiops.jobs.worker import app
 from aiops.operations.preparing import require_ready
 from incidents.alerts.models import Delivery, Source
+from incidents.notify.coverage import all_flags
 from incidents.notify.status import failing_channels, nobody_would_be_paged
 
 OVERDUE = timedelta(minutes=1)
@@ -117,5 +118,8 @@ def _sources() -> Iterator[Remark]:
 def _paging() -> Iterator[Remark]:
     if warning := nobody_would_be_paged():
         yield Remark(Grade.NOTE, "paging", f"{warning} Add a channel, and a route with no team.")
+    for flag in all_flags(clock.now()):
+        when = f" From {flag.starts_at:%F %H:%M} UTC." if flag.starts_at else ""
+        yield Remark(Grade.NOTE, f"on call: {flag.where}", flag.text + when)
     for channel in failing_channels():
         yield Remark(Grade.FAIL, f"channel {channel}", channel.last_error)

@@ -19,6 +19,7 @@ from incidents.alerts.ingest import inbox
 from incidents.alerts.models import Delivery
 from incidents.investigation.models import Exchange, ModelLimits
 from incidents.models import Incident
+from incidents.notify.coverage import all_flags
 from incidents.notify.status import failing_channels
 from remediation.models import Pause
 
@@ -110,6 +111,8 @@ class Gauges(Collector):
         yield Gauge("aiops_model_token_budget", "The most tokens that a day may use.", budget)
 
     def _health(self) -> Iterator[Gauge]:
+        meaning = "Gaps, people who cannot be paged and failing feeds, within two weeks."
+        yield Gauge("aiops_oncall_warnings", meaning, len(all_flags(clock.now())))
         for name, meaning, rows in (
             ("aiops_channels_failing", "Paging channels that fail.", failing_channels()),
             (

@@ -24,6 +24,7 @@ from aiops.core.secrets import hash_token
 from aiops.jobs import queue
 from incidents import lifecycle, stages
 from incidents.notify import outbox, transports
+from incidents.notify.links import with_link
 from incidents.notify.models import Channel, Message, Page
 from incidents.notify.transports.base import Update
 
@@ -47,7 +48,8 @@ def deliver_next(channel_id: int) -> None:
 
 
 def send_test(channel: Channel, *, actor: Actor) -> None:
-    actor.require(Role.ADMIN)
+    is_own = channel.user_id is not None and channel.user_id == actor.user_id
+    actor.require(Role.RESPONDER if is_own else Role.ADMIN)
     summary = recorded("Tested %(channel)s", channel=channel)
     trail.record(trail.Kind.NOTIFICATION, "tested", actor, summary, subject=channel)
     try:
@@ -121,7 +123,7 @@ def _update(message: Message, pages: list[Page]) -> Update:
     # A page keeps its key while the card around it changes; an edit is named by what it does.
     what = [page.created_at.isoformat() for page in pages] or [message.shown, message.card, rang_at]
     return Update(
-        card=Card.model_validate(message.card),
+        card=with_link(Card.model_validate(message.card), message),
         key=hash_token(json.dumps([message.pk, what], default=str))[:32],
         shown=Card.model_validate(message.shown) if message.shown else None,
         reference=message.reference,

@@ -16,11 +16,12 @@ from incidents.catalog.models import Team
 from incidents.oncall.resolver import Turns
 from incidents.oncall.restrictions import parse_restriction
 
+YEARS = range(1971, 2200)
 LONGEST_OVERRIDE = timedelta(days=366)
 
 
 def validate_year(moment: datetime) -> None:
-    if not 1970 < moment.year < 2200:
+    if moment.year not in YEARS:
         raise ValidationError(_("Check the year."))
 
 
@@ -86,6 +87,10 @@ class Rotation(models.Model):
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.time_zone or self.schedule.time_zone)
+
+    @property
+    def usernames(self) -> list[str]:
+        return [member.user.username for member in self.members.all()]
 
     def turns(self) -> Turns:
         users = [member.user_id for member in self.members.all()]

@@ -106,6 +106,20 @@ def resolve(
     return _joined(slots)
 
 
+def spans_of(shifts: Sequence[Shift]) -> list[Span]:
+    """Each person's unbroken times on call, in the order in which they begin."""
+    spans: list[Span] = []
+    latest: dict[int, int] = {}
+    for shift in shifts:
+        for user in sorted(shift.users):
+            if user in latest and spans[latest[user]].end == shift.start:
+                spans[latest[user]] = replace(spans[latest[user]], end=shift.end)
+            else:
+                latest[user] = len(spans)
+                spans.append(Span(shift.start, shift.end, user))
+    return spans
+
+
 def instant(at: datetime) -> tuple[datetime, datetime]:
     """The start and the end that ask about one moment."""
     return at, at + _INSTANT

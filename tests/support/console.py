@@ -36,6 +36,9 @@ class ApiClient(Client):
     def post(self, path, data=None, **options):
         return super().post(path, data or {}, content_type="application/json", **options)
 
+    def put(self, path, data=None, **options):
+        return super().put(path, data or {}, content_type="application/json", **options)
+
 
 @pytest.fixture
 def api(db):

@@ -13,7 +13,8 @@ from django.utils.translation import gettext as _
 from aiops.accounts.models import Preferences
 from aiops.console.pages import page
 from aiops.core import language
-from aiops.core.roles import Actor
+from aiops.core.roles import Actor, Role
+from aiops.queries.oncall import own_channels
 
 
 class PreferencesForm(forms.ModelForm[Preferences]):
@@ -41,7 +42,8 @@ def profile(request: Any, actor: Actor) -> HttpResponse:
         with translation.override(form.save().language or translation.get_language()):
             messages.success(request, _("Your choices are saved."))
         return redirect("console:profile")
-    context = {"form": form, "teams": request.user.teams.all()}
+    context = {"form": form, "teams": request.user.teams.all(), "channels": own_channels(actor)}
+    context["is_responder"] = actor.can(Role.RESPONDER)
     return TemplateResponse(
         request, "console/profile.html", context, status=400 if form.is_bound else 200
     )

@@ -21,6 +21,7 @@ from aiops.accounts.tokens import issue_token
 from aiops.core.roles import SYSTEM, Role
 from learning.golden.runs import open_run
 from learning.knowledge import add_document
+from tests.support.oncall import configure, rota
 from tests.support.people import make_user
 from tests.support.runbook_pages import draft
 
@@ -52,6 +53,8 @@ def test_no_request_gets_a_server_error_or_an_undescribed_answer(application, aw
         "runbook-versions": draft().pk,
     }
     real = {"runbook": "disk-full", "evidence_id": awaiting_approval.evidence.first().pk}
+    configure(schedules=[rota("primary", "root")])
+    real |= {"schedule": "primary", "route": "fallback"}
     schema = schemathesis.openapi.from_wsgi("/api/schema?format=json", application)
     paths = schema.raw_schema["paths"]
     # It would send requests to whatever address is made up.

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from datetime import timedelta
 
 import pytest
 from django.contrib import admin
@@ -11,14 +12,17 @@ from django.test import Client
 from django.urls import URLResolver, get_resolver, reverse
 
 from aiops.audit.models import AuditEntry
+from aiops.commands.oncall import AddOverride
 from aiops.core.roles import SYSTEM, Role
 from incidents.catalog.models import Team
+from incidents.notify.models import Channel
 from learning.digest.figures import count_up
 from learning.golden.runs import open_run
 from learning.knowledge import add_document
 from learning.models import Digest
 from learning.reports.versions import write_report
 from tests.support.console import ApiClient, logged_in
+from tests.support.oncall import configure, rota, route
 from tests.support.people import make_user
 from tests.support.runbook_pages import draft
 
@@ -31,12 +35,15 @@ class Rule:
     get: Role | None = None
     post: Role | None = None
     delete: Role | None = None
+    put: Role | None = None
     # What the id in its path is. Another team gets 404 for an incident or an approval.
     about: str = ""
 
 
 PUBLIC = {"api-healthz", "api-readyz", "api-schema", "console:login", "console:logout"}
 PUBLIC |= {"api-docs", "openid_connect_login", "openid_connect_callback"}
+# Without its key, it leads to the login.
+PUBLIC |= {"console:paged"}
 # Beside the five that each model has.
 ADMIN_PAGES = """
     index app_list autocomplete jsi18n search theme verify_audit view_on_site password_change
@@ -137,6 +144,25 @@ RULES = {
     "api-audit_export": Rule(Role.ADMIN),
     "api-audit_verify": Rule(post=Role.ADMIN),
     "api-mcp": Rule(post=VIEWER),
+    **{
+        f"api-{name}": Rule(VIEWER)
+        for name in ["on_call", "calendar", "schedules", "shifts", "routes"]
+    },
+    "api-schedule": Rule(VIEWER, delete=Role.ADMIN, put=Role.ADMIN),
+    "api-route": Rule(delete=Role.ADMIN, put=Role.ADMIN),
+    "api-overrides": Rule(VIEWER, RESPONDER),
+    "api-override": Rule(delete=RESPONDER, about="override"),
+    "api-swaps": Rule(post=RESPONDER),
+    "api-own_channels": Rule(VIEWER, RESPONDER),
+    "api-own_channel": Rule(delete=RESPONDER, about="own channel"),
+    "api-test_own_channel": Rule(post=RESPONDER, about="own channel"),
+    **{f"console:{name}": Rule(VIEWER) for name in ("on_call", "schedule", "export_schedule")},
+    **{f"console:{it}": Rule(RESPONDER, RESPONDER) for it in ("override", "swap", "add_channel")},
+    **{f"console:{it}_schedule": Rule(Role.ADMIN, Role.ADMIN) for it in ("new", "edit")},
+    "console:delete_schedule": Rule(post=Role.ADMIN),
+    "console:subscribe": Rule(VIEWER, VIEWER),
+    "console:cancel_override": Rule(post=RESPONDER, about="override"),
+    "console:own_channel": Rule(post=RESPONDER, about="own channel"),
 }
 
 
@@ -189,6 +215,13 @@ def test_every_route_admits_only_whom_it_should(awaiting_approval):
     }
     users = {role: make_user(role.value, role) for role in Role}
     users["outsider"] = make_user("outsider", APPROVER, [Team.objects.create(name="elsewhere")])
+    configure(
+        schedules=[rota("primary", "outsider")],
+        routes=[route("fallback", {"users": ["admin"]})],
+    )
+    later = {"starts_at": now + timedelta(days=1), "ends_at": now + timedelta(days=2)}
+    ids["override"] = AddOverride(user="admin", **later).run("primary", SYSTEM).pk
+    ids["own channel"] = Channel.objects.create(name="nobodys", kind="apprise").pk
     clients = {
         (who, is_api): ApiClient(user=user) if is_api else logged_in(user)
         for who, user in users.items()
@@ -201,14 +234,14 @@ def test_every_route_admits_only_whom_it_should(awaiting_approval):
         if not (rule := RULES.get(name)):
             continue
         values = {"id": ids.get(rule.about), "evidence_id": evidence, "part": "alerts"}
-        values["suffix"] = "csv"
+        values |= {"suffix": "csv", "schedule": "primary", "route": "fallback"}
         values |= {"runbook": "logs-pile-up", "number": 1}
         url = reverse(name, kwargs={param: values.get(param, "resolve") for param in params})
         form = {"evidence": evidence} if name == "console:pin_check" else {}
         form |= {"note": "Too wide"} if name.endswith(tuple(REVIEWS)) else {}
         is_api = name.startswith("api-")
         # The console's views tell only a POST from the rest.
-        for method in ("get", "post", "delete") if is_api else ("get", "post"):
+        for method in ("get", "post", "delete", "put") if is_api else ("get", "post"):
             if (role := getattr(rule, method)) is None:
                 # No method that the rule leaves out may be a way to change something.
                 if attempt(clients[VIEWER, is_api], method, url, form)[1]:
@@ -239,6 +272,8 @@ def _as_expected(response, wrote, name, rule, role, who):
         return response.status_code == 403 and not wrote
     if who != "outsider" and not who.includes(role):
         return response.status_code == 403 and not wrote
+    if rule.about == "own channel":
+        return response.status_code in (400, 404) or (response.status_code == 302 and not wrote)
     if who == "outsider" and name.endswith(("resume", "reset_breaker")):
         return not wrote
     return response.status_code in (200, 201, 202, 204, 302, 400, 409)

@@ -3,15 +3,6 @@
 from datetime import timedelta
 
 import pytest
-from tests.incidents.notify.helpers import (
-    TRIAGED,
-    alerting,
-    change,
-    move,
-    open_incident,
-    settle,
-    team,
-)
 
 from aiops.audit.models import AuditEntry
 from aiops.core.roles import SYSTEM
@@ -23,6 +14,15 @@ from incidents.notify.models import Channel
 from incidents.states import Event
 from tests.support.alerts import resolve
 from tests.support.oncall import configure, make_people, own_channel, rota, route
+from tests.support.paged_incidents import (
+    TRIAGED,
+    alerting,
+    change,
+    move,
+    open_incident,
+    settle,
+    team,
+)
 from tests.support.people import make_user
 
 PRIMARY, CY = {"schedules": ["primary"]}, {"users": ["cy"]}

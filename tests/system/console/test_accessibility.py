@@ -2,6 +2,7 @@
 
 import html
 import re
+from datetime import timedelta
 from urllib.parse import urlsplit
 
 import pytest
@@ -25,6 +26,7 @@ from learning.reports.versions import write_report
 from tests.support.browser import log_in
 from tests.support.console import add_agent_work, logged_in
 from tests.support.incidents import incident_in
+from tests.support.oncall import configure, rota
 from tests.support.people import PASSWORD, make_user
 from tests.support.runbook_pages import BRANCHING, draft
 
@@ -36,6 +38,7 @@ VIEWS = [("light", 1440, 900), ("dark", 390, 664)]
 NO_PAGES = {
     *("logout", "bulk", "alert_chart", "report_markdown", "export_runbooks"),
     *("runbook_version_export", "editor_preview", "editor_trial", "editor_backtest", "editor_save"),
+    *("export_schedule", "delete_schedule", "cancel_override", "own_channel", "paged"),
 }
 # It is the form of retiring with another label, and is shown only for a retired version.
 RARE_FORMS = {"restore_runbook"}
@@ -74,6 +77,8 @@ def full_site(awaiting_approval):
     actions.comment(incident.pk, "So that the report has a second version", actor=SYSTEM)
     write_report(incident.pk)
     open_run("manual")
+    make_user(LONG[:150])
+    configure(schedules=[rota(LONG[:100], LONG[:150], began=timedelta(hours=-5))])
     now = clock.now()
     figures = count_up(now, now).model_dump(mode="json")
     Digest.objects.create(week="2030-W01", starts_at=now, ends_at=now, figures=figures)
