@@ -1,7 +1,7 @@
 """Where a server is blamed for what its caller does: by its settings, its haste or its leaks."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -46,7 +46,7 @@ def note_clients(hits: Sequence[Hit], replicas: Sequence[Replica]) -> None:
     """A server's likely clients: its databases' namesakes, or whoever fails as often as it."""
     if not hits:
         return
-    clock, failures = hits[0].part.clock, Counter[str]()
+    clock, failures = hits[0].part.clock, defaultdict[str, float](float)
     for service in (it for it in replicas if it.tier == Tier.SERVICE):
         failures[service.name] += _now("error_share * requests", Part(service, clock))
     for server in {hit.replica for hit in hits if hit.replica.tier == Tier.BACKEND}:
