@@ -17,6 +17,7 @@ nav:
       - connect.md
       - alerts.md
       - on-call.md
+      - schedules.md
       - respond.md
       - diagnosis.md
       - fix.md

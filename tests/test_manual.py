@@ -82,6 +82,8 @@ def test_every_example_of_configuration_can_be_applied(db, tmp_path, monkeypatch
     for name in re.findall(r"\$\{env:(\w+)\}", "".join(texts)):
         monkeypatch.setenv(name, PREFIXES.get(name, "") + "0123456789abcdef" * 2)
     make_user("admin", Role.ADMIN)
+    for name in ("ada", "bo", "cy"):
+        make_user(name)
     # Other examples refer to what these two define.
     for words in ("PROMETHEUS_TOKEN}", "name: shop-critical"):
         file.write_text(example_with(words))

@@ -114,7 +114,12 @@ class Gauges(Collector):
         meaning = "Gaps, people who cannot be paged and failing feeds, within two weeks."
         yield Gauge("aiops_oncall_warnings", meaning, len(all_flags(clock.now())))
         for name, meaning, rows in (
-            ("aiops_channels_failing", "Paging channels that fail.", failing_channels()),
+            # A typing error on a profile must not raise the alarm.
+            (
+                "aiops_channels_failing",
+                "Shared channels that fail.",
+                failing_channels().filter(user=None),
+            ),
             (
                 "aiops_connections_failing",
                 "Connections that failed their last test.",

@@ -16,7 +16,7 @@ def pages_of(incident_id: int) -> QuerySet[Page]:
 
 
 def failing_channels() -> QuerySet[Channel]:
-    return Channel.objects.filter(failing_since__isnull=False)
+    return Channel.objects.in_service().filter(failing_since__isnull=False)
 
 
 def unreached(actor: Actor) -> QuerySet[Announcement]:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 
-from django.utils import formats, timezone
+from django.utils import dateformat, timezone
+from django.utils.translation import gettext as _
 
 from aiops.queries.oncall import Duty
 
@@ -35,9 +36,8 @@ def midnight(day: date) -> datetime:
 
 
 def when(moment: datetime) -> str:
-    local = timezone.localtime(moment)
-    day = formats.date_format(local, "MONTH_DAY_FORMAT")
-    return f"{formats.date_format(local, 'D')} {day}, {local:%H:%M}"
+    # Translators: a date format of Django's, here for "Sat Jan 2, 08:00".
+    return dateformat.format(timezone.localtime(moment), _("D M j, H:i"))
 
 
 def lay_out(duties: Sequence[Duty], first: date, days: int, now: datetime) -> list[Day]:
