@@ -55,7 +55,7 @@ QUOTAS = {
 def cause_of(found):
     """A failure mode that the benchmark does not have keeps its own name, and is wrong."""
     mode, figures = found.failure_mode, found.figures
-    resource, is_mysql = figures.get("resource", ""), figures.get("technology") == "mysql"
+    resource, is_mysql = figures.get("resource", ""), figures.get("technology") == "MySQL"
     probe = "readiness" if figures.get("probe") == "readiness" else "liveness"
     match mode:
         case "quota exceeded" if kind := next((v for k, v in QUOTAS.items() if k in resource), ""):

@@ -9,6 +9,7 @@ import httpx2
 import pytest
 import yaml
 
+from aiops.integrations.kubernetes.client import plural
 from aiops.local import programs
 from incidents.catalog.models import Target
 from tests.support.paths import ROOT
@@ -20,11 +21,16 @@ RBAC = "rbac.authorization.k8s.io"
 VERSIONS = {
     "apps/v1": ["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"],
     "autoscaling/v2": ["HorizontalPodAutoscaler"],
+    "batch/v1": ["Job", "CronJob"],
+    "networking.k8s.io/v1": ["Ingress", "NetworkPolicy"],
+    "storage.k8s.io/v1": ["StorageClass"],
     "policy/v1": ["PodDisruptionBudget"],
     f"{RBAC}/v1": ["ClusterRole", "ClusterRoleBinding", "RoleBinding"],
 }
 UNSPACED = ["Namespace", "Node", "ClusterRole", "ClusterRoleBinding"]
-CONTROLLERS = "deployment,replicaset,statefulset,disruption"
+UNSPACED += ["PersistentVolume", "StorageClass"]
+CONTROLLERS = "deployment,replicaset,statefulset,disruption,job,resourcequota,"
+CONTROLLERS += "persistentvolume-binder,serviceaccount"
 _numbers = count(1)
 
 
@@ -37,7 +43,7 @@ class Admin:
     def call(self, method, kind, name="", **content):
         version = next((f"apis/{v}" for v in VERSIONS if kind in VERSIONS[v]), "api/v1")
         within = "" if kind in UNSPACED else f"namespaces/{self.namespace}/"
-        path = f"{version}/{within}{kind.lower()}s/{name}".rstrip("/")
+        path = f"{version}/{within}{plural(kind)}/{name}".rstrip("/")
         reply = self.client.request(method, path, **content)
         assert reply.is_success, reply.text
         return reply.json()
@@ -160,7 +166,6 @@ def _start_api_server(stack, programs_folder, folder, token):
         "--cert-dir=.",
         "--token-auth-file=tokens.csv",
         "--authorization-mode=RBAC",
-        "--disable-admission-plugins=ServiceAccount",
         "--service-account-issuer=test",
         "--service-account-key-file=accounts.key",
         "--service-account-signing-key-file=accounts.key",
@@ -186,13 +191,18 @@ def _start_controllers(stack, programs_folder, folder, url, token):
         f"--controllers={CONTROLLERS}",
         "--secure-port=0",
         "--leader-elect=false",
+        "--kube-api-qps=200",
     ]
     stack.enter_context(running(manager, folder / "controllers.log"))
 
 
+def kubernetes_programs():
+    return programs.install("kubernetes", ["etcd", "kubernetes-server=1.34"]) / "bin"
+
+
 @pytest.fixture(scope="session")
 def kubernetes_server(tmp_path_factory):
-    binaries = programs.install("kubernetes", ["etcd", "kubernetes-server=1.34"]) / "bin"
+    binaries = kubernetes_programs()
     folder, token = tmp_path_factory.mktemp("kubernetes"), secrets.token_hex()
     with ExitStack() as stack:
         url = _start_api_server(stack, binaries, folder, token)
@@ -218,6 +228,7 @@ def cluster(kubernetes_server, db):
     """A new namespace, and connections with just the shipped roles. Use xdist_group kubernetes."""
     admin = Admin(kubernetes_server.client, kubernetes_server.folder, f"shop-{next(_numbers)}")
     admin.create("Namespace", admin.namespace)
+    wait_until(lambda: admin.get("ServiceAccount")["items"], "the default account")
     admin.grant("RoleBinding", "aiops-write")
     admin.reader, admin.writer = admin.connection("read"), admin.connection("write")
     yield admin

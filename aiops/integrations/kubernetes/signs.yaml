@@ -630,7 +630,7 @@ signs:
 
   - reported_as: dns_policy
     failure_mode: wrong DNS policy
-    says: "{object} cannot look up Services[ such as {name}]: with dnsPolicy {policy} it does not ask the cluster's DNS[, but {nameservers}]"
+    says: "{object} cannot look up Services[ such as {example}]: with dnsPolicy {policy} it does not ask the cluster's DNS[, but {nameservers}]"
     advice: "Set dnsPolicy to ClusterFirst or, on the host's network, to ClusterFirstWithHostNet."
     depth: 3
 

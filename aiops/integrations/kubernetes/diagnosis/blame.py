@@ -95,7 +95,9 @@ def _merged(faults: list[Fault]) -> list[Fault]:
         first = found.setdefault((id(each.sign), each.subject, *parts), each)
         if first is not each:
             first.breaking(*each.victims).quoting(*each.logged).because_of(*each.suspects)
-            first.sure, first.hearsay = first.sure or each.sure, first.hearsay and each.hearsay
+            # The objects and a log that say the same are two kinds of evidence.
+            first.sure |= each.sure or first.hearsay != each.hearsay
+            first.hearsay &= each.hearsay
             first.since = min(filter(None, (first.since, each.since)), default=None)
     return list(found.values())
 

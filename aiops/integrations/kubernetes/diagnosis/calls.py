@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from functools import cached_property
 from itertools import takewhile
 
+from aiops.core.registry import integrations
 from aiops.core.types import JsonObject
 from aiops.integrations.kubernetes.diagnosis import admission
 from aiops.integrations.kubernetes.diagnosis.addresses import (
@@ -23,10 +24,12 @@ from aiops.integrations.kubernetes.diagnosis.faults import Fault, fault
 from aiops.integrations.kubernetes.diagnosis.log_errors import (
     LogError,
     current_errors,
+    last_words,
     technology_of,
 )
 from aiops.integrations.kubernetes.diagnosis.snapshot import (
     SYSTEM,
+    LogKey,
     Ref,
     Snapshot,
     Workload,
@@ -36,7 +39,8 @@ from aiops.integrations.kubernetes.diagnosis.snapshot import (
     name_of,
     ref_of,
 )
-from aiops.integrations.kubernetes.workloads import dig, is_ready
+from aiops.integrations.kubernetes.workloads import dig, is_ready, statuses_of
+from incidents.investigation.look.question import Logged
 from incidents.investigation.look.signs import Harm, Tier, knowledge
 
 UNRESOLVED = "name does not resolve"
@@ -59,7 +63,8 @@ class Calls:
         self.snapshot = snapshot
         self.of: dict[Ref, list[Call]] = {}
         self.to: dict[Ref, list[Call]] = defaultdict(list)
-        # Of the pods that run. Those of crashed ones are added as they are read.
+        # By pod and container, what its last run said as it ended.
+        self.last_words: dict[tuple[Ref, str], list[LogError]] = {}
         self.errors: dict[Ref, list[LogError]] = defaultdict(list)
         for ref, workload in snapshot.workloads.items():
             self.of[ref] = [
@@ -70,17 +75,26 @@ class Calls:
                 if call.service:
                     self.to[ref_of(call.service)].append(call)
             for pod in workload.pods:
-                self.errors[ref] += current_errors(pod, workload, snapshot)
+                self._read_logs(pod, workload)
+
+    def _read_logs(self, pod: JsonObject, workload: Workload) -> None:
+        for status in statuses_of(pod) if self.snapshot.log_keys(pod) else ():
+            key = LogKey(ref_of(pod), status["name"])
+            if "running" in status.get("state", {}):
+                self.errors[workload.ref] += current_errors(key, workload, self.snapshot)
+            said = self.last_words[key[:2]] = last_words(key, status, workload, self.snapshot)
+            self.errors[workload.ref] += [] if status.get("ready") else said
 
     def callees(self, caller: Ref) -> list[Workload]:
         services = (call.service for call in self.of[caller] if call.service)
         return [it for each in services for it in behind(each, self.snapshot) if it.ref != caller]
 
-    def complaint(self, call: Call) -> LogError | None:
+    def complaint(self, call: Call) -> Logged | None:
         """A line in which the caller fails at this very address."""
         names = {call.address.host, dig(call.service or {}, "spec", "clusterIP")} - {None, "None"}
         pattern = re.compile(rf"(?<![\w.-])({'|'.join(map(re.escape, names))})(?![\w-])")
-        return next((it for it in self.errors[call.caller.ref] if pattern.search(it.line)), None)
+        errors = self.errors[call.caller.ref]
+        return next((it.logged for it in errors if pattern.search(it.line)), None)
 
     def logged_faults(self, workload: Workload) -> Iterator[Fault]:
         """What a pod that passes its probes keeps saying of the servers that it calls."""
@@ -100,7 +114,8 @@ class Calls:
         if (known.own and mode not in _NO_ANSWER) or self._is_server(caller, known.technology):
             return None
         servers = self._servers(caller, error)
-        names = {"server": listed(it.ref for it in servers), "technology": technology}
+        title = technology and str(integrations()[technology].title)
+        names = {"server": listed(it.ref.name for it in servers), "technology": title}
         if mode in _NO_ANSWER or not servers:
             host, port = error.address or ("", 0)
             sign = "cannot_connect" if mode in _NO_ANSWER else "refused_by_outsider"
@@ -188,12 +203,10 @@ class Calls:
                 found.words |= {"variable": call.address.variable, "address": str(call.address)}
                 found.since = found.since or max(map(created, workload.pods))
                 complaint = self.complaint(call)
-                yield found.likely(unless=found.sure or complaint).quoting(
-                    complaint and complaint.logged
-                )
+                yield found.likely(unless=found.sure or complaint).quoting(complaint)
         inside = [it for it in calls if it.service and not _IP_ADDRESS.fullmatch(it.address.host)]
         if inside and (found := own_resolver(workload)):
-            found.words["name"], found.since = inside[0].address.host, created(workload.pods[0])
+            found.words["example"], found.since = inside[0].address.host, created(workload.pods[0])
             yield found.likely()
 
     def _wrong_port(self, call: Call, service: JsonObject) -> Fault | None:

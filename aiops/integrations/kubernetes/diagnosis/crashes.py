@@ -7,9 +7,8 @@ from aiops.core.types import JsonObject
 from aiops.integrations.kubernetes.diagnosis import health_probes, starting
 from aiops.integrations.kubernetes.diagnosis.calls import Calls
 from aiops.integrations.kubernetes.diagnosis.faults import Fault, fault
-from aiops.integrations.kubernetes.diagnosis.log_errors import LogError, errors_in
+from aiops.integrations.kubernetes.diagnosis.log_errors import LogError
 from aiops.integrations.kubernetes.diagnosis.snapshot import (
-    LogKey,
     Ref,
     Snapshot,
     Workload,
@@ -46,8 +45,7 @@ def crash(pod: JsonObject, status: JsonObject, workload: Workload, calls: Calls)
         return found or fault(
             "cannot_start", subject, reason=end["reason"], message=end.get("message")
         )
-    errors = _last_words(pod, status, workload, snapshot)
-    calls.errors[subject] += errors
+    errors = calls.last_words.get((ref_of(pod), status["name"]), [])
     if kind := _killed_by(pod, status, snapshot):
         found = health_probes.failing_probe(kind, pod, status, workload, snapshot)
         if found and found.sure:
@@ -74,16 +72,6 @@ def _ends_by_itself(
         it for it in calls.callees(subject) if any(it.ref.name in each.line for each in errors)
     )
     return found.because_of(*(it.ref for it in named))
-
-
-def _last_words(
-    pod: JsonObject, status: JsonObject, workload: Workload, snapshot: Snapshot
-) -> list[LogError]:
-    """The run that ended says why. A new one has often not got that far."""
-    keys = [LogKey(ref_of(pod), status["name"], previous) for previous in (True, False)]
-    if dig(status, "state", "terminated"):
-        keys.reverse()
-    return next(filter(None, (errors_in(key, workload, snapshot) for key in keys)), [])
 
 
 def _killed_by(pod: JsonObject, status: JsonObject, snapshot: Snapshot) -> str:

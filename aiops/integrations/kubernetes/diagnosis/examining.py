@@ -18,7 +18,7 @@ from aiops.integrations.kubernetes.diagnosis.faults import TECHNOLOGY, Fault, fa
 from aiops.integrations.kubernetes.diagnosis.log_errors import technology_of
 from aiops.integrations.kubernetes.diagnosis.snapshot import SYSTEM, Ref, Snapshot, listed, name_of
 from aiops.integrations.kubernetes.diagnosis.storage import CLAIM
-from aiops.integrations.kubernetes.workloads import HISTORY_KINDS
+from aiops.integrations.kubernetes.workloads import HISTORY_KINDS, dig
 from incidents.catalog.environments import canonical, crosses
 from incidents.catalog.resource import Resource
 from incidents.investigation.look.question import Alarm, Examination, Question, Reported
@@ -81,8 +81,8 @@ def examine_cluster(
             snapshot = reading.read_objects(cluster, wider, question.now)
     if question.prometheus:
         reading.read_metrics(question.prometheus, snapshot)
-    names = {*question.suspects, *(str(it.resource) for it in question.alarms)}
-    reading.read_logs(cluster, snapshot, {it for it in snapshot.workloads if it.name in names})
+    wanted = {*question.suspects, *(str(it.resource) for it in question.alarms)}
+    reading.read_logs(cluster, snapshot, {it for it in snapshot.workloads if it.name in wanted})
     return report(snapshot, place, asked)
 
 
@@ -168,9 +168,7 @@ def _reported(found: Fault, snapshot: Snapshot, place: Resource) -> Reported:
     labels = {label: found.words[name] for name, label in _STEERING.items() if name in found.words}
     labels |= {"rollout": "new"} if "revision" in found.words else {}
     labels |= {"node": found.words["node"]} if found.sign.reported_as == "nodes_cordoned" else {}
-    node = (
-        subject.name if subject.kind == "Node" else found.pod and found.pod["spec"].get("nodeName")
-    )
+    node = subject.name if subject.kind == "Node" else dig(found.pod or {}, "spec", "nodeName")
     return Reported(
         resource=_resource(place, subject),
         technology=found.technology,

@@ -57,7 +57,9 @@ def technology_of(workload: Workload) -> str:
     return next(named, next((name for name, it in signs.items() if ports & {*it.ports}), ""))
 
 
-def errors_in(key: LogKey, workload: Workload, snapshot: Snapshot) -> list[LogError]:
+def _errors_in(
+    key: LogKey, workload: Workload, snapshot: Snapshot, *, every_line: bool = False
+) -> list[LogError]:
     """One for each kind of line. Those of the deepest signs come first, and then the latest."""
     lines = snapshot.logs.get(key, [])
     if not lines:
@@ -71,7 +73,7 @@ def errors_in(key: LogKey, workload: Workload, snapshot: Snapshot) -> list[LogEr
     )
     found = []
     for indexes in sorted(kinds.values(), key=lambda it: -it[-1]):
-        if is_error(lines[indexes[-1]][1]) or key.previous:
+        if every_line or is_error(lines[indexes[-1]][1]):
             line = plain(lines[indexes[-1]][1].strip())
             if (known := sign_in(line, writer)) or is_error(line):
                 first, last = (time_of(key, it, snapshot) for it in (indexes[0], indexes[-1]))
@@ -94,12 +96,20 @@ def time_of(key: LogKey, index: int, snapshot: Snapshot) -> float:
     return min(next(filter(None, times), snapshot.now), snapshot.now)
 
 
-def current_errors(pod: JsonObject, workload: Workload, snapshot: Snapshot) -> list[LogError]:
-    """Of a pod that runs. What it logged while its dependencies started is over."""
-    found = []
-    for key in snapshot.log_keys(pod):
-        if not key.previous and snapshot.logs[key]:
-            end = time_of(key, len(snapshot.logs[key]) - 1, snapshot)
-            start = max(end - _CURRENT_SECONDS, snapshot.now - _RECENT_SECONDS)
-            found += [it for it in errors_in(key, workload, snapshot) if it.logged.last >= start]
-    return sorted(found, key=_telling, reverse=True)
+def current_errors(key: LogKey, workload: Workload, snapshot: Snapshot) -> list[LogError]:
+    """Of a container that runs. What it logged while its dependencies started is over."""
+    if not snapshot.logs.get(key):
+        return []
+    end = time_of(key, len(snapshot.logs[key]) - 1, snapshot)
+    start = max(end - _CURRENT_SECONDS, snapshot.now - _RECENT_SECONDS)
+    return [it for it in _errors_in(key, workload, snapshot) if it.logged.last >= start]
+
+
+def last_words(
+    key: LogKey, status: JsonObject, workload: Workload, snapshot: Snapshot
+) -> list[LogError]:
+    """The run that ended says why. While no new one has begun, its log is the current one too."""
+    state, before = status.get("state", {}), key._replace(previous=True)
+    keys = [key] if "terminated" in state else [before] if "running" in state else [before, key]
+    found = (_errors_in(it, workload, snapshot, every_line=True) for it in keys)
+    return next(filter(None, found), [])

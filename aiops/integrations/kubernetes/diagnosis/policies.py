@@ -55,7 +55,7 @@ def blocked_calls(workload: Workload, calls: Calls, snapshot: Snapshot) -> Itera
                 continue
             found.words |= {"caller": str(workload.ref), "address": str(call.address)}
             complaint = calls.complaint(call)
-            yield found.likely(unless=complaint).quoting(complaint and complaint.logged)
+            yield found.likely(unless=complaint).quoting(complaint)
 
 
 def _end(workload: Workload) -> _End:
@@ -115,5 +115,5 @@ def _is_port(rule: JsonObject | None, protocol: str, names: set[object]) -> bool
     if rule is None:
         return True
     start, end = rule.get("port"), rule.get("endPort")
-    in_range = end and any(isinstance(it, int) and start <= it <= end for it in names)
+    in_range = start and end and any(isinstance(it, int) and start <= it <= end for it in names)
     return rule.get("protocol", "TCP") == protocol and bool(start in (None, *names) or in_range)

@@ -9,6 +9,8 @@ from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 
+from django.utils.translation import gettext as _
+
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.prometheus import Prometheus
 from aiops.core.language import recorded
@@ -69,7 +71,9 @@ def read_objects(cluster: Cluster, namespaces: Collection[str] | None, now: floa
         except ConnectorError as error:
             is_extra = (kind, place) in extras
             if kind == "Pod" and not is_extra:
-                raise
+                confined = not place and getattr(error, "status", 0) == 403
+                advice = _("If this account may read only some namespaces, name one.")
+                raise ConnectorError(f"{error}. {advice}") if confined else error from None
             failed.setdefault(f"{place}/{kind}" if is_extra else kind, error)
     for kind in failed:
         snapshot.objects.pop(kind, None)

@@ -187,4 +187,4 @@ def _amount(value: Decimal, resource: str) -> str:
     """As a manifest would write it."""
     if resource != "memory" and not resource.endswith("storage"):
         return f"{value.normalize():f}"
-    return f"{value / 2**30:.3g}Gi" if value >= 2**30 else f"{value / 2**20:.0f}Mi"
+    return f"{round(float(value) / 2**30, 1):g}Gi" if value >= 2**30 else f"{value / 2**20:.0f}Mi"

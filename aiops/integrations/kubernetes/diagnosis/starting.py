@@ -57,6 +57,7 @@ def not_started(
     reasons = ("Failed", "InspectFailed", "ErrImageNeverPull", "FailedPostStartHook")
     events = snapshot.events_of(pod, *reasons, container=container["name"])
     said = [waiting.get("message", ""), *(event.message for event in events)]
+    found: Fault | None
     if reason in _PULL_REASONS:
         found = _pull_fails(pod, container["image"], [*said, reason], subject, snapshot)
     elif reason not in ("ContainerCreating", "PodInitializing", ""):

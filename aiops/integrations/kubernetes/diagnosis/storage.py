@@ -78,7 +78,7 @@ def _why_unbound(claim: JsonObject, subject: Ref, snapshot: Snapshot) -> Fault:
         likeness = SequenceMatcher(None, name_of(volume), name_of(claim)).ratio()
         return len(list(_misfits(claim, volume, subject))), -likeness, -created(volume)
 
-    nearest = min(volumes, key=distance, default=None)
+    nearest = min(alike or volumes, key=distance, default=None)
     if nearest and (misfits := list(_misfits(claim, nearest, subject))):
         misfits[0].words["volume"] = name_of(nearest)
         return misfits[0].likely(unless=len(misfits) == 1)
