@@ -1,5 +1,8 @@
 """What an admin who had followed the manual would have told AIOps about the estate."""
 
+import os
+import time
+
 from bench.real.hosts import CALLS, SERVICES, TECHNOLOGIES
 
 
@@ -55,6 +58,9 @@ class Registry:
         config |= {"manager": "supervisor", "name": program, "socket": str(estate.socket)}
         config["log_files"] = [str(log) for log in (*logs, estate.log(program))]
         config["config_files"] = [str(file) for file in files]
+        # On a real estate, they would not all have been written minutes before a fault.
+        for path in (found for file in files for found in file.parent.glob(file.name)):
+            os.utime(path, (time.time() - 86_400,) * 2)
         self._add(
             program, "process", service, host, config, "local", "local-write", instance=instance
         )

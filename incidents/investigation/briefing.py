@@ -37,6 +37,7 @@ _MOST_FINDINGS = 10
 _FINDINGS, _PROBES, _HEALTHY = _FOR_CODE = "findings", "probes", "healthy"
 _MOST_TARGETS = 60
 _MOST_NOTES = 12
+_LONGEST_QUERY = 400
 _MOST_ROWS = 30
 _MOST_HISTORY = 10
 _LONGEST_PASSAGE = 1000
@@ -72,6 +73,7 @@ def brief(
     pinned = CheckResult.objects.filter(evidence__incident=incident).exclude(pinned_by="")
     withheld = Withheld(frozenset(out_of_reach(reach, incident, incident.evidence.defer("data"))))
     pinned = pinned.exclude(evidence__in=withheld.ids)
+    query = next((s.evidence.query for s in suspects if s.evidence), "")
     briefing = {
         "incident": {
             "title": incident.title,
@@ -93,12 +95,14 @@ def brief(
         "suspects_by_statistics": [
             {"component": s.component, "score": s.score, "why": s.reason} for s in suspects
         ],
-        "query_behind_first_suspect": next((s.evidence.query for s in suspects if s.evidence), ""),
+        "query_behind_first_suspect": query if len(query) <= _LONGEST_QUERY else "",
         "calls": [f"{caller} -> {callee}" for caller, callee in edges],
         "targets": _by_component(targets),
         "changes": [f"{c.at:%H:%M:%S} {c.service}: {c.summary}" for c in context.changes],
         "tried_without_confirmation": [
-            {"cause": conclusion.summary, "why": conclusion.reasons} for conclusion in earlier
+            # The first reason says only why it was tried.
+            {"cause": it.summary, "why": it.reasons[1:] or it.reasons}
+            for it in earlier
         ],
         "ruled_out": [f"{h.component}: {h.description} ({h.verdict})" for h in refuted[:10]],
         "earlier_diagnoses": [

@@ -27,6 +27,9 @@ _LONGEST_TO_SUMMARISE = 6000
 _LONGEST_VALUE = 200
 _CHART_POINTS = 10
 _MOST_SERIES = 6
+_LIBRARY_FRAME = re.compile(r"^File .*(site|dist)-packages/|^at .*(node_modules/|java\.base/)")
+# An exception, a frame of the program's own, or a line that has a time of its own.
+_TELLING = re.compile(r"^[\w.]+(: |$)|^File |\d\d:\d\d")
 _FIGURES = re.compile(r"[0-9a-f]*\d[0-9a-f.]*")
 _INSTRUCTIONS = (
     "Summarise this output of a diagnostic probe for an engineer who is looking for a fault. "
@@ -100,14 +103,28 @@ def _brief(value: object) -> object:
 
 def _lines(evidence: Evidence, select: str) -> list[str]:
     data = evidence.data
-    short = [it for it in evidence.values.values() if len(str(it)) <= _LONGEST_VALUE]
-    if evidence.probe == "finding" or data.get("rows") == [short]:
+    short = {key: it for key, it in evidence.values.items() if len(str(it)) <= _LONGEST_VALUE}
+    rows = [dict(zip(data["columns"], row, strict=False)) for row in data.get("rows", [])[:2]]
+    if evidence.probe == "finding" or rows == [short]:
         # The summary and the values say all of it.
         return []
+    if evidence.signal == Signal.LOG and not select:
+        return _without_frames(data.get("lines", []))
     if evidence.signal == Signal.LOG or data.get("verbatim"):
         # A log's probe has folded it, and knew more of each line than is left now.
         return _matching(data.get("lines", []), select)
     return selected(data, select)
+
+
+def _without_frames(lines: list[str]) -> list[str]:
+    """A stack trace folds into a line for each frame and its source, with the trace's own times."""
+    times = {line.rpartition(" (first ")[2] for line in lines if "Traceback (most" in line}
+
+    def is_frame(line: str) -> bool:
+        text, _, when = line.partition("] ")[2].rpartition(" (first ")
+        return bool(_LIBRARY_FRAME.search(text)) or (when in times and not _TELLING.search(text))
+
+    return [line for line in lines if not is_frame(line)]
 
 
 def _fitted(lines: list[str]) -> str:

@@ -73,13 +73,14 @@ def kind_of(finding: Finding) -> Signal:
 
 def reading_of_finding(finding: Finding, now: float) -> Reading:
     """Its data also say what a model's check on it is worth, and which replicas have it."""
-    reading = _illustrated(finding, now)
+    reading, kind = _illustrated(finding, now), kind_of(finding)
     # What an endpoint answers is what the `http` and `certificate` probes read too.
     of_endpoint = any(it.get("endpoint") == finding.target for it in finding.targets)
-    only_down = (of_endpoint or finding.tier == Tier.PROBER) and finding.depth <= 1
+    of_endpoint |= finding.tier == Tier.PROBER
+    only_down = of_endpoint and finding.depth <= 1
     a_victim_has_it = only_down or finding.downstream or finding.failure_mode == RESTARTED
     worth = {
-        "kind": (Signal.NETWORK if of_endpoint else kind_of(finding)).value,
+        "kind": (Signal.NETWORK if of_endpoint and kind == Signal.STATE else kind).value,
         "own_fault": not (a_victim_has_it or finding.harm == Harm.SYMPTOM),
         "at_fault": [{"target": name} for it in finding.targets for name in it.values()],
     }

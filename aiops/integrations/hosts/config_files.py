@@ -8,7 +8,7 @@ from pydantic import Field
 
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
-from aiops.core.redaction import redact
+from aiops.core.redaction import MASK, redact
 from aiops.integrations.hosts.calls import on_host
 from aiops.integrations.hosts.onhost import configuration
 from incidents.catalog.models import Target
@@ -19,6 +19,10 @@ from incidents.evidence.probes.targets import TargetProbe
 _COMMENTS = ("#", ";", "//")
 # A line of a certificate or a key.
 _ENCODED = re.compile(r"[A-Za-z0-9+/]{40,}={0,2}|[A-Za-z0-9+/]+={1,2}")
+# In a log, `key` names much else. In a configuration it is a secret, however short, or a path.
+_SECRET_SETTING = re.compile(
+    r"""(?i)((?:key|salt|psk|auth|secret|token|passw(?:or)?d)s?["']?(?: ?[:=] ?| ))(?![:= ]*["']?/).+"""
+)
 
 
 class ConfigFiles(TargetProbe):
@@ -80,7 +84,7 @@ class ConfigFiles(TargetProbe):
         lines = (" ".join(line.split()) for line in redact(text).splitlines())
         return [
             line
-            for line in lines
+            for line in (_SECRET_SETTING.sub(rf"\1{MASK}", it) for it in lines)
             if line and not line.startswith(_COMMENTS) and not _ENCODED.fullmatch(line)
             if self.contains.casefold() in line.casefold()
         ]

@@ -43,6 +43,21 @@ def test_no_secret_can_be_read_guessed_or_linked_to(config, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("line", "shown"),
+    [
+        ('"PAYMENTS_KEY": "k-2291",', '"PAYMENTS_KEY": [redacted]'),
+        ("stats auth admin:letmein", "stats auth [redacted]"),
+        ("ssl_key = /etc/tls/cart.pem", "ssl_key = /etc/tls/cart.pem"),
+        ("proxy_pass http://shop;", "proxy_pass http://shop;"),
+    ],
+)
+def test_a_setting_named_as_a_secret_is_masked_however_plain(config, line, shown):
+    config.write_text(line)
+
+    assert observe("config_files").values["text"] == shown
+
+
+@pytest.mark.parametrize(
     ("field", "op", "value"), [("text", "contains", "workers"), ("minutes_before", "<", 10**5)]
 )
 def test_a_model_gets_no_check_out_of_a_configuration_that_has_long_been_so(field, op, value):

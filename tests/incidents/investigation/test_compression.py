@@ -66,3 +66,12 @@ def test_a_log_that_was_read_twice_is_shown_once():
 
     assert str([newer, older]).count("pool exhausted") == 1
     assert older["output"] == "[1 times] HTTP 401\n… 1 lines like those of evidence 2"
+
+
+def test_of_a_stack_trace_the_error_and_the_programs_own_frames_are_shown():
+    kept = ['File "/srv/shop.py", line 101, in checkout', "psycopg.errors.UndefinedColumn: details"]
+    dropped = ["Traceback (most recent call last):", "rv = self.dispatch_request()", "^^^^"]
+    dropped.append('File "/venv/site-packages/flask/app.py", line 1511, in wsgi_app')
+    lines = [f"[new, 9 times] {it} (first 10:28:48, last 10:30:47 UTC)" for it in kept + dropped]
+
+    assert excerpt(Evidence(signal="log", data={"lines": lines}))["output"].split("\n") == lines[:2]
