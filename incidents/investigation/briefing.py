@@ -201,6 +201,7 @@ def _inherited(
         # Only probes of this very investigation: what held before a relapse proves nothing now.
         evidence = evidence.filter(at__gte=incident.status_since, error="").exclude(probe="ranker")
     # The look stores its likeliest cause first.
-    findings = evidence.filter(asked_by=LOOK.name, at=look.at).order_by("id") if look else []
+    findings = evidence.filter(asked_by=LOOK.name, at=look.at) if look else evidence.none()
+    findings = findings.order_by("id")[:_MOST_FINDINGS]
     others = evidence.exclude(asked_by=LOOK.name)[:MOST_INHERITED]
-    return {str(each.pk): excerpt(each) for each in (*findings[:_MOST_FINDINGS], *others)}
+    return {str(each.pk): excerpt(each) for each in (*findings, *others)}
