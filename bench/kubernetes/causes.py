@@ -41,6 +41,7 @@ BY_MODE = {
     "secret or config map missing": "missing_secret_binding",
     "volume permission denied": "volume_mount_permission_denied",
 }
+OF_QUOTAS = ("quota exceeded", "quota nearly used", "resources not stated")
 # The first word that a quota's resource has decides.
 QUOTAS = {
     "cpu": "cpu",
@@ -57,9 +58,10 @@ def cause_of(found):
     mode, figures = found.failure_mode, found.figures
     resource, is_mysql = figures.get("resource", ""), figures.get("technology") == "MySQL"
     probe = "readiness" if figures.get("probe") == "readiness" else "liveness"
+    limited = resource or figures.get("message", "")
+    if mode in OF_QUOTAS and (kind := next((v for k, v in QUOTAS.items() if k in limited), "")):
+        return f"namespace_{kind}_quota_exceeded"
     match mode:
-        case "quota exceeded" if kind := next((v for k, v in QUOTAS.items() if k in resource), ""):
-            return f"namespace_{kind}_quota_exceeded"
         case "no node has room" if resource in ("cpu", "memory"):
             return f"{resource}_capacity_mismatch"
         case "probe asks the wrong port":
@@ -78,5 +80,6 @@ def cause_of(found):
 def object_of(found):
     if not found.namespace:
         return f"node/{found.component}"
-    is_quota = found.failure_mode.startswith("quota")
-    return f"{'namespace' if is_quota else 'app'}/{found.component}"
+    if found.failure_mode in OF_QUOTAS:
+        return f"namespace/{found.namespace}"
+    return f"app/{found.component}"

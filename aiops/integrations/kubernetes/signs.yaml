@@ -661,7 +661,7 @@ signs:
 
   - reported_as: cannot_connect
     failure_mode: cannot reach a dependency
-    says: "{object} cannot connect to its[ {technology}] server[ at {address}][, although {server} is up]"
+    says: "{object} cannot connect to its[ {technology}] server[ at {address}][, although {server} is up][; that Service offers port {ports}]"
     advice: "Check the host and the port that it is given, also in its Secrets and ConfigMaps."
     downstream: true
     explained_by: *own_calls

@@ -35,16 +35,14 @@ def refused_pods(workload: Workload, snapshot: Snapshot) -> Iterator[Fault]:
     if not _lacks_pods(workload):
         return
     spec, namespace = workload.template["spec"], workload.ref.namespace
-    message, since = _refusal(workload, snapshot)
+    message, since = next(_refusals(workload, snapshot), ("", None))
     account = spec.get("serviceAccountName") or "default"
-    named = _ACCOUNT.search(message) or "serviceAccountName" in spec
-    if named and snapshot.lacks("ServiceAccount", namespace, account):
+    named = "serviceAccountName" in spec
+    if _ACCOUNT.search(message) or (named and snapshot.lacks("ServiceAccount", namespace, account)):
         yield fault("account_missing", workload.ref, since, account=account)
     elif exceeded := _QUOTA.search(message):
         yield _over_quota(namespace, exceeded, since).breaking(workload.ref)
-    elif (found := _ACCOUNT.search(message)) and not snapshot.covers("ServiceAccount"):
-        yield fault("account_missing", workload.ref, since, account=found[1])
-    elif message and not found:
+    elif message:
         yield _refused(workload, message, since, snapshot)
     elif full := full_quota(snapshot, namespace, "pods", "count/pods"):
         yield full.breaking(workload.ref)
@@ -58,18 +56,22 @@ def _lacks_pods(workload: Workload) -> bool:
     return len(newest) < workload.desired
 
 
-def _refusal(workload: Workload, snapshot: Snapshot) -> tuple[str, float | None]:
-    """The latest, unless a pod has been made since."""
+def _refusals(workload: Workload, snapshot: Snapshot) -> Iterator[tuple[str, float | None]]:
+    """Those since its last pod was made, with when each began. The one that stands comes first."""
     makers = [workload.thing, *sorted(workload.parts, key=created, reverse=True)]
-    for maker in makers:
-        if (failure := condition(maker, "ReplicaFailure")).get("message"):
-            return failure["message"], seconds(failure.get("lastTransitionTime")) or created(maker)
+    said: list[tuple[str, float | None]] = [
+        (failure["message"], seconds(failure.get("lastTransitionTime")) or created(maker))
+        for maker in makers
+        if (failure := condition(maker, "ReplicaFailure")).get("message")
+    ]
     last_made = max(map(created, workload.pods), default=0)
-    for maker in makers:
-        events = [it for it in snapshot.events_of(maker, "FailedCreate") if it.last >= last_made]
-        if events:
-            return events[0].message, min(event.first for event in events)
-    return "", None
+    events = (it for maker in makers for it in snapshot.events_of(maker, "FailedCreate"))
+    said += [(it.message, it.first) for it in events if it.last >= last_made]
+    for message, since in said:
+        # The controller backs off, and has not yet seen that the account is there now.
+        account = _ACCOUNT.search(message)
+        if not (account and snapshot.get("ServiceAccount", workload.ref.namespace, account[1])):
+            yield message, since
 
 
 def _over_quota(namespace: str, exceeded: re.Match[str], since: float | None) -> Fault:

@@ -58,7 +58,7 @@ def causes(calls: Calls) -> list[Fault]:
             found.breaking(*(ingress for ingress, callee in ingresses if callee in down))
         found.victims = list(dict.fromkeys(found.victims))
     broken = {it.subject for it in kept if it.sign.harm == Harm.BREAKS}
-    kept = [it for it in kept if it.sign.harm == Harm.BREAKS or it.sure or it.subject not in broken]
+    kept = [it for it in kept if it.sign.harm == Harm.BREAKS or it.subject not in broken]
     return sorted(
         (_with_revision(it, snapshot) for it in kept), key=lambda it: _urgency(it, snapshot)
     )

@@ -114,6 +114,7 @@ class Calls:
         if (known.own and mode not in _NO_ANSWER) or self._is_server(caller, known.technology):
             return None
         servers = self._servers(caller, error)
+        technology = technology or next(map(technology_of, servers), "")
         title = technology and str(integrations()[technology].title)
         names = {"server": listed(it.ref.name for it in servers), "technology": title}
         if mode in _NO_ANSWER or not servers:
@@ -121,6 +122,9 @@ class Calls:
             sign = "cannot_connect" if mode in _NO_ANSWER else "refused_by_outsider"
             address = f"{host}:{port}" if port else host
             found = fault(sign, caller.ref, address=address, mode=mode, **names)
+            service = service_at(host, caller.ref.namespace, self.snapshot) if port else None
+            offered = [it["port"] for it in service["spec"].get("ports", [])] if service else []
+            found.words["ports"] = "" if port in offered else listed(offered)
             found.because_of(*(it.ref for it in servers or self.callees(caller.ref)))
             # Its server runs and serves others, so the mistake is its own.
             well = servers and all(it.ready == it.desired > 0 for it in servers)

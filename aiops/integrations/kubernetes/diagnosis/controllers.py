@@ -105,9 +105,8 @@ def quota_faults(snapshot: Snapshot) -> Iterator[Fault]:
     ):
         for quota, resource, used, limit in admission.limits_on(snapshot, namespace):
             if 0 < quantity(limit) * 9 <= quantity(used) * 10:
-                yield admission.quota_fault(
-                    quota, resource, used, limit, "quota_nearly_used"
-                ).likely()
+                found = admission.quota_fault(quota, resource, used, limit, "quota_nearly_used")
+                yield found.likely(unless=quantity(used) >= quantity(limit))
 
 
 def users_of(claim: Ref, snapshot: Snapshot) -> list[Workload]:

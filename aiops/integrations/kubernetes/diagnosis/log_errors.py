@@ -82,10 +82,10 @@ def _errors_in(
     return sorted(found, key=_telling, reverse=True)
 
 
-def _telling(error: LogError) -> tuple[int, bool, bool, bool]:
+def _telling(error: LogError) -> tuple[int, ...]:
     depth = error.known.sign.depth if error.known else 0
     says_whom = bool(error.address), bool(error.server_technology)
-    return depth, *says_whom, bool(EXCEPTION.search(error.line))
+    return depth, *says_whom, bool(EXCEPTION.search(error.line)), len(error.logged.line.split()) > 2
 
 
 def time_of(key: LogKey, index: int, snapshot: Snapshot) -> float:

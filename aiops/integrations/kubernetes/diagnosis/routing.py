@@ -222,16 +222,14 @@ def misrouted(snapshot: Snapshot) -> Iterator[Fault]:
             if len(last) < _ALL_FAIL or any(status not in _NO_ROUTE for status, _ in last):
                 continue
             others = snapshot.workloads_in(key.pod.namespace)
-            named = [
-                it for it in others if len(segment) > 4 and squeezed(it.ref.name).endswith(segment)
-            ]
-            proxy = snapshot.top_of(key.pod)
-            if len(named) == 1 and named[0].ref != proxy and named[0].ready == named[0].desired > 0:
+            named = (it for it in others if len(segment) > 4 and squeezed(it.ref.name).endswith(segment))
+            meant, proxy = min(named, key=lambda it: len(it.ref.name), default=None), snapshot.top_of(key.pod)
+            if meant and meant.ref != proxy and meant.ready == meant.desired > 0:
                 first, end = (time_of(key, it[1], snapshot) for it in (last[0], last[-1]))
                 logged = Logged(proxy.name, len(last), first, end, quoted(lines[last[-1][1]][1]))
-                wrong = fault("misrouted", named[0].ref, first, proxy=proxy, status=last[-1][0])
+                wrong = fault("misrouted", meant.ref, first, proxy=proxy, status=last[-1][0])
                 wrong.hearsay = True
-                yield wrong.likely().quoting(logged).because_of(named[0].ref)
+                yield wrong.likely().quoting(logged).because_of(meant.ref)
 
 
 def ingresses_to(snapshot: Snapshot) -> Iterator[tuple[Ref, Ref]]:
