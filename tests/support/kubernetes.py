@@ -2,7 +2,7 @@
 
 import secrets
 import ssl
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 
 import httpx2
@@ -162,7 +162,7 @@ def _start_api_server(stack, programs_folder, folder, token):
         "--bind-address=127.0.0.1",
         "--advertise-address=127.0.0.1",
         "--endpoint-reconciler-type=none",
-        "--service-cluster-ip-range=10.96.0.0/24",
+        "--service-cluster-ip-range=10.96.0.0/16",
         "--cert-dir=.",
         "--token-auth-file=tokens.csv",
         "--authorization-mode=RBAC",
@@ -176,7 +176,7 @@ def _start_api_server(stack, programs_folder, folder, token):
     return f"https://127.0.0.1:{port}"
 
 
-def _start_controllers(stack, programs_folder, folder, url, token):
+def _start_controllers(stack, programs_folder, folder, url, token, controllers):
     server = {"server": url, "certificate-authority": "apiserver.crt"}
     config = {
         "clusters": [{"name": "test", "cluster": server}],
@@ -188,7 +188,7 @@ def _start_controllers(stack, programs_folder, folder, url, token):
     manager = [
         programs_folder / "kube-controller-manager",
         f"--kubeconfig={folder / 'kubeconfig'}",
-        f"--controllers={CONTROLLERS}",
+        f"--controllers={controllers}",
         "--secure-port=0",
         "--leader-elect=false",
         "--kube-api-qps=200",
@@ -200,10 +200,10 @@ def kubernetes_programs():
     return programs.install("kubernetes", ["etcd", "kubernetes-server=1.34"]) / "bin"
 
 
-@pytest.fixture(scope="session")
-def kubernetes_server(tmp_path_factory):
-    binaries = kubernetes_programs()
-    folder, token = tmp_path_factory.mktemp("kubernetes"), secrets.token_hex()
+@contextmanager
+def running_kubernetes(folder, controllers=CONTROLLERS):
+    """Leaves an administrator's `kubeconfig` in the folder."""
+    binaries, token = kubernetes_programs(), secrets.token_hex()
     with ExitStack() as stack:
         url = _start_api_server(stack, binaries, folder, token)
         client = httpx2.Client(
@@ -215,11 +215,17 @@ def kubernetes_server(tmp_path_factory):
         )
         stack.enter_context(client)
         wait_until(lambda: client.get("readyz").is_success, "the API server", seconds=180)
-        _start_controllers(stack, binaries, folder, url, token)
+        _start_controllers(stack, binaries, folder, url, token, controllers)
         admin = Admin(client, folder, "aiops")
         for thing in yaml.safe_load_all(ROLES.read_text()):
             admin.call("POST", thing["kind"], json=thing)
         admin.grant("ClusterRoleBinding", "aiops-cordon")
+        yield admin
+
+
+@pytest.fixture(scope="session")
+def kubernetes_server(tmp_path_factory):
+    with running_kubernetes(tmp_path_factory.mktemp("kubernetes")) as admin:
         yield admin
 
 

@@ -222,8 +222,13 @@ def misrouted(snapshot: Snapshot) -> Iterator[Fault]:
             if len(last) < _ALL_FAIL or any(status not in _NO_ROUTE for status, _ in last):
                 continue
             others = snapshot.workloads_in(key.pod.namespace)
-            named = (it for it in others if len(segment) > 4 and squeezed(it.ref.name).endswith(segment))
-            meant, proxy = min(named, key=lambda it: len(it.ref.name), default=None), snapshot.top_of(key.pod)
+            named = (
+                it for it in others if len(segment) > 4 and squeezed(it.ref.name).endswith(segment)
+            )
+            meant, proxy = (
+                min(named, key=lambda it: len(it.ref.name), default=None),
+                snapshot.top_of(key.pod),
+            )
             if meant and meant.ref != proxy and meant.ready == meant.desired > 0:
                 first, end = (time_of(key, it[1], snapshot) for it in (last[0], last[-1]))
                 logged = Logged(proxy.name, len(last), first, end, quoted(lines[last[-1][1]][1]))
