@@ -11,11 +11,13 @@ from django.urls import reverse
 from aiops.connectors.models import Connection
 from aiops.core.roles import Role
 from aiops.operations.preparing import pending_migrations
+from aiops.workflows.paging.calls import announce
+from incidents import lifecycle
 from incidents.alerts.models import Alert
 from incidents.catalog.models import Target
 from incidents.facts.models import FactEvent, FactSnapshot
 from incidents.models import Incident
-from incidents.notify.models import Channel, Page
+from incidents.notify.models import Channel, Page, Route
 from remediation.models import Plan
 from remediation.planning.proposals import Proposal
 from tests.release.files import BACKUP
@@ -78,5 +80,11 @@ def test_the_last_releases_database_is_migrated_and_read_back(
             if model._default_manager.exists():
                 page = reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")
                 assert console.get(page, follow=True).status_code == 200, page
+
+        route = Route.objects.get()
+        opened = lifecycle.open_incident("New", severity="critical", team=route.team)
+        announce(opened.pk)
+        rung = Page.objects.ringing().filter(message__incident=opened)
+        assert [page.message.channel for page in rung] == [Channel.objects.get()]
 
         assert fire(make_source("after-the-upgrade"), service="new").incident

@@ -21,5 +21,5 @@ def deliver(channel: Channel, secrets: Secrets, update: Update) -> str:
         "title": card.title.removeprefix("#"),
         "cause": card.cause,
     }
-    language = "zh-CN" if translation.get_language().startswith("zh") else "en-US"
+    language = "zh-CN" if translation.get_language() == "zh-hans" else "en-US"
     return Twilio(channel.connection).call(channel.address, text, language)
