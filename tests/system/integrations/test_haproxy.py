@@ -174,4 +174,6 @@ def test_the_probe_names_what_is_down_and_reads_over_tcp_too(proxy, local_machin
         "backends_down": 1,
         "down": "shop/one",
     }
-    assert observe("haproxy_stats", backend="shop").values["backends_down"] == 0
+    of_shop = observe("haproxy_stats", backend="shop")
+    assert of_shop.values["backends_down"] == 0
+    assert {"backend": "shop", "server": "one", "down": True} in of_shop.data["at_fault"]

@@ -113,8 +113,9 @@ def test_the_statement_at_the_head_of_a_lock_queue_is_cancelled_and_no_other(db,
     with analyst(port) as first, analyst(port) as second, analyst(port) as third:
         bystander, holder = first("SELECT pg_sleep(600)"), second(HOLD)
         waiter = third("SELECT pg_advisory_xact_lock(1)")
-        locks = probed("database_locks", target="db").values
-        assert (locks["waiting"], locks["blockers"]) == (1, 1)
+        locks = probed("database_locks", target="db")
+        assert (locks.values["waiting"], locks.values["blockers"]) == (1, 1)
+        assert [part["session"] for part in locks.data["at_fault"]] == [locks.data["rows"][0][0]]
         action, attempt = prepared("kill_query", target, blocking="anything", older_than="1s")
         assert action.effect(attempt)[0] is Effect.UNKNOWN
 

@@ -44,7 +44,7 @@ def test_so_do_pages(phones, full_cache):
 
 
 def test_a_card_has_the_look_while_the_agent_waits(chat, room, full_cache, monkeypatch):
-    # So much is at stake that the agent is asked, and it has no conclusion yet.
+    # So much is at stake that tier 3 is asked, and it has no conclusion yet.
     monkeypatch.setattr("aiops.workflows.investigation.thresholds.EXTREME_IMPACT", 0)
     monkeypatch.setattr("incidents.investigation.tier3.investigate", lambda *_, **__: None)
     incident = full_cache.alert(*PAGING)
@@ -55,3 +55,15 @@ def test_a_card_has_the_look_while_the_agent_waits(chat, room, full_cache, monke
     incident.refresh_from_db()
     assert incident.status == "investigating"
     assert "Likely, not confirmed: Redis" in chat.text()
+
+
+def test_what_the_look_confirmed_goes_to_a_person_and_not_to_a_model(
+    full_cache, model, monkeypatch
+):
+    monkeypatch.setattr("aiops.workflows.investigation.thresholds.EXTREME_IMPACT", 0)
+
+    incident = full_cache.alert(stages.INVESTIGATE)
+
+    incident.refresh_from_db()
+    assert (incident.status, model.requests) == ("escalated", [])
+    assert CAUSE in incident.diagnoses.get().summary
