@@ -36,6 +36,7 @@ AlertSerializer = _of(
     Alert,
     f"id name status severity {_RESOURCE} starts_at ends_at fingerprint incident labels "
     "annotations links group_reason muted_reason quiet received_at",
+    quiet=serializers.ChoiceField(Alert.Quiet.choices, allow_blank=True),
     source=_name_of("source"),
 )
 IncidentSerializer = _of(
