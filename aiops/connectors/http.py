@@ -4,7 +4,8 @@ import base64
 import json
 import ssl
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import lru_cache
@@ -49,6 +50,7 @@ def _certificates(text: str) -> str:
     return text
 
 
+BaseUrl = Annotated[str, AfterValidator(_base_url)]
 UrlPath = Annotated[str, Field(max_length=2000), AfterValidator(_url_path)]
 Timeout = Annotated[Duration, Field(gt=timedelta(0), le=timedelta(minutes=1))]
 _Headers = dict[
@@ -57,7 +59,7 @@ _Headers = dict[
 
 
 class HttpConfig(Schema):
-    url: Annotated[str, AfterValidator(_base_url)]
+    url: BaseUrl
     username: str = ""
     headers: _Headers = {}
     ca_certificate: Annotated[str, AfterValidator(_certificates)] = ""
@@ -93,6 +95,18 @@ def parse_json(text: str, status: int) -> Any:
         raise ConnectorError(
             _("Expected JSON, got HTTP %(status)s: %(text)s")
             % {"status": status, "text": text[:200]}
+        ) from None
+
+
+@contextmanager
+def understood(name: str, product: str) -> Iterator[None]:
+    """Around the reading of a JSON answer, which another kind of server gives in another form."""
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise ConnectorError(
+            _("%(name)s does not answer as %(product)s does (%(error)r). Check its address.")
+            % {"name": name, "product": product, "error": error}
         ) from None
 
 
@@ -133,7 +147,9 @@ class HttpClient:
         self._guard.note(secrets.token.strip())
 
     def get_json(self, path: str, params: JsonObject | None = None) -> Any:
-        reply = self.request("GET", path, params=params)
+        return self.json_of(self.request("GET", path, params=params))
+
+    def json_of(self, reply: Reply) -> Any:
         if reply.status != 200:
             raise ConnectorError(
                 _("%(name)s answered HTTP %(status)s: %(text)s")

@@ -1,14 +1,16 @@
 """The kinds of connection: those of the integrations, and those that the engine itself uses."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.utils.translation import gettext as _
 
 from aiops.connectors.errors import ConnectorError
+from aiops.connectors.traces import TraceStore
 from aiops.core import registry
 from aiops.core.types import Schema
 
@@ -26,6 +28,18 @@ _ENGINES_OWN = [
 ]
 
 
+class LogSearch(NamedTuple):
+    """For the last `limit` lines of a service."""
+
+    service: str
+    start: datetime
+    end: datetime
+    limit: int
+    # By label, the values that a line may have if it has any: the environment's, and "namespace".
+    within: Mapping[str, list[str]]
+    only_trouble: bool = False
+
+
 @dataclass(frozen=True)
 class ConnectionKind:
     name: str
@@ -35,9 +49,10 @@ class ConnectionKind:
     test: Callable[[Any], str]
     # What code that several kinds share goes through, such as `sql.open_database`.
     client: Any = None
-    # Of a store of logs. Takes a connection, a service, a start, an end, a limit and the
-    # `Scope.environment_labels`, and gives the last lines as (unix seconds, text).
-    service_logs: Callable[..., list[tuple[float, str]]] | None = None
+    # Of a store of logs. Takes a connection, and gives (unix seconds, text), oldest first.
+    service_logs: Callable[[Any, LogSearch], list[tuple[float, str]]] | None = None
+    # Of a store of traces. Takes a connection.
+    traces: Callable[[Any], TraceStore] | None = None
 
 
 @cache

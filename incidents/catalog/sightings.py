@@ -37,7 +37,7 @@ def store_survey(connection: Connection, survey: Survey) -> None:
         for caller, callee in survey.calls
         if services[caller] != services[callee]
     }
-    _replace_calls(connection, calls, now)
+    _replace_calls(connection, calls, now, survey.sampled)
     replicas = {
         (services[service].pk, hosts[host].pk if host else None, instance, job, *service.place)
         for service, host, instance, job in survey.replicas
@@ -135,7 +135,7 @@ def _move_addresses(found: dict[str, list[str]]) -> None:
 
 
 def _replace_calls(
-    connection: Connection, calls: dict[tuple[int, int], Shown], now: datetime
+    connection: Connection, calls: dict[tuple[int, int], Shown], now: datetime, sampled: bool
 ) -> None:
     """Touches only those that this connection found."""
     ours = Dependency.objects.filter(found_by=connection)
@@ -148,7 +148,7 @@ def _replace_calls(
     outdated = [
         pk
         for call, (pk, shown) in stored.items()
-        if call not in same and (call in calls or shown.by in speaking)
+        if call not in same and (call in calls or (shown.by in speaking and not sampled))
     ]
     ours.filter(Q(pk__in=outdated) | Q(last_seen_at__lt=now - LONG_GONE)).delete()
     Dependency.objects.bulk_create(

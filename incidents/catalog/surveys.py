@@ -42,6 +42,8 @@ class Survey:
     shown: dict[tuple[ServiceName, ServiceName], Shown] = field(default_factory=dict)
     replicas: set[FoundReplica] = field(default_factory=set)
     changes: list[Change] = field(default_factory=list)
+    # It shows only some of the calls, so one that it lacks is kept until it is long gone.
+    sampled: bool = False
 
     def add(self, other: "Survey") -> None:
         for name, found in other.services.items():

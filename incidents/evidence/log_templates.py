@@ -27,10 +27,13 @@ _BARE_STATUS = re.compile(
     rf"{_METHOD} +\S+ +(?:[-=>→|]+ +)?{_CODE}(?![\w.]| ?(?:ms|[uµ]s|bytes)\b)"
     rf"|(?:^|[|\]] |\b[A-Z]+:? ){_CODE} (?:\|.*)?{_METHOD}"
 )
-_TROUBLE = re.compile(
-    r"(?i)error|exception|fatal|panic|critical|traceback|fail|refused|denied|timed? ?out"
-    r"|out of memory|\boom|killed|no space|错误|异常|失败|超时"
+# Stores of logs search for these too.
+TROUBLE_WORDS = (
+    *("error", "exception", "fatal", "panic", "critical", "traceback", "fail", "refused", "denied"),
+    *("timeout", "timed out", "time out", "timedout", "out of memory", "killed", "no space"),
+    *("错误", "异常", "失败", "超时"),
 )
+_TROUBLE = re.compile(rf"(?i){'|'.join(TROUBLE_WORDS)}|\boom")
 _SIMILAR = 0.8
 # Bounds the work for each line, whatever the log holds.
 _MOST_COMPARED = 30

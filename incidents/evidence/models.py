@@ -16,6 +16,8 @@ class Evidence(models.Model):
         TABLE = "table", _("Table")
         # data: {"lines": [str, ...]}
         LOG = "log", _("Log")
+        # data: a table of `traces.waterfall.Row`, with "trace_id" and "url"
+        TRACE = "trace", _("Trace")
 
     # None for a scheduled inspection that found nothing wrong.
     incident = models.ForeignKey(Incident, models.CASCADE, null=True, related_name="evidence")

@@ -97,6 +97,8 @@ def _illustrated(finding: Finding, now: float) -> Reading:
         finding.component,
         finding.target,
     )
+    if finding.trace:
+        return replace(reading, shape=Evidence.Shape.TRACE, data=finding.trace.data())
     if finding.curves:
         series = [{"label": it.label, "points": it.points} for it in finding.curves]
         query = "\n".join(it.query for it in finding.curves)

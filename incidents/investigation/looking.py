@@ -70,14 +70,14 @@ class Looked:
     @property
     def is_only_a_symptom(self) -> bool:
         cause = self.explanation.cause
-        return bool(cause and cause.harm == Harm.SYMPTOM)
+        return bool(cause and cause.harm == Harm.SYMPTOM and not cause.trace)
 
     def conclusion(self) -> Conclusion | None:
         found = self.explanation
         if (cause := found.cause) is None:
             return None
         computed = of_signals(found.signals, cause.component)
-        doubted = HINTED if is_hint(cause) else LIKELY
+        doubted = HINTED if is_hint(cause) and not cause.trace else LIKELY
         return Conclusion(
             source=Diagnosis.Source.LOOK,
             summary=self.row.account["summary"],

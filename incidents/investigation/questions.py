@@ -7,7 +7,7 @@ from datetime import timedelta
 from functools import partial
 
 from aiops.connectors.errors import ConnectorError
-from aiops.connectors.kinds import integrated_kinds
+from aiops.connectors.kinds import LogSearch
 from aiops.connectors.models import Connection
 from aiops.connectors.prometheus import Prometheus, default_prometheus
 from aiops.core.registry import integrations
@@ -18,6 +18,7 @@ from incidents.catalog.environments import crosses
 from incidents.catalog.models import Change, Target
 from incidents.catalog.resource import Resource
 from incidents.catalog.topology import load_topology
+from incidents.evidence.log_stores import lines_with_all_trouble, log_connections, place_labels
 from incidents.evidence.log_times import Log
 from incidents.evidence.probes.base import Scope
 from incidents.investigation.look.joining import address_in
@@ -61,10 +62,6 @@ def question_for(
     def resource_of(labels: Mapping[str, str]) -> Resource:
         return replace(mapping.resource(labels), environment=here.environment)
 
-    stores = Connection.objects.filter(
-        kind__in=[name for name, kind in integrated_kinds().items() if kind.service_logs],
-        access=Connection.Access.READ,
-    )
     return Question(
         now=scope.now.timestamp(),
         alarms=alarms,
@@ -75,7 +72,7 @@ def question_for(
         sources=list(
             sources_of(Target.objects.select_related("connection"), here, topology.host_aliases)
         ),
-        log_stores=partial(_log_stores, list(stores[:1]), scope),
+        log_stores=partial(_log_stores, log_connections(), scope),
         examiners=examiners_of(Connection.objects.filter(access=Connection.Access.READ)),
         calls=topology.calls,
         partial_calls=topology.partial_calls,
@@ -140,13 +137,10 @@ def sources_of(
 
 def _log_stores(stores: Sequence[Connection], scope: Scope, service: str) -> Iterator[Source]:
     def read(store: Connection) -> State:
-        lines = integrated_kinds()[store.kind].service_logs
-        assert lines
         spans = (scope.since - _HISTORY, scope.since), (scope.since, scope.now)
-        within = scope.environment_labels()
-        found = [
-            line for span in spans for line in lines(store, service, *span, _STORED_LINES, within)
-        ]
+        within = place_labels(scope, service)
+        searches = (LogSearch(service, *span, _STORED_LINES, within) for span in spans)
+        found = [line for search in searches for line in lines_with_all_trouble(store, search)]
         return State(logs=[Log.of_dated(found)] if found else [])
 
     for store in stores:

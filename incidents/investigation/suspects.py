@@ -19,7 +19,7 @@ from incidents.evidence.probes.base import Scope, Signal
 from incidents.evidence.replay import current_recording
 from incidents.investigation.models import Suspect
 from incidents.investigation.ranker.case import Series
-from incidents.investigation.ranker.live import LiveCase, live_case, read_logs
+from incidents.investigation.ranker.live import LiveCase, live_case, read_logs, read_traces
 from incidents.investigation.ranker.scoring import Ranked, rank
 from incidents.models import Incident
 
@@ -36,6 +36,7 @@ def name_suspects(incident: Incident, scope: Scope) -> list[str]:
         _copy_suspects(recording.incident_id, incident)
         return []
     live = live_case(incident, scope)
+    read_traces(live, scope)
     read_logs(live, [each.service for each in rank(live.case).services[:_MOST_LOGS]], scope)
     ranking = rank(live.case)
     measured = [each for each in ranking.services[:MOST_SUSPECTS] if each.score >= LEAST_SCORE]

@@ -37,7 +37,7 @@ from runbooks.per_replica import names_of, unaimed
 from runbooks.schema import MAX_CHECKS, Definition
 
 # These name something that an admin registered, even if it is spelt like the service.
-_REGISTERED = ("target", "script", "operation", "tool", "server", "prometheus", "loki")
+_REGISTERED = ("target", "script", "operation", "tool", "server", "prometheus", "loki", "store")
 _OF_ONE_DAY = ("session", "to_revision", "pod")
 _LABEL_MATCH = re.compile(r'(\w+)(\s*=\s*)"([^"\\]+)"')
 

@@ -21,7 +21,7 @@ from remediation.verification import harm, recovery
 from remediation.verification.judgements import Judgement, Verdict, after_the_fix, combine, judged
 
 # A log line or a recent change drops out of its check as time passes, whether or not a fix worked.
-_OF_THE_PRESENT = (Signal.STATE, Signal.NETWORK, Signal.METRIC)
+_OF_THE_PRESENT = (Signal.STATE, Signal.NETWORK, Signal.METRIC, Signal.TRACE)
 
 
 def run_gates(execution: Execution, settings: PolicySettings) -> dict[Gate, Judgement]:

@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 
 from aiops.core import clock
+from tests.support.webserver import web_server
 
 
 @pytest.fixture
@@ -23,6 +24,23 @@ def story(db):
         (new, "ERROR pool exhausted after 31s for 10.0.0.9 password=hunter22"),
     ]
     return [(at + timedelta(seconds=place), line) for place, (at, line) in enumerate(lines)]
+
+
+def loki_with(story):
+    """A Loki with these lines in whichever stream is asked for."""
+
+    def answer(request):
+        start, end, limit = (int(request.query[name]) for name in ("start", "end", "limit"))
+        wanted = json.loads(request.query["query"].partition("} |~ ")[2] or '""')
+        entries = [[round(at.timestamp() * 1e6) * 1000, line] for at, line in story]
+        entries = [
+            [str(at), it] for at, it in entries if start <= at < end and re.search(wanted, it)
+        ]
+        entries = entries[:: 1 if request.query["direction"] == "forward" else -1][:limit]
+        streams = [{"stream": {}, "values": entries[half::2]} for half in (1, 0)]
+        return 200, {"status": "success", "data": {"resultType": "streams", "result": streams}}
+
+    return web_server(answer)
 
 
 def assert_tells_the_story(evidence):

@@ -104,6 +104,10 @@ def page() -> Iterator[str]:
     yield _table(
         ("Data of one reading", size(observer.MAX_DATA_BYTES), "The first rows are kept."),
         ("Characters in its summary", observer.MAX_TEXT, "Cut"),
-        ("Reply of Prometheus or Loki", size(http.MAX_REPLY_BYTES), "The probe fails."),
+        (
+            "Reply of Prometheus, or a store of logs or traces",
+            size(http.MAX_REPLY_BYTES),
+            "The probe fails.",
+        ),
         ("Reply or event of an MCP server", size(mcp.MAX_REPLY_BYTES), "The probe fails."),
     )

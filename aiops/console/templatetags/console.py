@@ -11,6 +11,7 @@ from django.utils.html import format_html
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from aiops.console.waterfall import bars
 from aiops.core.language import actor_name, failure_mode_name
 from aiops.core.units import shown
 from incidents.evidence.columns import column_name
@@ -21,6 +22,7 @@ register.filter(actor_name)
 register.filter(column_name)
 register.filter(shown)
 register.filter(failure_mode_name)
+register.filter("trace_bars", bars)
 register.filter("value_name", value_name)
 
 _TONES = {

@@ -152,6 +152,7 @@ def _investigation(now: Situation) -> JsonObject:
         "graph": graph,
         "not_drawn": not_drawn,
         **_charts(now, suspects),
+        "trace": _trace(now, blamed),
         "evidence": Newest(Evidence.objects.filter(pk__in=readings).defer("data"), 10),
         "pinned": now.withheld.checks(
             CheckResult.objects.filter(evidence__incident=incident).exclude(pinned_by="")
@@ -185,6 +186,12 @@ def _charts(now: Situation, suspects: list[Suspect]) -> JsonObject:
     ids += [suspect.evidence_id for suspect in suspects[:1] if suspect.evidence_id]
     others = [pk for pk in dict.fromkeys(ids) if pk != leading and pk not in now.withheld.ids]
     return {"cause_chart": leading, "charts": others[:MOST_CHARTS]}
+
+
+def _trace(now: Situation, blamed: str) -> Evidence | None:
+    """The latest that leads to the cause or, failing that, anywhere."""
+    traces = now.evidence.filter(shape=Evidence.Shape.TRACE).order_by("-at", "pk")
+    return traces.filter(component=blamed).first() or traces.first()
 
 
 def _records(now: Situation) -> JsonObject:

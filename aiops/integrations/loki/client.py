@@ -11,9 +11,10 @@ from pydantic import Field
 from aiops.connectors import quoting
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.http import HttpClient, HttpConfig, HttpSecrets
-from aiops.connectors.kinds import ConnectionKind
+from aiops.connectors.kinds import ConnectionKind, LogSearch
 from aiops.connectors.models import Connection
 from aiops.core.types import JsonObject
+from incidents.evidence.log_templates import TROUBLE_WORDS
 
 
 class LokiConfig(HttpConfig):
@@ -57,16 +58,12 @@ class Loki:
         return self._http.get_json(f"/loki/api/v1/{path}", params).get("data")
 
 
-def _service_logs(
-    connection: Connection,
-    service: str,
-    start: datetime,
-    end: datetime,
-    limit: int,
-    within: Mapping[str, list[str]],
-) -> list[tuple[float, str]]:
+def _service_logs(connection: Connection, search: LogSearch) -> list[tuple[float, str]]:
     loki = Loki(connection)
-    return loki.lines(loki.streams_of(service, within), start, end, limit, "backward")
+    query = loki.streams_of(search.service, search.within)
+    if search.only_trouble:
+        query += f" |~ {quoting.string('(?i)' + '|'.join(TROUBLE_WORDS))}"
+    return loki.lines(query, search.start, search.end, search.limit, "backward")
 
 
 def _nanoseconds(time: datetime) -> int:

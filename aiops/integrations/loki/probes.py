@@ -12,6 +12,7 @@ from aiops.connectors.promql import Expression
 from aiops.connectors.promql_tokens import tokenize
 from aiops.core.errors import RefusedError
 from aiops.integrations.loki.client import Loki
+from incidents.evidence.log_stores import place_labels
 from incidents.evidence.probes.base import Reading, Scope
 from incidents.evidence.probes.logs import LINES_A_READ, LogProbe
 
@@ -43,7 +44,7 @@ class LokiLogs(LogProbe):
         service = "" if self.query else self.service or scope.resource.service
         if not service and not self.query:
             raise RefusedError(_("The incident names no service. Give a service or a query."))
-        streams = self.query or loki.streams_of(service, scope.environment_labels())
+        streams = self.query or loki.streams_of(service, place_labels(scope, service))
         query = streams
         if self.contains:
             query += f" |~ {quoting.string('(?i)' + quoting.regex(self.contains))}"

@@ -24,6 +24,7 @@ class Signal(TextChoices):
 
     METRIC = "metric", _("Metric")
     LOG = "log", _("Log")
+    TRACE = "trace", _("Trace")
     # What a host, a cluster or a database says of itself.
     STATE = "state", _("State")
     NETWORK = "network", _("Network")

@@ -24,6 +24,9 @@ _LEAD_SECONDS = 1200
 
 def findings_of(cause: Reported, now: float) -> list[Finding]:
     """The cause, and then its effects."""
+    if cause.trace:
+        # It says where the trouble begins, and whatever is found there may say why.
+        return [replace(_finding(cause, now), signals=frozenset({Signal.TRACE}), trace=cause.trace)]
     broken = frozenset(str(it.resource) for it in (cause, *cause.effects))
     first = replace(_finding(cause, now), breaks=broken)
     return [first, *(_finding(it, now) for it in cause.effects[:_MOST_EFFECTS])]
@@ -110,9 +113,10 @@ def joined(sight: Sight, examination: Examination, alarms: Sequence[Alarm]) -> S
     broken = {it.component for it in found.values()}
     related = {str(it) for it in subjects if it}
     related |= {name for call in examination.calls if related & set(call) for name in call}
+    own_pace = not examination.read or any(it.rule for it in sight.complaints)
     return replace(
         sight,
-        lead=max(sight.lead, 0 if any(it.rule for it in sight.complaints) else _LEAD_SECONDS),
+        lead=max(sight.lead, 0 if own_pace else _LEAD_SECONDS),
         complaints=list(map(_about, sight.complaints, subjects)),
         findings=[*sight.findings, *found.values()],
         seen_calls=sight.seen_calls | examination.calls,

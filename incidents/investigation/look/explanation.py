@@ -24,6 +24,7 @@ from incidents.investigation.look.relations import (
     SLOW,
     bears_out,
     dies_of,
+    follows_by_trace,
     is_deeper,
     is_hint,
     is_outside,
@@ -231,6 +232,8 @@ class _Case:
         return self._explains(one, other)
 
     def _explains(self, one: Finding, other: Finding) -> Tie:
+        if (one.trace or other.trace) and (follows := follows_by_trace(one, other)) is not None:
+            return Tie.KNOWN if follows else Tie.NONE
         if tie := Tie.KNOWN if dies_of(other, one) else self._brings_on(one, other):
             return tie
         same_service = one.component == other.component and one.tier == other.tier

@@ -10,6 +10,7 @@ import re2
 
 from incidents.catalog.resource import Resource
 from incidents.evidence.probes.base import Signal
+from incidents.evidence.traces.waterfall import Waterfall
 from incidents.investigation.look import conditions, wording
 from incidents.investigation.look.conditions import Clock, truth
 from incidents.investigation.look.question import Alarm, Logged
@@ -97,6 +98,8 @@ class Finding:
     quotes: bool = False
     # The components that it is known to break, where an examination has followed it that far.
     breaks: frozenset[str] = frozenset()
+    # Set on a symptom that traces have followed to where it begins.
+    trace: Waterfall | None = None
 
     @property
     def component(self) -> str:

@@ -9,6 +9,7 @@ from aiops.connectors.prometheus import Prometheus
 from aiops.core.types import JsonObject
 from incidents.catalog.resource import Resource
 from incidents.evidence.log_times import Log
+from incidents.evidence.traces.waterfall import Waterfall
 from incidents.investigation.look.signs import Sign, Tier
 
 Labels = Mapping[str, str]
@@ -132,6 +133,8 @@ class Reported:
     hosts: frozenset[str] = frozenset()
     # The symptoms that it is known to bring about.
     effects: tuple["Reported", ...] = ()
+    # One of the traces that show it, if that is how it was found.
+    trace: Waterfall | None = None
 
 
 @dataclass(frozen=True)

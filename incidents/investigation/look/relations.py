@@ -62,6 +62,16 @@ def dies_of(ending: Finding, cause: Finding) -> bool:
     )
 
 
+def follows_by_trace(one: Finding, other: Finding) -> bool | None:
+    """Whether `other` follows from `one`, where traces gave either. None leaves it to the calls."""
+    if one.component == other.component:
+        if one.trace:
+            return other.harm == Harm.SYMPTOM and not other.trace
+        return one.harm not in (Harm.SYMPTOM, Harm.RISK) and one.failure_mode != RESTARTED
+    # Had it come from another service's symptom, the traces would have led on to that one.
+    return False if other.trace and one.harm == Harm.SYMPTOM and not one.trace else None
+
+
 def may_bring_on(change: Finding, fault: Finding, lead: float) -> bool:
     """A client changed just before its server got a fault of a kind that clients cause."""
     if not fault.by_clients or change.component in (fault.component, *fault.cleared):

@@ -106,6 +106,8 @@ def _context(found: Explanation) -> list[Finding]:
     elif cause.failure_mode == SURGE:
         context += first(it for it in found.effects if it.by_clients)
     context += filter(None, [found.suspect])
+    if vague:
+        context += first(it for it in near if it.trace and it not in context)
     if (vague or cause.quotes) and not any(it.logged for it in (cause, *context)):
         context += first(it for it in near if it.failure_mode == NEW_ERROR)
     return context

@@ -30,6 +30,16 @@ class ServiceChange(NamedTuple):
     summary: str
 
 
+class Traced(NamedTuple):
+    """The service in which traces show the errors to begin, or the time to be added."""
+
+    service: str
+    operation: str
+    fails: bool
+    # In how many traces.
+    traces: int
+
+
 @dataclass(frozen=True)
 class Case:
     alert_service: str
@@ -45,6 +55,7 @@ class Case:
     calls: Sequence[tuple[str, str]] = ()
     logs: Sequence[LogLine] = ()
     changes: Sequence[ServiceChange] = ()
+    traced: Sequence[Traced] = ()
     also_alerting: Sequence[str] = ()
     # What the integrations declare that a metric means.
     means: Mapping[str, str] = field(default_factory=dict)
@@ -58,6 +69,7 @@ class Case:
         named.update(*self.calls)
         named.update(line.service for line in self.logs)
         named.update(change.service for change in self.changes)
+        named.update(traced.service for traced in self.traced)
         return sorted(named - {""})
 
 

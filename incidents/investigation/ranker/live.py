@@ -11,8 +11,7 @@ from django.utils.translation import gettext as _
 
 from aiops.connectors import prometheus
 from aiops.connectors.errors import ConnectorError
-from aiops.connectors.kinds import integrated_kinds
-from aiops.connectors.models import Connection
+from aiops.connectors.kinds import LogSearch
 from aiops.core import clock
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
@@ -22,8 +21,10 @@ from incidents.catalog.changes import changes_in
 from incidents.catalog.resource import Resource
 from incidents.catalog.topology import load_topology
 from incidents.context import IncidentContext
+from incidents.evidence.log_stores import last_lines, log_connections, place_labels
 from incidents.evidence.probes.base import Scope
 from incidents.evidence.probes.metrics import confined
+from incidents.evidence.traces.sampling import open_store, read_and_compare, trace_connections
 from incidents.investigation.models import InvestigationSettings, RankerQuery
 from incidents.investigation.ranker.case import (
     Case,
@@ -31,6 +32,7 @@ from incidents.investigation.ranker.case import (
     LogLine,
     Series,
     ServiceChange,
+    Traced,
     onset_before,
 )
 from incidents.investigation.ranker.queries import SERVICE_LABELS, Query, default_queries
@@ -113,23 +115,40 @@ def live_case(incident: Incident, scope: Scope) -> LiveCase:
     return LiveCase(case, queries, list(dict.fromkeys(problems))[:3])
 
 
-def read_logs(live: LiveCase, services: list[str], scope: Scope) -> None:
-    """Add these services' lines to the case, if the site has a store of logs."""
-    stores = {name: it.service_logs for name, it in integrated_kinds().items() if it.service_logs}
-    connection = Connection.objects.filter(kind__in=stores, access=Connection.Access.READ).first()
-    if connection is None:
+def read_traces(live: LiveCase, scope: Scope) -> None:
+    """Add what the alerting service's traces show, from the first store that has them."""
+    problems = []
+    for connection in trace_connections() if scope.resource.service else ():
+        try:
+            found = read_and_compare(open_store(connection), scope.resource.service, scope)
+        except ConnectorError as error:
+            problems.append(recorded("The ranker could not read traces: %(error)s", error=error))
+            continue
+        traced = [
+            Traced(it.service, it.node.span.operation, it.fails, it.count) for it in found.culprits
+        ]
+        live.case = replace(live.case, traced=traced, calls=[*live.case.calls, *found.calls])
         return
+    live.problems += problems[:1]
+
+
+def read_logs(live: LiveCase, services: list[str], scope: Scope) -> None:
+    """Add these services' lines to the case, each from the first store of logs that has any."""
     onset, end = (datetime.fromtimestamp(at, UTC) for at in (live.case.onset, live.case.times[-1]))
-    lines, within = [], scope.environment_labels()
-    try:
-        for service in services:
-            for span in ((onset - (end - onset), onset), (onset, end)):
-                found = stores[connection.kind](connection, service, *span, LOG_LINES, within)
-                lines += [LogLine(at, service, "", redact(text[:2000])) for at, text in found]
-    except ConnectorError as error:
-        live.problems.append(recorded("The ranker could not read logs: %(error)s", error=error))
-    else:
-        live.case = replace(live.case, logs=lines)
+    spans = (onset - (end - onset), onset), (onset, end)
+    lines: dict[str, list[LogLine]] = {}
+    for store in log_connections():
+        try:
+            for service in (it for it in services if not lines.get(it)):
+                within = place_labels(scope, service)
+                lines[service] = [
+                    LogLine(at, service, "", redact(text[:2000]))
+                    for span in spans
+                    for at, text in last_lines(store, LogSearch(service, *span, LOG_LINES, within))
+                ]
+        except ConnectorError as error:
+            live.problems.append(recorded("The ranker could not read logs: %(error)s", error=error))
+    live.case = replace(live.case, logs=[line for some in lines.values() for line in some])
 
 
 def _queries(defaults: list[Query], window: str) -> list[Query]:

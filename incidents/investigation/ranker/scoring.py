@@ -1,5 +1,6 @@
-"""Turns shifts, log bursts and changes into a ranking. docs/diagnosis.md has the method."""
+"""Turns shifts, logs, traces and changes into a ranking. docs/diagnosis.md has the method."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ class Weights:
 
     saturation: float = 1.5
     logs: float = 1.5
+    traces: float = 2
     other_symptom: float = 0.5
     # How much of a symptom is handed to a callee that shares it.
     handed_down: float = 0.6
@@ -132,6 +134,7 @@ def _contributions(case: Case, graph: _Graph, weights: Weights) -> Iterator[Cont
         yield from _weighted(_symptoms(worst[kind], graph, fronted, weights.handed_down), weight)
     yield from _weighted(worst[Kind.SATURATION].values(), weights.saturation)
     yield from _weighted(_log_contributions(case), weights.logs)
+    yield from _weighted(_trace_contributions(case), weights.traces)
     yield from _change_contributions(case)
     yield from _weighted(worst[Kind.OTHER].values(), weights.hint)
     yield from _weighted(_awaited(worst[Kind.LATENCY], worst[Kind.WAITING], graph), weights.hint)
@@ -229,6 +232,16 @@ def _log_contributions(case: Case) -> Iterable[Contribution]:
     return {
         b.service: Contribution(b.service, b.strength, str(b)) for b in in_rising_order
     }.values()
+
+
+def _trace_contributions(case: Case) -> Iterator[Contribution]:
+    for traced in case.traced:
+        text = (
+            recorded("traces show errors that begin in %(operation)s", operation=traced.operation)
+            if traced.fails
+            else recorded("traces show time added in %(operation)s", operation=traced.operation)
+        )
+        yield Contribution(traced.service, math.log1p(traced.traces), text)
 
 
 def _change_contributions(case: Case) -> Iterable[Contribution]:

@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 from incidents.catalog.resource import Resource
 from incidents.evidence.log_templates import fold, template_of, templates_of
 from incidents.evidence.log_times import dated_lines
-from tests.support.log_story import assert_tells_the_story
+from tests.support.log_story import assert_tells_the_story, loki_with
 from tests.support.probing import make_connection, make_target, observe
-from tests.support.webserver import web_server
 
 
 @pytest.mark.parametrize("text", ["", "ERROR no date\n", "2001-01-01 00:00:00 ERROR long ago\n"])
@@ -66,15 +65,7 @@ def test_an_alert_about_a_machine_reads_its_whole_journal(local_machine):
 
 @pytest.fixture
 def loki(story):
-    def answer(request):
-        start, end, limit = (int(request.query[name]) for name in ("start", "end", "limit"))
-        entries = [[round(at.timestamp() * 1e6) * 1000, line] for at, line in story]
-        entries = [[str(at), line] for at, line in entries if start <= at < end]
-        entries = entries[:: 1 if request.query["direction"] == "forward" else -1][:limit]
-        streams = [{"stream": {}, "values": entries[half::2]} for half in (1, 0)]
-        return 200, {"status": "success", "data": {"resultType": "streams", "result": streams}}
-
-    with web_server(answer) as server:
+    with loki_with(story) as server:
         make_connection("loki", "loki", {"url": server.url, "headers": {"X-Scope-OrgID": "shop"}})
         yield server
 
@@ -94,6 +85,17 @@ def test_a_busy_stream_hides_neither_the_first_error_nor_the_last(loki, story):
 
     assert "pool exhausted" in text
     assert "giving up" in text
+
+
+def test_the_look_finds_a_sign_behind_more_lines_than_it_reads(loki, story):
+    last = story[-1][0]
+    story.append((last, "OSError: [Errno 24] Too many open files"))
+    story += [(last + timedelta(milliseconds=n), f"tick {n}") for n in range(1, 3000)]
+
+    scope = {"since": last - timedelta(seconds=5)}
+    evidence = observe("finding", scope, failure_mode="file descriptors exhausted")
+
+    assert evidence.values["logged"] == 1
 
 
 def test_streams_of_another_environment_are_left_out(loki):
