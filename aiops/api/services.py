@@ -1,14 +1,23 @@
 """The catalogue's services."""
 
+from dataclasses import asdict
 from typing import Any
 
 from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
+from pydantic import RootModel
 from rest_framework import serializers
 from rest_framework.generics import ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
 
 from aiops.api.authentication import actor_of
+from aiops.api.views import answers
+from aiops.queries.looks import look_now, resource_named
 from aiops.queries.services import host_names, visible_services, with_inherited
 from incidents.catalog.models import Replica, Service
+from incidents.investigation.diagnose import Report
 
 
 class ReplicaSerializer(serializers.ModelSerializer[Replica]):
@@ -48,3 +57,26 @@ class Services(ListAPIView[Service]):
 
     def paginate_queryset(self, queryset: Any) -> list[Any] | None:
         return with_inherited(super().paginate_queryset(queryset) or [])
+
+
+class DiagnoseSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField(
+        default="", allow_blank=True, help_text="A service or a host. By default, all."
+    )
+    environment = serializers.CharField(default="", allow_blank=True)
+
+
+class FreshLook(RootModel[Report]):
+    pass
+
+
+class Diagnose(APIView):
+    """Look now at a service, or at all that is unwell. It only reads, and opens no incident."""
+
+    @extend_schema(
+        operation_id="look_now", parameters=[DiagnoseSerializer], responses=answers(FreshLook)
+    )
+    def get(self, request: Request) -> Response:
+        asked, actor = DiagnoseSerializer(data=request.query_params), actor_of(request)
+        asked.is_valid(raise_exception=True)
+        return Response(asdict(look_now(actor, resource_named(actor, **asked.validated_data))))

@@ -48,6 +48,7 @@ urlpatterns = [
     route("api/v1/audit/verify", audit.Verify.as_view(), "audit_verify"),
     route("api/v1/alerts", views.Alerts.as_view(), "alerts"),
     route("api/v1/services", services.Services.as_view(), "services"),
+    route("api/v1/services/diagnose", services.Diagnose.as_view(), "look_now"),
     route("api/v1/connections", connections.Connections.as_view(), "connections"),
     route("api/v1/changes", changes.Changes.as_view(), "changes"),
     route("api/v1/incidents", views.Incidents.as_view(), "incidents"),

@@ -16,7 +16,6 @@ from incidents.alerts.models import Source, TriageSettings
 from incidents.alerts.scope import sample_alerts, scope_for
 from incidents.alerts.subjects import SubjectReader
 from incidents.catalog.models import Target
-from incidents.catalog.places import Place
 from incidents.catalog.reach import Reach, labels_of, reach_from
 from incidents.catalog.topology import Catalogue
 from incidents.evidence.models import CheckResult, Evidence
@@ -68,13 +67,9 @@ def _target(row: Evidence) -> str:
     return row.target or str(row.args.get("target", "") if row.error else "")
 
 
-def _within(reach: Reach, component: str, place: Place) -> bool:
-    return reach.has_service(component, place) or reach.admits({"host": component})
-
-
 def _readable(row: Evidence, reach: Reach, open_targets: dict[str, bool], scope: Scope) -> bool:
     name = row.component
-    about = _within(reach, name, scope.resource.place)
+    about = reach.has_component(name, scope.resource.place)
     if (target := _target(row)) in open_targets:
         # What a service's own log says of an address that nobody owns is still its own log.
         return open_targets[target] and (about or name not in reach.catalogue.services.by_name)
@@ -107,13 +102,13 @@ def _of_looks(reach: Reach, incident: Incident) -> tuple[frozenset[str], frozens
     for blamed, account in incident.looks.values_list("component", "account"):
         notes = [note for part in account.values() if isinstance(part, list) for note in part]
         named = {blamed, *(note["component"] for note in notes)} - {""}
-        components |= {name for name in named - components if not _within(reach, name, place)}
+        components |= {name for name in named - components if not reach.has_component(name, place)}
         # With no cause, a summary ends as the note on the newest error does.
         endings = tuple(it["text"][-_ENDING:] for it in notes if it["component"] in components)
         if blamed in components or (not blamed and account["summary"].endswith(endings)):
             summaries.add(account["summary"])
     for blamed, summary in _told_from_readings(incident):
-        if blamed in components or not _within(reach, blamed, place):
+        if blamed in components or not reach.has_component(blamed, place):
             components.add(blamed)
             summaries.add(summary)
     return frozenset(components), frozenset(summaries)

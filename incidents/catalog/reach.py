@@ -56,6 +56,9 @@ class Reach:
             return owners <= self.team_ids | self.involved[name]
         return bool(owners) and owners <= self.team_ids
 
+    def has_component(self, name: str, place: Place) -> bool:
+        return self.has_service(name, place) or self.admits({"host": name})
+
     def require(self, subjects: Iterable[Labels]) -> None:
         for labels in subjects:
             if self.admits(labels):

@@ -10,12 +10,19 @@ from django.utils.translation import gettext as _
 
 from aiops.connectors.prometheus import Prometheus
 from aiops.connectors.recognition import Server
-from aiops.core.errors import RefusedError
+from aiops.core.errors import NotFoundError, RefusedError
 from incidents.alerts.models import TriageSettings
 from incidents.alerts.subjects import fits
+from incidents.catalog.places import ANYWHERE, Place
 from incidents.catalog.resource import Resource
 from incidents.investigation.look import run
-from incidents.investigation.look.causes import Explained, explain_all, explain_reported, identity
+from incidents.investigation.look.causes import (
+    Explained,
+    complaint_of,
+    explain_all,
+    explain_reported,
+    identity,
+)
 from incidents.investigation.look.examinations import is_trouble, overview
 from incidents.investigation.look.explanation import Sight
 from incidents.investigation.look.findings import Finding
@@ -23,6 +30,7 @@ from incidents.investigation.look.inventory import moment
 from incidents.investigation.look.question import Alarm, Examination, Labels, Question
 from incidents.investigation.look.signs import Harm
 from incidents.investigation.look.telling import sentence, tell
+from incidents.investigation.look.withholding import Readable, readable_explanation, readable_sight
 from incidents.investigation.questions import is_near
 from incidents.investigation.scraped import survey_scraped
 
@@ -90,8 +98,13 @@ def with_prometheus(question: Question, server: Server) -> Question:
     )
 
 
-def diagnose(question: Question, name: str = "") -> Report:
-    """Each cause once. With `name`, those that touch it. Raises RefusedError if it cannot look."""
+def diagnose(
+    question: Question, name: str = "", readable: Readable | None = None, place: Place = ANYWHERE
+) -> Report:
+    """Each cause once. With `name`, those that touch it. Raises RefusedError if it cannot look.
+
+    With `readable`, it tells only of what that admits in `place`.
+    """
     question = replace(question, suspects=[*filter(None, [name]), *question.suspects])
     examined = {key: it(replace(question, alarms=[])) for key, it in question.examiners.items()}
     question = replace(
@@ -99,7 +112,7 @@ def diagnose(question: Question, name: str = "") -> Report:
     )
     batches = _batches(question.alarms, name)
     sights = []
-    if question.prometheus or not examined:
+    if question.prometheus or question.sources or not examined:
         sights = [run.look(_about(question, alarms)) for alarms in batches or [[]]]
         sights += [] if name else list(_the_rest(question, batches, sights))
     # A part that failed as a whole, such as all metrics, names no component.
@@ -108,6 +121,9 @@ def diagnose(question: Question, name: str = "") -> Report:
     for examination in examined.values():
         sights.append(overview(examination, question.now))
         groups += _not_yet_told(examination, groups, question.now)
+    if readable:
+        sights = [readable_sight(it, readable, place) for it in sights]
+        groups = [own for group in groups if (own := _readable_group(group, readable))]
     read = {component for sight in sights for component in sight.tried}
     unread = list(dict.fromkeys(text for sight in sights for _, text in sight.unread))
     if not (read or groups or examined):
@@ -117,7 +133,7 @@ def diagnose(question: Question, name: str = "") -> Report:
         raise RefusedError(failures[0])
     if name and not wanted and name not in read:
         close = get_close_matches(name, read, cutoff=0.5) or sorted(read)[:20]
-        raise RefusedError(
+        raise NotFoundError(
             _("No service or host is called %(name)s. There are, among others: %(names)s.")
             % {"name": name, "names": ", ".join(close)}
         )
@@ -134,6 +150,18 @@ def diagnose(question: Question, name: str = "") -> Report:
         sorted({component for sight in sights for component in sight.healthy} - unwell),
         [*unread, *_left_out(question, batches, sights, read)],
     )
+
+
+def _readable_group(group: Sequence[Explained], readable: Readable) -> list[Explained]:
+    own = []
+    for it in group:
+        found, complaint = readable_explanation(it.explanation, readable), it.complaint
+        if readable(str(complaint.resource), complaint.resource.place):
+            own.append(Explained(it.sight, found))
+        elif hit := next((x for x in Explained(it.sight, found).findings if x.failure_mode), None):
+            # Another team's alert goes untold, but not what it led to in a service of one's own.
+            own.append(Explained(replace(it.sight, complaints=[complaint_of(hit)]), found))
+    return own
 
 
 def _not_yet_told(

@@ -48,7 +48,7 @@ def explain_all(sights: Sequence[Sight]) -> list[list[Explained]]:
     for sight in sights:
         for finding in _troubles(sight):
             if identity(finding) not in told:
-                found.append(_explained(sight, _complaint_of(finding), finding.since or sight.now))
+                found.append(_explained(sight, complaint_of(finding), finding.since or sight.now))
                 told |= set(map(identity, found[-1].findings))
 
     groups: dict[object, list[Explained]] = {}
@@ -68,7 +68,7 @@ def explain_all(sights: Sequence[Sight]) -> list[list[Explained]]:
 def explain_reported(cause: Reported, now: float) -> Explained:
     """An examination has told it from the other causes already, so it is explained alone."""
     found = findings_of(cause, now)
-    sight = Sight(now, cause.since or now, 1, [_complaint_of(found[0])], found)
+    sight = Sight(now, cause.since or now, 1, [complaint_of(found[0])], found)
     return Explained(sight, replace(explain(sight), cause=found[0]))
 
 
@@ -86,7 +86,7 @@ def _troubles(sight: Sight) -> Iterator[Finding]:
             yield finding
 
 
-def _complaint_of(finding: Finding) -> Complaint:
+def complaint_of(finding: Finding) -> Complaint:
     return Complaint(
         finding.failure_mode,
         finding.resource,

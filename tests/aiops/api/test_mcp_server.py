@@ -45,7 +45,7 @@ def test_an_assistant_reads_what_its_token_may(live_server, awaiting_approval):
 
     async def read_everything(client, call):
         tools = (await client.list_tools()).tools
-        assert len(tools) == 9 and all(tool.annotations.read_only_hint for tool in tools)
+        assert len(tools) == 10 and all(tool.annotations.read_only_hint for tool in tools)
         first = await call("list_incidents")
         assert first["results"][0]["title"] == "Login fails with password=[redacted]"
         last = await call("list_incidents", cursor=first["next_cursor"])

@@ -98,6 +98,7 @@ RULES = {
     "api-changes": Rule(post=RESPONDER),
     "api-alerts": Rule(VIEWER),
     "api-services": Rule(VIEWER),
+    "api-look_now": Rule(VIEWER),
     "api-incidents": Rule(VIEWER, RESPONDER),
     "api-incident": Rule(VIEWER, about="incident"),
     "api-timeline": Rule(VIEWER, about="incident"),
