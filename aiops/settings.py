@@ -55,6 +55,7 @@ INSTALLED_APPS = [
     "incidents.evidence",
     "incidents.oncall",
     "incidents.notify",
+    "incidents.followups",
     "incidents.alerts",
     "incidents.investigation",
     "remediation",

@@ -56,8 +56,8 @@ def take_over(incident_id: int, *, actor: Actor, reason: str = "") -> Incident:
     incident = lock_for(incident_id, actor)
     if incident.status != Status.ESCALATED:
         return lifecycle.transition(incident_id, Event.HUMAN_TOOK_OVER, actor=actor, reason=reason)
-    incident.held_by_id, incident.needs_person = actor.user_id, True
-    incident.save(update_fields=["held_by", "needs_person"])
+    incident.held_by_id, incident.needs_person, incident.snoozed_until = actor.user_id, True, None
+    incident.save(update_fields=["held_by", "needs_person", "snoozed_until"])
     trail.record(
         trail.Kind.RESPONSE, "held", actor, recorded("Taken over"), incident_id=incident_id
     )

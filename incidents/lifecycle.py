@@ -32,6 +32,7 @@ _CHANGED_FIELDS = (
     "relapses",
     "needs_person",
     "held_by",
+    "snoozed_until",
     "acknowledged_at",
     "acknowledged_by",
     "paged_since_acknowledged",
@@ -139,6 +140,7 @@ def transition(
     if incident.status == Status.RESOLVED:
         # If it comes back, the cause may be another.
         incident.cause_key, incident.paged_since_acknowledged = "", False
+        incident.snoozed_until = None
     rows.update(incident, _CHANGED_FIELDS)
     trail.record(
         trail.Kind.TRANSITION,
@@ -196,7 +198,7 @@ def _settle_whose_turn(incident: Incident, before: Status, event: Event, actor: 
     if event in (Event.HUMAN_TOOK_OVER, Event.HUMAN_REOPENED):
         incident.held_by_id, incident.needs_person = actor.user_id, True
         incident.acknowledged_at, incident.acknowledged_by = incident.status_since, actor.name
-        incident.paged_since_acknowledged = False
+        incident.paged_since_acknowledged, incident.snoozed_until = False, None
     elif event in _HANDED_BACK or incident.status == Status.RESOLVED:
         incident.held_by, incident.needs_person = None, False
     elif incident.status == Status.ESCALATED and before in (Status.REMEDIATING, Status.VERIFYING):

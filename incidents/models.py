@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils.translation import gettext_lazy as _
 from django_fsm import FSMField, FSMModelMixin, transition
 
+from aiops.core import clock
 from aiops.core.models import SiteSettings
 from aiops.core.roles import Actor
 from incidents.catalog.fields import ResourceFields
@@ -81,6 +82,8 @@ class Incident(FSMModelMixin, ResourceFields):
     severity = models.CharField(choices=Severity, default=Severity.WARNING)
     team = models.ForeignKey(Team, models.SET_NULL, null=True, blank=True, related_name="+")
     affected_teams = models.ManyToManyField(Team, blank=True, related_name="+")
+    # Those that a person has paged. They stay among the affected, whatever the alerts say.
+    called_teams = models.ManyToManyField(Team, blank=True, related_name="+")
     impact = models.FloatField(default=0)
     # What triage found, as an `incidents.context.IncidentContext`.
     context = models.JSONField(default=dict, blank=True)
@@ -101,6 +104,12 @@ class Incident(FSMModelMixin, ResourceFields):
     held_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, related_name="+"
     )
+    # Who looks after it. Unlike holding it, this leaves the automation running.
+    assignee = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, related_name="+"
+    )
+    # When the acknowledgement lapses.
+    snoozed_until = models.DateTimeField(null=True, blank=True)
     acknowledged_at = models.DateTimeField(null=True, blank=True)
     acknowledged_by = models.CharField(blank=True)
     # Another team was paged after the acknowledgement, which stands, and has yet to answer.
@@ -140,6 +149,10 @@ class Incident(FSMModelMixin, ResourceFields):
     @property
     def awaits_acknowledgement(self) -> bool:
         return self.acknowledged_at is None or self.paged_since_acknowledged
+
+    @property
+    def is_snoozed(self) -> bool:
+        return self.snoozed_until is not None and self.snoozed_until > clock.now()
 
     def refresh_from_db(self, *args: Any, **kwargs: Any) -> None:
         super().refresh_from_db(*args, **kwargs)

@@ -23,6 +23,7 @@ _SCOPES = {
     **dict.fromkeys(["incidents", "alerts", "known-issues", "needs-me", "insights"], _INCIDENTS),
     **dict.fromkeys(["approvals", "remediation"], ("remediation:write",) * 2),
     **dict.fromkeys(["services", "tools", "evaluations", "digests"], _INCIDENTS),
+    **dict.fromkeys(["silences", "hand-over", "follow-ups"], _INCIDENTS),
     "runbooks": _RUNBOOKS,
     "runbook-versions": _RUNBOOKS,
     **dict.fromkeys(["schedules", "routes", "on-call", "my"], ("oncall:read", "oncall:write")),

@@ -17,14 +17,19 @@ from rest_framework.views import APIView
 from aiops.api.authentication import actor_of
 from aiops.api.serializers import (
     ApprovalSerializer,
+    FollowUpSerializer,
     IncidentSerializer,
     KnownIssueSerializer,
     QuestionSerializer,
+    SilenceSerializer,
 )
 from aiops.api.views import answers
 from aiops.queries import figures
 from aiops.queries.attention import attention, health, known_issues
+from aiops.workflows.paging.handover import handover_for
+from incidents.alerts.confinement import status_reason_for
 from incidents.evidence.probes import PROBES
+from incidents.followups.models import FollowUp
 from incidents.notify.models import KnownIssue
 from incidents.notify.status import unreached
 from remediation.actions import catalogue
@@ -106,6 +111,36 @@ class Insights(APIView):
         period.is_valid(raise_exception=True)
         found = figures.figures(actor_of(request), period.validated_data["days"])
         return Response(InsightFigures.model_validate(asdict(found)).model_dump(mode="json"))
+
+
+class HandoverSerializer(Serializer[Any]):
+    open = IncidentSerializer(many=True)
+    open_count = _Number()
+    snoozed = IncidentSerializer(many=True)
+    silences = SilenceSerializer(many=True)
+    follow_ups = FollowUpSerializer(many=True)
+    known_issues = KnownIssueSerializer(many=True)
+
+
+class Handover(APIView):
+    """What is open, snoozed and silenced, and what is due within a week: up to 100 of each."""
+
+    @extend_schema(responses=answers(HandoverSerializer))
+    def get(self, request: Request) -> Response:
+        found = handover_for(actor := actor_of(request))
+        for incident in (*found.open, *found.snoozed):
+            incident.status_reason = status_reason_for(actor, incident)
+        return Response(HandoverSerializer(found).data)
+
+
+class FollowUps(ListAPIView[FollowUp]):
+    """The follow-ups that are not done, newest first."""
+
+    queryset = FollowUp.objects.none()
+    serializer_class = FollowUpSerializer
+
+    def get_queryset(self) -> QuerySet[FollowUp]:
+        return FollowUp.objects.open_for(actor_of(self.request))
 
 
 class KnownIssues(ListAPIView[KnownIssue]):

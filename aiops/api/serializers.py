@@ -8,11 +8,12 @@ from rest_framework.serializers import ModelSerializer, Serializer
 from aiops.audit.models import AuditEntry
 from aiops.commands import offered
 from aiops.queries.situation import Situation
-from incidents.alerts.models import Alert
+from incidents.alerts.models import Alert, Silence
 from incidents.catalog.models import Change
 from incidents.catalog.resource import RESOURCE_PARTS
 from incidents.evidence.models import CheckResult, Evidence
 from incidents.facts import store
+from incidents.followups.models import FollowUp
 from incidents.investigation.models import Diagnosis, Exchange, Hypothesis, Question, Suspect
 from incidents.investigation.usage import model_calls
 from incidents.models import Incident
@@ -42,9 +43,24 @@ AlertSerializer = _of(
 IncidentSerializer = _of(
     Incident,
     f"id title description status status_reason status_since severity origin {_RESOURCE} impact "
-    "tier created_at acknowledged_at acknowledged_by resolved_at merged_into previous",
+    "tier created_at acknowledged_at acknowledged_by snoozed_until resolved_at merged_into "
+    "previous",
     team=_name_of("team"),
+    assignee=serializers.CharField(source="assignee.username", allow_null=True),
     pullbacks=serializers.IntegerField(source="relapses"),
+)
+SilenceSerializer = _of(
+    Silence,
+    "id matchers starts_at ends_at comment created_by incident forwarding_error",
+    source=_name_of("source"),
+    state=serializers.CharField(help_text="pending, active or ended"),
+    forwarding=serializers.CharField(help_text="To Alertmanager: empty, pending or done."),
+)
+FollowUpSerializer = _of(
+    FollowUp,
+    "id incident title due_on created_at done_at ticket_key ticket_url ticket_error",
+    owner=serializers.CharField(source="owner.username", allow_null=True),
+    ticket_state=serializers.CharField(help_text="Empty, requested, sent, made or failed."),
 )
 AuditEntrySerializer = _of(
     AuditEntry,
@@ -140,6 +156,7 @@ class IncidentDetailSerializer(Serializer[Situation]):
     )
     hypotheses = HypothesisSerializer(source="run.hypotheses", many=True, default=list)
     questions = QuestionSerializer(many=True)
+    follow_ups = FollowUpSerializer(many=True)
     plan = PlanSerializer(allow_null=True)
     approval = ApprovalSerializer(allow_null=True, help_text="Only while one waits.")
     known_issue = KnownIssueSerializer(allow_null=True)

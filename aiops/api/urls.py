@@ -14,6 +14,7 @@ from aiops.api import (
     mcp,
     metrics,
     overview,
+    pagerduty,
     schema,
     services,
     views,
@@ -21,6 +22,7 @@ from aiops.api import (
 from aiops.api.learning import ROUTES as LEARNING_ROUTES
 from aiops.api.oncall import ROUTES as ONCALL_ROUTES
 from aiops.api.runbooks.urls import ROUTES as RUNBOOK_ROUTES
+from aiops.api.silences import ROUTES as SILENCE_ROUTES
 from aiops.commands import APPROVAL_COMMANDS, INCIDENT_COMMANDS, SITE_COMMANDS
 
 
@@ -40,6 +42,9 @@ urlpatterns = [
     route("api/v1/needs-me", overview.NeedsMe.as_view(), "needs_me"),
     route("api/v1/insights", overview.Insights.as_view(), "insights"),
     route("api/v1/known-issues", overview.KnownIssues.as_view(), "known_issues"),
+    route("api/v1/hand-over", overview.Handover.as_view(), "handover"),
+    route("api/v1/follow-ups", overview.FollowUps.as_view(), "follow_ups"),
+    route("api/v1/pagerduty/(?P<channel>[-a-zA-Z0-9_]+)", pagerduty.webhook, "pagerduty"),
     route("api/v1/tools", overview.Tools.as_view(), "tools"),
     route("api/v1/knowledge", knowledge.Documents.as_view(), "documents"),
     route("api/v1/knowledge/ID", knowledge.Document.as_view(), "document"),
@@ -77,5 +82,6 @@ urlpatterns = [
     ),
     *(route(*each) for each in RUNBOOK_ROUTES),
     *(route(f"api/v1/{path}", view.as_view(), name) for path, view, name in ONCALL_ROUTES),
+    *(route(f"api/v1/{path}", view.as_view(), name) for path, view, name in SILENCE_ROUTES),
     *(route(f"api/v1/{path}", view.as_view(), name) for path, view, name in LEARNING_ROUTES),
 ]

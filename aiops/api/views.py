@@ -60,7 +60,7 @@ class Incidents(ListAPIView[Incident]):
 
     def get_queryset(self) -> QuerySet[Incident]:
         incidents = Incident.objects.visible_to(actor_of(self.request))
-        return incidents.select_related("team").defer("context")
+        return incidents.select_related("team", "assignee").defer("context")
 
     def paginate_queryset(self, queryset: Any) -> Any:
         page, actor = super().paginate_queryset(queryset), actor_of(self.request)

@@ -10,6 +10,7 @@ from aiops.commands.base import ApprovalCommand, IncidentCommand
 from aiops.commands.causes import ConfirmCause, RejectCause
 from aiops.commands.fixing import Approve, Deny
 from aiops.commands.learning import CorrectCause
+from aiops.commands.paging import Snooze
 from aiops.commands.response import Acknowledge, TakeOver
 from aiops.commands.tasks import CompleteTask, FailTask
 from aiops.connectors.cards import Button, Verb
@@ -35,6 +36,7 @@ class _Binding:
 
 _BINDINGS = {
     Verb.ACKNOWLEDGE: _Binding(Acknowledge, _("Acknowledged.")),
+    Verb.SNOOZE: _Binding(Snooze, _("Snoozed for an hour.")),
     Verb.APPROVE: _Binding(Approve, _("Approved.")),
     Verb.DENY: _Binding(Deny, _("Denied."), "reason", _("Type a reason first, then tap Deny.")),
     Verb.TASK_DONE: _Binding(CompleteTask, _("Noted. The plan goes on.")),

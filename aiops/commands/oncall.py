@@ -51,10 +51,10 @@ class AddOverride(Command):
     def run(self, schedule: str, actor: Actor) -> Override:
         override = Override(
             schedule=schedule_to_override(schedule, actor),
-            user=_user(self.user),
+            user=user_named(self.user),
             starts_at=self.starts_at,
             ends_at=self.ends_at,
-            replaces=_user(self.replaces) if self.replaces else None,
+            replaces=user_named(self.replaces) if self.replaces else None,
         )
         return overrides.add(override, actor=actor)
 
@@ -70,7 +70,7 @@ class SwapShifts(Command):
 
     def run(self, schedule: str, actor: Actor) -> list[Override]:
         found = schedule_to_override(schedule, actor)
-        one, other = (_user(self.user), self.at), (_user(self.other_user), self.other_at)
+        one, other = (user_named(self.user), self.at), (user_named(self.other_user), self.other_at)
         return overrides.swap(found, one, other, actor=actor)
 
 
@@ -153,7 +153,7 @@ def schedule_to_override(name: str, actor: Actor) -> Schedule:
     return schedule
 
 
-def _user(name: str) -> User:
+def user_named(name: str) -> User:
     try:
         return find_named(User, name)
     except ValueError:

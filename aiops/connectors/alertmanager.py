@@ -1,6 +1,7 @@
-"""Reads silences and live alerts from an Alertmanager, which says nothing of what it silences."""
+"""An Alertmanager's silences and live alerts. Its webhook says nothing of what it silences."""
 
 from typing import TypeVar
+from urllib.parse import quote
 
 import yaml
 from django.utils.translation import gettext as _
@@ -12,6 +13,7 @@ from aiops.connectors.http import HttpClient, HttpConfig, HttpSecrets
 from aiops.connectors.kinds import ConnectionKind
 from aiops.connectors.models import Connection
 from aiops.core.errors import describe
+from aiops.core.types import JsonObject
 
 T = TypeVar("T")
 
@@ -90,6 +92,13 @@ class Alertmanager:
 
     def silences(self) -> list[LiveSilence]:
         return [s for s in self._get("silences", _SILENCES) if s.status.state != "expired"]
+
+    def put_silence(self, silence: JsonObject) -> None:
+        """With an `id`, it changes that silence."""
+        self._http.request_ok("POST", "/api/v2/silences", json=silence)
+
+    def expire_silence(self, silence_id: str) -> None:
+        self._http.request_ok("DELETE", f"/api/v2/silence/{quote(silence_id, safe='')}")
 
     def status(self) -> Status:
         return self._get("status", _STATUS)

@@ -28,6 +28,7 @@ class Phase(StrEnum):
 
 class Verb(TextChoices):
     ACKNOWLEDGE = "acknowledge", gettext_lazy("Acknowledge")
+    SNOOZE = "snooze", gettext_lazy("Snooze for 1 h")
     APPROVE = "approve", gettext_lazy("Approve")
     DENY = "deny", gettext_lazy("Deny")
     TASK_DONE = "task_done", gettext_lazy("Task done")

@@ -6,6 +6,10 @@ class UnreachableError(ConnectorError):
     """The request was never delivered, so it changed nothing."""
 
 
+class RejectedError(ConnectorError):
+    """The server turned the request down, so it changed nothing."""
+
+
 class TooSlowError(ConnectorError):
     """The request was delivered, and no complete answer came in time."""
 

@@ -15,7 +15,7 @@ from urllib.parse import unquote, urlsplit
 from django.utils.translation import gettext as _
 from pydantic import AfterValidator, Field
 
-from aiops.connectors.errors import ConnectorError, TooSlowError, UnreachableError
+from aiops.connectors.errors import ConnectorError, RejectedError, TooSlowError, UnreachableError
 from aiops.connectors.guard import Guard
 from aiops.connectors.kinds import ConnectionKind
 from aiops.connectors.models import Connection
@@ -151,11 +151,21 @@ class HttpClient:
 
     def json_of(self, reply: Reply) -> Any:
         if reply.status != 200:
-            raise ConnectorError(
-                _("%(name)s answered HTTP %(status)s: %(text)s")
-                % {"name": self.name, "status": reply.status, "text": reply.text[:300].strip()}
-            )
+            raise self._failure(reply)
         return reply.json()
+
+    def request_ok(self, method: str, path: str, **content: Any) -> Reply:
+        reply = self.request(method, path, **content)
+        if not 200 <= reply.status < 300:
+            raise self._failure(reply)
+        return reply
+
+    def _failure(self, reply: Reply) -> ConnectorError:
+        kind = RejectedError if 300 <= reply.status < 500 else ConnectorError
+        return kind(
+            _("%(name)s answered HTTP %(status)s: %(text)s")
+            % {"name": self.name, "status": reply.status, "text": reply.text[:300].strip()}
+        )
 
     def request(
         self,

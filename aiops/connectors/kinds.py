@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.traces import TraceStore
+from aiops.connectors.trackers import Tracker
 from aiops.core import registry
 from aiops.core.types import Schema
 
@@ -53,6 +54,8 @@ class ConnectionKind:
     service_logs: Callable[[Any, LogSearch], list[tuple[float, str]]] | None = None
     # Of a store of traces. Takes a connection.
     traces: Callable[[Any], TraceStore] | None = None
+    # Of an issue tracker. Takes a connection, and gives a `Tracker`.
+    tracker: Callable[[Any], Tracker] | None = None
 
 
 @cache

@@ -1,15 +1,19 @@
 """A command's form is drawn from its schema. Those here also depend on the incident."""
 
+from datetime import timedelta
 from typing import Any
 
 from django import forms
 from django.http import Http404, HttpRequest
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from aiops.commands.base import Command
 from aiops.console.schema_forms import fields_for, values_of
+from aiops.core import clock
 from aiops.core.types import JsonObject
 from aiops.queries.filters import OPEN_STATES
+from aiops.queries.oncall import responders_of, teams_with_a_route
 from aiops.queries.situation import Situation
 from incidents.alerts.scope import leading_alerts
 from incidents.catalog.models import Target, Team
@@ -165,7 +169,45 @@ class ReportForm(CommandForm):
         self.fields["team"] = forms.ChoiceField(label=_("Team"), choices=choices, required=False)
 
 
+class AssignForm(CommandForm):
+    def adapt(self, now: Situation) -> None:
+        self.fields["user"] = _person_field(now, _("Person"), _("Nobody"))
+
+
+class PageForm(CommandForm):
+    def adapt(self, now: Situation) -> None:
+        self.fields["user"] = _person_field(now, _("Person"), "")
+        self.fields["user"].initial = ""
+        teams = [(name, name) for name in ("", *teams_with_a_route())]
+        self.fields["team"] = forms.ChoiceField(label=_("Or a team"), choices=teams, required=False)
+
+
+class FollowUpForm(CommandForm):
+    def adapt(self, now: Situation) -> None:
+        self.fields["owner"] = _person_field(now, _("Owner"))
+        self.fields["due_on"].initial = str(timezone.localdate(clock.now()) + timedelta(days=7))
+        for item in now.follow_ups:
+            if str(item.pk) == self.typed.get("follow_up"):
+                owner = item.owner and item.owner.get_username()
+                self.initial |= {"title": item.title, "owner": owner, "due_on": str(item.due_on)}
+
+
+def _person_field(now: Situation, label: str, blank: str | None = None) -> forms.Field:
+    """The actor is chosen at first. With `blank`, nobody need be."""
+    names = dict(responders_of(now.incident).values_list("pk", "username"))
+    return forms.ChoiceField(
+        label=label,
+        choices=[*([] if blank is None else [("", blank)]), *((n, n) for n in names.values())],
+        initial=names.get(now.actor.user_id or 0),
+        required=blank is None,
+    )
+
+
 FORMS = {
+    "add_follow_up": FollowUpForm,
+    "assign": AssignForm,
+    "edit_follow_up": FollowUpForm,
+    "page_somebody": PageForm,
     "answer": AnswerForm,
     "diagnose": DiagnoseForm,
     "merge": MergeForm,

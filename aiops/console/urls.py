@@ -4,6 +4,7 @@ from django.urls import path, re_path
 from aiops.accounts.logins import LoginForm
 from aiops.commands import APPROVAL_COMMANDS, INCIDENT_COMMANDS, SITE_COMMANDS
 from aiops.commands.alerts import Report
+from aiops.commands.silences import EndSilence, ExtendSilence
 from aiops.console.learning.urls import urlpatterns as learning_urls
 from aiops.console.oncall.urls import urlpatterns as oncall_urls
 from aiops.console.runbooks import urls as runbook_urls
@@ -17,6 +18,7 @@ from aiops.console.views import (
     insights,
     knowledge,
     profile,
+    silences,
 )
 
 app_name = "console"
@@ -32,6 +34,17 @@ urlpatterns = [
     path("connect/", connect.connect, name="connect"),
     path("profile/", profile.profile, name="profile"),
     path("insights/", insights.insights, name="insights"),
+    path("silences/", silences.silences, name="silences"),
+    path("silences/new/", silences.new, name="make_silence"),
+    path("silences/preview/", silences.preview, name="preview_silence"),
+    path("silences/<int:id>/", silences.silence, name="one_silence"),
+    path(
+        "silences/<int:id>/extend/",
+        silences.change,
+        {"command": ExtendSilence},
+        name="extend_silence",
+    ),
+    path("silences/<int:id>/end/", silences.change, {"command": EndSilence}, name="end_silence"),
     path("knowledge/", knowledge.documents, name="knowledge"),
     path("knowledge/<int:id>/", knowledge.document, name="document"),
     *runbook_urls.urlpatterns,

@@ -26,6 +26,7 @@ from incidents import integrity
 from incidents.alerts.models import Alert, CorrelationKey
 from incidents.catalog.models import Change
 from incidents.evidence.models import Evidence
+from incidents.followups.models import FollowUp
 from incidents.investigation.models import Exchange, Look
 from incidents.models import Incident
 from incidents.notify.models import KnownIssue
@@ -119,7 +120,8 @@ def _remove_incidents(incidents: Rows, cutoff: datetime) -> None:
     lately = AuditEntry.objects.filter(incident_id=OuterRef("pk"), at__gte=cutoff)
     firing = Alert.objects.filter(incident=OuterRef("pk"), status=Alert.Status.FIRING)
     done = integrity.with_audited_state(_done_with(cutoff).filter(pk__in=incidents))
-    done = done.filter(~Exists(lately), ~Exists(firing), audited=Status.RESOLVED)
+    to_do = FollowUp.objects.filter(incident=OuterRef("pk"), done_at=None)
+    done = done.filter(~Exists(lately), ~Exists(firing), ~Exists(to_do), audited=Status.RESOLVED)
     gone = [pk for pk in _locked(done) if _remove_incident(pk)]
     if gone:
         summary = recorded("Incidents removed by retention: %(count)s", count=len(gone))

@@ -1,6 +1,7 @@
 """How the response has gone lately. Every figure comes with the count that it rests on."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -13,6 +14,8 @@ from django.utils import timezone
 
 from aiops.core import clock
 from aiops.core.roles import Actor
+from aiops.queries import paging_load
+from aiops.queries.paging_load import NoisyRule, PersonLoad
 from incidents.investigation.models import Exchange
 from incidents.models import Incident
 from incidents.states import Status
@@ -78,6 +81,8 @@ class Figures:
     noise_removed: Share
     runbook_hits: Share
     fixes_verified: Share
+    people: list[PersonLoad]
+    noisy_rules: list[NoisyRule]
     model_tokens: int
     model_cost: Decimal
 
@@ -136,6 +141,8 @@ def figures(actor: Actor, days: int) -> Figures:
             sum(day.tiers[0] for day in per_day), sum(sum(day.tiers) for day in per_day)
         ),
         fixes_verified=Share(verified, verified + sum(outcomes.get(it, 0) for it in _FAILED)),
+        people=paging_load.pages_by_person(visible, midnights[0]),
+        noisy_rules=paging_load.noisy_rules(incidents),
         **exchanges.aggregate(
             model_tokens=Sum(F("input_tokens") + F("output_tokens"), default=0),
             model_cost=Sum("cost", default=0),
@@ -158,21 +165,17 @@ def _groups(incidents: QuerySet[Incident], midnights: list[datetime]) -> list[_G
 def _timings(incidents: QuerySet[Incident]) -> tuple[Timing, Timing, dict[Status, Timing]]:
     # The order of their hashes is as good as random, and the same at each visit.
     shuffled = incidents.order_by(Func("pk", function="hashint8"))
-    sample = list(
-        shuffled.values_list(
-            "pk", F("acknowledged_at") - F("created_at"), F("resolved_at") - F("created_at")
-        )[:MOST_TIMED]
-    )
+    sample = dict(shuffled.values_list("pk", F("resolved_at") - F("created_at"))[:MOST_TIMED])
     with connection.cursor() as cursor:
-        cursor.execute(_TIME_IN_STATES, [[pk for pk, _, _ in sample]])
+        cursor.execute(_TIME_IN_STATES, [list(sample)])
         found = {status: Timing(spent, count) for status, spent, count in cursor}
     return (
-        _timing([waited for _, waited, _ in sample]),
-        _timing([took for _, _, took in sample]),
+        _timing(paging_load.waits_for_acknowledgement(list(sample))),
+        _timing(sample.values()),
         {status: found.get(status, Timing()) for status in Status if status != Status.RESOLVED},
     )
 
 
-def _timing(spans: list[timedelta | None]) -> Timing:
+def _timing(spans: Iterable[timedelta | None]) -> Timing:
     seconds = [span.total_seconds() for span in spans if span is not None]
     return Timing(timedelta(seconds=median(seconds)), len(seconds)) if seconds else Timing()

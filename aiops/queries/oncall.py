@@ -11,9 +11,11 @@ from aiops.core import clock
 from aiops.core.errors import RefusedError
 from aiops.core.roles import Actor, Role
 from aiops.queries.base import one
+from incidents.models import Incident
 from incidents.notify import coverage
 from incidents.notify.coverage import Flag
 from incidents.notify.models import Channel, Level, Route
+from incidents.notify.routing import usable_routes
 from incidents.oncall.export import as_icalendar
 from incidents.oncall.models import Override, Schedule
 from incidents.oncall.resolver import spans_of
@@ -124,6 +126,19 @@ def colleagues(actor: Actor) -> QuerySet[User]:
     if actor.team_ids is None:
         return users
     return users.filter(Q(pk=actor.user_id) | Q(teams__in=actor.team_ids)).distinct()
+
+
+def responders_of(incident: Incident) -> QuerySet[User]:
+    """Those who could work on it."""
+    teams = [incident.team_id, *incident.affected_teams.values_list("pk", flat=True)]
+    sees = Q(profile__confined=False) | Q(profile__role=Role.ADMIN) | Q(teams__in=teams)
+    responds = Q(profile__role__in=[role for role in Role if role.includes(Role.RESPONDER)])
+    users = User.objects.filter(Q(is_superuser=True) | (responds & sees), is_active=True)
+    return users.distinct().order_by("username")
+
+
+def teams_with_a_route() -> list[str]:
+    return sorted({route.team.name for route in usable_routes() if route.team})
 
 
 def coming_overrides(schedule: Schedule) -> QuerySet[Override]:

@@ -4,6 +4,7 @@ from django.db.models import Prefetch, QuerySet
 from django.utils.translation import gettext as _
 
 from aiops.audit.models import AuditEntry
+from aiops.connectors.models import Connection
 from aiops.core.errors import ForbiddenError
 from aiops.core.roles import Actor, Role
 from aiops.queries.base import one
@@ -14,6 +15,8 @@ from incidents.alerts.models import Alert
 from incidents.alerts.scope import leading_alerts
 from incidents.context import IncidentContext
 from incidents.evidence.models import Evidence
+from incidents.followups import tickets
+from incidents.followups.models import FollowUp
 from incidents.history import timeline_of
 from incidents.investigation.conversation import waiting_question
 from incidents.investigation.missing_calls import MissingCall, missing_calls
@@ -37,7 +40,7 @@ class Situation:
     """Where one incident stands, as one actor may see it. Each part is read at most once."""
 
     def __init__(self, incident_id: int, actor: Actor) -> None:
-        visible = Incident.objects.visible_to(actor).select_related("team", "held_by")
+        visible = Incident.objects.visible_to(actor).select_related("team", "held_by", "assignee")
         self.incident = one(visible, pk=incident_id)
         self.actor = actor
         self.status = Status(self.incident.status)
@@ -77,6 +80,15 @@ class Situation:
     @cached_property
     def alerts(self) -> list[Alert]:
         return leading_alerts(self.incident, MOST_ALERTS, symptoms=SYMPTOMS_READ)
+
+    @cached_property
+    def follow_ups(self) -> list[FollowUp]:
+        return list(FollowUp.objects.of(self.incident.pk).select_related("owner", "tracker"))
+
+    @cached_property
+    def trackers(self) -> list[Connection]:
+        """Empty unless some follow-up could have a ticket made."""
+        return tickets.trackers() if any(each.lacks_ticket for each in self.follow_ups) else []
 
     @property
     def links(self) -> dict[str, str]:

@@ -11,12 +11,13 @@ from aiops.workflows.investigation import evaluation
 from aiops.workflows.investigation.ladder import investigate
 from aiops.workflows.investigation.second_look import look_again
 from aiops.workflows.learning import learn_from
-from aiops.workflows.paging import calls
+from aiops.workflows.paging import calls, handover
 from incidents import lifecycle, stages
-from incidents.alerts import sweeping
+from incidents.alerts import forwarding, sweeping
 from incidents.alerts.ingest import draining, inbox, inspections, readback
 from incidents.alerts.triage import progress
 from incidents.catalog import discovery
+from incidents.followups import tickets
 from incidents.investigation.conversation import END_WAITS, FOLLOW_UP, end_waits
 from incidents.investigation.follow_up import answer_follow_ups
 from incidents.notify import delivery, heartbeat, outbox
@@ -44,6 +45,7 @@ HANDLERS: dict[JobKind, Handler] = {
     readback.READ_ALL: lambda _: readback.read_all(),
     readback.READ_FIRING: lambda _: readback.read_firing(),
     readback.READ_ONE: lambda key: readback.read_back(int(key)),
+    forwarding.FORWARD: lambda key: forwarding.forward(int(key)),
     inspections.FIND_DUE: lambda _: inspections.enqueue_due(),
     inspections.INSPECT: lambda key: inspections.inspect(int(key)),
     # People are paged.
@@ -51,6 +53,7 @@ HANDLERS: dict[JobKind, Handler] = {
     outbox.DELIVER: lambda key: delivery.deliver_next(int(key)),
     heartbeat.BEAT: lambda _: heartbeat.beat(),
     calls.REVIEW: lambda _: calls.review(),
+    handover.SEND: lambda _: handover.send_due(),
     feeds.READ_ALL: lambda _: feeds.read_all(),
     feeds.READ: lambda key: feeds.read(int(key)),
     # The cause is looked for.
@@ -71,6 +74,7 @@ HANDLERS: dict[JobKind, Handler] = {
     vectors.EMBED: lambda _: vectors.embed_new_texts(),
     versions.INSTALL_LIBRARY: lambda _: versions.install_library(),
     stages.REPORT: lambda key: write_report(int(key)),
+    tickets.MAKE: lambda key: tickets.make(int(key)),
     DIGEST: lambda _: make_due_digest(),
     notices.SEND: lambda key: notices.send(int(key)),
     evaluation.WEEKLY: lambda _: runs.start_weekly_run(),

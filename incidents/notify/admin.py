@@ -49,6 +49,7 @@ def _secret(label: Any, help_text: Any) -> forms.CharField:
 class ChannelForm(forms.ModelForm[Channel]):
     url = _secret(_("URL"), _("For Apprise (such as mailtos://…), a webhook or a heartbeat."))
     routing_key = _secret(_("Routing key"), _("For PagerDuty: the integration key."))
+    webhook_secret = _secret(_("Webhook secret"), _("For PagerDuty: that of its v3 webhook."))
     signing_secret = _secret(_("Signing secret"), _("For a webhook: 16 characters or more."))
 
     class Meta:

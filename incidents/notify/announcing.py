@@ -10,7 +10,6 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 
 from aiops.audit import trail
-from aiops.audit.models import AuditEntry
 from aiops.connectors.cards import Card
 from aiops.core import clock
 from aiops.core.language import in_language, recorded, term
@@ -19,6 +18,7 @@ from aiops.jobs import queue
 from incidents import lifecycle, stages
 from incidents.models import Incident
 from incidents.notify import outbox
+from incidents.notify.acknowledgements import end_snooze, lapse_acknowledgement
 from incidents.notify.corrections import send_corrections, send_first_cause
 from incidents.notify.escalation import Pager
 from incidents.notify.firing import Firing
@@ -88,7 +88,7 @@ def page_next_level(incident_id: int, reason: str) -> None:
         escalation, _created = Escalation.objects.get_or_create(incident=incident, route=route)
         if not pager.step_up(escalation, reason):
             pager.repeat_level(escalation, Reason.NEXT_LEVEL, reason)
-        _lapse_acknowledgement(incident)
+        lapse_acknowledgement(incident)
     queue.enqueue(stages.ANNOUNCE, incident_id)
 
 
@@ -100,12 +100,6 @@ def review() -> None:
         for told in Announcement.objects.filter(unreached=NO_ROUTE).select_related("incident"):
             if routes_in_charge(told.incident, routes):
                 queue.enqueue(stages.ANNOUNCE, told.incident_id)
-
-
-def acknowledgement_round(incident: Incident) -> int:
-    """Rises whenever an acknowledgement lapses, so that an old card cannot give a new one."""
-    lapses = AuditEntry.objects.filter(incident_id=incident.pk, event="acknowledgement_lapsed")
-    return incident.relapses + lapses.count()
 
 
 def _cards(incident: Incident, draw_card: Callable[[], Card]) -> dict[int, Card]:
@@ -126,6 +120,8 @@ def _page_open_incident(
         _forget(told, incident)
     outbox.withdraw_pages(incident, [Reason.CLOSED])
     told.silenced = firing.silenced
+    if incident.snoozed_until and incident.snoozed_until <= pager.now and not firing.calm:
+        end_snooze(pager, routes)
     if not incident.awaits_acknowledgement:
         Escalation.objects.filter(incident=incident).update(next_at=None)
         pager.leave_people_alone()
@@ -166,10 +162,10 @@ def _page_news(pager: Pager, told: Announcement, routes: list[Route], firing: Fi
             Escalation.objects.get_or_create(incident=incident, route=route)
         elif risen and not pager.has_told(route, informed):
             pager.start(route, Reason.WORSE, risen, skip=informed)
-            _lapse_acknowledgement(incident)
+            lapse_acknowledgement(incident)
         elif graver and not risen:
             pager.start(route, Reason.WORSE, graver)
-            _lapse_acknowledgement(incident)
+            lapse_acknowledgement(incident)
         elif route not in started:
             text = (
                 recorded("It is back (relapse %(relapses)s).", relapses=incident.relapses)
@@ -223,7 +219,7 @@ def _page_call(
             continue
         if call.rings_again and may_ring:
             pager.start(route, call.reason, call.text)
-            _lapse_acknowledgement(incident)
+            lapse_acknowledgement(incident)
         elif route not in escalations and (escalations or not incident.acknowledged_at):
             if not may_ring:
                 continue
@@ -237,7 +233,7 @@ def _page_call(
         for route in in_charge:
             escalation, _created = Escalation.objects.get_or_create(incident=incident, route=route)
             pager.repeat_level(escalation, call.reason, call.text)
-            _lapse_acknowledgement(incident)
+            lapse_acknowledgement(incident)
 
 
 def _is_made(call: Call, told: Announcement) -> bool:
@@ -253,27 +249,13 @@ def _has_gone_unseen(pager: Pager, call: Call) -> bool:
     return not any(it.level and it.next_at and it.next_at > pager.now for it in pager.escalations())
 
 
-def _lapse_acknowledgement(incident: Incident) -> None:
-    """For the few things that ring again: an earlier acknowledgement does not answer them."""
-    if incident.acknowledged_at:
-        summary = recorded(
-            "There is news since %(acknowledged_by)s acknowledged it.",
-            acknowledged_by=incident.acknowledged_by,
-        )
-        _record(incident, "acknowledgement_lapsed", summary)
-        incident.acknowledged_at, incident.acknowledged_by = None, ""
-        incident.paged_since_acknowledged = False
-        incident.save(
-            update_fields=["acknowledged_at", "acknowledged_by", "paged_since_acknowledged"]
-        )
-
-
 def _pass_on(pager: Pager, routes: list[Route], firing: Firing) -> None:
     """Go up a level where the wait is over, and at once where the level cannot be reached.
 
     While the alerts are calm an escalation stays due, and so goes on if one fires again.
     """
     if firing.calm:
+        pager.ring_later_channels([Reason.ASKED])
         return
     for escalation in pager.escalations():
         # Another route may have fallen back to this one meanwhile.

@@ -18,6 +18,10 @@ def hand_over(absorbed: Incident, survivor: Incident) -> None:
     for message in arrived:
         _hand_over_message(message, survivor)
     _hand_over_symptoms(absorbed, survivor)
+    Incident.objects.filter(pk=survivor.pk, assignee=None).update(assignee=absorbed.assignee_id)
+    if called := list(absorbed.called_teams.all()):
+        survivor.called_teams.add(*called)
+        survivor.affected_teams.add(*called)
     if not unsent and Severity(absorbed.severity).rank >= Severity(survivor.severity).rank:
         _hand_over_escalations(absorbed, survivor)
 
@@ -85,4 +89,7 @@ def _hand_over_escalations(absorbed: Incident, survivor: Incident) -> None:
             acknowledged_at=first.acknowledged_at,
             acknowledged_by=first.acknowledged_by,
             paged_since_acknowledged=ours.exclude(next_at=None).exists(),
+            snoozed_until=first.snoozed_until,
         )
+        if first.snoozed_until:
+            queue.enqueue(stages.ANNOUNCE, survivor.pk, due_at=first.snoozed_until)

@@ -345,6 +345,8 @@ class Page(models.Model):
         APPROVAL = "approval", gettext_lazy("Approval needed")
         QUESTION = "question", gettext_lazy("Answer needed")
         NEXT_LEVEL = "next_level", gettext_lazy("Passed on")
+        ASKED = "asked", gettext_lazy("You are needed")
+        REMINDER = "reminder", gettext_lazy("Still open")
         CORRECTION = "correction", gettext_lazy("Correction")
         CLOSED = "closed", gettext_lazy("Closed")
 

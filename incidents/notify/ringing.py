@@ -42,7 +42,7 @@ class Ringer:
         """The channels to which a repeat would add nothing.
 
         A page is still on its way to them, or another route has paged their owner `since`, or they
-        are PagerDuty, which repeats by itself and does not tell us of an acknowledgement.
+        are PagerDuty, which repeats by itself and may not tell us of an acknowledgement.
         """
         waiting = self._rings().waiting().values_list("message__channel", flat=True)
         pagerduty = self.rung().filter(channel__kind=Channel.Kind.PAGERDUTY)
@@ -93,9 +93,10 @@ class Ringer:
             if channel.delay <= person.reached and channel.pk not in skip:
                 self.ring(channel, reason, text)
 
-    def ring_later_channels(self) -> None:
+    def ring_later_channels(self, reasons: Collection[str] = Page.RINGING) -> None:
         """Those whose time has come, and at once where all before them have failed."""
-        for person in self.incident.paged_people.exclude(next_at=None).select_related("user"):
+        waiting = self.incident.paged_people.filter(reason__in=reasons).exclude(next_at=None)
+        for person in waiting.select_related("user"):
             while person.next_at:
                 own = person.user.channels.all()
                 later = [channel for channel in own if channel.delay > person.reached]

@@ -1,7 +1,7 @@
 """What a report stores. It holds no headings, so each reader gets them in their own language."""
 
 from collections.abc import Callable
-from datetime import datetime
+from datetime import date, datetime
 from typing import Annotated, Generic, TypeVar
 
 from pydantic import AfterValidator, BaseModel
@@ -98,6 +98,15 @@ class Fix(BaseModel):
     gates: list[GateTried]
 
 
+class ActionItem(BaseModel):
+    title: Text
+    owner: Text
+    due_on: date
+    done: bool
+    ticket_key: Text
+    ticket_url: Text
+
+
 class Knowledge(BaseModel):
     remembered: bool
     proven: bool
@@ -123,6 +132,7 @@ class Content(BaseModel):
     evidence: Some[Reading]
     fixes: Some[Fix]
     feedback: Some[Entry]
+    follow_ups: list[ActionItem] = []
     knowledge: Knowledge
     # What is left out is from the middle.
     timeline: Some[Entry]

@@ -7,6 +7,7 @@ from django.db.models import Count, Exists, OuterRef
 from aiops.audit.models import AuditEntry
 from incidents.evidence.models import CheckResult
 from incidents.evidence.replay import GATES
+from incidents.followups.models import FollowUp
 from incidents.history import timeline_of
 from incidents.investigation.models import Diagnosis
 from incidents.investigation.notes import notes_of
@@ -46,6 +47,7 @@ def gather(incident: Incident) -> Content:
         evidence=_evidence(incident, diagnosis),
         fixes=_fixes(incident),
         feedback=_feedback(incident),
+        follow_ups=_follow_ups(incident),
         knowledge=_knowledge(incident),
         timeline=_timeline(incident),
     )
@@ -137,6 +139,20 @@ def _feedback(incident: Incident) -> Some[content.Entry]:
     said = feedback_on(incident.pk)
     items = _entries(said.order_by("-pk")[:MOST_FEEDBACK])[::-1]
     return Some(items=items, left_out=said.count() - len(items))
+
+
+def _follow_ups(incident: Incident) -> list[content.ActionItem]:
+    return [
+        content.ActionItem(
+            title=item.title,
+            owner=str(item.owner or "?"),
+            due_on=item.due_on,
+            done=item.done_at is not None,
+            ticket_key=item.ticket_key,
+            ticket_url=item.ticket_url,
+        )
+        for item in FollowUp.objects.of(incident.pk).select_related("owner")
+    ]
 
 
 def _knowledge(incident: Incident) -> content.Knowledge:

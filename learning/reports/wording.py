@@ -13,7 +13,7 @@ from incidents.investigation.models import Diagnosis
 from incidents.investigation.notes import Notes
 from incidents.states import Event, Severity, Status
 from learning.models import Report
-from learning.reports.content import Cause, Content, Entry, Fix, Knowledge
+from learning.reports.content import ActionItem, Cause, Content, Entry, Fix, Knowledge
 from learning.sections import Line, Section, as_markdown
 from remediation.models import ApprovalRequest, Execution, Gate, GateResult, Step
 
@@ -39,6 +39,7 @@ def sections_of(report: Report) -> list[Section]:
         _("Actions"): [*_left_out(told.fixes.left_out), *map(_action, fixes)],
         _("Gates"): _gates(fixes),
         _("Feedback"): [*_left_out(told.feedback.left_out), *map(_entry, told.feedback.items)],
+        **({_("Follow-ups"): map(_follow_up, told.follow_ups)} if told.follow_ups else {}),
         _("Knowledge gained"): _knowledge(told.knowledge),
         _("Timeline"): _timeline(told),
     }
@@ -128,6 +129,15 @@ def _gates(fixes: list[Fix]) -> Iterator[Line]:
         for gate in fix.gates:
             text = f"{Gate(gate.gate).label}. {gate.explanation}"
             yield Line(text, str(GateResult.Verdict(gate.verdict).label), state=gate.verdict)
+
+
+def _follow_up(item: ActionItem) -> Line:
+    details = [
+        _("Owner: %(owner)s") % {"owner": item.owner},
+        _("Due: %(date)s") % {"date": item.due_on},
+        *filter(None, [f"{item.ticket_key} {item.ticket_url}".strip()]),
+    ]
+    return Line(item.title, _("Done") if item.done else _("To do"), details=details)
 
 
 def _knowledge(gained: Knowledge) -> Iterator[Line]:

@@ -15,12 +15,14 @@ from aiops.connectors.health import try_connection
 from aiops.connectors.models import Connection
 from aiops.jobs import queue
 from incidents import stages
+from incidents.alerts import forwarding
 from incidents.alerts.ingest import inbox, readback
 from incidents.alerts.models import Alert, InhibitRule, Silence
 from incidents.models import Incident
 from tests.support.alerts import fire, make_source, repeat, resolve, triage_settings
 from tests.support.jobs import run_jobs
 from tests.support.servers import free_port, running, system_program, wait_until
+from tests.support.webserver import web_server
 
 LABELS = {"alertname": "QueueBacklog", "service": "mailer", "severity": "critical"}
 
@@ -182,3 +184,55 @@ def test_alert_that_alertmanager_has_again_under_its_old_start_fires_again(alert
 
     assert Alert.objects.get().status == "firing"
     assert Incident.objects.get().triage.firing_count == 1
+
+
+def test_a_silence_is_made_extended_and_ended_in_alertmanager(alertmanager, api, timeline):
+    def live():
+        run_jobs(forwarding.FORWARD)
+        readback.read_back(alertmanager.source.pk)
+        listed = alertmanager.api.get("/api/v2/silences").json()
+        return [each for each in listed if each["status"]["state"] != "expired"]
+
+    def hours_left(silence):
+        return round((datetime.fromisoformat(silence["endsAt"]) - datetime.now(UTC)).seconds / 3600)
+
+    writer = Connection.objects.create(
+        name="am-write", kind="alertmanager", access="write", config=alertmanager.connection.config
+    )
+    raise_alert(alertmanager)
+    wait_for_status("firing")
+    made = api.post("/api/v1/silences", {"matchers": 'service=~"mail.*"', "duration": "1h"}).json()
+    (first,) = live()
+    wait_for_status("silenced", read_back=True)
+
+    # As after a crash between Alertmanager's answer and the note of it.
+    forwarding.request(Silence.objects.get())
+    assert [each["id"] for each in live()] == [first["id"]]
+    api.post(f"/api/v1/silences/{made['id']}/extend", {"duration": "2h"})
+    assert [(each["id"], hours_left(each)) for each in live()] == [(first["id"], 3)]
+
+    with web_server(lambda request: (503, "Starting")) as down:
+        Connection.objects.filter(pk=writer.pk).update(config={"url": down.url})
+        api.post(f"/api/v1/silences/{made['id']}/end")
+        assert len(live()) == 1
+    assert "503" in Silence.objects.get().forwarding_error
+    writer.save()
+    timeline.jump(seconds=61)
+    assert live() == []
+    assert Silence.objects.get().forwarding_error == ""
+    wait_for_status("firing", read_back=True)
+
+    api.post(f"/api/v1/incidents/{Incident.objects.get().pk}/silence")
+    assert {each["name"]: each["value"] for each in live()[0]["matchers"]} == LABELS
+    api.post(f"/api/v1/silences/{Silence.objects.latest('pk').pk}/end")
+
+    theirs = {"matchers": first["matchers"], "createdBy": "cy", "comment": "Made there"}
+    theirs |= {"startsAt": from_now(), "endsAt": from_now(hours=1)}
+    alertmanager.api.post("/api/v2/silences", json=theirs).raise_for_status()
+    live()
+    copy = Silence.objects.exclude(external_id="").get()
+    api.post(f"/api/v1/silences/{copy.pk}/extend", {"duration": "1h"})
+    readback.read_back(alertmanager.source.pk)
+    assert [(each["id"], hours_left(each)) for each in live()] == [(copy.external_id, 2)]
+    api.post(f"/api/v1/silences/{copy.pk}/end")
+    assert live() == []

@@ -20,6 +20,8 @@ def report(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
         "incident": now.incident,
         "versions": listed,
         "offers": incident_offers(now),
+        "follow_ups": now.follow_ups,
+        "trackers": now.trackers,
         "being_made": versions.is_being_made(id),
     }
     if listed or wanted:

@@ -1,10 +1,11 @@
 from django.urls import path
 
-from aiops.console.oncall import channels, editor, paged, schedules
+from aiops.console.oncall import channels, editor, handover, paged, schedules
 
 _ONE = "on-call/schedules/<slug:schedule>"
 urlpatterns = [
     path("on-call/", schedules.overview, name="on_call"),
+    path("on-call/hand-over/", handover.handover, name="handover"),
     path("on-call/new/", editor.edit, name="new_schedule"),
     path("on-call/subscribe/", schedules.subscribe, name="subscribe"),
     path(f"{_ONE}/", schedules.calendar, name="schedule"),

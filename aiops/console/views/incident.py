@@ -28,8 +28,10 @@ from remediation.policy.controls import current_pause
 
 MOST_CHARTS = 3
 MOST_VISITS = 30
-TOOLBAR = ("acknowledge", "take_over", "resolve", "reopen")
+TOOLBAR = ("acknowledge", "snooze", "take_over", "resolve", "reopen")
 MENU = (
+    "page_somebody",
+    "assign",
     "run_probe",
     "diagnose",
     "adopt_diagnosis",
@@ -61,6 +63,8 @@ def incident_page(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
         "pause": current_pause(),
         "unreached": missed and _(missed.unreached),
         "alerts": alerts,
+        "follow_ups": now.follow_ups,
+        "trackers": now.trackers,
         "symptom": now.incident.description or (alerts and alerts[0].summary) or now.incident.title,
     }
     context |= _first_screen(now) | _buttons(now) | _investigation(now) | _facts(id) | _records(now)

@@ -45,7 +45,9 @@ def _calls(incident: Incident) -> list[Call]:
     by_choice = incident.last_event in (Event.HUMAN_TOOK_OVER, Event.HUMAN_REOPENED)
     if incident.status == Status.ESCALATED and not by_choice:
         key, why = f"escalation {incident.version}", announcing.last_step(incident)
-        again = incident.last_event in _RING_AGAIN
+        # A snooze outlasts a search for the cause that ran out of time, but not a fix that did.
+        put_off = incident.is_snoozed and not incident.needs_person
+        again = incident.last_event in _RING_AGAIN and not put_off
         calls.append(Call(key, Page.Reason.ESCALATED, why, incident.status_since, again))
     if request := pending_request(incident.pk):
         key, plan = f"approval {request.pk}", request.plan

@@ -29,7 +29,8 @@ from incidents.investigation.finding_probe import FindingProbe
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from incidents.notify import known_issues
-from incidents.notify.announcing import acknowledgement_round, last_step
+from incidents.notify.acknowledgements import acknowledgement_round
+from incidents.notify.announcing import last_step
 from incidents.states import SEEKING, WORKING, Status
 from learning.proof import is_overruled, verdict_on
 from remediation.actions.base import Risk
@@ -94,7 +95,8 @@ def offered_buttons(incident: Incident) -> list[Button]:
     for task in waiting_tasks(incident.pk)[:1]:
         buttons += [Button(verb=v, subject=task.pk) for v in (Verb.TASK_DONE, Verb.TASK_FAILED)]
     if _phase(incident) is Phase.OPEN:
-        buttons.append(Button(verb=Verb.ACKNOWLEDGE, subject=acknowledgement_round(incident)))
+        this_round = acknowledgement_round(incident)
+        buttons += [Button(verb=v, subject=this_round) for v in (Verb.ACKNOWLEDGE, Verb.SNOOZE)]
     if incident.status in WORKING:
         buttons.append(Button(verb=Verb.STOP, subject=incident.relapses))
     else:
@@ -128,6 +130,14 @@ def _status(incident: Incident, headline: Headline | None) -> str:
             "status": status,
             "name": incident.acknowledged_by,
         }
+    if incident.assignee:
+        status = _("%(status)s, assigned to %(name)s") % {
+            "status": status,
+            "name": incident.assignee,
+        }
+    if incident.snoozed_until and incident.is_snoozed:
+        until = site_time(incident.snoozed_until)
+        status = _("%(status)s, snoozed until %(until)s") % {"status": status, "until": until}
     outdated = headline and headline.outdates(incident)
     if incident.status not in WORKING and incident.last_event and not outdated:
         step = headline.rest_of(last_step(incident)) if headline else last_step(incident)

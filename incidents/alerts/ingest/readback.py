@@ -19,6 +19,7 @@ from aiops.core.language import recorded
 from aiops.core.redaction import redact
 from aiops.jobs import queue
 from aiops.jobs.queue import JobKind, Queue
+from incidents.alerts import forwarding
 from incidents.alerts.envelope import Envelope
 from incidents.alerts.ingest import inbox, reading
 from incidents.alerts.ingest.draining import SET_ASIDE
@@ -177,9 +178,18 @@ def _suppressed(alert: LiveAlert) -> bool:
 
 @transaction.atomic
 def _copy_silences(source: Source, silences: list[LiveSilence]) -> None:
+    origins = {silence.id: forwarding.origin_of(silence) for silence in silences}
+    ours = Silence.objects.exclude(forwarding="").in_bulk(filter(None, origins.values()))
+    silences = [silence for silence in silences if origins[silence.id] not in ours]
     copies = Silence.objects.filter(source=source).exclude(external_id="")
     copies.exclude(external_id__in=[silence.id for silence in silences]).delete()
-    for silence in silences:
+    # What a person has just changed here is newer than what Alertmanager says.
+    changed = {
+        copy.external_id
+        for copy in copies.select_for_update()
+        if copy.forwarding == Silence.Forwarding.PENDING
+    }
+    for silence in (each for each in silences if each.id not in changed):
         # One that cannot be read here still shows in the state of the alerts that it silences.
         with suppress(MatcherError):
             text = str(Matchers(Matcher(m.name, m.operator, m.value) for m in silence.matchers))

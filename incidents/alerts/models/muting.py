@@ -5,17 +5,24 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from pydantic import TypeAdapter
 
+from aiops.core import clock
 from incidents.alerts.matchers import parse_matchers
 from incidents.alerts.models.scheduled import Scheduled
 from incidents.alerts.models.sources import Source
 from incidents.alerts.models.validation import blaming
+from incidents.models import Incident
 
 _MATCHERS_HELP = 'As in Alertmanager: service="cart", severity=~"warning|info"'
 
 
 class Silence(models.Model):
+    class Forwarding(models.TextChoices):
+        PENDING = "pending", gettext_lazy("Alertmanager has not been told yet")
+        DONE = "done", gettext_lazy("Also in Alertmanager")
+
     matchers = models.TextField(help_text=_MATCHERS_HELP)
     starts_at = models.DateTimeField(default=timezone.now)
     ends_at = models.DateTimeField(db_index=True)
@@ -26,9 +33,26 @@ class Silence(models.Model):
     )
     # Set on the copy of a silence in the source's Alertmanager.
     external_id = models.CharField(blank=True, editable=False)
+    incident = models.ForeignKey(
+        Incident, models.SET_NULL, null=True, editable=False, related_name="+"
+    )
+    # For Alertmanager, where they must differ: it does not know our names for severities.
+    forwarded_matchers = models.TextField(blank=True, editable=False, default="", db_default="")
+    forwarding = models.CharField(
+        choices=Forwarding, blank=True, editable=False, default="", db_default=""
+    )
+    forwarding_error = models.TextField(blank=True, editable=False, default="", db_default="")
 
     def __str__(self) -> str:
         return self.matchers
+
+    def get_absolute_url(self) -> str:
+        return f"/silences/{self.pk}/"
+
+    @property
+    def state(self) -> str:
+        now = clock.now()
+        return "ended" if self.ends_at <= now else "active" if self.starts_at <= now else "pending"
 
     def clean(self) -> None:
         with blaming("matchers"):

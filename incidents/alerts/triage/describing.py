@@ -124,7 +124,8 @@ def describe(incident: Incident, site: Site) -> None:
         owner=owner,
         owner_from_catalogue=from_catalogue,
     )
-    incident.affected_teams.set({team for team, _ in owners if team})
+    called = incident.called_teams.values_list("pk", flat=True)
+    incident.affected_teams.set({*called, *(team for team, _ in owners if team)})
     queue.enqueue(stages.ANNOUNCE, incident.pk)
 
 

@@ -18,6 +18,8 @@ _STILL_RINGING = timedelta(minutes=2)
 
 class Secrets(Schema):
     routing_key: str = Field(pattern=r"^\w{32}$")
+    # Of the webhook subscription through which acknowledgements and resolves come back.
+    webhook_secret: str = ""
 
 
 def deliver(channel: Channel, secrets: Secrets, update: Update) -> str:

@@ -13,6 +13,7 @@ from django.urls import URLResolver, get_resolver, reverse
 
 from aiops.audit.models import AuditEntry
 from aiops.commands.oncall import AddOverride
+from aiops.commands.silences import MakeSilence
 from aiops.core.roles import SYSTEM, Role
 from incidents.catalog.models import Team
 from incidents.notify.models import Channel
@@ -50,11 +51,12 @@ ADMIN_PAGES = """
     password_change_done auth_user_password_change alerts_source_preview alerts_source_rotate
     alerts_source_test remediation_what_if
 """
-WEBHOOKS = {"ingest"}
+WEBHOOKS = {"ingest", "api-pagerduty"}
 ON_AN_INCIDENT = """
     acknowledge adopt_diagnosis answer ask cancel_agent comment confirm_cause correct_fact diagnose
     known_issue merge pin_check reject_cause reopen resolve retract_fact retry run_probe silence
-    complete_task fail_task
+    complete_task fail_task assign page_somebody snooze
+    add_follow_up edit_follow_up complete_follow_up reopen_follow_up make_ticket
     split take_over unpin_check verify correct_cause update_report
 """
 REVIEWS = [
@@ -161,6 +163,17 @@ RULES = {
     **{f"console:{it}": Rule(RESPONDER, RESPONDER) for it in ("override", "swap", "add_channel")},
     **{f"console:{it}_schedule": Rule(Role.ADMIN, Role.ADMIN) for it in ("new", "edit")},
     "console:delete_schedule": Rule(post=Role.ADMIN),
+    **{f"api-{name}": Rule(VIEWER) for name in ("handover", "follow_ups")},
+    **{f"console:{name}": Rule(VIEWER) for name in ("handover", "silences")},
+    "api-silences": Rule(VIEWER, RESPONDER),
+    "console:make_silence": Rule(RESPONDER, RESPONDER),
+    **{f"{way}preview_silence": Rule(post=VIEWER) for way in ("api-", "console:")},
+    **{f"{way}one_silence": Rule(VIEWER, about="silence") for way in ("api-", "console:")},
+    **{f"api-{it}_silence": Rule(post=RESPONDER, about="silence") for it in ("extend", "end")},
+    **{
+        f"console:{it}_silence": Rule(RESPONDER, RESPONDER, about="silence")
+        for it in ("extend", "end")
+    },
     "console:subscribe": Rule(VIEWER, VIEWER),
     "console:cancel_override": Rule(post=RESPONDER, about="override"),
     "console:own_channel": Rule(post=RESPONDER, about="own channel"),
@@ -212,6 +225,7 @@ def test_every_route_admits_only_whom_it_should(awaiting_approval):
         "incident": awaiting_approval.pk,
         "approval": awaiting_approval.plans.get().request.pk,
         "version": draft().pk,
+        "silence": MakeSilence(matchers="service=cart").run(SYSTEM).pk,
         "document": add_document("notes.md", b"Some notes", actor=SYSTEM).pk,
     }
     users = {role: make_user(role.value, role) for role in Role}
@@ -267,7 +281,7 @@ def test_every_route_admits_only_whom_it_should(awaiting_approval):
 
 
 def _as_expected(response, wrote, name, rule, role, who):
-    if who == "outsider" and rule.about in ("incident", "approval"):
+    if who == "outsider" and rule.about in ("incident", "approval", "silence"):
         return response.status_code == 404 and not wrote
     if who == "outsider" and (role == Role.ADMIN or name.endswith(tuple(REVIEWS))):
         return response.status_code == 403 and not wrote

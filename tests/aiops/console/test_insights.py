@@ -36,7 +36,7 @@ def test_each_figure_comes_with_its_count(console, source):
 
     found = page.context["figures"]
     assert (found.to_resolve.median, found.to_resolve.incidents) == (timedelta(minutes=4), 3)
-    assert (found.to_acknowledge.median.seconds, found.to_acknowledge.incidents) == (50, 1)
+    assert found.to_acknowledge.incidents == 0, "nobody was paged"
     assert (found.runbook_hits, found.noise_removed) == (Share(2, 3), Share(9, 10))
     assert (found.incidents, found.by_status[Status.RESOLVED]) == (5, 3)
     tiers = json.loads(page.context["tier_chart"])["series"]

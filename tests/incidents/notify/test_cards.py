@@ -34,7 +34,7 @@ def test_one_card_follows_the_incident_and_a_request_for_approval_makes_no_sound
     shown = chat.text()
     for expected in ("Confirmed: Old logs have filled", "old.log", "cannot be undone"):
         assert expected in shown
-    assert list(chat.buttons()) == ["Approve", "Deny", "Acknowledge", "Stop"]
+    assert list(chat.buttons()) == ["Approve", "Deny", "Acknowledge", "Snooze for 1 h", "Stop"]
 
     move(incident, Event.ALERTS_CLEARED)
     assert "Resolved" in chat.text()
@@ -70,7 +70,7 @@ def test_a_change_too_long_to_show_cannot_be_approved_from_the_card(chat, room, 
     awaiting_approval()
 
     assert "too long for a card" in chat.text()
-    assert list(chat.buttons()) == ["Deny", "Acknowledge", "Stop"]
+    assert list(chat.buttons()) == ["Deny", "Acknowledge", "Snooze for 1 h", "Stop"]
 
 
 def test_text_from_alerts_stays_text(chat, room):

@@ -151,6 +151,15 @@ def test_two_people_approve_from_one_card(listening, chat, room, spool):
     assert events(incident, "autonomy_approval") == ["bo"]
 
 
+def test_a_tap_snoozes(listening, chat, room):
+    incident = open_incident()
+
+    assert chat.tap("Snooze for 1 h", "ray") == "Snoozed for an hour."
+
+    incident.refresh_from_db()
+    assert (incident.is_snoozed, incident.acknowledged_by) == (True, "ray")
+
+
 def test_acknowledge_and_stop_each_count_once_also_across_a_reconnection(listening, chat, room):
     incident = open_incident()
     assert chat.tap("Acknowledge", "ray") == "Acknowledged."

@@ -1,0 +1,55 @@
+"""The issues of one project, through GitLab's REST API."""
+
+from datetime import datetime
+from typing import Any
+from urllib.parse import quote
+
+from django.utils.translation import gettext as _
+from pydantic import Field
+
+from aiops.connectors.http import HttpClient, HttpConfig, HttpSecrets
+from aiops.connectors.kinds import ConnectionKind
+from aiops.connectors.models import Connection
+from aiops.connectors.trackers import Draft, Ticket, marked, member
+from learning.sections import literal
+
+
+class GitLabConfig(HttpConfig):
+    project: str = Field(pattern=r"^\w[\w./-]*$", description="Its path, such as acme/shop.")
+
+
+class GitLab:
+    def __init__(self, connection: Connection) -> None:
+        self._http = HttpClient(connection, GitLabConfig)
+        self._project = GitLabConfig.model_validate(connection.config).project
+        self._path = f"/api/v4/projects/{quote(self._project, safe='')}"
+
+    def name(self) -> str:
+        return member(self._http.get_json(self._path), "path_with_namespace")
+
+    def create(self, draft: Draft) -> Ticket:
+        # As an item of a list, no line can be a quick action such as /close.
+        lines = [f"<{draft.link}>", "", *(f"- {literal(line)}" for line in draft.lines)]
+        issue = {
+            "title": draft.title,
+            "description": "\n".join([*lines, "", draft.marker]),
+            "due_date": draft.due_on.isoformat(),
+        }
+        return self._ticket(
+            self._http.request_ok("POST", f"{self._path}/issues", json=issue).json()
+        )
+
+    def find(self, marker: str, since: datetime) -> Ticket | None:
+        query = {"search": marker, "in": "description", "scope": "all"}
+        issue = marked(self._http.get_json(f"{self._path}/issues", query), "description", marker)
+        return self._ticket(issue) if issue else None
+
+    def _ticket(self, issue: Any) -> Ticket:
+        return Ticket(f"{self._project}#{member(issue, 'iid')}", member(issue, "web_url"))
+
+
+def _test(connection: Connection) -> str:
+    return _("It answers, and knows the project %(name)s.") % {"name": GitLab(connection).name()}
+
+
+KIND = ConnectionKind("gitlab", GitLabConfig, HttpSecrets, _test, tracker=GitLab)

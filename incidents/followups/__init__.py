@@ -1,0 +1,1 @@
+"""What is left to do after an incident, and its tickets."""
