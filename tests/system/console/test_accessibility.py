@@ -11,10 +11,13 @@ from django.urls import get_resolver, resolve, reverse
 from playwright.sync_api import expect
 
 from aiops.commands import INCIDENT_COMMANDS, SITE_COMMANDS
+from aiops.commands.follow_ups import AddFollowUp
+from aiops.commands.silences import MakeSilence
 from aiops.connectors.models import Connection
 from aiops.core import clock
 from aiops.core.roles import SYSTEM, Role
 from incidents import actions
+from incidents.alerts.models import Silence
 from incidents.catalog.models import Dependency, Service
 from incidents.evidence.models import Evidence
 from incidents.states import Status
@@ -39,6 +42,7 @@ NO_PAGES = {
     *("logout", "bulk", "alert_chart", "report_markdown", "export_runbooks"),
     *("runbook_version_export", "editor_preview", "editor_trial", "editor_backtest", "editor_save"),
     *("export_schedule", "delete_schedule", "cancel_override", "own_channel", "paged"),
+    "preview_silence",
 }
 # It is the form of retiring with another label, and is shown only for a retired version.
 RARE_FORMS = {"restore_runbook"}
@@ -83,6 +87,8 @@ def full_site(awaiting_approval):
     figures = count_up(now, now).model_dump(mode="json")
     Digest.objects.create(week="2030-W01", starts_at=now, ends_at=now, figures=figures)
     draft("branching", BRANCHING.replace("Tell the owners", LONG), source_incident_id=incident.pk)
+    MakeSilence(matchers=f"service=~orders|{LONG}", comment=LONG).run(SYSTEM)
+    AddFollowUp(title=LONG, owner=LONG[:150], due_on=now.date()).run(incident.pk, SYSTEM)
     return incident
 
 
@@ -112,6 +118,7 @@ def test_no_page_has_a_serious_finding_or_is_wider_than_the_screen(live_server, 
     starts += [reverse(f"console:{name}") for name in SITE_COMMANDS]
     starts += [reverse("console:approve", args=[full_site.plans.get().request.pk])]
     starts += [f"/runbooks/branching/v1/{part}/" for part in ("approve", "reject")]
+    starts += [f"{Silence.objects.get().get_absolute_url()}end/"]
     pages = reachable(logged_in(make_user("root", Role.ADMIN)), starts)
     routes = get_resolver().namespace_dict["console"][1].reverse_dict
     unseen = {name for name in routes if isinstance(name, str)} - {*pages, *NO_PAGES, *RARE_FORMS}
