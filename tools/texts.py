@@ -75,16 +75,21 @@ def _descendants(base: type[Command]) -> Iterator[type[Command]]:
         yield from _descendants(child)
 
 
+def _place(schema: type) -> str:
+    own = schema.__module__.startswith("aiops.integrations.")
+    return f"{schema.__module__.replace('.', '/')}.py" if own else schema.__name__
+
+
 def _in_schemas() -> Iterator[tuple[Text, str]]:
     # It imports every command.
     import_module("aiops.urls")
     for probe in filter(is_ours, PROBES.values()):
-        yield from ((Text(meaning), probe.__name__) for meaning in probe.gives.values())
+        yield from ((Text(meaning), _place(probe)) for meaning in probe.gives.values())
     described = [*PROBES.values(), *catalogue().values()]
     for schema in filter(is_ours, described):
-        yield Text(" ".join((schema.__doc__ or "").split())), schema.__name__
+        yield Text(" ".join((schema.__doc__ or "").split())), _place(schema)
     for schema in filter(is_ours, [*described, *_descendants(Command)]):
         for field in fields_for(schema).values():
             options = [label for _value, label in getattr(field, "choices", [])]
             for words in (field.label, field.help_text, *options):
-                yield Text(str(words)), schema.__name__
+                yield Text(str(words)), _place(schema)

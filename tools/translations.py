@@ -75,12 +75,17 @@ def updated(path: Path) -> polib.POFile:
     return catalogue
 
 
+def may_stay_english(entry: polib.POEntry) -> bool:
+    """Whoever adds an integration need not know another language, nor touch the catalogue."""
+    return all(place.startswith("aiops/integrations/") for place, _line in entry.occurrences)
+
+
 def problems(catalogue: polib.POFile) -> list[str]:
     found = []
     for entry in catalogue:
         where = f"{entry.occurrences[0][0]}: {entry.msgid!r}"
         if not (wording := entry.msgstr or entry.msgstr_plural.get(0, "")):
-            found.append(f"Not translated, in {where}")
+            found += [] if may_stay_english(entry) else [f"Not translated, in {where}"]
         elif _placeholders(wording) != _placeholders(entry.msgid_plural or entry.msgid):
             found.append(f"Other placeholders, in {where}")
         elif any(place.endswith("signs.yaml") for place, _line in entry.occurrences):
@@ -124,7 +129,9 @@ def main() -> int:
         catalogue = updated(path)
         catalogue.save(str(path))
         left += problems(catalogue)
-    print("\n".join(left) or "Everything is translated.")
+        for entry in filter(may_stay_english, catalogue.untranslated_entries()):
+            print(f"Stays in English, in {entry.occurrences[0][0]}: {entry.msgid!r}")
+    print("\n".join(left) or "All that has to be translated is.")
     with chdir(LOCALE_DIR):
         call_command("compilemessages", verbosity=0)
     return bool(left)

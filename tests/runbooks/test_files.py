@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from copy import deepcopy
 
 import jsonschema
 import pytest
@@ -134,11 +135,26 @@ def test_parameters_are_typed_and_their_text_stays_text():
             bound(**labels)
 
 
+def as_known_to(published, current):
+    """Without the probes and actions that were added since, which an integration may bring."""
+    current = deepcopy(current)
+    for part, key in ("RunbookStep", "action"), ("Check", "probe"):
+        known, named = (it["$defs"][part]["properties"][key] for it in (published, current))
+        named["enum"] = [name for name in named["enum"] if name in known["enum"]]
+    check = current["$defs"]["Check"]
+    probes = check["properties"]["probe"]["enum"]
+    check["allOf"] = [
+        it for it in check["allOf"] if it["if"]["properties"]["probe"]["const"] in probes
+    ]
+    return current
+
+
 def test_the_published_schema_is_current_and_judges_as_the_product_does():
     published = json.loads((ROOT / "runbooks/runbook.schema.json").read_text())
-    assert json.loads(cli("schema").stdout) == published, "Write it anew: aiops runbook schema"
-    validator = jsonschema.Draft202012Validator(published)
-    validator.check_schema(published)
+    current = json.loads(cli("schema").stdout)
+    assert as_known_to(published, current) == published, "Write it anew: aiops runbook schema"
+    validator = jsonschema.Draft202012Validator(current)
+    validator.check_schema(current)
 
     for text in (
         RUNBOOK,

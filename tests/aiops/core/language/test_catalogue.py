@@ -23,7 +23,7 @@ def test_every_marked_text_has_a_translation_with_its_placeholders(path):
 def test_the_compiled_catalogue_is_the_written_one(path):
     written, compiled = polib.pofile(str(path)), polib.mofile(str(path.with_suffix(".mo")))
 
-    assert wordings(compiled) == wordings(written)
+    assert wordings(compiled) == wordings(written.translated_entries())
 
 
 def wordings(catalogue):
@@ -48,6 +48,14 @@ def test_a_missing_text_and_a_changed_placeholder_are_reported():
         "Other placeholders",
         "Other placeholders",
     ]
+
+
+def test_a_text_that_only_integrations_have_may_stay_in_english():
+    own, engines = ("aiops/integrations/new/signs.yaml", ""), ("incidents/models.py", "")
+
+    assert problems([polib.POEntry(msgid="New", occurrences=[own])]) == []
+    assert problems([polib.POEntry(msgid="New", occurrences=[own, engines])])
+    assert problems([polib.POEntry(msgid="%(n)d new", msgstr="新", occurrences=[own])])
 
 
 @pytest.mark.parametrize(
