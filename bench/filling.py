@@ -305,8 +305,8 @@ def _runbooks():
         "JOIN runbooks_runbookversion version ON version.runbook_id = runbook.id"
     )
     execute(
-        f"UPDATE remediation_plan SET runbook = {name}, runbook_version = 1 "
-        f"WHERE id IN (SELECT id FROM {diagnoses} WHERE tier = 1)"
+        "INSERT INTO runbooks_runbookplan (plan_id, version_id) SELECT plan.id, version_id "
+        "FROM remediation_plan plan JOIN runbooks_runbookmatch met ON met.diagnosis_id = plan.id"
     )
 
 

@@ -1,5 +1,7 @@
 """The PLAN stage: from a confirmed cause to an execution, a request for approval or a hand-over."""
 
+from collections.abc import Callable
+
 from django.db import transaction
 from django.utils.translation import gettext as _
 
@@ -14,20 +16,23 @@ from incidents.models import Incident
 from incidents.states import Event, Status
 from remediation import approvals
 from remediation.execution import executions
-from remediation.models import Decision
+from remediation.models import Decision, Plan
 from remediation.planning.builder import Draft, draft_plan
 from remediation.policy.decisions import permits, record_decision
 from remediation.verification import verifier
 
 
-def plan_fix(incident_id: int) -> None:
+def plan_fix(
+    incident_id: int, on_planned: Callable[[Plan], None], on_judged: verifier.Judged
+) -> None:
+    """`on_planned` gets the plan once it is stored, before the policy does."""
     approvals.withdraw_overtaken(incident_id)
     incident = Incident.objects.get(pk=incident_id)
     planned = incident.plans.filter(incident_version=incident.version)
     if incident.status != Status.RCA_READY or planned.exists():
         return
     # A verification that was taken over holds its targets until its next look.
-    verifier.verify(incident_id)
+    verifier.verify(incident_id, on_judged)
     try:
         diagnosis = incident.diagnoses.current()
         if diagnosis is None or not diagnosis.confirmed:
@@ -38,16 +43,17 @@ def plan_fix(incident_id: int) -> None:
             incident_id, Event.AUTONOMY_HANDOFF, reason=str(error), version=incident.version
         )
     else:
-        _submit(draft)
+        _submit(draft, on_planned)
 
 
 @transaction.atomic
-def _submit(draft: Draft) -> None:
+def _submit(draft: Draft, on_planned: Callable[[Plan], None]) -> None:
     incident = lifecycle.lock_one(draft.plan.incident_id)
     queue.hold_lease()
     if incident.version != draft.plan.incident_version:
         return
     plan = draft.save()
+    on_planned(plan)
     trail.record(
         trail.Kind.DECISION,
         "planned",

@@ -17,8 +17,7 @@ from django.utils.translation import gettext_lazy as _
 
 from aiops.audit.admin_base import ReadOnlyAdmin, admin_actor, reporting
 from aiops.core.errors import RefusedError
-from remediation.policy import track_record
-from runbooks import records, review, versions
+from runbooks import flags, records, review, versions
 from runbooks.models import Runbook, RunbookVersion
 
 _LABELS = {
@@ -92,7 +91,7 @@ class RunbookAdmin(ReadOnlyAdmin):
 
     @admin.action(description=_("Clear the flag"))
     def clear_flag(self, request: HttpRequest, runbooks: QuerySet[Runbook]) -> None:
-        self._for_each(track_record.clear_flag, request, runbooks)
+        self._for_each(flags.clear_flag, request, runbooks)
 
     @admin.action(description=_("Allow it to run unattended"))
     def allow_unattended(self, request: HttpRequest, runbooks: QuerySet[Runbook]) -> None:

@@ -12,7 +12,7 @@ from aiops.core import yamlfile
 from aiops.core.errors import RefusedError, describe
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
-from remediation.policy import track_record
+from remediation.models import Plan
 from runbooks.schema import Definition
 
 
@@ -32,7 +32,7 @@ class Runbook(models.Model):
     @property
     def flag_reason(self) -> str:
         """While it is flagged, its fix never runs unattended."""
-        return track_record.flag_reasons([self.name]).get(self.name, "")
+        return self.flags.filter(cleared_at=None).values_list("reason", flat=True).last() or ""
 
 
 class RunbookVersion(FSMModelMixin, models.Model):
@@ -159,3 +159,27 @@ class RunbookMatch(models.Model):
 
     def __str__(self) -> str:
         return self.version.reference
+
+
+class RunbookPlan(models.Model):
+    """The version whose fix a plan is, also where a person or the agent has adopted that fix."""
+
+    plan = models.OneToOneField(Plan, models.CASCADE, primary_key=True, related_name="runbook_plan")
+    version = models.ForeignKey(RunbookVersion, models.PROTECT, related_name="plans")
+
+    def __str__(self) -> str:
+        return self.version.reference
+
+
+class RunbookFlag(models.Model):
+    """Until it is cleared, the runbook never runs unattended, whatever the allow-list says."""
+
+    runbook = models.ForeignKey(Runbook, models.CASCADE, related_name="flags")
+    reason = models.TextField()
+    at = models.DateTimeField()
+    incident = models.ForeignKey(Incident, models.SET_NULL, null=True, related_name="+")
+    cleared_at = models.DateTimeField(null=True)
+    cleared_by = models.CharField(blank=True)
+
+    def __str__(self) -> str:
+        return f"{self.runbook}: {self.reason}"

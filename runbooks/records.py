@@ -17,14 +17,15 @@ from aiops.core.roles import Actor, Role
 from incidents.investigation.models import Diagnosis
 from remediation.actions.base import Risk
 from remediation.models import AllowedRunbook, Execution, Plan, PolicySettings, Step
-from remediation.policy import track_record
 from runbooks import versions
-from runbooks.models import Runbook
+from runbooks.models import Runbook, RunbookFlag, RunbookPlan, RunbookVersion
 
 # Incidents that the active version has fixed since it last failed.
 FIXES_FOR_A_SUGGESTION = 5
 # They are looked for among a runbook's latest plans, so that a long history costs nothing.
 RECENT_PLANS = 100
+# From a plan to the name of its runbook.
+_NAME = "runbook_plan__version__runbook__name"
 
 
 @dataclass(frozen=True)
@@ -80,10 +81,16 @@ def suggestions() -> list[Standing]:
     return [standing for standing in _standings(names).values() if standing.suggests_auto]
 
 
+def link_plan(plan: Plan) -> None:
+    name, number = plan.proposal["runbook"], plan.proposal["runbook_version"]
+    if version := RunbookVersion.objects.filter(runbook__name=name, number=number).first():
+        RunbookPlan.objects.create(plan=plan, version=version)
+
+
 def runs_of(name: str) -> QuerySet[Execution]:
     """Its fixes, latest first. `plan.runbook_version` says which version ran."""
-    runs = Execution.objects.filter(plan__runbook=name)
-    return runs.select_related("plan__incident").order_by("-pk")
+    runs = Execution.objects.filter(plan__runbook_plan__version__runbook__name=name)
+    return runs.select_related("plan__incident", "plan__runbook_plan__version").order_by("-pk")
 
 
 @transaction.atomic
@@ -113,12 +120,14 @@ def _hits(names: list[str]) -> tuple[Counter[str], dict[str, datetime]]:
 
 def _outcomes(names: list[str]) -> tuple[Counter[str], Counter[str]]:
     with_a_failed_step = Step.objects.filter(state=Step.State.FAILED).values("plan")
-    runs = Execution.objects.filter(plan__runbook__in=names).values_list("plan__runbook")
+    runs = Plan.objects.filter(**{f"{_NAME}__in": names}).values_list(_NAME)
     verified: Counter[str] = Counter()
     failures: Counter[str] = Counter()
     for name, good, bad in runs.annotate(
-        good=Count("pk", filter=Q(state=Execution.State.VERIFIED)),
-        bad=Count("pk", filter=Q(failed_gate__isnull=False) | Q(plan__in=with_a_failed_step)),
+        good=Count("pk", filter=Q(execution__state=Execution.State.VERIFIED)),
+        bad=Count(
+            "pk", filter=Q(execution__failed_gate__isnull=False) | Q(pk__in=with_a_failed_step)
+        ),
     ):
         verified[name], failures[name] = good, bad
     return verified, failures
@@ -128,7 +137,8 @@ def _standings(names: list[str]) -> dict[str, Standing]:
     active = versions.active_versions().filter(runbook__name__in=names)
     numbers = dict(active.values_list("runbook__name", "number"))
     recent = _recent_steps(list(numbers))
-    flags, settings = track_record.flag_reasons(names), PolicySettings.load()
+    raised = RunbookFlag.objects.filter(cleared_at=None).order_by("pk")
+    flags, settings = dict(raised.values_list("runbook__name", "reason")), PolicySettings.load()
     allowed = set(AllowedRunbook.objects.values_list("name", flat=True))
 
     def standing(name: str) -> Standing:
@@ -146,7 +156,7 @@ def _standings(names: list[str]) -> dict[str, Standing]:
 
 def _recent_steps(names: list[str]) -> defaultdict[str, list[_StepRun]]:
     latest = [
-        Plan.objects.filter(runbook=name)
+        RunbookPlan.objects.filter(version__runbook__name=name)
         .order_by("-pk")
         .values_list("pk", flat=True)[:RECENT_PLANS]
         for name in names
@@ -154,7 +164,7 @@ def _recent_steps(names: list[str]) -> defaultdict[str, list[_StepRun]]:
     plans = Plan.objects.filter(pk__in=latest[0].union(*latest[1:], all=True) if latest else [])
     steps = defaultdict(list)
     for name, *step in plans.filter(execution__isnull=False).values_list(
-        *("runbook", "pk", "runbook_version", "incident", "risk"),
+        *(_NAME, "pk", "runbook_plan__version__number", "incident", "risk"),
         *("execution__state", "execution__failed_gate", "steps__state", "steps__target_name"),
     ):
         steps[name].append(_StepRun(*step))

@@ -19,7 +19,7 @@ from aiops.core.redaction import redact
 from aiops.core.registry import runbook_files
 from aiops.core.roles import SYSTEM, Actor, Role
 from aiops.jobs.queue import JobKind, Queue
-from remediation.policy import track_record
+from runbooks import flags
 from runbooks.models import Runbook, RunbookVersion
 from runbooks.schema import Definition, read_definitions
 
@@ -120,7 +120,7 @@ def publish(definition: Definition, *, actor: Actor, from_library: bool = False)
     version = move(same or add_version(definition, actor, origin=origin), "approve", actor)
     runbook.update(settled_in_review=False, deleted_by_file=False)
     if from_library and active and _fix_of(active) != _fix_of(version):
-        track_record.note_unreviewed(definition.name)
+        flags.note_unreviewed(version.runbook)
     return version
 
 

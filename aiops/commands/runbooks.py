@@ -10,8 +10,7 @@ from aiops.commands.runbook_import import Imported, import_file
 from aiops.core import yamlfile
 from aiops.core.roles import Actor, Role
 from aiops.queries.runbooks import visible_versions
-from remediation.policy import track_record
-from runbooks import records, review, trials
+from runbooks import flags, records, review, trials
 from runbooks.models import RunbookVersion
 from runbooks.schema import Definition
 
@@ -82,7 +81,7 @@ class ClearFlag(RunbookCommand):
     about = _("If the runbook is on the allow-list, its fix can run unattended again.")
 
     def run(self, runbook: str, actor: Actor) -> None:
-        track_record.clear_flag(runbook, actor=actor)
+        flags.clear_flag(runbook, actor=actor)
 
 
 class DraftRunbook(Command):

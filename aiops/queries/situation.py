@@ -134,7 +134,9 @@ class Situation:
 
     @cached_property
     def plan(self) -> Plan | None:
-        plans = self.incident.plans.select_related("request", "execution")
+        plans = self.incident.plans.select_related(
+            "request", "execution", "runbook_plan__version__runbook"
+        )
         parts = ["steps__target", "decisions", "request__approvals", "execution__gates__checks"]
         plan = plans.prefetch_related(*parts).last()
         if execution := getattr(plan, "execution", None):

@@ -31,7 +31,7 @@ from learning.retrieval.search import Query
 from remediation import approvals, dispatch
 from remediation.execution import executor
 from remediation.verification import gates, verifier
-from runbooks import versions
+from runbooks import flags, records, versions
 
 DIGEST = JobKind("digest.weekly", Queue.INVESTIGATION, every=timedelta(minutes=10))
 
@@ -64,10 +64,10 @@ HANDLERS: dict[JobKind, Handler] = {
         int(key), lambda question: knowledge.passages(Query.of(question))
     ),
     # It is fixed.
-    stages.PLAN: lambda key: dispatch.plan_fix(int(key)),
+    stages.PLAN: lambda key: dispatch.plan_fix(int(key), records.link_plan, flags.note_judged),
     approvals.TIME_OUT: lambda key: approvals.time_out(int(key)),
     stages.EXECUTE: lambda key: executor.execute(int(key)),
-    stages.VERIFY: lambda key: verifier.verify(int(key)),
+    stages.VERIFY: lambda key: verifier.verify(int(key), flags.note_judged),
     stages.READ_HEALTH: lambda key: gates.read_health(int(key)),
     # What happened is kept for the next time.
     stages.LEARN: lambda key: learn_from(int(key)),

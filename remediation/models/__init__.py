@@ -1,13 +1,6 @@
 from remediation.models.executions import Execution, Gate, GateResult, Reservation, Strike
 from remediation.models.plans import Approval, ApprovalRequest, Decision, Plan, Step
-from remediation.models.policy import (
-    AllowedRunbook,
-    FreezeWindow,
-    Mode,
-    Pause,
-    PolicySettings,
-    RunbookFlag,
-)
+from remediation.models.policy import AllowedRunbook, FreezeWindow, Mode, Pause, PolicySettings
 
 __all__ = [
     "AllowedRunbook",
@@ -23,7 +16,6 @@ __all__ = [
     "Plan",
     "PolicySettings",
     "Reservation",
-    "RunbookFlag",
     "Step",
     "Strike",
 ]

@@ -1,5 +1,6 @@
 """What is to be done, and who allowed it."""
 
+from typing import Any
 from uuid import uuid4
 
 from django.conf import settings
@@ -26,10 +27,6 @@ class Plan(models.Model):
     facts_version = models.PositiveIntegerField()
     # The `Proposal` that it was made from.
     proposal = models.JSONField()
-    # The runbook that proposed it, if one did. Runbooks lie above this layer, so policy knows one
-    # by its name, which is unique and never changes.
-    runbook = models.CharField(blank=True, db_index=True)
-    runbook_version = models.PositiveIntegerField(null=True)
     summary = models.TextField()
     risk = models.CharField(choices=Risk, default=Risk.LOW)
     required_role = models.CharField(choices=Role, default=Role.APPROVER)
@@ -49,6 +46,20 @@ class Plan(models.Model):
 
     def __str__(self) -> str:
         return self.summary
+
+    @property
+    def made_from(self) -> Any:
+        """The version of a runbook that proposed it, or None. See `runbooks.models.RunbookPlan`."""
+        link = getattr(self, "runbook_plan", None)
+        return link and link.version
+
+    @property
+    def runbook(self) -> str:
+        return self.made_from.runbook.name if self.made_from else ""
+
+    @property
+    def runbook_version(self) -> int | None:
+        return self.made_from and self.made_from.number
 
 
 class Step(models.Model):

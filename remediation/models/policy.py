@@ -14,7 +14,6 @@ from aiops.core.language import labelled, recorded
 from aiops.core.models import SiteSettings
 from incidents.catalog.environments import crosses
 from incidents.catalog.models import Target
-from incidents.models import Incident
 from remediation.actions.base import Risk
 
 
@@ -125,6 +124,7 @@ class PolicySettings(SiteSettings):
 class AllowedRunbook(models.Model):
     """The allow-list: the only runbooks that may ever run without a person."""
 
+    # A name and no key: a configuration file may allow a runbook before it exists.
     name = models.CharField("runbook", max_length=200, unique=True)
     # Names, so that deleting the last of them cannot widen the entry to every target.
     targets = models.JSONField(
@@ -152,20 +152,6 @@ class AllowedRunbook(models.Model):
 
     def covers(self, target: Target) -> bool:
         return not self.targets or target.name in self.targets
-
-
-class RunbookFlag(models.Model):
-    """Until it is cleared, the runbook never runs unattended, whatever the allow-list says."""
-
-    runbook = models.CharField(db_index=True)
-    reason = models.TextField()
-    at = models.DateTimeField()
-    incident = models.ForeignKey(Incident, models.SET_NULL, null=True, related_name="+")
-    cleared_at = models.DateTimeField(null=True)
-    cleared_by = models.CharField(blank=True)
-
-    def __str__(self) -> str:
-        return f"{self.runbook}: {self.reason}"
 
 
 class FreezeWindow(models.Model):

@@ -85,8 +85,6 @@ def draft_plan(incident: Incident, diagnosis: Diagnosis) -> Draft:
         incident_version=incident.version,
         facts_version=version,
         proposal=proposal.model_dump(mode="json"),
-        runbook=proposal.runbook,
-        runbook_version=proposal.runbook_version,
         summary=" ".join(sentence(step.change) for step in steps),
         risk=max((step.risk for step in steps), key=Risk.values.index),
         required_role=max((Role.APPROVER, *(p.role for p in planned)), key=Role.values.index),

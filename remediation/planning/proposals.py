@@ -134,7 +134,7 @@ class Proposal(Schema):
     verify: list[Check] = []
     soak: Duration = timedelta(0)
     cooldown: Duration = timedelta(0)
-    # The runbook's name, which is what the allow-list for unattended fixes holds.
+    # As the API shows them. A plan that is made of it gets a key to that version.
     runbook: str = ""
     runbook_version: int | None = None
     # The runbook was reviewed, and no person has made the plan their own.

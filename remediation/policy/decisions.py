@@ -25,7 +25,6 @@ from remediation.planning.builder import plan_digest
 from remediation.planning.proposals import Proposal
 from remediation.policy.autonomy import Case, Limit, case_limits, decide
 from remediation.policy.guards import Reach, guard_limits, read_conditions
-from remediation.policy.track_record import flag_reasons
 
 
 def evaluate(plan: Plan, stage: Decision.Stage) -> Decision:
@@ -124,14 +123,14 @@ def _still_entitled(plan: Plan, approval: Approval) -> bool:
 
 
 def _case(plan: Plan, proposal: Proposal, targets: Sequence[Target]) -> Case:
-    diagnosis = Diagnosis.objects.get(plans=plan)
+    diagnosis, version = Diagnosis.objects.get(plans=plan), plan.made_from
     return Case(
         confidence=diagnosis.confidence,
         risk=Risk(plan.risk),
         source=Diagnosis.Source(diagnosis.source),
-        runbook=proposal.runbook,
-        trusted=proposal.trusted and not flag_reasons([proposal.runbook]),
-        allow_listed=allow_listed(proposal.runbook, targets),
+        runbook=plan.runbook,
+        trusted=proposal.trusted and bool(version) and not version.runbook.flag_reason,
+        allow_listed=allow_listed(plan.runbook, targets),
         unchecked=[target.name for target in targets if not _checked(target, diagnosis)],
         fact_blockers=facts.blockers(plan.incident_id),
         required_role=Role(plan.required_role),

@@ -1,6 +1,6 @@
 """The VERIFY stage: tries the gates until they pass or time runs out, and sits out the soak."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import Enum, auto
@@ -28,7 +28,6 @@ from remediation.models import Execution, Gate, GateResult, Plan, PolicySettings
 from remediation.planning.builder import read_proposal, scope_of, soak_for, stored_checks
 from remediation.planning.proposals import Proposal
 from remediation.planning.replicas import on_each_replica
-from remediation.policy import track_record
 from remediation.verification.gates import run_gates, service_checks
 from remediation.verification.judgements import Judgement, Verdict
 
@@ -89,7 +88,11 @@ class Watch:
         return max(ends)
 
 
-def verify(incident_id: int) -> None:
+# Hears of a fix that was verified or failed a gate, in the transaction that decides so.
+Judged = Callable[[Execution], None]
+
+
+def verify(incident_id: int, on_judged: Judged) -> None:
     waiting = Execution.objects.filter(plan__incident=incident_id, state=State.VERIFYING)
     for execution in waiting.select_related("plan__incident").order_by("pk"):
         settings = PolicySettings.load()
@@ -98,7 +101,7 @@ def verify(incident_id: int) -> None:
         with locked(execution) as incident:
             if not stopped(execution, incident):
                 _store(execution, judged)
-                _conclude(execution, incident, judged, settings)
+                _conclude(execution, incident, judged, settings, on_judged)
 
 
 @transaction.atomic
@@ -172,6 +175,7 @@ def _conclude(
     incident: Incident,
     judged: Mapping[Gate, Judgement],
     settings: PolicySettings,
+    on_judged: Judged,
 ) -> None:
     now, soak, (gate, last) = clock.now(), execution.plan.soak, list(judged.items())[-1]
     watch = Watch(
@@ -197,7 +201,7 @@ def _conclude(
         if last.verdict is Verdict.DOUBTFUL:
             reason = f"{reason} {last.explanation}"
         settle(execution, incident, State.VERIFIED, reason)
-        track_record.note_verified(execution)
+        on_judged(execution)
     elif conclusion is Conclusion.UNKNOWN:
         reason = recorded(
             'The gate "%(gate)s" could not be judged. %(explanation)s',
@@ -207,7 +211,7 @@ def _conclude(
         settle(execution, incident, State.HELD, reason)
     elif conclusion is Conclusion.FAILED:
         execution.failed_gate = gate
-        track_record.note_failed_gate(execution)
+        on_judged(execution)
         start_undoing(
             execution,
             recorded(

@@ -65,8 +65,6 @@ def test_the_fix_of_a_retired_runbook_is_not_offered_again(estate, client, hande
         assert (recalled.tier, recalled.last_event) == (2, "verify_passed")
         confirm_cause(recalled.pk, actor=estate.person)
         estate.days_later()
-        # As 0.1.0 stored it.
-        recalled.plans.update(runbook_version=1)
         client.force_login(User.objects.create_superuser("root"))
         assert client.get(reverse("console:incident", args=[recalled.pk])).status_code == 200
     review.retire(version.pk, actor=estate.person)

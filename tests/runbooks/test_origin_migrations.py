@@ -1,5 +1,6 @@
 """0.1.0 stored where a diagnosis came from as a sentence, in the column that is now `author`."""
 
+from datetime import timedelta
 from importlib import import_module
 
 import pytest
@@ -92,3 +93,34 @@ def test_an_investigation_under_way_keeps_where_its_earlier_conclusions_came_fro
     found = earlier_conclusions(AgentRun.objects.get())
     keys = [(each.runbook_version_id, each.past_incident_id) for each in found]
     assert keys == [(version.pk, None), (None, 12)]
+
+
+def test_the_names_on_plans_and_flags_become_keys():
+    first = versions.publish(definition("disk"), actor=SYSTEM)
+    versions.publish(definition("disk", title="Changed"), actor=SYSTEM)
+    mended = versions.publish(definition("mended"), actor=SYSTEM).runbook
+    incident = incident_in()
+    common = {"created_at": clock.now(), "facts_version": 0, "proposal": {}, "soak": timedelta(0)}
+    plans = [incident.plans.create(incident_version=n, **common).pk for n in range(3)]
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SET CONSTRAINTS ALL IMMEDIATE;"
+            "ALTER TABLE remediation_plan ADD runbook text DEFAULT '', ADD runbook_version int;"
+            "UPDATE remediation_plan SET runbook = 'disk', runbook_version = 1 WHERE id = %s;"
+            # A fix that was recalled from a past incident kept the number, and lost the name.
+            "UPDATE remediation_plan SET runbook_version = 1 WHERE id = %s;"
+            "CREATE TABLE remediation_runbookflag AS SELECT * FROM (VALUES"
+            " (7, 'disk', 'It failed.', now(), %s, NULL, ''),"
+            " (8, 'mended', 'It did too.', now(), NULL, now(), 'ada')"
+            ") old (id, runbook, reason, at, incident_id, cleared_at, cleared_by)",
+            [*plans[:2], incident.pk],
+        )
+        cursor.execute(import_module("runbooks.migrations.0004_plans_and_flags").READ_NAMES)
+
+    assert [plan.made_from for plan in incident.plans.all()] == [first, None, None]
+    assert (first.runbook.flag_reason, first.runbook.flags.get().incident) == (
+        "It failed.",
+        incident,
+    )
+    assert (mended.flag_reason, mended.flags.get().cleared_by) == ("", "ada")
+    assert mended.flags.create(reason="Again.", at=clock.now()).pk == 9

@@ -6,8 +6,7 @@ from incidents import stages
 from incidents.states import Status
 from remediation import approvals
 from remediation.models import AllowedRunbook
-from remediation.policy import track_record
-from runbooks import records, versions
+from runbooks import flags, records, versions
 from tests.support.fixes import (
     FIXING,
     RUNBOOK,
@@ -55,8 +54,8 @@ def test_a_failed_gate_stops_even_a_plan_that_was_already_let_through(dials, tim
     assert "failed verification" in record().flag_reason
 
     with pytest.raises(ForbiddenError):
-        track_record.clear_flag(RUNBOOK, actor=Actor("ann", Role.APPROVER))
-    track_record.clear_flag(RUNBOOK, actor=SYSTEM)
+        flags.clear_flag(RUNBOOK, actor=Actor("ann", Role.APPROVER))
+    flags.clear_flag(RUNBOOK, actor=SYSTEM)
     third = diagnosed(turn("b"))
     run_jobs(*FIXING)
     assert fresh(third).status == Status.RESOLVED

@@ -33,9 +33,10 @@ from remediation.actions.base import (
     Snapshot,
 )
 from remediation.models import AllowedRunbook, Execution, PolicySettings
-from runbooks.models import RunbookMatch, RunbookVersion
+from runbooks.models import Runbook, RunbookMatch, RunbookVersion
 from tests.support.incidents import incident_in
 from tests.support.jobs import run_jobs
+from tests.support.runbooks import definition
 
 FIXING = (stages.PLAN, stages.EXECUTE, stages.VERIFY, stages.DEADLINE, approvals.TIME_OUT)
 RUNBOOK = "turn-it-up"
@@ -180,6 +181,13 @@ def reads(target, value):
     return {"probe": "read_dial", "args": {"target": target}, "value": value}
 
 
+def _first_version():
+    """Unless the test has published it, it is in a status in which it matches nothing."""
+    runbook = Runbook.objects.get_or_create(name=RUNBOOK)[0]
+    made = {"body": definition(RUNBOOK).compact(), "status": "replaced", "created_at": clock.now()}
+    return runbook.versions.get_or_create(number=1, defaults=made)[0]
+
+
 def diagnosed(*steps, checked=None, diagnosis=None, **proposal):
     """An incident whose cause a reviewed runbook has just confirmed, with its PLAN job due.
 
@@ -188,7 +196,8 @@ def diagnosed(*steps, checked=None, diagnosis=None, **proposal):
     service = steps[0]["target"] if steps else "cart"
     incident = incident_in(Status.RCA_READY, service=service)
     verify = [reads(step["target"], step["args"].get("to", 1)) for step in steps[-1:]]
-    defaults = {"steps": steps, "verify": verify, "runbook": RUNBOOK, "trusted": True}
+    defaults = {"steps": steps, "verify": verify, "trusted": True}
+    defaults |= {"runbook": RUNBOOK, "runbook_version": _first_version().number}
     fields = {
         "source": Diagnosis.Source.RUNBOOK,
         "confirmed": True,

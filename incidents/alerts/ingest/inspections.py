@@ -37,7 +37,7 @@ def inspect(inspection_id: int) -> None:
     if inspection is None or not _is_due(inspection, now):
         return
     scope = Scope(inspection.resource, now, since=now - LOOKS_BACK)
-    observer = Observer(None, scope, asked_by=_asker(inspection))
+    observer = Observer(None, scope, asked_by=f"inspection {inspection.name}")
     result = run_check(Check.model_validate(inspection.definition), observer)
     _record(inspection, result, now)
 
@@ -63,13 +63,15 @@ def _record(inspection: Inspection, result: CheckResult, now: datetime) -> None:
         envelopes.append(_alert(inspection, result, Outcome.FAILS, now))
     changed = Batch().take_in([(source.pk, now, envelopes)])
     Inspection.objects.filter(pk=inspection.pk).update(
-        last_run_at=now, last_outcome=result.outcome, last_explanation=result.explanation
+        last_run_at=now,
+        last_outcome=result.outcome,
+        last_explanation=result.explanation,
+        last_reading=result.evidence_id,
     )
     incident_id = next((episode.incident_id for episode in changed if episode.unplaced), None)
     Evidence.objects.filter(pk=result.evidence_id).update(incident_id=incident_id)
     # Of the readings that belong to no incident, only the latest is kept.
-    readings = Evidence.objects.filter(incident=None, asked_by=_asker(inspection))
-    readings.exclude(pk=result.evidence_id).delete()
+    Evidence.objects.filter(incident=None, pk=inspection.last_reading_id or 0).delete()
 
 
 def _alert(inspection: Inspection, result: CheckResult, about: Outcome, now: datetime) -> Envelope:
@@ -88,7 +90,3 @@ def _alert(inspection: Inspection, result: CheckResult, about: Outcome, now: dat
         resource=inspection.resource,
         about_monitoring=unknown,
     )
-
-
-def _asker(inspection: Inspection) -> str:
-    return f"inspection {inspection.name}"

@@ -4,7 +4,7 @@ from incidents.alerts.models.scheduled import Scheduled
 from incidents.alerts.models.validation import blaming
 from incidents.catalog.fields import ResourceFields
 from incidents.evidence.checks import Check
-from incidents.evidence.models import Outcome
+from incidents.evidence.models import Evidence, Outcome
 from incidents.states import Severity
 
 
@@ -20,6 +20,15 @@ class Inspection(Scheduled, ResourceFields):
     last_run_at = models.DateTimeField(null=True, editable=False)
     last_outcome = models.CharField(choices=Outcome, blank=True, editable=False)
     last_explanation = models.TextField(blank=True, editable=False)
+    # Retention may remove it with its incident.
+    last_reading = models.ForeignKey(
+        Evidence,
+        models.DO_NOTHING,
+        db_constraint=False,
+        null=True,
+        editable=False,
+        related_name="+",
+    )
 
     def clean(self) -> None:
         super().clean()

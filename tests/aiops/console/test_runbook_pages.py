@@ -11,9 +11,9 @@ from aiops.workflows.paging.cards import draw_card
 from aiops.workflows.runbook_links import version_url
 from learning.models import KnowledgeDocument
 from remediation.actions import catalogue
-from remediation.models import AllowedRunbook, Execution, RunbookFlag
+from remediation.models import AllowedRunbook, Execution
 from runbooks import records, review
-from runbooks.models import RunbookVersion
+from runbooks.models import Runbook, RunbookVersion
 from runbooks.schema import read_definitions
 from runbooks.versions import active_version, install_library, library, publish
 from tests.support.console import logged_in
@@ -109,7 +109,9 @@ def test_a_good_record_is_offered_to_an_admin_and_a_flag_takes_it_back(
     root.post("/runbooks/disk-full/allow-unattended/")
     assert AllowedRunbook.objects.get(name="disk-full").targets == ["orders-logs"]
 
-    RunbookFlag.objects.create(runbook="disk-full", reason="It failed on Monday.", at=clock.now())
+    Runbook.objects.get(name="disk-full").flags.create(
+        reason="It failed on Monday.", at=clock.now()
+    )
     flagged = console.get("/runbooks/disk-full/").text
     assert "It failed on Monday." in flagged
     assert "May run unattended" not in flagged

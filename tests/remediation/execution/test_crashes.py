@@ -14,7 +14,7 @@ from aiops.jobs import queue
 from incidents import stages
 from incidents.states import Status
 from remediation.models import Reservation
-from remediation.policy.track_record import clear_flag
+from runbooks.flags import clear_flag
 from tests.support.fixes import (
     FIXING,
     RUNBOOK,

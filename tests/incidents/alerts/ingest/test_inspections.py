@@ -1,4 +1,7 @@
+from importlib import import_module
+
 import pytest
+from django.db import connection as database
 
 from aiops.connectors.models import Connection
 from aiops.jobs import queue
@@ -49,6 +52,19 @@ def test_inspection_runs_once_each_time_it_is_due_and_a_pass_raises_nothing(shop
     assert len(shop) == 3
     assert Inspection.objects.get().last_outcome == "holds"
     assert (Alert.objects.count(), Evidence.objects.count()) == (0, 1)
+
+
+def test_only_the_latest_reading_is_kept_across_an_upgrade_and_a_new_name(shop, wait):
+    inspect()
+    # As 0.1.0 stored it.
+    Inspection.objects.update(last_reading=None)
+    with database.cursor() as cursor:
+        cursor.execute(import_module("incidents.alerts.migrations.0006_last_reading").READ_ASKERS)
+    Inspection.objects.update(name="Shop is up")
+    wait(hours=1)
+    inspect()
+
+    assert Evidence.objects.get().asked_by == "inspection Shop is up"
 
 
 def test_failing_inspection_is_one_incident_with_its_evidence_until_it_holds(shop, wait):

@@ -4,7 +4,6 @@ A flag is written in the transaction that shows the cause for it, and the policy
 before acting. So no unattended run can come in between.
 """
 
-from collections.abc import Iterable
 from typing import Any
 
 from django.db import transaction
@@ -16,31 +15,33 @@ from aiops.core.durations import format_duration
 from aiops.core.language import recorded
 from aiops.core.locks import lock_name
 from aiops.core.roles import SYSTEM, Actor, Role
-from remediation.models import AllowedRunbook, Execution, PolicySettings, RunbookFlag, Step
+from remediation.models import AllowedRunbook, Execution, Plan, PolicySettings, Step
 from remediation.policy.guards import SITE_LOCK
+from runbooks.models import Runbook, RunbookFlag
 
 
-def flag_reasons(runbooks: Iterable[str]) -> dict[str, str]:
-    """By name, for those that are flagged."""
-    flags = RunbookFlag.objects.filter(runbook__in=runbooks, cleared_at=None).order_by("pk")
-    return dict(flags.values_list("runbook", "reason"))
+def note_judged(execution: Execution) -> None:
+    plan = execution.plan
+    if plan.made_from is None:
+        return
+    runbook = plan.made_from.runbook
+    if execution.failed_gate is not None:
+        reason = recorded("Its fix failed verification in incident #%(id)d.", id=plan.incident_id)
+        _flag(runbook, reason, plan.incident_id)
+    else:
+        _note_verified(runbook, plan)
 
 
-def note_failed_gate(execution: Execution) -> None:
-    incident_id = execution.plan.incident_id
-    _flag(execution, recorded("Its fix failed verification in incident #%(id)d.", id=incident_id))
-
-
-def note_verified(execution: Execution) -> None:
+def _note_verified(runbook: Runbook, plan: Plan) -> None:
     """A fix that keeps being needed treats a symptom, and a person should look for the cause."""
-    plan, settings = execution.plan, PolicySettings.load()
-    if not (plan.runbook and settings.repeat_fixes) or flag_reasons([plan.runbook]):
+    settings = PolicySettings.load()
+    if not settings.repeat_fixes or runbook.flag_reason:
         return
     since = clock.now() - settings.repeat_window
-    cleared = RunbookFlag.objects.filter(runbook=plan.runbook).aggregate(at=Max("cleared_at"))
+    cleared = runbook.flags.aggregate(at=Max("cleared_at"))
     acted = Step.objects.filter(started_at__isnull=False)
     same = acted.filter(
-        plan__runbook=plan.runbook,
+        plan__runbook_plan__version__runbook=runbook,
         plan__execution__state=Execution.State.VERIFIED,
         plan__execution__settled_at__gt=max(since, cleared["at"] or since),
         component__in=acted.filter(plan=plan).values("component"),
@@ -54,35 +55,28 @@ def note_verified(execution: Execution) -> None:
             window=format_duration(settings.repeat_window),
             **most,
         )
-        _flag(execution, reason)
+        _flag(runbook, reason, plan.incident_id)
 
 
-def note_unreviewed(runbook: str) -> None:
+def note_unreviewed(runbook: Runbook) -> None:
     """An upgrade has changed the fix of a shipped runbook, which may be allowed to run alone."""
-    if AllowedRunbook.objects.filter(name=runbook).exists():
+    if AllowedRunbook.objects.filter(name=runbook.name).exists():
         reason = recorded("An upgrade changed its fix, and nobody here has reviewed the new one.")
-        _raise_flag(runbook, reason, None)
+        _flag(runbook, reason, None)
 
 
 @transaction.atomic
 def clear_flag(runbook: str, *, actor: Actor) -> None:
     actor.require(Role.ADMIN)
-    flags = RunbookFlag.objects.filter(runbook=runbook, cleared_at=None)
+    flags = RunbookFlag.objects.filter(runbook__name=runbook, cleared_at=None)
     if flags.update(cleared_at=clock.now(), cleared_by=actor.name):
         summary = recorded("Cleared the flag on the runbook %(name)s", name=runbook)
         trail.record(trail.Kind.CONFIGURATION, "runbook_unflagged", actor, summary)
 
 
-def _flag(execution: Execution, reason: str) -> None:
-    if execution.plan.runbook:
-        _raise_flag(execution.plan.runbook, reason, execution.plan.incident_id)
-
-
-def _raise_flag(runbook: str, reason: str, incident_id: int | None) -> None:
+def _flag(runbook: Runbook, reason: str, incident_id: int | None) -> None:
     lock_name(SITE_LOCK)
-    flag = RunbookFlag.objects.create(
-        runbook=runbook, reason=reason, at=clock.now(), incident_id=incident_id
-    )
+    flag = runbook.flags.create(reason=reason, at=clock.now(), incident_id=incident_id)
     trail.record(
         trail.Kind.CONFIGURATION,
         "runbook_flagged",
