@@ -59,7 +59,7 @@ def test_only_the_latest_reading_is_kept_across_an_upgrade_and_a_new_name(shop, 
     # As 0.1.0 stored it.
     Inspection.objects.update(last_reading=None)
     with database.cursor() as cursor:
-        cursor.execute(import_module("incidents.alerts.migrations.0006_last_reading").READ_ASKERS)
+        cursor.execute(import_module("incidents.alerts.migrations.0007_last_reading").READ_ASKERS)
     Inspection.objects.update(name="Shop is up")
     wait(hours=1)
     inspect()

@@ -12,7 +12,7 @@ UPDATE alerts_inspection SET last_reading_id = (
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("alerts", "0005_read_alerts"),
+        ("alerts", "0006_forwarded_silences"),
         ("evidence", "0002_trace_shape"),
     ]
 
