@@ -1,7 +1,7 @@
 """One look at a whole estate, or at one service, with no incident and no database."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import partial
@@ -107,9 +107,11 @@ def diagnose(
     """
     question = replace(question, suspects=[*filter(None, [name]), *question.suspects])
     examined = {key: it(replace(question, alarms=[])) for key, it in question.examiners.items()}
-    question = replace(
-        question, examiners={key: partial(_as_it_was, it) for key, it in examined.items()}
-    )
+    again = {
+        key: partial(_examine_again, question.examiners[key], it) for key, it in examined.items()
+    }
+    question = replace(question, examiners=again)
+    examined = {key: it for key, it in examined.items() if not it.partial}
     batches = _batches(question.alarms, name)
     sights = []
     if question.prometheus or question.sources or not examined:
@@ -124,7 +126,7 @@ def diagnose(
     if readable:
         sights = [readable_sight(it, readable, place) for it in sights]
         groups = [own for group in groups if (own := _readable_group(group, readable))]
-    read = {component for sight in sights for component in sight.tried}
+    read = {component for sight in sights for component in (*sight.tried, *sight.healthy)}
     unread = list(dict.fromkeys(text for sight in sights for _, text in sight.unread))
     if not (read or groups or examined):
         raise RefusedError(" ".join(unread) or _("Nothing is scraped there."))
@@ -172,8 +174,11 @@ def _not_yet_told(
     return [[it] for it in found if identity(it.findings[0]) not in told]
 
 
-def _as_it_was(examination: Examination, _question: Question) -> Examination:
-    return examination
+def _examine_again(
+    examine: Callable[[Question], Examination], earlier: Examination, question: Question
+) -> Examination:
+    """A whole platform is examined once, for all the looks."""
+    return examine(question) if earlier.partial and question.alarms else earlier
 
 
 def _the_rest(
@@ -233,7 +238,10 @@ def _about(question: Question, alarms: Sequence[Alarm]) -> Question:
 def _touches(group: Sequence[Explained], name: str) -> bool:
     complaints = [(it.complaint.resource, it.complaint.hosts) for it in group]
     findings = [(each.resource, each.hosts) for it in group for each in it.findings]
-    return any(name in (str(resource), *hosts) for resource, hosts in (*complaints, *findings))
+    traces = (each.trace for it in group for each in it.findings if each.trace)
+    return any(trace.rows[0].service == name for trace in traces) or any(
+        name in (str(resource), *hosts) for resource, hosts in (*complaints, *findings)
+    )
 
 
 def _cause(group: Sequence[Explained]) -> Cause:

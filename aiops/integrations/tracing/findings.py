@@ -15,7 +15,7 @@ from incidents.evidence.probes.base import Scope
 from incidents.evidence.traces.comparison import Comparison, Culprit
 from incidents.evidence.traces.sampling import open_store, read_and_compare
 from incidents.evidence.traces.waterfall import waterfall
-from incidents.investigation.look.question import Examination, Question, Reported
+from incidents.investigation.look.question import Alarm, Examination, Question, Reported
 from incidents.investigation.look.readings import READ_SECONDS
 from incidents.investigation.look.signs import reported_sign
 
@@ -27,12 +27,10 @@ _SECONDS = READ_SECONDS / 3
 
 def examine(connection: Connection, question: Question) -> Examination:
     store, now = open_store(connection), datetime.fromtimestamp(question.now, UTC)
-    alarms = {it.resource.service: it for it in reversed(question.alarms) if it.resource.service}
-    leading = sorted(alarms.values(), key=question.alarms.index)[:_MOST_SERVICES]
     causes: dict[tuple[str, str], Reported] = {}
     calls, healthy, unread = set[tuple[str, str]](), {}, []
     enough_at = time.monotonic() + _SECONDS
-    for alarm in takewhile(lambda _: time.monotonic() < enough_at, leading):
+    for alarm in takewhile(lambda _: time.monotonic() < enough_at, _asked_about(question)):
         here = alarm.resource
         scope = Scope(here, now, datetime.fromtimestamp(alarm.since, UTC), dict(alarm.labels))
         try:
@@ -52,8 +50,23 @@ def examine(connection: Connection, question: Question) -> Examination:
         elif not (found.culprits or found.failed or found.slow):
             healthy[here.beside(here.service)] = nothing_found(found)
     return Examination(
-        TECHNOLOGY, list(causes.values()), frozenset(calls), healthy=healthy, unread=unread
+        TECHNOLOGY,
+        list(causes.values()),
+        frozenset(calls),
+        healthy=healthy,
+        unread=unread,
+        partial=True,
     )
+
+
+def _asked_about(question: Question) -> list[Alarm]:
+    """An alarm for each of the first services or, with none, for the one that a person named."""
+    here = question.resource_of({})
+    named = [Alarm("", here.beside(it), question.now) for it in question.suspects[:1]]
+    by_service: dict[str, Alarm] = {}
+    for alarm in question.alarms or named:
+        by_service.setdefault(alarm.resource.service, alarm)
+    return [it for service, it in by_service.items() if service][:_MOST_SERVICES]
 
 
 def reported(

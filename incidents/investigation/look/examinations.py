@@ -87,7 +87,7 @@ def overview(examination: Examination, now: float) -> Sight:
 def joined(sight: Sight, examination: Examination, alarms: Sequence[Alarm]) -> Sight:
     """With the causes in the alerts' namespaces, first those that break what alerts."""
     subjects = [examination.subject_of(alarm) for alarm in alarms]
-    if not (examination.technology and alarms):
+    if not (examination.technology and (alarms or examination.partial)):
         return sight
     alerting = {_key(it) for it in subjects if it}
     namespaces = {it.namespace for it in (*subjects, *(it.resource for it in alarms)) if it}
@@ -99,7 +99,8 @@ def joined(sight: Sight, examination: Examination, alarms: Sequence[Alarm]) -> S
     near = [
         cause
         for cause in examination.causes
-        if any(
+        if examination.partial
+        or any(
             it.resource.namespace in namespaces or is_alerting(it) for it in (cause, *cause.effects)
         )
     ]
@@ -112,8 +113,9 @@ def joined(sight: Sight, examination: Examination, alarms: Sequence[Alarm]) -> S
     unwell = {it.component for it in (*sight.findings, *found.values())}
     broken = {it.component for it in found.values()}
     related = {str(it) for it in subjects if it}
+    related |= set(rest.healthy) if examination.partial else set()
     related |= {name for call in examination.calls if related & set(call) for name in call}
-    own_pace = not examination.read or any(it.rule for it in sight.complaints)
+    own_pace = examination.partial or any(it.rule for it in sight.complaints)
     return replace(
         sight,
         lead=max(sight.lead, 0 if own_pace else _LEAD_SECONDS),

@@ -311,6 +311,8 @@ class _Case:
         score = _WEIGHT_OF_MODE.get(finding.failure_mode, _WEIGHT[finding.harm])
         if finding.harm == Harm.SLOWS and any(it.failure_mode == SLOW for it in symptoms):
             score += 2
+        # Traces have followed the requests, where other symptoms only coincide with them.
+        score += 2.5 * bool(finding.trace)
         logged = [it for it in own(finding, effects) if it.logged and it.failure_mode != NEW_ERROR]
         score += 2 * bool(logged)
         if not is_hint(finding):

@@ -151,6 +151,8 @@ class Examination:
     unread: Sequence[str] = ()
     # What an alert is about, if that is one of the platform's things.
     subject_of: Callable[[Alarm], Resource | None] = lambda alarm: None
+    # It covers only the services that were asked about, and not a whole platform.
+    partial: bool = False
 
 
 @dataclass(frozen=True)

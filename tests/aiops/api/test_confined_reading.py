@@ -137,10 +137,10 @@ def test_a_query_must_say_whose_data_it_reads(incident, sam):
     assert refused("mcp_tool", tool="search")
 
 
-def test_every_probe_but_a_tool_says_whose_data_it_reads():
+def test_every_probe_but_tools_and_traces_says_whose_data_it_reads():
     silent = {name for name, probe in PROBES.items() if probe.subjects is Probe.subjects}
 
-    assert silent == {"mcp_tool", "mcp_tools"}
+    assert silent == {"mcp_tool", "mcp_tools", "traces"}
 
 
 def test_a_namesake_of_another_team_is_not_theirs(incident, shop, sam):

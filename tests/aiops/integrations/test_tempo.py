@@ -14,6 +14,7 @@ from aiops.core import clock
 from incidents.catalog.models import Change
 from incidents.catalog.resource import Resource
 from incidents.catalog.topology import load_topology
+from incidents.investigation.service_look import look_at_service
 from tests.support.alerts import fire, triage_settings
 from tests.support.jobs import run_jobs
 from tests.support.probing import discovered, make_connection, observe
@@ -130,6 +131,26 @@ def test_a_change_where_the_traces_lead_is_told_as_the_cause(tempo, source):
 
     assert (diagnosis.component, diagnosis.failure_mode) == ("cart", "bad release")
     assert "“SELECT” done 30 times for each request, against 1 before" in diagnosis.summary
+
+
+def test_a_look_with_no_incident_reads_the_traces_of_the_named_service(tempo):
+    web = Resource(service="web")
+    tempo.add(6, 1)
+    assert (look_at_service(web).causes, look_at_service(web).healthy) == ([], ["web"])
+
+    tempo.add(12, 1, query=1)
+
+    (cause,) = look_at_service(web).causes
+    assert "“SELECT” from cart to db adds 980 ms" in cause.summary
+
+
+def test_a_look_at_all_that_is_unwell_reads_the_traces_of_what_alerts(tempo, source):
+    tempo.add(6, 1, error="deadlock")
+    fire(source, alertname="HighErrorRate", service="web")
+
+    (cause,) = look_at_service(Resource()).causes
+
+    assert "deadlock" in cause.summary
 
 
 def test_a_fault_that_began_long_before_its_alert_is_not_taken_for_normal(tempo):
