@@ -16,16 +16,16 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: aiops-read}
 rules:
-  - {apiGroups: [""], resources: [nodes, pods], verbs: [get, list]}
+  - {apiGroups: [""], resources: [nodes, persistentvolumeclaims, pods], verbs: [get, list]}
   - apiGroups: [""]
-    resources: [events, limitranges, namespaces, persistentvolumeclaims, persistentvolumes,
-                resourcequotas, serviceaccounts, services]
+    resources: [events, limitranges, namespaces, persistentvolumes, resourcequotas,
+                serviceaccounts, services]
     verbs: [list]
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
   - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get, list]}
   - {apiGroups: [apps], resources: [replicasets, controllerrevisions], verbs: [list]}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
-  - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [list]}
+  - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [get, list]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]}
   - apiGroups: [networking.k8s.io]
     resources: [ingressclasses, ingresses, networkpolicies]
@@ -46,8 +46,10 @@ metadata: {name: aiops-write}
 rules:
   - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [patch]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [patch]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [create, delete]}
 ---
-# Bound to nobody here: only cordon_node needs it.
+# Bound to nobody here: only cordon_node and uncordon_node need it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: aiops-cordon}

@@ -27,7 +27,7 @@ def matched_labels(finding: Finding, labels: Mapping[str, str]) -> dict[str, str
 
 
 def detects_finding(detect: Detect, finding: Finding, labels: Mapping[str, str]) -> bool:
-    named = finding.failure_mode in detect.findings
+    named = finding.failure_mode in detect.failure_modes
     return named and parse_matchers(detect.matchers).matches(matched_labels(finding, labels))
 
 

@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache
 
 from django.utils.translation import gettext_noop
 
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
-from aiops.core.registry import integrations, runbook_files
 from incidents.alerts.matchers import parse_matchers
 from incidents.alerts.models import Alert
 from incidents.alerts.scope import scope_for
@@ -19,7 +17,7 @@ from incidents.evidence.observer import Observer
 from incidents.evidence.probes.base import Scope
 from incidents.investigation.conclusions import Conclusion
 from incidents.investigation.confidence import confidence
-from incidents.investigation.look.signs import failure_modes, knowledge
+from incidents.investigation.look.signs import failure_modes
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from runbooks.models import RunbookVersion
@@ -69,17 +67,10 @@ def known_faults(
 
 
 def _yields_to_the_look(version: RunbookVersion) -> bool:
-    """A shipped one does, unless it knows a technology or mends a fault that no sign knows."""
+    """A shipped one does, unless it mends a fault that no sign knows."""
     definition = version.definition
-    if not version.from_library or definition.name not in _shipped_beside_signs():
-        return False
-    return not definition.action or definition.diagnose.failure_mode in failure_modes()
-
-
-@cache
-def _shipped_beside_signs() -> frozenset[str]:
-    folders = {integrations()[name].folder for name, known in knowledge().items() if known.signs}
-    return frozenset(path.stem for path in runbook_files() if path.parents[1] in folders)
+    is_known = definition.diagnose.failure_mode in failure_modes()
+    return version.from_library and (is_known or not definition.action)
 
 
 def _precedence(version: RunbookVersion) -> tuple[bool, bool, int, str]:

@@ -1,6 +1,6 @@
 """A runbook as people write it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from datetime import timedelta
 from typing import Annotated, Any, Self
@@ -25,12 +25,15 @@ from incidents.alerts.matchers import join_matchers, parse_matchers
 from incidents.evidence.binding import PARAMETERS, check_placeholders, placeholders
 from incidents.evidence.checks import Check, Lowered, validate_unbound
 from incidents.evidence.probes.base import Scope
-from incidents.investigation.finding_probe import FailureMode
+from incidents.investigation.finding_probe import known_failure_mode
+from incidents.investigation.look.signs import failure_modes
 from remediation.actions import catalogue
 from remediation.planning.proposals import MAX_STEPS, FlowStep, Proposal, check_size
 from runbooks.parameters import Parameter, fill_parameters
 
 MAX_CHECKS = 20
+# Under `findings`, it stands for every failure mode.
+ANY_FINDING = "any"
 
 
 def _with_known_placeholders(text: str) -> str:
@@ -84,12 +87,17 @@ def _can_hold(check: Check) -> Check:
     return check
 
 
+def _known_finding(text: str) -> str:
+    return ANY_FINDING if text.casefold() == ANY_FINDING else known_failure_mode(text)
+
+
 def _as_list(given: Any) -> Any:
     return [given] if isinstance(given, str) else given
 
 
 Template = Annotated[str, AfterValidator(_with_known_placeholders)]
 WrittenCheck = Annotated[Check, BeforeValidator(_tidy_check), AfterValidator(_can_hold)]
+FailureMode = Annotated[str, AfterValidator(_known_finding)]
 AlertName = Annotated[str, StringConstraints(min_length=1, max_length=500)]
 ParameterName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
@@ -107,7 +115,9 @@ class Detect(_Written):
     """The findings, or the alerts, that the fault shows as."""
 
     findings: Annotated[list[FailureMode], BeforeValidator(_as_list)] = Field(
-        [], max_length=50, description="Failure modes that the look may confirm, as disk full."
+        [],
+        max_length=50,
+        description="Failure modes that the look may confirm, as disk full; or any.",
     )
     alerts: Annotated[list[AlertName], BeforeValidator(_as_list)] = Field(
         [], max_length=200, description="Alert names, in any letter case."
@@ -121,6 +131,10 @@ class Detect(_Written):
         if not (self.findings or self.alerts or self.matchers):
             raise ValueError(_("give findings, alert names or matchers"))
         return self
+
+    @property
+    def failure_modes(self) -> Collection[str]:
+        return failure_modes() if ANY_FINDING in self.findings else self.findings
 
 
 class Diagnose(_Written):

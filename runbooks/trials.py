@@ -112,7 +112,7 @@ def detected(definition: Definition, alerts: list[Alert]) -> list[Alert]:
 
 def looks_with_its_findings(definition: Definition, incident_ids: list[int]) -> QuerySet[Look]:
     """Of each incident, the latest that confirmed one of the runbook's failure modes."""
-    modes = definition.detect.findings
+    modes = definition.detect.failure_modes
     looks = Look.objects.filter(incident__in=incident_ids, confirmed=True, failure_mode__in=modes)
     return looks.order_by("incident", "-pk").distinct("incident")
 

@@ -25,6 +25,7 @@ from runbooks.schema import Definition, read_definitions
 
 INSTALL_LIBRARY = JobKind("runbooks.install_library", Queue.TRIAGE, every=timedelta(minutes=10))
 LOCK = "runbooks"
+_LIBRARY = Actor("starter library")
 
 Origin, Status = RunbookVersion.Origin, RunbookVersion.Status
 
@@ -168,14 +169,25 @@ def library() -> list[Definition]:
 
 @transaction.atomic
 def install_library() -> None:
-    """Add and update the shipped runbooks, but for those that the site has replaced or retired."""
+    """Add, update and retire the shipped runbooks, but for those that the site has decided on."""
     lock_name(LOCK)
     active = {version.runbook.name: version for version in active_versions()}
     ever_active = RunbookVersion.objects.filter(status__in=[Status.ACTIVE, Status.RETIRED])
     installed = list(ever_active.values_list("runbook__name", "body"))
+    # The package that brings one may only have been missing for a while.
+    last = ever_active.order_by("runbook_id", "-reviewed_at", "-number").distinct("runbook_id")
+    dropped = {
+        name
+        for name, by in last.values_list("runbook__name", "reviewed_by")
+        if name not in active and by == _LIBRARY.name
+    }
     for definition in library():
         bodies = [body for name, body in installed if name == definition.name]
-        current = active.get(definition.name)
+        current = active.pop(definition.name, None)
+        is_outdated = current and current.from_library and definition.compact() not in bodies
         # One that was installed once and is not active now has been put aside by a person.
-        if not bodies or (current and current.from_library and definition.compact() not in bodies):
+        if not bodies or is_outdated or definition.name in dropped:
             publish(definition, actor=SYSTEM, from_library=True)
+    for version in active.values():
+        if version.from_library and not version.runbook.settled_in_review:
+            move(version, "retire", _LIBRARY, recorded("It is no longer a starter runbook."))

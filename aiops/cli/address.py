@@ -24,6 +24,21 @@ def address_options(command: F) -> F:
     return tenant(ca_file(command))
 
 
+def kubeconfig_options(command: F) -> F:
+    file = click.option(
+        "--kubeconfig",
+        metavar="[FILE]",
+        is_flag=False,
+        flag_value="",
+        help="A Kubernetes cluster. With no FILE, the one that kubectl uses.",
+    )
+    context = click.option(
+        "--context", default="", help="Of the kubeconfig; by default, its current one."
+    )
+    within = click.option("--namespace", "-n", "namespaces", multiple=True, help="By default, all.")
+    return file(context(within(command)))
+
+
 def address_from(url: str, tenant: str, ca_file: TextIO | None) -> Address:
     """Secrets are no options, which every user of the machine could read."""
     return Address(

@@ -5,7 +5,7 @@ from typing import TextIO
 import click
 
 from aiops.cli import diagnose_output
-from aiops.cli.address import SECRETS_HELP, address_from, address_options
+from aiops.cli.address import SECRETS_HELP, address_from, address_options, kubeconfig_options
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.guard import guarded
 from aiops.connectors.recognition import recognise
@@ -25,15 +25,7 @@ class CouldNotLookError(click.ClickException):
 @click.argument("name", default="")
 @click.option("--prometheus", metavar="URL", help="Or Thanos, Mimir or VictoriaMetrics.")
 @address_options
-@click.option(
-    "--kubeconfig",
-    metavar="[FILE]",
-    is_flag=False,
-    flag_value="",
-    help="Look at a Kubernetes cluster. With no FILE, the one that kubectl uses.",
-)
-@click.option("--context", default="", help="Of the kubeconfig; by default, its current one.")
-@click.option("--namespace", "-n", "namespaces", multiple=True, help="By default, all.")
+@kubeconfig_options
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def command(
     name: str,
@@ -63,7 +55,7 @@ def command(
                 server = recognise(address_from(prometheus, tenant, ca_file))
                 question = with_prometheus(question, server)
             if kubeconfig is not None:
-                cluster = client_file("kubeconfig")(kubeconfig, context, namespaces)
+                cluster = client_file("kubeconfig")(kubeconfig, context, namespaces).connection
                 question = replace(question, examiners=examiners_of([cluster]))
             report = diagnose(replace(question, now=time.time()), name)
         except (ConnectorError, RefusedError) as error:

@@ -9,7 +9,7 @@ from aiops.config.records import ItemError, Records, as_mapping, under
 from aiops.config.values import as_list, editable_fields, plain_values, stored_value
 from aiops.core.types import JsonObject
 from incidents.catalog.environments import canonical, crosses
-from incidents.catalog.models import Dependency, Host, Origin, Replica, Service
+from incidents.catalog.models import Dependency, Host, Origin, Replica, Service, Target
 from incidents.catalog.places import Place, closest
 from incidents.investigation.models import RankerQuery
 
@@ -26,6 +26,19 @@ class Hosts(Records):
         named = Q(pk__in=Service.hosts.through.objects.values("host"))
         named |= Q(pk__in=Replica.objects.filter(found_by=None).values("host"))
         return map(self.read, Host.objects.filter(_DECLARED | named).order_by("pk"))
+
+
+class Targets(Records):
+    def write(self, record: Target, item: JsonObject) -> None:
+        if record.discovered:
+            # It takes that one's place, and inherits nothing, least of all a write connection.
+            for name, field in editable_fields(Target).items():
+                if name != "name":
+                    setattr(record, field.attname, field.get_default())
+        super().write(record, item)
+
+    def exported(self) -> Iterator[JsonObject]:
+        return map(self.read, Target.objects.filter(discovered=False).order_by("pk"))
 
 
 class Services(Records):

@@ -1,6 +1,6 @@
 """The sections of a configuration file. One that is referred to comes before those that do."""
 
-from aiops.config.catalog import Hosts, Services
+from aiops.config.catalog import Hosts, Services, Targets
 from aiops.config.records import Records, Routes
 from aiops.config.schedules import Overrides, Schedules
 from aiops.connectors.models import Connection
@@ -27,7 +27,7 @@ LISTS = {
     "teams": Records(Team),
     "hosts": Hosts(Host),
     "services": Services(Service),
-    "targets": Records(Target),
+    "targets": Targets(Target),
     "commands": Records(Command),
     "sources": Records(Source),
     "inhibit_rules": Records(InhibitRule),

@@ -100,7 +100,7 @@ def has_no_prometheus() -> bool:
 def further_steps() -> list[SetupStep]:
     return [
         SetupStep(
-            Target.objects.exists(),
+            Target.objects.exclude(discovered=True, write_connection=None).exists(),
             _("Register a target"),
             _("Fixes can change only what is registered, and at first only with an approval."),
             _("Add a target"),

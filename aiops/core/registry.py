@@ -45,7 +45,7 @@ class Integration:
     # By kind of connection: takes one and the look's `Question`, and gives an `Examination`.
     examiners: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     # By the name of a kind of file that its own clients read: takes its path, a context and
-    # namespaces, and gives a `Connection` that is not stored. Only a command line calls it.
+    # namespaces, and gives a `Login`. Only a command line calls it.
     client_files: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     # How its logs write the time: a regular expression, and the format for strptime.
     log_times: Mapping[str, str] = field(default_factory=dict)

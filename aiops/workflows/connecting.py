@@ -1,5 +1,6 @@
 """From one address to a read connection, a catalogue, and alerts that are read."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import count
@@ -7,6 +8,7 @@ from urllib.parse import urlsplit
 
 from django.db import transaction
 from django.db.models import QuerySet
+from django.utils.text import slugify
 from django.utils.translation import gettext as _
 
 from aiops.audit import trail
@@ -49,10 +51,7 @@ def connect(
         done = _connect_alertmanager(server, environment, actor)
     else:
         done = _connect_prometheus(server, alertmanager, environment, actor)
-        try:
-            discover_now(done.connection)
-        except ConnectorError as error:
-            done.problems.append(_("Discovery failed: %(error)s") % {"error": error})
+        done.problems += _discover(done.connection)
     try:
         readback.read_now(done.source)
     except ConnectorError as error:
@@ -60,12 +59,33 @@ def connect(
     return done
 
 
+def connect_platform(found: Connection, *, actor: Actor) -> tuple[Connection, list[str]]:
+    """Stores a connection that has answered, and discovers through it. Gives what then failed."""
+    actor.require(Role.ADMIN)
+    # A cloud names a context by a path that ends in the cluster's name.
+    name = slugify(re.sub(r"[.:@]", "-", found.name.rpartition("/")[2]))[:80] or found.kind
+    connection = keep_connection(found, name, actor)
+    return connection, _discover(connection)
+
+
+def stored_like(found: Connection) -> Connection | None:
+    """The read connection of that address and tenant."""
+    return next((it for it in _readers(found.kind) if _identity(it) == _identity(found)), None)
+
+
+def _discover(connection: Connection) -> list[str]:
+    try:
+        discover_now(connection)
+    except ConnectorError as error:
+        return [_("Discovery failed: %(error)s") % {"error": error}]
+    return []
+
+
 @transaction.atomic
 def keep_connection(found: Connection, name: str, actor: Actor) -> Connection:
     """The stored one of that address and tenant, with the credentials that have just worked."""
     lock_name("connect")
-    same = (it for it in _readers(found.kind) if _identity(it) == _identity(found))
-    if (connection := next(same, None)) is None:
+    if (connection := stored_like(found)) is None:
         connection, before = found, None
         connection.name = _free_name(name, Connection.objects.all())
     else:
@@ -201,7 +221,7 @@ def _only(sources: QuerySet[Source]) -> Source | None:
 
 def _identity(connection: Connection) -> tuple[object, str]:
     headers = {name.lower(): it for name, it in connection.config.get("headers", {}).items()}
-    return _place(connection.config["url"]), headers.get(TENANT_HEADER.lower(), "")
+    return _place(connection.config.get("url", "")), headers.get(TENANT_HEADER.lower(), "")
 
 
 def _place(text: str) -> tuple[object, ...]:

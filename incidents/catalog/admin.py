@@ -80,7 +80,7 @@ class ChangeAdmin(ReadOnlyAdmin):
 class TargetAdmin(AuditedAdmin):
     list_display = ["name", "kind", "service", "environment", "connection", "write_connection"]
     list_select_related = ["connection", "write_connection"]
-    list_filter = ["kind", "environment"]
+    list_filter = ["kind", "environment", "discovered"]
     search_fields = ["name", "service", "host", "node"]
     readonly_fields = ["config_keys"]
     formfield_overrides = {TextField: {"widget": UnfoldAdminTextInputWidget}}

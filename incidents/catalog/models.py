@@ -11,6 +11,7 @@ from django.utils.translation import gettext_lazy
 
 from aiops.connectors.models import Connection, validate_field
 from aiops.core.errors import RefusedError
+from incidents.catalog.deletion import cascade_if_discovered, clear_if_discovered
 from incidents.catalog.environments import canonical
 from incidents.catalog.fields import PlaceFields, ResourceFields
 from incidents.catalog.places import Place, closest
@@ -255,23 +256,25 @@ class Target(ResourceFields):
     kind = models.CharField(choices=kind_titles)
     environment = models.CharField(max_length=50, default="production")
     connection = models.ForeignKey(
-        Connection, models.PROTECT, related_name="+", help_text="What probes read through."
+        Connection, cascade_if_discovered, related_name="+", help_text="What probes read through."
     )
     write_connection = models.ForeignKey(
         Connection,
-        models.PROTECT,
+        clear_if_discovered,
         null=True,
         blank=True,
         related_name="+",
         help_text="What actions use. Without one, nothing can change this target.",
     )
     config = models.JSONField(default=dict, blank=True)
+    # Discovery keeps it up to date and removes it, until a person writes it.
+    discovered = models.BooleanField(default=False, db_default=False, editable=False)
     # What `service` and `host` (or else `node`) name. Saving sets them; the names follow them.
     catalog_service = models.ForeignKey(
-        Service, models.PROTECT, null=True, editable=False, related_name="targets"
+        Service, cascade_if_discovered, null=True, editable=False, related_name="targets"
     )
     catalog_host = models.ForeignKey(
-        Host, models.PROTECT, null=True, editable=False, related_name="targets"
+        Host, cascade_if_discovered, null=True, editable=False, related_name="targets"
     )
 
     class Meta:
@@ -285,6 +288,8 @@ class Target(ResourceFields):
         self.catalog_host = _host_named(self.host or self.node)
         if (fields := kwargs.get("update_fields")) is not None:
             kwargs["update_fields"] = [*fields, "catalog_service", "catalog_host"]
+        else:
+            self.discovered = False
         super().save(*args, **kwargs)
 
     def clean(self) -> None:

@@ -11,6 +11,7 @@ from aiops.connectors.models import Connection
 from aiops.core import clock
 from aiops.core.locks import lock_name
 from aiops.jobs import queue
+from incidents.catalog.discovered_targets import replace_targets
 from incidents.catalog.models import Change, Dependency, Host, Origin, Replica, Service, Team
 from incidents.catalog.places import Place, closest
 from incidents.catalog.surveys import ServiceName, Shown, Survey
@@ -43,6 +44,7 @@ def store_survey(connection: Connection, survey: Survey) -> None:
         for service, host, instance, job in survey.replicas
     }
     _replace_replicas(connection, _undeclared(replicas), now)
+    replace_targets(connection, survey.targets, services, hosts)
     Change.objects.bulk_create(survey.changes, ignore_conflicts=True, batch_size=1000)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from incidents.catalog.models import Change
+from incidents.catalog.models import Change, Target
 from incidents.catalog.places import ANYWHERE, Place
 
 
@@ -25,6 +25,12 @@ class FoundReplica(NamedTuple):
     job: str = ""
 
 
+class FoundTarget(NamedTuple):
+    # Not stored. Its name is a wish, which need be neither free nor valid.
+    target: Target
+    service: ServiceName | None = None
+
+
 class Shown(NamedTuple):
     # The metric that shows a call.
     by: str = ""
@@ -44,6 +50,7 @@ class Survey:
     changes: list[Change] = field(default_factory=list)
     # It shows only some of the calls, so one that it lacks is kept until it is long gone.
     sampled: bool = False
+    targets: list[FoundTarget] = field(default_factory=list)
 
     def add(self, other: "Survey") -> None:
         for name, found in other.services.items():
@@ -56,3 +63,4 @@ class Survey:
         self.shown |= other.shown
         self.replicas |= other.replicas
         self.changes += other.changes
+        self.targets += other.targets

@@ -72,7 +72,8 @@ def _unaliased(resource: Resource, aliases: dict[str, str]) -> Resource:
 
 
 def closest_targets(fitting: list[Target], resource: Resource) -> list[Target]:
-    """Those that share the most parts with `resource`."""
+    """Those that share the most parts with `resource`. A declared one outranks a discovered one."""
+    fitting = [target for target in fitting if not target.discovered] or fitting
     named = resource.named_parts().keys()
     shared = {target: len(target.resource.named_parts().keys() & named) for target in fitting}
     return [target for target in fitting if shared[target] == max(shared.values())]

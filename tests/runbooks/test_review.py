@@ -111,7 +111,8 @@ def test_a_plan_keeps_the_version_that_it_started_with(estate):
 
 def test_the_choice_among_several_runbooks_is_explained(estate):
     only_cart = {"alerts": ["WritesFailing"], "matchers": 'service="cart"'}
-    versions.publish(definition("a-shipped", [full(), full(80)]), actor=SYSTEM, from_library=True)
+    shipped = definition("a-shipped", [full(), full(80)], failure_mode="logs pile up")
+    versions.publish(shipped, actor=SYSTEM, from_library=True)
     for each in (
         definition("e-plain"),
         definition("d-plain"),

@@ -9,7 +9,9 @@ import httpx2
 import pytest
 import yaml
 
+from aiops.core import clock
 from aiops.integrations.kubernetes.client import plural
+from aiops.integrations.kubernetes.workloads import outcome_of
 from aiops.local import programs
 from incidents.catalog.models import Target
 from tests.support.paths import ROOT
@@ -17,6 +19,7 @@ from tests.support.probing import make_connection
 from tests.support.servers import free_port, running, wait_until
 
 ROLES = ROOT / "deploy" / "kubernetes-roles.yaml"
+CLAIM = "PersistentVolumeClaim"
 RBAC = "rbac.authorization.k8s.io"
 VERSIONS = {
     "apps/v1": ["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"],
@@ -30,7 +33,7 @@ VERSIONS = {
 UNSPACED = ["Namespace", "Node", "ClusterRole", "ClusterRoleBinding"]
 UNSPACED += ["PersistentVolume", "StorageClass"]
 CONTROLLERS = "deployment,replicaset,statefulset,disruption,job,resourcequota,"
-CONTROLLERS += "persistentvolume-binder,serviceaccount"
+CONTROLLERS += "persistentvolume-binder,serviceaccount,serviceaccount-token"
 _numbers = count(1)
 
 
@@ -79,6 +82,10 @@ class Admin:
 
     def deploy(self, name="cart", replicas=2, kind="Deployment", node=None, **metadata):
         """Returns its target, once its first pods exist."""
+        self.start(name, replicas, kind, node, **metadata)
+        return self.target(name, "workload", service=name, config={"kind": kind, "name": name})
+
+    def start(self, name="cart", replicas=2, kind="Deployment", node=None, **metadata):
         template = {
             "metadata": {"labels": {"app": name}},
             "spec": {"containers": [container(f"{name}:1")], "nodeName": node},
@@ -87,7 +94,6 @@ class Admin:
         self.create(kind, name, metadata, spec=spec | {"template": template})
         first = replicas if kind == "Deployment" else 1
         wait_until(lambda: len(self.pods(name)) >= first, "pods")
-        return self.target(name, "workload", service=name, config={"kind": kind, "name": name})
 
     def release(self, name, image):
         spec = {"template": {"spec": {"containers": [container(image)]}}}
@@ -125,9 +131,48 @@ class Admin:
 
         wait_until(complete, "the rollout")
 
+    def crash(self, pod, reason="OOMKilled", code=137):
+        ended = {"reason": reason, "exitCode": code, "finishedAt": clock.now().isoformat()}
+        crashing = {
+            "name": "app",
+            "restartCount": 4,
+            "state": {"waiting": {"reason": "CrashLoopBackOff"}},
+            "lastState": {"terminated": ended},
+        }
+        unready = [{"type": "Ready", "status": "False"}]
+        status = {"phase": "Running", "containerStatuses": [crashing], "conditions": unready}
+        self.change("Pod", f"{pod}/status", status=status)
+
+    def add_claim(self, name, growable=True):
+        """A bound one, of 10Gi."""
+        kind = f"{self.namespace}-{name}"
+        self.create(
+            "StorageClass", kind, provisioner="example.com/disks", allowVolumeExpansion=growable
+        )
+        terms = {"storageClassName": kind, "accessModes": ["ReadWriteOnce"]}
+        size = {"storage": "10Gi"}
+        volume = terms | {"capacity": size, "hostPath": {"path": "/data"}}
+        self.create("PersistentVolume", kind, spec=volume)
+        self.create(CLAIM, name, spec=terms | {"resources": {"requests": size}, "volumeName": kind})
+        wait_until(lambda: self.get(CLAIM, name)["status"]["phase"] == "Bound", "the claim")
+
+    def fail_job(self, name, metadata=None):
+        """The controller ends it at its deadline."""
+        self.create("Job", name, metadata, spec=job_spec(activeDeadlineSeconds=1))
+        wait_until(lambda: outcome_of(self.get("Job", name)) == "Failed", "the Job to fail")
+
+    def allow_changes(self):
+        self.writer.config |= {"write_namespaces": [self.namespace], "write_nodes": True}
+        self.writer.save()
+
     def add_node(self, name, **status):
         ready = {"conditions": [{"type": "Ready", "status": "True"}]}
         self.create("Node", name, status=ready | status)
+
+
+def job_spec(**more):
+    pod = {"restartPolicy": "Never", "containers": [container("job:1")]}
+    return {"template": {"spec": pod}} | more
 
 
 def container(image):
@@ -189,6 +234,8 @@ def _start_controllers(stack, programs_folder, folder, url, token, controllers):
         programs_folder / "kube-controller-manager",
         f"--kubeconfig={folder / 'kubeconfig'}",
         f"--controllers={controllers}",
+        f"--service-account-private-key-file={folder / 'accounts.key'}",
+        "--pvclaimbinder-sync-period=1s",
         "--secure-port=0",
         "--leader-elect=false",
         "--kube-api-qps=200",

@@ -23,13 +23,7 @@ HEALTHY = {
     "disk_usage": {"used_percent": 40, "inodes_used_percent": 5},
     "dns": {"resolves": True},
     "journal_logs": {"text": "started"},
-    "kubernetes_events": {"text": ""},
-    "kubernetes_last_termination": {"reason": "", "oom_killed": 0, "container": "cart"},
-    "kubernetes_node": {"ready": True, "schedulable": True, "pressure": ""},
-    "kubernetes_rollouts": {"recent": 0},
-    "kubernetes_workload": {"rolled_out": True, "stalled": False, "problems": ""},
     "memory": {"used_percent": 40, "oom_kills": 0},
-    "pod_logs": {"text": "listening on :8080"},
     "process_status": {"running": True},
     "processes": {"cpu_percent": 95, "memory_bytes": 2**31},
 }

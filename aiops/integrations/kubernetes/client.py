@@ -1,6 +1,7 @@
 """A Kubernetes API server. Objects stay plain JSON, so that no field is lost on a way back."""
 
 import base64
+import json
 import re
 import ssl
 import time
@@ -14,7 +15,7 @@ from django.utils.translation import gettext as _
 from pydantic import Field, model_validator
 
 from aiops.connectors.errors import ConnectorError, TooSlowError, UnreachableError
-from aiops.connectors.http import HttpConfig, Timeout, parse_json
+from aiops.connectors.http import HttpConfig, Timeout, parse_json, read_body
 from aiops.connectors.kinds import ConnectionKind
 from aiops.connectors.models import Connection
 from aiops.core.types import JsonObject, Schema
@@ -26,18 +27,21 @@ if TYPE_CHECKING:
 
 MAX_OBJECTS = 200_000
 MAX_LOG_BYTES = 1024 * 1024
+_MAX_REPLY_BYTES = 128 * 1024 * 1024
 _PAGE = 250
 _STAMPED = re.compile(r"(\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:\d\d)) ?(.*)")
 _LIST_SECONDS = 120
 _KINDS = {
     "api/v1": "Event LimitRange Namespace Node PersistentVolume PersistentVolumeClaim Pod "
-    "ResourceQuota Service ServiceAccount",
+    "ResourceQuota Secret Service ServiceAccount",
     "apis/apps/v1": "ControllerRevision DaemonSet Deployment ReplicaSet StatefulSet",
+    "apis/authorization.k8s.io/v1": "SelfSubjectAccessReview",
     "apis/autoscaling/v2": "HorizontalPodAutoscaler",
     "apis/batch/v1": "CronJob Job",
     "apis/coordination.k8s.io/v1": "Lease",
     "apis/networking.k8s.io/v1": "Ingress IngressClass NetworkPolicy",
     "apis/policy/v1": "PodDisruptionBudget",
+    "apis/rbac.authorization.k8s.io/v1": "ClusterRole ClusterRoleBinding",
     "apis/storage.k8s.io/v1": "StorageClass",
 }
 _GROUPS = {kind: group for group, kinds in _KINDS.items() for kind in kinds.split()}
@@ -57,6 +61,12 @@ class KubernetesConfig(Schema):
     discover: bool = True
     namespaces: list[ObjectName] = Field([], description="Where to discover; by default, all.")
     team_label: str = "team"
+    write_namespaces: list[ObjectName] = Field(
+        [], description="Of a write connection: where it may change all that is discovered."
+    )
+    write_nodes: bool = Field(
+        False, description="Of a write connection: whether it may cordon and uncordon any node."
+    )
 
     @model_validator(mode="after")
     def _names_one_server(self) -> Self:
@@ -80,8 +90,9 @@ class ApiError(ConnectorError):
 
 
 class Cluster:
-    def __init__(self, name: str, client: "httpx2.Client") -> None:
-        self._name, self._client = name, client
+    def __init__(self, name: str, client: "httpx2.Client", seconds: float = 60) -> None:
+        """`seconds` is how long each request may take in all."""
+        self._name, self._client, self._seconds = name, client, seconds
 
     def version(self) -> str:
         """Fails without a valid token, although anyone may ask for the version itself."""
@@ -123,6 +134,25 @@ class Cluster:
             headers={"Content-Type": "application/json-patch+json"},
         )
 
+    def create(self, thing: JsonObject) -> JsonObject:
+        path = _path(thing["kind"], thing["metadata"].get("namespace", ""))
+        return self._json("POST", path, json=_versioned(thing), params={"fieldManager": "aiops"})
+
+    def apply(self, thing: JsonObject) -> JsonObject:
+        """Makes it, or sets the given fields of the one that is there."""
+        metadata = thing["metadata"]
+        return self._json(
+            "PATCH",
+            _path(thing["kind"], metadata.get("namespace", ""), metadata["name"]),
+            json=_versioned(thing),
+            params={"fieldManager": "aiops", "force": True},
+            headers={"Content-Type": "application/apply-patch+yaml"},
+        )
+
+    def delete(self, kind: str, namespace: str, name: str, uid: str) -> None:
+        options = {"preconditions": {"uid": uid}, "propagationPolicy": "Background"}
+        self._send("DELETE", _path(kind, namespace, name), json=options)
+
     def evict(self, namespace: str, name: str, uid: str) -> None:
         eviction = {
             "apiVersion": "policy/v1",
@@ -133,19 +163,26 @@ class Cluster:
         self._send("POST", f"{_path('Pod', namespace, name)}/eviction", json=eviction)
 
     def log(self, namespace: str, pod: str, **params: Any) -> list[Line]:
-        params |= {"timestamps": True, "limitBytes": MAX_LOG_BYTES}
-        reply = self._send("GET", f"{_path('Pod', namespace, pod)}/log", params=params)
-        return [_dated(line) for line in reply.text.removesuffix("\n").split("\n")]
+        """Of a long one, the end. The server's own `limitBytes` would keep the beginning."""
+        path, params = f"{_path('Pod', namespace, pod)}/log", params | {"timestamps": True}
+        text, _status = self._send("GET", path, last_bytes=MAX_LOG_BYTES, params=params)
+        return [_dated(line) for line in text.removesuffix("\n").split("\n")]
 
     def _json(self, method: str, path: str, **content: Any) -> Any:
-        response = self._send(method, path, **content)
-        return parse_json(response.text, response.status_code)
+        return parse_json(*self._send(method, path, **content))
 
-    def _send(self, method: str, path: str, **content: Any) -> "httpx2.Response":
+    def _send(self, method: str, path: str, last_bytes: int = 0, **content: Any) -> tuple[str, int]:
         import httpx2
 
+        deadline = time.monotonic() + self._seconds
         try:
-            response = self._client.request(method, path, **content)
+            with self._client.stream(method, path, **content) as response:
+                chunks = response.iter_bytes()
+                body = (
+                    _last_lines(chunks, last_bytes, deadline)
+                    if last_bytes
+                    else read_body(chunks, _MAX_REPLY_BYTES, deadline)
+                )
         except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
             raise UnreachableError(
                 _("Cannot reach %(name)s: %(error)s") % {"name": self._name, "error": error}
@@ -159,14 +196,14 @@ class Cluster:
                 _("%(name)s gave no complete answer: %(error)s")
                 % {"name": self._name, "error": error}
             ) from None
+        text, status = body.decode(errors="replace"), response.status_code
         if not response.is_success:
-            status = response.status_code
             raise ApiError(
                 _("%(name)s answered HTTP %(status)s: %(cause)s")
-                % {"name": self._name, "status": status, "cause": _cause(response)},
+                % {"name": self._name, "status": status, "cause": _cause(text)},
                 status,
             )
-        return response
+        return text, status
 
 
 @contextmanager
@@ -189,7 +226,7 @@ def open_cluster(connection: Connection) -> Iterator[Cluster]:
         named = {"sni_hostname": config.server_name}
         client.event_hooks["request"].append(lambda request: request.extensions.update(named))
     with client:
-        yield Cluster(connection.name, client)
+        yield Cluster(connection.name, client, config.timeout.total_seconds())
 
 
 def _kubeconfig(config: KubernetesConfig, secrets: KubernetesSecrets) -> "KubeConfig":
@@ -228,6 +265,20 @@ def plural(kind: str) -> str:
     return re.sub("(?<=s)s$", "es", re.sub("ys$", "ies", f"{kind.lower()}s"))
 
 
+def _last_lines(chunks: Iterator[bytes], most_bytes: int, deadline: float) -> bytes:
+    import httpx2
+
+    kept, cut = bytearray(), False
+    for chunk in chunks:
+        kept += chunk
+        cut |= len(kept) > most_bytes
+        del kept[:-most_bytes]
+        if time.monotonic() > deadline:
+            raise httpx2.ReadTimeout("timed out")
+    # Half a line may hold half a secret, which would not be recognised.
+    return bytes(kept.partition(b"\n")[2] if cut else kept)
+
+
 def _dated(line: str) -> Line:
     stamped = _STAMPED.match(line)
     return (datetime.fromisoformat(stamped[1]).timestamp(), stamped[2]) if stamped else (None, line)
@@ -239,11 +290,15 @@ def _path(kind: str, namespace: str, name: str = "") -> str:
     return "/".join([_GROUPS[kind], *(quote(part, safe="") for part in parts)])
 
 
-def _cause(response: "httpx2.Response") -> str:
+def _versioned(thing: JsonObject) -> JsonObject:
+    return {"apiVersion": _GROUPS[thing["kind"]].partition("/")[2]} | thing
+
+
+def _cause(text: str) -> str:
     try:
-        return response.json()["message"][:500]
+        return json.loads(text)["message"][:500]
     except (ValueError, KeyError, TypeError):
-        return response.text[:200]
+        return text[:200]
 
 
 def _test(connection: Connection) -> str:

@@ -8,22 +8,25 @@ import json
 import os
 import subprocess
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import yaml
 from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
+from aiops.connectors.logins import Login
 from aiops.connectors.models import Connection
 from aiops.core.errors import RefusedError, describe
 from aiops.core.types import JsonObject
+from aiops.integrations.kubernetes import read_account
 from aiops.integrations.kubernetes.client import KubernetesConfig
 from aiops.integrations.kubernetes.workloads import dig
 
 _PLUGIN_SECONDS = 120
 
 
-def connection_from(path: str, context: str = "", namespaces: Sequence[str] = ()) -> Connection:
+def login_from(path: str, context: str = "", namespaces: Sequence[str] = ()) -> Login:
     """With no `path`, the files that kubectl uses. Raises RefusedError."""
     paths = (path or os.environ.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep)
     files = [Path(it).expanduser() for it in paths if it]
@@ -47,9 +50,16 @@ def connection_from(path: str, context: str = "", namespaces: Sequence[str] = ()
         why = _("The cluster of the context %(name)s cannot be used: %(why)s")
         raise RefusedError(why % {"name": name, "why": describe(error)}) from None
     connection = Connection(name=name, kind="kubernetes", config=config)
-    if chosen.get("user"):
-        connection.set_secrets(_credentials(*_entry(read, "user", chosen["user"]), cluster))
-    return connection
+    folder, user = _entry(read, "user", chosen["user"]) if chosen.get("user") else (folder, {})
+    connection.set_secrets(_credentials(folder, user, cluster) if user else {})
+    offer = _("Make the read-only account %(name)s in the namespace %(namespace)s, and use that?")
+    return Login(
+        connection,
+        lasting=not (user.get("exec") or user.get("auth-provider")),
+        objections=partial(read_account.objections, connection),
+        offer=offer % {"name": read_account.NAME, "namespace": read_account.NAMESPACE},
+        make_account=partial(read_account.make_account, connection),
+    )
 
 
 def _read(path: Path) -> JsonObject:

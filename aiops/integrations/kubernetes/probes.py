@@ -9,7 +9,7 @@ from aiops.core.language import recorded
 from aiops.core.types import JsonObject
 from aiops.integrations.kubernetes import workloads
 from aiops.integrations.kubernetes.client import Cluster, open_cluster
-from aiops.integrations.kubernetes.objects import read_object
+from aiops.integrations.kubernetes.objects import find_node, read_object
 from aiops.integrations.kubernetes.workloads import (
     condition,
     dig,
@@ -234,6 +234,9 @@ class KubernetesNode(ClusterProbe):
         "schedulable": "Whether new pods may be put on it.",
         "pressure": "Its bad conditions, as MemoryPressure or DiskPressure.",
     }
+
+    def find(self, scope: Scope) -> Target:
+        return find_node(self.target, scope)
 
     def look(self, cluster: Cluster, thing: JsonObject, scope: Scope) -> Reading:
         bad = [kind for kind in _PRESSURES if condition(thing, kind).get("status") == "True"]

@@ -4,11 +4,14 @@ from django.utils.translation import gettext as _
 from pydantic import Field, model_validator
 
 from aiops.core.types import Schema
+from aiops.integrations.kubernetes.client import ObjectName
+
+JOB, CLAIM = "job", "claim"
 
 
 class WorkloadConfig(Schema):
     kind: Literal["Deployment", "StatefulSet", "DaemonSet"] = "Deployment"
-    name: str = Field(pattern=r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$", max_length=253)
+    name: ObjectName
     min_replicas: int = Field(1, ge=0)
     max_replicas: int = Field(20, ge=1)
 
@@ -17,6 +20,15 @@ class WorkloadConfig(Schema):
         if self.min_replicas > self.max_replicas:
             raise ValueError(_("min_replicas is above max_replicas"))
         return self
+
+
+class JobConfig(Schema):
+    kind: Literal["CronJob", "Job"] = "CronJob"
+    name: ObjectName
+
+
+class ClaimConfig(Schema):
+    name: ObjectName
 
 
 class NodeConfig(Schema):

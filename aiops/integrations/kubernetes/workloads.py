@@ -12,6 +12,8 @@ from aiops.integrations.kubernetes.client import Cluster
 from aiops.integrations.kubernetes.selectors import selector_text, selects
 
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
+# The label by which the copy of a failed Job names it.
+RERUN_OF = "aiops-rerun-of"
 # Where each kind of workload keeps its former pod templates.
 HISTORY_KINDS = {
     "Deployment": "ReplicaSet",
@@ -121,7 +123,8 @@ def updates_on_delete(workload: JsonObject) -> bool:
 
 def reconciler(workload: JsonObject) -> str:
     """The GitOps tool or operator that would put its spec back, if there is one."""
-    if owner := controller_of(workload):
+    # A StatefulSet makes its claims once, and never changes them.
+    if (owner := controller_of(workload)) and owner["kind"] != "StatefulSet":
         return f"{owner['kind']} {owner['name']}"
     metadata = workload["metadata"]
     marks = metadata.get("labels", {}) | metadata.get("annotations", {})
@@ -157,10 +160,31 @@ def budgets(cluster: Cluster, namespace: str, pod: JsonObject) -> list[JsonObjec
 
 def pods_of(cluster: Cluster, workload: JsonObject) -> list[JsonObject]:
     """By ownership, since two workloads' selectors may overlap. Those that are unready first."""
+    if workload["kind"] == "CronJob":
+        return [pod for job in runs_of(cluster, workload)[:1] for pod in pods_of(cluster, job)]
     owners = [workload]
     if workload["kind"] == "Deployment":
         owners = _owned(cluster, "ReplicaSet", workload, owners)
     return sorted(_owned(cluster, "Pod", workload, owners), key=is_ready)
+
+
+def runs_of(cluster: Cluster, thing: JsonObject) -> list[JsonObject]:
+    """The Jobs of a CronJob, the newest first. A Job is its own only run."""
+    if thing["kind"] == "Job":
+        return [thing]
+    metadata = thing["metadata"]
+    jobs = cluster.each("Job", metadata["namespace"])
+    return newest_first(it for it in jobs if controller_of(it).get("uid") == metadata["uid"])
+
+
+def outcome_of(job: JsonObject) -> str:
+    """Complete or Failed; empty while it runs."""
+    ends = ("Complete", "Failed")
+    return next((it for it in ends if condition(job, it).get("status") == "True"), "")
+
+
+def newest_first(things: Iterable[JsonObject]) -> list[JsonObject]:
+    return sorted(things, key=lambda it: it["metadata"]["creationTimestamp"], reverse=True)
 
 
 def revisions_of(cluster: Cluster, workload: JsonObject) -> list[Revision]:
@@ -181,7 +205,7 @@ def revision_number(record: JsonObject) -> int:
 def _revision(workload: JsonObject, record: JsonObject) -> Revision:
     name, at = record["metadata"]["name"], record["metadata"]["creationTimestamp"]
     if record["kind"] == "ControllerRevision":
-        template = record["data"]["spec"]["template"]
+        template = {k: v for k, v in record["data"]["spec"]["template"].items() if k != "$patch"}
     else:
         notes = record["metadata"].get("annotations", {})
         template = deepcopy(record["spec"]["template"])

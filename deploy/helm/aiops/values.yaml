@@ -17,13 +17,24 @@ secret: aiops
 writeSecret: aiops-write
 # Further variables for every part, as in a container's `env`.
 env: []
+# Further volumes for every part, as for a CA or SSH keys, and where to mount them.
+extraVolumes: []
+extraVolumeMounts: []
 
 rbac:
   # Whether AIOps gets accounts to watch the cluster that it runs in.
   create: true
-  # Where it may patch workloads and evict pods. Nowhere, by default.
+  # Where it may change workloads, Jobs and claims, and evict pods. Nowhere, by default.
   writeNamespaces: []
   cordonNodes: false
+
+# With its own accounts, AIOps connects to the cluster that it runs in.
+connect:
+  enabled: true
+  # Of the read connection. That for writing ends in -write.
+  name: this-cluster
+  # Further keys of the read connection, such as cluster, environment and namespaces.
+  config: {}
 
 replicas:
   web: 2
@@ -43,6 +54,8 @@ tolerations: []
 ingress:
   enabled: false
   className: ""
-  annotations: {}
+  annotations:
+    # ingress-nginx would refuse over 1 MB, and a webhook may have 16. AIOps's own refusals say more.
+    nginx.ingress.kubernetes.io/proxy-body-size: 64m
   # The Secret with the certificate for publicUrl's host.
   tlsSecret: aiops-tls

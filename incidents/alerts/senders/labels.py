@@ -13,6 +13,7 @@ from aiops.core.types import Schema
 from incidents.alerts.senders.reporters import (
     Reporter,
     exported_service,
+    is_reporters_own,
     reporter_named,
     workload_of,
 )
@@ -30,7 +31,10 @@ _JOBS = ("job", "exported_job")
 _PODS = ("exported_pod", "pod", "kubernetes_pod_name")
 _CONTAINERS = ("exported_container", "container")
 # An alert about one of these has no pod of its own, and they are mostly named for their workload.
-_OBJECTS = ("horizontalpodautoscaler", "poddisruptionbudget", "persistentvolumeclaim")
+_OBJECTS = (
+    *("horizontalpodautoscaler", "poddisruptionbudget"),
+    *("persistentvolumeclaim", "persistentvolume"),
+)
 # Where a prober is scraped at its own address, one of these has the address that it tried.
 _PROBED = ("target", "url")
 
@@ -88,8 +92,9 @@ class LabelMapping(Schema):
         host = host or node or _host_of(instance)
         if reporter is Reporter.KUBELET and service:
             instance = ""
-        if reporter and not service and host and "exported_namespace" not in labels:
-            # Machines and addresses are in no namespace: this one is the reporter's.
+        in_none = service == labels.get("persistentvolume") if service else host
+        if reporter and in_none and "exported_namespace" not in labels:
+            # Machines, addresses and volumes are in no namespace: this one is the reporter's.
             namespace = ""
         cluster, environment = _first(labels, self.cluster), self.environment_of(labels)
         return Resource(cluster, namespace, service, node, host, instance, environment)
@@ -123,14 +128,16 @@ class LabelMapping(Schema):
         if reporter is Reporter.EXPORTER:
             return ""
         pod, container = _first(labels, _PODS), _first(labels, _CONTAINERS)
-        if reporter not in _KUBERNETES:
+        # A rule that sums may keep the object, and drop every label that names the reporter.
+        if reporter not in _KUBERNETES and pod:
             return "" if reporter_named(workload := workload_of(pod)) else workload
         if job := _first(labels, ("job_name",)):
             return workload_of(job)
         if named := _first(labels, _OBJECTS):
             return named
-        # A series with no pod of its own has that of kube-state-metrics, and no `uid`.
-        if reporter_named(pod or container) is reporter and "uid" not in labels:
+        is_exported = "exported_pod" in labels or "exported_container" in labels
+        is_reporter = not is_exported and is_reporters_own(labels)
+        if reporter not in _KUBERNETES or is_reporter:
             return ""
         workload = workload_of(pod)
         # A static pod is named for its container and its node.

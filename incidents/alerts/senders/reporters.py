@@ -1,6 +1,7 @@
 """Tells the exporter, kubelet or prober that reported an alert from what the alert is about."""
 
 import re
+from collections.abc import Mapping
 from enum import Enum, auto
 from functools import lru_cache
 
@@ -49,6 +50,16 @@ def exported_service(name: str) -> str:
     """The job `orders-postgres-exporter` speaks of `orders-postgres`."""
     found = _EXPORTER_OF.fullmatch(name)
     return found[1] + (found[2] or "") if found else name
+
+
+def is_reporters_own(labels: Mapping[str, str]) -> bool:
+    """Whether `pod` and `container` are those of kube-state-metrics, or of the proxy before it.
+
+    A series with no pod of its own gets them from its scrape, and has no `uid`.
+    """
+    name = labels.get("pod") or labels.get("container", "")
+    own = name.startswith("kube-rbac-proxy") or reporter_named(name) is Reporter.KUBE_STATE_METRICS
+    return own and "uid" not in labels
 
 
 def workload_of(pod: str) -> str:

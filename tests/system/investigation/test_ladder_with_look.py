@@ -6,10 +6,7 @@ import pytest
 
 from aiops.core import clock
 from aiops.core.roles import SYSTEM
-from incidents.evidence.probes import PROBES
-from incidents.evidence.probes.base import Reading
 from runbooks import versions
-from tests.support.alerts import fire
 from tests.support.incidents import cause_of, steps_of
 from tests.support.library import install_shipped
 from tests.support.replicas import HOSTS
@@ -66,23 +63,3 @@ def test_a_bad_release_is_rolled_back_on_both_replicas(estate, replicas):
     assert [step.state for step in incident.plans.get().steps.all()] == ["done", "done"]
     for host, link in replicas.links.items():
         assert (link.resolve().name, replicas.state(host)) == ("v1", "RUNNING")
-
-
-def test_a_confirmed_finding_does_not_displace_a_runbook_for_kubernetes(
-    estate, replicas, monkeypatch
-):
-    install_shipped("bad-rollout", "bad-release")
-    replicas.release_a_crash()
-    staged = {
-        "kubernetes_rollouts": {"recent": 1},
-        "kubernetes_workload": {"rolled_out": False, "problems": "CrashLoopBackOff"},
-    }
-    for name, values in staged.items():
-        monkeypatch.setattr(PROBES[name], "run", lambda *_, values=values: Reading("", values))
-    pod = {"namespace": "shop", "pod": "cart-5d9c7b6f4d-x2k8p", "container": "cart"}
-    alert = fire(estate.source, alertname="KubePodCrashLooping", job="kube-state-metrics", **pod)
-
-    incident = estate.settled(alert.incident)
-
-    assert incident.looks.get().confirmed
-    assert incident.diagnoses.latest().reference == "runbook bad-rollout v1"

@@ -184,16 +184,32 @@ def test_an_autoscaler_is_not_fought(cluster):
         prepared("scale_replicas", target, add=1)
 
 
-def test_what_gitops_owns_can_only_be_restarted(cluster):
+def test_what_gitops_owns_gets_a_patch_to_commit_and_can_only_be_restarted(cluster):
     target = cluster.deploy(annotations={"argocd.argoproj.io/tracking-id": "shop"})
-    changes = {
-        "scale_replicas": {"add": 1},
-        "set_memory_limit": {"factor": 2},
-        "rollback_deployment": {},
-    }
-    for name, args in changes.items():
-        with pytest.raises(RefusedError, match="Argo CD"):
+    first = spec(cluster)["template"]
+    secret = {"image": "cart:2", "env": [{"name": "LICENCE", "value": "hunter2"}]}
+    released = {"spec": {"containers": [app(cluster) | secret]}}
+    cluster.change("Deployment", "cart", spec={"template": released})
+    cluster.settle("cart")
+
+    def commit(name, **args):
+        with pytest.raises(RefusedError, match="Argo CD") as refused:
             prepared(name, target, **args)
+        merge = {"Content-Type": "application/strategic-merge-patch+json"}
+        patch = str(refused.value).split("`")[1]
+        cluster.call("PATCH", "Deployment", "cart", content=patch, headers=merge)
+
+    commit("rollback_deployment")
+    assert spec(cluster)["template"] == first
+    cluster.settle("cart")
+    commit("scale_replicas", add=1)
+    commit("set_memory_limit", factor=2)
+    assert (spec(cluster)["replicas"], app(cluster)["resources"]["limits"]) == (
+        3,
+        {"memory": "512Mi"},
+    )
+    with pytest.raises(RefusedError, match='"LICENCE", "value": "<revision 2>"'):
+        prepared("rollback_deployment", target, to_revision=2)
     action, attempt = prepared("restart_service", target)
     assert "Argo CD" in action.preview(target, attempt.approved).warnings[0]
 

@@ -1,5 +1,4 @@
 import ssl
-from contextlib import contextmanager
 
 import pytest
 from django.core.exceptions import ValidationError
@@ -7,33 +6,32 @@ from django.core.exceptions import ValidationError
 from aiops.connectors.health import try_connection
 from aiops.core import clock
 from aiops.integrations.kubernetes import client as kubernetes
+from tests.support.kubernetes import container
 from tests.support.probing import make_connection, prepared, probed
+from tests.support.servers import wait_until
 from tests.support.webserver import web_server
 
 pytestmark = pytest.mark.xdist_group("kubernetes")
 
 
-def crash(cluster, pod):
-    ended = {"reason": "OOMKilled", "exitCode": 137, "finishedAt": clock.now().isoformat()}
-    status = {
-        "name": "app",
-        "restartCount": 4,
-        "state": {"waiting": {"reason": "CrashLoopBackOff"}},
-        "lastState": {"terminated": ended},
-    }
-    cluster.change("Pod", f"{pod}/status", status={"containerStatuses": [status]})
-
-
-@contextmanager
-def fake_kubelet(folder):
+@pytest.fixture
+def kubelet(cluster):
     def logs(request):
+        if "/cart-1/" in request.path:
+            return 500, "no answer from the runtime"
         text = "ERROR out of memory" if request.query.get("previous") == "true" else "starting"
+        text = "ERROR no such table" if request.path.endswith("/migrate") else text
         return 200, f"{clock.now():%Y-%m-%dT%H:%M:%S}.123456789Z {text}\n"
 
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(folder / "apiserver.crt", folder / "apiserver.key")
+    context.load_cert_chain(cluster.folder / "apiserver.crt", cluster.folder / "apiserver.key")
     with web_server(logs, tls=context) as server:
-        yield server.server_port
+        cluster.add_node(
+            "one",
+            addresses=[{"type": "InternalIP", "address": "127.0.0.1"}],
+            daemonEndpoints={"kubeletEndpoint": {"Port": server.server_port}},
+        )
+        yield
 
 
 def test_a_crash_loop_shows_in_its_own_workload_and_in_no_other(cluster, monkeypatch):
@@ -41,7 +39,7 @@ def test_a_crash_loop_shows_in_its_own_workload_and_in_no_other(cluster, monkeyp
     for name in ("cart", "cart-api"):
         cluster.deploy(name)
     pod = cluster.pods("cart-api")[1]
-    crash(cluster, pod)
+    cluster.crash(pod)
     about = {"kind": "Pod", "name": pod, "namespace": cluster.namespace}
     cluster.create("Event", "e", involvedObject=about, type="Warning", reason="BackOff")
 
@@ -56,17 +54,32 @@ def test_a_crash_loop_shows_in_its_own_workload_and_in_no_other(cluster, monkeyp
     assert seen("cart") == ("", "", "")
 
 
-def test_the_logs_from_before_a_crash_are_read(cluster):
-    with fake_kubelet(cluster.folder) as port:
-        cluster.add_node(
-            "one",
-            addresses=[{"type": "InternalIP", "address": "127.0.0.1"}],
-            daemonEndpoints={"kubeletEndpoint": {"Port": port}},
-        )
-        cluster.deploy(replicas=1, node="one")
-        crash(cluster, cluster.pods("cart")[0])
-        evidence = probed("pod_logs", target="cart")
+def test_the_logs_from_before_a_crash_are_read(cluster, kubelet):
+    cluster.deploy(replicas=1, node="one")
+    cluster.crash(cluster.pods("cart")[0])
+    evidence = probed("pod_logs", target="cart")
     assert (evidence.error, evidence.values["text"]) == ("", "ERROR out of memory")
+
+
+def test_an_init_containers_log_is_read_although_another_pods_cannot_be(cluster, kubelet):
+    first = [{"name": "migrate", "image": "cart:1"}]
+    pod = {"nodeName": "one", "initContainers": first, "containers": [container("cart:1")]}
+    labels = {"app": "cart"}
+    spec = {"replicas": 2, "podManagementPolicy": "Parallel", "selector": {"matchLabels": labels}}
+    template = {"metadata": {"labels": labels}, "spec": pod}
+    cluster.create("StatefulSet", "cart", spec=spec | {"template": template})
+    cluster.target("cart", "workload", config={"kind": "StatefulSet", "name": "cart"})
+    wait_until(lambda: len(cluster.pods("cart")) == 2, "pods")
+    failed = {"name": "migrate", "state": {"terminated": {"exitCode": 1}}}
+    for name in cluster.pods("cart"):
+        cluster.change("Pod", f"{name}/status", status={"initContainerStatuses": [failed]})
+
+    evidence = probed("pod_logs", target="cart")
+
+    assert evidence.values["text"] == "ERROR no such table"
+    assert "The logs of cart-1 could not be read" in evidence.summary
+    assert probed("pod_logs", target="cart", contains="panic").values["lines"] is None
+    assert "HTTP 500" in probed("pod_logs", target="cart", pod="cart-1").error
 
 
 def test_a_release_counts_as_a_rollout_and_a_restart_does_not(cluster):

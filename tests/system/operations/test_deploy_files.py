@@ -16,17 +16,17 @@ def test_a_real_api_server_takes_the_chart_and_its_roles_allow_no_more(kubernete
     admin.create("Namespace", WATCHED)
     values = {"rbac": {"writeNamespaces": [WATCHED]}, "ingress": {"enabled": True}}
 
-    # With no kubelet the migration would never end, so its job is sent apart.
+    # With no kubelet the hooks would never end, so their jobs are sent apart.
     kubeconfig = f"--kubeconfig={admin.folder / 'kubeconfig'}"
     done = helm(tmp_path, "install", kubeconfig, "--no-hooks", **values)
     assert (done.returncode, re.findall("(?i).*warning.*", done.stderr)) == (0, []), done.stderr
-    (job,) = [thing for thing in rendered(tmp_path) if thing["kind"] == "Job"]
     jobs = f"apis/batch/v1/namespaces/{HOME}/jobs?fieldValidation=Strict"
-    assert admin.client.post(jobs, json=job).status_code == 201
+    for job in (thing for thing in rendered(tmp_path) if thing["kind"] == "Job"):
+        assert admin.client.post(jobs, json=job).status_code == 201
 
     def admitted():
         pods = admin.client.get(f"api/v1/namespaces/{HOME}/pods").json()["items"]
-        return {pod["spec"]["containers"][0]["name"] for pod in pods} == PARTS - {"migrate"}
+        return {pod["spec"]["containers"][0]["name"] for pod in pods} == {*PARTS, "connect"}
 
     wait_until(admitted, "a pod of each part to pass the restricted standard")
 

@@ -1,3 +1,5 @@
+from typing import ClassVar
+
 from django.utils.translation import gettext as _
 
 from aiops.core.errors import RefusedError
@@ -5,21 +7,63 @@ from aiops.core.language import recorded
 from aiops.core.types import JsonObject
 from aiops.integrations.kubernetes.actions.patching import PatchAction
 from aiops.integrations.kubernetes.client import Cluster
+from aiops.integrations.kubernetes.objects import find_node
 from aiops.integrations.kubernetes.workloads import dig, is_ready, title
 from incidents.catalog.models import Target
 from incidents.evidence.checks import Check
+from incidents.evidence.probes.base import Scope
 from remediation.actions.base import Attempt, Preview, Risk, Snapshot
 
+# The taints by which autoscalers and clouds mark a node that they are about to remove.
+_LEAVING = {
+    "ToBeDeletedByClusterAutoscaler",
+    "karpenter.sh/disrupted",
+    "cloud.google.com/impending-node-termination",
+    "aws-node-termination-handler/spot-itn",
+}
 
-class CordonNode(PatchAction):
-    """Keeps new pods off a Kubernetes node. Those that it has stay."""
 
-    name = "cordon_node"
+class _Cordoning(PatchAction):
     target_kinds = (Target.Kind.NODE,)
     base_risk = Risk.MEDIUM
+    cordons: ClassVar[bool]
+
+    def find(self, name: str, scope: Scope) -> Target:
+        return find_node(name, scope)
 
     def watched(self, thing: JsonObject) -> JsonObject:
         return {"cordoned": _cordoned(thing)}
+
+    def forward(self, cluster: Cluster, thing: JsonObject, attempt: Attempt) -> JsonObject:
+        return {"/spec/unschedulable": self.cordons}
+
+    def backward(self, cluster: Cluster, thing: JsonObject, attempt: Attempt) -> JsonObject:
+        return {"/spec/unschedulable": not self.cordons}
+
+    def describe(self, thing: JsonObject) -> str:
+        return (
+            recorded("%(thing)s is cordoned.", thing=title(thing))
+            if _cordoned(thing)
+            else recorded("%(thing)s is no longer cordoned.", thing=title(thing))
+        )
+
+    def health_checks(self, target: Target) -> list[Check]:
+        name = (
+            recorded("%(target)s takes no new pods", target=target)
+            if self.cordons
+            else recorded("%(target)s takes new pods", target=target)
+        )
+        args, wanted = {"target": target.name}, not self.cordons
+        return [
+            Check(name=name, probe="kubernetes_node", args=args, field="schedulable", value=wanted)
+        ]
+
+
+class CordonNode(_Cordoning):
+    """Keeps new pods off a Kubernetes node. Those that it has stay."""
+
+    name = "cordon_node"
+    cordons = True
 
     def examine(self, cluster: Cluster, thing: JsonObject, target: Target) -> Snapshot:
         if _cordoned(thing):
@@ -48,27 +92,33 @@ class CordonNode(PatchAction):
             ],
         )
 
-    def forward(self, cluster: Cluster, thing: JsonObject, attempt: Attempt) -> JsonObject:
-        return {"/spec/unschedulable": True}
 
-    def backward(self, cluster: Cluster, thing: JsonObject, attempt: Attempt) -> JsonObject:
-        return {"/spec/unschedulable": False}
+class UncordonNode(_Cordoning):
+    """Lets a cordoned Kubernetes node that is ready take new pods again."""
 
-    def describe(self, thing: JsonObject) -> str:
-        return (
-            recorded("%(thing)s is cordoned.", thing=title(thing))
-            if _cordoned(thing)
-            else recorded("%(thing)s is no longer cordoned.", thing=title(thing))
+    name = "uncordon_node"
+    cordons = False
+
+    def examine(self, cluster: Cluster, thing: JsonObject, target: Target) -> Snapshot:
+        words = {"thing": title(thing)}
+        if not _cordoned(thing):
+            raise RefusedError(_("%(thing)s is not cordoned.") % words)
+        if not is_ready(thing):
+            raise RefusedError(_("%(thing)s is not ready, so it would take no pods.") % words)
+        if thing["metadata"].get("deletionTimestamp") or _taints(thing) & _LEAVING:
+            raise RefusedError(_("%(thing)s is being taken out of the cluster.") % words)
+        return Snapshot({})
+
+    def preview(self, target: Target, snapshot: Snapshot) -> Preview:
+        return Preview(
+            recorded("Uncordon the node %(node)s.", node=target.node),
+            undo=recorded("Cordon it again. The pods that it has taken stay."),
+            warnings=[recorded("Whoever cordoned it may still be working on it.")],
         )
 
-    def health_checks(self, target: Target) -> list[Check]:
-        name, args = (
-            recorded("%(target)s takes no new pods", target=target),
-            {"target": target.name},
-        )
-        return [
-            Check(name=name, probe="kubernetes_node", args=args, field="schedulable", value=False)
-        ]
+
+def _taints(node: JsonObject) -> set[str]:
+    return {taint["key"] for taint in dig(node, "spec", "taints", default=[])}
 
 
 def _cordoned(node: JsonObject) -> bool:
@@ -76,6 +126,5 @@ def _cordoned(node: JsonObject) -> bool:
 
 
 def _takes_pods(node: JsonObject) -> bool:
-    taints = {taint["key"] for taint in dig(node, "spec", "taints", default=[])}
-    control_plane = "node-role.kubernetes.io/control-plane" in taints
+    control_plane = "node-role.kubernetes.io/control-plane" in _taints(node)
     return is_ready(node) and not _cordoned(node) and not control_plane

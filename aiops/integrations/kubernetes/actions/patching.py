@@ -13,7 +13,7 @@ from aiops.core.language import recorded
 from aiops.core.types import JsonObject
 from aiops.integrations.kubernetes import workloads
 from aiops.integrations.kubernetes.client import ApiError, Cluster, open_cluster
-from aiops.integrations.kubernetes.objects import address_of, read_object
+from aiops.integrations.kubernetes.objects import address_of, may_change, read_object
 from aiops.integrations.kubernetes.workloads import dig, title
 from incidents.catalog.models import Target
 from incidents.evidence.checks import Check
@@ -55,7 +55,7 @@ class PatchAction(Action):
         return Snapshot(self._state(thing) | more.bound, detail | more.detail)
 
     def apply(self, attempt: Attempt) -> Result:
-        with _reading(attempt.target) as (cluster, thing):
+        with reading(attempt.target) as (cluster, thing):
             # Its generation shows even a change that was taken back, such as our own and its undo.
             moved = thing["metadata"].get("generation") != attempt.before.detail["generation"]
             if moved or not self._is_as(thing, attempt.before.bound):
@@ -83,7 +83,7 @@ class PatchAction(Action):
         )
 
     def undo(self, attempt: Attempt, result: Result) -> Result:
-        with _reading(attempt.target) as (cluster, thing):
+        with reading(attempt.target) as (cluster, thing):
             if not self._is_as(thing, result.after):
                 raise NotAppliedError(
                     _("Someone else has changed %(thing)s since.") % {"thing": title(thing)}
@@ -125,16 +125,11 @@ def rolled_out_check(target: Target) -> Check:
 
 def template_digest(workload: JsonObject) -> str:
     """Stands in for the template, whose environment may hold secrets."""
-    text = json.dumps(workload["spec"]["template"], sort_keys=True)
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+    return digest_of(workload["spec"]["template"])
 
 
-def refuse_if_reconciled(workload: JsonObject) -> None:
-    if owner := workloads.reconciler(workload):
-        raise RefusedError(
-            _("%(workload)s is owned by %(owner)s, which would put it back. Change it there.")
-            % {"workload": title(workload), "owner": owner}
-        )
+def digest_of(value: JsonObject) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def examine_rollout(workload: JsonObject) -> JsonObject:
@@ -161,6 +156,11 @@ def examine_rollout(workload: JsonObject) -> JsonObject:
 @contextmanager
 def writing(target: Target) -> Iterator[Cluster]:
     """A refusal by the API server proves that nothing was changed; its own failure does not."""
+    # Discovery may not have run since an admin took the namespace away.
+    if target.discovered and not may_change(target.writer(), target):
+        raise NotAppliedError(
+            _("%(name)s has no write connection, so nothing can change it.") % {"name": target}
+        )
     try:
         with open_cluster(target.writer()) as cluster:
             yield cluster
@@ -173,7 +173,7 @@ def writing(target: Target) -> Iterator[Cluster]:
 
 
 @contextmanager
-def _reading(target: Target) -> Iterator[tuple[Cluster, JsonObject]]:
+def reading(target: Target) -> Iterator[tuple[Cluster, JsonObject]]:
     try:
         with open_cluster(target.connection) as cluster:
             yield cluster, read_object(cluster, target)

@@ -4,10 +4,10 @@ from pydantic import Field
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.core.types import JsonObject
+from aiops.integrations.kubernetes.actions.gitops import patch_between, refuse_if_reconciled
 from aiops.integrations.kubernetes.actions.patching import (
     PatchAction,
     examine_rollout,
-    refuse_if_reconciled,
     template_digest,
 )
 from aiops.integrations.kubernetes.client import Cluster
@@ -17,7 +17,7 @@ from remediation.actions.base import Attempt, Preview, Risk, Snapshot
 
 
 class RollbackDeployment(PatchAction):
-    """Returns a Deployment to an earlier revision. It stays there even if verification fails."""
+    """Returns a workload to an earlier revision. It stays there even if verification fails."""
 
     name = "rollback_deployment"
     base_risk = Risk.MEDIUM
@@ -31,11 +31,14 @@ class RollbackDeployment(PatchAction):
         return {"template": template_digest(thing)}
 
     def examine(self, cluster: Cluster, thing: JsonObject, target: Target) -> Snapshot:
-        if thing["kind"] != "Deployment":
-            raise RefusedError(_("%(thing)s is not a Deployment.") % {"thing": title(thing)})
-        refuse_if_reconciled(thing)
-        rollout = examine_rollout(thing)
         present, earlier = self._revisions(cluster, thing)
+        patch = patch_between(present.template, earlier.template, f"<revision {earlier.number}>")
+        refuse_if_reconciled(thing, {"template": patch})
+        rollout = examine_rollout(thing)
+        if thing["spec"].get("podManagementPolicy") == "OrderedReady":
+            rollout["warnings"].append(
+                recorded("A StatefulSet does not replace a pod that is not ready. Evict that one.")
+            )
         images = {"from": present.images, "to": earlier.images, "number": earlier.number}
         return Snapshot({"replica set": earlier.name}, rollout | images)
 

@@ -6,7 +6,8 @@ from pydantic import Field, model_validator
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.core.types import JsonObject
-from aiops.integrations.kubernetes.actions.patching import PatchAction, refuse_if_reconciled
+from aiops.integrations.kubernetes.actions.gitops import refuse_if_reconciled
+from aiops.integrations.kubernetes.actions.patching import PatchAction
 from aiops.integrations.kubernetes.client import Cluster
 from aiops.integrations.kubernetes.targets import WorkloadConfig
 from aiops.integrations.kubernetes.workloads import autoscaler, budgets, title
@@ -38,7 +39,6 @@ class ScaleReplicas(PatchAction):
     def examine(self, cluster: Cluster, thing: JsonObject, target: Target) -> Snapshot:
         if thing["kind"] == "DaemonSet":
             raise RefusedError(_("A DaemonSet has one pod a node, and cannot be scaled."))
-        refuse_if_reconciled(thing)
         if scaler := autoscaler(cluster, thing):
             raise RefusedError(
                 _("%(scaler)s sets its replicas, and would put them back.") % {"scaler": scaler}
@@ -58,6 +58,7 @@ class ScaleReplicas(PatchAction):
                     _("%(budget)s wants at least %(least)s pods.")
                     % {"budget": title(budget), "least": least}
                 )
+        refuse_if_reconciled(thing, {"replicas": wanted})
         return Snapshot({})
 
     def preview(self, target: Target, snapshot: Snapshot) -> Preview:

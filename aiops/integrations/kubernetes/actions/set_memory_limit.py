@@ -7,10 +7,10 @@ from pydantic import Field, model_validator
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.core.types import JsonObject
+from aiops.integrations.kubernetes.actions.gitops import refuse_if_reconciled
 from aiops.integrations.kubernetes.actions.patching import (
     PatchAction,
     examine_rollout,
-    refuse_if_reconciled,
     template_digest,
 )
 from aiops.integrations.kubernetes.client import Cluster
@@ -46,7 +46,6 @@ class SetMemoryLimit(PatchAction):
         return {"template": template_digest(thing)}
 
     def examine(self, cluster: Cluster, thing: JsonObject, target: Target) -> Snapshot:
-        refuse_if_reconciled(thing)
         container = self._container(thing)[1]
         name, present = container["name"], _memory(container, "limits")
         if present is None:
@@ -68,6 +67,8 @@ class SetMemoryLimit(PatchAction):
                 _("%(wanted)s is less than the %(request)s that %(name)s requests.")
                 % {"wanted": wanted, "request": request, "name": name}
             )
+        patched = {"name": name, "resources": {"limits": {"memory": wanted}}}
+        refuse_if_reconciled(thing, {"template": {"spec": {"containers": [patched]}}})
         change = {"name": name, "from": present, "to": wanted}
         return Snapshot(self.changed_along(thing), examine_rollout(thing) | change)
 

@@ -19,6 +19,7 @@ from aiops.integrations.kubernetes.diagnosis.log_errors import technology_of
 from aiops.integrations.kubernetes.diagnosis.snapshot import SYSTEM, Ref, Snapshot, listed, name_of
 from aiops.integrations.kubernetes.diagnosis.storage import CLAIM
 from aiops.integrations.kubernetes.workloads import HISTORY_KINDS, dig
+from incidents.alerts.senders.reporters import is_reporters_own
 from incidents.catalog.environments import canonical, crosses
 from incidents.catalog.resource import Resource
 from incidents.investigation.look.question import Alarm, Examination, Question, Reported
@@ -38,10 +39,12 @@ _LABELLED_KINDS = {
     "daemonset": "DaemonSet",
     "cronjob": "CronJob",
     "job_name": "Job",
+    "exported_pod": "Pod",
     "pod": "Pod",
 }
 # What a runbook may match on, or fill in.
 _STEERING = {"container": "container", "claim": "persistentvolumeclaim", "job": "job_name"}
+_OF_ONE_POD = ("sandbox_fails", "no_pod_address")
 
 
 def examine(connection: Connection, question: Question) -> Examination:
@@ -166,6 +169,7 @@ def _reported(found: Fault, snapshot: Snapshot, place: Resource) -> Reported:
             "it began with revision %(revision)s, which changed %(changes)s", **found.words
         )
     labels = {label: found.words[name] for name, label in _STEERING.items() if name in found.words}
+    labels |= {"pod": found.words["pod"]} if found.sign.reported_as in _OF_ONE_POD else {}
     labels |= {"rollout": "new"} if "revision" in found.words else {}
     labels |= {"node": found.words["node"]} if found.sign.reported_as == "nodes_cordoned" else {}
     node = subject.name if subject.kind == "Node" else dig(found.pod or {}, "spec", "nodeName")
@@ -210,7 +214,8 @@ def _subject_of(alarm: Alarm, snapshot: Snapshot) -> Ref | None:
         return Ref("Node", "", alarm.resource.node or alarm.resource.host)
     for label, kind in _LABELLED_KINDS.items():
         ref = Ref(kind, namespace, alarm.labels.get(label, ""))
-        if not (thing := snapshot.get(*ref)):
+        is_reporter = label == "pod" and is_reporters_own(alarm.labels)
+        if is_reporter or not (thing := snapshot.get(*ref)):
             continue
         match kind:
             case "ResourceQuota":

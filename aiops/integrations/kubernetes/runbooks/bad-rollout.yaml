@@ -1,32 +1,17 @@
 name: bad-rollout
-title: The pods of a new release do not start
+title: A fault began with a workload's newest revision
 detect:
-  alerts:
-    - KubeContainerWaiting
-    - KubeDeploymentReplicasMismatch
-    - KubeDeploymentRolloutStuck
-    - KubePodCrashLooping
-    - KubePodNotReady
-    - KubernetesDeploymentReplicasMismatch
-    - KubernetesPodCrashLooping
+  findings: [any]
+  matchers: rollout="new"
 diagnose:
-  cause: The latest release of ${service} crashes, or its image cannot be pulled.
+  cause: The fault of ${service} began with its newest revision.
   failure_mode: bad release
   checks:
-    - name: It was rolled out in the hour before
+    - name: It has had an earlier revision
       probe: kubernetes_rollouts
-      field: recent
+      field: revision
       op: ">="
-      value: 1
-    - name: Not all its pods are up to date and available
-      probe: kubernetes_workload
-      field: rolled_out
-      value: false
-    - name: Kubernetes is backing off from starting them
-      probe: kubernetes_workload
-      field: problems
-      op: contains
-      value: BackOff
+      value: 2
 action:
   - action: rollback_deployment
 cooldown: 1h

@@ -9,7 +9,7 @@ app.kubernetes.io/component: {{ .part }}
 {{ .Release.Namespace }}-{{ .Release.Name }}
 {{- end }}
 
-{{/* A pod's spec. It takes the `root` context, the `part`, its `args` and its `account`, if any. */}}
+{{/* A pod's spec. It takes the `root` context, the `part`, its `args`, and any `account`, `volumes` and `mounts`. */}}
 {{- define "aiops.pod" -}}
 {{- $values := .root.Values -}}
 {{- if and .account $values.rbac.create -}}
@@ -38,6 +38,9 @@ securityContext:
 volumes:
   - {name: tmp, emptyDir: {}}
   - {name: home, emptyDir: {}}
+  {{- range concat $values.extraVolumes (.volumes | default list) }}
+  - {{ toJson . }}
+  {{- end }}
 containers:
   - name: {{ .part }}
     image: "{{ $values.image.repository }}:{{ $values.image.tag | default .root.Chart.AppVersion }}"
@@ -50,6 +53,9 @@ containers:
     volumeMounts:
       - {name: tmp, mountPath: /tmp}
       - {name: home, mountPath: /var/lib/aiops}
+      {{- range concat $values.extraVolumeMounts (.mounts | default list) }}
+      - {{ toJson . }}
+      {{- end }}
     {{- if eq .part "web" }}
     ports: [{name: http, containerPort: 8000}]
     startupProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 2, failureThreshold: 60}

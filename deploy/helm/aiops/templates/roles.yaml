@@ -14,12 +14,21 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: {{ $prefix }}-read}
 rules:
-  - {apiGroups: [""], resources: [nodes, pods], verbs: [get, list]}
-  - {apiGroups: [""], resources: [events], verbs: [list]}
+  - {apiGroups: [""], resources: [nodes, persistentvolumeclaims, pods], verbs: [get, list]}
+  - apiGroups: [""]
+    resources: [events, limitranges, namespaces, persistentvolumes, resourcequotas,
+                serviceaccounts, services]
+    verbs: [list]
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
   - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get, list]}
   - {apiGroups: [apps], resources: [replicasets, controllerrevisions], verbs: [list]}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
+  - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [get, list]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]}
+  - apiGroups: [networking.k8s.io]
+    resources: [ingressclasses, ingresses, networkpolicies]
+    verbs: [list]
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -35,6 +44,8 @@ metadata: {name: {{ $prefix }}-write}
 rules:
   - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [patch]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [patch]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [create, delete]}
 {{- range .Values.rbac.writeNamespaces }}
 {{- if eq (toString .) $.Release.Namespace }}
 {{- fail "rbac.writeNamespaces must not hold AIOps's own namespace: it could change itself." }}

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from aiops.core.errors import RefusedError
-from aiops.integrations.kubernetes.kubeconfig import connection_from
+from aiops.integrations.kubernetes.kubeconfig import login_from
 
 CONTEXT = {"contexts": [{"name": "prod", "context": {"cluster": "c", "user": "u"}}]}
 CLUSTER = {"clusters": [{"name": "c", "cluster": {"server": "https://k8s.example.com"}}]}
@@ -33,7 +33,7 @@ def test_files_are_merged_and_each_ones_paths_are_its_own(tmp_path, monkeypatch)
     files = [str(tmp_path / "absent"), write(tmp_path / "config", **CONTEXT, **CLUSTER), users]
     monkeypatch.setenv("KUBECONFIG", os.pathsep.join(files))
 
-    connection = connection_from("", "prod")
+    connection = login_from("", "prod").connection
 
     assert connection.config["url"] == "https://k8s.example.com"
     assert connection.secrets() == {
@@ -53,7 +53,7 @@ def test_a_plugin_gets_its_environment_and_the_protocols_question(tmp_path):
     }
 
     assert (
-        connection_from(with_user(tmp_path, {"exec": plugin})).secrets()["token"]
+        login_from(with_user(tmp_path, {"exec": plugin})).connection.secrets()["token"]
         == "a-ExecCredential"
     )
 
@@ -73,13 +73,13 @@ def test_a_plugin_gets_its_environment_and_the_protocols_question(tmp_path):
 )
 def test_a_login_that_cannot_work_says_why(tmp_path, user, said):
     with pytest.raises(RefusedError, match=said):
-        connection_from(with_user(tmp_path, user))
+        login_from(with_user(tmp_path, user))
 
 
 def test_a_file_that_does_not_parse_is_not_quoted(tmp_path):
     (tmp_path / "config").write_text("users: [{token: sesame")
 
     with pytest.raises(RefusedError, match="is no kubeconfig") as refusal:
-        connection_from(str(tmp_path / "config"))
+        login_from(str(tmp_path / "config"))
 
     assert "sesame" not in str(refusal.value)
