@@ -14,10 +14,13 @@ from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
 from aiops.api.authentication import actor_of
+from aiops.api.base import (
+    answers,
+    parsed,
+)
 from aiops.api.negotiation import AnyAccept
 from aiops.api.pagination import NewestFirst
 from aiops.api.serializers import AuditEntrySerializer
-from aiops.api.views import answers, parsed
 from aiops.audit import export
 from aiops.audit.models import AuditEntry
 from aiops.audit.search import AuditSearch

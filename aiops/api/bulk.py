@@ -8,7 +8,10 @@ from rest_framework.views import APIView
 
 from aiops.api import errors
 from aiops.api.authentication import actor_of
-from aiops.api.views import answers, parsed
+from aiops.api.base import (
+    answers,
+    parsed,
+)
 from aiops.commands.bulk import BulkCommand, run_on_each
 
 

@@ -4,8 +4,11 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from aiops.api.authentication import actor_of
+from aiops.api.base import (
+    answers,
+    parsed,
+)
 from aiops.api.serializers import ChangeSerializer
-from aiops.api.views import answers, parsed
 from aiops.commands.changes import ChangeReport
 
 

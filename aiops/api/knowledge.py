@@ -2,37 +2,34 @@
 
 from typing import Any
 
-from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers
 from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from aiops.api.authentication import actor_of
-from aiops.api.views import answers, parsed
+from aiops.api.base import (
+    answers,
+    parsed,
+    removes,
+    shows,
+)
+from aiops.api.serializers import of_model
 from aiops.commands.knowledge import NewDocument, remove_document
+from aiops.queries.learning import document_of
 from learning.models import KnowledgeChunk, KnowledgeDocument
 
-
-class DocumentSerializer(serializers.ModelSerializer[KnowledgeDocument]):
-    class Meta:
-        model = KnowledgeDocument
-        fields = ["id", "name", "added_by", "added_at"]
-
-
-class PassageSerializer(serializers.ModelSerializer[KnowledgeChunk]):
-    class Meta:
-        model = KnowledgeChunk
-        fields = ["position", "heading", "text"]
-
-
-class DocumentDetailSerializer(DocumentSerializer):
-    passages = PassageSerializer(source="chunks", many=True)
-
-    class Meta(DocumentSerializer.Meta):
-        fields = [*DocumentSerializer.Meta.fields, "passages"]
+_LISTED = "id name added_by added_at"
+DocumentSerializer = of_model(KnowledgeDocument, _LISTED, "Document")
+DocumentDetailSerializer = of_model(
+    KnowledgeDocument,
+    _LISTED,
+    "DocumentDetail",
+    passages=of_model(KnowledgeChunk, "position heading text", "Passage")(
+        source="chunks", many=True
+    ),
+)
 
 
 class Documents(ListAPIView[Any]):
@@ -55,12 +52,9 @@ class Documents(ListAPIView[Any]):
 class Document(APIView):
     """One document, with its passages."""
 
-    @extend_schema(responses=answers(DocumentDetailSerializer))
-    def get(self, request: Request, id: str) -> Response:
-        return Response(DocumentDetailSerializer(get_object_or_404(KnowledgeDocument, pk=id)).data)
-
-    @extend_schema(operation_id="remove_document", responses=answers(None, 204))
-    def delete(self, request: Request, id: str) -> Response:
-        """Removes a document. Needs the responder role."""
-        remove_document(int(id), actor_of(request))
-        return Response(status=204)
+    get = shows(document_of, DocumentDetailSerializer)
+    delete = removes(
+        remove_document,
+        "Removes a document. Needs the responder role.",
+        operation_id="remove_document",
+    )

@@ -2,9 +2,7 @@
 
 from typing import Any
 
-from django.db.models import QuerySet
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.generics import ListAPIView
@@ -13,17 +11,19 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from aiops.api.authentication import actor_of
+from aiops.api.base import (
+    Listing,
+    answers,
+    shows,
+)
 from aiops.api.errors import ErrorSerializer
 from aiops.api.negotiation import AnyAccept
-from aiops.api.serializers import AuditEntrySerializer
-from aiops.api.views import answers
-from aiops.audit.models import AuditEntry
+from aiops.api.serializers import AuditEntrySerializer, of_model
 from aiops.core.downloads import download
+from aiops.queries import learning as queries
 from aiops.queries.situation import Situation
 from learning.digest.figures import WeekFigures
-from learning.digest.weekly import figures_for
-from learning.feedback import feedback_on
-from learning.golden import runs
+from learning.golden.runs import request_run
 from learning.golden.scoring import Score
 from learning.models import CaseResult, Digest, Evaluation, Report
 from learning.reports import versions
@@ -34,21 +34,15 @@ _VERSION = OpenApiParameter("version", int, description="By default, the latest.
 _AGAINST = OpenApiParameter("against", int, description="By default, the version before.")
 
 
-class ReportVersionSerializer(serializers.ModelSerializer[Report]):
-    class Meta:
-        model = Report
-        fields = ["incident", "version", "created_at"]
+@extend_schema_field(Content)  # type: ignore[arg-type]
+class _Content(serializers.ReadOnlyField):
+    pass
 
 
-class IncidentReportSerializer(ReportVersionSerializer):
-    content = serializers.SerializerMethodField()
-
-    class Meta(ReportVersionSerializer.Meta):
-        fields = [*ReportVersionSerializer.Meta.fields, "content"]
-
-    @extend_schema_field(Content)  # type: ignore[arg-type]
-    def get_content(self, report: Report) -> Any:
-        return report.content
+_LISTED = "incident version created_at"
+ReportVersionSerializer = of_model(Report, _LISTED, "ReportVersion")
+IncidentReportSerializer = of_model(Report, _LISTED, "IncidentReport", content=_Content())
+CaseResultSerializer = of_model(CaseResult, " ".join(["incident", *CaseResult.SHOWN]))
 
 
 class ReportDiffSerializer(serializers.Serializer[Any]):
@@ -68,14 +62,8 @@ class EvaluationSerializer(serializers.ModelSerializer[Evaluation]):
 
     @extend_schema_field(Score)  # type: ignore[arg-type]
     def get_score(self, run: Evaluation) -> Any:
-        score = runs.score_for(run, actor_of(self.context["request"]))
+        score = queries.score_for(run, actor_of(self.context["request"]))
         return score and score.model_dump(mode="json")
-
-
-class CaseResultSerializer(serializers.ModelSerializer[CaseResult]):
-    class Meta:
-        model = CaseResult
-        fields = ["incident", *CaseResult.SHOWN]
 
 
 class DigestSerializer(serializers.ModelSerializer[Digest]):
@@ -92,18 +80,15 @@ class DigestDetailSerializer(DigestSerializer):
 
     @extend_schema_field(WeekFigures)  # type: ignore[arg-type]
     def get_figures(self, digest: Digest) -> Any:
-        return figures_for(digest, actor_of(self.context["request"])).model_dump(mode="json")
+        return queries.figures_for(digest, actor_of(self.context["request"])).model_dump(
+            mode="json"
+        )
 
 
-class Reports(ListAPIView[Report]):
+class Reports(Listing):
     """The versions of the incident's report, newest first."""
 
-    queryset = Report.objects.none()
-    serializer_class = ReportVersionSerializer
-
-    def get_queryset(self) -> QuerySet[Report]:
-        incident = Situation(int(self.kwargs["id"]), actor_of(self.request)).incident
-        return incident.reports.defer("content")
+    serializer_class, query = ReportVersionSerializer, queries.reports_of
 
 
 class ReportDetail(APIView):
@@ -132,21 +117,16 @@ class ReportDiff(APIView):
 
     @extend_schema(parameters=[_VERSION, _AGAINST], responses=answers(ReportDiffSerializer))
     def get(self, request: Request, id: str) -> Response:
-        new = _report(request, id)
-        withheld = Situation(int(id), actor_of(request)).withheld
-        old = versions.compared_with(new, request.query_params.get("against", ""), withheld)
+        asked = (request.query_params.get(name, "") for name in ("version", "against"))
+        old, new = queries.compared_reports(Situation(int(id), actor_of(request)), *asked)
         diff = {"version": new.version, "against": old.version, "diff": versions.diff_of(old, new)}
         return Response(diff)
 
 
-class Feedback(ListAPIView[AuditEntry]):
+class Feedback(Listing):
     """Verdicts on the cause, corrections, why a fix was denied, and conclusions. Newest first."""
 
-    queryset = AuditEntry.objects.none()
-    serializer_class = AuditEntrySerializer
-
-    def get_queryset(self) -> QuerySet[AuditEntry]:
-        return feedback_on(Situation(int(self.kwargs["id"]), actor_of(self.request)).incident.pk)
+    serializer_class, query = AuditEntrySerializer, queries.feedback_of
 
 
 class Evaluations(ListAPIView[Evaluation]):
@@ -161,27 +141,19 @@ class Evaluations(ListAPIView[Evaluation]):
         description="Starts a run. Needs the admin role.",
     )
     def post(self, request: Request) -> Response:
-        return Response(self.get_serializer(runs.request_run(actor=actor_of(request))).data, 202)
+        return Response(self.get_serializer(request_run(actor=actor_of(request))).data, 202)
 
 
 class EvaluationDetail(APIView):
     """One run of the golden set, with its score."""
 
-    @extend_schema(responses=answers(EvaluationSerializer))
-    def get(self, request: Request, id: str) -> Response:
-        run = get_object_or_404(Evaluation, pk=id)
-        return Response(EvaluationSerializer(run, context={"request": request}).data)
+    get = shows(queries.evaluation_of, EvaluationSerializer)
 
 
-class EvaluationCases(ListAPIView[CaseResult]):
+class EvaluationCases(Listing):
     """What the ladder made of each case."""
 
-    queryset = CaseResult.objects.none()
-    serializer_class = CaseResultSerializer
-
-    def get_queryset(self) -> QuerySet[CaseResult]:
-        run = get_object_or_404(Evaluation, pk=self.kwargs["id"])
-        return runs.cases_for(run, actor_of(self.request))
+    serializer_class, query = CaseResultSerializer, queries.cases_of
 
 
 class Digests(ListAPIView[Digest]):
@@ -194,15 +166,12 @@ class Digests(ListAPIView[Digest]):
 class DigestDetail(APIView):
     """One week's digest, with its figures."""
 
-    @extend_schema(responses=answers(DigestDetailSerializer))
-    def get(self, request: Request, id: str) -> Response:
-        digest = get_object_or_404(Digest, pk=id)
-        return Response(DigestDetailSerializer(digest, context={"request": request}).data)
+    get = shows(queries.digest_of, DigestDetailSerializer)
 
 
 def _report(request: Request, id: str) -> Report:
-    withheld = Situation(int(id), actor_of(request)).withheld
-    return versions.report_of(int(id), request.query_params.get("version", ""), withheld)
+    now = Situation(int(id), actor_of(request))
+    return queries.report_of(now, request.query_params.get("version", ""))
 
 
 # Each is (path, view, name).

@@ -14,6 +14,15 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from aiops.api.authentication import CalendarAuthentication, actor_of
+from aiops.api.base import (
+    Listing,
+    answers,
+    documented,
+    parsed,
+    removes,
+    runs,
+    shows,
+)
 from aiops.api.negotiation import AnyAccept
 from aiops.api.oncall_serializers import (
     ChannelSerializer,
@@ -23,24 +32,18 @@ from aiops.api.oncall_serializers import (
     RouteSerializer,
     ScheduleSerializer,
 )
-from aiops.api.views import answers, documented, parsed
 from aiops.commands import oncall as commands
 from aiops.commands import own_channels
 from aiops.core import clock
 from aiops.queries import oncall as queries
 from aiops.queries.base import one
-from incidents.notify.models import Channel, Route
 from incidents.oncall.models import Override, Schedule, validate_year
-
-_GONE = extend_schema(responses=answers(None, 204))
 
 
 class OnCall(APIView):
     """Who is on call now and next, and where a page would find nobody within two weeks."""
 
-    @extend_schema(responses=answers(OnCallSerializer))
-    def get(self, request: Request) -> Response:
-        return Response(OnCallSerializer(queries.overview(actor_of(request))).data)
+    get = shows(queries.overview, OnCallSerializer)
 
 
 class Schedules(ListAPIView[Schedule]):
@@ -55,22 +58,11 @@ class Schedules(ListAPIView[Schedule]):
 
 
 class ScheduleDetail(APIView):
-    @extend_schema(responses=answers(ScheduleSerializer), summary="One schedule")
-    def get(self, request: Request, schedule: str) -> Response:
-        return Response(
-            ScheduleSerializer(queries.schedule_named(schedule, actor_of(request))).data
-        )
-
-    @documented(commands.SetSchedule, ScheduleSerializer)
-    def put(self, request: Request, schedule: str) -> Response:
-        saved = parsed(commands.SetSchedule, request).run(schedule, actor_of(request))
-        return Response(ScheduleSerializer(saved).data)
-
-    @_GONE
-    def delete(self, request: Request, schedule: str) -> Response:
-        """Delete a schedule that no route names. Needs the admin role."""
-        commands.delete_schedule(schedule, actor_of(request))
-        return Response(status=204)
+    get = shows(queries.schedule_named, ScheduleSerializer, summary="One schedule")
+    put = runs(commands.SetSchedule, ScheduleSerializer)
+    delete = removes(
+        commands.delete_schedule, "Delete a schedule that no route names. Needs the admin role."
+    )
 
 
 class WindowSerializer(serializers.Serializer[Any]):
@@ -103,19 +95,14 @@ class Overrides(ListAPIView[Override]):
         schedule = queries.schedule_named(self.kwargs["schedule"], actor_of(self.request))
         return queries.coming_overrides(schedule)
 
-    @documented(commands.AddOverride, OverrideSerializer, 201)
-    def post(self, request: Request, schedule: str) -> Response:
-        made = parsed(commands.AddOverride, request).run(schedule, actor_of(request))
-        return Response(OverrideSerializer(made).data, 201)
+    post = runs(commands.AddOverride, OverrideSerializer, 201)
 
 
 class OverrideDetail(APIView):
-    """Cancel an override, or both halves of a swap. One that has begun ends now."""
-
-    @_GONE
-    def delete(self, request: Request, schedule: str, id: str) -> Response:
-        commands.cancel_override(schedule, int(id), actor_of(request))
-        return Response(status=204)
+    delete = removes(
+        commands.cancel_override,
+        "Cancel an override, or both halves of a swap. One that has begun ends now.",
+    )
 
 
 class Swaps(APIView):
@@ -143,14 +130,10 @@ class Calendar(APIView):
         return HttpResponse(text, "text/calendar; charset=utf-8")
 
 
-class Routes(ListAPIView[Route]):
+class Routes(Listing):
     """Paging routes, newest first."""
 
-    queryset = Route.objects.none()
-    serializer_class = RouteSerializer
-
-    def get_queryset(self) -> QuerySet[Route]:
-        return queries.visible_routes(actor_of(self.request))
+    serializer_class, query = RouteSerializer, queries.visible_routes
 
 
 class RouteDetail(APIView):
@@ -159,39 +142,19 @@ class RouteDetail(APIView):
         parsed(commands.SetRoute, request).run(route, actor := actor_of(request))
         return Response(RouteSerializer(one(queries.visible_routes(actor), name=route)).data)
 
-    @_GONE
-    def delete(self, request: Request, route: str) -> Response:
-        """Delete a route. Needs the admin role."""
-        commands.delete_route(route, actor_of(request))
-        return Response(status=204)
+    delete = removes(commands.delete_route, "Delete a route. Needs the admin role.")
 
 
-class OwnChannels(ListAPIView[Channel]):
+class OwnChannels(Listing):
     """The channels of the token's user, newest first."""
 
-    queryset = Channel.objects.none()
-    serializer_class = ChannelSerializer
-
-    def get_queryset(self) -> QuerySet[Channel]:
-        return queries.own_channels(actor_of(self.request))
-
-    @documented(own_channels.AddChannel, ChannelSerializer, 201)
-    def post(self, request: Request) -> Response:
-        made = parsed(own_channels.AddChannel, request).run(actor_of(request))
-        return Response(ChannelSerializer(made).data, 201)
+    serializer_class, query = ChannelSerializer, queries.own_channels
+    post = runs(own_channels.AddChannel, ChannelSerializer, 201)
 
 
 class OwnChannel(APIView):
-    @documented(own_channels.SetDelay, ChannelSerializer)
-    def patch(self, request: Request, id: str) -> Response:
-        channel = parsed(own_channels.SetDelay, request).run(int(id), actor_of(request))
-        return Response(ChannelSerializer(channel).data)
-
-    @_GONE
-    def delete(self, request: Request, id: str) -> Response:
-        """Remove one of your channels."""
-        own_channels.remove_channel(int(id), actor_of(request))
-        return Response(status=204)
+    patch = runs(own_channels.SetDelay, ChannelSerializer)
+    delete = removes(own_channels.remove_channel, "Remove one of your channels.")
 
 
 class OwnChannelTest(APIView):

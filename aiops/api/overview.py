@@ -4,17 +4,19 @@ import inspect
 from dataclasses import asdict
 from typing import Any
 
-from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from pydantic import ConfigDict, RootModel
 from rest_framework import serializers
-from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import Serializer
 from rest_framework.views import APIView
 
 from aiops.api.authentication import actor_of
+from aiops.api.base import (
+    Listing,
+    answers,
+)
 from aiops.api.serializers import (
     ApprovalSerializer,
     FollowUpSerializer,
@@ -22,30 +24,25 @@ from aiops.api.serializers import (
     KnownIssueSerializer,
     QuestionSerializer,
     SilenceSerializer,
+    of_fields,
+    texts,
 )
-from aiops.api.views import answers
 from aiops.queries import figures
 from aiops.queries.attention import attention, health, known_issues
 from aiops.workflows.paging.handover import handover_for
 from incidents.alerts.confinement import status_reason_for
 from incidents.evidence.probes import PROBES
 from incidents.followups.models import FollowUp
-from incidents.notify.models import KnownIssue
 from incidents.notify.status import unreached
 from remediation.actions import catalogue
 from remediation.policy.controls import current_pause
 
-
-def _of_fields(name: str, /, **fields: Any) -> Any:
-    return type(f"{name}Serializer", (Serializer,), fields)
-
-
 _Text, _Number = serializers.CharField, serializers.IntegerField
-_Failing = _of_fields("Failing", name=_Text(), last_error=_Text())
+_Failing = of_fields("Failing", name=_Text(), last_error=_Text())
 
 
 class NeedsMeSerializer(Serializer[Any]):
-    approvals = _of_fields(
+    approvals = of_fields(
         "WaitingApproval",
         approval=ApprovalSerializer(source="*"),
         summary=_Text(source="plan.summary"),
@@ -53,31 +50,31 @@ class NeedsMeSerializer(Serializer[Any]):
     )(many=True)
     escalated = IncidentSerializer(many=True)
     escalated_count = _Number()
-    questions = _of_fields(
+    questions = of_fields(
         "WaitingQuestion", question=QuestionSerializer(source="*"), incident=IncidentSerializer()
     )(many=True)
-    tasks = _of_fields(
+    tasks = of_fields(
         "WaitingTask",
         id=_Number(),
         task=_Text(source="args.task"),
         due_at=serializers.DateTimeField(),
         incident=IncidentSerializer(source="plan.incident"),
     )(many=True)
-    unreached = _of_fields(
+    unreached = of_fields(
         "Unreached", incident=_Number(source="incident_id"), reason=_Text(source="unreached")
     )(many=True)
-    pause = _of_fields("Paused", at=serializers.DateTimeField(), by=_Text(), reason=_Text())(
+    pause = of_fields("Paused", at=serializers.DateTimeField(), by=_Text(), reason=_Text())(
         allow_null=True
     )
-    health = _of_fields(
+    health = of_fields(
         "Health",
         well=serializers.BooleanField(),
         no_route=_Text(),
         channels=_Failing(many=True),
         connections=_Failing(many=True),
-        set_aside=_of_fields("SetAside", source=_Text(), deliveries=_Number())(many=True),
-        jobs=_of_fields("FailingJobs", kind=_Text(), jobs=_Number())(many=True),
-        breakers=serializers.ListField(child=_Text()),
+        set_aside=of_fields("SetAside", source=_Text(), deliveries=_Number())(many=True),
+        jobs=of_fields("FailingJobs", kind=_Text(), jobs=_Number())(many=True),
+        breakers=texts(),
     )()
 
 
@@ -133,30 +130,22 @@ class Handover(APIView):
         return Response(HandoverSerializer(found).data)
 
 
-class FollowUps(ListAPIView[FollowUp]):
+class FollowUps(Listing):
     """The follow-ups that are not done, newest first."""
 
-    queryset = FollowUp.objects.none()
-    serializer_class = FollowUpSerializer
-
-    def get_queryset(self) -> QuerySet[FollowUp]:
-        return FollowUp.objects.open_for(actor_of(self.request))
+    serializer_class, query = FollowUpSerializer, FollowUp.objects.open_for
 
 
-class KnownIssues(ListAPIView[KnownIssue]):
+class KnownIssues(Listing):
     """The known issues that have not ended, newest first."""
 
-    queryset = KnownIssue.objects.none()
-    serializer_class = KnownIssueSerializer
-
-    def get_queryset(self) -> QuerySet[KnownIssue]:
-        return known_issues(actor_of(self.request))
+    serializer_class, query = KnownIssueSerializer, known_issues
 
 
-_Tool = _of_fields(
+_Tool = of_fields(
     "Tool", name=_Text(), description=_Text(), args=serializers.DictField(help_text="JSON Schema")
 )
-ToolsSerializer = _of_fields("Tools", probes=_Tool(many=True), actions=_Tool(many=True))
+ToolsSerializer = of_fields("Tools", probes=_Tool(many=True), actions=_Tool(many=True))
 
 
 class Tools(APIView):

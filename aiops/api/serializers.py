@@ -21,110 +21,119 @@ from incidents.notify.models import KnownIssue, Page
 from remediation.models import ApprovalRequest, Decision, Execution, GateResult, Plan, Step
 
 
-def _of(model: Any, fields: str, **declared: Any) -> Any:
+def of_model(model: Any, fields: str, name: str = "", /, **declared: Any) -> Any:
     """A serializer of the named fields of `model`, and of those `declared`."""
     meta = type("Meta", (), {"model": model, "fields": [*fields.split(), *declared]})
-    return type(f"{model.__name__}Serializer", (ModelSerializer,), {"Meta": meta, **declared})
+    name = f"{name or model.__name__}Serializer"
+    return type(name, (ModelSerializer,), {"Meta": meta, **declared})
 
 
-def _name_of(relation: str) -> Any:
+def of_fields(name: str, /, **fields: Any) -> Any:
+    return type(f"{name}Serializer", (Serializer,), fields)
+
+
+def texts(**options: Any) -> Any:
+    return serializers.ListField(child=serializers.CharField(), **options)
+
+
+def name_of(relation: str) -> Any:
     return serializers.CharField(source=f"{relation}.name", allow_null=True)
 
 
 _RESOURCE = " ".join(["environment", *RESOURCE_PARTS])
 
-AlertSerializer = _of(
+AlertSerializer = of_model(
     Alert,
     f"id name status severity {_RESOURCE} starts_at ends_at fingerprint incident labels "
     "annotations links group_reason muted_reason quiet received_at",
     quiet=serializers.ChoiceField(Alert.Quiet.choices, allow_blank=True),
-    source=_name_of("source"),
+    source=name_of("source"),
 )
-IncidentSerializer = _of(
+IncidentSerializer = of_model(
     Incident,
     f"id title description status status_reason status_since severity origin {_RESOURCE} impact "
     "tier created_at acknowledged_at acknowledged_by snoozed_until resolved_at merged_into "
     "previous",
-    team=_name_of("team"),
+    team=name_of("team"),
     assignee=serializers.CharField(source="assignee.username", allow_null=True),
     pullbacks=serializers.IntegerField(source="relapses"),
 )
-SilenceSerializer = _of(
+SilenceSerializer = of_model(
     Silence,
     "id matchers starts_at ends_at comment created_by incident forwarding_error",
-    source=_name_of("source"),
+    source=name_of("source"),
     state=serializers.CharField(help_text="pending, active or ended"),
     forwarding=serializers.CharField(help_text="To Alertmanager: empty, pending or done."),
 )
-FollowUpSerializer = _of(
+FollowUpSerializer = of_model(
     FollowUp,
     "id incident title due_on created_at done_at ticket_key ticket_url ticket_error",
     owner=serializers.CharField(source="owner.username", allow_null=True),
     ticket_state=serializers.CharField(help_text="Empty, requested, sent, made or failed."),
 )
-AuditEntrySerializer = _of(
+AuditEntrySerializer = of_model(
     AuditEntry,
     "id at kind event actor incident_id object_type object_id summary before after context",
 )
-KnownIssueSerializer = _of(
+KnownIssueSerializer = of_model(
     KnownIssue,
     "id incident owner until note chronic severity occurrences last_seen_at",
     title=serializers.CharField(source="incident.title"),
 )
-ChangeSerializer = _of(Change, f"id at kind summary author url {_RESOURCE}")
-EvidenceSerializer = _of(
+ChangeSerializer = of_model(Change, f"id at kind summary author url {_RESOURCE}")
+EvidenceSerializer = of_model(
     Evidence, "id at probe args component asked_by query summary values shape data error"
 )
-ExchangeSerializer = _of(
+ExchangeSerializer = of_model(
     Exchange, "id at purpose model request response error input_tokens output_tokens cost seconds"
 )
-CheckSerializer = _of(CheckResult, "id definition outcome explanation evidence pinned_by")
-DiagnosisSerializer = _of(
+CheckSerializer = of_model(CheckResult, "id definition outcome explanation evidence pinned_by")
+DiagnosisSerializer = of_model(
     Diagnosis,
     "id created_at source tier confirmed component failure_mode summary advice confidence "
     "reasons reference proposal",
     checks=CheckSerializer(source="decisive_checks", many=True),
 )
-ApprovalSerializer = _of(
+ApprovalSerializer = of_model(
     ApprovalRequest,
     "id state people_needed expires_at decided_by reason",
     approved_by=serializers.SlugRelatedField("name", source="approvals", many=True, read_only=True),
 )
-PlanSerializer = _of(
+PlanSerializer = of_model(
     Plan,
     "id created_at summary risk required_role runbook runbook_version",
-    steps=_of(
+    steps=of_model(
         Step,
         "id position kind rollback needs condition if_holds action args target_name change undo "
         "holds items warnings state started_at due_at answered_by finished_at result undo_result",
     )(many=True),
-    decisions=_of(Decision, "at stage mode shadow reasons")(many=True),
+    decisions=of_model(Decision, "at stage mode shadow reasons")(many=True),
     request=ApprovalSerializer(allow_null=True),
-    execution=_of(
+    execution=of_model(
         Execution,
         "state unattended reason soak_until watch_until settled_at",
-        gates=_of(GateResult, "gate at verdict explanation")(many=True),
+        gates=of_model(GateResult, "gate at verdict explanation")(many=True),
     )(allow_null=True),
 )
-SuspectSerializer = _of(Suspect, "rank component score reason stands_out evidence")
-HypothesisSerializer = _of(
+SuspectSerializer = of_model(Suspect, "rank component score reason stands_out evidence")
+HypothesisSerializer = of_model(
     Hypothesis,
     "number description component failure_mode prior status verdict confidence citations",
     checks=CheckSerializer(many=True),
 )
-PageSerializer = _of(
+PageSerializer = of_model(
     Page,
     "id reason quiet text created_at sent_at",
     channel=serializers.CharField(source="message.channel.name"),
     state=serializers.CharField(),
 )
-QuestionSerializer = _of(Question, "id from_agent asked_by asked_at text answer closed_at")
+QuestionSerializer = of_model(Question, "id from_agent asked_by asked_at text answer closed_at")
 
 
 class CandidateSerializer(Serializer[Any]):
     name = serializers.CharField()
     score = serializers.FloatField()
-    reasons = serializers.ListField(child=serializers.CharField())
+    reasons = texts()
 
 
 class LookNoteSerializer(Serializer[Any]):
@@ -137,7 +146,7 @@ class IncidentDetailSerializer(Serializer[Situation]):
 
     alert_count = serializers.IntegerField(source="context.alert_count")
     firing_count = serializers.IntegerField(source="context.firing_count")
-    services = serializers.ListField(source="context.services", child=serializers.CharField())
+    services = texts(source="context.services")
     candidates = CandidateSerializer(source="context.candidates", many=True)
     suspects = SuspectSerializer(source="incident.suspects", many=True)
     status_reason = serializers.CharField(allow_blank=True)

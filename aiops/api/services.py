@@ -1,38 +1,34 @@
-"""The catalogue's services."""
+"""The catalogue's services, and the connections that find them."""
 
 from dataclasses import asdict
 from typing import Any
 
-from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from pydantic import RootModel
 from rest_framework import serializers
-from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from aiops.api.authentication import actor_of
-from aiops.api.views import answers
+from aiops.api.base import (
+    Listing,
+    answers,
+    runs,
+)
+from aiops.api.serializers import name_of, of_model
+from aiops.commands.catalog import Connect, ConnectReport
 from aiops.queries.looks import look_now, resource_named
 from aiops.queries.services import host_names, visible_services, with_inherited
 from incidents.catalog.models import Replica, Service
 from incidents.investigation.diagnose import Report
 
 
-class ReplicaSerializer(serializers.ModelSerializer[Replica]):
-    host = serializers.CharField(source="host.name", allow_null=True)
-
-    class Meta:
-        model = Replica
-        fields = ["host", "instance", "job", "last_seen_at"]
-
-
 class ServiceSerializer(serializers.ModelSerializer[Service]):
     technology = serializers.CharField(allow_blank=True)
     team = serializers.CharField(source="team.name", allow_null=True)
     hosts = serializers.SerializerMethodField()
-    replicas = ReplicaSerializer(many=True)
+    replicas = of_model(Replica, "instance job last_seen_at", host=name_of("host"))(many=True)
 
     class Meta:
         model = Service
@@ -45,15 +41,11 @@ class ServiceSerializer(serializers.ModelSerializer[Service]):
         return host_names(service)
 
 
-class Services(ListAPIView[Service]):
+class Services(Listing):
     """The services that are not retired, newest first. A confined token sees its teams'."""
 
-    queryset = Service.objects.none()
-    serializer_class = ServiceSerializer
+    serializer_class, query = ServiceSerializer, visible_services
     filterset_fields = ["name", "environment", "cluster", "namespace", "technology"]
-
-    def get_queryset(self) -> QuerySet[Service]:
-        return visible_services(actor_of(self.request))
 
     def paginate_queryset(self, queryset: Any) -> list[Any] | None:
         return with_inherited(super().paginate_queryset(queryset) or [])
@@ -80,3 +72,11 @@ class Diagnose(APIView):
         asked, actor = DiagnoseSerializer(data=request.query_params), actor_of(request)
         asked.is_valid(raise_exception=True)
         return Response(asdict(look_now(actor, resource_named(actor, **asked.validated_data))))
+
+
+class Connected(RootModel[ConnectReport]):
+    pass
+
+
+class Connections(APIView):
+    post = runs(Connect, Connected)

@@ -1,66 +1,41 @@
 from typing import Any
 
-from django.db.models import QuerySet
-from django.shortcuts import get_object_or_404
-from drf_spectacular.utils import extend_schema
-from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from aiops.api import serializers
 from aiops.api.authentication import actor_of
-from aiops.api.errors import ErrorSerializer
+from aiops.api.base import (
+    Listing,
+    Query,
+    documented,
+    parsed,
+    reply,
+    shows,
+)
 from aiops.api.serializers import IncidentDetailSerializer
-from aiops.audit.models import AuditEntry
 from aiops.commands.alerts import Report
-from aiops.commands.base import ApprovalCommand, Command, IncidentCommand, SiteCommand
-from aiops.queries.filters import AlertFilter, IncidentFilter, visible_alerts
-from aiops.queries.situation import Situation, situation_of_request
+from aiops.commands.base import IncidentCommand
+from aiops.queries.evidence import evidence_of
+from aiops.queries.filters import AlertFilter, IncidentFilter, listed_alerts, listed_incidents
+from aiops.queries.situation import Situation
 from incidents.alerts.confinement import status_reason_for
-from incidents.alerts.models import Alert
 from incidents.evidence.models import Evidence
-from incidents.investigation.models import Exchange
-from incidents.models import Incident
-from incidents.notify.models import Page
-from incidents.notify.status import pages_of
 
 
-def answers(success: Any, status: int = 200) -> dict[Any, Any]:
-    return {status: success, "4XX": ErrorSerializer}
-
-
-def documented(command: type[Command], success: Any, status: int = 200) -> Any:
-    return extend_schema(
-        operation_id=command.name,
-        summary=command.label,
-        description=f"{command.about} Needs the {command.role} role.",
-        request=command if command.model_fields else None,
-        responses=answers(success, status),
-    )
-
-
-class Alerts(ListAPIView[Alert]):
+class Alerts(Listing):
     """Alert episodes, newest first."""
 
-    queryset = Alert.objects.none()
-    serializer_class = serializers.AlertSerializer
+    serializer_class, query = serializers.AlertSerializer, listed_alerts
     filterset_class = AlertFilter
 
-    def get_queryset(self) -> QuerySet[Alert]:
-        return visible_alerts(actor_of(self.request)).prefetch_related("source")
 
-
-class Incidents(ListAPIView[Incident]):
+class Incidents(Listing):
     """Incidents, newest first."""
 
-    queryset = Incident.objects.none()
-    serializer_class = serializers.IncidentSerializer
+    serializer_class, query = serializers.IncidentSerializer, listed_incidents
     filterset_class = IncidentFilter
-
-    def get_queryset(self) -> QuerySet[Incident]:
-        incidents = Incident.objects.visible_to(actor_of(self.request))
-        return incidents.select_related("team", "assignee").defer("context")
 
     def paginate_queryset(self, queryset: Any) -> Any:
         page, actor = super().paginate_queryset(queryset), actor_of(self.request)
@@ -76,63 +51,44 @@ class Incidents(ListAPIView[Incident]):
 class IncidentDetail(APIView):
     """One incident, with its cause, its plan and the actions that are open to the token."""
 
-    @extend_schema(responses=answers(IncidentDetailSerializer))
-    def get(self, request: Request, id: str) -> Response:
-        return _detail(int(id), request)
+    get = shows(Situation, IncidentDetailSerializer)
 
 
-class _IncidentPart(ListAPIView[Any]):
-    # The `Situation`'s name for it.
-    part: str
-
-    def get_queryset(self) -> QuerySet[Any]:
-        return getattr(Situation(int(self.kwargs["id"]), actor_of(self.request)), self.part)
+def _part(name: str) -> Query:
+    return lambda incident_id, actor: getattr(Situation(incident_id, actor), name)
 
 
-class Timeline(_IncidentPart):
+class Timeline(Listing):
     """The incident's audit entries, and the comments on those merged into it, newest first."""
 
-    part = "timeline"
-    queryset = AuditEntry.objects.none()
-    serializer_class = serializers.AuditEntrySerializer
+    serializer_class, query = serializers.AuditEntrySerializer, _part("timeline")
 
 
-class EvidenceList(_IncidentPart):
+class EvidenceList(Listing):
     """What probes saw, newest first."""
 
-    part = "evidence"
-    queryset = Evidence.objects.none()
-    serializer_class = serializers.EvidenceSerializer
+    serializer_class, query = serializers.EvidenceSerializer, _part("evidence")
 
 
 class EvidenceDetail(APIView):
     """What one probe saw."""
 
-    @extend_schema(responses=answers(serializers.EvidenceSerializer))
-    def get(self, request: Request, id: str, evidence_id: str) -> Response:
-        found = get_object_or_404(Situation(int(id), actor_of(request)).evidence, pk=evidence_id)
-        return Response(serializers.EvidenceSerializer(found).data)
+    get = shows(evidence_of, serializers.EvidenceSerializer)
 
 
-class Pages(ListAPIView[Page]):
+class Pages(Listing):
     """Who was paged about the incident, newest first."""
 
-    queryset = Page.objects.none()
-    serializer_class = serializers.PageSerializer
-
-    def get_queryset(self) -> QuerySet[Page]:
-        return pages_of(Situation(int(self.kwargs["id"]), actor_of(self.request)).incident.pk)
+    serializer_class, query = serializers.PageSerializer, _part("pages")
 
 
-class Exchanges(_IncidentPart):
+class Exchanges(Listing):
     """What models were sent, after redaction, and what they answered."""
 
-    part = "exchanges"
-    queryset = Exchange.objects.none()
-    serializer_class = serializers.ExchangeSerializer
+    serializer_class, query = serializers.ExchangeSerializer, _part("exchanges")
 
 
-def incident_command(command: type[IncidentCommand]) -> Any:
+def incident_command(command: type[IncidentCommand]) -> type[APIView]:
     makes_evidence = command.name == "run_probe"
 
     class View(APIView):
@@ -147,36 +103,10 @@ def incident_command(command: type[IncidentCommand]) -> Any:
                 return Response(serializers.EvidenceSerializer(made).data)
             return _detail((made or now.incident).pk, request)
 
-    return View.as_view()
-
-
-def approval_command(command: type[ApprovalCommand]) -> Any:
-    class View(APIView):
-        @documented(command, IncidentDetailSerializer)
-        def post(self, request: Request, id: str) -> Response:
-            now = situation_of_request(int(id), actor_of(request))
-            parsed(command, request).run(int(id), now.actor)
-            return _detail(now.incident.pk, request)
-
-    return View.as_view()
-
-
-def site_command(command: type[SiteCommand]) -> Any:
-    class View(APIView):
-        @documented(command, None, 204)
-        def post(self, request: Request) -> Response:
-            parsed(command, request).run(actor_of(request))
-            return Response(status=204)
-
-    return View.as_view()
-
-
-def parsed(command: Any, request: Request) -> Any:
-    actor_of(request).require(command.role)
-    return command.parse(request.data or {})
+    return View
 
 
 def _detail(incident_id: int, request: Request, status: int = 200) -> Response:
-    return Response(
-        IncidentDetailSerializer(Situation(incident_id, actor_of(request))).data, status
+    return reply(
+        request, IncidentDetailSerializer, Situation(incident_id, actor_of(request)), status
     )

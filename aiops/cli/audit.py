@@ -1,7 +1,8 @@
 import click
 
 from aiops.audit import chain
-from incidents import integrity
+from aiops.commands.audit import KnownHead
+from aiops.core.roles import COMMAND_LINE
 
 
 @click.group()
@@ -13,7 +14,7 @@ def command() -> None:
 @click.option("--head", default="", help="An earlier `aiops audit head`, to detect a cut tail.")
 def verify(head: str) -> None:
     """Exit with 0 if the log is whole and agrees with every incident's state."""
-    if problems := integrity.verify(head):
+    if problems := KnownHead.parse({"head": head}).run(COMMAND_LINE)["problems"]:
         raise click.ClickException("\n".join(problems))
     click.echo("The audit log is whole, and agrees with every incident's state.")
 

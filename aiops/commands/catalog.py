@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Annotated
 
 from django.conf import settings
 from django.utils.translation import gettext, ngettext
@@ -26,7 +27,7 @@ class ConnectReport:
     product: str
     url: str
     connection: str
-    source: str
+    source: Annotated[str, Field(serialization_alias="alert_source")]
     # None for an Alertmanager.
     found: Seen | None
     # How its alerts are read, and who is paged for them.

@@ -8,7 +8,7 @@ from pydantic import Field
 from aiops.commands.base import Command, Line
 from aiops.core.errors import RefusedError
 from aiops.core.roles import Actor, Role
-from aiops.queries.base import one
+from aiops.queries.learning import document_of
 from learning import knowledge
 from learning.models import KnowledgeDocument
 
@@ -42,6 +42,6 @@ def add_uploads(
 
 def remove_document(document_id: int, actor: Actor) -> KnowledgeDocument:
     actor.require(Role.RESPONDER)
-    document = one(KnowledgeDocument.objects.all(), pk=document_id)
+    document = document_of(document_id, actor)
     knowledge.remove_document(document, actor=actor)
     return document

@@ -28,6 +28,14 @@ def visible_alerts(actor: Actor) -> QuerySet[Alert]:
     return Alert.objects.filter(incident__in=Incident.objects.visible_to(actor))
 
 
+def listed_alerts(actor: Actor) -> QuerySet[Alert]:
+    return visible_alerts(actor).prefetch_related("source")
+
+
+def listed_incidents(actor: Actor) -> QuerySet[Incident]:
+    return Incident.objects.visible_to(actor).select_related("team", "assignee").defer("context")
+
+
 class IncidentFilter(FilterSet):
     q = filters.CharFilter(method="search", label="Words of the title, service or host, or #id")
     status = filters.ChoiceFilter(method="in_status", choices=[(OPEN, "Open"), *Status.choices])

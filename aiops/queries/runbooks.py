@@ -8,7 +8,9 @@ from django.utils.translation import gettext as _
 
 from aiops.core.roles import Actor
 from aiops.queries.base import one
+from aiops.workflows.learning import run_backtest
 from incidents.models import Incident
+from runbooks.backtest import Backtest
 from runbooks.models import Runbook, RunbookVersion
 from runbooks.records import Record, records
 
@@ -72,6 +74,14 @@ def entry_named(name: str, actor: Actor) -> Entry:
 
 def version_named(runbook: str, number: int, actor: Actor) -> RunbookVersion:
     return one(visible_versions(actor), runbook__name=runbook, number=number)
+
+
+def version_of(version_id: int, actor: Actor) -> RunbookVersion:
+    return one(visible_versions(actor), pk=version_id)
+
+
+def backtest_of(version_id: int, actor: Actor) -> Backtest:
+    return run_backtest(version_of(version_id, actor).definition, actor=actor)
 
 
 def _starter_titles_shown_with(words: str) -> list[str]:

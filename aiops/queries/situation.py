@@ -14,7 +14,7 @@ from incidents.alerts.links import links_of
 from incidents.alerts.models import Alert
 from incidents.alerts.scope import leading_alerts
 from incidents.context import IncidentContext
-from incidents.evidence.models import Evidence
+from incidents.evidence.models import CheckResult, Evidence
 from incidents.followups import tickets
 from incidents.followups.models import FollowUp
 from incidents.history import timeline_of
@@ -24,8 +24,10 @@ from incidents.investigation.models import AgentRun, Diagnosis, Exchange, Look, 
 from incidents.investigation.notes import Notes, notes_of
 from incidents.models import Incident
 from incidents.notify.known_issues import active_issue
-from incidents.notify.models import KnownIssue
+from incidents.notify.models import KnownIssue, Page
+from incidents.notify.status import pages_of
 from incidents.states import Status
+from learning.models import Match
 from remediation.approvals import pending_request
 from remediation.execution.tasks import waiting_tasks
 from remediation.models import ApprovalRequest, Plan, Reservation, Step
@@ -64,6 +66,22 @@ class Situation:
     @property
     def exchanges(self) -> QuerySet[Exchange]:
         return self.withheld.exchanges(self.incident.exchanges.all())
+
+    @property
+    def pages(self) -> QuerySet[Page]:
+        return pages_of(self.incident.pk)
+
+    @property
+    def pinned_checks(self) -> list[CheckResult]:
+        checks = CheckResult.objects.filter(evidence__incident=self.incident)
+        return self.withheld.checks(checks.exclude(pinned_by=""))
+
+    @property
+    def matches(self) -> QuerySet[Match]:
+        """With those past incidents that the actor may see."""
+        visible = Incident.objects.visible_to(self.actor)
+        matches = self.incident.matches.filter(entry__incident__in=visible)
+        return matches.select_related("entry__incident", "entry__diagnosis")
 
     @cached_property
     def questions(self) -> list[Question]:

@@ -11,7 +11,6 @@ from aiops.connectors.cards import Card
 from aiops.core import clock
 from aiops.core.language import site, site_time
 from aiops.core.locks import lock_name
-from aiops.core.roles import Actor
 from incidents.models import Incident
 from learning import notices
 from learning.digest.figures import WeekFigures, count_up
@@ -47,13 +46,6 @@ def make_due_digest() -> None:
     )
     if settings.send:
         notices.post(_subject(digest), notices.digest_channels(), lambda: _card(digest, figures))
-
-
-def figures_for(digest: Digest, actor: Actor) -> WeekFigures:
-    """Someone who is confined to teams reads the same week, counted over their own incidents."""
-    if actor.team_ids is None:
-        return WeekFigures.model_validate(digest.figures)
-    return count_up(digest.starts_at, digest.ends_at, actor)
 
 
 def deliveries(digest: Digest) -> QuerySet[Notice]:

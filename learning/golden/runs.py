@@ -5,7 +5,7 @@ from datetime import timedelta
 from itertools import islice
 
 from django.db import transaction
-from django.db.models import QuerySet, Sum
+from django.db.models import Sum
 from django.utils.translation import gettext as _
 
 from aiops.connectors import llm
@@ -18,7 +18,6 @@ from aiops.core.roles import Actor, Role
 from aiops.jobs import queue
 from aiops.jobs.models import Job
 from aiops.jobs.queue import JobKind, Queue
-from incidents.models import Incident
 from learning import notices
 from learning.golden.cases import golden_set
 from learning.golden.judging import describe
@@ -94,21 +93,6 @@ def close_run(run: Evaluation) -> Score:
     if scored.regressed and not is_trial:
         channels = list(EvaluationSettings.load().channels.all()) or notices.digest_channels()
         notices.post(f"evaluation {run.pk}", channels, lambda: _card(run, scored))
-    return scored
-
-
-def cases_for(run: Evaluation, actor: Actor) -> QuerySet[CaseResult]:
-    return run.cases.filter(incident__in=Incident.objects.visible_to(actor))
-
-
-def score_for(run: Evaluation, actor: Actor) -> Score | None:
-    """The totals are the site's, but name no incident that `actor` may not see."""
-    if run.score is None:
-        return None
-    scored = Score.model_validate(run.score)
-    if actor.team_ids is not None:
-        own = set(cases_for(run, actor).values_list("incident", flat=True))
-        scored.changes = [change for change in scored.changes if change.incident in own]
     return scored
 
 

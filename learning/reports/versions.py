@@ -1,6 +1,5 @@
 """Makes versions of a report, and compares them."""
 
-import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher, unified_diff
 from typing import Literal, NamedTuple
@@ -8,19 +7,15 @@ from typing import Literal, NamedTuple
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from aiops.audit.models import AuditEntry
 from aiops.core import clock
-from aiops.core.errors import NotFoundError
 from aiops.core.locks import lock_name
 from aiops.core.roles import Actor
 from aiops.jobs import queue
 from aiops.jobs.models import Job
 from incidents import stages
 from incidents.actions import require_access
-from incidents.alerts.confinement import Withheld
 from incidents.models import Incident
 from learning.models import Report
-from learning.reports.content import Content
 from learning.reports.gathering import gather
 from learning.reports.wording import markdown_of, sections_of, title_of
 from learning.sections import Line, Section
@@ -51,40 +46,6 @@ def request_report(incident_id: int, *, actor: Actor) -> None:
 def is_being_made(incident_id: int) -> bool:
     kinds = [stages.LEARN.name, stages.REPORT.name]
     return Job.objects.filter(kind__in=kinds, key=incident_id).exists()
-
-
-def report_of(incident_id: int, version: str = "", withheld: Withheld | None = None) -> Report:
-    """`version` is as it was typed into an address; empty for the latest."""
-    reports = Report.objects.filter(incident=incident_id)
-    if version:
-        reports = reports.filter(version=version if re.fullmatch("[0-9]{1,9}", version) else 0)
-    if report := reports.last():
-        return _without(report, withheld) if withheld else report
-    raise NotFoundError(
-        _("The report has no such version.") if version else _("There is no report yet.")
-    )
-
-
-def _without(report: Report, withheld: Withheld) -> Report:
-    """To be shown, and not saved."""
-    told = Content.model_validate(report.content)
-    quoting = AuditEntry.objects.filter(withheld.quoting, incident_id=report.incident_id)
-    entries = set(quoting.values_list("at", "actor"))
-    told.timeline.keep(lambda entry: (entry.at, entry.actor) not in entries)
-    told.evidence.keep(lambda reading: reading.id not in withheld.ids)
-    told.notes = told.notes.without(withheld)
-    told.status_reason = withheld.text(told.status_reason)
-    if told.cause and told.cause.summary in withheld.summaries:
-        told.cause.summary, told.cause.advice = withheld.notice, ""
-    if told.cause:
-        told.cause.reasons = withheld.reasons(told.cause.reasons)
-    report.content = told.model_dump(mode="json")
-    return report
-
-
-def compared_with(report: Report, version: str = "", withheld: Withheld | None = None) -> Report:
-    """By default the version before it, or itself if it is the first."""
-    return report_of(report.incident_id, version or str(max(report.version - 1, 1)), withheld)
 
 
 def changes(old: Report, new: Report) -> dict[str, list[ChangedLine]]:

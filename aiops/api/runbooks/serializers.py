@@ -3,6 +3,8 @@ from typing import Any
 from rest_framework import serializers
 from rest_framework.serializers import ModelSerializer, Serializer
 
+from aiops.api.authentication import actor_of
+from aiops.api.serializers import texts
 from aiops.commands.runbooks import REVIEW_COMMANDS
 from incidents.evidence.models import Outcome
 from runbooks import review
@@ -36,7 +38,7 @@ class RunbookVersionDetailSerializer(RunbookVersionSerializer):
         return "\n".join(review.diff(version))
 
     def get_actions(self, version: RunbookVersion) -> list[str]:
-        allowed = review.actions_for(version, self.context["actor"])
+        allowed = review.actions_for(version, actor_of(self.context["request"]))
         return [REVIEW_COMMANDS[action].slug() for action in allowed]
 
 
@@ -53,16 +55,12 @@ class RunbookSerializer(Serializer[Any]):
     flag_reason = serializers.CharField(source="record.flag_reason", allow_blank=True)
     allow_listed = serializers.BooleanField(source="record.allow_listed")
     suggests_auto = serializers.BooleanField(source="record.suggests_auto")
-    proven_targets = serializers.ListField(
-        source="record.proven_targets", child=serializers.CharField()
-    )
+    proven_targets = texts(source="record.proven_targets")
 
 
 class ImportedSerializer(Serializer[Any]):
     drafts = RunbookVersionSerializer(many=True)
-    notes = serializers.ListField(
-        child=serializers.CharField(), help_text="Why something did not become a draft."
-    )
+    notes = texts(help_text="Why something did not become a draft.")
     document = serializers.IntegerField(source="document.pk", allow_null=True)
 
 

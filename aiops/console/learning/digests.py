@@ -1,10 +1,10 @@
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404
 from django.template.response import TemplateResponse
 
 from aiops.console.pages import Newest, page
 from aiops.core import clock
 from aiops.core.roles import Actor
+from aiops.queries import learning as queries
 from learning.digest import weekly
 from learning.digest.figures import count_up
 from learning.digest.wording import sections_of
@@ -19,8 +19,8 @@ def digest(request: HttpRequest, actor: Actor, id: int | None = None) -> HttpRes
         shown = Digest(starts_at=ends_at - weekly.WEEK, ends_at=ends_at)
         figures = count_up(shown.starts_at, shown.ends_at, actor)
     else:
-        shown = get_object_or_404(Digest, pk=id)
-        figures = weekly.figures_for(shown, actor)
+        shown = queries.digest_of(id, actor)
+        figures = queries.figures_for(shown, actor)
     news = figures.model_dump(exclude={"night_hours"}).values()
     context = {
         "digest": shown,

@@ -1,12 +1,13 @@
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 
 from aiops.console.pages import Newest, page
 from aiops.core.errors import ConflictError
 from aiops.core.roles import Actor, Role
 from aiops.core.types import JsonObject
+from aiops.queries import learning as queries
 from learning.golden import runs, wording
 from learning.models import CaseResult, Evaluation
 
@@ -33,9 +34,9 @@ def evaluations(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 @page
 def evaluation(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
-    run = get_object_or_404(Evaluation, pk=id)
+    run = queries.evaluation_of(id, actor)
     context = _summary(run, actor)
-    cases = runs.cases_for(run, actor).select_related("incident").defer("incident__context")
+    cases = queries.cases_of(id, actor).select_related("incident").defer("incident__context")
     context["cases"] = sorted(cases, key=lambda case: case.cause == CaseResult.Cause.RIGHT)
     if score := context["score"]:
         context["sections"] = [wording.tier_section(score)] if score.cases else []
@@ -47,7 +48,7 @@ def evaluation(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
 
 
 def _summary(run: Evaluation, actor: Actor) -> JsonObject:
-    score = runs.score_for(run, actor)
+    score = queries.score_for(run, actor)
     return {
         "run": run,
         "score": score,

@@ -5,6 +5,7 @@ from aiops.console.offers import incident_offers
 from aiops.console.pages import page
 from aiops.core.downloads import download
 from aiops.core.roles import Actor
+from aiops.queries import learning as queries
 from aiops.queries.situation import Situation
 from learning.reports import versions
 from learning.reports.wording import markdown_of, sections_of, title_of
@@ -25,28 +26,28 @@ def report(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
         "being_made": versions.is_being_made(id),
     }
     if listed or wanted:
-        shown = versions.report_of(id, wanted, now.withheld)
+        shown = queries.report_of(now, wanted)
         context |= {"report": shown, "title": title_of(shown), "sections": sections_of(shown)}
     return TemplateResponse(request, "console/learning/report.html", context)
 
 
 @page
 def markdown(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
-    shown = versions.report_of(id, request.GET.get("version", ""), Situation(id, actor).withheld)
+    shown = queries.report_of(Situation(id, actor), request.GET.get("version", ""))
     return download(markdown_of(shown), "text/markdown", shown.file_name)
 
 
 @page
 def diff(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
     now = Situation(id, actor)
-    incident = now.incident
-    new = versions.report_of(id, request.GET.get("version", ""), now.withheld)
-    old = versions.compared_with(new, request.GET.get("against", ""), now.withheld)
+    old, new = queries.compared_reports(
+        now, *(request.GET.get(it, "") for it in ("version", "against"))
+    )
     context = {
-        "incident": incident,
+        "incident": now.incident,
         "old": old,
         "new": new,
         "changes": list(versions.changes(old, new).items()),
-        "numbers": incident.reports.values_list("version", flat=True),
+        "numbers": now.incident.reports.values_list("version", flat=True),
     }
     return TemplateResponse(request, "console/learning/report_diff.html", context)

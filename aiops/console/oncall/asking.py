@@ -7,9 +7,9 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
-from django.template.response import TemplateResponse
 
 from aiops.commands.base import Command
+from aiops.console.views.commands import run_form
 from aiops.core.errors import ForbiddenError, NotFoundError, RefusedError
 
 
@@ -21,16 +21,12 @@ def ask(
     request: Any, command: type[Command], form: forms.Form, run: Callable[[Any], str], back: str
 ) -> HttpResponse:
     """`run` takes the command, and gives the sentence that says it is done."""
-    status = 400 if form.is_bound else 200
-    if form.is_valid():
-        try:
-            messages.success(request, run(command.parse(form.cleaned_data)))
-            return redirect(back)
-        except RefusedError as error:
-            form.add_error(None, str(error))
-            status = error.http_status
-    context = {"label": command.label, "about": command.about, "form": form, "back": back}
-    return TemplateResponse(request, "console/command.html", context, status=status)
+
+    def done(it: Any) -> HttpResponse:
+        messages.success(request, run(it))
+        return redirect(back)
+
+    return run_form(request, command, form, None, back, done)
 
 
 def do(request: Any, run: Callable[[], str], back: str) -> HttpResponse:

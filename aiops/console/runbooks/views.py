@@ -1,24 +1,20 @@
 """Runbooks, their versions and the review queue."""
 
-from collections.abc import Callable
 from typing import Any
 
-from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.urls import reverse
 from django.utils.translation import gettext as _
-from django_htmx.http import HttpResponseClientRedirect
 
 from aiops.commands import runbook_import
 from aiops.commands.runbooks import REVIEW_COMMANDS, ReviewCommand, RunbookCommand
-from aiops.console.forms import CommandForm
 from aiops.console.offers import Offer
 from aiops.console.pages import page
 from aiops.console.runbooks.flow import Flow
-from aiops.console.views.commands import run_form
+from aiops.console.views.commands import ask_about
 from aiops.core.downloads import download
 from aiops.core.errors import ForbiddenError, RefusedError
 from aiops.core.roles import Actor, Role
@@ -159,8 +155,7 @@ def on_version(
     version = version_named(runbook, number, actor)
     if reason := review.objection(version, command.action, actor):
         raise ForbiddenError(reason)
-    back = version_url(version)
-    return _ask(request, actor, command, str(version), back, lambda it: it.run(version.pk, actor))
+    return ask_about(request, actor, command, version, version.pk, version_url(version))
 
 
 @page
@@ -169,20 +164,7 @@ def on_runbook(
 ) -> HttpResponse:
     entry_named(runbook, actor)
     back = reverse("console:runbook", args=[runbook])
-    return _ask(request, actor, command, runbook, back, lambda it: it.run(runbook, actor))
-
-
-def _ask(
-    request: Any, actor: Actor, command: Any, subject: str, back: str, run: Callable[[Any], object]
-) -> HttpResponse:
-    actor.require(command.role)
-
-    def done(it: Any) -> HttpResponse:
-        run(it)
-        messages.success(request, _("Done: %s") % _(command.label))
-        return HttpResponseClientRedirect(back) if request.htmx else redirect(back)
-
-    return run_form(request, command, CommandForm(command, None, request), subject, back, done)
+    return ask_about(request, actor, command, runbook, runbook, back)
 
 
 def _offers(version: RunbookVersion, actor: Actor) -> dict[str, Offer]:

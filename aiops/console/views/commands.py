@@ -11,7 +11,7 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
 
-from aiops.commands.base import ApprovalCommand, Command, IncidentCommand
+from aiops.commands.base import Command
 from aiops.console.forms import FORMS, CommandForm
 from aiops.console.pages import page
 from aiops.core.errors import RefusedError
@@ -22,47 +22,50 @@ from incidents.models import Incident
 
 
 @page
-def on_incident(
-    request: Any, actor: Actor, id: int, command: type[IncidentCommand]
-) -> HttpResponse:
-    return _ask(request, actor, command, Situation(id, actor), lambda it: it.run(id, actor))
+def on_incident(request: Any, actor: Actor, id: int, command: type[Command]) -> HttpResponse:
+    return _ask(request, actor, command, Situation(id, actor), id)
 
 
 @page
-def on_approval(
-    request: Any, actor: Actor, id: int, command: type[ApprovalCommand]
-) -> HttpResponse:
-    return _ask(
-        request, actor, command, situation_of_request(id, actor), lambda it: it.run(id, actor)
-    )
+def on_approval(request: Any, actor: Actor, id: int, command: type[Command]) -> HttpResponse:
+    return _ask(request, actor, command, situation_of_request(id, actor), id)
 
 
 @page
 def on_site(request: Any, actor: Actor, command: type[Command]) -> HttpResponse:
-    return _ask(request, actor, command, None, lambda it: it.run(actor))
+    return _ask(request, actor, command, None)
 
 
 def _ask(
-    request: Any,
-    actor: Actor,
-    command: type[Command],
-    now: Situation | None,
-    run: Callable[[Any], object],
+    request: Any, actor: Actor, command: type[Command], now: Situation | None, *key: int
 ) -> HttpResponse:
     actor.require(command.role)
     form = FORMS.get(command.name, CommandForm)(command, now, request)
     back = now.incident.get_absolute_url() if now else reverse("console:home")
 
     def done(it: Any) -> HttpResponse:
-        return _done(request, command, run(it), back)
+        return _done(request, command, it.run(*key, actor), back)
 
     return run_form(request, command, form, now and now.incident, back, done)
+
+
+def ask_about(
+    request: Any, actor: Actor, command: Any, subject: object, key: object, back: str
+) -> HttpResponse:
+    """For a command that takes the `key` of something other than an incident."""
+    actor.require(command.role)
+
+    def done(it: Any) -> HttpResponse:
+        it.run(key, actor)
+        return _leave(request, command, back)
+
+    return run_form(request, command, CommandForm(command, None, request), subject, back, done)
 
 
 def run_form(
     request: Any,
     command: Any,
-    form: CommandForm,
+    form: Any,
     subject: object,
     back: str,
     run: Callable[[Any], HttpResponse],
@@ -71,7 +74,11 @@ def run_form(
     status = 400 if form.is_bound else 200
     if form.is_valid():
         try:
-            return run(command.parse(form.payload()))
+            return run(
+                command.parse(
+                    form.payload() if isinstance(form, CommandForm) else form.cleaned_data
+                )
+            )
         except RefusedError as error:
             form.add_error(None, str(error))
             status = error.http_status
@@ -84,9 +91,15 @@ def run_form(
 def _done(request: Any, command: type[Command], made: object, back: str) -> HttpResponse:
     if isinstance(made, Evidence):
         return redirect("console:evidence", made.incident_id, made.pk)
-    message = _("Done: %(command)s") % {"command": _(command.label)}
     if request.htmx and not isinstance(made, Incident):
-        return trigger_client_event(HttpResponse(status=204), "done", {"message": message})
-    messages.success(request, message)
-    url = made.get_absolute_url() if isinstance(made, Incident) else back
+        return trigger_client_event(HttpResponse(status=204), "done", {"message": _told(command)})
+    return _leave(request, command, made.get_absolute_url() if isinstance(made, Incident) else back)
+
+
+def _leave(request: Any, command: type[Command], url: str) -> HttpResponse:
+    messages.success(request, _told(command))
     return HttpResponseClientRedirect(url) if request.htmx else redirect(url)
+
+
+def _told(command: type[Command]) -> str:
+    return _("Done: %(command)s") % {"command": _(command.label)}

@@ -16,13 +16,12 @@ from aiops.core.types import JsonObject
 from aiops.queries.situation import Situation
 from aiops.workflows.investigation.headline import PROVISIONAL, wants_advice
 from incidents.catalog.models import Dependency
-from incidents.evidence.models import CheckResult, Evidence
+from incidents.evidence.models import Evidence
 from incidents.evidence.probes.alert_rule import AlertRule
 from incidents.facts import store
 from incidents.investigation.models import Suspect
 from incidents.investigation.usage import usage
-from incidents.models import Incident
-from incidents.notify.status import pages_of, unreached
+from incidents.notify.status import unreached
 from remediation.models import Gate
 from remediation.policy.controls import current_pause
 
@@ -148,8 +147,6 @@ def _investigation(now: Situation) -> JsonObject:
     # A gate takes the same reading again and again.
     same = ("probe", "args", "target", "component")
     readings = now.evidence.order_by(*same, "-pk").distinct(*same).values("pk")
-    visible = Incident.objects.visible_to(now.actor)
-    matches = incident.matches.filter(entry__incident__in=visible)
     return {
         "suspects": suspects,
         "blamed": blamed,
@@ -158,11 +155,9 @@ def _investigation(now: Situation) -> JsonObject:
         **_charts(now, suspects),
         "trace": _trace(now, blamed),
         "evidence": Newest(Evidence.objects.filter(pk__in=readings).defer("data"), 10),
-        "pinned": now.withheld.checks(
-            CheckResult.objects.filter(evidence__incident=incident).exclude(pinned_by="")
-        ),
+        "pinned": now.pinned_checks,
         "questions": now.questions[-20:],
-        "matches": matches.select_related("entry__incident", "entry__diagnosis")[:5],
+        "matches": now.matches[:5],
     }
 
 
@@ -206,6 +201,6 @@ def _records(now: Situation) -> JsonObject:
         "comments": Newest(entries.filter(event="commented"), 10),
         "visits": path[-MOST_VISITS:],
         "lifecycle": state_history.lifecycle(path),
-        "pages": Newest(pages_of(now.incident.pk), 6),
+        "pages": Newest(now.pages, 6),
         "usage": usage(now.incident.pk),
     }

@@ -1,7 +1,7 @@
 from django.contrib import messages
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.utils.translation import gettext as _
 
@@ -9,6 +9,7 @@ from aiops.commands.knowledge import add_uploads, remove_document
 from aiops.console.pages import Newest, page
 from aiops.core.errors import RefusedError
 from aiops.core.roles import Actor, Role
+from aiops.queries.learning import document_of
 from learning import knowledge
 from learning.models import KnowledgeDocument
 
@@ -35,7 +36,7 @@ def documents(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 @page
 def document(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
-    found = get_object_or_404(KnowledgeDocument, pk=id)
+    found = document_of(id, actor)
     if request.method == "POST":
         remove_document(id, actor)
         messages.success(request, _("Removed %(name)s.") % {"name": found})

@@ -1,17 +1,14 @@
 from typing import Any
 
-from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.urls import reverse
-from django.utils.translation import gettext as _
-from django_htmx.http import HttpResponseClientRedirect
 
 from aiops.commands.silences import EndSilence, ExtendSilence, MakeSilence, PreviewSilence
 from aiops.console.forms import CommandForm
 from aiops.console.pages import page
-from aiops.console.views.commands import run_form
+from aiops.console.views.commands import ask_about, run_form
 from aiops.core.errors import RefusedError
 from aiops.core.roles import Actor
 from aiops.queries import silences as queries
@@ -76,10 +73,4 @@ def change(
 ) -> HttpResponse:
     actor.require(command.role)
     found, back = queries.silence_of(id, actor), reverse("console:silences")
-
-    def done(it: Any) -> HttpResponse:
-        it.run(id, actor)
-        messages.success(request, _("Done: %(command)s") % {"command": _(command.label)})
-        return HttpResponseClientRedirect(back) if request.htmx else redirect(back)
-
-    return run_form(request, command, CommandForm(command, None, request), found, back, done)
+    return ask_about(request, actor, command, found, id, back)
