@@ -1,11 +1,10 @@
 """What PostgreSQL and MySQL have in common. All SQL is fixed; nobody supplies any."""
 
 import re
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Literal
+from typing import Literal, Protocol
 
 from django.utils.translation import gettext as _
 from pydantic import Field
@@ -97,48 +96,36 @@ class Replication:
     error: str | None = None
 
 
-class Database:
-    def version(self) -> str:
-        raise NotImplementedError
+class Database(Protocol):
+    def version(self) -> str: ...
 
     def server_id(self) -> str:
         """The same through every address and account, and another on a replica."""
-        raise NotImplementedError
 
     def sessions(self) -> list[Session]:
         """Oldest first. Raises if the account may not see those of other users."""
-        raise NotImplementedError
 
     def vitals(self) -> dict[str, float | None]:
         """Counts and limits, by the names that its signs have for them."""
-        raise NotImplementedError
 
-    def replication(self) -> Replication:
-        raise NotImplementedError
+    def replication(self) -> Replication: ...
 
     def cancel(self, session: int, statement: str) -> bool:
         """False, with nothing changed, if the session no longer runs that statement."""
-        raise NotImplementedError
 
     def clients(self) -> list[Client]:
         """Longest without a change of state first. Raises as `sessions` does."""
-        raise NotImplementedError
 
     def end(self, client: Client) -> bool:
         """False, with nothing changed, if it has ended or, where the server can tell, moved on."""
-        raise NotImplementedError
 
 
 class DeniedError(ConnectorError):
     """The account lacks a privilege, so the statement changed nothing."""
 
 
-@contextmanager
-def open_database(connection: Connection) -> Iterator[Database]:
-    opened: AbstractContextManager[Database]
-    opened = connection_kind(connection.kind).client(connection)
-    with opened as database:
-        yield database
+def open_database(connection: Connection) -> AbstractContextManager[Database]:
+    return connection_kind(connection.kind).client(connection)
 
 
 def shown_text(statement: str | None) -> str:

@@ -1,6 +1,5 @@
 """Forms drawn from pydantic schemas, so that a new probe, action or command needs no template."""
 
-from collections.abc import Collection
 from datetime import timedelta
 from typing import Any
 
@@ -25,9 +24,7 @@ class LinesField(forms.CharField):
         return [line.strip() for line in (value or "").splitlines() if line.strip()]
 
 
-def fields_for(
-    schema: type[BaseModel], prefix: str = "", skip: Collection[str] = ()
-) -> dict[str, forms.Field]:
+def fields_for(schema: type[BaseModel], prefix: str = "") -> dict[str, forms.Field]:
     described = schema.model_json_schema()
     required = described.get("required", [])
     for name, field in schema.model_fields.items():
@@ -38,7 +35,6 @@ def fields_for(
     return {
         prefix + name: _field(name, _resolved(spec, described), name in required)
         for name, spec in described["properties"].items()
-        if name not in skip
     }
 
 

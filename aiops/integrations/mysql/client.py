@@ -153,16 +153,9 @@ class Mysql(sql.Database):
     def cancel(self, session: int, statement: str) -> bool:
         if not any((s.id, s.statement) == (session, statement) for s in self.sessions()):
             return False
-        try:
-            if self._dialect is _MARIADB:
-                self._cursor.execute("KILL QUERY ID %s", [int(statement)])
-            else:
-                self._cursor.execute("KILL QUERY %s", [session])
-        except pymysql.Error as error:
-            if error.args[0] in _NO_SUCH_SESSION_OR_QUERY:
-                return False
-            raise
-        return True
+        if self._dialect is _MARIADB:
+            return self._kill("QUERY ID", int(statement))
+        return self._kill("QUERY", session)
 
     def clients(self) -> list[sql.Client]:
         return [
@@ -188,10 +181,11 @@ class Mysql(sql.Database):
             " AND (%s IS NULL OR command = 'Sleep' AND time >= %s)",
             [client.id, client.address, client.idle_seconds, client.idle_seconds],
         )
-        if not self._cursor.fetchall():
-            return False
+        return bool(self._cursor.fetchall()) and self._kill("CONNECTION", client.id)
+
+    def _kill(self, what: str, number: int) -> bool:
         try:
-            self._cursor.execute("KILL CONNECTION %s", [client.id])
+            self._cursor.execute(f"KILL {what} %s", [number])
         except pymysql.Error as error:
             if error.args[0] in _NO_SUCH_SESSION_OR_QUERY:
                 return False

@@ -30,16 +30,17 @@ _NOT_INHERITED: dict[str, Any] = {
 _STATEMENT = "extract(epoch FROM query_start)::text"
 _SESSIONS = f"""
 SELECT pid,
-    CASE WHEN state = 'active' THEN {_STATEMENT} END,
-    usename, datname, concat_ws(': ', state, wait_event),
-    extract(epoch FROM clock_timestamp()
-        - CASE WHEN state = 'active' THEN query_start ELSE xact_start END) AS seconds,
-    left(query, {sql.READ_TEXT}), backend_type = 'startup', wait_event_type = 'Lock',
-    CASE WHEN wait_event_type = 'Lock' THEN pg_blocking_pids(pid) END
+    coalesce(CASE WHEN state = 'active' THEN {_STATEMENT} END, ''),
+    coalesce(usename, ''), coalesce(datname, ''), concat_ws(': ', state, wait_event),
+    coalesce(extract(epoch FROM clock_timestamp()
+        - CASE WHEN state = 'active' THEN query_start ELSE xact_start END), 0)::float AS seconds,
+    left(query, {sql.READ_TEXT}), backend_type = 'startup',
+    coalesce(wait_event_type = 'Lock', false),
+    CASE WHEN wait_event_type = 'Lock' THEN pg_blocking_pids(pid) ELSE ARRAY[]::int[] END
 FROM pg_stat_activity
 WHERE pid <> pg_backend_pid()
     AND (backend_type = 'client backend' AND state <> 'idle' OR backend_type = 'startup')
-ORDER BY seconds DESC NULLS LAST LIMIT {sql.MAX_SESSIONS}
+ORDER BY seconds DESC LIMIT {sql.MAX_SESSIONS}
 """
 # The time of the last replayed commit grows old on an idle primary too, which is no lag.
 _REPLICATION = """
@@ -113,7 +114,10 @@ class Postgres(sql.Database):
 
     def sessions(self) -> list[sql.Session]:
         self._require_sight()
-        return [_session(*row) for row in self._link.execute(_SESSIONS)]
+        found = (sql.Session(*row) for row in self._link.execute(_SESSIONS))
+        return [
+            replace(it, text=sql.shown_text(it.text), blocked_by=(*it.blocked_by,)) for it in found
+        ]
 
     def vitals(self) -> dict[str, float | None]:
         found = self._link.execute(_VITALS)
@@ -159,32 +163,6 @@ class Postgres(sql.Database):
             raise sql.DeniedError(
                 _("Grant pg_read_all_stats to %(user)s.") % {"user": self._link.info.user}
             )
-
-
-def _session(
-    pid: int,
-    statement: str | None,
-    user: str | None,
-    database: str | None,
-    state: str,
-    seconds: float | None,
-    text: str | None,
-    replicates: bool,
-    waiting: bool | None,
-    blocked_by: list[int] | None,
-) -> sql.Session:
-    return sql.Session(
-        id=pid,
-        statement=statement or "",
-        user=user or "",
-        database=database or "",
-        state=state,
-        seconds=float(seconds or 0),
-        text=sql.shown_text(text),
-        replicates=replicates,
-        waiting=bool(waiting),
-        blocked_by=tuple(blocked_by or ()),
-    )
 
 
 @contextmanager

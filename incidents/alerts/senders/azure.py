@@ -145,7 +145,6 @@ class Azure(Sender):
             alert.monitor_condition == "fired" and not data.is_all_clear(),
             data.name(),
             labels,
-            severity=post.label_mapping.severity_of(labels),
             annotations=annotations | validate(_TEXTS, follow(data.alert_context, "annotations")),
             links={"Source": alert.investigation_link},
             starts_at=None if health else alert.fired_date_time,

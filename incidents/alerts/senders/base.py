@@ -21,7 +21,6 @@ from incidents.alerts.envelope import Envelope
 from incidents.alerts.senders.fields import FieldMapping
 from incidents.alerts.senders.labels import LabelMapping
 from incidents.alerts.senders.reading import MOST_CHARACTERS, MOST_LABELS, NEVER
-from incidents.states import Severity
 
 LONGEST_NAME = 255
 
@@ -44,7 +43,7 @@ class Post:
         name: str,
         labels: dict[str, str],
         *,
-        severity: Severity | None = None,
+        severity: str | None = "",
         annotations: dict[str, str] | None = None,
         links: Mapping[str, str] | None = None,
         starts_at: datetime | None = None,
@@ -52,7 +51,11 @@ class Post:
         sent_at: datetime | None = None,
         about_monitoring: bool = False,
     ) -> Envelope:
-        """Every adapter ends here, so limits, redaction and the label mapping hold for all."""
+        """Every adapter ends here, so limits, redaction and the label mapping hold for all.
+
+        `severity` is the sender's word, for where the labels have none. With None it says none.
+        """
+        level = None if severity is None else self.label_mapping.severity_of(labels, severity)
         annotations = {key: text for key, text in (annotations or {}).items() if text}
         links = {
             title: address
@@ -79,7 +82,7 @@ class Post:
             fingerprint=fingerprint,
             firing=firing,
             name=name[:LONGEST_NAME] or ("Unnamed alert" if firing else ""),
-            severity=severity,
+            severity=level,
             starts_at=None if starts_at is NEVER else starts_at,
             ends_at=None if firing or ends_at is NEVER else ends_at,
             sent_at=None if sent_at is NEVER else sent_at,

@@ -124,7 +124,6 @@ class CloudWatch(Sender):
             alarm.new_state_value == "ALARM",
             alarm.alarm_name,
             labels,
-            severity=post.label_mapping.severity_of(labels),
             annotations={"summary": alarm.new_state_reason, "description": alarm.alarm_description},
             sent_at=alarm.state_change_time,
             ends_at=alarm.state_change_time,

@@ -87,7 +87,7 @@ class Datadog(Sender):
             transition in _FIRING,
             name or event.title,
             labels,
-            severity=post.label_mapping.severity_of(labels, otherwise=event.alert_priority),
+            severity=event.alert_priority,
             annotations={"description": event.body.strip().strip("%").strip()},
             links={"Source": event.link},
             sent_at=event.date,

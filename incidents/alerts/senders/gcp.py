@@ -98,7 +98,6 @@ class Gcp(Sender):
             incident.state == "open",
             incident.policy_name,
             labels,
-            severity=post.label_mapping.severity_of(labels),
             annotations={
                 "summary": incident.summary,
                 "description": as_text(follow(incident.documentation, "content")),

@@ -63,9 +63,7 @@ class Alert(Body):
             firing,
             self.name,
             labels,
-            severity=mapping.severity_of(labels, self.severity)
-            if firing or self.severity
-            else None,
+            severity=self.severity if firing or self.severity else None,
             annotations=self.annotations
             | present(summary=self.summary, description=self.description),
             links=self.links,

@@ -71,7 +71,6 @@ class GrafanaLegacy(Sender):
             rule.state != "ok",
             rule.rule_name,
             labels,
-            severity=post.label_mapping.severity_of(labels),
             annotations={"description": rule.message, "value": series},
             links={"Source": rule.rule_url},
             about_monitoring=rule.state == "no_data",

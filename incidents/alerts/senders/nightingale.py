@@ -47,7 +47,7 @@ class Event(Body):
             not self.is_recovered,
             self.rule_name,
             labels,
-            severity=post.label_mapping.severity_of(labels, otherwise=word),
+            severity=word,
             annotations={"description": self.rule_note, "value": self.trigger_value}
             | self.annotations,
             links={"Runbook": self.runbook_url},

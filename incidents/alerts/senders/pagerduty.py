@@ -90,7 +90,7 @@ class PagerDuty(Sender):
         if event.event_action == "acknowledge":
             return Parsed(note=recorded("An acknowledgement changes no alert."), reply=reply)
         if event.event_action == "resolve":
-            return Parsed([post.envelope(digest(key), False, "", {})], reply=reply)
+            return Parsed([post.envelope(digest(key), False, "", {}, severity=None)], reply=reply)
         body, token = post.body, self.token_in_body(post.body)
         if len(token) == KEY_LENGTH:
             # Some clients repeat their settings among the details.
@@ -113,7 +113,6 @@ def _triggered(trigger: Trigger, fingerprint: str, post: Post) -> Envelope:
         True,
         payload.summary,
         labels,
-        severity=post.label_mapping.severity_of(labels),
         annotations={
             "summary": payload.summary,
             "details": as_text(redact_json(payload.custom_details)),

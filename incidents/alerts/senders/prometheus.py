@@ -34,7 +34,6 @@ class LabelledAlert(CamelBody):
             firing,
             name,
             self.labels,
-            severity=post.label_mapping.severity_of(self.labels),
             annotations=self.annotations,
             links=self.links(),
             starts_at=self.starts_at,

@@ -126,7 +126,7 @@ def _metric_alert(alert: MetricAlert, hook: Hook, post: Post) -> Envelope:
         firing,
         rule.name,
         labels,
-        severity=post.label_mapping.severity_of(labels, otherwise=hook.action) if firing else None,
+        severity=hook.action if firing else None,
         annotations={"summary": hook.data.description_text},
         links={"Source": hook.data.web_url},
         starts_at=alert.date_started,
@@ -143,9 +143,7 @@ def _issue(issue: Issue, action: str, post: Post, environment: str = "") -> Enve
         action not in _ENDS_AN_ISSUE,
         issue.title,
         labels,
-        severity=post.label_mapping.severity_of(
-            labels, otherwise="warning" if usual else issue.level
-        ),
+        severity="warning" if usual else issue.level,
         annotations={"description": issue.culprit},
         links={"Source": issue.permalink},
         # A regression dated from the first sighting would land in the episode that is over.

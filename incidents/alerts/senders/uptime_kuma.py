@@ -79,7 +79,7 @@ class UptimeKuma(Sender):
             beat.status == DOWN,
             monitor.name,
             labels,
-            severity=post.label_mapping.severity_of(labels, otherwise="critical"),
+            severity="critical",
             annotations={"summary": beat.msg},
             links={"Monitored address": address},
             sent_at=beat.time,
@@ -110,7 +110,6 @@ def _notice(message: str, post: Post) -> Envelope:
         True,
         name,
         labels,
-        severity=post.label_mapping.severity_of(labels),
         annotations={"summary": message},
         links={"Monitored address": address},
     )

@@ -122,7 +122,7 @@ class Zabbix(Sender):
             event.event_value == "1",
             event.event_name,
             labels,
-            severity=post.label_mapping.severity_of(labels, otherwise=word),
+            severity=word,
             annotations={EVENT_ID: event.event_id},
             starts_at=event.time(event.event_date, event.event_time),
             ends_at=event.time(event.recovery_date, event.recovery_time),
