@@ -3,10 +3,8 @@
 import re
 from datetime import UTC, datetime
 
-from django.utils.translation import gettext as _
 from pydantic import Field
 
-from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.core.redaction import MASK, redact
 from aiops.integrations.hosts.calls import on_host
@@ -14,7 +12,7 @@ from aiops.integrations.hosts.onhost import configuration
 from incidents.catalog.models import Target
 from incidents.evidence.models import Evidence
 from incidents.evidence.probes.base import Reading, Scope, Signal
-from incidents.evidence.probes.targets import TargetProbe
+from incidents.evidence.probes.targets import TargetProbe, lacking
 
 _COMMENTS = ("#", ";", "//")
 # A line of a certificate or a key.
@@ -49,10 +47,7 @@ class ConfigFiles(TargetProbe):
 
     def read(self, target: Target, scope: Scope) -> Reading:
         if not self.suits(target):
-            raise RefusedError(
-                _("%(target)s has no %(key)s in its configuration.")
-                % {"target": target, "key": "config_files"}
-            )
+            raise lacking(target, "config_files")
         patterns, began = target.config["config_files"], scope.since.timestamp()
         files = on_host(target.connection, configuration.read_files, patterns)
         shown, settings = [], []

@@ -3,8 +3,6 @@
 import shlex
 from dataclasses import dataclass
 
-from django.utils.translation import gettext as _
-
 from aiops.connectors.errors import ConnectorError
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
@@ -15,7 +13,7 @@ from aiops.integrations.hosts.targets import ProcessConfig
 from incidents.catalog.models import Target
 from incidents.evidence.checks import Check
 from incidents.evidence.probes.base import Reading, Scope, Signal, Value, reading_of
-from incidents.evidence.probes.targets import TargetProbe
+from incidents.evidence.probes.targets import TargetProbe, lacking
 from remediation.actions.base import NotAppliedError
 
 _SHOWN = 1000
@@ -87,10 +85,7 @@ def passes_check(target: Target) -> Check:
 
 def _run(target: Target) -> _Outcome:
     if not (argv := ProcessConfig.model_validate(target.config).config_test):
-        raise RefusedError(
-            _("%(target)s has no %(key)s in its configuration.")
-            % {"target": target, "key": "config_test"}
-        )
+        raise lacking(target, "config_test")
     ran = on_host(target.connection, services.config_test, argv)
     # Redacted before it is cut, or half a secret would no longer be recognised.
     return _Outcome(shlex.join(argv), ran["passes"], redact(ran["output"]).strip()[-_SHOWN:])

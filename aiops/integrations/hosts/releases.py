@@ -2,9 +2,6 @@
 
 from datetime import UTC, datetime, timedelta
 
-from django.utils.translation import gettext as _
-
-from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.core.types import JsonObject
 from aiops.integrations.hosts.calls import on_host
@@ -12,7 +9,7 @@ from aiops.integrations.hosts.onhost.releases import releases
 from aiops.integrations.hosts.targets import ProcessConfig
 from incidents.catalog.models import Target
 from incidents.evidence.probes.base import Reading, Scope, Signal, table
-from incidents.evidence.probes.targets import TargetProbe
+from incidents.evidence.probes.targets import TargetProbe, lacking
 
 _SHOWN = 20
 
@@ -20,10 +17,7 @@ _SHOWN = 20
 def link_and_folder(target: Target) -> tuple[str, str]:
     config = ProcessConfig.model_validate(target.config)
     if not (config.release_link and config.releases_folder):
-        raise RefusedError(
-            _("%(target)s has no %(key)s in its configuration.")
-            % {"target": target, "key": "release_link"}
-        )
+        raise lacking(target, "release_link")
     return config.release_link, config.releases_folder
 
 

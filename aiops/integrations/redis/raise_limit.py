@@ -13,6 +13,7 @@ from aiops.integrations.redis.probes import used_memory
 from aiops.integrations.redis.targets import RedisLimits
 from incidents.catalog.models import Target
 from incidents.evidence.checks import Check
+from incidents.evidence.probes.targets import lacking
 from remediation.actions.base import (
     Action,
     Attempt,
@@ -44,10 +45,7 @@ class RaiseRedisLimit(Action):
     def snapshot(self, target: Target) -> Snapshot:
         key = f"{self.limit}_ceiling"
         if not (ceiling := getattr(RedisLimits.model_validate(target.config), key)):
-            raise RefusedError(
-                _("%(target)s has no %(key)s in its configuration.")
-                % {"target": target, "key": key}
-            )
+            raise lacking(target, key)
         with connect(target.connection, wait_for_a_slot=True) as server:
             info = server.info()
         if not (old := info.get(self.limit)):

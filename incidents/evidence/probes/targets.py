@@ -2,6 +2,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import ClassVar
 
+from django.utils.translation import gettext as _
+
+from aiops.core.errors import RefusedError
 from incidents.catalog.models import Target
 from incidents.catalog.reach import labels_of
 from incidents.catalog.targets import find_target, is_reached, targets_for
@@ -55,3 +58,8 @@ class TargetProbe(Probe):
         }
         kinds = [kind for kind in self.target_kinds if kind in fitting and not self.target][:1]
         return find_target(self.target, scope.resource, kinds or self.target_kinds, through)
+
+
+def lacking(target: Target, key: str) -> RefusedError:
+    message = _("%(target)s has no %(key)s in its configuration.")
+    return RefusedError(message % {"target": target, "key": key})

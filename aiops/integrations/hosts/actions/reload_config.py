@@ -14,6 +14,7 @@ from aiops.integrations.hosts.actions.restart_process import (
 from aiops.integrations.hosts.onhost import services
 from incidents.catalog.models import Target
 from incidents.evidence.checks import Check
+from incidents.evidence.probes.targets import lacking
 from remediation.actions.base import Action, Attempt, Preview, Result, Risk, Snapshot
 
 
@@ -33,10 +34,7 @@ class ReloadConfig(Action):
         service = service_of(target)
         # No signal is guessed: one that a program does not handle ends it.
         if service["manager"] != "systemd" and not service["reload_signal"]:
-            raise RefusedError(
-                _("%(target)s has no %(key)s in its configuration.")
-                % {"target": target, "key": "reload_signal"}
-            )
+            raise lacking(target, "reload_signal")
         config_test.require_pass(target)
         snapshot = process_snapshot(target)
         if not snapshot.detail["pid"]:
