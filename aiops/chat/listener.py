@@ -7,8 +7,9 @@ from django import db
 from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
+from aiops.chat.mentions import take_mention
 from aiops.chat.taps import answer_tap
-from aiops.connectors.cards import Tap
+from aiops.connectors.cards import Mention, Tap
 from aiops.connectors.chat import Listening, chat_app
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.guard import guarded
@@ -47,7 +48,7 @@ class _Line(threading.Thread):
         with guarded(read_only=False) as guard:
             try:
                 chat_app(self.connection).listen(
-                    Listening(self._connected, self._tapped, self.stop)
+                    Listening(self._connected, self._tapped, self._mentioned, self.stop)
                 )
             except ValidationError as error:
                 self._failed(describe(error))
@@ -71,6 +72,16 @@ class _Line(threading.Thread):
             return _("That did not work. Try again, or open the incident.")
         finally:
             db.connection.close()
+
+    def _mentioned(self, mention: Mention) -> bool:
+        try:
+            take_mention(self.connection, mention)
+        except Exception:
+            logger.exception("A question from %s was not stored.", self.connection)
+            return False
+        finally:
+            db.connection.close()
+        return True
 
     def _note(self, error: str) -> None:
         try:

@@ -2,6 +2,7 @@
 
 import time
 
+from django.contrib.auth.models import User
 from django.utils.translation import gettext as _
 
 from aiops.accounts import access_hold
@@ -23,7 +24,7 @@ _POSTING_SECONDS = 2
 def answer_tap(connection: Connection, tap: Tap) -> str:
     """Act on the tap if it counts, and say what became of it."""
     language.refresh()
-    message = _tapped_message(connection, tap.reference)
+    message = card_message(connection, tap.reference)
     with language.in_language(message.channel.language if message else ""):
         return _answer(connection, message, tap)
 
@@ -50,7 +51,7 @@ def _answer(connection: Connection, message: Message | None, tap: Tap) -> str:
         return str(error)
 
 
-def _tapped_message(connection: Connection, reference: str) -> Message | None:
+def card_message(connection: Connection, reference: str) -> Message | None:
     """A card is on the phone a moment before its reference is stored."""
     messages = Message.objects.filter(channel__connection=connection)
     deadline = time.monotonic() + _POSTING_SECONDS
@@ -62,14 +63,19 @@ def _tapped_message(connection: Connection, reference: str) -> Message | None:
         time.sleep(0.1)
 
 
-def _actor(connection: Connection, tap: Tap) -> Actor:
+def user_behind(connection: Connection, person: str) -> User:
     known = ChatIdentity.objects.filter(connection=connection, user__is_active=True)
-    if identity := known.filter(chat_user=tap.person).first():
-        # Paging goes on after a restore, and so must the way to answer a page.
-        if tap.button.verb is not Verb.ACKNOWLEDGE:
-            access_hold.require_released(identity.user)
-        return actor_for(identity.user)
+    if identity := known.filter(chat_user=person).first():
+        return identity.user
     raise ForbiddenError(
         _("AIOps does not know %(person)s. An admin can add it as a chat identity.")
-        % {"person": tap.person}
+        % {"person": person}
     )
+
+
+def _actor(connection: Connection, tap: Tap) -> Actor:
+    user = user_behind(connection, tap.person)
+    # Paging goes on after a restore, and so must the way to answer a page.
+    if tap.button.verb is not Verb.ACKNOWLEDGE:
+        access_hold.require_released(user)
+    return actor_for(user)

@@ -21,6 +21,7 @@ _COMMANDS = {
     "access": "access",
     "admin": "admin",
     "apply": "apply",
+    "ask": "ask",
     "audit": "audit",
     "backup": "backup",
     "chat": "chat",

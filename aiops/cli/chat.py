@@ -6,5 +6,5 @@ from aiops.cli.stopping import stop_on_signal
 
 @click.command()
 def command() -> None:
-    """Run the listener for taps on Feishu and Slack cards alone."""
+    """Run the listener for taps and questions in Feishu and Slack alone."""
     run_listener(stop_on_signal())

@@ -8,7 +8,6 @@ from aiops.core.roles import Actor
 from aiops.queries.situation import Situation
 from incidents.facts import corrections, rules
 from incidents.investigation import conversation
-from incidents.investigation.gateway import has_model
 
 
 class CorrectFact(IncidentCommand):
@@ -59,20 +58,6 @@ class Answer(IncidentCommand):
 
     def run(self, incident_id: int, actor: Actor) -> None:
         conversation.answer_question(incident_id, self.question, self.text, actor=actor)
-
-
-class Ask(IncidentCommand):
-    name, label = "ask", _("Ask the agent")
-    about = _("It may run probes to answer. It changes nothing.")
-
-    text: Text = Field(title=_("Your question"))
-
-    @classmethod
-    def offered(cls, now: Situation) -> bool:
-        return has_model()
-
-    def run(self, incident_id: int, actor: Actor) -> None:
-        conversation.ask_follow_up(incident_id, self.text, actor=actor)
 
 
 class CancelAgent(IncidentCommand):

@@ -1,6 +1,8 @@
 """What is said about an incident, in a form that any channel can show, and the taps that answer."""
 
+import re
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import accumulate
@@ -18,6 +20,7 @@ SECTION_ROOM = 2800
 # The sections that come before all else.
 CAUSE, ADVICE = gettext_noop("Cause"), gettext_noop("Advice")
 _SEVERITIES = (gettext_noop("info"), gettext_noop("warning"), gettext_noop("critical"))
+_ADDRESS = re.compile(r"://[^\s/]*|www\.[^\s/]+|(?<![\w./-])[\w.-]+\.[a-z]{2,}(?=/)", re.I | re.A)
 
 
 class Phase(StrEnum):
@@ -116,6 +119,42 @@ class Tap:
     reference: str
     button: Button
     reason: str = ""
+
+
+@dataclass(frozen=True)
+class Mention:
+    """A message to the bot. Each id is the chat's own."""
+
+    person: str
+    reference: str
+    # The message that it replies to, or its own if it begins a thread.
+    thread: str
+    # Without the bot's name.
+    text: str
+    # Nobody else is in that chat.
+    private: bool
+
+
+@dataclass(frozen=True)
+class Reply:
+    """The answer to a mention. Only `url` is ours: the rest may come from a model or a log."""
+
+    text: str
+    evidence: Sequence[str] = ()
+    url: str = ""
+
+    def shown_text(self) -> str:
+        return _unlinked(self.text)
+
+    def sections(self) -> list[tuple[str, str]]:
+        room = SECTION_ROOM // max(len(self.evidence), 1) - 10
+        lines = "\n".join(f"• {clip(_unlinked(it), room)}" for it in self.evidence)
+        return [(_("Evidence"), lines)] if lines else []
+
+
+def _unlinked(text: str) -> str:
+    """A chat's client may make a link of an address even in plain text."""
+    return _ADDRESS.sub(lambda it: it[0].replace("://", "[:]//").replace(".", "[.]"), text)
 
 
 def link_label(name: str, url: str) -> str:

@@ -6,7 +6,7 @@ from importlib import import_module
 from threading import Event
 from typing import Protocol
 
-from aiops.connectors.cards import Card, Tap
+from aiops.connectors.cards import Card, Mention, Reply, Tap
 from aiops.connectors.models import Connection
 
 
@@ -15,6 +15,8 @@ class Listening:
     on_connected: Callable[[], None]
     # Returns what to tell the person who tapped.
     on_tap: Callable[[Tap], str]
+    # Returns whether it is stored. If it is not, the chat is left to deliver it again.
+    on_mention: Callable[[Mention], bool]
     stop: Event
 
 
@@ -27,6 +29,9 @@ class ChatApp(Protocol):
     def update(self, reference: str, card: Card) -> None: ...
 
     def reply(self, reference: str, text: str, key: str) -> None: ...
+
+    def answer(self, thread: str, asked: str, reply: Reply, key: str, *, again: bool) -> None:
+        """Reply to the message `asked`, unless an earlier try, of which `again` tells, arrived."""
 
     def listen(self, listening: Listening) -> None:
         """Serve one WebSocket until it is stopped or the other side asks for a new one."""

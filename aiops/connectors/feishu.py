@@ -1,13 +1,14 @@
-"""Feishu and Lark: cards through the open API, taps through the long connection."""
+"""Feishu and Lark: cards through the open API, taps and mentions through the long connection."""
 
 import json
 import time
+from functools import cache
 
 from django.utils.translation import gettext as _
 from pydantic import AliasPath, BaseModel, Field, HttpUrl
 
 from aiops.connectors import feishu_cards, feishu_socket, sending
-from aiops.connectors.cards import Card
+from aiops.connectors.cards import Card, Reply
 from aiops.connectors.chat import Listening
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.kinds import ConnectionKind
@@ -45,6 +46,7 @@ class _Answer(BaseModel):
     tenant_access_token: str = ""
     expire: int = 0
     message_id: str = Field("", validation_alias=AliasPath("data", "message_id"))
+    bot_id: str = Field("", validation_alias=AliasPath("bot", "open_id"))
     socket_url: str = Field("", validation_alias=AliasPath("data", "URL"))
     ping_seconds: int = Field(
         120, validation_alias=AliasPath("data", "ClientConfig", "PingInterval")
@@ -76,9 +78,16 @@ class App:
         body = _message(feishu_cards.render_text(text), key)
         self._as_app("POST", f"{_MESSAGES}/{reference}/reply", body)
 
+    def answer(self, thread: str, asked: str, reply: Reply, key: str, *, again: bool) -> None:
+        body = _message(feishu_cards.render_reply(reply), key)
+        self._as_app("POST", f"{_MESSAGES}/{asked}/reply", body)
+
     def listen(self, listening: Listening) -> None:
         endpoint = self._endpoint()
-        feishu_socket.serve(endpoint.socket_url, endpoint.ping_seconds, listening)
+        feishu_socket.serve(endpoint.socket_url, endpoint.ping_seconds, listening, cache(self._bot))
+
+    def _bot(self) -> str:
+        return self._as_app("GET", "/open-apis/bot/v3/info", None).bot_id
 
     def _endpoint(self) -> _Answer:
         body = {"AppID": self._id, "AppSecret": self._secret}
@@ -93,7 +102,7 @@ class App:
             _tokens[self._login] = token, time.monotonic() + answer.expire - 300
         return token
 
-    def _as_app(self, method: str, path: str, body: JsonObject) -> _Answer:
+    def _as_app(self, method: str, path: str, body: JsonObject | None) -> _Answer:
         try:
             return self._call(method, path, body, Authorization=f"Bearer {self._token()}")
         except (sending.RateLimitedError, sending.ContentRefusedError):
@@ -103,7 +112,7 @@ class App:
             _tokens.pop(self._login, None)
             raise
 
-    def _call(self, method: str, path: str, body: JsonObject, **headers: str) -> _Answer:
+    def _call(self, method: str, path: str, body: JsonObject | None, **headers: str) -> _Answer:
         response = sending.request(method, self._url + path, json=body, headers=headers)
         answer = sending.read(response, _Answer)
         if answer.code in _THROTTLED:

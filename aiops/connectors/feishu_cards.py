@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from django.utils.translation import gettext as _
 
-from aiops.connectors.cards import PROMPTS, Button, Card, Phase, Verb, clip
+from aiops.connectors.cards import PROMPTS, Button, Card, Phase, Reply, Verb, clip
 from aiops.core.types import JsonObject
 
 _STYLES = {Verb.APPROVE: "primary", Verb.STOP: "danger"}
@@ -14,9 +14,7 @@ _COLOURS = {"critical": "red", "warning": "orange"}
 def render(card: Card, news: str = "") -> JsonObject:
     elements = [*_sections(card.opening()), _paragraph(card.summary()), *_sections(card.details())]
     elements += map(_control, card.buttons)
-    for label, url in [(_("Open"), card.url), *card.shown_links()]:
-        link = {"type": "open_url", "default_url": url}
-        elements.append({"tag": "button", "text": _plain(label), "behaviors": [link]})
+    elements += [_link(label, url) for label, url in [(_("Open"), card.url), *card.shown_links()]]
     colour = "green" if card.phase is Phase.CLOSED else _COLOURS.get(card.severity, "blue")
     header = {"title": _plain(card.title), "template": colour}
     if news:
@@ -27,6 +25,16 @@ def render(card: Card, news: str = "") -> JsonObject:
 def render_text(text: str) -> JsonObject:
     """Also a card, because a text message would act on <at> tags."""
     return _card([_paragraph(text)])
+
+
+def render_reply(reply: Reply) -> JsonObject:
+    links = [_link(_("Open"), reply.url)] if reply.url else []
+    return _card([_paragraph(reply.shown_text()), *_sections(reply.sections()), *links])
+
+
+def _link(label: str, url: str) -> JsonObject:
+    opens = {"type": "open_url", "default_url": url}
+    return {"tag": "button", "text": _plain(label), "behaviors": [opens]}
 
 
 def _card(elements: list[JsonObject]) -> JsonObject:

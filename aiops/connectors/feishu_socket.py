@@ -5,23 +5,27 @@ Feishu's SDK takes 5 s and 170 MB to import, and holds `websockets` to an old re
 
 import base64
 import json
+import logging
+import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import parse_qs, urlsplit
 
 from django.utils.translation import gettext as _
 from google.protobuf import descriptor_pb2, message_factory
 from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError
-from pydantic import AliasPath, BaseModel, Field, ValidationError
+from pydantic import AliasPath, BaseModel, Field, Json, ValidationError
 from websockets.exceptions import InvalidURI, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
-from aiops.connectors.cards import Button, Tap
+from aiops.connectors.cards import Button, Mention, Tap
 from aiops.connectors.chat import Listening
 from aiops.connectors.errors import ConnectorError
+
+logger = logging.getLogger(__name__)
 
 _CONTROL, _DATA = 0, 1
 _MOST_UNFINISHED = 100
@@ -65,6 +69,52 @@ class _Click(BaseModel):
     )
 
 
+class _Named(BaseModel):
+    # What stands for the name in the text, as @_user_1.
+    key: str
+    name: str = ""
+    open_id: str | None = Field(None, validation_alias=AliasPath("id", "open_id"))
+
+
+class _Piece(BaseModel):
+    text: str = ""
+    # Of a mention: its key.
+    user_id: str = ""
+
+
+class _Content(BaseModel):
+    text: str = ""
+    # The lines of a rich text.
+    content: list[list[_Piece]] = []
+
+
+class _Message(BaseModel):
+    message_id: str = Field(pattern=r"^[\w-]+$")
+    root_id: str | None = None
+    chat_type: str
+    content: Json[_Content]
+    mentions: list[_Named] | None = None
+
+
+class _Received(BaseModel):
+    sender: Literal["user"] = Field(validation_alias=AliasPath("event", "sender", "sender_type"))
+    person: str = Field(validation_alias=AliasPath("event", "sender", "sender_id", "open_id"))
+    message: _Message = Field(validation_alias=AliasPath("event", "message"))
+
+    def mention(self, bot: Callable[[], str]) -> Mention | None:
+        """An app with wider permissions also gets the messages that are not for it."""
+        message, named = self.message, self.message.mentions or []
+        private = message.chat_type == "p2p"
+        if not private and not any(it.open_id == bot() for it in named):
+            return None
+        names = {it.key: "" if it.open_id == bot() else it.name for it in named}
+        lines = ("".join(it.text or it.user_id for it in line) for line in message.content.content)
+        text = message.content.text or "\n".join(lines)
+        text = re.sub(r"@_user_[0-9]+", lambda key: names.get(key[0], key[0]), text)
+        thread = message.root_id or message.message_id
+        return Mention(self.person, message.message_id, thread, text, private)
+
+
 class _Headers(BaseModel):
     type: str = ""
     message_id: str = ""
@@ -73,7 +123,8 @@ class _Headers(BaseModel):
     seq: int = 0
 
 
-def serve(url: str, ping_seconds: float, listening: Listening) -> None:
+def serve(url: str, ping_seconds: float, listening: Listening, bot: Callable[[], str]) -> None:
+    """`bot` gives the open_id of the app's own bot."""
     service = int(parse_qs(urlsplit(url).query).get("service_id", ["0"])[0])
     ping = Frame(sequence=0, log=0, service=service, method=_CONTROL)
     ping.headers.add(key="type", value="ping")
@@ -92,7 +143,7 @@ def serve(url: str, ping_seconds: float, listening: Listening) -> None:
             except DecodeError:
                 raise ConnectorError(_("Feishu sent a frame that cannot be read.")) from None
             if frame.method == _DATA and (event := _whole_event(frame, unfinished)):
-                frame.payload = _answer(event, listening)
+                frame.payload = _answer(event, listening, bot)
                 socket.send(frame.SerializeToString())
 
 
@@ -122,12 +173,24 @@ def _whole_event(frame: Any, unfinished: dict[str, dict[int, bytes]]) -> bytes |
     return b"".join(part for _, part in sorted(unfinished.pop(headers.message_id).items()))
 
 
-def _answer(event: bytes, listening: Listening) -> bytes:
+def _answer(event: bytes, listening: Listening, bot: Callable[[], str]) -> bytes:
     try:
         click = _Click.model_validate_json(event)
     except ValidationError:
-        # Some other event that the app subscribes to. Unanswered, it would be sent again.
-        return json.dumps({"code": 200}).encode()
+        # Feishu sends an event again until it gets a 200.
+        return json.dumps({"code": 200 if _is_dealt_with(event, listening, bot) else 500}).encode()
     said = listening.on_tap(Tap(click.person, click.reference, click.button, click.reason or ""))
     toast = json.dumps({"toast": {"type": "info", "content": said}})
     return json.dumps({"code": 200, "data": base64.b64encode(toast.encode()).decode()}).encode()
+
+
+def _is_dealt_with(event: bytes, listening: Listening, bot: Callable[[], str]) -> bool:
+    try:
+        mention = _Received.model_validate_json(event).mention(bot)
+    except ValidationError:
+        # Some other event that the app subscribes to.
+        return True
+    except ConnectorError as error:
+        logger.warning("Could not tell whether a message in Feishu is for the bot: %s", error)
+        return False
+    return mention is None or listening.on_mention(mention)

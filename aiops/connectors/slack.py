@@ -1,23 +1,24 @@
-"""Slack: cards through the Web API, taps through Socket Mode."""
+"""Slack: cards through the Web API, taps and mentions through Socket Mode."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
-from html import escape
+from html import escape, unescape
 from typing import Any, Literal
 from urllib.parse import urlsplit
 from urllib.request import Request, proxy_bypass
 
 from django.utils.translation import gettext as _
-from pydantic import BaseModel, Field, HttpUrl, Json, ValidationError
+from pydantic import AliasPath, BaseModel, Field, HttpUrl, Json, ValidationError
 from slack_sdk import WebClient
 from slack_sdk.socket_mode import SocketModeClient
 from slack_sdk.socket_mode.request import SocketModeRequest
 from slack_sdk.socket_mode.response import SocketModeResponse
 
 from aiops.connectors import sending
-from aiops.connectors.cards import PROMPTS, Button, Card, Tap, Verb, clip
+from aiops.connectors.cards import PROMPTS, Button, Card, Mention, Reply, Tap, Verb, clip
 from aiops.connectors.chat import Listening
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.kinds import ConnectionKind
@@ -32,9 +33,19 @@ _SILENT = logging.Logger("slack_sdk", logging.CRITICAL)
 _STYLES = {Verb.APPROVE: {"style": "primary"}, Verb.STOP: {"style": "danger"}}
 _GONE = {"message_not_found", "cant_update_message", "edit_window_closed"}
 _UNFIT = {"msg_blocks_too_long", "msg_too_long", "invalid_blocks", "invalid_blocks_format"}
-_REFUSALS = dict.fromkeys(_GONE, sending.MessageGoneError) | dict.fromkeys(
-    _UNFIT, sending.ContentRefusedError
+
+
+class _NotAllowedError(ConnectorError):
+    """The app lacks a scope."""
+
+
+_REFUSALS = (
+    dict.fromkeys(_GONE, sending.MessageGoneError)
+    | dict.fromkeys(_UNFIT, sending.ContentRefusedError)
+    | dict.fromkeys(["missing_scope", "not_allowed_token_type"], _NotAllowedError)
 )
+# A person, a channel or a link in a message, as <@U123> or <https://example.org|its label>.
+_MARKUP = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
 # Without these Slack would look for markup, mentions and links in the notification's text.
 _AS_TYPED: JsonObject = {
     "mrkdwn": False,
@@ -88,6 +99,31 @@ class _Click(BaseModel):
         return Tap(self.user.id, reference, self.actions[0].value, typed.value or "")
 
 
+class _Message(BaseModel):
+    type: Literal["app_mention", "message"]
+    user: str
+    channel: str
+    channel_type: str = ""
+    ts: str
+    thread_ts: str = ""
+    text: str = ""
+    # No bot is answered, and least of all this one.
+    bot_id: None = None
+
+
+class _Event(BaseModel):
+    event: _Message
+    bot: str = Field("", validation_alias=AliasPath("authorizations", 0, "user_id"))
+
+    def mention(self) -> Mention | None:
+        event, private = self.event, self.event.channel_type == "im"
+        if event.type == "message" and not private:
+            return None
+        text = _MARKUP.sub(lambda it: "" if it[1] == f"@{self.bot}" else it[2] or it[1], event.text)
+        own, thread = (f"{event.channel}/{ts}" for ts in (event.ts, event.thread_ts or event.ts))
+        return Mention(event.user, own, thread, unescape(text), private)
+
+
 class _WebClient(WebClient):
     """Sends as every channel does: the SDK's own way has no limit on a reply's time or size."""
 
@@ -133,6 +169,28 @@ class App:
             channel=channel, thread_ts=ts, reply_broadcast=True, **_message(text)
         )
 
+    def answer(self, thread: str, asked: str, reply: Reply, key: str, *, again: bool) -> None:
+        channel, ts = thread.split("/")
+        if again and self._is_in_thread(key, channel, ts, since=asked.split("/")[1]):
+            return
+        blocks = [_section(reply.shown_text()) | {"block_id": key}, *_sections(reply.sections())]
+        if reply.url:
+            blocks.append({"type": "actions", "elements": _links([(_("Open"), reply.url)])})
+        text = _escaped(clip(reply.shown_text(), 300))
+        self._web.chat_postMessage(
+            channel=channel, thread_ts=ts, text=text, blocks=blocks, **_AS_TYPED
+        )
+
+    def _is_in_thread(self, key: str, channel: str, ts: str, since: str) -> bool:
+        """Slack takes no key by which it would post a message only once."""
+        try:
+            found = self._web.conversations_replies(channel=channel, ts=ts, oldest=since)
+        except _NotAllowedError as error:
+            logger.warning("An answer may appear twice in Slack. %s", error)
+            return False
+        blocks = (block for message in found["messages"] for block in message.get("blocks", []))
+        return any(block.get("block_id") == key for block in blocks)
+
     def listen(self, listening: Listening) -> None:
         # The listener reconnects, so that it can show why that fails. Taps keep their order.
         client = SocketModeClient(
@@ -157,6 +215,9 @@ class App:
                 raise ConnectorError(_("The WebSocket failed: %(error)s") % {"error": error})
 
     def _answer(self, listening: Listening, client: Any, request: SocketModeRequest) -> None:
+        # Slack sends an event again until it is acknowledged.
+        if (mention := _mention_in(request.payload)) and not listening.on_mention(mention):
+            return
         client.send_socket_mode_response(SocketModeResponse(request.envelope_id))
         try:
             click = _Click.model_validate(request.payload)
@@ -170,6 +231,13 @@ class App:
             logger.warning("Could not answer a tap in Slack: %s", error)
 
 
+def _mention_in(payload: JsonObject) -> Mention | None:
+    try:
+        return _Event.model_validate(payload).mention()
+    except ValidationError:
+        return None
+
+
 def _message(text: str) -> JsonObject:
     return {"text": _escaped(clip(text)), "blocks": [_section(text)], **_AS_TYPED}
 
@@ -181,11 +249,15 @@ def _blocks(card: Card) -> list[JsonObject]:
         field = {"type": "plain_text_input", "action_id": "reason", "max_length": 500}
         label = _plain(str(prompts[0]))
         blocks.append({"type": "input", "block_id": "reason", "label": label, "element": field})
-    links = [
-        {"type": "button", "action_id": f"open-{place}", "text": _plain(label), "url": url}
-        for place, (label, url) in enumerate([(_("Open"), card.url), *card.shown_links()])
-    ]
+    links = _links([(_("Open"), card.url), *card.shown_links()])
     return [*blocks, {"type": "actions", "elements": [*map(_button, card.buttons), *links]}]
+
+
+def _links(links: list[tuple[str, str]]) -> list[JsonObject]:
+    return [
+        {"type": "button", "action_id": f"open-{place}", "text": _plain(label), "url": url}
+        for place, (label, url) in enumerate(links)
+    ]
 
 
 def _sections(sections: list[tuple[str, str]]) -> Iterator[JsonObject]:

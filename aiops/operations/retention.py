@@ -27,7 +27,7 @@ from incidents.alerts.models import Alert, CorrelationKey
 from incidents.catalog.models import Change
 from incidents.evidence.models import Evidence
 from incidents.followups.models import FollowUp
-from incidents.investigation.models import Exchange, Look
+from incidents.investigation.models import ChatQuestion, Exchange, Look
 from incidents.models import Incident
 from incidents.notify.models import KnownIssue
 from incidents.states import Status
@@ -163,6 +163,9 @@ CLASSES = {
     "alerts": DataClass(Alert, "received_at", _remove_alerts),
     "evidence": DataClass(Evidence, "at", _empty_evidence),
     "looks": DataClass(Look, "at", _remove_looks, batch_size=100, kept_like="evidence"),
+    "chat_questions": DataClass(
+        ChatQuestion, "asked_at", lambda asked, _: asked.delete(), kept_like="evidence"
+    ),
     "model_exchanges": DataClass(Exchange, "at", _empty_exchanges),
     "changes": DataClass(Change, "at", lambda changes, _: changes.delete()),
     "incidents": DataClass(Incident, "created_at", _remove_incidents, batch_size=50),

@@ -20,6 +20,7 @@ from incidents.catalog import discovery
 from incidents.followups import tickets
 from incidents.investigation.conversation import END_WAITS, FOLLOW_UP, end_waits
 from incidents.investigation.follow_up import answer_follow_ups
+from incidents.investigation.replies import REPLY, send_reply
 from incidents.notify import delivery, heartbeat, outbox
 from incidents.oncall import feeds
 from learning import knowledge, notices
@@ -63,6 +64,7 @@ HANDLERS: dict[JobKind, Handler] = {
     FOLLOW_UP: lambda key: answer_follow_ups(
         int(key), lambda question: knowledge.passages(Query.of(question))
     ),
+    REPLY: lambda key: send_reply(int(key)),
     # It is fixed.
     stages.PLAN: lambda key: dispatch.plan_fix(int(key), records.link_plan, flags.note_judged),
     approvals.TIME_OUT: lambda key: approvals.time_out(int(key)),

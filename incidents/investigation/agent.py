@@ -28,6 +28,13 @@ NO_PROGRESS = "Your last reply added nothing. Do something new, or conclude."
 AnyLook = TypeVar("AnyLook", bound=Look)
 
 
+def observe_in_thread(observer: Observer, look: Look) -> Evidence:
+    try:
+        return observer.observe(look.probe, look.args)
+    finally:
+        connection.close()
+
+
 class Agent(ABC, Generic[AnyLook]):
     """Each step is stored before the next begins, so any worker can take a run up again.
 
@@ -161,7 +168,7 @@ class Agent(ABC, Generic[AnyLook]):
     def _start(self, pool: ThreadPoolExecutor, look: AnyLook) -> Future[Evidence]:
         observer = self.observer_for(look)
         if observer.recording is None:
-            return pool.submit(self._work, observer, look)
+            return pool.submit(observe_in_thread, observer, look)
         # A replay waits for nothing, and must stay in its caller's transaction.
         replayed: Future[Evidence] = Future()
         replayed.set_result(observer.observe(look.probe, look.args))
@@ -174,13 +181,6 @@ class Agent(ABC, Generic[AnyLook]):
             run.reply["probes"].remove(look.model_dump())
             run.reply.setdefault("asked", {})[str(evidence.pk)] = self._identity(look)
             self.saw(look, evidence)
-
-    @staticmethod
-    def _work(observer: Observer, look: Look) -> Evidence:
-        try:
-            return observer.observe(look.probe, look.args)
-        finally:
-            connection.close()
 
     def _respond(self) -> None:
         with runs.changing(self.run):

@@ -67,7 +67,8 @@ def brief(
     near = [call for call in topology.calls if not names.isdisjoint(call) or call[0] in beneath]
     edges = sorted(near, key=lambda call: (names.isdisjoint(call), call))[:_MOST_ROWS]
     alerts = leading_alerts(incident, MOST_ALERTS)
-    targets = _targets(incident, names, edges, {alert.resource.instance for alert in alerts})
+    instances = {alert.resource.instance for alert in alerts}
+    targets = targets_of(incident.environment, names, edges, instances)
     history = AuditEntry.objects.filter(_HISTORY, incident_id=incident.pk).order_by("-id")
     refuted = Hypothesis.objects.filter(run__incident=incident, status=Hypothesis.Status.REFUTED)
     pinned = CheckResult.objects.filter(evidence__incident=incident).exclude(pinned_by="")
@@ -97,7 +98,7 @@ def brief(
         ],
         "query_behind_first_suspect": query if len(query) <= _LONGEST_QUERY else "",
         "calls": [f"{caller} -> {callee}" for caller, callee in edges],
-        "targets": _by_component(targets),
+        "targets": by_component(targets),
         "changes": [f"{c.at:%H:%M:%S} {c.service}: {c.summary}" for c in context.changes],
         "tried_without_confirmation": [
             # The first reason says only why it was tried.
@@ -117,11 +118,15 @@ def brief(
     for passage in run.briefing["knowledge"]:
         passage["text"] = passage["text"][:_LONGEST_PASSAGE]
     run.briefing[_FINDINGS] = [_redacted(conclusion).as_json() for conclusion in earlier]
-    reading = Connection.objects.filter(access=Connection.Access.READ)
-    connected = set(reading.values_list("kind", flat=True))
-    run.briefing[_PROBES] = [name for name, it in PROBES.items() if it.can_work(targets, connected)]
+    run.briefing[_PROBES] = working_probes(targets)
     run.briefing[_HEALTHY] = _wholly_healthy(look) if look else []
     run.excerpts = _inherited(run, incident, withheld, look)
+
+
+def working_probes(targets: Sequence[Target]) -> list[str]:
+    reading = Connection.objects.filter(access=Connection.Access.READ)
+    connected = set(reading.values_list("kind", flat=True))
+    return [name for name, it in PROBES.items() if it.can_work(targets, connected)]
 
 
 def for_the_model(run: AgentRun) -> JsonObject:
@@ -148,8 +153,8 @@ def _redacted(conclusion: Conclusion) -> Conclusion:
     )
 
 
-def _targets(
-    incident: Incident, names: set[str], edges: list[tuple[str, str]], instances: set[str]
+def targets_of(
+    environment: str, names: set[str], edges: list[tuple[str, str]], instances: set[str]
 ) -> list[Target]:
     """Those of `names` first, and then their neighbours'."""
     every = names.union(*edges)
@@ -157,11 +162,11 @@ def _targets(
     # An exporter is of no service, and is known by the address that alerts.
     serving |= Q(service="", instance__in=instances - {""})
     found = Target.objects.filter(serving).select_related("connection")
-    here = [target for target in found if not crosses(target.environment, incident.environment)]
+    here = [target for target in found if not crosses(target.environment, environment)]
     return sorted(here, key=lambda target: target.component not in names)[:_MOST_TARGETS]
 
 
-def _by_component(targets: list[Target]) -> list[str]:
+def by_component(targets: list[Target]) -> list[str]:
     listed = defaultdict(list)
     for target in targets:
         kind = target.connection.kind if target.kind == Target.Kind.DATABASE else target.kind

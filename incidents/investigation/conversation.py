@@ -14,8 +14,8 @@ from aiops.jobs.queue import JobKind, Queue
 from incidents import lifecycle, stages
 from incidents.actions import lock_for
 from incidents.investigation import runs
-from incidents.investigation.gateway import has_model
 from incidents.investigation.models import AgentRun, InvestigationSettings, Question
+from incidents.investigation.replies import queue_replies
 from incidents.models import Incident
 
 # Both are keyed by the incident's id.
@@ -82,12 +82,15 @@ def _resume(question: Question, incident: Incident) -> None:
 
 
 @transaction.atomic
-def ask_follow_up(incident_id: int, text: str, *, actor: Actor) -> Question:
-    """The answer arrives later, in the question's row. It never changes the incident."""
+def ask_follow_up(
+    incident_id: int, text: str, *, actor: Actor, readers: frozenset[int] | None = None
+) -> Question:
+    """The answer arrives later, in the question's row. It never changes the incident.
+
+    `readers` are the teams of the others who will see it, if those are confined.
+    """
     incident = lock_for(incident_id, actor)
-    text = _checked(text, _("question"))
-    if not has_model():
-        raise RefusedError(_("No model is configured, so there is nobody to ask."))
+    text = checked_question(text)
     now = clock.now()
     run, _created = AgentRun.objects.get_or_create(
         incident=incident, incident_version=None, defaults={"created_at": now}
@@ -106,7 +109,7 @@ def ask_follow_up(incident_id: int, text: str, *, actor: Actor) -> Question:
         asked_by=actor.name,
         asked_at=now,
         text=text,
-        confined_to=_teams_of(actor),
+        confined_to=_teams_of(actor, readers),
     )
 
 
@@ -118,6 +121,7 @@ def cancel(incident_id: int, *, actor: Actor) -> None:
     dropped = incident.questions.filter(closed_at=None).update(closed_at=clock.now())
     if not active and not dropped:
         raise ConflictError(_("The agent is not working on this incident."))
+    queue_replies(incident_id)
     for run in active:
         runs.stop(
             run,
@@ -130,8 +134,13 @@ def cancel(incident_id: int, *, actor: Actor) -> None:
             queue.enqueue(stages.INVESTIGATE, incident_id)
 
 
-def _teams_of(actor: Actor) -> list[int] | None:
-    return None if actor.team_ids is None else sorted(actor.team_ids)
+def checked_question(text: str) -> str:
+    return _checked(text, _("question"))
+
+
+def _teams_of(actor: Actor, readers: frozenset[int] | None = None) -> list[int] | None:
+    limits = [teams for teams in (actor.team_ids, readers) if teams is not None]
+    return sorted(frozenset.intersection(*limits)) if limits else None
 
 
 def _checked(text: str, what: str) -> str:

@@ -1,24 +1,39 @@
-"""Answers a responder's questions. It may read through probes, and changes nothing."""
+"""Answers a responder's questions. It may read through probes, and changes nothing.
+
+With no model, the answer is a fresh look.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
 
+from django.utils.translation import gettext_lazy
+
 from aiops.core import clock
-from aiops.core.language import recorded
+from aiops.core.language import labelled, recorded
+from aiops.core.roles import Actor
 from aiops.core.types import JsonObject
 from incidents.alerts.confinement import reach_of
-from incidents.alerts.scope import scope_for
+from incidents.alerts.scope import leading_alerts, scope_for
+from incidents.catalog.reach import Reach
 from incidents.evidence.observer import Observer
 from incidents.investigation import protocol, runs
 from incidents.investigation.agent import Agent
 from incidents.investigation.briefing import brief, offered_probes
 from incidents.investigation.conclusions import Passage
+from incidents.investigation.gateway import has_model
+from incidents.investigation.look.explanation import Explanation, explain
+from incidents.investigation.look.telling import Account, tell
+from incidents.investigation.look.withholding import readable_explanation, readable_sight
+from incidents.investigation.looking import LOOK, keep_finding, see
 from incidents.investigation.models import AgentRun, Question
 from incidents.investigation.protocol import Answer, Look
+from incidents.investigation.replies import queue_replies
 from incidents.investigation.runs import Outcome
 from incidents.models import Incident
 
 _MOST_EARLIER_QUESTIONS = 5
+_MOST_SUSPECTS = 3
+_MOST_FINDINGS = 8
 
 
 class _Answerer(Agent[Look]):
@@ -78,10 +93,49 @@ class _Answerer(Agent[Look]):
         self.close_question(self.run.reason)
 
     def close_question(self, answer: str) -> None:
-        question = self.question
-        question.answer, question.answered_by = answer, runs.AGENT.name
-        question.closed_at = clock.now()
-        question.save()
+        _close(self.question, answer, runs.AGENT)
+
+
+def _close(question: Question, answer: str, by: Actor) -> None:
+    question.answer, question.answered_by, question.closed_at = answer, by.name, clock.now()
+    question.save()
+    queue_replies(question.incident_id)
+
+
+def _answer_with_a_look(question: Question, reach: Reach | None) -> None:
+    """The incident keeps its own look, which may be all that was seen of a fault that is over."""
+    incident = question.incident
+    alerts = leading_alerts(incident)
+    scope = scope_for(incident, alerts[0] if alerts else None)
+    suspects = list(incident.suspects.values_list("component", flat=True)[:_MOST_SUSPECTS])
+    found = explain(sight := see(incident, alerts, scope, question.asked_at, suspects))
+    if reach:
+        found = readable_explanation(found, reach.has_component)
+        sight = readable_sight(sight, reach.has_component, scope.resource.place)
+    answer = _in_words(tell(sight, found), found)
+    findings = [*filter(None, [found.cause]), *found.effects, *found.others][:_MOST_FINDINGS]
+    with runs.changing(question.run):
+        if not Question.objects.filter(pk=question.pk, closed_at=None).exists():
+            return
+        now, shown = clock.now(), (it for it in findings if it.failure_mode)
+        question.evidence.set([keep_finding(incident.pk, now, it, sight.now) for it in shown])
+        summary = recorded("A fresh look answered: %(answer)s", answer=answer)
+        runs.note(question.run, "agent_answered", summary, LOOK)
+        _close(question, answer, LOOK)
+
+
+def _in_words(account: Account, found: Explanation) -> str:
+    opening = recorded("No model is configured, so this is a fresh look.")
+    cause = account.summary
+    if found.cause:
+        label = gettext_lazy("Cause") if found.confirmed else gettext_lazy("Likely cause")
+        cause = labelled(label, cause)
+    rest = {
+        gettext_lazy("Advice"): account.advice,
+        gettext_lazy("Found healthy"): ", ".join(it.component for it in account.healthy),
+        gettext_lazy("Could not be read"): " ".join(it.text for it in account.unread[:3]),
+    }
+    return "\n".join([opening, cause, *(labelled(name, it) for name, it in rest.items() if it)])
 
 
 def answer_follow_ups(incident_id: int, retrieve: Callable[[str], list[Passage]]) -> None:
@@ -91,6 +145,9 @@ def answer_follow_ups(incident_id: int, retrieve: Callable[[str], list[Passage]]
         run: AgentRun = question.run
         reach = reach_of(question.confined_to, run.incident)
         with suppress(runs.RunOvertakenError):
+            if not (run.active or has_model()):
+                _answer_with_a_look(question, reach)
+                continue
             if not run.active:
                 knowledge = retrieve(question.text)
                 with runs.changing(run) as incident:

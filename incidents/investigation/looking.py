@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from datetime import datetime
 from traceback import format_exc
 
 from django.db import transaction
@@ -106,11 +107,22 @@ def look_at(incident: Incident, alerts: Sequence[Alert], suspects: Sequence[str]
         earlier = look_behind(named) if named else None
         now = scope.now.timestamp()
         return _keep(incident, sight_of(earlier) if earlier else Sight(now, now, 1, [], []), scope)
+    return _keep(incident, see(incident, alerts, scope, incident.status_since, suspects), scope)
+
+
+def see(
+    incident: Incident,
+    alerts: Sequence[Alert],
+    scope: Scope,
+    not_before: datetime,
+    suspects: Sequence[str] = (),
+) -> Sight:
+    """Stores nothing. It shares no reading from before `not_before` or the latest alert."""
     with guarded(read_only=True) as guard, in_language():
         mapping = LabelMapping.model_validate(alerts[0].source.label_mapping if alerts else {})
         question = question_for(scope, alarms_of(alerts, scope, incident.title), mapping)
         news = max((it.received_at for it in alerts), default=scope.now)
-        fresh_after = max(news, incident.status_since).timestamp()
+        fresh_after = max(news, not_before).timestamp()
         try:
             sight = run.look(replace(question, suspects=suspects, fresh_after=fresh_after))
         except Exception as error:  # noqa: BLE001 - one bad sign must not end the investigation
@@ -120,7 +132,7 @@ def look_at(incident: Incident, alerts: Sequence[Alert], suspects: Sequence[str]
             why = recorded("The look failed: %(error)r", error=error)
             sight = Sight(question.now, question.now, 1, [], [], unread=[("", why)])
     plain = guard.scrub(_SIGHT.dump_python(sight, mode="json"))
-    return _keep(incident, _SIGHT.validate_python(redact_json(plain)), scope)
+    return _SIGHT.validate_python(redact_json(plain))
 
 
 def last_look(incident: Incident, alerts: Sequence[Alert]) -> Looked | None:
@@ -165,7 +177,7 @@ def _keep(incident: Incident, sight: Sight, scope: Scope) -> Looked:
         sight=_SIGHT.dump_python(bare, mode="json"),
     )
     for finding in [*filter(None, [cause]), *found.effects, *found.others][:_MOST_EVIDENCE]:
-        evidence = _evidence(row, finding, sight.now)
+        evidence = keep_finding(incident.pk, row.at, finding, sight.now)
         if finding is cause:
             row.checks.add(record_check(_check_of(evidence, finding), evidence))
     if sight.findings or sight.healthy:
@@ -174,11 +186,11 @@ def _keep(incident: Incident, sight: Sight, scope: Scope) -> Looked:
     return Looked(row, sight, found, scope)
 
 
-def _evidence(row: Look, finding: Finding, now: float) -> Evidence:
+def keep_finding(incident_id: int, at: datetime, finding: Finding, now: float) -> Evidence:
     reading = reading_of_finding(finding, now)
     return Evidence.objects.create(
-        incident_id=row.incident_id,
-        at=row.at,
+        incident_id=incident_id,
+        at=at,
         probe=FindingProbe.name,
         args={"failure_mode": finding.failure_mode},
         signal=kind_of(finding),

@@ -8,6 +8,7 @@ from django.db import models
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from aiops.connectors.models import Connection
 from aiops.core.models import SiteSettings
 from incidents.catalog.fields import ResourceFields
 from incidents.catalog.models import Service
@@ -356,6 +357,31 @@ class Question(models.Model):
 
     def __str__(self) -> str:
         return self.text
+
+
+class ChatQuestion(models.Model):
+    """A message to the bot in Feishu or Slack, kept so that it gets one reply."""
+
+    connection = models.ForeignKey(Connection, models.CASCADE, related_name="+")
+    # The chat's ids of the message, and of the first one in its thread.
+    reference = models.CharField()
+    thread = models.CharField()
+    language = models.CharField(blank=True)
+    asked_at = models.DateTimeField()
+    # It has either of these two.
+    question = models.OneToOneField(Question, models.CASCADE, null=True, related_name="+")
+    refusal = models.TextField(blank=True)
+    tries = models.PositiveSmallIntegerField(default=0)
+    # When the reply was sent, or given up.
+    done_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["connection", "reference"], name="chat_question_once")
+        ]
+
+    def __str__(self) -> str:
+        return self.reference
 
 
 class Exchange(models.Model):

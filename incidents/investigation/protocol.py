@@ -41,7 +41,7 @@ and your confidence is 0.8 or more. Cite knowledge, if you used any.
 - When nothing more can be learnt, give every open hypothesis its verdict and ask for no probes."""
 
 _ANSWER = """\
-You answer a responder's question about a production incident. Run probes first if what you are \
+You answer a responder's question about an incident or a service. Run probes first if what you are \
 given does not settle it. Then answer in a few plain sentences, in the language of the question, \
 and list the ids of the evidence that you rely on. Say so if you do not know. You cannot change \
 anything."""

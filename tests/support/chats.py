@@ -7,11 +7,14 @@ import queue
 import re
 import threading
 from contextlib import contextmanager, suppress
+from html import escape
+from urllib.parse import parse_qsl
 
 import pytest
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
+from aiops.chat import listener
 from aiops.connectors.models import Connection
 from aiops.core.roles import Role
 from incidents.notify.models import ChatIdentity
@@ -38,6 +41,8 @@ class FakeChat:
         self.cards = {}
         self.replies = []
         self.calls = []
+        # Each message that was sent to a thread, whole.
+        self.threads = []
         self.throttled = False
         self.sockets = []
         self.answers = queue.Queue()
@@ -78,6 +83,12 @@ class FakeChat:
         found = [part for part in parts(card or self.card) if "plain_text" in map(part.get, _TAGS)]
         return "\n".join(part.get("content") or part["text"] for part in found)
 
+    def say(self, text, person, **options):
+        """Mention the bot in the card's thread. Returns the event, to `deliver` it again."""
+        message = self.message(text, person, **{"thread": next(iter(self.cards))} | options)
+        self.deliver(message)
+        return message
+
     def tap(self, label, person, reason=None, card=None):
         """Press a button of the card, or of an earlier state of it; returns the private answer."""
         (message_id,) = self.cards
@@ -94,12 +105,14 @@ class FakeSlack(FakeChat):
     def __init__(self):
         super().__init__()
         self.acknowledged = []
+        self.may_read_history = True
 
     def config(self):
         return {"url": f"{self.url}/api"}
 
     def answer(self, request):
-        method, body = request.path.removeprefix("/api/"), request.json if request.body else {}
+        method, is_json = request.path.removeprefix("/api/"), request.body.startswith(b"{")
+        body = request.json if is_json else dict(parse_qsl(request.body.decode()))
         self.calls.append(request)
         token = self.secrets["app_token" if method == "apps.connections.open" else "bot_token"]
         if request.headers["Authorization"] != f"Bearer {token}":
@@ -124,6 +137,10 @@ class FakeSlack(FakeChat):
             return {"url": f"{self.socket_url}/link?ticket=1", "team": "Shop"}
         if body["channel"] != self.chat:
             return {"error": "channel_not_found"}
+        if method == "conversations.replies":
+            found = [it for it in self.threads if it["thread_ts"] == body["ts"]]
+            later = [it for it in found if it["ts"] > body["oldest"]]
+            return {"messages": later} if self.may_read_history else {"error": "missing_scope"}
         if method == "chat.update" and body["ts"] not in self.cards:
             return {"error": "message_not_found"}
         ts = body.get("ts") or f"1700000000.{next(self.numbers):06}"
@@ -131,6 +148,7 @@ class FakeSlack(FakeChat):
             self.answers.put(body["text"])
         elif "thread_ts" in body:
             self.replies.append(self.text(body["blocks"]))
+            self.threads.append(body | {"ts": ts})
         else:
             self.cards[ts] = body["blocks"]
         return {"channel": self.chat, "ts": ts}
@@ -148,9 +166,27 @@ class FakeSlack(FakeChat):
         found = [part for part in parts(card or self.card) if part.get("type") == "button"]
         return {button["text"]["text"]: button for button in found if "value" in button}
 
-    def send_event(self, payload):
+    def message(self, text, person, *, thread, private=False, to="UBOT", from_bot=False):
+        """The event of a message that begins with a mention of `to`."""
+        is_mention = to == "UBOT" and not private
+        event = {
+            "type": "app_mention" if is_mention else "message",
+            "user": person,
+            "text": f"<@{to}> {escape(text, quote=False)}",
+            "ts": f"1700000000.{next(self.numbers):06}",
+            "channel": self.chat,
+        }
+        event |= {"thread_ts": thread} if thread else {}
+        event |= {} if is_mention else {"channel_type": "im" if private else "channel"}
+        event |= {"bot_id": "B1"} if from_bot else {}
+        return {"type": "event_callback", "event": event, "authorizations": [{"user_id": "UBOT"}]}
+
+    def deliver(self, message):
+        self.send_event(message, "events_api")
+
+    def send_event(self, payload, kind="interactive"):
         envelope_id = f"envelope-{next(self.numbers)}"
-        envelope = {"type": "interactive", "envelope_id": envelope_id, "payload": payload}
+        envelope = {"type": kind, "envelope_id": envelope_id, "payload": payload}
         self.socket().send(json.dumps(envelope))
         wait_until(lambda: envelope_id in self.acknowledged, "the envelope's acknowledgement")
 
@@ -205,13 +241,16 @@ class FakeFeishu(FakeChat):
         self.token = "t-first"
         self.pings = 0
         self.by_uuid = {}
+        self.received = set()
 
     def config(self):
         return {"url": self.url, "app_id": "cli_1"}
 
     def answer(self, request):
-        body = request.json
         self.calls.append(request)
+        if (request.method, request.path) == ("GET", "/open-apis/bot/v3/info"):
+            return 200, {"code": 0, "msg": "ok", "bot": {"open_id": "ou_bot", "app_name": "AIOps"}}
+        body = request.json
         if not request.path.startswith(self.MESSAGES):
             return 200, self._log_in(request.path, body)
         if request.headers["Authorization"] != f"Bearer {self.token}":
@@ -241,6 +280,12 @@ class FakeFeishu(FakeChat):
             self.cards[message_id] = card
             return {"code": 0, "data": {"message_id": message_id}}
         message_id = request.path.split("/")[5]
+        if message_id in self.received:
+            if body["uuid"] not in self.by_uuid:
+                self.by_uuid[body["uuid"]] = f"om_{next(self.numbers)}"
+                self.replies.append(self.text(card))
+                self.threads.append(card)
+            return {"code": 0, "data": {"message_id": self.by_uuid[body["uuid"]]}}
         if message_id not in self.cards:
             return {"code": 230011, "msg": "The message is recalled."}
         if request.method == "PATCH":
@@ -273,9 +318,28 @@ class FakeFeishu(FakeChat):
         pairs = [(5, encode((1, k.encode()), (2, str(v).encode()))) for k, v in headers.items()]
         return encode((1, 7), (2, 2**40), (3, 33), (4, method), *pairs, (8, payload), (9, b"log"))
 
-    def send_event(self, event):
+    def message(self, text, person, *, thread, private=False, to="ou_bot", from_bot=False):
+        """The event of a message that begins with a mention of `to`. Several lines are a post."""
+        self.received.add(message_id := f"om_{next(self.numbers)}")
+        lines = [[{"tag": "text", "text": line}] for line in text.split("\n")]
+        post = {"title": "", "content": [[{"tag": "at", "user_id": "@_user_1"}], *lines]}
+        message = {
+            "message_id": message_id,
+            "chat_id": self.chat,
+            "chat_type": "p2p" if private else "group",
+            "message_type": "post" if lines[1:] else "text",
+            "content": json.dumps(post if lines[1:] else {"text": f"@_user_1 {text}"}),
+            "mentions": [{"key": "@_user_1", "id": {"open_id": to}, "name": "Somebody"}],
+        } | ({"root_id": thread, "parent_id": thread} if thread else {})
+        sender = {"sender_id": {"open_id": person}, "sender_type": "bot" if from_bot else "user"}
+        return {"sender": sender, "message": message}
+
+    def deliver(self, message):
+        self.send_event(message, "im.message.receive_v1")
+
+    def send_event(self, event, kind="card.action.trigger"):
         """In two frames, the second one first."""
-        header = {"event_id": str(next(self.numbers)), "event_type": "card.action.trigger"}
+        header = {"event_id": str(next(self.numbers)), "event_type": kind}
         payload = json.dumps({"schema": "2.0", "header": header, "event": event}).encode()
         for seq, half in ((1, payload[40:]), (0, payload[:40])):
             headers = {"type": "event", "message_id": header["event_id"], "sum": 2, "seq": seq}
@@ -299,6 +363,19 @@ class FakeFeishu(FakeChat):
 def chat(request):
     with request.param().running() as fake:
         yield fake
+
+
+@pytest.fixture
+def listening(chat, transactional_db, monkeypatch):
+    """It starts before any connection exists."""
+    monkeypatch.setattr(listener, "POLL_SECONDS", 0.05)
+    monkeypatch.setattr(listener, "FIRST_RETRY_SECONDS", 0.05)
+    stop = threading.Event()
+    thread = threading.Thread(target=listener.run_listener, args=(stop,))
+    thread.start()
+    yield
+    stop.set()
+    thread.join()
 
 
 @pytest.fixture

@@ -1,38 +1,16 @@
 """An assistant reads through the official MCP client."""
 
-import asyncio
-import json
 import subprocess
 import sys
 
-import httpx2
 import pytest
-from mcp import Client
-from mcp.client.streamable_http import streamable_http_client
 
 from aiops.accounts.tokens import issue_token
 from aiops.core.roles import SYSTEM, Role
 from incidents.catalog.models import Team
+from tests.support.assistant import converse
 from tests.support.incidents import incident_in
 from tests.support.people import make_user
-
-
-def converse(server, token, talk, **options):
-    async def session():
-        http = httpx2.AsyncClient(
-            headers={"Authorization": f"Bearer {token}"}, trust_env=False, timeout=60
-        )
-        transport = streamable_http_client(f"{server.url}/api/mcp", http_client=http)
-        async with http, Client(transport, **options) as client:
-
-            async def call(tool, **arguments):
-                result = await client.call_tool(tool, arguments)
-                text = result.content[0].text
-                return json.loads(text) if text.startswith("{") else text
-
-            return await talk(client, call)
-
-    return asyncio.run(session())
 
 
 @pytest.mark.django_db(transaction=True)

@@ -26,9 +26,7 @@ def test_only_a_responder_of_the_incident_talks_to_the_agent(model):
             conversation.cancel(incident.pk, actor=actor)
 
 
-@pytest.mark.parametrize(
-    ("text", "message"), [(" ", "is empty"), ("?" * 2001, "longer than"), ("Why?", "No model")]
-)
+@pytest.mark.parametrize(("text", "message"), [(" ", "is empty"), ("?" * 2001, "longer than")])
 def test_a_question_that_cannot_be_answered_is_refused(responder, text, message):
     with pytest.raises(RefusedError, match=message):
         conversation.ask_follow_up(incident_in().pk, text, actor=responder)

@@ -1,6 +1,5 @@
 """The real listener and clients, over HTTP and a WebSocket, against the local stand-ins."""
 
-import threading
 from types import SimpleNamespace
 
 import pytest
@@ -9,7 +8,7 @@ from django.db import connection
 
 from aiops.accounts import access_hold
 from aiops.audit.models import AuditEntry
-from aiops.chat import listener, taps
+from aiops.chat import taps
 from aiops.connectors.models import Connection
 from aiops.core import clock
 from aiops.core.roles import COMMAND_LINE, SYSTEM
@@ -34,19 +33,6 @@ from tests.support.servers import wait_until
 from tests.support.webserver import web_server
 
 pytestmark = pytest.mark.django_db(transaction=True)
-
-
-@pytest.fixture
-def listening(chat, transactional_db, monkeypatch):
-    """It starts before any connection exists."""
-    monkeypatch.setattr(listener, "POLL_SECONDS", 0.05)
-    monkeypatch.setattr(listener, "FIRST_RETRY_SECONDS", 0.05)
-    stop = threading.Event()
-    thread = threading.Thread(target=listener.run_listener, args=(stop,))
-    thread.start()
-    yield
-    stop.set()
-    thread.join()
 
 
 def events(incident, name):

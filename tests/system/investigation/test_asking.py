@@ -1,20 +1,31 @@
 """Questions about a shop whose payments service has become slow, by each way in."""
 
+import json
 import time
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from itertools import count
+from types import SimpleNamespace
 
 import pytest
+from click.testing import CliRunner
 
+from aiops.accounts.tokens import issue_token
+from aiops.cli import main
 from aiops.connectors.models import Connection
-from aiops.core.roles import Role
+from aiops.core.roles import SYSTEM, Role
+from aiops.jobs.models import Job
 from incidents.catalog.models import Dependency, Service, Team
+from incidents.investigation.conversation import FOLLOW_UP
+from incidents.investigation.replies import REPLY
 from incidents.models import Incident
 from tests.support.alerts import fire, make_source, triage_settings
+from tests.support.assistant import converse
 from tests.support.console import ApiClient
-from tests.support.investigation import CALLS, LATENCY
-from tests.support.models import Http, serving
+from tests.support.investigation import CALLS, LATENCY, PAYMENTS_LATENCY
+from tests.support.jobs import run_jobs
+from tests.support.models import Http, data_of, refusal, serving
+from tests.support.paged_incidents import settle
 from tests.support.people import make_user
 from tests.support.prometheus import query, running_prometheus
 from tests.support.servers import wait_until
@@ -70,7 +81,7 @@ def shop(transactional_db, metrics):
     }
     for caller, callee in CALLS:
         Dependency.objects.create(caller=services[caller], callee=services[callee])
-    labels = {"alertname": "HighLatency", "service": "checkout"}
+    labels = {"alertname": "HighLatency", "service": "checkout", "severity": "critical"}
     return lambda: fire(make_source(), starts_at=began, **labels).incident
 
 
@@ -114,3 +125,83 @@ def test_a_look_tells_a_confined_token_only_of_its_teams(shop):
         "healthy": ["catalog"],
         "unread": [],
     }
+
+
+def test_an_assistant_gets_the_look(shop, live_server):
+    async def diagnose(client, call):
+        return await call("diagnose", name="checkout"), await call("diagnose", name="payments")
+
+    token = issue_token("mine", Role.VIEWER, actor=SYSTEM, user=member("shop"))
+    found, refused = converse(live_server, token, diagnose)
+
+    assert found["causes"][0]["component"] == "payments" and "810 ms" not in str(found)
+    assert "no service or host called payments" in refused
+
+
+def ask(*arguments):
+    return CliRunner().invoke(main, ["ask", *arguments])
+
+
+def citing_the_newest(data):
+    return {"answer": "It waits for payments.\x1b[2J", "evidence": [data["evidence"][0]["id"]]}
+
+
+READ_PAYMENTS = {"probes": [{"probe": "promql", "args": {"query": PAYMENTS_LATENCY}}]}
+
+
+def test_with_no_model_a_terminal_gets_a_fresh_look(shop):
+    for question in ("Why is Checkout slow?", "checkout为什么慢"):
+        result = ask(question)
+        assert "Looking at checkout" in result.stderr and "No model" in result.stderr
+        assert "payments is slow: it takes 810 ms" in result.stdout
+    assert "Nothing is wrong with catalog" in ask("And", "this?", "--service", "catalog").stdout
+    assert json.loads(ask("What is wrong?", "--json").stdout)["look"]["causes"]
+    assert "is empty" in ask(" ").stderr and "#7 does not exist" in ask("?", "--incident=7").stderr
+    assert not Incident.objects.exists() and not Job.objects.filter(queue="notification").exists()
+
+
+def test_a_model_answers_a_terminal_from_the_look_and_its_probes(shop, model):
+    model.will({"answer": "I made it up.", "evidence": [999]}, READ_PAYMENTS, citing_the_newest)
+
+    result = ask("why is checkout slow?")
+
+    assert result.stdout.startswith("It waits for payments. [2J\n\nEvidence:\n   promql: ")
+    assert "Running promql" in result.stderr
+    assert data_of(model.requests[0])["look"]["causes"][0]["component"] == "payments"
+    assert not Incident.objects.exists()
+
+    model.will(refusal("No such key.", 401))
+    result = ask("why is checkout slow?")
+    assert "The agent has no answer" in result.stderr and "payments is slow" in result.stdout
+
+
+def test_a_terminal_waits_for_the_answer_about_an_incident(shop, monkeypatch):
+    incident = shop()
+    working = SimpleNamespace(monotonic=time.monotonic, sleep=lambda _: run_jobs(FOLLOW_UP))
+    monkeypatch.setattr("aiops.cli.ask.time", working)
+
+    result = ask("Why?", "--incident", str(incident.pk))
+
+    assert "Likely cause: payments is slow" in result.stdout and "Evidence:" in result.stdout
+    assert Incident.objects.get().version == incident.version and not incident.looks.exists()
+
+
+def test_a_thread_gets_the_look_or_the_evidence_of_its_incident(
+    shop, listening, chat, room, request
+):
+    shop()
+    settle()
+    chat.say("Why?", "ann")
+    run_jobs(FOLLOW_UP, REPLY)
+    assert "fresh look" in chat.replies[-1] and "• finding: payments is slow" in chat.replies[-1]
+    assert "catalog" not in chat.replies[-1]
+
+    theirs = {"probes": [{"probe": "promql", "args": {"query": 'up{service="catalog"}'}}]}
+    request.getfixturevalue("model").will(
+        theirs, citing_the_newest, READ_PAYMENTS, citing_the_newest
+    )
+    chat.say("And catalog?", "ann")
+    chat.say("And payments?", "ann")
+    run_jobs(FOLLOW_UP, REPLY)
+    assert "is not your teams'" in chat.replies[-2]
+    assert "Evidence\n• promql: " in chat.replies[-1] and "not your" not in chat.replies[-1]
