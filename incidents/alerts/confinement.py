@@ -133,13 +133,15 @@ class Withheld:
 
     @classmethod
     def of(cls, actor: Actor, incident: Incident) -> "Withheld":
-        if actor.team_ids is None:
+        return cls.beyond(reach_of(actor.team_ids, incident), incident, actor.name)
+
+    @classmethod
+    def beyond(cls, reach: Reach | None, incident: Incident, reader: str = "") -> "Withheld":
+        if reach is None:
             return cls()
         rows = incident.evidence.only("incident", "probe", "args", "component", "target", "error")
-        reach = reach_of(actor.team_ids, incident)
-        assert reach, "the actor is confined"
         ids = out_of_reach(reach, incident, rows)
-        return cls(frozenset(ids), actor.name, *_of_looks(reach, incident))
+        return cls(frozenset(ids), reader, *_of_looks(reach, incident))
 
     def __bool__(self) -> bool:
         return bool(self.ids or self.components)

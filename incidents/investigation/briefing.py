@@ -12,7 +12,7 @@ from aiops.connectors.models import Connection
 from aiops.core import clock
 from aiops.core.redaction import redact, redact_json
 from aiops.core.types import JsonObject
-from incidents.alerts.confinement import Withheld, out_of_reach
+from incidents.alerts.confinement import Withheld
 from incidents.alerts.scope import leading_alerts
 from incidents.alerts.triage.ranking import reachable
 from incidents.catalog.environments import crosses
@@ -72,7 +72,7 @@ def brief(
     history = AuditEntry.objects.filter(_HISTORY, incident_id=incident.pk).order_by("-id")
     refuted = Hypothesis.objects.filter(run__incident=incident, status=Hypothesis.Status.REFUTED)
     pinned = CheckResult.objects.filter(evidence__incident=incident).exclude(pinned_by="")
-    withheld = Withheld(frozenset(out_of_reach(reach, incident, incident.evidence.defer("data"))))
+    withheld = Withheld.beyond(reach, incident)
     pinned = pinned.exclude(evidence__in=withheld.ids)
     query = next((s.evidence.query for s in suspects if s.evidence), "")
     briefing = {
@@ -107,7 +107,7 @@ def brief(
         ],
         "ruled_out": [f"{h.component}: {h.description} ({h.verdict})" for h in refuted[:10]],
         "earlier_diagnoses": [
-            {"cause": diagnosis.summary, "confirmed": diagnosis.confirmed}
+            {"cause": withheld.text(diagnosis.summary), "confirmed": diagnosis.confirmed}
             for diagnosis in incident.diagnoses.order_by("-id")[:2]
         ],
         "checks_pinned_by_people": [str(result) for result in pinned.order_by("-id")[:5]],
