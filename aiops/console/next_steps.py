@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 from aiops.core.roles import Role
 from aiops.queries.situation import Situation
 from incidents.notify.known_issues import describe
-from incidents.states import Severity, Status
+from incidents.states import FIXING, Severity, Status
 from learning.proof import verdict_on
 
 
@@ -77,6 +77,11 @@ def _working(now: Situation) -> NextSteps:
     execution = getattr(now.plan, "execution", None)
     soak = execution.holds_until if execution and now.status == Status.VERIFYING else None
     paging = now.incident.severity == Severity.CRITICAL and now.incident.awaits_acknowledgement
+    then, until = _("If it stalls, a person is paged %(when)s."), now.incident.deadline_at
+    if soak:
+        then, until = _("The watch for a relapse ends %(when)s."), soak
+    elif now.incident.is_snoozed and now.status not in FIXING:
+        then, until = _("The snooze ends %(when)s."), now.incident.snoozed_until
     return NextSteps(
         doing,
         _("Acknowledge it, to stop the pages. AIOps is working on it.")
@@ -84,10 +89,8 @@ def _working(now: Situation) -> NextSteps:
         else _("Nothing yet. AIOps is working on it."),
         "busy",
         choices=("acknowledge",) if paging else (),
-        then=_("The watch for a relapse ends %(when)s.")
-        if soak
-        else _("If it stalls, a person is paged %(when)s."),
-        until=soak or now.incident.deadline_at,
+        then=then,
+        until=until,
     )
 
 

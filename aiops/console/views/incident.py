@@ -27,8 +27,9 @@ from remediation.policy.controls import current_pause
 
 MOST_CHARTS = 3
 MOST_VISITS = 30
-TOOLBAR = ("acknowledge", "snooze", "take_over", "resolve", "reopen")
+TOOLBAR = ("acknowledge", "take_over", "resolve", "reopen")
 MENU = (
+    "snooze",
     "page_somebody",
     "assign",
     "run_probe",

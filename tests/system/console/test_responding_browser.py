@@ -37,9 +37,10 @@ def test_a_responder_puts_things_off_and_hands_them_over(live_server, page, phon
     expect(page.get_by_text("Done: Extend")).to_be_visible()
 
     page.goto(live_server.url + incident.get_absolute_url())
+    page.locator("#more summary").click()
     page.get_by_role("link", name="Snooze").click()
     dialog.get_by_role("button", name="Snooze").click()
-    expect(page.get_by_text("Snooze ends")).to_be_visible()
+    expect(page.get_by_text("Snooze ends").first).to_be_visible()
     page.locator("#more summary").click()
     page.get_by_role("link", name="Page somebody").click()
     dialog.get_by_label("Person").select_option("bo")
