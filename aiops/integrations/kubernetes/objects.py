@@ -2,9 +2,10 @@
 
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
+from django_stubs_ext import StrOrPromise
 
 from aiops.connectors.models import Connection
-from aiops.core.types import JsonObject
+from aiops.core.types import JsonObject, Schema
 from aiops.integrations.kubernetes.client import ApiError, Cluster, KubernetesConfig, open_cluster
 from aiops.integrations.kubernetes.targets import (
     CLAIM,
@@ -84,12 +85,13 @@ def _recognise(target: Target) -> tuple[str, str]:
         return "kubernetes", read_object(cluster, target)["metadata"]["uid"]
 
 
+def _kind(name: str, title: StrOrPromise, config: type[Schema], needs: str) -> TargetKind:
+    return TargetKind(name, title, config, ("kubernetes",), needs, _identity, _recognise)
+
+
 TARGET_KINDS = [
-    TargetKind(name, title, config, ("kubernetes",), needs, _identity, _recognise)
-    for name, title, config, needs in [
-        ("workload", gettext_lazy("Kubernetes workload"), WorkloadConfig, "namespace"),
-        ("node", gettext_lazy("Kubernetes node"), NodeConfig, "node"),
-        (JOB, gettext_lazy("Kubernetes Job or CronJob"), JobConfig, "namespace"),
-        (CLAIM, gettext_lazy("Kubernetes volume claim"), ClaimConfig, "namespace"),
-    ]
+    _kind("workload", gettext_lazy("Kubernetes workload"), WorkloadConfig, "namespace"),
+    _kind("node", gettext_lazy("Kubernetes node"), NodeConfig, "node"),
+    _kind(JOB, gettext_lazy("Kubernetes Job or CronJob"), JobConfig, "namespace"),
+    _kind(CLAIM, gettext_lazy("Kubernetes volume claim"), ClaimConfig, "namespace"),
 ]

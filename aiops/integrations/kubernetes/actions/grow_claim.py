@@ -63,7 +63,7 @@ class GrowClaim(PatchAction):
             raise RefusedError(_("%(thing)s still waits for the size that it asks for.") % words)
         if quantity(wanted) <= quantity(present):
             raise RefusedError(_("%(thing)s has %(present)s already, and cannot shrink.") % words)
-        if quantity(wanted) > max(quantity(present) * MOST_GROWTH, _GIBIBYTE):
+        if int(quantity(wanted)) > max(int(quantity(present)) * MOST_GROWTH, _GIBIBYTE):
             raise RefusedError(
                 _("%(present)s and %(wanted)s are more than %(most_growth)s times apart.")
                 % (words | {"most_growth": MOST_GROWTH})

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import ClassVar
 
 from django.utils.translation import gettext as _
 
@@ -26,7 +27,7 @@ MARK = "aiops-step"
 class PatchAction(Action):
     """Sets fields of one object, unless it has changed since it was last looked at."""
 
-    target_kinds = (Target.Kind.WORKLOAD,)
+    target_kinds: ClassVar[tuple[str, ...]] = (Target.Kind.WORKLOAD,)
 
     def watched(self, thing: JsonObject) -> JsonObject:
         """The values that it changes. An approval binds them, and they guard the undo."""
