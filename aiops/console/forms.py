@@ -1,16 +1,19 @@
 """A command's form is drawn from its schema. Those here also depend on the incident."""
 
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
 from django import forms
-from django.http import Http404, HttpRequest
+from django.http import Http404, HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from aiops.commands.base import Command
 from aiops.console.schema_forms import fields_for, values_of
 from aiops.core import clock
+from aiops.core.errors import RefusedError
 from aiops.core.types import JsonObject
 from aiops.queries.filters import OPEN_STATES
 from aiops.queries.oncall import responders_of, teams_with_a_route
@@ -216,6 +219,32 @@ FORMS = {
     "run_probe": ProbeForm,
     "split": SplitForm,
 }
+
+
+def run_form(
+    request: Any,
+    command: Any,
+    form: Any,
+    subject: object,
+    back: str,
+    run: Callable[[Any], HttpResponse],
+) -> HttpResponse:
+    """Run the command if its form is valid. Otherwise, or if it is refused, show the form."""
+    status = 400 if form.is_bound else 200
+    if form.is_valid():
+        try:
+            return run(
+                command.parse(
+                    form.payload() if isinstance(form, CommandForm) else form.cleaned_data
+                )
+            )
+        except RefusedError as error:
+            form.add_error(None, str(error))
+            status = error.http_status
+    context = {"label": command.label, "about": command.about, "form": form, "back": back}
+    return TemplateResponse(
+        request, "console/command.html", context | {"incident": subject}, status=status
+    )
 
 
 def _target_field(kinds: Any, through: tuple[str, ...] = ()) -> forms.Field:

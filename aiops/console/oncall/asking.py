@@ -9,7 +9,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 
 from aiops.commands.base import Command
-from aiops.console.views.commands import run_form
+from aiops.console.forms import run_form
 from aiops.core.errors import ForbiddenError, NotFoundError, RefusedError
 
 

@@ -1,20 +1,17 @@
 """Shows a command's form, in a dialog or as a page, and runs it."""
 
-from collections.abc import Callable
 from typing import Any
 
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
-from django.template.response import TemplateResponse
 from django.urls import reverse
 from django.utils.translation import gettext as _
 from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
 
 from aiops.commands.base import Command
-from aiops.console.forms import FORMS, CommandForm
+from aiops.console.forms import FORMS, CommandForm, run_form
 from aiops.console.pages import page
-from aiops.core.errors import RefusedError
 from aiops.core.roles import Actor
 from aiops.queries.situation import Situation, situation_of_request
 from incidents.evidence.models import Evidence
@@ -60,32 +57,6 @@ def ask_about(
         return _leave(request, command, back)
 
     return run_form(request, command, CommandForm(command, None, request), subject, back, done)
-
-
-def run_form(
-    request: Any,
-    command: Any,
-    form: Any,
-    subject: object,
-    back: str,
-    run: Callable[[Any], HttpResponse],
-) -> HttpResponse:
-    """Run the command if its form is valid. Otherwise, or if it is refused, show the form."""
-    status = 400 if form.is_bound else 200
-    if form.is_valid():
-        try:
-            return run(
-                command.parse(
-                    form.payload() if isinstance(form, CommandForm) else form.cleaned_data
-                )
-            )
-        except RefusedError as error:
-            form.add_error(None, str(error))
-            status = error.http_status
-    context = {"label": command.label, "about": command.about, "form": form, "back": back}
-    return TemplateResponse(
-        request, "console/command.html", context | {"incident": subject}, status=status
-    )
 
 
 def _done(request: Any, command: type[Command], made: object, back: str) -> HttpResponse:

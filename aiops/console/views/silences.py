@@ -6,9 +6,9 @@ from django.template.response import TemplateResponse
 from django.urls import reverse
 
 from aiops.commands.silences import EndSilence, ExtendSilence, MakeSilence, PreviewSilence
-from aiops.console.forms import CommandForm
+from aiops.console.forms import CommandForm, run_form
 from aiops.console.pages import page
-from aiops.console.views.commands import ask_about, run_form
+from aiops.console.views.commands import ask_about
 from aiops.core.errors import RefusedError
 from aiops.core.roles import Actor
 from aiops.queries import silences as queries
