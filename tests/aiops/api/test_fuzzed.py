@@ -41,6 +41,7 @@ def application():
 def only_query_and_body(operation):
     """A made-up token or id would be refused before anything else is read."""
     query = [each for each in operation.get("parameters", []) if each["in"] == "query"]
+    query = [each for each in query if each["name"] != "token"]
     return operation | {"parameters": query, "security": []}
 
 
