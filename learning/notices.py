@@ -28,7 +28,7 @@ GIVE_UP_AFTER = timedelta(days=3)
 def digest_channels() -> list[Channel]:
     chosen = DigestSettings.load().channels.all()
     fallback = Channel.objects.filter(levels__route__team=None, levels__number=1).distinct()
-    return list((chosen if chosen.exists() else fallback).filter(TAKES_NOTICES))
+    return list((chosen if chosen.exists() else fallback).in_service().filter(TAKES_NOTICES))
 
 
 def card_of(title: str, path: str, status: str, sections: Iterable[Section], severity: str) -> Card:
@@ -54,7 +54,8 @@ def post(subject: str, channels: Sequence[Channel], draw: Callable[[], Card]) ->
 
 
 def send(notice_id: int) -> None:
-    notice = Notice.objects.filter(pk=notice_id, sent_at=None).select_related("channel").first()
+    unsent = Notice.objects.filter(sent_at=None, channel__in=Channel.objects.in_service())
+    notice = unsent.filter(pk=notice_id).select_related("channel").first()
     if notice is None:
         return
     card = Card.model_validate(notice.card)

@@ -11,7 +11,7 @@ from aiops.workflows.investigation import evaluation
 from aiops.workflows.investigation.ladder import investigate
 from aiops.workflows.investigation.second_look import look_again
 from aiops.workflows.learning import learn_from
-from aiops.workflows.paging import calls, handover
+from aiops.workflows.paging import calls, gaps, handover
 from incidents import lifecycle, stages
 from incidents.alerts import forwarding, sweeping
 from incidents.alerts.ingest import draining, inbox, inspections, readback
@@ -55,6 +55,7 @@ HANDLERS: dict[JobKind, Handler] = {
     heartbeat.BEAT: lambda _: heartbeat.beat(),
     calls.REVIEW: lambda _: calls.review(),
     handover.SEND: lambda _: handover.send_due(),
+    gaps.WARN: lambda _: gaps.warn(),
     feeds.READ_ALL: lambda _: feeds.read_all(),
     feeds.READ: lambda key: feeds.read(int(key)),
     # The cause is looked for.

@@ -22,6 +22,8 @@ AHEAD = timedelta(days=14)
 class Flag:
     # The name of a schedule or of a route.
     where: str
+    # What is amiss, in any language: "gap", "feed" or a user's id.
+    about: str
     text: str
     # When it first matters, and until when; None if it does all the time.
     starts_at: datetime | None = None
@@ -60,12 +62,13 @@ def schedule_flags(schedule: Schedule, now: datetime) -> list[Flag]:
         text = _("Nobody is on call.")
         if len(gaps) > 1:
             text = _("Nobody is on call, in the first of %(count)s gaps within two weeks.")
-        flags.append(Flag(schedule.name, text % {"count": len(gaps)}, gaps[0].start, gaps[0].end))
+        text %= {"count": len(gaps)}
+        flags.append(Flag(schedule.name, "gap", text, gaps[0].start, gaps[0].end))
     for user, why in troubles_in(schedule, shifts).items():
         first = next(shift for shift in shifts if user in shift.users)
-        flags.append(Flag(schedule.name, why, first.start, first.end))
+        flags.append(Flag(schedule.name, str(user), why, first.start, first.end))
     if schedule.feed_problem:
-        flags.append(Flag(schedule.name, schedule.feed_problem))
+        flags.append(Flag(schedule.name, "feed", schedule.feed_problem))
     return sorted(flags, key=lambda flag: flag.starts_at or now)
 
 
@@ -74,7 +77,7 @@ def route_flags(routes: QuerySet[Route]) -> Iterator[Flag]:
     for route in routes.filter(levels__users__isnull=False).distinct():
         for user in User.objects.filter(levels__route=route).distinct().order_by("username"):
             if why := trouble_of(user, [route]):
-                yield Flag(route.name, why)
+                yield Flag(route.name, str(user.pk), why)
 
 
 def all_flags(now: datetime) -> list[Flag]:

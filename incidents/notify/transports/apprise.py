@@ -1,6 +1,7 @@
 """Email, DingTalk, WeCom, Telegram, Teams and the rest. Nothing sent can be edited."""
 
 import logging
+from urllib.parse import unquote
 
 import apprise
 import re2
@@ -9,6 +10,7 @@ from pydantic import field_validator
 
 from aiops.connectors.cards import Phase, clip
 from aiops.connectors.errors import ConnectorError
+from aiops.connectors.guard import current_guard
 from aiops.connectors.sending import TIMEOUT_SECONDS
 from aiops.core.types import Schema
 from incidents.notify.models import Channel
@@ -60,9 +62,17 @@ def deliver(channel: Channel, secrets: Secrets, update: Update) -> str:
         timeout=2 * TIMEOUT_SECONDS,
     ) as result:
         if not result:
+            _mask_parts_of(secrets.url)
             said = " ".join(entry.message for entry in result.logs())
             raise ConnectorError(said or _("Apprise could not deliver it."))
     return ""
+
+
+def _mask_parts_of(url: str) -> None:
+    """An error names the topic or the device, which is all that it takes to read or send pages."""
+    for part in re2.split(r"[?&]\w+=|[/:@#,\s]", url.partition("://")[2]):
+        for spelling in (part, unquote(part), part.lower()):
+            current_guard().note(spelling)
 
 
 def _inert(text: str) -> str:

@@ -13,10 +13,13 @@ from aiops.config.export import export_configuration
 from aiops.connectors.icalendar import events_in
 from aiops.core import clock, yamlfile
 from aiops.core.roles import SYSTEM, Role
+from aiops.workflows.paging import gaps
 from incidents.catalog.models import Team
 from incidents.notify.models import Channel
 from incidents.oncall import feeds
 from incidents.oncall.models import Override, Schedule
+from learning import notices
+from learning.models import Notice
 from tests.support.console import ApiClient, logged_in
 from tests.support.jobs import run_jobs
 from tests.support.oncall import configure, make_people, rota, route
@@ -190,6 +193,55 @@ def test_gaps_and_people_who_cannot_be_paged_are_flagged_beforehand(people, api)
     assert [flag["where"] for flag in seen["route_flags"]] == ["fallback"]
     assert "aiops_oncall_warnings 4.0" in api.get("/metrics").text
     assert "cy has no channel." in logged_in(ada).get("/").text
+
+
+def test_whoever_can_mend_it_is_told_by_day_and_again_when_near(people, phones, timeline):
+    def told():
+        phones.taken.clear()
+        gaps.warn()
+        run_jobs(notices.SEND)
+        return {name: sent.body.decode() for name, [sent] in phones.taken.items()}
+
+    Channel.objects.filter(name="ada-phone").delete()
+    assert told() == {}
+    Schedule.objects.get().rotations.update(ends_at="2031-03-28T00:00Z")
+    # No admin has a channel, so it goes to those who can make an override.
+    assert told().keys() == {"ada", "bo", "cy"}
+    assert told() == {}
+
+    make_people(phones, "root", role=Role.ADMIN)
+    timeline.jump(days=2, hours=-10)
+    assert told() == {}
+    timeline.jump(hours=6)
+    [(name, text)] = told().items()
+    assert name == "root" and "primary: Nobody is on call. (2031-03-28 00:00 UTC)" in text
+
+    Channel.objects.filter(name="cy").update(failing_since=clock.now())
+    assert "fallback: Every channel of cy is failing." in told()["root"]
+
+
+def test_a_notice_that_waits_is_not_sent_to_somebody_deactivated(people, phones):
+    [root] = make_people(phones, "root", role=Role.ADMIN)
+    Schedule.objects.get().rotations.all().delete()
+    gaps.warn()
+    assert root.channels.filter(pk__in=Notice.objects.values("channel")).exists()
+    root.is_active = False
+    root.save()
+    run_jobs(notices.SEND)
+    assert not phones.taken
+
+
+def test_a_failure_does_not_tell_a_persons_secret_topic(people, phones, monkeypatch):
+    phones.refusing[""] = 500, "no"
+    monkeypatch.setenv("ADA_PUSH", phones.url.replace("http", "ntfy") + "/Ada-9f3k?mode=private")
+    apply_document(yamlfile.load(SITE, "site.yaml"), actor=SYSTEM)
+    channel = Channel.objects.get(name="ada-phone")
+
+    answer = ApiClient(user=people[0]).post(f"/api/v1/my/channels/{channel.pk}/test", {})
+
+    channel.refresh_from_db()
+    assert b"Ada-9f3k" in phones.refused[0].body and "500" in channel.last_error
+    assert "9f3k" not in channel.last_error + answer.text
 
 
 def test_a_calendar_app_follows_ones_shifts_at_an_address_that_opens_nothing_else(people):
