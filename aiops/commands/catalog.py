@@ -116,8 +116,8 @@ def _how_alerts_come(done: Connected) -> Iterator[str]:
         ) % {"count": count}
     if done.silences_unknown:
         yield gettext(
-            "Alertmanager may have silenced an alert, so AIOps pages nobody until you connect "
-            "Alertmanager too, or it sends the alert. Its own notifications go on as before."
+            "Until you connect Alertmanager too, every new alert pages by your routes, even one "
+            "that is silenced there."
         )
 
 

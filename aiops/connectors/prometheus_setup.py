@@ -19,6 +19,7 @@ from aiops.core.types import JsonObject
 
 Labels = dict[str, str]
 
+LOOPBACK = {"127.0.0.1", "localhost", "::1"}
 # The rest of the file can be megabytes of scrape jobs, which take seconds to parse.
 _SECTIONS = re.compile(r"(?m)^(?:global|alerting):\n(?:[ -].*\n?)*")
 _GROUP = re.compile(r"\$(?:\{(\w+)\}|(\w+))")
@@ -89,13 +90,17 @@ def read_setup(connection: Connection) -> Setup:
 
 
 def named_alertmanagers(connection: Connection) -> list[str]:
-    """Their addresses, which are only suggestions: nobody has said that we may ask there."""
-    found = []
+    """Their addresses as seen from here: the server's loopback is the server's host."""
+    found, its_host = [], urlsplit(connection.config["url"]).hostname or ""
     for each in _status(connection, "alertmanagers").get("activeAlertmanagers") or []:
         with suppress(ValueError):
             url = urlsplit(re.sub(r"/api/v[12]/alerts$", "", each["url"]))
             if _OUR_WEBHOOK not in url.path and each["url"].isprintable():
-                found.append(f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}")
+                address = url.netloc.rpartition("@")[2]
+                if url.hostname in LOOPBACK and its_host not in LOOPBACK:
+                    host = f"[{its_host}]" if ":" in its_host else its_host
+                    address = f"{host}:{url.port}" if url.port else host
+                found.append(f"{url.scheme}://{address}{url.path}")
     return sorted(found)
 
 

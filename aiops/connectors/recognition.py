@@ -69,6 +69,12 @@ def recognise(address: Address, preferred: str = "prometheus") -> Server:
     raise ConnectorError(asker.what_is_wrong())
 
 
+def alertmanager_at(address: Address) -> Server | None:
+    """Asks for its status and nothing else. Raises ConnectorError."""
+    asker = _Asker(*_settings(address))
+    return next(_as_alertmanager(asker, asker.url), None)
+
+
 def without_login(url: str) -> str:
     return re.sub(r"(?s)^(\s*\w+://)?.*@", r"\1", url)
 

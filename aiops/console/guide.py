@@ -81,13 +81,11 @@ def essential_steps() -> list[SetupStep]:
 
 
 def _alertmanager_step() -> list[SetupStep]:
-    """Only while its absence keeps an alert from paging."""
+    """Only while an alert fires that it may have silenced."""
     unsure = Alert.objects.filter(status=Alert.Status.FIRING, quiet=Alert.Quiet.SILENCES_UNKNOWN)
     if not unsure.filter(read_by__reads_alerts=True).exists():
         return []
-    hint = _(
-        "Until its silences can be read, the alerts that are read from Prometheus page nobody."
-    )
+    hint = _("Until its silences can be read, an alert pages even if it is silenced there.")
     return [
         SetupStep(False, _("Connect Alertmanager"), hint, _("Connect"), reverse("console:connect"))
     ]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
 from urllib.parse import urlsplit
@@ -12,10 +13,12 @@ from django.utils.text import slugify
 from django.utils.translation import gettext as _
 
 from aiops.audit import trail
+from aiops.connectors.alertmanager import Alertmanager
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.models import Connection
-from aiops.connectors.prometheus_setup import named_alertmanagers, read_setup
-from aiops.connectors.recognition import TENANT_HEADER, Server
+from aiops.connectors.prometheus import Prometheus
+from aiops.connectors.prometheus_setup import LOOPBACK, named_alertmanagers, read_setup
+from aiops.connectors.recognition import TENANT_HEADER, Address, Server, alertmanager_at
 from aiops.core import clock
 from aiops.core.locks import lock_name
 from aiops.core.roles import Actor, Role
@@ -25,7 +28,6 @@ from incidents.alerts.ingest.sources import add_source
 from incidents.alerts.models import Source
 from incidents.alerts.models.validation import validate
 from incidents.catalog.discovery import discover_now
-from incidents.investigation.look.replicas import LOOPBACK
 
 
 @dataclass
@@ -132,9 +134,31 @@ def _connect_prometheus(
             prometheus=done.source.prometheus or connection,
             alertmanager=(given and manager) or done.source.alertmanager or manager,
         )
+    if not done.source.alertmanager and (beside := _alertmanager_beside(connection, named)):
+        with transaction.atomic():
+            manager = keep_connection(beside.connection, beside.family, actor)
+            _change(done.source, actor, alertmanager=manager)
     if may_have_one and not done.source.alertmanager:
         done.silences_unknown, done.suggested = True, named
     return done
+
+
+def _alertmanager_beside(prometheus: Connection, named: Iterable[str]) -> Server | None:
+    """One on the very host that the admin gave. No other host is asked, and no login is sent."""
+    host, ca = _place(prometheus.config["url"])[0], prometheus.config.get("ca_certificate", "")
+    for url in (it for it in named if _place(it)[0] == host):
+        with suppress(ConnectorError):
+            found = alertmanager_at(Address(url, ca_certificate=ca))
+            if found and _gets_alerts_of(found.connection, prometheus):
+                return found
+    return None
+
+
+def _gets_alerts_of(manager: Connection, prometheus: Connection) -> bool:
+    """Behind a tunnel or a proxy, another server may have that port."""
+    firing = {it.name for it in Prometheus(prometheus).alerts() if it.firing}
+    held = {it.labels.get("alertname") for it in Alertmanager(manager).alerts()}
+    return not firing or bool(firing & held)
 
 
 def _connect_alertmanager(server: Server, environment: str, actor: Actor) -> Connected:
@@ -175,7 +199,9 @@ def _with_source(
         return Connected(connection, source)
     # A source that already sends from there says what its alerts mean.
     earlier = Source.objects.filter(**{connection.kind: connection}).order_by("pk").first()
-    earlier = earlier or Source()
+    if earlier is None:
+        likely = Source.fed_by(connection) or Source()
+        earlier = Source(environment=likely.environment, label_mapping=likely.label_mapping)
     source = Source(
         name=_free_name(f"{connection.name[:80]}-alerts", Source.with_built_in.all()),
         kind="alertmanager",

@@ -18,7 +18,7 @@ def firing_in(incident_id: int) -> Firing:
         return bool(alert.muted_by) or silences.cover(alert)
 
     def is_heard(alert: Alert) -> bool:
-        return not (alert.quiet or is_silenced(alert))
+        return not (alert.quiet in Alert.PAGES_NOBODY or is_silenced(alert))
 
     heard = list(filter(is_heard, firing))
     unheard = len(heard) < len(firing)
@@ -28,7 +28,8 @@ def firing_in(incident_id: int) -> Firing:
         beyond = next(filter(is_heard, every.order_by("symptom").iterator()), None)
         heard += [beyond] if beyond else []
     worst = _worst(heard)
-    expired = any(it.status == AlertStatus.EXPIRED and not it.quiet for it in sample)
+    paging = (it for it in sample if it.quiet not in Alert.PAGES_NOBODY)
+    expired = any(it.status == AlertStatus.EXPIRED for it in paging)
     return Firing(
         severity=worst,
         symptoms=frozenset(alert.symptom for alert in heard if alert.severity == worst),

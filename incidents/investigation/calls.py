@@ -10,6 +10,7 @@ from typing import NamedTuple
 from aiops.connectors import quoting
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.prometheus import Prometheus
+from aiops.connectors.prometheus_setup import LOOPBACK
 from aiops.core import yamlfile
 from aiops.core.registry import integrations
 from aiops.core.types import Schema
@@ -20,7 +21,7 @@ from incidents.catalog.surveys import FoundService, ServiceName, Shown, Survey
 from incidents.investigation.look.joining import address_in
 from incidents.investigation.look.metrics import metrics_in
 from incidents.investigation.look.question import Labels
-from incidents.investigation.look.replicas import LOOPBACK, Replica
+from incidents.investigation.look.replicas import Replica
 from incidents.investigation.look.signs import Texts, knowledge
 
 logger = logging.getLogger(__name__)

@@ -44,7 +44,7 @@ class Case:
     fact_blockers: Sequence[str] = ()
     required_role: Role = Role.APPROVER
     about_monitoring: bool = False
-    # Every alert that fires was read, and is to page nobody.
+    # Every alert that fires was read, and pages nobody or may be silenced.
     only_quiet_alerts: bool = False
     # The target changed after the diagnosis, so its checks may hold no longer.
     replanned: bool = False
@@ -131,6 +131,6 @@ def _against_unattended(case: Case) -> Iterator[str]:
     if case.about_monitoring:
         yield _("An alert is about the monitoring itself, so the readings may be wrong.")
     if case.only_quiet_alerts:
-        yield _("Its alerts page nobody, so somebody may know of them or have silenced them.")
+        yield _("Its alerts were only read, and somebody may know of them or have silenced them.")
     if case.replanned:
         yield _("The target changed after the diagnosis was made.")

@@ -10,7 +10,7 @@ from tests.support.servers import free_port, running, system_program, wait_until
 
 
 @contextmanager
-def running_prometheus(folder, jobs=None, rules=(), interval="200ms", **config):
+def running_prometheus(folder, jobs=None, rules=(), interval="200ms", flags=(), **config):
     """Yield its URL once it answers.
 
     `jobs` maps a job's name to its targets, each "host:port" or ("host:port", labels). `rules`
@@ -27,7 +27,7 @@ def running_prometheus(folder, jobs=None, rules=(), interval="200ms", **config):
     } | config
     (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
     port = free_port()
-    argv = [programs.prometheus(), f"--web.listen-address=127.0.0.1:{port}"]
+    argv = [programs.prometheus(), f"--web.listen-address=127.0.0.1:{port}", *flags]
     url = f"http://127.0.0.1:{port}"
     with running(argv, folder / "prometheus.log", port, cwd=folder):
         wait_until(lambda: httpx2.get(f"{url}/-/ready").is_success, "Prometheus to be ready")

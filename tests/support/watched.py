@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
+from urllib.parse import parse_qsl
 
 import httpx2
 import pytest
@@ -10,6 +11,7 @@ import yaml
 from tests.support.exporters import exported_redis, exposing
 from tests.support.prometheus import query, running_prometheus
 from tests.support.servers import free_port, running, system_program, wait_until
+from tests.support.webserver import web_server
 
 RULES = [
     {"alert": "Watchdog", "expr": "vector(1)"},
@@ -84,6 +86,21 @@ class Watched:
             httpx2.delete(f"{self.alertmanager}/api/v2/silence/{made['silenceID']}")
 
 
+def naming(url, alertmanager):
+    """The Prometheus at `url`, as if it had that address for its Alertmanager."""
+
+    def answer(request):
+        if request.path == "/api/v1/alertmanagers":
+            return 200, {
+                "data": {"activeAlertmanagers": [{"url": f"{alertmanager}/api/v2/alerts"}]}
+            }
+        asked = request.query | dict(parse_qsl(request.body.decode()))
+        reply = httpx2.get(url + request.path, params=asked)
+        return reply.status_code, reply.content
+
+    return web_server(answer)
+
+
 def _alertmanager(stack, folder):
     program = system_program("prometheus-alertmanager", package="prometheus-alertmanager")
     port, inbox = free_port(), stack.enter_context(exposing(""))
@@ -111,6 +128,8 @@ def _watched(tmp_path_factory):
         }
         settings = {"scrape_interval": "500ms", "evaluation_interval": "500ms"}
         sending = {
+            # What fires before Prometheus has found its Alertmanager comes only with a resend.
+            "flags": ["--rules.alert.resend-delay=8s"],
             "global": settings | {"external_labels": {"region": "eu", "half": "a"}},
             "alerting": {
                 "alertmanagers": [{"static_configs": [{"targets": [manager]}]}],
@@ -124,6 +143,8 @@ def _watched(tmp_path_factory):
         site.redis, site.redis_target, site.alertmanager = kv.client, kv.target, f"http://{manager}"
         for url in (site.url, site.lone):
             wait_until(lambda: len(query(url, "count_over_time(up[1m]) > 3")) == 3, "scrapes")  # noqa: B023
+        alerts = f"{site.alertmanager}/api/v2/alerts"
+        wait_until(lambda: "Watchdog" in httpx2.get(alerts).text, "the heartbeat")
         yield site
 
 

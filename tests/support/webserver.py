@@ -26,7 +26,7 @@ class Request:
 
 
 @contextmanager
-def web_server(answer, unix_socket=None, tls=None, port=0):
+def web_server(answer, unix_socket=None, tls=None, port=0, host="127.0.0.1"):
     """Yield a server with `address`, `url` and the `requests` that it got.
 
     `answer(request)` gives (status, body) or (status, body, headers); None drops the connection.
@@ -61,8 +61,8 @@ def web_server(answer, unix_socket=None, tls=None, port=0):
     if unix_socket:
         server = ThreadingUnixStreamServer(str(unix_socket), Handler)
     else:
-        server = ThreadingHTTPServer(("127.0.0.1", port), Handler)
-        server.address = f"127.0.0.1:{server.server_port}"
+        server = ThreadingHTTPServer((host, port), Handler)
+        server.address = f"{host}:{server.server_port}"
         server.url = f"http{'s' if tls else ''}://{server.address}"
     if tls:
         server.socket = tls.wrap_socket(server.socket, server_side=True)

@@ -17,16 +17,21 @@ from incidents.investigation.scraped import survey_scraped
 
 
 def survey_prometheus(connection: Connection) -> Survey | None:
-    source = Source.objects.filter(prometheus=connection).order_by("pk").first()
+    source = Source.fed_by(connection)
     mapping = LabelMapping.model_validate(source.label_mapping if source else {})
     environment = canonical(source.environment) if source and _has_environments() else ""
     external, declared = read_setup(connection).external_labels, _declared_names()
+    placed = Replica.objects.filter(found_by=None).exclude(instance="").exclude(host=None)
+    hosts = {
+        row[:2]: row[2] for row in placed.values_list("service__name", "instance", "host__name")
+    }
 
     def resource_of(labels: Labels) -> Resource:
         its = mapping.resource({**external, **labels})
         named = (declared.get((job, its.instance)) for job in (labels.get("job", ""), ""))
         service = next(filter(None, named), its.service)
-        return replace(its, service=service, environment=its.environment or environment)
+        host = hosts.get((service, its.instance), its.host)
+        return replace(its, service=service, host=host, environment=its.environment or environment)
 
     survey = survey_scraped(Prometheus(connection), resource_of, clock.now().timestamp())
     # A server that has only just started shows nothing, and that retires nothing.

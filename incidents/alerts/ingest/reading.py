@@ -104,8 +104,7 @@ def take_in(source: Source, reading: Reading) -> None:
             _store(Batch(), source, firing[start : start + inbox.BATCH_ALERTS], reading.asked_at)
     if Source.objects.filter(pk=source.pk, read_since=None).update(read_since=reading.asked_at):
         # They were read from Prometheus before its Alertmanager was connected.
-        unsure = Alert.objects.filter(read_by=source, quiet=Quiet.SILENCES_UNKNOWN)
-        unsure.update(quiet=Quiet.ALREADY_FIRING)
+        Alert.objects.filter(read_by=source, quiet=Quiet.SILENCES_UNKNOWN).update(quiet="")
     gone = _gone(source, reading)
     for start in range(0, len(gone), inbox.BATCH_ALERTS):
         with transaction.atomic():
@@ -179,7 +178,8 @@ def _needs_no_word(stored: Alert, read: Envelope, now: datetime) -> bool:
 def _keep_quiet(alerts: QuerySet[Alert], why: Quiet) -> None:
     alerts.update(quiet=why)
     summary = recorded("An alert pages nobody. %(why)s", why=why.label)
-    for pk in alerts.exclude(incident=None).values_list("incident", flat=True).distinct():
+    unheard = alerts.filter(quiet__in=Alert.PAGES_NOBODY).exclude(incident=None)
+    for pk in unheard.values_list("incident", flat=True).distinct():
         trail.record(trail.Kind.NOTIFICATION, "kept_quiet", SYSTEM, summary, incident_id=pk)
 
 

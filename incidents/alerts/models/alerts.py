@@ -33,7 +33,7 @@ class Alert(ResourceFields):
     Status = AlertStatus
 
     class Quiet(models.TextChoices):
-        """Why one that was read pages nobody. It is investigated like any other."""
+        """Why one that was read gets no unattended fix. It is investigated like any other."""
 
         ALREADY_FIRING = (
             "already_firing",
@@ -47,6 +47,9 @@ class Alert(ResourceFields):
             "routed_to_nobody",
             gettext_lazy("Alertmanager routes it to a receiver that notifies nobody."),
         )
+
+    # A silence that cannot be read is no reason to miss a page.
+    PAGES_NOBODY = (Quiet.ALREADY_FIRING, Quiet.ROUTED_TO_NOBODY)
 
     source = models.ForeignKey(
         Source, models.PROTECT, related_name="alerts", db_index=False, db_constraint=False

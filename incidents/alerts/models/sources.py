@@ -109,6 +109,16 @@ class Source(HasSecrets):
         self.read_since = before.read_since if before and before.reads == self.reads else None
         super().save(*args, **kwargs)
 
+    @classmethod
+    def fed_by(cls, prometheus: Connection) -> "Source | None":
+        """The first that names it or, at a site with one of each, the one that names none."""
+        if named := cls.objects.filter(prometheus=prometheus).order_by("pk").first():
+            return named
+        servers = Connection.objects.filter(kind="prometheus", access=Connection.Access.READ)
+        sources = cls.objects.filter(kind__in=["alertmanager", "prometheus"], enabled=True)
+        alone = list(servers[:2]) == [prometheus] and sources.count() == 1
+        return sources.first() if alone else None
+
     @property
     def reads(self) -> int | None:
         """The id of the connection from which its alerts are read."""

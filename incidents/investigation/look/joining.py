@@ -9,11 +9,12 @@ from urllib.parse import urlsplit
 
 import re2
 
+from aiops.connectors.prometheus_setup import LOOPBACK
 from incidents.catalog.resource import Resource
 from incidents.evidence.probes.base import Signal
 from incidents.investigation.look.conditions import Clock
 from incidents.investigation.look.question import Alarm, Question, Source, State
-from incidents.investigation.look.replicas import LOOPBACK, Replica
+from incidents.investigation.look.replicas import Replica
 from incidents.investigation.look.signs import Tier, knowledge
 
 Address = tuple[str, int]

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+from aiops.connectors.prometheus_setup import LOOPBACK
 from incidents.catalog.resource import Resource
 from incidents.evidence.log_templates import templates_of
 from incidents.evidence.log_times import Log
@@ -19,7 +20,7 @@ from incidents.investigation.look.lines import EXCEPTION, address_named, is_erro
 from incidents.investigation.look.log_signs import LogSign, captured, client_in, sign_in
 from incidents.investigation.look.question import Logged, Question
 from incidents.investigation.look.relations import NEW_ERROR
-from incidents.investigation.look.replicas import LOOPBACK, Part, Refusal, Replica
+from incidents.investigation.look.replicas import Part, Refusal, Replica
 from incidents.investigation.look.signs import Tier, knowledge, sign_for
 
 _START_SECONDS = 3

@@ -6,6 +6,7 @@ from functools import reduce
 
 import numpy as np
 
+from aiops.connectors.prometheus_setup import LOOPBACK
 from incidents.catalog.resource import Resource
 from incidents.evidence.log_times import Log
 from incidents.investigation.look.conditions import Clock, Floats, Subject
@@ -13,7 +14,6 @@ from incidents.investigation.look.question import Labels
 from incidents.investigation.look.signs import Tier, knowledge
 
 LabelSet = frozenset[tuple[str, str]]
-LOOPBACK = {"127.0.0.1", "localhost", "::1"}
 
 
 @dataclass

@@ -7,11 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from aiops.connectors.prometheus_setup import LOOPBACK
 from aiops.core import language, units
 from aiops.core.language import recorded
 from aiops.core.registry import integrations
 from incidents.investigation.look import conditions
-from incidents.investigation.look.replicas import LOOPBACK, Part, Replica
+from incidents.investigation.look.replicas import Part, Replica
 from incidents.investigation.look.signs import COMMAND, OPTIONAL, PLACEHOLDER, Tier, unit_of
 
 _MOST_NAMED = 3

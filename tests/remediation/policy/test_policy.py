@@ -114,10 +114,10 @@ def test_an_alert_about_the_monitoring_is_never_acted_on_unattended(dials, cart)
     assert_asks(incident, dials, "about the monitoring itself")
 
 
-def test_alerts_that_page_nobody_are_not_acted_on_unattended(dials, cart):
+def test_alerts_that_may_be_silenced_are_not_acted_on_unattended(dials, cart):
     incident = diagnosed(turn("cart"))
     attach_alert(incident, quiet="silences_unknown")
-    assert_asks(incident, dials, "Its alerts page nobody")
+    assert_asks(incident, dials, "Its alerts were only read")
 
 
 def test_facts_in_conflict_block_an_unattended_fix(dials, cart):

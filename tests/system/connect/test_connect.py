@@ -13,6 +13,7 @@ from aiops.connectors.models import Connection
 from aiops.core.roles import Role
 from bench.real.certificates import Authority
 from incidents.alerts.models import Alert, Source
+from incidents.catalog.discovery import discover_now
 from incidents.catalog.models import Dependency, Host, Replica, Service
 from incidents.catalog.topology import load_topology
 from tests.support.console import ApiClient
@@ -21,6 +22,7 @@ from tests.support.probing import discovered
 from tests.support.prometheus import query, running_victoria_metrics
 from tests.support.servers import free_port, wait_until
 from tests.support.sites import aiops, apply
+from tests.support.watched import naming
 from tests.support.webserver import web_server
 
 pytestmark = [pytest.mark.xdist_group("watched"), pytest.mark.django_db]
@@ -174,8 +176,53 @@ def test_through_the_api_only_an_admin_connects(watched):
     report = ApiClient().post("/api/v1/connections", {"url": watched.url}).json()
 
     assert {it["name"] for it in report["found"]["services"]} == FOUND.keys()
-    assert report["suggested_alertmanagers"] == [watched.alertmanager]
+    assert f"Alerts and silences are read from {watched.alertmanager}." in report["alerts"]
+
+
+def test_an_alertmanager_on_another_host_is_suggested_and_not_asked(watched):
+    with (
+        web_server(lambda _: (200, {"versionInfo": {}}), host="127.0.0.2") as elsewhere,
+        naming(watched.url, elsewhere.url) as prometheus,
+    ):
+        printed = aiops("connect", prometheus.url)
+
+    assert f"aiops connect {elsewhere.url}" in printed
+    assert "even one that is silenced there" in " ".join(printed.split())
+    assert elsewhere.requests == []
+
+
+@pytest.mark.parametrize("status", [200, 401])
+def test_an_alertmanager_that_lacks_its_alerts_or_wants_a_login_is_only_suggested(watched, status):
+    def answer(request):
+        return status, [] if request.path.endswith("alerts") else {"versionInfo": {}}
+
+    with web_server(answer) as other, naming(watched.url, other.url) as prometheus:
+        printed = aiops("connect", f"http://ada:s3cret@{prometheus.address}")
+
+    assert f"aiops connect {other.url}" in printed
+    assert {it.headers["Authorization"] for it in other.requests} == {None}
     assert not Connection.objects.filter(kind="alertmanager").exists()
+
+
+def test_a_site_whose_source_names_no_prometheus_gets_no_second_service_or_host(watched):
+    mapping = {"service": ["instance"]}
+    replicas = [{"host": "store-3", "instance": "kv3:9121"}]
+    declared = {
+        "connections": [{"name": "metrics", "kind": "prometheus", "config": {"url": watched.lone}}],
+        "sources": [{"name": "am", "kind": "alertmanager", "label_mapping": mapping}],
+        "hosts": [{"name": "store-3"}],
+        "services": [{"name": "logins", "replicas": replicas}, {"name": "app1:8000"}],
+    }
+    apply(yaml.safe_dump(declared))
+
+    discover_now(Connection.objects.get())
+    assert services().keys() == {"logins", "app1:8000", "app2:8000"}
+    assert not Host.objects.filter(name="kv3").exists()
+    assert not Source.objects.get().reads
+
+    aiops("connect", watched.lone)
+    assert Source.objects.get(reads_alerts=True).label_mapping == mapping
+    assert services().keys() == {"logins", "app1:8000", "app2:8000"}
 
 
 def test_victoria_metrics_is_recognised_and_its_alerts_are_read(watched, tmp_path):

@@ -19,6 +19,8 @@ from tests.support.exporters import full
 from tests.support.jobs import run_jobs
 from tests.support.people import PASSWORD, make_user
 from tests.support.sites import aiops
+from tests.support.watched import naming
+from tests.support.webserver import web_server
 
 pytestmark = pytest.mark.xdist_group("watched")
 
@@ -29,6 +31,13 @@ PAGING = inbox.DRAIN, stages.TRIAGE, stages.ANNOUNCE, outbox.DELIVER
 def rings(db, phones):
     phones.route_to(None)
     return lambda: len(phones.rings("fallback"))
+
+
+@pytest.fixture
+def apart(watched):
+    """The address of the Prometheus, if the Alertmanager that it names cannot be read."""
+    with web_server(lambda _: (401, "no")) as locked, naming(watched.url, locked.url) as server:
+        yield server.url
 
 
 def read():
@@ -70,17 +79,16 @@ def test_what_was_firing_pages_nobody_what_begins_later_does_and_both_resolve(wa
 
 
 @pytest.mark.parametrize("own_source", [True, False])
-def test_a_read_alert_waits_for_alertmanagers_word_and_its_pushed_copy_is_the_same_alert(
-    watched, rings, own_source, root
+def test_a_new_alert_pages_though_silences_are_unknown_and_its_pushed_copy_is_the_same_alert(
+    watched, apart, rings, own_source, root
 ):
-    printed = aiops("connect", watched.url)
+    printed = aiops("connect", apart)
     source = Source.objects.get() if own_source else make_source()
     if own_source:
         source.token = re.search('credentials: "(.*)"', printed)[1]
     watched.make_late("sales")
     read()
-    assert f"aiops connect {watched.alertmanager}" in printed
-    assert (stored(), rings()) == ([("sales", "firing", "silences_unknown")], 0)
+    assert (stored(), rings()) == ([("sales", "firing", "silences_unknown")], 1)
     assert root.get("/").context["next_step"].title == "Connect Alertmanager"
 
     push(source, held := watched.held())
@@ -91,6 +99,17 @@ def test_a_read_alert_waits_for_alertmanagers_word_and_its_pushed_copy_is_the_sa
     push(source, held, "resolved")
     read()
     assert stored() == [("sales", "resolved", "")]
+
+
+def test_an_alert_that_has_paged_goes_on_when_alertmanager_is_connected(watched, apart, rings):
+    aiops("connect", apart)
+    watched.make_late("sales")
+    read()
+
+    aiops("connect", watched.alertmanager)
+    read()
+
+    assert (stored(), rings()) == ([("sales", "firing", "")], 1)
 
 
 def test_an_alert_that_was_pushed_first_is_not_doubled_and_ends_without_a_resolve(watched, rings):
@@ -131,12 +150,12 @@ def test_alertmanager_is_read_once_in_whatever_order_it_is_connected(watched, ri
     assert (stored(), rings()) == ([("sales", "firing", "already_firing")], 0)
 
 
-def test_an_alertmanager_that_is_read_already_takes_over_from_its_prometheus(watched, rings):
+def test_an_alertmanager_that_is_read_already_takes_over_from_its_prometheus(watched, apart, rings):
     watched.make_late("sales")
-    aiops("connect", watched.url)
+    aiops("connect", apart)
     aiops("connect", watched.lone, "--alertmanager", watched.alertmanager)
 
-    aiops("connect", watched.url)
+    aiops("connect", apart, "--alertmanager", watched.alertmanager)
     read()
 
     assert [status for _, status, _ in stored()] == ["superseded", "firing"]
@@ -146,7 +165,7 @@ def test_an_alertmanager_that_is_read_already_takes_over_from_its_prometheus(wat
 def test_alertmanagers_silences_and_routes_count_from_the_first_moment(watched, rings):
     with watched.silenced("sales"), watched.silenced("tax"):
         watched.make_late("sales")
-        aiops("connect", watched.url, "--alertmanager", watched.alertmanager)
+        aiops("connect", watched.url)
         assert not Incident.objects.exists()
         watched.make_late("sales", "tax", "draft")
         read()
@@ -195,7 +214,6 @@ def test_in_a_browser_from_an_empty_installation_to_a_diagnosed_fault(watched, l
     page.get_by_label("Address").fill(watched.url)
     page.get_by_role("button", name="Connect").click()
     expect(page.get_by_role("row", name="sessions")).to_have_text("sessions rediskv3")
-    page.get_by_role("button", name="Connect Alertmanager").click()
     expect(page.locator("#alerts")).to_contain_text("Alerts and silences are read")
 
     with full(watched.redis):
