@@ -192,7 +192,7 @@ class FollowUpForm(CommandForm):
         for item in now.follow_ups:
             if str(item.pk) == self.typed.get("follow_up"):
                 owner = item.owner and item.owner.get_username()
-                self.initial |= {"title": item.title, "owner": owner, "due_on": str(item.due_on)}
+                self.initial.update(title=item.title, owner=owner, due_on=str(item.due_on))
 
 
 def _person_field(now: Situation, label: str, blank: str | None = None) -> forms.Field:

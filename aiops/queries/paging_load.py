@@ -90,6 +90,7 @@ def pages_by_person(incidents: QuerySet[Incident], since: datetime) -> list[Pers
     for user, incident, message, at in pages.values_list(
         "message__channel__user", "message__incident", "message", "sent_at"
     ).distinct():
+        assert at, "only sent pages were asked for"
         rang[user][incident][message].append(at)
     zones = dict(Preferences.objects.filter(user__in=rang).values_list("user", "time_zone"))
     loads = []

@@ -78,7 +78,7 @@ def _message_of(channel: Channel, data: _Data) -> Message | None:
     # Where the key is left out, the title is still ours: "#12 Checkout is failing".
     title = data.title or ""
     number = re.match(r"#([0-9]{1,18}) ", title)
-    message = sent.filter(incident=number[1]).first() if number else None
+    message = sent.filter(incident=int(number[1])).first() if number else None
     return message if message and title.startswith(message.card["title"]) else None
 
 
