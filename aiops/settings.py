@@ -58,6 +58,7 @@ INSTALLED_APPS = [
     "incidents.followups",
     "incidents.alerts",
     "incidents.investigation",
+    "incidents.coverage",
     "remediation",
     "remediation.scripts",
     "runbooks",

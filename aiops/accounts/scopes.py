@@ -14,7 +14,7 @@ class TokenScope(models.TextChoices):
     INCIDENTS_WRITE = "incidents:write", gettext_lazy("Report incidents and work on them")
     REMEDIATION_WRITE = "remediation:write", gettext_lazy("Approve, deny, pause and resume fixes")
     CHANGES_WRITE = "changes:write", gettext_lazy("Report deploys and other changes")
-    CONNECTIONS_WRITE = "connections:write", gettext_lazy("Connect a Prometheus or an Alertmanager")
+    CONNECTIONS_WRITE = "connections:write", gettext_lazy("Connect servers and hosts")
     RUNBOOKS_READ = "runbooks:read", gettext_lazy("Read runbooks")
     RUNBOOKS_WRITE = "runbooks:write", gettext_lazy("Write and review runbooks")
     KNOWLEDGE_READ = "knowledge:read", gettext_lazy("Read the knowledge base")

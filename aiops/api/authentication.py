@@ -30,6 +30,7 @@ _SCOPES = {
     "calendar": ("calendar:read",) * 2,
     "changes": ("changes:write",) * 2,
     "connections": ("connections:write",) * 2,
+    "coverage": ("incidents:read", "connections:write"),
     "knowledge": ("knowledge:read", "knowledge:write"),
     "audit": ("audit:read",) * 2,
     "metrics": ("metrics:read",) * 2,

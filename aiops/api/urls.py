@@ -22,6 +22,7 @@ from aiops.api.base import (
     runs,
     view_of,
 )
+from aiops.api.coverage import ROUTES as COVERAGE_ROUTES
 from aiops.api.learning import ROUTES as LEARNING_ROUTES
 from aiops.api.oncall import ROUTES as ONCALL_ROUTES
 from aiops.api.runbooks.urls import ROUTES as RUNBOOK_ROUTES
@@ -39,6 +40,7 @@ def route(path: str, view: Any, name: str) -> URLPattern:
 
 # The path below /api/v1, the view and the name of each.
 ROUTES: list[tuple[str, Any, str]] = [
+    *COVERAGE_ROUTES,
     *RUNBOOK_ROUTES,
     *ONCALL_ROUTES,
     *SILENCE_ROUTES,

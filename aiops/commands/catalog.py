@@ -19,6 +19,7 @@ from aiops.queries.connected import Seen, seen_through
 from aiops.queries.situation import Situation
 from aiops.workflows.connecting import Connected, connect
 from incidents.alerts.models import Alert
+from incidents.coverage import rules
 from incidents.investigation.missing_calls import add_calls
 
 
@@ -70,6 +71,7 @@ class Connect(Command):
                 done = connect(server, self._alertmanager(server), self.environment, actor=actor)
             except ConnectorError as error:
                 raise RefusedError(guard.scrub(str(error))) from None
+        rules.enqueue_all()
         source, url = done.source, settings.PUBLIC_URL + done.source.webhook_path
         return ConnectReport(
             product=server.product,

@@ -13,7 +13,7 @@ from incidents.alerts.models import (
     Source,
     TriageSettings,
 )
-from incidents.catalog.models import Host, Service, Target, Team
+from incidents.catalog.models import DiscoverySettings, Host, Service, Target, Team
 from incidents.investigation.models import InvestigationSettings, ModelLimits, RankerQuery
 from incidents.models import LifecycleSettings
 from incidents.notify.models import Channel, ChatIdentity, PagingSettings, Route
@@ -46,6 +46,7 @@ LISTS = {
 SETTINGS: dict[str, type[SiteSettings]] = {
     "locale": LocaleSettings,
     "lifecycle": LifecycleSettings,
+    "discovery": DiscoverySettings,
     "triage": TriageSettings,
     "paging": PagingSettings,
     "investigation": InvestigationSettings,

@@ -124,7 +124,7 @@ class Expression:
         tokens: Tokens = self._tokens
         divisors = []
         while True:
-            left, word, right = _binary(tokens := _unwrapped(tokens))
+            left, word, right = split_binary(tokens := unwrapped(tokens))
             groups = [
                 token
                 for before, token in pairwise(tokens)
@@ -169,7 +169,7 @@ class Expression:
             )
         edits = []
         for place in _places(self._tokens):
-            alternatives = _cut(place.braces.inner, "or") if place.braces else [[]]
+            alternatives = cut(place.braces.inner, "or") if place.braces else [[]]
             for filters in alternatives:
                 named = {name for name, _operator, _value in _matchers(filters)}
                 added = ",".join(
@@ -187,8 +187,8 @@ class Expression:
         return self._edited(edits)
 
     def _measures(self, tokens: Tokens) -> list[Measure]:
-        tokens = _unwrapped(tokens)
-        left, word, right = _binary(tokens)
+        tokens = unwrapped(tokens)
+        left, word, right = split_binary(tokens)
         if word == "or":
             return self._measures(left) + self._measures(right)
         if word in ("and", "unless", "default", "if", "ifnot"):
@@ -205,9 +205,9 @@ class Expression:
 
     def _with_zero(self, tokens: Tokens) -> str:
         """A share of one metric is 0, not unknown, when there is traffic and no error series."""
-        text, (left, word, right) = self._written(tokens), _binary(tokens)
+        text, (left, word, right) = self._written(tokens), split_binary(tokens)
         if word == "*":
-            left, word, right = _binary(_unwrapped(left if _constant(left) is None else right))
+            left, word, right = split_binary(unwrapped(left if _constant(left) is None else right))
         if word != "/":
             return text
         above, below = (
@@ -219,7 +219,7 @@ class Expression:
 
     def _selector(self, place: _Place) -> Selector:
         filters = place.braces.inner if place.braces else []
-        found = _matchers(filters) if len(_cut(filters, "or")) == 1 else []
+        found = _matchers(filters) if len(cut(filters, "or")) == 1 else []
         pinned = {name: value for name, compared, value in found if compared == "="}
         text = self._written([token for token in (place.name, place.braces) if token])
         return Selector(text, pinned, place.name.text if place.name else pinned.get("__name__", ""))
@@ -258,15 +258,15 @@ def _names_a_metric(tokens: Tokens, at: int) -> bool:
 def _matchers(filters: Tokens) -> list[tuple[str, str, str]]:
     """Label, operator and value. A string that stands alone is the metric's name."""
     found = []
-    for part in _cut(filters, ","):
+    for part in cut(filters, ","):
         if len(part) == 3:
-            found.append((_unquoted(part[0]), part[1].text, _unquoted(part[2])))
+            found.append((unquoted(part[0]), part[1].text, unquoted(part[2])))
         elif len(part) == 1 and part[0].kind == "string":
-            found.append(("__name__", "=", _unquoted(part[0])))
+            found.append(("__name__", "=", unquoted(part[0])))
     return found
 
 
-def _unquoted(token: Token) -> str:
+def unquoted(token: Token) -> str:
     if token.kind != "string":
         return token.text
     # Go's escapes are Python's too. Any other is the server's to refuse.
@@ -278,7 +278,7 @@ def _unquoted(token: Token) -> str:
     return token.text[1:-1]
 
 
-def _cut(tokens: Tokens, separator: str) -> list[list[Token]]:
+def cut(tokens: Tokens, separator: str) -> list[list[Token]]:
     parts: list[list[Token]] = [[]]
     for token in tokens:
         if token.word == separator and parts[-1] and parts[-1][-1].text != ",":
@@ -288,13 +288,13 @@ def _cut(tokens: Tokens, separator: str) -> list[list[Token]]:
     return parts
 
 
-def _unwrapped(tokens: Tokens) -> Tokens:
+def unwrapped(tokens: Tokens) -> Tokens:
     while len(tokens) == 1 and tokens[0].kind == "(":
         tokens = tokens[0].inner
     return tokens
 
 
-def _binary(tokens: Tokens) -> tuple[Tokens, str, Tokens]:
+def split_binary(tokens: Tokens) -> tuple[Tokens, str, Tokens]:
     """The operator that is applied last, if there is one, and its operands without modifiers."""
     for level in _PRECEDENCE:
         for at in range(len(tokens) - 2, 0, -1):
@@ -309,7 +309,7 @@ def _binary(tokens: Tokens) -> tuple[Tokens, str, Tokens]:
 
 
 def _constant(tokens: Tokens) -> float | None:
-    left, word, right = _binary(tokens := _unwrapped(tokens))
+    left, word, right = split_binary(tokens := unwrapped(tokens))
     if word in _ARITHMETIC:
         one, other = _constant(left), _constant(right)
         if one is None or other is None or (word == "/" and not other):

@@ -102,7 +102,7 @@ def further_steps() -> list[SetupStep]:
             _("Register a target"),
             _("Fixes can change only what is registered, and at first only with an approval."),
             _("Add a target"),
-            _admin("catalog_target", None),
+            reverse("console:coverage"),
         ),
         SetupStep(
             has_model(),

@@ -29,6 +29,7 @@ DESTINATIONS = (
     Destination("console:incidents", _("Incidents"), "siren"),
     Destination("console:on_call", _("On call"), "calendar-clock"),
     Destination("console:silences", _("Silences"), "bell-off"),
+    Destination("console:coverage", _("Services"), "boxes"),
     Destination("console:runbooks", _("Runbooks"), "book-open-check"),
     Destination("console:reviews", _("Reviews"), "git-pull-request"),
     Destination("console:insights", _("Insights"), "chart-column"),

@@ -5,6 +5,7 @@ from aiops.accounts.logins import LoginForm
 from aiops.commands import APPROVAL_COMMANDS, INCIDENT_COMMANDS, SITE_COMMANDS
 from aiops.commands.alerts import Report
 from aiops.commands.silences import EndSilence, ExtendSilence
+from aiops.console.coverage.urls import urlpatterns as coverage_urls
 from aiops.console.learning.urls import urlpatterns as learning_urls
 from aiops.console.oncall.urls import urlpatterns as oncall_urls
 from aiops.console.runbooks import urls as runbook_urls
@@ -55,6 +56,7 @@ urlpatterns = [
     path("incidents/<int:id>/all/<slug:part>/", incident.incident_part, name="incident_part"),
     path("incidents/<int:id>/evidence/<int:evidence_id>/", evidence.evidence, name="evidence"),
     path("incidents/<int:id>/alert-chart/", evidence.alert_chart, name="alert_chart"),
+    *coverage_urls,
     *learning_urls,
     *oncall_urls,
 ]

@@ -47,6 +47,11 @@ class Integration:
     # By the name of a kind of file that its own clients read: takes its path, a context and
     # namespaces, and gives a `Login`. Only a command line calls it.
     client_files: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+    # For the coverage page: its `Account`, or its `HostAccess`, and what a program of this
+    # technology that is found on a host `Suggests`.
+    account: Any = None
+    host_access: Any = None
+    suggests: Callable[..., Any] | None = None
     # How its logs write the time: a regular expression, and the format for strptime.
     log_times: Mapping[str, str] = field(default_factory=dict)
     folder: Path = field(default_factory=_declaring_folder, kw_only=True)

@@ -17,6 +17,7 @@ from incidents.alerts import forwarding, sweeping
 from incidents.alerts.ingest import draining, inbox, inspections, readback
 from incidents.alerts.triage import progress
 from incidents.catalog import discovery
+from incidents.coverage import hosts, looks, rules
 from incidents.followups import tickets
 from incidents.investigation.conversation import END_WAITS, FOLLOW_UP, end_waits
 from incidents.investigation.follow_up import answer_follow_ups
@@ -91,6 +92,10 @@ HANDLERS: dict[JobKind, Handler] = {
     health.CHECK_WRITE: lambda key: health.check(int(key)),
     discovery.DISCOVER_ALL: lambda _: discovery.enqueue_all(),
     discovery.DISCOVER: lambda key: discovery.discover(int(key)),
+    rules.READ_ALL: lambda _: rules.enqueue_all(),
+    rules.READ: lambda key: rules.read_rules(int(key)),
+    hosts.SEARCH: lambda key: hosts.search(int(key)),
+    looks.LOOK: lambda key: looks.look_at_service(int(key)),
     retention.START: lambda _: retention.start(),
     retention.BATCH: retention.run_batch,
 }

@@ -40,7 +40,8 @@ def _parser():
     add("--parts", nargs="+", choices=["all", *PARTS], metavar="PART", help="start these too; all")
     add("--list", action="store_true", help="print the faults' names")
     add("--check", action="store_true", help="only see that each fault alerts and mends")
-    add("--installation", choices=[run.REGISTERED, run.ALONE], help="start only this one")
+    kinds = [run.REGISTERED, run.ALONE, run.SUGGESTED]
+    add("--installation", nargs="+", choices=kinds, help="start these; by default the first two")
     add("--warm-up", type=float, default=60, metavar="SECONDS", help="of health before the first")
     add("--pause", type=float, default=0, metavar="SECONDS", help="of health after each fault")
     add("--serve", type=Path, metavar="DIR")
@@ -97,7 +98,7 @@ def main():
     if options.serve:
         return serving.serve(options.serve, FAULTS | added, parts, options.rules)
     usual = [run.REGISTERED] if options.model or options.relay else [run.REGISTERED, run.ALONE]
-    names = [options.installation] if options.installation else usual
+    names = options.installation or usual
     names, warm_up = ([], 0) if options.check else (names, options.warm_up)
     with ExitStack() as running:
         model = options.model

@@ -86,6 +86,19 @@ class Installation:
         self._prepare(pager_url)
         self._aiops("connect", prometheus_url, "--alertmanager", alertmanager_url)
 
+    def as_admin(self):
+        """A function that gets a path of the API, or posts a body to it."""
+        token = self._aiops("token", "add", "admin", "--role", "admin")
+
+        def ask(path, body=None):
+            method, headers = "POST" if body else "GET", {"Authorization": f"Bearer {token}"}
+            reply = self._api.request(method, path, json=body, headers=headers)
+            if reply.is_error:
+                raise RuntimeError(f"{path} answered {reply.status_code}: {reply.text}")
+            return reply.json() if reply.content else None
+
+        return ask
+
     def services(self):
         rows = self._get("services", page_size=1000)["results"]
         return {row["name"]: (row["technology"], row["hosts"]) for row in rows}

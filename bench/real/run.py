@@ -9,13 +9,14 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from statistics import median
 
+from bench.real.accepting import accept_suggestions
 from bench.real.estate import Estate
 from bench.real.hosts import SERVICES, TECHNOLOGIES
 from bench.real.installation import Installation
 from bench.real.site import wait_for
 from bench.real.switchboard import Switchboard
 
-REGISTERED, ALONE = "registered", "prometheus"
+REGISTERED, ALONE, SUGGESTED = "registered", "prometheus", "suggested"
 # Long enough for a public rule with `for: 1m`.
 ALERT_SECONDS, DIAGNOSIS_SECONDS, SETTLE_SECONDS = 90, 45, 4
 MODEL_SECONDS = 3600
@@ -40,6 +41,9 @@ def run(faults, parts, rules, names, warm_up, pause, model=None):
 
         with ThreadPoolExecutor() as pool:
             list(pool.map(configure, installations))
+        # Not in the pool: its sshd ends with the thread that starts it.
+        for installation in (it for it in installations if it.name == SUGGESTED):
+            accept_suggestions(estate, installation)
         time.sleep(max(0, warm - time.monotonic()))
         for fault in faults:
             yield play(fault, estate, installations, board)

@@ -8,11 +8,23 @@ from django.utils.translation import gettext_lazy as _
 from unfold.admin import TabularInline
 from unfold.widgets import UnfoldAdminTextInputWidget
 
-from aiops.audit.admin_base import AuditedAdmin, ReadOnlyAdmin
-from incidents.catalog.models import Change, Dependency, Entry, Host, Replica, Service, Target, Team
+from aiops.audit.admin_base import AuditedAdmin, ReadOnlyAdmin, SettingsAdmin
+from incidents.catalog.models import (
+    Change,
+    Dependency,
+    DiscoverySettings,
+    Entry,
+    Host,
+    Replica,
+    Service,
+    Target,
+    Team,
+)
 from incidents.catalog.places import Place
 from incidents.catalog.resource import RESOURCE_PARTS
 from incidents.catalog.target_kinds import target_kinds
+
+admin.site.register(DiscoverySettings, SettingsAdmin)
 
 
 @admin.register(Team)

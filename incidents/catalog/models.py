@@ -11,6 +11,7 @@ from django.utils.translation import gettext_lazy
 
 from aiops.connectors.models import Connection, validate_field
 from aiops.core.errors import RefusedError
+from aiops.core.models import SiteSettings
 from incidents.catalog.deletion import cascade_if_discovered, clear_if_discovered
 from incidents.catalog.environments import canonical
 from incidents.catalog.fields import PlaceFields, ResourceFields
@@ -29,6 +30,17 @@ class Team(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class DiscoverySettings(SiteSettings):
+    owner_label = models.CharField(
+        max_length=200,
+        blank=True,
+        help_text="The label of Prometheus's scrape targets that names a service's team.",
+    )
+
+    class Meta:
+        verbose_name = verbose_name_plural = "discovery settings"
 
 
 class Origin(models.TextChoices):
@@ -169,7 +181,7 @@ class Dependency(models.Model):
     callee = models.ForeignKey(Service, models.CASCADE, related_name="called_by")
     # The connection that discovered it; none if a person declared it.
     found_by = models.ForeignKey(Connection, models.CASCADE, null=True, editable=False)
-    # The metric that showed it, or "incident". Empty for one that somebody stated.
+    # The metric that showed it, "incident" or "host". Empty for one that somebody stated.
     shown_by = models.CharField(blank=True, default="", db_default="", editable=False)
     # Only names suggest it.
     guessed = models.BooleanField(default=False, db_default=False, editable=False)

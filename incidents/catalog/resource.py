@@ -33,5 +33,10 @@ class Resource:
         """Another service of the same environment, cluster and namespace."""
         return Resource(self.cluster, self.namespace, service, environment=self.environment)
 
+    @property
+    def subject(self) -> str:
+        """The service, or else the machine or the address."""
+        return self.service or self.node or self.host or self.instance
+
     def __str__(self) -> str:
-        return self.service or self.node or self.host or self.instance or self.namespace
+        return self.subject or self.namespace

@@ -7,9 +7,11 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Q
 
+from aiops.audit import trail
 from aiops.connectors.models import Connection
 from aiops.core import clock
 from aiops.core.locks import lock_name
+from aiops.core.roles import SYSTEM
 from aiops.jobs import queue
 from incidents.catalog.discovered_targets import replace_targets
 from incidents.catalog.models import Change, Dependency, Host, Origin, Replica, Service, Team
@@ -27,6 +29,7 @@ def store_survey(connection: Connection, survey: Survey) -> None:
     queue.hold_lease()
     now = clock.now()
     services, hosts = _services(survey), _hosts(survey)
+    _make_teams(survey.teams)
     _learn_values(services, survey)
     for model, rows in ((Service, services), (Host, hosts)):
         seen = model.objects.filter(pk__in=[row.pk for row in rows.values()])
@@ -96,6 +99,14 @@ def _hosts(survey: Survey) -> dict[str, Host]:
     new = [Host(name=name, origin=Origin.DISCOVERED) for name in sorted(names - known.keys())]
     Host.objects.bulk_create(new, ignore_conflicts=True)
     return known | Host.objects.in_bulk([each.name for each in new], field_name="name")
+
+
+def _make_teams(names: set[str]) -> None:
+    known = {name.casefold() for name in Team.objects.values_list("name", flat=True)}
+    for folded, name in {it.casefold(): it for it in sorted(names)}.items():
+        if folded not in known:
+            team = Team.objects.create(name=name)
+            trail.record_change(team, SYSTEM, None, trail.snapshot(team))
 
 
 def _learn_values(rows: dict[ServiceName, Service], survey: Survey) -> None:

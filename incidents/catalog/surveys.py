@@ -51,6 +51,8 @@ class Survey:
     # It shows only some of the calls, so one that it lacks is kept until it is long gone.
     sampled: bool = False
     targets: list[FoundTarget] = field(default_factory=list)
+    # Those that the admin's own choice of a label names. They are made if they are unknown.
+    teams: set[str] = field(default_factory=set)
 
     def add(self, other: "Survey") -> None:
         for name, found in other.services.items():
@@ -64,3 +66,4 @@ class Survey:
         self.replicas |= other.replicas
         self.changes += other.changes
         self.targets += other.targets
+        self.teams |= other.teams

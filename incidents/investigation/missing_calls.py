@@ -46,11 +46,11 @@ def missing_calls(look: Look, place: Place) -> list[MissingCall]:
 
 
 @transaction.atomic
-def add_calls(calls: Iterable[MissingCall], *, actor: Actor) -> None:
+def add_calls(calls: Iterable[MissingCall], *, actor: Actor, shown_by: str = SHOWN_BY) -> None:
     actor.require(Role.ADMIN)
     for caller, callee in calls:
         call, new = Dependency.objects.get_or_create(
-            caller=caller, callee=callee, found_by=None, defaults={"shown_by": SHOWN_BY}
+            caller=caller, callee=callee, found_by=None, defaults={"shown_by": shown_by}
         )
         if new:
             trail.record_change(call, actor, None, trail.snapshot(call))

@@ -14,9 +14,11 @@ from incidents.investigation.look.question import Labels
 from incidents.investigation.look.replicas import Replica
 from incidents.investigation.look.signs import Tier
 
+_LONGEST_TEAM = 100
+
 
 def survey_scraped(
-    source: Prometheus, resource_of: Callable[[Labels], Resource], now: float
+    source: Prometheus, resource_of: Callable[[Labels], Resource], now: float, owner_label: str = ""
 ) -> Survey:
     """Technologies are recognised as the look recognises them. Raises ConnectorError."""
     at = inventory.moment(now)
@@ -24,6 +26,7 @@ def survey_scraped(
     exposed = inventory.Exposed(source.query(inventory.marks_query(), at))
     survey, directory = Survey(), Directory()
     replicas: dict[ServiceName, list[Replica]] = defaultdict(list)
+    owners: dict[ServiceName, set[str]] = defaultdict(set)
     for target in targets:
         replica = exposed.replica(target, resource_of(target.labels))
         # A pod's address is no machine, and is another pod's tomorrow.
@@ -32,12 +35,15 @@ def survey_scraped(
             survey.hosts |= {host: []} if host else {}
         elif service := _service_of(replica):
             replicas[service].append(replica)
+            owners[service].add(target.labels.get(owner_label, "").strip()[:_LONGEST_TEAM])
             instance, job = replica.instance[:LONGEST_NAME], replica.job[:LONGEST_NAME]
             survey.replicas.add(FoundReplica(service, host, instance, job))
             directory.add(service, replace(replica, resource=replace(replica.resource, host=host)))
     survey.services = {
-        service: FoundService(technology=_technology(its)) for service, its in replicas.items()
+        service: FoundService(_agreed(owners[service]), _agreed(it.technology for it in its))
+        for service, its in replicas.items()
     }
+    survey.teams = {found.team for found in survey.services.values()} - {""}
     names = set(source.metric_names("", inventory.moment(now - 3600), at))
     find_calls(source, names, directory, resource_of, survey)
     return survey
@@ -51,7 +57,7 @@ def _service_of(replica: Replica) -> ServiceName | None:
     return ServiceName(name[:LONGEST_NAME], replica.resource.place)
 
 
-def _technology(replicas: Iterable[Replica]) -> str:
-    """None, if one job scrapes several."""
-    found = {replica.technology for replica in replicas} - {""}
+def _agreed(values: Iterable[str]) -> str:
+    """None, if a service's replicas differ, as when one job scrapes several technologies."""
+    found = set(values) - {""}
     return found.pop() if len(found) == 1 else ""

@@ -2,10 +2,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from aiops.core.types import Schema
+from aiops.core.types import JsonObject, Schema
 from aiops.integrations.hosts.machines import identified_by, socket_path
 from incidents.catalog.models import Target
 from incidents.catalog.target_kinds import TargetKind
+from incidents.coverage.declarations import Program
 
 # A path or host:port, as seen from the machine of the target's connection.
 Socket = Annotated[str, Field(pattern=r"^(/[^\x00\n]+|[A-Za-z0-9_.:\[\]-]+:\d{1,5})$")]
@@ -23,3 +24,13 @@ def _proxy(target: Target) -> tuple[str, str]:
 
 
 HAPROXY = TargetKind("haproxy", "HAProxy", HaproxyConfig, ("local", "ssh"), **identified_by(_proxy))
+
+
+def suggests(program: Program) -> dict[str, JsonObject]:
+    """The test of its configuration, and its runtime API. The master's socket speaks another."""
+    found: dict[str, JsonObject] = {}
+    if files := [word for path in program.config_files for word in ("-f", path)]:
+        found[program.kind] = {"config_test": ["haproxy", "-c", *files], "reload_signal": "USR2"}
+    if sockets := [path for path in program.sockets if "master" not in path]:
+        found[HAPROXY.name] = {"socket": min(sockets, key=lambda path: "admin" in path)}
+    return found

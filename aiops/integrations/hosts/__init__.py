@@ -17,6 +17,7 @@ from aiops.integrations.hosts.calls import try_host
 from aiops.integrations.hosts.config_files import ConfigFiles
 from aiops.integrations.hosts.config_test import ConfigTest
 from aiops.integrations.hosts.releases import Release
+from aiops.integrations.hosts.search import HOST_ACCESS
 from aiops.integrations.hosts.state import READERS
 from aiops.integrations.hosts.targets import TARGET_KINDS
 
@@ -43,4 +44,5 @@ integration = Integration(
     target_kinds=TARGET_KINDS,
     restarts=[RestartProcess],
     readers=READERS,
+    host_access=HOST_ACCESS,
 )

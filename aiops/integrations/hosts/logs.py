@@ -7,7 +7,7 @@ from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.integrations.hosts.calls import on_host
 from aiops.integrations.hosts.onhost import logs
-from aiops.integrations.hosts.targets import HostConfig, ProcessConfig
+from aiops.integrations.hosts.targets import MachineTargetConfig, ProcessConfig
 from incidents.catalog.models import Target
 from incidents.catalog.targets import find_target, targets_for
 from incidents.evidence.log_templates import Line
@@ -28,7 +28,7 @@ class FileLogs(LogProbe, TargetProbe):
         return bool(target.config.get("log_files"))
 
     def read(self, target: Target, scope: Scope) -> Reading:
-        schema = ProcessConfig if target.kind == Target.Kind.PROCESS else HostConfig
+        schema = ProcessConfig if target.kind == Target.Kind.PROCESS else MachineTargetConfig
         if not (patterns := schema.model_validate(target.config).log_files):
             raise RefusedError(
                 _("%(target)s lists no log_files in its configuration.") % {"target": target}

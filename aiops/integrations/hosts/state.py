@@ -9,7 +9,7 @@ from aiops.core.types import JsonObject
 from aiops.integrations.hosts.batches import inspect
 from aiops.integrations.hosts.calls import shown_path
 from aiops.integrations.hosts.onhost import inspection
-from aiops.integrations.hosts.targets import FolderConfig, HostConfig, ProcessConfig
+from aiops.integrations.hosts.targets import FolderConfig, MachineTargetConfig, ProcessConfig
 from incidents.catalog.models import Target
 from incidents.evidence.log_times import Log
 from incidents.investigation.look.lines import quoted
@@ -101,7 +101,7 @@ def read_folder(target: Target) -> State:
 
 
 def read_host(target: Target) -> State:
-    log_files = HostConfig.model_validate(target.config).log_files
+    log_files = MachineTargetConfig.model_validate(target.config).log_files
     found = inspect(target.connection, inspection.machine, log_files)
     state, memory = _with_logs(found), found["memory"]
     state.add(memory_available=memory["MemAvailable"], memory_total=memory["MemTotal"])

@@ -36,6 +36,7 @@ def _plain_command(argv: list[str]) -> list[str]:
 
 
 TestCommand = Annotated[list[str], Field(min_length=1), AfterValidator(_plain_command)]
+Manager = Annotated[str, Field(pattern=r"^(systemd|(docker|supervisor):/[^\x00\n]+)$")]
 NamePattern = Annotated[str, Field(max_length=200), AfterValidator(_file_name_pattern)]
 
 
@@ -43,6 +44,13 @@ class HostConfig(Schema):
     log_files: list[AbsolutePath] = Field([], description="What probes may read; * is allowed.")
     config_files: list[AbsolutePath] = Field(
         [], description="Configuration that probes may read, redacted; * is allowed."
+    )
+
+
+class MachineTargetConfig(HostConfig):
+    managers: list[Manager] = Field(
+        ["systemd", "docker:/run/docker.sock", "supervisor:/run/supervisor.sock"],
+        description="Those that a search for programs asks, each with its socket.",
     )
 
 
@@ -132,7 +140,7 @@ TARGET_KINDS = [
     TargetKind(
         "host",
         gettext_lazy("Host"),
-        HostConfig,
+        MachineTargetConfig,
         _CONNECTIONS,
         **identified_by(lambda target: ["host"]),
     ),

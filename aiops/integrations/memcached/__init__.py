@@ -7,6 +7,7 @@ from aiops.core.types import Schema
 from aiops.integrations.memcached import client, state
 from incidents.catalog.target_identity import whole_server
 from incidents.catalog.target_kinds import TargetKind
+from incidents.coverage.declarations import Account, Grant
 
 integration = Integration(
     name="memcached",
@@ -18,4 +19,5 @@ integration = Integration(
         )
     ],
     readers=[state.READER],
+    account=Account("memcached", Grant(gettext_lazy("see its connections and evictions"))),
 )

@@ -4,10 +4,26 @@ from functools import partial
 
 from aiops.core.registry import Integration
 from aiops.integrations.mysql import client
-from aiops.integrations.sql.state import read_database
+from aiops.integrations.sql.state import READ_GAIN, WRITE_GAIN, read_database, read_sessions
+from incidents.coverage.declarations import Account, Grant
 from incidents.investigation.look.question import StateReader
 
 _read = partial(read_database, end_session="KILL {}")
+
+_READER = """\
+CREATE USER aiops_read IDENTIFIED BY '...';
+-- MariaDB
+GRANT PROCESS, SLAVE MONITOR ON *.* TO aiops_read;
+-- MySQL
+GRANT PROCESS, REPLICATION CLIENT ON *.* TO aiops_read;
+GRANT SELECT ON performance_schema.* TO aiops_read;"""
+_WRITER = """\
+CREATE USER aiops_write IDENTIFIED BY '...';
+-- MariaDB
+GRANT PROCESS, CONNECTION ADMIN ON *.* TO aiops_write;
+-- MySQL
+GRANT PROCESS, CONNECTION_ADMIN ON *.* TO aiops_write;
+GRANT SELECT ON performance_schema.* TO aiops_write;"""
 
 integration = Integration(
     name="mysql",
@@ -19,4 +35,7 @@ integration = Integration(
         r"\d{4}-\d\d-\d\d  \d:\d\d:\d\d": "%Y-%m-%d %H:%M:%S",
         r"^\d{6} [ \d]\d:\d\d:\d\d": "%y%m%d %H:%M:%S",
     },
+    account=Account(
+        "mysql", Grant(READ_GAIN, _READER), Grant(WRITE_GAIN, _WRITER), test=read_sessions
+    ),
 )

@@ -9,7 +9,7 @@ from aiops.core import clock
 from incidents.alerts.models import Source
 from incidents.alerts.senders import LabelMapping
 from incidents.catalog.environments import canonical
-from incidents.catalog.models import Origin, Replica, Service, Target
+from incidents.catalog.models import DiscoverySettings, Origin, Replica, Service, Target
 from incidents.catalog.resource import Resource
 from incidents.catalog.surveys import Survey
 from incidents.investigation.look.question import Labels
@@ -33,7 +33,8 @@ def survey_prometheus(connection: Connection) -> Survey | None:
         host = hosts.get((service, its.instance), its.host)
         return replace(its, service=service, host=host, environment=its.environment or environment)
 
-    survey = survey_scraped(Prometheus(connection), resource_of, clock.now().timestamp())
+    now, owner_label = clock.now().timestamp(), DiscoverySettings.load().owner_label
+    survey = survey_scraped(Prometheus(connection), resource_of, now, owner_label)
     # A server that has only just started shows nothing, and that retires nothing.
     return survey if survey.services or survey.hosts else None
 

@@ -3,12 +3,25 @@
 import time
 from collections import Counter
 
+from django.utils.translation import gettext_lazy
+
 from aiops.connectors import sql
+from aiops.connectors.models import Connection
 from incidents.catalog.models import Target
 from incidents.investigation.look.question import State
 
 # Clients that give up quickly are seen waiting only now and then.
 _SAMPLES, _PAUSE_SECONDS = 4, 0.15
+
+
+READ_GAIN = gettext_lazy("see its sessions and locks")
+WRITE_GAIN = gettext_lazy("end a statement or a session that blocks others")
+
+
+def read_sessions(connection: Connection) -> None:
+    """An account that sees only its own is refused."""
+    with sql.open_database(connection) as database:
+        database.sessions()
 
 
 def read_database(target: Target, end_session: str) -> State:

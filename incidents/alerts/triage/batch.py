@@ -28,6 +28,7 @@ from incidents.alerts.triage.episodes import FIRING, LARGEST_SKEW, Arrival, Epis
 from incidents.alerts.triage.identities import assign_environments
 from incidents.alerts.triage.muting import Muting
 from incidents.alerts.triage.placing import place
+from incidents.alerts.triage.rule_subjects import assign_rule_subjects
 from incidents.models import Incident
 from incidents.notify.known_issues import note_recurrence
 from incidents.states import Severity
@@ -51,6 +52,7 @@ class Batch:
             sent[source_id] += envelopes
         for source_id, envelopes in sent.items():
             assign_environments(self.sources[source_id], envelopes)
+            assign_rule_subjects(self.sources[source_id], envelopes)
         if not read:
             received, also_read = join_read_copies(received, self.sources)
             self._let_page(also_read)

@@ -15,7 +15,7 @@ from aiops.audit.models import AuditEntry
 from aiops.commands.oncall import AddOverride
 from aiops.commands.silences import MakeSilence
 from aiops.core.roles import SYSTEM, Role
-from incidents.catalog.models import Team
+from incidents.catalog.models import Service, Team
 from incidents.notify.models import Channel
 from learning.digest.figures import count_up
 from learning.golden.runs import open_run
@@ -125,6 +125,27 @@ RULES = {
     "console:home": Rule(VIEWER),
     "console:connect": Rule(Role.ADMIN, Role.ADMIN),
     "api-connections": Rule(post=Role.ADMIN),
+    **{
+        f"{way}{name}": Rule(VIEWER)
+        for way in ("api-", "console:")
+        for name in ("coverage", "alert_rules")
+    },
+    **{
+        f"{way}{name}": rule
+        for way in ("api-", "console:")
+        for name, rule in {
+            "service": Rule(VIEWER, about="service"),
+            "ask_for_look": Rule(post=RESPONDER, about="service"),
+            "read_rules": Rule(post=Role.ADMIN),
+            "search_hosts": Rule(post=Role.ADMIN),
+            "connect_hosts": Rule(Role.ADMIN, Role.ADMIN),
+            "suggestions": Rule(Role.ADMIN, Role.ADMIN),
+        }.items()
+    },
+    "api-add_account": Rule(post=Role.ADMIN, about="store"),
+    "console:add_account": Rule(Role.ADMIN, Role.ADMIN, about="store"),
+    "api-owner_label": Rule(post=Role.ADMIN),
+    "console:owner_label": Rule(Role.ADMIN, Role.ADMIN),
     "console:setup": Rule(Role.ADMIN),
     "console:profile": Rule(VIEWER, VIEWER),
     "console:alert_chart": Rule(VIEWER, about="incident"),
@@ -228,6 +249,9 @@ def test_every_route_admits_only_whom_it_should(awaiting_approval):
         "silence": MakeSilence(matchers="service=cart").run(SYSTEM).pk,
         "document": add_document("notes.md", b"Some notes", actor=SYSTEM).pk,
     }
+    # Its suggested address is no host name, so that nothing is tried.
+    store = Service.objects.create(name="our cache", technology="redis")
+    ids["service"] = ids["store"] = store.pk
     users = {role: make_user(role.value, role) for role in Role}
     users["outsider"] = make_user("outsider", APPROVER, [Team.objects.create(name="elsewhere")])
     configure(
@@ -281,7 +305,7 @@ def test_every_route_admits_only_whom_it_should(awaiting_approval):
 
 
 def _as_expected(response, wrote, name, rule, role, who):
-    if who == "outsider" and rule.about in ("incident", "approval", "silence"):
+    if who == "outsider" and rule.about in ("incident", "approval", "silence", "service"):
         return response.status_code == 404 and not wrote
     if who == "outsider" and (role == Role.ADMIN or name.endswith(tuple(REVIEWS))):
         return response.status_code == 403 and not wrote

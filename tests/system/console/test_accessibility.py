@@ -43,6 +43,7 @@ NO_PAGES = {
     *("runbook_version_export", "editor_preview", "editor_trial", "editor_backtest", "editor_save"),
     *("export_schedule", "delete_schedule", "cancel_override", "own_channel", "paged"),
     "preview_silence",
+    *("ask_for_look", "read_rules", "search_hosts"),
 }
 # It is the form of retiring with another label, and is shown only for a retired version.
 RARE_FORMS = {"restore_runbook"}
@@ -60,7 +61,7 @@ FINDINGS = """async () => {
 def full_site(awaiting_approval):
     """Something on every part of every page, and names that are too long."""
     incident = awaiting_approval
-    caller = Service.objects.create(name=LONG)
+    caller = Service.objects.create(name=LONG, technology="redis")
     Dependency.objects.create(caller=caller, callee=Service.objects.get(name="orders"))
     add_agent_work(incident, LONG)
     series = [{"label": LONG, "points": [[0, 1], [60, 2]]}]

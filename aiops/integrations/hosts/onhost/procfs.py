@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 import time
 from contextlib import suppress
 from functools import lru_cache
@@ -22,6 +23,11 @@ _READING = Lock()
 _SOCKETS: dict[str, list[list[str]]] = {}
 _BESIDE = re.compile(r".*\.(conf|cfg|ini|ya?ml|toml|json|properties|env)")
 _SETTINGS_FILE = re.compile(r".*\.(conf|cfg|cnf|ini|ya?ml|toml|json|properties|env|xml|py|js|jar)")
+_CONFIGURATION = re.compile(r".*\.(conf|cfg|cnf|ini|ya?ml|toml|json|properties|xml)")
+_LOG = re.compile(r"/.*(\.(log|err|out)|/logs?/.*)")
+_MOST_PATHS = 20
+_ADDRESS = re.compile(r"(?<![\w.-])([\w.-]{1,253}):(\d{2,5})(?![\w@])")
+_ESTABLISHED = "01"
 
 
 def read_tree(pid: int) -> dict[str, Any]:
@@ -53,6 +59,60 @@ def read_tree(pid: int) -> dict[str, Any]:
         task_limit=_number(group, "pids.max"),
     )
     return found | _files_named(pid, found["started_at"])
+
+
+def holdings(pid: int, with_paths: bool) -> dict[str, Any]:
+    """What it is called and listens on, and the files by which a target would describe it."""
+    tree = _tree(pid)
+    names = {_text(_PROC / str(it) / "comm").strip() for it in tree} - {""}
+    found = {"processes": sorted(names), "ports": _descriptors(tree)["ports"]}
+    if not with_paths:
+        return found
+    held, logs = set(), set()
+    for each in tree:
+        with suppress(OSError):
+            for entry in islice((_PROC / str(each) / "fd").iterdir(), 5000):
+                with suppress(OSError):
+                    held.add(path := os.readlink(entry))
+                    # A database's files may be called logs too, but are not opened to append.
+                    if _LOG.fullmatch(path) and _appends(each, entry.name) and Path(path).is_file():
+                        logs.add(path)
+    rows = (line.split() for line in _text(_PROC / str(pid) / "net/unix").splitlines())
+    bound = {row[7] for row in rows if len(row) == 8 and f"socket:[{row[6]}]" in held}
+    # A program may bind a temporary name, and then rename it.
+    sockets = {re.sub(r"\.\d+\.tmp$", "", it) for it in bound if it.startswith("/")}
+    words = re.split(r"[\0 =]", _text(_PROC / str(pid) / "cmdline"))
+    named = [Path(word) for word in words if word.startswith("/")]
+    files = {
+        str(it) for it in named if _CONFIGURATION.fullmatch(it.name) and os.access(it, os.R_OK)
+    }
+    for key, paths in ("log_files", logs), ("sockets", sockets), ("config_files", files):
+        found[key] = sorted(paths)[:_MOST_PATHS]
+    found["peers"] = sorted(_peers(pid, held, files))[:1000]
+    release: dict[str, Any] = {}
+    with suppress(OSError):
+        for link in (it for path in named for it in (path, *path.parents) if it.name == "current"):
+            if link.is_symlink():
+                release = {"release_link": str(link), "releases_folder": str(link.resolve().parent)}
+    return {**found, **release}
+
+
+def _peers(pid: int, held: set[str], files: set[str]) -> set[tuple[str, int]]:
+    """The addresses that it is connected to, and those that its configuration names."""
+    peers = set()
+    for row in (line.split() for line in _text(_PROC / str(pid) / "net/tcp").splitlines()[1:]):
+        if row[3] == _ESTABLISHED and f"socket:[{row[9]}]" in held:
+            address, port = (int(part, 16) for part in row[2].split(":"))
+            peers.add((".".join(map(str, address.to_bytes(4, sys.byteorder))), port))
+    for path in files:
+        text = re.sub(r"(?m)^\s*[#;].*", "", _text(Path(path))[:200_000])
+        peers |= {(host, int(port)) for host, port in _ADDRESS.findall(text)}
+    return peers
+
+
+def _appends(pid: int, descriptor: str) -> bool:
+    flags = re.search(r"flags:\s*(\d+)", _text(_PROC / str(pid) / "fdinfo" / descriptor))
+    return bool(flags and int(flags[1], 8) & os.O_APPEND)
 
 
 def _tree(pid: int) -> list[int]:

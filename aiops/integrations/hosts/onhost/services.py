@@ -49,6 +49,11 @@ def status(service: dict[str, Any]) -> dict[str, Any]:
     return _MANAGERS[service["manager"]](service).status()
 
 
+def service_names(manager: dict[str, Any]) -> list[str]:
+    """Of systemd, only the units that run or have failed."""
+    return _MANAGERS[manager["manager"]]({**manager, "name": ""}).names()
+
+
 def restart(service: dict[str, Any]) -> dict[str, Any]:
     """Gives the status afterwards."""
     manager = _MANAGERS[service["manager"]](service)
@@ -115,6 +120,9 @@ class _Manager:
     def __init__(self, service: dict[str, Any]) -> None:
         self.service, self.name = service, service["name"]
 
+    def names(self) -> list[str]:
+        raise NotImplementedError
+
     def status(self) -> dict[str, Any]:
         raise NotImplementedError
 
@@ -142,6 +150,14 @@ class _Manager:
 
 
 class _Supervisor(_Manager):
+    def names(self) -> list[str]:
+        call = xmlrpc.client.dumps((), "supervisor.getAllProcessInfo").encode()
+        found: Any = xmlrpc.client.loads(
+            self.request("POST", "/RPC2", _READ_SECONDS, call).decode()
+        )
+        pairs = ((it["group"], it["name"]) for it in found[0][0])
+        return [name if group == name else f"{group}:{name}" for group, name in pairs]
+
     def status(self) -> dict[str, Any]:
         info = self._call("getProcessInfo", _READ_SECONDS)
         return {
@@ -180,6 +196,11 @@ class _Supervisor(_Manager):
 
 
 class _Docker(_Manager):
+    def names(self) -> list[str]:
+        found = json.loads(self.request("GET", "/containers/json", _READ_SECONDS))
+        # A linked container has a longer name too.
+        return [min(it["Names"], key=len).lstrip("/") for it in found if it["Names"]]
+
     def status(self) -> dict[str, Any]:
         found = json.loads(self.request("GET", f"/containers/{self.name}/json", _READ_SECONDS))
         state = found["State"]
@@ -210,6 +231,11 @@ class _Docker(_Manager):
 
 
 class _Systemd(_Manager):
+    def names(self) -> list[str]:
+        argv = ["systemctl", "list-units", "--type=service", "--state=running,failed", "--plain"]
+        lines = self._run([*argv, "--no-legend", "--full"], _READ_SECONDS).splitlines()
+        return [line.split()[0] for line in lines if line.strip()]
+
     def status(self) -> dict[str, Any]:
         wanted = (
             "LoadState,ActiveState,SubState,MainPID,InvocationID,Result,NRestarts,"

@@ -1,0 +1,45 @@
+"""Stores the connections and targets that an admin has accepted, checked and audited."""
+
+from collections.abc import Iterator
+from itertools import count
+
+from django.core.exceptions import ValidationError
+from django.utils.text import slugify
+
+from aiops.audit import trail
+from aiops.connectors.models import Connection
+from aiops.core.errors import RefusedError
+from aiops.core.roles import Actor
+from aiops.core.types import JsonObject
+from incidents.catalog.models import Target
+
+
+def free_name(model: type[Connection | Target], *words: str) -> str:
+    stem = slugify("-".join(words).replace(".", "-").replace(":", "-"))[:90] or "unnamed"
+    names: Iterator[str] = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+    return next(name for name in names if not model.objects.filter(name=name).exists())
+
+
+def new_connection(name: str, kind: str, config: JsonObject, secrets: JsonObject) -> Connection:
+    """Checked, and not stored."""
+    connection = Connection(name=name, kind=kind, config=config)
+    connection.set_secrets(secrets)
+    check(connection)
+    return connection
+
+
+def check(row: Connection | Target) -> None:
+    try:
+        row.full_clean()
+    except ValidationError as error:
+        raise RefusedError(" ".join(error.messages)) from None
+
+
+def store(row: Connection | Target, actor: Actor) -> None:
+    stored = type(row).objects.filter(pk=row.pk or 0).first()
+    check(row)
+    row.save()
+    after = trail.snapshot(row)
+    if isinstance(row, Connection) and row.encrypted_secrets:
+        after["secrets"] = "new, not shown"
+    trail.record_change(row, actor, trail.snapshot(stored) if stored else None, after)
