@@ -15,6 +15,7 @@ nav:
   - Use it:
       - try-it.md
       - connect.md
+      - services.md
       - alerts.md
       - on-call.md
       - schedules.md

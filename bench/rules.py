@@ -17,6 +17,14 @@ from pathlib import Path
 import django
 import yaml
 
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "aiops.settings")
+django.setup()
+
+from aiops.connectors.prometheus import AlertingRule  # noqa: E402
+from aiops.core.registry import integrations  # noqa: E402
+from incidents.alerts.senders.labels import LabelMapping  # noqa: E402
+from incidents.coverage.rules import judge  # noqa: E402
+
 # By the first word of a file's name. A technology with no integration is left as it is.
 INTEGRATIONS = {
     "blackbox": "http",
@@ -102,11 +110,6 @@ def rules_in(folder):
 
 def verdicts(folder):
     """Each rule's technology, name and verdict."""
-    # Django must be set up first.
-    from aiops.connectors.prometheus import AlertingRule
-    from incidents.alerts.senders.labels import LabelMapping
-    from incidents.coverage.rules import judge
-
     for technology, rule in rules_in(folder):
         read = AlertingRule(rule["alert"], str(rule["expr"]), rule.get("labels", {}))
         yield technology, read.name, judge(read, series_in(technology), LabelMapping().resource)
@@ -117,10 +120,6 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--misses", action="store_true", help="name the rules that find none")
     options = parser.parse_args()
-    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "aiops.settings")
-    django.setup()
-    from aiops.core.registry import integrations
-
     counts, total = defaultdict(Counter), Counter()
     for technology, name, verdict in verdicts(options.folder):
         counts[technology].update(["rules", verdict.subject, *["signs"] * bool(verdict.technology)])

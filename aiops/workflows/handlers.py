@@ -95,7 +95,7 @@ HANDLERS: dict[JobKind, Handler] = {
     rules.READ_ALL: lambda _: rules.enqueue_all(),
     rules.READ: lambda key: rules.read_rules(int(key)),
     hosts.SEARCH: lambda key: hosts.search(int(key)),
-    looks.LOOK: lambda key: looks.look_at_service(int(key)),
+    looks.LOOK: lambda key: looks.take_look(int(key)),
     retention.START: lambda _: retention.start(),
     retention.BATCH: retention.run_batch,
 }

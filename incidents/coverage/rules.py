@@ -1,7 +1,7 @@
 """Reads the site's alerting rules, and works out what the alerts of each would be about."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cache
@@ -62,7 +62,7 @@ def judge(
         alerts, selectors = result_labels(rule.query, noting), Expression(rule.query).selectors()
     except RefusedError:
         return Verdict(Subject.UNKNOWN)
-    technology = technology_reading(it.metric for it in selectors)
+    technology = technology_reading([it.metric for it in selectors])
     absent = sorted(metric for metric, series in read.items() if not series)
     if not alerts:
         return Verdict(Subject.NEVER_FIRES, technology, absent_metrics=absent)
@@ -76,9 +76,10 @@ def judge(
     return Verdict(Subject.BY_METRIC if only else Subject.NONE, technology, only, absent)
 
 
-def technology_reading(metrics: Iterable[str]) -> str:
+def technology_reading(metrics: Sequence[str]) -> str:
     """The integration whose signs read the first of these metrics, or others of its exporter."""
-    for metric in metrics:
+    # Beside another metric, `up` only guards the rule.
+    for metric in [it for it in metrics if it != "up"] or metrics:
         if technology := _prefixes().get(metric.partition("_")[0]):
             return technology
         for name, known in knowledge().items():

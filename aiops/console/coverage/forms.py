@@ -72,6 +72,9 @@ class AccountForm(forms.Form):
         self.fields["config-host"].required = True
         for name, field in fields_for(kind.secrets, "secret-").items():
             field.widget, self.fields[name] = _password(), field
+        for name, label in ("config-tls", "TLS"), ("config-ca_file", _("File of a private CA")):
+            if name in self.fields:
+                self.fields[name].label = label
         self.order_fields(["config-host", "config-port", "config-username", "secret-password"])
 
     def payload(self) -> JsonObject:

@@ -32,8 +32,8 @@ else:
 
 
 @pytest.fixture
-def admin(site):
-    aiops("connect", site.url)
+def admin(scraped_site):
+    aiops("connect", scraped_site.url)
     return ApiClient()
 
 
@@ -61,14 +61,20 @@ def login(sshd, supervised, **changed):
     } | changed
 
 
-def test_the_line_on_the_page_makes_an_account_that_the_form_tests_and_saves(admin, site):
+def test_the_line_on_the_page_makes_an_account_that_the_form_tests_and_saves(admin, scraped_site):
     console = logged_in(make_user("root", Role.ADMIN))
     address = f"/services/{sessions().pk}/account/?host=kv3"
     page = console.get(address)
     assert page.context["form"].initial == {"config-host": "kv3", "config-username": "aiops_read"}
     assert "Give a read account on kv3 to see its memory" in console.get("/services/").text
-    site.redis.client.execute_command(*page.context["form"].grant.replace("...", PASSWORD).split())
-    typed = {"config-host": "127.0.0.1", "config-port": site.redis.port, "config-tls": "none"}
+    scraped_site.redis.client.execute_command(
+        *page.context["form"].grant.replace("...", PASSWORD).split()
+    )
+    typed = {
+        "config-host": "127.0.0.1",
+        "config-port": scraped_site.redis.port,
+        "config-tls": "none",
+    }
     typed |= {"config-username": "aiops_read", "secret-password": PASSWORD}
 
     wrong = console.post(address, typed | {"secret-password": "mistyped-secret"})
@@ -88,7 +94,7 @@ def test_the_line_on_the_page_makes_an_account_that_the_form_tests_and_saves(adm
     assert PASSWORD not in json.dumps(list(AuditEntry.objects.values()), default=str)
 
     line = console.get(f"{address}&write=1").context["form"].grant
-    site.redis.client.execute_command(*line.replace("...", PASSWORD).split())
+    scraped_site.redis.client.execute_command(*line.replace("...", PASSWORD).split())
     body = {"host": "kv3", "write": True, "secrets": {"password": PASSWORD}}
     assert (
         admin.post(f"/api/v1/coverage/services/{sessions().pk}/accounts", body).status_code == 200
@@ -165,15 +171,17 @@ def test_owners_come_from_the_picked_label_and_never_replace_a_persons(admin):
     assert owners("") == {"reports": "finance"}
 
 
-def test_look_now_finds_a_real_fault_and_keeps_its_details_to_its_team(admin, site):
+def test_look_now_finds_a_real_fault_and_keeps_its_details_to_its_team(admin, scraped_site):
     shop, team = Service.objects.get(name="shop"), Team.objects.create(name="web")
     Service.objects.filter(pk=shop.pk).update(team=team)
     Dependency.objects.create(caller=shop, callee=sessions())
     theirs = ApiClient(user=make_user("ada", teams=[team]))
     path = f"/api/v1/services/{sessions().pk}"
 
-    with full(site.redis.client):
-        wait_until(lambda: query(site.url, "redis_memory_max_bytes == 1"), "the limit's scrape")
+    with full(scraped_site.redis.client):
+        wait_until(
+            lambda: query(scraped_site.url, "redis_memory_max_bytes == 1"), "the limit's scrape"
+        )
         assert admin.post(f"{path}/look").status_code == 202
         assert admin.get(path).json()["look"]["finished_at"] is None
         run_jobs(looks.LOOK)

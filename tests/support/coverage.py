@@ -1,3 +1,5 @@
+"""A scraped site with alerting rules, and a host with supervised programs."""
+
 import shutil
 import tempfile
 from contextlib import ExitStack
@@ -22,7 +24,7 @@ RULES = {
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
+def scraped_site(tmp_path_factory):
     """A Redis on kv3, two services, and a memcached that only its exporter's mark shows."""
     folder = tmp_path_factory.mktemp("site")
     with ExitStack() as stack:

@@ -3,7 +3,8 @@
 import pytest
 
 from aiops.connectors.promql_labels import result_labels
-from aiops.core.roles import Role
+from aiops.core.roles import SYSTEM, Role
+from incidents.alerts.ingest.sources import rotate_token
 from incidents.alerts.models import Alert, Source
 from incidents.catalog.models import Service, Team
 from incidents.coverage import rules
@@ -35,9 +36,9 @@ QUERIES = [
 ]
 
 
-def test_the_labels_that_are_worked_out_are_those_that_prometheus_gives(site):
+def test_the_labels_that_are_worked_out_are_those_that_prometheus_gives(scraped_site):
     def labels(expression):
-        rows = (row["metric"] for row in query(site.url, expression))
+        rows = (row["metric"] for row in query(scraped_site.url, expression))
         return [{name: it for name, it in row.items() if name != "__name__"} for row in rows]
 
     for expression in QUERIES:
@@ -47,8 +48,8 @@ def test_the_labels_that_are_worked_out_are_those_that_prometheus_gives(site):
         }, expression
 
 
-def test_each_rule_is_told_whether_it_finds_a_service_and_signs(site):
-    aiops("connect", site.url)
+def test_each_rule_is_told_whether_it_finds_a_service_and_signs(scraped_site):
+    aiops("connect", scraped_site.url)
     run_jobs(rules.READ)
     found = ApiClient(Role.VIEWER).get("/api/v1/coverage/rules").json()
 
@@ -57,7 +58,7 @@ def test_each_rule_is_told_whether_it_finds_a_service_and_signs(site):
         "RedisDown": ("by_labels", "sessions", "redis", []),
         "RedisMissingMaster": ("by_metric", "sessions", "redis", []),
         "ManyOrders": ("none", None, "", []),
-        "KafkaLag": ("never_fires", None, "exporters", ["kafka_consumergroup_lag"]),
+        "KafkaLag": ("never_fires", None, "", ["kafka_consumergroup_lag"]),
         "NoSuchJob": ("never_fires", None, "exporters", ['up{job="billing"}']),
         "KafkaGone": ("by_labels", None, "", []),
     }
@@ -70,10 +71,11 @@ def test_each_rule_is_told_whether_it_finds_a_service_and_signs(site):
     assert theirs["technologies_without_rule"] == []
 
 
-def test_an_alert_with_no_labels_gets_the_only_service_that_its_rule_reads(site):
-    aiops("connect", site.url)
+def test_an_alert_with_no_labels_gets_the_only_service_that_its_rule_reads(scraped_site):
+    aiops("connect", scraped_site.url)
     run_jobs(rules.READ)
     source = Source.objects.get(prometheus__isnull=False)
+    source.token = rotate_token(source, actor=SYSTEM)
 
     send(source, member(alertname="RedisMissingMaster"), member(alertname="ManyOrders"))
 
