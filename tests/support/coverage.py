@@ -49,10 +49,12 @@ def supervised():
     """A real supervisord with a Redis that has a log file, and a program that only sleeps."""
     folder, port = Path(tempfile.mkdtemp()), free_port()
     (folder / "redis.conf").write_text(f'bind 127.0.0.1\nport {port}\nsave ""\ndir {folder}\n')
+    (folder / "batch.ini").write_text(f"cache = redis://user:1234@kv3:{port}\n# old = kv3:11211\n")
+    batch = f"sh -c 'exec 3>>{folder}/batch.log; sleep 600; true' {folder}/batch.ini"
     server = system_program("redis-server", package="redis-server")
     programs = (
         f"[program:kv]\ncommand={server} {folder}/redis.conf\nstartsecs=0\n"
-        f"[program:batch]\ncommand=sh -c 'exec sleep 600 3>>{folder}/batch.log'\nstartsecs=0\n"
+        f"[program:batch]\ncommand={batch}\nstopasgroup=true\nstartsecs=0\n"
     )
     with supervising(folder, programs) as socket:
         wait_until(lambda: listening(port) and (folder / "batch.log").exists(), "both programs")

@@ -143,6 +143,23 @@ def test_what_runs_on_a_host_is_only_suggested_until_it_is_accepted(
     assert Connection.objects.get(kind="redis").config["port"] == supervised.port
 
 
+def test_accepting_both_ends_adds_the_call_that_a_configuration_names(
+    admin, sshd, supervised, monkeypatch
+):
+    # The tests' servers listen on the ports that Linux gives to clients.
+    monkeypatch.setattr(hosts, "_CLIENTS_PORTS", 65536)
+    admin.post("/api/v1/coverage/hosts", login(sshd, supervised))
+    run_jobs(hosts.SEARCH)
+    rows = admin.get("/api/v1/coverage/suggestions").json()["results"]
+    assert next(it for it in rows if it["program"] == "batch")["calls"] == [
+        f"kv3:{supervised.port}"
+    ]
+
+    admin.post("/api/v1/coverage/suggestions", {"ids": [it["id"] for it in rows]})
+
+    assert [str(it) for it in Dependency.objects.filter(shown_by="host")] == ["batch → sessions"]
+
+
 def test_a_host_needs_its_own_key_and_says_why_its_search_failed(admin, sshd, supervised, tmp_path):
     missing = admin.post("/api/v1/coverage/hosts", login(sshd, supervised, host_keys=""))
     assert (missing.status_code, "No host key" in missing.text) == (400, True)
