@@ -68,7 +68,9 @@ class AccountForm(forms.Form):
         self.grant = (account.write if write and account.write else account.read).lines
         self.address = _account_address(service_id, host, write)
         kind = connection_kind(account.connection)
-        self.fields.update(fields_for(kind.config, "config-", skip=("timeout", "socket")))
+        self.fields.update(fields_for(kind.config, "config-"))
+        for rare in "config-timeout", "config-socket":
+            self.fields.pop(rare, None)
         self.fields["config-host"].required = True
         for name, field in fields_for(kind.secrets, "secret-").items():
             field.widget, self.fields[name] = _password(), field
@@ -93,7 +95,8 @@ class HostsForm(forms.Form):
         self.title = _("Give one login for your hosts")
         self.grant = access.read.lines
         self.key_command = f"{access.identity_command} {shlex.join(names or ['HOST'])}"
-        self.fields.update(fields_for(ConnectHosts, skip=("config",)))
+        self.fields.update(fields_for(ConnectHosts))
+        del self.fields["config"]
         self.fields["hosts"].widget.attrs["rows"] = min(max(len(names), 2), 8)
         self.fields["private_key"].widget = SecretText({"rows": 3})
         for name in ("passphrase", "password"):
