@@ -30,6 +30,7 @@ BY_MODE = {
     "route does not reach it": "gateway_misroute",
     "name does not resolve": "service_dns_resolution_failure",
     "wrong DNS policy": "service_dns_resolution_failure",
+    "host alias hides a service": "service_dns_resolution_failure",
     "wrong address": "service_env_var_address_mismatch",
     "service sends to the wrong port": "service_port_mapping_mismatch",
     "service has the wrong protocol": "service_protocol_mismatch",

@@ -16,6 +16,19 @@ def _packed(path):
     return json.loads(gzip.decompress(path.read_bytes())) if path.exists() else {}
 
 
+def _mirrored(thing):
+    """The recordings have Endpoints, which a cluster copies into EndpointSlices."""
+    if thing["kind"] != "Endpoints":
+        return thing
+    ready = [it["ip"] for each in thing.get("subsets", []) for it in each.get("addresses", [])]
+    labels = {"kubernetes.io/service-name": thing["metadata"]["name"]}
+    return {
+        "kind": "EndpointSlice",
+        "metadata": thing["metadata"] | {"labels": labels},
+        "endpoints": [{"addresses": [it]} for it in ready],
+    }
+
+
 @dataclass
 class Recorded:
     now: float
@@ -32,7 +45,7 @@ class Recorded:
         return cls(
             datetime.fromisoformat(case["time"]).timestamp(),
             case["namespace"],
-            _packed(folder / "objects.json.gz")["items"],
+            list(map(_mirrored, _packed(folder / "objects.json.gz")["items"])),
             _packed(folder / "logs.json.gz"),
             _packed(folder / "logs-previous.json.gz"),
             json.loads(probes.read_text()).get("units", {}) if probes.exists() else {},
@@ -50,10 +63,11 @@ class Recorded:
             logs = self.previous_logs if asked.get("previous") == "true" else self.logs
             lines = logs.get(f"{namespace}/{before[-1]}/{asked['container']}")
             return httpx2.Response(200, text="\n".join(lines)) if lines else httpx2.Response(404)
+        kinds = [it for it in {it["kind"] for it in self.objects} if plural(it) == last]
         items = [
             it
             for it in self.objects
-            if plural(it["kind"]) == last and namespace in (None, it["metadata"].get("namespace"))
+            if it["kind"] in kinds and namespace in (None, it["metadata"].get("namespace"))
         ]
         return httpx2.Response(200, json={"items": items, "metadata": {}})
 

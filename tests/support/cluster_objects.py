@@ -10,6 +10,7 @@ from incidents.investigation.diagnose import diagnose
 from incidents.investigation.look.question import Question
 
 NOW = datetime(2030, 1, 31, 3, 0, tzinfo=UTC).timestamp()
+NORMAL = ("Killing", "ScalingReplicaSet", "TriggeredScaleUp", "ExternalProvisioning")
 
 
 def ago(seconds):
@@ -117,6 +118,30 @@ class Shop:
         spec["clusterIP"] = f"10.96.0.{len(self.recorded.objects)}"
         return self.add("Service", name, namespace, age=age, spec=spec)
 
+    def template(self, **labels):
+        container = {"name": "app", "image": "app:1", "ports": [{"containerPort": 8080}]}
+        return {"metadata": {"labels": labels}, "spec": {"containers": [container]}}
+
+    def custom(self, kind, name):
+        """An owner that cannot be listed."""
+        return {"kind": kind, "metadata": {"name": name, "namespace": "shop", "uid": name}}
+
+    def pending(self, name, message, **more):
+        pod = self.app(name, node=None, **more)
+        refused = {"type": "PodScheduled", "status": "False", "message": message}
+        pod["status"] = {"phase": "Pending", "conditions": [refused]}
+        return pod
+
+    def scale_to_zero(self, pod):
+        self.recorded.objects.remove(pod)
+        self.find("Deployment", pod["metadata"]["labels"]["app"])["spec"]["replicas"] = 0
+
+    def by_hand(self, name, *endpoints):
+        """A Service with no selector."""
+        self.service(name, 8080)["spec"].pop("selector")
+        labels = {"kubernetes.io/service-name": name}
+        self.add("EndpointSlice", f"{name}-1", labels=labels, endpoints=list(endpoints) or None)
+
     def find(self, kind, name):
         return next(it for it in self.recorded.objects if it["metadata"]["uid"] == f"{kind}/{name}")
 
@@ -126,7 +151,7 @@ class Shop:
             "Event",
             f"event-{len(self.recorded.objects)}",
             involvedObject=about,
-            type="Normal" if reason in ("Killing", "ScalingReplicaSet") else "Warning",
+            type="Normal" if reason in NORMAL else "Warning",
             reason=reason,
             message=message,
             count=count,
@@ -147,8 +172,11 @@ class Shop:
 
         return Question(NOW, alarms, lambda labels: Resource(), examiners={"cluster": examine})
 
+    def report(self):
+        return diagnose(self.question())
+
     def causes(self):
-        return diagnose(self.question()).causes
+        return self.report().causes
 
     def cause(self):
         (only,) = self.causes()

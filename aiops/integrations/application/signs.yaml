@@ -318,7 +318,7 @@ signs:
   - failure_mode: name does not resolve
     says: "{it} cannot resolve a host name in DNS"
     advice: Check the name in its configuration, and the resolver on {host}.
-    own_log: '(?i)name or service not known|temporary failure in name resolution|could not translate host name|no such host|UnknownHostException|\bENOTFOUND\b|EAI_AGAIN|NameResolutionError|nodename nor servname|could not be resolved|No address associated with hostname|gaierror'
+    own_log: '(?i)name or service not known|temporary failure in name resolution|could not translate host name|no such host|UnknownHostException|\bENOTFOUND\b|EAI_AGAIN|NameResolutionError|nodename nor servname|could not be resolved|No address associated with hostname|gaierror|\blookup \S+( on \S+)?: .*(timeout|misbehaving|refused|unreachable|try again)|DNS resolution failed|name resolver error|(unable to|could not) resolve host|host not found in upstream'
     depth: 3
 
   - failure_mode: dependency fails

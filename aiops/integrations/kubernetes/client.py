@@ -39,6 +39,7 @@ _KINDS = {
     "apis/autoscaling/v2": "HorizontalPodAutoscaler",
     "apis/batch/v1": "CronJob Job",
     "apis/coordination.k8s.io/v1": "Lease",
+    "apis/discovery.k8s.io/v1": "EndpointSlice",
     "apis/networking.k8s.io/v1": "Ingress IngressClass NetworkPolicy",
     "apis/policy/v1": "PodDisruptionBudget",
     "apis/rbac.authorization.k8s.io/v1": "ClusterRole ClusterRoleBinding",

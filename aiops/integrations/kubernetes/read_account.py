@@ -28,6 +28,7 @@ RULES = [
         ("autoscaling", "list", "horizontalpodautoscalers"),
         ("batch", "get list", "cronjobs jobs"),
         ("coordination.k8s.io", "list", "leases"),
+        ("discovery.k8s.io", "list", "endpointslices"),
         ("networking.k8s.io", "list", "ingressclasses ingresses networkpolicies"),
         ("storage.k8s.io", "list", "storageclasses"),
         ("policy", "list", "poddisruptionbudgets"),

@@ -100,8 +100,8 @@ signs:
 
   - reported_as: no_pods_made
     failure_mode: pods not made
-    says: "No controller has taken up {object}, and it has no pods"
-    advice: "See whether kube-controller-manager runs."
+    says: "{object} lacks {lacking} of its pods, and no event says why they are not made"
+    advice: "See whether kube-controller-manager runs, and `kubectl -n {namespace} describe {ref}`."
     depth: 1
 
   # Scheduling
@@ -453,7 +453,7 @@ signs:
     advice: &read_log "Read its last run: `kubectl -n {namespace} logs {pod} -c {container} --previous`."
     depth: 1
     downstream: true
-    explained_by: &own_calls [wrong address, wrong DNS policy, blocked by a network policy, claim full]
+    explained_by: &own_calls [wrong address, wrong DNS policy, host alias hides a service, blocked by a network policy, claim full]
 
   - reported_as: exits_at_once
     failure_mode: crash loop
@@ -551,6 +551,12 @@ signs:
     advice: "Deploy what belongs behind it, or correct its selector."
     depth: 3
 
+  - reported_as: no_endpoints
+    failure_mode: service has no pods
+    says: "Service {name} has no selector, and no ready endpoint has been written for it"
+    advice: "Give it a selector, or see to what writes its endpoints: `kubectl -n {namespace} get endpointslices -l kubernetes.io/service-name={name}`."
+    depth: 3
+
   - reported_as: target_port
     failure_mode: service sends to the wrong port
     says: "Service {name} sends to port {port}, but its pods listen on {ports}"
@@ -632,6 +638,12 @@ signs:
     failure_mode: wrong DNS policy
     says: "{object} cannot look up Services[ such as {example}]: with dnsPolicy {policy} it does not ask the cluster's DNS[, but {nameservers}]"
     advice: "Set dnsPolicy to ClusterFirst or, on the host's network, to ClusterFirstWithHostNet."
+    depth: 3
+
+  - reported_as: host_alias
+    failure_mode: host alias hides a service
+    says: "The hostAliases of {object} send {host} to {address}, and not to the Service of that name"
+    advice: *mend
     depth: 3
 
   - reported_as: unresolved

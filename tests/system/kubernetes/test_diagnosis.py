@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 from functools import partial
 
 import pytest
@@ -10,6 +11,11 @@ import yaml
 from click.testing import CliRunner
 
 from aiops.cli import main
+from aiops.integrations.kubernetes.diagnosis.examining import examine
+from aiops.integrations.kubernetes.kubeconfig import login_from
+from incidents.catalog.resource import Resource
+from incidents.investigation.look.examinations import findings_of
+from incidents.investigation.look.question import Question
 from tests.support.kubernetes import Admin, kubernetes_programs
 from tests.support.servers import running, wait_until
 
@@ -77,6 +83,7 @@ PENDING = {
     "no-account": ({"serviceAccountName": "robot"}, "service account missing", "robot"),
     "no-class": ({"priorityClassName": "urgent"}, "pod class missing", "PriorityClass urgent"),
 }
+WAITING = ("gated", "cloud")
 # By namespace, each with one workload: the component, the failure mode, and the summary.
 REFUSED = {
     "cpu-quota": (
@@ -233,7 +240,7 @@ def report(kubeconfig, tmp_path_factory):
     return json.loads(done.stdout)
 
 
-@pytest.mark.parametrize("name", PENDING)
+@pytest.mark.parametrize("name", [it for it in PENDING if it not in WAITING])
 def test_a_pod_that_gets_no_node_is_explained_down_to_the_field(report, name):
     _, failure_mode, said = PENDING[name]
 
@@ -242,7 +249,19 @@ def test_a_pod_that_gets_no_node_is_explained_down_to_the_field(report, name):
     ]
 
     assert cause["failure_mode"] == failure_mode and said in cause["summary"], cause
-    assert cause["advice"] and (cause["confirmed"] or name == "cloud")
+    assert cause["advice"] and cause["confirmed"]
+
+
+def test_a_gate_or_a_provisioner_is_blamed_only_once_it_has_had_its_time(kubeconfig, report):
+    connection = login_from(kubeconfig, namespaces=["broken"]).connection
+    later = examine(connection, Question(time.time() + 900, [], lambda labels: Resource()))
+    found = {it.resource.service: it for it in later.causes}
+
+    assert "gated" not in [it["component"] for it in report["causes"]]
+    for name in WAITING:
+        _, failure_mode, said = PENDING[name]
+        assert found[name].sign.failure_mode == failure_mode
+        assert said in findings_of(found[name], time.time())[0].sentence
 
 
 @pytest.mark.parametrize("namespace", REFUSED)
@@ -257,7 +276,7 @@ def test_a_refused_pod_is_blamed_on_what_refuses_it(report, namespace):
 
 
 def test_the_read_role_can_list_all_that_is_read(report):
-    assert not [text for text in report["unread"] if "may not list" in text]
+    assert not [text for text in report["unread"] if "may not list" in text or "Slice" in text]
 
 
 def test_a_namespace_or_a_name_narrows_it(kubeconfig):

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from aiops.core.redaction import MASK, redact
+from aiops.core.redaction.named import names_secret
 from aiops.core.types import JsonObject
 from aiops.integrations.kubernetes.diagnosis.snapshot import (
     Snapshot,
@@ -17,9 +19,13 @@ _NAMES_AN_ADDRESS = re.compile(
 )
 _ITS_OWN = re.compile(r"(?i)LISTEN|BIND|ADVERTISE|NO_PROXY|ALLOWED|PUBLIC|EXTERNAL")
 _ADDRESS = re.compile(
-    r"(?:(?P<scheme>[a-z][\w+:.-]*):///?)?(?:[^@/]*@)?(?P<host>[a-z0-9][a-z0-9._-]*)"
+    r"(?:(?P<scheme>[a-z][\w+:.-]*):///?)?(?P<host>[a-z0-9][a-z0-9._-]*)"
     r"(?::(?P<port>\d{1,5}))?(?:[/?].*)?"
 )
+# A password may have any sign in it, also those that part two addresses.
+_LOGIN = re.compile(r"(^|://)(?:(?!://).)*@", re.DOTALL)
+# Shorter values are words that any text may have.
+_TELLING_LENGTH = 8
 _SCHEME_PORTS = {"http": 80, "https": 443}
 _NO_ADDRESS = {"true", "false", "none", "null", "auto", "0.0.0.0"}
 
@@ -51,7 +57,8 @@ def addresses_in(template: JsonObject) -> Iterator[Address]:
         for variable, value in values.items():
             named = bool(_NAMES_AN_ADDRESS.search(variable))
             apart = values.get(re.sub("HOST(NAME)?$", "PORT", variable), "")
-            for text in [] if _ITS_OWN.search(variable) else re.split(r"[,;\s]+", value)[:10]:
+            texts = re.split(r"[,;\s]+", _LOGIN.sub(r"\1", value))[:10]
+            for text in [] if _ITS_OWN.search(variable) else texts:
                 found = _ADDRESS.fullmatch(text)
                 if not found or found["host"] in _NO_ADDRESS or found["host"].isdecimal():
                     continue
@@ -59,6 +66,22 @@ def addresses_in(template: JsonObject) -> Iterator[Address]:
                     port = found["port"] or (apart if apart.isdecimal() else "")
                     usual = _SCHEME_PORTS.get(found["scheme"])
                     yield Address(variable, found["host"], int(port) if port else usual)
+
+
+def without_values(text: str, workload: Workload) -> str:
+    """A log or the kubelet may repeat what is in its environment. Only an address may be told."""
+    addresses = list(addresses_in(workload.template))
+    public = {workload.ref.name, *map(str, addresses), *(it.host for it in addresses)}
+    values = {
+        value
+        for container in containers_of(workload.template)
+        for it in container.get("env", [])
+        if (value := it.get("value")) and value not in public
+        if len(value) >= _TELLING_LENGTH or names_secret(it["name"], value)
+    }
+    for value in sorted(values, key=len, reverse=True):
+        text = text.replace(value, MASK)
+    return redact(text)
 
 
 def service_named(host: str, namespace: str, snapshot: Snapshot) -> tuple[str, str] | None:

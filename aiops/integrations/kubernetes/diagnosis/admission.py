@@ -51,6 +51,7 @@ def refused_pods(workload: Workload, snapshot: Snapshot) -> Iterator[Fault]:
 def _lacks_pods(workload: Workload) -> bool:
     if workload.job:
         ended = any(condition(workload.job, it) for it in ("Complete", "Failed"))
+        ended |= bool(workload.job["spec"].get("suspend"))
         return not ended and not any(map(workload.is_newest, workload.pods))
     newest = [pod for pod in workload.pods if is_live(pod) and workload.is_newest(pod)]
     return len(newest) < workload.desired
@@ -114,11 +115,16 @@ def full_quota(snapshot: Snapshot, namespace: str, *resources: str) -> Fault | N
 def limits_on(
     snapshot: Snapshot, namespace: str, *resources: str
 ) -> Iterator[tuple[JsonObject, str, str, str]]:
-    """Each quota that limits one of `resources`, or all: the resource, its use and its limit."""
+    """Each quota that limits one of `resources`: the resource, its use and its limit."""
     for quota in snapshot.within("ResourceQuota", namespace):
-        for resource, limit in dig(quota, "spec", "hard", default={}).items():
-            if not resources or resource.rpartition(".k8s.io/")[2] in resources:
-                yield quota, resource, dig(quota, "status", "used", resource, default="0"), limit
+        for resource, used, limit in limits_of(quota):
+            if resource.rpartition(".k8s.io/")[2] in resources:
+                yield quota, resource, used, limit
+
+
+def limits_of(quota: JsonObject) -> Iterator[tuple[str, str, str]]:
+    for resource, limit in dig(quota, "spec", "hard", default={}).items():
+        yield resource, dig(quota, "status", "used", resource, default="0"), limit
 
 
 def quota_fault(

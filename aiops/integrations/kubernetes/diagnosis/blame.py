@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 
 from aiops.integrations.kubernetes.diagnosis import (
     admission,
@@ -29,7 +28,25 @@ _HARMS = [Harm.BREAKS, Harm.SLOWS, Harm.RISK]
 def causes(calls: Calls) -> list[Fault]:
     """Each once, with all that it breaks. The most pressing come first."""
     snapshot = calls.snapshot
-    faults = _merged(list(_faults(snapshot, calls)))
+    kept = _roots(_merged(list(_faults(snapshot, calls))))
+    ingresses: dict[Ref, list[Ref]] = defaultdict(list)
+    for ingress, callee in snapshot.each("Ingress", routing.led_to):
+        ingresses[callee].append(ingress)
+    for found in kept:
+        down = [it for it in (found.subject, *found.victims) if _is_down(it, snapshot)]
+        if found.sign.harm == Harm.BREAKS:
+            found.breaking(*(ingress for callee in down for ingress in ingresses[callee]))
+        found.victims = list(dict.fromkeys(found.victims))
+    broken = {it.subject for it in kept if it.sign.harm == Harm.BREAKS}
+    kept = [it for it in kept if it.sign.harm == Harm.BREAKS or it.subject not in broken]
+    for found in kept:
+        with snapshot.examining(found.subject):
+            _add_revision(found, snapshot)
+    return sorted(kept, key=lambda it: _urgency(it, snapshot))
+
+
+def _roots(faults: list[Fault]) -> list[Fault]:
+    """Those that no other explains. Each takes over the victims of what it explains."""
     own: dict[Ref, list[Fault]] = defaultdict(list)
     for found in faults:
         if found.sign.harm == Harm.BREAKS:
@@ -51,36 +68,26 @@ def causes(calls: Calls) -> list[Fault]:
             root.breaking(found.subject, *found.victims).quoting(*found.logged)
             # A caller that fails just so bears out what the objects suggest.
             root.sure |= found.subject == root.subject and found.sign.reported_as in _FAILED_CALLS
-    ingresses = list(routing.ingresses_to(snapshot))
-    for found in kept:
-        down = [it for it in (found.subject, *found.victims) if _is_down(it, snapshot)]
-        if found.sign.harm == Harm.BREAKS:
-            found.breaking(*(ingress for ingress, callee in ingresses if callee in down))
-        found.victims = list(dict.fromkeys(found.victims))
-    broken = {it.subject for it in kept if it.sign.harm == Harm.BREAKS}
-    kept = [it for it in kept if it.sign.harm == Harm.BREAKS or it.subject not in broken]
-    return sorted(
-        (_with_revision(it, snapshot) for it in kept), key=lambda it: _urgency(it, snapshot)
-    )
+    return kept
 
 
 def _faults(snapshot: Snapshot, calls: Calls) -> Iterator[Fault]:
     yield from nodes.node_faults(snapshot)
-    for workload in snapshot.workloads.values():
-        found = [*admission.refused_pods(workload, snapshot), *pods.pod_faults(workload, calls)]
-        yield from found
-        yield from controllers.of_workload(workload, snapshot, explained=bool(found))
-        if not found:
-            yield from calls.logged_faults(workload)
-    for workload in snapshot.workloads.values():
-        yield from calls.wrong_addresses(workload)
-        yield from policies.blocked_calls(workload, calls, snapshot)
+    for ref, workload in snapshot.workloads.items():
+        with snapshot.examining(ref):
+            found = [*admission.refused_pods(workload, snapshot), *pods.pod_faults(workload, calls)]
+            yield from found
+            yield from controllers.of_workload(workload, snapshot, explained=bool(found))
+            if not found:
+                yield from calls.logged_faults(workload)
+            yield from calls.wrong_addresses(workload)
+            yield from policies.blocked_calls(workload, calls, snapshot)
     yield from routing.service_faults(snapshot, calls)
-    yield from routing.ingress_faults(snapshot)
+    yield from snapshot.each("Ingress", routing.ingress_faults)
     yield from routing.misrouted(snapshot)
-    yield from controllers.autoscaler_faults(snapshot)
-    yield from controllers.budget_faults(snapshot)
-    yield from controllers.quota_faults(snapshot)
+    yield from snapshot.each("HorizontalPodAutoscaler", controllers.autoscaler_faults)
+    yield from snapshot.each("PodDisruptionBudget", controllers.budget_faults)
+    yield from snapshot.each("ResourceQuota", controllers.quota_faults)
     yield from controllers.claim_faults(snapshot)
 
 
@@ -116,7 +123,7 @@ def _is_down(ref: Ref, snapshot: Snapshot) -> bool:
     return ref in snapshot.workloads and not snapshot.workloads[ref].ready
 
 
-def _with_revision(found: Fault, snapshot: Snapshot) -> Fault:
+def _add_revision(found: Fault, snapshot: Snapshot) -> None:
     workload = snapshot.workloads.get(found.subject)
     in_its_pods = (
         found.pod
@@ -125,12 +132,11 @@ def _with_revision(found: Fault, snapshot: Snapshot) -> Fault:
     )
     began = revisions.began_with(found, workload) if workload and in_its_pods else None
     if not began or found.sign.harm != Harm.BREAKS:
-        return found
+        return
     found.words |= {"revision": str(began[0].number), "changes": began[1]}
-    if found.sign.reported_as not in ("crash_loop", "never_ready", "probe_kills", "exits_at_once"):
-        return found
-    # The release is all that is known of why, and going back answers it.
-    return replace(found, sign=fault("bad_release", found.subject).sign, sure=True)
+    if found.sign.reported_as in ("crash_loop", "never_ready", "probe_kills", "exits_at_once"):
+        # The release is all that is known of why, and going back answers it.
+        found.sign, found.sure = fault("bad_release", found.subject).sign, True
 
 
 def is_old(found: Fault, now: float) -> bool:

@@ -10,7 +10,7 @@ from itertools import takewhile
 
 from aiops.core.registry import integrations
 from aiops.core.types import JsonObject
-from aiops.integrations.kubernetes.diagnosis import admission
+from aiops.integrations.kubernetes.diagnosis import admission, resolvers
 from aiops.integrations.kubernetes.diagnosis.addresses import (
     Address,
     addresses_in,
@@ -29,6 +29,7 @@ from aiops.integrations.kubernetes.diagnosis.log_errors import (
 )
 from aiops.integrations.kubernetes.diagnosis.snapshot import (
     SYSTEM,
+    WORKLOAD_KINDS,
     LogKey,
     Ref,
     Snapshot,
@@ -47,6 +48,8 @@ UNRESOLVED = "name does not resolve"
 _NO_ANSWER = ("service down", "not responding", "cannot reach a dependency")
 # So many lines of a running pod are no accident.
 _REPEATED = 3
+# Among more names, one is close to any other by chance.
+_FEW_SERVICES = 100
 _IP_ADDRESS = re.compile(r"\b\d+\.\d+\.\d+\.\d+\b")
 
 
@@ -67,15 +70,15 @@ class Calls:
         self.last_words: dict[tuple[Ref, str], list[LogError]] = {}
         self.errors: dict[Ref, list[LogError]] = defaultdict(list)
         for ref, workload in snapshot.workloads.items():
-            self.of[ref] = [
-                Call(workload, address, service_at(address.host, ref.namespace, snapshot))
-                for address in addresses_in(workload.template)
-            ]
-            for call in self.of[ref]:
-                if call.service:
-                    self.to[ref_of(call.service)].append(call)
-            for pod in workload.pods:
-                self._read_logs(pod, workload)
+            self.of[ref] = []
+            with snapshot.examining(ref):
+                for address in addresses_in(workload.template):
+                    service = service_at(address.host, ref.namespace, snapshot)
+                    self.of[ref].append(call := Call(workload, address, service))
+                    if service:
+                        self.to[ref_of(service)].append(call)
+                for pod in workload.pods:
+                    self._read_logs(pod, workload)
 
     def _read_logs(self, pod: JsonObject, workload: Workload) -> None:
         for status in statuses_of(pod) if self.snapshot.log_keys(pod) else ():
@@ -91,9 +94,10 @@ class Calls:
 
     def complaint(self, call: Call) -> Logged | None:
         """A line in which the caller fails at this very address."""
+        if not (errors := self.errors[call.caller.ref]):
+            return None
         names = {call.address.host, dig(call.service or {}, "spec", "clusterIP")} - {None, "None"}
         pattern = re.compile(rf"(?<![\w.-])({'|'.join(map(re.escape, names))})(?![\w-])")
-        errors = self.errors[call.caller.ref]
         return next((it.logged for it in errors if pattern.search(it.line)), None)
 
     def logged_faults(self, workload: Workload) -> Iterator[Fault]:
@@ -116,7 +120,12 @@ class Calls:
         servers = self._servers(caller, error)
         technology = technology or next(map(technology_of, servers), "")
         title = technology and str(integrations()[technology].title)
-        names = {"server": listed(it.ref.name for it in servers), "technology": title}
+        well = servers and all(it.ready == it.desired > 0 for it in servers)
+        names = {"server": servers[0].ref.name if well else "", "technology": title}
+        # Many a client does not say that it was the name which failed.
+        by_name = mode in _NO_ANSWER and well and not _IP_ADDRESS.search(error.line)
+        if by_name and (found := resolvers.own_resolver(caller, self.snapshot)):
+            return found.likely().quoting(error.logged)
         if mode in _NO_ANSWER or not servers:
             host, port = error.address or ("", 0)
             sign = "cannot_connect" if mode in _NO_ANSWER else "refused_by_outsider"
@@ -127,7 +136,6 @@ class Calls:
             found.words["ports"] = "" if port in offered else listed(offered)
             found.because_of(*(it.ref for it in servers or self.callees(caller.ref)))
             # Its server runs and serves others, so the mistake is its own.
-            well = servers and all(it.ready == it.desired > 0 for it in servers)
             return found.likely(unless=well and mode != "not responding").quoting(error.logged)
         if mode == "authentication fails" and not self._also_refused(caller, error):
             return fault("login_refused", caller.ref, **names).quoting(error.logged)
@@ -147,7 +155,7 @@ class Calls:
         return any(
             other.known == error.known and other.address == error.address
             for ref, errors in self.errors.items()
-            if ref != caller.ref and not technology_of(self.snapshot.workloads[ref])
+            if errors and ref != caller.ref and not technology_of(self.snapshot.workloads[ref])
             for other in errors
         )
 
@@ -188,7 +196,7 @@ class Calls:
         return found
 
     def _unresolved(self, caller: Workload, error: LogError) -> Fault:
-        if found := own_resolver(caller):
+        if found := resolvers.own_resolver(caller, self.snapshot):
             return found
         system = self.snapshot.workloads_in(SYSTEM)
         dns = [it.ref for it in system if labels_of(it.template).get("k8s-app") == "kube-dns"]
@@ -197,7 +205,13 @@ class Calls:
         known = (it for it in words if "." not in it or ".svc" in it or not it[0].isdigit())
         exists = next((it for it in known if service_at(it, namespace, self.snapshot)), "")
         found = fault("unresolved", caller.ref, name=exists).because_of(*dns)
-        return found.likely(unless=exists)
+        lacking = (it.address.host for it in self.of[caller.ref] if not it.service)
+        meant = (self._namesake(namespace, host) for host in lacking if host in words)
+        return found.likely(unless=exists).because_of(*(it.ref for it in meant if it))
+
+    def _namesake(self, namespace: str, name: str) -> Workload | None:
+        named = (self.snapshot.workloads.get(Ref(it, namespace, name)) for it in WORKLOAD_KINDS)
+        return next(filter(None, named), None)
 
     def wrong_addresses(self, workload: Workload) -> Iterator[Fault]:
         calls = self.of[workload.ref] if workload.pods else []
@@ -209,8 +223,10 @@ class Calls:
                 complaint = self.complaint(call)
                 yield found.likely(unless=found.sure or complaint).quoting(complaint)
         inside = [it for it in calls if it.service and not _IP_ADDRESS.fullmatch(it.address.host)]
-        if inside and (found := own_resolver(workload)):
-            found.words["example"], found.since = inside[0].address.host, created(workload.pods[0])
+        found = resolvers.own_resolver(workload, self.snapshot) if workload.pods else None
+        if found and (inside or resolvers.fails_unlike_its_neighbours(workload, self.snapshot)):
+            found.words["example"] = listed(it.address.host for it in inside[:1])
+            found.since = created(workload.pods[0])
             yield found.likely()
 
     def _wrong_port(self, call: Call, service: JsonObject) -> Fault | None:
@@ -239,22 +255,25 @@ class Calls:
         if not named or not snapshot.lacks("Service", *named):
             return None
         namespace, name = named
-        if callee := next(
-            (it for it in snapshot.workloads_in(namespace) if it.ref.name == name), None
-        ):
+        if callee := self._namesake(namespace, name):
+            if callee is call.caller:
+                return None
             found = admission.full_quota(snapshot, namespace, "services", "count/services")
             found = found or fault("service_missing", callee.ref, name=name)
             found.words["refused"] = f"Service {name}"
             return found.breaking(callee.ref, caller)
-        names = [name_of(it) for it in snapshot.within("Service", caller.namespace)]
-        near = [it for it in names if squeezed(it) == call.address.stem]
-        near = near or get_close_matches(name, names, n=1, cutoff=0.85)
-        if near or self._changed(call) or self.complaint(call):
-            found = fault("address_unknown", caller, near=listed(near))
-            return found.likely(
-                unless=near and (self._changed(call) or self._siblings_differ(call))
-            )
-        return None
+        services = snapshot.within("Service", caller.namespace)
+        # A bare word that has changed may be any setting, such as LOG_TARGET.
+        changed = self._changed(call)
+        shown = (changed and call.address.port) or self.complaint(call)
+        meant = self._by_stem.get((caller.namespace, call.address.stem))
+        near = [name_of(meant)] if meant else []
+        if not near and (shown or len(services) <= _FEW_SERVICES):
+            near = get_close_matches(name, list(map(name_of, services)), n=1, cutoff=0.85)
+        if not (near or shown):
+            return None
+        found = fault("address_unknown", caller, near=listed(near))
+        return found.likely(unless=near and (changed or self._siblings_differ(call)))
 
     def _other_service(self, call: Call) -> Fault | None:
         """The variable is named after one Service, its siblings use that one, and it does not."""
@@ -288,18 +307,6 @@ class Calls:
             for revision in earlier
             for address in addresses_in(revision.template)
         )
-
-
-def own_resolver(workload: Workload) -> Fault | None:
-    """Its pods do not ask the cluster's DNS, or cannot complete a short name."""
-    spec = workload.template["spec"]
-    policy = spec.get("dnsPolicy", "ClusterFirst")
-    if policy == "ClusterFirst" and spec.get("hostNetwork"):
-        policy = "ClusterFirst with hostNetwork"
-    elif policy.startswith("ClusterFirst"):
-        return None
-    servers = listed(dig(spec, "dnsConfig", "nameservers", default=[]))
-    return fault("dns_policy", workload.ref, policy=policy, nameservers=servers)
 
 
 def _alike_for(one: str, other: str) -> int:

@@ -17,7 +17,7 @@ from aiops.integrations.kubernetes.diagnosis.snapshot import (
 )
 from aiops.integrations.kubernetes.diagnosis.storage import CLAIM, claims_of
 from aiops.integrations.kubernetes.selectors import selects
-from aiops.integrations.kubernetes.workloads import condition, dig, quantity
+from aiops.integrations.kubernetes.workloads import condition, dig, is_ready, quantity
 
 _MISSED_RUNS = ("TooManyMissedTimes", "MissSchedule", "FailedNeedsStart", "JobAlreadyActive")
 _UNSEEN_SECONDS = 120
@@ -46,28 +46,33 @@ def of_workload(workload: Workload, snapshot: Snapshot, *, explained: bool) -> I
         and dig(thing, "status", "updatedReplicas", default=0) < workload.desired
     ):
         yield fault("paused", subject)
-    unseen = not (explained or workload.pods or dig(thing, "status", "observedGeneration"))
-    if unseen and workload.desired and snapshot.now - created(thing) > _UNSEEN_SECONDS:
+    if not explained and (since := _short_of_pods_since(workload, snapshot)):
         managers = map(ref_of, filter(nodes.is_control_plane, snapshot.within("Node")))
-        yield fault("no_pods_made", subject, created(thing)).likely().because_of(*managers)
+        short = fault("no_pods_made", subject, since, lacking=workload.desired - len(workload.pods))
+        yield short.likely().because_of(*managers)
 
 
-def autoscaler_faults(snapshot: Snapshot) -> Iterator[Fault]:
-    for scaler in snapshot.objects.get("HorizontalPodAutoscaler", ()):
-        subject, words = scaled_by(scaler), {"autoscaler": name_of(scaler)}
-        for kind in ("AbleToScale", "ScalingActive"):
-            stuck = condition(scaler, kind)
-            if stuck.get("status") == "False" and stuck.get("reason") != "ScalingDisabled":
-                since = seconds(stuck.get("lastTransitionTime"))
-                yield fault(
-                    "autoscaler_blind", subject, since, message=stuck.get("message"), **words
-                )
-                break
-        limited, most = condition(scaler, "ScalingLimited"), scaler["spec"]["maxReplicas"]
-        wants_more = limited.get("status") == "True" and limited.get("reason") == "TooManyReplicas"
-        if wants_more and most > scaler["spec"].get("minReplicas", 1):
-            since = seconds(limited.get("lastTransitionTime"))
-            yield fault("autoscaler_at_limit", subject, since, most=most, **words)
+def _short_of_pods_since(workload: Workload, snapshot: Snapshot) -> float | None:
+    """A StatefulSet waits for each pod before it makes the next."""
+    if workload.desired <= len(workload.pods) or not all(map(is_ready, workload.pods)):
+        return None
+    since = max(map(created, (workload.thing, *workload.parts, *workload.pods)))
+    return since if snapshot.now - since > _UNSEEN_SECONDS else None
+
+
+def autoscaler_faults(scaler: JsonObject, _snapshot: Snapshot) -> Iterator[Fault]:
+    subject, words = scaled_by(scaler), {"autoscaler": name_of(scaler)}
+    for kind in ("AbleToScale", "ScalingActive"):
+        stuck = condition(scaler, kind)
+        if stuck.get("status") == "False" and stuck.get("reason") != "ScalingDisabled":
+            since = seconds(stuck.get("lastTransitionTime"))
+            yield fault("autoscaler_blind", subject, since, message=stuck.get("message"), **words)
+            break
+    limited, most = condition(scaler, "ScalingLimited"), scaler["spec"]["maxReplicas"]
+    wants_more = limited.get("status") == "True" and limited.get("reason") == "TooManyReplicas"
+    if wants_more and most > scaler["spec"].get("minReplicas", 1):
+        since = seconds(limited.get("lastTransitionTime"))
+        yield fault("autoscaler_at_limit", subject, since, most=most, **words)
 
 
 def scaled_by(scaler: JsonObject) -> Ref:
@@ -76,37 +81,30 @@ def scaled_by(scaler: JsonObject) -> Ref:
 
 
 def covered_by(budget: JsonObject, snapshot: Snapshot) -> list[Workload]:
-    others = snapshot.workloads_in(budget["metadata"]["namespace"])
-    selector = budget["spec"].get("selector")
-    return [
-        it for it in others if selector is not None and selects(selector, labels_of(it.template))
-    ]
+    if (selector := budget["spec"].get("selector")) is None:
+        return []
+    near = snapshot.labelled(ref_of(budget).namespace, selector.get("matchLabels", {}))
+    return [it for it in near if selects(selector, labels_of(it.template))]
 
 
-def budget_faults(snapshot: Snapshot) -> Iterator[Fault]:
+def budget_faults(budget: JsonObject, snapshot: Snapshot) -> Iterator[Fault]:
     """One that allows no eviction although all its pods are well keeps nodes from draining."""
-    closed = {name_of(it) for it in snapshot.within("Node") if it["spec"].get("unschedulable")}
-    for budget in snapshot.objects.get("PodDisruptionBudget", ()):
-        status = budget["status"]
-        if status.get("disruptionsAllowed") or not 0 < status.get("expectedPods", 0) <= status.get(
-            "currentHealthy", 0
-        ):
-            continue
-        for workload in covered_by(budget, snapshot)[:1]:
-            nodes = closed & {pod["spec"].get("nodeName") for pod in workload.pods}
-            words = {"budget": name_of(budget), "pods": status["expectedPods"]}
-            found = fault("budget_blocks", workload.ref, node=min(nodes, default=""), **words)
-            yield found.likely(unless=nodes)
+    status = budget["status"]
+    expected = status.get("expectedPods", 0)
+    if status.get("disruptionsAllowed") or not 0 < expected <= status.get("currentHealthy", 0):
+        return
+    for workload in covered_by(budget, snapshot)[:1]:
+        places = (snapshot.get("Node", "", it["spec"].get("nodeName", "")) for it in workload.pods)
+        closed = [name_of(it) for it in places if it and it["spec"].get("unschedulable")]
+        words = {"budget": name_of(budget), "pods": expected, "node": min(closed, default="")}
+        yield fault("budget_blocks", workload.ref, **words).likely(unless=closed)
 
 
-def quota_faults(snapshot: Snapshot) -> Iterator[Fault]:
-    for namespace in sorted(
-        {ref_of(it).namespace for it in snapshot.objects.get("ResourceQuota", ())}
-    ):
-        for quota, resource, used, limit in admission.limits_on(snapshot, namespace):
-            if 0 < quantity(limit) * 9 <= quantity(used) * 10:
-                found = admission.quota_fault(quota, resource, used, limit, "quota_nearly_used")
-                yield found.likely(unless=quantity(used) >= quantity(limit))
+def quota_faults(quota: JsonObject, _snapshot: Snapshot) -> Iterator[Fault]:
+    for resource, used, limit in admission.limits_of(quota):
+        if 0 < quantity(limit) * 9 <= quantity(used) * 10:
+            found = admission.quota_fault(quota, resource, used, limit, "quota_nearly_used")
+            yield found.likely(unless=quantity(used) >= quantity(limit))
 
 
 def users_of(claim: Ref, snapshot: Snapshot) -> list[Workload]:

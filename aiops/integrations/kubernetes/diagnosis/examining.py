@@ -10,9 +10,15 @@ from django.utils.translation import gettext as _
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.models import Connection
 from aiops.core.language import recorded
+from aiops.core.redaction import redact
 from aiops.integrations.kubernetes.client import ApiError, Cluster, KubernetesConfig, open_cluster
 from aiops.integrations.kubernetes.diagnosis import blame, controllers, reading
-from aiops.integrations.kubernetes.diagnosis.addresses import addresses_in, behind, service_named
+from aiops.integrations.kubernetes.diagnosis.addresses import (
+    addresses_in,
+    behind,
+    service_named,
+    without_values,
+)
 from aiops.integrations.kubernetes.diagnosis.calls import Calls
 from aiops.integrations.kubernetes.diagnosis.faults import TECHNOLOGY, Fault, fault
 from aiops.integrations.kubernetes.diagnosis.log_errors import technology_of
@@ -44,6 +50,8 @@ _LABELLED_KINDS = {
 }
 # What a runbook may match on, or fill in.
 _STEERING = {"container": "container", "claim": "persistentvolumeclaim", "job": "job_name"}
+# The words that are another program's.
+_QUOTED = ("message", "command")
 _OF_ONE_POD = ("sandbox_fails", "no_pod_address")
 
 
@@ -132,6 +140,12 @@ def report(snapshot: Snapshot, place: Resource, asked: Collection[str] | None) -
     calls, resource = Calls(snapshot), partial(_resource, place)
     causes = [it for it in blame.causes(calls) if any(map(is_asked, (it.subject, *it.victims)))]
     unwell = {ref for it in causes for ref in (it.subject, *it.victims)}
+    if snapshot.skipped:
+        unwell |= snapshot.skipped
+        names = listed(sorted(snapshot.skipped), most=10)
+        snapshot.unread.append(
+            recorded("These could not be examined in full: %(names)s", names=names)
+        )
     workloads = [it for ref, it in snapshot.workloads.items() if is_asked(ref)]
     nodes = [Ref("Node", "", name_of(it)) for it in snapshot.within("Node")]
     return Examination(
@@ -163,6 +177,9 @@ def _reported(found: Fault, snapshot: Snapshot, place: Resource) -> Reported:
     subject, workload = found.subject, snapshot.workloads.get(found.subject)
     words = {"object": str(subject), "namespace": subject.namespace or subject.name}
     words["ref"] = f"{subject.kind.casefold()}/{subject.name}"
+    for name in found.words.keys() & _QUOTED:
+        text = found.words[name].rstrip(". \n")
+        found.words[name] = without_values(text, workload) if workload else redact(text)
     sequel = ""
     if "revision" in found.words and found.sign.reported_as != "bad_release":
         sequel = recorded(

@@ -15,6 +15,9 @@ _OTHER_PROTOCOL = re.compile(
 )
 _NO_ANSWER = re.compile(r"(?i)refused|timeout|timed out|deadline|failed to connect|reset|EOF")
 _STATUS = re.compile(r"statuscode: (\d+)")
+_BUSY = ("408", "429")
+# A container that has lived so long has got over its start.
+_STARTED_SECONDS = 300
 # Few programs start, or get over a pause, in less.
 _PATIENT_SECONDS = 15
 
@@ -58,7 +61,7 @@ def failing_probe(
     ):
         found = wrong("protocol", speaks=handler, serves=min(others, default=named))
         return found.likely(unless=_OTHER_PROTOCOL.search(said) or others)
-    if (code := _STATUS.search(said)) and code[1].startswith("4"):
+    if (code := _STATUS.search(said)) and code[1][0] == "4" and code[1] not in _BUSY:
         return wrong("path", path=dig(probe, "httpGet", "path"), status=code[1])
     if kind == "readiness" or not _NO_ANSWER.search(said):
         return None
@@ -73,6 +76,8 @@ def _impatient(probe: JsonObject, status: JsonObject, found: Fault) -> Fault | N
     found.words |= {"allowed": str(allowed), "failures": str(failures)}
     ended = dig(status, "lastState", "terminated", default={})
     lived = (seconds(ended.get("finishedAt")) or 0) - (seconds(ended.get("startedAt")) or 0)
+    if lived > allowed + _STARTED_SECONDS:
+        return found.likely() if failures == 1 else None
     if allowed < _PATIENT_SECONDS or failures == 1:
         return found
     # With the time that a program is given to end.

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import re2
 
 from aiops.core.types import JsonObject
+from aiops.integrations.kubernetes.diagnosis.addresses import without_values
 from aiops.integrations.kubernetes.diagnosis.snapshot import LogKey, Snapshot, Workload
 from incidents.catalog.resource import Resource
 from incidents.evidence.log_times import time_in
@@ -77,7 +78,8 @@ def _errors_in(
             line = plain(lines[indexes[-1]][1].strip())
             if (known := sign_in(line, writer)) or is_error(line):
                 first, last = (time_of(key, it, snapshot) for it in (indexes[0], indexes[-1]))
-                logged = Logged(workload.ref.name, len(indexes), first, last, quoted(line))
+                shown = quoted(without_values(line, workload))
+                logged = Logged(workload.ref.name, len(indexes), first, last, shown)
                 found.append(LogError(known, line, logged))
     return sorted(found, key=_telling, reverse=True)
 

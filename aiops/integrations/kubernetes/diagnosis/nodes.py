@@ -30,6 +30,11 @@ _RUNTIMES = ("containerd", "crio")
 _LEASE_SECONDS = 120
 _JOINING_SECONDS = 180
 _RECENT_SECONDS = 600
+# The taints of a node that an autoscaler or its provider is taking away.
+_LEAVING = re.compile(
+    r"ToBeDeletedByClusterAutoscaler|karpenter\.sh/disrupt|aws-node-termination-handler/"
+    r"|cloud\.google\.com/impending-node-termination"
+)
 
 
 def is_control_plane(node: JsonObject) -> bool:
@@ -38,12 +43,26 @@ def is_control_plane(node: JsonObject) -> bool:
     return bool({*roles, labels.get("kubernetes.io/role")} & {"control-plane", "master"})
 
 
+def comes_or_goes(node: JsonObject, now: float) -> bool:
+    """One that is added or taken away is not ready for a while."""
+    if is_ready(node):
+        return False
+    since = seconds(condition(node, "Ready").get("lastTransitionTime")) or now
+    tainted = any(_LEAVING.match(it["key"]) for it in node["spec"].get("taints", []))
+    leaving = tainted or "deletionTimestamp" in node["metadata"]
+    return now - created(node) < _JOINING_SECONDS or (leaving and now - since < _RECENT_SECONDS)
+
+
 def node_faults(snapshot: Snapshot) -> Iterator[Fault]:
+    proxies = {it["spec"].get("nodeName"): it for it in _component_pods("kube-proxy", snapshot)}
+    # A unit that runs on no node is one that this cluster does not use.
+    used = {unit for units in snapshot.units.values() for unit, active in units.items() if active}
     for node in snapshot.within("Node"):
-        # One that an autoscaler adds or takes away is not ready for a while.
-        young = snapshot.now - created(node) < _JOINING_SECONDS
-        if not (young and not is_ready(node)) and not node["metadata"].get("deletionTimestamp"):
-            yield from _of_node(node, snapshot)
+        units = snapshot.units.get(name_of(node), {})
+        stopped = {unit for unit in used if units.get(unit) is False}
+        with snapshot.examining(ref_of(node)):
+            if not comes_or_goes(node, snapshot.now):
+                yield from _of_node(node, stopped, proxies.get(name_of(node)), snapshot)
     for component in ("kube-scheduler", "kube-controller-manager"):
         if found := _stale_lease(component, snapshot):
             yield found
@@ -72,8 +91,10 @@ def _not_ready(node: JsonObject, stopped: set[str]) -> Fault | None:
     )
 
 
-def _of_node(node: JsonObject, snapshot: Snapshot) -> Iterator[Fault]:
-    subject, stopped = ref_of(node), _stopped_units(name_of(node), snapshot)
+def _of_node(
+    node: JsonObject, stopped: set[str], proxy: JsonObject | None, snapshot: Snapshot
+) -> Iterator[Fault]:
+    subject = ref_of(node)
     if down := _not_ready(node, stopped):
         if not is_ready(node):
             down.since = seconds(condition(node, "Ready").get("lastTransitionTime"))
@@ -83,24 +104,16 @@ def _of_node(node: JsonObject, snapshot: Snapshot) -> Iterator[Fault]:
             sign = "node_network_down" if each["type"] not in PRESSURES else each["type"]
             began = seconds(each.get("lastTransitionTime"))
             yield fault(sign, subject, began, message=each.get("message"))
-    proxy = _component_pod("kube-proxy", subject.name, snapshot)
-    if is_ready(node) and ("kube-proxy" in stopped or (proxy and not is_ready(proxy))):
+    stuck = proxy and not is_ready(proxy) and snapshot.now - created(proxy) > _JOINING_SECONDS
+    if is_ready(node) and ("kube-proxy" in stopped or stuck):
         found = fault("proxy_down", subject)
         yield found.because_of(snapshot.top_of(ref_of(proxy))) if proxy else found
 
 
-def _stopped_units(node: str, snapshot: Snapshot) -> set[str]:
-    """A unit that runs on no node is one that this cluster does not use."""
-    used = {unit for units in snapshot.units.values() for unit, active in units.items() if active}
-    return {unit for unit, active in snapshot.units.get(node, {}).items() if not active} & used
-
-
-def _component_pod(component: str, node: str, snapshot: Snapshot) -> JsonObject | None:
-    for pod in snapshot.within("Pod", SYSTEM):
-        named = component in (labels_of(pod).get("component"), labels_of(pod).get("k8s-app"))
-        if named and is_live(pod) and node in ("", pod["spec"].get("nodeName")):
-            return pod
-    return None
+def _component_pods(component: str, snapshot: Snapshot) -> Iterator[JsonObject]:
+    for pod in filter(is_live, snapshot.within("Pod", SYSTEM)):
+        if component in (labels_of(pod).get("component"), labels_of(pod).get("k8s-app")):
+            yield pod
 
 
 def _stale_lease(component: str, snapshot: Snapshot) -> Fault | None:
@@ -113,7 +126,8 @@ def _stale_lease(component: str, snapshot: Snapshot) -> Fault | None:
 
 def _component_down(component: str, snapshot: Snapshot, since: float) -> Fault:
     """On the node that its unit, its last lease or its pod names."""
-    lease, pod = snapshot.get("Lease", SYSTEM, component), _component_pod(component, "", snapshot)
+    lease = snapshot.get("Lease", SYSTEM, component)
+    pod = next(_component_pods(component, snapshot), None)
     stopped = [name for name, units in snapshot.units.items() if units.get(component) is False]
     places = [
         *stopped,

@@ -3,7 +3,13 @@
 from collections.abc import Iterator
 
 from aiops.core.types import JsonObject
-from aiops.integrations.kubernetes.diagnosis import crashes, health_probes, scheduling, starting
+from aiops.integrations.kubernetes.diagnosis import (
+    crashes,
+    health_probes,
+    nodes,
+    scheduling,
+    starting,
+)
 from aiops.integrations.kubernetes.diagnosis.calls import Calls
 from aiops.integrations.kubernetes.diagnosis.faults import Fault, fault
 from aiops.integrations.kubernetes.diagnosis.snapshot import (
@@ -24,6 +30,8 @@ _MOST_PODS = 5
 _BACK_OFF_SECONDS, _STABLE_SECONDS = 310, 600
 _STARTING_SECONDS = 300
 _EVICTED_SECONDS = 3600
+# A Job is made to be tried again. So many failures are no accident.
+_TRIES = 3
 
 
 def pod_faults(workload: Workload, calls: Calls) -> Iterator[Fault]:
@@ -31,6 +39,9 @@ def pod_faults(workload: Workload, calls: Calls) -> Iterator[Fault]:
     pods = [it for it in workload.pods if not workload.job or workload.is_newest(it)]
     if workload.job and condition(workload.job, "Complete"):
         return
+    failed = [it for it in pods if dig(it, "status", "phase") == "Failed"]
+    if workload.job and not condition(workload.job, "Failed") and len(failed) < _TRIES:
+        pods = [it for it in pods if it not in failed]
     for pod in sorted(pods, key=lambda it: (not workload.is_newest(it), -created(it))):
         found = list(_stops(pod, workload, calls, snapshot))
         for each in found:
@@ -47,7 +58,7 @@ def _stops(
     subject, status = workload.ref, pod["status"]
     node = snapshot.get("Node", "", pod["spec"].get("nodeName", ""))
     place = Ref("Node", "", pod["spec"].get("nodeName", ""))
-    if status.get("phase") == "Succeeded":
+    if status.get("phase") == "Succeeded" or (node and nodes.comes_or_goes(node, snapshot.now)):
         return
     if status.get("phase") == "Failed" and status.get("reason"):
         yield from _ended_by_kubelet(pod, workload, place, snapshot)
@@ -154,15 +165,19 @@ def _runs_unready(
     kind = "startup" if "startupProbe" in container and not status.get("started") else "readiness"
     probe = container.get(f"{kind}Probe", {})
     tries = probe.get("failureThreshold", 3) * probe.get("periodSeconds", 10)
-    # It may still be starting, as its author allowed for.
-    if age < (probe.get("initialDelaySeconds", 0) + tries if probe else _STARTING_SECONDS):
-        return None
     found = health_probes.failing_probe(kind, pod, status, workload, snapshot) if probe else None
+    # It may still be starting, as its author allowed for. Waiting mends no mistake in a probe.
+    if age < (probe.get("initialDelaySeconds", 0) + tries if probe else _STARTING_SECONDS):
+        mistaken = found and found.sure and kind == "readiness" and "message" in found.words
+        return found.likely() if found and mistaken else None
     if not (found and found.sure):
         errors = calls.errors[workload.ref]
         if logged := crashes.explained_by_log(errors, pod, container, workload, calls):
             found = logged.likely(unless=logged.sure and logged.logged[0].count > 1)
         elif not found:
+            # Failed readiness probes cost nothing, so few authors allow for a slow start.
+            if age < _STARTING_SECONDS and not status.get("restartCount"):
+                return None
             message = health_probes.last_failure(kind, pod, status["name"], snapshot)
             sign = "init_waits" if _is_init(pod, status) else "never_ready"
             found = fault(sign, workload.ref, probe=kind, message=message).likely()

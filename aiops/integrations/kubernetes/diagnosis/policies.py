@@ -85,7 +85,7 @@ def _blocking(
     """The policies that isolate `own` in this direction, unless one of them lets it through."""
     policies = [
         it
-        for it in snapshot.within("NetworkPolicy", own.namespace)
+        for it in snapshot.policies_near(own.namespace, own.labels)
         if direction in it["spec"].get("policyTypes", ["Ingress"])
         and selects(it["spec"].get("podSelector", {}), own.labels)
     ]

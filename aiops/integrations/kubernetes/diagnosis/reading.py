@@ -45,11 +45,14 @@ _CLUSTER_KINDS = ("Node", "Namespace", "PersistentVolume", "StorageClass", "Ingr
 _NAMESPACED_KINDS = (
     *("Pod", "Event", *WORKLOAD_KINDS, "ControllerRevision", "Service", "Ingress", "NetworkPolicy"),
     *("PersistentVolumeClaim", "ResourceQuota", "LimitRange", "ServiceAccount"),
-    *("HorizontalPodAutoscaler", "PodDisruptionBudget"),
+    *("HorizontalPodAutoscaler", "PodDisruptionBudget", "EndpointSlice"),
 )
 # What runs the cluster is read with any namespace.
 _SYSTEM_KINDS = ("Pod", "Event", "Deployment", "DaemonSet", "ReplicaSet")
 _TELLING_NORMAL_EVENTS = {"Killing", "FailedBinding", "ExternalProvisioning", "ScalingReplicaSet"}
+_TELLING_NORMAL_EVENTS |= {"TriggeredScaleUp", "Nominated"}
+# The others only repeat what a Service's selector and its pods say.
+_NOT_BY_SELECTOR = "endpointslice.kubernetes.io/managed-by!=endpointslice-controller.k8s.io"
 _UNITS = "kubelet|containerd|crio|kube-proxy|kube-scheduler|kube-controller-manager"
 
 
@@ -93,7 +96,8 @@ def _what_failed(failed: dict[str, ConnectorError]) -> Iterator[str]:
 
 
 def _list(cluster: Cluster, kind: str, namespace: str, snapshot: Snapshot) -> list[JsonObject]:
-    things = map(_trimmed, cluster.each(kind, namespace))
+    labels = _NOT_BY_SELECTOR if kind == "EndpointSlice" else ""
+    things = map(_trimmed, cluster.each(kind, namespace, labels=labels))
     if kind in ("ReplicaSet", "ControllerRevision"):
         return _latest_revisions(things)
     if kind != "Event":
@@ -113,9 +117,12 @@ def _trimmed(thing: JsonObject) -> JsonObject:
     for entry in metadata.get("managedFields", []):
         entry["replicas"] = "f:replicas" in dig(entry.pop("fieldsV1", {}), "f:spec", default={})
     metadata.get("annotations", {}).pop("kubectl.kubernetes.io/last-applied-configuration", None)
+    thing.setdefault("spec", {})
     thing.setdefault("status", {}).pop("images", None)
     if thing["kind"] == "Pod" and controller_of(thing) and not _is_unwell(thing):
-        kept = ("name", "image", "ports", "restartPolicy")
+        # A pod of an operator is its own template, and its environment says whom it calls.
+        kept = {"name", "image", "ports", "restartPolicy"}
+        kept |= set() if controller_of(thing)["kind"] in WORKLOAD_KINDS else {"env"}
         for container in containers_of(thing):
             for key in container.keys() - kept:
                 del container[key]

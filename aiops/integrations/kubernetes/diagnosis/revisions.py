@@ -10,7 +10,7 @@ from aiops.integrations.kubernetes.workloads import RESTARTED_AT, Revision, is_r
 # A fault that begins later than this after a rollout is not known to be the rollout's.
 _SOON_SECONDS = 900
 # Their values may be passwords, so only that they changed is told.
-_UNSHOWN = ("env", "args", "command", "annotations", "httpHeaders")
+_UNSHOWN = ("env", "args", "command", "annotations", "httpHeaders", "options", "volumeAttributes")
 
 
 def began_with(found: Fault, workload: Workload) -> tuple[Revision, str] | None:

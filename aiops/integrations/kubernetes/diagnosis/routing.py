@@ -7,8 +7,9 @@ from difflib import SequenceMatcher
 
 from aiops.core.types import JsonObject
 from aiops.integrations.kubernetes.diagnosis import admission, listening
-from aiops.integrations.kubernetes.diagnosis.addresses import behind, squeezed
+from aiops.integrations.kubernetes.diagnosis.addresses import behind, squeezed, without_values
 from aiops.integrations.kubernetes.diagnosis.calls import Calls
+from aiops.integrations.kubernetes.diagnosis.controllers import scaled_by
 from aiops.integrations.kubernetes.diagnosis.faults import Fault, fault
 from aiops.integrations.kubernetes.diagnosis.log_errors import time_of
 from aiops.integrations.kubernetes.diagnosis.snapshot import (
@@ -16,6 +17,7 @@ from aiops.integrations.kubernetes.diagnosis.snapshot import (
     Ref,
     Snapshot,
     Workload,
+    containers_of,
     created,
     is_live,
     labels_of,
@@ -25,30 +27,58 @@ from aiops.integrations.kubernetes.diagnosis.snapshot import (
     ref_of,
     seconds,
 )
-from aiops.integrations.kubernetes.workloads import dig, is_ready
+from aiops.integrations.kubernetes.workloads import controller_of, dig, is_ready
 from incidents.investigation.look.lines import quoted
 from incidents.investigation.look.question import Logged
 
 _DAY = 86400
+# KEDA's and Knative's objects, which wake a workload when it is needed.
+_PARKING = ("ScaledObject", "Revision")
 _ACCESS = re.compile(r'"[A-Z]+ (?P<path>/[^ ?"]*)\S* HTTP/[\d.]+" (?P<status>\d{3}) ')
 _NO_ROUTE, _ALL_FAIL = ("404", "502", "503"), 8
 
 
 def service_faults(snapshot: Snapshot, calls: Calls) -> Iterator[Fault]:
-    services = [it for it in snapshot.objects.get("Service", ()) if it["spec"].get("selector")]
+    every = snapshot.objects.get("Service", ())
+    # An alias is only a name in DNS, whatever else it says.
+    services = [it for it in every if it["spec"].get("type") != "ExternalName"]
     served = {it.ref for service in services for it in snapshot.selected_by(service)}
-    routed = {(it.namespace, name) for it, name, _ in _routes(snapshot)}
+    routed = {(it.namespace, name) for it, name, _ in snapshot.each("Ingress", _routes)}
+    answering = set(snapshot.each("EndpointSlice", _answering))
+    parked = set(snapshot.each("HorizontalPodAutoscaler", _parked))
     for service in services:
         ref, callers = ref_of(service), calls.to[ref_of(service)]
-        used = bool(callers) or ref[1:] in routed
-        found = _wrong_selector(service, served, snapshot, used=used)
-        found = found or _wrong_port(service, {it.address.port for it in callers}, snapshot)
-        if found := found or _scaled_to_zero(service, snapshot, used=used):
-            found.words["name"] = ref.name
-            found.since = found.since or created(service)
-            yield found.breaking(*(it.caller.ref for it in callers))
+        used, asked = bool(callers) or ref[1:] in routed, {it.address.port for it in callers}
+        with snapshot.examining(ref):
+            if not service["spec"].get("selector"):
+                found = _no_endpoints(service, snapshot) if used and ref not in answering else None
+            else:
+                found = (
+                    _wrong_selector(service, served, snapshot, used=used)
+                    or _wrong_port(service, asked, snapshot)
+                    or _scaled_to_zero(service, parked, snapshot, used=used)
+                )
+            if found:
+                found.words["name"] = ref.name
+                found.since = found.since or created(service)
+                yield found.breaking(*(it.caller.ref for it in callers))
     for namespace in {it.namespace for it in snapshot.workloads}:
         yield from _refused_services(namespace, served, snapshot)
+
+
+def _answering(part: JsonObject, _snapshot: Snapshot) -> Iterator[Ref]:
+    """The Service of an EndpointSlice that has a ready endpoint."""
+    if any(dig(it, "conditions", "ready", default=True) for it in part.get("endpoints") or ()):
+        name = labels_of(part).get("kubernetes.io/service-name", "")
+        yield Ref("Service", ref_of(part).namespace, name)
+
+
+def _no_endpoints(service: JsonObject, snapshot: Snapshot) -> Fault | None:
+    if not snapshot.covers("EndpointSlice", ref_of(service).namespace):
+        return None
+    return fault(
+        "no_endpoints", next((it.ref for it in behind(service, snapshot)), ref_of(service))
+    )
 
 
 def _wrong_selector(
@@ -110,7 +140,7 @@ def _wrong_port(service: JsonObject, asked: set[int | None], snapshot: Snapshot)
 def _port_fault(port: JsonObject, workload: Workload, snapshot: Snapshot) -> Fault | None:
     pod = next((it for it in workload.pods if is_live(it)), workload.template)
     target, protocol = port.get("targetPort", port["port"]), port.get("protocol", "TCP")
-    declared = [it for each in pod["spec"]["containers"] for it in each.get("ports", [])]
+    declared = [it for each in containers_of(pod) for it in each.get("ports", [])]
     matching = [it for it in declared if target in (it["containerPort"], it.get("name"))]
     probed = listening.probed_ports(workload.template) if is_ready(pod) else set()
     logged = listening.logged_ports(pod, snapshot) if "kind" in pod else set()
@@ -131,17 +161,21 @@ def _port_fault(port: JsonObject, workload: Workload, snapshot: Snapshot) -> Fau
     return found.likely(unless=probed | logged)
 
 
-def _scaled_to_zero(service: JsonObject, snapshot: Snapshot, *, used: bool) -> Fault | None:
+def _parked(scaler: JsonObject, _snapshot: Snapshot) -> Iterator[Ref]:
+    if scaler["spec"].get("minReplicas") == 0 or controller_of(scaler).get("kind") in _PARKING:
+        yield scaled_by(scaler)
+
+
+def _scaled_to_zero(
+    service: JsonObject, parked: set[Ref], snapshot: Snapshot, *, used: bool
+) -> Fault | None:
     """What an autoscaler has parked, or what nobody calls and has long been so, is meant."""
     selected = snapshot.selected_by(service)
     if not selected or any(it.thing["spec"].get("replicas") != 0 for it in selected):
         return None
     workload = selected[0]
-    scalers = snapshot.within("HorizontalPodAutoscaler", workload.ref.namespace)
-    for scaler in scalers:
-        parks = scaler["spec"].get("minReplicas") == 0 or name_of(scaler).startswith("keda-")
-        if parks and scaler["spec"]["scaleTargetRef"]["name"] == workload.ref.name:
-            return None
+    if workload.ref in parked or controller_of(workload.thing).get("kind") in _PARKING:
+        return None
     events = snapshot.events_of(workload.thing, "ScalingReplicaSet")
     writes = [it for it in workload.thing["metadata"].get("managedFields", []) if it["replicas"]]
     times = [*(it.last for it in events[:1]), *(seconds(it.get("time")) or 0 for it in writes)]
@@ -168,45 +202,32 @@ def _refused_services(namespace: str, served: set[Ref], snapshot: Snapshot) -> I
         yield found.likely().breaking(*(it.ref for it in lacking))
 
 
-def _routes(snapshot: Snapshot) -> Iterator[tuple[Ref, str, object]]:
-    """Each Ingress with a Service's name, and its port's number or name."""
-    for ingress in snapshot.objects.get("Ingress", ()):
-        rules = ingress["spec"].get("rules", [])
-        paths = [path for rule in rules for path in dig(rule, "http", "paths", default=[])]
-        for backend in [
-            ingress["spec"].get("defaultBackend", {}),
-            *(it["backend"] for it in paths),
-        ]:
-            port = dig(backend, "service", "port", default={})
-            # With this name, a controller takes the backend from an annotation.
-            if port and port.get("name") != "use-annotation":
-                yield (
-                    ref_of(ingress),
-                    backend["service"]["name"],
-                    port.get("number") or port["name"],
-                )
+def _routes(ingress: JsonObject, _snapshot: Snapshot) -> Iterator[tuple[Ref, str, object]]:
+    """The Ingress with each Service's name, and its port's number or name."""
+    rules = ingress["spec"].get("rules", [])
+    paths = [path for rule in rules for path in dig(rule, "http", "paths", default=[])]
+    for backend in [ingress["spec"].get("defaultBackend", {}), *(it["backend"] for it in paths)]:
+        port = dig(backend, "service", "port", default={})
+        # With this name, a controller takes the backend from an annotation.
+        if port and port.get("name") != "use-annotation":
+            yield ref_of(ingress), backend["service"]["name"], port.get("number") or port["name"]
 
 
-def ingress_faults(snapshot: Snapshot) -> Iterator[Fault]:
-    for ref, name, port in dict.fromkeys(_routes(snapshot)):
-        service, since = (
-            snapshot.get("Service", ref.namespace, name),
-            created(snapshot.get(*ref) or {}),
-        )
+def ingress_faults(ingress: JsonObject, snapshot: Snapshot) -> Iterator[Fault]:
+    since = created(ingress)
+    for ref, name, port in _routes(ingress, snapshot):
+        service = snapshot.get("Service", ref.namespace, name)
         ports = service["spec"].get("ports", []) if service else []
         if snapshot.lacks("Service", ref.namespace, name):
             yield fault("ingress_service", ref, since, name=name)
         elif ports and not any(port in (it["port"], it.get("name")) for it in ports):
             offered = listed(it["port"] for it in ports)
             yield fault("ingress_port", ref, since, name=name, port=port, ports=offered)
-    for ingress in snapshot.objects.get("Ingress", ()):
-        kind = ingress["spec"].get("ingressClassName")
-        served = dig(ingress, "status", "loadBalancer", "ingress")
-        if kind and not served and snapshot.lacks("IngressClass", "", kind):
-            classes = listed(map(name_of, snapshot.within("IngressClass")))
-            yield fault(
-                "ingress_class", ref_of(ingress), created(ingress), name=kind, classes=classes
-            )
+    kind = ingress["spec"].get("ingressClassName")
+    served = dig(ingress, "status", "loadBalancer", "ingress")
+    if kind and not served and snapshot.lacks("IngressClass", "", kind):
+        classes = listed(map(name_of, snapshot.within("IngressClass")))
+        yield fault("ingress_class", ref_of(ingress), since, name=kind, classes=classes)
 
 
 def misrouted(snapshot: Snapshot) -> Iterator[Fault]:
@@ -231,14 +252,15 @@ def misrouted(snapshot: Snapshot) -> Iterator[Fault]:
             )
             if meant and meant.ref != proxy and meant.ready == meant.desired > 0:
                 first, end = (time_of(key, it[1], snapshot) for it in (last[0], last[-1]))
-                logged = Logged(proxy.name, len(last), first, end, quoted(lines[last[-1][1]][1]))
+                line = without_values(lines[last[-1][1]][1], snapshot.workloads[proxy])
+                logged = Logged(proxy.name, len(last), first, end, quoted(line))
                 wrong = fault("misrouted", meant.ref, first, proxy=proxy, status=last[-1][0])
                 wrong.hearsay = True
                 yield wrong.likely().quoting(logged).because_of(meant.ref)
 
 
-def ingresses_to(snapshot: Snapshot) -> Iterator[tuple[Ref, Ref]]:
-    """Each with a workload that it leads to."""
-    for ref, name, _ in _routes(snapshot):
+def led_to(ingress: JsonObject, snapshot: Snapshot) -> Iterator[tuple[Ref, Ref]]:
+    """The Ingress with each workload that it leads to."""
+    for ref, name, _ in _routes(ingress, snapshot):
         if service := snapshot.get("Service", ref.namespace, name):
             yield from ((ref, it.ref) for it in behind(service, snapshot))

@@ -22,6 +22,8 @@ from aiops.integrations.kubernetes.selectors import holds, selector_text, term_t
 from aiops.integrations.kubernetes.workloads import condition, dig, is_ready, quantity
 
 _SCHEDULER_SECONDS = 20
+# How long a queue may hold a pod, and an autoscaler take to add a node.
+_WAITING_SECONDS = 600
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _INSUFFICIENT = re.compile(r"(\d+) Insufficient ([\w./-]*\w)")
 # The scheduler gives each node's first objection. Nodes that got as far as one of these suit the
@@ -46,8 +48,10 @@ def unscheduled(pod: JsonObject, subject: Ref, snapshot: Snapshot) -> Iterator[F
     said = condition(pod, "PodScheduled").get("message") or (events[0].message if events else "")
     # What follows is about evicting others, and repeats the same words.
     said = said.partition(" preemption:")[0]
-    if gates := spec.get("schedulingGates"):
-        yield fault("scheduling_gated", subject, since, gates=listed(it["name"] for it in gates))
+    if _waits_its_turn(pod, said, snapshot):
+        return
+    if gates := listed(it["name"] for it in spec.get("schedulingGates", [])):
+        yield fault("scheduling_gated", subject, since, gates=gates).likely()
     elif not said:
         if snapshot.now - since < _SCHEDULER_SECONDS:
             return
@@ -63,6 +67,18 @@ def unscheduled(pod: JsonObject, subject: Ref, snapshot: Snapshot) -> Iterator[F
         yield found
     else:
         yield fault("unschedulable", subject, since, message=said).likely()
+
+
+def _waits_its_turn(pod: JsonObject, said: str, snapshot: Snapshot) -> bool:
+    # A priority below that of all other pods is how room is kept free for them.
+    if pod["spec"].get("priority", 0) < 0 and _INSUFFICIENT.search(said):
+        return True
+    return snapshot.now - created(pod) < _WAITING_SECONDS and bool(
+        pod["spec"].get("schedulingGates")
+        or pod["status"].get("nominatedNodeName")
+        or snapshot.events_of(pod, "TriggeredScaleUp", "Nominated")
+        or ("unbound immediate" in said and storage.is_being_provisioned(pod, snapshot))
+    )
 
 
 def _late_filter(sign: str, pod: JsonObject, subject: Ref, said: str, snapshot: Snapshot) -> Fault:
@@ -114,7 +130,7 @@ def _no_node_suits(pod: JsonObject, subject: Ref, snapshot: Snapshot) -> Fault |
         name_of(node): taint
         for node in suited
         for taint in node["spec"].get("taints", [])
-        if node not in cordoned and not _tolerates(pod, taint)
+        if not node["spec"].get("unschedulable") and not _tolerates(pod, taint)
     }
     if tainted:
         taint = next(iter(tainted.values()))
@@ -139,7 +155,7 @@ def _for_workloads(pod: JsonObject, snapshot: Snapshot) -> list[JsonObject]:
         or all(_tolerates(pod, taint) for taint in node["spec"].get("taints", []))
     ]
     picked = [node for node in every if wanted <= labels_of(node).items()]
-    return workers if not picked or any(node in workers for node in picked) else picked
+    return workers if not picked or {*map(name_of, picked)} & {*map(name_of, workers)} else picked
 
 
 def _suited(pod: JsonObject, snapshot: Snapshot) -> list[JsonObject]:

@@ -1,12 +1,14 @@
 """What was read of a cluster at one moment, with the links between its objects."""
 
+import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from aiops.core.types import JsonObject
 from aiops.integrations.kubernetes import workloads
@@ -16,6 +18,9 @@ from incidents.evidence.log_templates import Line
 WORKLOAD_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "CronJob", "Job", "ReplicaSet")
 BATCH_KINDS = ("CronJob", "Job")
 SYSTEM = "kube-system"
+
+T = TypeVar("T")
+logger = logging.getLogger(__name__)
 
 
 class Ref(NamedTuple):
@@ -109,9 +114,9 @@ class Workload:
     @cached_property
     def job(self) -> JsonObject | None:
         """Itself, or a CronJob's latest."""
-        if self.ref.kind == "Job":
-            return self.thing
-        return max(self.parts, key=created, default=None) if self.ref.kind == "CronJob" else None
+        if self.ref.kind == "CronJob":
+            return max(self.parts, key=created, default=None)
+        return self.thing if self.thing["kind"] == "Job" else None
 
     def is_newest(self, pod: JsonObject) -> bool:
         if self.job:
@@ -138,6 +143,25 @@ class Snapshot:
     units: dict[str, dict[str, bool]] = field(default_factory=dict)
     fullness: dict[Ref, float] = field(default_factory=dict)
     unread: list[str] = field(default_factory=list)
+    # Those that a rule has tripped over.
+    skipped: set[Ref] = field(default_factory=set)
+
+    @contextmanager
+    def examining(self, ref: Ref) -> Iterator[None]:
+        """An object of a shape that no rule expects costs only its own faults."""
+        try:
+            yield
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+            logger.debug("%s could not be examined", ref, exc_info=True)
+            self.skipped.add(ref)
+
+    def each(self, kind: str, rule: Callable[[JsonObject, "Snapshot"], Iterable[T]]) -> list[T]:
+        """What `rule` finds in each object of a kind."""
+        found: list[T] = []
+        for thing in self.objects.get(kind, ()):
+            with self.examining(ref_of(thing)):
+                found += rule(thing, self)
+        return found
 
     def covers(self, kind: str, namespace: str = "") -> bool:
         """If so, one that is not here does not exist."""
@@ -175,17 +199,24 @@ class Snapshot:
     def selected_by(self, service: JsonObject) -> list[Workload]:
         """Those with a pod that a Service selects, or whose next pod it would."""
         selector = service["spec"].get("selector") or {}
-        namespace = service["metadata"]["namespace"]
+        return self.labelled(service["metadata"]["namespace"], selector) if selector else []
+
+    def labelled(self, namespace: str, labels: Mapping[str, str]) -> list[Workload]:
         fewest = min(
-            (self._by_label.get((namespace, *pair), []) for pair in selector.items()),
+            (self._by_label.get((namespace, *pair), []) for pair in labels.items()),
             key=len,
-            default=[],
+            default=self.workloads_in(namespace),
         )
         return [
             workload
             for workload in fewest
-            if any(selector.items() <= labels_of(it).items() for it in _labelled(workload))
+            if any(labels.items() <= labels_of(it).items() for it in _labelled(workload))
         ]
+
+    def policies_near(self, namespace: str, labels: Mapping[str, str]) -> list[JsonObject]:
+        """The NetworkPolicies that select such a pod are among these."""
+        keys = ((namespace, *pair) for pair in (("", ""), *labels.items()))
+        return [it for key in keys for it in self._policies_by_label.get(key, ())]
 
     @cached_property
     def workloads(self) -> dict[Ref, Workload]:
@@ -197,11 +228,12 @@ class Snapshot:
                     found[top] = Workload(top, self.get(*top) or thing)
                 if kind == "Pod":
                     found[top].pods.append(thing)
-                elif top in found and found[top].thing is not thing:
+                elif top in found and top != ref_of(thing):
                     found[top].parts.append(thing)
         for workload in found.values():
-            if workload.ref.kind not in WORKLOAD_KINDS and workload.pods:
-                workload.thing = max(workload.pods, key=created)
+            if not self.get(*workload.ref):
+                makers = [it for it in workload.parts if it["kind"] in WORKLOAD_KINDS]
+                workload.thing = max(workload.pods or makers, key=created)
         return found
 
     def top_of(self, ref: Ref) -> Ref:
@@ -237,6 +269,14 @@ class Snapshot:
         found = defaultdict(list)
         for ref, workload in self.workloads.items():
             found[ref.namespace].append(workload)
+        return found
+
+    @cached_property
+    def _policies_by_label(self) -> dict[tuple[str, str, str], list[JsonObject]]:
+        found = defaultdict(list)
+        for policy in self.objects.get("NetworkPolicy", ()):
+            labels = dig(policy, "spec", "podSelector", "matchLabels", default={})
+            found[ref_of(policy).namespace, *max(labels.items(), default=("", ""))].append(policy)
         return found
 
     @cached_property

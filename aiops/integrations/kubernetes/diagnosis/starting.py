@@ -6,14 +6,14 @@ from aiops.core.types import JsonObject
 from aiops.integrations.kubernetes.diagnosis.faults import Fault, fault
 from aiops.integrations.kubernetes.diagnosis.nodes import RUNTIME_FAILS
 from aiops.integrations.kubernetes.diagnosis.snapshot import Ref, Snapshot, created, listed
-from aiops.integrations.kubernetes.workloads import dig
+from aiops.integrations.kubernetes.workloads import dig, statuses_of
 
 _PULL_REASONS = {"ErrImagePull", "ImagePullBackOff", "RegistryUnavailable", "ImageInspectError"}
 _PULL_REASONS |= {"InvalidImageName", "ErrImageNeverPull", "SignatureValidationFailed"}
 # As containerd, CRI-O and the registries word it. The first that fits counts.
 _PULL_ERRORS = {
     "image_invalid": r"InvalidImageName|invalid reference format|couldn't parse image",
-    "registry_unknown": r"no such host|server misbehaving|lookup \S+ on \S+|service not known",
+    "registry_unknown": r"no such host|server misbehaving|lookup \S+(?: on |: )|service not known",
     "registry_limits": r"toomanyrequests|429 Too Many|rate limit",
     "image_platform": r"no match for platform|no matching manifest for",
     # Docker Hub gives one answer for a private repository and for one that does not exist.
@@ -46,6 +46,8 @@ _SETUP_EVENTS = {
     "NetworkNotReady": "sandbox_fails",
 }
 _CREATING_SECONDS = 300
+# A volume takes a moment to follow its pod to another node.
+_MOUNTING, _MOUNTING_SECONDS = ("mount_fails", "volume_attached_elsewhere"), 60
 
 
 def not_started(
@@ -57,6 +59,7 @@ def not_started(
     reasons = ("Failed", "InspectFailed", "ErrImageNeverPull", "FailedPostStartHook")
     events = snapshot.events_of(pod, *reasons, container=container["name"])
     said = [waiting.get("message", ""), *(event.message for event in events)]
+    age = snapshot.now - created(pod)
     found: Fault | None
     if reason in _PULL_REASONS:
         found = _pull_fails(pod, container["image"], [*said, reason], subject, snapshot)
@@ -65,7 +68,10 @@ def not_started(
         found = found or fault("cannot_start", subject, reason=reason, message=max(said, key=len))
     elif setup := snapshot.events_of(pod, *_SETUP_EVENTS):
         found = _setup_fails(pod, container, subject, {it.message: it.reason for it in setup})
-    elif snapshot.now - created(pod) > _CREATING_SECONDS and reason != "PodInitializing":
+        if found.sign.reported_as in _MOUNTING and age < _MOUNTING_SECONDS:
+            return None
+    # All but the first container may be waiting for the one before.
+    elif age > _CREATING_SECONDS and (reason != "PodInitializing" or status is statuses_of(pod)[0]):
         found = fault("stuck_creating", subject, node=pod["spec"]["nodeName"]).likely()
     else:
         return None

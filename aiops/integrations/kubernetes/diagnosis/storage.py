@@ -14,12 +14,14 @@ from aiops.integrations.kubernetes.diagnosis.snapshot import (
     listed,
     name_of,
     pairs,
+    ref_of,
 )
 from aiops.integrations.kubernetes.selectors import selector_text, selects
 from aiops.integrations.kubernetes.workloads import dig, quantity
 
 CLAIM = "PersistentVolumeClaim"
 _BY_HAND = "kubernetes.io/no-provisioner"
+_PROVISIONING_SECONDS = 60
 _STORAGE_QUOTAS = ("requests.storage", "persistentvolumeclaims", "count/persistentvolumeclaims")
 
 
@@ -27,6 +29,17 @@ def claims_of(pod: JsonObject) -> list[str]:
     """Of a pod or a template."""
     volumes = pod["spec"].get("volumes", [])
     return [name for it in volumes if (name := dig(it, "persistentVolumeClaim", "claimName"))]
+
+
+def is_being_provisioned(pod: JsonObject, snapshot: Snapshot) -> bool:
+    claims = (snapshot.get(CLAIM, ref_of(pod).namespace, name) for name in claims_of(pod))
+    return any(
+        snapshot.now - created(claim) < _PROVISIONING_SECONDS
+        and snapshot.events_of(claim, "ExternalProvisioning")
+        and not snapshot.events_of(claim, "ProvisioningFailed")
+        for claim in claims
+        if claim
+    )
 
 
 def unbound_claims(pod: JsonObject, subject: Ref, snapshot: Snapshot, said: str) -> Iterator[Fault]:

@@ -25,6 +25,7 @@ rules:
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
   - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [get, list]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list]}
   - apiGroups: [networking.k8s.io]
     resources: [ingressclasses, ingresses, networkpolicies]
     verbs: [list]

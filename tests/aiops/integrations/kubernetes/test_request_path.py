@@ -70,16 +70,16 @@ def test_a_wrong_address_is_its_callers_fault(shop, address, said):
     assert said in shop.cause().summary and "sesame" not in repr(shop.cause())
 
 
-@given(st.text(), st.text(alphabet="abcXYZ019-_.!$", min_size=1))
+@given(st.text(), st.text(alphabet="abcXYZ019-_.!$,; /@", min_size=1))
 def test_no_value_breaks_the_reading_of_addresses_or_leaves_its_password(value, password):
     env = [
         {"name": "A_URL", "value": value},
         {"name": "B_URL", "value": f"amqp://u:{password}@mq:1/v"},
     ]
 
-    *_, last = addresses_in({"spec": {"containers": [{"env": env}]}})
+    found = addresses_in({"spec": {"containers": [{"env": env}]}})
 
-    assert str(last) == "mq:1"
+    assert [str(it) for it in found if it.variable == "B_URL"] == ["mq:1"]
 
 
 def test_a_service_that_a_full_quota_has_refused_blames_the_namespace(shop):
