@@ -32,6 +32,7 @@ def _form_page(request: HttpRequest, form: AccountForm | HostsForm) -> HttpRespo
 @sensitive_post_parameters()
 @page
 def add_account(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
+    actor.require(commands.AddAccount.role)
     host, write = request.GET.get("host", ""), "write" in request.GET
     try:
         form = AccountForm(id, host, write, actor, request.POST or None)
