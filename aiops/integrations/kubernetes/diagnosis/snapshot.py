@@ -272,7 +272,7 @@ class Snapshot:
         return found
 
     @cached_property
-    def _policies_by_label(self) -> dict[tuple[str, str, str], list[JsonObject]]:
+    def _policies_by_label(self) -> dict[tuple[str, ...], list[JsonObject]]:
         found = defaultdict(list)
         for policy in self.objects.get("NetworkPolicy", ()):
             labels = dig(policy, "spec", "podSelector", "matchLabels", default={})
