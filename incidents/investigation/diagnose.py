@@ -43,7 +43,7 @@ _MOST_FURTHER_LOOKS = 9
 
 
 @dataclass(frozen=True)
-class Cause:
+class FoundCause:
     component: str
     # Empty for an alert that no sign explains.
     failure_mode: str
@@ -65,7 +65,7 @@ class Cause:
 
 @dataclass(frozen=True)
 class Report:
-    causes: list[Cause]
+    causes: list[FoundCause]
     also_noticed: list[str]
     # The names of what was read, and shows no sign.
     healthy: list[str]
@@ -244,13 +244,13 @@ def _touches(group: Sequence[Explained], name: str) -> bool:
     )
 
 
-def _cause(group: Sequence[Explained]) -> Cause:
+def _cause(group: Sequence[Explained]) -> FoundCause:
     best, now = group[0], group[0].sight.now
     cause, account = best.explanation.cause, tell(best.sight, best.explanation)
     alerts = sorted({it.complaint.name for it in group if not it.complaint.failure_mode})
     effects = {identity(finding): finding for it in group for finding in it.findings}
     breaks = [sentence(it, now) for key, it in effects.items() if cause and key != identity(cause)]
-    return Cause(
+    return FoundCause(
         component=str(best.resource),
         failure_mode=cause.failure_mode if cause else "",
         summary=account.summary,
