@@ -7,7 +7,7 @@ from datetime import timedelta
 from functools import partial
 
 from aiops.connectors.errors import ConnectorError
-from aiops.connectors.kinds import LogSearch
+from aiops.connectors.kinds import LogSearch, connection_kind
 from aiops.connectors.models import Connection
 from aiops.connectors.prometheus import Prometheus, default_prometheus
 from aiops.core.registry import integrations
@@ -123,16 +123,22 @@ def sources_of(
         found, its = readers.get((target.kind, target.connection.kind)), target.resource
         if not found or not is_near(its, here):
             continue
-        (technology, reader), config = found, target.connection.config
-        where = config.get("url") or f"{config.get('host', '')}:{config.get('port', 0)}"
+        technology, reader = found
         yield Source(
             target.name,
             target.kind,
             replace(its, host=aliases.get(its.host, its.host)),
             partial(reader.read, target),
             technology if reader.identifies else "",
-            (address_in(where) or ("", 0)) if reader.direct else None,
+            _address_of(target.connection) if reader.direct else None,
         )
+
+
+def _address_of(connection: Connection) -> tuple[str, int]:
+    # With the kind's defaults, but not validated: a bad config must cost only its own reading.
+    config = dict(connection_kind(connection.kind).config.model_construct(**connection.config))
+    where = config.get("url") or f"{config.get('host') or ''}:{config.get('port') or 0}"
+    return address_in(where) or ("", 0)
 
 
 def _log_stores(stores: Sequence[Connection], scope: Scope, service: str) -> Iterator[Source]:
