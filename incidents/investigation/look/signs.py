@@ -3,10 +3,10 @@
 import re
 from enum import IntEnum, StrEnum
 from functools import cache
+from itertools import product
 from typing import Annotated, Any, Literal, Self
 
 import re2
-from django.core.exceptions import ImproperlyConfigured
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from aiops.core import yamlfile
@@ -55,6 +55,12 @@ def _pattern(text: str) -> str:
     except re2.error as error:
         raise ValueError(f"{text!r} is not in RE2's syntax: {error}") from None
     return text
+
+
+def _tier(name: Any) -> Tier:
+    if (tier := Tier.__members__.get(str(name).upper())) is None:
+        raise ValueError(f"must be one of {', '.join(it.name.lower() for it in Tier)}")
+    return tier
 
 
 def _listed(given: Any) -> Any:
@@ -140,7 +146,7 @@ class Recognition(Schema):
 
 class Knowledge(Schema):
     recognised_by: Recognition = Recognition()
-    tier: Annotated[Tier, BeforeValidator(lambda name: Tier[name.upper()])] = Tier.SERVICE
+    tier: Annotated[Tier, BeforeValidator(_tier)] = Tier.SERVICE
     # Its metrics come from a program beside it, which can fail alone.
     exporter: Annotated[list[Pattern], BeforeValidator(_listed)] = []
     # Its signs are tried on every replica, and its queries on these.
@@ -159,17 +165,18 @@ class Knowledge(Schema):
 @cache
 def knowledge() -> dict[str, Knowledge]:
     """By integration."""
-    found = {}
+    found, documents = {}, {}
     for name, integration in integrations().items():
         if (path := integration.folder / "signs.yaml").exists():
-            (document,) = yamlfile.load_all(path.read_bytes(), str(path))
-            found[name] = document.validate(Knowledge)
+            documents[name] = yamlfile.load(path.read_bytes(), str(path))
+            found[name] = documents[name].validate(Knowledge)
     declared = {figure for known in found.values() for figure in known.figures}
     for name, known in found.items():
-        texts = (text for sign in known.signs for text in (sign.holds, sign.unless, sign.since))
-        used = {figure for text in texts if text for figure in conditions.parse(text).figures}
-        if unknown := sorted(used - declared):
-            raise ImproperlyConfigured(f"The signs of {name} use undeclared figures: {unknown}.")
+        for (place, sign), key in product(enumerate(known.signs), ("holds", "unless", "since")):
+            used = conditions.parse(text).figures if (text := getattr(sign, key)) else ()
+            if unknown := ", ".join(it for it in used if it not in declared):
+                problem = f"not declared under figures: {unknown}"
+                raise documents[name].error(["signs", place, key], problem)
     return found
 
 

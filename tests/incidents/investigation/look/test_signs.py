@@ -6,6 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aiops.connectors.promql import Expression
+from aiops.core.registry import Integration
+from aiops.core.yamlfile import FileError
 from incidents.catalog.resource import Resource
 from incidents.investigation.look import conditions, metrics, wording
 from incidents.investigation.look.replicas import Part, Replica, Row
@@ -47,6 +49,27 @@ def test_the_functions_of_a_condition(text, values, expected):
 def test_a_condition_is_no_program(text):
     with pytest.raises(ValueError, match=re.escape(repr(text))):
         conditions.parse(text)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "problem"),
+    [
+        ("jobs > 1", "job > 1", "7: signs[0].holds: not declared under figures: job"),
+        ("backend", "broker", "1: tier: must be one of prober, proxy, service, backend, machine"),
+        ("backend", "3", "1: tier: must be one of"),
+    ],
+)
+def test_a_slip_in_signs_is_told_with_its_line(tmp_path, monkeypatch, right, wrong, problem):
+    text = (
+        "tier: backend\nfigures:\n  jobs:\n"
+        "signs:\n  - failure_mode: full\n    says: It is full\n    holds: jobs > 1\n"
+    )
+    (tmp_path / "signs.yaml").write_text(text.replace(right, wrong))
+    own = {"queue": Integration("queue", "Queue", folder=tmp_path)}
+    monkeypatch.setattr("incidents.investigation.look.signs.integrations", lambda: own)
+
+    with pytest.raises(FileError, match=re.escape(f"signs.yaml:{problem}")):
+        knowledge.__wrapped__()
 
 
 def test_no_sign_holds_on_no_data():
