@@ -12,7 +12,7 @@ from tests.support.servers import system_program
 RUN = """
 import sys, pytest, aiops.integrations
 aiops.integrations.__path__.insert(0, sys.argv[1] + "/aiops/integrations")
-options = ["-q", "-c", "pyproject.toml", "--confcutdir", sys.argv[1]]
+options = ["-q", "-c", "pyproject.toml", "--confcutdir", sys.argv[1], "--rootdir", sys.argv[1]]
 sys.exit(pytest.main([*options, sys.argv[1] + "/tests"]))
 """
 README_TEST = """
