@@ -34,7 +34,7 @@ from aiops.queries.situation import situation_of_request
 
 def route(path: str, view: Any, name: str) -> URLPattern:
     """With or without a trailing slash: a redirect would drop a client's body or token."""
-    view = view.as_view() if isinstance(view, type) else view
+    view = view.as_view() if hasattr(view, "as_view") else view
     return re_path(f"^{path.replace('ID', '(?P<id>[0-9]{1,18})')}/?$", view, name=f"api-{name}")
 
 

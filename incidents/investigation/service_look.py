@@ -45,7 +45,9 @@ def look_at_service(resource: Resource, reach: Reach | None = None) -> Report:
         question = question_for(scope, alarms)
         question = replace(question, suspects=sorted(beneath), fresh_after=question.now)
         try:
-            report = diagnose(question, name, reach and reach.has_component, resource.place)
+            report = diagnose(
+                question, name, reach.has_component if reach else None, resource.place
+            )
         except NotFoundError:
             raise RefusedError(
                 _("Nothing reads %(name)s. Have Prometheus scrape it, or register a target for it.")

@@ -1,8 +1,9 @@
 import django.db.models.deletion
+from django.apps.registry import Apps
 from django.db import migrations, models
 
 
-def read_references(apps, schema_editor):
+def read_references(apps: Apps, _editor: object) -> None:
     """Diagnoses named their version as "runbook disk-full v2"."""
     versions = apps.get_model("runbooks", "RunbookVersion").objects
     ids = {

@@ -47,7 +47,7 @@ def add_account(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
             }
         except RefusedError as error:
             form.add_error(None, str(error))
-    if request.htmx:
+    if request.headers.get("HX-Request"):
         # Only the result is drawn, so the password stays where it was typed.
         context = {"form": form, "answer": answer}
         return TemplateResponse(request, "console/coverage/tested.html", context)
