@@ -1,9 +1,10 @@
 import django.db.models.deletion
 from django.apps.registry import Apps
 from django.db import migrations, models
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 
 
-def read_references(apps: Apps, _editor: object) -> None:
+def read_references(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     """Diagnoses named their version as "runbook disk-full v2"."""
     versions = apps.get_model("runbooks", "RunbookVersion").objects
     ids = {
