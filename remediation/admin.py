@@ -141,7 +141,7 @@ class PolicySettingsAdmin(SettingsAdmin):
 
 @admin.register(AllowedRunbook)
 class AllowedRunbookAdmin(AuditedAdmin):
-    list_display = ["name", "targets"]
+    list_display = ["name", "targets", "include_discovered"]
 
 
 class FreezeWindowForm(forms.ModelForm):

@@ -60,12 +60,14 @@ def _choose_credentials(
     found = login.connection
     if not make_account:
         fleeting = _("This login is issued afresh each time, so it cannot be stored.")
-        if not (objections := login.objections() if login.lasting else [fleeting]):
+        if not (reasons := login.objections(found) if login.lasting else {"fleeting": fleeting}):
             return []
-        if (stored := stored_like(found)) and try_connection(stored).ok:
+        # Those that work give way only to ones that are no worse, such as a renewed token.
+        stored = stored_like(found)
+        if stored and try_connection(stored).ok and reasons.keys() - login.objections(stored):
             found.set_secrets({})
             return []
-        if not agrees(objections):
+        if not agrees(objections := list(reasons.values())):
             if login.lasting:
                 return objections
             advice = _("Add --create-account to make a read-only account, and store its token.")

@@ -12,8 +12,8 @@ class Login:
     connection: Connection
     # False if a program issues the credentials afresh each time, so that they cannot be stored.
     lasting: bool
-    # Asks the platform, and says why the credentials had better not be stored. Empty if they may.
-    objections: Callable[[], list[str]]
+    # Asks the platform why a connection's credentials had better not be stored. By kind of reason.
+    objections: Callable[[Connection], dict[str, str]]
     # What `make_account` would do, as a question.
     offer: str
     # Makes an account that can only read, and gives its secrets. Both raise ConnectorError.

@@ -16,7 +16,6 @@ from aiops.core.types import JsonObject
 from aiops.queries.services import host_names, visible_services, with_inherited
 from incidents.catalog.models import Dependency, DiscoverySettings, Host, Service, Target
 from incidents.catalog.target_kinds import kind_titles
-from incidents.catalog.targets import is_reached
 from incidents.coverage.accounts import account_for
 from incidents.coverage.declarations import Account
 from incidents.coverage.hosts import host_access
@@ -32,10 +31,11 @@ class StepKind(StrEnum):
     OWNER = "owner_label"
     WRITE_ACCOUNT = "write_account"
     WRITE_CONNECTION = "write_connection"
+    TARGET_SETTINGS = "target_settings"
 
 
 # Seeing comes before fixing, and of two ways to see, the one that needs no typing.
-_WORTH = dict(zip(StepKind, (12, 10, 4, 1, 0.5, 0.3), strict=True))
+_WORTH = dict(zip(StepKind, (12, 10, 4, 1, 0.5, 0.3, 0.2), strict=True))
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,9 @@ def coverage(actor: Actor) -> Coverage:
 
 def coverage_of(services: QuerySet[Service]) -> list[ServiceCoverage]:
     site = _Site()
-    rows = with_inherited(list(services.prefetch_related("targets__connection")))
+    rows = with_inherited(
+        list(services.prefetch_related("targets__connection", "targets__commands"))
+    )
     return [site.coverage(service) for service in rows]
 
 
@@ -114,11 +116,7 @@ class _Site:
         )
 
     def _fixes(self, target: Target) -> list[str]:
-        return [
-            name
-            for name, action in self.actions.items()
-            if target.kind in action.target_kinds and is_reached(target, action.connection_kinds)
-        ]
+        return [name for name, it in self.actions.items() if it.is_for(target) and it.suits(target)]
 
     def _sees(self, service: Service, targets: Sequence[Target]) -> Iterator[str]:
         if any(replica.job for replica in service.replicas.all()):
@@ -131,8 +129,8 @@ class _Site:
             yield _("Logs")
 
     def _steps(self, service: Service, targets: Sequence[Target]) -> Iterator[Step]:
-        def step(kind: StepKind, text: str, host: str = "", target: int | None = None) -> Step:
-            return Step(kind, text, service.pk, host, target)
+        def step(kind: StepKind, text: str, host: str = "") -> Step:
+            return Step(kind, text, service.pk, host)
 
         if self.suggested[service.name]:
             yield step(StepKind.ACCEPT, _("Accept the targets that were found on its hosts"))
@@ -152,14 +150,25 @@ class _Site:
             yield step(StepKind.HOSTS, text % {"host": lacking[0], "gain": host_access().read.gain})
         if not (service.team_id or self.has_owner_label) and "prometheus" in self.kinds:
             yield step(StepKind.OWNER, _("Pick the label that names each service's owner"))
-        for target in (it for it in targets if not it.write_connection_id and self._fixes(it)):
-            if account and account.write and target.kind == account.target_kind:
+        yield from self._steps_to_fix(service, targets)
+
+    def _steps_to_fix(self, service: Service, targets: Sequence[Target]) -> Iterator[Step]:
+        account = account_for(service.technology)
+        for target in targets:
+            if target.write_connection_id:
+                actions = [name for name, it in self.actions.items() if it.is_for(target)]
+                if actions and not self._fixes(target):
+                    text = _("Finish the settings of %(target)s, so that %(action)s can run")
+                    text %= {"target": target, "action": actions[0]}
+                    yield Step(StepKind.TARGET_SETTINGS, text, service.pk, target_id=target.pk)
+            elif account and account.write and target.kind == account.target_kind:
                 host = target.catalog_host.name if target.catalog_host else ""
                 text = account_title(account, host or service.name, write=True)
-                yield step(StepKind.WRITE_ACCOUNT, text, host)
-            else:
+                yield Step(StepKind.WRITE_ACCOUNT, text, service.pk, host)
+            elif self._fixes(target):
                 text = _("Give %(target)s a write connection, so that a fix can change it")
-                yield step(StepKind.WRITE_CONNECTION, text % {"target": target}, "", target.pk)
+                text %= {"target": target}
+                yield Step(StepKind.WRITE_CONNECTION, text, service.pk, target_id=target.pk)
 
 
 def account_hosts(service: Service) -> list[str]:

@@ -57,14 +57,20 @@ def service_detail(service_id: int, actor: Actor) -> ServiceDetail:
         f"{part}__in": ["", value] for part, value in service.place._asdict().items() if value
     }
     incidents = Incident.objects.visible_to(actor).filter(merged_into=None, **here)
+    changes = changes_in(service.environment).filter(**here).order_by("-at")[:_RECENT]
     return ServiceDetail(
         coverage_of(visible_services(actor).filter(pk=service.pk))[0],
         _neighbours(service.called_by.all(), "caller", actor),
         _neighbours(service.calls.all(), "callee", actor),
         list(incidents.select_related("team").order_by("-pk")[:_RECENT]),
-        list(changes_in(service.environment).filter(**here).order_by("-at")[:_RECENT]),
+        [it for it in changes if is_own(actor, service.name, _place_of(it, service))],
         _last_look(service, actor),
     )
+
+
+def _place_of(change: Change, service: Service) -> Place:
+    """A change may name a place that the service does not, where another team has a namesake."""
+    return Place(*(getattr(change, it) or getattr(service, it) for it in Place._fields))
 
 
 def _neighbours(calls: QuerySet[Dependency], end: str, actor: Actor) -> list[Neighbour]:

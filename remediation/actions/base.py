@@ -12,7 +12,7 @@ from aiops.core.language import recorded
 from aiops.core.roles import Role
 from aiops.core.types import JsonObject, Schema
 from incidents.catalog.models import Target
-from incidents.catalog.targets import find_target
+from incidents.catalog.targets import find_target, is_reached
 from incidents.evidence.checks import Check
 from incidents.evidence.probes.base import Scope
 
@@ -110,8 +110,13 @@ class Action(Schema):
 
     @classmethod
     def suits(cls, target: Target) -> bool:
-        """Whether a target of the right kind is set up for it. If not, no model is offered it."""
+        """Whether a target of the right kind is set up for it. If not, it is not offered."""
         return True
+
+    @classmethod
+    def is_for(cls, target: Target) -> bool:
+        """Whether the target is of the right kind."""
+        return target.kind in cls.target_kinds and is_reached(target, cls.connection_kinds)
 
     def find(self, name: str, scope: Scope) -> Target:
         """The target of that name or, without one, the target that fits the incident."""

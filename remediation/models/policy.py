@@ -130,6 +130,12 @@ class AllowedRunbook(models.Model):
     targets = models.JSONField(
         default=list, blank=True, help_text='Names of targets, as ["cart"]. Empty means any.'
     )
+    # Else a write connection for a namespace would widen each entry without anyone saying so.
+    include_discovered = models.BooleanField(
+        default=False,
+        db_default=False,
+        help_text="Whether “any” also means the targets that discovery makes in a cluster.",
+    )
 
     class Meta:
         ordering = ["name"]
@@ -151,7 +157,9 @@ class AllowedRunbook(models.Model):
             )
 
     def covers(self, target: Target) -> bool:
-        return not self.targets or target.name in self.targets
+        if self.targets:
+            return target.name in self.targets
+        return self.include_discovered or not target.discovered
 
 
 class FreezeWindow(models.Model):

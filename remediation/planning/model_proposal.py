@@ -16,7 +16,7 @@ from aiops.core.language import recorded
 from aiops.core.roles import Actor
 from aiops.core.types import JsonObject, Schema
 from incidents.catalog.models import Target
-from incidents.catalog.targets import is_reached, targets_for
+from incidents.catalog.targets import targets_for
 from incidents.evidence.models import CheckResult, Outcome
 from incidents.investigation.conclusions import Conclusion
 from incidents.investigation.gateway import Gateway
@@ -102,8 +102,7 @@ def _choose(conclusion: Conclusion, incident_id: int | None) -> Choice:
 
 
 def _takes(action: type[Action], target: Target) -> bool:
-    fits = target.kind in action.target_kinds and is_reached(target, action.connection_kinds)
-    return fits and action.suits(target)
+    return action.is_for(target) and action.suits(target)
 
 
 def _described(target: Target) -> JsonObject:

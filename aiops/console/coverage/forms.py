@@ -37,7 +37,7 @@ def address_of(step: Step) -> str:
         case StepKind.READ_ACCOUNT | StepKind.WRITE_ACCOUNT:
             write = step.kind == StepKind.WRITE_ACCOUNT
             return _account_address(step.service_id, step.host, write)
-        case StepKind.WRITE_CONNECTION:
+        case StepKind.WRITE_CONNECTION | StepKind.TARGET_SETTINGS:
             return reverse("admin:catalog_target_change", args=[step.target_id])
         case StepKind.ACCEPT:
             return reverse("console:suggestions")

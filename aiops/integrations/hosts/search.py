@@ -46,7 +46,7 @@ HOST_ACCESS = HostAccess(
     connection="ssh",
     read=Grant(gettext_lazy("see its processes, logs and disks"), _GRANT),
     identity="host_key",
-    identity_command="ssh-keyscan -t ed25519",
+    identity_command="ssh-keyscan -t ed25519 --",
     identities=host_key_in,
     search=search_host,
 )

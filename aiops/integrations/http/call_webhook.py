@@ -36,6 +36,11 @@ class CallWebhook(Action):
     operation: str = Field(max_length=200, description="One that the target lists.")
     arguments: dict[_Word, StrictBool | StrictInt | _Word] = Field({}, max_length=20)
 
+    @classmethod
+    def suits(cls, target: Target) -> bool:
+        config = EndpointConfig.model_validate(target.config)
+        return config.webhook_path is not None and bool(config.operations)
+
     def snapshot(self, target: Target) -> Snapshot:
         config = EndpointConfig.model_validate(target.config)
         if config.webhook_path is None:

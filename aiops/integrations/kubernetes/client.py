@@ -91,9 +91,11 @@ class ApiError(ConnectorError):
 
 
 class Cluster:
-    def __init__(self, name: str, client: "httpx2.Client", seconds: float = 60) -> None:
+    def __init__(
+        self, name: str, client: "httpx2.Client", seconds: float = 60, *, writes: bool = False
+    ) -> None:
         """`seconds` is how long each request may take in all."""
-        self._name, self._client, self._seconds = name, client, seconds
+        self._name, self._client, self._seconds, self._writes = name, client, seconds, writes
 
     def version(self) -> str:
         """Fails without a valid token, although anyone may ask for the version itself."""
@@ -175,6 +177,11 @@ class Cluster:
     def _send(self, method: str, path: str, last_bytes: int = 0, **content: Any) -> tuple[str, int]:
         import httpx2
 
+        # A read connection may hold an admin's credentials, so the server would not refuse.
+        if method != "GET" and not self._writes:
+            raise ConnectorError(
+                _("%(name)s is a read connection, so it changes nothing.") % {"name": self._name}
+            )
         deadline = time.monotonic() + self._seconds
         try:
             with self._client.stream(method, path, **content) as response:
@@ -208,7 +215,8 @@ class Cluster:
 
 
 @contextmanager
-def open_cluster(connection: Connection) -> Iterator[Cluster]:
+def open_cluster(connection: Connection, *, connecting: bool = False) -> Iterator[Cluster]:
+    """Only a write connection sends more than GET, and a user's own login while `connecting`."""
     import httpx2
     from lightkube.config import client_adapter
 
@@ -226,8 +234,9 @@ def open_cluster(connection: Connection) -> Iterator[Cluster]:
     if config.server_name:
         named = {"sni_hostname": config.server_name}
         client.event_hooks["request"].append(lambda request: request.extensions.update(named))
+    writes = connecting or connection.access == Connection.Access.WRITE
     with client:
-        yield Cluster(connection.name, client, config.timeout.total_seconds())
+        yield Cluster(connection.name, client, config.timeout.total_seconds(), writes=writes)
 
 
 def _kubeconfig(config: KubernetesConfig, secrets: KubernetesSecrets) -> "KubeConfig":

@@ -56,7 +56,7 @@ def login_from(path: str, context: str = "", namespaces: Sequence[str] = ()) -> 
     return Login(
         connection,
         lasting=not (user.get("exec") or user.get("auth-provider")),
-        objections=partial(read_account.objections, connection),
+        objections=read_account.objections,
         offer=offer % {"name": read_account.NAME, "namespace": read_account.NAMESPACE},
         make_account=partial(read_account.make_account, connection),
     )

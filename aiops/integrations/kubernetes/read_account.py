@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.models import Connection
 from aiops.core.types import JsonObject
-from aiops.integrations.kubernetes.client import Cluster, KubernetesConfig, open_cluster
+from aiops.integrations.kubernetes.client import ApiError, Cluster, KubernetesConfig, open_cluster
 from aiops.integrations.kubernetes.workloads import dig
 
 NAMESPACE, NAME = "aiops", "aiops-read"
@@ -59,7 +59,7 @@ def make_account(connection: Connection) -> dict[str, str]:
         },
         {"kind": "Secret", "metadata": token, "type": "kubernetes.io/service-account-token"},
     ]
-    with open_cluster(connection) as cluster:
+    with open_cluster(connection, connecting=True) as cluster:
         for thing in things:
             cluster.apply(thing)
         deadline = time.monotonic() + _TOKEN_SECONDS
@@ -73,13 +73,19 @@ def make_account(connection: Connection) -> dict[str, str]:
     )
 
 
-def objections(connection: Connection) -> list[str]:
+def objections(connection: Connection) -> dict[str, str]:
     namespaces = KubernetesConfig.model_validate(connection.config).namespaces or [""]
-    with open_cluster(connection) as cluster:
-        needless = any(_may(cluster, where, *it) for where in namespaces for it in _NEEDLESS)
-    found = [_("These credentials can change the cluster or read its Secrets.")] * needless
+    found = {}
+    try:
+        with open_cluster(connection, connecting=True) as cluster:
+            if any(_may(cluster, where, *it) for where in namespaces for it in _NEEDLESS):
+                found["rights"] = _("These credentials can change the cluster or read its Secrets.")
+    except ApiError:
+        # As behind a proxy that passes only GET.
+        found["unknown rights"] = _("The cluster does not say what these credentials can do.")
     if end := _expiry(connection.secrets().get("token", "")):
-        found.append(_("Their token expires at %(time)s.") % {"time": f"{end:%Y-%m-%d %H:%M} UTC"})
+        time_of_day = f"{end:%Y-%m-%d %H:%M} UTC"
+        found["expiry"] = _("Their token expires at %(time)s.") % {"time": time_of_day}
     return found
 
 

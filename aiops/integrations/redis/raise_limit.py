@@ -42,6 +42,10 @@ class RaiseRedisLimit(Action):
         1.5, ge=1.1, le=4, description="Times the limit or, if that is more, what is in use."
     )
 
+    @classmethod
+    def suits(cls, target: Target) -> bool:
+        return any(map(target.config.get, RedisLimits.model_fields))
+
     def snapshot(self, target: Target) -> Snapshot:
         key = f"{self.limit}_ceiling"
         if not (ceiling := getattr(RedisLimits.model_validate(target.config), key)):

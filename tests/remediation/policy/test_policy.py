@@ -9,6 +9,7 @@ from aiops.core import clock
 from aiops.core.roles import Role
 from incidents import stages
 from incidents.alerts.models import Source
+from incidents.catalog.models import Target
 from incidents.facts import store
 from incidents.investigation.models import Diagnosis
 from incidents.states import Status
@@ -106,6 +107,15 @@ def test_the_allow_list_can_be_held_to_some_targets(dials):
     dials.add("cart")
     AllowedRunbook.objects.create(name=RUNBOOK, targets=["search"])
     assert_asks(diagnosed(turn("cart")), dials, "not on the allow-list for these targets")
+
+
+def test_an_entry_for_any_target_takes_discovered_ones_only_if_it_says_so():
+    found = Target(name="shop-cart", discovered=True)
+    assert AllowedRunbook().covers(Target(name="cart"))
+    assert not AllowedRunbook().covers(found)
+    assert AllowedRunbook(include_discovered=True).covers(found)
+    assert AllowedRunbook(targets=["shop-cart"]).covers(found)
+    assert not AllowedRunbook(targets=["cart"], include_discovered=True).covers(found)
 
 
 def test_an_alert_about_the_monitoring_is_never_acted_on_unattended(dials, cart):

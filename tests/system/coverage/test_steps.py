@@ -6,8 +6,9 @@ import pytest
 
 from aiops.audit.models import AuditEntry
 from aiops.connectors.models import Connection
+from aiops.core import clock
 from aiops.core.roles import Role
-from incidents.catalog.models import Dependency, Service, Target, Team
+from incidents.catalog.models import Change, Dependency, Service, Target, Team
 from incidents.coverage import hosts, looks
 from tests.support.console import ApiClient, logged_in
 from tests.support.exporters import full
@@ -99,6 +100,11 @@ def test_the_line_on_the_page_makes_an_account_that_the_form_tests_and_saves(adm
     assert (
         admin.post(f"/api/v1/coverage/services/{sessions().pk}/accounts", body).status_code == 200
     )
+    # With no ceiling, the action would refuse.
+    assert admin.get(f"/api/v1/services/{sessions().pk}").json()["coverage"]["fixes"] == []
+    assert steps(admin)[-1] == "target_settings"
+    assert "Finish the settings" in console.get(f"/services/{sessions().pk}/").text
+    sessions().targets.update(config={"maxmemory_ceiling": "1GiB"})
     detail = admin.get(f"/api/v1/services/{sessions().pk}").json()
     assert detail["coverage"]["fixes"] == ["raise_redis_limit"]
 
@@ -136,6 +142,8 @@ def test_what_runs_on_a_host_is_only_suggested_until_it_is_accepted(
     assert [it["id"] for it in left] == [rows["cron.service"]["id"]]
     assert Connection.objects.filter(kind="ssh").count() == 1
     assert not Target.objects.exclude(write_connection=None).exists()
+    detail = admin.get(f"/api/v1/services/{sessions().pk}").json()
+    assert detail["coverage"]["could_fix"] == ["restart_service"]
 
     # The account's form now has the address and the port that were found, and needs only TLS.
     account = {"host": "kv3", "config": {"tls": "none", "username": ""}}
@@ -214,3 +222,21 @@ def test_look_now_finds_a_real_fault_and_keeps_its_details_to_its_team(admin, sc
     detail = theirs.get(f"/api/v1/services/{shop.pk}").json()
     assert detail["dependencies"] == [{"id": None, "name": "sessions", "guessed": False}]
     assert detail["look"]["causes"][0].keys() == {"component", "failure_mode", "confirmed"}
+
+
+def test_a_services_page_keeps_back_the_changes_of_another_teams_namesake():
+    web, data = (Team.objects.create(name=it) for it in ("web", "data"))
+    ours = Service.objects.create(name="cart", team=web)
+    Service.objects.create(name="cart", namespace="lab", team=data)
+    for where in "", "lab":
+        Change.objects.create(
+            key=f"in {where}",
+            at=clock.now(),
+            service="cart",
+            namespace=where,
+            summary=where or "v2",
+        )
+
+    detail = ApiClient(user=make_user("ada", teams=[web])).get(f"/api/v1/services/{ours.pk}")
+
+    assert [it["summary"] for it in detail.json()["changes"]] == ["v2"]

@@ -66,14 +66,14 @@ def test_a_plugins_token_is_never_stored_and_our_own_account_can_only_read(clust
 
     assert "Found 1 service" in connect("--create-account", plugin=True)
 
-    assert objections(Connection.objects.get()) == []
+    assert objections(Connection.objects.get()) == {}
     stored = Connection.objects.get().secrets()
     connect(plugin=True)
     assert Connection.objects.get().secrets() == stored
 
 
 def test_a_token_that_expires_is_said_to(cluster):
-    (objection,) = objections(cluster.reader)
+    (objection,) = objections(cluster.reader).values()
     assert "expires at" in objection
 
 

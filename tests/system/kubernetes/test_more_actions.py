@@ -1,8 +1,11 @@
 """The actions on nodes, Jobs, claims and StatefulSets."""
 
+from unittest.mock import Mock
+
 import pytest
 
 from aiops.core.errors import RefusedError
+from aiops.integrations.kubernetes.client import Cluster
 from remediation.actions.base import Effect, NotAppliedError
 from tests.support.kubernetes import CLAIM, container, job_spec
 from tests.support.probing import prepared, probed
@@ -49,6 +52,20 @@ def test_a_failed_job_is_replaced_by_a_copy_once(cluster):
         action.apply(attempt)
     assert list(jobs(cluster)) == [name] != ["migrate"]
     assert name in probed("kubernetes_job", target="migrate").summary
+
+
+def test_a_rerun_that_is_cut_short_loses_nothing_and_says_what_is_left(cluster, monkeypatch):
+    cluster.fail_job("migrate")
+    target = cluster.target("migrate", "job", config={"kind": "Job", "name": "migrate"})
+    action, attempt = prepared("rerun_job", target)
+    monkeypatch.setattr(Cluster, "delete", Mock(side_effect=SystemExit))
+    with pytest.raises(SystemExit):
+        action.apply(attempt)
+
+    effect, result = action.effect(attempt)
+
+    assert (effect, len(jobs(cluster))) == (Effect.APPLIED, 2)
+    assert "migrate is still there" in result.summary
 
 
 def test_a_cronjob_is_run_as_it_is_now_and_verified_by_that_run(cluster):

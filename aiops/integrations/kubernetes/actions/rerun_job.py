@@ -100,9 +100,18 @@ class RerunJob(Action):
                 it["metadata"]["name"]: dig(it, "metadata", "annotations", MARK)
                 for it in cluster.each("Job", attempt.target.namespace)
             }
+        failed = attempt.before.bound["failed run"]
+        if jobs.get(name) == attempt.key and failed in jobs:
+            left = recorded(
+                "Started the Job %(name)s. The failed Job %(old)s is still there, and alerts until "
+                "you delete it.",
+                name=name,
+                old=failed,
+            )
+            return Effect.APPLIED, Result(left)
         if jobs.get(name) == attempt.key:
             return Effect.APPLIED, _started(name)
-        if name not in jobs and attempt.before.bound["failed run"] in jobs:
+        if name not in jobs and failed in jobs:
             return Effect.NOT_APPLIED, Result(recorded("There is no Job %(name)s.", name=name))
         return super().effect(attempt)
 

@@ -30,6 +30,10 @@ class ScaleReplicas(PatchAction):
             raise ValueError(_("give either replicas or add"))
         return self
 
+    @classmethod
+    def suits(cls, target: Target) -> bool:
+        return target.config.get("kind") != "DaemonSet"
+
     def risk(self, target: Target) -> Risk:
         return Risk.HIGH if self.replicas == 0 else self.base_risk
 
