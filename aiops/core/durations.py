@@ -1,4 +1,4 @@
-"""Durations as Prometheus writes them: 30s, 5m, 1h30m, 7d.
+"""Durations as Prometheus writes them: 30s, 5m, 1h30m, 7d. People may spell the unit: 2 hours.
 
 The libraries that read these are lenient: they take a bare 30 for seconds, which we refuse.
 """
@@ -24,6 +24,8 @@ _UNITS = {
     "ms": timedelta(milliseconds=1),
 }
 _PART = re.compile(r"(\d{1,6}(?:\.\d+)?) *(ms|[wdhms]) *")
+# Each begins with the letter of its unit.
+_SPELLED = re.compile(r"(?<![a-z])(week|day|hour|hr|minute|min|second|sec)s?(?![a-z])")
 
 
 def parse_duration(value: object) -> timedelta:
@@ -36,7 +38,7 @@ def parse_duration(value: object) -> timedelta:
 def _read(value: object) -> timedelta:
     if isinstance(value, timedelta):
         return value
-    text = str(value).strip().lower()
+    text = _SPELLED.sub(lambda word: word[0][0], str(value).strip().lower())
     if text == "0":
         return timedelta(0)
     # JSON Schema shows a default as PT2H, and a client may send that back.

@@ -20,6 +20,17 @@ def test_a_default_from_a_json_schema_can_be_sent_back():
     assert parse_duration("PT2H30M") == timedelta(minutes=150)
 
 
+@pytest.mark.parametrize("text", ["90 minutes", "90min", "1.5 Hours", "1 hr 30 mins", "5400 secs"])
+def test_a_unit_can_be_spelled(text):
+    assert parse_duration(text) == timedelta(minutes=90)
+
+
+@pytest.mark.parametrize("text", ["1 month", "5 milliseconds", "5 msec", "hours"])
+def test_another_word_is_not_taken_for_a_unit(text):
+    with pytest.raises(ValueError, match="with a unit"):
+        parse_duration(text)
+
+
 def test_a_bare_number_is_not_guessed_to_be_seconds():
     with pytest.raises(ValueError, match="with a unit"):
         parse_duration(30)
