@@ -21,6 +21,11 @@ class Draft:
     # One word, which goes into the description so that the ticket can be found again.
     marker: str
 
+    def as_markdown(self) -> str:
+        """Only in a block of code is @all no mention, #12 no other issue and /close no command."""
+        block = [f"    {' '.join(line.split())}" for line in self.lines]
+        return "\n".join([f"<{self.link}>", "", *block, "", self.marker])
+
 
 @dataclass(frozen=True)
 class Ticket:

@@ -11,7 +11,6 @@ from aiops.connectors.http import HttpClient, HttpConfig, HttpSecrets
 from aiops.connectors.kinds import ConnectionKind
 from aiops.connectors.models import Connection
 from aiops.connectors.trackers import Draft, Ticket, marked, member
-from learning.sections import literal
 
 _PAGE = 100
 
@@ -31,8 +30,7 @@ class GitHub:
         return member(self._http.get_json(self._path), "full_name")
 
     def create(self, draft: Draft) -> Ticket:
-        lines = [f"<{draft.link}>", "", *(f"- {literal(line)}" for line in draft.lines)]
-        issue = {"title": draft.title, "body": "\n".join([*lines, "", draft.marker])}
+        issue = {"title": draft.title, "body": draft.as_markdown()}
         return self._ticket(
             self._http.request_ok("POST", f"{self._path}/issues", json=issue).json()
         )

@@ -11,7 +11,6 @@ from aiops.connectors.http import HttpClient, HttpConfig, HttpSecrets
 from aiops.connectors.kinds import ConnectionKind
 from aiops.connectors.models import Connection
 from aiops.connectors.trackers import Draft, Ticket, marked, member
-from learning.sections import literal
 
 
 class GitLabConfig(HttpConfig):
@@ -28,11 +27,10 @@ class GitLab:
         return member(self._http.get_json(self._path), "path_with_namespace")
 
     def create(self, draft: Draft) -> Ticket:
-        # As an item of a list, no line can be a quick action such as /close.
-        lines = [f"<{draft.link}>", "", *(f"- {literal(line)}" for line in draft.lines)]
         issue = {
-            "title": draft.title,
-            "description": "\n".join([*lines, "", draft.marker]),
+            # GitLab reads mentions in a title too.
+            "title": draft.title.replace("@", "\uff20"),
+            "description": draft.as_markdown(),
             "due_date": draft.due_on.isoformat(),
         }
         return self._ticket(

@@ -153,3 +153,15 @@ def test_a_follow_up_is_changed_and_done_also_after_a_merge(item, api, console):
     for command, left in (("complete", []), ("reopen", ["Cap the pool"])):
         api.post(f"{url}/{command}-follow-up", this)
         assert [row["title"] for row in api.get("/api/v1/follow-ups").json()["results"]] == left
+
+
+@pytest.mark.parametrize("tracker", [trackers.GitHub, trackers.GitLab], indirect=True)
+def test_a_ticket_mentions_nobody_and_links_no_other_issue(tracker, item, click):
+    click()
+    assert state_of(item) == "made"
+
+    (issue,) = tracker.issues
+    _link, *lines = (issue.get("body") or issue["description"]).splitlines()
+    marked = [line for line in lines if "@" in line or "#" in line]
+    assert [line[:4] for line in marked] == ["    "] * 2
+    assert tracker.kind == "github" or "@" not in issue["title"]
