@@ -46,10 +46,6 @@ class SilenceMatcher(_Reply):
     is_regex: bool
     is_equal: bool = True
 
-    @property
-    def operator(self) -> str:
-        return _OPERATORS[self.is_equal, self.is_regex]
-
 
 class LiveSilence(_Reply):
     id: str
@@ -59,6 +55,10 @@ class LiveSilence(_Reply):
     created_by: str = ""
     comment: str = ""
     status: State
+
+    @property
+    def expired(self) -> bool:
+        return self.status.state == "expired"
 
 
 class Status(_Reply):
@@ -79,7 +79,6 @@ class Status(_Reply):
 _STATUS = TypeAdapter(Status)
 _ALERTS = TypeAdapter(list[LiveAlert])
 _SILENCES = TypeAdapter(list[LiveSilence])
-_OPERATORS = {(True, False): "=", (False, False): "!=", (True, True): "=~", (False, True): "!~"}
 
 
 class Alertmanager:
@@ -90,8 +89,8 @@ class Alertmanager:
         """All that fire, silenced and inhibited ones too."""
         return self._get("alerts", _ALERTS)
 
-    def silences(self) -> list[LiveSilence]:
-        return [s for s in self._get("silences", _SILENCES) if s.status.state != "expired"]
+    def silences(self, *, with_expired: bool = False) -> list[LiveSilence]:
+        return [s for s in self._get("silences", _SILENCES) if with_expired or not s.expired]
 
     def put_silence(self, silence: JsonObject) -> None:
         """With an `id`, it changes that silence."""

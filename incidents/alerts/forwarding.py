@@ -14,12 +14,15 @@ from aiops.core.redaction import redact
 from aiops.core.types import JsonObject
 from aiops.jobs import queue
 from aiops.jobs.queue import JobKind, Queue
-from incidents.alerts.matchers import parse_matchers
+from incidents.alerts.matchers import Matcher, parse_matchers
 from incidents.alerts.models import Silence, Source
+from incidents.states import Severity
 
 # Keyed by silence. Only this queue's workers can use write credentials.
 FORWARD = JobKind("silences.forward", Queue.REMEDIATION)
 RETRY_AFTER = timedelta(minutes=1)
+# Matchers see these here even where no label has them, or has them in other words.
+_DERIVED = ("environment", "host", "service", "severity")
 
 
 def writers_for(source: Source | None) -> list[Connection]:
@@ -94,13 +97,25 @@ def _body(silence: Silence) -> JsonObject:
                 "isRegex": "~" in matcher.operator,
                 "isEqual": not matcher.operator.startswith("!"),
             }
-            for matcher in parse_matchers(silence.forwarded_matchers or silence.matchers)
+            for matcher in _matchers_there(silence)
         ],
         "startsAt": silence.starts_at.isoformat(),
         "endsAt": silence.ends_at.isoformat(),
         "createdBy": silence.created_by or "AIOps",
         "comment": f"{silence.comment} {settings.PUBLIC_URL}{silence.get_absolute_url()}".strip(),
     }
+
+
+def _matchers_there(silence: Silence) -> list[Matcher]:
+    """They must silence no more than here: `severity!="critical"` would take `severity="page"`."""
+    if silence.forwarded_matchers:
+        return list(parse_matchers(silence.forwarded_matchers))
+    matchers = list(parse_matchers(silence.matchers))
+    wide = {each.name for each in matchers if each.matches({})}
+    narrowing = [Matcher(name, "=~", ".+") for name in _DERIVED if name in wide]
+    if "severity" in wide:
+        narrowing.append(Matcher("severity", "=~", "|".join(Severity.values)))
+    return matchers + narrowing
 
 
 def _url(connection: Connection) -> str:

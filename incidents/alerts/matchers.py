@@ -23,6 +23,7 @@ _VALUE = re.compile(rf'{_QUOTED}|[^,"\n]*', re.DOTALL)
 _SEPARATOR = re.compile(r"\s*,\s*|[^\S\n]*\n\s*|\Z")
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _ESCAPED = {"n": "\n", '"': '"', "\\": "\\"}
+_OPERATORS = {(True, False): "=", (False, False): "!=", (True, True): "=~", (False, True): "!~"}
 
 _RE2_OPTIONS = re2.Options()
 _RE2_OPTIONS.log_errors = False
@@ -38,6 +39,10 @@ class Matcher:
     operator: str
     value: str
     _pattern: Any = field(init=False, compare=False, repr=False)
+
+    @classmethod
+    def of(cls, name: str, value: str, *, is_equal: bool, is_regex: bool) -> "Matcher":
+        return cls(name, _OPERATORS[is_equal, is_regex], value)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "_pattern", self._compile() if "~" in self.operator else None)
@@ -120,9 +125,26 @@ def join_matchers(given: Any) -> Any:
         given = [str(Matcher(str(name), "=", str(value))) for name, value in given.items()]
     if not isinstance(given, list):
         return given
+    given = [_from_object(each) for each in given]
     if not all(isinstance(each, str) for each in given):
         raise MatcherError(_("Put the matchers in quotes: YAML reads braces as its own signs."))
     return ", ".join(str(matcher) for each in given for matcher in parse_matchers(each))
+
+
+def _from_object(given: Any) -> Any:
+    """A matcher as Alertmanager's API writes it. Anything else comes back as it is."""
+    if not isinstance(given, dict):
+        return given
+    match {"isRegex": False, "isEqual": True} | given:
+        case {
+            "name": str(name),
+            "value": str(value),
+            "isRegex": bool(is_regex),
+            "isEqual": bool(is_equal),
+            **others,
+        } if not others:
+            return str(Matcher.of(name, value, is_equal=is_equal, is_regex=is_regex))
+    return given
 
 
 def _expect(pattern: re.Pattern[str], text: str, position: int, what: str) -> re.Match[str]:

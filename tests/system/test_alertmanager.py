@@ -11,6 +11,7 @@ import pytest
 import yaml
 from django.db import connection
 
+from aiops.audit.models import AuditEntry
 from aiops.connectors.health import try_connection
 from aiops.connectors.models import Connection
 from aiops.jobs import queue
@@ -236,3 +237,43 @@ def test_a_silence_is_made_extended_and_ended_in_alertmanager(alertmanager, api,
     assert [(each["id"], hours_left(each)) for each in live()] == [(copy.external_id, 2)]
     api.post(f"/api/v1/silences/{copy.pk}/end")
     assert live() == []
+
+
+@pytest.fixture
+def forwarded(alertmanager, api):
+    """Makes a silence here, and gives what Alertmanager has made of it."""
+    Connection.objects.create(
+        name="am-write", kind="alertmanager", access="write", config=alertmanager.connection.config
+    )
+
+    def make(matchers):
+        api.post("/api/v1/silences", {"matchers": matchers, "duration": "1h"})
+        run_jobs(forwarding.FORWARD)
+        return alertmanager.api.get("/api/v2/silences").json()[0]
+
+    return make
+
+
+def test_a_silence_that_is_expired_in_alertmanager_ends_here(alertmanager, forwarded):
+    there = forwarded("service=mailer")
+    edited = there | {"matchers": [there["matchers"][0] | {"value": "mail"}]}
+    replacement = alertmanager.api.post("/api/v2/silences", json=edited).json()["silenceID"]
+    readback.read_back(alertmanager.source.pk)
+    assert Silence.objects.get().state == "active"
+
+    alertmanager.api.delete(f"/api/v2/silence/{replacement}").raise_for_status()
+    readback.read_back(alertmanager.source.pk)
+
+    assert Silence.objects.get().state == "ended"
+    assert AuditEntry.objects.get(event="silence_ended").actor == "Alertmanager"
+
+
+def test_a_silence_spares_in_alertmanager_what_it_spares_here(alertmanager, forwarded):
+    forwarded("alertname=QueueBacklog, severity!=critical")
+    for severity in ("page", "warning"):
+        raise_alert(alertmanager, labels=LABELS | {"severity": severity})
+
+    alerts = alertmanager.api.get("/api/v2/alerts").json()
+
+    silenced = {each["labels"]["severity"]: bool(each["status"]["silencedBy"]) for each in alerts}
+    assert silenced == {"page": False, "warning": True}

@@ -17,6 +17,7 @@ from aiops.core import clock
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.core.redaction import redact
+from aiops.core.roles import Actor, Role
 from aiops.jobs import queue
 from aiops.jobs.queue import JobKind, Queue
 from incidents.alerts import forwarding
@@ -28,6 +29,7 @@ from incidents.alerts.matchers import Matcher, MatcherError, Matchers, parse_mat
 from incidents.alerts.models import Alert, AlertStatus, Silence, Source
 from incidents.alerts.senders import LabelMapping, Post
 from incidents.alerts.senders.prometheus import LabelledAlert
+from incidents.alerts.silences import end as end_silence
 from incidents.alerts.triage import heartbeats
 from incidents.alerts.triage.batch import Batch
 from incidents.alerts.triage.episodes import FIRING, RESOLVED, UNCONFIRMED, Episode
@@ -86,8 +88,11 @@ def read_now(source: Source) -> None:
 
 
 def _read_alertmanager(source: Source, server: Alertmanager, asked_at: datetime) -> None:
-    silences, alerts = server.silences(), server.alerts()
-    _copy_silences(source, silences)
+    sent = Silence.objects.filter(forwarding=Silence.Forwarding.DONE, ends_at__gt=asked_at)
+    ends = dict(sent.values_list("pk", "ends_at"))
+    silences, alerts = server.silences(with_expired=True), server.alerts()
+    _end_expired_silences(ends, silences)
+    _copy_silences(source, [silence for silence in silences if not silence.expired])
     if source.reads:
         reading.take_in(source, reading.read_alertmanager(source, server, alerts, asked_at))
 
@@ -177,6 +182,20 @@ def _suppressed(alert: LiveAlert) -> bool:
 
 
 @transaction.atomic
+def _end_expired_silences(ends: dict[int, datetime], silences: list[LiveSilence]) -> None:
+    """`ends` has those that were made here, and were in Alertmanager before it was asked.
+
+    One that is only missing stays, because an Alertmanager can lose its silences in a restart.
+    """
+    expired = {forwarding.origin_of(silence) for silence in silences if silence.expired}
+    # An edit there expires the silence and makes another.
+    expired -= {forwarding.origin_of(silence) for silence in silences if not silence.expired}
+    for silence in Silence.objects.filter(pk__in=expired & ends.keys()).select_for_update():
+        if silence.ends_at == ends[silence.pk]:
+            end_silence(silence.pk, actor=Actor("Alertmanager", Role.RESPONDER))
+
+
+@transaction.atomic
 def _copy_silences(source: Source, silences: list[LiveSilence]) -> None:
     origins = {silence.id: forwarding.origin_of(silence) for silence in silences}
     ours = Silence.objects.exclude(forwarding="").in_bulk(filter(None, origins.values()))
@@ -192,7 +211,7 @@ def _copy_silences(source: Source, silences: list[LiveSilence]) -> None:
     for silence in (each for each in silences if each.id not in changed):
         # One that cannot be read here still shows in the state of the alerts that it silences.
         with suppress(MatcherError):
-            text = str(Matchers(Matcher(m.name, m.operator, m.value) for m in silence.matchers))
+            text = str(Matchers(Matcher.of(**each.model_dump()) for each in silence.matchers))
             parse_matchers(text)
             Silence.objects.update_or_create(
                 source=source,

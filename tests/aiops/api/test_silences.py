@@ -18,7 +18,16 @@ def make(api, matchers="service=cart", duration="1h"):
     return api.post(URL, {"matchers": matchers, "duration": duration, "comment": "Upgrade"})
 
 
-@pytest.mark.parametrize("matchers", ['service="cart"', ["service=cart"], {"service": "cart"}])
+@pytest.mark.parametrize(
+    "matchers",
+    [
+        'service="cart"',
+        ["service=cart"],
+        {"service": "cart"},
+        [{"name": "service", "value": "cart"}],
+        [{"name": "service", "value": "ca.t", "isRegex": True, "isEqual": True}],
+    ],
+)
 def test_a_silence_mutes_until_it_is_ended(api, source, matchers):
     made = make(api, matchers).json()
     alert = fire(source, service="cart")
@@ -73,6 +82,7 @@ def test_extending_moves_the_end_and_keeps_to_the_limit(api, timeline):
         ("cart", "1h", "Expected"),
         ("a=b\0", "1h", "matchers"),
         (5, "1h", "matchers"),
+        ([{"name": "a", "value": "b", "is_equal": False}], "1h", "matchers"),
         ("a=b", "31d", "30 days"),
         ("a=b", "soon", "duration"),
     ],
