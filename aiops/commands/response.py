@@ -10,7 +10,7 @@ from aiops.core.roles import Actor
 from aiops.queries.situation import Situation
 from incidents import actions
 from incidents.alerts.ingest import reports
-from incidents.notify import known_issues
+from incidents.notify import by_hand, known_issues
 from incidents.states import WORKING, Status
 
 
@@ -20,10 +20,10 @@ class Acknowledge(IncidentCommand):
 
     @classmethod
     def offered(cls, now: Situation) -> bool:
-        return now.status != Status.RESOLVED and now.incident.awaits_acknowledgement
+        return by_hand.awaits_answer(now.incident, now.actor)
 
     def run(self, incident_id: int, actor: Actor) -> None:
-        actions.acknowledge(incident_id, actor=actor)
+        by_hand.acknowledge(incident_id, actor=actor)
 
 
 class TakeOver(IncidentCommand):

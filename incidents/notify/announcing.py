@@ -125,6 +125,7 @@ def _page_open_incident(
     if not incident.awaits_acknowledgement:
         Escalation.objects.filter(incident=incident).update(next_at=None)
         pager.leave_people_alone()
+        pager.ring_later_channels()
     held = set() if firing.calm else _page_news(pager, told, routes, firing)
     in_charge = routes_in_charge(incident, routes) if calls else set()
     for call in calls:

@@ -42,7 +42,7 @@ def assign(incident_id: int, user: User | None, note: str, *, actor: Actor) -> N
         summary = recorded("Assigned to %(user)s. %(note)s", user=user, note=note)
         if user.pk != actor.user_id:
             text = recorded("%(name)s assigned it to you. %(note)s", name=actor.name, note=note)
-            _pager(incident).ring_person(user, Page.Reason.ASKED, text.strip())
+            _pager(incident).call_in(user, text.strip())
     else:
         summary = recorded(
             "Assigned to %(user)s, who has no channel and was not paged. %(note)s",
@@ -58,7 +58,7 @@ def page_person(incident_id: int, user: User, note: str, *, actor: Actor) -> Non
     require_responder(user, incident)
     if not reachable([user.pk], incident):
         raise RefusedError(_("%(user)s has no channel, and cannot be paged.") % {"user": user})
-    _pager(incident).ring_person(user, Page.Reason.ASKED, _asks(actor, note))
+    _pager(incident).call_in(user, _asks(actor, note))
     summary = recorded("Paged %(whom)s. %(note)s", whom=user, note=note)
     _record(incident, "paged_by_hand", actor, summary)
 
@@ -82,12 +82,30 @@ def page_team(incident_id: int, team: Team, note: str, *, actor: Actor) -> None:
 
 
 @transaction.atomic
+def acknowledge(incident_id: int, *, actor: Actor, user_id: int | None = None) -> Incident:
+    """It also answers a call for the actor, or for the `user_id` on whose channel it was given."""
+    incident = actions.lock_for(incident_id, actor)
+    called = incident.paged_people.filter(user=user_id or actor.user_id, called_in=True)
+    if called.update(called_in=False) and not incident.awaits_acknowledgement:
+        _record(incident, "acknowledged", actor, recorded("Acknowledged"))
+    return actions.acknowledge(incident_id, actor=actor)
+
+
+def awaits_answer(incident: Incident, actor: Actor) -> bool:
+    """Whether the actor's acknowledgement would stop a page."""
+    called = incident.paged_people.filter(user=actor.user_id, called_in=True).exclude(next_at=None)
+    return incident.status != Status.RESOLVED and (
+        incident.awaits_acknowledgement or called.exists()
+    )
+
+
+@transaction.atomic
 def snooze(incident_id: int, duration: timedelta, *, actor: Actor) -> None:
     """An acknowledgement that lapses after `duration`."""
     _lock_open(incident_id, actor)
     if not timedelta(0) < duration <= LONGEST_SNOOZE:
         raise RefusedError(_("Snooze for a time of up to 7 days, such as 30m or 2h."))
-    incident = actions.acknowledge(incident_id, actor=actor)
+    incident = acknowledge(incident_id, actor=actor)
     incident.snoozed_until = clock.now() + duration
     incident.save(update_fields=["snoozed_until"])
     queue.enqueue(stages.ANNOUNCE, incident_id, due_at=incident.snoozed_until)

@@ -32,7 +32,7 @@ def _hand_over_person(person: PagedPerson, absorbed: Incident, survivor: Inciden
         return
     own.delete()
     person.incident = survivor
-    person.next_at = person.next_at if absorbed.awaits_acknowledgement else None
+    person.next_at = person.next_at if absorbed.awaits_acknowledgement or person.called_in else None
     person.save()
     if person.next_at:
         queue.enqueue(stages.ANNOUNCE, survivor.pk, due_at=person.next_at)

@@ -16,6 +16,7 @@ from aiops.core.errors import ForbiddenError, RefusedError, describe
 from aiops.core.language import recorded
 from aiops.core.roles import Actor, Role
 from incidents import actions, lifecycle
+from incidents.notify import by_hand
 from incidents.notify.models import Channel, Message, Page
 from incidents.states import Status
 
@@ -105,7 +106,7 @@ def _apply(found: Message, event: _Event) -> bool:
     if phase is Phase.CLOSED:
         actions.resolve(incident.pk, actor=actor)
     else:
-        actions.acknowledge(incident.pk, actor=actor)
+        by_hand.acknowledge(incident.pk, actor=actor, user_id=message.channel.user_id)
     return True
 
 

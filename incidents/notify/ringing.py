@@ -86,12 +86,17 @@ class Ringer:
         # Beginning anew at each repeat, a short wait would never get to the last channel.
         if person.next_at is None and person.paged_at != self.now:
             self._go_to(person, min(channel.delay for channel in channels), channels)
+            person.called_in = False
         person.paged_at, person.rung_as = self.now, self.incident.severity
         person.reason, person.text = reason, redact(text)
         person.save()
         for channel in channels:
             if channel.delay <= person.reached and channel.pk not in skip:
                 self.ring(channel, reason, text)
+
+    def call_in(self, user: User, text: str) -> None:
+        self.ring_person(user, Page.Reason.ASKED, text)
+        self.incident.paged_people.filter(user=user).update(called_in=True)
 
     def ring_later_channels(self, reasons: Collection[str] = Page.RINGING) -> None:
         """Those whose time has come, and at once where all before them have failed."""
@@ -115,10 +120,15 @@ class Ringer:
                 person.save()
 
     def leave_people_alone(self) -> None:
-        """After an acknowledgement, no later channel rings and no failed call is tried again."""
-        if self.incident.paged_people.update(next_at=None):
+        """After an acknowledgement, no later channel rings and no failed call is tried again.
+
+        Somebody who was called in is spared until they answer or take the incident over.
+        """
+        people = self.incident.paged_people
+        awaited = people.filter(called_in=True).exclude(user=self.incident.held_by_id)
+        if people.exclude(pk__in=awaited).update(next_at=None):
             own = self._rings().waiting().filter(message__channel__user__isnull=False)
-            own.update(withdrawn=True)
+            own.exclude(message__channel__user__in=awaited.values("user")).update(withdrawn=True)
 
     def update(self, reason: Page.Reason, text: str) -> None:
         """Bring the news to the channels that have rung, without ringing them again."""

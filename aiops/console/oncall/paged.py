@@ -7,6 +7,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 
 from aiops.commands.response import Acknowledge
+from incidents.notify.by_hand import awaits_answer
 from incidents.notify.links import opened_by
 from incidents.states import Status
 
@@ -22,13 +23,12 @@ def paged(request: Any, id: int) -> HttpResponse:
         return redirect(request.get_full_path())
     if request.user.pk == opened.actor.user_id:
         return redirect(incident)
-    resolved = incident.status == Status.RESOLVED
     context = {
         "incident": incident,
         "card": opened.card,
         "person": opened.actor.name,
-        "resolved": resolved,
-        "waits": may_answer and incident.awaits_acknowledgement and not resolved,
+        "resolved": incident.status == Status.RESOLVED,
+        "waits": may_answer and awaits_answer(incident, opened.actor),
     }
     response = render(request, "console/oncall/paged.html", context)
     response.headers["X-Robots-Tag"] = "noindex"

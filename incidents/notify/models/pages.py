@@ -86,6 +86,8 @@ class PagedPerson(models.Model):
     reached = models.DurationField()
     # When the next ones ring; None once acknowledged, or if there are no more.
     next_at = models.DateTimeField(null=True)
+    # They were asked for by name and have not answered, which nobody else can do for them.
+    called_in = models.BooleanField(default=False, db_default=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["incident", "user"], name="person_once")]

@@ -4,6 +4,7 @@ from datetime import UTC, timedelta
 
 import pytest
 
+from aiops.accounts.access import actor_for
 from aiops.accounts.models import Preferences
 from aiops.core import clock
 from aiops.core.roles import SYSTEM, Role
@@ -11,6 +12,7 @@ from aiops.queries.figures import figures
 from aiops.queries.paging_load import Firings, PersonLoad, advice_on
 from aiops.workflows.investigation.merging import merge_by_hand
 from aiops.workflows.paging import handover
+from incidents.notify.by_hand import awaits_answer
 from incidents.states import Event
 from learning import notices
 from tests.support.alerts import fire, resolve
@@ -75,6 +77,37 @@ def test_a_person_who_is_called_in_is_rung_on_each_channel(do, phones, source, t
 
     assert [len(phones.rings(name)) for name in ("ada", "cy", "cy-call")] == [1, 1, 1]
     assert "Is the ledger yours?" in phones.rings("cy-call")[0]
+
+
+@pytest.mark.parametrize("answer", [None, "acknowledge", "snooze", "take-over"])
+def test_only_their_own_answer_stops_the_pages_of_somebody_called_in(
+    do, phones, source, timeline, answer
+):
+    cy = make_people(phones, "cy")[0]
+    own_channel(phones, cy, "cy-call", minutes=5)
+    incident = alerting(source).incident
+    move(incident, *TRIAGED[incident.status == "triaging" :])
+    do(incident, "page-somebody", user="cy")
+    do(incident, "acknowledge")
+    incident.refresh_from_db()
+    assert awaits_answer(incident, actor_for(cy))
+    assert not awaits_answer(incident, SYSTEM)
+
+    if answer:
+        reply = ApiClient(Role.RESPONDER, cy).post(f"/api/v1/incidents/{incident.pk}/{answer}")
+        assert reply.status_code == 200
+    timeline.run_for(*PAGING, minutes=30)
+
+    assert [len(phones.rings(name)) for name in ("ada", "cy", "cy-call")] == [1, 1, not answer]
+
+
+def test_an_acknowledgement_does_not_withdraw_the_page_of_somebody_called_in(ada, do, phones):
+    incident = open_incident()
+    ApiClient(Role.RESPONDER, ada).post(f"/api/v1/incidents/{incident.pk}/assign", {"user": "bo"})
+
+    do(incident, "acknowledge")
+
+    assert len(phones.rings("bo")) == 1
 
 
 def test_a_team_that_is_paged_sees_the_incident_from_then_on(do, phones, source):
