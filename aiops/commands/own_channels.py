@@ -1,7 +1,6 @@
 """The channels on which a person is paged, which they set themselves."""
 
 from datetime import timedelta
-from itertools import count
 from typing import Annotated, Literal
 
 from django.core.exceptions import ValidationError
@@ -20,6 +19,7 @@ from aiops.core import clock
 from aiops.core.durations import Duration
 from aiops.core.errors import ConflictError, RefusedError
 from aiops.core.locks import lock_name
+from aiops.core.names import unused_name
 from aiops.core.roles import Actor, Role
 from aiops.queries.base import one
 from aiops.queries.oncall import own_channels, person_behind
@@ -58,7 +58,9 @@ class AddChannel(Command):
                 channel.address, channel.connection = self.address, read_connection("twilio")
             except ConnectorError as error:
                 raise RefusedError(str(error)) from None
-        channel.name = _free_name(slugify(f"{str(channel.user)[:70]}-{what}"))
+        channel.name = unused_name(
+            slugify(f"{str(channel.user)[:70]}-{what}"), Channel.objects.all()
+        )
         _save(channel, actor, new=True)
         return channel
 
@@ -103,11 +105,6 @@ def try_channel(channel_id: int, actor: Actor) -> Channel:
 def _own(channel_id: int, actor: Actor) -> Channel:
     actor.require(Role.RESPONDER)
     return one(own_channels(actor), pk=channel_id)
-
-
-def _free_name(wanted: str) -> str:
-    names = (wanted if number == 1 else f"{wanted}-{number}" for number in count(1))
-    return next(name for name in names if not Channel.objects.filter(name=name).exists())
 
 
 def _save(channel: Channel, actor: Actor, *, new: bool) -> None:

@@ -39,7 +39,7 @@ _WORTH = dict(zip(StepKind, (12, 10, 4, 1, 0.5, 0.3, 0.2), strict=True))
 
 
 @dataclass(frozen=True)
-class Step:
+class CoverageStep:
     kind: StepKind
     text: str
     service_id: int
@@ -55,12 +55,12 @@ class ServiceCoverage:
     fixes: list[str]
     could_fix: list[str]
     # The one that adds most comes first.
-    steps: list[Step] = field(default_factory=list)
+    steps: list[CoverageStep] = field(default_factory=list)
     # A fault of a service that many call reaches them all.
     callers: int = 0
 
     @property
-    def next_step(self) -> Step | None:
+    def next_step(self) -> CoverageStep | None:
         return self.steps[0] if self.steps else None
 
     @property
@@ -70,7 +70,7 @@ class ServiceCoverage:
 
 @dataclass(frozen=True)
 class Coverage:
-    next_step: Step | None
+    next_step: CoverageStep | None
     # Those with most to gain first.
     services: list[ServiceCoverage]
 
@@ -128,9 +128,9 @@ class _Site:
         if stores & self.kinds or any(it.kind == Target.Kind.PROCESS for it in targets):
             yield _("Logs")
 
-    def _steps(self, service: Service, targets: Sequence[Target]) -> Iterator[Step]:
-        def step(kind: StepKind, text: str, host: str = "") -> Step:
-            return Step(kind, text, service.pk, host)
+    def _steps(self, service: Service, targets: Sequence[Target]) -> Iterator[CoverageStep]:
+        def step(kind: StepKind, text: str, host: str = "") -> CoverageStep:
+            return CoverageStep(kind, text, service.pk, host)
 
         if self.suggested[service.name]:
             yield step(StepKind.ACCEPT, _("Accept the targets that were found on its hosts"))
@@ -152,7 +152,7 @@ class _Site:
             yield step(StepKind.OWNER, _("Pick the label that names each service's owner"))
         yield from self._steps_to_fix(service, targets)
 
-    def _steps_to_fix(self, service: Service, targets: Sequence[Target]) -> Iterator[Step]:
+    def _steps_to_fix(self, service: Service, targets: Sequence[Target]) -> Iterator[CoverageStep]:
         account = account_for(service.technology)
         for target in targets:
             if target.write_connection_id:
@@ -160,15 +160,17 @@ class _Site:
                 if actions and not self._fixes(target):
                     text = _("Finish the settings of %(target)s, so that %(action)s can run")
                     text %= {"target": target, "action": actions[0]}
-                    yield Step(StepKind.TARGET_SETTINGS, text, service.pk, target_id=target.pk)
+                    yield CoverageStep(
+                        StepKind.TARGET_SETTINGS, text, service.pk, target_id=target.pk
+                    )
             elif account and account.write and target.kind == account.target_kind:
                 host = target.catalog_host.name if target.catalog_host else ""
                 text = account_title(account, host or service.name, write=True)
-                yield Step(StepKind.WRITE_ACCOUNT, text, service.pk, host)
+                yield CoverageStep(StepKind.WRITE_ACCOUNT, text, service.pk, host)
             elif self._fixes(target):
                 text = _("Give %(target)s a write connection, so that a fix can change it")
                 text %= {"target": target}
-                yield Step(StepKind.WRITE_CONNECTION, text, service.pk, target_id=target.pk)
+                yield CoverageStep(StepKind.WRITE_CONNECTION, text, service.pk, target_id=target.pk)
 
 
 def account_hosts(service: Service) -> list[str]:

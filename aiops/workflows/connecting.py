@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import count
 from urllib.parse import urlsplit
 
 from django.db import transaction
@@ -21,6 +20,7 @@ from aiops.connectors.prometheus_setup import LOOPBACK, named_alertmanagers, rea
 from aiops.connectors.recognition import TENANT_HEADER, Address, Server, alertmanager_at
 from aiops.core import clock
 from aiops.core.locks import lock_name
+from aiops.core.names import unused_name
 from aiops.core.roles import Actor, Role
 from incidents.alerts.ingest import readback
 from incidents.alerts.ingest.reading import give_way
@@ -89,7 +89,7 @@ def keep_connection(found: Connection, name: str, actor: Actor) -> Connection:
     lock_name("connect")
     if (connection := stored_like(found)) is None:
         connection, before = found, None
-        connection.name = _free_name(name, Connection.objects.all())
+        connection.name = unused_name(name, Connection.objects.all())
     else:
         before = trail.snapshot(connection)
         headers = connection.config.get("headers", {}) | found.config.get("headers", {})
@@ -203,7 +203,7 @@ def _with_source(
         likely = Source.fed_by(connection) or Source()
         earlier = Source(environment=likely.environment, label_mapping=likely.label_mapping)
     source = Source(
-        name=_free_name(f"{connection.name[:80]}-alerts", Source.with_built_in.all()),
+        name=unused_name(f"{connection.name[:80]}-alerts", Source.with_built_in.all()),
         kind="alertmanager",
         reads_alerts=True,
         environment=environment or earlier.environment,
@@ -254,9 +254,3 @@ def _place(text: str) -> tuple[object, ...]:
     url = urlsplit(text)
     host = "localhost" if url.hostname in LOOPBACK else url.hostname
     return host, url.port or {"http": 80, "https": 443}.get(url.scheme), url.path.rstrip("/")
-
-
-def _free_name(wanted: str, rows: QuerySet[Connection] | QuerySet[Source]) -> str:
-    taken = set(rows.values_list("name", flat=True))
-    names = (f"{wanted}-{number}" if number > 1 else wanted for number in count(1))
-    return next(name for name in names if name not in taken)

@@ -1,14 +1,12 @@
 """Stores the connections and targets that an admin has accepted, checked and audited."""
 
-from collections.abc import Iterator
-from itertools import count
-
 from django.core.exceptions import ValidationError
 from django.utils.text import slugify
 
 from aiops.audit import trail
 from aiops.connectors.models import Connection
 from aiops.core.errors import RefusedError
+from aiops.core.names import unused_name
 from aiops.core.roles import Actor
 from aiops.core.types import JsonObject
 from incidents.catalog.models import Target
@@ -16,8 +14,7 @@ from incidents.catalog.models import Target
 
 def free_name(model: type[Connection | Target], *words: str) -> str:
     stem = slugify("-".join(words).replace(".", "-").replace(":", "-"))[:90] or "unnamed"
-    names: Iterator[str] = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
-    return next(name for name in names if not model.objects.filter(name=name).exists())
+    return unused_name(stem, model.objects.all())
 
 
 def new_connection(name: str, kind: str, config: JsonObject, secrets: JsonObject) -> Connection:

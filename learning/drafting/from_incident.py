@@ -1,8 +1,6 @@
 """Turns a verified, confirmed incident into a draft runbook."""
 
-from collections.abc import Iterator
 from contextlib import suppress
-from itertools import count
 
 from django.db import transaction
 from django.utils.text import slugify
@@ -14,6 +12,7 @@ from aiops.connectors.llm import ModelError
 from aiops.core.errors import RefusedError, describe
 from aiops.core.language import recorded
 from aiops.core.locks import lock_name
+from aiops.core.names import unused_name
 from aiops.core.redaction import redact
 from aiops.core.roles import SYSTEM, Actor
 from incidents import lifecycle
@@ -66,9 +65,7 @@ def draft_from_incident(incident_id: int) -> RunbookVersion | None:
 def free_name(wanted: str) -> str:
     """Call it under the runbooks' lock."""
     stem = slugify(wanted)[:80].strip("-_") or "runbook"
-    taken = set(Runbook.objects.filter(name__startswith=stem).values_list("name", flat=True))
-    names: Iterator[str] = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
-    return next(name for name in names if name not in taken)
+    return unused_name(stem, Runbook.objects.all())
 
 
 def _is_news(incident: Incident, proof: Proof) -> bool:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from aiops.connectors.traces import Span, Trace
 from incidents.evidence.traces import trees
-from incidents.evidence.traces.trees import Node, Step
+from incidents.evidence.traces.trees import Hop, Node
 
 # Fewer requests than this show nothing, neither what is usual nor what is wrong.
 FEWEST = 3
@@ -85,8 +85,8 @@ class _Usual:
     """Of the good requests for one operation."""
 
     slow_from: float
-    seconds: dict[Step, float]
-    times: dict[Step, float]
+    seconds: dict[Hop, float]
+    times: dict[Hop, float]
 
 
 class _Case(NamedTuple):
@@ -149,7 +149,7 @@ def compare(
     )
 
 
-def _usual(good: Iterable[Node]) -> dict[Step, _Usual]:
+def _usual(good: Iterable[Node]) -> dict[Hop, _Usual]:
     """By operation, so that more calls of one that was always slow are no slowness."""
     by_step = defaultdict(list)
     for request in good:
@@ -168,12 +168,12 @@ def _usual(good: Iterable[Node]) -> dict[Step, _Usual]:
     return found
 
 
-def _medians(rows: Sequence[dict[Step, float]]) -> dict[Step, float]:
+def _medians(rows: Sequence[dict[Hop, float]]) -> dict[Hop, float]:
     steps = {step for row in rows for step in row}
     return {step: median(row.get(step, 0) for row in rows) for step in steps}
 
 
-def _is_slow(request: Node, usual: dict[Step, _Usual]) -> bool:
+def _is_slow(request: Node, usual: dict[Hop, _Usual]) -> bool:
     return request.step in usual and request.span.seconds > usual[request.step].slow_from
 
 
@@ -188,7 +188,7 @@ def _slowest(request: Node, usual: _Usual) -> _Case:
     return _Case(added, node, request)
 
 
-def _tally(blame: _Blame, requests: Iterable[Node]) -> dict[Step, list[_Case]]:
+def _tally(blame: _Blame, requests: Iterable[Node]) -> dict[Hop, list[_Case]]:
     found = defaultdict(list)
     for request in requests:
         for case in blame(request):
@@ -227,7 +227,7 @@ def _new_outliers(blame: _Blame, earlier: Sequence[Node], recent: Sequence[Node]
     return max(new, key=len, default=[])
 
 
-def _culprit(cases: list[_Case], total: int, usual: dict[Step, _Usual] | None) -> Culprit:
+def _culprit(cases: list[_Case], total: int, usual: dict[Hop, _Usual] | None) -> Culprit:
     """`usual` is given if they are slow, and not if they fail."""
     added, node, request = sorted(cases, key=lambda it: it.added)[len(cases) // 2]
     # A database may have no spans but its callers', filed under its own name.

@@ -12,7 +12,7 @@ from incidents.evidence.log_templates import template_of
 _OVERLAP = 0.001
 
 
-class Step(NamedTuple):
+class Hop(NamedTuple):
     """What is alike from one request to the next."""
 
     service: str
@@ -41,9 +41,9 @@ class Node:
         return self.span.kind == "client"
 
     @property
-    def step(self) -> Step:
+    def step(self) -> Hop:
         to = (self.callee or self.span.address) if self.is_call else ""
-        return Step(self.span.service, template_of(self.span.operation), to)
+        return Hop(self.span.service, template_of(self.span.operation), to)
 
     @property
     def answer(self) -> "Node | None":
@@ -138,18 +138,18 @@ def own_seconds(request: Node) -> dict[Node, float]:
     return own
 
 
-def seconds_by_step(own: Mapping[Node, float]) -> dict[Step, float]:
-    total: dict[Step, float] = defaultdict(float)
+def seconds_by_step(own: Mapping[Node, float]) -> dict[Hop, float]:
+    total: dict[Hop, float] = defaultdict(float)
     for node, seconds in own.items():
         total[node.step] += seconds
     return dict(total)
 
 
-def times_by_step(request: Node) -> Counter[Step]:
+def times_by_step(request: Node) -> Counter[Hop]:
     return Counter(node.step for node in request.walk())
 
 
-def first_error(request: Node, tolerated: Set[Step]) -> Node:
+def first_error(request: Node, tolerated: Set[Hop]) -> Node:
     """Where a failed request's error began. `tolerated` steps fail in good requests too."""
     node = request
     while True:
