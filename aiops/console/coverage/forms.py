@@ -14,7 +14,7 @@ from aiops.console.schema_forms import fields_for, values_of
 from aiops.core.roles import Actor
 from aiops.core.types import JsonObject
 from aiops.queries.coverage import (
-    Step,
+    CoverageStep,
     StepKind,
     account_title,
     suggested_config,
@@ -32,7 +32,7 @@ def _password() -> forms.PasswordInput:
     return forms.PasswordInput({"autocomplete": "new-password"})
 
 
-def address_of(step: Step) -> str:
+def address_of(step: CoverageStep) -> str:
     match step.kind:
         case StepKind.READ_ACCOUNT | StepKind.WRITE_ACCOUNT:
             write = step.kind == StepKind.WRITE_ACCOUNT
@@ -44,7 +44,7 @@ def address_of(step: Step) -> str:
     return reverse(f"console:{step.kind}")
 
 
-def form_of(step: Step, actor: Actor) -> forms.Form | None:
+def form_of(step: CoverageStep, actor: Actor) -> forms.Form | None:
     if step.kind in (StepKind.READ_ACCOUNT, StepKind.WRITE_ACCOUNT):
         return AccountForm(step.service_id, step.host, step.kind == StepKind.WRITE_ACCOUNT, actor)
     return HostsForm(actor) if step.kind == StepKind.HOSTS else None
