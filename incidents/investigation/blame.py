@@ -127,7 +127,9 @@ def _uncleared_callees(component: str, around: Surroundings) -> Iterator[tuple[s
         outcomes = {
             result.outcome
             for result in around.checks
-            if result.evidence.component == callee and not _reads_own_state(result)
+            if result.evidence.component == callee
+            # One sound part of its state does not clear it, but a fault in one accuses it.
+            and (result.outcome == Outcome.HOLDS or not _reads_own_state(result))
         }
         healthy = callee in around.healthy
         outranks = around.scores.get(callee, 0) > score and not healthy

@@ -57,6 +57,9 @@ def excerpt(evidence: Evidence, select: str = "", gateway: Gateway | None = None
             if not (name == "text" and evidence.data.get("lines"))
         },
     }
+    if evidence.probe == "finding" and evidence.values.get("logged"):
+        # Beside logged errors, `holds: false` would read as if the fault had been ruled out.
+        shown["values"] = {name: value for name, value in evidence.values.items() if value}
     lines = _lines(evidence, select.strip())
     if not lines and (lines := _lines(evidence, "")):
         shown["note"] = "Nothing matches your select, so it was not applied."

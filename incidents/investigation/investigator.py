@@ -1,6 +1,7 @@
 """The agent that tests hypotheses. The model proposes; checks and confidence decide."""
 
 from dataclasses import replace
+from datetime import datetime
 
 from django.utils.text import slugify
 
@@ -70,7 +71,8 @@ class Investigator(Agent[Test]):
         data = data | {"hypotheses": hypotheses, "you_asked": asked}
         schema = Turn if hypotheses else Opening
         purpose = recorded("test hypotheses") if hypotheses else recorded("form hypotheses")
-        instructions = protocol.investigating(offered_probes(self.run))
+        may_ask = self._answer_due(self.run.incident) is not None
+        instructions = protocol.investigating(offered_probes(self.run), may_ask=may_ask)
         return self.gateway.ask(schema, purpose, instructions, data).model_dump()
 
     def absorb(self, reply: JsonObject, incident: Incident) -> bool:
@@ -238,10 +240,15 @@ class Investigator(Agent[Test]):
                 f"{_way_on(hypothesis)}"
             )
 
+    def _answer_due(self, incident: Incident) -> datetime | None:
+        """Until when a question would wait. None if it has been put, or there is no time."""
+        now = clock.now()
+        until = runs.within_deadline(self.run, incident, now + self.settings.answer_timeout)
+        return None if until <= now or self.run.questions.exists() else until
+
     def _put_question(self, text: str, incident: Incident) -> bool:
         run, now = self.run, clock.now()
-        until = runs.within_deadline(run, incident, now + self.settings.answer_timeout)
-        if run.questions.exists() or until <= now:
+        if (until := self._answer_due(incident)) is None:
             run.objections.append("You cannot ask the responder any more.")
             return False
         run.questions.create(

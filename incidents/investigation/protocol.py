@@ -37,8 +37,11 @@ service that an alerting one depends on, and whose own callees are well. Otherwi
 show a fault in the component's own state, resources or changes.
 - Confirm in the same reply as the last checks, even the first reply; it counts only if they hold, \
 and your confidence is 0.8 or more. Cite knowledge, if you used any.
-- You may ask the responder one question, in a reply with no probes, if no probe can tell you.
 - When nothing more can be learnt, give every open hypothesis its verdict and ask for no probes."""
+_MAY_ASK = """
+- You may ask the responder one question, in a reply with no probes, if no probe can tell you."""
+_MAY_NOT_ASK = """
+- Nobody can be asked, so leave `question` empty."""
 
 _ANSWER = """\
 You answer a responder's question about an incident or a service. Run probes first if what you are \
@@ -151,8 +154,8 @@ class Answer(_Part):
     evidence: list[int] = Field([], max_length=20)
 
 
-def investigating(offered: Collection[str]) -> str:
-    return f"{_INVESTIGATE}\n\n{_catalogue(offered)}"
+def investigating(offered: Collection[str], *, may_ask: bool) -> str:
+    return f"{_INVESTIGATE}{_MAY_ASK if may_ask else _MAY_NOT_ASK}\n\n{_catalogue(offered)}"
 
 
 def answering(offered: Collection[str]) -> str:

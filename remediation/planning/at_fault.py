@@ -23,7 +23,13 @@ def at_fault(evidence: Sequence[Evidence], targets: Collection[Target]) -> list[
     plain = (
         part for part in found if part["target"] in names and all(map(_is_typed, part.items()))
     )
-    return list({repr(part): part for part in plain}.values())[:_MOST]
+    parts = list({repr(part): part for part in plain}.values())
+    # A sign may show on both ends of a link. The checks that read one machine tell them apart.
+    read = {it.host for it in targets if it.name in {each.target for each in evidence}} - {""}
+    there = {it.name for it in targets if it.host in read}
+    if any(part["target"] in there for part in parts):
+        parts = [part for part in parts if part["target"] in there or part.keys() != {"target"}]
+    return parts[:_MOST]
 
 
 def _parts(evidence: Evidence, targets: Collection[Target]) -> Iterator[JsonObject]:

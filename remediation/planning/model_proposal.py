@@ -20,6 +20,7 @@ from incidents.catalog.targets import targets_for
 from incidents.evidence.models import CheckResult, Outcome
 from incidents.investigation.conclusions import Conclusion
 from incidents.investigation.gateway import Gateway
+from incidents.investigation.look.signs import failure_modes
 from incidents.investigation.measures import measures_of
 from incidents.investigation.prompts import signature
 from remediation.actions import catalogue
@@ -115,8 +116,11 @@ def _shown(result: CheckResult) -> JsonObject:
     """What was read, where, and what was wrong with it. Its query and its name are free text."""
     evidence, check = result.evidence, result.definition
     field, wanted = check["field"], check["value"]
+    sign = str(evidence.args.get("failure_mode")) if evidence.probe == "finding" else ""
     return {
         "probe": evidence.probe,
+        # In the sign's own words, which no model wrote.
+        "sign": next((it for it in failure_modes() if it.casefold() == sign.casefold()), ""),
         "about": evidence.component,
         "target": evidence.target,
         "measures": sorted({each.word[:_LONGEST_WORD] for each in measures_of(evidence)} - {""}),

@@ -56,7 +56,7 @@ class FolderProbe(TargetProbe):
 
 
 class DiskUsage(FolderProbe):
-    """How full a folder's file system or quota is, in bytes and inodes, and what fills it."""
+    """How full a folder's file system or quota is, what fills it, and its owner and mode."""
 
     name = "disk_usage"
     signal = Signal.STATE
@@ -83,13 +83,18 @@ class DiskUsage(FolderProbe):
             free = min(free, max(0, size - used))
         inodes = usage["inodes"]
         percent = 100 * used / size
+        fullness = recorded(
+            "%(path)s is %(percent).0f%% full; %(free)s is free.",
+            path=config.path,
+            percent=percent,
+            free=filesizeformat(free),
+        )
+        owned = on_host(target.connection, system.ownership, config.path)
+        ownership = recorded(
+            "It belongs to %(owner)s, with mode %(mode)s.", owner=owned["owner"], mode=owned["mode"]
+        )
         return Reading(
-            recorded(
-                "%(path)s is %(percent).0f%% full; %(free)s is free.",
-                path=config.path,
-                percent=percent,
-                free=filesizeformat(free),
-            ),
+            f"{fullness} {ownership}",
             {
                 "used_percent": percent,
                 "used_bytes": used,

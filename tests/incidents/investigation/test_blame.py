@@ -39,6 +39,7 @@ HEALTHY = {"healthy": frozenset(["db"])}
 SLOW = metric("request_duration_seconds_sum")
 DB_IS_FAST = metric("query_duration_seconds", about="db", outcome="fails")
 DB_IS_SLOW = metric("query_duration_seconds", about="db")
+DB_IS_LOCKED = check("database_locks", about="db")
 DB_IS_UNCHANGED = check("recent_changes", about="db", outcome="fails")
 
 
@@ -75,6 +76,7 @@ DB_IS_UNCHANGED = check("recent_changes", about="db", outcome="fails")
         ("cart", SLOW, HEALTHY, ""),
         ("cart", SLOW, HEALTHY | {"scores": {"cart": 1, "db": 4}}, ""),
         ("cart", SLOW, HEALTHY | {"checks": [DB_IS_SLOW]}, "db shows trouble too"),
+        ("cart", SLOW, HEALTHY | {"checks": [DB_IS_LOCKED]}, "db shows trouble too"),
         ("web", finding("holds", own_fault=True), {}, ""),
         ("web", finding("holds", own_fault=False), {}, "from cart"),
         ("web", finding("logged", own_fault=True), {}, "from cart"),

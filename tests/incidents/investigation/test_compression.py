@@ -75,3 +75,12 @@ def test_of_a_stack_trace_the_error_and_the_programs_own_frames_are_shown():
     lines = [f"[new, 9 times] {it} (first 10:28:48, last 10:30:47 UTC)" for it in kept + dropped]
 
     assert excerpt(Evidence(signal="log", data={"lines": lines}))["output"].split("\n") == lines[:2]
+
+
+@pytest.mark.parametrize(
+    ("logged", "shown"), [(3, {"logged": 3}), (0, {"holds": False, "logged": 0})]
+)
+def test_a_sign_that_only_logs_show_does_not_read_as_ruled_out(logged, shown):
+    evidence = Evidence(probe="finding", values={"holds": False, "logged": logged})
+
+    assert excerpt(evidence)["values"] == shown

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import grp
 import hashlib
 import os
 import pwd
@@ -30,6 +31,14 @@ def machine() -> str:
             if secret := Path(path).read_bytes().strip():
                 return f"{os.uname().nodename} {hashlib.sha256(secret).hexdigest()[:16]}"
     return os.uname().nodename
+
+
+def ownership(path: str) -> dict[str, str]:
+    found = Path(path).stat()
+    group = str(found.st_gid)
+    with suppress(KeyError):
+        group = grp.getgrgid(found.st_gid).gr_name
+    return {"owner": f"{_user(found.st_uid)}:{group}", "mode": stat.filemode(found.st_mode)}
 
 
 def memory() -> dict[str, int]:
