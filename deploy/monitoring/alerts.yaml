@@ -51,6 +51,13 @@ groups:
         annotations:
           summary: A paging channel fails.
           description: Run aiops doctor.
+      - alert: AIOpsOnCallGap
+        expr: max(aiops_oncall_warnings) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Within two weeks there is a time at which nobody on call would be paged.
+          description: See the On call page.
       - alert: AIOpsConnectionFailing
         expr: max(aiops_connections_failing) > 0
         for: 30m

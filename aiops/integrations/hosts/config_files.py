@@ -20,7 +20,7 @@ _ENCODED = re.compile(r"[A-Za-z0-9+/]{40,}={0,2}|[A-Za-z0-9+/]+={1,2}")
 # In a log, `key` names much else. In a configuration it is a secret, however short, or a path.
 _SECRET_SETTING = re.compile(
     r"""(?i)((?:key|salt|psk|auth|secret|token|passw(?:or)?d)s?["']?(?: ?[:=] ?| ))"""
-    r"""(?![:= ]*["']?/).+"""
+    r"""(?![:= ]*["']?/(?-i:[a-z]+)/).+"""
 )
 
 

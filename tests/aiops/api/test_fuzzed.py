@@ -58,8 +58,9 @@ def test_no_request_gets_a_server_error_or_an_undescribed_answer(application, aw
     real |= {"schedule": "primary", "route": "fallback"}
     schema = schemathesis.openapi.from_wsgi("/api/schema?format=json", application)
     paths = schema.raw_schema["paths"]
-    # It would send requests to whatever address is made up.
-    del paths["/api/v1/connections/"]
+    # These would send requests to whatever address is made up.
+    for path in ("connections", "coverage/hosts", "coverage/services/{id}/accounts"):
+        del paths[f"/api/v1/{path}/"]
     for path in list(paths):
         part = path.removeprefix("/api/v1").split("/")[1]
         known = real | {"id": ids.get(part, awaiting_approval.pk), "suffix": "csv"}

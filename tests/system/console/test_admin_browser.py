@@ -81,9 +81,10 @@ def test_a_call_is_tried_from_the_docs(page, live_server, client):
     page.goto(f"{live_server.url}/api/docs")
 
     page.get_by_role("button", name="Authorize").click()
-    page.locator(".auth-container input").fill(issue_token("me", Role.VIEWER, actor=SYSTEM))
-    page.get_by_role("button", name="Apply credentials").click()
-    page.locator(".btn-done").click()
+    form = page.locator("form").filter(has_text="apiToken")
+    form.locator("input").fill(issue_token("me", Role.VIEWER, actor=SYSTEM))
+    form.get_by_role("button", name="Apply credentials").click()
+    form.locator(".btn-done").click()
     page.get_by_text("/api/v1/needs-me").click()
     page.get_by_role("button", name="Try it out").click()
     page.get_by_role("button", name="Execute").click()
