@@ -10,7 +10,15 @@ from django.utils.translation import override
 from aiops.core import language
 
 # With the built-in actors, whatever the audit log, evidence or a pause names as having acted.
-_OTHERS = ("single sign-on", "unknown name", "token", "restore", "discovery", "starter library")
+_OTHERS = (
+    "single sign-on",
+    "unknown name",
+    "token",
+    "restore",
+    "discovery",
+    "starter library",
+    "Alertmanager",
+)
 # Digits, and Cyrillic, Greek and Latin letters, with the letters that they look like.
 _LOOK_ALIKES = str.maketrans(
     "0135iıавгеіјкмнорстухѕԁӏүαβγεικμνορτυχɡ",

@@ -190,7 +190,9 @@ def _end_expired_silences(ends: dict[int, datetime], silences: list[LiveSilence]
     expired = {forwarding.origin_of(silence) for silence in silences if silence.expired}
     # An edit there expires the silence and makes another.
     expired -= {forwarding.origin_of(silence) for silence in silences if not silence.expired}
-    for silence in Silence.objects.filter(pk__in=expired & ends.keys()).select_for_update():
+    for silence in Silence.objects.filter(
+        pk__in=[pk for pk in ends if pk in expired]
+    ).select_for_update():
         if silence.ends_at == ends[silence.pk]:
             end_silence(silence.pk, actor=Actor("Alertmanager", Role.RESPONDER))
 
