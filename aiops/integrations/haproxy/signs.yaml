@@ -94,7 +94,16 @@ signs:
   - failure_mode: health check is wrong
     says: "{it} takes the server {server} of the backend {backend} for down, because its health check gets HTTP {check_code}: the server answers, and does not have or allow what the check asks for"
     advice: Compare the path and the headers of `option httpchk` with what the server offers.
-    holds: server_down == 1 and check_code >= 400 and check_code < 500
+    holds: server_down == 1 and check_code > 400 and check_code < 500
+    about: *servers
+    explained_by: [bad release]
+
+  # Unlike the other refusals, this one does not show that the path or a header is at fault.
+  - failure_mode: server rejects what the proxy sends
+    says: "{it} takes the server {server} of the backend {backend} for down, because it answers the health check with HTTP 400: it cannot read what is sent, as with send-proxy to a server that does not expect the PROXY protocol, or plain HTTP to a TLS port"
+    advice: Compare `send-proxy` and `ssl` on the server's line, and the request of `option httpchk`, with what the server expects.
+    holds: server_down == 1 and check_code == 400
+    confirms: never
     about: *servers
     explained_by: [bad release]
 

@@ -136,3 +136,18 @@ def test_a_size_is_decimal_unless_it_is_told_beside_a_round_binary_one():
 
     assert wording.fill("{used_memory}", part, {}, "redis") == "19.9 MB"
     assert wording.fill("{used_memory} of {maxmemory}", part, {}, "redis") == "19 MB of 20 MB"
+
+
+@pytest.mark.parametrize(
+    ("status", "failure_mode", "confirms"),
+    [
+        (404, "health check is wrong", "alone"),
+        (400, "server rejects what the proxy sends", "never"),
+    ],
+)
+def test_a_bad_request_does_not_prove_a_health_check_wrong(status, failure_mode, confirms):
+    of_checks = [it for it in knowledge()["haproxy"].signs if "check_code" in (it.holds or "")]
+
+    (sign,) = [it for it in of_checks if now(it.holds, server_down=[1], check_code=[status])]
+
+    assert (sign.failure_mode, sign.confirms) == (failure_mode, confirms)
