@@ -254,7 +254,18 @@ signs:
     says: "{it} has lost a replica: {replicas} are connected, against {typical(replicas)} before"
     holds: replicas < typical(replicas)
     harm: risk
-    explained_by: [replication broken, service down, process stopped, process crashed, process not running, process frozen]
+    confirms: never
+    explained_by: [replication broken, two primaries, service down, process stopped, process crashed, process not running, process frozen]
+    about: *replication
+
+  - failure_mode: two primaries
+    says: "{it} was a replica and has been promoted, while its former primary still takes writes"
+    advice: Decide which of the two keeps its data, and make the other its replica with `REPLICAOF HOST PORT`.
+    holds: is_replica == 0 and typical(is_replica) == 1 and siblings(is_replica) == 0
+    harm: risk
+    # In a cluster, the other primaries may be those of other shards.
+    confirms: never
+    depth: 3
     about: *replication
 
   - failure_mode: cluster down
