@@ -2,6 +2,7 @@
 
 import inspect
 import pkgutil
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -19,7 +20,7 @@ GROUP = "aiops.integrations"
 
 def _declaring_folder() -> Path:
     # Between here and the declaration lies only the dataclass's __init__.
-    return Path(inspect.stack(context=0)[2].filename).parent
+    return Path(traceback.extract_stack(limit=3)[0].filename).parent
 
 
 @dataclass(frozen=True)
