@@ -15,6 +15,7 @@ from aiops.core.roles import SYSTEM, Role
 from incidents import actions
 from tests.support.browser import log_in
 from tests.support.people import PASSWORD, make_user
+from tests.support.servers import wait_until
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -85,7 +86,10 @@ def test_a_call_is_tried_from_the_docs(page, live_server, client):
     form.locator("input").fill(issue_token("me", Role.VIEWER, actor=SYSTEM))
     form.get_by_role("button", name="Apply credentials").click()
     form.locator(".btn-done").click()
-    page.get_by_text("/api/v1/needs-me").click()
+    # Of so long a list, only what is in view is drawn.
+    wanted = page.get_by_text("/api/v1/needs-me")
+    wait_until(lambda: wanted.count() or page.mouse.wheel(0, 400), "the call", pause=0.1)
+    wanted.click()
     page.get_by_role("button", name="Try it out").click()
     page.get_by_role("button", name="Execute").click()
 
