@@ -28,6 +28,5 @@ JOB_OF_STATE = {
     Status.RCA_READY: PLAN,
     Status.REMEDIATING: EXECUTE,
     Status.VERIFYING: VERIFY,
-    Status.ESCALATED: REPORT,
     Status.RESOLVED: LEARN,
 }

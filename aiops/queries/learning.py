@@ -17,15 +17,21 @@ from learning.feedback import feedback_on
 from learning.golden.scoring import Score
 from learning.models import CaseResult, Digest, Evaluation, KnowledgeDocument, Report
 from learning.reports.content import Content
+from learning.reports.versions import write_if_escalated
 
 
 def reports_of(incident_id: int, actor: Actor) -> QuerySet[Report]:
-    return Situation(incident_id, actor).incident.reports.defer("content")
+    return versions_of(Situation(incident_id, actor)).defer("content")
+
+
+def versions_of(now: Situation) -> QuerySet[Report]:
+    write_if_escalated(now.incident)
+    return now.incident.reports.all()
 
 
 def report_of(now: Situation, version: str = "") -> Report:
     """`version` is as it was typed into an address; empty for the latest."""
-    reports = now.incident.reports.all()
+    reports = versions_of(now)
     if version:
         reports = reports.filter(version=version if re.fullmatch("[0-9]{1,9}", version) else 0)
     if report := reports.last():

@@ -15,6 +15,7 @@ from aiops.jobs.models import Job
 from incidents import stages
 from incidents.actions import require_access
 from incidents.models import Incident
+from incidents.states import Status
 from learning.models import Report
 from learning.reports.gathering import gather
 from learning.reports.wording import markdown_of, sections_of, title_of
@@ -36,6 +37,13 @@ def write_report(incident_id: int) -> None:
     if last is None or last.content != content:
         version = last.version + 1 if last else 1
         incident.reports.create(version=version, created_at=clock.now(), content=content)
+
+
+def write_if_escalated(incident: Incident) -> None:
+    """Call it before a report is read. Most escalations' never are, so none is made ahead."""
+    since = incident.reports.filter(created_at__gte=incident.status_since)
+    if incident.status == Status.ESCALATED and not since.exists():
+        write_report(incident.pk)
 
 
 def request_report(incident_id: int, *, actor: Actor) -> None:

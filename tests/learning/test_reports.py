@@ -29,7 +29,6 @@ def test_a_report_tells_the_incident_and_gains_a_version_only_with_news(estate, 
     (fix,) = told["fixes"]["items"]
     assert (fix["state"], fix["decided_by"], len(fix["gates"])) == ("verified", "approver", 5)
     assert (told["knowledge"]["remembered"], told["knowledge"]["proven"]) == (True, False)
-    assert api.get(f"{url}/report?version=1").json()["content"]["status"] == "escalated"
 
     assert api.post(f"{url}/update-report").status_code == 200
     run_jobs()
@@ -56,6 +55,17 @@ def test_a_report_tells_the_incident_and_gains_a_version_only_with_news(estate, 
     assert "<img" not in html and "<script" not in html
     for version in ("99", "0", "x", "9" * 30, "²"):
         assert api.get(f"{url}/report?version={version}").status_code == 404
+
+
+def test_the_report_of_an_escalation_is_made_once_when_it_is_first_read(estate, api):
+    incident = estate.alert("WritesFailing", "cart")
+    assert (incident.status, incident.reports.count()) == ("escalated", 0)
+    url = f"/api/v1/incidents/{incident.pk}"
+
+    assert api.get(f"{url}/report").json()["content"]["status"] == "escalated"
+    actions.comment(incident.pk, "Looking.", actor=estate.person)
+
+    assert [each["version"] for each in api.get(f"{url}/reports").json()["results"]] == [1]
 
 
 def test_a_denial_and_a_conclusion_are_feedback_and_are_shown_with_the_next_like_fault(estate, api):

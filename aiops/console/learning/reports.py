@@ -16,7 +16,7 @@ MOST_VERSIONS = 30
 @page
 def report(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
     now, wanted = Situation(id, actor), request.GET.get("version", "")
-    listed = list(now.incident.reports.defer("content").order_by("-pk")[:MOST_VERSIONS])
+    listed = list(queries.versions_of(now).defer("content").order_by("-pk")[:MOST_VERSIONS])
     context = {
         "incident": now.incident,
         "versions": listed,
