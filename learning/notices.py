@@ -20,7 +20,7 @@ from learning.models import DigestSettings, Notice
 from learning.models.digests import TAKES_NOTICES
 from learning.sections import Section
 
-SEND = JobKind("notice.send", Queue.NOTIFICATION)
+SEND = JobKind("notice.send", Queue.NOTIFICATION, waits=True)
 RETRY_AFTER = timedelta(minutes=10)
 GIVE_UP_AFTER = timedelta(days=3)
 
@@ -55,7 +55,7 @@ def post(subject: str, channels: Sequence[Channel], draw: Callable[[], Card]) ->
 
 def send(notice_id: int) -> None:
     unsent = Notice.objects.filter(sent_at=None, channel__in=Channel.objects.in_service())
-    notice = unsent.filter(pk=notice_id).select_related("channel").first()
+    notice = unsent.filter(pk=notice_id).select_related("channel__connection").first()
     if notice is None:
         return
     card = Card.model_validate(notice.card)

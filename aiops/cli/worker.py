@@ -24,6 +24,9 @@ def command(queue: str, concurrency: int) -> None:
     warnings.simplefilter("ignore", SecurityWarning)
     if os.geteuid() == 0:
         logger.warning("This worker runs as root, and so does all that a `local` connection runs.")
+    if queue == Queue.INVESTIGATION:
+        # Where cores are short, alerts, pages and fixes go before looks and reports.
+        os.nice(10)
     handlers()
     settle_heap()
     # Threads, because jobs mostly wait for the network and a process costs over 100 MB.

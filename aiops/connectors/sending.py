@@ -95,4 +95,8 @@ def _refusal(response: httpx2.Response) -> ConnectorError:
 def _client() -> httpx2.Client:
     import httpx2
 
-    return httpx2.Client(timeout=TIMEOUT_SECONDS, headers={"Accept-Encoding": "identity"})
+    # With a limit on connections, channels that hang could take them all.
+    limits = httpx2.Limits(max_connections=None, max_keepalive_connections=20)
+    return httpx2.Client(
+        timeout=TIMEOUT_SECONDS, limits=limits, headers={"Accept-Encoding": "identity"}
+    )

@@ -40,6 +40,8 @@ class JobKind:
     urgent: bool = False
     # A periodic job has an empty key and is kept alive by the scheduler.
     every: timedelta | None = None
+    # It mostly waits for an outside party, and gets a thread of its own. See `aiops.jobs.waiting`.
+    waits: bool = False
 
     def job(self, key: object, due_at: datetime) -> Job:
         return Job(kind=self.name, key=str(key), queue=self.queue, due_at=due_at)

@@ -10,8 +10,8 @@ from datetime import timedelta
 from django.db import Error, connection
 
 from aiops.core import language, logs
-from aiops.core.outages import despite_outage
-from aiops.jobs import queue
+from aiops.core.outages import UNREACHABLE, despite_outage
+from aiops.jobs import queue, waiting
 from aiops.jobs.models import Job
 from aiops.jobs.queue import Queue
 from aiops.jobs.registry import handlers
@@ -20,19 +20,42 @@ logger = logging.getLogger(__name__)
 
 
 def run_next(
-    source: Queue, *, urgent_only: bool = False, overdue: timedelta = timedelta(0)
+    source: Queue,
+    *,
+    urgent_only: bool = False,
+    overdue: timedelta = timedelta(0),
+    detach: bool = False,
 ) -> bool:
-    """Run one due job; False if there was none, or if this process is stopping."""
-    if queue.stopping.is_set():
-        return False
+    """Run one due job; False if there was none, or if this process is stopping.
+
+    With `detach`, a job that waits for an outside party is only started.
+    """
     kinds = [name for name, (kind, _) in handlers().items() if kind.urgent or not urgent_only]
-    job = queue.claim(source, kinds, overdue)
+    job = None if queue.stopping.is_set() else queue.claim(source, kinds, overdue)
     if job is None:
         return False
+    if detach and handlers()[job.kind][0].waits:
+        waiting.start(lambda: _run_with_successors(job))
+    else:
+        _run_logged(job)
+    return True
+
+
+def _run_with_successors(first: Job) -> None:
+    """No worker may be awake for a job that had to wait for this one's lease."""
+    job: Job | None = first
+    try:
+        while job:
+            _run_logged(job)
+            job = None if queue.stopping.is_set() else queue.claim(Queue(job.queue), [job.kind])
+    except UNREACHABLE as error:
+        logger.warning("Job %s cannot reach the database: %s", job, error)
+
+
+def _run_logged(job: Job) -> None:
     of_incident = re.match(Job.OF_INCIDENTS, job.kind) and job.key.isdecimal()
     with logs.about(job=job.kind, incident=int(job.key) if of_incident else None):
         _attempt(job)
-    return True
 
 
 def _attempt(job: Job) -> None:

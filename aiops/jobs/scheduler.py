@@ -27,6 +27,8 @@ REPEAT_SECONDS = 2
 MOST_WAKE_UPS = 4
 # How long an urgent job waits for a worker before the scheduler runs it itself.
 STAND_IN_AFTER = timedelta(seconds=3)
+# A broker that takes longer over a wake-up counts as down, and no worker is waited for.
+BROKER_SECONDS = 0.25
 
 
 def _publish(name: str) -> None:
@@ -37,6 +39,12 @@ def _publish(name: str) -> None:
 class Waker:
     publish: Callable[[str], None] = _publish
     _last: dict[str, tuple[object, float]] = field(default_factory=dict)
+    # Since when the broker has owed an answer.
+    _asked_at: float | None = None
+
+    def broker_is_down(self) -> bool:
+        asked_at = self._asked_at
+        return asked_at is not None and time.monotonic() - asked_at > BROKER_SECONDS
 
     def wake_due(self) -> None:
         due = Job.objects.filter(due_at__lte=Now()).values_list("queue")
@@ -45,7 +53,9 @@ class Waker:
             if newest != announced or time.monotonic() - at > REPEAT_SECONDS:
                 self._last[name] = newest, time.monotonic()
                 for _ in range(min(subjects, MOST_WAKE_UPS)):
+                    self._asked_at = self._asked_at or time.monotonic()
                     self.publish(name)
+                    self._asked_at = None
 
 
 def keep_periodic_jobs() -> None:
@@ -55,22 +65,38 @@ def keep_periodic_jobs() -> None:
         queue.enqueue(periodic[name])
 
 
-def stand_in(source: Queue) -> None:
+def stand_in(source: Queue, overdue: timedelta = STAND_IN_AFTER) -> None:
     """Pages and time-outs go on while the broker or the workers are down."""
     # Once no worker has come for one job, what follows from it need not wait for one either.
-    overdue = STAND_IN_AFTER
-    while run_next(source, urgent_only=True, overdue=overdue):
+    while run_next(source, urgent_only=True, overdue=overdue, detach=True):
         overdue = timedelta(0)
 
 
+@dataclass
+class StandIn:
+    """Looks for overdue jobs once a second, and for any at each poll while the broker is down."""
+
+    source: Queue
+    waker: Waker
+    _next_at: float = 0
+
+    def poll(self) -> None:
+        if self.waker.broker_is_down():
+            stand_in(self.source, timedelta(0))
+        elif time.monotonic() >= self._next_at:
+            stand_in(self.source)
+            self._next_at = time.monotonic() + 1
+
+
 def run_scheduler(stop: threading.Event) -> None:
+    waker = Waker()
     steps: list[tuple[Callable[[], None], float]] = [
-        (Waker().wake_due, POLL_SECONDS),
+        (waker.wake_due, POLL_SECONDS),
         (keep_periodic_jobs, 10),
-        (lambda: stand_in(Queue.TRIAGE), 1),
-        (lambda: stand_in(Queue.NOTIFICATION), 1),
+        (StandIn(Queue.TRIAGE, waker).poll, POLL_SECONDS),
+        (StandIn(Queue.NOTIFICATION, waker).poll, POLL_SECONDS),
     ]
-    # A thread each, so that a broker that hangs or a slow channel holds up nothing else.
+    # A thread each, so that a broker that hangs holds up nothing else.
     threads = [threading.Thread(target=_repeat, args=(*step, stop)) for step in steps]
     for thread in threads:
         thread.start()

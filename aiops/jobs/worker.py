@@ -42,7 +42,7 @@ def _stop_claiming(**_: object) -> None:
 def work(name: str) -> None:
     close_old_connections()
     try:
-        while run_next(queue.Queue(name)):
+        while run_next(queue.Queue(name), detach=True):
             pass
     except UNREACHABLE as error:
         logger.warning("The worker cannot reach the database, and will be woken again: %s", error)

@@ -21,12 +21,13 @@ from aiops.core.roles import SYSTEM
 from aiops.core.secrets import hash_token
 from aiops.jobs import queue
 from aiops.jobs.queue import JobKind, Queue
+from aiops.jobs.waiting import outside_call
 from incidents.investigation.models import ChatQuestion
 
 logger = logging.getLogger(__name__)
 
 # Keyed by the id of a `ChatQuestion`.
-REPLY = JobKind("chat.reply", Queue.NOTIFICATION)
+REPLY = JobKind("chat.reply", Queue.NOTIFICATION, waits=True)
 # The tries end within the hour for which Feishu knows a message's key.
 _MOST_TRIES = 12
 _LONGEST_WAIT_SECONDS = 240
@@ -63,12 +64,13 @@ def send_reply(chat_question_id: int) -> None:
 def _send(asked: ChatQuestion) -> None:
     app, reply = chat_app(asked.connection), _reply(asked)
     key = hash_token(f"{asked.connection_id} {asked.reference}")[:32]
-    try:
-        app.answer(asked.thread, asked.reference, reply, key, again=asked.tries > 0)
-    except ContentRefusedError:
-        text = _("The chat refused the answer. Open the incident to read it.")
-        plain = replace(reply, text=text, evidence=[])
-        app.answer(asked.thread, asked.reference, plain, f"{key}-short", again=asked.tries > 0)
+    with outside_call():
+        try:
+            app.answer(asked.thread, asked.reference, reply, key, again=asked.tries > 0)
+        except ContentRefusedError:
+            text = _("The chat refused the answer. Open the incident to read it.")
+            plain = replace(reply, text=text, evidence=[])
+            app.answer(asked.thread, asked.reference, plain, f"{key}-short", again=asked.tries > 0)
 
 
 def _reply(asked: ChatQuestion) -> Reply:

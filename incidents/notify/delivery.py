@@ -35,7 +35,10 @@ _PATIENCE = timedelta(minutes=1)
 
 def deliver_next(channel_id: int) -> None:
     """Deliver one message, pages before edits, and leave a job for the next."""
-    channel, now = Channel.objects.filter(pk=channel_id).first(), clock.now()
+    channel, now = (
+        Channel.objects.select_related("connection").filter(pk=channel_id).first(),
+        clock.now(),
+    )
     if channel is None:
         return
     pages = Page.objects.waiting().ringing().filter(message=OuterRef("pk"))
@@ -180,7 +183,7 @@ def _failed(tried: Message, error: ConnectorError, now: datetime) -> None:
 
 def _locked(message: Message) -> Message:
     lifecycle.lock_one(message.incident_id)
-    return Message.objects.select_related("channel").get(pk=message.pk)
+    return Message.objects.select_related("channel__connection").get(pk=message.pk)
 
 
 def _record(message: Message, event: str, summary: str) -> None:

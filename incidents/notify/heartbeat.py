@@ -20,7 +20,7 @@ from incidents.notify.transports.base import Update
 logger = logging.getLogger(__name__)
 
 # Not urgent, so it runs only if the database, the scheduler, the broker and a worker all do.
-BEAT = JobKind("paging.heartbeat", Queue.NOTIFICATION, every=timedelta(minutes=1))
+BEAT = JobKind("paging.heartbeat", Queue.NOTIFICATION, every=timedelta(minutes=1), waits=True)
 
 _LATEST = dict.fromkeys(Queue, timedelta(minutes=5)) | {Queue.INVESTIGATION: timedelta(minutes=30)}
 _MOST_ATTEMPTS = 8

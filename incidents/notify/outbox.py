@@ -8,8 +8,8 @@ from aiops.jobs import queue
 from incidents.models import Incident
 from incidents.notify.models import Channel, Message, Page
 
-# Keyed by channel, so that one which hangs takes one worker and leaves the rest.
-DELIVER = queue.JobKind("paging.deliver", queue.Queue.NOTIFICATION, urgent=True)
+# Keyed by channel, so that one which hangs holds one thread, however many pages wait for it.
+DELIVER = queue.JobKind("paging.deliver", queue.Queue.NOTIFICATION, urgent=True, waits=True)
 
 # What each kind of channel follows without being paged.
 _FOLLOWS = {

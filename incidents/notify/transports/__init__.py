@@ -11,6 +11,7 @@ from aiops.connectors.errors import ConnectorError
 from aiops.connectors.guard import guarded
 from aiops.connectors.twilio import phone_number
 from aiops.core.errors import describe
+from aiops.jobs.waiting import outside_call
 from incidents.notify.models import CHAT_KINDS, Channel
 from incidents.notify.transports.base import Update
 
@@ -73,7 +74,7 @@ def _validate_address(channel: Channel) -> None:
 def deliver(channel: Channel, update: Update) -> str:
     """Returns the message's reference, or raises ConnectorError."""
     transport = _transport(channel.kind)
-    with guarded(read_only=False) as guard:
+    with guarded(read_only=False) as guard, outside_call():
         try:
             guard.note(secrets := channel.secrets())
             return transport.deliver(channel, transport.Secrets.model_validate(secrets), update)

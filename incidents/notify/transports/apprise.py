@@ -1,6 +1,11 @@
 """Email, DingTalk, WeCom, Telegram, Teams and the rest. Nothing sent can be edited."""
 
 import logging
+import threading
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextvars import copy_context
 from urllib.parse import unquote
 
 import apprise
@@ -8,10 +13,10 @@ import re2
 from django.utils.translation import gettext as _
 from pydantic import field_validator
 
+from aiops.connectors import sending
 from aiops.connectors.cards import Phase, clip
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.guard import current_guard
-from aiops.connectors.sending import TIMEOUT_SECONDS
 from aiops.core.types import Schema
 from incidents.notify.models import Channel
 from incidents.notify.transports.base import Update
@@ -25,10 +30,16 @@ _ASSET = apprise.AppriseAsset(
     async_mode=False,
     # Following a 301 or 302 drops the page, and the 200 that comes next would count as delivery.
     http_redirects=False,
+    # Its own time limit runs each call in one small pool, which a few hung channels would fill.
+    service_timeout=0,
 )
 _TYPES = {"critical": apprise.NotifyType.FAILURE, "warning": apprise.NotifyType.WARNING}
 # What some service would turn into a mention or a disguised link, even in plain text.
 _MARKUP = re2.compile(r"(?i)\B@\w|<(?:[!@#]|at\b|a\b|https?:)|\]\(")
+# A call cannot be cut short, so one that outlasts its time keeps its thread. By channel.
+_under_way: Counter[int] = Counter()
+_counting = threading.Lock()
+_MOST_UNDER_WAY = 12
 
 
 class Secrets(Schema):
@@ -45,6 +56,35 @@ class Secrets(Schema):
 
 
 def deliver(channel: Channel, secrets: Secrets, update: Update) -> str:
+    _in_time(channel.pk, lambda: _notify(secrets, update))
+    return ""
+
+
+def _in_time(channel_id: int, send: Callable[[], None]) -> None:
+    outcome: Future[None] = Future()
+    limit = 2 * sending.TIMEOUT_SECONDS
+
+    def call() -> None:
+        try:
+            send()
+            outcome.set_result(None)
+        except Exception as error:  # noqa: BLE001 (raised in the thread that waits)
+            outcome.set_exception(error)
+        with _counting:
+            _under_way[channel_id] -= 1
+
+    with _counting:
+        if _under_way[channel_id] >= _MOST_UNDER_WAY:
+            raise ConnectorError(_("It has yet to answer the earlier tries."))
+        _under_way[channel_id] += 1
+    threading.Thread(target=copy_context().run, args=[call], daemon=True).start()
+    try:
+        outcome.result(limit)
+    except TimeoutError:
+        raise ConnectorError(_("No answer within %(limit)g s.") % {"limit": limit}) from None
+
+
+def _notify(secrets: Secrets, update: Update) -> None:
     card, sender = update.card, apprise.Apprise(secrets.url, asset=_ASSET)
     for service in sender:
         # The link comes early, so that it survives in a service for short messages.
@@ -59,13 +99,11 @@ def deliver(channel: Channel, secrets: Secrets, update: Update) -> str:
         notify_type=apprise.NotifyType.SUCCESS
         if closed
         else _TYPES.get(card.severity, apprise.NotifyType.INFO),
-        timeout=2 * TIMEOUT_SECONDS,
     ) as result:
         if not result:
             _mask_parts_of(secrets.url)
             said = " ".join(entry.message for entry in result.logs())
             raise ConnectorError(said or _("Apprise could not deliver it."))
-    return ""
 
 
 def _mask_parts_of(url: str) -> None:

@@ -1,0 +1,67 @@
+"""Threads for the jobs that mostly wait for an outside party, such as a channel.
+
+Each such job has a thread of its own, so one that hangs holds up no other. The threads share a few
+database connections, and hold none while they wait.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from queue import LifoQueue
+
+from django.db import DEFAULT_DB_ALIAS, connection, connections
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+CONNECTIONS = 4
+
+# None is one that has yet to be made. The last used comes first, so a quiet site makes only one.
+_idle: LifoQueue[BaseDatabaseWrapper | None] = LifoQueue()
+for _ in range(CONNECTIONS):
+    _idle.put(None)
+_shares: ContextVar[bool] = ContextVar("shares_connections", default=False)
+
+
+def start(work: Callable[[], None]) -> None:
+    """The process does not end before the thread, which may have a page to note as sent."""
+
+    def sharing() -> None:
+        _shares.set(True)
+        _borrow()
+        try:
+            work()
+        finally:
+            _give_back()
+
+    threading.Thread(target=sharing, name="waiting job", daemon=False).start()
+
+
+@contextmanager
+def outside_call() -> Iterator[None]:
+    """Wrap the wait in it, and meanwhile another job can use this one's connection."""
+    if not _shares.get() or connection.in_atomic_block:
+        yield
+        return
+    _give_back()
+    token = _shares.set(False)
+    try:
+        yield
+    finally:
+        _shares.reset(token)
+        # A query in there has opened one of its own.
+        connections.close_all()
+        _borrow()
+
+
+def _borrow() -> None:
+    if (shared := _idle.get()) is None:
+        shared = connections.create_connection(DEFAULT_DB_ALIAS)
+        shared.inc_thread_sharing()
+    connections[DEFAULT_DB_ALIAS] = shared
+    shared.close_if_unusable_or_obsolete()
+
+
+def _give_back() -> None:
+    shared = connections[DEFAULT_DB_ALIAS]
+    del connections[DEFAULT_DB_ALIAS]
+    _idle.put(shared)
