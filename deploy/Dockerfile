@@ -1,18 +1,21 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t aiops:0.1.0 .
-FROM python:3.11-slim-trixie AS build
+ARG BASE=python:3.11-slim-trixie
+FROM $BASE AS build
 RUN python -m venv /opt/aiops
 COPY requirements.txt /source/
 RUN /opt/aiops/bin/pip install --no-cache-dir -r /source/requirements.txt
 COPY . /source
 RUN /opt/aiops/bin/pip install --no-cache-dir --no-deps /source
 
-FROM python:3.11-slim-trixie
+FROM $BASE
 # `aiops backup` and `aiops restore` need the client of the server's major version.
+ARG CLIENTS="postgresql-client-16 postgresql-client-17 postgresql-client-18"
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends postgresql-common \
-    && /usr/share/postgresql-common/pgdg/apt.postgresql.org.sh -y \
-    && apt-get install -y --no-install-recommends \
-        postgresql-client-16 postgresql-client-17 postgresql-client-18 \
+    && if ! apt-get install --simulate $CLIENTS >/dev/null 2>&1; then \
+        apt-get install -y --no-install-recommends postgresql-common \
+        && /usr/share/postgresql-common/pgdg/apt.postgresql.org.sh -y; \
+    fi \
+    && apt-get install -y --no-install-recommends $CLIENTS \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --create-home --home-dir /var/lib/aiops aiops
 COPY --from=build /opt/aiops /opt/aiops

@@ -18,7 +18,7 @@ HOST = {"job": "node-exporter", "instance": "db-1:9100"}
 NGINX, DATABASE = {"job": "nginx", "instance": "web-1:9113"}, {"service": "orders-db"}
 SITE = {"job": "blackbox", "instance": "https://shop.example"}
 
-STOPPED = {"process_status": {"running": False}}
+STOPPED = {"process_status": {"running": False, "start_fails": False}}
 LAGS = {"database_replication": {"lag_seconds": 400}}
 
 

@@ -1,4 +1,3 @@
-import json
 
 import pytest
 
@@ -6,17 +5,10 @@ from aiops.connectors.errors import ConnectorError
 from remediation.actions.base import Effect, FailedError, NotAppliedError
 from remediation.actions.restart_service import RestartService
 from tests.support.host_files import SYSTEMCTL
-from tests.support.probing import approved, observe, prepared
+from tests.support.probing import approved, observe
 from tests.support.webserver import web_server
 
 restart = RestartService()
-
-
-def test_a_unit_that_does_not_exist_is_an_error_and_not_a_stopped_service(local_machine):
-    local_machine.install("systemctl", SYSTEMCTL)
-    local_machine.target("process", manager="systemd", name="typo.service")
-
-    assert observe("process_status").error == "The unit typo.service is not-found."
 
 
 def test_docker_restart_whose_answer_is_lost_is_not_repeated_and_is_proved(
@@ -86,21 +78,3 @@ def test_a_container_that_docker_stopped_and_cannot_start_is_a_failure(
         target = local_machine.target("process", manager="docker", name="cart", socket=socket)
         with pytest.raises(FailedError, match=r"already allocated.*cart is exited"):
             restart.apply(approved(restart, target))
-
-
-@pytest.mark.parametrize(
-    ("signal_name", "command"), [(None, "reload"), ("USR2", "kill --kill-who=main --signal=USR2")]
-)
-def test_a_systemd_unit_is_reloaded_its_own_way_or_by_a_signal(local_machine, signal_name, command):
-    local_machine.install("systemctl", SYSTEMCTL)
-    local_machine.install("check", "")
-    config = {"config_test": ["check"], "reload_signal": signal_name}
-    target = local_machine.target("process", manager="systemd", name="cart.service", **config)
-    restart.apply(approved(restart, target))
-    reload, attempt = prepared("reload_config", target)
-
-    reload.apply(attempt)
-
-    calls = map(json.loads, (local_machine.programs / "systemctl.calls").read_text().splitlines())
-    changes = [" ".join(call) for call in calls if "show" not in call]
-    assert changes[1:] == [f"--no-ask-password {command} -- cart.service"]

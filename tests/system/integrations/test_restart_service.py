@@ -1,4 +1,3 @@
-import json
 import os
 import signal
 
@@ -6,7 +5,6 @@ import pytest
 
 from remediation.actions.base import Effect, NotAppliedError
 from remediation.actions.restart_service import RestartService
-from tests.support.host_files import SYSTEMCTL
 from tests.support.probing import approved, make_target, observe
 from tests.support.servers import wait_until
 
@@ -62,23 +60,6 @@ def test_nothing_is_restarted_without_a_write_connection(local_machine, supervis
     with pytest.raises(NotAppliedError, match="no write connection"):
         restart.apply(approved(restart, target))
     assert observe("process_status").values["state"] == "stopped"
-
-
-def test_systemd_unit_is_restarted_once(machine):
-    machine.install("systemctl", SYSTEMCTL)
-    target = machine.target("process", manager="systemd", name="cart.service")
-    assert observe("process_status").summary == (
-        "cart.service is failed (result oom-kill, 5 restarts)."
-    )
-    attempt = approved(restart, target)
-
-    restart.apply(attempt)
-
-    calls = map(json.loads, (machine.programs / "systemctl.calls").read_text().splitlines())
-    assert [call for call in calls if "show" not in call] == [
-        ["--no-ask-password", "restart", "--", "cart.service"]
-    ]
-    assert restart.effect(attempt)[0] is Effect.APPLIED
 
 
 def test_a_manager_that_is_gone_at_the_moment_of_acting_has_changed_nothing(

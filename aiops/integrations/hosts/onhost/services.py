@@ -26,6 +26,15 @@ RESTART_SECONDS = 100
 TEST_SECONDS = 20
 _READ_SECONDS = 10
 _TEST_BYTES = 16_000
+# A unit that ends sooner has not started, as with supervisor's default.
+_START_SECONDS = 1
+# One that was restarted and ends sooner is in a crash loop.
+_LOOP_SECONDS = 30
+_UNIT_PROPERTIES = (
+    "LoadState,ActiveState,SubState,MainPID,InvocationID,Result,NRestarts,ExecMainCode,"
+    "ExecMainStatus,ExecMainStartTimestampMonotonic,ExecMainExitTimestampMonotonic,"
+    "InactiveExitTimestampMonotonic,InactiveEnterTimestampMonotonic"
+)
 # What systemctl says of a job that has ended, or never began. After a lost bus, it may still run.
 _SYSTEMD_REFUSES = re.compile(
     r"(?m)[Jj]ob for \S+ failed|Access denied|authentication required|^sudo: "
@@ -237,38 +246,36 @@ class _Systemd(_Manager):
         return [line.split()[0] for line in lines if line.strip()]
 
     def status(self) -> dict[str, Any]:
-        wanted = (
-            "LoadState,ActiveState,SubState,MainPID,InvocationID,Result,NRestarts,"
-            "InactiveExitTimestampMonotonic,InactiveEnterTimestampMonotonic,ExecMainStatus"
-        )
-        argv = ["systemctl", "show", f"--property={wanted}", "--", self.name]
+        argv = ["systemctl", "show", f"--property={_UNIT_PROPERTIES}", "--", self.name]
         lines = self._run(argv, _READ_SECONDS).splitlines()
         unit = dict(line.split("=", 1) for line in lines if "=" in line)
         if unit.get("LoadState") != "loaded":
             raise HostError(f"The unit {self.name} is {unit.get('LoadState', 'unknown')}.")
         active, result = unit["ActiveState"] == "active", unit.get("Result")
-        ended = {"inactive": "stopped", "failed": "exited"}.get(unit["ActiveState"], "")
-        if result == "start-limit-hit" or unit.get("SubState") == "auto-restart":
-            ended = "start fails"
         code = int(unit.get("ExecMainStatus", 0))
-        at = int(unit.get("InactiveEnterTimestampMonotonic", 0)) / 1e6
+        how = f"exit status {code}" if result == "exit-code" and code else f"result {result}"
         return {
             "state": unit["SubState"] if active else unit["ActiveState"],
             "running": active,
             "pid": int(unit.get("MainPID", 0)),
             "run": unit.get("InvocationID", "") if active else "",
             "started": unit["InactiveExitTimestampMonotonic"],
-            "detail": f"result {unit.get('Result')}, {unit.get('NRestarts', 0)} restarts",
+            "detail": f"{how}, {unit.get('NRestarts', 0)} restarts",
             "ending": _ending(
-                ended,
+                _unit_ending(unit),
                 -code if result in ("signal", "core-dump") else code,
-                at=time.time() - time.monotonic() + at if at else None,
+                at=_unit_time(unit, "InactiveEnter"),
+                began=_unit_time(unit, "ExecMainStart"),
                 oom=result == "oom-kill",
             ),
         }
 
     def restart(self, before: dict[str, Any]) -> None:
         self._change("restart")
+        # A unit of the usual type counts as started once it is forked, even if it cannot run.
+        time.sleep(_START_SECONDS)
+        if self.status()["ending"]["kind"] in ("exited", "start fails"):
+            raise _RefusedError("it ended as soon as systemd had started it")
 
     def reload(self, signal: str | None) -> None:
         self._change(*(["kill", "--kill-who=main", f"--signal={signal}"] if signal else ["reload"]))
@@ -284,6 +291,26 @@ class _Systemd(_Manager):
             kind = _RefusedError if _SYSTEMD_REFUSES.search(ran["output"]) else HostError
             raise kind(f"systemctl failed: {ran['output'][-300:].strip()}")
         return ran["output"]
+
+
+def _unit_time(unit: dict[str, str], event: str) -> float | None:
+    since_boot = int(unit.get(f"{event}TimestampMonotonic", 0)) / 1e6
+    return time.time() - time.monotonic() + since_boot if since_boot else None
+
+
+def _unit_ending(unit: dict[str, str]) -> str:
+    """systemd reports the last run's result even when it has given up on a crash loop."""
+    if unit["ActiveState"] != "failed" and unit.get("SubState") != "auto-restart":
+        return "stopped" if unit["ActiveState"] == "inactive" else ""
+    # The main process never ran if a step before it failed.
+    if unit.get("Result") == "start-limit-hit" or unit.get("ExecMainCode") == "0":
+        return "start fails"
+    began, ended = _unit_time(unit, "ExecMainStart"), _unit_time(unit, "ExecMainExit")
+    if not (began and ended):
+        return "exited"
+    looping = unit.get("NRestarts", "0") != "0" and ended - began < _LOOP_SECONDS
+    at_once = unit.get("Result") == "exit-code" and ended - began < _START_SECONDS
+    return "start fails" if looping or at_once else "exited"
 
 
 _MANAGERS = {"supervisor": _Supervisor, "systemd": _Systemd, "docker": _Docker}

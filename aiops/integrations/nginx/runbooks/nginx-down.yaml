@@ -10,6 +10,10 @@ diagnose:
       probe: process_status
       field: running
       value: false
+    - name: It is not one that crashes as it starts
+      probe: process_status
+      field: start_fails
+      value: false
 action:
   - action: restart_service
 cooldown: 5m
