@@ -28,13 +28,14 @@ class ProcessStatus(TargetProbe):
         "state": "The manager's own word, as running, exited, fatal, failed or unhealthy.",
         "pid": "Its process id; 0 if it has none.",
         "detail": "What else the manager says, such as how it last ended.",
-        "start_fails": "Whether it ends as soon as it is started.",
+        "start_fails": "Whether it ends as soon as it is started. No data while it starts.",
     }
 
     def read(self, target: Target, scope: Scope) -> Reading:
         config = ProcessConfig.model_validate(target.config)
         status = on_host(target.connection, services.status, config.model_dump())
-        status["start_fails"] = status["ending"]["kind"] == "start fails"
+        starting = status["state"] in ("starting", "activating")
+        status["start_fails"] = None if starting else status["ending"]["kind"] == "start fails"
         values = {key: status[key] for key in self.gives}
         return reading_of(
             recorded(
