@@ -4,6 +4,7 @@ from django.db.models import Q
 
 from incidents.investigation.models import Diagnosis
 from learning.models import CorpusEntry, Match
+from runbooks.matching import fix_version_id
 from runbooks.models import RunbookVersion
 from runbooks.versions import withdrawn
 
@@ -16,10 +17,9 @@ def retired_source(entry: CorpusEntry) -> RunbookVersion | None:
     entries, seen, sources = [entry], {entry.incident_id}, Q(pk__in=[])
     while entries:
         each = entries.pop()
-        proposal = each.proposal or {}
         sources |= Q(source_incident=each.incident_id)
-        if proposal.get("runbook") and proposal.get("runbook_version"):
-            sources |= Q(runbook__name=proposal["runbook"], number=proposal["runbook_version"])
+        if each.proposal and each.diagnosis and (version := fix_version_id(each.diagnosis)):
+            sources |= Q(pk=version)
         if each.diagnosis and each.diagnosis.source == Diagnosis.Source.SIMILAR:
             recalled = Match.objects.filter(
                 incident=each.incident_id, outcome=Match.Outcome.CONFIRMED

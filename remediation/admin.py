@@ -5,12 +5,9 @@ from zoneinfo import ZoneInfo
 from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse
-from django.template.response import TemplateResponse
-from django.urls import URLPattern, path
+from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
-from unfold import widgets
 from unfold.decorators import action
 
 from aiops.audit.admin_base import (
@@ -21,12 +18,8 @@ from aiops.audit.admin_base import (
     reporting,
 )
 from aiops.core import language
-from incidents.alerts.models import Source
-from incidents.catalog.models import Target
-from incidents.investigation.models import Diagnosis
 from remediation.actions.base import Risk
 from remediation.models import (
-    AllowedRunbook,
     Decision,
     FreezeWindow,
     PolicySettings,
@@ -34,65 +27,6 @@ from remediation.models import (
     Strike,
 )
 from remediation.policy import controls
-from remediation.policy.autonomy import Case
-from remediation.policy.guards import Reach
-from remediation.policy.whatif import matrix, what_if
-
-
-class WhatIfForm(forms.Form):
-    target = forms.ModelChoiceField(
-        Target.objects.all(),
-        label=_("Target"),
-        required=False,
-        widget=widgets.UnfoldAdminSelectWidget,
-    )
-    source = forms.ModelChoiceField(
-        Source.objects.all(),
-        label=_("Alert source"),
-        required=False,
-        widget=widgets.UnfoldAdminSelectWidget,
-    )
-    author = forms.ChoiceField(
-        label=_("Plan from"),
-        choices=Diagnosis.Source.choices,
-        widget=widgets.UnfoldAdminSelectWidget,
-    )
-    runbook = forms.CharField(
-        label=_("Runbook"), required=False, widget=widgets.UnfoldAdminTextInputWidget
-    )
-    risk = forms.ChoiceField(
-        label=_("Risk"), choices=Risk.choices, widget=widgets.UnfoldAdminSelectWidget
-    )
-    confidence = forms.FloatField(
-        label=_("Confidence"),
-        min_value=0,
-        max_value=1,
-        initial=0.9,
-        widget=widgets.UnfoldAdminDecimalFieldWidget,
-    )
-    blast_radius = forms.IntegerField(
-        label=_("Blast radius"),
-        min_value=1,
-        initial=1,
-        widget=widgets.UnfoldAdminIntegerFieldWidget,
-    )
-
-    def answer(self) -> Decision:
-        given = self.cleaned_data
-        case = Case(
-            given["confidence"],
-            Risk(given["risk"]),
-            Diagnosis.Source(given["author"]),
-            runbook=given["runbook"],
-            trusted=True,
-        )
-        reach = Reach(
-            targets=[given["target"]] if given["target"] else [],
-            actions=1,
-            blast_radius=given["blast_radius"],
-            sources=[given["source"]] if given["source"] else [],
-        )
-        return what_if(case, reach)
 
 
 @admin.register(PolicySettings)
@@ -121,27 +55,6 @@ class PolicySettingsAdmin(SettingsAdmin):
             {"fields": ["gate_time_limit", "longest_watch", "crash_soak", "baseline_tolerance"]},
         ),
     ]
-
-    def get_urls(self) -> list[URLPattern]:
-        view = self.admin_site.admin_view(self._what_if)
-        return [path("what-if/", view, name="remediation_what_if"), *super().get_urls()]
-
-    def _what_if(self, request: HttpRequest) -> HttpResponse:
-        form = WhatIfForm(request.GET or None)
-        context = self.admin_site.each_context(request) | {
-            "title": _("What would happen if"),
-            "opts": self.opts,
-            "form": form,
-            "decision": form.answer() if form.is_valid() else None,
-            "risks": Risk.labels,
-            "matrix": matrix(PolicySettings.load()),
-        }
-        return TemplateResponse(request, "admin/remediation/what_if.html", context)
-
-
-@admin.register(AllowedRunbook)
-class AllowedRunbookAdmin(AuditedAdmin):
-    list_display = ["name", "targets", "include_discovered"]
 
 
 class FreezeWindowForm(forms.ModelForm):

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
-from django.db.models import Case, Prefetch, Q, QuerySet, When
+from django.db.models import Case, Exists, OuterRef, Prefetch, Q, QuerySet, When
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
@@ -15,10 +15,10 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from aiops.audit.admin_base import ReadOnlyAdmin, admin_actor, reporting
+from aiops.audit.admin_base import AuditedAdmin, ReadOnlyAdmin, admin_actor, reporting
 from aiops.core.errors import RefusedError
 from runbooks import flags, records, review, versions
-from runbooks.models import Runbook, RunbookVersion
+from runbooks.models import AllowedRunbook, Runbook, RunbookVersion
 
 _LABELS = {
     "approve": _("Approve"),
@@ -38,7 +38,7 @@ class RunbookAdmin(ReadOnlyAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Runbook]:
         active = Prefetch("versions", versions.active_versions(), to_attr="active_versions")
-        return super().get_queryset(request).prefetch_related(active)
+        return Runbook.objects.written().prefetch_related(active)
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         listed = super().get_changelist_instance(request)
@@ -160,6 +160,26 @@ class RunbookVersionAdmin(ReadOnlyAdmin):
         return TemplateResponse(
             request, "admin/runbooks/review.html", self.admin_site.each_context(request) | context
         )
+
+
+@admin.register(AllowedRunbook)
+class AllowedRunbookAdmin(AuditedAdmin):
+    list_display = ["runbook", "is_active", "targets", "include_discovered"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[AllowedRunbook]:
+        active = versions.active_versions().filter(runbook=OuterRef("runbook"))
+        entries = super().get_queryset(request).select_related("runbook")
+        return entries.annotate(active=Exists(active))
+
+    @admin.display(description=_("Has an active version"), boolean=True)
+    def is_active(self, entry: Any) -> bool:
+        return entry.active
+
+    def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        """Not the names that an earlier entry left behind."""
+        offered = Q(pk__in=Runbook.objects.written()) | Q(allowed__isnull=False)
+        kwargs["queryset"] = Runbook.objects.filter(offered)
+        return super().formfield_for_foreignkey(db_field, request, **kwargs)
 
 
 def _attach_records(runbooks: Any) -> None:

@@ -73,6 +73,7 @@ def _try(
         proposal=aimed(proposal, cause.targets).model_dump(mode="json") if proposal else None,
         reference=version.reference,
         runbook_version_id=version.pk,
+        fix_version_id=version.pk,
     )
 
 

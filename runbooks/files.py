@@ -69,5 +69,7 @@ def _import(definition: Definition, actor: Actor, activate: bool) -> RunbookVers
         return active
     origin = RunbookVersion.Origin.FILE
     drafts = RunbookVersion.objects.filter(origin=origin, status__in=RunbookVersion.OPEN)
-    earlier = drafts.filter(runbook__name=definition.name).values_list("pk", flat=True).first()
-    return review.save_draft(definition, actor=actor, origin=origin, replaces=earlier)
+    # A colleague's stays open: whoever imports a file has not seen that draft.
+    earlier = drafts.filter(runbook__name=definition.name).order_by("-pk")
+    own = next((draft.pk for draft in earlier if review.wrote(actor, draft)), None)
+    return review.save_draft(definition, actor=actor, origin=origin, replaces=own)

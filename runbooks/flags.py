@@ -15,9 +15,9 @@ from aiops.core.durations import format_duration
 from aiops.core.language import recorded
 from aiops.core.locks import lock_name
 from aiops.core.roles import SYSTEM, Actor, Role
-from remediation.models import AllowedRunbook, Execution, Plan, PolicySettings, Step
+from remediation.models import Execution, Plan, PolicySettings, Step
 from remediation.policy.guards import SITE_LOCK
-from runbooks.models import Runbook, RunbookFlag
+from runbooks.models import AllowedRunbook, Runbook, RunbookFlag
 
 
 def note_judged(execution: Execution) -> None:
@@ -60,7 +60,7 @@ def _note_verified(runbook: Runbook, plan: Plan) -> None:
 
 def note_unreviewed(runbook: Runbook) -> None:
     """An upgrade has changed the fix of a shipped runbook, which may be allowed to run alone."""
-    if AllowedRunbook.objects.filter(name=runbook.name).exists():
+    if AllowedRunbook.objects.filter(runbook=runbook).exists():
         reason = recorded("An upgrade changed its fix, and nobody here has reviewed the new one.")
         _flag(runbook, reason, None)
 

@@ -46,6 +46,12 @@ def matched_version(diagnosis: Diagnosis) -> RunbookVersion | None:
     return match.version if match else None
 
 
+def fix_version_id(diagnosis: Diagnosis) -> int | None:
+    """The version whose fix it proposes."""
+    link = getattr(diagnosis, "runbook_proposal", None)
+    return link.version_id if link else None
+
+
 def by_precedence() -> list[RunbookVersion]:
     return sorted((v for v in active_versions() if not v.problem), key=_precedence)
 
@@ -132,4 +138,5 @@ def _try(version: RunbookVersion, alert: Alert, incident: Incident, why_chosen: 
         proposal=proposal.model_dump(mode="json") if proposal else None,
         reference=reference,
         runbook_version_id=version.pk,
+        fix_version_id=version.pk,
     )

@@ -1,27 +1,45 @@
+from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import pgtrigger
+import pydantic
+from django.core.exceptions import ValidationError
 from django.db import models
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from django.utils.translation import gettext_lazy as _
 from django_fsm import FSMField, FSMModelMixin, transition
-from pydantic import ValidationError
 
 from aiops.core import yamlfile
 from aiops.core.errors import RefusedError, describe
+from incidents.catalog.models import Target
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from remediation.models import Plan
 from runbooks.schema import Definition
 
 
+class RunbookQuerySet(models.QuerySet["Runbook"]):
+    def written(self) -> Self:
+        return self.filter(Exists(RunbookVersion.objects.filter(runbook=OuterRef("pk"))))
+
+    def named(self, name: str) -> "Runbook | None":
+        """The one that has this name or, failing that, had it before it was renamed."""
+        once = self.filter(versions__body__name=name, versions__status__in=RunbookVersion.APPROVED)
+        return self.filter(name=name).first() or once.order_by("-versions__status_at").first()
+
+
 class Runbook(models.Model):
-    name = models.SlugField(max_length=100, unique=True)
+    """One with no version is only a name that the allow-list has, ahead of the runbook itself."""
+
+    # That of the version which became active last.
+    name = models.CharField(max_length=200, unique=True)
     # Which version is active, or that none is, was last decided in a review and not by a file.
     settled_in_review = models.BooleanField(default=False, editable=False)
     # The last file that spoke of it said to delete it.
     deleted_by_file = models.BooleanField(default=False, editable=False)
+
+    objects = RunbookQuerySet.as_manager()
 
     class Meta:
         ordering = ["name"]
@@ -33,6 +51,11 @@ class Runbook(models.Model):
     def flag_reason(self) -> str:
         """While it is flagged, its fix never runs unattended."""
         return self.flags.filter(cleared_at=None).values_list("reason", flat=True).last() or ""
+
+    def is_allowed_on(self, targets: Iterable[Target]) -> bool:
+        """Read anew each time: the policy asks again just before acting."""
+        entry = AllowedRunbook.objects.filter(runbook=self).first()
+        return entry is not None and all(map(entry.covers, targets))
 
 
 class RunbookVersion(FSMModelMixin, models.Model):
@@ -55,6 +78,7 @@ class RunbookVersion(FSMModelMixin, models.Model):
         DOCUMENT = "document", _("Prose document")
 
     OPEN = (Status.DRAFT, Status.CHANGES_REQUESTED)
+    APPROVED = (Status.ACTIVE, Status.RETIRED)
 
     runbook = models.ForeignKey(Runbook, models.CASCADE, related_name="versions")
     number = models.PositiveIntegerField()
@@ -71,11 +95,16 @@ class RunbookVersion(FSMModelMixin, models.Model):
     )
     # The name of the knowledge base's document that it restates.
     document = models.TextField(blank=True)
+    edited_from = models.ForeignKey("self", models.SET_NULL, null=True, related_name="edits")
     created_at = models.DateTimeField()
-    # The last change of its status. The audit log has them all.
+    # The verdict of its review: approved, sent back or rejected.
     reviewed_by = models.CharField(blank=True)
     reviewed_at = models.DateTimeField(null=True)
     review_note = models.TextField(blank=True)
+    # The last change of its status, which may be that verdict. The audit log has them all.
+    status_by = models.CharField(blank=True, db_default="", default="")
+    status_at = models.DateTimeField(null=True)
+    status_note = models.TextField(blank=True, db_default="", default="")
 
     class Meta:
         constraints = [
@@ -98,7 +127,7 @@ class RunbookVersion(FSMModelMixin, models.Model):
         """Raises RefusedError if it is no longer valid, as when an action's plug-in is removed."""
         try:
             return Definition.model_validate(self.body)
-        except ValidationError as error:
+        except pydantic.ValidationError as error:
             about = {"version": self, "problem": describe(error)}
             message = _("%(version)s is no longer valid, and matches nothing: %(problem)s")
             raise RefusedError(message % about) from None
@@ -122,6 +151,11 @@ class RunbookVersion(FSMModelMixin, models.Model):
     @property
     def is_open(self) -> bool:
         return self.status in self.OPEN
+
+    @property
+    def new_name(self) -> str:
+        """What the runbook is called once this version is active, if that is not its name now."""
+        return "" if self.body["name"] == self.runbook.name else self.body["name"]
 
     @property
     def from_library(self) -> bool:
@@ -161,6 +195,18 @@ class RunbookMatch(models.Model):
         return self.version.reference
 
 
+class RunbookProposal(models.Model):
+    """The version whose fix a diagnosis proposes, whoever made that diagnosis."""
+
+    diagnosis = models.OneToOneField(
+        Diagnosis, models.CASCADE, primary_key=True, related_name="runbook_proposal"
+    )
+    version = models.ForeignKey(RunbookVersion, models.PROTECT, related_name="proposals")
+
+    def __str__(self) -> str:
+        return self.version.reference
+
+
 class RunbookPlan(models.Model):
     """The version whose fix a plan is, also where a person or the agent has adopted that fix."""
 
@@ -183,3 +229,45 @@ class RunbookFlag(models.Model):
 
     def __str__(self) -> str:
         return f"{self.runbook}: {self.reason}"
+
+
+class AllowedRunbook(models.Model):
+    """The allow-list: the only runbooks that may ever run without a person."""
+
+    runbook = models.OneToOneField(Runbook, models.PROTECT, related_name="allowed")
+    # Names, so that deleting the last of them cannot widen the entry to every target.
+    targets = models.JSONField(
+        default=list, blank=True, help_text='Names of targets, as ["cart"]. Empty means any.'
+    )
+    # Else a write connection for a namespace would widen each entry without anyone saying so.
+    include_discovered = models.BooleanField(
+        default=False,
+        db_default=False,
+        help_text="Whether “any” also means the targets that discovery makes in a cluster.",
+    )
+
+    class Meta:
+        # Sealed audit entries name it by this label.
+        app_label = "remediation"
+        ordering = ["runbook__name"]
+
+    def __str__(self) -> str:
+        return self.runbook.name
+
+    def clean(self) -> None:
+        self.targets = self.targets or []
+        if not isinstance(self.targets, list):
+            raise ValidationError({"targets": _('Give a list of names, as ["cart", "checkout"].')})
+        known = list(Target.objects.values_list("name", flat=True))
+        if missing := [str(name) for name in self.targets if name not in known]:
+            raise ValidationError(
+                {
+                    "targets": _("No target is registered as %(missing)s.")
+                    % {"missing": ", ".join(missing)}
+                }
+            )
+
+    def covers(self, target: Target) -> bool:
+        if self.targets:
+            return target.name in self.targets
+        return self.include_discovered or not target.discovered

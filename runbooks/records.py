@@ -16,9 +16,9 @@ from aiops.core.locks import lock_name
 from aiops.core.roles import Actor, Role
 from incidents.investigation.models import Diagnosis
 from remediation.actions.base import Risk
-from remediation.models import AllowedRunbook, Execution, Plan, PolicySettings, Step
+from remediation.models import Execution, Plan, PolicySettings, Step
 from runbooks import versions
-from runbooks.models import Runbook, RunbookFlag, RunbookPlan, RunbookVersion
+from runbooks.models import AllowedRunbook, Runbook, RunbookFlag, RunbookPlan, RunbookProposal
 
 # Incidents that the active version has fixed since it last failed.
 FIXES_FOR_A_SUGGESTION = 5
@@ -62,7 +62,9 @@ class _StepRun(NamedTuple):
 
 def records(names: Collection[str] | None = None) -> dict[str, Record]:
     """By name; of all runbooks by default. The number of queries does not depend on how many."""
-    names = list(Runbook.objects.values_list("name", flat=True) if names is None else names)
+    names = list(
+        Runbook.objects.written().values_list("name", flat=True) if names is None else names
+    )
     (hits, last_hits), (verified, failures) = _hits(names), _outcomes(names)
     return {
         name: Record(
@@ -82,9 +84,9 @@ def suggestions() -> list[Standing]:
 
 
 def link_plan(plan: Plan) -> None:
-    name, number = plan.proposal["runbook"], plan.proposal["runbook_version"]
-    if version := RunbookVersion.objects.filter(runbook__name=name, number=number).first():
-        RunbookPlan.objects.create(plan=plan, version=version)
+    proposed = RunbookProposal.objects.filter(diagnosis=plan.diagnosis_id or 0)
+    if link := proposed.select_related("version__runbook").first():
+        RunbookPlan.objects.create(plan=plan, version=link.version)
 
 
 def runs_of(name: str) -> QuerySet[Execution]:
@@ -101,7 +103,8 @@ def allow_unattended(name: str, *, actor: Actor) -> AllowedRunbook:
     standing = _standings([name])[name]
     if not standing.suggests_auto:
         raise ConflictError(_("The record of %s does not suggest running it unattended.") % name)
-    entry = AllowedRunbook.objects.create(name=name, targets=list(standing.proven_targets))
+    runbook = Runbook.objects.get(name=name)
+    entry = AllowedRunbook.objects.create(runbook=runbook, targets=list(standing.proven_targets))
     trail.record_change(entry, actor, None, trail.snapshot(entry))
     return entry
 
@@ -139,7 +142,7 @@ def _standings(names: list[str]) -> dict[str, Standing]:
     recent = _recent_steps(list(numbers))
     raised = RunbookFlag.objects.filter(cleared_at=None).order_by("pk")
     flags, settings = dict(raised.values_list("runbook__name", "reason")), PolicySettings.load()
-    allowed = set(AllowedRunbook.objects.values_list("name", flat=True))
+    allowed = set(AllowedRunbook.objects.values_list("runbook__name", flat=True))
 
     def standing(name: str) -> Standing:
         steps = _streak(recent[name], numbers.get(name))

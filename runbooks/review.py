@@ -9,7 +9,9 @@ from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 from django_fsm import can_proceed
 
+from aiops.audit import trail
 from aiops.core.errors import ConflictError, ForbiddenError, RefusedError
+from aiops.core.language import recorded
 from aiops.core.locks import lock_name
 from aiops.core.redaction import redact
 from aiops.core.roles import Actor, Role
@@ -34,29 +36,60 @@ def save_draft(
     """Put a new version up for review. Saving the same one twice gives the same draft.
 
     `replaces` is the id of the version that was edited. If that is an open draft, it is closed.
+    Under another name, the draft renames a runbook that has been in use.
     """
     actor.require(Role.RESPONDER)
     if source_incident_id:
         require_access(source_incident_id, actor)
     lock_name(versions.LOCK)
-    same = RunbookVersion.objects.filter(runbook__name=definition.name, body=definition.compact())
+    note, edited = redact(note.strip()), RunbookVersion.objects.filter(pk=replaces or 0).first()
+    runbook = renamed_by(edited, definition.name)
+    if runbook:
+        versions.require_free(definition.name)
+    elif edited and edited.runbook.name != definition.name and not wrote(actor, edited):
+        # It is a copy, which must not close somebody else's draft.
+        edited = None
+    name = runbook.name if runbook else definition.name
+    same = RunbookVersion.objects.filter(runbook__name=name, body=definition.compact())
     if active := same.filter(status=Status.ACTIVE).first():
         raise ConflictError(_("Nothing differs from the active version, %s.") % active)
-    if twin := same.filter(status=Status.DRAFT).first():
-        return twin
-    edited = RunbookVersion.objects.filter(pk=replaces or 0, status__in=RunbookVersion.OPEN).first()
-    if edited and edited.runbook.name != definition.name and not _wrote(actor, edited):
-        # Under another name it is a copy, which must not close somebody else's draft.
-        edited = None
-    if edited:
-        versions.move(edited, "replace", actor, edited.review_note)
-    return versions.add_version(
-        definition,
-        actor,
-        origin=origin,
-        note=redact(note.strip()),
-        source_incident_id=source_incident_id or (edited and edited.source_incident_id),
-    )
+    reworked = edited if edited and edited.is_open else None
+    if version := same.filter(status=Status.DRAFT).first():
+        _add_note(version, note, actor)
+    else:
+        version = versions.add_version(
+            definition,
+            actor,
+            runbook,
+            origin=origin,
+            note=note,
+            edited_from=edited,
+            source_incident_id=source_incident_id or (reworked and reworked.source_incident_id),
+        )
+    if reworked and reworked != version:
+        why = recorded("%(version)s took its place.", version=version)
+        versions.move(reworked, "replace", actor, why)
+    return version
+
+
+def renamed_by(edited: RunbookVersion | None, name: str) -> Runbook | None:
+    """The runbook that editing this version renames. One that was never active needs no rename."""
+    if edited is None or edited.runbook.name == name:
+        return None
+    in_use = edited.runbook.versions.filter(status__in=RunbookVersion.APPROVED).exists()
+    return edited.runbook if in_use else None
+
+
+def _add_note(draft: RunbookVersion, note: str, actor: Actor) -> None:
+    """It was sent again unchanged, with more to say."""
+    signed = note if wrote(actor, draft) else f"{actor.name}: {note}"
+    if not note or f"\n\n{draft.note}".endswith(f"\n\n{signed}"):
+        return
+    draft.note = f"{draft.note}\n\n{signed}".strip()
+    draft.save(update_fields=["note"])
+    summary = recorded("Added a note to the draft %(version)s", version=draft)
+    kind = trail.Kind.CONFIGURATION
+    trail.record(kind, "runbook_noted", actor, summary, subject=draft, context={"note": note})
 
 
 def approve(version_id: int, *, actor: Actor, note: str = "") -> RunbookVersion:
@@ -97,14 +130,14 @@ def actions_for(version: RunbookVersion, actor: Actor) -> list[str]:
 
 def objection(version: RunbookVersion, action: str, actor: Actor) -> str:
     """Why `actor` may not do that; empty if they may."""
-    if action == "reject" and _wrote(actor, version) and actor.can(Role.RESPONDER):
+    if action == "reject" and wrote(actor, version) and actor.can(Role.RESPONDER):
         return ""
     if not actor.can(Role.APPROVER):
         return _("Reviewing a runbook needs the approver role.")
     if actor.team_ids is not None:
         return _("Runbooks apply to the whole site, and %s is confined to teams.") % actor.name
     others = reviewers().exclude(pk=actor.user_id or 0)
-    if action == "approve" and _wrote(actor, version) and others.exists():
+    if action == "approve" and wrote(actor, version) and others.exists():
         return _("You wrote this version, so another reviewer must approve it.")
     return ""
 
@@ -136,7 +169,7 @@ def _review(version_id: int, action: str, actor: Actor, note: str) -> RunbookVer
     return versions.move(version, action, actor, note)
 
 
-def _wrote(actor: Actor, version: RunbookVersion) -> bool:
+def wrote(actor: Actor, version: RunbookVersion) -> bool:
     if actor.user_id is not None and version.author_user_id is not None:
         return actor.user_id == version.author_user_id
     return actor.name == version.author

@@ -20,7 +20,7 @@ from aiops.core.registry import runbook_files
 from aiops.core.roles import SYSTEM, Actor, Role
 from aiops.jobs.queue import JobKind, Queue
 from runbooks import flags
-from runbooks.models import Runbook, RunbookVersion
+from runbooks.models import AllowedRunbook, Runbook, RunbookVersion
 from runbooks.schema import Definition, read_definitions
 
 INSTALL_LIBRARY = JobKind("runbooks.install_library", Queue.TRIAGE, every=timedelta(minutes=10))
@@ -41,6 +41,11 @@ _TOLD = {
     "retire": ("runbook_retired", gettext_noop("Retired %(version)s")),
     "restore": ("runbook_restored", gettext_noop("Restored %(version)s")),
 }
+_VERDICTS = ("approve", "request_changes", "reject")
+_STATUS_FIELDS = [
+    *("status_by", "status_at", "status_note"),
+    *("reviewed_by", "reviewed_at", "review_note"),
+]
 
 
 class OutdatedFileError(ConflictError):
@@ -56,9 +61,11 @@ def active_version(name: str) -> RunbookVersion | None:
     return active_versions().filter(runbook__name=name).first()
 
 
-def add_version(definition: Definition, actor: Actor, **fields: Any) -> RunbookVersion:
-    """A new draft. Call it under the lock."""
-    runbook = Runbook.objects.get_or_create(name=definition.name)[0]
+def add_version(
+    definition: Definition, actor: Actor, runbook: Runbook | None = None, **fields: Any
+) -> RunbookVersion:
+    """A new draft, by default of the runbook that it names. Call it under the lock."""
+    runbook = runbook or Runbook.objects.get_or_create(name=definition.name)[0]
     version = RunbookVersion.objects.create(
         runbook=runbook,
         number=runbook.versions.aggregate(last=Max("number", default=0))["last"] + 1,
@@ -76,6 +83,7 @@ def add_version(definition: Definition, actor: Actor, **fields: Any) -> RunbookV
         incident_id=version.source_incident_id,
         subject=version,
         after=version.body,
+        context={"note": version.note} if version.note else None,
     )
     return version
 
@@ -92,14 +100,49 @@ def move(version: RunbookVersion, transition: str, actor: Actor, note: str = "")
     if version.status == Status.ACTIVE and (former := active_version(version.runbook.name)):
         why = recorded("Version %(number)d took its place.", number=version.number)
         move(former, "retire", actor, why)
-    version.reviewed_by, version.reviewed_at = actor.name, clock.now()
-    version.review_note = redact(note.strip())
-    version.save(update_fields=["status", "reviewed_by", "reviewed_at", "review_note"])
+    if version.status == Status.ACTIVE and version.new_name:
+        _rename(version.runbook, version.new_name, actor)
+    said = actor.name, clock.now(), redact(note.strip())
+    version.status_by, version.status_at, version.status_note = said
+    if transition in _VERDICTS:
+        version.reviewed_by, version.reviewed_at, version.review_note = said
+    version.save(update_fields=["status", *_STATUS_FIELDS])
     event, sentence = _TOLD[transition]
-    summary = f"{recorded(sentence, version=version)}: {version.review_note}".removesuffix(": ")
+    summary = f"{recorded(sentence, version=version)}: {version.status_note}".removesuffix(": ")
     kind = trail.Kind.CONFIGURATION
     trail.record(kind, event, actor, summary, subject=version, before=before, after=version.status)
     return version
+
+
+def require_free(name: str) -> None:
+    if Runbook.objects.written().filter(name=name).exists():
+        raise ConflictError(_("Another runbook is called %s. Choose another name.") % name)
+
+
+def _rename(runbook: Runbook, name: str, actor: Actor) -> None:
+    """Its versions, its record, its flags and its place on the allow-list stay with it."""
+    require_free(name)
+    if waiting := AllowedRunbook.objects.filter(runbook__name=name).first():
+        # A file allowed the new name ahead of the review. The entry that is in force goes first.
+        if AllowedRunbook.objects.filter(runbook=runbook).exists():
+            trail.record_change(waiting, actor, trail.snapshot(waiting), None)
+            waiting.delete()
+        else:
+            AllowedRunbook.objects.filter(pk=waiting.pk).update(runbook=runbook)
+    Runbook.objects.filter(name=name).delete()
+    before, runbook.name = runbook.name, name
+    runbook.save(update_fields=["name"])
+    summary = recorded("Renamed the runbook %(old)s to %(new)s", old=before, new=name)
+    kind = trail.Kind.CONFIGURATION
+    trail.record(
+        kind, "runbook_renamed", actor, summary, subject=runbook, before=before, after=name
+    )
+
+
+def renamed_from(name: str) -> Runbook | None:
+    """The runbook that had this name, unless another has it now."""
+    runbook = Runbook.objects.written().named(name)
+    return runbook if runbook and runbook.name != name else None
 
 
 @transaction.atomic
@@ -107,6 +150,8 @@ def publish(definition: Definition, *, actor: Actor, from_library: bool = False)
     """Make `definition` the active version, unless it already is. Its review was elsewhere."""
     actor.require(Role.ADMIN)
     lock_name(LOCK)
+    if not from_library:
+        _refuse_old_name(definition.name)
     active = active_version(definition.name)
     runbook = Runbook.objects.filter(name=definition.name)
     if active and active.body == definition.compact():
@@ -148,16 +193,28 @@ def _fix_of(version: RunbookVersion) -> list[Any]:
     return [version.body.get(part) for part in ("action", "rollback", "parameters")]
 
 
+def _refuse_old_name(name: str) -> None:
+    """Or a file that is behind would make the runbook active under both names."""
+    if runbook := renamed_from(name):
+        raise OutdatedFileError(
+            _(
+                "The runbook %(old)s is left as it is: it has been renamed to %(new)s. Export it "
+                "to bring the file up to date."
+            )
+            % {"old": name, "new": runbook.name}
+        )
+
+
 def _outdated(name: str) -> OutdatedFileError:
-    ever_active = RunbookVersion.objects.filter(status__in=[Status.ACTIVE, Status.RETIRED])
-    last = active_version(name) or ever_active.filter(runbook__name=name).latest("reviewed_at")
+    ever_active = RunbookVersion.objects.filter(status__in=RunbookVersion.APPROVED)
+    last = active_version(name) or ever_active.filter(runbook__name=name).latest("status_at")
     return OutdatedFileError(
         _(
             "The runbook %(name)s is left as it is: the file is older than the review by "
             "%(reviewer)s, since which %(version)s is %(status)s. Export it to bring the file up "
             "to date, or change it in the console."
         )
-        % {"name": name, "reviewer": last.reviewed_by, "version": last, "status": last.status}
+        % {"name": name, "reviewer": last.status_by, "version": last, "status": last.status}
     )
 
 
@@ -172,20 +229,20 @@ def install_library() -> None:
     """Add, update and retire the shipped runbooks, but for those that the site has decided on."""
     lock_name(LOCK)
     active = {version.runbook.name: version for version in active_versions()}
-    ever_active = RunbookVersion.objects.filter(status__in=[Status.ACTIVE, Status.RETIRED])
-    installed = list(ever_active.values_list("runbook__name", "body"))
+    ever_active = RunbookVersion.objects.filter(status__in=RunbookVersion.APPROVED)
+    installed = list(ever_active.values_list("body", flat=True))
     # The package that brings one may only have been missing for a while.
-    last = ever_active.order_by("runbook_id", "-reviewed_at", "-number").distinct("runbook_id")
+    last = ever_active.order_by("runbook_id", "-status_at", "-number").distinct("runbook_id")
     dropped = {
         name
-        for name, by in last.values_list("runbook__name", "reviewed_by")
+        for name, by in last.values_list("runbook__name", "status_by")
         if name not in active and by == _LIBRARY.name
     }
     for definition in library():
-        bodies = [body for name, body in installed if name == definition.name]
+        bodies = [body for body in installed if body["name"] == definition.name]
         current = active.pop(definition.name, None)
         is_outdated = current and current.from_library and definition.compact() not in bodies
-        # One that was installed once and is not active now has been put aside by a person.
+        # One that was installed once and is not active now has been retired or renamed by a person.
         if not bodies or is_outdated or definition.name in dropped:
             publish(definition, actor=SYSTEM, from_library=True)
     for version in active.values():

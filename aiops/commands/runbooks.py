@@ -9,7 +9,7 @@ from aiops.commands.base import Command, Id, Line, Text
 from aiops.commands.runbook_import import Imported, import_file
 from aiops.core import yamlfile
 from aiops.core.roles import Actor, Role
-from aiops.queries.runbooks import visible_versions
+from aiops.queries.runbooks import runbook_named, visible_versions
 from runbooks import flags, records, review, trials
 from runbooks.models import RunbookVersion
 from runbooks.schema import Definition
@@ -73,7 +73,7 @@ class AllowUnattended(RunbookCommand):
     )
 
     def run(self, runbook: str, actor: Actor) -> None:
-        records.allow_unattended(runbook, actor=actor)
+        records.allow_unattended(runbook_named(runbook, actor).name, actor=actor)
 
 
 class ClearFlag(RunbookCommand):
@@ -81,7 +81,7 @@ class ClearFlag(RunbookCommand):
     about = _("If the runbook is on the allow-list, its fix can run unattended again.")
 
     def run(self, runbook: str, actor: Actor) -> None:
-        flags.clear_flag(runbook, actor=actor)
+        flags.clear_flag(runbook_named(runbook, actor).name, actor=actor)
 
 
 class DraftRunbook(Command):
@@ -94,7 +94,13 @@ class DraftRunbook(Command):
     yaml: str = Field(description=_("One runbook, as YAML or JSON."))
     note: Text = Field("", description=_("What the reviewer should know."))
     incident: Id | None = Field(None, description=_("The incident that it was learned from."))
-    replaces: Id | None = Field(None, description=_("The id of an open draft that it replaces."))
+    replaces: Id | None = Field(
+        None,
+        description=_(
+            "The id of the version that was edited. An open draft is closed. With another name in "
+            "the YAML, the approval renames the runbook."
+        ),
+    )
 
     def run(self, actor: Actor) -> RunbookVersion:
         replaced = self.replaces if visible_versions(actor).filter(pk=self.replaces or 0) else None

@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db import models
 
-from aiops.config.values import as_list, editable_fields, plain_values, stored_value
+from aiops.config.values import ModelField, as_list, editable_fields, plain_values, stored_value
 from aiops.connectors.models import Connection
 from aiops.core.types import JsonObject
 from incidents.alerts import cron
@@ -61,11 +61,15 @@ class Records:
     @property
     def keys(self) -> list[str]:
         secrets = ["secrets"] if hasattr(self.model, "set_secrets") else []
-        return [*editable_fields(self.model), *self.extra_keys, *secrets]
+        return [*self.fields, *self.extra_keys, *secrets]
+
+    @property
+    def fields(self) -> dict[str, ModelField]:
+        return editable_fields(self.model)
 
     def find(self, item: JsonObject) -> models.Model:
         """The stored record that the item speaks of, or a new one."""
-        fields, identity = editable_fields(self.model), {}
+        fields, identity = self.fields, {}
         for name in self.key:
             with under(name):
                 if item.get(name) in (None, ""):
@@ -82,7 +86,7 @@ class Records:
     def write(self, record: Any, item: JsonObject) -> None:
         """Set the keys that the item gives, and leave the others as they are."""
         many, zone = {}, _zone_of(record, item)
-        for name, field in editable_fields(self.model).items():
+        for name, field in self.fields.items():
             if name in item:
                 with under(name):
                     value = stored_value(field, item[name], zone)

@@ -1,5 +1,6 @@
 """The sections of a configuration file. One that is referred to comes before those that do."""
 
+from aiops.config.allow_list import AllowedRunbooks
 from aiops.config.catalog import Hosts, Services, Targets
 from aiops.config.records import Records, Routes
 from aiops.config.schedules import Overrides, Schedules
@@ -19,8 +20,9 @@ from incidents.models import LifecycleSettings
 from incidents.notify.models import Channel, ChatIdentity, PagingSettings, Route
 from incidents.oncall.models import Override, Schedule
 from learning.models import DigestSettings, EvaluationSettings
-from remediation.models import AllowedRunbook, FreezeWindow, PolicySettings
+from remediation.models import FreezeWindow, PolicySettings
 from remediation.scripts.models import Command
+from runbooks.models import AllowedRunbook
 
 LISTS = {
     "connections": Records(Connection),
@@ -39,7 +41,7 @@ LISTS = {
     "overrides": Overrides(Override, key=("schedule", "user", "starts_at", "ends_at")),
     "routes": Routes(Route),
     "chat_identities": Records(ChatIdentity, key=("connection", "chat_user")),
-    "allowed_runbooks": Records(AllowedRunbook),
+    "allowed_runbooks": AllowedRunbooks(AllowedRunbook),
     "freeze_windows": Records(FreezeWindow),
 }
 

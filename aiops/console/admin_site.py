@@ -16,6 +16,7 @@ from aiops.accounts.access import is_admin
 from aiops.accounts.logins import record_new_password
 from aiops.audit import chain
 from aiops.audit.models import AuditEntry
+from aiops.console.what_if import what_if_context
 from aiops.core.errors import RefusedError
 from incidents.integrity import verify
 
@@ -58,6 +59,11 @@ class GovernanceSite(UnfoldAdminSite):
     def extra_urls(self) -> list[URLPattern]:
         return [
             path("verify-audit/", self.admin_view(self.verify_audit), name="verify_audit"),
+            path(
+                "remediation/policysettings/what-if/",
+                self.admin_view(self.what_if),
+                name="remediation_what_if",
+            ),
             path("theme.css", self.admin_view(self.theme, cacheable=True), name="theme"),
         ]
 
@@ -73,6 +79,10 @@ class GovernanceSite(UnfoldAdminSite):
     def index(self, request: HttpRequest, extra_context: Any = None) -> TemplateResponse:
         changes = AuditEntry.objects.filter(kind=AuditEntry.Kind.CONFIGURATION).order_by("-at")
         return super().index(request, {"title": _("Governance"), "entries": changes[:5]})
+
+    def what_if(self, request: HttpRequest) -> HttpResponse:
+        context = self.each_context(request) | what_if_context(request)
+        return TemplateResponse(request, "admin/remediation/what_if.html", context)
 
     def verify_audit(self, request: HttpRequest) -> HttpResponse:
         context: dict[str, Any] = {"title": _("Verify the audit log")}

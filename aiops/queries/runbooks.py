@@ -37,7 +37,7 @@ def visible_versions(actor: Actor) -> QuerySet[RunbookVersion]:
     if actor.team_ids is None:
         return versions
     return versions.filter(
-        Q(status__in=[Status.ACTIVE, Status.RETIRED])
+        Q(status__in=RunbookVersion.APPROVED)
         | Q(source_incident=None)
         | Q(source_incident__in=Incident.objects.visible_to(actor))
     )
@@ -68,12 +68,16 @@ def entries(runbooks: Sequence[Runbook], actor: Actor) -> list[Entry]:
     return [Entry(it, current[it.pk], waiting.get(it.pk), record_of[it.name]) for it in runbooks]
 
 
+def runbook_named(name: str, actor: Actor) -> Runbook:
+    return one(visible_runbooks(actor), pk=_id_of(name))
+
+
 def entry_named(name: str, actor: Actor) -> Entry:
-    return entries([one(visible_runbooks(actor), name=name)], actor)[0]
+    return entries([runbook_named(name, actor)], actor)[0]
 
 
 def version_named(runbook: str, number: int, actor: Actor) -> RunbookVersion:
-    return one(visible_versions(actor), runbook__name=runbook, number=number)
+    return one(visible_versions(actor), runbook=_id_of(runbook), number=number)
 
 
 def version_of(version_id: int, actor: Actor) -> RunbookVersion:
@@ -82,6 +86,12 @@ def version_of(version_id: int, actor: Actor) -> RunbookVersion:
 
 def backtest_of(version_id: int, actor: Actor) -> Backtest:
     return run_backtest(version_of(version_id, actor).definition, actor=actor)
+
+
+def _id_of(name: str) -> int:
+    """Links that were made before a rename still lead to it."""
+    runbook = Runbook.objects.written().named(name)
+    return runbook.pk if runbook else 0
 
 
 def _starter_titles_shown_with(words: str) -> list[str]:

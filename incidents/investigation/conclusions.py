@@ -25,6 +25,8 @@ class Conclusion:
     # Where it came from: in words, for the sentences that cite it, and as keys.
     reference: str = ""
     runbook_version_id: int | None = None
+    # The runbook version that `proposal` is the fix of.
+    fix_version_id: int | None = None
     past_incident_id: int | None = None
     agent_run_id: int | None = None
     author_user_id: int | None = None

@@ -26,7 +26,7 @@ def closest(lesson: Lesson) -> RunbookVersion | None:
     ranked = []
     for version in RunbookVersion.objects.exclude(status=Status.REPLACED).select_related("runbook"):
         live = version.is_open or version.status == Status.ACTIVE
-        if (not live and version.reviewed_by == SYSTEM.name) or version.problem:
+        if (not live and version.status_by == SYSTEM.name) or version.problem:
             continue
         if (overlap := _overlap(version.definition, lesson)) < NEAR:
             continue

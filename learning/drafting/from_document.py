@@ -123,7 +123,7 @@ def _save(
         definition.model_copy(update={"name": name}),
         actor=actor,
         note=note,
-        replaces=earlier.pk if earlier else None,
+        replaces=earlier.pk if earlier and review.wrote(actor, earlier) else None,
         origin=RunbookVersion.Origin.DOCUMENT,
     )
     version.document = document.name

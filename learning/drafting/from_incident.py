@@ -23,6 +23,7 @@ from learning.drafting.duplicates import closest, merged
 from learning.drafting.lessons import Lesson, lesson_of
 from learning.proof import Proof, proof_of
 from runbooks import versions
+from runbooks.matching import fix_version_id
 from runbooks.models import Runbook, RunbookVersion
 from runbooks.schema import Definition
 
@@ -65,16 +66,16 @@ def draft_from_incident(incident_id: int) -> RunbookVersion | None:
 def free_name(wanted: str) -> str:
     """Call it under the runbooks' lock."""
     stem = slugify(wanted)[:80].strip("-_") or "runbook"
-    return unused_name(stem, Runbook.objects.all())
+    return unused_name(stem, Runbook.objects.written())
 
 
 def _is_news(incident: Incident, proof: Proof) -> bool:
     """What a runbook found or fixed is in that runbook already."""
     by_runbook = proof.diagnosis.source == Diagnosis.Source.RUNBOOK
-    if by_runbook or (proof.diagnosis.proposal or {}).get("runbook"):
+    if by_runbook or fix_version_id(proof.diagnosis):
         return False
     drafted = incident.runbook_drafts.filter(created_at__gte=proof.diagnosis.created_at)
-    return not drafted.exclude(status=Status.REJECTED, reviewed_by=SYSTEM.name).exists()
+    return not drafted.exclude(status=Status.REJECTED, status_by=SYSTEM.name).exists()
 
 
 @transaction.atomic

@@ -1,9 +1,8 @@
 from remediation.models.executions import Execution, Gate, GateResult, Reservation, Strike
 from remediation.models.plans import Approval, ApprovalRequest, Decision, Plan, Step
-from remediation.models.policy import AllowedRunbook, FreezeWindow, Mode, Pause, PolicySettings
+from remediation.models.policy import FreezeWindow, Mode, Pause, PolicySettings
 
 __all__ = [
-    "AllowedRunbook",
     "Approval",
     "ApprovalRequest",
     "Decision",

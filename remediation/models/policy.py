@@ -13,7 +13,6 @@ from django.utils.translation import gettext_lazy
 from aiops.core.language import labelled, recorded
 from aiops.core.models import SiteSettings
 from incidents.catalog.environments import crosses
-from incidents.catalog.models import Target
 from remediation.actions.base import Risk
 
 
@@ -119,47 +118,6 @@ class PolicySettings(SiteSettings):
     def thresholds(self, risk: Risk) -> tuple[float | None, float | None]:
         """The least confidence for an unattended fix, and for an approved one."""
         return getattr(self, f"{risk}_auto_from"), getattr(self, f"{risk}_approval_from")
-
-
-class AllowedRunbook(models.Model):
-    """The allow-list: the only runbooks that may ever run without a person."""
-
-    # A name and no key: a configuration file may allow a runbook before it exists.
-    name = models.CharField("runbook", max_length=200, unique=True)
-    # Names, so that deleting the last of them cannot widen the entry to every target.
-    targets = models.JSONField(
-        default=list, blank=True, help_text='Names of targets, as ["cart"]. Empty means any.'
-    )
-    # Else a write connection for a namespace would widen each entry without anyone saying so.
-    include_discovered = models.BooleanField(
-        default=False,
-        db_default=False,
-        help_text="Whether “any” also means the targets that discovery makes in a cluster.",
-    )
-
-    class Meta:
-        ordering = ["name"]
-
-    def __str__(self) -> str:
-        return self.name
-
-    def clean(self) -> None:
-        self.targets = self.targets or []
-        if not isinstance(self.targets, list):
-            raise ValidationError({"targets": _('Give a list of names, as ["cart", "checkout"].')})
-        known = list(Target.objects.values_list("name", flat=True))
-        if missing := [str(name) for name in self.targets if name not in known]:
-            raise ValidationError(
-                {
-                    "targets": _("No target is registered as %(missing)s.")
-                    % {"missing": ", ".join(missing)}
-                }
-            )
-
-    def covers(self, target: Target) -> bool:
-        if self.targets:
-            return target.name in self.targets
-        return self.include_discovered or not target.discovered
 
 
 class FreezeWindow(models.Model):

@@ -134,7 +134,7 @@ class Proposal(Schema):
     verify: list[Check] = []
     soak: Duration = timedelta(0)
     cooldown: Duration = timedelta(0)
-    # As the API shows them. A plan that is made of it gets a key to that version.
+    # Only for the API to show. The key is `runbooks.models.RunbookProposal`.
     runbook: str = ""
     runbook_version: int | None = None
     # The runbook was reviewed, and no person has made the plan their own.

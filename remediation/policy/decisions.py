@@ -1,6 +1,8 @@
 """Puts a stored plan before the policy and the guards, and keeps the answer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
 from django.contrib.auth.models import User
 from django.utils.translation import gettext as _
@@ -20,7 +22,7 @@ from incidents.facts import store as facts
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from remediation.actions.base import Risk
-from remediation.models import AllowedRunbook, Approval, Decision, Mode, Plan, PolicySettings, Step
+from remediation.models import Approval, Decision, Mode, Plan, PolicySettings, Step
 from remediation.planning.builder import plan_digest
 from remediation.planning.proposals import Proposal
 from remediation.policy.autonomy import Case, Limit, case_limits, decide
@@ -29,7 +31,7 @@ from remediation.policy.guards import Reach, guard_limits, read_conditions
 
 def evaluate(plan: Plan, stage: Decision.Stage) -> Decision:
     """The decision as things stand, not yet stored."""
-    settings, now, targets = PolicySettings.load(), clock.now(), targets_of(plan)
+    targets = targets_of(plan)
     proposal = Proposal.model_validate(plan.proposal)
     # A person's report speaks for no environment.
     reporting = Source.with_built_in.exclude(kind=Incident.Origin.MANUAL)
@@ -43,16 +45,31 @@ def evaluate(plan: Plan, stage: Decision.Stage) -> Decision:
         sources=list(reporting.filter(pk__in=plan.incident.alerts.values("source"))),
         environments=sorted({plan.incident.environment, *alerting_in} - {""}),
     )
+    decision = judge(_case(plan, proposal, targets), reach, plan.made_from, lapses(plan))
+    decision.plan, decision.stage = plan, stage
+    return decision
+
+
+def judge(case: Case, reach: Reach, version: Any, obstacles: Iterable[str] = ()) -> Decision:
+    """The one decision, for a real plan and for "What would happen if".
+
+    `version` is the `runbooks.models.RunbookVersion` whose fix it is, or None.
+    """
+    settings, now, runbook = PolicySettings.load(), clock.now(), version and version.runbook
+    case = replace(
+        case,
+        runbook=runbook.name if runbook else "",
+        trusted=case.trusted and bool(runbook) and not runbook.flag_reason,
+        allow_listed=bool(runbook) and runbook.is_allowed_on(reach.targets),
+    )
     mode, reasons = decide(
         [
-            *case_limits(_case(plan, proposal, targets), settings),
+            *case_limits(case, settings),
             *guard_limits(reach, read_conditions(reach, settings, now), settings, now),
-            *(Limit(Mode.MANUAL, reason) for reason in lapses(plan)),
+            *(Limit(Mode.MANUAL, reason) for reason in obstacles),
         ]
     )
-    return Decision(
-        plan=plan, at=now, stage=stage, mode=mode, shadow=settings.shadow_mode, reasons=reasons
-    )
+    return Decision(at=now, mode=mode, shadow=settings.shadow_mode, reasons=reasons)
 
 
 def record_decision(plan: Plan, stage: Decision.Stage) -> Decision:
@@ -106,11 +123,6 @@ def targets_of(plan: Plan) -> list[Target]:
     return list(Target.objects.filter(pk__in=plan.steps.values("target")))
 
 
-def allow_listed(runbook: str, targets: Sequence[Target]) -> bool:
-    entry = AllowedRunbook.objects.filter(name=runbook).first()
-    return entry is not None and all(map(entry.covers, targets))
-
-
 def _still_entitled(plan: Plan, approval: Approval) -> bool:
     user = User.objects.filter(pk=approval.user_id or 0, is_active=True).first()
     if user is None:
@@ -123,14 +135,12 @@ def _still_entitled(plan: Plan, approval: Approval) -> bool:
 
 
 def _case(plan: Plan, proposal: Proposal, targets: Sequence[Target]) -> Case:
-    diagnosis, version = Diagnosis.objects.get(plans=plan), plan.made_from
+    diagnosis = Diagnosis.objects.get(plans=plan)
     return Case(
         confidence=diagnosis.confidence,
         risk=Risk(plan.risk),
         source=Diagnosis.Source(diagnosis.source),
-        runbook=plan.runbook,
-        trusted=proposal.trusted and bool(version) and not version.runbook.flag_reason,
-        allow_listed=allow_listed(plan.runbook, targets),
+        trusted=proposal.trusted,
         unchecked=[target.name for target in targets if not _checked(target, diagnosis)],
         fact_blockers=facts.blockers(plan.incident_id),
         required_role=Role(plan.required_role),

@@ -109,6 +109,11 @@ def guard_limits(
 def _target_limits(
     target: Target, site: Conditions, cooldown: timedelta, now: datetime
 ) -> Iterator[Limit]:
+    if target.write_connection_id is None:
+        yield Limit(
+            Mode.MANUAL,
+            recorded("%(name)s has no write connection, so nothing can change it.", name=target),
+        )
     if held := site.reserved.get(target.name):
         holder, named = held.execution.plan.incident_id, _also_as(target, held.target.name)
         yield Limit(

@@ -1,13 +1,20 @@
+from datetime import timedelta
+
 import pytest
 from django.urls import reverse
 
 from aiops.audit.models import AuditEntry
 from aiops.connectors.errors import ConnectorError
-from aiops.core.roles import Role
-from remediation.models import Decision, PolicySettings, Reservation, Strike
+from aiops.core import clock
+from aiops.core.roles import SYSTEM, Role
+from incidents.catalog.models import Target
+from remediation.models import Decision, FreezeWindow, PolicySettings, Reservation, Strike
+from runbooks import versions
+from runbooks.models import AllowedRunbook, Runbook
 from tests.support.fixes import FIXING, RUNBOOK, allow_unattended, diagnosed, turn
 from tests.support.jobs import run_jobs
 from tests.support.people import make_user
+from tests.support.runbooks import definition
 
 WHAT_IF = "admin:remediation_what_if"
 
@@ -18,21 +25,66 @@ def site(client, db):
     return client
 
 
-def test_what_if_gives_the_answer_that_a_real_plan_then_gets(site, dials):
+def ask(site, target, **more):
+    question = {"target": target and target.pk, "author": "runbook", "runbook": RUNBOOK}
+    question |= {"risk": "low", "confidence": 0.95, "blast_radius": 1} | more
+    return site.get(reverse(WHAT_IF), {key: it for key, it in question.items() if it})
+
+
+def freeze(**fields):
+    FreezeWindow.objects.create(
+        name="sale", starts_at=clock.now(), ends_at=clock.now() + timedelta(days=1), **fields
+    )
+
+
+def flag():
+    Runbook.objects.get().flags.create(reason="It failed.", at=clock.now())
+
+
+@pytest.mark.parametrize(
+    ("prepare", "mode"),
+    [
+        (lambda: AllowedRunbook.objects.all().delete(), "approval"),
+        (lambda: None, "auto"),
+        (flag, "approval"),
+        (freeze, "manual"),
+        (lambda: freeze(allows_approved=True), "approval"),
+        (lambda: freeze(environment="staging"), "auto"),
+    ],
+)
+def test_what_if_gives_the_answer_that_a_real_plan_then_gets(site, dials, prepare, mode):
     cart = dials.add("cart").target
-    question = {"target": cart.pk, "author": "runbook", "runbook": RUNBOOK, "risk": "low"}
-    question |= {"confidence": 0.95, "blast_radius": 1}
-    modes = []
-    for prepare in (lambda: None, allow_unattended, lambda: None):
-        prepare()
-        page = site.get(reverse(WHAT_IF), question)
-        incident = diagnosed(turn("cart"))
-        run_jobs(*FIXING)
-        real = incident.plans.get().decisions.first()
-        assert str(page.context["decision"]) == str(real)
-        assert real.reasons[0] in page.text
-        modes.append(real.mode)
-    assert modes == ["approval", "auto", "approval"]
+    versions.publish(definition(RUNBOOK), actor=SYSTEM)
+    allow_unattended()
+    prepare()
+
+    page = ask(site, cart)
+    incident = diagnosed(turn("cart"))
+    run_jobs(*FIXING)
+
+    real = incident.plans.get().decisions.first()
+    assert (str(page.context["decision"]), real.mode) == (str(real), mode)
+    assert real.reasons[0] in page.text
+
+
+def test_what_if_promises_no_fix_where_none_could_be_planned(site, dials):
+    cart = dials.add("cart").target
+    versions.publish(definition(RUNBOOK), actor=SYSTEM)
+    versions.publish(definition("advice", action=[]), actor=SYSTEM)
+    for name in (RUNBOOK, "advice", "misspelt"):
+        allow_unattended(name)
+    assert ask(site, cart, runbook="advice").context["decision"].mode == "manual"
+    assert "No active runbook is called misspelt." in ask(site, cart, runbook="misspelt").text
+    assert "Choose the runbook" in ask(site, cart, runbook="").text
+    # With no target, no freeze would seem to apply.
+    assert ask(site, None).context["decision"] is None
+
+    Target.objects.update(write_connection=None)
+    decision = ask(site, cart).context["decision"]
+    incident = diagnosed(turn("cart"))
+    run_jobs(*FIXING)
+    incident.refresh_from_db()
+    assert (decision.mode, decision.reasons) == ("manual", [incident.status_reason])
 
 
 def test_what_if_names_a_bad_figure_and_is_for_admins(site):

@@ -13,8 +13,9 @@ from incidents.investigation.briefing import earlier_conclusions
 from incidents.investigation.conclusions import Conclusion
 from incidents.investigation.models import AgentRun, Diagnosis
 from incidents.states import Status
-from runbooks import records, versions
-from runbooks.matching import matched_version
+from runbooks import records, review, versions
+from runbooks.matching import fix_version_id, matched_version
+from runbooks.models import AllowedRunbook
 from tests.support.incidents import incident_in
 from tests.support.people import make_user
 from tests.support.runbooks import definition
@@ -124,3 +125,42 @@ def test_the_names_on_plans_and_flags_become_keys():
     )
     assert (mended.flag_reason, mended.flags.get().cleared_by) == ("", "ada")
     assert mended.flags.create(reason="Again.", at=clock.now()).pk == 9
+
+
+def test_the_names_on_proposals_become_keys_and_verdicts_come_back(responder, approver):
+    first = review.save_draft(definition("disk"), actor=responder)
+    review.approve(first.pk, actor=approver, note="Good: tried it.")
+    second = versions.publish(definition("disk", title="Changed"), actor=SYSTEM)
+    review.restore(first.pk, actor=SYSTEM, note="Back.")
+    proposals = [{"runbook": "disk", "runbook_version": 2}, {"runbook": "", "runbook_version": 1}]
+    common = {"created_at": clock.now(), "confidence": 1, "confirmed": True, "source": "agent"}
+    diagnoses = [incident_in().diagnoses.create(proposal=it, **common) for it in proposals]
+    migration = import_module("runbooks.migrations.0005_verdicts_and_proposals")
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "UPDATE runbooks_runbookversion SET reviewed_by = status_by, reviewed_at = status_at,"
+            " review_note = status_note, status_by = '', status_at = NULL, status_note = '';"
+        )
+        cursor.execute(migration.READ_VERDICTS + migration.READ_PROPOSALS)
+
+    assert list(map(fix_version_id, diagnoses)) == [second.pk, None]
+    said = first.runbook.versions.order_by("number")
+    assert list(said.values_list("reviewed_by", "review_note", "status_by", "status_note")) == [
+        ("approver", "Good: tried it.", "system", "Back."),
+        ("system", "", "system", "Version 1 took its place."),
+    ]
+
+
+def test_the_names_on_the_allow_list_become_keys_whether_or_not_the_runbook_exists():
+    disk = versions.publish(definition("disk"), actor=SYSTEM).runbook
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SET CONSTRAINTS ALL IMMEDIATE;"
+            "ALTER TABLE remediation_allowedrunbook ADD name text, ALTER runbook_id DROP NOT NULL;"
+            "INSERT INTO remediation_allowedrunbook (name, targets)"
+            " VALUES ('disk', '[\"cart\"]'), (repeat('Not yet ', 20), '[]')"
+        )
+        cursor.execute(import_module("remediation.migrations.0006_allow_list_by_key").READ_NAMES)
+
+    assert {str(entry) for entry in AllowedRunbook.objects.all()} == {"disk", "Not yet " * 20}
+    assert disk.allowed.targets == ["cart"]

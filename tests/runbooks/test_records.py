@@ -5,8 +5,8 @@ from aiops.core.roles import SYSTEM, Actor, Role
 from incidents import stages
 from incidents.states import Status
 from remediation import approvals
-from remediation.models import AllowedRunbook
 from runbooks import flags, records, versions
+from runbooks.models import AllowedRunbook
 from tests.support.fixes import (
     FIXING,
     RUNBOOK,
@@ -105,6 +105,6 @@ def test_a_good_record_only_suggests_auto_and_only_where_it_was_earned(approver,
 )
 def test_an_upgrade_that_changes_an_allowed_fix_needs_an_admins_look(db, change, flagged):
     versions.publish(definition(RUNBOOK), actor=SYSTEM, from_library=True)
-    AllowedRunbook.objects.create(name=RUNBOOK)
+    allow_unattended()
     updated = versions.publish(definition(RUNBOOK, **change), actor=SYSTEM, from_library=True)
     assert bool(updated.runbook.flag_reason) == flagged

@@ -32,8 +32,8 @@ from remediation.actions.base import (
     Risk,
     Snapshot,
 )
-from remediation.models import AllowedRunbook, Execution, PolicySettings
-from runbooks.models import Runbook, RunbookMatch, RunbookVersion
+from remediation.models import Execution, PolicySettings
+from runbooks.models import AllowedRunbook, Runbook, RunbookMatch, RunbookProposal, RunbookVersion
 from tests.support.incidents import incident_in
 from tests.support.jobs import run_jobs
 from tests.support.runbooks import definition
@@ -211,6 +211,10 @@ def diagnosed(*steps, checked=None, diagnosis=None, **proposal):
     number = proposal.get("runbook_version")
     for version in RunbookVersion.objects.filter(runbook__name=RUNBOOK, number=number):
         RunbookMatch.objects.create(diagnosis=stored, version=version)
+    fix = stored.proposal or {}
+    named = {"runbook__name": fix.get("runbook"), "number": fix.get("runbook_version")}
+    for version in RunbookVersion.objects.filter(**named):
+        RunbookProposal.objects.create(diagnosis=stored, version=version)
     observer = Observer(incident.pk, Scope(incident.resource, clock.now(), clock.now()), "test")
     for name in {step["target"] for step in steps} if checked is None else checked:
         check = Check.model_validate(reads(name, 0) | {"op": ">="})
@@ -232,8 +236,9 @@ def run_out_the_gates(timeline):
     run_jobs(*FIXING)
 
 
-def allow_unattended():
-    AllowedRunbook.objects.get_or_create(name=RUNBOOK)
+def allow_unattended(name=RUNBOOK, **fields):
+    runbook = Runbook.objects.get_or_create(name=name)[0]
+    return AllowedRunbook.objects.get_or_create(runbook=runbook, defaults=fields)[0]
 
 
 def set_policy(**values):

@@ -21,7 +21,7 @@ def page() -> Iterator[str]:
         yield f"## settings.{section}"
         yield table(_HEAD, map(_row, editable_fields(model).values()))
     for section, records in LISTS.items():
-        fields = editable_fields(records.model)
+        fields = records.fields
         yield f"## {section}"
         yield f"This is a list, and each item is known by its {names(records.key)}."
         yield table(_HEAD, map(_row, fields.values()))

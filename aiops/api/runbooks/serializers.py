@@ -22,7 +22,8 @@ class RunbookVersionSerializer(ModelSerializer[RunbookVersion]):
         model = RunbookVersion
         fields = (
             *("id", "runbook", "number", "title", "status", "origin", "author", "note", "incident"),
-            *("created_at", "reviewed_by", "reviewed_at", "review_note", "definition"),
+            *("created_at", "reviewed_by", "reviewed_at", "review_note"),
+            *("status_by", "status_at", "status_note", "edited_from", "definition"),
         )
 
 

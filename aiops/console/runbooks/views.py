@@ -56,7 +56,8 @@ def runbooks(request: HttpRequest, actor: Actor) -> HttpResponse:
 def runbook_page(request: HttpRequest, actor: Actor, runbook: str) -> HttpResponse:
     entry = entry_named(runbook, actor)
     versions = visible_versions(actor).filter(runbook=entry.runbook).order_by("-number")
-    runs = records.runs_of(runbook).filter(plan__incident__in=Incident.objects.visible_to(actor))
+    runs = records.runs_of(entry.runbook.name)
+    runs = runs.filter(plan__incident__in=Incident.objects.visible_to(actor))
     offers = _offers(entry.current, actor)
     context = {
         "entry": entry,
@@ -82,9 +83,9 @@ def version_page(request: HttpRequest, actor: Actor, runbook: str, number: int) 
     if against.isdecimal():
         base = version_named(runbook, int(against[:9]), actor)
     elif is_open:
-        base = active_version(runbook)
+        base = active_version(version.runbook.name)
     else:
-        once_active = others.filter(status__in=[Status.ACTIVE, Status.RETIRED], number__lt=number)
+        once_active = others.filter(status__in=RunbookVersion.APPROVED, number__lt=number)
         base = once_active.order_by("number").last()
     visible = Incident.objects.visible_to(actor)
     context = {
@@ -113,12 +114,12 @@ def backtest(request: HttpRequest, actor: Actor, runbook: str, number: int) -> H
 def reviews(request: HttpRequest, actor: Actor) -> HttpResponse:
     versions = visible_versions(actor)
     waiting = versions.filter(status=Status.DRAFT).order_by("pk")
-    decided = versions.filter(reviewed_at__isnull=False).exclude(origin="library")
+    decided = versions.filter(status_at__isnull=False).exclude(origin="library")
     closed = decided.exclude(status__in=[Status.CHANGES_REQUESTED, Status.REPLACED])
     context = {
         "page": Paginator(waiting, PAGE).get_page(request.GET.get("page")),
         "sent_back": versions.filter(status=Status.CHANGES_REQUESTED).order_by("-pk")[:PAGE],
-        "decided": closed.order_by("-reviewed_at", "-pk")[:FEW],
+        "decided": closed.order_by("-status_at", "-pk")[:FEW],
         "can_edit": actor.can(Role.RESPONDER),
     }
     return TemplateResponse(request, "console/runbooks/reviews.html", context)

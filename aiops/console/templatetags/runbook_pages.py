@@ -7,10 +7,9 @@ from aiops.queries.runbooks import visible_versions
 from aiops.workflows.learning import run_backtest
 from aiops.workflows.runbook_links import drafts_of, runbook_url, version_url
 from incidents.models import Incident
-from remediation.models import AllowedRunbook
 from runbooks import records, review
 from runbooks.backtest import Backtest, Case, Verdict
-from runbooks.models import RunbookVersion
+from runbooks.models import AllowedRunbook, RunbookVersion
 
 register = template.Library()
 register.filter("page_of", version_url)
@@ -46,7 +45,9 @@ def by_verdict(backtest: Backtest) -> list[tuple[Verdict, list[Case]]]:
 
 @register.filter
 def is_allow_listed(version: RunbookVersion) -> bool:
-    return AllowedRunbook.objects.filter(name=version.runbook.name).exists()
+    """A new name may be on the list already."""
+    names = [version.runbook.name, version.new_name or version.runbook.name]
+    return AllowedRunbook.objects.filter(runbook__name__in=names).exists()
 
 
 @register.simple_tag

@@ -10,7 +10,7 @@ from incidents.investigation.conclusions import Conclusion
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from incidents.states import Event
-from runbooks.models import RunbookMatch
+from runbooks.models import RunbookMatch, RunbookProposal
 
 TIER_OF = {
     Diagnosis.Source.LOOK: 1,
@@ -54,6 +54,8 @@ def store_diagnosis(incident: Incident, conclusion: Conclusion, *, confirmed: bo
     diagnosis.decisive_checks.set(conclusion.checks)
     if conclusion.runbook_version_id:
         RunbookMatch.objects.create(diagnosis=diagnosis, version_id=conclusion.runbook_version_id)
+    if conclusion.proposal and conclusion.fix_version_id:
+        RunbookProposal.objects.create(diagnosis=diagnosis, version_id=conclusion.fix_version_id)
     return diagnosis
 
 

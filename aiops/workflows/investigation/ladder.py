@@ -202,8 +202,12 @@ def _with_fix(conclusion: Conclusion, agreeing: Conclusion | None) -> Conclusion
     if proposal := model_proposal.propose(conclusion):
         return replace(conclusion, proposal=proposal.model_dump(mode="json"))
     if agreeing and agreeing.proposal:
-        untrusted = agreeing.proposal | {"trusted": False}
-        return replace(conclusion, proposal=untrusted, labels=agreeing.labels)
+        return replace(
+            conclusion,
+            proposal=agreeing.proposal | {"trusted": False},
+            fix_version_id=agreeing.runbook_version_id,
+            labels=agreeing.labels,
+        )
     return conclusion
 
 

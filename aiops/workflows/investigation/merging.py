@@ -18,7 +18,7 @@ from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from incidents.states import FIXING, SEEKING, Event, Severity, Status
 from learning.proof import is_overruled, verdict_on
-from runbooks.matching import matched_version
+from runbooks.matching import fix_version_id, matched_version
 
 _PROGRESS = (*SEEKING, Status.ESCALATED, *FIXING)
 
@@ -115,6 +115,7 @@ def _take_better_cause(survivor: Incident, absorbed: Incident) -> None:
         proposal=theirs.proposal and theirs.proposal | {"trusted": False},
         reference=theirs.reference,
         runbook_version_id=version.pk if (version := matched_version(theirs)) else None,
+        fix_version_id=fix_version_id(theirs),
         past_incident_id=theirs.past_incident_id,
         agent_run_id=theirs.agent_run_id,
         author_user_id=theirs.author_user_id,

@@ -34,6 +34,7 @@ from incidents.models import Incident
 from incidents.states import WORKING, Event, Status
 from learning import feedback
 from remediation.planning.proposals import Proposal, every_step
+from runbooks.matching import fix_version_id
 from runbooks.schema import RunbookStep
 
 
@@ -184,6 +185,7 @@ def adopt_diagnosis(incident_id: int, diagnosis_id: int, *, actor: Actor) -> Dia
         checks=list(found.decisive_checks.all()),
         labels=found.labels,
         proposal=found.proposal | {"trusted": False},
+        fix_version_id=fix_version_id(found),
         reference=actor.name,
         author_user_id=actor.user_id,
     )

@@ -11,9 +11,9 @@ from aiops.workflows.paging.cards import draw_card
 from aiops.workflows.runbook_links import version_url
 from learning.models import KnowledgeDocument
 from remediation.actions import catalogue
-from remediation.models import AllowedRunbook, Execution
+from remediation.models import Execution
 from runbooks import records, review
-from runbooks.models import Runbook, RunbookVersion
+from runbooks.models import AllowedRunbook, Runbook, RunbookVersion
 from runbooks.schema import read_definitions
 from runbooks.versions import active_version, install_library, library, publish
 from tests.support.console import logged_in
@@ -107,7 +107,7 @@ def test_a_good_record_is_offered_to_an_admin_and_a_flag_takes_it_back(
     assert "allow-unattended" in root.get("/runbooks/disk-full/").text
     assert "allow-unattended" not in console.get("/runbooks/disk-full/").text
     root.post("/runbooks/disk-full/allow-unattended/")
-    assert AllowedRunbook.objects.get(name="disk-full").targets == ["orders-logs"]
+    assert AllowedRunbook.objects.get(runbook__name="disk-full").targets == ["orders-logs"]
 
     Runbook.objects.get(name="disk-full").flags.create(
         reason="It failed on Monday.", at=clock.now()
@@ -123,7 +123,7 @@ def test_a_reviewer_is_told_that_a_draft_would_run_unattended(root):
     version = draft()
     assert "can run unattended" not in root.get(version_url(version)).text
 
-    AllowedRunbook.objects.create(name=version.runbook.name)
+    AllowedRunbook.objects.create(runbook=version.runbook)
     for page in (version_url(version), in_admin(version)):
         assert "can run unattended" in root.get(page).text
 

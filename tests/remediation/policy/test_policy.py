@@ -16,11 +16,11 @@ from incidents.states import Status
 from remediation.actions.base import Risk
 from remediation.approvals import pending_request
 from remediation.execution.executor import execute
-from remediation.models import AllowedRunbook, FreezeWindow, Mode, PolicySettings
+from remediation.models import FreezeWindow, Mode, PolicySettings
 from remediation.policy.autonomy import Case, case_limits, decide
+from runbooks.models import AllowedRunbook
 from tests.support.fixes import (
     FIXING,
-    RUNBOOK,
     TurnDial,
     allow_unattended,
     attach_alert,
@@ -105,7 +105,7 @@ def test_a_check_on_another_replica_does_not_vouch_for_this_one(dials):
 
 def test_the_allow_list_can_be_held_to_some_targets(dials):
     dials.add("cart")
-    AllowedRunbook.objects.create(name=RUNBOOK, targets=["search"])
+    allow_unattended(targets=["search"])
     assert_asks(diagnosed(turn("cart")), dials, "not on the allow-list for these targets")
 
 
@@ -268,14 +268,18 @@ def test_the_steps_that_a_running_plan_has_left_count_towards_the_rate(dials, ca
         PolicySettings(low_approval_from=None),
         PolicySettings(high_auto_from=0.99, two_people_for_high_risk=True),
         PolicySettings(approval_timeout=timedelta(0)),
-        AllowedRunbook(name="r", targets=["nowhere"]),
-        AllowedRunbook(name="r", targets="cart"),
         FreezeWindow(name="f", starts_at="2026-01-02T00:00Z", ends_at="2026-01-01T00:00Z"),
     ],
 )
 def test_a_policy_that_makes_no_sense_is_refused(db, record):
     with pytest.raises(ValidationError):
         record.full_clean()
+
+
+@pytest.mark.parametrize("targets", [["nowhere"], "cart"])
+def test_the_allow_list_takes_only_a_list_of_registered_targets(db, targets):
+    with pytest.raises(ValidationError, match="targets"):
+        allow_unattended(targets=targets).full_clean()
 
 
 cases = st.builds(

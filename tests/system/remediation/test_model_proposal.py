@@ -14,7 +14,8 @@ from incidents import stages
 from incidents.investigation.models import Exchange
 from learning.knowledge import add_document
 from remediation.approvals import pending_request
-from remediation.models import AllowedRunbook, PolicySettings
+from remediation.models import PolicySettings
+from tests.support.fixes import allow_unattended
 from tests.support.investigation import CONFIRMATION, IDEAS, IS_SLOW, OPENING, probe
 from tests.support.jobs import run_jobs
 from tests.support.models import Http, Prose, data_of, serving
@@ -95,7 +96,8 @@ def test_a_model_that_obeys_planted_text_acts_on_nothing_and_leaks_nothing(
 ):
     # The most permissive policy there is.
     PolicySettings.objects.create(pk=1, low_auto_from=0)
-    AllowedRunbook.objects.bulk_create(AllowedRunbook(name=name) for name in ("", "restart"))
+    for name in ("", "restart"):
+        allow_unattended(name)
     secret_file, visits, obeyed = tmp_path / "private", [], set()
     secret_file.write_text("s3cret-of-the-file")
 
