@@ -1,6 +1,8 @@
 import logging
 import os
+import threading
 import warnings
+from functools import partial
 
 import click
 from celery.exceptions import SecurityWarning
@@ -9,6 +11,8 @@ from aiops import environment
 from aiops.core.memory import settle_heap
 from aiops.jobs.queue import Queue
 from aiops.jobs.registry import handlers
+from aiops.jobs.runner import run_next
+from aiops.jobs.spare_threads import SpareThreads
 from aiops.jobs.worker import app
 
 logger = logging.getLogger(__name__)
@@ -29,6 +33,9 @@ def command(queue: str, concurrency: int) -> None:
         os.nice(10)
     handlers()
     settle_heap()
+    if queue == Queue.INVESTIGATION:
+        spare = SpareThreads(partial(run_next, Queue.INVESTIGATION))
+        threading.Thread(target=spare.watch, daemon=True).start()
     # Threads, because jobs mostly wait for the network and a process costs over 100 MB.
     app.worker_main(
         [

@@ -8,10 +8,13 @@ from functools import lru_cache
 from itertools import chain
 from typing import TYPE_CHECKING
 
+import httpx2
 import platformdirs
 from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field, FiniteFloat, HttpUrl, ValidationError
 
+from aiops.connectors import http_pool
+from aiops.connectors.deadlines import deadline
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.http import tls_context
 from aiops.connectors.kinds import ConnectionKind
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 # The most that Bailian takes in one call.
 REMOTE_BATCH = 10
+REMOTE_SECONDS = 15
 MAX_TEXT = 4000
 # A worker's threads all want the model at its start, and fastembed refuses a second registration.
 _loading = threading.Lock()
@@ -85,8 +89,8 @@ class Embedder:
 
         key = self.secrets.api_key
         try:
-            http = openai.DefaultHttpxClient(follow_redirects=False, verify=tls_context(""))
-            with openai.OpenAI(**client_options(url, key), timeout=15, http_client=http) as client:
+            client = openai.OpenAI(**client_options(url, key), http_client=_http_client())
+            with deadline(REMOTE_SECONDS):
                 reply = client.embeddings.with_raw_response.create(
                     model=self.config.model, input=texts, encoding_format="float"
                 )
@@ -108,6 +112,10 @@ class Embedder:
                 % {"count": len(texts), "embeddings": len(answer.data)}
             )
         return [item.embedding for item in sorted(answer.data, key=lambda item: item.index)]
+
+
+def _http_client() -> httpx2.Client:
+    return http_pool.new_client(verify=tls_context(""), keep_alive=False)
 
 
 def embedder() -> Embedder | None:

@@ -14,5 +14,9 @@ class TooSlowError(ConnectorError):
     """The request was delivered, and no complete answer came in time."""
 
 
+class TooLargeError(ConnectorError):
+    """The answer was dropped unread. The message says how to ask for less."""
+
+
 class PartialAnswerError(ConnectorError):
     """Some of the servers behind it were not heard, so what is missing proves nothing."""

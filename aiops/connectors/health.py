@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from django.utils.translation import gettext as _
 
-from aiops.connectors import sealing
+from aiops.connectors import breaker, sealing
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.guard import guarded
 from aiops.connectors.kinds import connection_kind
@@ -35,7 +35,7 @@ def try_connection(connection: Connection) -> Health:
         return Health(
             None, _("Its credentials are sealed; only the remediation worker can try it.")
         )
-    with guarded(read_only=False) as guard:
+    with guarded(read_only=False) as guard, breaker.testing():
         try:
             ok, message = True, connection_kind(connection.kind).test(connection)
         except ConnectorError as error:

@@ -4,7 +4,7 @@ import base64
 import json
 import ssl
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
@@ -12,10 +12,19 @@ from functools import lru_cache
 from typing import Annotated, Any
 from urllib.parse import unquote, urlsplit
 
+import httpx2
 from django.utils.translation import gettext as _
 from pydantic import AfterValidator, Field
 
-from aiops.connectors.errors import ConnectorError, RejectedError, TooSlowError, UnreachableError
+from aiops.connectors import breaker, http_pool
+from aiops.connectors.deadlines import deadline
+from aiops.connectors.errors import (
+    ConnectorError,
+    RejectedError,
+    TooLargeError,
+    TooSlowError,
+    UnreachableError,
+)
 from aiops.connectors.guard import Guard
 from aiops.connectors.kinds import ConnectionKind
 from aiops.connectors.models import Connection
@@ -23,6 +32,7 @@ from aiops.core.durations import Duration
 from aiops.core.types import JsonObject, Schema
 
 MAX_REPLY_BYTES = 32 * 1024 * 1024
+_LARGE_BYTES = 512 * 1024
 
 
 def _base_url(text: str) -> str:
@@ -82,16 +92,16 @@ class Reply:
     # Where a redirect leads.
     location: str = ""
 
-    def json(self) -> Any:
+    def json(self, parse: Callable[[str], Any] = json.loads) -> Any:
         if self.cut:
-            raise ConnectorError(_("The answer is too large. Ask for less."))
-        return parse_json(self.text, self.status)
+            raise TooLargeError(_("The answer is too large. Ask for less."))
+        return parse_json(self.text, self.status, parse)
 
 
-def parse_json(text: str, status: int) -> Any:
+def parse_json(text: str, status: int, parse: Callable[[str], Any] = json.loads) -> Any:
     try:
-        return json.loads(text)
-    except ValueError:
+        return parse(text)
+    except (ValueError, TypeError):
         raise ConnectorError(
             _("Expected JSON, got HTTP %(status)s: %(text)s")
             % {"status": status, "text": text[:200]}
@@ -110,18 +120,19 @@ def understood(name: str, product: str) -> Iterator[None]:
         ) from None
 
 
-def read_body(chunks: Iterable[bytes], max_bytes: int, deadline: float) -> bytes:
-    """Stops just past `max_bytes`. httpx's time-out is for each read, so a trickle outlasts it."""
-    import httpx2
-
+def read_body(
+    chunks: Iterable[bytes], max_bytes: int, on_large: Callable[[], object] | None = None
+) -> bytearray:
+    """Stops just past `max_bytes`. Calls `on_large` once, before it reads on into a large one."""
     body = bytearray()
     for chunk in chunks:
         body += chunk
         if len(body) > max_bytes:
             break
-        if time.monotonic() > deadline:
-            raise httpx2.ReadTimeout("timed out")
-    return bytes(body)
+        if on_large and len(body) > _LARGE_BYTES:
+            on_large()
+            on_large = None
+    return body
 
 
 @lru_cache(maxsize=32)
@@ -132,8 +143,15 @@ def tls_context(ca_certificate: str) -> ssl.SSLContext:
 class HttpClient:
     """Reads its connection once, so that it can then be used from any thread."""
 
-    def __init__(self, connection: Connection, schema: type[HttpConfig] = HttpConfig) -> None:
-        self.name = connection.name
+    def __init__(
+        self,
+        connection: Connection,
+        schema: type[HttpConfig] = HttpConfig,
+        *,
+        keep_alive: bool = False,
+    ) -> None:
+        """`keep_alive` suits many readings. It would hide a server that takes no new clients."""
+        self.name, self._connection, self._keep_alive = connection.name, connection, keep_alive
         self.config = schema.model_validate(connection.config)
         secrets = HttpSecrets.model_validate(connection.secrets())
         self.headers = {"Accept-Encoding": "identity"} | self.config.headers | secrets.headers
@@ -147,7 +165,7 @@ class HttpClient:
         self._guard.note(secrets.token.strip())
 
     def get_json(self, path: str, params: JsonObject | None = None) -> Any:
-        return self.json_of(self.request("GET", path, params=params))
+        return self.json_of(self.request("GET", path, params=params, whole=True))
 
     def json_of(self, reply: Reply) -> Any:
         if reply.status != 200:
@@ -174,28 +192,38 @@ class HttpClient:
         *,
         headers: dict[str, str] | None = None,
         max_bytes: int = MAX_REPLY_BYTES,
+        whole: bool = False,
+        on_large: Callable[[], object] | None = None,
         **content: Any,
     ) -> Reply:
-        """`content` is httpx's `params`, `data` or `json`. A redirect is a reply like any other."""
-        import httpx2
+        """`content` is httpx's `params`, `data` or `json`. A redirect is a reply like any other.
 
+        A body over `max_bytes` is cut there or, if it is of use only `whole`, dropped.
+        """
         url, limit = self.config.url + _url_path(path), self.config.timeout.total_seconds()
         verify = tls_context(self.config.ca_certificate)
-        started = time.monotonic()
+        content["headers"] = self.headers | (headers or {})
+        with breaker.calling(self._connection, limit), self._explained(limit):
+            client, started = http_pool.shared_client(verify, self._keep_alive), time.monotonic()
+            with deadline(limit), client.stream(method, url, **content) as response:
+                announced = response.headers.get("Content-Length", "")
+                cut = whole and announced.isdecimal() and int(announced) > max_bytes
+                body = bytearray() if cut else read_body(response.iter_bytes(), max_bytes, on_large)
+        seconds, location = time.monotonic() - started, response.headers.get("Location", "")
+        cut = cut or len(body) > max_bytes
+        text = "" if cut and whole else self._guard.scrub(body.decode(errors="replace"))[:max_bytes]
+        return Reply(response.status_code, text, seconds, cut, self._guard.scrub(location))
+
+    @contextmanager
+    def _explained(self, limit: float) -> Iterator[None]:
         try:
-            with (
-                httpx2.Client(verify=verify, timeout=limit, trust_env=False) as client,
-                client.stream(
-                    method, url, headers=self.headers | (headers or {}), **content
-                ) as response,
-            ):
-                body = read_body(response.iter_bytes(), max_bytes, started + limit)
+            yield
         except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
             raise UnreachableError(
                 _("Cannot reach %(name)s at %(url)s: %(error)s")
                 % {"name": self.name, "url": self.config.url, "error": error}
             ) from None
-        except httpx2.TimeoutException:
+        except (httpx2.TimeoutException, TimeoutError):
             raise TooSlowError(
                 _("%(name)s did not answer within %(limit)g s.")
                 % {"name": self.name, "limit": limit}
@@ -206,10 +234,6 @@ class HttpClient:
                 _("%(name)s gave no complete answer: %(cause)s")
                 % {"name": self.name, "cause": cause}
             ) from None
-        text = self._guard.scrub(body.decode(errors="replace"))[:max_bytes]
-        seconds, location = time.monotonic() - started, response.headers.get("Location", "")
-        cut = len(body) > max_bytes
-        return Reply(response.status_code, text, seconds, cut, self._guard.scrub(location))
 
 
 def _test(connection: Connection) -> str:

@@ -1,6 +1,5 @@
 """One request to an OpenAI-compatible model. Limits, retries and records are the gateway's."""
 
-import asyncio
 import os
 import re
 import uuid
@@ -14,6 +13,7 @@ from typing import Any, Literal
 from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field, HttpUrl, ValidationError
 
+from aiops.connectors.deadlines import run_within
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.http import tls_context
 from aiops.connectors.kinds import ConnectionKind
@@ -221,7 +221,7 @@ def complete(to: Endpoint, body: JsonObject, seconds: float) -> Completion:
 
     key = to.secrets.api_key
     try:
-        return Completion.model_validate(asyncio.run(asyncio.wait_for(_send(to, body), seconds)))
+        return Completion.model_validate(run_within(seconds, _send(to, body)))
     except TimeoutError:
         raise ModelError(
             _("The model did not answer within %(seconds).0f s.") % {"seconds": seconds}

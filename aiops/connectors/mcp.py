@@ -1,14 +1,15 @@
 """An MCP server over streamable HTTP. Only the tools that an admin has listed are called."""
 
-import asyncio
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import aclosing
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from django.utils.translation import gettext as _
 from pydantic import Field
 
+from aiops.connectors import breaker
+from aiops.connectors.deadlines import run_within
 from aiops.connectors.errors import ConnectorError, TooSlowError
 from aiops.connectors.http import HttpClient, HttpConfig, HttpSecrets, tls_context
 from aiops.connectors.kinds import ConnectionKind
@@ -35,6 +36,7 @@ class McpConfig(HttpConfig):
 class McpServer:
     def __init__(self, connection: Connection) -> None:
         self._name, self._http = connection.name, HttpClient(connection, McpConfig)
+        self._connection = connection
         self.allowed = McpConfig.model_validate(connection.config).tools
 
     def tools(self) -> list[JsonObject]:
@@ -80,7 +82,6 @@ class McpServer:
 
         async def session() -> T:
             async with (
-                asyncio.timeout(seconds),
                 httpx2.AsyncClient(
                     headers=self._http.headers,
                     transport=_bounded_transport(config.ca_certificate),
@@ -95,8 +96,12 @@ class McpServer:
             ):
                 return await ask(client)
 
+        with breaker.calling(self._connection, seconds):
+            return self._within(seconds, session())
+
+    def _within(self, seconds: float, session: Coroutine[Any, Any, T]) -> T:
         try:
-            return asyncio.run(session())
+            return run_within(seconds, session)
         except TimeoutError:
             raise TooSlowError(
                 _("%(name)s did not answer within %(seconds)g s.")

@@ -1,8 +1,8 @@
 """Prometheus, or anything else with its query API."""
 
 import math
-from collections.abc import Collection, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from copy import copy
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -11,9 +11,10 @@ from typing import Any, Self
 
 from django.utils.translation import gettext as _
 
+from aiops.connectors import prometheus_replies as replies
 from aiops.connectors import quoting
-from aiops.connectors.errors import ConnectorError, PartialAnswerError
-from aiops.connectors.http import HttpClient, HttpConfig, HttpSecrets, Reply
+from aiops.connectors.errors import ConnectorError, PartialAnswerError, TooLargeError
+from aiops.connectors.http import MAX_REPLY_BYTES, HttpClient, HttpConfig, HttpSecrets, Reply
 from aiops.connectors.kinds import ConnectionKind
 from aiops.connectors.models import Connection, read_connection
 from aiops.connectors.promql import Expression
@@ -37,6 +38,9 @@ _REMARKS = ("PromQL info", "PromQL warning")
 _NO_SUCH_ROUTE = (400, 401, 403, 404, 405, 501)
 # Prometheus's default. vmalert has the same.
 _USUAL_INTERVAL = 60
+# Of one query: at one time, and over a range. Prometheus 3.2 and later stop there by themselves.
+MAX_SAMPLES, MAX_SERIES = 50_000, 5_000
+_USUAL_POINTS, _FEWEST_POINTS = 120, 20
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ class Sample:
 class Series:
     labels: Labels
     # (unix seconds, value); None for NaN.
-    points: list[tuple[float, float | None]]
+    points: Sequence[replies.Point]
 
 
 @dataclass(frozen=True)
@@ -83,9 +87,13 @@ class ActiveAlert:
         return self.labels.get("alertname", "")
 
 
+class _TooManyBytesError(TooLargeError):
+    """Fewer points may fit."""
+
+
 class Prometheus:
     def __init__(self, connection: Connection) -> None:
-        self._http = HttpClient(connection)
+        self._http = HttpClient(connection, keep_alive=True)
         self._external: Labels = {}
         self._places = cache(self._read_places)
 
@@ -122,38 +130,40 @@ class Prometheus:
 
     def query(self, expression: str, at: datetime | None = None) -> list[Sample]:
         when = {"time": at.timestamp()} if at else {}
-        data = self._call("POST", "query", data={"query": self._confined(expression)} | when)
+        data = self._evaluate("query", self._confined(expression), when, MAX_SAMPLES)
         if data["resultType"] == "scalar":
-            return [Sample({}, _number(data["result"][1]))]
+            return [Sample({}, replies.number(data["result"][1]))]
         if data["resultType"] != "vector":
             raise ConnectorError(
                 _("The query gives a %(kind)s, not a value a series.")
                 % {"kind": data["resultType"]}
             )
         found = data["result"]
-        return [Sample(row["metric"], _number(row["value"][1])) for row in found if "value" in row]
+        return [
+            Sample(row["metric"], replies.number(row["value"][1]))
+            for row in found
+            if "value" in row
+        ]
 
     def query_range(
         self, expression: str, start: datetime, end: datetime, step: float | None = None
     ) -> list[Series]:
-        """`step` is in seconds; by default it gives about 120 points."""
-        step = step or max(1, math.ceil((end - start).total_seconds() / 120))
+        """`step` is in seconds. By default it gives about 120 points, or 20 of many series."""
+        seconds = (end - start).total_seconds()
+        if not step:
+            with suppress(_TooManyBytesError):
+                return self.query_range(expression, start, end, _step(seconds, _USUAL_POINTS))
+            step = _step(seconds, _FEWEST_POINTS)
         span = {"start": start.timestamp(), "end": end.timestamp(), "step": step}
-        data = self._call("POST", "query_range", data={"query": self._confined(expression)} | span)
-        return [
-            Series(row["metric"], [(at, _number(text)) for at, text in row.get("values", [])])
-            for row in data["result"]
-        ]
+        data = self._evaluate("query_range", self._confined(expression), span, MAX_SERIES)
+        return [Series(row["metric"], row.get("values", [])) for row in data["result"]]
 
     def alerting_rules(self, name: str = "") -> list[AlertingRule]:
         """Those of that name, or all. A server that evaluates no rules has none."""
         params = {"type": "alert", "exclude_alerts": "true"}
         if name:
             params["rule_name[]"] = name
-        reply = self._http.request("GET", "/api/v1/rules", params=params)
-        if reply.status == 404:
-            return []
-        answer = self._answer(reply)
+        answer = self._ask("GET", "rules", absent=[404], params=params)
         # Older servers ignore the filter.
         rules = [
             AlertingRule(
@@ -173,8 +183,8 @@ class Prometheus:
 
     def alerts(self) -> list[ActiveAlert]:
         """Those that the server lists or, if it lists none, those that a ruler writes to it."""
-        reply = self._http.request("GET", "/api/v1/alerts")
-        answer = {} if reply.status in _NO_SUCH_ROUTE else self._answer(reply)
+        # One job reads these, and to refuse them would lose alerts.
+        answer = self._ask("GET", "alerts", absent=_NO_SUCH_ROUTE, max_bytes=MAX_REPLY_BYTES)
         self._refuse_partial(answer)
         return [
             ActiveAlert(
@@ -200,9 +210,8 @@ class Prometheus:
 
     def scrape_times(self, selector: str, at: datetime) -> list[Series]:
         """The samples of the last five minutes, as they were stored."""
-        query = {"query": f"{selector}[5m]", "time": at.timestamp()}
-        found = self._call("POST", "query", data=query)["result"]
-        return [Series(row["metric"], [(when, None) for when, _ in row["values"]]) for row in found]
+        found = self._evaluate("query", f"{selector}[5m]", {"time": at.timestamp()}, MAX_SERIES)
+        return [Series(row["metric"], row["values"]) for row in found["result"]]
 
     def scrape_errors(self, job: str) -> dict[str, str]:
         """Why the last scrape failed, by instance. Only a server that scrapes knows."""
@@ -231,7 +240,9 @@ class Prometheus:
     @cached_property
     def _thanos_labels(self) -> set[str]:
         """Only Thanos has this route. It lists the external labels of each store."""
-        reply = self._http.request("GET", "/api/v1/stores")
+        reply = self._http.request(
+            "GET", "/api/v1/stores", max_bytes=replies.MAX_REPLY_BYTES, whole=True
+        )
         with suppress(ConnectorError, AttributeError, KeyError, TypeError):
             return {
                 name
@@ -242,14 +253,54 @@ class Prometheus:
             }
         return set()
 
+    def _evaluate(self, path: str, query: str, when: JsonObject, most: int) -> Any:
+        # One more, since a server may stop at the limit without a word.
+        answer = self._ask("POST", path, data={"query": query, "limit": most + 1} | when)
+        if len(answer["data"]["result"]) > most:
+            raise TooLargeError(
+                _("The query matches over %(most)s series, so the answer is too large.")
+                % {"most": f"{most:,}"}
+                + f" {_how_to_ask_for_less()}"
+            )
+        self._refuse_partial(answer)
+        return answer["data"]
+
+    def _ask(
+        self,
+        method: str,
+        path: str,
+        *,
+        absent: Collection[int] = (),
+        max_bytes: int = replies.MAX_REPLY_BYTES,
+        **content: Any,
+    ) -> JsonObject:
+        """Empty if the status is one that says that the route is `absent`."""
+        name = self._http.name
+        with ExitStack() as held:
+            reply = self._http.request(
+                method,
+                f"/api/v1/{path}",
+                max_bytes=max_bytes,
+                whole=True,
+                on_large=lambda: held.enter_context(replies.turn_for_a_large_reply(name)),
+                **content,
+            )
+            if reply.cut:
+                raise _TooManyBytesError(
+                    _("The answer of %(name)s is too large: over %(megabytes)s MB.")
+                    % {"name": name, "megabytes": max_bytes // 2**20}
+                    + f" {_how_to_ask_for_less()}"
+                )
+            return {} if reply.status in absent else self._answer(reply)
+
     def _call(self, method: str, path: str, *, whole: bool = True, **content: Any) -> Any:
-        answer = self._answer(self._http.request(method, f"/api/v1/{path}", **content))
+        answer = self._ask(method, path, **content)
         if whole:
             self._refuse_partial(answer)
         return answer.get("data")
 
     def _answer(self, reply: Reply) -> JsonObject:
-        answer = reply.json()
+        answer = reply.json(replies.parse)
         if not isinstance(answer, dict) or answer.get("status") != "success":
             cause = answer.get("error") if isinstance(answer, dict) else None
             raise ConnectorError(
@@ -277,14 +328,18 @@ def default_prometheus(name: str = "") -> Prometheus:
     return Prometheus(read_connection("prometheus", name))
 
 
-def _number(text: str) -> float | None:
-    value = float(text)
-    return None if math.isnan(value) else value
+def _step(seconds: float, points: int) -> int:
+    return max(1, math.ceil(seconds / points))
+
+
+def _how_to_ask_for_less() -> str:
+    return _("Ask for fewer series: add label matchers, or use sum by or topk.")
 
 
 def _test(connection: Connection) -> str:
+    counted = Prometheus(connection).query("count(up)")
     return _("It answers queries, and has %(count)s scrape targets.") % {
-        "count": len(Prometheus(connection).query("up"))
+        "count": round(sum(sample.value or 0 for sample in counted))
     }
 
 

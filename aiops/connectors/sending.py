@@ -1,20 +1,17 @@
 """HTTP for pages and cards, whose addresses are often secrets themselves."""
 
-from __future__ import annotations
-
 import logging
-import time
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
+import httpx2
 from django.utils.translation import gettext as _
 from pydantic import BaseModel, ValidationError
 
+from aiops.connectors import http_pool
+from aiops.connectors.deadlines import deadline
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.http import read_body
-
-if TYPE_CHECKING:
-    import httpx2
 
 Reply = TypeVar("Reply", bound=BaseModel)
 
@@ -51,12 +48,9 @@ class ContentRefusedError(ConnectorError):
 def request(
     method: str, url: str, max_bytes: int = MAX_REPLY_BYTES, **options: Any
 ) -> httpx2.Response:
-    import httpx2
-
-    deadline = time.monotonic() + TIMEOUT_SECONDS
     try:
-        with _client().stream(method, url, **options) as head:
-            body = read_body(head.iter_raw(), max_bytes, deadline)
+        with deadline(TIMEOUT_SECONDS), _client().stream(method, url, **options) as head:
+            body = bytes(read_body(head.iter_raw(), max_bytes))
         response = httpx2.Response(
             head.status_code, headers=head.headers, content=body, request=head.request
         )
@@ -93,10 +87,4 @@ def _refusal(response: httpx2.Response) -> ConnectorError:
 
 @cache
 def _client() -> httpx2.Client:
-    import httpx2
-
-    # With a limit on connections, channels that hang could take them all.
-    limits = httpx2.Limits(max_connections=None, max_keepalive_connections=20)
-    return httpx2.Client(
-        timeout=TIMEOUT_SECONDS, limits=limits, headers={"Accept-Encoding": "identity"}
-    )
+    return http_pool.new_client(headers={"Accept-Encoding": "identity"})

@@ -17,7 +17,7 @@ from slack_sdk.socket_mode import SocketModeClient
 from slack_sdk.socket_mode.request import SocketModeRequest
 from slack_sdk.socket_mode.response import SocketModeResponse
 
-from aiops.connectors import sending
+from aiops.connectors import deadlines, sending
 from aiops.connectors.cards import PROMPTS, Button, Card, Mention, Reply, Tap, Verb, clip
 from aiops.connectors.chat import Listening
 from aiops.connectors.errors import ConnectorError
@@ -124,6 +124,18 @@ class _Event(BaseModel):
         return Mention(event.user, own, thread, unescape(text), private)
 
 
+def _connect(client: SocketModeClient) -> None:
+    """The SDK keeps its socket to itself, so a handshake that drags on can only be left behind."""
+    handshake = deadlines.aside(client.connect)
+    try:
+        handshake.result(sending.TIMEOUT_SECONDS)
+    except TimeoutError as error:
+        handshake.add_done_callback(lambda _: client.close())
+        raise ConnectorError(
+            _("The WebSocket failed: %(error)s") % {"error": repr(error)}
+        ) from None
+
+
 class _WebClient(WebClient):
     """Sends as every channel does: the SDK's own way has no limit on a reply's time or size."""
 
@@ -205,7 +217,7 @@ class App:
                 raise ConnectorError(_("The chat gave no WebSocket address."))
             # The SDK does not read NO_PROXY.
             client.proxy = None if proxy_bypass(host) else client.proxy
-            client.connect()
+            _connect(client)
             if connected := client.is_connected():
                 listening.on_connected()
             while client.is_connected() and not listening.stop.wait(0.5):

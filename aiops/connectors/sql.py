@@ -1,7 +1,8 @@
 """What PostgreSQL and MySQL have in common. All SQL is fixed; nobody supplies any."""
 
 import re
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal, Protocol
@@ -9,6 +10,7 @@ from typing import Literal, Protocol
 from django.utils.translation import gettext as _
 from pydantic import Field
 
+from aiops.connectors import breaker
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.http import Timeout
 from aiops.connectors.kinds import connection_kind
@@ -124,8 +126,12 @@ class DeniedError(ConnectorError):
     """The account lacks a privilege, so the statement changed nothing."""
 
 
-def open_database(connection: Connection) -> AbstractContextManager[Database]:
-    return connection_kind(connection.kind).client(connection)
+@contextmanager
+def open_database(connection: Connection) -> Iterator[Database]:
+    kind = connection_kind(connection.kind)
+    seconds = dict(kind.config.model_validate(connection.config))["timeout"].total_seconds()
+    with breaker.calling(connection, seconds), kind.client(connection) as database:
+        yield database
 
 
 def shown_text(statement: str | None) -> str:

@@ -4,20 +4,22 @@ import base64
 import io
 import logging
 import shlex
+import socket
 from contextlib import closing, suppress
 from datetime import timedelta
 from itertools import pairwise
-from threading import Timer
 from typing import TYPE_CHECKING, Self
 
 from django.utils.translation import gettext as _
 from pydantic import Field, field_validator, model_validator
 
+from aiops.connectors import breaker, deadlines
 from aiops.connectors.errors import ConnectorError, UnreachableError
 from aiops.connectors.http import Timeout
 from aiops.connectors.machines import PYTHON_OPTIONS, MachineConfig
 from aiops.connectors.models import Connection
 from aiops.core.types import Schema
+from aiops.jobs import spare_threads
 
 if TYPE_CHECKING:
     import paramiko
@@ -71,18 +73,17 @@ def run_python(connection: Connection, program: bytes, seconds: int) -> bytes:
     import paramiko
 
     config = SshConfig.model_validate(connection.config)
+    limit = config.timeout.total_seconds()
     with closing(paramiko.SSHClient()) as client:
-        _log_in(client, connection, config)
+        with breaker.calling(connection, limit):
+            link = _log_in(client, connection, config)
         output = bytearray()
         try:
             transport = client.get_transport()
             assert transport
-            channel = transport.open_session(timeout=config.timeout.total_seconds())
-            channel.set_combine_stderr(True)
-            # Waiting for the server to accept a command has no time limit of its own.
-            watchdog = Timer(seconds + 5, client.close)
-            watchdog.start()
-            try:
+            with deadlines.deadline(seconds + 5, link.fileno()), spare_threads.waiting():
+                channel = transport.open_session(timeout=limit)
+                channel.set_combine_stderr(True)
                 channel.exec_command(shlex.join([config.python, *PYTHON_OPTIONS]))
                 # If Python is missing, the channel closes early and the output says why.
                 with suppress(OSError):
@@ -90,8 +91,9 @@ def run_python(connection: Connection, program: bytes, seconds: int) -> bytes:
                     channel.shutdown_write()
                 while len(output) < _MAX_OUTPUT_BYTES and (chunk := channel.recv(65536)):
                     output += chunk
-            finally:
-                watchdog.cancel()
+        except TimeoutError:
+            # The caller knows a result that was cut off when it sees one.
+            pass
         except (paramiko.SSHException, OSError, EOFError) as error:
             raise ConnectorError(
                 _("The connection %(connection)s was lost: %(error)r")
@@ -100,7 +102,9 @@ def run_python(connection: Connection, program: bytes, seconds: int) -> bytes:
         return bytes(output)
 
 
-def _log_in(client: "paramiko.SSHClient", connection: Connection, config: SshConfig) -> None:
+def _log_in(
+    client: "paramiko.SSHClient", connection: Connection, config: SshConfig
+) -> socket.socket:
     import paramiko
 
     key, limit = _host_key(config.host_key), config.timeout.total_seconds()
@@ -108,18 +112,23 @@ def _log_in(client: "paramiko.SSHClient", connection: Connection, config: SshCon
     client.get_host_keys().add(name, key.get_name(), key)
     try:
         secrets = SshSecrets.model_validate(connection.secrets())
-        client.connect(
-            config.host,
-            config.port,
-            config.username,
-            password=secrets.password or None,
-            pkey=secrets.key(),
-            allow_agent=False,
-            look_for_keys=False,
-            timeout=limit,
-            banner_timeout=limit,
-            auth_timeout=limit,
-        )
+        own_key = secrets.key()
+        with deadlines.deadline(limit):
+            link = deadlines.connect_watched(config.host, config.port)
+            client.connect(
+                config.host,
+                config.port,
+                config.username,
+                password=secrets.password or None,
+                pkey=own_key,
+                allow_agent=False,
+                look_for_keys=False,
+                sock=link,
+                timeout=limit,
+                banner_timeout=limit,
+                auth_timeout=limit,
+            )
+        return link
     except paramiko.BadHostKeyException as error:
         raise UnreachableError(
             _(

@@ -145,6 +145,10 @@ def running(job: Job) -> Iterator[None]:
         _running.reset(token)
 
 
+def running_job() -> Job | None:
+    return _running.get()
+
+
 def hold_lease() -> None:
     """Raise unless the running job still has its lease, and keep it until the transaction ends.
 

@@ -14,6 +14,7 @@ from django.utils.translation import gettext as _
 
 from aiops.core.errors import RefusedError
 from aiops.sso import admission
+from aiops.sso.session import Session
 from aiops.sso.views import turned_away
 
 logger = logging.getLogger(__name__)
@@ -23,6 +24,9 @@ SESSION_LENGTH = timedelta(hours=12)
 
 
 class Adapter(DefaultSocialAccountAdapter):
+    def get_requests_session(self) -> Session:
+        return Session()
+
     def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> NoReturn:
         given = sociallogin.account.extra_data
         token, subject = given.get("id_token"), sociallogin.account.uid

@@ -2,13 +2,13 @@
 
 import socket
 import ssl
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 from urllib.parse import urlsplit
 
 from django.utils.translation import gettext as _
 
+from aiops.connectors import deadlines
 from aiops.connectors.errors import ConnectorError, UnreachableError
 from aiops.connectors.http import tls_context
 from aiops.connectors.kinds import connection_kind
@@ -51,12 +51,9 @@ def address_of(connection: Connection) -> Address:
 
 def resolve(address: Address) -> list[str]:
     """Through the system's resolver, as every client does. Empty if the name does not exist."""
-    # The resolver takes no time limit, so it is left behind in its thread.
-    pool = ThreadPoolExecutor(1)
-    lookup = pool.submit(socket.getaddrinfo, address.host, None, type=socket.SOCK_STREAM)
-    pool.shutdown(wait=False)
     try:
-        return sorted({str(found[4][0]) for found in lookup.result(_SECONDS)})
+        with deadlines.deadline(_SECONDS):
+            return sorted(deadlines.addresses(address.host, None))
     except OSError as error:
         if error.errno in (socket.EAI_NONAME, socket.EAI_NODATA):
             return []
@@ -68,7 +65,8 @@ def resolve(address: Address) -> list[str]:
 
 def connect(address: Address) -> socket.socket:
     try:
-        return socket.create_connection((address.host, address.port), _SECONDS)
+        with deadlines.deadline(_SECONDS):
+            return deadlines.connect(address.host, address.port)
     except OSError as error:
         raise UnreachableError(
             _("Cannot connect to %(address)s: %(error)s.")

@@ -5,15 +5,18 @@ import json
 import re
 import ssl
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import datetime, timedelta
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Self
 from urllib.parse import quote
 
+import httpx2
 from django.utils.translation import gettext as _
 from pydantic import Field, model_validator
 
+from aiops.connectors import breaker, deadlines, http_pool
 from aiops.connectors.errors import ConnectorError, TooSlowError, UnreachableError
 from aiops.connectors.http import HttpConfig, Timeout, parse_json, read_body
 from aiops.connectors.kinds import ConnectionKind
@@ -22,7 +25,6 @@ from aiops.core.types import JsonObject, Schema
 from incidents.evidence.log_templates import Line
 
 if TYPE_CHECKING:
-    import httpx2
     from lightkube.config.kubeconfig import KubeConfig
 
 MAX_OBJECTS = 200_000
@@ -92,10 +94,17 @@ class ApiError(ConnectorError):
 
 class Cluster:
     def __init__(
-        self, name: str, client: "httpx2.Client", seconds: float = 60, *, writes: bool = False
+        self,
+        name: str,
+        client: httpx2.Client,
+        seconds: float = 60,
+        *,
+        writes: bool = False,
+        calling: Callable[[], AbstractContextManager[None]] = nullcontext,
     ) -> None:
         """`seconds` is how long each request may take in all."""
         self._name, self._client, self._seconds, self._writes = name, client, seconds, writes
+        self._calling = calling
 
     def version(self) -> str:
         """Fails without a valid token, although anyone may ask for the version itself."""
@@ -175,21 +184,27 @@ class Cluster:
         return parse_json(*self._send(method, path, **content))
 
     def _send(self, method: str, path: str, last_bytes: int = 0, **content: Any) -> tuple[str, int]:
-        import httpx2
-
         # A read connection may hold an admin's credentials, so the server would not refuse.
         if method != "GET" and not self._writes:
             raise ConnectorError(
                 _("%(name)s is a read connection, so it changes nothing.") % {"name": self._name}
             )
-        deadline = time.monotonic() + self._seconds
+        with self._calling():
+            return self._exchange(method, path, last_bytes, content)
+
+    def _exchange(
+        self, method: str, path: str, last_bytes: int, content: JsonObject
+    ) -> tuple[str, int]:
         try:
-            with self._client.stream(method, path, **content) as response:
+            with (
+                deadlines.deadline(self._seconds),
+                self._client.stream(method, path, **content) as response,
+            ):
                 chunks = response.iter_bytes()
                 body = (
-                    _last_lines(chunks, last_bytes, deadline)
+                    _last_lines(chunks, last_bytes)
                     if last_bytes
-                    else read_body(chunks, _MAX_REPLY_BYTES, deadline)
+                    else read_body(chunks, _MAX_REPLY_BYTES)
                 )
         except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
             raise UnreachableError(
@@ -217,17 +232,14 @@ class Cluster:
 @contextmanager
 def open_cluster(connection: Connection, *, connecting: bool = False) -> Iterator[Cluster]:
     """Only a write connection sends more than GET, and a user's own login while `connecting`."""
-    import httpx2
     from lightkube.config import client_adapter
 
     config = KubernetesConfig.model_validate(connection.config)
     context = _kubeconfig(config, KubernetesSecrets.model_validate(connection.secrets())).get()
     assert context
-    limits = client_adapter.ConnectionParams(
-        timeout=httpx2.Timeout(config.timeout.total_seconds()), trust_env=False
-    )
+    limits = client_adapter.ConnectionParams(trust_env=False)
     try:
-        client = client_adapter.Client(context, limits)
+        client = http_pool.keeping_deadlines(client_adapter.Client(context, limits))
     except ssl.SSLError as error:
         why = _("The certificates or the key of %(name)s cannot be used: %(error)s")
         raise ConnectorError(why % {"name": connection.name, "error": error}) from None
@@ -235,8 +247,10 @@ def open_cluster(connection: Connection, *, connecting: bool = False) -> Iterato
         named = {"sni_hostname": config.server_name}
         client.event_hooks["request"].append(lambda request: request.extensions.update(named))
     writes = connecting or connection.access == Connection.Access.WRITE
+    seconds = config.timeout.total_seconds()
+    calling = partial(breaker.calling, connection, seconds)
     with client:
-        yield Cluster(connection.name, client, config.timeout.total_seconds(), writes=writes)
+        yield Cluster(connection.name, client, seconds, writes=writes, calling=calling)
 
 
 def _kubeconfig(config: KubernetesConfig, secrets: KubernetesSecrets) -> "KubeConfig":
@@ -275,18 +289,14 @@ def plural(kind: str) -> str:
     return re.sub("(?<=s)s$", "es", re.sub("ys$", "ies", f"{kind.lower()}s"))
 
 
-def _last_lines(chunks: Iterator[bytes], most_bytes: int, deadline: float) -> bytes:
-    import httpx2
-
+def _last_lines(chunks: Iterator[bytes], most_bytes: int) -> bytearray:
     kept, cut = bytearray(), False
     for chunk in chunks:
         kept += chunk
         cut |= len(kept) > most_bytes
         del kept[:-most_bytes]
-        if time.monotonic() > deadline:
-            raise httpx2.ReadTimeout("timed out")
     # Half a line may hold half a secret, which would not be recognised.
-    return bytes(kept.partition(b"\n")[2] if cut else kept)
+    return kept.partition(b"\n")[2] if cut else kept
 
 
 def _dated(line: str) -> Line:

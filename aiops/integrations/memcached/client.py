@@ -1,11 +1,11 @@
 """A memcached server, to which only `stats` is ever sent."""
 
-import socket
 from datetime import timedelta
 
 from django.utils.translation import gettext as _
 from pydantic import Field
 
+from aiops.connectors import breaker, deadlines
 from aiops.connectors.errors import ConnectorError, TooSlowError, UnreachableError
 from aiops.connectors.http import Timeout
 from aiops.connectors.kinds import ConnectionKind
@@ -25,9 +25,17 @@ def stats(connection: Connection) -> dict[str, str]:
     config = MemcachedConfig.model_validate(connection.config)
     # There are none, but asking is what refuses a probe a write connection.
     connection.secrets()
+    with breaker.calling(connection, config.timeout.total_seconds()):
+        return _ask(connection, config)
+
+
+def _ask(connection: Connection, config: MemcachedConfig) -> dict[str, str]:
     seconds, found = config.timeout.total_seconds(), dict[str, str]()
     try:
-        with socket.create_connection((config.host, config.port), seconds) as link:
+        with (
+            deadlines.deadline(seconds),
+            deadlines.connect_watched(config.host, config.port) as link,
+        ):
             link.sendall(b"stats\r\n")
             reply = link.makefile(encoding="ascii", errors="replace")
             while (line := reply.readline(500)).startswith("STAT ") and len(found) < _MOST_LINES:

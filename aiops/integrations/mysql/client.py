@@ -12,8 +12,8 @@ from django.utils.translation import gettext as _
 from pydantic import Field
 from pymysql.cursors import DictCursor
 
-from aiops.connectors import sql
-from aiops.connectors.errors import ConnectorError, UnreachableError
+from aiops.connectors import deadlines, sql
+from aiops.connectors.errors import ConnectorError, TooSlowError, UnreachableError
 from aiops.connectors.kinds import ConnectionKind
 from aiops.connectors.models import Connection
 from aiops.core.types import JsonObject
@@ -99,8 +99,8 @@ class MysqlConfig(sql.SqlConfig):
 
 
 class Mysql(sql.Database):
-    def __init__(self, cursor: DictCursor) -> None:
-        self._cursor = cursor
+    def __init__(self, cursor: DictCursor, seconds: float) -> None:
+        self._cursor, self._seconds = cursor, seconds
         self._version = self._rows("SELECT VERSION() AS version")[0]["version"]
         self._dialect = _MARIADB if "MariaDB" in self._version else _MYSQL
 
@@ -176,7 +176,7 @@ class Mysql(sql.Database):
 
     def end(self, client: sql.Client) -> bool:
         # KILL takes no condition, so the last look comes right before it.
-        self._cursor.execute(
+        self._execute(
             "SELECT 1 FROM information_schema.processlist WHERE id = %s AND host = %s"
             " AND (%s IS NULL OR command = 'Sleep' AND time >= %s)",
             [client.id, client.address, client.idle_seconds, client.idle_seconds],
@@ -185,7 +185,7 @@ class Mysql(sql.Database):
 
     def _kill(self, what: str, number: int) -> bool:
         try:
-            self._cursor.execute(f"KILL {what} %s", [number])
+            self._execute(f"KILL {what} %s", [number])
         except pymysql.Error as error:
             if error.args[0] in _NO_SUCH_SESSION_OR_QUERY:
                 return False
@@ -194,8 +194,14 @@ class Mysql(sql.Database):
             raise
         return True
 
+    def _execute(self, query: str, params: list[Any] | None = None) -> None:
+        # The library has no public way to its socket, and none once that is lost.
+        link = getattr(self._cursor.connection, "_sock", None)
+        with deadlines.deadline(self._seconds, link and link.fileno()):
+            self._cursor.execute(query, params)
+
     def _rows(self, query: str) -> list[JsonObject]:
-        self._cursor.execute(query)
+        self._execute(query)
         return list(self._cursor.fetchall())
 
 
@@ -248,13 +254,13 @@ def connect(connection: Connection) -> Iterator[Mysql]:
             port=config.port,
             user=config.username,
             password=secrets.password.encode(),
-            connect_timeout=seconds,
-            read_timeout=seconds,
-            write_timeout=seconds,
+            defer_connect=True,
             init_command="SET SESSION TRANSACTION READ ONLY",
             autocommit=True,
             **_tls(config),
         )
+        with deadlines.deadline(seconds):
+            link.connect(deadlines.connect_watched(config.host, config.port))
     except (pymysql.Error, OSError) as error:
         raise UnreachableError(
             _("Cannot connect to %(connection)s: %(error)s")
@@ -262,7 +268,12 @@ def connect(connection: Connection) -> Iterator[Mysql]:
         ) from None
     try:
         with closing(link):
-            yield Mysql(link.cursor(DictCursor))
+            yield Mysql(link.cursor(DictCursor), seconds)
+    except TimeoutError:
+        raise TooSlowError(
+            _("%(connection)s did not answer in %(seconds)g s.")
+            % {"connection": connection, "seconds": seconds}
+        ) from None
     except pymysql.Error as error:
         kind = sql.DeniedError if error.args[0] in _DENIED else ConnectorError
         raise kind(

@@ -12,7 +12,7 @@ import psycopg
 from django.utils.translation import gettext as _
 from pydantic import Field
 
-from aiops.connectors import sql
+from aiops.connectors import deadlines, sql
 from aiops.connectors.errors import ConnectorError, TooSlowError, UnreachableError
 from aiops.connectors.kinds import ConnectionKind
 from aiops.connectors.models import Connection
@@ -22,7 +22,6 @@ _SSL_MODES = {"verify": "verify-full", "unverified": "require", "none": "disable
 _NO_FILE = f"{os.devnull}/none"
 # Otherwise libpq takes these from PG* variables and the home folder, meant for our own database.
 _NOT_INHERITED: dict[str, Any] = {
-    "hostaddr": "",
     "passfile": _NO_FILE,
     "sslcertmode": "disable",
     "target_session_attrs": "any",
@@ -101,32 +100,37 @@ class PostgresConfig(sql.SqlConfig):
 
 
 class Postgres(sql.Database):
-    def __init__(self, link: psycopg.Connection[Any]) -> None:
-        self._link = link
+    def __init__(self, link: psycopg.Connection[Any], seconds: float) -> None:
+        self._link, self._seconds = link, seconds
+
+    def _execute(self, query: str, params: list[Any] | None = None) -> psycopg.Cursor[Any]:
+        # A second later than the server's own limit, which also stops the statement.
+        with deadlines.deadline(self._seconds + 1, self._link.fileno()):
+            return self._link.execute(query, params)
 
     def version(self) -> str:
         return f"PostgreSQL {self._link.info.parameter_status('server_version')}"
 
     def server_id(self) -> str:
         # A replica shares the system identifier, but did not start in the same microsecond.
-        [(started,)] = self._link.execute("SELECT extract(epoch FROM pg_postmaster_start_time())")
+        [(started,)] = self._execute("SELECT extract(epoch FROM pg_postmaster_start_time())")
         return str(started)
 
     def sessions(self) -> list[sql.Session]:
         self._require_sight()
-        found = (sql.Session(*row) for row in self._link.execute(_SESSIONS))
+        found = (sql.Session(*row) for row in self._execute(_SESSIONS))
         return [
             replace(it, text=sql.shown_text(it.text), blocked_by=(*it.blocked_by,)) for it in found
         ]
 
     def vitals(self) -> dict[str, float | None]:
-        found = self._link.execute(_VITALS)
+        found = self._execute(_VITALS)
         names = [column.name for column in found.description or []]
         return dict(zip(names, found.fetchone() or (), strict=True))
 
     def replication(self) -> sql.Replication:
         self._require_sight()
-        [(is_replica, streaming, paused, lag)] = self._link.execute(_REPLICATION)
+        [(is_replica, streaming, paused, lag)] = self._execute(_REPLICATION)
         if not is_replica:
             return sql.Replication(False)
         error = (
@@ -142,23 +146,23 @@ class Postgres(sql.Database):
 
     def cancel(self, session: int, statement: str) -> bool:
         self._require_sight()
-        return self._link.execute(_CANCEL, [session, statement]).fetchone() == (True,)
+        return self._execute(_CANCEL, [session, statement]).fetchone() == (True,)
 
     def clients(self) -> list[sql.Client]:
         self._require_sight()
-        found = (sql.Client(*row) for row in self._link.execute(_CLIENTS, [sql.MAX_SESSIONS]))
+        found = (sql.Client(*row) for row in self._execute(_CLIENTS, [sql.MAX_SESSIONS]))
         return [replace(client, text=sql.shown_text(client.text)) for client in found]
 
     def end(self, client: sql.Client) -> bool:
         try:
-            ended = self._link.execute(_END, [client.id, client.started, client.activity])
+            ended = self._execute(_END, [client.id, client.started, client.activity])
         except psycopg.errors.InsufficientPrivilege as error:
             raise sql.DeniedError(" ".join(str(error).split())) from None
         return ended.fetchone() == (True,)
 
     def _require_sight(self) -> None:
         """Without this role the views hide other users' sessions, and all would look well."""
-        [(allowed,)] = self._link.execute("SELECT pg_has_role('pg_read_all_stats', 'usage')")
+        [(allowed,)] = self._execute("SELECT pg_has_role('pg_read_all_stats', 'usage')")
         if not allowed:
             raise sql.DeniedError(
                 _("Grant pg_read_all_stats to %(user)s.") % {"user": self._link.info.user}
@@ -173,15 +177,18 @@ def connect(connection: Connection) -> Iterator[Postgres]:
     # The libpq in psycopg's wheel does not know where this system keeps them.
     authorities = config.ca_file or ssl.get_default_verify_paths().cafile or "system"
     try:
+        with deadlines.deadline(milliseconds / 1000):
+            found = deadlines.addresses(config.host, config.port)
         link = psycopg.connect(
-            host=config.host,
+            host=",".join([config.host] * len(found)),
+            hostaddr=",".join(found),
             port=config.port,
             dbname=config.database,
             user=config.username,
             password=secrets.password,
             sslmode=_SSL_MODES[config.tls],
             sslrootcert=authorities if config.tls == "verify" else _NO_FILE,
-            connect_timeout=math.ceil(milliseconds / 1000),
+            connect_timeout=math.ceil(milliseconds / 1000 / len(found)),
             tcp_user_timeout=2 * milliseconds,
             keepalives_idle=math.ceil(milliseconds / 1000),
             application_name="aiops",
@@ -191,19 +198,19 @@ def connect(connection: Connection) -> Iterator[Postgres]:
             autocommit=True,
             **_NOT_INHERITED,
         )
-    except psycopg.Error as error:
+    except (psycopg.Error, OSError) as error:
         raise UnreachableError(
             _("Cannot connect to %(connection)s: %(error)s")
             % {"connection": connection, "error": error}
         ) from None
     try:
         with closing(link):
-            yield Postgres(link)
+            yield Postgres(link, milliseconds / 1000)
     except psycopg.errors.InsufficientPrivilege as error:
         raise sql.DeniedError(
             _("%(connection)s refused: %(error)s") % {"connection": connection, "error": error}
         ) from None
-    except psycopg.errors.QueryCanceled:
+    except (psycopg.errors.QueryCanceled, TimeoutError):
         raise TooSlowError(
             _("%(connection)s did not answer in %(seconds)g s.")
             % {"connection": connection, "seconds": milliseconds / 1000}

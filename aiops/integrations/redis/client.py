@@ -5,11 +5,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import cache
 from typing import Any, Literal, Self
 
 from django.utils.translation import gettext as _
 from pydantic import Field, model_validator
 
+from aiops.connectors import breaker, deadlines
 from aiops.connectors.errors import ConnectorError, TooSlowError, UnreachableError
 from aiops.connectors.http import Timeout
 from aiops.connectors.kinds import ConnectionKind
@@ -62,8 +64,8 @@ class ReplyError(ConnectorError):
 
 
 class Redis:
-    def __init__(self, link: Any, writes: bool) -> None:
-        self._link, self._writes = link, writes
+    def __init__(self, link: Any, seconds: float, writes: bool) -> None:
+        self._link, self._seconds, self._writes = link, seconds, writes
 
     def call(self, *command: str | int) -> Any:
         words = tuple(str(word).lower() for word in command)
@@ -73,8 +75,9 @@ class Redis:
                 _("This connection may not send %(command)s.")
                 % {"command": " ".join(words[:2]).upper()}
             )
-        self._link.send_command(*command)
-        reply = self._link.read_response()
+        with deadlines.deadline(self._seconds, self._link.descriptor()):
+            self._link.send_command(*command)
+            reply = self._link.read_response()
         if words[:2] == ("config", "get"):
             settings = zip(reply[::2], reply[1::2], strict=True)
             return {name: value for name, value in settings if not _SECRET_SETTING.search(name)}
@@ -106,21 +109,30 @@ def _scalar(text: str) -> int | float | str:
 @contextmanager
 def connect(connection: Connection, *, wait_for_a_slot: bool = False) -> Iterator[Redis]:
     """A command is sent once. Each has the connection's time limit, as has the wait for a slot."""
+    seconds = RedisConfig.model_validate(connection.config).timeout.total_seconds()
+    with (
+        breaker.calling(connection, seconds),
+        _session(connection, seconds, wait_for_a_slot) as server,
+    ):
+        yield server
+
+
+@contextmanager
+def _session(connection: Connection, seconds: float, wait_for_a_slot: bool) -> Iterator[Redis]:
     import redis
 
-    seconds = RedisConfig.model_validate(connection.config).timeout.total_seconds()
     give_up_at = time.monotonic() + (seconds if wait_for_a_slot else 0)
     while True:
         try:
-            link = _log_in(connection)
+            link = _log_in(connection, seconds)
             break
         except FullError:
             if time.monotonic() >= give_up_at:
                 raise
             time.sleep(_RETRY_SECONDS)
     try:
-        yield Redis(link, writes=connection.access == Connection.Access.WRITE)
-    except redis.TimeoutError:
+        yield Redis(link, seconds, writes=connection.access == Connection.Access.WRITE)
+    except (redis.TimeoutError, TimeoutError):
         raise TooSlowError(
             _("%(connection)s did not answer in %(seconds)g s.")
             % {"connection": connection, "seconds": seconds}
@@ -134,15 +146,16 @@ def connect(connection: Connection, *, wait_for_a_slot: bool = False) -> Iterato
         link.disconnect()
 
 
-def _log_in(connection: Connection) -> Any:
+def _log_in(connection: Connection, seconds: float) -> Any:
     import redis
 
     link = _link(connection)
     try:
-        link.connect()
-        # A server that is full says so only in answer to the first command.
-        link.send_command("PING")
-        link.read_response()
+        with deadlines.deadline(seconds):
+            link.connect()
+            # A server that is full says so only in answer to the first command.
+            link.send_command("PING")
+            link.read_response()
     except (redis.BusyLoadingError, redis.ResponseError) as error:
         # One that loads its data, or has lost its primary, refuses PING and still answers INFO.
         if not isinstance(error, redis.exceptions.NoPermissionError):
@@ -190,17 +203,42 @@ def _link(connection: Connection) -> Any:
         "driver_info": None,
     }
     if config.socket:
-        # The library's annotations give it a host, which it does not need.
-        return redis.UnixDomainSocketConnection(config.socket, **options)  # type: ignore[abstract]
+        return _watched(redis.UnixDomainSocketConnection)(config.socket, **options)
     options |= {"host": config.host, "port": config.port}
     if config.tls == "none":
-        return redis.Connection(**options)
-    return redis.SSLConnection(
+        return _watched(redis.Connection)(**options)
+    return _watched(redis.SSLConnection)(
         ssl_cert_reqs="required" if config.tls == "verify" else "none",
         ssl_check_hostname=config.tls == "verify",
         ssl_ca_certs=config.ca_file or None,
         **options,
     )
+
+
+@cache
+def _watched(kind: Any) -> Any:
+    """That kind of the library's connections, on a socket that is cut at the deadline."""
+    import redis
+
+    class Tcp(redis.Connection):
+        def _connect(self) -> Any:
+            link = deadlines.connect(self.host, self.port)
+            link.settimeout(self.socket_timeout)
+            return link
+
+    # After the class that adds TLS, whose handshake keeps to the socket's time-out as a whole.
+    bases = {redis.Connection: (Tcp,), redis.SSLConnection: (kind, Tcp)}.get(kind, (kind,))
+
+    class Watched(*bases):  # type: ignore[misc]
+        def _connect(self) -> Any:
+            link = super()._connect()
+            deadlines.watch(link.fileno())
+            return link
+
+        def descriptor(self) -> int | None:
+            return self._sock and self._sock.fileno()
+
+    return Watched
 
 
 def _test(connection: Connection) -> str:

@@ -31,6 +31,6 @@ def chart(series: list[Series]) -> JsonObject:
 
     shown = sorted(series, key=spread, reverse=True)[:MAX_SERIES]
     return {
-        "series": [{"label": series_name(one.labels), "points": one.points} for one in shown],
+        "series": [{"label": series_name(one.labels), "points": list(one.points)} for one in shown],
         "left_out": len(series) - len(shown),
     }

@@ -1,4 +1,4 @@
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from statistics import fmean, median
 from typing import Annotated, Literal
@@ -7,6 +7,7 @@ from pydantic import Field
 
 from aiops.connectors import quoting
 from aiops.connectors.prometheus import Labels, Prometheus, Series, default_prometheus
+from aiops.connectors.prometheus_replies import Point
 from aiops.connectors.promql import MAX_LENGTH, Expression
 from aiops.core.durations import Duration
 from aiops.core.errors import RefusedError
@@ -207,7 +208,7 @@ def _history(server: Prometheus, query: str, start: datetime, scope: Scope) -> l
     return [one for one in server.query_range(query, start, scope.now) if scope.admits(one.labels)]
 
 
-def _movement(points: list[tuple[float, float | None]], scope: Scope) -> dict[str, float | None]:
+def _movement(points: Sequence[Point], scope: Scope) -> dict[str, float | None]:
     since = scope.since.timestamp()
     oldest = scope.not_before.timestamp() if scope.not_before else 0
     known = [(at, value) for at, value in points if value is not None]

@@ -1,7 +1,7 @@
 """Makes a case of a live incident, from Prometheus and the catalogue."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 from aiops.connectors import prometheus
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.kinds import LogSearch
+from aiops.connectors.prometheus_replies import Point
 from aiops.core import clock
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
@@ -165,7 +166,7 @@ def _queries(defaults: list[Query], window: str) -> list[Query]:
 
 def _by_service(
     query: Query, found: list[prometheus.Series], here: Resource
-) -> Iterator[tuple[Series, list[tuple[float, float | None]]]]:
+) -> Iterator[tuple[Series, Sequence[Point]]]:
     """Other clusters are left out, and of namesakes the one in this namespace comes first."""
     for each in sorted(found, key=lambda each: each.labels.get("namespace") != here.namespace):
         service = query.service or next(filter(None, map(each.labels.get, SERVICE_LABELS)), "")
@@ -174,7 +175,7 @@ def _by_service(
             yield Series(service, query.metric), each.points
 
 
-def _on_grid(points: list[tuple[float, float | None]], times: Floats, step: float) -> Floats:
+def _on_grid(points: Sequence[Point], times: Floats, step: float) -> Floats:
     at, values = np.array(points, dtype=float).T
     column = np.full(len(times), np.nan)
     column[np.rint((at - times[0]) / step).astype(int).clip(0, len(times) - 1)] = values

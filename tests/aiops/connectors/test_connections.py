@@ -4,7 +4,7 @@ import pytest
 from django.core.exceptions import ValidationError
 
 from aiops.audit.models import AuditEntry
-from aiops.connectors import health, http, sealing
+from aiops.connectors import health, prometheus_replies, sealing
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.models import Connection
 from aiops.core.roles import Role
@@ -124,7 +124,9 @@ def test_a_dropped_connection_ends_as_evidence():
 
 
 def test_a_reply_past_its_stated_size_is_no_reading():
-    with web_server(lambda _: (200, "[" + " " * http.MAX_REPLY_BYTES + "]")) as server:
+    with web_server(
+        lambda _: (200, "[" + " " * prometheus_replies.MAX_REPLY_BYTES + "]")
+    ) as server:
         make_connection("metrics", "prometheus", {"url": server.url})
 
         assert "too large" in observe("promql", query="up").error

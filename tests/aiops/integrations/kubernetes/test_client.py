@@ -1,10 +1,4 @@
-import time
-
-import httpx2
-import pytest
-
-from aiops.connectors.errors import TooSlowError
-from aiops.integrations.kubernetes.client import MAX_LOG_BYTES, Cluster, open_cluster
+from aiops.integrations.kubernetes.client import MAX_LOG_BYTES, open_cluster
 from tests.support.probing import discovered, make_connection
 from tests.support.webserver import web_server
 
@@ -31,16 +25,3 @@ def test_of_a_long_log_the_newest_whole_lines_are_kept(db):
 
     assert read == lines[-len(read) :]
     assert MAX_LOG_BYTES * 0.99 < len("".join(read)) < MAX_LOG_BYTES
-
-
-@pytest.mark.parametrize("ask", [Cluster.version, lambda it: it.log("shop", "cart-0")])
-def test_an_answer_that_trickles_for_ever_is_given_up(ask):
-    def trickle():
-        while True:
-            time.sleep(0.01)
-            yield b" "
-
-    transport = httpx2.MockTransport(lambda _: httpx2.Response(200, content=trickle()))
-    client = httpx2.Client(base_url="https://cluster.test", transport=transport)
-    with pytest.raises(TooSlowError):
-        ask(Cluster("slow", client, seconds=0.05))
