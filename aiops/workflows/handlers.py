@@ -39,7 +39,7 @@ DIGEST = JobKind("digest.weekly", Queue.INVESTIGATION, every=timedelta(minutes=1
 
 HANDLERS: dict[JobKind, Handler] = {
     # Alerts come in.
-    inbox.DRAIN: lambda _: draining.drain(),
+    inbox.DRAIN: draining.drain,
     stages.TRIAGE: lambda key: progress.advance(int(key)),
     stages.END_GROUP_WAIT: lambda key: progress.end_group_wait(int(key)),
     sweeping.SWEEP: lambda _: sweeping.sweep(),

@@ -59,12 +59,12 @@ class Matcher:
 
     def matches(self, labels: Mapping[str, str]) -> bool:
         """A missing label is an empty one, and a pattern must match the whole value."""
-        equal = self._fits(labels.get(self.name, ""))
+        equal = self.fits(labels.get(self.name, ""))
         if not equal and (sent := labels.get(SENT_AS + self.name)):
-            equal = self._fits(sent)
+            equal = self.fits(sent)
         return equal != self.operator.startswith("!")
 
-    def _fits(self, value: str) -> bool:
+    def fits(self, value: str) -> bool:
         return bool(self._pattern.fullmatch(value)) if self._pattern else value == self.value
 
     def __str__(self) -> str:

@@ -56,6 +56,20 @@ def symptom(alert: Envelope, subject: Subject, severity: str) -> int:
     return gravity << 32 | crc32("\0".join([alert.name, subject.name, *place]).encode())
 
 
+def coverage(alert: Envelope | Alert, subject: Subject, severity: str) -> int:
+    """What a firing alert adds to the context of a large incident. See `covered_by`."""
+    resource = alert.resource
+    said = subject.service, subject.name, resource.cluster, resource.namespace
+    said_too = alert.labels.get("team", ""), str(alert.about_monitoring)
+    gravity = 0 if subject.machine_down else _GRAVITY[severity]
+    return crc32("\0".join(said + said_too).encode()) << 2 | gravity
+
+
+def covered_by(coverage: int) -> range:
+    """An alert says all that others of its subject and team would, unless they are graver."""
+    return range(coverage, (coverage | 3) + 1)
+
+
 @lru_cache(maxsize=8192)
 def fits(pattern: str, text: str) -> bool:
     return _matcher(pattern).matches({"text": text})

@@ -1,7 +1,10 @@
-"""Empties the inbox, one bounded batch a job, so that other jobs get their turn in a storm."""
+"""Empties the inbox, one partition a job, so that other jobs get their turn in a storm."""
 
 import logging
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from django.db import InterfaceError, OperationalError, transaction
 
@@ -12,10 +15,12 @@ from aiops.core.redaction import redact
 from aiops.core.roles import SYSTEM, Actor, Role
 from aiops.jobs import queue
 from incidents.alerts.envelope import Envelope
-from incidents.alerts.ingest import inbox
+from incidents.alerts.ingest import inbox, partitions
+from incidents.alerts.ingest.partitions import Partition
 from incidents.alerts.models import Delivery
 from incidents.alerts.senders.labels import digest
 from incidents.alerts.triage.batch import Batch
+from incidents.alerts.triage.copies import Received
 from incidents.alerts.triage.store import lock_triage
 from incidents.states import Severity
 
@@ -26,18 +31,45 @@ SET_ASIDE = "DeliverySetAside"
 # job keeps its lease a moment longer, and the next batch is a larger one.
 STREAM = 5
 LINGER_SECONDS = 0.2
+# The keys of the jobs that may run at once. A webhook asks for the first.
+LANES = ["", *map(str, range(1, 8))]
+
+# Python runs one thread at a time, so a second one would only slow the one whose turn it is.
+_this_process = threading.Lock()
 
 
-def drain() -> None:
-    with transaction.atomic():
-        lock_triage()
-        deliveries = inbox.next_batch()
-        if deliveries:
-            _apply(deliveries)
+def drain(lane: str = "") -> None:
+    if not _this_process.acquire(blocking=not lane):
+        return
+    try:
+        deliveries = triage_next()
+    finally:
+        _this_process.release()
     if sum(delivery.alert_count for delivery in deliveries) >= inbox.BATCH_ALERTS:
-        queue.enqueue(inbox.DRAIN)
+        # More is waiting, so one more worker is asked to join in.
+        now, following = clock.now(), LANES[(LANES.index(lane) + 1) % len(LANES)]
+        queue.enqueue_all(inbox.DRAIN.job(key, now) for key in (lane, following))
     elif len(deliveries) >= STREAM:
         time.sleep(LINGER_SECONDS)
+
+
+def triage_next() -> list[Delivery]:
+    """Triage the next partition, after any that has no worker. Returns their deliveries."""
+    own, done = partitions.cut(), list[Delivery]()
+    while True:
+        with transaction.atomic():
+            lock_triage(shared=True)
+            partition = partitions.take()
+            if partition is None:
+                return done
+            if partition.is_first or not _apply_overlapping(partition):
+                if not partition.wait_for_turn():
+                    continue
+                _apply(partition.deliveries)
+            partition.finish()
+        done += partition.deliveries
+        if partition.pk == own:
+            return done
 
 
 @transaction.atomic
@@ -52,23 +84,64 @@ def retry(delivery: Delivery, *, actor: Actor) -> None:
             inbox.append(delivery.source_id, [_warning(firing=False)], clock.now())
 
 
+def _apply_overlapping(partition: Partition) -> bool:
+    """Do beforehand all that no earlier partition can change. False if nothing was applied."""
+    contested = partition.contested()
+    if contested is None:
+        return False
+    with _attempt([]):
+        batch, received = Batch(locked=True), _unpacked(partition.deliveries)
+        ours, disputed = _split(received, contested)
+        changed = batch.fold(ours)
+        if not partition.wait_for_turn() or batch.is_outdated():
+            return False
+        batch.now = clock.now()
+        batch.commit(batch.in_order(changed + batch.fold(disputed), received))
+        inbox.mark_stored(partition.deliveries)
+        return True
+    return False
+
+
+def _split(received: list[Received], contested: set[int]) -> tuple[list[Received], list[Received]]:
+    ours: list[Received] = []
+    disputed: list[Received] = []
+    for source_id, at, envelopes in received:
+        sides: tuple[list[Envelope], list[Envelope]] = [], []
+        for envelope in envelopes:
+            sides[inbox.fingerprint_hash(envelope) in contested].append(envelope)
+        ours.append((source_id, at, sides[0]))
+        disputed.append((source_id, at, sides[1]))
+    return ours, disputed
+
+
 def _apply(deliveries: list[Delivery]) -> None:
     """A batch that fails is halved until the delivery that causes it is alone."""
+    errors: list[Exception] = []
+    with _attempt(errors):
+        Batch(locked=True).take_in(_unpacked(deliveries))
+        inbox.mark_stored(deliveries)
+    if errors and len(deliveries) > 1:
+        _apply(deliveries[: len(deliveries) // 2])
+        _apply(deliveries[len(deliveries) // 2 :])
+    elif errors and deliveries:
+        logger.error("%s was set aside.", deliveries[0], exc_info=errors[0])
+        _set_aside(deliveries[0], redact(f"{type(errors[0]).__name__}: {errors[0]}")[:1000])
+
+
+@contextmanager
+def _attempt(errors: list[Exception]) -> Iterator[None]:
+    """An error that a delivery may have caused undoes the block, and goes into `errors`."""
     try:
         with transaction.atomic():
-            Batch().take_in((d.source_id, d.received_at, inbox.envelopes_of(d)) for d in deliveries)
-            inbox.mark_stored(deliveries)
-    except queue.LeaseLostError:
-        raise
+            yield
     except Exception as error:
-        if _is_passing(error):
+        if isinstance(error, queue.LeaseLostError) or _is_passing(error):
             raise
-        if len(deliveries) == 1:
-            logger.exception("%s was set aside.", deliveries[0])
-            _set_aside(deliveries[0], redact(f"{type(error).__name__}: {error}")[:1000])
-        else:
-            _apply(deliveries[: len(deliveries) // 2])
-            _apply(deliveries[len(deliveries) // 2 :])
+        errors.append(error)
+
+
+def _unpacked(deliveries: list[Delivery]) -> list[Received]:
+    return [(it.source_id, it.received_at, inbox.envelopes_of(it)) for it in deliveries]
 
 
 def _is_passing(error: Exception) -> bool:

@@ -1,5 +1,6 @@
 """Deliveries that have been acknowledged, and wait for triage."""
 
+import struct
 import zlib
 from datetime import datetime
 
@@ -26,30 +27,24 @@ SOURCE_VERSION = "hashtextextended(alerts_source::text, 0)"
 # One statement, because a second round trip would cost as much as all the rest of a request.
 _APPEND = f"""
 WITH delivery AS (
-    INSERT INTO alerts_delivery (source_id, received_at, outcome, alert_count, note, link, payload)
-    SELECT id, %s, 'pending', alert_count, note, '', payload
-    FROM alerts_source, (VALUES {{rows}}) given (alert_count, note, payload)
+    INSERT INTO alerts_delivery
+        (source_id, received_at, outcome, link, alert_count, note, payload, fingerprints)
+    SELECT id, %s, 'pending', '', given.*
+    FROM alerts_source, (VALUES {{rows}}) given
     WHERE id = %s AND {SOURCE_VERSION} = coalesce(%s, {SOURCE_VERSION})
     RETURNING received_at
 )
 INSERT INTO core_job (kind, key, queue, due_at)
 SELECT '{DRAIN.name}', '', '{DRAIN.queue}', received_at FROM delivery LIMIT 1
 """
-# Sources take turns, so that one's storm does not hold up another's single alert.
-_NEXT_BATCH = """
-SELECT * FROM alerts_delivery WHERE id = ANY(ARRAY(
-    SELECT id FROM (
-        SELECT id, sum(alert_count) OVER (ORDER BY turn, id) - alert_count AS alerts_before
-        FROM (
-            SELECT oldest.*, sum(alert_count) OVER (PARTITION BY source.id ORDER BY oldest.id)
-                - alert_count AS turn
-            FROM alerts_source source, LATERAL (
-                SELECT id, alert_count FROM alerts_delivery
-                WHERE outcome = 'pending' AND source_id = source.id
-                ORDER BY id LIMIT %(most)s) oldest
-        ) waiting
-    ) ordered WHERE alerts_before < %(most)s))
-ORDER BY id
+_MARK_STORED = """
+WITH kept AS (
+    UPDATE alerts_delivery SET outcome = 'stored', payload = NULL, fingerprints = NULL
+    WHERE id = ANY(%s::bigint[])
+)
+DELETE FROM alerts_delivery WHERE id = ANY(%s::bigint[] || ARRAY(
+    SELECT id FROM alerts_delivery WHERE outcome = 'stored' AND source_id = %s
+    ORDER BY id DESC OFFSET %s))
 """
 
 
@@ -65,8 +60,9 @@ def append_all(
     for parsed in deliveries:
         envelopes = [*parsed.envelopes, parsed.set_aside] if parsed.set_aside else parsed.envelopes
         payload = zlib.compress(_ENVELOPES.dump_json(envelopes), 1)
-        values += len(parsed.envelopes), parsed.note, payload
-    statement = _APPEND.format(rows=", ".join(["(%s, %s, %s)"] * len(deliveries)))
+        hashes = struct.pack(f"<{len(envelopes)}I", *map(fingerprint_hash, envelopes))
+        values += len(parsed.envelopes), parsed.note, payload, hashes
+    statement = _APPEND.format(rows=", ".join(["(%s, %s, %s, %s)"] * len(deliveries)))
     with connection.cursor() as cursor:
         cursor.execute(statement, [at, *values, source_id, source_version])
         return bool(cursor.rowcount)
@@ -76,20 +72,25 @@ def envelopes_of(delivery: Delivery) -> list[Envelope]:
     return _ENVELOPES.validate_json(zlib.decompress(delivery.payload or b""))
 
 
-def next_batch() -> list[Delivery]:
-    return list(Delivery.objects.raw(_NEXT_BATCH, {"most": BATCH_ALERTS}))
+def fingerprint_hash(envelope: Envelope) -> int:
+    """Equal for all that may speak of one episode, from whatever source or environment."""
+    return zlib.crc32(envelope.fingerprint.encode())
+
+
+def unpack_hashes(packed: bytes) -> set[int]:
+    return set(struct.unpack(f"<{len(packed) // 4}I", packed))
 
 
 def mark_stored(batch: list[Delivery]) -> None:
-    for source_id in {delivery.source_id for delivery in batch}:
-        ids = [delivery.pk for delivery in batch if delivery.source_id == source_id]
-        with connection.cursor() as cursor:
+    by_source: dict[int, list[int]] = {}
+    for delivery in batch:
+        by_source.setdefault(delivery.source_id, []).append(delivery.pk)
+    with connection.cursor() as cursor:
+        for source_id, ids in by_source.items():
+            kept = ids[-KEPT_DELIVERIES:]
             cursor.execute(
-                "DELETE FROM alerts_delivery WHERE id = ANY(%s::bigint[])", [ids[:-KEPT_DELIVERIES]]
+                _MARK_STORED, [kept, ids[:-KEPT_DELIVERIES], source_id, KEPT_DELIVERIES - len(kept)]
             )
-        kept = Delivery.objects.filter(pk__in=ids[-KEPT_DELIVERIES:])
-        kept.update(outcome=Outcome.STORED, payload=None)
-        _trim(source_id, Outcome.STORED)
 
 
 def log(source_id: int, outcome: Outcome, at: datetime, note: str, link: str = "") -> None:

@@ -101,7 +101,7 @@ def _read_alertmanager(source: Source, server: Alertmanager, asked_at: datetime)
     alerts.sort(key=lambda alert: not _suppressed(alert))
     live = {mapping.fingerprint(alert.labels): alert for alert in alerts}
     with transaction.atomic():
-        Batch().muting.note_suppressed(source, _suppressed_ones(source, mapping, alerts))
+        Batch().muting.inhibition.note_suppressed(source, _suppressed_ones(source, mapping, alerts))
     later = Alert.objects.filter(
         source=OuterRef("source"),
         fingerprint=OuterRef("fingerprint"),

@@ -3,7 +3,7 @@ from incidents.alerts.models.inspections import Inspection
 from incidents.alerts.models.muting import Inhibitor, InhibitRule, MaintenanceWindow, Silence
 from incidents.alerts.models.rules import AlertRule
 from incidents.alerts.models.settings import TriageSettings
-from incidents.alerts.models.sources import Delivery, Source
+from incidents.alerts.models.sources import Delivery, InboxPartition, Source
 
 __all__ = [
     "Alert",
@@ -11,6 +11,7 @@ __all__ = [
     "AlertStatus",
     "CorrelationKey",
     "Delivery",
+    "InboxPartition",
     "IncidentTriage",
     "InhibitRule",
     "Inhibitor",

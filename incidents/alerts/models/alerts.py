@@ -1,3 +1,4 @@
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
 from django.utils.translation import gettext as _
@@ -184,6 +185,8 @@ class IncidentTriage(models.Model):
     alerts_changed_at = models.DateTimeField()
     # The incident's context does not show the latest change yet.
     stale = models.BooleanField(default=True)
+    # The `subjects.coverage` of the alerts that the context was made from, while it holds.
+    covered = ArrayField(models.BigIntegerField(), default=list, db_default=[])
     # Alerts have joined that no investigation has seen.
     has_news = models.BooleanField(default=False)
     investigated_at = models.DateTimeField(null=True, blank=True)

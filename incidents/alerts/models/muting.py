@@ -106,11 +106,14 @@ class Inhibitor(models.Model):
     """A firing alert that matches a rule's source side, so that none has to be searched for."""
 
     pk = models.CompositePrimaryKey("key", "identity")
+    # The values of the `equal` labels, and the source side, which rules may share.
     key = models.TextField(db_collation="C")
     identity = models.TextField(db_collation="C", db_index=True)
-    reason = models.TextField()
+    alert_name = models.TextField()
+    # The target sides of those rules that it matches too.
+    targets = models.TextField(db_default="")
     # Of one that Alertmanager suppresses: only read-back knows that it still fires.
     until = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
-        return self.reason
+        return self.alert_name

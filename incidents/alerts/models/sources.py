@@ -2,6 +2,7 @@ from datetime import timedelta
 from fnmatch import fnmatchcase
 from typing import Annotated, Any
 
+from django.contrib.postgres.fields import ArrayField
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
@@ -188,6 +189,8 @@ class Delivery(models.Model):
     link = models.TextField(blank=True)
     # The envelopes, until they are stored. The body is never kept: it may hold a credential.
     payload = models.BinaryField(null=True)
+    # A hash for each envelope, so that another worker need not unpack them to know what they are.
+    fingerprints = models.BinaryField(null=True)
 
     class Meta:
         verbose_name_plural = "deliveries"
@@ -195,3 +198,12 @@ class Delivery(models.Model):
 
     def __str__(self) -> str:
         return _("Delivery %(pk)s") % {"pk": self.pk}
+
+
+class InboxPartition(models.Model):
+    """Pending deliveries that are triaged together. See `incidents.alerts.ingest.partitions`."""
+
+    deliveries = ArrayField(models.BigIntegerField())
+
+    def __str__(self) -> str:
+        return str(self.pk)

@@ -11,7 +11,7 @@ from incidents import lifecycle, stages
 from incidents.alerts.envelope import Envelope
 from incidents.alerts.models import Alert, CorrelationKey, IncidentTriage, Source
 from incidents.alerts.senders.labels import digest
-from incidents.alerts.subjects import symptom
+from incidents.alerts.subjects import coverage, symptom
 from incidents.alerts.triage import (
     correlation_keys,
     episodes,
@@ -22,7 +22,7 @@ from incidents.alerts.triage import (
     store,
 )
 from incidents.alerts.triage.copies import Received, join_read_copies
-from incidents.alerts.triage.correlation import Newcomer, Outcome
+from incidents.alerts.triage.correlation import Newcomer, Outcome, keys_to_look_up
 from incidents.alerts.triage.describing import Site, describe, title_of
 from incidents.alerts.triage.episodes import FIRING, LARGEST_SKEW, Arrival, Episode
 from incidents.alerts.triage.identities import assign_environments
@@ -37,16 +37,28 @@ from incidents.states import Severity
 class Batch:
     """Make it in a transaction. It holds the triage lock until that ends."""
 
-    def __init__(self, actor: Actor = SYSTEM) -> None:
-        store.lock_triage()
+    def __init__(self, actor: Actor = SYSTEM, *, locked: bool = False) -> None:
+        if not locked:
+            store.lock_triage()
         self.actor, self.now, self.site = actor, clock.now(), Site()
         self.sources = Source.with_built_in.in_bulk()
         self.muting = Muting(self.site.settings, self.sources, self.now)
+        # What `fold` has found out for `commit`.
+        self._newcomers: dict[Episode, Newcomer | None] = {}
+        self._keys: set[str] = set()
+        self._also_read: list[Alert] = []
+        self._incidents_read: set[int | None] = set()
 
     def take_in(self, received: Iterable[Received], *, read: bool = False) -> list[Episode]:
         """The one way in for webhooks, readings, reports and inspections. Returns what changed."""
-        arrivals: list[Arrival] = []
         received = list(received)
+        changed = self.in_order(self.fold(received, read=read), received)
+        self.commit(changed)
+        return changed
+
+    def fold(self, received: Sequence[Received], *, read: bool = False) -> list[Episode]:
+        """The episodes that change. It writes nothing, and reads only these alerts' own state."""
+        arrivals: list[Arrival] = []
         sent: dict[int, list[Envelope]] = defaultdict(list)
         for source_id, _, envelopes in received:
             sent[source_id] += envelopes
@@ -55,7 +67,7 @@ class Batch:
             assign_rule_subjects(self.sources[source_id], envelopes)
         if not read:
             received, also_read = join_read_copies(received, self.sources)
-            self._let_page(also_read)
+            self._also_read += also_read
         for source_id, at, envelopes in received:
             source = self.sources[source_id]
             expires_at, impossible = at + source.expire_after, at + LARGEST_SKEW
@@ -73,18 +85,36 @@ class Batch:
                 arrivals.append(
                     Arrival(source_id, envelope, at, lease or expires_at, latest, again)
                 )
-        changed = episodes.fold(store.load(arrivals), arrivals, self.site.settings.flap_window)
-        self.commit(changed)
+        known = store.load(arrivals)
+        self._incidents_read |= {it.incident_id for history in known.values() for it in history}
+        changed = episodes.fold(known, arrivals, self.site.settings.flap_window)
+        self._prepare(changed)
         return changed
+
+    def is_outdated(self) -> bool:
+        """Whether a merger has moved alerts, or an inhibit rule has changed, since `fold`."""
+        read = Incident.objects.filter(pk__in=self._incidents_read - {None})
+        return read.exclude(merged_into=None).exists() or self.muting.inhibition.is_outdated()
+
+    @staticmethod
+    def in_order(changed: list[Episode], received: Sequence[Received]) -> list[Episode]:
+        """As their alerts first came, however they were shared out among calls of `fold`."""
+        came = dict.fromkeys(it.fingerprint for _, _, envelopes in received for it in envelopes)
+        places = {fingerprint: place for place, fingerprint in enumerate(came)}
+        return sorted(changed, key=lambda it: (places.get(it.fingerprint, -1), it.source_id))
 
     def commit(self, changed: Sequence[Episode]) -> None:
         """Store the episodes, find incidents for the unplaced ones, and tell those incidents."""
+        self._let_page()
         if not changed:
             return
-        self.muting.apply(changed)
-        newcomers = self._newcomers(changed)
+        self._prepare([episode for episode in changed if episode not in self._newcomers])
+        self.muting.inhibition.apply(changed)
+        newcomers = {it: alert for it in changed if (alert := self._newcomers.pop(it))}
+        for episode, alert in newcomers.items():
+            alert.muted = bool(episode.muted_by)
         holding = {episode.incident_id for episode in changed if episode.incident_id}
-        outcome, incidents = place(newcomers, holding, self.site)
+        outcome, incidents = place(newcomers, self._keys, holding, self.site)
 
         new_ids = self._open(outcome, newcomers, incidents)
         for episode, alert in newcomers.items():
@@ -117,16 +147,18 @@ class Batch:
                 note_recurrence(incidents[pk])
         incident_updates.ask_to_advance(events.keys() - merged.keys(), self.now)
 
-    def _let_page(self, pushed: Sequence[Alert]) -> None:
+    def _let_page(self) -> None:
         """Alertmanager sends nothing that it silences, and nothing that it routes to nobody."""
+        pushed, self._also_read = self._also_read, []
         heard = [it for it in pushed if it.quiet not in ("", Alert.Quiet.ALREADY_FIRING)]
         if heard:
             Alert.objects.filter(pk__in=[it.pk for it in heard]).update(quiet="")
             incidents = {it.incident_id for it in heard if it.incident_id}
             queue.enqueue_all(stages.ANNOUNCE.job(pk, self.now) for pk in incidents)
 
-    def _newcomers(self, changed: Sequence[Episode]) -> dict[Episode, Newcomer]:
-        newcomers = {}
+    def _prepare(self, changed: Sequence[Episode]) -> None:
+        self.muting.prepare(changed)
+        newcomers: dict[Episode, Newcomer | None] = dict.fromkeys(changed)
         for episode in changed:
             # A resolve may say less than what is stored.
             if (envelope := episode.envelope) is None or (episode.id and episode.status != FIRING):
@@ -134,6 +166,7 @@ class Batch:
             subject, resource = self.site.subjects.read(envelope), envelope.resource
             episode.symptom = symptom(envelope, subject, episode.severity)
             if episode.unplaced:
+                episode.coverage = coverage(envelope, subject, episode.severity)
                 newcomers[episode] = Newcomer(
                     at=episode.last_seen_at if episode.id is None else self.now,
                     source_id=episode.source_id,
@@ -147,10 +180,10 @@ class Batch:
                     on_node=bool(resource.node),
                     of_pod=bool(subject.service) and "pod" in envelope.labels,
                     minor=episode.severity == Severity.INFO,
-                    muted=bool(episode.muted_by),
                     earlier_incident_id=episode.incident_id or episode.earlier_incident_id,
                 )
-        return newcomers
+        self._newcomers |= newcomers
+        self._keys |= keys_to_look_up(filter(None, newcomers.values()))
 
     def _open(
         self, outcome: Outcome, newcomers: dict[Episode, Newcomer], incidents: dict[int, Incident]
@@ -189,4 +222,5 @@ class Batch:
             if episode.ends_its_alert and episode.envelope
             if (subject := self.site.subjects.read(episode.envelope)).machine_down
         ]
-        CorrelationKey.objects.filter(key__in=keys).delete()
+        if keys:
+            CorrelationKey.objects.filter(key__in=keys).delete()

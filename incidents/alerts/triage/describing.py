@@ -6,12 +6,13 @@ from functools import cached_property
 
 from django.db.models import Q
 
+from aiops.core import rows
 from aiops.core.language import recorded
 from aiops.jobs import queue
 from incidents import stages
 from incidents.alerts.models import Alert, IncidentTriage, TriageSettings
-from incidents.alerts.scope import in_leading_order, sample_alerts
-from incidents.alerts.subjects import Subject, SubjectReader
+from incidents.alerts.scope import FIRST_ALERTS, in_leading_order, sample_alerts
+from incidents.alerts.subjects import Subject, SubjectReader, coverage, covered_by
 from incidents.alerts.triage import ranking
 from incidents.catalog.changes import changes_in
 from incidents.catalog.environments import PRODUCTION
@@ -70,9 +71,12 @@ class Site:
 def describe(incident: Incident, site: Site) -> None:
     """Call it under the incident's lock."""
     triage = IncidentTriage.objects.get(pk=incident.pk)
-    IncidentTriage.objects.filter(pk=incident.pk).update(stale=False)
     alerts = sample_alerts(incident.pk)
     observed = [(alert, site.subjects.read(alert)) for alert in alerts]
+    firing = [coverage(it, subject, it.severity) for it, subject in observed if it.firing]
+    # While the sample has every firing alert, each one counts.
+    covered = {n for it in firing for n in covered_by(it)} if len(firing) >= FIRST_ALERTS else ()
+    IncidentTriage.objects.filter(pk=incident.pk).update(stale=False, covered=sorted(covered))
     if not observed:
         incident.context = {}
         incident.save(update_fields=["context"])
@@ -126,6 +130,17 @@ def describe(incident: Incident, site: Site) -> None:
     )
     called = incident.called_teams.values_list("pk", flat=True)
     incident.affected_teams.set({*called, *(team for team, _ in owners if team)})
+    queue.enqueue(stages.ANNOUNCE, incident.pk)
+
+
+def recount(incident: Incident, triage: IncidentTriage) -> None:
+    """In place of `describe`, when all that has come since is covered by what it saw."""
+    incident.context |= {
+        name: getattr(triage, name) for name in ("alert_count", "firing_count", "flapping")
+    }
+    triage.stale = False
+    rows.update(incident, ("context",))
+    triage.save(update_fields=["stale"])
     queue.enqueue(stages.ANNOUNCE, incident.pk)
 
 

@@ -85,6 +85,8 @@ class Episode:
     regraded: bool = False
     # A later episode says whether the alert is firing.
     overtaken: bool = False
+    # Of an unplaced one. See `subjects.coverage`.
+    coverage: int | None = None
 
     @property
     def ends_its_alert(self) -> bool:

@@ -30,7 +30,8 @@ UPDATE alerts_incidenttriage triage SET
     has_news = triage.has_news OR given.has_news,
     flapping = triage.flapping OR given.flapping,
     alerts_changed_at = %s,
-    stale = true
+    stale = true,
+    covered = CASE WHEN given.covered <@ triage.covered THEN triage.covered ELSE '{}' END
 FROM json_populate_recordset(NULL::alerts_incidenttriage, %s::json) given
 WHERE triage.incident_id = given.incident_id
 """
@@ -59,12 +60,19 @@ def count(
             "firing_count": differences.firing[pk],
             "has_news": pk in with_news or any(episode.worsened for episode in episodes),
             "flapping": any(e.unplaced and e.flaps >= FLAPPING_AFTER for e in episodes),
+            "covered": _coverage(episodes) if differences.firing[pk] == len(episodes) else None,
         }
         for pk, episodes in events.items()
     ]
     if rows:
         with connection.cursor() as cursor:
             cursor.execute(_COUNT, [now, as_json(rows)])
+
+
+def _coverage(episodes: Sequence[Episode]) -> set[int | None] | None:
+    """None unless they have only begun to fire."""
+    found = {e.coverage if e.status == FIRING and not e.worsened else None for e in episodes}
+    return found if found and None not in found else None
 
 
 def record(events: ByIncident, actor: Actor, now: datetime) -> None:

@@ -1,34 +1,32 @@
 """Why a firing alert opens no incident: heartbeat, confinement, silence, window or inhibition."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from functools import cached_property
 from typing import NamedTuple
 
-from django.db.models import Q
+from django.db import connection
 
 from aiops.core.language import recorded
 from incidents.alerts.envelope import Envelope
-from incidents.alerts.matchers import Matchers, parse_matchers
-from incidents.alerts.models import (
-    Alert,
-    Inhibitor,
-    InhibitRule,
-    MaintenanceWindow,
-    Silence,
-    Source,
-    TriageSettings,
-)
+from incidents.alerts.matcher_index import MatcherIndex, positions
+from incidents.alerts.matchers import parse_matchers
+from incidents.alerts.models import Alert, MaintenanceWindow, Silence, Source, TriageSettings
 from incidents.alerts.senders.labels import digest
 from incidents.alerts.subjects import fits
-from incidents.alerts.triage.episodes import FIRING, Episode
+from incidents.alerts.triage.episodes import Episode
+from incidents.alerts.triage.inhibition import Inhibition
 from incidents.models import Incident
 from incidents.states import Severity
 
 # The keys of the mutes that end by themselves.
 PASSING = ("silence:", "window:", "inhibit:")
-# Read-back runs each minute. If it stops, what it last saw must not mute for long.
-_READ_BACK_HOLDS = timedelta(minutes=3)
+# Of the silences in force and of the windows: while they stay the same, so does their index.
+_VERSIONS = """
+SELECT (SELECT sum(hashtextextended(it::text, 0)) FROM alerts_silence it
+        WHERE starts_at <= %(now)s AND ends_at > %(now)s),
+    (SELECT sum(hashtextextended(it::text, 0)) FROM alerts_maintenancewindow it WHERE enabled)
+"""
 
 
 class Mute(NamedTuple):
@@ -37,72 +35,74 @@ class Mute(NamedTuple):
     reason: str
 
 
-class _Selection(NamedTuple):
-    """A silence or a maintenance window."""
+class _Selections:
+    """Silences, then maintenance windows. A set of them is a number with a bit for each."""
 
-    mute: Mute
-    matchers: Matchers
-    only_source: int | None = None
-    # From Alertmanager, where it sees no labels but the alert's own.
-    copied: bool = False
-
-
-@dataclass(frozen=True)
-class _Rule:
-    version: str
-    name: str
-    source: Matchers
-    target: Matchers
-    equal: list[str]
-
-    @classmethod
-    def of(cls, rule: InhibitRule) -> "_Rule":
-        sides = rule.source_matchers, rule.target_matchers
-        version = digest(str(rule.pk), *sides, *rule.equal)
-        source, target = map(parse_matchers, sides)
-        return cls(version, rule.name, source, target, rule.equal)
-
-    def keys_muted_by(self, labels: Mapping[str, str], environment: str) -> list[str]:
-        if not self.source.matches(labels):
-            return []
-        # An alert that matches both sides does not mute those that do too, itself among them.
-        kinds = ["target"] if self.target.matches(labels) else ["target", "both"]
-        return [self._key(kind, labels, environment) for kind in kinds]
-
-    def key_of_target(self, labels: Mapping[str, str], environment: str) -> str:
-        if not self.target.matches(labels):
-            return ""
-        return self._key("both" if self.source.matches(labels) else "target", labels, environment)
-
-    def _key(self, kind: str, labels: Mapping[str, str], environment: str) -> str:
-        agreed = digest(kind, environment, *(labels.get(name, "") for name in self.equal))
-        return f"inhibit:{self.version}:{agreed}"
+    def __init__(self, silences: list[Silence], windows: list[MaintenanceWindow]) -> None:
+        self.all: list[Silence | MaintenanceWindow] = [*silences, *windows]
+        self.index = MatcherIndex([parse_matchers(it.matchers) for it in self.all])
+        # From Alertmanager, where they see no labels but the alert's own.
+        self.copied = 0
+        # By the only source that they are for, if there is one.
+        self.of_source: dict[int | None, int] = {None: (1 << len(self.all)) - (1 << len(silences))}
+        for place, silence in enumerate(silences):
+            self.copied |= bool(silence.external_id) << place
+            only = silence.source_id
+            self.of_source[only] = self.of_source.get(only, 0) | 1 << place
 
 
 class Silences:
     """The silences and maintenance windows that are in force at one moment."""
 
+    # With their versions. A process reads them again only when they have changed.
+    _last_read: tuple[object, _Selections] = (None, None), _Selections([], [])
+
     def __init__(self, now: datetime) -> None:
-        self._selections = list(_silences_and_windows(now))
+        self._now, self._mutes = now, dict[int, Mute | None]()
+
+    @cached_property
+    def _selections(self) -> _Selections:
+        versions, selections = Silences._last_read
+        while versions != (present := self._versions()):
+            silences = Silence.objects.filter(starts_at__lte=self._now, ends_at__gt=self._now)
+            windows = MaintenanceWindow.objects.filter(enabled=True)
+            selections = _Selections(list(silences.order_by("pk")), list(windows.order_by("pk")))
+            versions = present
+        Silences._last_read = versions, selections
+        return selections
+
+    def _versions(self) -> object:
+        with connection.cursor() as cursor:
+            cursor.execute(_VERSIONS, {"now": self._now})
+            return cursor.fetchone()
 
     def keys(self) -> set[str]:
-        return {selection.mute.key for selection in self._selections}
+        mutes = map(self._mute_at, range(len(self._selections.all)))
+        return {mute.key for mute in mutes if mute}
 
     def mute(self, source_id: int, envelope: Envelope) -> Mute | None:
-        labels = envelope.matched_labels() if self._selections else {}
-        for mute, matchers, only_source, copied in self._selections:
-            seen = envelope.labels if copied else labels
-            if only_source in (None, source_id) and matchers.matches(seen):
-                return mute
-        return None
+        selections = self._selections
+        wanted = selections.of_source[None] | selections.of_source.get(source_id, 0)
+        found = 0
+        if ours := wanted & ~selections.copied:
+            found = ours & selections.index.matching(envelope.matched_labels())
+        if copied := wanted & selections.copied:
+            found |= copied & selections.index.matching(envelope.labels)
+        return next(filter(None, map(self._mute_at, positions(found))), None) if found else None
 
     def cover(self, alert: Alert) -> bool:
         """A person's report is covered only by a silence that was made from its own incident."""
-        mute = self._selections and self.mute(alert.source_id, alert.envelope())
+        selections = self._selections
+        mute = selections.all and self.mute(alert.source_id, alert.envelope())
         if mute and alert.source.kind == Incident.Origin.MANUAL:
-            own = (it for it in self._selections if it.only_source == alert.source_id)
-            return any(it.matchers.matches(alert.envelope().matched_labels()) for it in own)
+            own = selections.of_source.get(alert.source_id, 0)
+            return bool(own & selections.index.matching(alert.matched_labels()))
         return bool(mute)
+
+    def _mute_at(self, place: int) -> Mute | None:
+        if place not in self._mutes:
+            self._mutes[place] = _mute_of(self._selections.all[place], self._now)
+        return self._mutes[place]
 
 
 class Muting:
@@ -110,69 +110,31 @@ class Muting:
 
     def __init__(self, settings: TriageSettings, sources: Mapping[int, Source], now: datetime):
         self._heartbeats, self._sources = settings.heartbeat_alerts, sources
-        self._now = now
         self._heartbeat = Mute(
             f"heartbeat:{digest(self._heartbeats)}",
             recorded("A heartbeat: only its absence is an incident."),
         )
         self._helper = Mute("helper", recorded("It serves other rules, and is meant for nobody."))
         self._silences = Silences(now)
-        self._rules = []
-        for stored in InhibitRule.objects.order_by("pk"):
-            self._rules.append(rule := _Rule.of(stored))
-            if stored.indexed_as != rule.version:
-                self._index(rule, stored)
+        self.inhibition = Inhibition(sources, now)
 
-    def apply(self, episodes: Sequence[Episode]) -> None:
-        """Decide for the unplaced episodes. Those in the same batch can inhibit each other."""
-        unplaced = [(e, e.envelope) for e in episodes if e.unplaced and e.envelope]
-        for episode, envelope in unplaced:
-            episode.muted_by, episode.muted_reason = self._mute(episode.source_id, envelope)
-        if not self._rules:
-            return
-        regraded = [
-            (e, e.envelope) for e in episodes if e.regraded and e.status == FIRING and e.envelope
-        ]
-        outdated = [e for e in episodes if e.ends_its_alert] + [e for e, _ in regraded]
-        Inhibitor.objects.filter(identity__in=list(map(_identity, outdated))).delete()
-        self._add_inhibitors(self._rules, unplaced + regraded)
-
-        wanted = {
-            episode: [
-                rule.key_of_target(envelope.matched_labels(), envelope.resource.environment)
-                for rule in self._rules
-            ]
-            for episode, envelope in unplaced
-            if not episode.muted_by and not self._sources[episode.source_id].built_in
-        }
-        reasons = self._inhibited({key for keys in wanted.values() for key in keys})
-        for episode, keys in wanted.items():
-            if key := next((key for key in keys if key in reasons), None):
-                episode.muted_by, episode.muted_reason = key, reasons[key]
+    def prepare(self, episodes: Sequence[Episode]) -> None:
+        """Decide for the unplaced episodes as far as no other alert has a say. Writes nothing."""
+        for episode in episodes:
+            if episode.unplaced and episode.envelope:
+                mute = self._mute(episode.source_id, episode.envelope)
+                episode.muted_by, episode.muted_reason = mute
+        self.inhibition.prepare(episodes)
 
     def lifted(self, keys: set[str]) -> set[str]:
         """Those of `keys` whose cause has ended or changed."""
-        versions = tuple(f"inhibit:{rule.version}:" for rule in self._rules)
-        return (
+        return keys and (
             keys
             - {self._heartbeat.key, self._helper.key}
             - self._silences.keys()
             - {_outside(source).key for source in self._sources.values()}
-            - self._inhibited({key for key in keys if key.startswith(versions)}).keys()
+            - self.inhibition.holding(keys)
         )
-
-    def note_suppressed(self, source: Source, envelopes: Iterable[Envelope]) -> None:
-        """All that the source's Alertmanager silences or inhibits. They inhibit here as there."""
-        identity = f"suppressed:{source.pk}"
-        Inhibitor.objects.filter(identity=identity).delete()
-        found = [
-            inhibitor
-            for envelope in (envelopes if self._rules else ())
-            for inhibitor in _inhibitors(self._rules, source, identity, envelope)
-        ]
-        for inhibitor in found:
-            inhibitor.until = self._now + _READ_BACK_HOLDS
-        Inhibitor.objects.bulk_create(found, ignore_conflicts=True)
 
     def is_heartbeat(self, alert: Envelope | Alert) -> bool:
         return fits(self._heartbeats, alert.name)
@@ -189,46 +151,19 @@ class Muting:
             return _outside(source)
         return self._silences.mute(source_id, envelope) or ("", "")
 
-    def _add_inhibitors(
-        self, rules: Sequence[_Rule], alerts: Sequence[tuple[Episode | Alert, Envelope]]
-    ) -> None:
-        found = [
-            inhibitor
-            for alert, envelope in alerts
-            for source in [self._sources[alert.source_id]]
-            for inhibitor in _inhibitors(rules, source, _identity(alert), envelope)
-        ]
-        Inhibitor.objects.bulk_create(found, ignore_conflicts=True)
 
-    def _inhibited(self, keys: set[str]) -> dict[str, str]:
-        inhibitors = Inhibitor.objects.filter(Q(until=None) | Q(until__gt=self._now), key__in=keys)
-        return dict(inhibitors.distinct("key").values_list("key", "reason"))
-
-    def _index(self, rule: _Rule, stored: InhibitRule) -> None:
-        """Find the inhibitors among the alerts that fired before the rule was made or changed."""
-        if stored.indexed_as:
-            Inhibitor.objects.filter(key__startswith=f"inhibit:{stored.indexed_as}:").delete()
-        names = [m.value for m in rule.source if (m.name, m.operator) == ("alertname", "=")]
-        firing = Alert.objects.filter(status=FIRING)
-        for alert in (firing.filter(name__in=names) if names else firing).iterator():
-            self._add_inhibitors([rule], [(alert, alert.envelope())])
-        InhibitRule.objects.filter(pk=stored.pk).update(indexed_as=rule.version)
-
-
-def _silences_and_windows(now: datetime) -> Iterator[_Selection]:
-    for silence in Silence.objects.filter(starts_at__lte=now, ends_at__gt=now).order_by("pk"):
-        key = f"silence:{silence.pk}:{digest(silence.matchers)}"
-        author = silence.created_by or recorded("an admin")
+def _mute_of(selection: Silence | MaintenanceWindow, now: datetime) -> Mute | None:
+    version = f"{selection.pk}:{digest(selection.matchers)}"
+    if isinstance(selection, Silence):
+        author = selection.created_by or recorded("an admin")
         reason = recorded(
-            "Silenced by %(author)s: %(comment)s", author=author, comment=silence.comment
+            "Silenced by %(author)s: %(comment)s", author=author, comment=selection.comment
         )
-        matchers = parse_matchers(silence.matchers)
-        yield _Selection(Mute(key, reason), matchers, silence.source_id, bool(silence.external_id))
-    for window in MaintenanceWindow.objects.filter(enabled=True).order_by("pk"):
-        if window.is_open(now):
-            key = f"window:{window.pk}:{digest(window.matchers)}"
-            reason = recorded("In the maintenance window %(window)s.", window=window)
-            yield _Selection(Mute(key, reason), parse_matchers(window.matchers))
+        return Mute(f"silence:{version}", reason)
+    if selection.is_open(now):
+        reason = recorded("In the maintenance window %(window)s.", window=selection)
+        return Mute(f"window:{version}", reason)
+    return None
 
 
 def _is_helper(alert: Envelope) -> bool:
@@ -243,26 +178,3 @@ def _is_helper(alert: Envelope) -> bool:
 def _outside(source: Source) -> Mute:
     key = f"confined:{source.pk}:{digest(str(source.confined_to))}"
     return Mute(key, recorded("Outside what the source %(source)s is confined to.", source=source))
-
-
-def _inhibitors(
-    rules: Sequence[_Rule], source: Source, identity: str, envelope: Envelope
-) -> list[Inhibitor]:
-    return [
-        Inhibitor(
-            key=key,
-            identity=identity,
-            reason=recorded(
-                "Inhibited by %(alert)s under the rule %(rule)s.",
-                alert=envelope.name,
-                rule=rule.name,
-            ),
-        )
-        for rule in rules
-        for key in rule.keys_muted_by(envelope.matched_labels(), envelope.resource.environment)
-        if source.covers(envelope.resource)
-    ]
-
-
-def _identity(alert: Episode | Alert) -> str:
-    return f"{alert.source_id}:{alert.fingerprint}"

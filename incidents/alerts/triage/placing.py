@@ -11,7 +11,6 @@ from incidents.alerts.triage.correlation import (
     Outcome,
     SeenKeys,
     Standing,
-    keys_to_look_up,
     services_on,
 )
 from incidents.alerts.triage.describing import Site
@@ -24,13 +23,14 @@ from incidents.states import FIXING, Severity, Status
 
 
 def place(
-    newcomers: Mapping[Episode, Newcomer], also_lock: set[int], site: Site
+    newcomers: Mapping[Episode, Newcomer], keys: set[str], also_lock: set[int], site: Site
 ) -> tuple[Outcome, dict[int, Incident]]:
+    """`keys` are the newcomers' `keys_to_look_up`."""
     alerts = list(newcomers.values())
     if not alerts:
         return Outcome(), {incident.pk: incident for incident in lifecycle.lock(*also_lock)}
     _follow_merges(alerts)
-    found = _read_keys(alerts, site)
+    found = _read_keys(alerts, keys, site)
     wanted = {mark.incident_id for marks in found.values() for mark in marks}
     wanted |= {alert.earlier_incident_id for alert in alerts if alert.earlier_incident_id}
     incidents = {incident.pk: incident for incident in lifecycle.lock(*wanted | also_lock)}
@@ -55,6 +55,8 @@ def place(
 def _follow_merges(alerts: list[Newcomer]) -> None:
     """Merging points all that an incident has absorbed at its survivor, so one step is enough."""
     earlier = {alert.earlier_incident_id for alert in alerts if alert.earlier_incident_id}
+    if not earlier:
+        return
     found = Incident.objects.filter(pk__in=earlier)
     survivors = {
         pk: (merged_into or pk, environment)
@@ -66,10 +68,10 @@ def _follow_merges(alerts: list[Newcomer]) -> None:
         alert.earlier_incident_id = None if crosses(environment, alert.environment) else survivor
 
 
-def _read_keys(alerts: list[Newcomer], site: Site) -> SeenKeys:
+def _read_keys(alerts: list[Newcomer], keys: set[str], site: Site) -> SeenKeys:
     longest = max(site.settings.max_incident_age, site.settings.correlation_window)
     since = min(alert.at for alert in alerts) - longest
-    found = correlation_keys.read(keys_to_look_up(alerts), since)
+    found = correlation_keys.read(keys, since)
     on_failed_machines = {
         alert.key("service", service)
         for alert in alerts
@@ -98,6 +100,8 @@ def _taken_by_known_issues(
         pk = alert.earlier_incident_id
         if pk and not alert.muted and incidents[pk].status == Status.RESOLVED:
             returning.setdefault(pk, set()).add(episode.severity)
+    if not returning:
+        return []
     known = KnownIssue.objects.active().filter(incident__in=returning)
     return [
         pk

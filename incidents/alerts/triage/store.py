@@ -48,9 +48,12 @@ _plain = attrgetter(*_PLAIN)
 _resource = attrgetter(*_RESOURCE)
 
 
-def lock_triage() -> None:
-    """One transaction at a time decides on alerts. Take this before any incident's lock."""
-    lock_name("triage")
+def lock_triage(*, shared: bool = False) -> None:
+    """One transaction at a time decides on alerts. Take this before any incident's lock.
+
+    The inbox's workers share it, and take turns among themselves.
+    """
+    lock_name("triage", shared=shared)
 
 
 def as_json(value: Any) -> str:

@@ -1,0 +1,89 @@
+"""Cuts the inbox into numbered partitions, which workers triage side by side and commit in order.
+
+Correlation depends on the order of alerts, and any alert may bear on any other. So a partition is
+a run of deliveries, and not a share of the services or the fingerprints. A worker has one by its
+row lock, so that of a worker which dies is free at once.
+"""
+
+from django.db import connection, transaction
+
+from aiops.core.locks import lock_name
+from incidents.alerts.ingest import inbox
+from incidents.alerts.models import Delivery, InboxPartition
+
+# Sources take turns, so that one's storm does not hold up another's single alert.
+_CUT = """
+INSERT INTO alerts_inboxpartition (deliveries)
+SELECT array_agg(id) FROM (
+    SELECT id, sum(alert_count) OVER (ORDER BY turn, id) - alert_count AS alerts_before
+    FROM (
+        SELECT oldest.*, sum(alert_count) OVER (PARTITION BY source.id ORDER BY oldest.id)
+            - alert_count AS turn
+        FROM alerts_source source, LATERAL (
+            SELECT id, alert_count FROM alerts_delivery
+            WHERE outcome = 'pending' AND source_id = source.id
+                AND id NOT IN (SELECT unnest(deliveries) FROM alerts_inboxpartition)
+            ORDER BY id LIMIT %(most)s) oldest
+    ) waiting
+) ordered WHERE alerts_before < %(most)s HAVING count(*) > 0
+RETURNING id
+"""
+_TAKE = """
+SELECT id, deliveries, ARRAY(SELECT id FROM alerts_inboxpartition WHERE id < taken.id) AS earlier
+FROM (SELECT * FROM alerts_inboxpartition ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED) taken
+"""
+_DELIVERIES = """
+SELECT * FROM alerts_delivery WHERE id = ANY(%s::bigint[]) AND outcome = 'pending' ORDER BY id
+"""
+_FINGERPRINTS = """
+SELECT fingerprints FROM alerts_delivery WHERE outcome = 'pending' AND id = ANY(ARRAY(
+    SELECT unnest(deliveries) FROM alerts_inboxpartition WHERE id < %s))
+"""
+_WAIT = "SELECT FROM alerts_inboxpartition WHERE id < %s ORDER BY id LIMIT 1 FOR KEY SHARE"
+
+
+class Partition:
+    """Its worker has it until the transaction ends."""
+
+    def __init__(self, pk: int, delivery_ids: list[int], earlier: list[int]) -> None:
+        self.pk = pk
+        self.is_first = not earlier
+        self.deliveries = list(Delivery.objects.raw(_DELIVERIES, [delivery_ids]))
+
+    def contested(self) -> set[int] | None:
+        """The `inbox.fingerprint_hash` of each alert that an earlier partition has yet to store.
+
+        None if that is not known.
+        """
+        with connection.cursor() as cursor:
+            cursor.execute(_FINGERPRINTS, [self.pk])
+            packed = [row[0] for row in cursor.fetchall()]
+        return None if None in packed else inbox.unpack_hashes(b"".join(packed))
+
+    def wait_for_turn(self) -> bool:
+        """False if an earlier one has lost its worker: leave this one, and take that."""
+        if not self.is_first:
+            with connection.cursor() as cursor:
+                cursor.execute(_WAIT, [self.pk])
+                self.is_first = not cursor.rowcount
+        return self.is_first
+
+    def finish(self) -> None:
+        with connection.cursor() as cursor:
+            cursor.execute("DELETE FROM alerts_inboxpartition WHERE id = %s", [self.pk])
+
+
+def cut() -> int | None:
+    """Make the next one, if a delivery waits, and return its number. All workers see it at once."""
+    with transaction.atomic(savepoint=False), connection.cursor() as cursor:
+        lock_name(InboxPartition._meta.db_table)
+        cursor.execute(_CUT, {"most": inbox.BATCH_ALERTS})
+        return cursor.fetchone()[0] if cursor.rowcount else None
+
+
+def take() -> Partition | None:
+    """The oldest that has no worker."""
+    with connection.cursor() as cursor:
+        cursor.execute(_TAKE)
+        found = cursor.fetchone()
+    return Partition(*found) if found else None
