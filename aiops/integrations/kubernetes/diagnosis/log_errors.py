@@ -10,6 +10,7 @@ from aiops.core.types import JsonObject
 from aiops.integrations.kubernetes.diagnosis.addresses import without_values
 from aiops.integrations.kubernetes.diagnosis.snapshot import LogKey, Snapshot, Workload
 from incidents.catalog.resource import Resource
+from incidents.evidence.log_templates import templates_of
 from incidents.evidence.log_times import time_in
 from incidents.investigation.look.lines import EXCEPTION, address_named, is_error, plain, quoted
 from incidents.investigation.look.log_signs import LogSign, captured, client_in, sign_in
@@ -17,7 +18,6 @@ from incidents.investigation.look.question import Logged
 from incidents.investigation.look.replicas import Replica
 from incidents.investigation.look.signs import knowledge
 
-_PARTICULARS = str.maketrans("", "", "0123456789abcdef")
 # An error of a running container counts while it goes on.
 _CURRENT_SECONDS, _RECENT_SECONDS = 120, 900
 
@@ -66,9 +66,9 @@ def _errors_in(
     if not lines:
         return []
     kinds: dict[str, list[int]] = {}
-    for index, (_, line) in enumerate(lines):
-        if not line.lstrip().startswith(("at ", "File ", "... ")):
-            kinds.setdefault(line.translate(_PARTICULARS), []).append(index)
+    for index, template in enumerate(templates_of([line for _, line in lines])):
+        if not template.lstrip().startswith(("at ", "File ", "... ")):
+            kinds.setdefault(template, []).append(index)
     writer = Replica(
         Resource(service=workload.ref.name), technologies={technology_of(workload)} - {""}
     )
