@@ -66,11 +66,17 @@ figures:
     means: waiting
   exceptions: {query: 'sum(rate(django_http_exceptions_total_by_type_total[rate]))', unit: per_second, by: type}
   in_progress: sum($busy)
-  cpu: {query: 'rate(process_cpu_seconds_total[rate])', unit: cores, means: saturation}
+  cpu:
+    query:
+      - rate(process_cpu_seconds_total[rate])
+      - rate(jvm_cpu_time_seconds_total[rate])
+      - rate(process_cpu_time_ns_total[rate]) / 1000000000
+    unit: cores
+    means: saturation
   memory: {query: process_resident_memory_bytes, unit: bytes, means: saturation}
   open_files: [process_open_fds, process_files_open_files]
   file_limit: [process_max_fds, process_files_max_files]
-  threads: [go_goroutines, jvm_threads_live_threads, jvm_threads_current, jvm_thread_count, process_threads]
+  threads: [go_goroutines, jvm_threads_live_threads, jvm_threads_current, sum(jvm_thread_count), process_threads]
   started_at: {query: process_start_time_seconds, unit: time}
   heap:
     query:
@@ -84,32 +90,45 @@ figures:
       - sum(jvm_memory_bytes_max{area="heap"} > 0)
       - sum(jvm_memory_limit_bytes{jvm_memory_type="heap"})
     unit: bytes
+  # Pauses. The cycles of ZGC and Shenandoah run beside the program, and often while it is well.
   gc_share:
     query:
       - sum(rate(jvm_gc_pause_seconds_sum[rate]))
-      - sum(rate(jvm_gc_collection_seconds_sum[rate]))
-      - sum(rate(jvm_gc_duration_seconds_sum[rate]))
+      - sum(rate(jvm_gc_collection_seconds_sum{gc!~".* Cycles"}[rate]))
+      - sum(rate(jvm_gc_duration_seconds_sum{jvm_gc_name!~".* Cycles"}[rate]))
       - sum(rate(nodejs_gc_duration_seconds_sum[rate]))
       - rate(go_gc_duration_seconds_sum[rate])
     unit: share
-  deadlocked_threads: jvm_threads_deadlocked
+  gc_cycles:
+    query:
+      - sum(rate(jvm_gc_concurrent_phase_time_seconds_sum[rate]))
+      - sum(rate(jvm_gc_collection_seconds_sum{gc=~".* Cycles"}[rate]))
+      - sum(rate(jvm_gc_duration_seconds_sum{jvm_gc_name=~".* Cycles"}[rate]))
+    unit: share
+  deadlocked_threads: [jvm_threads_deadlocked, jvm_threads_deadlocked_threads]
   loop_lag: {query: [nodejs_eventloop_lag_p99_seconds, nodejs_eventloop_lag_seconds], unit: seconds}
   pool_waiting:
     - sum(hikaricp_connections_pending)
+    - sum(hikaricp_pending_threads)
     - sum(db_client_connection_pending_requests)
+    - sum(db_client_connections_pending_requests)
     - sum(rate(go_sql_wait_count_total[rate]))
   pool_limit:
     - sum(hikaricp_connections_max)
+    - sum(hikaricp_max_connections)
     - sum(db_client_connection_max)
+    - sum(db_client_connections_max)
     - sum(go_sql_max_open_connections)
   workers_busy: [sum(tomcat_threads_busy_threads), sum(jetty_threads_busy)]
-  worker_limit: [sum(tomcat_threads_config_max_threads), sum(jetty_threads_config_max)]
+  # With virtual threads, Tomcat gives -1 for both.
+  worker_limit: [sum(tomcat_threads_config_max_threads > 0), sum(jetty_threads_config_max)]
   open_breakers: {query: 'resilience4j_circuitbreaker_state{state="open"}', by: name}
   # From what changed.
   released_at: {unit: time}
   setting_changed_at: {unit: time}
   flipped_at: {unit: time}
 
+words: [deploy, release, previous_release, setting, gauge, old, new]
 when_well: "{it}[ serves {requests:count} requests a second][ in {latency}][, and fails {error_share}]"
 
 signs:
@@ -196,7 +215,10 @@ signs:
   - failure_mode: heap exhausted
     says: "{it} has filled its heap: {heap} of {heap_limit}[, and spends {gc_share} of its time collecting garbage]"
     advice: Take a heap dump with `jcmd PID GC.heap_dump FILE`, and then restart it.
-    holds: heap / heap_limit > 0.92 and not gc_share < 0.05
+    # ZGC stalls threads and does not pause. The parallel collector leaves up to an eighth empty.
+    holds: >-
+      (heap / heap_limit > 0.92 and (not gc_share < 0.05 or gc_cycles > 0.6))
+      or (heap / heap_limit > 0.85 and gc_share > 0.4)
     harm: slows
     depth: 3
     about: (memory|heap|gc\b|garbage)

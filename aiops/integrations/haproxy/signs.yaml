@@ -77,6 +77,7 @@ figures:
   session_limit: haproxy_process_max_connections
   started_at: {query: haproxy_process_start_time_seconds, unit: time}
 
+words: [check]
 when_well: "{it}[ serves {requests:count} requests a second][, and fails {error_share}]"
 to_see_more: "{it} was read only from outside. Register its runtime socket as a target of {service}, to see and to drain its servers."
 

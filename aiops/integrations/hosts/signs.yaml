@@ -59,12 +59,14 @@ figures:
   zombies:
   memory_limit: {unit: bytes}
   cgroup_memory: {unit: bytes}
+  cgroup_oom_kills:
   throttled: {unit: share}
   tasks:
   task_limit:
   file_changed_at: {unit: time}
   deleted_open: {unit: bytes}
 
+words: [process, manager, how, frozen_pid, config_error, changed_file, largest, holder, top_cpu, top_memory]
 when_well: "{it}[ has {memory_available} of memory free][, and its CPUs are {cpu_busy} busy]"
 
 signs:
@@ -103,7 +105,7 @@ signs:
     holds: jumps(started_at) >= 3 and ago(last(started_at)) < 600 and not stopped == 1
     confirms: never
     about: *down
-    explained_by: [bad release]
+    explained_by: [bad release, cgroup out of memory]
     quotes: true
 
   - failure_mode: process frozen
@@ -169,8 +171,19 @@ signs:
     depth: 3
     about: *down
 
+  - failure_mode: cgroup out of memory
+    says: "{it} was started at {started_at}, and its cgroup has run out of memory[ at its limit of {memory_limit}] (OOM kills so far: {cgroup_oom_kills})"
+    advice: Raise its memory limit, or find what grows.
+    holds: cgroup_oom_kills > 0
+    # The count has no time, and outlasts a restart. So it is no more than a likely reason for one.
+    since: started_at
+    harm: change
+    confirms: never
+    about: *down
+
   - failure_mode: memory limit reached
     says: "{it} uses {cgroup_memory} of its memory limit of {memory_limit}"
+    advice: Raise its memory limit, or find what grows.
     holds: cgroup_memory / memory_limit > 0.95
     harm: slows
     about: &memory (memory|mem\b|oom|swap)
@@ -185,6 +198,7 @@ signs:
 
   - failure_mode: cannot start threads
     says: "{it} has reached its limit of {task_limit} threads and processes"
+    advice: Look for a leak of threads. Otherwise raise TasksMax or the user's nproc limit.
     holds: tasks >= task_limit
     depth: 3
 

@@ -21,7 +21,7 @@ _COMMANDS = {"supervisor": "supervisorctl", "systemd": "systemctl", "docker": "d
 _MERE_WARNING = re.compile(r"(?i)\[(warn|warning|notice)\]|could not open error log")
 _AS_THEY_ARE = (
     *("open_files", "file_limit", "accept_queue", "close_wait", "zombies", "started_at"),
-    *("throttled", "memory_limit", "cgroup_memory", "tasks", "task_limit"),
+    *("throttled", "memory_limit", "cgroup_memory", "cgroup_oom_kills", "tasks", "task_limit"),
 )
 
 

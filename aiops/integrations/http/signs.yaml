@@ -15,6 +15,7 @@ figures:
   redirects: probe_http_redirects
   dns_replies: probe_dns_query_succeeded
 
+words: [certificate_problem]
 signs:
   - failure_mode: probe fails
     says: "{it} fails its probe[, and answers HTTP {http_status * http_status / http_status}]"

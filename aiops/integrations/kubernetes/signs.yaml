@@ -15,8 +15,18 @@ figures:
     by: container
     means: saturation
 
-# The diagnosis reports these by name. {object} is what is blamed, as "Deployment shop/cart", and
-# {ref} the same for kubectl.
+# {object} is what is blamed, as "Deployment shop/cart", and {ref} the same for kubectl.
+words: [
+  account, allowed, asked, autoscaler, budget, by, changes, claim, classes, command, deadline,
+  desired, example, finalizers, gates, growable, holder, image, job, key, kind, labels, lacking,
+  largest, level, message, mode, most, name, names, nameservers, namespace, near, node, nodes,
+  object, offered, path, percent, pod, pods, policy, probe, protocol, provisioner, proxy, quota,
+  range, reason, ref, refused, registry, resource, revision, runtime, scheduler, secrets, selected,
+  selector, serves, sidecar, size, speaks, status, storage_class, taint, technology, topology, used,
+  user, variable, volume, webhook, workloads,
+]
+
+# The diagnosis reports these by name.
 signs:
   - reported_as: unavailable
     failure_mode: pods unavailable

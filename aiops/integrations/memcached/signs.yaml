@@ -18,7 +18,11 @@ figures:
   stored: {query: memcached_current_bytes, unit: bytes}
   limit: {query: memcached_limit_bytes, unit: bytes}
   evictions: {query: 'rate(memcached_items_evicted_total[rate])', unit: per_second}
-  store_failures: {query: 'sum(rate(memcached_slab_items_outofmemory_total[rate]))', unit: per_second}
+  store_failures:
+    query:
+      - rate(memcached_item_no_memory_total[rate])
+      - sum(rate(memcached_slab_items_outofmemory_total[rate]))
+    unit: per_second
   items: memcached_current_items
   started_at: {query: 'timestamp(memcached_uptime_seconds) - memcached_uptime_seconds', unit: time}
 
@@ -45,10 +49,19 @@ signs:
     about: memory
 
   - failure_mode: keys evicted
-    says: "{it} is at its memory limit[ of {limit}], and evicts {evictions:count} items a second"
+    says: &evicts "{it} is at its memory limit[ of {limit}], and evicts {evictions:count} items a second"
     advice: Start it with a higher -m.
-    holds: evictions > 1 and not evictions < 3 * usual(evictions)
+    holds: evictions > 1 and evictions >= 3 * usual(evictions)
     harm: slows
+    about: (evict|memory)
+
+  - failure_mode: keys evicted
+    says: *evicts
+    advice: Start it with a higher -m.
+    holds: evictions > 1 and not known(usual(evictions))
+    harm: slows
+    # Many a cache evicts all day, and with no history nothing shows that this one did not.
+    confirms: never
     about: (evict|memory)
 
   - failure_mode: item too large

@@ -30,6 +30,7 @@ figures:
   log_waits: rate(mysql_global_status_innodb_log_waits[rate])
   started_at: {query: 'timestamp(mysql_global_status_uptime) - mysql_global_status_uptime', unit: time}
 
+words: [top_user]
 when_well: "{it}[ has {connections} of {max_connections} connections in use]"
 to_see_more: "{it} was read only from outside. Add a mysql connection and a database target for {service}, to see its sessions and locks."
 

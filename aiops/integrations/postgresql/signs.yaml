@@ -37,6 +37,7 @@ figures:
   started_at: {query: pg_postmaster_start_time_seconds, unit: time}
   listens_at: {query: pg_static, by: server}
 
+words: [top_user]
 when_well: "{it}[ has {connections} of {max_connections} connections in use]"
 to_see_more: "{it} was read only from outside. Add a postgresql connection and a database target for {service}, to see its sessions and locks."
 

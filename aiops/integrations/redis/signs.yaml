@@ -47,6 +47,7 @@ figures:
   started_at: {query: redis_start_time_seconds, unit: time}
   listens_at: {query: redis_instance_info, by: tcp_port}
 
+words: [primary]
 when_well: "{it}[ holds {used_memory}][ for {clients} clients]"
 to_see_more: "{it} was read only from outside. Add a redis connection and a database target for {service}, to see its own state."
 

@@ -11,6 +11,7 @@ figures:
   replicating:
   replica_lag: {unit: seconds}
 
+words: [blocker, blocker_user, blocker_statement, end_session, statement, idler, idler_user, replication_error]
 signs:
   - failure_mode: blocked by an idle transaction
     says: >-

@@ -1,3 +1,5 @@
+words: [operation, callee, added, times, usual_times, traces]
+
 # Traces say where a request goes wrong, and not why. So each of these is a symptom, which any
 # fault that is found in that service explains.
 signs:

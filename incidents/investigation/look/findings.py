@@ -235,6 +235,7 @@ def _finding(hits: list[Hit]) -> Finding:
     first = replicas[0]
     words = {key: text for hit in reversed(hits) for key, text in hit.words.items() if text}
     words |= {"it": wording.called(replicas), "service": first.name, "host": first.host}
+    words.setdefault("instance", first.instance)
     if ports := sorted(port for _, port in first.addresses if port):
         words["port"] = str(ports[0])
     names = conditions.parse(sign.holds).figures if sign.holds else ()

@@ -1,10 +1,10 @@
 """What the integrations know, as each one's `signs.yaml` declares it."""
 
 import re
+from collections.abc import Iterator
 from enum import IntEnum, StrEnum
 from functools import cache
-from itertools import product
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 import re2
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -20,6 +20,11 @@ PLACEHOLDER = re.compile(r"\{([^{}:]+)(?::(\w+))?\}")
 # Left out when a value in it is unknown.
 OPTIONAL = re.compile(r"\[([^\[\]]*\{[^\[\]]*)\]")
 COMMAND = re.compile(r"(`[^`]*`)")
+# What the look itself gives to the sentences of any sign.
+_LOOKS_WORDS = {
+    *("it", "service", "host", "instance", "port", "ports", "scrape_error"),
+    *("caller", "server", "address", "error", "hoarder"),
+}
 
 
 class Tier(IntEnum):
@@ -154,6 +159,8 @@ class Knowledge(Schema):
     # Metrics whose names differ from one library to the next. A query has them as $name.
     families: dict[str, Patterns] = {}
     figures: dict[str, Figure] = {}
+    # The texts that readers and examinations give to its sentences.
+    words: Texts = []
     # Metrics that hold its settings. The first group is the setting's name.
     settings: Patterns = []
     # What is said of it when no sign holds, and what a read connection would add.
@@ -170,14 +177,44 @@ def knowledge() -> dict[str, Knowledge]:
         if (path := integration.folder / "signs.yaml").exists():
             documents[name] = yamlfile.load(path.read_bytes(), str(path))
             found[name] = documents[name].validate(Knowledge)
-    declared = {figure for known in found.values() for figure in known.figures}
+    figures = {figure for known in found.values() for figure in known.figures}
     for name, known in found.items():
-        for (place, sign), key in product(enumerate(known.signs), ("holds", "unless", "since")):
-            used = conditions.parse(text).figures if (text := getattr(sign, key)) else ()
-            if unknown := ", ".join(it for it in used if it not in declared):
-                problem = f"not declared under figures: {unknown}"
-                raise documents[name].error(["signs", place, key], problem)
+        for place, problem in _slips(known, figures):
+            raise documents[name].error(place, problem)
     return found
+
+
+def _slips(known: Knowledge, figures: set[str]) -> Iterator[tuple[yamlfile.Path, str]]:
+    """Each name that nothing declares, with where it stands."""
+    declared = {*known.words, *(label for it in known.figures.values() for label in it.by)}
+    for problem in _sentence_slips(known.when_well, figures, {"it", *declared}):
+        yield ["when_well"], problem
+    for found in PLACEHOLDER.finditer(known.to_see_more):
+        if found[0] not in ("{it}", "{service}"):
+            yield ["to_see_more"], f"{found[0]}: only {{it}} and {{service}} can stand here"
+    for place, sign in enumerate(known.signs):
+        for key in ("holds", "unless", "since"):
+            used = conditions.parse(text).figures if (text := getattr(sign, key)) else ()
+            if unknown := ", ".join(it for it in used if it not in figures):
+                yield ["signs", place, key], f"not declared under figures: {unknown}"
+        groups = (re2.compile(it).groupindex for it in (*sign.own_log, *sign.callers_log))
+        words = _LOOKS_WORDS.union(declared, *groups)
+        for key in ("says", "advice"):
+            for problem in _sentence_slips(getattr(sign, key), figures, words):
+                yield ["signs", place, key], problem
+
+
+def _sentence_slips(sentence: str, figures: set[str], words: set[str]) -> Iterator[str]:
+    for found in PLACEHOLDER.finditer(sentence):
+        try:
+            used = conditions.parse(found[1]).figures
+        except ValueError as error:
+            yield str(error)
+            continue
+        if found[2] and found[2] not in get_args(Unit):
+            yield f"{found[0]}: the unit must be one of {', '.join(get_args(Unit))}"
+        elif found[1] not in words and not (used and figures.issuperset(used)):
+            yield f"{found[0]} is not declared under figures or words, nor a label or a named group"
 
 
 def unit_of(figure: str, technology: str) -> Unit:

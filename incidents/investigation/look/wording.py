@@ -17,6 +17,8 @@ from incidents.investigation.look.signs import COMMAND, OPTIONAL, PLACEHOLDER, T
 
 _MOST_NAMED = 3
 _LONGEST_WORDS = 240
+# The functions whose result does not have the unit of their figure.
+_OWN_UNITS = {"jumps": "count", "ago": "seconds"}
 
 
 def time_of(at: float, now: float) -> str:
@@ -91,7 +93,8 @@ def fill(template: str, part: Part, words: Mapping[str, str], technology: str) -
     def read(found: re.Match[str]) -> tuple[float, str]:
         condition = conditions.parse(found[1])
         figure = float(condition.over(part, part.clock)[-1])
-        return figure, found[2] or unit_of(condition.figures[0], technology)
+        unit = found[2] or _OWN_UNITS.get(found[1].partition("(")[0])
+        return figure, unit or unit_of(condition.figures[0], technology)
 
     # Sizes that are compared with a limit such as 20mb are counted as it is.
     figures = (read(it) for it in PLACEHOLDER.finditer(template) if not known.get(it[1]))

@@ -3,6 +3,8 @@
 The files in expositions/ are what the real libraries and exporters gave, less the lines that no
 sign reads: django-prometheus, OpenTelemetry's Flask instrumentation with its old and its stable
 conventions, prom-client, Go's client, the node exporter, and the blackbox exporter before dnsmasq.
+The JVM's figures are those of a real one, broken in that way. Their names, and memcached's, are
+from the documentation of each library and exporter.
 """
 
 import re
@@ -63,6 +65,17 @@ def web(name, **changes):
     return target(name, **{"ok": ('(_count|_total){.*"(200|ok)"', 10, 10)} | changes)
 
 
+def heap(used, limit, **collectors):
+    """As the Prometheus client for Java has it. Sizes are in MiB, and `collectors` are busy so."""
+    return {
+        'jvm_memory_used_bytes{area="heap"}': (6 * 2**20, used * 2**20),
+        'jvm_memory_max_bytes{area="heap"}': (limit * 2**20, limit * 2**20),
+    } | {
+        f'jvm_gc_collection_seconds_sum{{gc="{name.replace("_", " ")}"}}': (0, share)
+        for name, share in collectors.items()
+    }
+
+
 FAILS = ('(_count|_total){.*"500"', 0, 5)
 REQUESTS = "HighErrorRate"
 # By job: its series, its alert, and the failure mode that must be named.
@@ -85,6 +98,34 @@ CASES = {
     "offset": (host(a=("timex_offset", 0, 0.3)), "HostClockSkew", "clock skew"),
     "loss": (host(a=("OutSegs", 99, 99), b=("Retrans", 0, 20)), "PacketLoss", "packet loss"),
     "errors": (host(a=("receive_errs", 0, 9)), "HostNetworkErrors", "network errors"),
+    "g1": (heap(60.6, 64, G1_Young=0.24, G1_Old=0.4), "Slow", "heap exhausted"),
+    "parallel": (heap(100, 114, PS_MarkSweep=1), "Slow", "heap exhausted"),
+    "zgc": (heap(64, 64, ZGC_Cycles=0.66, ZGC_Pauses=0), "Slow", "heap exhausted"),
+    "deadlock": ({"jvm_threads_deadlocked_threads": (0, 2)}, "Slow", "threads deadlocked"),
+    "hikari": ({"hikaricp_pending_threads": (0, 3)}, "Slow", "connection pool exhausted"),
+    "agent": (
+        {"db_client_connections_pending_requests": (0, 3)},
+        "Slow",
+        "connection pool exhausted",
+    ),
+    "micrometer": ({"process_cpu_time_ns_total": (5e7, 9e8)}, "HighCpu", "CPU busy"),
+    "threads": (
+        {
+            f'jvm_thread_count{{jvm_thread_state="{it}"}}': (10, 130)
+            for it in ("blocked", "waiting")
+        },
+        "ManyThreads",
+        "thread leak",
+    ),
+    "memcached": (
+        {"memcached_up": (1, 1), "memcached_item_no_memory_total": (0, 9)},
+        "CacheMemory",
+        "memory limit reached",
+    ),
+}
+WELL = {
+    "zgc-well": heap(6, 64, ZGC_Cycles=0.42, ZGC_Pauses=0),
+    "virtual": {f"tomcat_threads_{it}_threads": (-1, -1) for it in ("busy", "config_max")},
 }
 POSTGRES = {
     "pg_up": (1, 1),
@@ -115,7 +156,7 @@ def samples(series, before, after):
 @pytest.fixture(scope="module")
 def prometheus(tmp_path_factory):
     folder, families = tmp_path_factory.mktemp("backfilled"), defaultdict(list)
-    for job, found in ({job: it[0] for job, it in CASES.items()} | OTHERS).items():
+    for job, found in ({job: it[0] for job, it in CASES.items()} | WELL | OTHERS).items():
         for series, values in (found | {"up": (1, 1)}).items():
             name, _, labels = series.removesuffix("}").partition("{")
             labels = ",".join(filter(None, [f'job="{job}",instance="{job}1:80"', labels]))
@@ -144,6 +185,13 @@ def test_the_signs_read_the_series_that_the_real_thing_exposes(prometheus, job):
     found, summary = looked(prometheus, job, alert)
 
     assert found.cause and found.cause.failure_mode == failure_mode, (summary, found.others)
+
+
+@pytest.mark.parametrize("job", WELL)
+def test_no_sign_holds_on_a_jvm_that_is_well(prometheus, job):
+    found, summary = looked(prometheus, job, "Slow")
+
+    assert (found.cause, found.others) == (None, []), summary
 
 
 @pytest.mark.parametrize(("job", "component"), [("leak", "leak"), ("innocent", "db")])

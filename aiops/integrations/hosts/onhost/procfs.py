@@ -13,7 +13,9 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
-_PROC = Path("/proc")
+_PROC, _CGROUPS = Path("/proc"), Path("/sys/fs/cgroup")
+# Version 1 writes "no limit" as a number just under 2**63.
+_NO_LIMIT = 2**62
 _SAMPLE_SECONDS = 0.2
 _MOST_PROCESSES = 300
 _LISTEN, _CLOSE_WAIT = "0A", "08"
@@ -33,7 +35,7 @@ _ESTABLISHED = "01"
 def read_tree(pid: int) -> dict[str, Any]:
     """Never a command line, which often holds a password: only the files that it names."""
     tree, began = _tree(pid), time.monotonic()
-    before, group = {it: _stat(it) for it in tree}, _cgroup(pid)
+    before, group = {it: _stat(it) for it in tree}, _cgroup(pid, "cpu")
     earlier = _pairs(group, "cpu.stat")
     found: dict[str, Any] = _descriptors(tree)
     time.sleep(max(_SAMPLE_SECONDS - (time.monotonic() - began), 0))
@@ -53,10 +55,7 @@ def read_tree(pid: int) -> dict[str, Any]:
         cpu=ticks / hertz / (time.monotonic() - began),
         started_at=time.time() - uptime + int(stats[pid][19]) / hertz,
         throttled=throttled / periods if periods else None,
-        memory_limit=_number(group, "memory.max"),
-        cgroup_memory=_pairs(group, "memory.stat").get("anon"),
-        tasks=_number(group, "pids.current"),
-        task_limit=_number(group, "pids.max"),
+        **_limits(pid),
     )
     return found | _files_named(pid, found["started_at"])
 
@@ -200,14 +199,33 @@ def _files_named(pid: int, started: float) -> dict[str, Any]:
     return found
 
 
-def _cgroup(pid: int) -> Path | None:
+def _limits(pid: int) -> dict[str, int | None]:
+    """Where the two versions of cgroups differ, the name in version 2 comes first."""
+    memory, pids = _cgroup(pid, "memory"), _cgroup(pid, "pids")
+    used = _pairs(memory, "memory.stat")
+    events = _pairs(memory, "memory.events") or _pairs(memory, "memory.oom_control")
+    return {
+        "memory_limit": _number(memory, "memory.max") or _number(memory, "memory.limit_in_bytes"),
+        "cgroup_memory": used.get("anon", used.get("total_rss")),
+        "cgroup_oom_kills": events.get("oom_kill"),
+        "tasks": _number(pids, "pids.current"),
+        "task_limit": _number(pids, "pids.max"),
+    }
+
+
+def _cgroup(pid: int, controller: str) -> Path | None:
     """None if it shares ours, whose limits are then not its own."""
-    theirs, ours = (
-        re.search(r"(?m)^0::/(.+)", _text(_PROC / it / "cgroup")) for it in (str(pid), "self")
-    )
-    if not theirs or (ours and ours[1] == theirs[1]):
-        return None
-    return Path("/sys/fs/cgroup", theirs[1])
+    theirs, ours = (_cgroup_folder(it, controller) for it in (str(pid), "self"))
+    return None if theirs == ours else theirs
+
+
+def _cgroup_folder(process: str, controller: str) -> Path | None:
+    """A machine may have both versions. A controller that version 1 has is not in version 2."""
+    text = _text(_PROC / process / "cgroup")
+    if found := re.search(rf"(?m)^\d+:(?:\w+,)*{controller}(?:,\w+)*:/(.*)", text):
+        return _CGROUPS / controller / found[1] if found[1] else None
+    found = re.search(r"(?m)^0::/(.+)", text)
+    return _CGROUPS / found[1] if found else None
 
 
 def _pairs(group: Path | None, name: str) -> dict[str, int]:
@@ -217,7 +235,7 @@ def _pairs(group: Path | None, name: str) -> dict[str, int]:
 
 def _number(group: Path | None, name: str) -> int | None:
     text = _text(group / name).strip() if group else ""
-    return int(text) if text.isdigit() else None
+    return int(text) if text.isdigit() and int(text) < _NO_LIMIT else None
 
 
 def _text(path: Path) -> str:

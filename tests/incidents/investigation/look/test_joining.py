@@ -12,7 +12,7 @@ from incidents.investigation.look import changes, inventory, metrics, run
 from incidents.investigation.look.explanation import explain
 from incidents.investigation.look.question import Alarm, Source, State
 from incidents.investigation.look.replicas import Replica, Row
-from tests.support.looks import ONSET, blamed, process, question, repeated
+from tests.support.looks import ONSET, blamed, process, question, repeated, server
 
 NAN = float("nan")
 ERRORS = {"error_share": (0, 0.5), "requests": 10}
@@ -45,10 +45,10 @@ def see(monkeypatch):
     monkeypatch.setattr(inventory, "take_inventory", lambda source, *_: source.inventory)
 
     def see(targets, *sources, alert="HighErrorRate", labels=None, history=3600, **more):
-        server = SimpleNamespace(history=history, figures={it.instance: own for it, own in targets})
-        server.inventory = inventory.Inventory([replica for replica, _ in targets])
-        server.within = lambda *_: server
-        asked = question(*sources, alert=alert, prometheus=server, **more)
+        fake = SimpleNamespace(history=history, figures={it.instance: own for it, own in targets})
+        fake.inventory = inventory.Inventory([replica for replica, _ in targets])
+        fake.within = lambda *_: fake
+        asked = question(*sources, alert=alert, prometheus=fake, **more)
         if labels is not None:
             alarm = Alarm(alert, LabelMapping().resource(labels), ONSET, labels)
             asked = replace(asked, alarms=[alarm])
@@ -137,6 +137,7 @@ def test_a_debian_exporter_is_not_taken_for_prometheus(see):
     assert [(it.component, it.failure_mode) for it in sight.findings] == [
         ("redis", "exporter down")
     ]
+    assert sight.findings[0].advice == "Start the exporter that serves 127.0.0.1:9121."
 
 
 def test_an_alert_with_only_an_instance_finds_it_on_a_host_of_another_name(see):
@@ -211,3 +212,24 @@ def test_a_scrape_from_before_its_end_does_not_say_that_a_server_answers(see):
     sight = see([scraped("redis", 9121, "redis", up=1)], redis, process("shop", "", *refused))
 
     assert blamed(explain(sight)) == ("redis", "process stopped", True)
+
+
+def test_evictions_are_confirmed_only_if_they_are_seen_to_be_new(see):
+    slow, asked = (
+        scraped("shop", 8001, latency=(0.1, 2)),
+        {"alert": "Slow", "calls": [("shop", "memo")]},
+    )
+    exported = scraped("memo", 9150, "memcached", evictions=(0, 50))
+    only_now = server("memo", "memo1", "memcached", 11211, evictions=50)
+
+    assert blamed(explain(see([slow, exported], **asked))) == ("memo", "keys evicted", True)
+    assert blamed(explain(see([slow], only_now, **asked))) == ("memo", "keys evicted", False)
+
+
+def test_an_oom_kill_of_unknown_age_does_not_take_the_blame_from_a_fault_below(see):
+    shop = registered("shop", "shop", 8001, cgroup_oom_kills=1, started_at=ONSET + 20)
+    targets = [scraped("shop", 8001, **ERRORS), scraped("cache", 9121, "redis", **FULL)]
+
+    found = explain(see(targets, shop, calls=[("shop", "cache")]))
+
+    assert blamed(found) == ("cache", "memory limit reached", True)

@@ -57,12 +57,24 @@ def test_a_condition_is_no_program(text):
         ("jobs > 1", "job > 1", "7: signs[0].holds: not declared under figures: job"),
         ("backend", "broker", "1: tier: must be one of prober, proxy, service, backend, machine"),
         ("backend", "3", "1: tier: must be one of"),
+        ("{jobs}", "{jbos}", "6: signs[0].says: {jbos} is not declared under figures or words"),
+        ("{jobs}", "[{usual(job)}]", "6: signs[0].says: {usual(job)} is not declared"),
+        ("{jobs}", "{usual(owner)}", "6: signs[0].says: {usual(owner)} is not declared"),
+        ("{jobs}", "{5}", "6: signs[0].says: {5} is not declared"),
+        ("{jobs}", "{jobs:byte}", "6: signs[0].says: {jobs:byte}: the unit must be one of"),
+        ("{jobs}", "{ready jobs}", "6: signs[0].says: 'ready jobs': invalid syntax"),
+        ("<user>", "<name>", "9: signs[0].advice: {user} is not declared"),
+        ("[owner]", "[]", "9: signs[0].advice: {owner} is not declared"),
+        ("{it} idles", "{ti} idles", "11: when_well: {ti} is not declared"),
+        ("Add {service}", "Add {jobs}", "12: to_see_more: {jobs}: only {it} and {service}"),
     ],
 )
 def test_a_slip_in_signs_is_told_with_its_line(tmp_path, monkeypatch, right, wrong, problem):
     text = (
-        "tier: backend\nfigures:\n  jobs:\n"
-        "signs:\n  - failure_mode: full\n    says: It is full\n    holds: jobs > 1\n"
+        "tier: backend\nfigures:\n  jobs: {by: tube}\n"
+        "signs:\n  - failure_mode: full\n    says: Its {tube} has {jobs}\n    holds: jobs > 1\n"
+        "    own_log: full for (?P<user>.+)\n    advice: Tell {owner} and {user} of {it}.\n"
+        "words: [owner]\nwhen_well: '{it} idles'\nto_see_more: Add {service}.\n"
     )
     (tmp_path / "signs.yaml").write_text(text.replace(right, wrong))
     own = {"queue": Integration("queue", "Queue", folder=tmp_path)}
@@ -70,6 +82,14 @@ def test_a_slip_in_signs_is_told_with_its_line(tmp_path, monkeypatch, right, wro
 
     with pytest.raises(FileError, match=re.escape(f"signs.yaml:{problem}")):
         knowledge.__wrapped__()
+
+
+def test_a_count_or_an_age_of_start_times_is_no_time():
+    part = part_with(started_at=[0, 0, 0, 0, 0, 0, 0, 20, 40, 60])
+
+    said = wording.fill("{jumps(started_at)} times, {ago(started_at)} ago", part, {}, "hosts")
+
+    assert said == "3 times, 30 s ago"
 
 
 def test_no_sign_holds_on_no_data():
