@@ -1,4 +1,3 @@
-
 import pytest
 
 from aiops.connectors.errors import ConnectorError
