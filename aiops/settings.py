@@ -73,6 +73,7 @@ MIDDLEWARE = [
     "aiops.api.edge.log_subject",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "aiops.console.submissions.once.answer_once",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -85,8 +86,10 @@ MIDDLEWARE = [
     "csp.middleware.CSPMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "axes.middleware.AxesMiddleware",
+    "aiops.console.submissions.stale.StaleFormMiddleware",
 ]
 
+CSRF_FAILURE_VIEW = "aiops.console.submissions.once.csrf_failure"
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
 _OVER_TLS = PUBLIC_URL.startswith("https://")
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _OVER_TLS

@@ -44,13 +44,10 @@ _CHANGED_FIELDS = (
 class IllegalTransitionError(ConflictError):
     def __init__(self, incident: Incident, event: Event) -> None:
         super().__init__(
-            _("Incident #%(incident)s is %(status)s, where %(event)s is illegal.")
-            % {
-                "incident": incident.pk,
-                "status": term(Status(incident.status)),
-                "event": term(event),
-            }
+            _("Incident #%(incident)s is %(status)s, so this cannot be done now.")
+            % {"incident": incident.pk, "status": term(Status(incident.status))}
         )
+        self.event = event
 
 
 class OvertakenError(IllegalTransitionError):

@@ -68,6 +68,20 @@ class ApiToken(models.Model):
         return self.name
 
 
+class Submission(models.Model):
+    """The last change that one page asked for. See `aiops.console.submissions.once`."""
+
+    page = models.CharField(unique=True)
+    at = models.DateTimeField()
+    answer = models.TextField()
+
+    class Meta:
+        app_label = APP_LABEL
+
+    def __str__(self) -> str:
+        return self.page
+
+
 class AccessHold(models.Model):
     """One row, from a restore until an admin confirms these. See `aiops.accounts.access_hold`."""
 

@@ -18,11 +18,12 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin
 
-from aiops.audit import trail
+from aiops.audit import meanwhile, trail
 from aiops.audit.usernames import audited_name
 from aiops.core.durations import format_duration, parse_duration
 from aiops.core.errors import RefusedError
 from aiops.core.roles import Actor
+from aiops.core.types import JsonObject
 
 _SECRET_FIELDS = ("secret", "digest", "password")
 _FEW = 1000
@@ -76,6 +77,14 @@ class GovernedAdmin(ModelAdmin):
         hidden = any(word in lookup for word in _SECRET_FIELDS)
         return not hidden and super().lookup_allowed(lookup, value, request)
 
+    def _get_obj_does_not_exist_redirect(
+        self, request: HttpRequest, opts: Any, object_id: str
+    ) -> HttpResponse:
+        if deletion := meanwhile.deletion_of(self.model, pk=object_id):
+            messages.warning(request, deletion)
+            return redirect(f"admin:{opts.app_label}_{opts.model_name}_changelist")
+        return super()._get_obj_does_not_exist_redirect(request, opts, object_id)
+
     def history_view(
         self, request: HttpRequest, object_id: str, extra_context: Any = None
     ) -> HttpResponse:
@@ -87,6 +96,15 @@ class GovernedAdmin(ModelAdmin):
 
 
 class AuditedAdmin(GovernedAdmin):
+    def render_change_form(
+        self, request: HttpRequest, context: JsonObject, *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        """See `aiops.console.submissions.stale`."""
+        form = context["adminform"].form
+        form.only_suggests = kwargs["add"] or not self.has_change_permission(request, kwargs["obj"])
+        form.replaces = getattr(kwargs["obj"], "encrypted_secrets", None)
+        return super().render_change_form(request, context, *args, **kwargs)
+
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         form.before = trail.snapshot(self.get_object(request, obj.pk)) if change else None
         super().save_model(request, obj, form, change)

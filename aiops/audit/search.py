@@ -101,6 +101,10 @@ class AuditSearch(FilterSet):
             return list(found.order_by(unindexed.desc(), "-pk")[:count])
 
 
+def about(object_type: str, object_id: str) -> Q:
+    return Q(object_type=object_type, object_id=object_id)
+
+
 def actors() -> list[str]:
     return _distinct("actor")
 

@@ -3,16 +3,17 @@
 import time
 
 from django.contrib.auth.models import User
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from aiops.accounts import access_hold
 from aiops.accounts.access import actor_for
-from aiops.audit import trail
+from aiops.audit import meanwhile, trail
 from aiops.commands.buttons import press
 from aiops.connectors.cards import Tap, Verb
 from aiops.connectors.models import Connection
 from aiops.core import language
-from aiops.core.errors import ForbiddenError, RefusedError
+from aiops.core.errors import ConflictError, ForbiddenError, RefusedError
 from aiops.core.language import recorded
 from aiops.core.roles import Actor, Role
 from incidents.notify.models import ChatIdentity, Message
@@ -47,6 +48,9 @@ def _answer(connection: Connection, message: Message | None, tap: Tap) -> str:
             trail.Kind.RESPONSE, "tap_refused", who, summary, incident_id=message.incident_id
         )
         return str(error)
+    except ConflictError as error:
+        with timezone.override(language.site.time_zone):
+            return "\n".join([str(error), *meanwhile.of_incident(message.incident_id)])
     except RefusedError as error:
         return str(error)
 

@@ -36,6 +36,11 @@ class Command(Schema):
         return field in cls.expected or cls.model_fields[field].is_required()
 
     @classmethod
+    def overwrites(cls, now: Situation) -> str | None:
+        """What it would overwrite. A form that was opened before that changed asks again."""
+        return None
+
+    @classmethod
     def parse(cls, data: Any) -> Self:
         try:
             return cls.model_validate(data)

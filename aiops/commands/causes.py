@@ -73,6 +73,10 @@ class Diagnose(IncidentCommand):
     failure_mode: Line = Field("", description=_("In a few words, such as: disk full."))
     steps: list[ProposedStep] = Field([], max_length=20)
 
+    @classmethod
+    def overwrites(cls, now: Situation) -> str:
+        return str(now.diagnosis and now.diagnosis.pk)
+
     def run(self, incident_id: int, actor: Actor) -> None:
         responding.diagnose(incident_id, actor=actor, **self.model_dump())
 

@@ -6,7 +6,7 @@ from pydantic import Field
 from aiops.commands.base import Id, IncidentCommand, Line, Text
 from aiops.core.roles import Actor
 from aiops.queries.situation import Situation
-from incidents.facts import corrections, rules
+from incidents.facts import corrections, rules, store
 from incidents.investigation import conversation
 
 
@@ -39,6 +39,10 @@ class RetractFact(IncidentCommand):
 
     field: rules.Field = Field(title=_("Fact"))
     note: Line = ""
+
+    @classmethod
+    def overwrites(cls, now: Situation) -> str:
+        return str(store.current(now.incident.pk).plan_version)
 
     def run(self, incident_id: int, actor: Actor) -> None:
         corrections.retract(incident_id, self.field, actor=actor, note=self.note)

@@ -31,6 +31,10 @@ class Assign(_PagingCommand):
     user: Line = ""
     note: Line = ""
 
+    @classmethod
+    def overwrites(cls, now: Situation) -> str:
+        return str(now.incident.assignee_id)
+
     def run(self, incident_id: int, actor: Actor) -> None:
         user = user_named(self.user) if self.user else None
         by_hand.assign(incident_id, user, self.note, actor=actor)
@@ -61,6 +65,10 @@ class Snooze(_PagingCommand):
     about = _("Acknowledges it for this long. It rings again then, or sooner if it gets worse.")
 
     duration: Duration = Field(timedelta(hours=1), description=_("Such as 30m, 2h or 1d."))
+
+    @classmethod
+    def overwrites(cls, now: Situation) -> str:
+        return str(now.incident.snoozed_until)
 
     def run(self, incident_id: int, actor: Actor) -> None:
         by_hand.snooze(incident_id, self.duration, actor=actor)

@@ -37,6 +37,10 @@ class TakeOver(IncidentCommand):
         mine = now.incident.held_by_id is not None and now.incident.held_by_id == now.actor.user_id
         return now.status in WORKING or (now.status == Status.ESCALATED and not mine)
 
+    @classmethod
+    def overwrites(cls, now: Situation) -> str:
+        return str(now.incident.held_by_id)
+
     def run(self, incident_id: int, actor: Actor) -> None:
         actions.take_over(incident_id, actor=actor, reason=self.reason)
 

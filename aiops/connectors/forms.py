@@ -22,6 +22,8 @@ def _kind_choices() -> list[tuple[str, str]]:
 
 
 class _WriteOnlyTextarea(UnfoldAdminTextareaWidget):
+    render_value = False
+
     def format_value(self, value: Any) -> str:
         return ""
 
@@ -33,7 +35,7 @@ class ConnectionForm(forms.ModelForm[Connection]):
         widget=_WriteOnlyTextarea({"rows": 4, "autocomplete": "off", "spellcheck": "false"}),
         help_text=gettext_lazy(
             "YAML, as `token: abc123`. They replace all stored secrets and are never shown "
-            "again, not even after an error on this page. Leave it empty to keep the stored ones."
+            "again. Leave it empty to keep the stored ones."
         ),
     )
     remove_secrets = forms.BooleanField(

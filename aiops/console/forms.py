@@ -1,19 +1,22 @@
 """A command's form is drawn from its schema. Those here also depend on the incident."""
 
 from collections.abc import Callable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django import forms
+from django.db.models import Model
 from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from aiops.audit import meanwhile
 from aiops.commands.base import Command
 from aiops.console.schema_forms import fields_for, values_of
+from aiops.console.submissions.stale import opened_at
 from aiops.core import clock
-from aiops.core.errors import RefusedError
+from aiops.core.errors import ConflictError, RefusedError
 from aiops.core.types import JsonObject
 from aiops.queries.filters import OPEN_STATES
 from aiops.queries.oncall import responders_of, teams_with_a_route
@@ -41,7 +44,10 @@ class CommandForm(forms.Form):
         typed = request.POST if request.method == "POST" else request.GET
         submitted = request.method == "POST" and "redraw" not in typed
         super().__init__(typed if submitted else None, initial=typed.dict())
-        self.typed, self.url = typed, request.path
+        self.typed, self.url = getattr(request, "sent", typed), request.path
+        # See `aiops.console.submissions.stale`.
+        self.replaces = command.overwrites(now) if now else None
+        self.subject: object = None
         self.fields.update(fields_for(command))
         for name in command.implied:
             self.fields[name].widget = forms.HiddenInput()
@@ -191,6 +197,7 @@ class FollowUpForm(CommandForm):
         self.fields["due_on"].initial = str(timezone.localdate(clock.now()) + timedelta(days=7))
         for item in now.follow_ups:
             if str(item.pk) == self.typed.get("follow_up"):
+                self.subject = item
                 owner = item.owner and item.owner.get_username()
                 self.initial.update(title=item.title, owner=owner, due_on=str(item.due_on))
 
@@ -241,10 +248,20 @@ def run_form(
         except RefusedError as error:
             form.add_error(None, str(error))
             status = error.http_status
+            if isinstance(error, ConflictError):
+                for sentence in _what_happened(subject, opened_at(request)):
+                    form.add_error(None, sentence)
     context = {"label": command.label, "about": command.about, "form": form, "back": back}
     return TemplateResponse(
         request, "console/command.html", context | {"incident": subject}, status=status
     )
+
+
+def _what_happened(subject: object, since: datetime | None) -> list[str]:
+    if isinstance(subject, Incident):
+        # The form may have been opened from a page that was out of date already.
+        return meanwhile.of_incident(subject.pk, since) or meanwhile.of_incident(subject.pk)
+    return meanwhile.of_rows([subject], since) if isinstance(subject, Model) else []
 
 
 def _target_field(kinds: Any, through: tuple[str, ...] = ()) -> forms.Field:

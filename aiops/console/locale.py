@@ -15,7 +15,7 @@ from aiops.core import language
 
 # A script on each page sets it to the browser's zone.
 TIME_ZONE_COOKIE = "time_zone"
-_FOR_PROGRAMS = ("/api/", "/metrics", "/healthz", "/readyz")
+FOR_PROGRAMS = ("/api/", "/metrics", "/healthz", "/readyz")
 
 
 class LocaleMiddleware:
@@ -25,7 +25,7 @@ class LocaleMiddleware:
         self.get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
-        if request.path.startswith(_FOR_PROGRAMS):
+        if request.path.startswith(FOR_PROGRAMS):
             if request.method not in ("GET", "HEAD"):
                 # A write is recorded in the site's language. An outage is the view's to report.
                 with suppress(OperationalError):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
+from http import HTTPStatus
 from typing import Any, TypeVar
 
 from django.contrib.auth.views import redirect_to_login
@@ -13,8 +14,11 @@ from django.views.decorators.cache import never_cache
 from django_htmx.http import HttpResponseClientRedirect
 
 from aiops.accounts.access import actor_for
+from aiops.audit import meanwhile
 from aiops.console.navigation import navigation
+from aiops.console.submissions.stale import opened_at
 from aiops.core.errors import ForbiddenError, NotFoundError
+from aiops.queries.base import NoSuchRowError
 
 View = Callable[..., HttpResponse]
 Row = TypeVar("Row", bound=Model)
@@ -36,13 +40,24 @@ def page(view: View) -> View:
         except ForbiddenError as error:
             raise PermissionDenied(str(error)) from None
         except NotFoundError as error:
-            raise Http404(str(error)) from None
+            response = _gone(request, error)
         if isinstance(response, TemplateResponse):
             frame = {"actor": actor, "navigation": navigation(request.path, actor)}
             response.context_data = frame | (response.context_data or {})
         return response
 
     return never_cache(guarded)
+
+
+def _gone(request: Any, error: NotFoundError) -> HttpResponse:
+    """If it was there when the page was drawn, say who deleted it."""
+    if isinstance(error, NoSuchRowError) and (since := opened_at(request)):
+        deletion = meanwhile.deletion_of(error.model, since, **error.lookup)
+        if deletion:
+            return TemplateResponse(
+                request, "console/gone.html", {"deletion": deletion}, status=HTTPStatus.CONFLICT
+            )
+    raise Http404(str(error)) from None
 
 
 class Newest(list[Row]):

@@ -12,13 +12,17 @@ LARGEST_UPLOAD = 32 * 2**20
 _View = Callable[[HttpRequest], HttpResponse]
 
 
+def exceeded_limit(request: HttpRequest) -> int | None:
+    has_files = request.content_type == "multipart/form-data"
+    most = LARGEST_UPLOAD if has_files else settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+    length = str(request.META.get("CONTENT_LENGTH", ""))
+    return most if length.isdecimal() and int(length) > most else None
+
+
 def limit_request_size(get_response: _View) -> _View:
     def middleware(request: HttpRequest) -> HttpResponse:
-        has_files = request.content_type == "multipart/form-data"
-        most = LARGEST_UPLOAD if has_files else settings.DATA_UPLOAD_MAX_MEMORY_SIZE
-        length = str(request.META.get("CONTENT_LENGTH", ""))
         # The API reads no further than its own limits, and answers in JSON.
-        if length.isdecimal() and int(length) > most and not request.path.startswith("/api/"):
+        if (most := exceeded_limit(request)) and not request.path.startswith("/api/"):
             cause = _("This is over %(size)s MB, and nothing was saved. Go back and send less.")
             return HttpResponse(
                 cause % {"size": f"{most / 2**20:g}"},

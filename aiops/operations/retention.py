@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
+from django.conf import settings
 from django.contrib.sessions.models import Session
 from django.db import models, transaction
 from django.db.models import Exists, OuterRef, ProtectedError, Q, QuerySet
 
+from aiops.accounts.models import Submission
 from aiops.audit import chain, receipts
 from aiops.audit.models import AuditEntry
 from aiops.core import clock
@@ -54,6 +56,8 @@ class DataClass:
 
 def start() -> None:
     Session.objects.filter(expire_date__lt=clock.now()).delete()
+    longest_session = timedelta(seconds=settings.SESSION_COOKIE_AGE)
+    Submission.objects.filter(at__lt=clock.now() - longest_session).delete()
     for name in CLASSES:
         queue.enqueue(BATCH, f"{name}:0")
 

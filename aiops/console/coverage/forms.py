@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 from django import forms
 from django.urls import reverse
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from aiops.commands.coverage import MOST_HOSTS, ConnectHosts, account_of
 from aiops.connectors.kinds import connection_kind
@@ -20,10 +21,13 @@ from aiops.queries.coverage import (
     suggested_config,
     unconnected_hosts,
 )
+from incidents.catalog.models import DiscoverySettings
 from incidents.coverage.hosts import host_access
 
 
 class SecretText(forms.Textarea):
+    render_value = False
+
     def format_value(self, value: Any) -> None:
         return None
 
@@ -57,6 +61,7 @@ def _account_address(service_id: int, host: str, write: bool) -> str:
 
 class AccountForm(forms.Form):
     template = "console/coverage/account_form.html"
+    only_suggests = True
 
     def __init__(
         self, service_id: int, host: str, write: bool, actor: Actor, data: Any = None
@@ -88,6 +93,7 @@ class AccountForm(forms.Form):
 
 class HostsForm(forms.Form):
     template = "console/coverage/hosts_form.html"
+    only_suggests = True
 
     def __init__(self, actor: Actor, data: Any = None) -> None:
         names, access = unconnected_hosts(actor)[:MOST_HOSTS], host_access()
@@ -101,3 +107,11 @@ class HostsForm(forms.Form):
         self.fields["private_key"].widget = SecretText({"rows": 3})
         for name in ("passphrase", "password"):
             self.fields[name].widget = _password()
+
+
+class OwnerForm(forms.Form):
+    label = forms.CharField(label=gettext_lazy("Label"), required=False)
+
+    def __init__(self) -> None:
+        self.subject = DiscoverySettings.load()
+        super().__init__(initial={"label": self.subject.owner_label})

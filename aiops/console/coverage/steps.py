@@ -11,13 +11,12 @@ from django.views.decorators.http import require_POST
 
 from aiops.commands import coverage as commands
 from aiops.connectors.errors import ConnectorError
-from aiops.console.coverage.forms import AccountForm, HostsForm
+from aiops.console.coverage.forms import AccountForm, HostsForm, OwnerForm
 from aiops.console.pages import page
 from aiops.console.schema_forms import values_of
 from aiops.core.errors import ConflictError, RefusedError
 from aiops.core.roles import Actor
 from aiops.queries import coverage as queries
-from incidents.catalog.models import DiscoverySettings
 from incidents.coverage.owners import scrape_labels
 
 # A request may have only so many fields.
@@ -114,7 +113,8 @@ def owner_label(request: HttpRequest, actor: Actor) -> HttpResponse:
         labels = scrape_labels()
     except (ConnectorError, RefusedError) as error:
         messages.error(request, str(error))
-    chosen = DiscoverySettings.load().owner_label
+    form = OwnerForm()
+    chosen = form.initial["label"]
     labels = ({chosen: []} if chosen else {}) | labels
-    context = {"labels": list(labels.items()), "chosen": chosen, "about": command.about}
+    context = {"labels": list(labels.items()), "form": form, "about": command.about}
     return TemplateResponse(request, "console/coverage/owners.html", context)

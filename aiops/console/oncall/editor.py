@@ -36,6 +36,8 @@ def _zones() -> list[tuple[str, str]]:
 
 
 class ScheduleForm(forms.Form):
+    only_suggests = False
+
     name = forms.SlugField(label=gettext_lazy("Name"), max_length=100)
     team = forms.ModelChoiceField(Team.objects, label=gettext_lazy("Team"), required=False)
     time_zone = forms.ChoiceField(label=gettext_lazy("Time zone"), choices=_zones)
@@ -106,7 +108,7 @@ def edit(request: Any, actor: Actor, schedule: str = "") -> HttpResponse:
     if found:
         initial = {name: getattr(found, name) for name in ScheduleForm.base_fields}
     form = ScheduleForm(typed(request), initial=initial)
-    form.fields["name"].disabled = bool(found)
+    form.fields["name"].disabled, form.only_suggests = bool(found), not found
     stored = [_shown(rotation) for rotation in found.rotations.all()] if found else []
     rotations = Rotations(typed(request), initial=stored)
     if form.is_valid() and rotations.is_valid():

@@ -83,6 +83,8 @@ def subscribe(request: Any, actor: Actor) -> HttpResponse:
 
 
 class OverrideForm(forms.Form):
+    only_suggests = True
+
     def __init__(self, request: Any, actor: Actor, schedule: Schedule) -> None:
         # By default, the rest of the present shift.
         now = queries.standing(schedule).now

@@ -1,5 +1,6 @@
 """Shows a command's form, in a dialog or as a page, and runs it."""
 
+from datetime import datetime
 from typing import Any
 
 from django.contrib import messages
@@ -9,9 +10,12 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
 
-from aiops.commands.base import Command
+from aiops.audit import meanwhile
+from aiops.commands.base import Command, IncidentCommand
 from aiops.console.forms import FORMS, CommandForm, run_form
 from aiops.console.pages import page
+from aiops.console.submissions.stale import opened_at
+from aiops.core.errors import ConflictError
 from aiops.core.roles import Actor
 from aiops.queries.situation import Situation, situation_of_request
 from incidents.evidence.models import Evidence
@@ -41,9 +45,18 @@ def _ask(
     back = now.incident.get_absolute_url() if now else reverse("console:home")
 
     def done(it: Any) -> HttpResponse:
+        if now and _is_overtaken(command, now, opened_at(request)):
+            raise ConflictError(_("That has been settled or overtaken, so nothing was changed."))
         return _done(request, command, it.run(*key, actor), back)
 
     return run_form(request, command, form, now and now.incident, back, done)
+
+
+def _is_overtaken(command: type[Command], now: Situation, since: datetime | None) -> bool:
+    """Its button has gone since the page was drawn. It might do nothing, and say "Done"."""
+    if since is None or not issubclass(command, IncidentCommand) or command.offered(now):
+        return False
+    return bool(meanwhile.of_incident(now.incident.pk, since))
 
 
 def ask_about(

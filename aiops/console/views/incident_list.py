@@ -6,8 +6,10 @@ from django.urls import reverse
 from django.utils.translation import ngettext
 from django.views.decorators.http import require_POST
 
+from aiops.audit import meanwhile
 from aiops.commands.bulk import run_on_each
 from aiops.console.pages import Newest, page
+from aiops.core.errors import ConflictError
 from aiops.core.roles import Actor, Role
 from aiops.queries.filters import OPEN, IncidentFilter
 from incidents.alerts.models import Source
@@ -53,8 +55,10 @@ def incident_list(request: HttpRequest, actor: Actor) -> HttpResponse:
 def bulk(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     picked = request.POST.getlist("incident")[:PAGE_SIZE]
     outcomes = run_on_each(name, (int(text[:18]) for text in picked if text.isdecimal()), actor)
-    for error in filter(None, outcomes.values()):
-        messages.error(request, str(error))
+    for incident_id, error in outcomes.items():
+        if error:
+            happened = meanwhile.of_incident(incident_id) if isinstance(error, ConflictError) else []
+            messages.error(request, " ".join([str(error), *happened]))
     if done := list(outcomes.values()).count(None):
         text = ngettext("Done for %(count)d incident.", "Done for %(count)d incidents.", done)
         messages.success(request, text % {"count": done})

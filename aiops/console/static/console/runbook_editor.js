@@ -27,7 +27,8 @@ function keep() {
 async function post(url, extra = {}) {
   const body = new FormData(editor);
   for (const [name, value] of Object.entries(extra)) body.set(name, value);
-  const response = await fetch(url, { method: "POST", body, redirect: "error" }).catch(() => null);
+  const response = await fetch(url, { method: "POST", body, headers: rounds.header(), redirect: "error" }).catch(() => null);
+  if (response) rounds.answered();
   const reply = await response?.json().catch(() => null);
   trouble.hidden = Boolean(reply && !reply.error);
   trouble.textContent = reply ? reply.error : trouble.dataset.silent;

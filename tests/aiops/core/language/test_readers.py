@@ -86,7 +86,7 @@ def test_the_api_answers_in_english_and_records_in_the_sites_language(chinese_si
     refused = api.post(f"/api/v1/incidents/{incident.pk}/reopen", {"reason": "Again"})
 
     assert AuditEntry.objects.get(event="acknowledged").summary == "已认领"
-    assert "is detected, where human_reopened is illegal" in refused.text
+    assert "is detected, so this cannot be done now" in refused.text
 
 
 def test_a_file_sets_the_sites_language_and_zone(db):
