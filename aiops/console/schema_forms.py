@@ -23,6 +23,9 @@ class LinesField(forms.CharField):
     def to_python(self, value: Any) -> Any:
         return [line.strip() for line in (value or "").splitlines() if line.strip()]
 
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        return bool(self.to_python(self.prepare_value(initial)) != self.to_python(data))
+
 
 def fields_for(schema: type[BaseModel], prefix: str = "") -> dict[str, forms.Field]:
     described = schema.model_json_schema()

@@ -74,7 +74,9 @@ class StaleFormMiddleware:
         request.reopened = _note(request, parts, query)
         for part in sent.values():
             _bind(part, merge.data)
-        form = next(it for it in [*sent.values(), *parts.values()] if isinstance(it, forms.BaseForm))
+        form = next(
+            it for it in [*sent.values(), *parts.values()] if isinstance(it, forms.BaseForm)
+        )
         for sentence in _explanation(page, form, merge, datetime.fromisoformat(opened["at"])):
             form.add_error(None, sentence)
         page.status_code = HTTPStatus.CONFLICT
@@ -84,7 +86,9 @@ class StaleFormMiddleware:
         if not request.user.is_authenticated or not isinstance(page, TemplateResponse):
             return page
         parts = _parts(page)
-        kept = kept_secrets.keep(request, [p for p in parts.values() if isinstance(p, forms.BaseForm)])
+        kept = kept_secrets.keep(
+            request, [p for p in parts.values() if isinstance(p, forms.BaseForm)]
+        )
 
         def add_fields(page: TemplateResponse) -> None:
             if _TOKEN_INPUT in page.content:
@@ -133,7 +137,9 @@ def _note(request: HttpRequest, parts: dict[str, Part], query: QueryDict) -> str
 def _parts(page: TemplateResponse) -> dict[str, Part]:
     context = page.context_data or {}
     if "adminform" in context:
-        inlines = [it for it in context.get("inline_admin_formsets", ()) if it.has_change_permission]
+        inlines = [
+            it for it in context.get("inline_admin_formsets", ()) if it.has_change_permission
+        ]
         return {"": context["adminform"].form} | {it.formset.prefix: it.formset for it in inlines}
     return {key: it for key, it in context.items() if isinstance(it, forms.BaseForm | BaseFormSet)}
 

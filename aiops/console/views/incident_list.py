@@ -57,7 +57,9 @@ def bulk(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     outcomes = run_on_each(name, (int(text[:18]) for text in picked if text.isdecimal()), actor)
     for incident_id, error in outcomes.items():
         if error:
-            happened = meanwhile.of_incident(incident_id) if isinstance(error, ConflictError) else []
+            happened = (
+                meanwhile.of_incident(incident_id) if isinstance(error, ConflictError) else []
+            )
             messages.error(request, " ".join([str(error), *happened]))
     if done := list(outcomes.values()).count(None):
         text = ngettext("Done for %(count)d incident.", "Done for %(count)d incidents.", done)

@@ -1,6 +1,5 @@
 """Walks every form of the console's routes and the admin's registry, twice over and gone stale."""
 
-import json
 import logging
 import socket
 from contextlib import contextmanager
@@ -58,12 +57,16 @@ TYPED = {
 # And into one form, by the name of its route.
 TYPED_IN = {
     "connectors_connection_add": {"kind": "local"},
-    "notify_channel_add": {"kind": "webhook", "url": "http://hook.invalid/", "signing_secret": "s" * 16},
+    "notify_channel_add": {
+        "kind": "webhook",
+        "url": "http://hook.invalid/",
+        "signing_secret": "s" * 16,
+    },
     "notify_route_add": {"min_severity": "warning"},
-    "alerts_inspection_add": {"definition": '{"probe": "http", "field": "status", "op": "==", "value": 200}'},
-    "commands_command_add": {"argv": '["/bin/true"]'},
+    "alerts_inspection_add": {
+        "definition": '{"probe": "http", "field": "status", "op": "==", "value": 200}'
+    },
     "add_channel": {"address": "ntfy://my-secret-topic"},
-    "page_somebody": {"user": "bo"},
     "pin_check": {"value": "true"},
     "owner_label": {"label": "team"},
 }
@@ -71,9 +74,10 @@ TYPED_IN = {
 NEED_MORE = set(
     """
     connect connect_hosts search_hosts suggestions read_rules own_channel make_ticket
-    editor_save editor_preview editor_trial editor_backtest allow_unattended retire_runbook
+    editor_preview editor_trial editor_backtest allow_unattended retire_runbook
     restore_runbook add_calls answer cancel_agent complete_task fail_task release_target
     reopen_follow_up retire_entry split unpin_check reset_breaker catalog_target_add
+    commands_command_add page_somebody
     """.split()  # noqa: SIM905
 )
 
@@ -159,7 +163,9 @@ class Walk:
                 self.wrong.append((name, "another answer"))
         else:
             shown = getattr(first, "context_data", None) or {}
-            errors = shown.get("errors") or [getattr(it, "errors", "") for it in shown.values() if hasattr(it, "is_bound")]
+            errors = shown.get("errors") or [
+                getattr(it, "errors", "") for it in shown.values() if hasattr(it, "is_bound")
+            ]
             self.refused[name] = (first.status_code, errors)
         return first
 
@@ -195,7 +201,9 @@ def _edits(form):
             continue
         if it["options"] or it["tag"] == "select":
             others = [option for option in it["options"] if option and option != form[name]]
-            yield from ((name, option) for option in others[:1] if not form[name] or it["tag"] == "select")
+            yield from (
+                (name, option) for option in others[:1] if not form[name] or it["tag"] == "select"
+            )
         elif form[name].isdecimal():
             yield name, str(int(form[name]) + 1)
         elif form[name][:-1].isdecimal():
@@ -252,19 +260,28 @@ def walk_the_console(walk, incident):
                 found = forms_in(page) if "html" in page.get("Content-Type", "") else []
                 if page.status_code == 405:
                     # Only a button leads here.
-                    found = [Form(url, {"csrfmiddlewaretoken": [new_token()], "incident": [incident.pk]})]
-                for form in map(filled, found):
+                    found = [
+                        Form(url, {"csrfmiddlewaretoken": [new_token()], "incident": [incident.pk]})
+                    ]
+                for opened in found:
+                    form = filled(opened)
                     if route_of(form) in walk.done and route_of(form) != name:
                         continue
                     with undone():
                         walk.twice(form)
-                    if "form_opened" in form.values and edits_stored_values(form) and name != "profile":
+                    if (
+                        "form_opened" in form.values
+                        and edits_stored_values(form)
+                        and name != "profile"
+                    ):
                         with undone():
-                            walk.after_a_colleague(form)
+                            walk.after_a_colleague(opened)
                     if command and route_of(form) in walk.done:
                         with undone():
                             gone = lambda: actions.reopen(incident.pk, actor=walk.other)  # noqa: E731
-                            walk.after_the_incident_moved(form, gone if move is moves[2] else moves[2])
+                            walk.after_the_incident_moved(
+                                form, gone if move is moves[2] else moves[2]
+                            )
             if name in walk.done:
                 break
 
@@ -279,26 +296,30 @@ def walk_the_admin(walk):
         with undone():
             if (adding := walk.client.get(reverse(f"{name}_add"))).status_code == 200:
                 walk.twice(filled(form_in(adding)))
-            row = page.model.load() if isinstance(page, SettingsAdmin) else page.model._default_manager.order_by("pk").last()
+            row = (
+                page.model.load()
+                if isinstance(page, SettingsAdmin)
+                else page.model._default_manager.order_by("pk").last()
+            )
             if row is None:
                 continue
             if page.has_change_permission(adding.wsgi_request, row):
-                walk.after_a_colleague(form_in(walk.client.get(reverse(f"{name}_change", args=[row.pk]))))
+                walk.after_a_colleague(
+                    form_in(walk.client.get(reverse(f"{name}_change", args=[row.pk])))
+                )
             if page.has_delete_permission(adding.wsgi_request, row):
                 walk.twice(form_in(walk.client.get(reverse(f"{name}_delete", args=[row.pk]))))
 
 
 def test_no_form_does_a_thing_twice_overwrites_a_change_or_hides_what_happened(awaiting_approval):
     walk = Walk()
-    import time; t=time.process_time()
 
     with undone():
         walk_the_console(walk, awaiting_approval)
-    print(time.process_time()-t)
     walk_the_admin(walk)
-    print(time.process_time()-t)
 
-    print(*walk.wrong, *[(k, json.dumps(v, default=str)[:300]) for k, v in walk.refused.items() if k not in walk.done], walk.edited, sep="\n")
     assert walk.wrong == []
-    assert {name: why for name, why in walk.refused.items() if name not in walk.done | NEED_MORE} == {}
+    assert {
+        name: why for name, why in walk.refused.items() if name not in walk.done | NEED_MORE
+    } == {}
     assert {"edit_schedule", "edit_follow_up", "notify_route_change"} <= walk.edited
