@@ -21,6 +21,8 @@ from incidents.states import WORKING, Event, Status
 # While the cause is sought, one deadline runs however often news restarts the search.
 _DIAGNOSING = {Status.DETECTED, Status.TRIAGING, Status.INVESTIGATING, Status.RCA_READY}
 _INTERRUPTIONS = (Event.HUMAN_TOOK_OVER, Event.TIMED_OUT)
+# After these, no request for approval is left waiting.
+_DECIDED = {Event.AUTONOMY_AUTO, Event.AUTONOMY_APPROVAL, Event.AUTONOMY_DENIED}
 _HANDED_BACK = {Event.HUMAN_RETRIED, Event.HUMAN_DIAGNOSED, Event.HUMAN_FIXED}
 _CHANGED_FIELDS = (
     "status",
@@ -37,6 +39,7 @@ _CHANGED_FIELDS = (
     "acknowledged_by",
     "paged_since_acknowledged",
     "cause_key",
+    "tier",
     "resolved_at",
 )
 
@@ -69,6 +72,15 @@ def lock_one(incident_id: int) -> Incident:
     return rows.locked(Incident, incident_id)
 
 
+def lock_under_lease(incident_id: int) -> Incident:
+    """`lock_one` and `queue.hold_lease`, in one statement."""
+    try:
+        return rows.locked(Incident, incident_id, provided=queue.holding_lease())
+    except Incident.DoesNotExist:
+        queue.hold_lease()
+        raise
+
+
 def legal_events(incident: Incident) -> list[Event]:
     return [event for event in Event if can_proceed(getattr(incident, event))]
 
@@ -86,8 +98,9 @@ def open_incident(
         deadline_at=now + LifecycleSettings.load().diagnosis_deadline,
         **fields,
     )
-    record_opening(incident, actor, reason or recorded("Incident opened"))
-    _enqueue_follow_ups(incident, before=None, old_deadline=None)
+    with rows.together():
+        record_opening(incident, actor, reason or recorded("Incident opened"))
+        _enqueue_follow_ups(incident, before=None, old_deadline=None)
     return incident
 
 
@@ -119,8 +132,21 @@ def transition(
     Pass the `version` that slow work began with, so that its result cannot move an incident
     which has left that state and come back since.
     """
-    incident = lock_one(incident_id)
-    queue.hold_lease()
+    incident = lock_under_lease(incident_id)
+    return move(incident, event, actor=actor, reason=reason, version=version, **context)
+
+
+@rows.together()
+def move(
+    incident: Incident,
+    event: Event,
+    *,
+    actor: Actor = SYSTEM,
+    reason: str = "",
+    version: int | None = None,
+    **context: Any,
+) -> Incident:
+    """`transition`, for an incident that came from `lock_under_lease` and is still as stored."""
     step = getattr(incident, event)
     if not can_proceed(step):
         raise IllegalTransitionError(incident, event)
@@ -166,17 +192,23 @@ def try_transition(incident_id: int, event: Event, **options: Any) -> Incident |
 def extend_deadline(incident_id: int, until: datetime) -> None:
     """For a wait that ends by itself, such as an approval request or a soak."""
     if Incident.objects.filter(pk=incident_id, deadline_at__lt=until).update(deadline_at=until):
-        queue.enqueue(stages.DEADLINE, incident_id, due_at=until)
+        with rows.together():
+            queue.cancel(stages.DEADLINE, incident_id)
+            queue.enqueue(stages.DEADLINE, incident_id, due_at=until)
 
 
 @transaction.atomic
 def enforce_deadline(incident_id: int) -> None:
-    incident = lock_one(incident_id)
+    time_out_if_late(lock_under_lease(incident_id))
+
+
+def time_out_if_late(incident: Incident) -> None:
+    """Takes what `move` takes."""
     if incident.deadline_at and incident.deadline_at <= clock.now():
         reason = recorded(
             "The deadline passed in the state %(status)s.", status=term(Status(incident.status))
         )
-        transition(incident_id, Event.TIMED_OUT, reason=reason)
+        move(incident, Event.TIMED_OUT, reason=reason)
 
 
 def _deadline(incident: Incident, before: Status, now: datetime) -> datetime | None:
@@ -209,14 +241,16 @@ def _enqueue_follow_ups(
     incident: Incident, before: Status | None, old_deadline: datetime | None
 ) -> None:
     kinds = {stages.ANNOUNCE, stages.JOB_OF_STATE.get(incident.status)}
-    if before == Status.RCA_READY:
+    if before == Status.RCA_READY and incident.last_event not in _DECIDED:
         kinds.add(stages.PLAN)
     if before == Status.RESOLVED:
         # The fix did not hold, so a draft that was made of it must be withdrawn.
         kinds.add(stages.LEARN)
     if before in (Status.REMEDIATING, Status.VERIFYING) and incident.last_event in _INTERRUPTIONS:
         # A plan that waits for a person must let go of its targets now.
-        kinds.add(stages.EXECUTE)
+        kinds |= {stages.EXECUTE, stages.VERIFY}
+    if old_deadline and incident.deadline_at != old_deadline:
+        queue.cancel(stages.DEADLINE, incident.pk)
     follow_ups = [kind.job(incident.pk, incident.status_since) for kind in kinds if kind]
     if incident.deadline_at and incident.deadline_at != old_deadline:
         follow_ups.append(stages.DEADLINE.job(incident.pk, incident.deadline_at))

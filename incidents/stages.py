@@ -3,23 +3,23 @@
 from aiops.jobs.queue import JobKind, Queue
 from incidents.states import Status
 
-TRIAGE = JobKind("incident.triage", Queue.TRIAGE, urgent=True)
+TRIAGE = JobKind("incident.triage", Queue.TRIAGE, urgent=True, shares_reads=True)
 # Starts the investigation at once, because a page is held for it.
-END_GROUP_WAIT = JobKind("incident.end_group_wait", Queue.TRIAGE, urgent=True)
-INVESTIGATE = JobKind("incident.investigate", Queue.INVESTIGATION)
+END_GROUP_WAIT = JobKind("incident.end_group_wait", Queue.TRIAGE, urgent=True, shares_reads=True)
+INVESTIGATE = JobKind("incident.investigate", Queue.INVESTIGATION, shares_reads=True)
 # For an incident that is already with a person. It changes no state.
-LOOK = JobKind("incident.look", Queue.INVESTIGATION)
+LOOK = JobKind("incident.look", Queue.INVESTIGATION, shares_reads=True)
 # Also runs on leaving `rca_ready`, to void a request that is still waiting.
-PLAN = JobKind("incident.plan", Queue.REMEDIATION)
+PLAN = JobKind("incident.plan", Queue.REMEDIATION, shares_reads=True)
 EXECUTE = JobKind("incident.execute", Queue.REMEDIATION)
-VERIFY = JobKind("incident.verify", Queue.REMEDIATION)
+VERIFY = JobKind("incident.verify", Queue.REMEDIATION, shares_reads=True)
 # After a report by hand: reads how the service is, for the gates to compare with later.
 READ_HEALTH = JobKind("incident.read_health", Queue.INVESTIGATION)
-LEARN = JobKind("incident.learn", Queue.INVESTIGATION)
+LEARN = JobKind("incident.learn", Queue.INVESTIGATION, shares_reads=True)
 # Makes a new version of the report, if anything has changed. LEARN ends by enqueuing it.
-REPORT = JobKind("incident.report", Queue.INVESTIGATION)
+REPORT = JobKind("incident.report", Queue.INVESTIGATION, shares_reads=True)
 # Brings pages and chat cards up to date. Enqueue it whenever what they show has changed.
-ANNOUNCE = JobKind("incident.announce", Queue.NOTIFICATION, urgent=True)
+ANNOUNCE = JobKind("incident.announce", Queue.NOTIFICATION, urgent=True, shares_reads=True)
 DEADLINE = JobKind("incident.deadline", Queue.TRIAGE, urgent=True)
 
 JOB_OF_STATE = {

@@ -30,7 +30,8 @@ def proof_of(incident: Incident) -> Proof | None:
     """Only if the gates closed the incident, and a person's confirmation of its cause stands."""
     if incident.last_event != Event.VERIFY_PASSED:
         return None
-    diagnosis, outcome = confirmed_cause(incident), latest_outcome(incident.pk)
+    diagnosis = confirmed_cause(incident)
+    outcome = latest_outcome(incident.pk) if diagnosis else None
     if not (diagnosis and outcome and outcome.verified):
         return None
     ran = outcome.diagnosis == diagnosis and outcome.proposal.steps

@@ -7,7 +7,7 @@ from django.db.models import F, QuerySet
 from django.utils.translation import gettext as _
 
 from aiops.audit import trail
-from aiops.core import clock
+from aiops.core import clock, rows
 from aiops.core.errors import ConflictError, ForbiddenError
 from aiops.core.language import in_language, labelled, recorded, term
 from aiops.core.redaction import redact
@@ -23,7 +23,7 @@ from remediation.actions.base import Risk
 from remediation.execution import executions
 from remediation.models import Approval, ApprovalRequest, Decision, Plan, PolicySettings
 from remediation.planning.builder import plan_digest
-from remediation.policy.decisions import evaluate, permits, require_approver
+from remediation.policy.decisions import JUDGED_BY, evaluate, permits, require_approver
 
 # Keyed by the incident. It needs no write credentials, so the scheduler can stand in for it.
 TIME_OUT = JobKind("approval.time_out", Queue.TRIAGE, urgent=True)
@@ -51,7 +51,6 @@ def open_request(plan: Plan) -> None:
         expires_at=page_at + settings.approval_timeout,
     )
     lifecycle.extend_deadline(plan.incident_id, request.expires_at + _DEADLINE_MARGIN)
-    queue.enqueue(TIME_OUT, plan.incident_id, due_at=page_at)
     if two:
         summary = recorded("Waiting for approval by two people")
     else:
@@ -59,7 +58,9 @@ def open_request(plan: Plan) -> None:
             "Waiting for approval by someone with the %(role)s role",
             role=term(Role(plan.required_role)),
         )
-    _note(request, "approval_requested", SYSTEM, summary)
+    with rows.together():
+        queue.enqueue(TIME_OUT, plan.incident_id, due_at=page_at)
+        _note(request, "approval_requested", SYSTEM, summary)
 
 
 @transaction.atomic
@@ -74,7 +75,8 @@ def approve(request_id: int, *, actor: Actor) -> ApprovalRequest:
         raise ForbiddenError(
             _("This needs two people, and %(actor)s belongs to nobody.") % {"actor": actor.name}
         )
-    if any(given.user_id == actor.user_id for given in request.approvals.all()):
+    given = list(request.approvals.all())
+    if any(approval.user_id == actor.user_id for approval in given):
         raise ConflictError(_("You have approved this already; it needs a second person."))
     decision = evaluate(plan, Decision.Stage.ACTING)
     if not permits(decision, unattended=False):
@@ -82,7 +84,7 @@ def approve(request_id: int, *, actor: Actor) -> ApprovalRequest:
 
     acknowledge(plan.incident_id, actor=actor)
     Approval.objects.create(request=request, at=now, name=actor.name, user_id=actor.user_id)
-    names = [approval.name for approval in request.approvals.all()]
+    names = [*(approval.name for approval in given), actor.name]
     if len(names) < request.people_needed:
         _note(
             request, "approval_given", actor, recorded("Approved; a second person must approve too")
@@ -140,13 +142,15 @@ def _pending(incident_id: int) -> QuerySet[ApprovalRequest]:
 
 def _lock_pending(request_id: int, actor: Actor, role: Role) -> ApprovalRequest:
     actor.require(role)
-    plan = Plan.objects.filter(request=request_id).first()
+    plan = Plan.objects.filter(request=request_id).select_related(*JUDGED_BY).first()
     if plan is None:
         raise ForbiddenError(
             _("Approval request %(request_id)s does not exist.") % {"request_id": request_id}
         )
     incident = lock_for(plan.incident_id, actor, role)
     request = ApprovalRequest.objects.get(pk=request_id)
+    # A plan never changes.
+    request.plan, plan.incident = plan, incident
     if request.state != State.PENDING:
         state = request.get_state_display().lower()
         raise ConflictError(
@@ -175,20 +179,25 @@ def _refuse(request: ApprovalRequest, state: State, actor: Actor, reason: str) -
 def _close(
     request: ApprovalRequest, state: State, actor: Actor, reason: str = "", decided_by: str = ""
 ) -> None:
-    closed = ApprovalRequest.objects.filter(pk=request.pk, state=State.PENDING).update(
-        state=state,
-        decided_at=clock.now(),
-        decided_by=decided_by or actor.name,
-        reason=redact(reason),
-    )
-    if not closed:
+    changes = {
+        "state": state,
+        "decided_at": clock.now(),
+        "decided_by": decided_by or actor.name,
+        "reason": redact(reason),
+    }
+    if not ApprovalRequest.objects.filter(pk=request.pk, state=State.PENDING).update(**changes):
         raise ConflictError(_("Someone else has answered this request."))
-    request.refresh_from_db()
+    vars(request).update(changes)
     with in_language():
         summary = labelled(_("Request %(state)s") % {"state": state.label.lower()}, reason)
-    _note(request, f"approval_{state}", actor, summary)
+    with rows.together():
+        # A void one may have a successor, whose time is still running.
+        if state is not State.VOID:
+            queue.cancel(TIME_OUT, request.plan.incident_id)
+        _note(request, f"approval_{state}", actor, summary)
 
 
+@rows.together()
 def _note(request: ApprovalRequest, event: str, actor: Actor, summary: str) -> None:
     incident_id = request.plan.incident_id
     trail.record(

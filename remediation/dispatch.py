@@ -10,7 +10,6 @@ from aiops.connectors.errors import ConnectorError
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.core.roles import SYSTEM
-from aiops.jobs import queue
 from incidents import lifecycle
 from incidents.models import Incident
 from incidents.states import Event, Status
@@ -26,13 +25,15 @@ def plan_fix(
     incident_id: int, on_planned: Callable[[Plan], None], on_judged: verifier.Judged
 ) -> None:
     """`on_planned` gets the plan once it is stored, before the policy does."""
-    approvals.withdraw_overtaken(incident_id)
     incident = Incident.objects.get(pk=incident_id)
-    planned = incident.plans.filter(incident_version=incident.version)
-    if incident.status != Status.RCA_READY or planned.exists():
+    planned_at = set(incident.plans.values_list("incident_version", flat=True))
+    if planned_at:
+        approvals.withdraw_overtaken(incident_id)
+    if incident.status != Status.RCA_READY or incident.version in planned_at:
         return
-    # A verification that was taken over holds its targets until its next look.
-    verifier.verify(incident_id, on_judged)
+    if planned_at:
+        # A verification that was taken over may still hold its targets.
+        verifier.verify(incident_id, on_judged)
     try:
         diagnosis = incident.diagnoses.current()
         if diagnosis is None or not diagnosis.confirmed:
@@ -48,8 +49,7 @@ def plan_fix(
 
 @transaction.atomic
 def _submit(draft: Draft, on_planned: Callable[[Plan], None]) -> None:
-    incident = lifecycle.lock_one(draft.plan.incident_id)
-    queue.hold_lease()
+    incident = lifecycle.lock_under_lease(draft.plan.incident_id)
     if incident.version != draft.plan.incident_version:
         return
     plan = draft.save()

@@ -10,7 +10,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet, prefetch_related_obj
 from django.db.models.functions import Lower
 from django.utils.translation import gettext_lazy as _
 
-from aiops.core.read_cache import caching_reads
+from aiops.core.configuration import read_once
 from incidents.alerts.confinement import reach_of
 from incidents.alerts.models import Alert
 from incidents.alerts.scope import leading_alerts_of_each
@@ -76,7 +76,7 @@ class Backtest:
         return sum(case.trial.would_match for case in self.cases)
 
 
-@caching_reads()
+@read_once()
 def backtest(
     definition: Definition,
     incidents: QuerySet[Incident],

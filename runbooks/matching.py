@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from django.utils.translation import gettext_noop
 
+from aiops.core.configuration import configuration_read
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from incidents.alerts.matchers import parse_matchers
@@ -52,6 +53,7 @@ def fix_version_id(diagnosis: Diagnosis) -> int | None:
     return link.version_id if link else None
 
 
+@configuration_read
 def by_precedence() -> list[RunbookVersion]:
     return sorted((v for v in active_versions() if not v.problem), key=_precedence)
 

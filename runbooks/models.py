@@ -40,6 +40,7 @@ class Runbook(models.Model):
     deleted_by_file = models.BooleanField(default=False, editable=False)
 
     objects = RunbookQuerySet.as_manager()
+    is_configuration = True
 
     class Meta:
         ordering = ["name"]
@@ -105,6 +106,8 @@ class RunbookVersion(FSMModelMixin, models.Model):
     status_by = models.CharField(blank=True, db_default="", default="")
     status_at = models.DateTimeField(null=True)
     status_note = models.TextField(blank=True, db_default="", default="")
+
+    is_configuration = True
 
     class Meta:
         constraints = [

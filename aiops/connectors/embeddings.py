@@ -18,7 +18,7 @@ from aiops.connectors.deadlines import deadline
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.http import tls_context
 from aiops.connectors.kinds import ConnectionKind
-from aiops.connectors.models import Connection
+from aiops.connectors.models import Connection, all_connections
 from aiops.connectors.openai_api import cause_of, client_options
 from aiops.core.errors import describe
 from aiops.core.redaction import redact
@@ -120,7 +120,7 @@ def _http_client() -> httpx2.Client:
 
 def embedder() -> Embedder | None:
     """From the connection of kind `embeddings`, else the environment, else the default."""
-    if connection := Connection.objects.filter(kind="embeddings").first():
+    if connection := next((it for it in all_connections() if it.kind == "embeddings"), None):
         return _of(connection)
     return environment_embedder()
 

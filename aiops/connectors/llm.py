@@ -17,7 +17,7 @@ from aiops.connectors.deadlines import run_within
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.http import tls_context
 from aiops.connectors.kinds import ConnectionKind
-from aiops.connectors.models import Connection
+from aiops.connectors.models import Connection, all_connections
 from aiops.connectors.openai_api import cause_of, client_options
 from aiops.core.errors import describe
 from aiops.core.types import JsonObject, Schema
@@ -203,7 +203,7 @@ def endpoint(use: Tier) -> Endpoint | None:
                 _("The %(prefix)s* variables are wrong: %(error)s.")
                 % {"prefix": prefix, "error": describe(error)}
             ) from None
-    connections = Connection.objects.filter(kind="llm")
+    connections = (it for it in all_connections() if it.kind == "llm")
     return next((_of(c) for c in connections if c.config.get("use", "main") == use), None)
 
 

@@ -13,6 +13,7 @@ from aiops.connectors import sealing
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.guard import current_guard
 from aiops.connectors.kinds import connection_kind
+from aiops.core.configuration import configuration_read
 from aiops.core.errors import describe
 from aiops.core.secrets import EncryptedField, field_of
 from aiops.core.types import JsonObject, Schema
@@ -75,6 +76,8 @@ class Connection(models.Model):
 
     _entered_secrets: JsonObject | None = None
 
+    is_configuration = True
+
     class Meta:
         ordering = ["name"]
 
@@ -132,11 +135,23 @@ class Connection(models.Model):
         return constant_time_compare(self.secrets_digest, _digest(self, values))
 
 
+@configuration_read
+def all_connections() -> tuple[Connection, ...]:
+    """By name."""
+    return tuple(Connection.objects.order_by("name"))
+
+
+def read_connections(*kinds: str) -> list[Connection]:
+    """Oldest first."""
+    readable = (it for it in all_connections() if it.access == Connection.Access.READ)
+    return sorted((it for it in readable if it.kind in kinds), key=lambda it: it.pk)
+
+
 def read_connection(kind: str, name: str = "") -> Connection:
     """The read connection called `name` or, without a name, the oldest one of its kind."""
-    found = Connection.objects.filter(kind=kind, access=Connection.Access.READ).order_by("pk")
-    if connection := (found.filter(name=name) if name else found).first():
-        return connection
+    for connection in read_connections(kind):
+        if not name or connection.name == name:
+            return connection
     if name:
         problem = _("No %(kind)s connection called %(name)r is configured for reading.")
     else:

@@ -3,8 +3,8 @@ from typing import Any, Self
 from cryptography.fernet import InvalidToken
 from django.db import models, transaction
 
+from aiops.core.configuration import configuration_read
 from aiops.core.language import LANGUAGES, adopt, validate_time_zone
-from aiops.core.read_cache import cached_read
 from aiops.core.secrets import EncryptedField, field_of
 from aiops.core.types import JsonObject
 
@@ -13,8 +13,22 @@ from aiops.core.types import JsonObject
 APP_LABEL = "core"
 
 
+class ConfigurationStamp(models.Model):
+    """Written by triggers alone. See `aiops.core.configuration`."""
+
+    id = models.UUIDField(primary_key=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return str(self.id)
+
+
 class SiteSettings(models.Model):
     """One row of tunables. Until it is saved, the fields' defaults apply."""
+
+    is_configuration = True
 
     class Meta:
         abstract = True
@@ -23,7 +37,7 @@ class SiteSettings(models.Model):
         return str(self._meta.verbose_name).capitalize()
 
     @classmethod
-    @cached_read
+    @configuration_read
     def load(cls) -> Self:
         return cls._default_manager.filter(pk=1).first() or cls(pk=1)
 

@@ -4,26 +4,40 @@ The ORM makes the same queries with 2 ms more of processor time, and only 1 ms i
 They send no signals, and take plain values, not expressions.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from django.db import connection, connections
 from django.db.models import Field, Model
 from django.db.transaction import TransactionManagementError
 
 M = TypeVar("M", bound=Model)
+# A piece of a statement, and its parameters.
+Sql = tuple[str, Sequence[Any]]
 
 
-def locked(model: type[M], pk: int) -> M:
+class _Write(NamedTuple):
+    statement: str
+    values: Sequence[Any]
+    new: Sequence[Model]
+
+
+_pending: ContextVar[list[_Write] | None] = ContextVar("pending_writes", default=None)
+
+
+def locked(model: type[M], pk: int, provided: Sql = ("true", ())) -> M:
     """The row, which others can still refer to but not change until the transaction ends."""
     if not connection.in_atomic_block:
         raise TransactionManagementError("A lock needs a transaction.")
-    columns = _columns(model)
+    columns, (condition, values) = _columns(model), provided
     with connection.cursor() as cursor:
         cursor.execute(
-            f"SELECT {columns.names} FROM {model._meta.db_table} WHERE id = %s FOR NO KEY UPDATE",
-            [pk],
+            f"SELECT {columns.names} FROM {model._meta.db_table} WHERE id = %s AND {condition} "
+            "FOR NO KEY UPDATE",
+            [pk, *values],
         )
         if found := cursor.fetchone():
             return model.from_db(connection.alias, columns.attributes, columns.read(found))
@@ -32,27 +46,64 @@ def locked(model: type[M], pk: int) -> M:
 
 def update(row: Model, names: tuple[str, ...]) -> None:
     columns = _columns(type(row), names)
-    with connection.cursor() as cursor:
-        cursor.execute(
-            f"UPDATE {row._meta.db_table} SET ({columns.names}) = ROW{columns.blanks} "
-            "WHERE id = %s",
-            [*columns.values(row), row.pk],
-        )
+    write(
+        f"UPDATE {row._meta.db_table} SET ({columns.names}) = ROW{columns.blanks} WHERE id = %s",
+        [*columns.values(row), row.pk],
+    )
 
 
-def insert(rows: Sequence[Model], names: tuple[str, ...]) -> None:
-    """Store rows of one model, and give them their ids."""
+def insert(rows: Sequence[Model], names: tuple[str, ...] = ()) -> None:
+    """Store rows of one model, and give them their ids. By default, all their columns."""
     if not rows:
         return
+    names = names or tuple(it.name for it in rows[0]._meta.concrete_fields if not it.primary_key)
     columns = _columns(type(rows[0]), names)
+    write(
+        f"INSERT INTO {rows[0]._meta.db_table} ({columns.names}) "
+        f"VALUES {', '.join([columns.blanks] * len(rows))}",
+        [value for row in rows for value in columns.values(row)],
+        rows,
+    )
+
+
+def write(statement: str, values: Sequence[Any], new: Sequence[Model] = ()) -> None:
+    """An INSERT, UPDATE or DELETE. The ids that it makes go to the `new` rows."""
+    if (pending := _pending.get()) is None:
+        _run([_Write(statement, values, new)])
+    else:
+        pending.append(_Write(statement, values, new))
+
+
+@contextmanager
+def together() -> Iterator[None]:
+    """This module's writes inside, such as audit entries and jobs, are one statement at the end.
+
+    So nothing inside can read them or use their ids, and no two of them may change one row.
+    """
+    if _pending.get() is not None:
+        yield
+        return
+    writes: list[_Write] = []
+    token = _pending.set(writes)
+    try:
+        yield
+    finally:
+        _pending.reset(token)
+    if writes:
+        _run(writes)
+
+
+def _run(writes: list[_Write]) -> None:
+    parts = (f"write{n} AS ({each.statement} RETURNING id)" for n, each in enumerate(writes))
+    ids = (f"ARRAY(TABLE write{n})" for n in range(len(writes)))
     with connection.cursor() as cursor:
         cursor.execute(
-            f"INSERT INTO {rows[0]._meta.db_table} ({columns.names}) "
-            f"VALUES {', '.join([columns.blanks] * len(rows))} RETURNING id",
-            [value for row in rows for value in columns.values(row)],
+            f"WITH {', '.join(parts)} SELECT {', '.join(ids)}",
+            [value for each in writes for value in each.values],
         )
-        for row, (pk,) in zip(rows, cursor.fetchall(), strict=True):
-            row.pk, row._state.adding = pk, False
+        for each, made in zip(writes, cursor.fetchone(), strict=True):
+            for row, pk in zip(each.new, made, strict=False):
+                row.pk, row._state.adding, row._state.db = pk, False, connection.alias
 
 
 class _Columns:

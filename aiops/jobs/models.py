@@ -19,6 +19,9 @@ class Job(models.Model):
     attempts = models.PositiveIntegerField(db_default=0)
     last_error = models.TextField(db_default="", blank=True)
 
+    # The configuration's, at the claim. See `aiops.core.configuration`.
+    stamp: str | None = None
+
     class Meta:
         app_label = APP_LABEL
         indexes = [

@@ -7,6 +7,7 @@ only one run of a kind and key holds a lease at a time.
 """
 
 import threading
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -14,10 +15,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from django.db import IntegrityError, connection, transaction
+from django.db import IntegrityError, connection
 from django.db.models import QuerySet
 
-from aiops.core import clock, rows
+from aiops.core import clock, configuration, rows
 from aiops.core.redaction import redact
 from aiops.jobs.models import Job
 
@@ -42,6 +43,9 @@ class JobKind:
     every: timedelta | None = None
     # It mostly waits for an outside party, and gets a thread of its own. See `aiops.jobs.waiting`.
     waits: bool = False
+    # It shares what other jobs have read of the configuration, and so sees no change made while it
+    # runs. Not for one that changes a target, or the configuration itself.
+    shares_reads: bool = False
 
     def job(self, key: object, due_at: datetime) -> Job:
         return Job(kind=self.name, key=str(key), queue=self.queue, due_at=due_at)
@@ -68,57 +72,62 @@ def enqueue_all(batch: Iterable[Job]) -> None:
     rows.insert(list(batch), ("kind", "key", "queue", "due_at"))
 
 
-# The table is empty one moment and full the next, so its statistics are always wrong. The claim
-# leaves the planner nothing to get wrong: it has no join, and must walk the index in order.
-_FOLLOW_INDEXES = "SET LOCAL enable_sort = off; SET LOCAL enable_seqscan = off; SET LOCAL jit = off"
-_CLAIM = """
-WITH chosen AS (
-    SELECT id, kind, key FROM core_job job
-    WHERE queue = %(queue)s AND due_at <= %(due_by)s AND kind = ANY(%(kinds)s)
-      AND (lease_token IS NOT NULL OR (
-          SELECT id FROM core_job running
-          WHERE running.kind = job.kind AND running.key = job.key
-            AND running.lease_token IS NOT NULL) IS NULL)
-    ORDER BY due_at LIMIT 1 FOR UPDATE SKIP LOCKED
-), folded AS (
-    DELETE FROM core_job WHERE id = ANY(ARRAY(
-        SELECT id FROM core_job
-        WHERE kind = (SELECT kind FROM chosen) AND key = (SELECT key FROM chosen)
-          AND id <> (SELECT id FROM chosen) AND lease_token IS NULL AND due_at <= %(now)s
-        FOR UPDATE SKIP LOCKED))
-)
-UPDATE core_job
-SET lease_token = gen_random_uuid(), due_at = %(lease_end)s, attempts = attempts + 1
-WHERE id = (SELECT id FROM chosen) RETURNING *
+def cancel(kind: JobKind, key: object) -> None:
+    """Drop the jobs that are not yet due, when there is nothing left for them to find."""
+    rows.write(
+        "DELETE FROM core_job WHERE id = ANY(ARRAY(SELECT id FROM core_job WHERE kind = %s "
+        "AND key = %s AND due_at > %s AND lease_token IS NULL FOR UPDATE SKIP LOCKED))",
+        [kind.name, str(key), clock.now()],
+    )
+
+
+# The function is in the migration "cheaper_jobs". With no job, there is still a row for the time.
+_CLAIMED = "id", "kind", "key", "queue", "due_at", "lease_token", "attempts", "last_error"
+_CLAIM = f"""
+SELECT clock_timestamp(), {configuration.STAMP}, {", ".join(_CLAIMED)}
+FROM (SELECT) always LEFT JOIN core_claim_job(%s, %s, %s, %s, %s) ON true
 """
 
 
 def claim(queue: Queue, kinds: Sequence[str], overdue: timedelta = timedelta(0)) -> Job | None:
     """Lease the job that has been due longest, which may be one whose lease has run out."""
     now = clock.now()
-    parameters = {
-        "queue": queue.value,
-        "kinds": list(kinds),
-        "now": now,
-        "due_by": now - overdue,
-        "lease_end": now + LEASE,
-    }
+    parameters = [queue.value, list(kinds), now - overdue, now, now + LEASE]
     while True:
         # Two workers can pick twins at once; the unique index lets one through.
-        with suppress(IntegrityError), transaction.atomic(), connection.cursor() as cursor:
-            cursor.execute(_FOLLOW_INDEXES)
-            return next(iter(Job.objects.raw(_CLAIM, parameters)), None)
+        with suppress(IntegrityError), connection.cursor() as cursor:
+            asked = time.monotonic()
+            cursor.execute(_CLAIM, parameters)
+            told, stamp, *values = cursor.fetchone()
+            clock.note_reading(told, asked=asked)
+            if values[0] is None:
+                return None
+            job = Job.from_db(connection.alias, _CLAIMED, values)
+            job.stamp = stamp
+            return job
 
 
 def renew(job: Job) -> bool:
     return bool(_leased(job).update(due_at=clock.now() + LEASE))
 
 
-@transaction.atomic
+_FINISH = """
+WITH done AS (DELETE FROM core_job WHERE id = %(id)s AND lease_token = %(lease)s RETURNING *)
+INSERT INTO core_job (kind, key, queue, due_at)
+SELECT kind, '', queue, %(next)s FROM done WHERE NOT EXISTS (
+    SELECT FROM core_job WHERE kind = done.kind AND key = '' AND id <> done.id)
+"""
+
+
 def finish(job: Job, kind: JobKind) -> None:
-    deleted, _ = _leased(job).delete()
-    if deleted and kind.every and not Job.objects.filter(kind=job.kind, key="").exists():
-        enqueue(kind, due_at=clock.now() + kind.every)
+    ours = {"id": job.pk, "lease": job.lease_token}
+    with connection.cursor() as cursor:
+        if kind.every:
+            cursor.execute(_FINISH, ours | {"next": clock.now() + kind.every})
+        else:
+            cursor.execute(
+                "DELETE FROM core_job WHERE id = %(id)s AND lease_token = %(lease)s", ours
+            )
 
 
 def retry_later(job: Job, error: str) -> None:
@@ -155,13 +164,19 @@ def hold_lease() -> None:
     Outside a job, as in a web request, there is no lease to lose.
     """
     if job := _running.get():
+        condition, values = holding_lease()
         with connection.cursor() as cursor:
-            cursor.execute(
-                "SELECT 1 FROM core_job WHERE id = %s AND lease_token = %s FOR KEY SHARE",
-                [job.pk, job.lease_token],
-            )
-            if not cursor.fetchone():
+            cursor.execute(f"SELECT {condition}", values)
+            if not cursor.fetchone()[0]:
                 raise LeaseLostError(str(job))
+
+
+def holding_lease() -> rows.Sql:
+    """The same as a condition, for a statement that is made anyway."""
+    if job := _running.get():
+        ours = "SELECT FROM core_job WHERE id = %s AND lease_token = %s FOR KEY SHARE"
+        return f"EXISTS ({ours})", [job.pk, job.lease_token]
+    return "true", []
 
 
 def _leased(job: Job) -> QuerySet[Job]:

@@ -9,7 +9,7 @@ from datetime import timedelta
 
 from django.db import Error, connection
 
-from aiops.core import language, logs
+from aiops.core import configuration, language, logs
 from aiops.core.outages import UNREACHABLE, despite_outage
 from aiops.jobs import queue, waiting
 from aiops.jobs.models import Job
@@ -76,9 +76,10 @@ def _attempt(job: Job) -> None:
 
 def run(job: Job) -> None:
     kind, handler = handlers()[job.kind]
-    language.refresh()
-    with queue.running(job), language.in_language():
-        handler(job.key)
+    with queue.running(job), configuration.as_of(job.stamp if kind.shares_reads else None):
+        language.refresh()
+        with language.in_language():
+            handler(job.key)
     queue.finish(job, kind)
 
 

@@ -8,8 +8,6 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from django.db import Error, connection
-from django.db.models import Count, Max
-from django.db.models.functions import Now
 from kombu.exceptions import OperationalError
 
 from aiops.jobs import queue
@@ -29,6 +27,11 @@ MOST_WAKE_UPS = 4
 STAND_IN_AFTER = timedelta(seconds=3)
 # A broker that takes longer over a wake-up counts as down, and no worker is waited for.
 BROKER_SECONDS = 0.25
+# Twenty times a second, the ORM would be most of what an idle site costs.
+_DUE = """
+SELECT queue, count(DISTINCT key), max(due_at) FROM core_job
+WHERE due_at <= statement_timestamp() GROUP BY queue
+"""
 
 
 def _publish(name: str) -> None:
@@ -47,8 +50,10 @@ class Waker:
         return asked_at is not None and time.monotonic() - asked_at > BROKER_SECONDS
 
     def wake_due(self) -> None:
-        due = Job.objects.filter(due_at__lte=Now()).values_list("queue")
-        for name, subjects, newest in due.annotate(Count("key", distinct=True), Max("due_at")):
+        with connection.cursor() as cursor:
+            cursor.execute(_DUE)
+            due = cursor.fetchall()
+        for name, subjects, newest in due:
             announced, at = self._last.get(name, (None, 0.0))
             if newest != announced or time.monotonic() - at > REPEAT_SECONDS:
                 self._last[name] = newest, time.monotonic()

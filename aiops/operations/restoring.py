@@ -136,7 +136,7 @@ def _clearing() -> str:
     tables = map(connection.ops.quote_name, connection.introspection.table_names())
     with connection.cursor() as cursor:
         cursor.execute(
-            "SELECT oid::regprocedure::text FROM pg_proc WHERE proname ~ '^_?pgtrigger_'"
+            "SELECT oid::regprocedure::text FROM pg_proc WHERE proname ~ '^(_?pgtrigger|core)_'"
         )
         functions = [name for (name,) in cursor]
     drops = [f"TABLE {name}" for name in tables] + [f"FUNCTION {name}" for name in functions]

@@ -25,6 +25,8 @@ class Team(models.Model):
     name = models.CharField(max_length=100, unique=True)
     members = models.ManyToManyField(settings.AUTH_USER_MODEL, blank=True, related_name="teams")
 
+    is_configuration = True
+
     class Meta:
         ordering = ["name"]
 
@@ -99,6 +101,8 @@ class Host(Entry):
     addresses = models.JSONField(default=list, editable=False)
     team = models.ForeignKey(Team, models.SET_NULL, null=True, blank=True)
 
+    is_configuration = True
+
     class Meta:
         ordering = ["name"]
 
@@ -138,6 +142,8 @@ class Service(Entry, PlaceFields):
     hosts = models.ManyToManyField(Host, blank=True, related_name="services")
     # By column, what discovery last wrote there. Any other value is a person's, and stays.
     discovered = models.JSONField(default=dict, db_default={}, editable=False)
+
+    is_configuration = True
 
     class Meta:
         ordering = ["name", *Place._fields]
@@ -187,6 +193,8 @@ class Dependency(models.Model):
     guessed = models.BooleanField(default=False, db_default=False, editable=False)
     last_seen_at = models.DateTimeField(null=True, editable=False)
 
+    is_configuration = True
+
     class Meta:
         verbose_name_plural = "dependencies"
         constraints = [
@@ -216,6 +224,8 @@ class Replica(PlaceFields):
     )
     last_seen_at = models.DateTimeField(null=True, editable=False)
     retired_at = models.DateTimeField(null=True, editable=False)
+
+    is_configuration = True
 
     class Meta:
         constraints = [
@@ -288,6 +298,8 @@ class Target(ResourceFields):
     catalog_host = models.ForeignKey(
         Host, cascade_if_discovered, null=True, editable=False, related_name="targets"
     )
+
+    is_configuration = True
 
     class Meta:
         ordering = ["name"]

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from django.utils.translation import gettext as _
 
+from aiops.core.configuration import configuration_read
 from aiops.core.errors import RefusedError
-from aiops.core.read_cache import cached_read
 from incidents.catalog.environments import PRODUCTION, canonical, crosses, sounds_like_no_production
 from incidents.catalog.models import Target
 from incidents.catalog.resource import Resource
@@ -49,7 +49,7 @@ def targets_for(
     resource: Resource, kinds: Iterable[str] | None = None, through: Collection[str] = ()
 ) -> list[Target]:
     kinds = kind_titles() if kinds is None else kinds
-    resource = _unaliased(resource, _host_aliases())
+    resource = _unaliased(resource, load_host_aliases())
     return [
         target
         for target, its in _registered(*kinds)
@@ -57,14 +57,11 @@ def targets_for(
     ]
 
 
-@cached_read
+@configuration_read
 def _registered(*kinds: str) -> list[tuple[Target, Resource]]:
     targets = Target.objects.filter(kind__in=kinds).select_related("connection")
-    aliases = _host_aliases()
+    aliases = load_host_aliases()
     return [(target, _unaliased(target.resource, aliases)) for target in targets]
-
-
-_host_aliases = cached_read(load_host_aliases)
 
 
 def _unaliased(resource: Resource, aliases: dict[str, str]) -> Resource:
@@ -79,7 +76,7 @@ def closest_targets(fitting: list[Target], resource: Resource) -> list[Target]:
     return [target for target in fitting if shared[target] == max(shared.values())]
 
 
-@cached_read
+@configuration_read
 def _named(name: str, *kinds: str) -> Target | None:
     return Target.objects.filter(name=name, kind__in=kinds).first()
 

@@ -3,6 +3,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from aiops.core.configuration import configuration_read
 from incidents.catalog.environments import crosses
 from incidents.catalog.models import Dependency, Host, Origin, Replica, Service
 from incidents.catalog.places import ANYWHERE, Place
@@ -139,11 +140,17 @@ def _not_overruled(meant: list[Service], place: Place) -> list[Service]:
     return [row for row in meant if row.place.agreement(place) >= max(declared, default=())]
 
 
+@configuration_read
+def load_catalogue() -> Catalogue:
+    return Catalogue()
+
+
 def load_topology(environment: str = "", cluster: str = "", namespace: str = "") -> Topology:
     """For a resource, call it with `*resource.place`. An empty part leaves nothing out."""
-    return Catalogue().topology(Place(environment, cluster, namespace))
+    return load_catalogue().topology(Place(environment, cluster, namespace))
 
 
+@configuration_read
 def load_host_aliases() -> dict[str, str]:
     known = Host.objects.filter(retired_at=None).exclude(aliases=[], addresses=[])
     hosts = known.values_list("name", "aliases", "addresses")

@@ -3,14 +3,13 @@
 from datetime import UTC, datetime
 
 from aiops.connectors.kinds import LogSearch, connection_kind, integrated_kinds
-from aiops.connectors.models import Connection
+from aiops.connectors.models import Connection, read_connections
 from incidents.evidence.probes.base import Scope
 
 
 def log_connections() -> list[Connection]:
     kinds = [name for name, kind in integrated_kinds().items() if kind.service_logs]
-    found = Connection.objects.filter(kind__in=kinds, access=Connection.Access.READ)
-    return list(found.order_by("pk"))
+    return read_connections(*kinds)
 
 
 def place_labels(scope: Scope, service: str) -> dict[str, list[str]]:

@@ -7,7 +7,7 @@ from uuid import uuid4
 from django.db import IntegrityError, transaction
 from django.utils.translation import gettext as _
 
-from aiops.core import clock
+from aiops.core import clock, rows
 from incidents.catalog.models import Team
 from incidents.facts.fold import SCHEMA_VERSION, Event, Op, Standing, State, basis_of, fold
 from incidents.facts.models import FactEvent, FactSnapshot
@@ -32,7 +32,7 @@ def facts_version(incident_id: int) -> int:
     return current(incident_id).plan_version
 
 
-def blockers(incident_id: int) -> list[str]:
+def blockers(snapshot: FactSnapshot) -> list[str]:
     """Why the facts allow no unattended action."""
     wording = {
         Standing.CONFLICT: _("The %(fact)s is in conflict."),
@@ -40,7 +40,7 @@ def blockers(incident_id: int) -> list[str]:
     }
     return [
         wording[fact.standing] % {"fact": field.label.lower()}
-        for field, fact in current(incident_id).state.facts.items()
+        for field, fact in snapshot.state.facts.items()
         if fact.standing in wording
     ]
 
@@ -85,8 +85,8 @@ def replay(snapshot: FactSnapshot) -> State:
 
 def history(incident_id: int) -> dict[Field, list[FactEvent]]:
     """All that was said on each field, oldest first."""
-    rows = FactEvent.objects.filter(incident=incident_id).order_by("pk")
-    return {field: [row for row in rows if row.event.field == field] for field in Field}
+    said = FactEvent.objects.filter(incident=incident_id).order_by("pk")
+    return {field: [row for row in said if row.event.field == field] for field in Field}
 
 
 def report_triage(
@@ -113,7 +113,7 @@ def report_triage(
         for event in statements(seen, {field: value}, source=source, author="triage")
     ]
     if events:
-        update_incident(incident, commit(seen, events).state)
+        update_incident(incident, add(seen, events).state)
 
 
 def open_scope(incident: Incident, summary: str, kind: ScopeKind = ScopeKind.RELAPSE) -> None:
@@ -150,15 +150,19 @@ def _commit_on(base: FactSnapshot, events: Sequence[Event]) -> FactSnapshot:
     stored = FactEvent.objects.filter(incident=base.incident_id, event_id__in=unseen)
     for event_id in stored.values_list("event_id", flat=True):
         del unseen[event_id]
-    if not unseen:
-        return current(base.incident_id)
+    return add(base, list(unseen.values())) if unseen else current(base.incident_id)
 
-    fresh = sorted(unseen.values(), key=lambda event: event.order)
+
+def add(base: FactSnapshot, events: Sequence[Event]) -> FactSnapshot:
+    """`commit`, for events that are new and a `base` that was read under the incident's lock."""
+    if not events:
+        return base
+    fresh = sorted(events, key=lambda event: event.order)
     state, version, now = fold(base.state, fresh, RULES), base.version + 1, clock.now()
     voids_plans = _cause(state) != _cause(base.state) or any(
         event.source is Source.PERSON for event in fresh
     )
-    snapshot = FactSnapshot.objects.create(
+    snapshot = FactSnapshot(
         incident_id=base.incident_id,
         version=version,
         plan_version=version if voids_plans else base.plan_version,
@@ -167,7 +171,7 @@ def _commit_on(base: FactSnapshot, events: Sequence[Event]) -> FactSnapshot:
         rules_version=RULES.version,
         body=state.model_dump(mode="json"),
     )
-    FactEvent.objects.bulk_create(
+    stored = [
         FactEvent(
             incident_id=base.incident_id,
             event_id=event.id,
@@ -176,7 +180,10 @@ def _commit_on(base: FactSnapshot, events: Sequence[Event]) -> FactSnapshot:
             body=event.model_dump(mode="json"),
         )
         for event in fresh
-    )
+    ]
+    with rows.together():
+        rows.insert([snapshot])
+        rows.insert(stored)
     return snapshot
 
 

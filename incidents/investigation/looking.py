@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from aiops.audit import trail
 from aiops.connectors.guard import guarded
-from aiops.core import clock
+from aiops.core import clock, rows
 from aiops.core.language import in_language, recorded, recorded_failure_mode
 from aiops.core.redaction import redact_json
 from aiops.core.roles import Actor
@@ -167,7 +167,7 @@ def _keep(incident: Incident, sight: Sight, scope: Scope) -> Looked:
     found = explain(sight)
     account, cause = tell(sight, found), found.cause
     bare = replace(sight, findings=[replace(it, curves=()) for it in sight.findings], tried={})
-    row = Look.objects.create(
+    row = Look(
         incident=incident,
         at=clock.now(),
         component=cause.component if cause else "",
@@ -176,19 +176,28 @@ def _keep(incident: Incident, sight: Sight, scope: Scope) -> Looked:
         account=asdict(account),
         sight=_SIGHT.dump_python(bare, mode="json"),
     )
-    for finding in [*filter(None, [cause]), *found.effects, *found.others][:_MOST_EVIDENCE]:
-        evidence = keep_finding(incident.pk, row.at, finding, sight.now)
-        if finding is cause:
-            row.checks.add(record_check(_check_of(evidence, finding), evidence))
-    if sight.findings or sight.healthy:
-        kind = trail.Kind.INVESTIGATION
-        trail.record(kind, "looked", LOOK, account.summary, incident_id=incident.pk)
+    kept = [*filter(None, [cause]), *found.effects, *found.others][:_MOST_EVIDENCE]
+    evidence = [_evidence_of(incident.pk, row.at, finding, sight.now) for finding in kept]
+    with rows.together():
+        rows.insert([row])
+        rows.insert(evidence)
+        if sight.findings or sight.healthy:
+            kind = trail.Kind.INVESTIGATION
+            trail.record(kind, "looked", LOOK, account.summary, incident_id=incident.pk)
+    if cause:
+        row.checks.add(record_check(_check_of(evidence[0], cause), evidence[0]))
     return Looked(row, sight, found, scope)
 
 
 def keep_finding(incident_id: int, at: datetime, finding: Finding, now: float) -> Evidence:
+    evidence = _evidence_of(incident_id, at, finding, now)
+    evidence.save()
+    return evidence
+
+
+def _evidence_of(incident_id: int, at: datetime, finding: Finding, now: float) -> Evidence:
     reading = reading_of_finding(finding, now)
-    return Evidence.objects.create(
+    return Evidence(
         incident_id=incident_id,
         at=at,
         probe=FindingProbe.name,

@@ -8,8 +8,9 @@ from functools import partial
 
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.kinds import LogSearch, connection_kind
-from aiops.connectors.models import Connection
+from aiops.connectors.models import Connection, all_connections
 from aiops.connectors.prometheus import Prometheus, default_prometheus
+from aiops.core.configuration import configuration_read
 from aiops.core.registry import integrations
 from incidents.alerts.models import Alert, TriageSettings
 from incidents.alerts.senders.labels import LabelMapping
@@ -69,11 +70,11 @@ def question_for(
         prometheus=_prometheus(scope),
         within={"cluster": here.cluster} | scope.labels,
         includes=lambda labels: is_near(mapping.resource(labels), here),
-        sources=list(
-            sources_of(Target.objects.select_related("connection"), here, topology.host_aliases)
-        ),
+        sources=list(sources_of(_targets(), here, topology.host_aliases)),
         log_stores=partial(_log_stores, log_connections(), scope),
-        examiners=examiners_of(Connection.objects.filter(access=Connection.Access.READ)),
+        examiners=examiners_of(
+            it for it in all_connections() if it.access == Connection.Access.READ
+        ),
         calls=topology.calls,
         partial_calls=topology.partial_calls,
         guessed_calls=topology.guessed_calls,
@@ -91,6 +92,11 @@ def examiners_of(connections: Iterable[Connection]) -> dict[str, Callable[[Quest
     """The connections need not be stored."""
     by_kind = {k: examine for it in integrations().values() for k, examine in it.examiners.items()}
     return {it.name: partial(by_kind[it.kind], it) for it in connections if it.kind in by_kind}
+
+
+@configuration_read
+def _targets() -> tuple[Target, ...]:
+    return tuple(Target.objects.select_related("connection"))
 
 
 def _prometheus(scope: Scope) -> Prometheus | None:

@@ -6,7 +6,7 @@ import numpy as np
 from django.db import transaction
 
 from aiops.audit import trail
-from aiops.core import clock
+from aiops.core import clock, rows
 from aiops.core.language import recorded
 from aiops.core.redaction import redact, redact_json
 from aiops.core.roles import Actor
@@ -51,7 +51,7 @@ def name_suspects(incident: Incident, scope: Scope) -> list[str]:
     with transaction.atomic():
         lifecycle.lock_one(incident.pk).suspects.all().delete()
         suspects = [
-            Suspect.objects.create(
+            Suspect(
                 incident=incident,
                 rank=place,
                 component=redact(each.service),
@@ -63,7 +63,11 @@ def name_suspects(incident: Incident, scope: Scope) -> list[str]:
             for place, each in enumerate(list(listed.values())[:MOST_SUSPECTS], start=1)
         ]
         summary = " ".join([verdict(suspects), *live.problems])
-        trail.record(trail.Kind.INVESTIGATION, "ranked", RANKER, summary, incident_id=incident.pk)
+        with rows.together():
+            rows.insert(suspects)
+            trail.record(
+                trail.Kind.INVESTIGATION, "ranked", RANKER, summary, incident_id=incident.pk
+            )
     return [redact(problem) for problem in live.problems]
 
 

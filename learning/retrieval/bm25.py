@@ -66,12 +66,16 @@ def remove_texts(ids: Sequence[int]) -> None:
     texts.delete()
 
 
-def ranked(collection: Collection, terms: Terms[str], limit: int) -> list[IndexedText]:
+def term_counts(collection: Collection, terms: Terms[str]) -> dict[str, TermCount]:
+    """With the whole collection's under "". Empty if no text has any of the terms."""
     counts = TermCount.objects.filter(collection=collection, term__in=["", *terms], texts__gt=0)
-    frequency = {count.term: count for count in counts}
-    whole = frequency.pop("", None)
-    if not (whole and frequency):
-        return []
+    found = {count.term: count for count in counts}
+    return found if "" in found and len(found) > 1 else {}
+
+
+def ranked(collection: Collection, counts: dict[str, TermCount], limit: int) -> list[IndexedText]:
+    frequency = dict(counts)
+    whole = frequency.pop("")
     weights = {term: idf(whole.texts, count.texts) for term, count in frequency.items()}
 
     rarest: list[str] = []

@@ -77,9 +77,11 @@ def fuse(rankings: Iterable[Sequence[int]]) -> list[tuple[int, float]]:
 
 def _by_words(collection: Collection, query: Query) -> dict[int, list[str]]:
     try:
+        if not (counts := bm25.term_counts(collection, query.terms)):
+            return {}
         with transaction.atomic(), connection.cursor() as cursor:
             cursor.execute("SELECT set_config('statement_timeout', %s, true)", [BM25_TIMEOUT])
-            return {t.pk: list(t.terms) for t in bm25.ranked(collection, query.terms, DEPTH)}
+            return {t.pk: list(t.terms) for t in bm25.ranked(collection, counts, DEPTH)}
     except OperationalError as error:
         logger.warning("Searching by meaning alone: %s", error)
         return {}

@@ -16,7 +16,8 @@ _FIGURE = re.compile(r"\d+(?:\.\d+)?")
 
 
 def registered_target(step: Step) -> Target:
-    target = Target.objects.filter(pk=step.target_id or 0).first()
+    registered = Target.objects.select_related("connection", "write_connection")
+    target = registered.filter(pk=step.target_id or 0).first()
     if target is None or registration(target) != step.registration:
         raise RefusedError(
             _("An admin has changed or removed the target %(target_name)s.")
@@ -53,7 +54,7 @@ def unchanged_snapshot(step: Step) -> Snapshot:
                 _("%(target_name)s has changed: %(changes)s.")
                 % {"target_name": step.target_name, "changes": "; ".join(changes)}
             )
-        if _repeats(step) and expected.bound != step.approved["bound"]:
+        if expected.bound != step.approved["bound"] and _repeats(step):
             # One that works from the present, as "two more", has got a new starting point.
             change = safe(action.preview(target, present).change)
             if not set(_FIGURE.findall(change)) <= set(_FIGURE.findall(step.change)):

@@ -23,9 +23,8 @@ _FAILURES = (State.FAILED, State.UNDONE, State.ROLLED_BACK, State.HELD, State.UN
 
 
 def authorise(plan: Plan, event: Event, actor: Actor) -> None:
-    incident = lifecycle.transition(
-        plan.incident_id, event, actor=actor, reason=plan.summary, version=plan.incident_version
-    )
+    incident = lifecycle.lock_under_lease(plan.incident_id)
+    lifecycle.move(incident, event, actor=actor, reason=plan.summary, version=plan.incident_version)
     Execution.objects.create(
         plan=plan,
         state=State.RUNNING,
@@ -39,9 +38,7 @@ def authorise(plan: Plan, event: Event, actor: Actor) -> None:
 def locked(execution: Execution) -> Iterator[Incident]:
     """A transaction that a worker can enter only while its job still has the lease."""
     with transaction.atomic():
-        incident = lifecycle.lock_one(execution.plan.incident_id)
-        queue.hold_lease()
-        yield incident
+        yield lifecycle.lock_under_lease(execution.plan.incident_id)
 
 
 def stopped(execution: Execution, incident: Incident) -> bool:
@@ -65,11 +62,12 @@ def start_undoing(execution: Execution, reason: str) -> None:
 
 def settle(execution: Execution, incident: Incident, state: State, reason: str = "") -> None:
     """End the execution whatever state the incident is in, and move the incident if it is ours."""
-    _withdraw_tasks(execution)
     if state is State.VERIFIED:
         execution.plan.steps.filter(rollback=True).update(state=Step.State.SKIPPED)
-    now, steps = clock.now(), list(execution.plan.steps.all())
-    told = [execution.reason, sentence(reason), "" if state is State.VERIFIED else _left(steps)]
+    else:
+        _withdraw_tasks(execution)
+    now, steps = clock.now(), [] if state is State.VERIFIED else list(execution.plan.steps.all())
+    told = [execution.reason, sentence(reason), _left(steps)]
     if state is State.UNCERTAIN:
         told.append(recorded("Look at the target, then release it."))
     else:

@@ -25,7 +25,7 @@ from remediation.execution.intents import BACK, FORWARD
 from remediation.models import Decision, Execution, Pause, Reservation, Step
 from remediation.planning import flow
 from remediation.planning.builder import sentence
-from remediation.policy.decisions import lapses, permits, record_decision, targets_of
+from remediation.policy.decisions import JUDGED_BY, lapses, permits, record_decision, targets_of
 from remediation.policy.guards import SITE_LOCK
 
 MAX_REPLANS = 2
@@ -33,6 +33,7 @@ MAX_REPLANS = 2
 MOST_CALLS_AT_ONCE = 4
 
 State, Kind = Execution.State, Step.Kind
+_ACTING = State.RUNNING, State.UNDOING
 
 
 @dataclass
@@ -47,14 +48,16 @@ class _Run:
 
 
 def execute(incident_id: int) -> None:
-    acting = Execution.objects.filter(
-        plan__incident=incident_id, state__in=[State.RUNNING, State.UNDOING]
-    ).select_related("plan")
-    for execution in acting.order_by("pk"):
+    acting = Execution.objects.filter(plan__incident=incident_id, state__in=_ACTING)
+    acting = acting.select_related("plan")
+    for execution in acting.select_related(*(f"plan__{it}" for it in JUDGED_BY)).order_by("pk"):
         run = _Run(execution)
-        while not run.waits and (fresh := acting.filter(pk=execution.pk).first()):
+        while True:
+            _turn(run, list(run.execution.plan.steps.all()))
+            over = run.waits or run.execution.state not in _ACTING
+            if over or not (fresh := acting.filter(pk=execution.pk).first()):
+                break
             run.execution = fresh
-            _turn(run, list(fresh.plan.steps.all()))
 
 
 def _turn(run: _Run, steps: list[Step]) -> None:
@@ -189,8 +192,7 @@ def _has_waited(steps: list[Step]) -> bool:
 def _halted(execution: Execution, incident: Incident) -> bool:
     """A take-over, a time-out or a pause ends the execution before its next call."""
     # The deadline's own job may be waiting behind this one, after an outage.
-    lifecycle.enforce_deadline(incident.pk)
-    incident.refresh_from_db()
+    lifecycle.time_out_if_late(incident)
     if stopped(execution, incident):
         return True
     lock_name(SITE_LOCK)
@@ -201,6 +203,7 @@ def _halted(execution: Execution, incident: Incident) -> bool:
 
 def _admit(execution: Execution, incident: Incident, steps: list[Step]) -> bool:
     """Ask the policy and every guard once more, under the site's lock, and reserve the targets."""
+    execution.plan.incident = incident
     decision = record_decision(execution.plan, Decision.Stage.ACTING)
     if not permits(decision, unattended=execution.unattended):
         state = State.STOPPED if flow.changed_something(steps) else State.NOT_STARTED
@@ -244,8 +247,8 @@ def _hand_to_gates(execution: Execution, incident: Incident, steps: list[Step]) 
         reason = recorded("The conditions left nothing to do.")
         settle(execution, incident, State.NOT_STARTED, f"{results} {reason}")
         return
-    moved = lifecycle.transition(
-        incident.pk, Event.EXECUTION_DONE, reason=results, version=execution.incident_version
+    moved = lifecycle.move(
+        incident, Event.EXECUTION_DONE, reason=results, version=execution.incident_version
     )
     execution.state, execution.incident_version = State.VERIFYING, moved.version
     execution.fixed_at = clock.now()

@@ -7,11 +7,12 @@ from django.utils.translation import gettext_noop
 
 from aiops.audit import trail
 from aiops.connectors.errors import ConnectorError, TooSlowError
-from aiops.core import clock
+from aiops.core import clock, rows
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.core.outages import despite_outage
 from aiops.core.roles import SYSTEM
+from aiops.core.types import JsonObject
 from aiops.jobs import queue
 from incidents import lifecycle, stages
 from remediation.actions.base import (
@@ -57,12 +58,12 @@ BACK = Direction(State.DONE, State.UNDOING, State.UNDONE, State.UNDO_FAILED, Sta
 def intend(step: Step, way: Direction, before: Snapshot | None = None) -> None:
     """Call it under the incident's lock and the lease, and commit before `carry_out`."""
     queue.give_way()
-    if not Step.objects.filter(pk=step.pk, state=way.ready).update(state=way.intended):
-        raise queue.LeaseLostError(f"{step} was taken by another worker.")
-    step.state = way.intended
+    changes: JsonObject = {"state": way.intended}
     if before:
-        step.before, step.started_at = asdict(before), clock.now()
-        step.save(update_fields=["before", "started_at"])
+        changes |= {"before": asdict(before), "started_at": clock.now()}
+    if not Step.objects.filter(pk=step.pk, state=way.ready).update(**changes):
+        raise queue.LeaseLostError(f"{step} was taken by another worker.")
+    vars(step).update(changes)
     _note(step, f"step_{step.state}", step.change if way is FORWARD else step.undo)
 
 
@@ -101,8 +102,7 @@ def recover(step: Step, way: Direction) -> None:
     effect, seen = _look(step, way)
     state = way.succeeded if effect is Effect.APPLIED else way.unknown
     with transaction.atomic():
-        lifecycle.lock_one(step.plan.incident_id)
-        queue.hold_lease()
+        lifecycle.lock_under_lease(step.plan.incident_id)
         if Step.objects.filter(pk=step.pk, state=way.intended).exists():
             _write(
                 step,
@@ -117,8 +117,9 @@ def recover(step: Step, way: Direction) -> None:
 @transaction.atomic
 def _report(step: Step, way: Direction, state: State, result: Result) -> None:
     """Needs no lease: what happened is worth knowing, however late it is told."""
-    lifecycle.lock_one(step.plan.incident_id)
+    lifecycle.lock_one((plan := step.plan).incident_id)
     step.refresh_from_db()
+    step.plan = plan
     if step.state == way.intended:
         _write(step, way, state, result)
     elif step.state == way.unknown:
@@ -176,6 +177,7 @@ def _result(step: Step) -> Result:
     return Result(step.result, step.after)
 
 
+@rows.together()
 def _note(step: Step, event: str, text: str) -> None:
     trail.record(
         trail.Kind.ACTION,

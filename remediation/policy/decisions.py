@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.contrib.auth.models import User
 from django.utils.translation import gettext as _
@@ -14,11 +14,12 @@ from aiops.core.errors import ForbiddenError
 from aiops.core.language import recorded
 from aiops.core.roles import SYSTEM, Actor, Role
 from incidents.actions import require_access
-from incidents.alerts.models import Source
+from incidents.alerts.models import Alert, AlertStatus, Source
 from incidents.catalog.models import Target, Team
 from incidents.catalog.services import load_services
 from incidents.evidence.models import Outcome
 from incidents.facts import store as facts
+from incidents.facts.models import FactSnapshot
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from remediation.actions.base import Risk
@@ -28,6 +29,19 @@ from remediation.planning.proposals import Proposal
 from remediation.policy.autonomy import Case, Limit, case_limits, decide
 from remediation.policy.guards import Reach, guard_limits, read_conditions
 
+# What a decision reads along a plan, and never changes. A caller may load it with the plan.
+JUDGED_BY = "diagnosis", "runbook_plan__version__runbook"
+
+
+class _Alerting(NamedTuple):
+    """What some of an incident's alerts have in common."""
+
+    source: int
+    environment: str
+    about_monitoring: bool
+    status: str
+    quiet: str
+
 
 def evaluate(plan: Plan, stage: Decision.Stage) -> Decision:
     """The decision as things stand, not yet stored."""
@@ -35,17 +49,20 @@ def evaluate(plan: Plan, stage: Decision.Stage) -> Decision:
     proposal = Proposal.model_validate(plan.proposal)
     # A person's report speaks for no environment.
     reporting = Source.with_built_in.exclude(kind=Incident.Origin.MANUAL)
-    alerting_in = plan.incident.alerts.order_by().values_list("environment", flat=True).distinct()
+    kinds = Alert.objects.filter(incident=plan.incident_id).order_by().distinct()
+    alerts = [_Alerting(*row) for row in kinds.values_list(*_Alerting._fields)]
+    known = facts.current(plan.incident_id)
     reach = Reach(
         targets=targets,
         actions=plan.steps.filter(kind=Step.Kind.ACTION, rollback=False).count(),
         plan_id=plan.pk,
         blast_radius=plan.blast_radius,
         cooldown=proposal.cooldown,
-        sources=list(reporting.filter(pk__in=plan.incident.alerts.values("source"))),
-        environments=sorted({plan.incident.environment, *alerting_in} - {""}),
+        sources=list(reporting.filter(pk__in={it.source for it in alerts})),
+        environments=sorted({plan.incident.environment, *(it.environment for it in alerts)} - {""}),
     )
-    decision = judge(_case(plan, proposal, targets), reach, plan.made_from, lapses(plan))
+    case = _case(plan, proposal, targets, alerts, known)
+    decision = judge(case, reach, plan.made_from, lapses(plan, known))
     decision.plan, decision.stage = plan, stage
     return decision
 
@@ -107,9 +124,9 @@ def require_approver(plan: Plan, actor: Actor) -> None:
                 )
 
 
-def lapses(plan: Plan) -> Iterator[str]:
+def lapses(plan: Plan, known: FactSnapshot | None = None) -> Iterator[str]:
     """How the plan, the facts or the approvers differ from what was agreed to."""
-    if facts.facts_version(plan.incident_id) != plan.facts_version:
+    if (known or facts.current(plan.incident_id)).plan_version != plan.facts_version:
         yield recorded("A fact was corrected after the plan was made.")
     if request := getattr(plan, "request", None):
         if request.plan_digest != plan_digest(plan):
@@ -120,7 +137,9 @@ def lapses(plan: Plan) -> Iterator[str]:
 
 
 def targets_of(plan: Plan) -> list[Target]:
-    return list(Target.objects.filter(pk__in=plan.steps.values("target")))
+    return list(
+        Target.objects.filter(pk__in=plan.steps.values("target")).select_related("connection")
+    )
 
 
 def _still_entitled(plan: Plan, approval: Approval) -> bool:
@@ -134,18 +153,25 @@ def _still_entitled(plan: Plan, approval: Approval) -> bool:
     return True
 
 
-def _case(plan: Plan, proposal: Proposal, targets: Sequence[Target]) -> Case:
-    diagnosis = Diagnosis.objects.get(plans=plan)
+def _case(
+    plan: Plan,
+    proposal: Proposal,
+    targets: Sequence[Target],
+    alerts: list[_Alerting],
+    known: FactSnapshot,
+) -> Case:
+    diagnosis = plan.diagnosis or Diagnosis.objects.get(plans=plan)
+    firing = [it for it in alerts if it.status == AlertStatus.FIRING]
     return Case(
         confidence=diagnosis.confidence,
         risk=Risk(plan.risk),
         source=Diagnosis.Source(diagnosis.source),
         trusted=proposal.trusted,
         unchecked=[target.name for target in targets if not _checked(target, diagnosis)],
-        fact_blockers=facts.blockers(plan.incident_id),
+        fact_blockers=facts.blockers(known),
         required_role=Role(plan.required_role),
-        about_monitoring=plan.incident.alerts.filter(about_monitoring=True).exists(),
-        only_quiet_alerts=_are_all_quiet(plan),
+        about_monitoring=any(it.about_monitoring for it in alerts),
+        only_quiet_alerts=bool(firing) and all(it.quiet for it in firing),
         replanned=diagnosis.plans.filter(pk__lt=plan.pk).exists(),
     )
 
@@ -161,8 +187,3 @@ def _checked(target: Target, diagnosis: Diagnosis) -> bool:
         and holding.filter(evidence__component=target.component).exists()
         and all(sibling.component != target.component for sibling in siblings)
     )
-
-
-def _are_all_quiet(plan: Plan) -> bool:
-    firing = plan.incident.alerts.filter(status="firing")
-    return firing.exclude(quiet="").exists() and not firing.filter(quiet="").exists()

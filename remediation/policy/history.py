@@ -16,9 +16,10 @@ Identities = Mapping[Target, list[str]]
 def identities_of(targets: Iterable[Target], plan_id: int) -> Identities:
     """With what their systems said when the plan was made, since none is asked under a lock."""
     identities = {target: registered_identity(target) for target in targets}
-    for step in Step.objects.filter(plan=plan_id, target__in=identities).select_related("target"):
-        if step.target:
-            identities[step.target] += step.identity
+    by_id = {target.pk: its for target, its in identities.items()}
+    steps = Step.objects.filter(plan=plan_id, target__in=by_id)
+    for target_id, identity in steps.values_list("target", "identity"):
+        by_id[target_id] += identity
     return identities
 
 

@@ -79,7 +79,7 @@ def _in_order(execution: Execution, settings: PolicySettings) -> Iterator[tuple[
     alerts = recovery.alerts_to_clear(execution)
     rules = recovery.read_rules(execution, alerts)
     recovered = recovery.recovered(execution, alerts, rules)
-    if _rests_on_a_report(plan.incident) and not plan.proposal.get("verify"):
+    if not plan.proposal.get("verify") and _rests_on_a_report(plan.incident):
         recovered.append(_seen_to_recover(execution, health, observer))
     metric = combine(recovered, recorded("The incident has no alert with a rule."))
     if health.verdict is metric.verdict is Verdict.SKIPPED:

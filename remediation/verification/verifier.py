@@ -9,7 +9,7 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 
 from aiops.audit import trail
-from aiops.core import clock
+from aiops.core import clock, rows
 from aiops.core.durations import format_duration
 from aiops.core.errors import ConflictError, RefusedError
 from aiops.core.language import labelled, recorded
@@ -73,8 +73,12 @@ class Watch:
         return Conclusion.UNKNOWN if late else Conclusion.WAIT, self.soak_until and now + self.soak
 
     def next_try(self, now: datetime) -> datetime:
-        """Soon at first, since most fixes show at once."""
-        due = now + min(max((now - self.fixed_at) / 5, SHORTEST_WAIT), LONGEST_WAIT)
+        """Soon at first, since most fixes show at once. News of an alert also brings a try."""
+        wait = min(max((now - self.fixed_at) / 2, SHORTEST_WAIT), LONGEST_WAIT)
+        if self.passed_at == now:
+            # Outside a soak, a check that fails decides nothing before the time limit is over.
+            wait = LONGEST_WAIT if self.soak_until else max(self.time_limit / 4, SHORTEST_WAIT)
+        due = now + wait
         ends = [self.soak_until, self.watch_until, self.fixed_at + self.time_limit]
         return min([due, *(end for end in ends if end and end > now)])
 
@@ -94,7 +98,7 @@ Judged = Callable[[Execution], None]
 
 def verify(incident_id: int, on_judged: Judged) -> None:
     waiting = Execution.objects.filter(plan__incident=incident_id, state=State.VERIFYING)
-    for execution in waiting.select_related("plan__incident").order_by("pk"):
+    for execution in waiting.select_related("plan__incident", "plan__diagnosis").order_by("pk"):
         settings = PolicySettings.load()
         ours = execution.plan.incident.version == execution.incident_version
         judged = run_gates(execution, settings) if ours else {}
@@ -153,21 +157,35 @@ def verify_manual_fix(
 
 
 def _store(execution: Execution, judged: Mapping[Gate, Judgement]) -> None:
-    before = dict(execution.gates.values_list("gate", "verdict"))
-    execution.gates.exclude(gate__in=judged).delete()
-    for gate, judgement in judged.items():
-        result, _ = GateResult.objects.update_or_create(
-            execution=execution,
-            gate=gate,
-            defaults={
-                "at": clock.now(),
-                "verdict": judgement.verdict,
-                "explanation": judgement.explanation,
-            },
+    stored, now = {result.gate: result for result in execution.gates.all()}, clock.now()
+    if gone := stored.keys() - judged.keys():
+        execution.gates.filter(gate__in=gone).delete()
+    results = {
+        gate: stored.get(gate) or GateResult(execution=execution, gate=gate) for gate in judged
+    }
+    with rows.together():
+        for gate, result in results.items():
+            was = result.verdict
+            result.at, result.verdict = now, judged[gate].verdict
+            result.explanation = judged[gate].explanation
+            if gate in stored:
+                rows.update(result, ("at", "verdict", "explanation"))
+            else:
+                rows.insert([result])
+            if result.verdict != was:
+                _note(execution, f"gate_{result.verdict}", str(result))
+        link = GateResult.checks.through
+        rows.write(
+            f"DELETE FROM {link._meta.db_table} WHERE gateresult_id = ANY(%s::bigint[])",
+            [[result.pk for result in stored.values()]],
         )
-        result.checks.set(judgement.checks)
-        if before.get(gate) != judgement.verdict:
-            _note(execution, f"gate_{judgement.verdict}", str(result))
+    rows.insert(
+        [
+            link(gateresult_id=results[gate].pk, checkresult_id=pk)
+            for gate, judgement in judged.items()
+            for pk in {check.pk for check in judgement.checks}
+        ]
+    )
 
 
 def _conclude(
@@ -221,17 +239,20 @@ def _conclude(
             ),
         )
     else:
-        execution.save(update_fields=["soak_until", "watched_since", "watch_until", "passed_at"])
-        if execution.soak_until and not watch.soak_until:
-            _note(
-                execution,
-                "soak_started",
-                recorded("The gates must hold for %(soak)s", soak=format_duration(soak)),
-            )
-        due = replace(watch, soak_until=execution.soak_until).next_try(now)
-        queue.enqueue(stages.VERIFY, incident.pk, due_at=due)
+        soaks = execution.soak_until and not watch.soak_until
+        watch = replace(watch, soak_until=execution.soak_until, passed_at=execution.passed_at)
+        due = watch.next_try(now)
+        with rows.together():
+            rows.update(execution, ("soak_until", "watched_since", "watch_until", "passed_at"))
+            if soaks:
+                told = recorded("The gates must hold for %(soak)s", soak=format_duration(soak))
+                _note(execution, "soak_started", told)
+            queue.cancel(stages.VERIFY, incident.pk)
+            queue.enqueue(stages.VERIFY, incident.pk, due_at=due)
         end = execution.holds_until or watch.fixed_at + watch.time_limit
-        lifecycle.extend_deadline(incident.pk, max(end, due) + _DEADLINE_MARGIN)
+        until = max(end, due) + _DEADLINE_MARGIN
+        if incident.deadline_at and incident.deadline_at < until:
+            lifecycle.extend_deadline(incident.pk, until)
 
 
 def _note(execution: Execution, event: str, summary: str) -> None:

@@ -77,7 +77,9 @@ def test_names_are_cut_into_words_in_both_languages():
 def test_the_ranking_is_okapi_bm25():
     texts = index(["disk disk disk", "disk full", "disk slow and long and more words", "cpu full"])
 
-    ranked = bm25.ranked(Collection.PROVEN, ["disk", "full"], 10)
+    ranked = bm25.ranked(
+        Collection.PROVEN, bm25.term_counts(Collection.PROVEN, ["disk", "full"]), 10
+    )
 
     assert [texts[text.pk] for text in ranked][:2] == ["disk full", "cpu full"]
     assert len(ranked) == 4

@@ -22,7 +22,6 @@ def run_jobs(*kinds):
     """Run due jobs, of `kinds` or of any kind, until none is left. A handler's error is raised."""
     names = [kind.name for kind in kinds] or list(handlers())
     for _ in range(10_000):
-        # A claim takes five statements, so only the queues that have something due are asked.
         due = Job.objects.filter(kind__in=names, due_at__lte=clock.now())
         busy = set(due.values_list("queue", flat=True))
         job = next(filter(None, (queue.claim(q, names) for q in queue.Queue if q in busy)), None)

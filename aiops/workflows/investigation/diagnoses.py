@@ -21,11 +21,18 @@ TIER_OF = {
 }
 
 
-def store_diagnosis(incident: Incident, conclusion: Conclusion, *, confirmed: bool) -> Diagnosis:
-    """Call it under the incident's lock."""
-    if confirmed and _is_second_fault(incident, conclusion):
+def store_diagnosis(
+    incident: Incident,
+    conclusion: Conclusion,
+    *,
+    confirmed: bool,
+    facts: FactSnapshot | None = None,
+) -> Diagnosis:
+    """Call it under the incident's lock, and give the `facts` if they were read under it."""
+    facts = facts or store.current(incident.pk)
+    if confirmed and _is_second_fault(incident, conclusion, facts):
         store.open_scope(incident, conclusion.summary, ScopeKind.SECOND_FAULT)
-    facts = store.current(incident.pk)
+        facts = store.current(incident.pk)
     # A guess that nothing supports is shown, but not stated as a fact.
     if confirmed or conclusion.confidence > 0:
         facts = _state_cause(incident, facts, conclusion, confirmed)
@@ -51,7 +58,8 @@ def store_diagnosis(incident: Incident, conclusion: Conclusion, *, confirmed: bo
         environment=incident.environment,
         **conclusion.resource.parts(),
     )
-    diagnosis.decisive_checks.set(conclusion.checks)
+    if conclusion.checks:
+        diagnosis.decisive_checks.add(*conclusion.checks)
     if conclusion.runbook_version_id:
         RunbookMatch.objects.create(diagnosis=diagnosis, version_id=conclusion.runbook_version_id)
     if conclusion.proposal and conclusion.fix_version_id:
@@ -59,9 +67,9 @@ def store_diagnosis(incident: Incident, conclusion: Conclusion, *, confirmed: bo
     return diagnosis
 
 
-def _is_second_fault(incident: Incident, conclusion: Conclusion) -> bool:
+def _is_second_fault(incident: Incident, conclusion: Conclusion, facts: FactSnapshot) -> bool:
     """New alerts have led to another confirmed cause, beside one that nobody has disputed."""
-    blamed = store.current(incident.pk).state.facts[Field.COMPONENT]
+    blamed = facts.state.facts[Field.COMPONENT]
     return (
         incident.last_event == Event.NEW_ALERT_MERGED
         and blamed.value not in ("", str(conclusion.resource))
@@ -95,7 +103,7 @@ def _state_cause(
         "explicit": False,
         "author": "recent changes",
     }
-    return store.commit(
+    return store.add(
         facts,
         [e.model_copy(update=inferred) if e.field == Field.SUSPECTED_CHANGE else e for e in events],
     )

@@ -175,20 +175,20 @@ class _Ladder:
 
     @transaction.atomic
     def _conclude(self, conclusion: Conclusion, objection: str, tier: int | None = None) -> None:
-        incident = lifecycle.lock_one(self.incident.pk)
+        incident = lifecycle.lock_under_lease(self.incident.pk)
         if incident.version != self.incident.version:
             return
-        if store.facts_version(incident.pk) != self.facts.plan_version:
+        facts = store.current(incident.pk)
+        if facts.plan_version != self.facts.plan_version:
             # A person corrected a fact meanwhile, and the conclusion has not been held against it.
             queue.enqueue(stages.INVESTIGATE, incident.pk)
             return
-        diagnosis = store_diagnosis(incident, conclusion, confirmed=not objection)
+        diagnosis = store_diagnosis(incident, conclusion, confirmed=not objection, facts=facts)
         incident.tier = tier or TIER_OF[conclusion.source]
-        incident.save(update_fields=["tier"])
         if objection and self.looked.sight.tried and not self.looked.explanation.confirmed:
             ask_for_second_look(incident.pk)
-        lifecycle.transition(
-            incident.pk,
+        lifecycle.move(
+            incident,
             Event.RCA_INSUFFICIENT if objection else Event.RCA_CONFIRMED,
             reason=f"{objection} {conclusion.summary}".strip(),
             diagnosis=diagnosis.pk,

@@ -53,7 +53,8 @@ def merge_by_cause(incident_id: int, cause: str) -> bool:
     `cause` is an opaque key, empty for none. Returns whether this incident was merged away.
     Call it outside any transaction: of two looks that end together, one must see the other's key.
     """
-    Incident.objects.open().filter(pk=incident_id).update(cause_key=cause)
+    if Incident.objects.open().filter(pk=incident_id).update(cause_key=cause) and not cause:
+        return False
     incident = Incident.objects.get(pk=incident_id)
     if cause:
         alike = Incident.objects.open().filter(cause_key=cause, environment=incident.environment)

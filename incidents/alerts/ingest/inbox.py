@@ -14,7 +14,7 @@ from incidents.alerts.envelope import Envelope
 from incidents.alerts.models import Delivery
 from incidents.alerts.senders import Parsed
 
-DRAIN = JobKind("alerts.drain_inbox", Queue.TRIAGE, urgent=True)
+DRAIN = JobKind("alerts.drain_inbox", Queue.TRIAGE, urgent=True, shares_reads=True)
 # For each source and outcome, so that a flood of refusals pushes out nothing else.
 KEPT_DELIVERIES = 20
 BATCH_ALERTS = 2000

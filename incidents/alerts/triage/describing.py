@@ -19,7 +19,7 @@ from incidents.catalog.environments import PRODUCTION
 from incidents.catalog.models import Host, Team
 from incidents.catalog.places import Place
 from incidents.catalog.resource import RESOURCE_PARTS
-from incidents.catalog.topology import Catalogue, Topology
+from incidents.catalog.topology import Catalogue, Topology, load_catalogue
 from incidents.context import IncidentContext, RecentChange
 from incidents.facts.rules import Field
 from incidents.facts.store import current, current_of_each, report_triage
@@ -38,7 +38,7 @@ class Site:
     """The settings and the catalogue, each read at most once for a batch."""
 
     settings: TriageSettings = field(default_factory=TriageSettings.load)
-    catalogue: Catalogue = field(default_factory=Catalogue)
+    catalogue: Catalogue = field(default_factory=load_catalogue)
 
     @cached_property
     def subjects(self) -> SubjectReader:

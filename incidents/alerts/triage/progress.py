@@ -27,14 +27,17 @@ _BY_A_PERSON = (Event.HUMAN_DIAGNOSED, Event.HUMAN_RETRIED)
 @transaction.atomic
 def advance(incident_id: int) -> None:
     """Take each step that is due, and ask to be called again when the next one is."""
-    incident, site, now = lifecycle.lock_one(incident_id), Site(), clock.now()
+    incident, site, now = lifecycle.lock_under_lease(incident_id), Site(), clock.now()
     triage = IncidentTriage.objects.filter(pk=incident_id).first()
     if triage and triage.stale and triage.covered and incident.context:
         recount(incident, triage)
     elif triage and triage.stale:
         describe(incident, site)
+    if incident.status == Status.VERIFYING:
+        # The gates are tried seldom while all is well, and this is news of the alerts.
+        queue.enqueue(stages.VERIFY, incident_id)
     if incident.status == Status.DETECTED:
-        incident = lifecycle.transition(incident_id, Event.PREPROCESS_START)
+        lifecycle.move(incident, Event.PREPROCESS_START)
 
     if triage and triage.has_news and incident.status == Status.ESCALATED:
         last = triage.investigated_at or triage.opened_at
@@ -47,7 +50,7 @@ def advance(incident_id: int) -> None:
     steps = [step for rule in rules if (step := rule(incident, triage, site.settings))]
     if due := [(event, reason) for at, event, reason in steps if at <= now]:
         event, reason = due[0]
-        lifecycle.transition(incident_id, event, reason=reason)
+        lifecycle.move(incident, event, reason=reason)
         _note_investigation(incident_id, now)
     queue.enqueue_all(stages.TRIAGE.job(incident_id, at) for at, _, _ in steps if at > now)
 

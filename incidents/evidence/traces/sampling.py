@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.kinds import connection_kind, integrated_kinds
-from aiops.connectors.models import Connection
+from aiops.connectors.models import Connection, read_connections
 from aiops.connectors.traces import Search, Span, Trace, TraceStore
 from incidents.evidence.probes.base import Scope
 from incidents.evidence.traces.comparison import Comparison, Sample, compare
@@ -26,7 +26,7 @@ _RECENT_SECONDS = 600
 
 def trace_connections() -> list[Connection]:
     kinds = [name for name, kind in integrated_kinds().items() if kind.traces]
-    return list(Connection.objects.filter(kind__in=kinds, access=Connection.Access.READ))
+    return sorted(read_connections(*kinds), key=lambda it: it.name)
 
 
 def open_store(connection: Connection) -> TraceStore:

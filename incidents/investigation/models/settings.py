@@ -94,6 +94,8 @@ class RankerQuery(models.Model):
         "name its service.",
     )
 
+    is_configuration = True
+
     class Meta:
         ordering = ["name"]
         verbose_name_plural = "ranker queries"

@@ -14,6 +14,7 @@ from aiops.connectors.errors import ConnectorError
 from aiops.connectors.kinds import LogSearch
 from aiops.connectors.prometheus_replies import Point
 from aiops.core import clock
+from aiops.core.configuration import configuration_read
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.core.redaction import redact
@@ -152,12 +153,17 @@ def read_logs(live: LiveCase, services: list[str], scope: Scope) -> None:
     live.case = replace(live.case, logs=[line for some in lines.values() for line in some])
 
 
-def _queries(defaults: list[Query], window: str) -> list[Query]:
-    """Those for one service come first, and so win over the general ones."""
-    configured = [
+@configuration_read
+def _configured_queries() -> tuple[Query, ...]:
+    return tuple(
         Query(row.metric, row.query, row.service.name if row.service else "")
         for row in RankerQuery.objects.select_related("service")
-    ]
+    )
+
+
+def _queries(defaults: list[Query], window: str) -> list[Query]:
+    """Those for one service come first, and so win over the general ones."""
+    configured = _configured_queries()
     replaced = {query.metric for query in configured if not query.service}
     chosen = sorted(configured, key=lambda query: not query.service)
     chosen += [query for query in defaults if query.metric not in replaced]

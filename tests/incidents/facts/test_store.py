@@ -56,10 +56,12 @@ def test_two_people_who_differ_over_one_page_make_a_conflict_that_blocks(respond
     latest = correct(incident.pk, Field.COMPONENT, "cache", actor=approver, seen_version=1)
 
     assert latest.state.facts[Field.COMPONENT].standing is Standing.CONFLICT
-    assert store.blockers(incident.pk) == ["The root-cause component is in conflict."]
+    assert store.blockers(store.current(incident.pk)) == [
+        "The root-cause component is in conflict."
+    ]
 
     correct(incident.pk, Field.COMPONENT, "db", actor=approver, seen_version=latest.version)
-    assert store.blockers(incident.pk) == []
+    assert store.blockers(store.current(incident.pk)) == []
 
 
 def test_a_correction_sends_a_diagnosed_incident_back(responder):
