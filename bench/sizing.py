@@ -6,12 +6,17 @@ It starts what `aiops up` starts, in a temporary folder, with no model and no em
 counts and CPU seconds, so other work on the machine hardly changes them. What the idle
 installation uses in the same time is taken off. Stored bytes are the growth of all tables and
 indexes, after a vacuum. The measuring's own queries are not counted.
+
+An incident is counted with all that it sets off: its pages, its second look, and the whole watch
+after a fix. The look's readings, which grow with the estate, are then taken again alone, and shown
+as a part of that.
 """
 
 import argparse
 import json
 import os
 import re
+import subprocess
 import tempfile
 import threading
 import time
@@ -63,7 +68,7 @@ class Site:
         assert not failures, f"{path} refused {failures} requests"
 
     def wait_for(self, statement, rows):
-        deadline = time.monotonic() + 600
+        deadline = time.monotonic() + 900
         while len(found := self.database.execute(statement).fetchall()) != rows:
             assert time.monotonic() < deadline, f"{len(found)} rows, not {rows}: {statement}"
             time.sleep(0.5)
@@ -137,6 +142,7 @@ def one_alert_each(services, name, started, status="firing"):
 def escalate(site, services):
     site.post(one_alert_each(services, "Unheard", datetime.now(UTC).isoformat()))
     site.wait_for(_incidents(services, "escalated"), len(services))
+    site.wait_for("SELECT 1 FROM core_job WHERE kind = 'incident.look'", 0)
 
 
 def fix(site, services):
@@ -181,6 +187,13 @@ def report(name, used, count):
     print("|", " | ".join([*cells, ", ".join(f"{p} {cpu[p]:.2f}" for p in most)]), "|", flush=True)
 
 
+def report_look(site, services):
+    done = site.stack.run("bench.look_cost", "first", *services, stdout=subprocess.PIPE, check=True)
+    seconds, queries = json.loads(done.stdout)
+    cells = [f"{1000 * seconds / len(services):,.2f}", f"{queries / len(services):,.2f}"]
+    print("| Of which the look's readings |", " | ".join(cells), "| | | |", flush=True)
+
+
 def measure(site, alerts, incidents):
     names = [f"disk-{number}" for number in range(incidents + 1)]
     with pager() as url:
@@ -210,7 +223,9 @@ def measure(site, alerts, incidents):
         report("New alert, alone", site.cost(trickle), len(singles))
         unknown = [f"unknown-{number}" for number in range(incidents)]
         report("Incident, escalated", site.cost(lambda: escalate(site, unknown)), incidents)
+        report_look(site, unknown)
         report("Incident, fixed", site.cost(lambda: fix(site, names[1:])), incidents)
+        report_look(site, names[1:])
 
 
 def main():

@@ -129,6 +129,8 @@ class Incident(FSMModelMixin, ResourceFields):
 
     objects = IncidentQuerySet.as_manager()
 
+    wait_ends = "deadline_at", "snoozed_until"
+
     class Meta:
         indexes = [
             models.Index(fields=["status", "-id"], name="incident_by_status"),

@@ -11,6 +11,7 @@ from django.db import Error, connection
 from kombu.exceptions import OperationalError
 
 from aiops.jobs import queue
+from aiops.jobs.clock_steps import follow_clock
 from aiops.jobs.models import Job
 from aiops.jobs.queue import Queue
 from aiops.jobs.registry import handlers
@@ -98,6 +99,7 @@ def run_scheduler(stop: threading.Event) -> None:
     steps: list[tuple[Callable[[], None], float]] = [
         (waker.wake_due, POLL_SECONDS),
         (keep_periodic_jobs, 10),
+        (follow_clock, 1),
         (StandIn(Queue.TRIAGE, waker).poll, POLL_SECONDS),
         (StandIn(Queue.NOTIFICATION, waker).poll, POLL_SECONDS),
     ]

@@ -137,6 +137,8 @@ class Step(models.Model):
     result = models.TextField(blank=True)
     undo_result = models.TextField(blank=True)
 
+    wait_ends = ("due_at",)
+
     class Meta:
         ordering = ["plan_id", "position"]
         constraints = [models.UniqueConstraint(fields=["plan", "position"], name="step_in_order")]
@@ -209,6 +211,8 @@ class ApprovalRequest(models.Model):
     decided_at = models.DateTimeField(null=True)
     decided_by = models.CharField(blank=True)
     reason = models.TextField(blank=True)
+
+    wait_ends = "page_at", "expires_at"
 
     def __str__(self) -> str:
         return _("Request %(pk)s (%(name)s)") % {

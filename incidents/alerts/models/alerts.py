@@ -108,6 +108,8 @@ class Alert(ResourceFields):
     )
     quiet = models.CharField(choices=Quiet, blank=True, default="", db_default="", editable=False)
 
+    wait_ends = "expires_at", "refires_at"
+
     class Meta:
         constraints = [
             models.UniqueConstraint(
@@ -194,6 +196,8 @@ class IncidentTriage(models.Model):
     flapping = models.BooleanField(default=False)
     # A person split it, so triage does not merge it again.
     kept_apart = models.BooleanField(default=False)
+
+    last_times = "opened_at", "alerts_changed_at", "investigated_at"
 
     def __str__(self) -> str:
         return _("Triage of #%(pk)s") % {"pk": self.pk}

@@ -30,6 +30,8 @@ class Inspection(Scheduled, ResourceFields):
         related_name="+",
     )
 
+    last_times = ("last_run_at",)
+
     def clean(self) -> None:
         super().clean()
         with blaming("definition"):

@@ -117,7 +117,8 @@ def _investigating(
     incident: Incident, triage: IncidentTriage | None, settings: TriageSettings
 ) -> Step | None:
     if incident.status == Status.TRIAGING:
-        return incident.created_at + settings.group_wait, Event.PREPROCESS_DONE, ""
+        since = min(incident.created_at, triage.opened_at) if triage else incident.created_at
+        return since + settings.group_wait, Event.PREPROCESS_DONE, ""
     if triage and triage.has_news and incident.status in _INVESTIGATED:
         if incident.last_event in _BY_A_PERSON and incident.status_since > triage.alerts_changed_at:
             return None

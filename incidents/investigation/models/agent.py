@@ -51,6 +51,8 @@ class AgentRun(models.Model):
     # What was wrong with the latest reply, for the model to mend.
     objections = models.JSONField(default=list)
 
+    wait_ends = ("deadline_at",)
+
     class Meta:
         get_latest_by = "id"
         constraints = [

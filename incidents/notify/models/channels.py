@@ -83,6 +83,8 @@ class Channel(HasSecrets):
 
     objects = ChannelQuerySet.as_manager()
 
+    wait_ends = ("paused_until",)
+
     class Meta:
         ordering = ["name"]
 

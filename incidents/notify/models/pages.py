@@ -36,6 +36,8 @@ class Announcement(models.Model):
     # Why nobody has been reached, although somebody must be.
     unreached = models.TextField(blank=True)
 
+    wait_ends = ("held_until",)
+
     class Meta:
         indexes = [
             models.Index(fields=["incident"], condition=~Q(unreached=""), name="nobody_reached"),
@@ -58,6 +60,8 @@ class Escalation(models.Model):
     people = models.ManyToManyField(settings.AUTH_USER_MODEL, related_name="+")
     # When the next level is paged; None once acknowledged, or if the route has ended.
     next_at = models.DateTimeField(null=True)
+
+    wait_ends = ("next_at",)
 
     class Meta:
         constraints = [
@@ -89,6 +93,8 @@ class PagedPerson(models.Model):
     # They were asked for by name and have not answered, which nobody else can do for them.
     called_in = models.BooleanField(default=False, db_default=False)
 
+    wait_ends = ("next_at",)
+
     class Meta:
         constraints = [models.UniqueConstraint(fields=["incident", "user"], name="person_once")]
 
@@ -112,6 +118,9 @@ class Message(models.Model):
     # Since it was last delivered.
     failures = models.PositiveIntegerField(default=0)
     last_error = models.TextField(blank=True)
+
+    # However long it has been due, it is sent.
+    last_times = ("due_at",)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["incident", "channel"], name="message_once")]
