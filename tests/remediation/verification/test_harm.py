@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from aiops.core import clock
+from aiops.jobs import queue
 from incidents import actions, stages
 from incidents.alerts.ingest.reports import report_incident
 from incidents.evidence.checks import Check
@@ -78,7 +79,9 @@ def test_an_alert_that_comes_back_during_the_watch_fails_the_fix(cart, timeline)
     attach_alert(incident, status="resolved")
     run_jobs(*FIXING)
     attach_alert(incident, status="resolved", ends_at=clock.now())
-    after(timeline, minutes=1)
+    # As intake does for each incident whose alerts have changed.
+    queue.enqueue(stages.TRIAGE, incident.pk)
+    run_jobs(stages.TRIAGE, *FIXING)
     assert "came back after the fix" in fresh(incident).status_reason
     assert cart.value == 0
 
