@@ -41,7 +41,7 @@ END $$
 
 
 class Migration(migrations.Migration):
-    dependencies = [("core", "0005_wider_connections_scope")]
+    dependencies = [("core", "0006_submissions")]
 
     operations = [
         migrations.CreateModel(
