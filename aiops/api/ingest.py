@@ -13,6 +13,7 @@ from django.urls import re_path
 from django.views.decorators.csrf import csrf_exempt
 
 from aiops.core.outages import UNREACHABLE, FreezeWatch
+from aiops.core.types import JsonObject
 from incidents.alerts.ingest import webhook
 
 logger = logging.getLogger(__name__)
@@ -26,6 +27,9 @@ _EXTRA_HEADERS: dict[int, list[tuple[str, str]]] = {
 }
 _UNAVAILABLE = "The database is unavailable. Try again."
 _watch = FreezeWatch()
+
+# The status, the headers and the body.
+Reply = tuple[int, list[tuple[str, str]], bytes]
 
 
 def wrap(application: WSGIApplication) -> WSGIApplication:
@@ -42,7 +46,7 @@ def wrap(application: WSGIApplication) -> WSGIApplication:
 def _serve_page(
     application: WSGIApplication, environ: WSGIEnvironment, start_response: StartResponse
 ) -> Iterable[bytes]:
-    """Pages share the webhook's threads, so they must not wait for a frozen database either."""
+    """Pages must not wait for a frozen database either, or /healthz would find no thread."""
     if _watch.frozen and environ["PATH_INFO"] != "/healthz":
         headers = _EXTRA_HEADERS[HTTPStatus.SERVICE_UNAVAILABLE]
         start_response("503 Service Unavailable", [("Content-Type", "text/plain"), *headers])
@@ -61,19 +65,19 @@ def ingest(request: HttpRequest) -> HttpResponse:
 urlpatterns = [re_path(f"^{PREFIX[1:]}", ingest, name="ingest")]
 
 
-def _answer(
-    environ: Mapping[str, Any], read: Callable[[int], bytes]
-) -> tuple[int, list[tuple[str, str]], bytes]:
-    if environ["REQUEST_METHOD"] == "POST":
-        status, reply = _receive(_request(environ, read))
-    else:
-        status, reply = HTTPStatus.METHOD_NOT_ALLOWED, {"error": "Send alerts with POST."}
+def _answer(environ: Mapping[str, Any], read: Callable[[int], bytes]) -> Reply:
+    if environ["REQUEST_METHOD"] != "POST":
+        return encoded(HTTPStatus.METHOD_NOT_ALLOWED, {"error": "Send alerts with POST."})
+    return encoded(*receive([request_of(environ, read)])[0])
+
+
+def encoded(status: int, reply: JsonObject) -> Reply:
     body = json.dumps(reply).encode()
     headers = [("Content-Type", "application/json"), ("Content-Length", str(len(body)))]
     return int(status), headers + _EXTRA_HEADERS.get(status, []), body
 
 
-def _request(environ: Mapping[str, Any], read: Callable[[int], bytes]) -> webhook.Request:
+def request_of(environ: Mapping[str, Any], read: Callable[[int], bytes]) -> webhook.Request:
     name, slash, suffix = environ["PATH_INFO"].removeprefix(PREFIX).partition("/")
     headers = {
         key[5:].lower().replace("_", "-"): value
@@ -94,7 +98,8 @@ def _request(environ: Mapping[str, Any], read: Callable[[int], bytes]) -> webhoo
     )
 
 
-def _receive(request: webhook.Request) -> webhook.Answer:
+def receive(requests: list[webhook.Request]) -> list[webhook.Answer]:
+    """All are for one source."""
     # A kept connection may date from before a restart of the database, and some senders never
     # retry. So a failure on one gets a second try on a new one.
     for _ in range(2 if connection.connection else 1):
@@ -102,10 +107,8 @@ def _receive(request: webhook.Request) -> webhook.Answer:
             break
         try:
             with _watch.request():
-                # Here, and not in the source's queue, where the time-outs would add up.
-                connection.ensure_connection()
-                return webhook.receive(request)
+                return webhook.receive(requests)
         except UNREACHABLE as error:
             logger.warning("A webhook cannot reach the database: %s", error)
             connection.close()
-    return HTTPStatus.SERVICE_UNAVAILABLE, {"error": _UNAVAILABLE}
+    return [(HTTPStatus.SERVICE_UNAVAILABLE, {"error": _UNAVAILABLE})] * len(requests)

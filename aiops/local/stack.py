@@ -153,10 +153,10 @@ def _warn_if_unreachable(broker: str) -> None:
 
 
 def web_command(address: str, port: int) -> list[str]:
-    web = ["granian", "--interface=wsgi", f"--host={address}", f"--port={port}", "--no-ws"]
+    web = ["granian", "--interface=asginl", f"--host={address}", f"--port={port}", "--no-ws"]
     # One process, unless granian's own GRANIAN_WORKERS asks for more.
-    web += ["--blocking-threads=8", "--respawn-failed-workers"]
-    return [*web, "--workers-kill-timeout=3", "aiops.wsgi:application"]
+    web += ["--task-impl=asyncio", "--backpressure=4096", "--respawn-failed-workers"]
+    return [*web, "--workers-kill-timeout=3", "aiops.asgi:application"]
 
 
 def _parts(folder: Path, address: str, port: int) -> list[Program]:

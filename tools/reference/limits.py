@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from django.conf import settings
 
-from aiops.api import pagination, parsers
+from aiops.api import pagination, parsers, uploads
 from aiops.connectors import http, mcp, promql
 from aiops.console.request_size import LARGEST_UPLOAD
 from aiops.core import durations, yamlfile
@@ -44,6 +44,10 @@ def page() -> Iterator[str]:
     yield "## Webhooks"
     yield _table(
         ("Body, as sent and once unpacked", size(webhook.LARGEST_BODY), "413"),
+        ("Seconds without a byte of a body, on any route", uploads.LONGEST_PAUSE_SECONDS, "503"),
+        ("Seconds for a whole body", uploads.LONGEST_SECONDS, "503"),
+        ("Unfinished bodies in a web process", uploads.MOST_UNFINISHED, "503 for the oldest"),
+        ("Bodies held by a web process", size(uploads.MOST_BYTES), "503 for the oldest unfinished"),
         ("Alerts in a body", reading.MOST_ALERTS, "400"),
         (
             "Values in a body, counted as its commas and opening brackets",

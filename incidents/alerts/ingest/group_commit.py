@@ -1,49 +1,51 @@
-import threading
+import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
+from concurrent.futures import Executor
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
-@dataclass(slots=True)
-class _Submission(Generic[T, R]):
-    item: T
-    taken: bool = False
-    result: R | None = None
-
-
 class GroupCommit(Generic[T, R]):
-    """Threads that arrive while one is at work are served together, by the next of them.
+    """Items of a key that arrive while some are worked on are worked on together, next.
 
-    Nobody waits for company, so it costs nothing until there is a queue.
+    Nobody waits for company, so it costs nothing until there is a queue. A key has one thread
+    at most. Use it from one event loop.
     """
 
-    def __init__(self, work: Callable[[list[T]], list[R]]) -> None:
-        self._work = work
-        self._waiting: list[_Submission[T, R]] = []
-        self._working = threading.Lock()
+    def __init__(self, work: Callable[[list[T]], list[R]], threads: Executor) -> None:
+        self._work, self._threads = work, threads
+        self._waiting: dict[str, list[tuple[T, asyncio.Future[R]]]] = {}
+        # The loop keeps only weak references to its tasks.
+        self._serving: dict[str, asyncio.Task[None]] = {}
 
-    def submit(self, item: T) -> R:
-        submission: _Submission[T, R] = _Submission(item)
-        self._waiting.append(submission)
-        with self._working:
-            if not submission.taken:
-                self._serve_waiting()
-        # After a shared failure each goes alone, so that only its cause gets the error.
-        return self._work([item])[0] if submission.result is None else submission.result
+    def submit(self, key: str, item: T) -> asyncio.Future[R]:
+        result: asyncio.Future[R] = asyncio.get_running_loop().create_future()
+        self._waiting.setdefault(key, []).append((item, result))
+        if key not in self._serving:
+            self._serving[key] = asyncio.create_task(self._serve_waiting(key))
+        return result
 
-    def _serve_waiting(self) -> None:
-        group = self._waiting[:]
-        del self._waiting[: len(group)]
-        for submission in group:
-            submission.taken = True
+    async def _serve_waiting(self, key: str) -> None:
         try:
-            results = self._work([submission.item for submission in group])
-        except Exception:
-            if len(group) == 1:
-                raise
+            while group := self._waiting.pop(key, None):
+                await self._serve(group)
+        finally:
+            del self._serving[key]
+
+    async def _serve(self, group: list[tuple[T, asyncio.Future[R]]]) -> None:
+        loop, items = asyncio.get_running_loop(), [item for item, _ in group]
+        try:
+            results = await loop.run_in_executor(self._threads, self._work, items)
+        except Exception as error:  # noqa: BLE001 (its submitter gets it)
+            if len(group) > 1:
+                # Each goes alone, so that only its cause gets the error.
+                for member in group:
+                    await self._serve([member])
+            elif not group[0][1].done():
+                group[0][1].set_exception(error)
         else:
-            for submission, result in zip(group, results, strict=True):
-                submission.result = result
+            for (_, future), result in zip(group, results, strict=True):
+                if not future.done():
+                    future.set_result(result)

@@ -21,7 +21,6 @@ from aiops.core.redaction import redact
 from aiops.core.secrets import hash_token
 from aiops.core.types import JsonObject
 from incidents.alerts.ingest import inbox
-from incidents.alerts.ingest.group_commit import GroupCommit
 from incidents.alerts.ingest.rate_limits import Allowance
 from incidents.alerts.models import Delivery, Source, TriageSettings
 from incidents.alerts.senders import FieldMapping, LabelMapping, Parsed, Post
@@ -155,16 +154,10 @@ class _Door:
 
 
 _doors: dict[str, _Door] = {}
-_queues: dict[str, GroupCommit[Request, Answer]] = {}
 
 
-def receive(request: Request) -> Answer:
-    """A 2xx means that the alerts are committed. A source's concurrent requests share a commit."""
-    queue = _queues.get(request.source_name)
-    return queue.submit(request) if queue else _receive_together([request])[0]
-
-
-def _receive_together(requests: list[Request]) -> list[Answer]:
+def receive(requests: list[Request]) -> list[Answer]:
+    """A 2xx means that the alerts are committed. All are for one source, and share the commit."""
     now, name = clock.now(), requests[0].source_name
     door = _doors.get(name)
     if door and door.is_fresh():
@@ -191,7 +184,6 @@ def _read_door(name: str) -> _Door | None:
     if source is None:
         return None
     _doors[name] = door = _Door(source, source.version, _doors.get(name))
-    _queues.setdefault(name, GroupCommit(_receive_together))
     return door
 
 

@@ -1,27 +1,32 @@
+import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 from incidents.alerts.ingest.group_commit import GroupCommit
-from tests.support.servers import wait_until
 
 
 def submit_behind_a_first(items):
     """Return each item's result or error, and the groups in which they were worked on."""
-    groups, release = [], Event()
+    groups, started, release = [], Event(), Event()
 
     def work(group):
-        groups.append(sorted(group))
-        release.wait()
+        if group != [50]:
+            groups.append(group)
+            started.set()
+            release.wait()
         return [100 // item for item in group]
 
-    group_commit = GroupCommit(work)
-    with ThreadPoolExecutor(1 + len(items)) as threads:
-        threads.submit(group_commit.submit, 1)
-        wait_until(lambda: groups, "the first to start")
-        futures = [threads.submit(group_commit.submit, item) for item in items]
-        wait_until(lambda: len(group_commit._waiting) == len(items), "the others to queue")
+    async def submit(group_commit):
+        first = group_commit.submit("one", 1)
+        await asyncio.to_thread(started.wait)
+        results = [group_commit.submit("one", item) for item in items]
+        assert await group_commit.submit("another key does not wait", 50) == 2
         release.set()
-    return [future.exception() or future.result() for future in futures], groups
+        await first
+        return await asyncio.gather(*results, return_exceptions=True)
+
+    with ThreadPoolExecutor(2) as threads:
+        return asyncio.run(submit(GroupCommit(work, threads))), groups
 
 
 def test_those_who_queue_are_served_together_and_each_gets_its_own_result():
