@@ -4,6 +4,8 @@ At scale 1 there are 100,000 incidents, 1,000,000 alerts and 2,000,000 audit ent
 incident is a storm of 10,000 alerts. The same scale gives the same rows, apart from the times.
 """
 
+from importlib import import_module
+
 from django.apps import apps
 from django.core.management.color import no_style
 from django.db import connection
@@ -35,6 +37,7 @@ def fill(scale):
     _incidents(incidents, storm)
     with indexed_afterwards("alerts_alert"):
         _alerts(incidents, storm)
+    _keywords()
     _investigations()
     _fixes()
     _runbooks()
@@ -128,6 +131,10 @@ def _incidents(count, storm):
         summary="'Deployed version 1.' || id",
         key="'deploy-' || id",
     )
+
+
+def _keywords():
+    execute(import_module("incidents.alerts.migrations.0010_incident_keywords").READ_ALERTS)
 
 
 def _alerts(incidents, storm):

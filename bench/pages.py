@@ -32,6 +32,8 @@ INCIDENT_FILTERS = [
     "status=&q=disk",
     "status=&q=连接",
     "status=&q=nothing-has-this",
+    "status=&q=rarealert",
+    "status=resolved&since=2000-01-01&merged=false",
     "status=&service=service-7&severity=critical",
     "status=&team=team-2",
     "status=&source=source-4",

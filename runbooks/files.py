@@ -52,6 +52,14 @@ def import_runbooks(
     return [(version, (version.pk, version.status) not in before) for version in imported]
 
 
+def remarks_on(version: RunbookVersion) -> list[str]:
+    """For whoever has imported it."""
+    told = review.warnings_about(version)
+    if version.is_open and version.edited_from and version.origin == RunbookVersion.Origin.FILE:
+        told.insert(0, _("It takes the place of your draft %s.") % version.edited_from)
+    return [f"{version}: {remark}" for remark in told]
+
+
 def exported(names: Sequence[str] = (), *, with_library: bool = False) -> list[RunbookVersion]:
     """The active versions: those named or, by default, the site's own."""
     active = {version.runbook.name: version for version in versions.active_versions()}

@@ -1,7 +1,7 @@
 """Drafts and their review. The console, the admin and the API all come through here."""
 
 import difflib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from django.contrib.auth.models import User
 from django.db import transaction
@@ -17,6 +17,7 @@ from aiops.core.redaction import redact
 from aiops.core.roles import Actor, Role
 from incidents.actions import require_access
 from runbooks import versions
+from runbooks.lint import lint
 from runbooks.models import Runbook, RunbookVersion
 from runbooks.schema import Definition
 
@@ -146,6 +147,38 @@ def reviewers() -> QuerySet[User]:
     admin = Q(is_superuser=True) | Q(profile__role=Role.ADMIN)
     approver = Q(profile__role=Role.APPROVER, profile__confined=False)
     return User.objects.filter(admin | approver, is_active=True)
+
+
+def warnings_about(version: RunbookVersion) -> list[str]:
+    """What to know before making it active, or while it is."""
+    if version.problem or version.status in (Status.REJECTED, Status.REPLACED):
+        return []
+    return [
+        *(() if version.status == Status.ACTIVE else _effects(version)),
+        *lint(version.definition),
+    ]
+
+
+def _effects(version: RunbookVersion) -> Iterator[str]:
+    runbook = version.runbook
+    if version.new_name:
+        yield _("Once it is active, the runbook %(old)s is called %(new)s.") % {
+            "old": runbook,
+            "new": version.new_name,
+        }
+    elif renamed := Runbook.objects.exclude(pk=runbook.pk).named(runbook.name):
+        yield _("This is the old name of %s, which stays as it is.") % renamed
+    rest = {key: part for key, part in version.body.items() if key not in ("name", "title")}
+    for twin in versions.active_versions().filter(body__contains=rest).exclude(runbook=runbook):
+        yield (
+            _("%s says the same under another name, and stays active. To rename it, edit it.")
+            % twin
+        )
+    for other in runbook.versions.filter(status__in=RunbookVersion.OPEN).exclude(pk=version.pk):
+        yield _("The draft %(version)s by %(author)s is open too, and stays so.") % {
+            "version": other,
+            "author": other.author,
+        }
 
 
 def diff(version: RunbookVersion, base: RunbookVersion | None = None) -> list[str]:

@@ -11,6 +11,7 @@ from learning import knowledge
 from learning.drafting.from_document import import_prose
 from runbooks import files
 from runbooks.json_schema import json_schema
+from runbooks.lint import lint_queries
 
 _paths = click.argument(
     "paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
@@ -32,6 +33,8 @@ def check(paths: tuple[Path, ...]) -> None:
         definitions, problems = files.read_files(map(_read, _expanded([path])))
         for definition in definitions:
             click.echo(json.dumps(definition.model_dump(mode="json"), ensure_ascii=False))
+            for warning in lint_queries(definition):
+                click.echo(f"{definition.name}: warning: {warning}", err=True)
         for problem in problems:
             click.echo(problem, err=True)
             failed = True
@@ -60,6 +63,8 @@ def import_(paths: tuple[Path, ...], activate: bool) -> None:
         raise RefusedError("\n".join(["Nothing was imported.", *problems]))
     for version, new in files.import_runbooks(definitions, actor=COMMAND_LINE, activate=activate):
         click.echo(f"{version}: {version.status}{'' if new else ', unchanged'}")
+        for remark in files.remarks_on(version):
+            click.echo(remark, err=True)
     for path in prose:
         imported = import_prose(path.name, _read(path)[1], actor=COMMAND_LINE)
         draft = imported.version

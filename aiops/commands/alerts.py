@@ -9,6 +9,7 @@ from aiops.commands.base import Command, Id, IncidentCommand, Line, Text
 from aiops.core.durations import Duration
 from aiops.core.errors import RefusedError
 from aiops.core.roles import Actor
+from aiops.queries.services import service_spelt
 from aiops.queries.situation import Situation
 from aiops.workflows.investigation.merging import merge_by_hand
 from incidents.alerts import silences
@@ -25,7 +26,9 @@ class Report(Command):
 
     title: Line = Field(title=_("What is wrong?"))
     severity: Severity = Field(Severity.WARNING, description=_("Critical pages at once."))
-    service: Line = Field("", description=_("It joins this service's open incident, if any."))
+    service: Line = Field(
+        "", description=_("It joins this service's open incident in the same environment, if any.")
+    )
     team: Line = Field("", description=_("By default, the service's owner."))
     environment: Line = Field("", description=_("By default, production."))
     description: Text = ""
@@ -34,7 +37,9 @@ class Report(Command):
         team = Team.objects.filter(name__iexact=self.team).first()
         if self.team and team is None:
             raise RefusedError(f"The catalogue has no team called {self.team!r}.")
-        return reports.report_incident(**self.model_dump(exclude={"team"}), team=team, actor=actor)
+        actor.require(self.role)
+        given = self.model_dump() | {"team": team, "service": service_spelt(self.service, actor)}
+        return reports.report_incident(**given, actor=actor)
 
 
 class Merge(IncidentCommand):

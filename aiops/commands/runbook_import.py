@@ -26,6 +26,10 @@ class Imported:
     notes: list[str] = field(default_factory=list)
     document: KnowledgeDocument | None = None
 
+    @property
+    def warnings(self) -> list[str]:
+        return [remark for draft in self.drafts for remark in files.remarks_on(draft)]
+
 
 def is_prose(name: str) -> bool:
     return PurePath(name).suffix.lower() in knowledge.SUFFIXES

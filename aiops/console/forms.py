@@ -9,8 +9,11 @@ from django.db.models import Model
 from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.utils import timezone
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 
+from aiops.accounts.access import actor_for
 from aiops.audit import meanwhile
 from aiops.commands.base import Command
 from aiops.console.schema_forms import fields_for, values_of
@@ -20,6 +23,7 @@ from aiops.core.errors import ConflictError, RefusedError
 from aiops.core.types import JsonObject
 from aiops.queries.filters import OPEN_STATES
 from aiops.queries.oncall import responders_of, teams_with_a_route
+from aiops.queries.services import reportable_services
 from aiops.queries.situation import Situation
 from incidents.alerts.scope import leading_alerts
 from incidents.catalog.models import Target, Team
@@ -171,9 +175,24 @@ class SplitForm(CommandForm):
         )
 
 
+class SuggestingInput(forms.TextInput):
+    """The browser offers these values while one types."""
+
+    def __init__(self, values: list[str]) -> None:
+        super().__init__({"list": "suggested", "autocomplete": "off"})
+        self.values = values
+
+    def render(self, *args: Any, **kwargs: Any) -> SafeString:
+        options = format_html_join("", '<option value="{}">', ((it,) for it in self.values))
+        field = super().render(*args, **kwargs)
+        return format_html('{}<datalist id="suggested">{}</datalist>', field, options)
+
+
 class ReportForm(CommandForm):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
+    def __init__(self, command: type[Command], now: Situation | None, request: Any) -> None:
+        super().__init__(command, now, request)
+        services = reportable_services(actor_for(request.user))
+        self.fields["service"].widget = SuggestingInput(services)
         choices = [("", _("The service's owner")), *Team.objects.values_list("name", "name")]
         self.fields["team"] = forms.ChoiceField(label=_("Team"), choices=choices, required=False)
 

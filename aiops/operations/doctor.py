@@ -111,6 +111,8 @@ def _sources() -> Iterator[Remark]:
             yield Remark(Grade.NOTE, subject, f"Nothing has come to {source.webhook_path} yet.")
         elif last.outcome in (Delivery.Outcome.REFUSED, Delivery.Outcome.SET_ASIDE):
             yield Remark(Grade.FAIL, subject, f"Its last delivery was not taken: {last.note}")
+        elif source.field_mapping and last.note:
+            yield Remark(Grade.NOTE, subject, f"Of its last delivery: {last.note}")
         else:
             yield Remark(Grade.OK, subject, f"Last heard at {last.received_at:%F %T} UTC.")
 

@@ -15,6 +15,7 @@ from django.utils import timezone
 from aiops.core import clock
 from aiops.core.roles import Actor
 from aiops.queries import paging_load
+from aiops.queries.filters import TIERS, moment_of
 from aiops.queries.paging_load import NoisyRule, PersonLoad
 from incidents.investigation.models import Exchange
 from incidents.models import Incident
@@ -22,7 +23,6 @@ from incidents.states import Status
 from remediation.models import Execution
 
 PERIODS = (7, 30, 90)
-TIERS = (1, 2, 3)
 # Medians need each incident's history, so a period with more incidents gives a sample of them.
 MOST_TIMED = 1000
 _FAILED = ["failed", "undone", "held", "uncertain"]
@@ -101,9 +101,9 @@ class _Group:
 
 def figures(actor: Actor, days: int) -> Figures:
     """Of today and the days before it, in the active time zone. Merged incidents count once."""
-    today, zone = timezone.localdate(clock.now()), timezone.get_current_timezone()
+    today = timezone.localdate(clock.now())
     dates = [today - timedelta(days=back) for back in reversed(range(days))]
-    midnights = [datetime.combine(day, time.min, zone) for day in dates]
+    midnights = [moment_of(day, time.min) for day in dates]
     visible = Incident.objects.visible_to(actor)
     incidents = visible.filter(created_at__gte=midnights[0], merged_into=None)
 

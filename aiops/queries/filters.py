@@ -1,8 +1,10 @@
 """The console and the API filter alike."""
 
+from datetime import date, datetime, time
 from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
 from django_filters import FilterSet, filters
 
 from aiops.core.roles import Actor
@@ -13,6 +15,7 @@ from incidents.states import Severity, Status
 from runbooks.models import RunbookVersion
 
 OPEN = "open"
+TIERS = (1, 2, 3)
 # Naming the states lets the index skip the resolved ones.
 OPEN_STATES = [status for status in Status if status != Status.RESOLVED]
 _KIND = ("service", "name", "status", "severity")
@@ -36,21 +39,43 @@ def listed_incidents(actor: Actor) -> QuerySet[Incident]:
     return Incident.objects.visible_to(actor).select_related("team", "assignee").defer("context")
 
 
+def moment_of(day: date, at: time) -> datetime:
+    return datetime.combine(day, at, timezone.get_current_timezone())
+
+
 class IncidentFilter(FilterSet):
-    q = filters.CharFilter(method="search", label="Words of the title, service or host, or #id")
+    q = filters.CharFilter(
+        method="search",
+        label="Words of the title, or of its alerts' names, services and hosts, or #id. "
+        "What was merged into an incident finds it too",
+    )
     status = filters.ChoiceFilter(method="in_status", choices=[(OPEN, "Open"), *Status.choices])
     severity = filters.ChoiceFilter(choices=Severity.choices)
     team = filters.CharFilter(method="of_team", label="The owning team's name")
     service = filters.CharFilter()
     source = filters.CharFilter(method="from_source", label="The name of a source of its alerts")
+    since = filters.DateFilter(method="from_day", label="Opened on this day or later")
+    until = filters.DateFilter(method="to_day", label="Opened on this day or earlier")
+    tier = filters.TypedChoiceFilter(choices=[(tier, tier) for tier in TIERS], coerce=int)
+    merged = filters.BooleanFilter(
+        "merged_into", "isnull", exclude=True, label="Whether it was merged into another"
+    )
 
     def search(self, incidents: IncidentQuerySet, name: str, text: str) -> Any:
         for word in text.split()[:10]:
             found = Q(title__icontains=word) | Q(service__icontains=word) | Q(host__icontains=word)
+            found |= Q(keywords__text__contains=word.lower())
             if (number := word.removeprefix("#")).isdecimal() and len(number) < 19:
-                found |= Q(pk=int(number))
+                survivor = Incident.objects.filter(pk=int(number)).values_list("merged_into")
+                found |= Q(pk__in=[int(number), *(survivor.first() or ())])
             incidents = incidents.filter(found)
         return incidents
+
+    def from_day(self, incidents: IncidentQuerySet, name: str, day: date) -> Any:
+        return incidents.filter(created_at__gte=moment_of(day, time.min))
+
+    def to_day(self, incidents: IncidentQuerySet, name: str, day: date) -> Any:
+        return incidents.filter(created_at__lte=moment_of(day, time.max))
 
     def in_status(self, incidents: IncidentQuerySet, name: str, status: str) -> Any:
         if status == OPEN:

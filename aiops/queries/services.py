@@ -1,10 +1,17 @@
 """The catalogue's services."""
 
-from django.db.models import Prefetch, QuerySet
+from difflib import get_close_matches
 
+from django.db.models import Prefetch, QuerySet
+from django.utils.translation import gettext as _
+
+from aiops.core.errors import RefusedError
 from aiops.core.roles import Actor
+from aiops.queries.filters import OPEN_STATES
+from incidents.alerts.models import Alert
 from incidents.catalog.models import Replica, Service
 from incidents.catalog.services import load_services
+from incidents.models import Incident
 
 
 def visible_services(actor: Actor) -> QuerySet[Service]:
@@ -15,6 +22,29 @@ def visible_services(actor: Actor) -> QuerySet[Service]:
     return services.select_related("team").prefetch_related(
         "hosts", "targets__catalog_host", Prefetch("replicas", replicas)
     )
+
+
+def reportable_services(actor: Actor) -> list[str]:
+    """Those of the catalogue, and those that an open incident is about."""
+    catalogued = visible_services(actor).prefetch_related(None).values_list("name", flat=True)
+    incidents = Incident.objects.visible_to(actor).filter(status__in=OPEN_STATES)
+    return sorted({*catalogued, *incidents.values_list("service", flat=True)} - {""})
+
+
+def service_spelt(name: str, actor: Actor) -> str:
+    """As the catalogue or the alerts spell it. A site that knows no service yet takes any."""
+    services = Service.objects.filter(retired_at=None)
+    if not name or services.filter(name=name).exists():
+        return name
+    known = {each.casefold(): each for each in reportable_services(actor)}
+    if name.casefold() in known:
+        return name if name in known.values() else known[name.casefold()]
+    if Alert.objects.filter(service=name).exists() or not (known or services.exists()):
+        return name
+    told = _("No service is called %r. Choose a known one, or leave it empty.") % name
+    if close := get_close_matches(name.casefold(), known):
+        told += " " + _("Did you mean %s?") % ", ".join(known[each] for each in close)
+    raise RefusedError(told)
 
 
 def with_inherited(page: list[Service]) -> list[Service]:

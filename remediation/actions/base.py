@@ -122,6 +122,13 @@ class Action(Schema):
         """The target of that name or, without one, the target that fits the incident."""
         return find_target(name, scope.resource, self.target_kinds, self.connection_kinds)
 
+    def lacks(self, targets: Sequence[Target]) -> str:
+        """For a runbook's reviewer: what its parameters name that none of these targets has.
+
+        Empty if one of them will do. It reads no connection, and a text may hold placeholders.
+        """
+        return ""
+
     def defaults(self, scope: Scope) -> JsonObject:
         """Parameters that were left out and that the incident supplies. The plan stores them."""
         return {}

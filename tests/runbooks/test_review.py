@@ -2,6 +2,7 @@ import pytest
 from django.db import DatabaseError, transaction
 
 from aiops.audit.models import AuditEntry
+from aiops.commands.runbook_import import import_file
 from aiops.core.errors import ConflictError, ForbiddenError, RefusedError
 from aiops.core.roles import SYSTEM, Actor, Role
 from remediation import approvals
@@ -131,3 +132,43 @@ def test_the_choice_among_several_runbooks_is_explained(estate):
         "It goes before e-plain, because it has more checks. "
         "It goes before a-shipped, because it is the site's own."
     )
+
+
+def test_retiring_restoring_and_replacing_keep_the_verdict(responder, approver):
+    first = review.save_draft(definition(), actor=responder)
+    review.request_changes(first.pk, actor=approver, note="Too eager.")
+    second = review.save_draft(definition(checks=[full(95)]), actor=responder, replaces=first.pk)
+    review.approve(second.pk, actor=approver, note="Good.")
+    review.retire(second.pk, actor=SYSTEM, note="Unsure.")
+    review.restore(second.pk, actor=SYSTEM, note="It was right.")
+
+    said = RunbookVersion.objects.order_by("pk")
+    assert list(said.values_list("reviewed_by", "review_note", "status_by", "status_note")) == [
+        ("approver", "Too eager.", "responder", "logs-full v2 took its place."),
+        ("approver", "Good.", "system", "It was right."),
+    ]
+
+
+def test_a_draft_that_is_sent_again_keeps_each_note_once(responder, approver):
+    for actor, note in [(responder, "One."), *[(responder, "Two.")] * 2, (approver, "Mine too.")]:
+        review.save_draft(definition(), actor=actor, note=note)
+
+    assert RunbookVersion.objects.get().note == "One.\n\nTwo.\n\napprover: Mine too."
+
+
+def test_an_import_closes_only_ones_own_draft_and_says_what_it_did(responder, approver):
+    def imported(actor, percent):
+        text = definition(checks=[full(percent)]).as_yaml()
+        return " ".join(import_file("mine.yaml", text.encode(), actor).warnings)
+
+    imported(responder, 91)
+    assert "The draft logs-full v1 by responder is open too" in imported(approver, 92)
+    assert "It takes the place of your draft logs-full v2." in imported(approver, 93)
+    assert statuses() == ["draft", "replaced", "draft"]
+
+
+def test_a_file_that_only_changes_the_name_is_said_to_be_no_rename(responder):
+    versions.publish(definition("old"), actor=SYSTEM)
+    imported = import_file("mine.yaml", definition("new").as_yaml().encode(), responder)
+
+    assert "old v1 says the same under another name" in imported.warnings[0]

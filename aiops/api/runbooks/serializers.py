@@ -30,13 +30,17 @@ class RunbookVersionSerializer(ModelSerializer[RunbookVersion]):
 class RunbookVersionDetailSerializer(RunbookVersionSerializer):
     diff = serializers.SerializerMethodField(help_text="Unified, from the active version.")
     actions = serializers.SerializerMethodField(help_text="What the token may do to it now.")
+    warnings = serializers.SerializerMethodField(help_text="What to know before approving it.")
 
     class Meta:
         model = RunbookVersion
-        fields = (*RunbookVersionSerializer.Meta.fields, "diff", "actions")
+        fields = (*RunbookVersionSerializer.Meta.fields, "diff", "actions", "warnings")
 
     def get_diff(self, version: RunbookVersion) -> str:
         return "\n".join(review.diff(version))
+
+    def get_warnings(self, version: RunbookVersion) -> list[str]:
+        return review.warnings_about(version)
 
     def get_actions(self, version: RunbookVersion) -> list[str]:
         allowed = review.actions_for(version, actor_of(self.context["request"]))
@@ -62,6 +66,7 @@ class RunbookSerializer(Serializer[Any]):
 class ImportedSerializer(Serializer[Any]):
     drafts = RunbookVersionSerializer(many=True)
     notes = texts(help_text="Why something did not become a draft.")
+    warnings = texts(help_text="What to know about the drafts before approving them.")
     document = serializers.IntegerField(source="document.pk", allow_null=True)
 
 

@@ -20,12 +20,13 @@ from aiops.core import yamlfile
 from aiops.core.errors import RefusedError
 from aiops.core.roles import Actor, Role
 from aiops.core.types import JsonObject
-from aiops.queries.runbooks import version_named, visible_runbooks
+from aiops.queries.runbooks import version_named, visible_runbooks, visible_versions
 from aiops.workflows.learning import run_backtest
 from aiops.workflows.runbook_links import version_url
 from incidents.alerts.scope import leading_alerts
 from incidents.models import Incident
-from runbooks.models import RunbookVersion
+from runbooks import review
+from runbooks.lint import lint
 
 MOST_INCIDENTS = 50
 
@@ -54,9 +55,11 @@ def edit(request: HttpRequest, actor: Actor, runbook: str = "", number: int = 0)
     wanted = int(asked[:18]) if asked.isdecimal() else source or 0
     incident = Incident.objects.visible_to(actor).filter(pk=wanted).first()
     draft = DraftText(version.as_yaml() if version else _beginning(incident))
+    edited = None if "copy" in request.GET else version
     context = {
         "version": version,
-        "reworks_a_draft": version and version.status in RunbookVersion.OPEN,
+        "edited": edited,
+        "closes_anothers": edited and edited.is_open and not review.wrote(actor, edited),
         "incident": incident,
         "incidents": Newest(incidents.exclude(pk=wanted), MOST_INCIDENTS),
         "text": draft.text,
@@ -68,10 +71,17 @@ def edit(request: HttpRequest, actor: Actor, runbook: str = "", number: int = 0)
 def preview(request: HttpRequest, actor: Actor, draft: DraftText) -> JsonObject:
     draft, focus = draft.edited(request.POST.get("edits", "[]"))
     name = as_text((draft.data or {}).get("name")).replace("\0", "")
-    taken = (
-        name != request.POST.get("runbook") and visible_runbooks(actor).filter(name=name).first()
+    replaces = request.POST.get("replaces", "")
+    edited = (
+        visible_versions(actor).filter(pk=int(replaces[:18]) if replaces.isdecimal() else 0).first()
     )
-    context = _drawn(draft) | {"taken": taken}
+    is_its_own = edited and edited.runbook.name == name
+    context = _drawn(draft) | {
+        "edited": edited,
+        "new_name": name,
+        "renamed": name and review.renamed_by(edited, name),
+        "taken": not is_its_own and visible_runbooks(actor).filter(name=name).first(),
+    }
     html = render_to_string("console/runbooks/preview.html", context)
     return {"yaml": draft.text, "html": html, "focus": focus}
 
@@ -112,6 +122,7 @@ def _drawn(draft: DraftText) -> JsonObject:
     return {
         "flow": flow,
         "outline": outline,
+        "warnings": lint(draft.definition) if draft.definition else [],
         "missing": [place for problem, place in outline.problems if problem.missing and place],
         "mistakes": [(it, place) for it, place in outline.problems if not (it.missing and place)],
     }

@@ -91,6 +91,9 @@ def version_page(request: HttpRequest, actor: Actor, runbook: str, number: int) 
     context = {
         "version": version,
         "base": base,
+        "asked_for": others.filter(pk=version.edited_from_id or 0, status=Status.REPLACED)
+        .exclude(review_note="")
+        .first(),
         "others": others.defer("body").order_by("-number")[:PAGE],
         "flow": Flow(reworded(version.body, _)),
         "incident": visible.filter(pk=version.source_incident_id or 0).first(),

@@ -14,6 +14,7 @@ from runbooks.models import AllowedRunbook, RunbookVersion
 register = template.Library()
 register.filter("page_of", version_url)
 register.filter("page_of_its_runbook", runbook_url)
+register.filter("warnings_about", review.warnings_about)
 
 MOST_ON_HOME = 5
 _TONES = {

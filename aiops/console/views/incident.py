@@ -15,6 +15,7 @@ from aiops.core.roles import Actor
 from aiops.core.types import JsonObject
 from aiops.queries.situation import Situation
 from aiops.workflows.investigation.headline import PROVISIONAL, wants_advice
+from incidents.alerts.triage import moves
 from incidents.catalog.models import Dependency
 from incidents.evidence.models import Evidence
 from incidents.evidence.probes.alert_rule import AlertRule
@@ -199,6 +200,7 @@ def _records(now: Situation) -> JsonObject:
     path = state_history.visits(now.incident)
     return {
         "timeline": Newest(entries.exclude(kind=AuditEntry.Kind.MODEL_CALL), 12),
+        "moves": Newest(entries.filter(event__in=moves.EVENTS), 10),
         "comments": Newest(entries.filter(event="commented"), 10),
         "visits": path[-MOST_VISITS:],
         "lifecycle": state_history.lifecycle(path),

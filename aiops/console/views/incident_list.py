@@ -20,6 +20,8 @@ from incidents.states import Severity, Status
 from remediation.models import ApprovalRequest
 
 PAGE_SIZE = 50
+# Insights links with these. The form has no field for them.
+_FROM_INSIGHTS = ("since", "until", "tier", "merged")
 
 
 @page
@@ -32,7 +34,11 @@ def incident_list(request: HttpRequest, actor: Actor) -> HttpResponse:
         state=ApprovalRequest.State.PENDING,
         plan__incident__in=[row.pk for row in rows if row.status == Status.RCA_READY],
     )
+    narrowed = {name: asked[name] for name in _FROM_INSIGHTS if asked.get(name)}
     context = {
+        "narrowed": narrowed,
+        # Counting what words find would read every incident at each poll.
+        "count": found.qs.count() if narrowed and not asked.get("q") else None,
         "asked": asked,
         "errors": found.errors,
         "rows": rows,

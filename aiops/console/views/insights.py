@@ -2,6 +2,7 @@ from datetime import timedelta
 
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
+from django.urls import reverse
 
 from aiops.console import charts
 from aiops.console.pages import page
@@ -16,6 +17,9 @@ def insights(request: HttpRequest, actor: Actor) -> HttpResponse:
     longest = max(timing.median or timedelta(0) for timing in found.time_in.values())
     context = {
         "days": days,
+        # The list of the very incidents that were counted.
+        "listed": reverse("console:incidents", query={"merged": "false"}),
+        "since": found.by_day[0].day.isoformat(),
         "periods": PERIODS,
         "figures": found,
         "most_timed": MOST_TIMED,

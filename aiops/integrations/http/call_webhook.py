@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Annotated
 
 from django.utils.translation import gettext as _
@@ -9,6 +10,7 @@ from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.integrations.http.targets import EndpointConfig
 from incidents.catalog.models import Target
+from incidents.evidence.binding import placeholders
 from remediation.actions.base import (
     Action,
     Attempt,
@@ -40,6 +42,14 @@ class CallWebhook(Action):
     def suits(cls, target: Target) -> bool:
         config = EndpointConfig.model_validate(target.config)
         return config.webhook_path is not None and bool(config.operations)
+
+    def lacks(self, targets: Sequence[Target]) -> str:
+        configs = (EndpointConfig.model_validate(target.config) for target in targets)
+        if any(placeholders(self.operation)) or any(
+            self.operation in c.operations for c in configs
+        ):
+            return ""
+        return _("No target that it could run on has the operation %r.") % self.operation
 
     def snapshot(self, target: Target) -> Snapshot:
         config = EndpointConfig.model_validate(target.config)

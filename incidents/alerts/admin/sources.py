@@ -1,3 +1,4 @@
+import json
 from typing import Any
 
 from django import forms
@@ -36,6 +37,28 @@ class SourceForm(forms.ModelForm[Source]):
     remove_signing_secret = forms.BooleanField(
         label=_("Remove the signing secret"), required=False, widget=UnfoldBooleanWidget
     )
+
+    @property
+    def sample_body(self) -> str:
+        return self.data.get("sample_body", "").strip()
+
+    def clean_field_mapping(self) -> Any:
+        """A path can be checked only against a body, and no delivery's body is kept."""
+        mapping = self.cleaned_data["field_mapping"]
+        if mapping and self.sample_body and "field_mapping" in self.changed_data:
+            try:
+                problem = source_setup.preview(
+                    self.instance,
+                    self.sample_body,
+                    label_mapping="",
+                    field_mapping=json.dumps(mapping),
+                ).note
+            except RefusedError as error:
+                problem = str(error)
+            if problem:
+                advice = _("Mend the mapping or, if it is right, clear the pasted body.")
+                raise forms.ValidationError(f"{problem} {advice}")
+        return mapping
 
 
 @admin.register(Source)
@@ -106,6 +129,8 @@ class SourceAdmin(AuditedAdmin):
             obj.token = sources.add_source(obj, actor=actor)
             return
         super().save_model(request, obj, form, change)
+        if obj.field_mapping and "field_mapping" in form.changed_data and not form.sample_body:
+            messages.warning(request, _UNTRIED)
         secret = form.cleaned_data["signing_secret"]
         if secret or form.cleaned_data["remove_signing_secret"]:
             source_setup.set_signing_secret(obj, secret, actor=actor)
@@ -176,6 +201,10 @@ class SourceAdmin(AuditedAdmin):
         return response
 
 
+_UNTRIED = _(
+    "The paths of the field mapping have not been tried on a body. Paste one under Preview, or "
+    "look at the next delivery, which names each path that finds nothing."
+)
 _MAPPING_HELP = {
     "label_mapping": _(
         "Only where your labels have other names. For example "

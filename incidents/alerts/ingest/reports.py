@@ -1,6 +1,7 @@
 from uuid import uuid4
 
 from django.db import transaction
+from django.db.models import Exists, OuterRef, Q
 from django.utils.translation import gettext as _
 
 from aiops.core.errors import ForbiddenError, RefusedError
@@ -10,13 +11,13 @@ from aiops.jobs import queue
 from incidents import actions, stages
 from incidents.alerts.envelope import Envelope
 from incidents.alerts.ingest.sources import built_in_source
-from incidents.alerts.models import AlertStatus, Source
+from incidents.alerts.models import Alert, AlertStatus, Source
 from incidents.alerts.senders.base import LONGEST_NAME
 from incidents.alerts.senders.labels import LONGEST_PART
 from incidents.alerts.senders.reading import NEVER
 from incidents.alerts.triage.batch import Batch
 from incidents.alerts.triage.store import episode_of
-from incidents.catalog.environments import PRODUCTION, canonical
+from incidents.catalog.environments import PRODUCTION, canonical, crosses
 from incidents.catalog.models import Target, Team
 from incidents.catalog.resource import Resource
 from incidents.catalog.services import is_own
@@ -74,6 +75,7 @@ def report_incident(
     )
     source = built_in_source(Incident.Origin.MANUAL)
     batch, barred = Batch(actor), _barred(actor, envelope.resource)
+    batch.reported_on = _open_incident(actor, envelope.resource)
     (episode,) = batch.take_in([(source.pk, batch.now, [envelope])])
     incident = Incident.objects.visible_to(actor).filter(pk=episode.incident_id or 0).first()
     if incident is None or incident.pk in barred:
@@ -83,6 +85,22 @@ def report_incident(
         )
     queue.enqueue(stages.READ_HEALTH, incident.pk)
     return incident
+
+
+def _open_incident(actor: Actor, resource: Resource) -> int | None:
+    """The latest that is about the service or, failing that, has an alert of it."""
+    if not resource.service:
+        return None
+    alerting = Alert.objects.filter(incident=OuterRef("pk"), service=resource.service)
+    incidents = Incident.objects.open().visible_to(actor).filter(triage__isnull=False)
+    found = [
+        (service == resource.service, pk)
+        for pk, service, environment in incidents.filter(
+            Q(service=resource.service) | Exists(alerting)
+        ).values_list("pk", "service", "environment")
+        if not crosses(environment, resource.environment)
+    ]
+    return max(found)[1] if found else None
 
 
 def _main_environment() -> str:

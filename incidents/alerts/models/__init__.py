@@ -1,4 +1,10 @@
-from incidents.alerts.models.alerts import Alert, AlertStatus, CorrelationKey, IncidentTriage
+from incidents.alerts.models.alerts import (
+    Alert,
+    AlertStatus,
+    CorrelationKey,
+    IncidentKeywords,
+    IncidentTriage,
+)
 from incidents.alerts.models.inspections import Inspection
 from incidents.alerts.models.muting import Inhibitor, InhibitRule, MaintenanceWindow, Silence
 from incidents.alerts.models.rules import AlertRule
@@ -12,6 +18,7 @@ __all__ = [
     "CorrelationKey",
     "Delivery",
     "InboxPartition",
+    "IncidentKeywords",
     "IncidentTriage",
     "InhibitRule",
     "Inhibitor",

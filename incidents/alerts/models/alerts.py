@@ -203,6 +203,23 @@ class IncidentTriage(models.Model):
         return _("Triage of #%(pk)s") % {"pk": self.pk}
 
 
+class IncidentKeywords(models.Model):
+    """What search knows of an incident's alerts, so that it never has to read them."""
+
+    incident = models.OneToOneField(
+        Incident, models.CASCADE, primary_key=True, related_name="keywords"
+    )
+    # In lower case, one a line: the names, services and machines of all the alerts that it has
+    # had, and the titles of the incidents that were merged into it.
+    text = models.TextField()
+
+    class Meta:
+        verbose_name_plural = "incident keywords"
+
+    def __str__(self) -> str:
+        return self.text
+
+
 class CorrelationKey(models.Model):
     """An incident lately took an alert with this group, service or machine. See `correlation`."""
 

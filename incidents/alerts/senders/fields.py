@@ -1,15 +1,20 @@
 """Picks an alert's fields out of any JSON, by dotted paths such as `check.hosts.0.name`."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from django.utils.translation import gettext as _
 
 from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
 from aiops.core.types import JsonObject, Schema
 from incidents.alerts.senders.labels import Names
 from incidents.alerts.senders.reading import MOST_ALERTS, as_text, one_or_many
 
 MOST_MAPPED = 20_000_000
+# A path is looked for in this many of a body's alerts.
+_SAMPLED = 200
+_ABSENT = object()
 
 
 class FieldMapping(Schema):
@@ -57,6 +62,32 @@ class FieldMapping(Schema):
                 )
         return mapped
 
+    def misses(self, body: Any) -> str:
+        """Says which paths lead nowhere in any alert of a body that `apply` has taken."""
+        alerts = one_or_many(follow(body, self.alerts) if self.alerts else body)[:_SAMPLED]
+
+        def values(path: str) -> Iterator[Any]:
+            starts = [body] if path.startswith("$.") else alerts
+            return (it for start in starts if (it := follow(start, path, _ABSENT)) is not _ABSENT)
+
+        told = []
+        if alerts and self.status and all(isinstance(it, dict) for it in values(self.status)):
+            told.append(
+                recorded(
+                    "The body has no status at %(path)r, so its alerts count as firing.",
+                    path=self.status,
+                )
+            )
+        statuses = (as_text(it).lower() for it in values(self.status)) if self.status else ()
+        has_ended = not set(map(str.lower, self.resolved_when)).isdisjoint(statuses)
+        paths = [self.name, *self.id, self.severity, self.starts_at, self.ends_at * has_ended]
+        paths += [*self.labels.values(), *self.annotations.values(), *self.links.values()]
+        missed = [it for it in paths if it and next(values(it), _ABSENT) is _ABSENT]
+        if alerts and missed:
+            shown = ", ".join(map(repr, dict.fromkeys(missed)))[:500]
+            told.append(recorded("The field mapping finds nothing at %(paths)s.", paths=shown))
+        return " ".join(told)
+
     def _alert(self, alert: Any, body: Any) -> JsonObject:
         def text(path: str) -> str:
             return as_text(follow(body if path.startswith("$.") else alert, path)) if path else ""
@@ -85,7 +116,7 @@ class FieldMapping(Schema):
         }
 
 
-def follow(value: Any, path: str) -> Any:
+def follow(value: Any, path: str, absent: Any = None) -> Any:
     steps = path.removeprefix("$.").replace("[", ".").replace("]", "").strip(".")
     while steps:
         # A key may itself hold dots, as `service.name` does.
@@ -93,9 +124,9 @@ def follow(value: Any, path: str) -> Any:
             return value[steps]
         step, _, steps = steps.partition(".")
         if isinstance(value, dict):
-            value = value.get(step)
+            value = value.get(step, absent)
         elif isinstance(value, list) and step.isdecimal() and int(step[:9]) < len(value):
             value = value[int(step[:9])]
         else:
-            return None
+            return absent
     return value

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 from django.utils.translation import gettext as _
@@ -87,10 +88,11 @@ class Generic(Sender):
     """
 
     def parse(self, post: Post) -> Parsed:
-        body = read(ANY_JSON, post.body)
-        if post.field_mapping:
-            body = post.field_mapping.apply(body)
+        body, misses = read(ANY_JSON, post.body), ""
+        if mapping := post.field_mapping:
+            body, misses = mapping.apply(body), mapping.misses(body)
         elif isinstance(body, dict) and "alerts" in body:
             body = body["alerts"]
         alerts = validate(BATCH, one_or_many(body))
-        return read_each(post, alerts, Alert, lambda alert: alert.envelope(post))
+        parsed = read_each(post, alerts, Alert, lambda alert: alert.envelope(post))
+        return replace(parsed, note=f"{parsed.note} {misses}".strip())

@@ -17,6 +17,8 @@ from incidents.alerts.triage import (
     episodes,
     heartbeats,
     incident_updates,
+    keywords,
+    moves,
     progress,
     regrouping,
     store,
@@ -43,6 +45,8 @@ class Batch:
         self.actor, self.now, self.site = actor, clock.now(), Site()
         self.sources = Source.with_built_in.in_bulk()
         self.muting = Muting(self.site.settings, self.sources, self.now)
+        # For a person's report: the open incident of its service, however old that is.
+        self.reported_on: int | None = None
         # What `fold` has found out for `commit`.
         self._newcomers: dict[Episode, Newcomer | None] = {}
         self._keys: set[str] = set()
@@ -117,10 +121,7 @@ class Batch:
         outcome, incidents = place(newcomers, self._keys, holding, self.site)
 
         new_ids = self._open(outcome, newcomers, incidents)
-        for episode, alert in newcomers.items():
-            if alert.incident_id and alert.incident_id != episode.incident_id:
-                episode.incident_id = new_ids.get(alert.incident_id, alert.incident_id)
-                episode.group_reason = alert.reason
+        self._assign(newcomers, new_ids, outcome)
         differences = store.save(changed)
         correlation_keys.write(outcome.seen_keys, new_ids)
         self._forget_failures(changed)
@@ -146,6 +147,24 @@ class Batch:
             if incidents[pk].previous_id:
                 note_recurrence(incidents[pk])
         incident_updates.ask_to_advance(events.keys() - merged.keys(), self.now)
+
+    def _assign(
+        self, newcomers: dict[Episode, Newcomer], new_ids: dict[int, int], outcome: Outcome
+    ) -> None:
+        """One that fires again long after its incident ended is taken out of that incident."""
+        joined: dict[int, list[Envelope]] = defaultdict(list)
+        moved: dict[tuple[int, int], list[str]] = defaultdict(list)
+        for episode, alert in newcomers.items():
+            if alert.incident_id and alert.incident_id != episode.incident_id and episode.envelope:
+                before = episode.incident_id
+                after = new_ids.get(alert.incident_id, alert.incident_id)
+                episode.incident_id, episode.group_reason = after, alert.reason
+                joined[after].append(episode.envelope)
+                if before and before not in outcome.merged:
+                    moved[before, after].append(alert.name)
+        keywords.add({pk: keywords.of_alerts(alerts) for pk, alerts in joined.items()})
+        for (giver, taker), names in moved.items():
+            moves.record(giver, taker, names, self.actor)
 
     def _let_page(self) -> None:
         """Alertmanager sends nothing that it silences, and nothing that it routes to nobody."""
@@ -180,6 +199,7 @@ class Batch:
                     on_node=bool(resource.node),
                     of_pod=bool(subject.service) and "pod" in envelope.labels,
                     minor=episode.severity == Severity.INFO,
+                    reported_on=self.reported_on,
                     earlier_incident_id=episode.incident_id or episode.earlier_incident_id,
                 )
         self._newcomers |= newcomers

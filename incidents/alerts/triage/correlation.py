@@ -58,6 +58,8 @@ class Newcomer:
     # A muted alert stays with its open incident, and goes nowhere else.
     muted: bool = False
     earlier_incident_id: int | None = None
+    # A person's report joins this one, however long it has been open or quiet.
+    reported_on: int | None = None
     incident_id: int | None = None
     reason: str = ""
 
@@ -200,6 +202,8 @@ class Correlator:
     def _matches(self, alert: Newcomer) -> Iterator[tuple[int, str]]:
         """In the order of the rules. The first one counts."""
         service, machine, _ = alert.subject
+        if alert.reported_on and not self.incidents[alert.reported_on].resolved_at:
+            yield alert.reported_on, recorded("It was reported on this incident's service.")
         if alert.group:
             for found in self._find(alert, "group", f"{alert.source_id}:{alert.group}"):
                 yield found, recorded("Its sender put it in the same group.")

@@ -33,6 +33,7 @@ def place(
     found = _read_keys(alerts, keys, site)
     wanted = {mark.incident_id for marks in found.values() for mark in marks}
     wanted |= {alert.earlier_incident_id for alert in alerts if alert.earlier_incident_id}
+    wanted |= {alert.reported_on for alert in alerts if alert.reported_on}
     incidents = {incident.pk: incident for incident in lifecycle.lock(*wanted | also_lock)}
 
     standings = {

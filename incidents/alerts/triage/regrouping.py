@@ -14,7 +14,7 @@ from aiops.core.roles import SYSTEM, Actor
 from aiops.jobs import queue
 from incidents import actions, lifecycle, stages
 from incidents.alerts.models import Alert, AlertStatus, CorrelationKey, IncidentTriage
-from incidents.alerts.triage import correlation_keys
+from incidents.alerts.triage import correlation_keys, keywords, moves
 from incidents.alerts.triage.describing import Site, describe
 from incidents.alerts.triage.store import lock_triage
 from incidents.catalog.environments import crosses
@@ -115,15 +115,17 @@ def absorb(
         ),
     )
     correlation_keys.move(absorbed.pk, survivor.pk)
+    keywords.add({survivor.pk: keywords.of_incident(absorbed)})
     _shift(absorbed, survivor, moved.alert_count, moved.firing_count, is_news)
     trail.record(
         trail.Kind.INTAKE,
-        "incident_absorbed",
+        moves.ABSORBED,
         actor,
         recorded(
             "Took the alerts of #%(absorbed)s. %(reason)s", absorbed=absorbed.pk, reason=reason
         ),
         incident_id=survivor.pk,
+        context={"other": absorbed.pk},
     )
 
 
@@ -164,12 +166,8 @@ def split(incident_id: int, alert_ids: Collection[int], *, actor: Actor) -> Inci
     Alert.objects.filter(pk__in=[a.pk for a in moving]).update(incident=new, group_reason=reason)
     _shift(incident, new, len(moving), sum(a.status == AlertStatus.FIRING for a in moving))
     IncidentTriage.objects.filter(pk__in=[incident.pk, new.pk]).update(kept_apart=True)
-    summary = recorded(
-        "Moved %(alerts)s to #%(new)s.",
-        alerts=", ".join(sorted({alert.name for alert in chosen})[:3]),
-        new=new.pk,
-    )
-    trail.record(trail.Kind.RESPONSE, "incident_split", actor, summary, incident_id=incident_id)
+    moves.record(incident_id, new.pk, (alert.name for alert in moving), actor, split=True)
+    keywords.add({new.pk: keywords.of_alerts(moving)})
 
     site = Site()
     for part in (incident, new):

@@ -36,6 +36,10 @@ def test_a_draft_is_sent_back_reworked_in_the_editor_and_approved(
     page.get_by_role("button", name="Try it").click()
     page.get_by_role("button", name="Try the checks on this incident").click()
     expect(page.locator("#results")).to_contain_text("used_percent is 90%; expected > 88%")
+    page.get_by_label("Note for the reviewer").fill("Only if it is still full now")
+    expect(page.locator("#results")).to_contain_text("It would match")
+    page.get_by_label("Title").fill("Typed while offline, then tried")
+    expect(page.locator("#results")).to_have_text(re.compile("^That has changed"))
     page.get_by_role("button", name="Send for review").first.click()
     expect(page.get_by_text("logs-pile-up v2 is waiting for review")).to_be_visible()
     assert page.evaluate("Object.keys(localStorage).filter(key => key.startsWith('runbook'))") == []
@@ -43,6 +47,8 @@ def test_a_draft_is_sent_back_reworked_in_the_editor_and_approved(
 
     log_in(page, live_server.url, "ada", PASSWORD)
     page.get_by_role("link", name="Typed while offline").click()
+    expect(page.get_by_text("Only if it is still full now")).to_be_visible()
+    expect(page.locator("#asked-for")).to_contain_text("Tell them only if it is still full")
     decide(page, "Approve", "Better")
     assert active_version("logs-pile-up").body["action"] == [
         {"action": "clean_disk"},
@@ -51,6 +57,24 @@ def test_a_draft_is_sent_back_reworked_in_the_editor_and_approved(
             "then": [{"human": "Tell the owners"}],
         },
     ]
+    rename_and_retire(page)
+
+
+def rename_and_retire(page):
+    page.get_by_role("link", name="Edit").click()
+    page.get_by_role("button", name="YAML").click()
+    text = page.get_by_role("textbox", name="YAML")
+    renamed = text.input_value().replace("name: logs-pile-up", "name: old-logs")
+    text.fill(renamed.replace("action: clean_disk", "{action: clean_disk, target: lgos}"))
+    expect(page.locator("#problems")).to_contain_text("renames logs-pile-up to old-logs")
+    expect(page.locator("#problems")).to_contain_text("is registered as 'lgos'")
+    page.get_by_role("button", name="Send for review").first.click()
+    expect(page.get_by_text("the runbook logs-pile-up is called old-logs")).to_be_visible()
+    expect(page.get_by_text("is registered as 'lgos'")).to_be_visible()
+    decide(page, "Approve", "A better name")
+    assert (active_version("logs-pile-up"), active_version("old-logs").number) == (None, 3)
+    decide(page, "Retire", "Not needed")
+    expect(page.locator("#verdicts")).to_contain_text(re.compile("(?s)Not needed.*A better name"))
 
 
 def decide(page, verdict, note):

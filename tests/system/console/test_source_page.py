@@ -21,3 +21,12 @@ def test_the_preview_follows_the_mapping_as_it_is_typed(live_server, page, root)
 
     expect(page.locator("#preview")).to_contain_text("<b>Slow</b>")
     expect(page.locator("#preview")).to_contain_text("service cart")
+
+    page.fill("#id_field_mapping", json.dumps(mapping | {"status": "check.sate"}))
+    expect(page.locator("#preview")).to_contain_text("no status at 'check.sate'")
+    page.locator("[name=_save]").click()
+    expect(page.get_by_text("Mend the mapping")).to_be_visible()
+    assert Source.objects.get().field_mapping == {}
+    page.fill("#sample_body", "")
+    page.locator("[name=_save]").click()
+    expect(page.get_by_text("have not been tried on a body")).to_be_visible()

@@ -6,6 +6,7 @@ const { yaml, note } = editor.elements;
 const outline = document.getElementById("outline");
 const trouble = document.getElementById("trouble");
 const restored = document.getElementById("restored");
+const results = document.getElementById("results");
 const undoButton = document.getElementById("undo");
 const PAUSE = 300;
 const RETRY = 3000;
@@ -15,6 +16,8 @@ const earlier = [];
 // The YAML that the forms were drawn from.
 let drawn = yaml.value;
 let timer;
+// Counts the changes that make a trial or a backtest untrue.
+let revision = 0;
 let exchanges = Promise.resolve();
 
 // Until it is saved, the work is kept in the browser, through a reload or a new login.
@@ -150,8 +153,14 @@ function showPane(name) {
   }
 }
 
+function outdateResults() {
+  revision += 1;
+  if (results?.hasChildNodes()) results.textContent = results.dataset.outdated;
+}
+
 // Until the forms are drawn again their paths are out of date, so they take no input.
 function change(edit) {
+  outdateResults();
   edits.push({ ...edit, redraws: true });
   outline.inert = true;
   syncIn(0);
@@ -168,6 +177,7 @@ function pick(picker, list) {
 
 editor.addEventListener("input", ({ target }) => {
   const { path, kind, redraws, addsTo } = target.dataset;
+  if (target !== note) outdateResults();
   if (addsTo) return pick(target, document.getElementById(addsTo));
   const edit = { op: "set", path, kind, text: target.value };
   if (redraws) return change(edit);
@@ -188,14 +198,17 @@ editor.addEventListener("click", async ({ target }) => {
   if (shows) {
     const button = target.closest("button");
     button.disabled = true;
+    const asked = revision;
     const reply = (await sync()) && (await post(button.dataset.url));
-    if (reply?.html) document.getElementById(shows).innerHTML = reply.html;
+    if (asked !== revision) results.textContent = results.dataset.outdated;
+    else if (reply?.html) results.innerHTML = reply.html;
     button.disabled = false;
   }
 });
 
 undoButton.addEventListener("click", async () => {
   if (!(await sync()) || !earlier.length) return;
+  outdateResults();
   yaml.value = drawn = earlier.pop();
   outline.inert = true;
   sync();

@@ -1,4 +1,5 @@
 import shlex
+from collections.abc import Sequence
 
 from django.utils.translation import gettext as _
 from pydantic import Field, StrictInt
@@ -13,6 +14,7 @@ from aiops.integrations.hosts.actions.changing import change_host
 from aiops.integrations.hosts.calls import on_host
 from aiops.integrations.hosts.onhost.common import run_program
 from incidents.catalog.models import Target
+from incidents.evidence.binding import placeholders
 from remediation.actions.base import (
     Action,
     Attempt,
@@ -42,6 +44,21 @@ class RunScript(Action):
     @classmethod
     def suits(cls, target: Target) -> bool:
         return target.commands.exists()
+
+    def lacks(self, targets: Sequence[Target]) -> str:
+        if any(placeholders(self.script)):
+            return ""
+        command = Command.objects.filter(name=self.script).first()
+        if command is None:
+            return _("No script is registered as %r.") % self.script
+        try:
+            if not set(targets) & set(command.targets.all()):
+                self._command(targets[0])
+            if not any(placeholders(self.parameters)):
+                command.filled(self.parameters)
+        except RefusedError as error:
+            return str(error)
+        return ""
 
     def risk(self, target: Target) -> Risk:
         return Risk(self._command(target).danger)
