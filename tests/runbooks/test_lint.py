@@ -37,7 +37,7 @@ def promql(query):
         ({"action": [{"action": "clean_disk", "target": "audit"}]}, "no write connection"),
         ({"action": [{"action": "cordon_node"}]}, "No node target is registered."),
         ({"rollback": [{"parallel": [script("prnue")]}]}, "No script is registered as 'prnue'"),
-        ({"action": [script("prune", parameters={"days": 3})]}, "days"),
+        ({"action": [script("prune", parameters={"days": 3})]}, "no parameters"),
         ({"action": [{"action": "call_webhook", "args": {"operation": "x"}}]}, "operation 'x'"),
         ({"checks": [promql("up")]}, "No prometheus connection"),
         (

@@ -10,6 +10,7 @@ from incidents.alerts import matchers
 from incidents.alerts.ingest import reports, webhook
 from incidents.alerts.models import TriageSettings
 from incidents.alerts.senders import base, fields, labels, reading
+from incidents.alerts.triage import keywords
 from incidents.evidence import observer
 from incidents.investigation import conversation
 from incidents.investigation.ranker import folders
@@ -62,6 +63,7 @@ def page() -> Iterator[str]:
         ("Alerts waiting in the inbox", triage.inbox_limit, "503"),
         ("Characters in an alert's name", base.LONGEST_NAME, "Cut"),
         ("Characters in a service, host or other part of a resource", labels.LONGEST_PART, "Cut"),
+        ("Characters of an incident's alerts that are searched", keywords.MOST_CHARACTERS, "Cut"),
     )
     yield (
         "An alert that is past a limit of its own is set aside if its body has valid ones. The two "

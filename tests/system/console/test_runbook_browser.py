@@ -74,7 +74,7 @@ def rename_and_retire(page):
     decide(page, "Approve", "A better name")
     assert (active_version("logs-pile-up"), active_version("old-logs").number) == (None, 3)
     decide(page, "Retire", "Not needed")
-    expect(page.locator("#verdicts")).to_contain_text(re.compile("(?s)Not needed.*A better name"))
+    expect(page.locator("#verdicts")).to_contain_text(re.compile(r"Not needed[\s\S]*A better name"))
 
 
 def decide(page, verdict, note):
