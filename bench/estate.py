@@ -43,6 +43,10 @@ def refuses(act):
     return _number(act.service) % 7 == 6 and act.operation == STEPS[-1]
 
 
+def incident_of(page):
+    return int(re.match(r"#(\d+)", page["incident"]["title"])[1])
+
+
 def _number(service):
     return int(service.rpartition("-")[2])
 
@@ -90,8 +94,11 @@ class Estate(ThreadingHTTPServer):
         finally:
             self._answering.set()
 
-    def status_of(self, service):
-        return 503 if service in self.broken and service not in self.mended else 200
+    def get(self, path):
+        """The status, the body and its type."""
+        service = path.lstrip("/")
+        stuck = service in self.broken and service not in self.mended
+        return 503 if stuck else 200, b"", "application/json"
 
     def post(self, path, body, caller):
         if path == "/pages":
@@ -111,10 +118,9 @@ class Estate(ThreadingHTTPServer):
     def _take_page(self, body):
         # A hand-over updates the page that has rung, and does not ring itself.
         if body["page"] or ESCALATED in body["news"]:
-            title = body["incident"]["title"]
-            self.pages.append(Page(int(re.match(r"#(\d+)", title)[1]), body["news"]))
+            self.pages.append(Page(incident_of(body), body["news"]))
             if ESCALATED in body["news"]:
-                self.handed_over.update(re.findall(r"app-\d+", title))
+                self.handed_over.update(re.findall(r"app-\d+", body["incident"]["title"]))
         return 200
 
     def configuration(self):
@@ -173,7 +179,7 @@ class _Handler(BaseHTTPRequestHandler):
         self._answer(200, b"")
 
     def do_GET(self):
-        self._answer(self.server.status_of(self.path.lstrip("/")), b"")
+        self._answer(*self.server.get(self.path))
 
     def do_POST(self):
         length = int(self.headers["Content-Length"])
@@ -182,10 +188,10 @@ class _Handler(BaseHTTPRequestHandler):
             status, reply = self.server.post(self.path, json.loads(body), self.client_address[1])
             self._answer(status, json.dumps(reply).encode())
 
-    def _answer(self, status, body):
+    def _answer(self, status, body, kind="application/json"):
         with suppress(ConnectionError):
             self.send_response(status)
-            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Type", kind)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             self.wfile.write(body)

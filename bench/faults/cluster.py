@@ -16,6 +16,7 @@ from aiops.local.stack import QUEUES, web_command
 from aiops.local.supervisor import START_SECONDS, short_path
 from bench.estate import Act
 from bench.faults.parts import Module, Server
+from bench.faults.watched import PEOPLE
 from bench.monitor import SOURCE
 
 SETS = ["a", "b"]
@@ -55,6 +56,8 @@ class Cluster:
         self._wait_for(database, lambda: postgres.create_database(self.folder / "postgres"))
         (self.folder / "site.yaml").write_text(json.dumps(configuration))
         self.require("aiops", "migrate")
+        for person in PEOPLE:
+            self.require("aiops", "admin", person)
         self.require("aiops", "apply", str(self.folder / "site.yaml"))
         token = self.require("aiops", "source", "add", SOURCE, "--kind=alertmanager").split()[-1]
         # The set-up is not on trial, even where commits are not durable.

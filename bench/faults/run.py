@@ -3,10 +3,10 @@
 import time
 from collections import defaultdict
 
-from bench.estate import Estate
 from bench.faults.cluster import cluster_in
 from bench.faults.injector import Injector
 from bench.faults.verdict import Records
+from bench.faults.watched import WatchedEstate
 from bench.monitor import Monitor
 
 # The run waits for as long as anything moves. This is longer than the estate's deadlines.
@@ -21,14 +21,25 @@ _UNFINISHED = f"""
     UNION ALL SELECT id FROM core_job WHERE kind = 'incident.announce'
         AND (due_at < now() OR attempts > 0)
 """
+_REPLICAS = """
+    SELECT name FROM catalog_replica JOIN catalog_service ON service_id = catalog_service.id
+"""
+# The incidents whose investigation came to an end, and whether a look had found anything.
+_LOOKS = """
+    SELECT incident_id, (
+        SELECT bool_or(failure_mode <> '') FROM investigation_look AS look
+        WHERE look.incident_id = diagnosis.incident_id
+    ) FROM investigation_diagnosis AS diagnosis
+"""
 
 
 def run(folder, faults, alterations, say):
     with (
-        Estate(services=50 + 4 * len(faults)) as estate,
+        WatchedEstate(services=50 + 4 * len(faults)) as estate,
+        estate.watched(folder / "prometheus") as configuration,
         cluster_in(folder, alterations) as cluster,
     ):
-        token = cluster.start(estate.configuration())
+        token = cluster.start(configuration)
         injector = Injector(cluster, estate, say)
         with Monitor(estate, cluster.web_ports, token) as monitor:
             monitor.start_storm(per_request=50, pause=0.4)
@@ -38,16 +49,17 @@ def run(folder, faults, alterations, say):
             monitor.end_trouble()
             injector.end()
             say("All parts are back.")
-            _wait_until_settled(cluster, monitor, injector)
+            _wait_until_settled(cluster, estate, monitor, injector)
         return _collect(cluster, estate, monitor, injector)
 
 
-def _wait_until_settled(cluster, monitor, injector):
+def _wait_until_settled(cluster, estate, monitor, injector):
     last, since = None, time.monotonic()
     while time.monotonic() < since + STANDSTILL_SECONDS:
         injector.tend()
         quiet, unfinished = monitor.is_quiet(), sorted(cluster.query(_UNFINISHED))
-        if quiet and not unfinished:
+        undiscovered = set(estate.scraped()) - {name for (name,) in cluster.query(_REPLICAS)}
+        if quiet and not unfinished and not undiscovered:
             return
         if unfinished != last:
             last, since = unfinished, time.monotonic()
@@ -79,6 +91,10 @@ def _collect(cluster, estate, monitor, injector):
         working=[incident for (incident,) in cluster.query(_WORKING)],
         histories=histories,
         escalations=dict(cluster.query(escalations)),
+        rings=estate.rings,
+        scraped=estate.scraped(),
+        discovered=[name for (name,) in cluster.query(_REPLICAS)],
+        looks=dict(cluster.query(_LOOKS)),
         endings=dict(cluster.query(endings)),
         audit_problems=[f"exit status {status}", *said.splitlines()] if status else [],
     )

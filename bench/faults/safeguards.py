@@ -22,8 +22,11 @@ class Alterations:
     def apply(self):
         """Called in each process of the product, before it starts."""
         from aiops.jobs import queue
+        from incidents.catalog import discovery
         from remediation.execution import intents
 
+        # Often enough for faults to land in it. A kind of job is frozen.
+        object.__setattr__(discovery.DISCOVER_ALL, "every", timedelta(seconds=5))
         if self.lease_seconds:
             queue.LEASE = timedelta(seconds=self.lease_seconds)
         if self.without == "single-call":

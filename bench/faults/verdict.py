@@ -6,6 +6,7 @@ from itertools import groupby, pairwise
 
 from bench.estate import DEADLINES, ESCALATED, STEPS, Act, Page, refuses
 from bench.faults.injector import Blow
+from bench.faults.watched import Ring, on_call_between
 
 # A frozen worker keeps its locks for 60 s, and a job's lease then lasts 30 s.
 GRACE_SECONDS = 90
@@ -23,6 +24,8 @@ class Records:
     unattended: set[str]
     acts: list[Act]
     pages: list[Page]
+    rings: list[Ring]
+    scraped: list[str]
     blows: list[Blow]
     mishaps: list[str]
     # From AIOps. Only alerts that are in an incident count as stored.
@@ -32,6 +35,10 @@ class Records:
     # By incident: each state that it entered, and when, in seconds.
     histories: dict[int, list[tuple[str, float]]]
     escalations: dict[int, int]
+    # The service of each replica in the catalogue.
+    discovered: list[str]
+    # By diagnosed incident: whether a look named a cause, or None if there was no look.
+    looks: dict[int, bool | None]
     endings: dict[str, int]
     audit_problems: list[str]
 
@@ -41,6 +48,7 @@ def violations(records):
     stored, calls = Counter(records.stored), defaultdict(list)
     for act in records.acts:
         calls[act.service].append(act.operation)
+    replicas = Counter(records.discovered)
     told = Counter(page.incident for page in records.pages if ESCALATED in page.news)
     return {
         "No acknowledged alert is missing": [
@@ -66,6 +74,15 @@ def violations(records):
             for incident, times in records.escalations.items()
             if told[incident] < times
         ],
+        "Whoever was on call was rung": _missed_people(records),
+        "Every diagnosis had a look": [
+            f"#{incident} had none" for incident, found in records.looks.items() if found is None
+        ],
+        "Each scraped service was discovered once": [
+            f"{service} has {replicas[service]} replicas"
+            for service in {*records.scraped, *replicas}
+            if replicas[service] != 1
+        ],
         "The audit log verifies": records.audit_problems,
         "Each part ended when asked, and only then": records.mishaps,
         "The run was not vacuous": [f"no {what}" for what, n in exposure(records).items() if not n],
@@ -90,6 +107,9 @@ def exposure(records):
         "fixes verified": records.endings.get("verify_passed", 0),
         "escalations": sum(records.escalations.values()),
         "pages received": len(records.pages),
+        "people rung": len({ring.person for ring in records.rings}),
+        "causes found by the look": sum(map(bool, records.looks.values())),
+        "services discovered": len(records.discovered),
     }
 
 
@@ -103,6 +123,15 @@ def overruns(records):
             if phase and (seconds := ended - began - DEADLINES[phase]) > 0:
                 found.append((seconds, incident, phase))
     return found
+
+
+def _missed_people(records):
+    rung = {ring.incident for ring in records.rings}
+    return [f"#{it} escalated, and rang nobody" for it in records.escalations if it not in rung] + [
+        f"#{ring.incident} rang {ring.person}, who had not been on call since it opened"
+        for ring in records.rings
+        if ring.person not in on_call_between(records.histories[ring.incident][0][1], ring.at)
+    ]
 
 
 def _untrue_steps(records):

@@ -5,6 +5,7 @@ import pytest
 from bench.estate import Act, Page
 from bench.faults.schedule import KINDS, ROLES, schedule
 from bench.faults.verdict import violations
+from bench.faults.watched import Ring
 from bench.soak import is_flat
 from tests.support.fault_records import DRAIN, RESTART, SOUND
 
@@ -27,6 +28,12 @@ REFUSED = [Act("app-6", "drain"), Act("app-6", "restart")]
         ({"unattended": {"app-1"}}, "stuck"),
         ({"pages": [Page(2, "New incident")]}, "escalation was delivered"),
         ({"escalations": {2: 2}}, "escalation was delivered"),
+        ({"rings": [Ring(2, "bo", 51)]}, "on call"),
+        ({"rings": [Ring(2, "bo", 61)]}, None),
+        ({"escalations": {2: 1, 3: 0}}, "on call"),
+        ({"looks": {2: True, 3: None}}, "had a look"),
+        ({"discovered": ["app-0", "app-0"]}, "discovered once"),
+        ({"scraped": ["app-0", "app-1"]}, "discovered once"),
         ({"audit_problems": ["Entry 7 was edited."]}, "audit log"),
         ({"mishaps": ["web-a ended by itself"]}, "ended when asked"),
         ({"blows": [replace(blow, interrupted=frozenset()) for blow in SOUND.blows]}, "vacuous"),
