@@ -14,7 +14,7 @@ from aiops.core.roles import Actor, Role
 from aiops.queries.base import one
 from aiops.queries.coverage import account_hosts, suggested_config
 from aiops.queries.services import visible_services, with_inherited
-from incidents.catalog.models import Service
+from incidents.catalog.models import Host, Service
 from incidents.coverage import accounts, hosts, looks, owners, rules
 from incidents.coverage.declarations import Account
 
@@ -57,6 +57,14 @@ class AddAccount(Command):
         service, account = account_of(service_id, self.host, self.write, actor)
         config = suggested_config(service, self.host, account, write=self.write) | self.config
         where = {"service": service, "host": config["host"]}
+        machine = Host.known_as(self.host)
+        learnt = set(machine.addresses) - set(machine.aliases) if machine else set()
+        if config["host"] in learnt and not (self.write or "host" in self.config):
+            # Whoever runs a scrape target must not choose where a password goes.
+            raise RefusedError(
+                gettext("%(host)s was only discovered. To accept it, give it as config.host.")
+                % where
+            )
         summary = recorded("Tried an account for %(service)s at %(host)s", **where)
         trail.record(trail.Kind.CONFIGURATION, "account_tried", actor, summary, subject=service)
         answer = accounts.try_account(account, config, self.secrets)

@@ -8,7 +8,7 @@ from aiops.audit.models import AuditEntry
 from aiops.connectors.models import Connection
 from aiops.core import clock
 from aiops.core.roles import Role
-from incidents.catalog.models import Change, Dependency, Service, Target, Team
+from incidents.catalog.models import Change, Dependency, Host, Service, Target, Team
 from incidents.coverage import hosts, looks
 from tests.support.console import ApiClient, logged_in
 from tests.support.exporters import full
@@ -107,6 +107,15 @@ def test_the_line_on_the_page_makes_an_account_that_the_form_tests_and_saves(adm
     sessions().targets.update(config={"maxmemory_ceiling": "1GiB"})
     detail = admin.get(f"/api/v1/services/{sessions().pk}").json()
     assert detail["coverage"]["fixes"] == ["raise_redis_limit"]
+
+
+def test_no_password_goes_to_a_discovered_address_that_nobody_named(admin, scraped_site):
+    Host.objects.filter(name="kv3").update(addresses=["127.0.0.1"])
+    body = {"host": "kv3", "config": {"port": scraped_site.redis.port}, "only_test": True}
+
+    refused = admin.post(f"/api/v1/coverage/services/{sessions().pk}/accounts", body)
+
+    assert (refused.status_code, "127.0.0.1 was only discovered" in refused.text) == (400, True)
 
 
 def test_what_runs_on_a_host_is_only_suggested_until_it_is_accepted(
