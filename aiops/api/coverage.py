@@ -26,6 +26,7 @@ class CoverageStepSerializer(serializers.Serializer[Any]):
     text = serializers.CharField()
     service = serializers.IntegerField(source="service_id")
     host = serializers.CharField(allow_blank=True)
+    url = serializers.CharField(allow_blank=True)
 
 
 class ServiceCoverageSerializer(serializers.Serializer[Any]):
@@ -144,6 +145,7 @@ class Suggestions(Listing):
 
 
 _add_account = view_of(post=runs(commands.AddAccount, AccountAnswerSerializer))
+_add_endpoint = view_of(post=runs(commands.AddEndpoint, AccountAnswerSerializer))
 ROUTES = [
     ("services/ID", Service, "service"),
     ("services/ID/look", view_of(post=runs(commands.LookNow, None, 202)), "ask_for_look"),
@@ -151,6 +153,7 @@ ROUTES = [
     ("coverage/rules", Rules, "alert_rules"),
     ("coverage/rules/read", view_of(post=runs(commands.ReadRules, None, 202)), "read_rules"),
     ("coverage/services/ID/accounts", _add_account, "add_account"),
+    ("coverage/services/ID/endpoints", _add_endpoint, "add_endpoint"),
     ("coverage/hosts", Hosts, "connect_hosts"),
     ("coverage/hosts/search", view_of(post=runs(commands.SearchHosts, None, 202)), "search_hosts"),
     ("coverage/suggestions", Suggestions, "suggestions"),

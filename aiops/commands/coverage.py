@@ -15,7 +15,7 @@ from aiops.queries.base import one
 from aiops.queries.coverage import account_hosts, suggested_config
 from aiops.queries.services import visible_services, with_inherited
 from incidents.catalog.models import Host, Service
-from incidents.coverage import accounts, hosts, looks, owners, rules
+from incidents.coverage import accounts, endpoints, hosts, looks, owners, rules
 from incidents.coverage.declarations import Account
 
 MOST_HOSTS = 500
@@ -72,6 +72,21 @@ class AddAccount(Command):
             given = service, self.host, account, config, self.secrets
             accounts.add_account(*given, write=self.write, actor=actor)
         return answer
+
+
+class AddEndpoint(Command):
+    name, label, role = "add_endpoint", _("Test and save"), Role.ADMIN
+    about = _("Asks an address that a probe of the service asks and, if it answers, registers it.")
+
+    url: Line = Field(title=_("Address"))
+    ca_certificate: Text = Field(
+        "", title=_("Certificate of a private CA"), description=_("In PEM form, if it has one.")
+    )
+
+    def run(self, service_id: int, actor: Actor) -> str:
+        """Says what answered."""
+        (service,) = with_inherited([one(visible_services(actor), pk=service_id)])
+        return endpoints.add_endpoint(service, self.url, self.ca_certificate, actor=actor)
 
 
 class ConnectHosts(Command):

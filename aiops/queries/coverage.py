@@ -18,6 +18,7 @@ from incidents.catalog.models import Dependency, DiscoverySettings, Host, Servic
 from incidents.catalog.target_kinds import kind_titles
 from incidents.coverage.accounts import account_for
 from incidents.coverage.declarations import Account
+from incidents.coverage.endpoints import probed_urls
 from incidents.coverage.hosts import host_access
 from incidents.coverage.models import HostSearch, Suggestion
 from incidents.investigation.look.signs import knowledge
@@ -28,6 +29,7 @@ class StepKind(StrEnum):
     ACCEPT = "accept_suggestions"
     READ_ACCOUNT = "read_account"
     HOSTS = "connect_hosts"
+    ENDPOINT = "add_endpoint"
     OWNER = "owner_label"
     WRITE_ACCOUNT = "write_account"
     WRITE_CONNECTION = "write_connection"
@@ -35,7 +37,7 @@ class StepKind(StrEnum):
 
 
 # Seeing comes before fixing, and of two ways to see, the one that needs no typing.
-_WORTH = dict(zip(StepKind, (12, 10, 4, 1, 0.5, 0.3, 0.2), strict=True))
+_WORTH = dict(zip(StepKind, (12, 10, 4, 3, 1, 0.5, 0.3, 0.2), strict=True))
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class CoverageStep:
     service_id: int
     host: str = ""
     target_id: int | None = None
+    url: str = ""
 
 
 @dataclass(frozen=True)
@@ -102,6 +105,7 @@ class _Site:
         self.actions = catalogue()
         self.examined = {kind for it in integrations().values() for kind in it.examiners}
         self.titles = kind_titles()
+        self.probed = probed_urls()
 
     def coverage(self, service: Service) -> ServiceCoverage:
         targets = list(service.targets.all())
@@ -148,6 +152,9 @@ class _Site:
         if not has_process and (lacking := [it for it in hosts if it and it not in self.connected]):
             text = _("Give a login on %(host)s to %(gain)s")
             yield step(StepKind.HOSTS, text % {"host": lacking[0], "gain": host_access().read.gain})
+        if all(it.kind != Target.Kind.ENDPOINT for it in targets):
+            for url in self.probed.get(service.pk, [])[:1]:
+                yield CoverageStep(StepKind.ENDPOINT, endpoint_title(url), service.pk, url=url)
         if not (service.team_id or self.has_owner_label) and "prometheus" in self.kinds:
             yield step(StepKind.OWNER, _("Pick the label that names each service's owner"))
         yield from self._steps_to_fix(service, targets)
@@ -186,6 +193,10 @@ def account_title(account: Account, host: str, *, write: bool) -> str:
     else:
         text, gain = _("Accept the address of %(host)s to %(gain)s"), account.read.gain
     return text % {"host": host, "gain": gain}
+
+
+def endpoint_title(url: str) -> str:
+    return _("Accept the address %(url)s to see its certificate and its answers") % {"url": url}
 
 
 def suggested_config(service: Service, host: str, account: Account, *, write: bool) -> JsonObject:

@@ -1,4 +1,4 @@
-"""An admin who accepts what AIOps suggests, and types nothing but logins.
+"""An admin who accepts what AIOps suggests, and types nothing but logins and the site's CA.
 
 The estate's hosts are one machine with no DNS, so three things stand in for real hosts: each name
 comes with its address, one sshd listens on all of them, and each host has a socket that shows
@@ -58,6 +58,9 @@ def accept_suggestions(estate, installation):
             login = LOGINS.get(row["service"]["technology"], {})
             ask(f"coverage/services/{step['service']}/accounts", {"host": step["host"], **login})
             accounts += 1
+        for step in (it for it in row["steps"] if it["kind"] == "add_endpoint"):
+            trusted = {"url": step["url"], "ca_certificate": estate.authority.pem}
+            ask(f"coverage/services/{step['service']}/endpoints", trusted)
     print(
         f"Accepted {len(made)} of {len(found)} targets, and {accounts} accounts.", file=sys.stderr
     )

@@ -245,6 +245,18 @@ class Replica(PlaceFields):
             raise ValidationError(_("A replica needs a host or an instance."))
 
 
+class ProbedAddress(models.Model):
+    """A URL that a site's prober watches. AIOps asks it only once an admin has accepted it."""
+
+    url = models.TextField()
+    # If the probe's labels name one.
+    service = models.ForeignKey(Service, models.SET_NULL, null=True, related_name="+")
+    found_by = models.ForeignKey(Connection, models.CASCADE, related_name="+")
+
+    def __str__(self) -> str:
+        return self.url
+
+
 class Change(ResourceFields):
     """A deploy, a configuration change or anything else that may explain a fault."""
 

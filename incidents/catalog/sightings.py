@@ -14,7 +14,16 @@ from aiops.core.locks import lock_name
 from aiops.core.roles import SYSTEM
 from aiops.jobs import queue
 from incidents.catalog.discovered_targets import replace_targets
-from incidents.catalog.models import Change, Dependency, Host, Origin, Replica, Service, Team
+from incidents.catalog.models import (
+    Change,
+    Dependency,
+    Host,
+    Origin,
+    ProbedAddress,
+    Replica,
+    Service,
+    Team,
+)
 from incidents.catalog.places import Place, closest
 from incidents.catalog.surveys import ServiceName, Shown, Survey
 
@@ -48,6 +57,7 @@ def store_survey(connection: Connection, survey: Survey) -> None:
     }
     _replace_replicas(connection, _undeclared(replicas), now)
     replace_targets(connection, survey.targets, services, hosts)
+    _replace_probed(connection, {(url, services.get(it)) for url, it in survey.probed.items()})
     Change.objects.bulk_create(survey.changes, ignore_conflicts=True, batch_size=1000)
 
 
@@ -176,6 +186,14 @@ def _replace_calls(
         for call, shown in calls.items()
         if call not in same
     )
+
+
+def _replace_probed(connection: Connection, found: set[tuple[str, Service | None]]) -> None:
+    ours = ProbedAddress.objects.filter(found_by=connection)
+    if {(it.url, it.service) for it in ours.select_related("service")} != found:
+        ours.delete()
+        rows = (ProbedAddress(found_by=connection, url=url, service=it) for url, it in found)
+        ProbedAddress.objects.bulk_create(rows, batch_size=1000)
 
 
 def _undeclared(replicas: set[tuple[Any, ...]]) -> set[tuple[Any, ...]]:

@@ -51,6 +51,8 @@ class Survey:
     # It shows only some of the calls, so one that it lacks is kept until it is long gone.
     sampled: bool = False
     targets: list[FoundTarget] = field(default_factory=list)
+    # The URLs that a prober watches, each with the service that its labels name.
+    probed: dict[str, ServiceName] = field(default_factory=dict)
     # Those that the admin's own choice of a label names. They are made if they are unknown.
     teams: set[str] = field(default_factory=set)
 
@@ -66,4 +68,5 @@ class Survey:
         self.replicas |= other.replicas
         self.changes += other.changes
         self.targets += other.targets
+        self.probed |= other.probed
         self.teams |= other.teams

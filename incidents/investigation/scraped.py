@@ -33,6 +33,11 @@ def survey_scraped(
         host = replica.resource.node if "pod" in target.labels else replica.host
         if replica.technology and replica.tier == Tier.MACHINE:
             survey.hosts |= {host: []} if host else {}
+        elif replica.instance.startswith(("http://", "https://")):
+            # One with a login or a query in it may hold a secret.
+            if replica.tier == Tier.PROBER and not {"@", "?"} & set(replica.instance):
+                resource = replica.resource
+                survey.probed[replica.instance] = ServiceName(resource.service, resource.place)
         elif service := _service_of(replica):
             replicas[service].append(replica)
             owners[service].add(target.labels.get(owner_label, "").strip()[:_LONGEST_TEAM])
@@ -52,7 +57,7 @@ def survey_scraped(
 def _service_of(replica: Replica) -> ServiceName | None:
     """None for a prober's target, and for a reporter of other things, such as the kubelet."""
     name = replica.resource.service or (replica.job if replica.technology else "")
-    if not name or replica.tier == Tier.PROBER or replica.instance.startswith(("http:", "https:")):
+    if not name or replica.tier == Tier.PROBER:
         return None
     return ServiceName(name[:LONGEST_NAME], replica.resource.place)
 

@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from aiops.commands.coverage import MOST_HOSTS, ConnectHosts, account_of
+from aiops.commands.coverage import MOST_HOSTS, AddEndpoint, ConnectHosts, account_of
 from aiops.connectors.kinds import connection_kind
 from aiops.console.schema_forms import fields_for, values_of
 from aiops.core.roles import Actor
@@ -18,6 +18,7 @@ from aiops.queries.coverage import (
     CoverageStep,
     StepKind,
     account_title,
+    endpoint_title,
     suggested_config,
     unconnected_hosts,
 )
@@ -43,6 +44,8 @@ def address_of(step: CoverageStep) -> str:
             return _account_address(step.service_id, step.host, write)
         case StepKind.WRITE_CONNECTION | StepKind.TARGET_SETTINGS:
             return reverse("admin:catalog_target_change", args=[step.target_id])
+        case StepKind.ENDPOINT:
+            return _endpoint_address(step.service_id, step.url)
         case StepKind.ACCEPT:
             return reverse("console:suggestions")
     return reverse(f"console:{step.kind}")
@@ -51,12 +54,27 @@ def address_of(step: CoverageStep) -> str:
 def form_of(step: CoverageStep, actor: Actor) -> forms.Form | None:
     if step.kind in (StepKind.READ_ACCOUNT, StepKind.WRITE_ACCOUNT):
         return AccountForm(step.service_id, step.host, step.kind == StepKind.WRITE_ACCOUNT, actor)
+    if step.kind == StepKind.ENDPOINT:
+        return EndpointForm(step.service_id, step.url)
     return HostsForm(actor) if step.kind == StepKind.HOSTS else None
 
 
 def _account_address(service_id: int, host: str, write: bool) -> str:
     query = urlencode({"host": host} | ({"write": "1"} if write else {}))
     return f"{reverse('console:add_account', args=[service_id])}?{query}"
+
+
+def _endpoint_address(service_id: int, url: str) -> str:
+    return f"{reverse('console:add_endpoint', args=[service_id])}?{urlencode({'url': url})}"
+
+
+class EndpointForm(forms.Form):
+    template = "console/coverage/endpoint_form.html"
+
+    def __init__(self, service_id: int, url: str, data: Any = None) -> None:
+        super().__init__(data, initial={"url": url})
+        self.title, self.address = endpoint_title(url), _endpoint_address(service_id, url)
+        self.fields.update(fields_for(AddEndpoint))
 
 
 class AccountForm(forms.Form):

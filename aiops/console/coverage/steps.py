@@ -1,5 +1,6 @@
 """The steps by which an admin lets AIOps see and fix more."""
 
+from django import forms
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -11,7 +12,7 @@ from django.views.decorators.http import require_POST
 
 from aiops.commands import coverage as commands
 from aiops.connectors.errors import ConnectorError
-from aiops.console.coverage.forms import AccountForm, HostsForm, OwnerForm
+from aiops.console.coverage.forms import AccountForm, EndpointForm, HostsForm, OwnerForm
 from aiops.console.pages import page
 from aiops.console.schema_forms import values_of
 from aiops.core.errors import ConflictError, RefusedError
@@ -23,7 +24,7 @@ from incidents.coverage.owners import scrape_labels
 MOST_SUGGESTIONS = 500
 
 
-def _form_page(request: HttpRequest, form: AccountForm | HostsForm) -> HttpResponse:
+def _form_page(request: HttpRequest, form: forms.Form) -> HttpResponse:
     status = 400 if form.errors else 200
     return TemplateResponse(request, "console/coverage/step.html", {"form": form}, status=status)
 
@@ -53,6 +54,20 @@ def add_account(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
     if answer:
         messages.success(request, answer)
     return redirect("console:coverage") if answer and not only_test else _form_page(request, form)
+
+
+@page
+def add_endpoint(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
+    actor.require(commands.AddEndpoint.role)
+    form = EndpointForm(id, request.GET.get("url", ""), request.POST or None)
+    if form.is_valid():
+        try:
+            answer = commands.AddEndpoint.parse(values_of(form.cleaned_data)).run(id, actor)
+            messages.success(request, answer)
+            return redirect("console:coverage")
+        except RefusedError as error:
+            form.add_error(None, str(error))
+    return _form_page(request, form)
 
 
 @sensitive_post_parameters()

@@ -13,4 +13,5 @@ urlpatterns = [
     path("services/<int:id>/", pages.service, name="service"),
     path("services/<int:id>/look/", pages.look_now, name="ask_for_look"),
     path("services/<int:id>/account/", steps.add_account, name="add_account"),
+    path("services/<int:id>/endpoint/", steps.add_endpoint, name="add_endpoint"),
 ]

@@ -143,6 +143,8 @@ RULES = {
         }.items()
     },
     "api-add_account": Rule(post=Role.ADMIN, about="store"),
+    "api-add_endpoint": Rule(post=Role.ADMIN, about="store"),
+    "console:add_endpoint": Rule(Role.ADMIN, Role.ADMIN, about="store"),
     "console:add_account": Rule(Role.ADMIN, Role.ADMIN, about="store"),
     "api-owner_label": Rule(post=Role.ADMIN),
     "console:owner_label": Rule(Role.ADMIN, Role.ADMIN),
