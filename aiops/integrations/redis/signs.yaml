@@ -73,11 +73,22 @@ signs:
     about: *memory
 
   - failure_mode: keys evicted
-    says: "{it} is at its {maxmemory} memory limit (maxmemory), and evicts {evictions:count} keys a second"
-    advice: "Raise maxmemory, or find what has grown with `redis-cli[ -h {host}][ -p {port}] --bigkeys`."
-    holds: evictions > 1 and not evictions < 3 * usual(evictions)
+    says: &evicts "{it} is at its {maxmemory} memory limit (maxmemory), and evicts {evictions:count} keys a second"
+    advice: &raise "Raise maxmemory, or find what has grown with `redis-cli[ -h {host}][ -p {port}] --bigkeys`."
+    holds: evictions > 1 and evictions >= 3 * usual(evictions)
     harm: slows
     depth: 3
+    about: (evict|memory)
+    by_clients: load
+
+  # Many a cache evicts all day, and with no history nothing shows that this one did not.
+  - failure_mode: keys evicted
+    says: *evicts
+    advice: *raise
+    holds: evictions > 1 and not known(usual(evictions))
+    harm: slows
+    depth: 3
+    confirms: never
     about: (evict|memory)
     by_clients: load
 
