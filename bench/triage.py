@@ -132,6 +132,7 @@ def one_more(site, number, **labels):
 def incident(site, _alerts):
     site.empty()
     site.cost_of(storm.bodies(LARGE, 100, repeat_share=0))
+    site.execute("ANALYZE")
     one_more(site, 0)
     for name, labels in {
         "like its others": {},

@@ -64,8 +64,8 @@ class OvertakenError(IllegalTransitionError):
 
 def lock(*incident_ids: int) -> list[Incident]:
     """Lock in id order, so that two callers cannot deadlock. Lock incidents before their parts."""
-    in_order = Incident.objects.filter(pk__in=incident_ids).order_by("pk")
-    return list(in_order.select_for_update(no_key=True))
+    in_order = "WHERE id = ANY(%s::bigint[]) ORDER BY id FOR NO KEY UPDATE"
+    return rows.select(Incident, in_order, [list(incident_ids)]) if incident_ids else []
 
 
 def lock_one(incident_id: int) -> Incident:

@@ -80,7 +80,7 @@ class Severity(models.TextChoices):
 
     @property
     def rank(self) -> int:
-        return Severity.values.index(self)
+        return self._member_names_.index(self.name)
 
     @property
     def and_worse(self) -> list[str]:

@@ -44,6 +44,15 @@ def locked(model: type[M], pk: int, provided: Sql = ("true", ())) -> M:
     raise model.DoesNotExist(f"There is no {model.__name__} {pk}.")  # type: ignore[attr-defined]
 
 
+def select(model: type[M], rest: str, values: Sequence[Any] = ()) -> list[M]:
+    """`rest` is what follows the table's name."""
+    columns = _columns(model)
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT {columns.names} FROM {model._meta.db_table} {rest}", values)
+        found = map(columns.read, cursor.fetchall())
+    return [model.from_db(connection.alias, columns.attributes, row) for row in found]
+
+
 def update(row: Model, names: tuple[str, ...]) -> None:
     columns = _columns(type(row), names)
     write(

@@ -1,10 +1,14 @@
 """The columns that say what a row is about, and where."""
 
+from operator import attrgetter
+
 from django.db import models
 
 from incidents.catalog.environments import canonical
 from incidents.catalog.places import Place
 from incidents.catalog.resource import RESOURCE_PARTS, Resource
+
+_parts = attrgetter(*RESOURCE_PARTS)
 
 
 class ResourceFields(models.Model):
@@ -21,8 +25,7 @@ class ResourceFields(models.Model):
 
     @property
     def resource(self) -> Resource:
-        parts = (getattr(self, part) for part in RESOURCE_PARTS)
-        return Resource(*[*parts, canonical(self.environment)])
+        return Resource(*[*_parts(self), canonical(self.environment)])
 
 
 class PlaceFields(models.Model):

@@ -7,6 +7,7 @@ row lock, so that of a worker which dies is free at once.
 
 from django.db import connection, transaction
 
+from aiops.core import rows
 from aiops.core.locks import lock_name
 from incidents.alerts.ingest import inbox
 from incidents.alerts.models import Delivery, InboxPartition
@@ -32,9 +33,7 @@ _TAKE = """
 SELECT id, deliveries, ARRAY(SELECT id FROM alerts_inboxpartition WHERE id < taken.id) AS earlier
 FROM (SELECT * FROM alerts_inboxpartition ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED) taken
 """
-_DELIVERIES = """
-SELECT * FROM alerts_delivery WHERE id = ANY(%s::bigint[]) AND outcome = 'pending' ORDER BY id
-"""
+_DELIVERIES = "WHERE id = ANY(%s::bigint[]) AND outcome = 'pending' ORDER BY id"
 _FINGERPRINTS = """
 SELECT fingerprints FROM alerts_delivery WHERE outcome = 'pending' AND id = ANY(ARRAY(
     SELECT unnest(deliveries) FROM alerts_inboxpartition WHERE id < %s))
@@ -48,7 +47,7 @@ class Partition:
     def __init__(self, pk: int, delivery_ids: list[int], earlier: list[int]) -> None:
         self.pk = pk
         self.is_first = not earlier
-        self.deliveries = list(Delivery.objects.raw(_DELIVERIES, [delivery_ids]))
+        self.deliveries = rows.select(Delivery, _DELIVERIES, [delivery_ids])
 
     def contested(self) -> set[int] | None:
         """The `inbox.fingerprint_hash` of each alert that an earlier partition has yet to store.

@@ -187,7 +187,7 @@ class IncidentTriage(models.Model):
     alerts_changed_at = models.DateTimeField()
     # The incident's context does not show the latest change yet.
     stale = models.BooleanField(default=True)
-    # The `subjects.coverage` of the alerts that the context was made from, while it holds.
+    # The `subjects.coverage` of the alerts that the context was made from, if they are many.
     covered = ArrayField(models.BigIntegerField(), default=list, db_default=[])
     # Alerts have joined that no investigation has seen.
     has_news = models.BooleanField(default=False)

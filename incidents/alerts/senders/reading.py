@@ -63,7 +63,7 @@ def _texts(values: Any) -> Any:
     if isinstance(values, dict):
         if len(values) > MOST_LABELS:
             raise ValueError(recorded("there are over %(most)s", most=MOST_LABELS))
-        return {name: as_text(value) for name, value in values.items()}
+        return {name: it if type(it) is str else as_text(it) for name, it in values.items()}
     return {} if values is None or values == [] else values
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from aiops.core import clock
+from aiops.core import clock, rows
 from aiops.core.language import recorded
 from aiops.core.roles import SYSTEM, Actor
 from aiops.jobs import queue
@@ -43,7 +43,7 @@ class Batch:
         if not locked:
             store.lock_triage()
         self.actor, self.now, self.site = actor, clock.now(), Site()
-        self.sources = Source.with_built_in.in_bulk()
+        self.sources = {source.pk: source for source in rows.select(Source, "")}
         self.muting = Muting(self.site.settings, self.sources, self.now)
         # For a person's report: the open incident of its service, however old that is.
         self.reported_on: int | None = None
@@ -132,7 +132,7 @@ class Batch:
             incidents[pk] = progress.relapse(
                 incidents[pk], recorded("It was resolved, and an alert fires.")
             )
-        incident_updates.count(events, differences, outcome.with_news, self.now)
+        counted = incident_updates.count(events, differences, outcome.with_news, self.now)
         # A merger of two that were yet to be opened has left nothing to move.
         merged = {gone: merger for gone, merger in outcome.merged.items() if gone > 0}
         for gone, (survivor, reason) in merged.items():
@@ -146,7 +146,9 @@ class Batch:
         for pk in new_ids.values():
             if incidents[pk].previous_id:
                 note_recurrence(incidents[pk])
-        incident_updates.ask_to_advance(events.keys() - merged.keys(), self.now)
+        left = [it for it in counted if it.incident_id not in merged]
+        interval = self.site.settings.group_interval
+        incident_updates.ask_to_advance(left, incidents, interval, self.now)
 
     def _assign(
         self, newcomers: dict[Episode, Newcomer], new_ids: dict[int, int], outcome: Outcome

@@ -5,7 +5,7 @@ took. So a batch costs the same however many alerts are stored, in it or anywher
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -142,8 +142,8 @@ class Correlator:
     relapse_window: timedelta
     seen_keys: SeenKeys
     incidents: dict[int, Standing]
-    # How many incidents each source has opened within the correlation window.
-    lately_opened: Mapping[int, int]
+    # How many incidents have a key within the correlation window. Few batches need to ask.
+    lately_opened: Callable[[str], int]
     outcome: Outcome = field(default_factory=Outcome)
     _opened_by: dict[int, int] = field(default_factory=lambda: defaultdict(int))
 
@@ -238,7 +238,8 @@ class Correlator:
                 yield found, recorded("It is on %(host)s, which has failed.", host=host)
 
     def _open(self, alert: Newcomer) -> tuple[int, str]:
-        opened = self.lately_opened.get(alert.source_id, 0) + self._opened_by[alert.source_id]
+        opened = self.lately_opened(alert.key("opened", alert.source_id))
+        opened += self._opened_by[alert.source_id]
         storm = opened >= self.settings.storm_incidents
         reason = recorded("It opened the incident.")
         incident_id = None

@@ -6,7 +6,6 @@ from functools import cached_property
 
 from django.db.models import Q
 
-from aiops.core import rows
 from aiops.core.language import recorded
 from aiops.jobs import queue
 from incidents import stages
@@ -130,17 +129,6 @@ def describe(incident: Incident, site: Site) -> None:
     )
     called = incident.called_teams.values_list("pk", flat=True)
     incident.affected_teams.set({*called, *(team for team, _ in owners if team)})
-    queue.enqueue(stages.ANNOUNCE, incident.pk)
-
-
-def recount(incident: Incident, triage: IncidentTriage) -> None:
-    """In place of `describe`, when all that has come since is covered by what it saw."""
-    incident.context |= {
-        name: getattr(triage, name) for name in ("alert_count", "firing_count", "flapping")
-    }
-    triage.stale = False
-    rows.update(incident, ("context",))
-    triage.save(update_fields=["stale"])
     queue.enqueue(stages.ANNOUNCE, incident.pk)
 
 

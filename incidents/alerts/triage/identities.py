@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from operator import attrgetter
 
 from django.db import connection
 
@@ -10,6 +11,7 @@ from incidents.alerts.envelope import Envelope
 from incidents.alerts.models import Source
 from incidents.alerts.triage.store import as_json
 from incidents.catalog.environments import PRODUCTION, canonical
+from incidents.catalog.resource import RESOURCE_PARTS, Resource
 
 # The first environment to use an id keeps it as the fingerprint, and the others append `@name`.
 _IN_USE = """
@@ -20,6 +22,7 @@ SELECT wanted, alert.* FROM json_array_elements_text(%s::json) AS wanted, LATERA
         AND split_part(fingerprint, '@', 1) = wanted COLLATE "C"
     ORDER BY fingerprint DESC, starts_at DESC) alert
 """
+_parts = attrgetter(*RESOURCE_PARTS)
 
 
 @dataclass(slots=True)
@@ -50,7 +53,12 @@ def assign_environments(source: Source, envelopes: Sequence[Envelope]) -> None:
             known[environment].firing = envelope.firing
             envelope.fingerprint = known[environment].fingerprint
         if not envelope.resource.environment:
-            envelope.resource = replace(envelope.resource, environment=environment or default)
+            envelope.resource = _within(envelope.resource, environment or default)
+
+
+def _within(resource: Resource, environment: str) -> Resource:
+    """`dataclasses.replace` takes three times as long."""
+    return Resource(*[*_parts(resource), environment])
 
 
 def _read_uses(source: Source, envelopes: Sequence[Envelope]) -> Uses:

@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
+from itertools import starmap
+from typing import NamedTuple
 
 from django.db import connection
 
@@ -11,30 +13,46 @@ from aiops.core.language import recorded, term
 from aiops.core.roles import Actor
 from aiops.jobs import queue
 from incidents import stages
-from incidents.alerts.models import AlertStatus, IncidentTriage
+from incidents.alerts.models import AlertStatus
 from incidents.alerts.models.alerts import FLAPPING_AFTER
 from incidents.alerts.triage.episodes import FIRING, Episode
 from incidents.alerts.triage.store import Differences, as_json
 from incidents.models import Incident
-from incidents.states import Severity
+from incidents.states import Severity, Status
 
 # The context of an incident is brought up to date at intervals, and not for each batch, if it has
 # this many alerts or if a batch touches this many incidents. The intervals divide a minute.
 LARGE_INCIDENT, LARGE_INCIDENT_SECONDS = 500, 5
 WIDE_STORM, WIDE_STORM_SECONDS = 20, 20
 
+# Where all that has come is covered by what the context was made from, only its figures change.
 _COUNT = """
-UPDATE alerts_incidenttriage triage SET
-    alert_count = triage.alert_count + given.alert_count,
-    firing_count = triage.firing_count + given.firing_count,
-    has_news = triage.has_news OR given.has_news,
-    flapping = triage.flapping OR given.flapping,
-    alerts_changed_at = %s,
-    stale = true,
-    covered = CASE WHEN given.covered <@ triage.covered THEN triage.covered ELSE '{}' END
-FROM json_populate_recordset(NULL::alerts_incidenttriage, %s::json) given
-WHERE triage.incident_id = given.incident_id
+WITH counted AS (
+    UPDATE alerts_incidenttriage triage SET
+        alert_count = triage.alert_count + given.alert_count,
+        firing_count = triage.firing_count + given.firing_count,
+        has_news = triage.has_news OR given.has_news,
+        flapping = triage.flapping OR given.flapping,
+        alerts_changed_at = %s,
+        stale = triage.stale OR (given.covered <@ triage.covered) IS NOT TRUE
+    FROM json_populate_recordset(NULL::alerts_incidenttriage, %s::json) given
+    WHERE triage.incident_id = given.incident_id
+    RETURNING triage.*
+), shown AS (
+    UPDATE incidents_incident SET context = context || jsonb_build_object(
+        'alert_count', alert_count, 'firing_count', firing_count, 'flapping', counted.flapping)
+    FROM counted WHERE id = incident_id AND NOT stale
+)
+SELECT incident_id, alert_count, stale, coalesce(investigated_at, opened_at) FROM counted
 """
+
+
+class Counted(NamedTuple):
+    incident_id: int
+    alerts: int
+    stale: bool
+    investigated_at: datetime
+
 
 ByIncident = Mapping[int, Sequence[Episode]]
 
@@ -52,7 +70,7 @@ def noteworthy(changed: Sequence[Episode], differences: Differences) -> ByIncide
 
 def count(
     events: ByIncident, differences: Differences, with_news: Collection[int], now: datetime
-) -> None:
+) -> list[Counted]:
     rows = [
         {
             "incident_id": pk,
@@ -64,9 +82,11 @@ def count(
         }
         for pk, episodes in events.items()
     ]
-    if rows:
-        with connection.cursor() as cursor:
-            cursor.execute(_COUNT, [now, as_json(rows)])
+    if not rows:
+        return []
+    with connection.cursor() as cursor:
+        cursor.execute(_COUNT, [now, as_json(rows)])
+        return list(starmap(Counted, cursor.fetchall()))
 
 
 def _coverage(episodes: Sequence[Episode]) -> set[int | None] | None:
@@ -96,16 +116,29 @@ def got_worse(events: ByIncident, incidents: Mapping[int, Incident]) -> set[int]
     }
 
 
-def ask_to_advance(incident_ids: Collection[int], now: datetime) -> None:
+def ask_to_advance(
+    counted: Sequence[Counted],
+    incidents: Mapping[int, Incident],
+    group_interval: timedelta,
+    now: datetime,
+) -> None:
     def due_at(alerts: int) -> datetime:
-        if len(incident_ids) < WIDE_STORM and alerts < LARGE_INCIDENT:
+        if len(counted) < WIDE_STORM and alerts < LARGE_INCIDENT:
             return now
         # Jobs that come due at the same moment are run as one.
-        step = LARGE_INCIDENT_SECONDS if len(incident_ids) < WIDE_STORM else WIDE_STORM_SECONDS
+        step = LARGE_INCIDENT_SECONDS if len(counted) < WIDE_STORM else WIDE_STORM_SECONDS
         return now.replace(microsecond=0) + timedelta(seconds=step - now.second % step)
 
-    sizes = IncidentTriage.objects.filter(pk__in=incident_ids).values_list("pk", "alert_count")
-    queue.enqueue_all(stages.TRIAGE.job(pk, due_at(size)) for pk, size in sizes)
+    jobs = []
+    for pk, alerts, stale, investigated_at in counted:
+        at = due_at(alerts)
+        if not stale:
+            jobs.append(stages.ANNOUNCE.job(pk, at))
+            if incidents[pk].status != Status.VERIFYING:
+                # Nothing is left to do but to investigate the news.
+                at = max(at, investigated_at + group_interval)
+        jobs.append(stages.TRIAGE.job(pk, at))
+    queue.enqueue_all(jobs)
 
 
 def _sentence(became: str, names: Counter[str]) -> str:

@@ -1,7 +1,9 @@
 """Gathers what correlation needs for a batch, and locks every incident that it may touch."""
 
 from collections.abc import Mapping
+from functools import cache, partial
 
+from aiops.core import rows
 from incidents import lifecycle
 from incidents.alerts.models import IncidentTriage
 from incidents.alerts.triage import correlation_keys
@@ -36,15 +38,10 @@ def place(
     wanted |= {alert.reported_on for alert in alerts if alert.reported_on}
     incidents = {incident.pk: incident for incident in lifecycle.lock(*wanted | also_lock)}
 
-    standings = {
-        triage.pk: _standing(incidents[triage.pk], triage)
-        for triage in IncidentTriage.objects.filter(pk__in=wanted)
-    }
+    triages = rows.select(IncidentTriage, "WHERE incident_id = ANY(%s::bigint[])", [list(wanted)])
+    standings = {triage.pk: _standing(incidents[triage.pk], triage) for triage in triages}
     since = min(alert.at for alert in alerts) - site.settings.correlation_window
-    lately_opened = {
-        source_id: correlation_keys.count(alert.key("opened", source_id), since)
-        for source_id, alert in {alert.source_id: alert for alert in alerts}.items()
-    }
+    lately_opened = cache(partial(correlation_keys.count, since=since))
     relapse_window = LifecycleSettings.load().pullback_window
     correlator = Correlator(site.settings, relapse_window, found, standings, lately_opened)
     correlator.recognise_pods(alerts)

@@ -10,7 +10,7 @@ from aiops.core.language import recorded
 from aiops.jobs import queue
 from incidents import lifecycle, stages
 from incidents.alerts.models import Alert, IncidentTriage, TriageSettings
-from incidents.alerts.triage.describing import Site, describe, recount
+from incidents.alerts.triage.describing import Site, describe
 from incidents.alerts.triage.episodes import UNCONFIRMED
 from incidents.facts.store import open_scope
 from incidents.models import Incident, LifecycleSettings
@@ -29,9 +29,7 @@ def advance(incident_id: int) -> None:
     """Take each step that is due, and ask to be called again when the next one is."""
     incident, site, now = lifecycle.lock_under_lease(incident_id), Site(), clock.now()
     triage = IncidentTriage.objects.filter(pk=incident_id).first()
-    if triage and triage.stale and triage.covered and incident.context:
-        recount(incident, triage)
-    elif triage and triage.stale:
+    if triage and triage.stale:
         describe(incident, site)
     if incident.status == Status.VERIFYING:
         # The gates are tried seldom while all is well, and this is news of the alerts.

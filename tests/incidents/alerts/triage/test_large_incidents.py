@@ -1,0 +1,104 @@
+"""One more alert costs the same however many the incident has, and its context stays true."""
+
+from datetime import timedelta
+
+import pytest
+from django.db import connection
+
+from aiops.core import clock
+from aiops.jobs.models import Job
+from incidents import stages
+from incidents.alerts.ingest import inbox
+from incidents.alerts.triage.describing import Site, describe
+from incidents.models import Incident
+from tests.support.alerts import member, send, triage_settings
+from tests.support.triage import context
+
+_ROWS_READ = """
+SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
+WHERE oid = 'alerts_alert'::regclass
+    OR oid IN (SELECT indexrelid FROM pg_index WHERE indrelid = 'alerts_alert'::regclass)
+"""
+
+
+@pytest.fixture
+def add(source, timeline):
+    now, numbers = clock.now(), iter(range(10**6))
+
+    def add(count=1, **labels):
+        members = [
+            member(starts_at=now, **{"service": f"s{n % 10}", "host": "h", "n": str(n)} | labels)
+            for n in (next(numbers) for _ in range(count))
+        ]
+        send(source, *members, group="host", triage=False)
+        timeline.run_for(inbox.DRAIN, stages.TRIAGE, seconds=5)
+
+    return add
+
+
+def cost(action):
+    """Queries, and rows read of the alerts and their indexes."""
+    queries = []
+
+    def count(execute, statement, *rest):
+        if "core_job" not in statement and "SAVEPOINT" not in statement:
+            queries.append(statement)
+        return execute(statement, *rest)
+
+    with connection.cursor() as cursor:
+        cursor.execute(_ROWS_READ)
+        (before,) = cursor.fetchone()
+        with connection.execute_wrapper(count):
+            action()
+        cursor.execute(_ROWS_READ)
+        return len(queries), cursor.fetchone()[0] - before
+
+
+def test_queries_and_rows_do_not_grow_with_the_incident(add):
+    with connection.cursor() as cursor:
+        # As the planner does by itself on a table of any size.
+        cursor.execute("SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off")
+    alike, new = [], []
+    triage_settings(group_wait=timedelta(hours=1), group_interval=timedelta(hours=1))
+    for size in 600, 2400:
+        add(size)
+        alike.append(cost(add))
+        new.append(cost(lambda size=size: add(service=f"new-{size}")))
+
+    assert Incident.objects.get().triage.alert_count == 3004
+    assert alike[0] == alike[1] and alike[0][0] <= 26 and alike[0][1] == 0
+    assert new[1][0] <= new[0][0] and new[1][1] <= new[0][1] + 5
+
+
+def test_an_alert_that_is_only_counted_is_still_news(add, timeline):
+    add(120)
+    timeline.run_for(stages.TRIAGE, seconds=40)
+    add()
+    assert Incident.objects.get().last_event == "preprocess_done"
+    timeline.run_for(stages.TRIAGE, minutes=5)
+    assert Incident.objects.get().last_event == "new_alert_merged"
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        {},
+        {"alertname": "Other"},
+        {"severity": "critical"},
+        {"service": "new"},
+        {"namespace": "elsewhere"},
+        {"alertname": "NodeDown"},
+    ],
+)
+def test_the_context_is_what_describing_it_anew_would_make_it(add, labels):
+    add(120)
+    Job.objects.filter(kind=stages.ANNOUNCE.name).delete()
+    add(**labels)
+    incident = Incident.objects.get()
+    found = context(incident), incident.title, incident.severity
+
+    assert Job.objects.filter(kind=stages.ANNOUNCE.name).exists()
+    describe(incident, Site())
+    incident.refresh_from_db()
+    assert found == (context(incident), incident.title, incident.severity)
+    assert found[0].alert_count == 121
