@@ -217,8 +217,9 @@ DATABASES["default"]["OPTIONS"] = {
     "keepalives_interval": 5,
     "keepalives_count": 3,
     "tcp_user_timeout": 25_000,
-    # A worker that is frozen in a transaction must not keep its locks.
-    "options": "-c idle_in_transaction_session_timeout=60s",
+    # A worker that is frozen in a transaction must not keep its locks. And compiling one of
+    # the statements that read many tables would take far longer than running it.
+    "options": "-c idle_in_transaction_session_timeout=60s -c jit=off",
 } | DATABASES["default"].get("OPTIONS", {})
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 BROKER_URL = environment.broker_url()

@@ -1,6 +1,7 @@
 """The one way to open an incident or to change its state."""
 
-from datetime import datetime
+from collections.abc import Collection, Sequence
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import transaction
@@ -9,14 +10,16 @@ from django_fsm import can_proceed
 
 from aiops.audit import trail
 from aiops.core import clock, rows
+from aiops.core.bulk import Changes
 from aiops.core.errors import ConflictError
 from aiops.core.language import labelled, recorded, term
 from aiops.core.redaction import redact
 from aiops.core.roles import SYSTEM, Actor
 from aiops.jobs import queue
+from aiops.jobs.models import Job
 from incidents import stages
 from incidents.models import Incident, LifecycleSettings
-from incidents.states import WORKING, Event, Status
+from incidents.states import WORKING, Event, Severity, Status
 
 # While the cause is sought, one deadline runs however often news restarts the search.
 _DIAGNOSING = {Status.DETECTED, Status.TRIAGING, Status.INVESTIGATING, Status.RCA_READY}
@@ -24,6 +27,14 @@ _INTERRUPTIONS = (Event.HUMAN_TOOK_OVER, Event.TIMED_OUT)
 # After these, no request for approval is left waiting.
 _DECIDED = {Event.AUTONOMY_AUTO, Event.AUTONOMY_APPROVAL, Event.AUTONOMY_DENIED}
 _HANDED_BACK = {Event.HUMAN_RETRIED, Event.HUMAN_DIAGNOSED, Event.HUMAN_FIXED}
+# Steps that call for nobody.
+_PROGRESS = {
+    Event.PREPROCESS_START,
+    Event.RCA_CONFIRMED,
+    Event.AUTONOMY_AUTO,
+    Event.AUTONOMY_APPROVAL,
+    Event.EXECUTION_DONE,
+}
 _CHANGED_FIELDS = (
     "status",
     "status_since",
@@ -68,6 +79,12 @@ def lock(*incident_ids: int) -> list[Incident]:
     return rows.select(Incident, in_order, [list(incident_ids)]) if incident_ids else []
 
 
+def lock_free(incident_ids: Collection[int]) -> list[Incident]:
+    """Those that nobody else has locked, without waiting."""
+    free = "WHERE id = ANY(%s::bigint[]) FOR NO KEY UPDATE SKIP LOCKED"
+    return rows.select(Incident, free, [list(incident_ids)]) if incident_ids else []
+
+
 def lock_one(incident_id: int) -> Incident:
     return rows.locked(Incident, incident_id)
 
@@ -89,22 +106,33 @@ def legal_events(incident: Incident) -> list[Event]:
 def open_incident(
     title: str, *, actor: Actor = SYSTEM, reason: str = "", **fields: Any
 ) -> Incident:
-    now = clock.now()
-    incident = Incident.objects.create(
-        title=title,
-        created_at=now,
-        status_since=now,
-        status_reason=reason,
-        deadline_at=now + LifecycleSettings.load().diagnosis_deadline,
-        **fields,
-    )
-    with rows.together():
-        record_opening(incident, actor, reason or recorded("Incident opened"))
-        _enqueue_follow_ups(incident, before=None, old_deadline=None)
+    incident, writes = Incident(title=title, status_reason=reason, **fields), Changes()
+    open_all([incident], actor, writes)
+    writes.save()
     return incident
 
 
-def record_opening(incident: Incident, actor: Actor, summary: str) -> None:
+def open_all(
+    new: Sequence[Incident], actor: Actor, writes: Changes, triage_after: timedelta = timedelta(0)
+) -> None:
+    """Stores the incidents. Save `writes` in the same transaction, for their history and jobs."""
+    now = clock.now()
+    deadline = now + LifecycleSettings.load().diagnosis_deadline
+    for incident in new:
+        incident.created_at, incident.status_since, incident.deadline_at = now, now, deadline
+        writes.add(incident)
+    writes.save()
+    for incident in new:
+        summary = incident.status_reason or recorded("Incident opened")
+        record_opening(incident, actor, summary, writes)
+        writes.add(stages.ANNOUNCE.job(incident.pk, now))
+        writes.add(stages.TRIAGE.job(incident.pk, now + triage_after))
+        writes.add(stages.DEADLINE.job(incident.pk, deadline))
+
+
+def record_opening(
+    incident: Incident, actor: Actor, summary: str, into: Changes | None = None
+) -> None:
     """The first entry of an incident's history, which says the state that it began in."""
     trail.record(
         trail.Kind.INTAKE,
@@ -114,6 +142,7 @@ def record_opening(incident: Incident, actor: Actor, summary: str) -> None:
         incident_id=incident.pk,
         after=incident.status,
         at=incident.status_since,
+        into=into,
     )
 
 
@@ -237,10 +266,8 @@ def _settle_whose_turn(incident: Incident, before: Status, event: Event, actor: 
         incident.acknowledged_at, incident.acknowledged_by = None, ""
 
 
-def _enqueue_follow_ups(
-    incident: Incident, before: Status | None, old_deadline: datetime | None
-) -> None:
-    kinds = {stages.ANNOUNCE, stages.JOB_OF_STATE.get(incident.status)}
+def _enqueue_follow_ups(incident: Incident, before: Status, old_deadline: datetime | None) -> None:
+    kinds = {stages.JOB_OF_STATE.get(incident.status)}
     if before == Status.RCA_READY and incident.last_event not in _DECIDED:
         kinds.add(stages.PLAN)
     if before == Status.RESOLVED:
@@ -252,6 +279,15 @@ def _enqueue_follow_ups(
     if old_deadline and incident.deadline_at != old_deadline:
         queue.cancel(stages.DEADLINE, incident.pk)
     follow_ups = [kind.job(incident.pk, incident.status_since) for kind in kinds if kind]
+    follow_ups.append(_announcement(incident))
     if incident.deadline_at and incident.deadline_at != old_deadline:
         follow_ups.append(stages.DEADLINE.job(incident.pk, incident.deadline_at))
     queue.enqueue_all(follow_ups)
+
+
+def _announcement(incident: Incident) -> Job:
+    # Only a critical incident has paged before its group wait is over.
+    paged = incident.last_event == Event.PREPROCESS_DONE and incident.severity == Severity.CRITICAL
+    if paged or incident.last_event in _PROGRESS:
+        return stages.SHOW_PROGRESS.job(incident.pk, incident.status_since + stages.PROGRESS_DELAY)
+    return stages.ANNOUNCE.job(incident.pk, incident.status_since)

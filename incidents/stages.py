@@ -1,5 +1,9 @@
 """The jobs that a transition sets off. Each is keyed by the incident's id."""
 
+from datetime import timedelta
+
+from aiops.core import clock
+from aiops.jobs import queue
 from aiops.jobs.queue import JobKind, Queue
 from incidents.states import Status
 
@@ -20,6 +24,12 @@ LEARN = JobKind("incident.learn", Queue.INVESTIGATION, shares_reads=True)
 REPORT = JobKind("incident.report", Queue.INVESTIGATION, shares_reads=True)
 # Brings pages and chat cards up to date. Enqueue it whenever what they show has changed.
 ANNOUNCE = JobKind("incident.announce", Queue.NOTIFICATION, urgent=True, shares_reads=True)
+# The same for a step that can ring nobody. It waits, so that steps in quick succession are one
+# update, and any announcement meanwhile makes it needless.
+SHOW_PROGRESS = JobKind(
+    "incident.show_progress", Queue.NOTIFICATION, urgent=True, shares_reads=True
+)
+PROGRESS_DELAY = timedelta(seconds=2)
 DEADLINE = JobKind("incident.deadline", Queue.TRIAGE, urgent=True)
 
 JOB_OF_STATE = {
@@ -30,3 +40,7 @@ JOB_OF_STATE = {
     Status.VERIFYING: VERIFY,
     Status.RESOLVED: LEARN,
 }
+
+
+def show_progress(incident_id: int) -> None:
+    queue.enqueue(SHOW_PROGRESS, incident_id, due_at=clock.now() + PROGRESS_DELAY)

@@ -15,9 +15,10 @@ from aiops.core.roles import SYSTEM, Actor, Role
 from aiops.jobs import queue
 from aiops.jobs.queue import JobKind, Queue
 from incidents import lifecycle, stages
-from incidents.actions import acknowledge, lock_for
+from incidents.actions import lock_for
 from incidents.alerts.firing import firing_in
 from incidents.notify.announcing import page_next_level
+from incidents.notify.by_hand import acknowledge
 from incidents.states import Event, Status
 from remediation.actions.base import Risk
 from remediation.execution import executions

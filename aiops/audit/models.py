@@ -68,6 +68,12 @@ class AuditEntry(models.Model):
             models.Index(
                 fields=["object_type", "at"], condition=~Q(object_type=""), name="audit_by_object"
             ),
+            # Paging counts these each time, however long the incident's history is.
+            models.Index(
+                fields=["incident_id"],
+                condition=Q(event__in=["acknowledgement_lapsed", "fact_corrected", "rca_rejected"]),
+                name="audit_for_paging",
+            ),
             GinIndex(fields=["words"], name="audit_by_word"),
         ]
         triggers = [_append_only()]

@@ -9,6 +9,7 @@ from django.utils.translation import gettext_noop
 
 from aiops.audit.models import AuditEntry
 from aiops.core import clock, rows
+from aiops.core.bulk import Changes
 from aiops.core.durations import format_duration
 from aiops.core.language import recorded
 from aiops.core.models import SiteSettings
@@ -41,8 +42,9 @@ def record(
     after: Any = None,
     context: JsonObject | None = None,
     at: datetime | None = None,
+    into: Changes | None = None,
 ) -> AuditEntry:
-    """`summary` is the sentence that the incident's timeline shows."""
+    """`summary` is the sentence that the incident's timeline shows. `into` writes it later."""
     entry = AuditEntry(
         at=at or clock.now(),
         kind=kind,
@@ -56,7 +58,10 @@ def record(
         after=redact_json(after),
         context=redact_json(context or {}),
     )
-    rows.insert([entry], _WRITTEN)
+    if into:
+        into.add(entry)
+    else:
+        rows.insert([entry], _WRITTEN)
     if logger.isEnabledFor(logging.INFO):
         fields = {"incident": incident_id, "event": event, "actor": actor.name}
         transaction.on_commit(lambda: logger.info("%s", entry.summary, extra=fields))

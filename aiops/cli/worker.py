@@ -28,11 +28,11 @@ def command(queue: str, concurrency: int) -> None:
     warnings.simplefilter("ignore", SecurityWarning)
     if os.geteuid() == 0:
         logger.warning("This worker runs as root, and so does all that a `local` connection runs.")
-    if queue == Queue.INVESTIGATION:
-        # Where cores are short, alerts, pages and fixes go before looks and reports.
-        os.nice(10)
     handlers()
     settle_heap()
+    if queue == Queue.INVESTIGATION:
+        # Where cores are short, alerts, pages and fixes go before looks and reports.
+        os.nice(5)
     if queue == Queue.INVESTIGATION:
         spare = SpareThreads(partial(run_next, Queue.INVESTIGATION))
         threading.Thread(target=spare.watch, daemon=True).start()

@@ -72,3 +72,15 @@ class Snooze(_PagingCommand):
 
     def run(self, incident_id: int, actor: Actor) -> None:
         by_hand.snooze(incident_id, self.duration, actor=actor)
+
+
+class AcknowledgeForAll(_PagingCommand):
+    name, label = "acknowledge_for_all", _("Acknowledge for all teams")
+    about = _("Also stops the pages of the teams that were called in and have not answered.")
+
+    @classmethod
+    def offered(cls, now: Situation) -> bool:
+        return by_hand.awaits_another_team(now.incident)
+
+    def run(self, incident_id: int, actor: Actor) -> None:
+        by_hand.acknowledge_for_all(incident_id, actor=actor)

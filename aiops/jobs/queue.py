@@ -107,6 +107,35 @@ def claim(queue: Queue, kinds: Sequence[str], overdue: timedelta = timedelta(0))
             return job
 
 
+_TAKE_ALONG = """
+WITH due AS (
+    SELECT key FROM core_job
+    WHERE queue = %(queue)s AND due_at <= %(now)s AND kind = %(kind)s
+      AND lease_token IS NULL AND attempts = 0
+    ORDER BY due_at LIMIT %(most)s FOR UPDATE SKIP LOCKED
+)
+DELETE FROM core_job WHERE id = ANY(ARRAY(
+    SELECT id FROM core_job
+    WHERE key = ANY(%(key)s::varchar || ARRAY(TABLE due)) AND kind IN (%(kind)s, %(covered)s)
+      AND lease_token IS NULL AND (kind = %(covered)s OR due_at <= %(now)s)
+    FOR UPDATE SKIP LOCKED))
+RETURNING key
+"""
+
+
+def take_along(kind: JobKind, key: object, most: int, covered: JobKind) -> set[str]:
+    """Remove other due jobs of a kind, for this transaction to do too, and return their keys.
+
+    All their subjects' jobs of the `covered` kind go as well, due or not. One that has failed is
+    not taken, so that it cannot fail the others.
+    """
+    parameters = {"kind": kind.name, "queue": kind.queue.value, "covered": covered.name}
+    with connection.cursor() as cursor:
+        given = {"key": str(key), "most": most, "now": clock.now()}
+        cursor.execute(_TAKE_ALONG, parameters | given)
+        return {taken for (taken,) in cursor.fetchall()} - {str(key)}
+
+
 def renew(job: Job) -> bool:
     return bool(_leased(job).update(due_at=clock.now() + LEASE))
 

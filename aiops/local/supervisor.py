@@ -64,7 +64,7 @@ class Supervisor:
 
     def __exit__(self, *_: object) -> None:
         with suppress(OSError, HTTPException, Fault):
-            self._stop_together([name for name in self._started if name not in self._servers])
+            self.stop(*(name for name in self._started if name not in self._servers))
         self._daemon.terminate()
         with suppress(subprocess.TimeoutExpired):
             self._daemon.wait(3 * STOP_SECONDS)
@@ -143,7 +143,7 @@ class Supervisor:
         for name in "supervisord", *reversed(self._programs):
             end_leftovers(self.run_folder / f"{name}.process", grace=STOP_SECONDS)
 
-    def _stop_together(self, names: Sequence[str]) -> None:
+    def stop(self, *names: str) -> None:
         # On its own supervisord stops one program after the other, a second or more for each.
         for name in names:
             with suppress(Fault):

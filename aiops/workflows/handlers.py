@@ -52,6 +52,7 @@ HANDLERS: dict[JobKind, Handler] = {
     inspections.INSPECT: lambda key: inspections.inspect(int(key)),
     # People are paged.
     stages.ANNOUNCE: lambda key: calls.announce(int(key)),
+    stages.SHOW_PROGRESS: lambda key: calls.announce(int(key), stages.SHOW_PROGRESS),
     outbox.DELIVER: lambda key: delivery.deliver_next(int(key)),
     heartbeat.BEAT: lambda _: heartbeat.beat(),
     calls.REVIEW: lambda _: calls.review(),

@@ -11,7 +11,11 @@ MOST_DRAFTS = 3
 
 
 def version_url(version: RunbookVersion, route: str = "runbook_version") -> str:
-    return reverse(f"console:{route}", args=[version.runbook.name, version.number])
+    return url_of(version.runbook.name, version.number, route)
+
+
+def url_of(runbook: str, version: int, route: str = "runbook_version") -> str:
+    return reverse(f"console:{route}", args=[runbook, version])
 
 
 def runbook_url(diagnosis: Diagnosis) -> str:

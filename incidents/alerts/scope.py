@@ -20,37 +20,39 @@ FIRST_ALERTS = 100
 _SAMPLE = """
 WITH RECURSIVE hop AS (
     SELECT 0::bigint AS id, incident, status, -1::bigint AS symptom, 0 AS step
-    FROM unnest(%(incidents)s::bigint[]) AS incident, unnest(%(statuses)s::varchar[]) AS status
+    FROM unnest(%(incidents)s::bigint[]) AS incident, unnest(ARRAY{statuses}::varchar[]) AS status
   UNION ALL
     SELECT next.id, hop.incident, hop.status, next.symptom, hop.step + 1 FROM hop, LATERAL (
         SELECT id, symptom FROM alerts_alert
         WHERE incident_id = hop.incident AND status = hop.status AND symptom > hop.symptom
         ORDER BY symptom LIMIT 1) next
-    WHERE hop.step < %(most)s
+    WHERE hop.step < {most}
 )
-SELECT * FROM alerts_alert WHERE id = ANY(ARRAY(
+SELECT {columns} FROM alerts_alert WHERE id = ANY(ARRAY(
     SELECT id FROM hop UNION
     SELECT id FROM unnest(%(incidents)s::bigint[]) AS incident, LATERAL (
         SELECT id FROM alerts_alert WHERE incident_id = incident AND status = 'firing'
-        ORDER BY symptom LIMIT %(first)s) gravest))
-ORDER BY id
+        ORDER BY symptom LIMIT {first}) gravest))
 """
 
 
 def sample_alerts(incident_id: int, symptoms: int = MOST_SYMPTOMS) -> list[Alert]:
     """One alert for each status and symptom, and the gravest of the firing ones."""
-    return _samples([incident_id], symptoms)[incident_id]
+    return samples_of([incident_id], symptoms)[incident_id]
 
 
-def _samples(incident_ids: list[int], symptoms: int) -> dict[int | None, list[Alert]]:
-    parameters = {
-        "incidents": incident_ids,
-        "statuses": AlertStatus.values,
-        "most": symptoms,
-        "first": min(FIRST_ALERTS, symptoms),
-    }
+def sample_sql(symptoms: int, columns: str = "*") -> str:
+    """Its one parameter is `incidents`."""
+    first = min(FIRST_ALERTS, symptoms)
+    return _SAMPLE.format(columns=columns, statuses=AlertStatus.values, most=symptoms, first=first)
+
+
+def samples_of(
+    incident_ids: list[int], symptoms: int = MOST_SYMPTOMS
+) -> dict[int | None, list[Alert]]:
     samples: dict[int | None, list[Alert]] = {pk: [] for pk in incident_ids}
-    for alert in Alert.objects.raw(_SAMPLE, parameters):
+    sql = f"{sample_sql(symptoms)} ORDER BY id"
+    for alert in Alert.objects.raw(sql, {"incidents": incident_ids}):
         samples[alert.incident_id].append(alert)
     return samples
 
@@ -89,7 +91,7 @@ def leading_alerts_of_each(
     incidents: Sequence[Incident], limit: int = 10, *, symptoms: int = MOST_SYMPTOMS
 ) -> dict[int, list[Alert]]:
     reader = SubjectReader(TriageSettings.load(), load_host_aliases())
-    samples = _samples([incident.pk for incident in incidents], symptoms)
+    samples = samples_of([incident.pk for incident in incidents], symptoms)
 
     def leading(incident: Incident) -> list[Alert]:
         suspects = [it.name for it in IncidentContext.model_validate(incident.context).candidates]

@@ -8,11 +8,20 @@ from django.db import IntegrityError, transaction
 from django.utils.translation import gettext as _
 
 from aiops.core import clock, rows
+from aiops.core.bulk import Changes, Rows
 from incidents.catalog.models import Team
 from incidents.facts.fold import SCHEMA_VERSION, Event, Op, Standing, State, basis_of, fold
 from incidents.facts.models import FactEvent, FactSnapshot
 from incidents.facts.rules import CAUSE_FIELDS, RULES, RULES_BY_VERSION, Field, ScopeKind, Source
 from incidents.models import Incident
+
+# Of the `incidents`.
+LATEST_SNAPSHOTS = Rows(
+    FactSnapshot,
+    f"""SELECT latest.* FROM unnest(%(incidents)s::bigint[]) AS incident (id), LATERAL (
+        SELECT * FROM {FactSnapshot._meta.db_table} WHERE incident_id = incident.id
+        ORDER BY version DESC LIMIT 1) latest""",
+)
 
 
 def current(incident_id: int) -> FactSnapshot:
@@ -96,9 +105,10 @@ def report_triage(
     severity: str,
     owner: Team | None,
     owner_from_catalogue: bool,
+    seen: FactSnapshot,
+    into: Changes,
 ) -> None:
-    """Say what the alerts show. Call it under the incident's lock; it saves what follows."""
-    seen = current(incident.pk)
+    """Say what the alerts show. `seen` is the current snapshot, read under the incident's lock."""
     owner_source = Source.CATALOGUE if owner_from_catalogue else Source.ALERT
     scope = seen.state.scopes[-1].number
     last_said = {(e.field, e.source): e.value for e in seen.state.events if e.scope == scope}
@@ -113,7 +123,11 @@ def report_triage(
         for event in statements(seen, {field: value}, source=source, author="triage")
     ]
     if events:
-        update_incident(incident, add(seen, events).state)
+        snapshot, stored = _next_version(seen, events)
+        for row in snapshot, *stored:
+            into.add(row)
+        _copy_settled(incident, snapshot.state, owner)
+        into.write(incident, "service", "severity", "team_id")
 
 
 def open_scope(incident: Incident, summary: str, kind: ScopeKind = ScopeKind.RELAPSE) -> None:
@@ -132,6 +146,11 @@ def open_scope(incident: Incident, summary: str, kind: ScopeKind = ScopeKind.REL
 
 def update_incident(incident: Incident, state: State) -> None:
     """Copy settled facts to the columns that lists, routes and access read."""
+    _copy_settled(incident, state)
+    incident.save(update_fields=["service", "severity", "team"])
+
+
+def _copy_settled(incident: Incident, state: State, likely_owner: Team | None = None) -> None:
     settled = {
         field: fact.value
         for field, fact in state.facts.items()
@@ -139,9 +158,10 @@ def update_incident(incident: Incident, state: State) -> None:
     }
     incident.service = settled.get(Field.SERVICE, incident.service)
     incident.severity = settled.get(Field.SEVERITY) or incident.severity
-    if Field.OWNER in settled:
+    if likely_owner and likely_owner.name == settled.get(Field.OWNER):
+        incident.team = likely_owner
+    elif Field.OWNER in settled:
         incident.team = Team.objects.filter(name=settled[Field.OWNER]).first()
-    incident.save(update_fields=["service", "severity", "team"])
 
 
 @transaction.atomic
@@ -157,6 +177,16 @@ def add(base: FactSnapshot, events: Sequence[Event]) -> FactSnapshot:
     """`commit`, for events that are new and a `base` that was read under the incident's lock."""
     if not events:
         return base
+    snapshot, stored = _next_version(base, events)
+    with rows.together():
+        rows.insert([snapshot])
+        rows.insert(stored)
+    return snapshot
+
+
+def _next_version(
+    base: FactSnapshot, events: Sequence[Event]
+) -> tuple[FactSnapshot, list[FactEvent]]:
     fresh = sorted(events, key=lambda event: event.order)
     state, version, now = fold(base.state, fresh, RULES), base.version + 1, clock.now()
     voids_plans = _cause(state) != _cause(base.state) or any(
@@ -171,7 +201,8 @@ def add(base: FactSnapshot, events: Sequence[Event]) -> FactSnapshot:
         rules_version=RULES.version,
         body=state.model_dump(mode="json"),
     )
-    stored = [
+    snapshot.state = state
+    return snapshot, [
         FactEvent(
             incident_id=base.incident_id,
             event_id=event.id,
@@ -181,10 +212,6 @@ def add(base: FactSnapshot, events: Sequence[Event]) -> FactSnapshot:
         )
         for event in fresh
     ]
-    with rows.together():
-        rows.insert([snapshot])
-        rows.insert(stored)
-    return snapshot
 
 
 def _cause(state: State) -> list[tuple[Standing, str]]:

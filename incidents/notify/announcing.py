@@ -1,7 +1,7 @@
 """Works out who must be told what about an incident. Nothing here touches the network."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -9,11 +9,9 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 
-from aiops.audit import trail
-from aiops.connectors.cards import Card
+from aiops.connectors.cards import Card, Phase
 from aiops.core import clock
 from aiops.core.language import in_language, recorded, term
-from aiops.core.roles import SYSTEM
 from aiops.jobs import queue
 from incidents import lifecycle, stages
 from incidents.models import Incident
@@ -22,8 +20,9 @@ from incidents.notify.acknowledgements import end_snooze, lapse_acknowledgement
 from incidents.notify.corrections import send_corrections, send_first_cause
 from incidents.notify.escalation import Pager
 from incidents.notify.firing import Firing
-from incidents.notify.holding import held_routes
+from incidents.notify.holding import Holds
 from incidents.notify.models import Announcement, Escalation, Page, Route
+from incidents.notify.rounds import Round, paging
 from incidents.notify.routing import (
     is_superseded,
     route_to_a_person,
@@ -58,21 +57,28 @@ class Call:
 
 
 def announce(
-    incident: Incident, calls: Sequence[Call], firing: Firing, draw_card: Callable[[], Card]
+    round: Round,
+    calls: Mapping[int, Sequence[Call]],
+    firing: Mapping[int, Firing],
+    draw_card: Callable[[Pager], Card],
 ) -> None:
-    """Queue the pages and updates that a locked incident's present state asks for."""
-    told, _created = Announcement.objects.get_or_create(incident=incident)
-    pager = Pager(incident, clock.now())
-    if incident.status == Status.RESOLVED:
-        _close(pager, told)
-    else:
-        _page_open_incident(pager, told, calls, firing)
-    if incident.messages.exists():
-        cards = _cards(incident, draw_card)
-        send_corrections(pager, told, cards)
+    """Queue the pages and updates that each incident's present state asks for."""
+    holds, behind = Holds(round), set()
+    for pager in round.pagers:
+        pk = pager.incident.pk
+        if pager.told.pk is None:
+            round.changes.add(pager.told)
+        if pager.incident.status == Status.RESOLVED:
+            _close(pager)
+        else:
+            _page_open_incident(pager, holds, calls[pk], firing[pk])
+        cards = _cards(pager, draw_card)
+        send_corrections(pager, cards)
         send_first_cause(pager, cards)
-        outbox.show(incident, cards)
-    told.save()
+        behind |= outbox.show(pager, cards)
+    for channel in sorted(behind):
+        round.changes.add(outbox.DELIVER.job(channel, round.now))
+    round.changes.save()
 
 
 @transaction.atomic
@@ -81,15 +87,14 @@ def page_next_level(incident_id: int, reason: str) -> None:
     incident = lifecycle.lock_one(incident_id)
     if incident.status == Status.RESOLVED or incident.origin == Incident.Origin.IMPORT:
         return
-    pager, routes = Pager(incident, clock.now()), routes_in_charge(incident, usable_routes())
-    if not routes:
-        _record_miss(incident, f"{recorded(NO_ROUTE)} {reason}")
-    for route in routes:
-        escalation, _created = Escalation.objects.get_or_create(incident=incident, route=route)
-        if not pager.step_up(escalation, reason):
-            pager.repeat_level(escalation, Reason.NEXT_LEVEL, reason)
-        lapse_acknowledgement(incident)
-    queue.enqueue(stages.ANNOUNCE, incident_id)
+    with paging(incident) as pager:
+        if not (routes := pager.routes_in_charge()):
+            _record_miss(pager, f"{recorded(NO_ROUTE)} {reason}")
+        for escalation in map(pager.escalation_on, routes):
+            if not pager.step_up(escalation, reason):
+                pager.repeat_level(escalation, Reason.NEXT_LEVEL, reason)
+            lapse_acknowledgement(pager)
+        pager.announce_at(pager.now)
 
 
 def review() -> None:
@@ -97,56 +102,52 @@ def review() -> None:
     silenced = Announcement.objects.filter(silenced=True).values_list("incident", flat=True)
     queue.enqueue_all(stages.ANNOUNCE.job(pk, clock.now()) for pk in silenced)
     if routes := usable_routes():
-        for told in Announcement.objects.filter(unreached=NO_ROUTE).select_related("incident"):
-            if routes_in_charge(told.incident, routes):
-                queue.enqueue(stages.ANNOUNCE, told.incident_id)
+        unrouted = Announcement.objects.filter(unreached=NO_ROUTE).values("incident")
+        for incident in Incident.objects.filter(pk__in=unrouted).prefetch_related("affected_teams"):
+            if routes_in_charge(incident, routes, [it.pk for it in incident.affected_teams.all()]):
+                queue.enqueue(stages.ANNOUNCE, incident.pk)
 
 
-def _cards(incident: Incident, draw_card: Callable[[], Card]) -> dict[int, Card]:
-    """Each message's card, in its channel's language."""
-    languages = dict(incident.messages.values_list("pk", "channel__language"))
+def _cards(pager: Pager, draw_card: Callable[[Pager], Card]) -> dict[int, Card]:
+    """Each channel's card, in its language."""
+    languages = {pk: message.channel.language for pk, message in pager.messages.items()}
     drawn = {}
     for language in set(languages.values()):
         with in_language(language):
-            drawn[language] = draw_card()
+            drawn[language] = draw_card(pager)
     return {pk: drawn[language] for pk, language in languages.items()}
 
 
-def _page_open_incident(
-    pager: Pager, told: Announcement, calls: Sequence[Call], firing: Firing
-) -> None:
-    incident, routes = pager.incident, usable_routes()
+def _page_open_incident(pager: Pager, holds: Holds, calls: Sequence[Call], firing: Firing) -> None:
+    incident, told = pager.incident, pager.told
     if told.relapses != incident.relapses:
-        _forget(told, incident)
-    outbox.withdraw_pages(incident, [Reason.CLOSED])
+        _forget(pager)
+    pager.withdraw([Reason.CLOSED])
     told.silenced = firing.silenced
     if incident.snoozed_until and incident.snoozed_until <= pager.now and not firing.calm:
-        end_snooze(pager, routes)
+        end_snooze(pager)
     if not incident.awaits_acknowledgement:
-        Escalation.objects.filter(incident=incident).update(next_at=None)
-        pager.leave_people_alone()
+        pager.stop()
         pager.ring_later_channels()
-    held = set() if firing.calm else _page_news(pager, told, routes, firing)
-    in_charge = routes_in_charge(incident, routes) if calls else set()
+    held = set() if firing.calm else _page_news(pager, holds, firing)
+    in_charge = pager.routes_in_charge() if calls else set()
     for call in calls:
-        _page_call(pager, told, in_charge - held, call, firing)
-    if incident.acknowledged_at and pager.ringing:
-        # The acknowledgement stands, but it was not given by those who are paged now.
-        incident.paged_since_acknowledged = True
-        incident.save(update_fields=["paged_since_acknowledged"])
+        _page_call(pager, in_charge - held, call, firing)
+    if pager.ringing:
+        pager.reopen_acknowledgement()
     if incident.awaits_acknowledgement:
-        _pass_on(pager, routes, firing)
+        _pass_on(pager, firing)
     unrouted = [] if in_charge else calls
-    _note_who_was_missed(pager, told, unrouted, page_is_due=not (firing.calm or held))
+    _note_who_was_missed(pager, unrouted, page_is_due=not (firing.calm or held))
 
 
-def _page_news(pager: Pager, told: Announcement, routes: list[Route], firing: Firing) -> set[Route]:
+def _page_news(pager: Pager, holds: Holds, firing: Firing) -> set[Route]:
     """Page each team once, and again if things have got worse. Returns the routes that wait."""
-    incident, severity = pager.incident, Severity(pager.incident.severity)
+    incident, told, severity = pager.incident, pager.told, Severity(pager.incident.severity)
     gathering = incident.status in GATHERING
     if gathering and severity != Severity.CRITICAL and not incident.acknowledged_at:
         return set()
-    started = {escalation.route for escalation in pager.escalations()}
+    started = set(pager.escalations)
     # Somebody saw it in the console before it paged.
     seen_first = incident.acknowledged_at and not told.severity and not started
     risen, graver = _risen(told, severity), _graver_alert(told, severity, firing)
@@ -155,18 +156,18 @@ def _page_news(pager: Pager, told: Announcement, routes: list[Route], firing: Fi
     _remember(told, firing)
 
     # Empty for a rise, unless it came with an incident that had rung and was merged into this.
-    informed = pager.channels_rung(severity)
-    to_tell = routes_to_tell(incident, routes, (graver and firing.severity) or severity)
-    held = held_routes(pager, told, to_tell - started) if firing.severity and not graver else set()
+    informed, routes = pager.channels_rung(severity), pager.directory.usable_routes
+    to_tell = routes_to_tell(routes, pager.teams, (graver and firing.severity) or severity)
+    held = holds.held_routes(pager, to_tell - started) if firing.severity and not graver else set()
     for route in to_tell - held:
         if seen_first:
-            Escalation.objects.get_or_create(incident=incident, route=route)
+            pager.escalation_on(route)
         elif risen and not pager.has_told(route, informed):
             pager.start(route, Reason.WORSE, risen, skip=informed)
-            lapse_acknowledgement(incident)
+            lapse_acknowledgement(pager)
         elif graver and not risen:
             pager.start(route, Reason.WORSE, graver)
-            lapse_acknowledgement(incident)
+            lapse_acknowledgement(pager)
         elif route not in started:
             text = (
                 recorded("It is back (relapse %(relapses)s).", relapses=incident.relapses)
@@ -174,6 +175,8 @@ def _page_news(pager: Pager, told: Announcement, routes: list[Route], firing: Fi
                 else ""
             )
             pager.start(route, Reason.OPENED, text, skip=informed)
+            if started and not pager.has_told(route, informed):
+                pager.await_answer(route)
     return held
 
 
@@ -204,14 +207,9 @@ def _remember(told: Announcement, firing: Firing) -> None:
     told.symptoms = sorted({*told.symptoms, *firing.symptoms})[:_MOST_SYMPTOMS]
 
 
-def _page_call(
-    pager: Pager, told: Announcement, in_charge: set[Route], call: Call, firing: Firing
-) -> None:
+def _page_call(pager: Pager, in_charge: set[Route], call: Call, firing: Firing) -> None:
     """Once for each route, so that a call follows the incident to a new owner."""
-    incident, escalations = (
-        pager.incident,
-        {escalation.route: escalation for escalation in pager.escalations()},
-    )
+    incident, told, escalations = pager.incident, pager.told, set(pager.escalations)
     # What a failed fix left behind needs a person whatever the alerts say.
     may_ring = not firing.calm or (call.rings_again and incident.needs_person)
     made_before = _is_made(call, told)
@@ -220,21 +218,20 @@ def _page_call(
             continue
         if call.rings_again and may_ring:
             pager.start(route, call.reason, call.text)
-            lapse_acknowledgement(incident)
+            lapse_acknowledgement(pager)
         elif route not in escalations and (escalations or not incident.acknowledged_at):
             if not may_ring:
                 continue
             pager.start(route, call.reason, call.text, skip=pager.channels_rung())
-        told.calls.append(made)
+        told.calls = [*told.calls, made]
     if _is_made(call, told) and not made_before:
         pager.update(call.reason, call.text)
         if call.unseen_at:
-            queue.enqueue(stages.ANNOUNCE, incident.pk, due_at=call.unseen_at)
+            pager.announce_at(call.unseen_at)
     if may_ring and _has_gone_unseen(pager, call):
         for route in in_charge:
-            escalation, _created = Escalation.objects.get_or_create(incident=incident, route=route)
-            pager.repeat_level(escalation, call.reason, call.text)
-            lapse_acknowledgement(incident)
+            pager.repeat_level(pager.escalation_on(route), call.reason, call.text)
+            lapse_acknowledgement(pager)
 
 
 def _is_made(call: Call, told: Announcement) -> bool:
@@ -247,10 +244,11 @@ def _has_gone_unseen(pager: Pager, call: Call) -> bool:
         return False
     if seen_at := pager.incident.acknowledged_at:
         return seen_at <= call.since
-    return not any(it.level and it.next_at and it.next_at > pager.now for it in pager.escalations())
+    escalations = pager.escalations.values()
+    return not any(it.level and it.next_at and it.next_at > pager.now for it in escalations)
 
 
-def _pass_on(pager: Pager, routes: list[Route], firing: Firing) -> None:
+def _pass_on(pager: Pager, firing: Firing) -> None:
     """Go up a level where the wait is over, and at once where the level cannot be reached.
 
     While the alerts are calm an escalation stays due, and so goes on if one fires again.
@@ -258,16 +256,10 @@ def _pass_on(pager: Pager, routes: list[Route], firing: Firing) -> None:
     if firing.calm:
         pager.ring_later_channels([Reason.ASKED])
         return
-    for escalation in pager.escalations():
-        # Another route may have fallen back to this one meanwhile.
-        escalation.refresh_from_db(fields=["level", "reached_at", "next_at"])
+    for escalation in list(pager.escalations.values()):
         if escalation.next_at is None:
             continue
-        if (
-            escalation.level
-            and pager.level_is_down(escalation)
-            and _go_round(pager, escalation, routes)
-        ):
+        if escalation.level and pager.level_is_down(escalation) and _go_round(pager, escalation):
             continue
         if escalation.next_at <= pager.now:
             if escalation.level:
@@ -277,7 +269,7 @@ def _pass_on(pager: Pager, routes: list[Route], firing: Firing) -> None:
     pager.ring_later_channels()
 
 
-def _go_round(pager: Pager, escalation: Escalation, routes: list[Route]) -> bool:
+def _go_round(pager: Pager, escalation: Escalation) -> bool:
     """Page the next level or else the fallback. False if this escalation has nowhere to go."""
     text = recorded(
         "Route %(route)s could not be reached at level %(level)s.",
@@ -286,8 +278,9 @@ def _go_round(pager: Pager, escalation: Escalation, routes: list[Route]) -> bool
     )
     if pager.step_up(escalation, text):
         return True
+    routes = pager.directory.usable_routes
     fallback = route_to_a_person(routes, None, Severity(pager.incident.severity))
-    if fallback and fallback not in {other.route for other in pager.escalations()}:
+    if fallback and fallback not in pager.escalations:
         pager.start(fallback, Reason.NEXT_LEVEL, text)
     return False
 
@@ -301,24 +294,21 @@ def _after_the_wait(pager: Pager, escalation: Escalation, firing: Firing) -> Non
     skip = pager.still_ringing(escalation.reached_at)
     if pager.step_up(escalation, text, skip):
         return
-    superseded = is_superseded(escalation.route, [other.route for other in pager.escalations()])
+    superseded = is_superseded(escalation.route, pager.escalations)
     if firing.severity == Severity.CRITICAL and not superseded:
         again = recorded("%(text)s The route starts again.", text=text)
         pager.start(escalation.route, Reason.NEXT_LEVEL, again, skip)
     elif superseded or not (firing.severity and pager.incident.severity == Severity.CRITICAL):
         ended = recorded("%(text)s There is no level above.", text=text)
-        _record(pager.incident, "levels_exhausted", ended)
+        pager.record("levels_exhausted", ended)
         escalation.next_at = None
-        escalation.save()
     # Otherwise only lesser alerts fire for now, and the escalation stays due for the critical one.
 
 
-def _note_who_was_missed(
-    pager: Pager, told: Announcement, unrouted: Sequence[Call], *, page_is_due: bool
-) -> None:
-    incident, seen_at = pager.incident, pager.incident.acknowledged_at
+def _note_who_was_missed(pager: Pager, unrouted: Sequence[Call], *, page_is_due: bool) -> None:
+    incident, told, seen_at = pager.incident, pager.told, pager.incident.acknowledged_at
     unheard = any(not seen_at or (call.rings_again and seen_at < call.since) for call in unrouted)
-    unpaged = incident.severity == Severity.CRITICAL and not seen_at and not pager.escalations()
+    unpaged = incident.severity == Severity.CRITICAL and not seen_at and not pager.escalations
     if unheard or (unpaged and page_is_due):
         why = NO_ROUTE
     elif page_is_due and incident.awaits_acknowledgement and _finds_nobody(pager):
@@ -326,22 +316,22 @@ def _note_who_was_missed(
     else:
         why = ALL_DOWN if incident.awaits_acknowledgement and pager.reaches_nobody() else ""
     if why and why != told.unreached:
-        _record_miss(incident, recorded(why))
+        _record_miss(pager, recorded(why))
     told.unreached = why
 
 
 def _finds_nobody(pager: Pager) -> bool:
-    under_way = [escalation for escalation in pager.escalations() if escalation.next_at]
+    under_way = [escalation for escalation in pager.escalations.values() if escalation.next_at]
     return bool(under_way) and not any(escalation.level for escalation in under_way)
 
 
-def _close(pager: Pager, told: Announcement) -> None:
-    incident = pager.incident
-    _forget(told, incident)
-    outbox.withdraw_pages(incident, Page.RINGING)
-    for message in incident.messages.filter(shown__isnull=False).exclude(shown__phase="closed"):
-        if not message.pages.waiting().filter(reason=Reason.CLOSED).exists():
-            pager.page(message, Reason.CLOSED, last_step(incident))
+def _close(pager: Pager) -> None:
+    _forget(pager)
+    pager.withdraw(Page.RINGING)
+    for message in pager.messages.values():
+        is_told = any(page.reason == Reason.CLOSED for page in pager.waiting(message))
+        if message.shown and message.shown["phase"] != Phase.CLOSED and not is_told:
+            pager.page(message, Reason.CLOSED, last_step(pager.incident))
 
 
 def last_step(incident: Incident) -> str:
@@ -354,19 +344,14 @@ def last_step(incident: Incident) -> str:
     ).strip()
 
 
-def _forget(told: Announcement, incident: Incident) -> None:
+def _forget(pager: Pager) -> None:
     """A relapse is news to everybody."""
-    Escalation.objects.filter(incident=incident).delete()
-    incident.paged_people.all().delete()
-    incident.messages.update(rung_as="")
-    told.relapses, told.severity, told.unreached = incident.relapses, "", ""
+    pager.forget()
+    told = pager.told
+    told.relapses, told.severity, told.unreached = pager.incident.relapses, "", ""
     told.firing, told.symptoms, told.silenced = "", [], False
 
 
-def _record_miss(incident: Incident, why: str) -> None:
-    logger.warning("Nobody was paged for incident #%d. %s", incident.pk, why)
-    _record(incident, "nobody_paged", recorded("Nobody was paged. %(why)s", why=why))
-
-
-def _record(incident: Incident, event: str, summary: str) -> None:
-    trail.record(trail.Kind.NOTIFICATION, event, SYSTEM, summary, incident_id=incident.pk)
+def _record_miss(pager: Pager, why: str) -> None:
+    logger.warning("Nobody was paged for incident #%d. %s", pager.incident.pk, why)
+    pager.record("nobody_paged", recorded("Nobody was paged. %(why)s", why=why))

@@ -1,9 +1,12 @@
 """What a responder does to an incident's paging: call somebody in, hand it on, or put it off."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from aiops.accounts.access import actor_for
@@ -17,9 +20,9 @@ from aiops.jobs import queue
 from incidents import actions, stages
 from incidents.catalog.models import Team
 from incidents.models import Incident
-from incidents.notify.audience import reachable
-from incidents.notify.escalation import Pager
-from incidents.notify.models import Escalation, Page
+from incidents.notify.escalation import Pager, people_of
+from incidents.notify.models import Channel, Escalation, Page
+from incidents.notify.rounds import paging
 from incidents.notify.routing import route_to_a_person, usable_routes
 from incidents.states import Severity, Status
 
@@ -38,11 +41,12 @@ def assign(incident_id: int, user: User | None, note: str, *, actor: Actor) -> N
     incident.save(update_fields=["assignee"])
     if user is None:
         summary = recorded("Assigned to nobody. %(note)s", note=note)
-    elif user.pk == actor.user_id or reachable([user.pk], incident):
+    elif user.pk == actor.user_id or user.channels.exists():
         summary = recorded("Assigned to %(user)s. %(note)s", user=user, note=note)
         if user.pk != actor.user_id:
             text = recorded("%(name)s assigned it to you. %(note)s", name=actor.name, note=note)
-            _pager(incident).call_in(user, text.strip())
+            with _paging(incident) as pager:
+                pager.call_in(user.pk, text.strip())
     else:
         summary = recorded(
             "Assigned to %(user)s, who has no channel and was not paged. %(note)s",
@@ -56,9 +60,10 @@ def assign(incident_id: int, user: User | None, note: str, *, actor: Actor) -> N
 def page_person(incident_id: int, user: User, note: str, *, actor: Actor) -> None:
     incident = _lock_open(incident_id, actor)
     require_responder(user, incident)
-    if not reachable([user.pk], incident):
+    if not user.channels.exists():
         raise RefusedError(_("%(user)s has no channel, and cannot be paged.") % {"user": user})
-    _pager(incident).call_in(user, _asks(actor, note))
+    with _paging(incident) as pager:
+        pager.call_in(user.pk, _asks(actor, note))
     summary = recorded("Paged %(whom)s. %(note)s", whom=user, note=note)
     _record(incident, "paged_by_hand", actor, summary)
 
@@ -73,22 +78,47 @@ def page_team(incident_id: int, team: Team, note: str, *, actor: Actor) -> None:
     if team.pk != incident.team_id:
         incident.called_teams.add(team)
         incident.affected_teams.add(team)
-    pager = _pager(incident)
-    pager.start(route, Page.Reason.ASKED, _asks(actor, note))
-    if not pager.ringing:
-        raise RefusedError(_("Nobody who can be paged is on call."))
+    with _paging(incident) as pager:
+        pager.start(route, Page.Reason.ASKED, _asks(actor, note))
+        if not pager.ringing:
+            raise RefusedError(_("Nobody who can be paged is on call."))
+        pager.await_answer(route)
     summary = recorded("Paged %(whom)s. %(note)s", whom=team, note=note)
     _record(incident, "paged_by_hand", actor, summary)
 
 
 @transaction.atomic
-def acknowledge(incident_id: int, *, actor: Actor, user_id: int | None = None) -> Incident:
-    """It also answers a call for the actor, or for the `user_id` on whose channel it was given."""
+def acknowledge(incident_id: int, *, actor: Actor, on: Channel | None = None) -> Incident:
+    """It also answers a call for the actor or their team, or for the channel that it came `on`."""
     incident = actions.lock_for(incident_id, actor)
-    called = incident.paged_people.filter(user=user_id or actor.user_id, called_in=True)
+    user_id = (on and on.user_id) or actor.user_id
+    for escalation in _called_teams(incident):
+        route = escalation.route
+        if (on and route.levels.filter(channels=on).exists()) or (
+            user_id and (escalation.people.all() | people_of(route)).filter(pk=user_id).exists()
+        ):
+            _called_teams(incident).filter(pk=escalation.pk).update(called_in=False)
+    called = incident.paged_people.filter(user=user_id, called_in=True)
     if called.update(called_in=False) and not incident.awaits_acknowledgement:
         _record(incident, "acknowledged", actor, recorded("Acknowledged"))
     return actions.acknowledge(incident_id, actor=actor)
+
+
+@transaction.atomic
+def acknowledge_for_all(incident_id: int, *, actor: Actor) -> None:
+    """Also for the teams that were called in, whose routes would go on."""
+    incident = _lock_open(incident_id, actor)
+    if teams := [str(it.route.team) for it in _called_teams(incident)]:
+        _called_teams(incident).update(called_in=False)
+        summary = recorded("Acknowledged for %(teams)s.", teams=", ".join(sorted(teams)))
+        _record(incident, "acknowledged_for_all", actor, summary)
+    acknowledge(incident_id, actor=actor)
+
+
+def awaits_another_team(incident: Incident) -> bool:
+    """Whether the pages go on, after an acknowledgement, for a team that was called in."""
+    under_way = _called_teams(incident).exclude(next_at=None)
+    return incident.paged_since_acknowledged and under_way.exists()
 
 
 def awaits_answer(incident: Incident, actor: Actor) -> bool:
@@ -132,15 +162,18 @@ def _lock_open(incident_id: int, actor: Actor) -> Incident:
     return incident
 
 
-def _pager(incident: Incident) -> Pager:
+@contextmanager
+def _paging(incident: Incident) -> Iterator[Pager]:
     """An acknowledgement stands for those who had been paged, and not for those paged now."""
-    pager = Pager(incident, clock.now())
-    if not incident.awaits_acknowledgement:
-        Escalation.objects.filter(incident=incident).update(next_at=None)
-        pager.leave_people_alone()
-        incident.paged_since_acknowledged = True
-        incident.save(update_fields=["paged_since_acknowledged"])
-    return pager
+    with paging(incident) as pager:
+        if not incident.awaits_acknowledgement:
+            pager.stop()
+            pager.reopen_acknowledgement()
+        yield pager
+
+
+def _called_teams(incident: Incident) -> QuerySet[Escalation]:
+    return Escalation.objects.filter(incident=incident, called_in=True).select_related("route")
 
 
 def _asks(actor: Actor, note: str) -> str:

@@ -2,34 +2,29 @@
 
 from django.utils.translation import gettext as _
 
-from aiops.audit.models import AuditEntry
 from aiops.connectors.cards import Card, Phase
 from aiops.core.language import in_language
 from incidents.notify.escalation import Pager
-from incidents.notify.models import Announcement, Channel, Page
-from incidents.states import Event
-
-_CORRECTING = ["fact_corrected", Event.RCA_REJECTED]
+from incidents.notify.models import Channel, Page
 
 
-def send_corrections(pager: Pager, told: Announcement, cards: dict[int, Card]) -> None:
-    entries = AuditEntry.objects.filter(incident_id=pager.incident.pk, event__in=_CORRECTING)
-    if (count := entries.count()) == told.corrections:
+def send_corrections(pager: Pager, cards: dict[int, Card]) -> None:
+    if pager.corrections == pager.told.corrections:
         return
-    told.corrections = count
-    for message in pager.incident.messages.filter(shown__isnull=False):
+    pager.told.corrections = pager.corrections
+    for message in filter(lambda it: it.shown, pager.messages.values()):
         with in_language(message.channel.language):
-            changes = _corrections(Card.model_validate(message.shown), cards[message.pk])
+            changes = _corrections(Card.model_validate(message.shown), cards[message.channel_id])
         if changes:
             pager.page(message, Page.Reason.CORRECTION, " ".join(changes))
 
 
 def send_first_cause(pager: Pager, cards: dict[int, Card]) -> None:
     """A page that went out before the look has none. Cards and webhooks follow by themselves."""
-    for message in pager.rung().filter(shown__isnull=False).select_related("channel"):
-        card, channel = cards[message.pk], message.channel
+    for message in filter(lambda it: it.shown, pager.rung()):
+        card, channel = cards[message.channel_id], message.channel
         is_news = card.cause and card.phase is Phase.OPEN
-        if not is_news or Card.model_validate(message.shown).cause or message.pages.waiting():
+        if not is_news or Card.model_validate(message.shown).cause or pager.waiting(message):
             continue
         if channel.kind == Channel.Kind.PAGERDUTY or _is_email(channel):
             with in_language(channel.language):

@@ -79,6 +79,7 @@ def _hand_over_escalations(absorbed: Incident, survivor: Incident) -> None:
                     "level": escalation.level,
                     "reached_at": escalation.reached_at,
                     "next_at": next_at,
+                    "called_in": escalation.called_in,
                 },
             )
             own.people.set(escalation.people.all())

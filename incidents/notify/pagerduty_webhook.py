@@ -106,7 +106,7 @@ def _apply(found: Message, event: _Event) -> bool:
     if phase is Phase.CLOSED:
         actions.resolve(incident.pk, actor=actor)
     else:
-        by_hand.acknowledge(incident.pk, actor=actor, user_id=message.channel.user_id)
+        by_hand.acknowledge(incident.pk, actor=actor, on=message.channel)
     return True
 
 

@@ -1,42 +1,51 @@
 """Queues a locked incident's pages: for a channel at once, for a person channel by channel."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from django.contrib.auth.models import User
-from django.db.models import Min, QuerySet
-
+from aiops.audit import trail
+from aiops.core.bulk import Changes
 from aiops.core.redaction import redact
-from aiops.jobs import queue
+from aiops.core.roles import SYSTEM
 from incidents import stages
 from incidents.models import Incident
-from incidents.notify.audience import reachable
-from incidents.notify.models import Channel, Message, Page, PagedPerson, PageQuerySet
+from incidents.notify.audience import Directory
+from incidents.notify.models import Channel, Message, Page, PagedPerson
 from incidents.states import Severity
 
 # These can take news without disturbing anybody. On the others, every message rings.
 _CAN_BE_QUIET = (Channel.Kind.CHAT, Channel.Kind.WEBHOOK)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Ringer:
-    """One round of paging, in which a channel or a person that routes share is paged once."""
+    """One incident in a round, in which a channel or a person that routes share is paged once."""
 
     incident: Incident
     now: datetime
+    directory: Directory
+    changes: Changes
+    # The ids of the owner and of the affected teams.
+    teams: set[int]
+    # By channel. Of the pages that no longer wait, only the latest rings are here.
+    messages: dict[int, Message]
+    pages: dict[int, list[Page]]
+    # By user.
+    people: dict[int, PagedPerson]
     paged: set[tuple[int, str]] = field(default_factory=set)
     # The channels that ring in this round.
     ringing: set[int] = field(default_factory=set)
 
-    def rung(self, at_least: str = Severity.INFO) -> QuerySet[Message]:
+    def rung(self, at_least: str = Severity.INFO) -> list[Message]:
         """The messages that have rung for this fault, also as an incident merged into this one."""
-        return self.incident.messages.filter(rung_as__in=Severity(at_least).and_worse)
+        grave = Severity(at_least).and_worse
+        return [message for message in self.messages.values() if message.rung_as in grave]
 
     def channels_rung(self, at_least: str = Severity.INFO) -> set[int]:
         """With all the channels of a person who has been paged, also those that ring later."""
-        people = self.incident.paged_people.filter(rung_as__in=Severity(at_least).and_worse)
-        return {*self.rung(at_least).values_list("channel", flat=True), *_channels_of(people)}
+        people = (it for it in self.people.values() if it.rung_as in Severity(at_least).and_worse)
+        return {message.channel_id for message in self.rung(at_least)} | self._channels_of(people)
 
     def still_ringing(self, since: datetime | None) -> set[int]:
         """The channels to which a repeat would add nothing.
@@ -44,95 +53,105 @@ class Ringer:
         A page is still on its way to them, or another route has paged their owner `since`, or they
         are PagerDuty, which repeats by itself and may not tell us of an acknowledgement.
         """
-        waiting = self._rings().waiting().values_list("message__channel", flat=True)
-        pagerduty = self.rung().filter(channel__kind=Channel.Kind.PAGERDUTY)
-        awake = self.incident.paged_people.filter(paged_at__gt=since or self.now)
-        return {*waiting, *pagerduty.values_list("channel", flat=True), *_channels_of(awake)}
+        waiting = {message.channel_id for message, page in self._rings() if page.waits}
+        pagerduty = {m.channel_id for m in self.rung() if m.channel.kind == Channel.Kind.PAGERDUTY}
+        awake = (it for it in self.people.values() if it.paged_at > (since or self.now))
+        return waiting | pagerduty | self._channels_of(awake)
+
+    def waiting(self, message: Message) -> list[Page]:
+        return [page for page in self.pages[message.channel_id] if page.waits]
 
     def has_rung_since(self, moment: datetime) -> bool:
-        return self._rings().filter(created_at__gte=moment).exists()
+        return any(page.created_at >= moment for _, page in self._rings())
 
-    def all_fail(self, channels: QuerySet[Channel]) -> bool:
+    def all_fail(self, channels: Iterable[Channel]) -> bool:
         """Whether each of them has failed to deliver its page."""
-        failed = self._rings().waiting().filter(message__failures__gt=0)
-        return not channels.exclude(pk__in=failed.values("message__channel")).exists()
+        failed = {m.channel_id for m, page in self._rings() if page.waits and m.failures}
+        return all(channel.pk in failed for channel in channels)
 
     def reaches_nobody(self) -> bool:
         """Whether the latest round of pages is failing on every channel."""
-        if (latest := self._rings().last()) is None:
+        if not (rings := self._rings()):
             return False
+        message, latest = max(reversed(rings), key=lambda ring: ring[1].created_at)
         # A person's later channels belong to the round in which the first one rang.
-        person = self.incident.paged_people.filter(user__channels__messages=latest.message_id)
-        began = person.aggregate(at=Min("paged_at"))["at"] or latest.created_at
-        together = self._rings().filter(created_at__gte=min(began, latest.created_at))
-        return all(page.state == "failing" for page in together.select_related("message"))
+        person = self.people.get(message.channel.user_id or 0)
+        began = min(person.paged_at, latest.created_at) if person else latest.created_at
+        return all(page.waits and m.failures for m, page in rings if page.created_at >= began)
 
     def ring(self, channel: Channel, reason: Page.Reason, text: str) -> None:
-        message, _ = Message.objects.update_or_create(
-            incident=self.incident, channel=channel, defaults={"rung_as": self.incident.severity}
-        )
+        if channel.pk not in self.messages:
+            new = Message(incident_id=self.incident.pk, channel=channel)
+            self.messages[channel.pk], self.pages[channel.pk] = self.changes.add(new), []
+        self.messages[channel.pk].rung_as = self.incident.severity
         self.ringing.add(channel.pk)
-        self.page(message, reason, text)
+        self.page(self.messages[channel.pk], reason, text)
 
     def ring_person(
-        self, user: User, reason: Page.Reason, text: str, skip: Collection[int] = ()
+        self, user_id: int, reason: Page.Reason, text: str, skip: Collection[int] = ()
     ) -> None:
         """Ring their first channels. The later ones follow unless somebody acknowledges."""
-        channels = list(user.channels.all())
+        channels = self.directory.channels_of(user_id)
         if all(channel.pk in skip for channel in channels):
             return
-        known = self.incident.paged_people.filter(user=user).first()
-        person = known or PagedPerson(incident=self.incident, user=user)
+        if user_id not in self.people:
+            new = PagedPerson(incident_id=self.incident.pk, user_id=user_id)
+            self.people[user_id] = self.changes.add(new)
+        person = self.people[user_id]
         # Beginning anew at each repeat, a short wait would never get to the last channel.
         if person.next_at is None and person.paged_at != self.now:
             self._go_to(person, min(channel.delay for channel in channels), channels)
             person.called_in = False
         person.paged_at, person.rung_as = self.now, self.incident.severity
         person.reason, person.text = reason, redact(text)
-        person.save()
         for channel in channels:
             if channel.delay <= person.reached and channel.pk not in skip:
                 self.ring(channel, reason, text)
 
-    def call_in(self, user: User, text: str) -> None:
-        self.ring_person(user, Page.Reason.ASKED, text)
-        self.incident.paged_people.filter(user=user).update(called_in=True)
+    def call_in(self, user_id: int, text: str) -> None:
+        self.ring_person(user_id, Page.Reason.ASKED, text)
+        self.people[user_id].called_in = True
 
     def ring_later_channels(self, reasons: Collection[str] = Page.RINGING) -> None:
         """Those whose time has come, and at once where all before them have failed."""
-        waiting = self.incident.paged_people.filter(reason__in=reasons).exclude(next_at=None)
-        for person in waiting.select_related("user"):
-            while person.next_at:
-                own = person.user.channels.all()
+        for person in self.people.values():
+            while person.next_at and person.reason in reasons:
+                own = self.directory.channels_of(person.user_id)
                 later = [channel for channel in own if channel.delay > person.reached]
-                earlier = own.exclude(pk__in=[channel.pk for channel in later])
-                if not (later and reachable([person.user_id], self.incident)):
+                earlier = [channel for channel in own if channel not in later]
+                if not (later and self.directory.reachable([person.user_id], self.teams)):
                     person.next_at = None
                 elif person.next_at <= self.now or self.all_fail(earlier):
                     self._go_to(person, min(channel.delay for channel in later), later)
                     for channel in later:
-                        if channel.delay == person.reached and not self.all_fail(
-                            own.filter(pk=channel.pk)
-                        ):
+                        if channel.delay == person.reached and not self.all_fail([channel]):
                             self.ring(channel, Page.Reason(person.reason), person.text)
                 else:
                     break
-                person.save()
 
-    def leave_people_alone(self) -> None:
+    def leave_people_alone(self, but: Collection[int]) -> None:
         """After an acknowledgement, no later channel rings and no failed call is tried again.
 
         Somebody who was called in is spared until they answer or take the incident over.
         """
-        people = self.incident.paged_people
-        awaited = people.filter(called_in=True).exclude(user=self.incident.held_by_id)
-        if people.exclude(pk__in=awaited).update(next_at=None):
-            own = self._rings().waiting().filter(message__channel__user__isnull=False)
-            own.exclude(message__channel__user__in=awaited.values("user")).update(withdrawn=True)
+        called = {user for user, person in self.people.items() if person.called_in}
+        awaited = called - {self.incident.held_by_id} | set(but)
+        if others := self.people.keys() - awaited:
+            for user in others:
+                self.people[user].next_at = None
+            for message, page in self._rings():
+                if page.waits and message.channel.user_id not in (None, *awaited):
+                    page.withdrawn = True
+
+    def withdraw(self, reasons: Collection[str]) -> None:
+        """For pages that were overtaken before they could be delivered."""
+        for message in self.messages.values():
+            for page in self.waiting(message):
+                page.withdrawn = page.reason in reasons
 
     def update(self, reason: Page.Reason, text: str) -> None:
         """Bring the news to the channels that have rung, without ringing them again."""
-        for message in self.rung().select_related("channel"):
+        for message in self.rung():
             if message.channel_id in self.ringing:
                 self.page(message, reason, text)
             elif message.channel.kind in _CAN_BE_QUIET:
@@ -143,17 +162,29 @@ class Ringer:
             return
         if (message.channel_id, reason) not in self.paged:
             self.paged.add((message.channel_id, reason))
-            message.pages.create(reason=reason, text=redact(text), created_at=self.now, quiet=quiet)
+            page = Page(
+                message=message, reason=reason, text=redact(text), created_at=self.now, quiet=quiet
+            )
+            self.pages[message.channel_id].append(self.changes.add(page))
+
+    def announce_at(self, moment: datetime) -> None:
+        self.changes.add(stages.ANNOUNCE.job(self.incident.pk, moment))
+
+    def record(self, event: str, summary: str) -> None:
+        kind, pk = trail.Kind.NOTIFICATION, self.incident.pk
+        trail.record(kind, event, SYSTEM, summary, incident_id=pk, at=self.now, into=self.changes)
 
     def _go_to(self, person: PagedPerson, delay: timedelta, channels: list[Channel]) -> None:
         waits = [channel.delay - delay for channel in channels if channel.delay > delay]
         person.reached, person.next_at = delay, self.now + min(waits) if waits else None
         if person.next_at:
-            queue.enqueue(stages.ANNOUNCE, self.incident.pk, due_at=person.next_at)
+            self.announce_at(person.next_at)
 
-    def _rings(self) -> PageQuerySet:
-        return Page.objects.ringing().filter(message__incident=self.incident)
+    def _rings(self) -> list[tuple[Message, Page]]:
+        pairs = self.messages.items()
+        return [
+            (message, it) for channel, message in pairs for it in self.pages[channel] if it.rings
+        ]
 
-
-def _channels_of(people: QuerySet[PagedPerson]) -> set[int]:
-    return set(Channel.objects.filter(user__in=people.values("user")).values_list("pk", flat=True))
+    def _channels_of(self, people: Iterable[PagedPerson]) -> set[int]:
+        return {it.pk for person in people for it in self.directory.channels_of(person.user_id)}

@@ -1,6 +1,6 @@
 """Which routes an incident takes."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from incidents.models import Incident
 from incidents.notify.models import Level, Route
@@ -29,27 +29,26 @@ def route_to_a_person(
     return next(filter(None, (route_for(routes, team_id, other) for other in worse)), None)
 
 
-def routes_to_tell(incident: Incident, routes: Sequence[Route], severity: Severity) -> set[Route]:
-    """The route of the owner and of each affected team."""
-    return set(filter(None, (route_for(routes, team, severity) for team in _teams(incident))))
+def routes_to_tell(
+    routes: Sequence[Route], teams: Collection[int], severity: Severity
+) -> set[Route]:
+    """The route of each of an incident's teams."""
+    return set(filter(None, (route_for(routes, team, severity) for team in teams or [None])))
 
 
-def routes_in_charge(incident: Incident, routes: Sequence[Route]) -> set[Route]:
+def routes_in_charge(
+    incident: Incident, routes: Sequence[Route], teams: Collection[int]
+) -> set[Route]:
     """Who is called when a person is needed: the owner or, failing that, the affected teams."""
     severity = Severity(incident.severity)
     if incident.team_id and (own := route_to_a_person(routes, incident.team_id, severity)):
         return {own}
-    return set(filter(None, (route_to_a_person(routes, t, severity) for t in _teams(incident))))
+    return set(filter(None, (route_to_a_person(routes, it, severity) for it in teams or [None])))
 
 
-def is_superseded(route: Route, others: Sequence[Route]) -> bool:
+def is_superseded(route: Route, others: Collection[Route]) -> bool:
     """Whether its team has since been paged on a route for worse incidents."""
     return any(other.team_id == route.team_id and _rank(other) > _rank(route) for other in others)
-
-
-def _teams(incident: Incident) -> list[int | None]:
-    affected = incident.affected_teams.values_list("pk", flat=True)
-    return list({incident.team_id, *affected} - {None}) or [None]
 
 
 def _rank(route: Route) -> int:

@@ -193,4 +193,7 @@ def _note(step: Step, event: str, text: str) -> None:
         subject=step,
         context={"action": step.action, "target": step.target_name, "args": step.args},
     )
-    queue.enqueue(stages.ANNOUNCE, step.plan.incident_id)
+    if step.state == Step.State.WAITING:
+        queue.enqueue(stages.ANNOUNCE, step.plan.incident_id)
+    else:
+        stages.show_progress(step.plan.incident_id)

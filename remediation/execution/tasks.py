@@ -16,12 +16,13 @@ from aiops.core.redaction import redact
 from aiops.core.roles import SYSTEM, Actor
 from aiops.jobs import queue
 from incidents import lifecycle, stages
-from incidents.actions import acknowledge, lock_for
+from incidents.actions import lock_for
 from incidents.evidence.checks import Check, run_check
 from incidents.evidence.models import CheckResult, Outcome
 from incidents.evidence.observer import Observer
 from incidents.evidence.replay import CONDITIONS
 from incidents.models import LifecycleSettings
+from incidents.notify.by_hand import acknowledge
 from remediation.models import Step
 from remediation.planning.builder import scope_of
 

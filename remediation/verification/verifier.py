@@ -260,4 +260,4 @@ def _note(execution: Execution, event: str, summary: str) -> None:
     trail.record(
         trail.Kind.VERIFICATION, event, SYSTEM, summary, incident_id=incident_id, subject=execution
     )
-    queue.enqueue(stages.ANNOUNCE, incident_id)
+    stages.show_progress(incident_id)

@@ -21,14 +21,23 @@ PAGING = stages.ANNOUNCE, outbox.DELIVER, heartbeat.BEAT, REVIEW
 def run_jobs(*kinds):
     """Run due jobs, of `kinds` or of any kind, until none is left. A handler's error is raised."""
     names = [kind.name for kind in kinds] or list(handlers())
+    if stages.ANNOUNCE.name in names:
+        names.append(stages.SHOW_PROGRESS.name)
     for _ in range(10_000):
         due = Job.objects.filter(kind__in=names, due_at__lte=clock.now())
         busy = set(due.values_list("queue", flat=True))
         job = next(filter(None, (queue.claim(q, names) for q in queue.Queue if q in busy)), None)
-        if job is None:
+        if job:
+            runner.run(job)
+        elif not (stages.SHOW_PROGRESS.name in names and _hasten_progress()):
             return
-        runner.run(job)
     raise AssertionError("jobs keep enqueuing each other")
+
+
+def _hasten_progress():
+    """A card shows progress a moment later, which few tests are about."""
+    waiting = Job.objects.filter(kind=stages.SHOW_PROGRESS.name, lease_token=None)
+    return waiting.update(due_at=clock.now())
 
 
 class Timeline:

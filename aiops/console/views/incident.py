@@ -30,6 +30,7 @@ MOST_CHARTS = 3
 MOST_VISITS = 30
 TOOLBAR = ("acknowledge", "take_over", "resolve", "reopen")
 MENU = (
+    "acknowledge_for_all",
     "snooze",
     "page_somebody",
     "assign",

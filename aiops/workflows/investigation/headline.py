@@ -70,12 +70,16 @@ def wants_advice(incident: Incident) -> bool:
     return incident.status not in (Status.REMEDIATING, Status.VERIFYING, Status.RESOLVED)
 
 
-def headline_of(incident: Incident, stored: Diagnosis | None, look: Look | None) -> Headline | None:
-    """`stored` and `look` are the incident's latest."""
+def headline_of(
+    incident: Incident, stored: Diagnosis | None, look: Look | None, *, judged: bool = True
+) -> Headline | None:
+    """`stored` and `look` are the incident's latest. Not `judged`: no person has had a say."""
     if look and _is_ahead(look, stored, incident) and (seen := _provisional(incident, look)):
         return Headline(seen, _certainty(seen))
     if stored is None:
         return None
+    if not judged:
+        return Headline(stored, _certainty(stored))
     if (accepted := verdict_on(stored)) is not None:
         certainty = Certainty.CONFIRMED if accepted else Certainty.REJECTED
         return Headline(stored, certainty, stored.feedback.author)

@@ -63,7 +63,7 @@ class _Ladder:
             earlier.append(replace(conclusion, reasons=[*conclusion.reasons, objection]))
         if not run and self.looked.row.component and not current_recording():
             # The agent may take minutes, and the cards can say meanwhile what the look saw.
-            queue.enqueue(stages.ANNOUNCE, self.incident.pk)
+            stages.show_progress(self.incident.pk)
         if deep := self._deep_conclusion(earlier):
             self._conclude_deep(deep, earlier)
 

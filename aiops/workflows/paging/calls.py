@@ -1,47 +1,80 @@
 """Tells paging what the stages above it are waiting for."""
 
+import logging
 from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.db.models import Min
 
 from aiops.core.durations import parse_duration
+from aiops.core.outages import UNREACHABLE
+from aiops.jobs import queue
 from aiops.jobs.queue import JobKind, Queue
-from aiops.workflows.paging.cards import draw_card
-from incidents import lifecycle
-from incidents.alerts.firing import firing_in
+from aiops.workflows.paging import contents
+from aiops.workflows.paging.cards import draw
+from aiops.workflows.paging.contents import Content
+from incidents import lifecycle, stages
+from incidents.alerts import firing
 from incidents.alerts.models import Alert
-from incidents.investigation.conversation import waiting_question
 from incidents.models import Incident
-from incidents.notify import announcing, known_issues
+from incidents.notify import announcing, holding, known_issues
 from incidents.notify.announcing import Call
 from incidents.notify.models import KnownIssue, Page
+from incidents.notify.rounds import Round
 from incidents.states import Event, Status
-from remediation.approvals import pending_request
-from remediation.execution.tasks import waiting_tasks
+
+logger = logging.getLogger(__name__)
 
 REVIEW = JobKind("paging.review", Queue.NOTIFICATION, urgent=True, every=timedelta(minutes=1))
+# The most jobs that one takes along.
+BATCH = 50
 # Any other escalation is a hand-over, which only updates the page that has rung.
 _RING_AGAIN = (Event.EXECUTION_FAILED, Event.VERIFY_FAILED, Event.TIMED_OUT)
 
 
+def announce(incident_id: int, kind: JobKind = stages.ANNOUNCE) -> None:
+    """With the other incidents whose job of this kind is due, as a batch costs little more."""
+    taken: set[int] = set()
+    try:
+        _announce(incident_id, kind, BATCH, taken)
+    except UNREACHABLE:
+        raise
+    except Exception:
+        if not taken:
+            raise
+        # The others' jobs are back. The one that causes this fails when its own turn comes.
+        logger.exception("A batch of announcements failed, so #%d is tried alone.", incident_id)
+        _announce(incident_id, kind, 0, set())
+
+
 @transaction.atomic
-def announce(incident_id: int) -> None:
-    incident = lifecycle.lock_one(incident_id)
-    if incident.origin != Incident.Origin.IMPORT:
-        calls, firing = _calls(incident), firing_in(incident_id)
-        announcing.announce(incident, calls, firing, lambda: draw_card(incident))
+def _announce(incident_id: int, kind: JobKind, most: int, taken: set[int]) -> None:
+    own = lifecycle.lock_one(incident_id)
+    taken |= set(map(int, queue.take_along(kind, incident_id, most, stages.SHOW_PROGRESS)))
+    # One that is busy must not keep the others waiting.
+    locked = sorted([own, *lifecycle.lock_free(taken)], key=lambda incident: incident.pk)
+    incidents = [it for it in locked if it.origin != Incident.Origin.IMPORT]
+    round = Round(incidents, also=[*firing.QUERIES, *contents.QUERIES, holding.UNSEEN])
+    for busy in taken - {incident.pk for incident in locked}:
+        round.changes.add(kind.job(busy, round.now))
+    about = contents.of_each(incidents, round.reading)
+    announcing.announce(
+        round,
+        {pk: _calls(content) for pk, content in about.items()},
+        firing.firing_in_each(list(about), round.reading, round.now),
+        lambda pager: draw(about[pager.incident.pk], pager.lapses),
+    )
 
 
 def review() -> None:
     for incident_id in KnownIssue.objects.active().values_list("incident", flat=True):
-        firing = Alert.objects.filter(incident=incident_id, status=Alert.Status.FIRING, muted_by="")
-        known_issues.review(incident_id, firing.aggregate(since=Min("received_at"))["since"])
+        alerts = Alert.objects.filter(incident=incident_id, status=Alert.Status.FIRING, muted_by="")
+        known_issues.review(incident_id, alerts.aggregate(since=Min("received_at"))["since"])
     announcing.review()
 
 
-def _calls(incident: Incident) -> list[Call]:
-    calls = []
+def _calls(content: Content) -> list[Call]:
+    incident, calls = content.incident, []
     by_choice = incident.last_event in (Event.HUMAN_TOOK_OVER, Event.HUMAN_REOPENED)
     if incident.status == Status.ESCALATED and not by_choice:
         key, why = f"escalation {incident.version}", announcing.last_step(incident)
@@ -49,17 +82,17 @@ def _calls(incident: Incident) -> list[Call]:
         put_off = incident.is_snoozed and not incident.needs_person
         again = incident.last_event in _RING_AGAIN and not put_off
         calls.append(Call(key, Page.Reason.ESCALATED, why, incident.status_since, again))
-    if request := pending_request(incident.pk):
+    if request := content.request:
         key, plan = f"approval {request.pk}", request.plan
         # The first of two approvals shows that it was seen.
         unseen = None if request.approvals.exists() else _half_way(plan.created_at, request.page_at)
         calls.append(
             Call(key, Page.Reason.APPROVAL, plan.summary, plan.created_at, unseen_at=unseen)
         )
-    if question := waiting_question(incident.pk):
+    if question := content.question:
         key = f"question {question.pk}"
         calls.append(Call(key, Page.Reason.QUESTION, question.text, question.asked_at))
-    for task in waiting_tasks(incident.pk):
+    for task in content.tasks:
         assert task.due_at, "set when the task begins to wait"
         key, asked_at = f"task {task.pk}", task.due_at - parse_duration(task.args["timeout"])
         unseen = _half_way(asked_at, task.due_at)

@@ -13,30 +13,22 @@ from aiops.workflows.investigation.headline import (
     Certainty,
     Headline,
     headline_of,
-    latest_look,
     wants_advice,
 )
-from aiops.workflows.runbook_links import drafts_of, runbook_url, version_url
-from incidents.alerts.links import links_of
-from incidents.alerts.scope import leading_alerts
+from aiops.workflows.paging import contents
+from aiops.workflows.paging.contents import Content
+from aiops.workflows.runbook_links import version_url
 from incidents.context import IncidentContext
-from incidents.evidence.models import Outcome
-from incidents.facts import store
-from incidents.facts.fold import Standing, State
+from incidents.facts.fold import Standing
 from incidents.facts.rules import CAUSE_FIELDS, Field
-from incidents.investigation.conversation import waiting_question
-from incidents.investigation.finding_probe import FindingProbe
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from incidents.notify import known_issues
-from incidents.notify.acknowledgements import acknowledgement_round
 from incidents.notify.announcing import last_step
 from incidents.states import SEEKING, WORKING, Status
 from learning.proof import is_overruled, verdict_on
 from remediation.actions.base import Risk
-from remediation.approvals import pending_request
-from remediation.execution.tasks import waiting_tasks
-from remediation.models import Execution, Plan, Step
+from remediation.models import Step
 
 _TOO_LONG = gettext_lazy(
     "The change is too long for a card. Open the incident to read and approve it."
@@ -47,25 +39,29 @@ _ROOM = {ADVICE: 1200, "Impact": 1200, "Evidence": 1000}
 
 
 def draw_card(incident: Incident) -> Card:
-    facts = store.current(incident.pk).state
-    diagnosis = _standing_diagnosis(incident, facts)
-    plan = incident.plans.last()
-    if plan and (incident.status in SEEKING or plan.diagnosis not in (None, diagnosis)):
+    return draw(contents.of(incident))
+
+
+def draw(content: Content, lapses: int = 0) -> Card:
+    """`lapses` are those of the acknowledgement since the content was read."""
+    incident, plan, known = content.incident, content.plan, content.known_issue
+    diagnosis = _standing_diagnosis(content)
+    standing = (None, diagnosis and diagnosis.pk)
+    if plan and (incident.status in SEEKING or plan.diagnosis_id not in standing):
         plan = None
-    change, undo = _change_and_undo(plan) if plan else ("", "")
-    known = known_issues.active_issue(incident.pk)
-    headline = _headline(incident, diagnosis)
-    evidence = [_evidence(incident, headline), *_links(incident, diagnosis)]
+    change, undo = _change_and_undo(content.steps) if plan else ("", "")
+    headline = _headline(content, diagnosis)
+    evidence = [_evidence(content, headline), *_links(content, diagnosis)]
     sections = {
         CAUSE: _cause(headline) if headline else "",
         ADVICE: headline.advice if headline and wants_advice(incident) else "",
-        gettext_noop("Waiting for"): _waiting_for(incident),
+        gettext_noop("Waiting for"): _waiting_for(content),
         gettext_noop("Known issue"): known_issues.describe(known) if known else "",
         gettext_noop("Impact"): _impact(incident),
         gettext_noop("Evidence"): "\n".join(evidence).strip(),
         gettext_noop("Change"): change,
         gettext_noop("Undo"): undo,
-        gettext_noop("Outcome"): _outcome(plan) if plan else "",
+        gettext_noop("Outcome"): _outcome(content) if plan else "",
     }
     return Card(
         title=_fit(" ".join(str(incident).split()), 400),
@@ -73,45 +69,51 @@ def draw_card(incident: Incident) -> Card:
         severity=incident.severity,
         status=_fit(_status(incident, headline), 800),
         phase=_phase(incident),
-        facts={name: _fit(text, 300) for name, text in _facts(incident, facts, diagnosis).items()},
+        facts={name: _fit(text, 300) for name, text in _facts(content, diagnosis).items()},
         sections=[
             (heading, _fit(text, _ROOM.get(heading, SECTION_ROOM)))
             for heading, text in sections.items()
             if text
         ],
-        links=links_of(leading_alerts(incident, _FEW, symptoms=_FEW * _FEW)),
-        buttons=offered_buttons(incident),
+        links=content.links,
+        buttons=_buttons(content, lapses),
     )
 
 
 def offered_buttons(incident: Incident) -> list[Button]:
     """A tap counts only if its button is among these."""
-    buttons = []
-    if request := pending_request(incident.pk):
-        if _fits_on_a_card(request.plan):
+    return _buttons(contents.of(incident), lapses=0)
+
+
+def _buttons(content: Content, lapses: int) -> list[Button]:
+    incident, buttons = content.incident, []
+    if request := content.request:
+        if _fits_on_a_card(content.steps):
             buttons.append(Button(verb=Verb.APPROVE, subject=request.pk))
         buttons.append(Button(verb=Verb.DENY, subject=request.pk))
     # One at a time, so that it is plain which task a button is for.
-    for task in waiting_tasks(incident.pk)[:1]:
+    for task in content.tasks[:1]:
         buttons += [Button(verb=v, subject=task.pk) for v in (Verb.TASK_DONE, Verb.TASK_FAILED)]
     if _phase(incident) is Phase.OPEN:
-        this_round = acknowledgement_round(incident)
+        # It rises whenever an acknowledgement lapses, so that an old card cannot give a new one.
+        this_round = incident.relapses + content.lapses + lapses
         buttons += [Button(verb=v, subject=this_round) for v in (Verb.ACKNOWLEDGE, Verb.SNOOZE)]
     if incident.status in WORKING:
         buttons.append(Button(verb=Verb.STOP, subject=incident.relapses))
     else:
-        buttons += _verdict_buttons(incident)
+        buttons += _verdict_buttons(content)
     return buttons
 
 
-def _verdict_buttons(incident: Incident) -> list[Button]:
-    diagnosis = incident.diagnoses.current()
-    if diagnosis is None or incident.merged_into_id or (accepted := verdict_on(diagnosis)):
+def _verdict_buttons(content: Content) -> list[Button]:
+    if (diagnosis := content.diagnosis) is None or content.incident.merged_into_id:
+        return []
+    if accepted := verdict_on(diagnosis) if content.judged else None:
         return []
     # A guess that nothing supports is not there to be judged.
     open_to_judge = accepted is None and (diagnosis.confirmed or diagnosis.confidence > 0)
     verbs = [Verb.CONFIRM_CAUSE, Verb.REJECT_CAUSE] if open_to_judge else []
-    verbs = [] if verbs and is_overruled(diagnosis) else verbs
+    verbs = [] if verbs and content.judged and is_overruled(diagnosis) else verbs
     return [Button(verb=verb, subject=diagnosis.pk) for verb in (*verbs, Verb.CORRECT_CAUSE)]
 
 
@@ -145,43 +147,43 @@ def _status(incident: Incident, headline: Headline | None) -> str:
     return status
 
 
-def _facts(incident: Incident, state: State, diagnosis: Diagnosis | None) -> dict[str, str]:
+def _facts(content: Content, diagnosis: Diagnosis | None) -> dict[str, str]:
+    incident = content.incident
     values = {
         Field.SERVICE: incident.service,
         Field.SEVERITY: incident.severity,
-        Field.OWNER: str(incident.team or ""),
+        Field.OWNER: content.owner,
     }
     for field in CAUSE_FIELDS:
-        fact = state.facts[field]
+        fact = content.facts.facts[field]
         if fact.standing is Standing.KNOWN and (diagnosis or fact.by_person):
             values[field] = fact.value
     with in_language("en"):
         return {str(field.label): value for field, value in values.items() if value}
 
 
-def _standing_diagnosis(incident: Incident, state: State) -> Diagnosis | None:
+def _standing_diagnosis(content: Content) -> Diagnosis | None:
     """The latest one, unless the search has begun again or a person has overruled it."""
-    if incident.status in SEEKING or not (diagnosis := incident.diagnoses.current()):
+    if content.incident.status in SEEKING or not (diagnosis := content.diagnosis):
         return None
-    component = state.facts[Field.COMPONENT]
+    component = content.facts.facts[Field.COMPONENT]
     overruled = component.by_person and component.value != diagnosis.component
     return None if overruled or component.standing is Standing.CLEARED else diagnosis
 
 
-def _headline(incident: Incident, standing: Diagnosis | None) -> Headline | None:
+def _headline(content: Content, standing: Diagnosis | None) -> Headline | None:
     """As on the incident's page, but a cause that a person has overruled leaves the card."""
-    latest = standing or incident.diagnoses.current()
-    headline = headline_of(incident, latest, latest_look(incident))
+    headline = headline_of(content.incident, content.diagnosis, content.look, judged=content.judged)
     return headline if standing or (headline and headline.names_a_cause) else None
 
 
-def _waiting_for(incident: Incident) -> str:
-    if question := waiting_question(incident.pk):
+def _waiting_for(content: Content) -> str:
+    if question := content.question:
         return _("An answer, in the console, to: %(question)s") % {"question": question.text}
-    for task in waiting_tasks(incident.pk)[:1]:
+    for task in content.tasks[:1]:
         asked = {"until": site_time(task.due_at or task.plan.created_at), "task": task.args["task"]}
         return _("A person, until %(until)s, to do this: %(task)s") % asked
-    if (request := pending_request(incident.pk)) is None:
+    if (request := content.request) is None:
         return ""
     terms = {"until": site_time(request.expires_at), "risk": term(Risk(request.plan.risk))}
     lines = [_("Approval, until %(until)s. Risk: %(risk)s.") % terms]
@@ -191,7 +193,8 @@ def _waiting_for(incident: Incident) -> str:
             _("It needs %(count)s people. So far: %(names)s.")
             % {"count": request.people_needed, "names": given}
         )
-    return "\n".join(lines if _fits_on_a_card(request.plan) else [*lines, str(_TOO_LONG)])
+    fits = _fits_on_a_card(content.steps)
+    return "\n".join(lines if fits else [*lines, str(_TOO_LONG)])
 
 
 def _impact(incident: Incident) -> str:
@@ -214,27 +217,25 @@ def _cause(headline: Headline) -> str:
     return captioned(standing, headline.diagnosis.summary)
 
 
-def _links(incident: Incident, diagnosis: Diagnosis | None) -> list[str]:
+def _links(content: Content, diagnosis: Diagnosis | None) -> list[str]:
     links = []
-    if diagnosis and (url := runbook_url(diagnosis)):
-        links.append(_("Runbook: %(url)s") % {"url": settings.PUBLIC_URL + url})
-    for draft in drafts_of(incident)[:1]:
+    if diagnosis and content.runbook_url:
+        links.append(_("Runbook: %(url)s") % {"url": settings.PUBLIC_URL + content.runbook_url})
+    for draft in content.drafts[:1]:
         links.append(
             _("Runbook draft: %(url)s") % {"url": settings.PUBLIC_URL + version_url(draft)}
         )
     return links
 
 
-def _evidence(incident: Incident, headline: Headline | None) -> str:
+def _evidence(content: Content, headline: Headline | None) -> str:
     """What was read, in words. The comparisons and the scores are in the console."""
+    incident = content.incident
     if headline and headline.diagnosis.source == Diagnosis.Source.RANKER:
-        if ranked := incident.suspects.all()[:3]:
-            return _("Suspects:\n") + _bullets(map(str, ranked))
+        if content.suspects:
+            return _("Suspects:\n") + _bullets(map(str, content.suspects))
     elif headline:
-        checks = headline.diagnosis.decisive_checks.filter(outcome=Outcome.HOLDS).order_by("pk")
-        # A finding is the cause's own sentence.
-        checks = checks.exclude(evidence__probe=FindingProbe.name)
-        read = checks.values_list("definition__name", "evidence__summary")[:_FEW]
+        read = content.readings if headline.diagnosis is content.diagnosis else []
         return _bullets(dict.fromkeys(_reading(name, seen) for name, seen in read))
     suspects = IncidentContext.model_validate(incident.context).candidates[:3]
     if not suspects or incident.status == Status.RESOLVED:
@@ -246,8 +247,7 @@ def _reading(meaning: str | None, seen: str) -> str:
     return captioned(meaning.rstrip(".。"), seen) if meaning else seen
 
 
-def _change_and_undo(plan: Plan) -> tuple[str, str]:
-    steps = list(plan.steps.all())
+def _change_and_undo(steps: list[Step]) -> tuple[str, str]:
     undo = "\n".join(f"{step.position}. {step.undo_note}" for step in steps)
     # Whether a plan fits, and so can be approved, must not depend on the channel.
     with in_language():
@@ -274,14 +274,14 @@ def _step(step: Step) -> str:
     ).strip()
 
 
-def _fits_on_a_card(plan: Plan) -> bool:
+def _fits_on_a_card(steps: list[Step]) -> bool:
     """Nobody is asked to approve what they cannot read in full."""
-    return all(clip(text) == text for text in map(redact, _change_and_undo(plan)))
+    return all(clip(text) == text for text in map(redact, _change_and_undo(steps)))
 
 
-def _outcome(plan: Plan) -> str:
-    if execution := Execution.objects.filter(plan=plan).first():
-        return f"{execution}\n{_bullets(map(str, execution.gates.all()))}".strip()
+def _outcome(content: Content) -> str:
+    if content.execution:
+        return f"{content.execution}\n{_bullets(map(str, content.gates))}".strip()
     return ""
 
 

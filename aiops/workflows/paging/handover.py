@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import Case, F, When
+from django.db.models import Case, F, Q, When
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -20,6 +20,7 @@ from incidents.alerts.models import Silence
 from incidents.followups.models import FollowUp
 from incidents.models import Incident
 from incidents.notify.models import Channel, KnownIssue
+from incidents.notify.transports import BY_PHONE
 from incidents.oncall.models import Schedule
 from incidents.oncall.resolver import spans_of
 from incidents.oncall.shifts import shifts_of
@@ -80,11 +81,14 @@ def send_due() -> None:
 
 @transaction.atomic
 def _send(schedule: Schedule, user_id: int, start: datetime) -> None:
-    """Once, to the first of their channels that can show a text."""
+    """Once, to the first of their channels that can show a text, or else to their phone."""
     subject = f"hand-over to {user_id} at {int(start.timestamp())}"
-    own = Channel.objects.in_service().filter(TAKES_NOTICES, user=user_id)
+    own = Channel.objects.in_service().filter(TAKES_NOTICES | Q(kind__in=BY_PHONE), user=user_id)
+    intrusion = Case(
+        *(When(kind=kind, then=rank) for rank, kind in enumerate(BY_PHONE)), default=-1
+    )
     by_preference = own.order_by(
-        F("failing_since").desc(nulls_first=True), F("after").asc(nulls_first=True), "pk"
+        intrusion, F("failing_since").desc(nulls_first=True), F("after").asc(nulls_first=True), "pk"
     )
     if (channel := by_preference.first()) and not Notice.objects.filter(subject=subject).exists():
         handover = handover_for(actor_for(User.objects.get(pk=user_id)))

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from aiops.core import clock, rows
+from aiops.core.bulk import Changes
 from aiops.core.language import recorded
 from aiops.core.roles import SYSTEM, Actor
 from aiops.jobs import queue
@@ -25,7 +26,7 @@ from incidents.alerts.triage import (
 )
 from incidents.alerts.triage.copies import Received, join_read_copies
 from incidents.alerts.triage.correlation import Newcomer, Outcome, keys_to_look_up
-from incidents.alerts.triage.describing import Site, describe, title_of
+from incidents.alerts.triage.describing import Site, describe_all, title_of
 from incidents.alerts.triage.episodes import FIRING, LARGEST_SKEW, Arrival, Episode
 from incidents.alerts.triage.identities import assign_environments
 from incidents.alerts.triage.muting import Muting
@@ -141,12 +142,13 @@ class Batch:
         # Pages and investigations start on these at once, so they cannot wait for a job.
         urgent = incident_updates.got_worse(events, incidents) | outcome.relapsed
         urgent |= {*new_ids.values(), *(survivor for survivor, _ in merged.values())}
-        for pk in sorted(urgent - merged.keys()):
-            describe(incidents[pk], self.site)
+        describe_all([incidents[pk] for pk in sorted(urgent - merged.keys())], self.site)
         for pk in new_ids.values():
             if incidents[pk].previous_id:
                 note_recurrence(incidents[pk])
-        left = [it for it in counted if it.incident_id not in merged]
+        # Opening one has asked for that already.
+        done = {*merged, *new_ids.values()}
+        left = [it for it in counted if it.incident_id not in done]
         interval = self.site.settings.group_interval
         incident_updates.ask_to_advance(left, incidents, interval, self.now)
 
@@ -211,30 +213,35 @@ class Batch:
         self, outcome: Outcome, newcomers: dict[Episode, Newcomer], incidents: dict[int, Incident]
     ) -> dict[int, int]:
         """Open the incidents that correlation asked for, and return their real ids."""
-        new_ids: dict[int, int] = {}
+        new: dict[int, Incident] = {}
         for episode, alert in newcomers.items():
-            if alert.incident_id not in outcome.opened or alert.incident_id in new_ids:
+            if alert.incident_id not in outcome.opened or alert.incident_id in new:
                 continue
             source = self.sources[alert.source_id]
-            origin = source.kind if source.built_in else Incident.Origin.ALERT
-            incident = lifecycle.open_incident(
-                alert.name
+            new[alert.incident_id] = Incident(
+                title=alert.name
                 if source.built_in
                 else title_of(alert.name, alert.subject, alert.environment),
-                actor=self.actor,
-                reason=recorded(
+                status_reason=recorded(
                     "Opened by %(alert)s, from %(source)s", alert=alert.name, source=source
                 ),
-                origin=origin,
+                origin=source.kind if source.built_in else Incident.Origin.ALERT,
                 environment=alert.environment,
                 description=episode.annotations.get("description", ""),
                 previous_id=outcome.opened[alert.incident_id],
             )
-            IncidentTriage.objects.create(
-                incident=incident, opened_at=self.now, alerts_changed_at=self.now
+        if not new:
+            return {}
+        writes, now = Changes(), self.now
+        pause = incident_updates.head_start(len(new))
+        lifecycle.open_all(list(new.values()), self.actor, writes, triage_after=pause)
+        for incident in new.values():
+            incidents[incident.pk] = incident
+            writes.add(
+                IncidentTriage(incident_id=incident.pk, opened_at=now, alerts_changed_at=now)
             )
-            incidents[incident.pk], new_ids[alert.incident_id] = incident, incident.pk
-        return new_ids
+        writes.save()
+        return {provisional: incident.pk for provisional, incident in new.items()}
 
     def _forget_failures(self, changed: Sequence[Episode]) -> None:
         """A machine that is back gathers no more alerts."""

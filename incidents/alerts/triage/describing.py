@@ -1,16 +1,19 @@
 """Brings an incident's context, severity, teams and title up to date with its alerts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
+from typing import Any
 
 from django.db.models import Q
 
+from aiops.core import clock
+from aiops.core.bulk import Changes, Reading, Rows, Values
 from aiops.core.language import recorded
-from aiops.jobs import queue
 from incidents import stages
 from incidents.alerts.models import Alert, IncidentTriage, TriageSettings
-from incidents.alerts.scope import FIRST_ALERTS, in_leading_order, sample_alerts
+from incidents.alerts.scope import FIRST_ALERTS, in_leading_order, samples_of
 from incidents.alerts.subjects import Subject, SubjectReader, coverage, covered_by
 from incidents.alerts.triage import ranking
 from incidents.catalog.changes import changes_in
@@ -20,8 +23,9 @@ from incidents.catalog.places import Place
 from incidents.catalog.resource import RESOURCE_PARTS
 from incidents.catalog.topology import Catalogue, Topology, load_catalogue
 from incidents.context import IncidentContext, RecentChange
+from incidents.facts.models import FactSnapshot
 from incidents.facts.rules import Field
-from incidents.facts.store import current, current_of_each, report_triage
+from incidents.facts.store import LATEST_SNAPSHOTS, current, current_of_each, report_triage
 from incidents.models import Incident
 from incidents.states import Severity, Status
 
@@ -31,6 +35,36 @@ MOST_CHANGES = 20
 MOST_CALLS = 200
 _PLACE = [part for part in RESOURCE_PARTS if part != "service"]
 
+_OF_THEM = "incident_id = ANY(%(incidents)s)"
+_TRIAGE = Rows.where(IncidentTriage, _OF_THEM)
+_CALLED = Rows.where(Incident.called_teams.through, _OF_THEM)
+_AFFECTED = Rows.where(Incident.affected_teams.through, _OF_THEM)
+_ABSORBED = Values(
+    "SELECT id, severity, merged_into_id FROM incidents_incident "
+    "WHERE merged_into_id = ANY(%(incidents)s)"
+)
+_CHANGED = Values(f"""
+    SELECT DISTINCT service FROM catalog_change
+    WHERE at >= (SELECT min(opened_at) - %(recent)s FROM alerts_incidenttriage WHERE {_OF_THEM})
+      AND at <= (SELECT max(opened_at) FROM alerts_incidenttriage WHERE {_OF_THEM})
+""")
+
+
+@dataclass(frozen=True)
+class _Stored:
+    """What was read for one incident."""
+
+    triage: IncidentTriage
+    alerts: list[Alert]
+    # The severity of each incident that was merged into it.
+    absorbed: dict[int, str]
+    facts: FactSnapshot
+    called: set[int]
+    # By team, its row in `Incident.affected_teams`.
+    affected: dict[int, Any]
+    # The services that may have a recent change.
+    changed: set[str]
+
 
 @dataclass
 class Site:
@@ -38,6 +72,10 @@ class Site:
 
     settings: TriageSettings = field(default_factory=TriageSettings.load)
     catalogue: Catalogue = field(default_factory=load_catalogue)
+
+    @cached_property
+    def now(self) -> datetime:
+        return clock.now()
 
     @cached_property
     def subjects(self) -> SubjectReader:
@@ -68,27 +106,56 @@ class Site:
 
 
 def describe(incident: Incident, site: Site) -> None:
-    """Call it under the incident's lock."""
-    triage = IncidentTriage.objects.get(pk=incident.pk)
-    alerts = sample_alerts(incident.pk)
+    describe_all([incident], site)
+
+
+def describe_all(incidents: Sequence[Incident], site: Site) -> None:
+    """Call it under their locks. A storm's first pages wait for it, so it reads and writes once."""
+    if not incidents:
+        return
+    ids, writes = [incident.pk for incident in incidents], Changes()
+    queries = _TRIAGE, _ABSORBED, _CALLED, _AFFECTED, _CHANGED, LATEST_SNAPSHOTS
+    reading = Reading(queries, incidents=ids, recent=RECENT)
+    triages, called, affected, facts = (
+        reading.rows_by("incident_id", it) for it in (_TRIAGE, _CALLED, _AFFECTED, LATEST_SNAPSHOTS)
+    )
+    absorbed, samples = reading.values_by("merged_into_id", _ABSORBED), samples_of(ids)
+    changed = {row["service"] for row in reading.values(_CHANGED)}
+    for incident in incidents:
+        pk = incident.pk
+        stored = _Stored(
+            triage=triages[pk][0],
+            alerts=samples[pk],
+            absorbed={row["id"]: row["severity"] for row in absorbed[pk]},
+            facts=next(iter(facts[pk]), None) or FactSnapshot(incident_id=pk),
+            called={row.team_id for row in called[pk]},
+            affected={row.team_id: row for row in affected[pk]},
+            changed=changed,
+        )
+        _describe(incident, stored, site, writes)
+    writes.save()
+
+
+def _describe(incident: Incident, stored: _Stored, site: Site, writes: Changes) -> None:
+    triage, alerts, absorbed = stored.triage, stored.alerts, stored.absorbed
     observed = [(alert, site.subjects.read(alert)) for alert in alerts]
     firing = [coverage(it, subject, it.severity) for it, subject in observed if it.firing]
     # While the sample has every firing alert, each one counts.
     covered = {n for it in firing for n in covered_by(it)} if len(firing) >= FIRST_ALERTS else ()
-    IncidentTriage.objects.filter(pk=incident.pk).update(stale=False, covered=sorted(covered))
+    triage.stale, triage.covered = False, sorted(covered)
+    writes.write(triage, "stale", "covered")
     if not observed:
         incident.context = {}
-        incident.save(update_fields=["context"])
+        writes.write(incident, "context")
         return
 
     services = {subject.service for _, subject in observed if subject.service}
     severity = max((Severity(alert.severity) for alert in alerts), key=lambda level: level.rank)
-    absorbed = dict(incident.absorbed.values_list("pk", "severity"))
     severity = _as_people_set_it(severity, absorbed)
     place = _shared_place(alerts)
     topology = site.catalogue.topology(place)
     criticality = _criticality(site, observed, topology, place)
-    changes = _recent_changes(triage, services, topology, place)
+    changes = _recent_changes(stored, services, topology, place)
     candidates = ranking.rank_candidates(observed, topology, changes)
     incident.impact, impact_reasons = ranking.impact(severity, services, criticality, topology)
     incident.context = IncidentContext(
@@ -116,7 +183,7 @@ def describe(incident: Incident, site: Site) -> None:
             title_of(leading.name, subject, incident.environment),
             leading.summary,
         )
-    incident.save(update_fields=["context", "impact", "title", "description", *_PLACE])
+    writes.write(incident, "context", "impact", "title", "description", *_PLACE)
 
     owners = [site.owner(*pair) for pair in [(leading, subject), *observed]]
     owner, from_catalogue = next((pair for pair in owners if pair[0]), owners[0])
@@ -126,10 +193,15 @@ def describe(incident: Incident, site: Site) -> None:
         severity=severity,
         owner=owner,
         owner_from_catalogue=from_catalogue,
+        seen=stored.facts,
+        into=writes,
     )
-    called = incident.called_teams.values_list("pk", flat=True)
-    incident.affected_teams.set({*called, *(team for team, _ in owners if team)})
-    queue.enqueue(stages.ANNOUNCE, incident.pk)
+    teams = stored.called | {team.pk for team, _ in owners if team}
+    for team_id in teams - stored.affected.keys():
+        writes.add(Incident.affected_teams.through(incident_id=incident.pk, team_id=team_id))
+    for team_id in stored.affected.keys() - teams:
+        writes.remove(stored.affected[team_id])
+    writes.add(stages.ANNOUNCE.job(incident.pk, site.now))
 
 
 def _as_people_set_it(severity: Severity, absorbed: dict[int, str]) -> Severity:
@@ -175,10 +247,12 @@ def title_of(alert_name: str, subject: Subject, environment: str) -> str:
 
 
 def _recent_changes(
-    triage: IncidentTriage, services: set[str], topology: Topology, place: Place
+    stored: _Stored, services: set[str], topology: Topology, place: Place
 ) -> list[RecentChange]:
     near = services.union(*map(topology.neighbours, services))
-    span = triage.opened_at - RECENT, triage.opened_at
+    if near.isdisjoint(stored.changed):
+        return []
+    span = stored.triage.opened_at - RECENT, stored.triage.opened_at
     changes = changes_in(place.environment).filter(at__range=span, service__in=near).order_by("-at")
     if place.cluster:
         changes = changes.filter(cluster__in=["", place.cluster])

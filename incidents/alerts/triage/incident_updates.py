@@ -9,6 +9,7 @@ from typing import NamedTuple
 from django.db import connection
 
 from aiops.audit import trail
+from aiops.core.bulk import Changes
 from aiops.core.language import recorded, term
 from aiops.core.roles import Actor
 from aiops.jobs import queue
@@ -24,6 +25,7 @@ from incidents.states import Severity, Status
 # this many alerts or if a batch touches this many incidents. The intervals divide a minute.
 LARGE_INCIDENT, LARGE_INCIDENT_SECONDS = 500, 5
 WIDE_STORM, WIDE_STORM_SECONDS = 20, 20
+_PAGE_TIME, _LONGEST_HEAD_START = timedelta(milliseconds=30), timedelta(seconds=15)
 
 # Where all that has come is covered by what the context was made from, only its figures change.
 _COUNT = """
@@ -97,14 +99,16 @@ def _coverage(episodes: Sequence[Episode]) -> set[int | None] | None:
 
 def record(events: ByIncident, actor: Actor, now: datetime) -> None:
     """One audit entry for each incident, however many alerts it took."""
+    writes, kind = Changes(), trail.Kind.INTAKE
     for pk, episodes in events.items():
         names: dict[str, Counter[str]] = defaultdict(Counter)
         for episode in episodes:
             names[episode.severity if episode.worsened else episode.status][episode.name] += 1
         if summary := " ".join(_sentence(*pair) for pair in names.items()):
             trail.record(
-                trail.Kind.INTAKE, "alerts_changed", actor, summary, incident_id=pk, at=now
+                kind, "alerts_changed", actor, summary, incident_id=pk, at=now, into=writes
             )
+    writes.save()
 
 
 def got_worse(events: ByIncident, incidents: Mapping[int, Incident]) -> set[int]:
@@ -114,6 +118,11 @@ def got_worse(events: ByIncident, incidents: Mapping[int, Incident]) -> set[int]
         for severity in {episode.severity for episode in episodes if episode.status == FIRING}
         if Severity(severity).rank > Severity(incidents[pk].severity).rank
     }
+
+
+def head_start(opened: int) -> timedelta:
+    """How long a storm's first pages have the processors, before its incidents move on."""
+    return min(opened * _PAGE_TIME, _LONGEST_HEAD_START) if opened >= WIDE_STORM else timedelta(0)
 
 
 def ask_to_advance(

@@ -76,6 +76,9 @@ class Silences:
             cursor.execute(_VERSIONS, {"now": self._now})
             return cursor.fetchone()
 
+    def any_in_force(self) -> bool:
+        return any(map(self._mute_at, range(len(self._selections.all))))
+
     def keys(self) -> set[str]:
         mutes = map(self._mute_at, range(len(self._selections.all)))
         return {mute.key for mute in mutes if mute}

@@ -60,6 +60,8 @@ class Escalation(models.Model):
     people = models.ManyToManyField(settings.AUTH_USER_MODEL, related_name="+")
     # When the next level is paged; None once acknowledged, or if the route has ended.
     next_at = models.DateTimeField(null=True)
+    # Its team was paged in addition and has not answered, which no other team can do for it.
+    called_in = models.BooleanField(default=False, db_default=False)
 
     wait_ends = ("next_at",)
 
@@ -180,6 +182,14 @@ class Page(models.Model):
 
     def __str__(self) -> str:
         return captioned(self.get_reason_display(), self.text)
+
+    @property
+    def waits(self) -> bool:
+        return self.sent_at is None and not self.withdrawn
+
+    @property
+    def rings(self) -> bool:
+        return self.reason in self.RINGING and not self.quiet
 
     @property
     def state(self) -> str:

@@ -4,8 +4,8 @@ import logging
 import threading
 from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextvars import copy_context
+from functools import partial
 from urllib.parse import unquote
 
 import apprise
@@ -15,6 +15,7 @@ from pydantic import field_validator
 
 from aiops.connectors import sending
 from aiops.connectors.cards import Phase, clip
+from aiops.connectors.deadlines import aside
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.guard import current_guard
 from aiops.core.types import Schema
@@ -61,15 +62,9 @@ def deliver(channel: Channel, secrets: Secrets, update: Update) -> str:
 
 
 def _in_time(channel_id: int, send: Callable[[], None]) -> None:
-    outcome: Future[None] = Future()
     limit = 2 * sending.TIMEOUT_SECONDS
 
-    def call() -> None:
-        try:
-            send()
-            outcome.set_result(None)
-        except Exception as error:  # noqa: BLE001 (raised in the thread that waits)
-            outcome.set_exception(error)
+    def count_off(_outcome: object) -> None:
         with _counting:
             _under_way[channel_id] -= 1
 
@@ -77,7 +72,8 @@ def _in_time(channel_id: int, send: Callable[[], None]) -> None:
         if _under_way[channel_id] >= _MOST_UNDER_WAY:
             raise ConnectorError(_("It has yet to answer the earlier tries."))
         _under_way[channel_id] += 1
-    threading.Thread(target=copy_context().run, args=[call], daemon=True).start()
+    outcome = aside(partial(copy_context().run, send))
+    outcome.add_done_callback(count_off)
     try:
         outcome.result(limit)
     except TimeoutError:

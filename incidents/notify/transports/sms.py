@@ -22,6 +22,6 @@ def deliver(channel: Channel, secrets: Secrets, update: Update) -> str:
     lines = [
         f"[{state}] {clip(card.title, _ROOM)}",
         card.url,
-        clip(card.cause or update.news, _ROOM),
+        clip(card.cause or update.news or card.status, _ROOM),
     ]
     return Twilio(channel.connection).text(channel.address, "\n".join(lines).strip())

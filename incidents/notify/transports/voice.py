@@ -19,7 +19,7 @@ def deliver(channel: Channel, secrets: Secrets, update: Update) -> str:
     text = _("This is AIOps. Severity: %(severity)s. %(title)s. %(cause)s") % {
         "severity": _(card.severity),
         "title": card.title.removeprefix("#"),
-        "cause": card.cause,
+        "cause": card.cause if update.reasons else card.status,
     }
     language = "zh-CN" if translation.get_language() == "zh-hans" else "en-US"
     return Twilio(channel.connection).call(channel.address, text, language)

@@ -2,6 +2,7 @@ from functools import partial
 
 import pytest
 
+from aiops.core.bulk import Changes
 from aiops.core.errors import ForbiddenError, RefusedError
 from aiops.core.roles import Actor, Role
 from incidents.catalog.models import Team
@@ -17,9 +18,9 @@ pytestmark = pytest.mark.django_db
 
 
 def triage(incident, severity="warning", owner=None):
-    store.report_triage(
-        incident, service="cart", severity=severity, owner=owner, owner_from_catalogue=True
-    )
+    said = {"service": "cart", "severity": severity, "owner": owner, "owner_from_catalogue": True}
+    store.report_triage(incident, **said, seen=store.current(incident.pk), into=(into := Changes()))
+    into.save()
 
 
 def test_every_stored_version_equals_its_replay(responder):

@@ -29,6 +29,7 @@ from tests.support.paged_incidents import (
     settle,
     team,
 )
+from tests.support.paging import make_channel, make_route
 from tests.support.people import make_user
 
 
@@ -123,6 +124,36 @@ def test_a_team_that_is_paged_sees_the_incident_from_then_on(do, phones, source)
     assert ApiClient(user=dba).get(f"/api/v1/incidents/{incident.pk}").status_code == 200
 
 
+@pytest.mark.parametrize("answer", [None, "member", "for all"])
+def test_a_team_that_is_paged_is_not_acknowledged_by_others(do, phones, timeline, answer):
+    dba, _lead = make_people(phones, "dba", "lead", teams=[team("data")])
+    configure(routes=[route("data", {"users": ["dba"]}, {"users": ["lead"]}, team="data")])
+    incident = open_incident()
+    do(incident, "page-somebody", team="data")
+
+    do(incident, "acknowledge")
+    if answer == "member":
+        ApiClient(Role.RESPONDER, dba).post(f"/api/v1/incidents/{incident.pk}/acknowledge", {})
+    elif answer:
+        assert do(incident, "acknowledge-for-all").status_code == 200
+    timeline.run_for(*PAGING, minutes=11)
+
+    assert [len(phones.rings(name)) for name in ("ada", "dba", "lead")] == [1, 1, not answer]
+
+
+def test_pagerduty_is_acknowledged_while_another_team_has_yet_to_answer(do, phones):
+    make_people(phones, "dba", teams=[team("data")])
+    configure(routes=[route("data", {"users": ["dba"]}, team="data")])
+    address = f"{phones.url}/pd"
+    make_route(team(), make_channel("pd", "pagerduty", address=address, routing_key="R0" * 16))
+    incident = open_incident()
+    do(incident, "page-somebody", team="data")
+
+    do(incident, "acknowledge")
+
+    assert [it.json["event_action"] for it in phones.taken["pd"]] == ["trigger", "acknowledge"]
+
+
 def test_a_page_that_could_reach_nobody_is_refused(do):
     incident = open_incident()
     make_user("mute"), make_user("reader", Role.VIEWER)
@@ -209,6 +240,22 @@ def test_the_hand_over_is_shown_and_is_sent_once_as_a_shift_starts(do, api, phon
     outsider = ApiClient(user=make_user("eve", teams=[team("pay")]))
     assert not any(outsider.get("/api/v1/hand-over").json().values())
     assert api.get("/api/v1/hand-over").json()["snoozed"][0]["id"] == later.pk
+
+
+@pytest.mark.parametrize("kinds", [["voice", "sms"], ["voice"]])
+def test_somebody_with_only_a_phone_gets_the_hand_over_as_a_text_if_they_can(twilio, kinds):
+    make_user("cy")
+    own = {"user": "cy", "connection": "twilio", "address": "+4915112345678"}
+    channels = [own | {"name": kind, "kind": kind} for kind in kinds]
+    configure(channels=channels, schedules=[rota("primary", "cy", began=timedelta(minutes=1))])
+
+    handover.send_due()
+    run_jobs(notices.SEND)
+
+    (said,) = [text for _, text in twilio.texts] + [call[0].text for _, call in twilio.calls]
+    assert "Your shift in primary has started" in said
+    assert "Open: 0." in said
+    assert bool(twilio.texts) == ("sms" in kinds)
 
 
 def test_time_to_acknowledge_is_from_the_first_page_to_the_first_answer(do, timeline):

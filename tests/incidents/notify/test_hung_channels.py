@@ -16,8 +16,10 @@ from aiops.core.roles import SYSTEM
 from aiops.jobs import scheduler, waiting
 from aiops.jobs.queue import Queue
 from aiops.jobs.runner import run_next
-from incidents import lifecycle
+from incidents import lifecycle, stages
 from incidents.notify import delivery
+from incidents.notify.models import Page
+from tests.support.jobs import run_jobs
 from tests.support.paged_incidents import team
 from tests.support.paging import SIGNING_SECRET, make_channel, make_route
 from tests.support.webserver import web_server
@@ -123,3 +125,18 @@ def test_mail_has_a_deadline_although_apprise_would_wait_longer(db, silent, monk
 
     with pytest.raises(RefusedError, match=r"No answer within 0\.1 s"):
         delivery.send_test(make_channel("mail", "apprise", url=url), actor=SYSTEM)
+
+
+def test_one_time_out_passes_on_every_incident_behind_it(silent, phones, monkeypatch):
+    url = f"http://{silent.address}"
+    hung = make_channel("hung", "webhook", url=url, signing_secret=SIGNING_SECRET)
+    make_route(team(), hung, phones.channel("second"))
+    for _ in range(3):
+        lifecycle.open_incident("Down", severity="critical", team=team())
+    run_jobs(stages.ANNOUNCE)
+
+    monkeypatch.setattr(sending, "TIMEOUT_SECONDS", 0.1)
+    delivery.deliver_next(hung.pk)
+    run_jobs(stages.ANNOUNCE)
+
+    assert Page.objects.filter(message__channel__name="second").count() == 3
