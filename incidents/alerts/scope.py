@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from aiops.core import clock
-from incidents.alerts.models import Alert, AlertStatus, TriageSettings
+from aiops.core.configuration import configuration_read
+from incidents.alerts.models import Alert, AlertStatus, Source, TriageSettings
 from incidents.alerts.subjects import SubjectReader
 from incidents.catalog.topology import load_host_aliases
 from incidents.context import IncidentContext
@@ -103,11 +104,18 @@ def leading_alerts_of_each(
     return {incident.pk: leading(incident) for incident in incidents}
 
 
+@configuration_read
+def load_source(source_id: int) -> Source:
+    return Source.with_built_in.select_related("prometheus").get(pk=source_id)
+
+
 def scope_for(incident: Incident, alert: Alert | None = None) -> Scope:
     """Where `alert` points, or else the leading one. A job such as node-exporter is no service."""
     alert = alert or next(iter(leading_alerts(incident, 1)), None)
     if alert is None:
         return Scope(incident.resource, clock.now(), since=incident.created_at)
+    if not Alert._meta.get_field("source").is_cached(alert):
+        alert.source = load_source(alert.source_id)
     subject = SubjectReader(TriageSettings.load(), {}).read(alert)
     return Scope(
         replace(alert.resource, service=subject.service),

@@ -78,16 +78,16 @@ def _is_news(incident: Incident, proof: Proof) -> bool:
     return not drafted.exclude(status=Status.REJECTED, status_by=SYSTEM.name).exists()
 
 
-@transaction.atomic
 def _withdraw_unproven(incident: Incident, proof: Proof | None) -> None:
     drafts = incident.runbook_drafts.filter(origin=Origin.INCIDENT, status__in=RunbookVersion.OPEN)
     if proof:
         drafts = drafts.filter(created_at__lt=proof.diagnosis.created_at)
     if drafts.exists():
-        lock_name(versions.LOCK)
         why = recorded("The incident that it was made from no longer proves it.")
-        for draft in drafts:
-            versions.move(draft, "reject", SYSTEM, why)
+        with transaction.atomic():
+            lock_name(versions.LOCK)
+            for draft in drafts:
+                versions.move(draft, "reject", SYSTEM, why)
 
 
 def _worded(lesson: Lesson) -> Definition:

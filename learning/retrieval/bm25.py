@@ -37,7 +37,7 @@ GROUP BY 1 ORDER BY sum(query.weight) DESC, 1 DESC LIMIT %(candidates)s
 """
 
 
-@transaction.atomic
+@transaction.atomic(savepoint=False)
 def add_texts(collection: Collection, texts: Sequence[str]) -> list[IndexedText]:
     # One writer at a time also makes ids commit in order, which embedding relies on.
     lock_name("retrieval")

@@ -90,7 +90,7 @@ def settle(execution: Execution, incident: Incident, state: State, reason: str =
     )
     if incident.version == execution.incident_version:
         event = _event(state, incident)
-        lifecycle.transition(incident.pk, event, reason=execution.reason, version=incident.version)
+        lifecycle.move(incident, event, reason=execution.reason)
     elif state is State.UNCERTAIN:
         page_next_level(incident.pk, execution.reason)
     if execution.fixed_at and state is not State.VERIFIED:

@@ -16,6 +16,7 @@ from aiops.core.language import clauses, recorded
 from aiops.core.redaction import redact
 from aiops.core.roles import Role
 from aiops.core.types import JsonObject
+from incidents.alerts.models import Alert
 from incidents.alerts.scope import scope_for
 from incidents.catalog.target_identity import overlap, read_identity
 from incidents.evidence.binding import bind, fill_text
@@ -105,10 +106,13 @@ def read_proposal(diagnosis: Diagnosis | None) -> Proposal:
 
 
 def scope_of(
-    incident: Incident, diagnosis: Diagnosis | None, not_before: datetime | None = None
+    incident: Incident,
+    diagnosis: Diagnosis | None,
+    not_before: datetime | None = None,
+    alert: Alert | None = None,
 ) -> Scope:
     """Where the blame lies, which need not be where the leading alert is."""
-    scope = replace(scope_for(incident), not_before=not_before)
+    scope = replace(scope_for(incident, alert), not_before=not_before)
     if diagnosis is None:
         return scope
     resource = diagnosis.resource if diagnosis.resource.named_parts() else scope.resource

@@ -14,7 +14,8 @@ from aiops.core.errors import ForbiddenError
 from aiops.core.language import recorded
 from aiops.core.roles import SYSTEM, Actor, Role
 from incidents.actions import require_access
-from incidents.alerts.models import Alert, AlertStatus, Source
+from incidents.alerts.models import Alert, AlertStatus
+from incidents.alerts.scope import load_source
 from incidents.catalog.models import Target, Team
 from incidents.catalog.services import load_services
 from incidents.evidence.models import Outcome
@@ -47,18 +48,17 @@ def evaluate(plan: Plan, stage: Decision.Stage) -> Decision:
     """The decision as things stand, not yet stored."""
     targets = targets_of(plan)
     proposal = Proposal.model_validate(plan.proposal)
-    # A person's report speaks for no environment.
-    reporting = Source.with_built_in.exclude(kind=Incident.Origin.MANUAL)
     kinds = Alert.objects.filter(incident=plan.incident_id).order_by().distinct()
     alerts = [_Alerting(*row) for row in kinds.values_list(*_Alerting._fields)]
-    known = facts.current(plan.incident_id)
+    known, sources = facts.current(plan.incident_id), map(load_source, {a.source for a in alerts})
     reach = Reach(
         targets=targets,
         actions=plan.steps.filter(kind=Step.Kind.ACTION, rollback=False).count(),
         plan_id=plan.pk,
         blast_radius=plan.blast_radius,
         cooldown=proposal.cooldown,
-        sources=list(reporting.filter(pk__in={it.source for it in alerts})),
+        # A person's report speaks for no environment.
+        sources=sorted((it for it in sources if it.kind != Incident.Origin.MANUAL), key=str),
         environments=sorted({plan.incident.environment, *(it.environment for it in alerts)} - {""}),
     )
     case = _case(plan, proposal, targets, alerts, known)
@@ -111,8 +111,9 @@ def permits(decision: Decision, *, unattended: bool) -> bool:
 
 def require_approver(plan: Plan, actor: Actor) -> None:
     """The role guard. Seeing an incident gives no say over another team's services."""
-    require_access(plan.incident_id, actor, Role(plan.required_role))
+    actor.require(Role(plan.required_role))
     if actor.team_ids is not None:
+        require_access(plan.incident_id, actor)
         for step in plan.steps.select_related("target"):
             place = (step.target or plan.incident).resource.place
             # Where the target's place leaves several services open, each one's owner has a say.
@@ -137,9 +138,8 @@ def lapses(plan: Plan, known: FactSnapshot | None = None) -> Iterator[str]:
 
 
 def targets_of(plan: Plan) -> list[Target]:
-    return list(
-        Target.objects.filter(pk__in=plan.steps.values("target")).select_related("connection")
-    )
+    targets = Target.objects.filter(pk__in=plan.steps.values("target"))
+    return list(targets.select_related("connection", "write_connection"))
 
 
 def _still_entitled(plan: Plan, approval: Approval) -> bool:

@@ -55,7 +55,8 @@ class Conditions:
 
 
 def read_conditions(reach: Reach, settings: PolicySettings, now: datetime) -> Conditions:
-    others = Step.objects.filter(kind=Step.Kind.ACTION).exclude(plan=reach.plan_id)
+    actions = Step.objects.filter(kind=Step.Kind.ACTION).order_by().values("pk")
+    others = actions.exclude(plan=reach.plan_id)
     identities = history.identities_of(reach.targets, reach.plan_id)
     cooled, breakers = now - max(settings.cooldown, reach.cooldown), history.Breakers(settings, now)
     recent = others.filter(started_at__gt=now - timedelta(hours=1))
@@ -66,7 +67,7 @@ def read_conditions(reach: Reach, settings: PolicySettings, now: datetime) -> Co
     return Conditions(
         pause=Pause.objects.first(),
         freezes=list(FreezeWindow.objects.all()),
-        actions_last_hour=recent.count() + coming.count(),
+        actions_last_hour=recent.union(coming, all=True).count(),
         cooling_down=history.last_actions(identities, reach.plan_id, since=cooled),
         reserved=history.reservations(identities, reach.plan_id),
         open_breakers={t.name: breakers.open_for(t, its) for t, its in identities.items()},

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from aiops.core.language import recorded
 from incidents.alerts.models import AlertStatus
-from incidents.alerts.scope import scope_for
+from incidents.alerts.scope import leading_alerts, scope_for
 from incidents.catalog.models import Target
 from incidents.catalog.resource import Resource
 from incidents.catalog.targets import targets_for
@@ -70,13 +70,15 @@ def _in_order(execution: Execution, settings: PolicySettings) -> Iterator[tuple[
     results = [Judgement(Verdict.PASSED, step.result) for step in done]
     yield Gate.COMMAND, combine(results, recorded("A person made the fix."))
 
-    observer = after_the_fix(execution, scope_of(plan.incident, plan.diagnosis))
+    leading = leading_alerts(plan.incident, recovery.MOST_ENDED)
+    scope = scope_of(plan.incident, plan.diagnosis, alert=next(iter(leading), None))
+    observer = after_the_fix(execution, scope)
     wanted = [*plan.checks, *(c for step in done for c in step.checks if c not in plan.checks)]
     checks = [judged(run_check(Check.model_validate(each), observer)) for each in wanted]
     health = combine(checks, recorded("The plan has no health check."))
     yield Gate.HEALTH, health
 
-    alerts = recovery.alerts_to_clear(execution)
+    alerts = recovery.alerts_to_clear(execution, leading)
     rules = recovery.read_rules(execution, alerts)
     recovered = recovery.recovered(execution, alerts, rules)
     if not plan.proposal.get("verify") and _rests_on_a_report(plan.incident):

@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 from aiops.connectors import quoting
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.guard import guarded
-from aiops.connectors.models import Connection
+from aiops.connectors.models import read_connections
 from aiops.connectors.prometheus import AlertingRule, Prometheus
 from aiops.connectors.promql import Expression
 from aiops.core import clock
@@ -133,11 +133,11 @@ def _time_to_watch(
 
 def _rules_concerned(alerts: list[Alert], around: Surroundings) -> list[AlertingRule]:
     """Those of the alerts, and those that read a metric which something nearby exports."""
-    readable = Connection.objects.filter(kind="prometheus", access=Connection.Access.READ)
+    readable = read_connections("prometheus")
     named = {alert.source.prometheus_id or 0 for alert in alerts}
     names, jobs = {alert.name for alert in alerts}, {a.labels.get("job", "") for a in alerts} - {""}
     now, rules = clock.now(), []
-    for connection in readable.filter(pk__in=named) or readable.order_by("pk")[:1]:
+    for connection in [it for it in readable if it.pk in named] or readable[:1]:
         try:
             with guarded(read_only=True):
                 server = Prometheus(connection)

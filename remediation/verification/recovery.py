@@ -12,7 +12,7 @@ from aiops.core.language import recorded, term
 from aiops.core.units import plain
 from incidents.alerts.ingest.inspections import inspection_behind
 from incidents.alerts.models import Alert, AlertStatus, Inspection
-from incidents.alerts.scope import leading_alerts, scope_for
+from incidents.alerts.scope import load_source, scope_for
 from incidents.evidence.checks import Check, record_check, run_check
 from incidents.evidence.models import Evidence
 from incidents.evidence.probes.base import Scope
@@ -21,7 +21,7 @@ from remediation.models import Execution
 from remediation.verification.judgements import Judgement, Verdict, after_the_fix, combine, judged
 
 # Of the alerts that had ended before the fix, this many leading ones are considered.
-_MOST_ENDED = 20
+MOST_ENDED = 20
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,12 @@ def is_new(execution: Execution) -> Q:
     return Q(~Exists(earlier), received_at__gte=began)
 
 
-def alerts_to_clear(execution: Execution) -> list[Alert]:
+def alerts_to_clear(execution: Execution, foremost: list[Alert]) -> list[Alert]:
     """The latest episode of each. One that had recovered before the fix counts only if all had."""
     incident = execution.plan.incident
     # A person's report never resolves by itself, so it can show neither recovery nor harm.
     known = incident.alerts.filter(~is_new(execution)).exclude(source__kind=Incident.Origin.MANUAL)
-    leading = Q(pk__in=[alert.pk for alert in leading_alerts(incident, _MOST_ENDED)])
+    leading = Q(pk__in=[alert.pk for alert in foremost])
     open_at_the_fix = (
         Q(status=AlertStatus.FIRING)
         | Q(status=AlertStatus.RESOLVED, ends_at__gte=execution.created_at)
@@ -61,11 +61,9 @@ def alerts_to_clear(execution: Execution) -> list[Alert]:
     )
     for wanted in (open_at_the_fix, leading):
         found = known.filter(wanted).defer("annotations", "links").order_by("starts_at", "pk")
-        latest = {
-            (alert.source_id, alert.fingerprint): alert
-            for alert in found.prefetch_related("source__prometheus")
-        }
-        if latest:
+        if latest := {(alert.source_id, alert.fingerprint): alert for alert in found}:
+            for alert in latest.values():
+                alert.source = load_source(alert.source_id)
             return list(latest.values())
     return []
 

@@ -28,6 +28,7 @@ from remediation.models import Execution, Gate, GateResult, Plan, PolicySettings
 from remediation.planning.builder import read_proposal, scope_of, soak_for, stored_checks
 from remediation.planning.proposals import Proposal
 from remediation.planning.replicas import on_each_replica
+from remediation.policy.decisions import JUDGED_BY
 from remediation.verification.gates import run_gates, service_checks
 from remediation.verification.judgements import Judgement, Verdict
 
@@ -77,7 +78,7 @@ class Watch:
         wait = min(max((now - self.fixed_at) / 2, SHORTEST_WAIT), LONGEST_WAIT)
         if self.passed_at == now:
             # Outside a soak, a check that fails decides nothing before the time limit is over.
-            wait = LONGEST_WAIT if self.soak_until else max(self.time_limit / 4, SHORTEST_WAIT)
+            wait = LONGEST_WAIT if self.soak_until else max(self.time_limit / 2, SHORTEST_WAIT)
         due = now + wait
         ends = [self.soak_until, self.watch_until, self.fixed_at + self.time_limit]
         return min([due, *(end for end in ends if end and end > now)])
@@ -98,7 +99,9 @@ Judged = Callable[[Execution], None]
 
 def verify(incident_id: int, on_judged: Judged) -> None:
     waiting = Execution.objects.filter(plan__incident=incident_id, state=State.VERIFYING)
-    for execution in waiting.select_related("plan__incident", "plan__diagnosis").order_by("pk"):
+    for execution in waiting.select_related(
+        "plan__incident", *(f"plan__{it}" for it in JUDGED_BY)
+    ).order_by("pk"):
         settings = PolicySettings.load()
         ours = execution.plan.incident.version == execution.incident_version
         judged = run_gates(execution, settings) if ours else {}

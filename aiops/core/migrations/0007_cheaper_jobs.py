@@ -8,7 +8,10 @@ CREATE FUNCTION core_claim_job(
 ) RETURNS SETOF core_job LANGUAGE plpgsql
 SET enable_sort = off SET enable_seqscan = off SET jit = off
 SET plan_cache_mode = force_generic_plan
-AS $$ BEGIN RETURN QUERY
+AS $$ BEGIN
+-- The caller takes the stamp too, so a later write in this transaction must renew it again.
+PERFORM set_config('aiops.stamp_renewed', '', true);
+RETURN QUERY
 WITH chosen AS (
     SELECT id, kind, key FROM core_job job
     WHERE queue = source AND due_at <= due_by AND kind = ANY(kinds)
@@ -29,9 +32,11 @@ SET lease_token = gen_random_uuid(), due_at = lease_end, attempts = attempts + 1
 WHERE id = (SELECT id FROM chosen) RETURNING *;
 END $$
 """
-# A new row, and no update, so that writers never wait for each other.
+# Once a transaction. A new row, and no update, so that writers never wait for each other.
 RENEW_STAMP = """
 CREATE FUNCTION core_renew_stamp() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+IF current_setting('aiops.stamp_renewed', true) = 'yes' THEN RETURN NULL; END IF;
+PERFORM set_config('aiops.stamp_renewed', 'yes', true);
 DELETE FROM core_configurationstamp WHERE id = ANY(ARRAY(
     SELECT id FROM core_configurationstamp FOR UPDATE SKIP LOCKED));
 INSERT INTO core_configurationstamp VALUES (gen_random_uuid());

@@ -98,6 +98,7 @@ class Source(HasSecrets):
 
     objects = WebhookSources()
     with_built_in = models.Manager["Source"]()
+    is_configuration = True
 
     class Meta:
         ordering = ["name"]

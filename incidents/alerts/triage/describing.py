@@ -10,6 +10,7 @@ from django.db.models import Q
 
 from aiops.core import clock
 from aiops.core.bulk import Changes, Reading, Rows, Values
+from aiops.core.configuration import configuration_read
 from aiops.core.language import recorded
 from incidents import stages
 from incidents.alerts.models import Alert, IncidentTriage, TriageSettings
@@ -94,7 +95,7 @@ class Site:
 
     @cached_property
     def _teams(self) -> dict[int, Team]:
-        return Team.objects.in_bulk()
+        return _load_teams()
 
     @cached_property
     def _teams_by_name(self) -> dict[str, Team]:
@@ -102,7 +103,17 @@ class Site:
 
     @cached_property
     def _host_owners(self) -> dict[str, int | None]:
-        return dict(Host.objects.exclude(team=None).values_list("name", "team"))
+        return _load_host_owners()
+
+
+@configuration_read
+def _load_teams() -> dict[int, Team]:
+    return Team.objects.in_bulk()
+
+
+@configuration_read
+def _load_host_owners() -> dict[str, int | None]:
+    return dict(Host.objects.exclude(team=None).values_list("name", "team"))
 
 
 def describe(incident: Incident, site: Site) -> None:

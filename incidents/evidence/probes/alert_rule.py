@@ -4,7 +4,7 @@ from functools import cache
 from django.utils.translation import gettext as _
 from pydantic import Field
 
-from aiops.connectors.models import Connection
+from aiops.connectors.models import read_connections
 from aiops.connectors.prometheus import AlertingRule, Labels, Prometheus, Series
 from aiops.core.errors import RefusedError
 from aiops.core.language import clauses, recorded
@@ -50,8 +50,7 @@ class AlertRule(PrometheusProbe):
         if not name:
             raise RefusedError(_("The incident has no alert name. Name the rule."))
         nothing: dict[str, Value] = dict.fromkeys(self.gives)
-        readable = Connection.objects.filter(kind="prometheus", access=Connection.Access.READ)
-        if not readable.exists():
+        if not read_connections("prometheus"):
             return Reading(recorded("No Prometheus is configured."), nothing | {"has_rule": False})
         server = self.whole_server(scope)
         rules = server.alerting_rules(name)

@@ -1,12 +1,16 @@
 """Pins the statements that a whole incident takes. `bench.sizing` plays the same two."""
 
 import os
+import re
+import traceback
+from contextlib import contextmanager
 from datetime import timedelta
 
 import pytest
+from django.test.utils import CaptureQueriesContext
 
 from aiops.config.apply import apply_item
-from aiops.core import clock
+from aiops.core import clock, configuration
 from aiops.core.roles import SYSTEM
 from aiops.jobs.models import Job
 from aiops.jobs.queue import Queue
@@ -35,6 +39,13 @@ class Site:
         self.apply("routes", name="all", min_severity="warning", levels=[{"channels": ["pager"]}])
         triage_settings(group_wait=timedelta(0))
         install_library()
+        self.statements = []
+
+    @contextmanager
+    def counted(self):
+        with CaptureQueriesContext(connection) as captured:
+            yield
+        self.statements += [each["sql"][:100] for each in captured]
 
     def apply(self, section, **item):
         apply_item(section, item, actor=SYSTEM)
@@ -47,31 +58,34 @@ class Site:
         ways = {"connection": "here", "write_connection": "here-write"}
         self.apply("targets", name=name, kind="folder", service=name, config=config, **ways)
 
-    def work(self):
-        """As the scheduler and the workers do it."""
-        while due := Job.objects.filter(due_at__lte=clock.now()).order_by("due_at").first():
-            while run_next(Queue(due.queue)):
-                pass
+    def work(self, seconds=5):
+        """As the scheduler and the workers do it, until nothing is due within that time."""
+        soon = timedelta(seconds=seconds)
+        while job := Job.objects.filter(due_at__lte=clock.now() + soon).order_by("due_at").first():
+            self.timeline.offset += max(job.due_at - clock.now(), timedelta(0))
+            with self.counted():
+                while run_next(Queue(job.queue)):
+                    pass
+            assert not Job.objects.exclude(last_error="").values_list("last_error").first()
 
-    def alert(self, status, **labels):
-        send(self.source, member(status, **labels), triage=False)
-        self.work()
+    def alert(self, status, seconds=5, **labels):
+        with self.counted():
+            send(self.source, member(status, **labels), triage=False)
+        self.work(seconds)
 
     def escalate(self, service):
-        self.alert("firing", alertname="Unheard", service=service)
+        self.alert("firing", alertname="Unheard", service=service, seconds=60)
         assert Incident.objects.get(service=service).status == Status.ESCALATED
 
     def fix(self, service):
         labels = {"alertname": "DiskFull", "service": service, "starts_at": clock.now()}
         self.alert("firing", **labels)
         incident = Incident.objects.get(service=service)
-        approvals.approve(approvals.pending_request(incident.pk).pk, actor=self.approver)
-        self.work()
-        self.alert("resolved", **labels)
-        tries = Job.objects.filter(kind=stages.VERIFY.name, key=incident.pk).order_by("due_at")
-        while due := tries.first():
-            self.timeline.offset += max(due.due_at - clock.now(), timedelta(0))
-            self.work()
+        request = approvals.pending_request(incident.pk)
+        with self.counted():
+            approvals.approve(request.pk, actor=self.approver)
+        self.work(seconds=0)
+        self.alert("resolved", seconds=300, **labels)
         assert Incident.objects.get(pk=incident.pk).last_event == Event.VERIFY_PASSED
 
 
@@ -79,3 +93,33 @@ class Site:
 def site(source, approver, timeline, tmp_path):
     with web_server(lambda request: (200, {})) as pager:
         yield Site(source, approver, timeline, tmp_path, pager.url)
+
+
+def test_an_escalated_incident_takes_few_statements(site):
+    site.escalate("first")
+    site.statements.clear()
+
+    site.escalate("cart")
+
+    assert len(site.statements) <= 300, "\n".join(site.statements)
+
+
+def test_a_fixed_incident_takes_few_statements_and_shares_only_reads_of_configuration(site):
+    shared = set()
+
+    def note_shared(execute, sql, *rest):
+        if any(frame.f_code.co_name == "remembering" for frame, _ in traceback.walk_stack(None)):
+            shared.update(re.findall(r'(?:FROM|JOIN) "?(\w+)', sql))
+        return execute(sql, *rest)
+
+    for name in ("first", "cart"):
+        site.fill_disk(name)
+    with connection.execute_wrapper(note_shared):
+        site.fix("first")
+    site.statements.clear()
+
+    site.fix("cart")
+
+    assert len(site.statements) <= 1300, "\n".join(site.statements)
+    assert "catalog_target" in shared and shared <= configuration.tables()
+    assert not Job.objects.filter(kind=stages.DEADLINE.name).exists()
