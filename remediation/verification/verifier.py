@@ -76,9 +76,9 @@ class Watch:
     def next_try(self, now: datetime) -> datetime:
         """Soon at first, since most fixes show at once. News of an alert also brings a try."""
         wait = min(max((now - self.fixed_at) / 2, SHORTEST_WAIT), LONGEST_WAIT)
-        if self.passed_at == now:
+        if self.passed_at == now and not self.soak_until:
             # Outside a soak, a check that fails decides nothing before the time limit is over.
-            wait = LONGEST_WAIT if self.soak_until else max(self.time_limit / 2, SHORTEST_WAIT)
+            wait = max(self.time_limit / 2, SHORTEST_WAIT)
         due = now + wait
         ends = [self.soak_until, self.watch_until, self.fixed_at + self.time_limit]
         return min([due, *(end for end in ends if end and end > now)])
