@@ -61,19 +61,26 @@ def test_a_job_that_systemd_failed_is_a_failure_and_a_lost_answer_is_not(
         restart.apply(approved(restart, target))
 
 
+@pytest.mark.parametrize(
+    ("answer", "code", "said"),
+    [
+        ((500, {"message": "Cannot restart cart: port is already allocated"}), 0, "allocated"),
+        ((204, ""), 3, "ended as soon as it was started"),
+    ],
+)
 def test_a_container_that_docker_stopped_and_cannot_start_is_a_failure(
-    local_machine, socket_folder
+    local_machine, socket_folder, answer, code, said
 ):
     def docker(request):
         if request.method == "POST":
-            return 500, {"message": "Cannot restart container cart: port is already allocated"}
+            return answer
         stopped = any(seen.method == "POST" for seen in daemon.requests)
         state = {"Status": "exited" if stopped else "running", "Pid": 0 if stopped else 7}
-        state |= {"ExitCode": 0, "OOMKilled": False, "StartedAt": "2030-01-01T00:00:00Z"}
+        state |= {"ExitCode": code, "OOMKilled": False, "StartedAt": "2030-01-01T00:00:00Z"}
         return 200, {"State": state, "RestartCount": 0}
 
     socket = str(socket_folder / "fake-daemon")
     with web_server(docker, unix_socket=socket) as daemon:
         target = local_machine.target("process", manager="docker", name="cart", socket=socket)
-        with pytest.raises(FailedError, match=r"already allocated.*cart is exited"):
+        with pytest.raises(FailedError, match=rf"{said}.*cart is exited"):
             restart.apply(approved(restart, target))

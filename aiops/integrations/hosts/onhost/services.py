@@ -141,6 +141,12 @@ class _Manager:
     def reload(self, signal: str | None) -> None:
         raise NotImplementedError
 
+    def see_it_stay_up(self) -> None:
+        """systemd and Docker call a program started once it is forked, even if it cannot run."""
+        time.sleep(_START_SECONDS)
+        if self.status()["ending"]["kind"] in ("exited", "start fails"):
+            raise _RefusedError("it ended as soon as it was started")
+
     def request(self, method: str, path: str, seconds: float, body: bytes = b"") -> bytes:
         """Sent once: the standard XML-RPC transport would repeat it on a dropped connection."""
         server = _UnixHttp(self.service["socket"], seconds)
@@ -234,6 +240,7 @@ class _Docker(_Manager):
 
     def restart(self, before: dict[str, Any]) -> None:
         self.request("POST", f"/containers/{self.name}/restart", RESTART_SECONDS)
+        self.see_it_stay_up()
 
     def reload(self, signal: str | None) -> None:
         self.request("POST", f"/containers/{self.name}/kill?signal={signal}", _READ_SECONDS)
@@ -272,10 +279,7 @@ class _Systemd(_Manager):
 
     def restart(self, before: dict[str, Any]) -> None:
         self._change("restart")
-        # A unit of the usual type counts as started once it is forked, even if it cannot run.
-        time.sleep(_START_SECONDS)
-        if self.status()["ending"]["kind"] in ("exited", "start fails"):
-            raise _RefusedError("it ended as soon as systemd had started it")
+        self.see_it_stay_up()
 
     def reload(self, signal: str | None) -> None:
         self._change(*(["kill", "--kill-who=main", f"--signal={signal}"] if signal else ["reload"]))
