@@ -19,15 +19,19 @@ _FRONT_MATTER = re.compile(
 _TITLE = re.compile(r"^title *[:=] *(.+)", re.MULTILINE)
 
 
+def split_front_matter(text: str) -> tuple[str, str]:
+    """The title that it gives, if any, and the text after it."""
+    if not (front := _FRONT_MATTER.match(text)):
+        return "", text
+    title = _TITLE.search(front["yaml"] or front["toml"] or "")
+    return title[1].strip("\"' ")[:HEADING_LENGTH] if title else "", text[front.end() :]
+
+
 def chunks_of(text: str) -> Iterator[tuple[str, str]]:
     """(heading path, passage). A block is split only if it is too long by itself."""
-    headings: dict[str, str] = {}
-    passage = ""
-    if front := _FRONT_MATTER.match(text):
-        text = text[front.end() :]
-        # It stands for the top heading, until there is one.
-        if title := _TITLE.search(front["yaml"] or front["toml"] or ""):
-            headings["h1"] = title[1].strip("\"' ")[:HEADING_LENGTH]
+    title, text = split_front_matter(text)
+    # It stands for the top heading, until there is one.
+    headings, passage = {"h1": title} if title else {}, ""
 
     def path() -> str:
         return " > ".join(headings.values())

@@ -1,5 +1,7 @@
 """What people say of a cause or a fix."""
 
+from collections.abc import Iterable
+
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
@@ -63,8 +65,13 @@ def reject_cause(
 
 
 def rejected_diagnoses(incident: Incident) -> list[Diagnosis]:
-    """Without those that a person only put in other words."""
     judged = incident.diagnoses.exclude(feedback=None).select_related("feedback").order_by("pk")
+    return last_rejections(judged)
+
+
+def last_rejections(diagnoses: Iterable[Diagnosis]) -> list[Diagnosis]:
+    """Of diagnoses in their order, without those that a person only put in other words."""
+    judged = [each for each in diagnoses if hasattr(each, "feedback")]
     last_word = {(each.component, each.failure_mode): each for each in judged}
     return [diagnosis for diagnosis in last_word.values() if not diagnosis.feedback.accepted]
 

@@ -1,10 +1,12 @@
-"""The knowledge base: a site's own documents, retrieved for tier 3 and cited."""
+"""The knowledge base: a site's own documents, searched by people and by tier 3, and cited."""
 
 import hashlib
 import io
+from collections.abc import Iterable
 from pathlib import Path, PurePath
 
 from django.db import transaction
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
 from aiops.audit import trail
@@ -16,14 +18,16 @@ from aiops.core.roles import Actor, Role
 from aiops.core.text import as_typed
 from incidents.investigation.conclusions import Passage
 from learning.chunking import chunks_of
-from learning.models import Collection, KnowledgeChunk, KnowledgeDocument
+from learning.models import Citation, Collection, KnowledgeChunk, KnowledgeDocument
 from learning.retrieval import bm25
-from learning.retrieval.search import Query, search
+from learning.retrieval.search import DEPTH, Hit, Query, search
 
 SUFFIXES = (".md", ".markdown", ".txt")
 MAX_BYTES = 2_000_000
 # A passage is far longer than an alert, so the share of terms in common would say little.
 SHARED_TERMS = 2
+# Passages, so that one long document cannot crowd out the others.
+SEARCH_DEPTH = 200
 # Every folder has one.
 _COMMON_STEMS = ("readme", "index", "_index")
 
@@ -39,11 +43,10 @@ def add_document(name: str, content: bytes, *, actor: Actor) -> KnowledgeDocumen
         raise RefusedError(_("%(name)s has no text.") % {"name": name})
 
     lock_name("retrieval")
-    if same := KnowledgeDocument.objects.filter(name=name, digest=digest).first():
-        return same
-    document, _created = KnowledgeDocument.objects.update_or_create(
-        name=name, defaults={"digest": digest, "added_by": actor.name, "added_at": clock.now()}
-    )
+    if (same := KnowledgeDocument.objects.filter(name=name, digest=digest)).update(text=text):
+        return same.get()
+    stored = {"text": text, "digest": digest, "added_by": actor.name, "added_at": clock.now()}
+    document, _created = KnowledgeDocument.objects.update_or_create(name=name, defaults=stored)
     _remove_chunks(document)
     title = PurePath(name).stem
     indexed = bm25.add_texts(Collection.KNOWLEDGE, [f"{title}\n{h}\n{body}" for h, body in chunks])
@@ -88,16 +91,74 @@ def remove_document(document: KnowledgeDocument, *, actor: Actor) -> None:
 
 
 def passages(query: Query, limit: int = 3) -> list[Passage]:
-    ids = [
-        hit.text_id
-        for hit in search(Collection.KNOWLEDGE, query)
-        if hit.similarity >= hit.gate or hit.shared_terms >= SHARED_TERMS
-    ][:limit]
-    chunks = KnowledgeChunk.objects.filter(indexed__in=ids).select_related("document")
-    return [
-        Passage(citation=str(chunk), title=chunk.heading or chunk.document.name, text=chunk.text)
-        for chunk in sorted(chunks, key=lambda chunk: ids.index(chunk.indexed_id))
-    ]
+    return list(map(_passage, fitting_passages(query, limit)))
+
+
+def cite(incident_id: int, query: Query, limit: int = 3) -> list[Passage]:
+    """As `passages`, for an investigation. Their documents then link back to its incident."""
+    chunks = fitting_passages(query, limit)
+    Citation.objects.bulk_create(
+        [
+            Citation(incident_id=incident_id, document=chunk.document, position=chunk.position)
+            for chunk in first_of_each(chunks)
+        ],
+        ignore_conflicts=True,
+    )
+    return list(map(_passage, chunks))
+
+
+def search_documents(text: str) -> list[KnowledgeChunk]:
+    """The best passage of each document, best first. One word in common is enough for a person."""
+    hits = search(Collection.KNOWLEDGE, Query.of(text), SEARCH_DEPTH)
+    ranked = _chunks_of(hit for hit in hits if hit.similarity >= hit.gate or hit.shared_terms)
+    # The index has no bare numbers, such as 502, and no parts of words.
+    spelt = Q(text__icontains=text) | Q(heading__icontains=text) | Q(document__name__icontains=text)
+    verbatim = (
+        with_documents().filter(spelt).order_by("document_id", "position").distinct("document_id")
+    )
+    return first_of_each([*ranked, *verbatim[:SEARCH_DEPTH]])
+
+
+def with_documents() -> QuerySet[KnowledgeChunk]:
+    return KnowledgeChunk.objects.select_related("document").defer("document__text")
+
+
+def source_of(document: KnowledgeDocument) -> str:
+    """Its text or, where only its passages were kept, those under their headings."""
+    if document.text:
+        return document.text
+    blocks: list[str] = []
+    before: list[str] = []
+    for chunk in document.chunks.all():
+        path = chunk.heading.split(" > ") if chunk.heading else []
+        for depth, title in enumerate(path, start=1):
+            if path[:depth] != before[:depth]:
+                blocks.append(f"{'#' * min(depth, 6)} {title}")
+        blocks.append(chunk.text)
+        before = path
+    return "\n\n".join(blocks)
+
+
+def fitting_passages(query: Query, limit: int = DEPTH) -> list[KnowledgeChunk]:
+    hits = search(Collection.KNOWLEDGE, query)
+    fit = [hit for hit in hits if hit.similarity >= hit.gate or hit.shared_terms >= SHARED_TERMS]
+    return _chunks_of(fit[:limit])
+
+
+def _chunks_of(hits: Iterable[Hit]) -> list[KnowledgeChunk]:
+    ranks = {hit.text_id: rank for rank, hit in enumerate(hits)}
+    return sorted(with_documents().filter(indexed__in=ranks), key=lambda it: ranks[it.indexed_id])
+
+
+def first_of_each(chunks: Iterable[KnowledgeChunk]) -> list[KnowledgeChunk]:
+    first: dict[int, KnowledgeChunk] = {}
+    for chunk in chunks:
+        first.setdefault(chunk.document_id, chunk)
+    return list(first.values())
+
+
+def _passage(chunk: KnowledgeChunk) -> Passage:
+    return Passage(citation=str(chunk), title=chunk.heading or chunk.document.name, text=chunk.text)
 
 
 def _text_of(name: str, content: bytes) -> str:

@@ -1,9 +1,9 @@
-"""A document as headings and lines of plain text, which a page, a card or Markdown can show."""
+"""A document as headings and lines of plain text, which a page or a card can show."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 
 # What Markdown reads as markup anywhere, what hosts such as GitHub turn into a link, a mention
 # or an emoji, and what would begin a list or a rule.
@@ -36,18 +36,3 @@ class Section:
 def literal(text: str) -> str:
     """One line of Markdown that shows `text` as it is."""
     return _NUMBERED.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", " ".join(text.split())))
-
-
-def as_markdown(title: str, subtitle: str, sections: Iterable[Section]) -> str:
-    lines = [f"# {literal(title)}", "", literal(subtitle)]
-    for section in sections:
-        lines += ["", f"## {literal(section.heading)}", "", *_items(section)]
-    return "\n".join(lines) + "\n"
-
-
-def _items(section: Section) -> Iterator[str]:
-    for line in section.lines:
-        at = f"{line.at.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC" if line.at else ""
-        label = f"**{literal(line.label)}:**" if line.label.strip() else ""
-        yield " ".join(filter(None, ["-", at, label, literal(line.text)]))
-        yield from (f"  - {literal(detail)}" for detail in line.details)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.http import HttpResponse
+from django.utils.translation import gettext as _
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.generics import ListAPIView
@@ -20,15 +21,17 @@ from aiops.api.errors import ErrorSerializer
 from aiops.api.negotiation import AnyAccept
 from aiops.api.serializers import AuditEntrySerializer, of_model
 from aiops.core.downloads import download
+from aiops.core.errors import NotFoundError
 from aiops.queries import learning as queries
 from aiops.queries.situation import Situation
 from learning.digest.figures import WeekFigures
 from learning.golden.runs import request_run
 from learning.golden.scoring import Score
-from learning.models import CaseResult, Digest, Evaluation, Report
+from learning.models import CaseResult, Digest, Evaluation, Report, ReportDraft
 from learning.reports import versions
 from learning.reports.content import Content
-from learning.reports.wording import markdown_of
+from learning.reports.document import parts_of
+from learning.reports.export import html_of, markdown_of
 
 _VERSION = OpenApiParameter("version", int, description="By default, the latest.")
 _AGAINST = OpenApiParameter("against", int, description="By default, the version before.")
@@ -41,8 +44,34 @@ class _Content(serializers.ReadOnlyField):
 
 _LISTED = "incident version created_at"
 ReportVersionSerializer = of_model(Report, _LISTED, "ReportVersion")
-IncidentReportSerializer = of_model(Report, _LISTED, "IncidentReport", content=_Content())
 CaseResultSerializer = of_model(CaseResult, " ".join(["incident", *CaseResult.SHOWN]))
+
+
+class ReportSectionSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    heading = serializers.CharField()
+    text = serializers.CharField(help_text="Its prose as Markdown: a person's, or generated.")
+    byline = serializers.CharField(help_text="Who wrote it. Empty if it is generated.")
+
+
+class IncidentReportSerializer(serializers.ModelSerializer[Report]):
+    content = _Content()
+    sections = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Report
+        fields = [*_LISTED.split(), "content", "sections"]
+
+    @extend_schema_field(ReportSectionSerializer(many=True))
+    def get_sections(self, report: Report) -> Any:
+        return ReportSectionSerializer(parts_of(report), many=True).data
+
+
+ReportDraftSerializer = of_model(
+    ReportDraft,
+    "incident created_at error",
+    sections=serializers.DictField(child=serializers.CharField()),
+)
 
 
 class ReportDiffSerializer(serializers.Serializer[Any]):
@@ -109,7 +138,30 @@ class ReportMarkdown(APIView):
     )
     def get(self, request: Request, id: str) -> HttpResponse:
         report = _report(request, id)
-        return download(markdown_of(report), "text/markdown", report.file_name)
+        return download(markdown_of(report), "text/markdown", f"{report.file_stem}.md")
+
+
+class ReportHtml(APIView):
+    """The incident's report as one HTML file, with its charts."""
+
+    content_negotiation_class = AnyAccept
+
+    @extend_schema(
+        parameters=[_VERSION], responses={(200, "text/html"): str, "4XX": ErrorSerializer}
+    )
+    def get(self, request: Request, id: str) -> HttpResponse:
+        report = _report(request, id)
+        return download(html_of(report), "text/html", f"{report.file_stem}.html")
+
+
+class DraftOfReport(APIView):
+    """The prose that a model has drafted, by section. It is no part of the report."""
+
+    @extend_schema(responses=answers(ReportDraftSerializer))
+    def get(self, request: Request, id: str) -> Response:
+        if (draft := queries.draft_of(Situation(int(id), actor_of(request)))) is None:
+            raise NotFoundError(_("There is no draft."))
+        return Response(ReportDraftSerializer(draft).data)
 
 
 class ReportDiff(APIView):
@@ -179,6 +231,8 @@ ROUTES = [
     ("incidents/ID/reports", Reports, "incident_reports"),
     ("incidents/ID/report", ReportDetail, "incident_report"),
     ("incidents/ID/report/markdown", ReportMarkdown, "report_markdown"),
+    ("incidents/ID/report/html", ReportHtml, "report_html"),
+    ("incidents/ID/report/draft", DraftOfReport, "report_draft"),
     ("incidents/ID/report/diff", ReportDiff, "report_diff"),
     ("incidents/ID/feedback", Feedback, "feedback"),
     ("evaluations", Evaluations, "evaluations"),

@@ -69,6 +69,7 @@ urlpatterns = [
     route("api/v1/follow-ups", overview.FollowUps, "follow_ups"),
     route("api/v1/pagerduty/(?P<channel>[-a-zA-Z0-9_]+)", pagerduty.webhook, "pagerduty"),
     route("api/v1/tools", overview.Tools, "tools"),
+    route("api/v1/incidents/ID/knowledge", knowledge.DocumentsOfIncident, "incident_documents"),
     route("api/v1/knowledge", knowledge.Documents, "documents"),
     route("api/v1/knowledge/ID", knowledge.Document, "document"),
     route("api/v1/audit", audit.Entries, "audit"),

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator
 
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
 from pydantic import Field
 
 from aiops.commands.base import Command, Line
 from aiops.core.errors import RefusedError
 from aiops.core.roles import Actor, Role
-from aiops.queries.learning import document_of
+from aiops.queries.knowledge import document_of
 from learning import knowledge
 from learning.models import KnowledgeDocument
 
@@ -38,6 +39,16 @@ def add_uploads(
             added.add(name)
         except RefusedError as error:
             yield error
+
+
+class RemoveDocument(Command):
+    name, label = "remove_document", gettext_noop("Remove the document")
+    about = gettext_noop(
+        "It can no longer be found or cited, and links to it stop working. This cannot be undone."
+    )
+
+    def run(self, document_id: int, actor: Actor) -> None:
+        remove_document(document_id, actor)
 
 
 def remove_document(document_id: int, actor: Actor) -> KnowledgeDocument:

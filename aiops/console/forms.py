@@ -22,6 +22,7 @@ from aiops.core import clock
 from aiops.core.errors import ConflictError, RefusedError
 from aiops.core.types import JsonObject
 from aiops.queries.filters import OPEN_STATES
+from aiops.queries.learning import draft_of, report_of, versions_of
 from aiops.queries.oncall import responders_of, teams_with_a_route
 from aiops.queries.services import reportable_services
 from aiops.queries.situation import Situation
@@ -31,6 +32,8 @@ from incidents.catalog.target_kinds import kind_titles
 from incidents.evidence.probes import PROBES
 from incidents.models import Incident
 from incidents.states import Status
+from learning.reports.content import SectionName
+from learning.reports.document import part_of
 from remediation.actions import catalogue
 
 # Choosing from such a list draws the form again, with the fields of the choice.
@@ -65,6 +68,9 @@ class CommandForm(forms.Form):
 
     def payload(self) -> JsonObject:
         return values_of(self.cleaned_data)
+
+    def refused(self, error: RefusedError) -> None:
+        self.add_error(None, str(error))
 
     def add_choice(self, name: str, label: str, options: dict[str, Any], *, required: bool) -> Any:
         """Add a list of probes or actions, and return the one that is chosen."""
@@ -221,6 +227,41 @@ class FollowUpForm(CommandForm):
                 self.initial.update(title=item.title, owner=owner, due_on=str(item.due_on))
 
 
+class EditReportForm(CommandForm):
+    def adapt(self, now: Situation) -> None:
+        name = self.typed.get("section", SectionName.SUMMARY)
+        if name not in SectionName.values:
+            raise Http404
+        self.section, self.now = SectionName(name), now
+        self.fields["text"].label = self.section.label
+        self.fields["text"].widget.attrs["rows"] = 12
+        if self.is_bound or not versions_of(now).exists():
+            return
+        report = report_of(now)
+        part = part_of(report, self.section)
+        draft = draft_of(now, report) if self.typed.get("from_draft") else None
+        drafted = draft.sections.get(name, "") if draft else ""
+        self.initial.update(
+            version=report.version,
+            text=drafted or part.text,
+            from_draft=bool(drafted or (part.words and part.words.from_draft)),
+        )
+
+    def refused(self, error: RefusedError) -> None:
+        """Show the colleague's words beside what was typed, so that the two can be joined."""
+        super().refused(error)
+        if isinstance(error, ConflictError):
+            report = report_of(self.now)
+            self.data = self.typed.copy()
+            self.data["version"] = str(report.version)
+            self.fields["theirs"] = forms.CharField(
+                label=_("What it says now"),
+                help_text=_("Take what you need from it. Saving again replaces it."),
+                widget=forms.Textarea({"rows": 5, "readonly": True}),
+            )
+            self.data["theirs"] = part_of(report, self.section).text
+
+
 def _person_field(now: Situation, label: str, blank: str | None = None) -> forms.Field:
     """The actor is chosen at first. With `blank`, nobody need be."""
     names = dict(responders_of(now.incident).values_list("pk", "username"))
@@ -236,6 +277,7 @@ FORMS = {
     "add_follow_up": FollowUpForm,
     "assign": AssignForm,
     "edit_follow_up": FollowUpForm,
+    "edit_report": EditReportForm,
     "page_somebody": PageForm,
     "answer": AnswerForm,
     "diagnose": DiagnoseForm,
@@ -265,7 +307,10 @@ def run_form(
                 )
             )
         except RefusedError as error:
-            form.add_error(None, str(error))
+            if isinstance(form, CommandForm):
+                form.refused(error)
+            else:
+                form.add_error(None, str(error))
             status = error.http_status
             if isinstance(error, ConflictError):
                 for sentence in _what_happened(subject, opened_at(request)):

@@ -48,6 +48,7 @@ urlpatterns = [
     path("silences/<int:id>/end/", silences.change, {"command": EndSilence}, name="end_silence"),
     path("knowledge/", knowledge.documents, name="knowledge"),
     path("knowledge/<int:id>/", knowledge.document, name="document"),
+    path("knowledge/<int:id>/remove/", knowledge.remove, name="remove_document"),
     *runbook_urls.urlpatterns,
     path("incidents/", incident_list.incident_list, name="incidents"),
     path("incidents/new/", commands.on_site, {"command": Report}, name="report"),

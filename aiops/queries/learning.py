@@ -1,4 +1,4 @@
-"""Reports, feedback, runs of the golden set, digests and documents, as one actor may see them."""
+"""Reports, feedback, runs of the golden set and digests, as one actor may see them."""
 
 import re
 
@@ -15,9 +15,10 @@ from incidents.models import Incident
 from learning.digest.figures import WeekFigures, count_up
 from learning.feedback import feedback_on
 from learning.golden.scoring import Score
-from learning.models import CaseResult, Digest, Evaluation, KnowledgeDocument, Report
+from learning.models import CaseResult, Digest, Evaluation, Report, ReportDraft
 from learning.reports.content import Content
-from learning.reports.versions import write_if_escalated
+from learning.reports.versions import write_if_outdated
+from learning.sections import literal
 
 
 def reports_of(incident_id: int, actor: Actor) -> QuerySet[Report]:
@@ -25,7 +26,7 @@ def reports_of(incident_id: int, actor: Actor) -> QuerySet[Report]:
 
 
 def versions_of(now: Situation) -> QuerySet[Report]:
-    write_if_escalated(now.incident)
+    write_if_outdated(now.incident)
     return now.incident.reports.all()
 
 
@@ -41,6 +42,15 @@ def report_of(now: Situation, version: str = "") -> Report:
     )
 
 
+def draft_of(now: Situation, latest: Report | None = None) -> ReportDraft | None:
+    """None once the cause or outcome has changed, and for one who may not read all that it saw."""
+    draft = ReportDraft.objects.filter(incident=now.incident).first()
+    if draft is None or now.withheld:
+        return None
+    basis = Content.model_validate((latest or report_of(now)).content).basis
+    return draft if draft.basis == basis else None
+
+
 def compared_reports(now: Situation, version: str, against: str) -> tuple[Report, Report]:
     """The old and the new. By default the old is the version before, or the first itself."""
     new = report_of(now, version)
@@ -50,6 +60,7 @@ def compared_reports(now: Situation, version: str, against: str) -> tuple[Report
 def _without(report: Report, withheld: Withheld) -> Report:
     """To be shown, and not saved."""
     told = Content.model_validate(report.content)
+    basis = told.basis
     quoting = AuditEntry.objects.filter(withheld.quoting, incident_id=report.incident_id)
     entries = set(quoting.values_list("at", "actor"))
     told.timeline.keep(lambda entry: (entry.at, entry.actor) not in entries)
@@ -60,6 +71,20 @@ def _without(report: Report, withheld: Withheld) -> Report:
         told.cause.summary, told.cause.advice = withheld.notice, ""
     if told.cause:
         told.cause.reasons = withheld.reasons(told.cause.reasons)
+    for cause in told.rejected_causes:
+        cause.summary = withheld.text(cause.summary)
+    for entry in [*told.timeline.items, *told.feedback.items]:
+        entry.text = withheld.text(entry.text)
+    told.cause_chart, told.alert_chart = (
+        None if chart is None or chart.evidence in withheld.ids else chart
+        for chart in (told.cause_chart, told.alert_chart)
+    )
+    for words in told.written.values():
+        # Its author began with the generated prose, which quotes the cause as Markdown.
+        for summary in withheld.summaries:
+            words.text = words.text.replace(literal(summary), withheld.notice)
+        words.text = withheld.text(words.text)
+        words.basis = told.basis if words.basis == basis else words.basis
     report.content = told.model_dump(mode="json")
     return report
 
@@ -98,7 +123,3 @@ def figures_for(digest: Digest, actor: Actor) -> WeekFigures:
     if actor.team_ids is None:
         return WeekFigures.model_validate(digest.figures)
     return count_up(digest.starts_at, digest.ends_at, actor)
-
-
-def document_of(document_id: int, actor: Actor) -> KnowledgeDocument:
-    return one(KnowledgeDocument.objects.all(), pk=document_id)

@@ -27,6 +27,7 @@ from incidents.oncall import feeds
 from learning import knowledge, notices
 from learning.digest.weekly import make_due_digest
 from learning.golden import runs
+from learning.reports import drafts
 from learning.reports.versions import write_report
 from learning.retrieval import vectors
 from learning.retrieval.search import Query
@@ -65,7 +66,7 @@ HANDLERS: dict[JobKind, Handler] = {
     stages.LOOK: lambda key: look_again(int(key)),
     END_WAITS: lambda key: end_waits(int(key)),
     FOLLOW_UP: lambda key: answer_follow_ups(
-        int(key), lambda question: knowledge.passages(Query.of(question))
+        int(key), lambda question: knowledge.cite(int(key), Query.of(question))
     ),
     REPLY: lambda key: send_reply(int(key)),
     # It is fixed.
@@ -79,6 +80,7 @@ HANDLERS: dict[JobKind, Handler] = {
     vectors.EMBED: lambda _: vectors.embed_new_texts(),
     versions.INSTALL_LIBRARY: lambda _: versions.install_library(),
     stages.REPORT: lambda key: write_report(int(key)),
+    drafts.DRAFT: lambda key: drafts.draft_prose(int(key)),
     tickets.MAKE: lambda key: tickets.make(int(key)),
     DIGEST: lambda _: make_due_digest(),
     notices.SEND: lambda key: notices.send(int(key)),

@@ -1,6 +1,7 @@
 from learning.models.digests import Digest, DigestSettings, Notice
 from learning.models.evaluations import CaseResult, Evaluation, EvaluationSettings
 from learning.models.memory import (
+    Citation,
     Collection,
     CorpusEntry,
     Embedding,
@@ -13,10 +14,11 @@ from learning.models.memory import (
     Posting,
     TermCount,
 )
-from learning.models.reports import Report
+from learning.models.reports import Report, ReportDraft
 
 __all__ = [
     "CaseResult",
+    "Citation",
     "Collection",
     "CorpusEntry",
     "Digest",
@@ -33,5 +35,6 @@ __all__ = [
     "Notice",
     "Posting",
     "Report",
+    "ReportDraft",
     "TermCount",
 ]

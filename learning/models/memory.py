@@ -143,6 +143,8 @@ class KnowledgeDocument(models.Model):
     name = models.TextField(unique=True)
     # The file that it was added from, if that was on the command line.
     path = models.TextField(blank=True, db_default="")
+    # Redacted. Empty if an earlier release added it, which kept only the passages.
+    text = models.TextField(blank=True, db_default="", editable=False)
     digest = models.CharField()
     added_by = models.CharField()
     added_at = models.DateTimeField()
@@ -152,6 +154,9 @@ class KnowledgeDocument(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def get_absolute_url(self) -> str:
+        return f"/knowledge/{self.pk}/"
 
 
 class KnowledgeChunk(models.Model):
@@ -163,6 +168,23 @@ class KnowledgeChunk(models.Model):
 
     class Meta:
         ordering = ["position"]
+
+    def __str__(self) -> str:
+        return f"{self.document}#{self.position}"
+
+    def get_absolute_url(self) -> str:
+        return f"/knowledge/{self.document_id}/#passage-{self.position}"
+
+
+class Citation(models.Model):
+    """An investigation of the incident was given a passage of the document."""
+
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="citations", db_index=False)
+    document = models.ForeignKey(KnowledgeDocument, models.CASCADE, related_name="citations")
+    position = models.PositiveIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["incident", "document"], name="cited_once")]
 
     def __str__(self) -> str:
         return f"{self.document}#{self.position}"

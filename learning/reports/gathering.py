@@ -1,34 +1,49 @@
 """Reads an incident into a report, whose size does not depend on the incident's."""
 
-from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
 
-from django.db.models import Count, Exists, OuterRef
+from django.db.models import Count, Exists, Max, Min, OuterRef, Q, QuerySet, TextField
+from django.db.models.fields.json import KT
+from django.db.models.functions import Coalesce, Left
 
-from aiops.audit.models import AuditEntry
+from incidents.alerts.models import AlertStatus
+from incidents.context import IncidentContext
 from incidents.evidence.models import CheckResult
 from incidents.evidence.replay import GATES
 from incidents.followups.models import FollowUp
-from incidents.history import timeline_of
 from incidents.investigation.models import Diagnosis
 from incidents.investigation.notes import notes_of
 from incidents.models import Incident
-from learning.feedback import feedback_on
-from learning.proof import proof_of, verdict_on
+from incidents.states import Severity
+from learning.feedback import feedback_on, last_rejections
+from learning.proof import is_overruled, proof_of, verdict_on
 from learning.reports import content
-from learning.reports.content import Content, Some
+from learning.reports.charts import charts_of
+from learning.reports.content import Content, Item, Some
+from learning.reports.timeline import key_events
 from remediation.models import Plan
 
 MOST_ALERT_NAMES = 20
+MOST_SERVICES = 12
+MOST_DIAGNOSES = 50
 MOST_READINGS = 20
 MOST_FIXES = 10
 MOST_FEEDBACK = 50
 MOST_REASONS = 10
-# From the start, and as many from the end.
-TIMELINE_HALF = 75
+LONGEST_SYMPTOM = 300
 
 
 def gather(incident: Incident) -> Content:
-    diagnosis = incident.diagnoses.current()
+    """From stored rows alone, and without the words that people wrote into earlier versions."""
+    context = IncidentContext.model_validate(incident.context)
+    stored = incident.diagnoses.select_related("feedback").order_by("-pk")
+    diagnoses = list(stored[:MOST_DIAGNOSES])[::-1]
+    diagnosis, rejected = diagnoses[-1] if diagnoses else None, last_rejections(diagnoses)
+    cause = _cause(diagnosis, rejected) if diagnosis else None
+    standing = diagnosis if cause and cause.stands else None
+    alerts = _alerts(incident)
+    cause_chart, alert_chart = charts_of(incident, standing)
     return Content(
         title=incident.title,
         status=incident.status,
@@ -36,32 +51,91 @@ def gather(incident: Incident) -> Content:
         status_reason=incident.status_reason,
         severity=incident.severity,
         team=str(incident.team or ""),
-        impact=round(incident.impact, 2),
+        impact=incident.impact,
         relapses=incident.relapses,
         opened_at=incident.created_at,
         resolved_at=incident.resolved_at,
-        alert_count=incident.alerts.count(),
-        alerts=_alerts(incident),
-        cause=_cause(diagnosis) if diagnosis else None,
+        merged_into=incident.merged_into_id,
+        previous=incident.previous_id,
+        recurred_as=incident.recurrences.order_by("pk").values_list("pk", flat=True).first(),
+        **alerts,
+        **_reach(incident, context),
+        cause=cause,
+        rejected_causes=[
+            content.RejectedCause(summary=it.summary, by=it.feedback.author, note=it.feedback.note)
+            for it in rejected[-MOST_REASONS:]
+        ],
+        cause_chart=cause_chart,
+        alert_chart=alert_chart,
+        documents=_documents(incident),
         notes=notes_of(incident.looks.defer("sight").order_by("pk").last(), diagnosis),
         evidence=_evidence(incident, diagnosis),
         fixes=_fixes(incident),
         feedback=_feedback(incident),
         follow_ups=_follow_ups(incident),
         knowledge=_knowledge(incident),
-        timeline=_timeline(incident),
+        timeline=key_events(incident, alerts["began_at"], context.changes, diagnoses),
     )
 
 
-def _alerts(incident: Incident) -> Some[content.AlertCount]:
-    groups = incident.alerts.values("name", "service").annotate(count=Count("pk"))
-    largest = groups.order_by("-count", "name", "service")[:MOST_ALERT_NAMES]
-    items = [content.AlertCount(**group) for group in largest]
-    return Some(items=items, left_out=groups.count() - len(items))
+def _alerts(incident: Incident) -> dict[str, Any]:
+    """One row for each name and service, of which even a storm has few."""
+    texts = [KT(f"annotations__{key}") for key in ("summary", "description", "message")]
+    recovered = Q(status__in=[AlertStatus.RESOLVED, AlertStatus.SUPERSEDED])
+    groups = list(
+        incident.alerts.values("name", "service")
+        .annotate(
+            count=Count("pk"),
+            summary=Min(Left(Coalesce(*texts, output_field=TextField()), LONGEST_SYMPTOM)),
+            critical=Count("pk", filter=Q(severity=Severity.CRITICAL)),
+            firing=Count("pk", filter=Q(status=AlertStatus.FIRING)),
+            recovered=Count("pk", filter=recovered),
+            start=Min("starts_at"),
+            end=Max("ends_at"),
+        )
+        .order_by("-count", "name", "service")
+    )
+    items = [
+        content.AlertCount(**group | {"summary": group["summary"] or ""})
+        for group in groups[:MOST_ALERT_NAMES]
+    ]
+    began: datetime = min([incident.created_at, *(group["start"] for group in groups)])
+    over = groups and all(it["recovered"] == it["count"] and it["end"] for it in groups)
+    gravest = sorted(groups, key=lambda it: (not it["critical"], it["start"]))
+    said = [incident.description[:LONGEST_SYMPTOM], *(it["summary"] for it in gravest)]
+    return {
+        "alert_count": sum(group["count"] for group in groups),
+        "firing_count": sum(group["firing"] for group in groups),
+        "alerts": Some(items=items, left_out=len(groups) - len(items)),
+        "began_at": began,
+        # A sender's clock may be behind ours.
+        "recovered_at": max(began, *(group["end"] for group in groups)) if over else None,
+        "symptom": next(filter(None, said), ""),
+    }
 
 
-def _cause(diagnosis: Diagnosis) -> content.Cause:
-    accepted = verdict_on(diagnosis)
+def _reach(incident: Incident, context: IncidentContext) -> dict[str, Any]:
+    def some(names: list[str]) -> Some[str]:
+        return Some(items=names[:MOST_SERVICES], left_out=len(names[MOST_SERVICES:]))
+
+    resource = incident.resource
+    services = context.services or [*filter(None, [resource.service or resource.host])]
+    alerting = set(services)
+    callers = {caller for caller, callee in context.calls if callee in alerting} - alerting
+    teams = incident.affected_teams.exclude(pk=incident.team_id or 0).order_by("name")
+    return {
+        "environment": resource.environment,
+        "services": some(services),
+        "callers": some(sorted(callers)),
+        "other_teams": list(teams.values_list("name", flat=True)[:MOST_SERVICES]),
+        "impact_reasons": context.impact_reasons,
+    }
+
+
+def _cause(diagnosis: Diagnosis, rejected: list[Diagnosis]) -> content.Cause:
+    accepted, stated = verdict_on(diagnosis), (diagnosis.component, diagnosis.failure_mode)
+    by_machine = diagnosis.source != Diagnosis.Source.PERSON
+    again = by_machine and any((it.component, it.failure_mode) == stated for it in rejected)
     return content.Cause(
         summary=diagnosis.summary,
         advice=diagnosis.advice,
@@ -74,7 +148,13 @@ def _cause(diagnosis: Diagnosis) -> content.Cause:
         reasons=diagnosis.reasons[:MOST_REASONS],
         accepted=accepted,
         judged_by="" if accepted is None else diagnosis.feedback.author,
+        overruled=accepted is None and (again or is_overruled(diagnosis)),
     )
+
+
+def _documents(incident: Incident) -> list[content.CitedDocument]:
+    cited = incident.citations.values_list("document", "document__name").order_by("pk")
+    return [content.CitedDocument(id=pk, name=name) for pk, name in cited[:MOST_REASONS]]
 
 
 def _evidence(incident: Incident, diagnosis: Diagnosis | None) -> Some[content.Reading]:
@@ -90,6 +170,7 @@ def _evidence(incident: Incident, diagnosis: Diagnosis | None) -> Some[content.R
             probe=reading.probe,
             summary=reading.error or reading.summary,
             query=reading.query,
+            decisive=reading.decisive,
             checks=[
                 content.CheckMade(
                     name=result.definition.get("name", ""),
@@ -101,19 +182,20 @@ def _evidence(incident: Incident, diagnosis: Diagnosis | None) -> Some[content.R
         )
         for reading in ordered.prefetch_related("checks")[:MOST_READINGS]
     ]
-    return Some(items=items, left_out=readings.count() - len(items))
+    return _some(items, MOST_READINGS, readings)
 
 
 def _fixes(incident: Incident) -> Some[content.Fix]:
     plans = incident.plans.select_related("request", "execution").order_by("-pk")
     latest = list(plans.prefetch_related("steps", "execution__gates")[:MOST_FIXES])
-    return Some(items=[_fix(plan) for plan in latest[::-1]], left_out=plans.count() - len(latest))
+    return _some([_fix(plan) for plan in latest[::-1]], MOST_FIXES, plans)
 
 
 def _fix(plan: Plan) -> content.Fix:
     request, execution = getattr(plan, "request", None), getattr(plan, "execution", None)
     return content.Fix(
         at=plan.created_at,
+        started_at=execution and execution.created_at,
         summary=plan.summary,
         approval=request.state if request else "",
         decided_by=request.decided_by if request else "",
@@ -137,8 +219,11 @@ def _fix(plan: Plan) -> content.Fix:
 
 def _feedback(incident: Incident) -> Some[content.Entry]:
     said = feedback_on(incident.pk)
-    items = _entries(said.order_by("-pk")[:MOST_FEEDBACK])[::-1]
-    return Some(items=items, left_out=said.count() - len(items))
+    items = [
+        content.Entry(at=each.at, actor=each.actor, text=each.summary, event=each.event)
+        for each in said.order_by("-pk")[:MOST_FEEDBACK]
+    ]
+    return _some(items[::-1], MOST_FEEDBACK, said)
 
 
 def _follow_ups(incident: Incident) -> list[content.ActionItem]:
@@ -166,13 +251,5 @@ def _knowledge(incident: Incident) -> content.Knowledge:
     )
 
 
-def _timeline(incident: Incident) -> Some[content.Entry]:
-    entries = timeline_of(incident.pk)
-    entries = entries.exclude(kind=AuditEntry.Kind.MODEL_CALL).only("at", "actor", "summary")
-    ends = {*entries.order_by("pk")[:TIMELINE_HALF], *entries.order_by("-pk")[:TIMELINE_HALF]}
-    items = _entries(sorted(ends, key=lambda entry: entry.pk))
-    return Some(items=items, left_out=entries.count() - len(items))
-
-
-def _entries(entries: Iterable[AuditEntry]) -> list[content.Entry]:
-    return [content.Entry(at=each.at, actor=each.actor, text=each.summary) for each in entries]
+def _some(items: list[Item], most: int, rows: QuerySet[Any]) -> Some[Item]:
+    return Some(items=items, left_out=rows.count() - most if len(items) == most else 0)

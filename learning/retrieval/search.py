@@ -51,10 +51,10 @@ class Hit:
         return COSINE_GATE if self.by_meaning else LEXICAL_GATE
 
 
-def search(collection: Collection, query: Query) -> list[Hit]:
+def search(collection: Collection, query: Query, depth: int = DEPTH) -> list[Hit]:
     """Best first, and not yet gated. Either half of the search is enough."""
-    by_words = _by_words(collection, query)
-    cosines = query.vector.nearest(collection, DEPTH) if query.vector else {}
+    by_words = _by_words(collection, query, depth)
+    cosines = query.vector.nearest(collection, depth) if query.vector else {}
     return [
         Hit(
             text_id,
@@ -75,13 +75,13 @@ def fuse(rankings: Iterable[Sequence[int]]) -> list[tuple[int, float]]:
     return sorted(scores.items(), key=lambda pair: (-pair[1], -pair[0]))
 
 
-def _by_words(collection: Collection, query: Query) -> dict[int, list[str]]:
+def _by_words(collection: Collection, query: Query, depth: int) -> dict[int, list[str]]:
     try:
         if not (counts := bm25.term_counts(collection, query.terms)):
             return {}
         with transaction.atomic(), connection.cursor() as cursor:
             cursor.execute("SELECT set_config('statement_timeout', %s, true)", [BM25_TIMEOUT])
-            return {t.pk: list(t.terms) for t in bm25.ranked(collection, counts, DEPTH)}
+            return {t.pk: list(t.terms) for t in bm25.ranked(collection, counts, depth)}
     except OperationalError as error:
         logger.warning("Searching by meaning alone: %s", error)
         return {}

@@ -3,16 +3,15 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from aiops.audit import trail
 from aiops.audit.models import AuditEntry
 from aiops.core import clock
 from incidents import actions
 from incidents.alerts.models import Alert
 from incidents.evidence.models import Evidence
 from learning.feedback import confirm_cause
+from learning.reports.export import markdown_of
 from learning.reports.versions import write_report
-from learning.reports.wording import markdown_of
-from learning.sections import Line, Section, as_markdown
+from learning.sections import literal
 from remediation import approvals
 from tests.support.jobs import run_jobs
 
@@ -40,13 +39,12 @@ def test_a_report_tells_the_incident_and_gains_a_version_only_with_news(estate, 
     listed = [each["version"] for each in api.get(f"{url}/reports").json()["results"]]
     assert listed == list(range(resolved["version"] + 1, 0, -1))
     diff = api.get(f"{url}/report/diff").json()["diff"].splitlines()
-    assert "-- **Verdict:** Nobody has confirmed it." in diff
-    assert "+- **Verdict:** approver confirmed it." in diff
+    assert any(line.startswith("+") and "Confirmed the cause." in line for line in diff)
     page = console.get(f"/incidents/{incident.pk}/report/").text
-    assert "so it can solve a like fault" in page
+    assert "will recognise the fault" in page
     changed = console.get(f"/incidents/{incident.pk}/report/diff/").text
-    assert "approver confirmed it." in changed
-    assert "<h2>Gates" not in changed
+    assert "Confirmed the cause." in changed
+    assert "<h2>Whether it held" not in changed
     assert "<script>alert" not in page + changed
     export = console.get(f"/incidents/{incident.pk}/report/markdown/")
     assert export.text == api.get(f"{url}/report/markdown", HTTP_ACCEPT="text/markdown").text
@@ -104,7 +102,8 @@ def test_a_storms_report_is_bounded_and_says_what_it_leaves_out(
         Evidence(incident=incident, at=now, probe="promql", summary="x" * 5000) for _ in range(100)
     )
     AuditEntry.objects.bulk_create(
-        AuditEntry(at=now, kind=trail.Kind.INTAKE, incident_id=incident.pk, summary=f"Batch {n}.")
+        AuditEntry(at=now, event=event, incident_id=incident.pk, summary=f"{word} {n}.")
+        for event, word in (("alerts_changed", "Batch"), ("commented", "Comment"))
         for n in range(1000)
     )
 
@@ -113,9 +112,10 @@ def test_a_storms_report_is_bounded_and_says_what_it_leaves_out(
 
     text = markdown_of(incident.reports.last())
     assert len(text) < 100_000
-    assert "**Alerts:** 10000" in text
-    assert "481 more are left out." in text
-    assert "Batch 0." in text and "Batch 999." in text and "Batch 500." not in text
+    assert "### 10000 alerts" in text
+    assert "495 more are left out." in text
+    assert "Batch 0." in text and "Batch 999." in text and text.count("Batch") < 6
+    assert "Comment 0." in text and "Comment 999." in text and "900 more are left out." in text
 
 
 PIECES = [*"\\`*_[]()<>&#!|~-+=.:;/@ \n\t1aw磁", "www.", "amp;", "http://"]
@@ -126,7 +126,7 @@ PIECES = [*"\\`*_[]()<>&#!|~-+=.:;/@ \n\t1aw磁", "www.", "amp;", "http://"]
 @example("--- ")
 @example("a_b_ _c_ __d__")
 def test_any_text_stays_text_in_markdown(text):
-    written = as_markdown(text, text, [Section("Heading", [Line(text, details=[text])])])
+    written = "# {0}\n\n{0}\n\n## Heading\n\n- {0}\n  - {0}\n".format(literal(text))
 
     tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(written)
 

@@ -13,6 +13,7 @@ from aiops.console.pages import Newest, page
 from aiops.console.topology import topology
 from aiops.core.roles import Actor
 from aiops.core.types import JsonObject
+from aiops.queries.knowledge import documents_for
 from aiops.queries.situation import Situation
 from aiops.workflows.investigation.headline import PROVISIONAL, wants_advice
 from incidents.alerts.triage import moves
@@ -70,6 +71,9 @@ def incident_page(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
         "symptom": now.incident.description or (alerts and alerts[0].summary) or now.incident.title,
     }
     context |= _first_screen(now) | _buttons(now) | _investigation(now) | _facts(id) | _records(now)
+    if not request.htmx:
+        # A poll takes only the live regions, and need not search again.
+        context["documents"] = documents_for(now)
     return TemplateResponse(request, "console/incident/page.html", context)
 
 

@@ -110,7 +110,7 @@ class _Ladder:
         scope = scope_for(self.incident, self.alerts[0] if self.alerts else None)
         if (named := self.thresholds.named_component) and named != str(scope.resource):
             scope = replace(scope, resource=scope.resource.beside(named))
-        passages = knowledge.passages(self._query)
+        passages = knowledge.cite(self.incident.pk, self._query)
         seen = self.looked.conclusion() if self.looked.explanation.confirmed else None
         conclusion = tier3.investigate(
             self.incident,

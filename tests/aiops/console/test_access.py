@@ -57,7 +57,7 @@ ON_AN_INCIDENT = """
     known_issue merge pin_check reject_cause reopen resolve retract_fact retry run_probe silence
     complete_task fail_task assign page_somebody snooze
     add_follow_up edit_follow_up complete_follow_up reopen_follow_up make_ticket
-    split take_over unpin_check verify correct_cause update_report
+    split take_over unpin_check verify correct_cause update_report edit_report draft_report
 """
 REVIEWS = [
     *(f"{verb}_runbook" for verb in ("approve", "reject", "retire", "restore")),
@@ -108,10 +108,12 @@ RULES = {
     "api-exchanges": Rule(VIEWER, about="incident"),
     **{
         name: Rule(VIEWER, about="incident")
-        for part in ("incident_report", "report_markdown", "report_diff")
+        for part in ("incident_report", "report_markdown", "report_html", "report_diff")
         for name in (f"api-{part}", f"console:{part}")
     },
     "api-incident_reports": Rule(VIEWER, about="incident"),
+    "api-report_draft": Rule(VIEWER, about="incident"),
+    "api-incident_documents": Rule(VIEWER, about="incident"),
     "api-feedback": Rule(VIEWER, about="incident"),
     "api-evaluations": Rule(VIEWER, Role.ADMIN),
     "api-evaluation": Rule(VIEWER, about="evaluation"),
@@ -159,7 +161,8 @@ RULES = {
     "console:incident_part": Rule(VIEWER, about="incident"),
     "console:evidence": Rule(VIEWER, about="incident"),
     "console:knowledge": Rule(VIEWER, RESPONDER),
-    "console:document": Rule(VIEWER, RESPONDER, about="document"),
+    "console:document": Rule(VIEWER, about="document"),
+    "console:remove_document": Rule(RESPONDER, RESPONDER, about="document"),
     **{f"api-{name}": Rule(VIEWER) for name in ("needs_me", "insights", "known_issues", "tools")},
     "api-evidence_item": Rule(VIEWER, about="incident"),
     "api-pages": Rule(VIEWER, about="incident"),

@@ -287,7 +287,7 @@ def test_a_document_is_uploaded_read_and_removed(console):
     url = f"/knowledge/{KnowledgeDocument.objects.get().pk}/"
     assert "a.pdf is not Markdown or text" in page.text
     assert "Flush it." in console.get(url).text
-    console.post(url)
+    console.post(f"{url}remove/")
     assert not KnowledgeDocument.objects.exists()
 
 

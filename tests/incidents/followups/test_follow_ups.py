@@ -76,9 +76,8 @@ def test_clicks_make_one_ticket_with_links_both_ways(tracker, item, click, conso
     assert settings.PUBLIC_URL + item.get_absolute_url() in json.dumps(issue)
     assert item.ticket_url.startswith(tracker.url)
     assert f'href="{item.ticket_url}"' in console.get(f"/incidents/{item.incident_id}/").text
-    report = console.get(f"/incidents/{item.incident_id}/report/").context["sections"]
-    (line,) = next(each for each in report if each.heading == "Follow-ups").lines
-    assert line.details == ["Owner: ada", "Due: 2031-05-01", f"{item.ticket_key} {item.ticket_url}"]
+    report = console.get(f"/incidents/{item.incident_id}/report/markdown/").text
+    assert f"]({item.ticket_url}) (ada, due 2031-05-01)" in report.partition("## Action items")[2]
 
 
 @pytest.mark.parametrize("mishap", [None, (502, "Bad gateway")])

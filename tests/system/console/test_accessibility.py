@@ -39,7 +39,7 @@ LONG = "checkout-api-eu-west-1-production-canary-" * 4
 VIEWS = [("light", 1440, 900), ("dark", 390, 664)]
 # They take only a POST, give a file or a part of a page, or lead on to another address.
 NO_PAGES = {
-    *("logout", "bulk", "alert_chart", "report_markdown", "export_runbooks"),
+    *("logout", "bulk", "alert_chart", "report_markdown", "report_html", "export_runbooks"),
     *("runbook_version_export", "editor_preview", "editor_trial", "editor_backtest", "editor_save"),
     *("export_schedule", "delete_schedule", "cancel_override", "own_channel", "paged"),
     "preview_silence",
