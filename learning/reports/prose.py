@@ -23,7 +23,7 @@ def summary(told: Content) -> Iterator[str]:
     if not told.merged_into:
         found = told.standing_cause
         yield _the_cause(found) if found else _no_cause(told)
-        yield sentences(_ending(told), _comebacks(told))
+        yield sentences(_comebacks(told), _ending(told))
 
 
 def impact(told: Content) -> Iterator[str]:
@@ -31,21 +31,23 @@ def impact(told: Content) -> Iterator[str]:
     if told.services.items:
         affected = {"services": some(told.services), "team": told.team}
         said.append(
-            _("It affected %(services)s, for which the team %(team)s was responsible.") % affected
+            _("It affected %(services)s, and was the %(team)s team's to handle.") % affected
             if told.team
             else _("It affected %(services)s.") % affected
         )
     if told.other_teams:
         said.append(_("Other teams affected: %(teams)s.") % {"teams": listed(told.other_teams)})
     if told.callers.items:
-        said.append(
-            _("Users of %(callers)s may have felt it too, through the calls made from there.")
-            % {"callers": some(told.callers)}
+        reached = ngettext(
+            "%(callers)s depends on what failed, so its users may have felt it too.",
+            "%(callers)s depend on what failed, so their users may have felt it too.",
+            len(told.callers.items),
         )
+        said.append(reached % {"callers": some(told.callers)})
     if told.end:
         lasted = {"duration": in_words(told.end - told.start)}
         said.append(
-            _("From its first start to its last end, it spanned %(duration)s.") % lasted
+            _("It came and went over %(duration)s.") % lasted
             if told.relapses
             else _("It lasted %(duration)s.") % lasted
         )
@@ -78,7 +80,7 @@ def outcome(told: Content) -> Iterator[str]:
     if told.merged_into:
         yield _merged(told)
         return
-    yield _comebacks(told)
+    yield sentences(_comebacks(told), _first_relapse(told))
     if not told.resolved_at:
         yield _("The incident is still open, so no recovery has been verified.")
     elif told.last_event == Event.VERIFY_PASSED:
@@ -116,6 +118,8 @@ def _how_long(told: Content) -> str:
         return _merged(told)
     if told.end:
         lasted = {"at": when(told.end, told), "duration": in_words(told.end - told.start)}
+        if told.firing_count:
+            return _("It was closed at %(at)s, after %(duration)s, with alerts firing.") % lasted
         return _("It ended at %(at)s, %(duration)s after it began.") % lasted
     return _alerts_now(told)
 
@@ -150,7 +154,7 @@ def _no_cause(told: Content) -> str:
     if told.cause and told.cause.accepted is False:
         by.append(told.cause.judged_by)
     opening = (
-        _("The cause was not found.") if told.resolved_at else _("The cause is not yet known.")
+        _("No cause was established.") if told.resolved_at else _("The cause is not yet known.")
     )
     if not by:
         return opening
@@ -183,7 +187,8 @@ def _ending(told: Content) -> str:
     if not told.resolved_at:
         return _("The incident is still open.")
     if told.last_event == Event.VERIFY_PASSED and last and last.steps:
-        return sentences(_("The fix: %(fix)s") % {"fix": _done(last)}, _("It was verified."))
+        fix = _("The latest fix: %(fix)s") if told.relapses else _("The fix: %(fix)s")
+        return sentences(fix % {"fix": _done(last)}, _("It was verified."))
     if told.last_event == Event.VERIFY_PASSED:
         return _("It was fixed by hand, and the fix was verified.")
     if told.last_event == Event.ALERTS_CLEARED:
@@ -211,6 +216,15 @@ def _comebacks(told: Content) -> str:
     if told.recurred_as:
         said.append(_("It came back later, as incident #%(id)d.") % {"id": told.recurred_as})
     return sentences(*said)
+
+
+def _first_relapse(told: Content) -> str:
+    for relapse in entries_of(told, RELAPSE)[:1]:
+        closings = entries_of(told, Event.VERIFY_PASSED, Event.ALERTS_CLEARED, Event.HUMAN_RESOLVED)
+        if closings and closings[0].at < relapse.at:
+            said = {"at": when(relapse.at, told), "duration": in_words(relapse.at - closings[0].at)}
+            return _("It had stayed away for %(duration)s, until %(at)s.") % said
+    return ""
 
 
 def _closer(told: Content) -> str:

@@ -129,6 +129,8 @@ def _retold(entry: AuditEntry) -> str:
             return recorded("The fix was verified, and the incident closed.")
         case Event.ALERTS_CLEARED:
             return recorded("The alerts stayed away, and the incident closed by itself.")
+        case "alerts_changed":
+            return recorded("The alerts changed. %(change)s", change=entry.summary)
         case "page_sent":
             return recorded("The first page was sent.")
     return entry.summary
@@ -153,9 +155,9 @@ class _Causes:
         is_latest = verdict and abs(verdict.at - entry.at) < _ONE_TAP
         note = verdict.note if verdict and is_latest else ""
         if entry.event == "cause_confirmed":
-            return f"{recorded('Confirmed the cause.')} {note}".strip()
+            return " ".join([recorded("Confirmed the cause."), note]).strip()
         if entry.event == "cause_rejected" and is_latest:
-            return f"{recorded('Rejected the proposed cause.')} {note}".strip()
+            return " ".join([recorded("Rejected the proposed cause."), note]).strip()
         return ""
 
     def _found(self, diagnosis: Diagnosis) -> str:

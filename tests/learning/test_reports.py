@@ -61,9 +61,12 @@ def test_the_report_of_an_escalation_is_made_once_when_it_is_first_read(estate, 
     url = f"/api/v1/incidents/{incident.pk}"
 
     assert api.get(f"{url}/report").json()["content"]["status"] == "escalated"
-    actions.comment(incident.pk, "Looking.", actor=estate.person)
-
     assert [each["version"] for each in api.get(f"{url}/reports").json()["results"]] == [1]
+    actions.comment(incident.pk, "Looking.", actor=estate.person)
+    run_jobs()
+
+    assert incident.reports.count() == 1
+    assert "Looking." in api.get(f"{url}/report/markdown").text
 
 
 def test_a_denial_and_a_conclusion_are_feedback_and_are_shown_with_the_next_like_fault(estate, api):

@@ -118,8 +118,12 @@ def test_a_confined_responder_reads_no_other_teams_notes_or_cause(full_cache):
     assert "Our note." in read
     assert "Private note." not in read
 
+    anyone = ApiClient()
+    summary = anyone.get(f"{path}/report").json()["sections"][0]["text"]
+    assert anyone.post(f"{path}/edit-report", {"text": f"Sorry. {summary}"}).status_code == 200
     Dependency.objects.all().delete()
     read = all_that_sam_reads()
+    assert "Sorry." in read
     assert "Withheld" in read
     assert CAUSE not in read
     assert "redis-cli" not in read
