@@ -228,6 +228,9 @@ class FollowUpForm(CommandForm):
 
 
 class EditReportForm(CommandForm):
+    # Generated prose that has changed is nobody's work. The command itself guards people's words.
+    only_suggests = True
+
     def adapt(self, now: Situation) -> None:
         name = self.typed.get("section", SectionName.SUMMARY)
         if name not in SectionName.values:

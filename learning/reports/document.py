@@ -7,7 +7,7 @@ from datetime import datetime
 from django.utils import timezone
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
+from django.utils.translation import ngettext, pgettext
 
 from aiops.core.language import BUILT_IN_ACTORS, captioned
 from incidents.evidence.models import Outcome
@@ -169,7 +169,7 @@ def _key_figures(told: Content) -> FactList:
         _("Status"): str(Status(told.status).label),
         _("Severity"): str(Severity(told.severity).label),
         _("Began"): _stamp(told.start),
-        _("Ended"): _stamp(told.end) if told.end else "",
+        pgettext("time", "Ended"): _stamp(told.end) if told.end else "",
         _("Duration"): prose.in_words(told.end - told.start) if told.end else "",
         _("Environment"): told.environment,
         _("Team"): told.team,
@@ -196,7 +196,7 @@ def _impact(told: Content) -> Iterator[FactList]:
 
 
 def _timeline(told: Content) -> Iterator[Fact]:
-    day = None
+    day = timezone.localdate(told.start)
     for entry in sorted(told.timeline.items, key=lambda entry: entry.at):
         at = timezone.localtime(entry.at)
         label, day = f"{at:%H:%M:%S}" if at.date() == day else f"{at:%Y-%m-%d %H:%M:%S}", at.date()

@@ -39,8 +39,8 @@ def impact(told: Content) -> Iterator[str]:
         said.append(_("Other teams affected: %(teams)s.") % {"teams": listed(told.other_teams)})
     if told.callers.items:
         reached = ngettext(
-            "%(callers)s depends on what failed, so its users may have felt it too.",
-            "%(callers)s depend on what failed, so their users may have felt it too.",
+            "Users of %(callers)s, which depends on what failed, may have felt it too.",
+            "Users of %(callers)s, which depend on what failed, may have felt it too.",
             len(told.callers.items),
         )
         said.append(reached % {"callers": some(told.callers)})

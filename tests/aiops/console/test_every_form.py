@@ -77,7 +77,7 @@ NEED_MORE = set(
     editor_preview editor_trial editor_backtest allow_unattended retire_runbook
     restore_runbook add_calls answer cancel_agent complete_task fail_task release_target
     reopen_follow_up retire_entry split unpin_check reset_breaker catalog_target_add
-    commands_command_add page_somebody add_endpoint
+    commands_command_add page_somebody add_endpoint draft_report
     """.split()  # noqa: SIM905
 )
 

@@ -73,7 +73,7 @@ def test_a_post_mortem_is_edited_drafted_exported_and_printed(live_server, page,
     page.emulate_media(media="print")
     printed = page.locator("body").inner_text()
     assert "Logs did it." in printed and "Debug logging" in printed
-    assert not any(text in printed for text in ("A disk.", "Edit", "Versions"))
+    assert [text for text in ("A disk.", "Edit", "Versions") if text in printed] == []
 
 
 def test_a_document_is_found_read_cited_and_removed(live_server, page, stories):
