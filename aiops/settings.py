@@ -73,6 +73,8 @@ MIDDLEWARE = [
     "aiops.api.edge.log_subject",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "aiops.console.polling.UnchangedMiddleware",
+    "aiops.connectors.web_threads.middleware",
     "aiops.console.submissions.once.answer_once",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",

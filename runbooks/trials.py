@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from django.db.models import QuerySet
 
+from aiops.connectors.web_threads import take_place
 from aiops.core.errors import RefusedError
 from aiops.core.roles import Actor, Role
 from incidents.actions import require_access
@@ -69,6 +70,8 @@ def try_checks(
 ) -> Trial:
     """On what was recorded or, with `live`, by running the probes now, which leaves evidence."""
     require_access(incident_id, actor, Role.RESPONDER if live else Role.VIEWER)
+    if live:
+        take_place()
     incident = Incident.objects.get(pk=incident_id)
     reach = reach_of(actor.team_ids, incident)
 

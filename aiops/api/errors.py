@@ -23,6 +23,7 @@ CODES = {
     413: "too_large",
     415: "unsupported_media_type",
     500: "internal",
+    503: "busy",
 }
 
 

@@ -12,6 +12,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import re_path
 from django.views.decorators.csrf import csrf_exempt
 
+from aiops.core import disk
 from aiops.core.outages import UNREACHABLE, FreezeWatch
 from aiops.core.types import JsonObject
 from incidents.alerts.ingest import webhook
@@ -26,6 +27,7 @@ _EXTRA_HEADERS: dict[int, list[tuple[str, str]]] = {
     HTTPStatus.SERVICE_UNAVAILABLE: [("Retry-After", "5")],
 }
 _UNAVAILABLE = "The database is unavailable. Try again."
+_DATABASE = connection.settings_dict
 _watch = FreezeWatch()
 
 # The status, the headers and the body.
@@ -100,6 +102,8 @@ def request_of(environ: Mapping[str, Any], read: Callable[[int], bytes]) -> webh
 
 def receive(requests: list[webhook.Request]) -> list[webhook.Answer]:
     """All are for one source."""
+    if full := disk.why_full(_DATABASE):
+        return [(HTTPStatus.SERVICE_UNAVAILABLE, {"error": full})] * len(requests)
     # A kept connection may date from before a restart of the database, and some senders never
     # retry. So a failure on one gets a second try on a new one.
     for _ in range(2 if connection.connection else 1):
@@ -111,4 +115,6 @@ def receive(requests: list[webhook.Request]) -> list[webhook.Answer]:
         except UNREACHABLE as error:
             logger.warning("A webhook cannot reach the database: %s", error)
             connection.close()
-    return [(HTTPStatus.SERVICE_UNAVAILABLE, {"error": _UNAVAILABLE})] * len(requests)
+            disk.write_failures.note(error)
+    cause = disk.write_failures.why_full() or _UNAVAILABLE
+    return [(HTTPStatus.SERVICE_UNAVAILABLE, {"error": cause})] * len(requests)

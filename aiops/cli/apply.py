@@ -12,7 +12,8 @@ from aiops.core.roles import COMMAND_LINE
 @click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
 def command(file: BinaryIO, dry_run: bool) -> None:
     """Set connections, catalogue, routes, runbooks and policy from a YAML file."""
-    document = yamlfile.load(file.read(yamlfile.MAX_BYTES + 1), file.name)
+    scale = yamlfile.CONFIGURATION_SCALE
+    document = yamlfile.load(file.read(yamlfile.MAX_BYTES * scale + 1), file.name, scale)
     applied = apply_document(document, actor=COMMAND_LINE, dry_run=dry_run)
     for change in applied.changes:
         click.echo(change)

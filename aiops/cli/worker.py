@@ -8,7 +8,7 @@ import click
 from celery.exceptions import SecurityWarning
 
 from aiops import environment
-from aiops.core.memory import settle_heap
+from aiops.core.memory import give_back_large_blocks, settle_heap
 from aiops.jobs.queue import Queue
 from aiops.jobs.registry import handlers
 from aiops.jobs.runner import run_next
@@ -33,7 +33,7 @@ def command(queue: str, concurrency: int) -> None:
     if queue == Queue.INVESTIGATION:
         # Where cores are short, alerts, pages and fixes go before looks and reports.
         os.nice(5)
-    if queue == Queue.INVESTIGATION:
+        give_back_large_blocks()
         spare = SpareThreads(partial(run_next, Queue.INVESTIGATION))
         threading.Thread(target=spare.watch, daemon=True).start()
     # Threads, because jobs mostly wait for the network and a process costs over 100 MB.

@@ -7,9 +7,9 @@ from aiops.commands.base import Id, IncidentCommand, Line, Text
 from aiops.core.roles import Actor
 from aiops.core.types import JsonObject
 from aiops.queries.situation import Situation
-from aiops.workflows.investigation import responding
+from aiops.workflows.investigation import probe_runs, responding
 from incidents.evidence.checks import Operator
-from incidents.evidence.models import Evidence
+from incidents.evidence.models import Evidence, ProbeRun
 from incidents.states import Status
 from learning import feedback
 from learning.proof import verdict_on
@@ -25,6 +25,10 @@ class RunProbe(IncidentCommand):
 
     def run(self, incident_id: int, actor: Actor) -> Evidence:
         return responding.run_probe(incident_id, self.probe, self.args, actor=actor)
+
+    def start(self, incident_id: int, actor: Actor) -> ProbeRun:
+        """As `run`, but by a worker."""
+        return probe_runs.ask_for_probe(incident_id, self.probe, self.args, actor=actor)
 
 
 class PinCheck(IncidentCommand):

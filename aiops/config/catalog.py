@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import Q
 
 from aiops.config.records import ItemError, Records, as_mapping, under
-from aiops.config.values import as_list, editable_fields, plain_values, stored_value
+from aiops.config.values import as_list, called, editable_fields, plain_values, stored_value
 from aiops.core.types import JsonObject
 from incidents.catalog.environments import canonical, crosses
 from incidents.catalog.models import Dependency, Host, Origin, Replica, Service, Target
@@ -105,8 +105,7 @@ def _meant(reference: Any, caller: Service) -> list[Service]:
         found = found or [row for row in rows if place.covers(row.place)]
     else:
         name, place = str(reference).strip(), caller.place
-        rows = list(Service.objects.filter(name__iexact=name))
-        rows = [row for row in rows if row.name == name] or rows
+        rows = called(Service, name)
         found = closest(rows, place) or rows
     if not rows:
         raise ValueError(f"there is no service called {name!r}")

@@ -50,15 +50,19 @@ def as_list(value: Any) -> list[Any]:
 
 
 def find_named(model: Any, name: Any) -> Any:
-    key = _name_field(model)
-    found = list(model._default_manager.filter(**{f"{key}__iexact": str(name).strip()}))
-    exact = [record for record in found if getattr(record, key) == str(name)]
+    found = called(model, str(name).strip())
     if model is Service:
         # Whatever refers to a service by its name alone means all of that name.
-        exact = (exact or found)[:1]
-    if len(exact or found) != 1:
+        found = found[:1]
+    if len(found) != 1:
         raise ValueError(f"there is no {model._meta.verbose_name} called {name!r}")
-    return (exact or found)[0]
+    return found[0]
+
+
+def called(model: Any, name: str) -> list[Any]:
+    """Exactly so, which an index answers, or else in any case."""
+    rows, key = model._default_manager, _name_field(model)
+    return list(rows.filter(**{key: name}) or rows.filter(**{f"{key}__iexact": name}))
 
 
 def _allowed(field: Any, record: models.Model) -> models.Model:

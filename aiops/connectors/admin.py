@@ -1,9 +1,11 @@
+from collections.abc import Iterable
 from typing import Any
 
-from django.contrib import admin, messages
-from django.db import transaction
+from django.contrib import admin
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
 from django.utils.decorators import method_decorator
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.debug import sensitive_post_parameters
@@ -17,7 +19,8 @@ from aiops.connectors.kinds import connection_kind
 from aiops.connectors.models import Connection
 from aiops.core.language import recorded
 
-_LEVELS = {True: messages.SUCCESS, False: messages.ERROR, None: messages.INFO}
+# Their names go into an address.
+_MOST_SHOWN = 100
 
 
 @admin.register(Connection)
@@ -60,13 +63,22 @@ class ConnectionAdmin(AuditedAdmin):
 
     @action(description=_("Save and test"))
     def save_and_test(self, request: HttpRequest, connection: Connection) -> None:
-        transaction.on_commit(lambda: self._test(request, connection))
+        health.request_check(connection, actor=admin_actor(request))
+
+    def response_change(self, request: HttpRequest, obj: Any) -> HttpResponse:
+        response = super().response_change(request, obj)
+        tested = "connectors_connection_save_and_test" in request.POST
+        return _to_results([obj]) if tested else response
 
     @admin.action(description=_("Test the selected connections"))
-    def test_selected(self, request: HttpRequest, connections: QuerySet[Connection]) -> None:
+    def test_selected(
+        self, request: HttpRequest, connections: QuerySet[Connection]
+    ) -> HttpResponse:
         for connection in connections:
-            self._test(request, connection)
+            health.request_check(connection, actor=admin_actor(request))
+        return _to_results(connections)
 
-    def _test(self, request: HttpRequest, connection: Connection) -> None:
-        found = health.request_check(connection, actor=admin_actor(request))
-        self.message_user(request, f"{connection}: {found.message}", _LEVELS[found.ok])
+
+def _to_results(connections: Iterable[Connection]) -> HttpResponse:
+    names = [connection.name for connection in connections][:_MOST_SHOWN]
+    return redirect(reverse("console:connection_tests", query={"of": names}))

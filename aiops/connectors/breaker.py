@@ -20,6 +20,7 @@ from aiops.connectors import deadlines
 from aiops.connectors.errors import ConnectorError, TooSlowError, UnreachableError
 from aiops.connectors.kinds import connection_kind
 from aiops.connectors.models import Connection
+from aiops.connectors.web_threads import take_place
 from aiops.jobs import spare_threads
 
 # So many calls, with no answer to any for so long, are a pile.
@@ -77,6 +78,7 @@ def testing() -> Iterator[None]:
 @contextmanager
 def calling(connection: Connection, limit: float) -> Iterator[None]:
     """Around a call that may take `limit` seconds. Raises in place of a hopeless one."""
+    take_place()
     if connection.access == Connection.Access.WRITE:
         # An action, and above all an undo, is always tried.
         yield

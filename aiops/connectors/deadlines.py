@@ -17,6 +17,8 @@ from functools import partial
 from ipaddress import ip_address
 from typing import Any, TypeVar
 
+from aiops.connectors.web_threads import take_place
+
 T = TypeVar("T")
 
 
@@ -33,6 +35,7 @@ _current: ContextVar[_Deadline | None] = ContextVar("deadline", default=None)
 @contextmanager
 def deadline(seconds: float, descriptor: int | None = None) -> Iterator[None]:
     """Raises TimeoutError if a watched socket had to be cut. `descriptor` is one that is open."""
+    take_place()
     limit = _Deadline(time.monotonic() + seconds)
     token = _current.set(limit)
     try:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
+from django.db import transaction
 from django.utils.translation import gettext as _
 
 from aiops.connectors import breaker, sealing
@@ -10,6 +11,7 @@ from aiops.connectors.errors import ConnectorError
 from aiops.connectors.guard import guarded
 from aiops.connectors.kinds import connection_kind
 from aiops.connectors.models import Connection
+from aiops.connectors.web_threads import take_place
 from aiops.core import clock
 from aiops.core.redaction import redact
 from aiops.core.roles import Actor, Role
@@ -35,6 +37,8 @@ def try_connection(connection: Connection) -> Health:
         return Health(
             None, _("Its credentials are sealed; only the remediation worker can try it.")
         )
+    take_place()
+    began = clock.now()
     with guarded(read_only=False) as guard, breaker.testing():
         try:
             ok, message = True, connection_kind(connection.kind).test(connection)
@@ -43,9 +47,10 @@ def try_connection(connection: Connection) -> Health:
         except Exception as error:  # noqa: BLE001 - whatever a client raises is the finding
             ok, message = False, repr(error)
     message = redact(guard.scrub(message))[:2000]
-    connection.checked_at, connection.last_error = clock.now(), "" if ok else message
+    # When it began, so that an earlier check is not taken for one that was asked for meanwhile.
+    connection.checked_at, connection.last_error = began, "" if ok else message
     Connection.objects.filter(pk=connection.pk).update(
-        checked_at=connection.checked_at, last_error=connection.last_error
+        checked_at=began, last_error=connection.last_error, last_answer=message if ok else ""
     )
     return Health(ok, message)
 
@@ -61,16 +66,18 @@ def enqueue_checks() -> None:
 
 def check(connection_id: int) -> None:
     if connection := Connection.objects.filter(pk=connection_id).first():
-        try_connection(connection)
+        health = try_connection(connection)
+        if health.ok is None and connection.is_being_tested:
+            # This is the worker that should have the key, and a person waits for a verdict.
+            unchecked = Connection.objects.filter(pk=connection_id)
+            unchecked.update(checked_at=clock.now(), last_error=health.message)
 
 
-def request_check(connection: Connection, *, actor: Actor) -> Health:
-    """Try it here or, if its credentials are sealed, have the remediation worker try it."""
+@transaction.atomic
+def request_check(connection: Connection, *, actor: Actor) -> None:
     actor.require(Role.ADMIN)
-    health = try_connection(connection)
-    if health.ok is None:
-        queue.enqueue(CHECK_WRITE, connection.pk)
-    return health
+    Connection.objects.filter(pk=connection.pk).update(check_asked_at=clock.now())
+    queue.enqueue_first(_job_kind(connection), connection.pk)
 
 
 def _job_kind(connection: Connection) -> JobKind:

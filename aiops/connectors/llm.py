@@ -19,6 +19,7 @@ from aiops.connectors.http import tls_context
 from aiops.connectors.kinds import ConnectionKind
 from aiops.connectors.models import Connection, all_connections
 from aiops.connectors.openai_api import cause_of, client_options
+from aiops.connectors.web_threads import take_place
 from aiops.core.errors import describe
 from aiops.core.types import JsonObject, Schema
 
@@ -219,6 +220,7 @@ def complete(to: Endpoint, body: JsonObject, seconds: float) -> Completion:
     import httpx2
     import openai
 
+    take_place()
     key = to.secrets.api_key
     try:
         return Completion.model_validate(run_within(seconds, _send(to, body)))

@@ -73,6 +73,10 @@ class Connection(models.Model):
     secrets_digest = models.CharField(blank=True, editable=False)
     checked_at = models.DateTimeField(null=True, editable=False)
     last_error = models.TextField(blank=True, editable=False)
+    # What it said of itself at the last check, if that went well.
+    last_answer = models.TextField(blank=True, editable=False, default="", db_default="")
+    # When a person last asked for a check.
+    check_asked_at = models.DateTimeField(null=True, editable=False)
 
     _entered_secrets: JsonObject | None = None
 
@@ -83,6 +87,11 @@ class Connection(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def is_being_tested(self) -> bool:
+        asked, checked = self.check_asked_at, self.checked_at
+        return asked is not None and (checked is None or checked < asked)
 
     def clean(self) -> None:
         self.kind = self.kind.strip().lower()

@@ -19,6 +19,7 @@ from aiops.console.views import (
     insights,
     knowledge,
     profile,
+    progress,
     silences,
 )
 
@@ -57,6 +58,8 @@ urlpatterns = [
     path("incidents/<int:id>/all/<slug:part>/", incident.incident_part, name="incident_part"),
     path("incidents/<int:id>/evidence/<int:evidence_id>/", evidence.evidence, name="evidence"),
     path("incidents/<int:id>/alert-chart/", evidence.alert_chart, name="alert_chart"),
+    path("incidents/<int:id>/probe-runs/<int:run_id>/", progress.probe_run, name="probe_run"),
+    path("connection-tests/", progress.connection_tests, name="connection_tests"),
     *coverage_urls,
     *learning_urls,
     *oncall_urls,

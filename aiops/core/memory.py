@@ -1,4 +1,8 @@
+import ctypes
 import gc
+import platform
+
+_M_MMAP_THRESHOLD = -3
 
 
 def settle_heap() -> None:
@@ -9,3 +13,9 @@ def settle_heap() -> None:
     """
     gc.freeze()
     gc.set_threshold(20_000)
+
+
+def give_back_large_blocks() -> None:
+    """glibc otherwise keeps, for each thread, the room of the largest reply that it ever read."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 256 * 1024)

@@ -24,6 +24,8 @@ MAX_DEPTH = 30
 # These two are counted over the whole file, with aliases expanded. Keys count too.
 MAX_NODES = 200_000
 MAX_CHARACTERS = 5_000_000
+# A site's configuration may be so many times larger: it comes from an admin, at the command line.
+CONFIGURATION_SCALE = 10
 
 _NO_BREAK = re.compile(r"(-|[\w-]+:)?[\u00a0\u202f\u3000]|[\w-]+[\u00a0\u202f]:")
 
@@ -136,26 +138,26 @@ class Document:
         return mark.line + 1
 
 
-def load(content: bytes, name: str) -> Document:
-    """The one document in `content`."""
-    first, *others = load_all(content, name)
+def load(content: bytes, name: str, scale: int = 1) -> Document:
+    """The one document in `content`. `scale` multiplies the limits on its size."""
+    first, *others = load_all(content, name, scale)
     if others:
         raise others[0].error([], _("a second document starts here; the file must hold one"))
     return first
 
 
-def load_all(content: bytes, name: str) -> list[Document]:
-    if len(content) > MAX_BYTES:
-        raise FileError(name, (1, _("the file is larger than %s bytes") % f"{MAX_BYTES:,}"))
+def load_all(content: bytes, name: str, scale: int = 1) -> list[Document]:
+    if len(content) > MAX_BYTES * scale:
+        raise FileError(name, (1, _("the file is larger than %s bytes") % f"{MAX_BYTES * scale:,}"))
     documents = []
     size: Counter[str] = Counter()
     try:
-        _count_quickly(content)
+        _count_quickly(content, scale)
         loader = _Loader(content)
         while loader.check_node():
             root = loader.get_node()
             assert root is not None
-            _check_tree(root, size)
+            _check_tree(root, size, scale)
             if (data := loader.construct_document(root)) is not None:
                 documents.append(Document(name, data, root))
     except yaml.MarkedYAMLError as error:
@@ -188,7 +190,7 @@ def _slip(content: bytes, line: int) -> tuple[int, str] | None:
     return None
 
 
-def _count_quickly(content: bytes) -> None:
+def _count_quickly(content: bytes, scale: int) -> None:
     """libyaml finds too many values ten times sooner. The loader words all else better."""
     nodes = depth = 0
     with suppress(yaml.scanner.ScannerError, yaml.parser.ParserError, yaml.reader.ReaderError):
@@ -198,26 +200,26 @@ def _count_quickly(content: bytes) -> None:
             depth -= isinstance(event, yaml.CollectionEndEvent)
             if depth > MAX_DEPTH:
                 return
-            if nodes > MAX_NODES:
-                raise _too_much(event.start_mark)
+            if nodes > MAX_NODES * scale:
+                raise _too_much(event.start_mark, scale)
 
 
-def _too_much(mark: Any) -> yaml.MarkedYAMLError:
+def _too_much(mark: Any, scale: int) -> yaml.MarkedYAMLError:
     problem = _("over %(values)s values or %(levels)s levels, with aliases expanded")
-    return _problem(problem % {"values": f"{MAX_NODES:,}", "levels": MAX_DEPTH}, mark)
+    return _problem(problem % {"values": f"{MAX_NODES * scale:,}", "levels": MAX_DEPTH}, mark)
 
 
-def _check_tree(root: yaml.Node, size: Counter[str]) -> None:
+def _check_tree(root: yaml.Node, size: Counter[str], scale: int) -> None:
     pending = [(root, 1)]
     while pending:
         node, depth = pending.pop()
         size["nodes"] += 1
         size["characters"] += len(node.value) if isinstance(node, yaml.ScalarNode) else 0
-        if size["nodes"] > MAX_NODES or depth > MAX_DEPTH:
-            raise _too_much(node.start_mark)
-        if size["characters"] > MAX_CHARACTERS:
+        if size["nodes"] > MAX_NODES * scale or depth > MAX_DEPTH:
+            raise _too_much(node.start_mark, scale)
+        if size["characters"] > MAX_CHARACTERS * scale:
             problem = _("over %(most)s characters, with aliases expanded")
-            raise _problem(problem % {"most": f"{MAX_CHARACTERS:,}"}, node.start_mark)
+            raise _problem(problem % {"most": f"{MAX_CHARACTERS * scale:,}"}, node.start_mark)
         if isinstance(node, yaml.SequenceNode):
             pending.extend((item, depth + 1) for item in node.value)
         elif isinstance(node, yaml.MappingNode):

@@ -16,7 +16,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 
 from django.db import IntegrityError, connection
-from django.db.models import QuerySet
+from django.db.models import Min, QuerySet
 
 from aiops.core import clock, configuration, rows
 from aiops.core.redaction import redact
@@ -66,6 +66,13 @@ _running: ContextVar[Job | None] = ContextVar("running_job", default=None)
 
 def enqueue(kind: JobKind, key: object = "", *, due_at: datetime | None = None) -> None:
     enqueue_all([kind.job(key, due_at or clock.now())])
+
+
+def enqueue_first(kind: JobKind, key: object) -> None:
+    """Ahead of all that is due in its queue, for what a person is waiting to see."""
+    now = clock.now()
+    first = Job.objects.filter(queue=kind.queue).aggregate(at=Min("due_at"))["at"] or now
+    enqueue(kind, key, due_at=min(first, now) - timedelta(microseconds=1))
 
 
 def enqueue_all(batch: Iterable[Job]) -> None:

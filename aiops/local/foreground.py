@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from typing import NoReturn
 
+from aiops.local.reserve import Reserve
 from aiops.local.supervisor import Supervisor
 
 _STOP_SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
@@ -29,7 +30,14 @@ def exit_on_signal(status: int) -> None:
 
 
 def keep_watch(supervisor: Supervisor) -> NoReturn:
+    reserve, told = Reserve(supervisor.run_folder.resolve().parent), list[str]()
     while True:
-        for news in supervisor.watch():
-            print(news, file=sys.stderr)
+        if news := reserve.tend() if "postgres" in supervisor.servers else []:
+            supervisor.retry_now()
+        news += supervisor.watch()
+        # The output may go to the disk that is full.
+        with suppress(OSError):
+            for line in news if news != told else []:
+                print(line, file=sys.stderr)
+        told = news
         time.sleep(1)

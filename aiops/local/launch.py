@@ -80,7 +80,9 @@ def _become(path: Path) -> None:
     record = path.with_suffix(".process")
     end_leftovers(record, grace=2)
     started = psutil.Process().create_time()
-    record.write_text(json.dumps([os.getpid(), os.getsid(0), started, program.stop_signal]))
+    # On a full disk the web server must still start, to say so.
+    with suppress(OSError):
+        record.write_text(json.dumps([os.getpid(), os.getsid(0), started, program.stop_signal]))
 
     # The folder is entered first: the account may have no right to the folders above it.
     os.chdir(program.folder)

@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 import psycopg
 
+from aiops.core import disk
 from aiops.core.errors import RefusedError
 from aiops.local import programs
 from aiops.local.launch import Program, python_path
@@ -23,7 +24,6 @@ _SETTINGS = {
     "port": "5432",
     "shared_buffers": "128MB",
     "max_connections": "150",
-    "max_wal_size": "2GB",
     "checkpoint_timeout": "15min",
     "wal_compression": "lz4",
     "random_page_cost": "1.1",
@@ -43,9 +43,15 @@ def server(folder: Path, extra_settings: Mapping[str, str] | None = None) -> Pro
     binaries = programs.postgres_folder()
     if not folder.exists():
         _initialise(binaries, folder)
-    settings = {**_SETTINGS, **(extra_settings or {})}
+    settings = {**_SETTINGS, **_log_sizes(folder), **(extra_settings or {})}
     options = [f"--{name}={value}" for name, value in settings.items()]
     return _program("postgres", binaries, folder, options)
+
+
+def _log_sizes(folder: Path) -> dict[str, str]:
+    """On a small disk, PostgreSQL's own log must not be what fills it."""
+    most = min(max(disk.room_in(folder).total // disk.MB // 10, 32), 2048)
+    return {"max_wal_size": f"{most}MB", "min_wal_size": f"{min(most, 80)}MB"}
 
 
 def create_database(folder: Path) -> bool:

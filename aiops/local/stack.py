@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from ipaddress import ip_address
 from pathlib import Path
@@ -14,10 +14,12 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from aiops import environment
+from aiops.core import disk
 from aiops.core.errors import RefusedError
 from aiops.local import postgres, programs
 from aiops.local.launch import PYTHON_MODULE, STOP_SECONDS, Program, end_leftovers, python_path
 from aiops.local.ports import LOOPBACK, fetch, listen_address
+from aiops.local.reserve import Reserve
 from aiops.local.supervisor import Supervisor, short_path
 
 # Named here because `aiops.jobs.queue` cannot be imported without Django's 70 MB.
@@ -50,6 +52,9 @@ def running_stack(
     `given` may name outside servers and the public address, as the environment does.
     """
     with ExitStack() as held:
+        with suppress(OSError):
+            # On a full disk, nothing could start without it.
+            Reserve(folder).give_up_if_needed()
         held.enter_context(sole_use(folder))
         environment.withdraw(folder)
         short = held.enter_context(short_path(folder))
@@ -81,8 +86,14 @@ def running_stack(
             raise RefusedError(f"The database {named}could not be prepared; the cause is above.")
         held.enter_context(environment.publishing(folder, found_at))
         supervisor.start(*(part.name for part in parts))
-        supervisor.wait_for("web", lambda: fetch(port, "/readyz", host=local)[0] == 200)
+        supervisor.wait_for("web", lambda: _is_up(folder, local, port))
         yield stack
+
+
+def _is_up(folder: Path, host: str, port: int) -> bool:
+    """On a full disk it runs without being ready, and says why."""
+    route = "/healthz" if disk.room_in(folder).is_full else "/readyz"
+    return fetch(port, route, host=host)[0] == 200
 
 
 @contextmanager

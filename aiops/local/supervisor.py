@@ -51,7 +51,7 @@ class Supervisor:
         self.log_folder = folder / "logs"
         self.socket = self.run_folder / "supervisor.sock"
         self._programs = {program.name: program for program in [*servers, *programs]}
-        self._servers = [server.name for server in servers]
+        self.servers = [server.name for server in servers]
         self._variables = {**os.environ, **python_path(), **variables}
         self._started: list[str] = []
         self._pids: dict[str, int] = {}
@@ -64,7 +64,7 @@ class Supervisor:
 
     def __exit__(self, *_: object) -> None:
         with suppress(OSError, HTTPException, Fault):
-            self.stop(*(name for name in self._started if name not in self._servers))
+            self.stop(*(name for name in self._started if name not in self.servers))
         self._daemon.terminate()
         with suppress(subprocess.TimeoutExpired):
             self._daemon.wait(3 * STOP_SECONDS)
@@ -96,8 +96,14 @@ class Supervisor:
     def watch(self) -> list[str]:
         """Bring supervisord back if it was killed, and tell what has restarted since last time."""
         if self._daemon.poll() is not None:
-            self._open()
-            self.start(*self._started)
+            try:
+                self._open()
+                self.start(*self._started)
+            except (OSError, HTTPException, Fault, RefusedError) as error:
+                # As on a full disk. The next call tries again.
+                self._daemon.kill()
+                self._daemon.wait()
+                return [f"The supervisor ended, and cannot be started yet: {error}"]
             self._pids.clear()
             return ["The supervisor ended; everything was started again."]
         try:
@@ -107,6 +113,14 @@ class Supervisor:
         ended = [name for name, pid in self._pids.items() if pid and pids[name] != pid]
         self._pids = pids
         return [f"{name} ended and is started again; see {self.log(name)}" for name in ended]
+
+    def retry_now(self) -> None:
+        """supervisord waits a second longer after each failed start."""
+        with suppress(OSError, HTTPException, Fault):
+            for name in self._started:
+                if self.state(name) == "BACKOFF":
+                    self._call("stopProcess", name, False)
+                    self._call("startProcess", name, False)
 
     def log(self, name: str) -> Path:
         return self.log_folder.resolve() / f"{name}.log"
@@ -118,7 +132,7 @@ class Supervisor:
     def _open(self) -> None:
         self._clear()
         self._write_configuration()
-        argv = [*PYTHON_MODULE, "supervisor.supervisord", "-c", "supervisord.conf"]
+        argv = [*PYTHON_MODULE, "aiops.local.supervisord", "-c", "supervisord.conf"]
         daemon = Program("supervisord", argv, str(self.run_folder))
         with self.log("supervisord").open("ab") as log:
             # In a session of its own, so that Ctrl-C reaches only us, and we choose the order.

@@ -16,7 +16,7 @@ from aiops.audit import chain, trail
 from aiops.core.errors import ConflictError, RefusedError
 from aiops.core.language import recorded, site_time
 from aiops.core.roles import Actor, Role
-from aiops.operations import preparing
+from aiops.operations import change_counter, preparing
 from aiops.operations.archive import Backup, server_version
 from incidents import lifecycle
 from incidents.models import Incident
@@ -140,4 +140,4 @@ def _clearing() -> str:
         )
         functions = [name for (name,) in cursor]
     drops = [f"TABLE {name}" for name in tables] + [f"FUNCTION {name}" for name in functions]
-    return "\n".join(f"DROP {thing} CASCADE;" for thing in drops)
+    return "\n".join(f"DROP {thing} CASCADE;" for thing in drops) + change_counter.REMOVAL

@@ -3,6 +3,7 @@
 from datetime import timedelta
 from threading import BoundedSemaphore
 
+from aiops.connectors.web_threads import BusyError
 from aiops.core import clock
 from aiops.core.roles import Actor
 from aiops.queries.base import one
@@ -14,7 +15,7 @@ from incidents.evidence.observer import Observer
 from incidents.evidence.probes.alert_rule import AlertRule
 from incidents.models import Incident
 
-# A Prometheus that hangs must not hold the web threads that take alerts.
+# Open tabs must leave places to what people and programs ask for.
 _live_readers = BoundedSemaphore(2)
 _LIVE_AFTER_THE_END = timedelta(minutes=30)
 
@@ -39,6 +40,8 @@ def _live_reading(incident: Incident, actor: Actor) -> Evidence | None:
         reach = reach_of(actor.team_ids, incident)
         observer = Observer(incident.pk, scope_for(incident, alerts[0]), actor.name, reach=reach)
         reading = observer.glance(AlertRule.name, {})
+    except BusyError:
+        return None
     finally:
         _live_readers.release()
     return reading if reading.data.get("series") else None

@@ -5,6 +5,7 @@ from difflib import get_close_matches
 
 from django.utils.translation import gettext as _
 
+from aiops.connectors.web_threads import take_place
 from aiops.core.errors import NotFoundError
 from aiops.core.roles import Actor
 from incidents.catalog.environments import PRODUCTION, canonical
@@ -22,6 +23,7 @@ def look_now(actor: Actor, resource: Resource) -> Report:
     reach, name = reach_without_incident(actor, resource.environment), str(resource)
     if name and reach and not reach.has_component(name, resource.place):
         raise _unknown(name, [])
+    take_place()
     return look_at_service(resource, reach)
 
 

@@ -9,6 +9,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
 from aiops.accounts.logins import record_refused_login
+from aiops.connectors import web_threads
 from aiops.core.types import JsonObject
 
 logger = logging.getLogger(__name__)
@@ -22,8 +23,9 @@ def through_provider(request: HttpRequest, step: str, provider_id: str) -> HttpR
     if not provider_name():
         raise Http404
     try:
+        web_threads.take_place(web_threads.LOGINS)
         return getattr(allauth, step)(request, provider_id)
-    except (OSError, KeyError) as error:
+    except (OSError, KeyError, web_threads.BusyError) as error:
         # The errors of `requests`, and a discovery document that lacks an endpoint.
         logger.warning("The OpenID Connect provider cannot be used: %r", error)
         message = _("The login provider does not answer. A local account's password still works.")

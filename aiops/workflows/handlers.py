@@ -7,7 +7,8 @@ from aiops.connectors import health
 from aiops.jobs.queue import JobKind, Queue
 from aiops.jobs.registry import Handler
 from aiops.operations import retention
-from aiops.workflows.investigation import evaluation
+from aiops.workflows import disk_space
+from aiops.workflows.investigation import evaluation, probe_runs
 from aiops.workflows.investigation.ladder import investigate
 from aiops.workflows.investigation.second_look import look_again
 from aiops.workflows.learning import learn_from
@@ -64,6 +65,7 @@ HANDLERS: dict[JobKind, Handler] = {
     # The cause is looked for.
     stages.INVESTIGATE: lambda key: investigate(int(key)),
     stages.LOOK: lambda key: look_again(int(key)),
+    probe_runs.RUN: lambda key: probe_runs.run_probe(int(key)),
     END_WAITS: lambda key: end_waits(int(key)),
     FOLLOW_UP: lambda key: answer_follow_ups(
         int(key), lambda question: knowledge.cite(int(key), Query.of(question))
@@ -90,6 +92,7 @@ HANDLERS: dict[JobKind, Handler] = {
     stages.DEADLINE: lambda key: lifecycle.enforce_deadline(int(key)),
     chain.SEAL: lambda _: chain.seal(),
     chain.SEAL_STRAGGLERS: lambda _: chain.seal(whole_log=True),
+    disk_space.WATCH: lambda _: disk_space.watch(),
     health.CHECK_ALL: lambda _: health.enqueue_checks(),
     health.CHECK_READ: lambda key: health.check(int(key)),
     health.CHECK_WRITE: lambda key: health.check(int(key)),

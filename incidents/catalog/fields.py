@@ -2,6 +2,7 @@
 
 from operator import attrgetter
 
+from django.contrib.postgres.indexes import GinIndex, HashIndex
 from django.db import models
 
 from incidents.catalog.environments import canonical
@@ -9,6 +10,16 @@ from incidents.catalog.places import Place
 from incidents.catalog.resource import RESOURCE_PARTS, Resource
 
 _parts = attrgetter(*RESOURCE_PARTS)
+
+
+def by_part(table: str, part: str) -> models.Index:
+    """A hash, which takes a text of any length."""
+    return HashIndex(fields=[part], condition=~models.Q(**{part: ""}), name=f"{table}_by_{part}")
+
+
+def by_member(table: str, column: str) -> models.Index:
+    """Of a JSON list. With `fastupdate`, each search would read through all recent writes."""
+    return GinIndex(fields=[column], fastupdate=False, name=f"{table}_by_{column}")
 
 
 class ResourceFields(models.Model):

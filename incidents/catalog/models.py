@@ -14,7 +14,7 @@ from aiops.core.errors import RefusedError
 from aiops.core.models import SiteSettings
 from incidents.catalog.deletion import cascade_if_discovered, clear_if_discovered
 from incidents.catalog.environments import canonical
-from incidents.catalog.fields import PlaceFields, ResourceFields
+from incidents.catalog.fields import PlaceFields, ResourceFields, by_member, by_part
 from incidents.catalog.places import Place, closest
 from incidents.catalog.target_kinds import kind_titles, target_kinds
 
@@ -105,6 +105,7 @@ class Host(Entry):
 
     class Meta:
         ordering = ["name"]
+        indexes = [by_member("host", "aliases"), by_member("host", "addresses")]
 
     def __str__(self) -> str:
         return self.name
@@ -315,6 +316,7 @@ class Target(ResourceFields):
 
     class Meta:
         ordering = ["name"]
+        indexes = [by_part("target", part) for part in ("service", "node", "host", "instance")]
 
     def __str__(self) -> str:
         return self.name

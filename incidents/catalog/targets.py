@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
+from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from aiops.core.configuration import configuration_read
@@ -48,20 +49,39 @@ def is_reached(target: Target, through: Collection[str]) -> bool:
 def targets_for(
     resource: Resource, kinds: Iterable[str] | None = None, through: Collection[str] = ()
 ) -> list[Target]:
-    kinds = kind_titles() if kinds is None else kinds
-    resource = _unaliased(resource, load_host_aliases())
+    kinds = set(kind_titles() if kinds is None else kinds)
+    aliases = _aliases_around(resource.host) if resource.host else {}
+    resource = _unaliased(resource, aliases)
     return [
         target
-        for target, its in _registered(*kinds)
-        if serves(its, resource) and is_reached(target, through)
+        for target in _sharing_a_part(resource, tuple(aliases))
+        if target.kind in kinds
+        and serves(_unaliased(target.resource, aliases), resource)
+        and is_reached(target, through)
     ]
 
 
 @configuration_read
-def _registered(*kinds: str) -> list[tuple[Target, Resource]]:
-    targets = Target.objects.filter(kind__in=kinds).select_related("connection")
-    aliases = load_host_aliases()
-    return [(target, _unaliased(target.resource, aliases)) for target in targets]
+def _sharing_a_part(resource: Resource, aliases: tuple[str, ...]) -> list[Target]:
+    named = resource.named_parts()
+    shared = Q(pk__in=[])
+    for part in named.keys() & {"service", "node", "instance"}:
+        shared |= Q(**{part: named[part]})
+    if resource.host:
+        shared |= Q(host__in=[resource.host, *aliases])
+    return list(Target.objects.filter(shared).select_related("connection"))
+
+
+def _aliases_around(name: str) -> dict[str, str]:
+    """Of all aliases, those that decide which names mean the same host as `name`."""
+
+    def of_hosts_called(names: list[str]) -> dict[str, str]:
+        called = Q(name__in=names) | Q(aliases__has_any_keys=names)
+        return load_host_aliases(called | Q(addresses__has_any_keys=names))
+
+    near = of_hosts_called([name])
+    # Another host may claim one of the same names.
+    return of_hosts_called([name, *near, *near.values()]) if near else {}
 
 
 def _unaliased(resource: Resource, aliases: dict[str, str]) -> Resource:
@@ -73,7 +93,8 @@ def closest_targets(fitting: list[Target], resource: Resource) -> list[Target]:
     fitting = [target for target in fitting if not target.discovered] or fitting
     named = resource.named_parts().keys()
     shared = {target: len(target.resource.named_parts().keys() & named) for target in fitting}
-    return [target for target in fitting if shared[target] == max(shared.values())]
+    most = max(shared.values(), default=0)
+    return [target for target in fitting if shared[target] == most]
 
 
 @configuration_read

@@ -3,6 +3,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from django.db.models import Q
+
 from aiops.core.configuration import configuration_read
 from incidents.catalog.environments import crosses
 from incidents.catalog.models import Dependency, Host, Origin, Replica, Service
@@ -151,8 +153,8 @@ def load_topology(environment: str = "", cluster: str = "", namespace: str = "")
 
 
 @configuration_read
-def load_host_aliases() -> dict[str, str]:
-    known = Host.objects.filter(retired_at=None).exclude(aliases=[], addresses=[])
+def load_host_aliases(*of: Q) -> dict[str, str]:
+    known = Host.objects.filter(*of, retired_at=None).exclude(aliases=[], addresses=[])
     hosts = known.values_list("name", "aliases", "addresses")
     by_address = {address: name for name, _, addresses in hosts for address in addresses}
     return by_address | {alias: name for name, aliases, _ in hosts for alias in aliases}

@@ -1,3 +1,4 @@
+from django.conf import settings
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
 from django.utils.translation import gettext_lazy as _
@@ -46,6 +47,26 @@ class Evidence(models.Model):
 
     def __str__(self) -> str:
         return f"{self.probe}: {self.error or self.summary}"
+
+
+class ProbeRun(models.Model):
+    """A probe that a person has asked a worker for. It ends in evidence, or in a problem."""
+
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="probe_runs")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    probe = models.CharField()
+    args = models.JSONField(default=dict, encoder=DjangoJSONEncoder)
+    asked_at = models.DateTimeField()
+    started_at = models.DateTimeField(null=True)
+    evidence = models.ForeignKey(Evidence, models.CASCADE, null=True, related_name="+")
+    problem = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return self.probe
+
+    @property
+    def stage(self) -> str:
+        return "refused" if self.problem else "reading" if self.started_at else "waiting"
 
 
 class Outcome(models.TextChoices):

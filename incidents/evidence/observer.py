@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.guard import guarded
+from aiops.connectors.web_threads import take_place
 from aiops.core import clock
 from aiops.core.errors import RefusedError, describe
 from aiops.core.language import in_language, recorded
@@ -22,7 +23,7 @@ from incidents.catalog.reach import Reach
 from incidents.evidence.binding import bind
 from incidents.evidence.models import Evidence
 from incidents.evidence.probes import PROBES
-from incidents.evidence.probes.base import Reading, Scope
+from incidents.evidence.probes.base import Probe, Reading, Scope
 from incidents.evidence.replay import Recording, current_recording
 
 logger = logging.getLogger(__name__)
@@ -62,12 +63,7 @@ class Observer:
 
     def glance(self, probe_name: str, args: JsonObject) -> Evidence:
         """Unsaved, for a live chart. Nothing may be concluded from it."""
-        if probe_name not in PROBES:
-            raise RefusedError(
-                _("%(probe_name)r is not a probe; choose from %(probes)s.")
-                % {"probe_name": probe_name, "probes": ", ".join(PROBES)}
-            )
-        probe, now = PROBES[probe_name], clock.now()
+        probe, now = probe_named(probe_name), clock.now()
         evidence = Evidence(
             incident_id=self.incident_id,
             at=now,
@@ -78,6 +74,7 @@ class Observer:
         if recording := self.recording or current_recording():
             recording.answer(evidence, args, self.scope)
             return evidence
+        take_place()
         with guarded(read_only=True) as guard, in_language():
             try:
                 args = bind(args, self.scope, probe.quote)
@@ -108,6 +105,15 @@ class Observer:
         evidence.shape, evidence.component = reading.shape, safe(reading.component)
         evidence.target = reading.target
         return evidence
+
+
+def probe_named(probe_name: str) -> type[Probe]:
+    if probe_name not in PROBES:
+        raise RefusedError(
+            _("%(probe_name)r is not a probe; choose from %(probes)s.")
+            % {"probe_name": probe_name, "probes": ", ".join(PROBES)}
+        )
+    return PROBES[probe_name]
 
 
 def _finite(value: Any) -> Any:

@@ -22,6 +22,7 @@ from aiops.connectors.cards import Card, Phase
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.models import Connection
 from aiops.connectors.sending import RateLimitedError
+from aiops.connectors.web_threads import take_place
 from aiops.core import clock
 from aiops.core.bulk import Changes, Reading, Rows, Values
 from aiops.core.errors import RefusedError
@@ -111,6 +112,7 @@ def deliver_next(channel_id: int) -> None:
 def send_test(channel: Channel, *, actor: Actor) -> None:
     is_own = channel.user_id is not None and channel.user_id == actor.user_id
     actor.require(Role.RESPONDER if is_own else Role.ADMIN)
+    take_place()
     summary = recorded("Tested %(channel)s", channel=channel)
     trail.record(trail.Kind.NOTIFICATION, "tested", actor, summary, subject=channel)
     try:

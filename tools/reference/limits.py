@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from django.conf import settings
 
 from aiops.api import pagination, parsers, uploads
-from aiops.connectors import http, mcp, promql
+from aiops.connectors import http, mcp, prometheus, prometheus_replies, promql, web_threads
 from aiops.console.request_size import LARGEST_UPLOAD
 from aiops.core import durations, yamlfile
 from incidents.alerts import matchers
@@ -81,6 +81,7 @@ def page() -> Iterator[str]:
     yield "## Configuration files and runbooks"
     yield _table(
         ("File", size(yamlfile.MAX_BYTES)),
+        ("Times that size, and the two counts, for `aiops apply`", yamlfile.CONFIGURATION_SCALE),
         ("Levels of nesting", yamlfile.MAX_DEPTH),
         ("Keys and values, with aliases expanded", yamlfile.MAX_NODES),
         ("Characters, with aliases expanded", yamlfile.MAX_CHARACTERS),
@@ -96,6 +97,8 @@ def page() -> Iterator[str]:
         ("Form without files", size(settings.DATA_UPLOAD_MAX_MEMORY_SIZE)),
         ("Document of the knowledge base", size(knowledge.MAX_BYTES)),
         ("Body of an API request", size(parsers.MOST_BYTES)),
+        ("Requests that wait for outside systems, a web process", web_threads.MOST_READINGS),
+        ("Logins that wait for the provider, a web process", web_threads.MOST_LOGINS),
         ("Rows in a page of the API", pagination.NewestFirst.max_page_size),
         ("Characters in the description of a reported incident", reports.LONGEST_DESCRIPTION),
         ("Characters in a question to the agent", conversation.LONGEST_TEXT),
@@ -110,10 +113,9 @@ def page() -> Iterator[str]:
     yield _table(
         ("Data of one reading", size(observer.MAX_DATA_BYTES), "The first rows are kept."),
         ("Characters in its summary", observer.MAX_TEXT, "Cut"),
-        (
-            "Reply of Prometheus, or a store of logs or traces",
-            size(http.MAX_REPLY_BYTES),
-            "The probe fails.",
-        ),
+        ("Reply of Prometheus", size(prometheus_replies.MAX_REPLY_BYTES), "The probe fails."),
+        ("Series of a PromQL query at one time", prometheus.MAX_SAMPLES, "The probe fails."),
+        ("Series of a PromQL query over a range", prometheus.MAX_SERIES, "The probe fails."),
+        ("Reply of a store of logs or traces", size(http.MAX_REPLY_BYTES), "The probe fails."),
         ("Reply or event of an MCP server", size(mcp.MAX_REPLY_BYTES), "The probe fails."),
     )

@@ -13,6 +13,7 @@ from django.views.decorators.http import require_POST
 from aiops.commands.coverage import LookNow, ReadRules
 from aiops.console.coverage.forms import address_of, form_of
 from aiops.console.pages import page
+from aiops.console.polling import polled
 from aiops.core.roles import Actor, Role
 from aiops.queries import coverage as queries
 from aiops.queries.alert_rules import rule_coverage
@@ -41,6 +42,7 @@ def coverage(request: HttpRequest, actor: Actor) -> HttpResponse:
     return TemplateResponse(request, "console/coverage/services.html", context)
 
 
+@polled
 @page
 def service(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
     detail = service_detail(id, actor)

@@ -14,6 +14,7 @@ from aiops.commands import coverage as commands
 from aiops.connectors.errors import ConnectorError
 from aiops.console.coverage.forms import AccountForm, EndpointForm, HostsForm, OwnerForm
 from aiops.console.pages import page
+from aiops.console.polling import polled
 from aiops.console.schema_forms import values_of
 from aiops.core.errors import ConflictError, RefusedError
 from aiops.core.roles import Actor
@@ -93,6 +94,7 @@ def search_hosts(request: HttpRequest, actor: Actor) -> HttpResponse:
     return redirect("console:suggestions")
 
 
+@polled
 @page
 def suggestions(request: HttpRequest, actor: Actor) -> HttpResponse:
     rows, searches = queries.suggestions(actor), list(queries.host_searches(actor))

@@ -4,6 +4,7 @@ from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 
 from aiops.console.pages import Newest, page
+from aiops.console.polling import polled
 from aiops.core.errors import ConflictError
 from aiops.core.roles import Actor, Role
 from aiops.core.types import JsonObject
@@ -32,6 +33,7 @@ def evaluations(request: HttpRequest, actor: Actor) -> HttpResponse:
     return TemplateResponse(request, "console/learning/evaluations.html", context)
 
 
+@polled
 @page
 def evaluation(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
     run = queries.evaluation_of(id, actor)

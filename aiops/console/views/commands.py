@@ -12,13 +12,13 @@ from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
 
 from aiops.audit import meanwhile
 from aiops.commands.base import Command, IncidentCommand
+from aiops.commands.causes import RunProbe
 from aiops.console.forms import FORMS, CommandForm, run_form
 from aiops.console.pages import page
 from aiops.console.submissions.stale import opened_at
 from aiops.core.errors import ConflictError
 from aiops.core.roles import Actor
 from aiops.queries.situation import Situation, situation_of_request
-from incidents.evidence.models import Evidence
 from incidents.models import Incident
 
 
@@ -47,6 +47,10 @@ def _ask(
     def done(it: Any) -> HttpResponse:
         if now and _is_overtaken(command, now, opened_at(request)):
             raise ConflictError(_("That has been settled or overtaken, so nothing was changed."))
+        if now and isinstance(it, RunProbe):
+            return redirect(
+                "console:probe_run", now.incident.pk, it.start(now.incident.pk, actor).pk
+            )
         return _done(request, command, it.run(*key, actor), back)
 
     return run_form(request, command, form, now and now.incident, back, done)
@@ -73,8 +77,6 @@ def ask_about(
 
 
 def _done(request: Any, command: type[Command], made: object, back: str) -> HttpResponse:
-    if isinstance(made, Evidence):
-        return redirect("console:evidence", made.incident_id, made.pk)
     if request.htmx and not isinstance(made, Incident):
         return trigger_client_event(HttpResponse(status=204), "done", {"message": _told(command)})
     return _leave(request, command, made.get_absolute_url() if isinstance(made, Incident) else back)

@@ -6,6 +6,7 @@ from django.template.response import TemplateResponse
 from aiops.console import guide
 from aiops.console.offers import site_offers
 from aiops.console.pages import Newest, page
+from aiops.console.polling import polled
 from aiops.core.roles import Actor, Role
 from aiops.queries.attention import attention, health, known_issues
 from incidents.models import Incident
@@ -16,6 +17,7 @@ from remediation.policy import controls
 MOST = 10
 
 
+@polled
 @page
 def home(request: HttpRequest, actor: Actor) -> HttpResponse:
     incidents = Incident.objects.visible_to(actor).select_related("team")
@@ -42,6 +44,7 @@ def home(request: HttpRequest, actor: Actor) -> HttpResponse:
     return TemplateResponse(request, "console/home.html", context)
 
 
+@polled
 @page
 def setup(request: HttpRequest, actor: Actor) -> HttpResponse:
     actor.require(Role.ADMIN)

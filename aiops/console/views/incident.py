@@ -10,6 +10,7 @@ from aiops.console import state_history
 from aiops.console.next_steps import next_steps
 from aiops.console.offers import incident_offers, site_offers
 from aiops.console.pages import Newest, page
+from aiops.console.polling import polled
 from aiops.console.topology import topology
 from aiops.core.roles import Actor
 from aiops.core.types import JsonObject
@@ -49,6 +50,7 @@ MENU = (
 )
 
 
+@polled
 @page
 def incident_page(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
     now = Situation(id, actor)

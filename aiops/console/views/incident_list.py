@@ -9,6 +9,7 @@ from django.views.decorators.http import require_POST
 from aiops.audit import meanwhile
 from aiops.commands.bulk import run_on_each
 from aiops.console.pages import Newest, page
+from aiops.console.polling import polled
 from aiops.core.errors import ConflictError
 from aiops.core.roles import Actor, Role
 from aiops.queries.filters import OPEN, IncidentFilter
@@ -24,6 +25,7 @@ PAGE_SIZE = 50
 _FROM_INSIGHTS = ("since", "until", "tier", "merged")
 
 
+@polled
 @page
 def incident_list(request: HttpRequest, actor: Actor) -> HttpResponse:
     asked = {"status": OPEN} | request.GET.dict()

@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from aiops.connectors.errors import ConnectorError, UnreachableError
 from aiops.connectors.kinds import connection_kind
 from aiops.connectors.models import Connection
+from aiops.connectors.web_threads import take_place
 from aiops.integrations.hosts.onhost import common, main, system
 
 T = TypeVar("T")
@@ -30,6 +31,7 @@ _ERRORS = {
 
 def on_host(connection: Connection, function: Callable[..., T], *args: Any, seconds: int = 30) -> T:
     """Raises UnreachableError if the call certainly changed nothing, else ConnectorError."""
+    take_place()
     kind = connection_kind(connection.kind)
     request = {
         "modules": _sources(function.__module__),

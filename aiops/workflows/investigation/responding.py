@@ -26,7 +26,7 @@ from incidents.context import IncidentContext
 from incidents.evidence.binding import fill_text
 from incidents.evidence.checks import Check, record_check
 from incidents.evidence.models import CheckResult, Evidence, Outcome
-from incidents.evidence.observer import Observer
+from incidents.evidence.observer import Observer, probe_named
 from incidents.investigation.conclusions import Conclusion
 from incidents.investigation.confidence import confidence
 from incidents.investigation.models import Diagnosis
@@ -38,13 +38,19 @@ from runbooks.matching import fix_version_id
 from runbooks.schema import RunbookStep
 
 
-def run_probe(incident_id: int, probe: str, args: JsonObject, *, actor: Actor) -> Evidence:
+def observer_for(incident_id: int, probe: str, args: JsonObject, actor: Actor) -> Observer:
+    """Raises unless this person may run that probe."""
     require_access(incident_id, actor)
+    probe_named(probe)
     incident = Incident.objects.get(pk=incident_id)
     reach = reach_of(actor.team_ids, incident)
     observer = Observer(incident_id, scope_for(incident), actor.name, reach=reach)
     observer.require_reach(probe, args)
-    evidence = observer.observe(probe, args)
+    return observer
+
+
+def run_probe(incident_id: int, probe: str, args: JsonObject, *, actor: Actor) -> Evidence:
+    evidence = observer_for(incident_id, probe, args, actor).observe(probe, args)
     _audit(incident_id, "probe_run", actor, recorded("Ran %(evidence)s", evidence=evidence))
     return evidence
 

@@ -149,7 +149,8 @@ def services_to_read(question: Question, inventory: Inventory) -> tuple[list[str
     placed = {*question.placements, *((it.name, it.host) for it in scraped)}
     placed |= {(str(it.resource), it.resource.host) for it in question.sources}
     near += sorted(service for service, host in placed if host in own)
-    near += sorted(host for service, host in placed if service in set(near))
+    so_far = set(near)
+    near += sorted(host for service, host in placed if service in so_far)
     near = list(dict.fromkeys(filter(None, near)))
     # A service whose job has another name is found only among the rest.
     registered = own & {it.resource.service for it in question.sources}

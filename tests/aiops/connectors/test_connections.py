@@ -15,6 +15,7 @@ from incidents.catalog.models import Target
 from incidents.evidence.checks import Check, judge
 from incidents.evidence.models import Evidence
 from incidents.evidence.probes.base import Reading, table
+from tests.support.jobs import run_jobs
 from tests.support.people import make_user
 from tests.support.probing import make_connection, make_target, observe
 from tests.support.webserver import web_server
@@ -164,9 +165,7 @@ def test_each_connection_is_checked_periodically_and_write_ones_on_their_own_que
     assert "HTTP 500" in errors["metrics"]
 
 
-def test_the_admin_takes_secrets_tests_them_and_never_shows_them(
-    client, echo, django_capture_on_commit_callbacks
-):
+def test_the_admin_takes_secrets_tests_them_and_never_shows_them(client, echo):
     client.force_login(make_user("admin", Role.ADMIN))
     form = {"name": "web", "kind": "http", "access": "write", "new_secrets": f"token: {SECRET}"}
     refused = client.post("/admin/connectors/connection/add/", form | {"config": "{}"})
@@ -178,9 +177,10 @@ def test_the_admin_takes_secrets_tests_them_and_never_shows_them(
     shown = client.get(page)
     button = "connectors_connection_save_and_test"
     assert button in shown.text
-    with django_capture_on_commit_callbacks(execute=True):
-        client.post(page, form | {"new_secrets": "", button: ""})
+    results = client.post(page, form | {"new_secrets": "", button: ""}).url
+    run_jobs(health.CHECK_WRITE)
 
+    assert "It answers with HTTP" in client.get(results).text
     assert echo.requests[0].headers["Authorization"] == f"Bearer {SECRET}"
     assert Connection.objects.get().checked_at
     assert SECRET not in refused.text + shown.text + str(list(AuditEntry.objects.values()))

@@ -160,6 +160,8 @@ RULES = {
     "console:incident": Rule(VIEWER, about="incident"),
     "console:incident_part": Rule(VIEWER, about="incident"),
     "console:evidence": Rule(VIEWER, about="incident"),
+    "console:probe_run": Rule(VIEWER, about="incident"),
+    "console:connection_tests": Rule(Role.ADMIN),
     "console:knowledge": Rule(VIEWER, RESPONDER),
     "console:document": Rule(VIEWER, about="document"),
     "console:remove_document": Rule(RESPONDER, RESPONDER, about="document"),
@@ -272,12 +274,14 @@ def test_every_route_admits_only_whom_it_should(awaiting_approval):
         for is_api in (True, False)
     }
     scoped = [ApiClient(scopes=[scope]) for scope in ("metrics:read", "audit:read")]
+    probe_run = awaiting_approval.probe_runs.create(user=users[RESPONDER], asked_at=now)
     stranger, wrong = Client(), []
 
     for name, params in ours:
         if not (rule := RULES.get(name)):
             continue
         values = {"id": ids.get(rule.about), "evidence_id": evidence, "part": "alerts"}
+        values |= {"run_id": probe_run.pk}
         values |= {"suffix": "csv", "schedule": "primary", "route": "fallback"}
         values |= {"runbook": "logs-pile-up", "number": 1}
         url = reverse(name, kwargs={param: values.get(param, "resolve") for param in params})

@@ -101,7 +101,9 @@ def test_a_responder_probes_pins_and_plans_a_fix(console, awaiting_approval, old
     incident = awaiting_approval
     do(console, incident, "take-over")
 
-    shown = console.get(do(console, incident, "run-probe", probe="disk_usage").url)
+    progress = do(console, incident, "run-probe", probe="disk_usage").url
+    run_jobs()
+    shown = console.get(progress, follow=True)
     comparison = {"field": "used_percent", "op": ">", "value": "85", "meaning": "Nearly full"}
     do(console, incident, "pin-check", evidence=shown.context["item"].pk, **comparison)
     step = {"step1": "clean_disk", "step1-arg-pattern": "orders.*"}

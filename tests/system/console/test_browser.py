@@ -67,6 +67,8 @@ def test_a_responder_denies_probes_and_builds_a_plan(phone, live_server, awaitin
     dialog.get_by_label("Probe", exact=True).select_option("disk_usage")
     dialog.get_by_label("Target").select_option("orders-logs")
     dialog.get_by_role("button", name="Run a probe").click()
+    expect(dialog).to_contain_text("waiting for a worker")
+    run_jobs()
     dialog.get_by_role("link", name="Pin as a check").click()
     dialog.get_by_label("Reading").select_option("used_percent")
     dialog.get_by_label("Comparison").select_option(">")

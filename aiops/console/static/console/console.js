@@ -24,7 +24,8 @@ document.addEventListener("htmx:oobBeforeSwap", ({ detail }) => {
 });
 
 document.addEventListener("htmx:beforeRequest", (event) => {
-  if (event.target.matches("[data-background]") && document.hidden) event.preventDefault();
+  const unseen = document.hidden || event.target.closest("dialog:not([open])");
+  if (event.target.matches("[data-background]") && unseen) event.preventDefault();
 });
 
 // A page that has stopped updating must not look like an incident in which nothing happens.

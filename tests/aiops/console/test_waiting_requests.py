@@ -1,0 +1,98 @@
+"""What waits for an outside system is a job or, where it cannot be one, has few web threads."""
+
+from contextlib import ExitStack
+from datetime import timedelta
+
+import pytest
+from django.contrib.auth.models import User
+
+from aiops.connectors import health, web_threads
+from aiops.core import clock
+from aiops.core.roles import Role
+from aiops.jobs import queue
+from aiops.workflows.investigation import probe_runs
+from incidents import stages
+from incidents.evidence.models import Evidence, ProbeRun
+from tests.support.console import ApiClient
+from tests.support.incidents import incident_in
+from tests.support.jobs import run_jobs
+from tests.support.probing import make_connection
+from tests.support.webserver import web_server
+
+pytestmark = pytest.mark.django_db
+
+ONE = {"status": "success", "data": {"resultType": "scalar", "result": [1, "1"]}}
+PROBE = {"probe": "promql", "arg-query": "1"}
+
+
+@pytest.fixture
+def prometheus():
+    with web_server(lambda _: (200, ONE)) as server:
+        server.connection = make_connection("metrics", "prometheus", {"url": server.url})
+        yield server
+
+
+def test_a_probe_from_the_console_is_a_job_whose_progress_is_shown(console, prometheus):
+    incident = incident_in()
+
+    progress = console.post(f"{incident.get_absolute_url()}run-probe/", PROBE).url
+
+    assert "waiting for a worker" in console.get(progress).text
+    assert prometheus.requests == []
+    run_jobs(probe_runs.RUN)
+    evidence = console.get(progress, follow=True).context["item"]
+    assert (evidence.probe, evidence.asked_by) == ("promql", "ada")
+    assert prometheus.requests
+    assert ProbeRun.objects.get().args == {}
+
+
+def test_a_person_s_probe_goes_before_the_investigations_that_wait(console, prometheus):
+    incident = incident_in()
+    queue.enqueue(stages.INVESTIGATE, incident.pk, due_at=clock.now() - timedelta(minutes=5))
+
+    console.post(f"{incident.get_absolute_url()}run-probe/", PROBE)
+
+    kinds = [stages.INVESTIGATE.name, probe_runs.RUN.name]
+    assert queue.claim(queue.Queue.INVESTIGATION, kinds).kind == probe_runs.RUN.name
+
+
+def test_a_probe_is_not_run_for_somebody_who_has_lost_access_meanwhile(console, prometheus):
+    console.post(f"{incident_in().get_absolute_url()}run-probe/", PROBE)
+    User.objects.update(is_active=False)
+
+    run_jobs(probe_runs.RUN)
+
+    assert "no longer active" in ProbeRun.objects.get().problem
+    assert prometheus.requests == []
+
+
+def test_connections_are_tested_by_a_worker(root, prometheus):
+    asked = {"action": "test_selected", "_selected_action": [prometheus.connection.pk]}
+
+    progress = root.post("/admin/connectors/connection/", asked).url
+
+    waiting = root.get(progress)
+    assert ("Being tested" in waiting.text, waiting["Refresh"]) == (True, "1")
+    assert prometheus.requests == []
+    run_jobs(health.CHECK_READ)
+    done = root.get(progress)
+    assert "It answers queries" in done.text
+    assert "Refresh" not in done
+
+
+def test_calls_beyond_their_share_of_the_web_threads_are_refused_at_once(prometheus):
+    api, path = ApiClient(Role.ADMIN), f"/api/v1/incidents/{incident_in().pk}"
+    probe = {"probe": "promql", "args": {"query": "1"}}
+    with ExitStack() as others:
+        for _ in range(web_threads.MOST_READINGS):
+            others.enter_context(web_threads.READINGS)
+
+        for reply in api.post(f"{path}/run-probe", probe), api.get("/api/v1/services/diagnose"):
+            assert (reply.status_code, reply["Retry-After"]) == (503, "5")
+            assert reply.json()["error"]["code"] == "busy"
+        assert api.get(path).status_code == 200
+        assert (prometheus.requests, Evidence.objects.count()) == ([], 0)
+
+    # Each gives its place back.
+    for _ in range(web_threads.MOST_READINGS + 1):
+        assert api.post(f"{path}/run-probe", probe).json()["probe"] == "promql"
