@@ -10,15 +10,18 @@ from django import forms
 from django.contrib import admin, messages
 from django.contrib.admin.utils import NestedObjects
 from django.core.exceptions import PermissionDenied
-from django.db import models, transaction
+from django.db import DataError, IntegrityError, models, transaction
+from django.forms.models import _get_foreign_key  # type: ignore[attr-defined]
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.html import format_html
+from django.utils.text import Truncator, capfirst
 from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin
 
 from aiops.audit import meanwhile, trail
+from aiops.audit.admin_forms import CheckedForm, UniqueRows
 from aiops.audit.usernames import audited_name
 from aiops.core.durations import format_duration, parse_duration
 from aiops.core.errors import RefusedError
@@ -91,11 +94,57 @@ class GovernedAdmin(ModelAdmin):
         query = self.history_search(request, object_id)
         return redirect(reverse("admin:core_auditentry_changelist", query=query))
 
+    def history_parts(self) -> list[tuple[type[models.Model], str]]:
+        """The models whose rows' changes belong to this one's History, each with its key to it."""
+        return [
+            (inline.model, _get_foreign_key(self.model, inline.model, inline.fk_name).name)
+            for inline in self.inlines
+        ]
+
     def history_search(self, request: HttpRequest, object_id: str) -> dict[str, str]:
         return {"object_type": self.opts.label_lower, "object_id": object_id}
 
 
 class AuditedAdmin(GovernedAdmin):
+    def changeform_view(
+        self, request: Any, object_id: Any = None, form_url: str = "", extra_context: Any = None
+    ) -> Any:
+        """What only the database or a command refuses comes back as the form's error."""
+        # The theme offers these buttons only for a row that exists.
+        buttons = self.get_actions_submit_line(request, object_id)
+        extra_context = {"actions_submit_line": buttons} | (extra_context or {})
+        if any(button.action_name in request.POST for button in buttons):
+            # If a test fails, this is where to mend it.
+            request.POST = request.POST.copy()
+            request.POST["_continue"] = "1"
+        try:
+            return super().changeform_view(request, object_id, form_url, extra_context)
+        except RefusedError as error:
+            request.refusal = str(error)
+        except IntegrityError:
+            request.refusal = _(
+                "Nothing was saved: it doubles another record, or needs one that is gone."
+            )
+        except DataError:
+            request.refusal = _(
+                "Nothing was saved: a number or a character in it cannot be stored."
+            )
+        return super().changeform_view(request, object_id, form_url, extra_context)
+
+    def get_form(
+        self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any
+    ) -> Any:
+        form = super().get_form(request, obj, change=change, **kwargs)
+        checks = {
+            "refusal": getattr(request, "refusal", ""),
+            "warnings": staticmethod(self.admin_site.cut_off_by_change),
+        }
+        return type(form)(form.__name__, (CheckedForm, form), checks | {"Meta": form.Meta})
+
+    def get_formsets_with_inlines(self, request: HttpRequest, obj: Any = None) -> Any:
+        for formset, inline in super().get_formsets_with_inlines(request, obj):
+            yield type(formset.__name__, (UniqueRows, formset), {}), inline
+
     def render_change_form(
         self, request: HttpRequest, context: JsonObject, *args: Any, **kwargs: Any
     ) -> HttpResponse:
@@ -126,11 +175,47 @@ class AuditedAdmin(GovernedAdmin):
         after = rows()
         for row in before | after:
             if before.get(row) != after.get(row):
-                trail.record_change(row, admin_actor(request), before.get(row), after.get(row))
+                # By this the parent's History finds it, also after it is gone.
+                part = {"part_of": str(form.instance.pk)}
+                trail.record_change(
+                    row, admin_actor(request), before.get(row), after.get(row), part
+                )
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         shown, counts, forbidden, protected = super().get_deleted_objects(objs, request)
-        return shown, counts, forbidden, [*protected, *self._objections(_reach(objs))]
+        reach = _reach(objs)
+        protected = [*protected, *self._objections(reach)]
+        if not (protected or request.POST.get("post")):
+            for warning in self._cut_off(reach):
+                messages.warning(request, warning)
+        # Django also lists the rows of the tables that link two models, under made-up names.
+        links = [model._meta for model in reach.model_objs if model._meta.auto_created]
+        for link in links:
+            counts.pop(link.verbose_name_plural, None)
+        starts = tuple(f"{capfirst(link.verbose_name)}:" for link in links)
+        return _without(shown, starts), counts, forbidden, protected
+
+    def _cut_off(self, reach: Any) -> list[str]:
+        """Django's page lists what goes too, but not the settings that stay and lose something."""
+        settings = self._audited_models()
+        gone = {row for model in settings for row in reach.model_objs.get(model, ())}
+        warnings = self.admin_site.cut_off_by_deletion(gone)
+        for model in sorted(settings, key=str):
+            for field in (*model._meta.fields, *model._meta.many_to_many):
+                lost = [row for row in gone if type(row) is field.related_model]
+                if not (lost and field.editable):
+                    continue
+                holders = model._base_manager.filter(**{f"{field.name}__in": lost}).distinct()
+                if names := [str(row) for row in holders[:_FEW] if row not in gone]:
+                    warnings.append(
+                        _("It would be taken out of “%(field)s” of %(kind)s: %(names)s.")
+                        % {
+                            "field": field.verbose_name,
+                            "kind": model._meta.verbose_name,
+                            "names": Truncator(", ".join(names)).chars(300),
+                        }
+                    )
+        return warnings
 
     @transaction.atomic
     def delete_model(self, request: HttpRequest, obj: models.Model) -> None:
@@ -239,6 +324,14 @@ def _as_json(field: Any) -> Callable[[models.Model], str]:
 
     shown.__name__ = field.name
     return shown
+
+
+def _without(lines: list[Any], starts: tuple[str, ...]) -> list[Any]:
+    kept = (
+        _without(it, starts) if isinstance(it, list) else not str(it).startswith(starts) and it
+        for it in lines
+    )
+    return list(filter(None, kept))
 
 
 def _reach(rows: Any) -> Any:

@@ -5,9 +5,11 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
+from django.contrib import admin
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import connection, transaction
-from django.db.models import BooleanField, F, Func, Q, QuerySet, Value
+from django.db.models import BooleanField, CharField, F, Func, Q, QuerySet, Value
+from django.db.models.functions import Cast
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from django_filters import FilterSet, filters
@@ -43,8 +45,8 @@ class AuditSearch(FilterSet):
     )
     kind = filters.ChoiceFilter(choices=AuditEntry.Kind.choices, label=_("Kind"))
     actor = filters.CharFilter(method="by_actor", label=_("Actor"))
-    object_type = filters.CharFilter(label=_("Object type"))
-    object_id = filters.CharFilter(label=_("Object id"))
+    object_type = filters.CharFilter(method="by_object", label=_("Object type"))
+    object_id = filters.CharFilter(method="by_object", label=_("Object id"))
     since = filters.DateFilter(method="from_day", label=_("From"), **_DAY)
     until = filters.DateFilter(method="to_day", label=_("To"), **_DAY)
     before = filters.NumberFilter(
@@ -71,6 +73,12 @@ class AuditSearch(FilterSet):
         wanted = actor.casefold()
         names = [n for n in actors() if wanted in (n.casefold(), n.casefold().partition(" (")[0])]
         return entries.filter(actor__in=names)
+
+    def by_object(self, entries: Entries, name: str, value: str) -> Entries:
+        both = [self.form.cleaned_data.get(key) for key in ("object_type", "object_id")]
+        if all(both):
+            return entries.filter(about(*both)) if name == "object_id" else entries
+        return entries.filter(**{name: value})
 
     def from_day(self, entries: Entries, name: str, day: date) -> Entries:
         return entries.filter(at__gte=_midnight(day))
@@ -102,7 +110,17 @@ class AuditSearch(FilterSet):
 
 
 def about(object_type: str, object_id: str) -> Q:
-    return Q(object_type=object_type, object_id=object_id)
+    """With the parts that are edited on its page, such as a route's levels."""
+    found = Q(object_type=object_type, object_id=object_id)
+    pages: Any = admin.site._registry.values()
+    for page in pages:
+        if page.opts.label_lower == object_type and re.fullmatch("[0-9]{1,18}", object_id):
+            for model, key in page.history_parts():
+                present = model._base_manager.filter(**{key: object_id})
+                ids = present.values_list(Cast("pk", CharField()))
+                ours = Q(object_id__in=ids) | Q(context__part_of=object_id)
+                found |= Q(ours, object_type=model._meta.label_lower)
+    return found
 
 
 def actors() -> list[str]:

@@ -6,6 +6,7 @@ from csp.decorators import csp_update
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import BadRequest, PermissionDenied
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
 from django.utils.translation import gettext as _
@@ -13,11 +14,11 @@ from django.utils.translation import gettext_noop
 from unfold.sites import UnfoldAdminSite
 
 from aiops.accounts.access import is_admin
-from aiops.accounts.logins import record_new_password
 from aiops.audit import chain
 from aiops.audit.models import AuditEntry
 from aiops.console.what_if import what_if_context
 from aiops.core.errors import RefusedError
+from aiops.queries import cut_offs
 from incidents.integrity import verify
 
 # Each section lists apps, or single models that are taken out of their app.
@@ -37,6 +38,10 @@ _LOOSENED = {"script-src": ["'self'", "'unsafe-eval'"], "img-src": ["'self'", "d
 
 
 class GovernanceSite(UnfoldAdminSite):
+    # The admin classes lie below what knows this, so they ask their site.
+    cut_off_by_change = staticmethod(cut_offs.by_change)
+    cut_off_by_deletion = staticmethod(cut_offs.by_deletion)
+
     def has_permission(self, request: HttpRequest) -> bool:
         return is_admin(request.user)
 
@@ -96,10 +101,7 @@ class GovernanceSite(UnfoldAdminSite):
         return TemplateResponse(request, "admin/core/verify.html", context)
 
     def password_change(self, request: HttpRequest, extra_context: Any = None) -> Any:
-        response = super().password_change(request, extra_context)
-        if response.status_code == 302:
-            record_new_password(request.user, by=request.user.get_username())
-        return response
+        return redirect("console:password")
 
     def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
         """Grouped by what an admin has come to do. A plug-in's app keeps its own name."""
@@ -121,6 +123,8 @@ class GovernanceSite(UnfoldAdminSite):
         if records := sections["Records"]:
             check = {"name": _("Verify the audit log"), "admin_url": reverse("admin:verify_audit")}
             records["models"].insert(1, check)
+        if access := sections["Access"]:
+            access["models"].append({"name": _("API docs"), "admin_url": reverse("api-docs")})
         return list(filter(None, sections.values()))
 
     def get_sidebar_list(self, request: HttpRequest) -> list[Any]:

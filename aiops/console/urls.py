@@ -35,6 +35,7 @@ urlpatterns = [
     path("setup/", home.setup, name="setup"),
     path("connect/", connect.connect, name="connect"),
     path("profile/", profile.profile, name="profile"),
+    path("profile/password/", profile.password, name="password"),
     path("insights/", insights.insights, name="insights"),
     path("silences/", silences.silences, name="silences"),
     path("silences/new/", silences.new, name="make_silence"),

@@ -9,6 +9,7 @@ from django.utils.text import format_lazy
 from django.utils.translation import gettext_lazy as _
 from unfold.admin import StackedInline
 from unfold.decorators import action
+from unfold.forms import PaginationInlineFormSet
 from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget, UnfoldAdminPasswordWidget
 
 from aiops.audit import trail
@@ -111,12 +112,31 @@ class LevelForm(forms.ModelForm[Level]):
         return super().clean()
 
 
+class LevelFormSet(PaginationInlineFormSet):
+    def clean(self) -> None:
+        super().clean()
+        stays = [it for it in self.forms if it.instance.pk or it.has_changed() or it.errors]
+        if all(self._should_delete_form(form) for form in stays):
+            raise forms.ValidationError(_("A route needs at least one level."))
+
+    def save(self, commit: bool = True) -> list[Level]:
+        """Rows are saved one by one, so those that give up their number first step aside."""
+        used = {
+            it for form in self.forms for it in (form.instance.number, form.initial.get("number"))
+        }
+        free = (number for number in range(2**15 - 1, 0, -1) if number not in used)
+        for form in self.initial_forms:
+            if {"number", "DELETE"} & set(form.changed_data):
+                Level.objects.filter(pk=form.instance.pk).update(number=next(free))
+        return super().save(commit)
+
+
 class LevelInline(StackedInline):
     model = Level
     form = LevelForm
+    formset = LevelFormSet
     fields = ["number", "schedules", "users", "channels", "wait"]
     min_num = 1
-    validate_min = True
     extra = 0
     formfield_overrides = {
         models.DurationField: {"form_class": DurationField},

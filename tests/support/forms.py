@@ -11,7 +11,6 @@ class Form:
     values: dict = field(default_factory=dict)
     # The attributes of each input, and of a list also its "options".
     inputs: dict = field(default_factory=dict)
-    buttons: list = field(default_factory=list)
 
     def send(self, client, typed=None, **options):
         return client.post(self.url, self.values | (typed or {}), **options)
@@ -33,9 +32,7 @@ class _Reader(HTMLParser):
             self.forms.append(self.form)
         elif self.form is None or "disabled" in attrs or "__prefix__" in (name or ""):
             return
-        elif tag == "button" or kind == "submit":
-            self.form.buttons += [attrs] if kind != "button" else []
-        elif tag in ("input", "select", "textarea") and name:
+        elif tag in ("input", "select", "textarea") and name and kind != "submit":
             known = self.form.inputs.setdefault(name, attrs | {"options": []})
             self.open = known if tag != "input" else None
             if kind in ("checkbox", "radio"):

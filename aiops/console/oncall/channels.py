@@ -15,6 +15,15 @@ from aiops.console.pages import page
 from aiops.core.roles import Actor
 
 
+class _Address(forms.TextInput):
+    """It is legible as it is typed, but an Apprise address is a secret."""
+
+    render_value = False
+
+    def format_value(self, value: Any) -> None:
+        return None
+
+
 class ChannelForm(forms.Form):
     def __init__(self, request: Any) -> None:
         super().__init__(typed(request))
@@ -29,7 +38,7 @@ class ChannelForm(forms.Form):
         plain = {"autocomplete": "off", "autocapitalize": "none", "spellcheck": "false"}
         self.fields["kind"] = forms.ChoiceField(label=_("Kind"), choices=kinds)
         self.fields["address"] = forms.CharField(
-            label=_("Address"), help_text=example, widget=forms.TextInput(plain)
+            label=_("Address"), help_text=example, widget=_Address(plain)
         )
         self.fields["after"] = forms.CharField(
             label=_("Rings after"),

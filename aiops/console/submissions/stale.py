@@ -15,6 +15,7 @@ from typing import Any
 
 from django import forms
 from django.core import signing
+from django.core.exceptions import NON_FIELD_ERRORS
 from django.db.models import Model
 from django.forms.formsets import BaseFormSet
 from django.http import HttpRequest, HttpResponse, QueryDict
@@ -77,8 +78,9 @@ class StaleFormMiddleware:
         form = next(
             it for it in [*sent.values(), *parts.values()] if isinstance(it, forms.BaseForm)
         )
-        for sentence in _explanation(page, form, merge, datetime.fromisoformat(opened["at"])):
-            form.add_error(None, sentence)
+        told = _explanation(page, form, merge, datetime.fromisoformat(opened["at"]))
+        for error in *told, *form.errors.pop(NON_FIELD_ERRORS, ()):
+            form.add_error(None, error)
         page.status_code = HTTPStatus.CONFLICT
         return page
 
@@ -106,7 +108,7 @@ class StaleFormMiddleware:
 
 def _opened(request: HttpRequest) -> JsonObject | None:
     try:
-        return signing.loads(request.POST.get(FIELD, ""), salt=FIELD)
+        return signing.loads(getattr(request, "sent", request.POST).get(FIELD, ""), salt=FIELD)
     except signing.BadSignature:
         return None
 
@@ -154,7 +156,7 @@ def _was_sent(part: Part, parts: dict[str, Part], sent: QueryDict) -> bool:
 def _as_get(request: Any, query: QueryDict) -> HttpRequest:
     again = copy.copy(request)
     again.method, again.GET, again.POST, again._files = "GET", query, QueryDict(), MultiValueDict()
-    # For a form whose fields depend on what was chosen in it.
+    # A form's fields may depend on what was chosen in it.
     again.sent = request.POST
     return again
 

@@ -151,6 +151,7 @@ RULES = {
     "api-owner_label": Rule(post=Role.ADMIN),
     "console:owner_label": Rule(Role.ADMIN, Role.ADMIN),
     "console:setup": Rule(Role.ADMIN),
+    "console:password": Rule(VIEWER, VIEWER),
     "console:profile": Rule(VIEWER, VIEWER),
     "console:alert_chart": Rule(VIEWER, about="incident"),
     "console:insights": Rule(VIEWER),

@@ -114,7 +114,7 @@ def test_a_first_change_of_settings_shows_the_defaults_as_before(root):
 def test_a_pop_up_and_ones_own_password_are_audited(root):
     root.post("/admin/catalog/team/add/?_popup=1", {"name": "shop", "_popup": 1})
     new = dict.fromkeys(["new_password1", "new_password2"], "blue-kettle-91")
-    root.post("/admin/password_change/", new | {"old_password": PASSWORD})
+    root.post(root.get("/admin/password_change/").url, new | {"old_password": PASSWORD})
 
     changes = AuditEntry.objects.filter(kind="configuration", actor="root").order_by("pk")
     assert [entry.event for entry in changes] == ["created", "password_changed"]

@@ -282,6 +282,8 @@ def walk_the_console(walk, incident):
                             walk.after_the_incident_moved(
                                 form, gone if move is moves[2] else moves[2]
                             )
+            # A new password also changes the session's key, and that has been rolled back.
+            walk.client = logged_in(walk.user) if name == "password" else walk.client
             if name in walk.done:
                 break
 

@@ -72,7 +72,9 @@ def test_one_tap_approves_the_fix_and_no_other_tap_changes_anything(listening, c
 
     assert chat.tap("Approve", "ann") == "Approved."
     assert "nothing was changed" in chat.tap("Approve", "ann")
-    assert "nothing was changed" in chat.tap("Deny", "ray", "Too late", card)
+    late = chat.tap("Deny", "ray", "Too late", card)
+    assert "nothing was changed.\nann, " in late
+    assert "Fix approved" in late
     run_jobs(stages.EXECUTE)
     settle()
 
