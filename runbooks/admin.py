@@ -17,6 +17,7 @@ from django.utils.translation import gettext_lazy as _
 
 from aiops.audit.admin_base import AuditedAdmin, ReadOnlyAdmin, admin_actor, reporting
 from aiops.core.errors import RefusedError
+from aiops.core.language import actor_name
 from runbooks import flags, records, review, versions
 from runbooks.models import AllowedRunbook, Runbook, RunbookVersion
 
@@ -83,7 +84,12 @@ class RunbookAdmin(ReadOnlyAdmin):
             "",
             '<p><a class="text-link" href="{}">{}</a> · {} · {}</p>',
             (
-                (_page_of(version), version, version.get_status_display(), version.author)
+                (
+                    _page_of(version),
+                    version,
+                    version.get_status_display(),
+                    actor_name(version.author),
+                )
                 for version in runbook.versions.order_by("-number")
             ),
         )
@@ -112,7 +118,7 @@ class RunbookAdmin(ReadOnlyAdmin):
 class RunbookVersionAdmin(ReadOnlyAdmin):
     """The review queue: drafts stand first, oldest at the top."""
 
-    list_display = ["version", "title", "status", "origin", "author", "created_at", "reviewed_by"]
+    list_display = ["version", "title", "status", "origin", "by", "created_at", "reviewer"]
     list_filter = ["status", "origin"]
     list_select_related = ["runbook"]
     search_fields = ["runbook__name", "author"]
@@ -125,6 +131,14 @@ class RunbookVersionAdmin(ReadOnlyAdmin):
     @admin.display(description=_("Version"))
     def version(self, version: RunbookVersion) -> str:
         return str(version)
+
+    @admin.display(description=_("Author"), ordering="author")
+    def by(self, version: RunbookVersion) -> str:
+        return actor_name(version.author)
+
+    @admin.display(description=_("Reviewed by"), ordering="reviewed_by")
+    def reviewer(self, version: RunbookVersion) -> str:
+        return actor_name(version.reviewed_by)
 
     @admin.display(description=_("Title"))
     def title(self, version: RunbookVersion) -> str:

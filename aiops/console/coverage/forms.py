@@ -70,6 +70,7 @@ def _endpoint_address(service_id: int, url: str) -> str:
 
 class EndpointForm(forms.Form):
     template = "console/coverage/endpoint_form.html"
+    only_suggests = True
 
     def __init__(self, service_id: int, url: str, data: Any = None) -> None:
         super().__init__(data, initial={"url": url})

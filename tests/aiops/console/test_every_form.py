@@ -73,7 +73,7 @@ TYPED_IN = {
 # The walk cannot make these go through, so it sees only that they are refused twice alike.
 NEED_MORE = set(
     """
-    connect connect_hosts search_hosts suggestions read_rules own_channel make_ticket
+    add_endpoint connect connect_hosts search_hosts suggestions read_rules own_channel make_ticket
     editor_preview editor_trial editor_backtest allow_unattended retire_runbook
     restore_runbook add_calls answer cancel_agent complete_task fail_task release_target
     reopen_follow_up retire_entry split unpin_check reset_breaker catalog_target_add
