@@ -68,7 +68,7 @@ class Site:
         assert not failures, f"{path} refused {failures} requests"
 
     def wait_for(self, statement, rows):
-        deadline = time.monotonic() + 900
+        deadline = time.monotonic() + 600
         while len(found := self.database.execute(statement).fetchall()) != rows:
             assert time.monotonic() < deadline, f"{len(found)} rows, not {rows}: {statement}"
             time.sleep(0.5)
@@ -124,7 +124,8 @@ def configure(site, services, pager):
         "routes": [{"name": "all", "min_severity": "warning", "levels": [{"channels": ["pager"]}]}],
         "settings": {
             "triage": {"group_wait": "0s", "storm_incidents": 10_000},
-            "policy": {"max_actions_per_hour": 10_000},
+            # The gates are tried as often as in the usual five minutes: at its start and its end.
+            "policy": {"max_actions_per_hour": 10_000, "longest_watch": "30s"},
         },
     }
     (site.folder / "site.yaml").write_text(json.dumps(configuration))

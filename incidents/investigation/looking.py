@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from traceback import format_exc
@@ -162,7 +163,6 @@ def finding_of(row: Look) -> Finding | None:
     return next(told, next(iter(alike), None))
 
 
-@transaction.atomic
 def _keep(incident: Incident, sight: Sight, scope: Scope) -> Looked:
     found = explain(sight)
     account, cause = tell(sight, found), found.cause
@@ -178,14 +178,16 @@ def _keep(incident: Incident, sight: Sight, scope: Scope) -> Looked:
     )
     kept = [*filter(None, [cause]), *found.effects, *found.others][:_MOST_EVIDENCE]
     evidence = [_evidence_of(incident.pk, row.at, finding, sight.now) for finding in kept]
-    with rows.together():
-        rows.insert([row])
-        rows.insert(evidence)
-        if sight.findings or sight.healthy:
-            kind = trail.Kind.INVESTIGATION
-            trail.record(kind, "looked", LOOK, account.summary, incident_id=incident.pk)
-    if cause:
-        row.checks.add(record_check(_check_of(evidence[0], cause), evidence[0]))
+    # Without a check to add, it is one statement.
+    with transaction.atomic() if cause else nullcontext():
+        with rows.together():
+            rows.insert([row])
+            rows.insert(evidence)
+            if sight.findings or sight.healthy:
+                kind = trail.Kind.INVESTIGATION
+                trail.record(kind, "looked", LOOK, account.summary, incident_id=incident.pk)
+        if cause:
+            row.checks.add(record_check(_check_of(evidence[0], cause), evidence[0]))
     return Looked(row, sight, found, scope)
 
 

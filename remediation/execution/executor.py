@@ -25,7 +25,7 @@ from remediation.execution.intents import BACK, FORWARD
 from remediation.models import Decision, Execution, Pause, Reservation, Step
 from remediation.planning import flow
 from remediation.planning.builder import sentence
-from remediation.policy.decisions import JUDGED_BY, lapses, permits, record_decision, targets_of
+from remediation.policy.decisions import JUDGED_BY, lapses, permits, record_decision
 from remediation.policy.guards import SITE_LOCK
 
 MAX_REPLANS = 2
@@ -41,6 +41,8 @@ class _Run:
     """One job's look at an execution."""
 
     execution: Execution
+    # All of them, as this turn read them.
+    steps: list[Step] = field(default_factory=list)
     # The conditions that could not be judged just now.
     unanswered: set[int] = field(default_factory=set)
     # Nothing can be done until a due time comes or a person answers.
@@ -53,15 +55,16 @@ def execute(incident_id: int) -> None:
     for execution in acting.select_related(*(f"plan__{it}" for it in JUDGED_BY)).order_by("pk"):
         run = _Run(execution)
         while True:
-            _turn(run, list(run.execution.plan.steps.all()))
+            run.steps = list(run.execution.plan.steps.all())
+            _turn(run)
             over = run.waits or run.execution.state not in _ACTING
             if over or not (fresh := acting.filter(pk=execution.pk).first()):
                 break
             run.execution = fresh
 
 
-def _turn(run: _Run, steps: list[Step]) -> None:
-    execution = run.execution
+def _turn(run: _Run) -> None:
+    execution, steps = run.execution, run.steps
     for way in (FORWARD, BACK):
         if lost := _first(steps, way.intended):
             intents.recover(lost, way)
@@ -146,8 +149,8 @@ def _take(run: _Run, batch: list[Step], steps: list[Step]) -> None:
     actions = [each for each in batch if each.kind == Kind.ACTION]
     try:
         # A plan whose last step is already doomed must not begin.
-        for later in execution.plan.steps.filter(kind=Kind.ACTION) if first else []:
-            if later not in actions:
+        for later in run.steps if first else []:
+            if later.kind == Kind.ACTION and later not in actions:
                 unchanged_snapshot(later)
         snapshots = [unchanged_snapshot(each) for each in actions]
     except (RefusedError, ConnectorError) as error:
@@ -209,11 +212,10 @@ def _admit(execution: Execution, incident: Incident, steps: list[Step]) -> bool:
         state = State.STOPPED if flow.changed_something(steps) else State.NOT_STARTED
         settle(execution, incident, state, str(decision))
         return False
-    held = set(execution.reservations.values_list("target", flat=True))
+    wanted = execution.plan.steps.exclude(target=None).values_list("target", flat=True)
+    missing = set(wanted.exclude(target__in=execution.reservations.values("target")))
     Reservation.objects.bulk_create(
-        Reservation(target=target, execution=execution)
-        for target in targets_of(execution.plan)
-        if target.pk not in held
+        Reservation(target_id=pk, execution=execution) for pk in missing
     )
     return True
 

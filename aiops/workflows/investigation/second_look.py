@@ -45,8 +45,7 @@ def look_again(incident_id: int) -> None:
 @transaction.atomic
 def _update_diagnosis(incident: Incident, conclusion: Conclusion) -> None:
     """It stays the person's turn: a fix that comes with the cause waits for them to adopt it."""
-    locked = lifecycle.lock_one(incident.pk)
-    queue.hold_lease()
+    locked = lifecycle.lock_under_lease(incident.pk)
     facts = store.current(incident.pk).state
     thresholds = Thresholds(locked.impact, facts, rejected_diagnoses(locked))
     if locked.version != incident.version or thresholds.contradiction(conclusion):

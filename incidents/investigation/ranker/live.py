@@ -18,7 +18,6 @@ from aiops.core.configuration import configuration_read
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.core.redaction import redact
-from incidents.alerts.scope import leading_alerts
 from incidents.catalog.changes import changes_in
 from incidents.catalog.resource import Resource
 from incidents.catalog.topology import load_topology
@@ -104,7 +103,7 @@ def live_case(incident: Incident, scope: Scope) -> LiveCase:
     )
     case = Case(
         alert_service=subject,
-        alert_metric=next((alert.name for alert in leading_alerts(incident, 1)), incident.title),
+        alert_metric=scope.labels.get("alertname", incident.title),
         onset=onset_before(scope.since.timestamp(), step, first, LAG_STEPS * step),
         times=times,
         series=list(columns),
