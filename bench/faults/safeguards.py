@@ -27,6 +27,8 @@ class Alterations:
 
         # Often enough for faults to land in it. A kind of job is frozen.
         object.__setattr__(discovery.DISCOVER_ALL, "every", timedelta(seconds=5))
+        # A paused worker would take Prometheus for slow, and leave it alone for minutes.
+        discovery._REST = 1
         if self.lease_seconds:
             queue.LEASE = timedelta(seconds=self.lease_seconds)
         if self.without == "single-call":
