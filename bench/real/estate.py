@@ -180,7 +180,9 @@ class Estate(Site):
     def rabbitmqctl(self, *arguments):
         argv = [installed("rabbitmqctl"), "--quiet", *arguments]
         env = self.erlang | {"PATH": os.environ["PATH"], "LANG": "C.UTF-8"}
-        subprocess.run(argv, env=env, user=UNPRIVILEGED, cwd=self.root, check=True, timeout=60)
+        # Standard output has the results.
+        where = {"user": UNPRIVILEGED, "cwd": self.root, "stdout": subprocess.DEVNULL}
+        subprocess.run(argv, env=env, check=True, timeout=60, **where)
 
     def disk(self, path):
         """The file system of the estate's own that holds `path`. No other may be filled."""

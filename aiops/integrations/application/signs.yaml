@@ -351,6 +351,13 @@ signs:
     downstream: true
     confirms: never
 
+  - failure_mode: request rejected
+    says: "{it} rejects what {caller} asks of it[ (HTTP {status})], as when its API has changed or a path is gone"
+    advice: Compare the call with what it now takes. Either side may have changed.
+    callers_log: '(?P<status>40[045689]|41[0345]|42[2-6]) Client Error|HTTP Error (?P<status2>40[045689]|41[0345]|42[2-6])|Client error .(?P<status3>40[045689]|41[0345]|42[2-6]) '
+    confirms: never
+    by_clients: statements
+
   - failure_mode: rate limited
     says: "{it} is rate limiting {caller} (HTTP 429, too many requests)"
     advice: Call it less often, or have the quota raised.

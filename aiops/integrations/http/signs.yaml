@@ -80,9 +80,23 @@ signs:
     about: *certificate
 
   - failure_mode: TLS handshake fails
-    says: "{it} and its client cannot agree on TLS"
-    callers_log: "(?i)WRONG_VERSION_NUMBER|handshake failure|unsupported protocol|alert protocol version|no shared cipher"
+    says: "{it} and its client have no TLS protocol version in common, so the handshake fails"
+    advice: Compare the versions that each side allows, such as `ssl_protocols` in nginx.
+    callers_log: "(?i)unsupported[ _]protocol|alert[ _]protocol[ _]version|no protocols available|protocol version not supported|version too low"
     otherwise: cannot reach a dependency
+
+  - failure_mode: TLS handshake fails
+    says: "{it} answers in plain text where its client expects TLS, so the handshake fails"
+    advice: See whether TLS is switched on for that port, and whether the client has the right one.
+    callers_log: "(?i)WRONG_VERSION_NUMBER|record layer failure|gave HTTP response to HTTPS client"
+    otherwise: cannot reach a dependency
+
+  # The alert does not say why.
+  - failure_mode: TLS handshake fails
+    says: "{it} refuses the TLS handshake, as when it shares no cipher or protocol version with its client[: {error}]"
+    callers_log: "(?i)handshake[ _]failure|no shared cipher|alert[ _]internal[ _]error|unrecognized[ _]name"
+    otherwise: cannot reach a dependency
+    confirms: never
 
   - failure_mode: name does not resolve
     says: "The name of {it} does not resolve in DNS"

@@ -68,6 +68,7 @@ def test_what_a_program_prints_as_it_dies_has_the_time_of_the_last_write():
         ("MemcacheServerError: b'object too large for cache'", "memcached", "item too large"),
         ("dial tcp 10.0.0.7:9000: connect: connection refused", "exporters", "service down"),
         ("x509: certificate has expired or is not yet valid", "http", "certificate expired"),
+        ("HTTPError: 410 Client Error: Gone for url: /v1", "application", "request rejected"),
     ],
 )
 def test_a_clients_error_names_the_technology_and_the_reason(line, technology, mode):
@@ -222,3 +223,17 @@ def test_an_error_that_the_process_got_over_does_not_explain_its_later_stop():
 
     assert blamed(looked(process("shop", "app1", *lines, **ended))[0])[1] == "process stopped"
     assert looked(process("shop", "app1", *lines))[0].cause is None
+
+
+@pytest.mark.parametrize(
+    ("error", "reason", "confirms"),
+    [
+        ("[SSL: TLSV1_ALERT_PROTOCOL_VERSION] tlsv1 alert protocol version", "in common", "alone"),
+        ("[SSL: WRONG_VERSION_NUMBER] wrong version number", "plain text", "alone"),
+        ("[SSL: SSLV3_ALERT_HANDSHAKE_FAILURE] sslv3 alert handshake failure", "as when", "never"),
+    ],
+)
+def test_a_failed_handshake_is_confirmed_only_with_its_reason(error, reason, confirms):
+    sign = sign_in(error, None).sign
+
+    assert (reason in sign.says, sign.confirms) == (True, confirms)
