@@ -238,6 +238,7 @@ def main():
     parser.add_argument("--stored", type=int, default=1_000_000)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--scale", type=float, default=1, help="the length of a round")
+    parser.add_argument("--transitions", type=int, default=500, help="at each pace")
     options = parser.parse_args()
 
     rates, port, watch = defaultdict(list), free_ports(1)[0], Watch()
@@ -269,8 +270,8 @@ def main():
         report(rates, options.stored)
         print(f"\nRequests to AIOps that failed: {product.failures}")
         print(f"An alert behind 10,000 others: triaged in {product.wait_behind_storm():.2f} s")
-        for pause in TRANSITION_PAUSES:
-            times = list(transition_times(int(500 * options.scale), pause))
+        for pause in TRANSITION_PAUSES if options.transitions > 1 else ():
+            times = list(transition_times(options.transitions, pause))
             p50, p99 = (statistics.quantiles(times, n=100)[i] for i in (49, 98))
             print(f"A transition every {pause} s: p50 {p50 * 1000:.1f} ms, p99 {p99 * 1000:.1f} ms")
         peaks = ", ".join(f"{name} {size >> 20}" for name, size in watch.peaks.most_common())

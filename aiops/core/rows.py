@@ -4,7 +4,7 @@ The ORM makes the same queries with 2 ms more of processor time, and only 1 ms i
 They send no signals, and take plain values, not expressions.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -44,7 +44,7 @@ def locked(model: type[M], pk: int, provided: Sql = ("true", ())) -> M:
     raise model.DoesNotExist(f"There is no {model.__name__} {pk}.")  # type: ignore[attr-defined]
 
 
-def select(model: type[M], rest: str, values: Sequence[Any] = ()) -> list[M]:
+def select(model: type[M], rest: str, values: Sequence[Any] | Mapping[str, Any] = ()) -> list[M]:
     """`rest` is what follows the table's name."""
     columns = _columns(model)
     with connection.cursor() as cursor:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from aiops.core import clock
+from aiops.core import clock, rows
 from aiops.core.configuration import configuration_read
 from incidents.alerts.models import Alert, AlertStatus, Source, TriageSettings
 from incidents.alerts.subjects import SubjectReader
@@ -56,6 +56,17 @@ def samples_of(
     for alert in Alert.objects.raw(sql, {"incidents": incident_ids}):
         samples[alert.incident_id].append(alert)
     return samples
+
+
+def sample_subjects(incident_id: int) -> list[Alert]:
+    """Of the sample's alerts that differ in little but their names, only the earliest."""
+    alike = """status, symptom >> 32, environment, cluster, namespace, service, node, host,
+        strpos(instance, '://') > 0, labels ->> 'team', about_monitoring"""
+    earliest = f"""
+        SELECT DISTINCT ON ({alike}) id FROM ({sample_sql(MOST_SYMPTOMS)}) sample
+        ORDER BY {alike}, starts_at, id"""
+    chosen = f"WHERE id = ANY(ARRAY({earliest})) ORDER BY id"
+    return rows.select(Alert, chosen, {"incidents": [incident_id]})
 
 
 def in_leading_order(

@@ -4,9 +4,9 @@ import struct
 import zlib
 from datetime import datetime
 
+import msgspec
 from django.db import connection
 from django.db.models import Min, QuerySet, Sum
-from pydantic import TypeAdapter
 
 from aiops.core.redaction import redact
 from aiops.jobs.queue import JobKind, Queue
@@ -20,7 +20,9 @@ KEPT_DELIVERIES = 20
 BATCH_ALERTS = 2000
 
 Outcome = Delivery.Outcome
-_ENVELOPES = TypeAdapter(list[Envelope])
+# Three times as fast as pydantic, for text that needs no validation.
+_ENCODER = msgspec.json.Encoder(enc_hook=str)
+_DECODER = msgspec.json.Decoder(list[Envelope])
 
 # A source's version is a hash of its row, so that a webhook can use a copy for as long as it holds.
 SOURCE_VERSION = "hashtextextended(alerts_source::text, 0)"
@@ -59,7 +61,7 @@ def append_all(
     values: list[int | str | bytes] = []
     for parsed in deliveries:
         envelopes = [*parsed.envelopes, parsed.set_aside] if parsed.set_aside else parsed.envelopes
-        payload = zlib.compress(_ENVELOPES.dump_json(envelopes), 1)
+        payload = zlib.compress(_ENCODER.encode(envelopes), 1)
         hashes = struct.pack(f"<{len(envelopes)}I", *map(fingerprint_hash, envelopes))
         values += len(parsed.envelopes), parsed.note, payload, hashes
     statement = _APPEND.format(rows=", ".join(["(%s, %s, %s, %s)"] * len(deliveries)))
@@ -69,7 +71,7 @@ def append_all(
 
 
 def envelopes_of(delivery: Delivery) -> list[Envelope]:
-    return _ENVELOPES.validate_json(zlib.decompress(delivery.payload or b""))
+    return _DECODER.decode(zlib.decompress(delivery.payload or b""))
 
 
 def fingerprint_hash(envelope: Envelope) -> int:

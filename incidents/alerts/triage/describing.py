@@ -14,9 +14,10 @@ from aiops.core.configuration import configuration_read
 from aiops.core.language import recorded
 from incidents import stages
 from incidents.alerts.models import Alert, IncidentTriage, TriageSettings
-from incidents.alerts.scope import FIRST_ALERTS, in_leading_order, samples_of
+from incidents.alerts.scope import FIRST_ALERTS, in_leading_order, sample_subjects, samples_of
 from incidents.alerts.subjects import Subject, SubjectReader, coverage, covered_by
 from incidents.alerts.triage import ranking
+from incidents.alerts.triage.incident_updates import LARGE_INCIDENT
 from incidents.catalog.changes import changes_in
 from incidents.catalog.environments import PRODUCTION
 from incidents.catalog.models import Host, Team
@@ -130,13 +131,15 @@ def describe_all(incidents: Sequence[Incident], site: Site) -> None:
     triages, called, affected, facts = (
         reading.rows_by("incident_id", it) for it in (_TRIAGE, _CALLED, _AFFECTED, LATEST_SNAPSHOTS)
     )
-    absorbed, samples = reading.values_by("merged_into_id", _ABSORBED), samples_of(ids)
+    absorbed = reading.values_by("merged_into_id", _ABSORBED)
+    small = [pk for pk in ids if triages[pk][0].alert_count < LARGE_INCIDENT]
+    samples = samples_of(small) if small else {}
     changed = {row["service"] for row in reading.values(_CHANGED)}
     for incident in incidents:
         pk = incident.pk
         stored = _Stored(
             triage=triages[pk][0],
-            alerts=samples[pk],
+            alerts=samples[pk] if pk in samples else sample_subjects(pk),
             absorbed={row["id"]: row["severity"] for row in absorbed[pk]},
             facts=next(iter(facts[pk]), None) or FactSnapshot(incident_id=pk),
             called={row.team_id for row in called[pk]},
@@ -150,10 +153,10 @@ def describe_all(incidents: Sequence[Incident], site: Site) -> None:
 def _describe(incident: Incident, stored: _Stored, site: Site, writes: Changes) -> None:
     triage, alerts, absorbed = stored.triage, stored.alerts, stored.absorbed
     observed = [(alert, site.subjects.read(alert)) for alert in alerts]
-    firing = [coverage(it, subject, it.severity) for it, subject in observed if it.firing]
     # While the sample has every firing alert, each one counts.
-    covered = {n for it in firing for n in covered_by(it)} if len(firing) >= FIRST_ALERTS else ()
-    triage.stale, triage.covered = False, sorted(covered)
+    firing = [it for it in observed if it[0].firing and triage.firing_count >= FIRST_ALERTS]
+    seen = {coverage(alert, subject, alert.severity) for alert, subject in firing}
+    triage.stale, triage.covered = False, sorted({n for it in seen for n in covered_by(it)})
     writes.write(triage, "stale", "covered")
     if not observed:
         incident.context = {}

@@ -1,6 +1,7 @@
 import base64
 import hmac
 import json
+import zlib
 
 import pytest
 from click.testing import CliRunner
@@ -219,3 +220,18 @@ def test_one_sources_storm_does_not_hold_up_another(source, monkeypatch):
     assert Alert.objects.count() < 100
     run_jobs(inbox.DRAIN)
     assert Alert.objects.count() == 101
+
+
+def test_a_delivery_that_the_first_release_left_in_the_inbox_is_applied(source):
+    envelope = {"fingerprint": "f", "firing": True, "name": "Old", "severity": "critical"}
+    envelope |= {"starts_at": "2026-01-01T00:00:00.5Z", "ends_at": None, "lease_until": None}
+    envelope |= {"labels": {"service": "cart"}, "resource": {"service": "cart", "host": ""}}
+    payload = zlib.compress(json.dumps([envelope]).encode())
+    source.deliveries.create(
+        received_at=clock.now(), outcome="pending", alert_count=1, payload=payload
+    )
+    draining.drain()
+
+    alert = Alert.objects.get()
+    assert (alert.incident.title, alert.environment) == ("Old on cart", "production")
+    assert alert.starts_at.isoformat() == "2026-01-01T00:00:00.500000+00:00"

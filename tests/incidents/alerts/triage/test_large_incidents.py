@@ -9,10 +9,12 @@ from aiops.core import clock
 from aiops.jobs.models import Job
 from incidents import stages
 from incidents.alerts.ingest import inbox
+from incidents.alerts.scope import sample_subjects
+from incidents.alerts.triage import describing
 from incidents.alerts.triage.describing import Site, describe
 from incidents.models import Incident
 from tests.support.alerts import member, send, triage_settings
-from tests.support.triage import context
+from tests.support.triage import calls, context
 
 _ROWS_READ = """
 SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
@@ -68,6 +70,23 @@ def test_queries_and_rows_do_not_grow_with_the_incident(add):
     assert Incident.objects.get().triage.alert_count == 3004
     assert alike[0] == alike[1] and alike[0][0] <= 26 and alike[0][1] == 0
     assert new[1][0] <= new[0][0] and new[1][1] <= new[0][1] + 5
+
+
+def test_a_large_incident_is_described_from_fewer_alerts_to_the_same_end(add, monkeypatch):
+    def described():
+        describe(incident := Incident.objects.get(), Site())
+        found = context(incident)
+        ranked = [(it.name, it.score, it.resource.service) for it in found.candidates]
+        return ranked, found.services, incident.title, incident.impact, incident.severity
+
+    calls("s1 s2 s3")
+    for name, severity in ("A", "warning"), ("B", "warning"), ("C", "critical"):
+        add(40, alertname=name, severity=severity)
+    whole = described()
+    monkeypatch.setattr(describing, "LARGE_INCIDENT", 100)
+
+    assert described() == whole
+    assert len(sample_subjects(Incident.objects.get().pk)) == 20
 
 
 def test_an_alert_that_is_only_counted_is_still_news(add, timeline):
