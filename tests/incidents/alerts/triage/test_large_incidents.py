@@ -8,12 +8,13 @@ from django.db import connection
 from aiops.core import clock
 from aiops.jobs.models import Job
 from incidents import stages
-from incidents.alerts.ingest import inbox
+from incidents.alerts.ingest import inbox, webhook
 from incidents.alerts.scope import sample_subjects
 from incidents.alerts.triage import describing
 from incidents.alerts.triage.describing import Site, describe
 from incidents.models import Incident
 from tests.support.alerts import member, send, triage_settings
+from tests.support.jobs import run_jobs
 from tests.support.triage import calls, context
 
 _ROWS_READ = """
@@ -33,7 +34,8 @@ def add(source, timeline):
             for n in (next(numbers) for _ in range(count))
         ]
         send(source, *members, group="host", triage=False)
-        timeline.run_for(inbox.DRAIN, stages.TRIAGE, seconds=5)
+        run_jobs(inbox.DRAIN)
+        timeline.run_for(stages.TRIAGE, seconds=6)
 
     return add
 
@@ -44,7 +46,7 @@ def cost(action):
 
     def count(execute, statement, *rest):
         if "core_job" not in statement and "SAVEPOINT" not in statement:
-            queries.append(statement)
+            queries.append(statement[:60])
         return execute(statement, *rest)
 
     with connection.cursor() as cursor:
@@ -53,10 +55,11 @@ def cost(action):
         with connection.execute_wrapper(count):
             action()
         cursor.execute(_ROWS_READ)
-        return len(queries), cursor.fetchone()[0] - before
+        return queries, cursor.fetchone()[0] - before
 
 
-def test_queries_and_rows_do_not_grow_with_the_incident(add):
+def test_queries_and_rows_do_not_grow_with_the_incident(add, monkeypatch):
+    monkeypatch.setattr(webhook, "RECOUNT_SECONDS", 0)
     with connection.cursor() as cursor:
         # As the planner does by itself on a table of any size.
         cursor.execute("SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off")
@@ -68,8 +71,9 @@ def test_queries_and_rows_do_not_grow_with_the_incident(add):
         new.append(cost(lambda size=size: add(service=f"new-{size}")))
 
     assert Incident.objects.get().triage.alert_count == 3004
-    assert alike[0] == alike[1] and alike[0][0] <= 26 and alike[0][1] == 0
-    assert new[1][0] <= new[0][0] and new[1][1] <= new[0][1] + 5
+    assert alike[0] == alike[1]
+    assert len(alike[0][0]) <= 22 and alike[0][1] == 0
+    assert len(new[1][0]) <= len(new[0][0]) and new[1][1] <= new[0][1] + 5
 
 
 def test_a_large_incident_is_described_from_fewer_alerts_to_the_same_end(add, monkeypatch):
