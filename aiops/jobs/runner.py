@@ -4,7 +4,7 @@ import logging
 import re
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import timedelta
 
 from django.db import Error, connection
@@ -87,15 +87,16 @@ def run(job: Job) -> None:
 def _heartbeat(job: Job) -> Iterator[None]:
     """Renew the lease while the job runs, so that leases can be short and a crash is soon seen."""
     done = threading.Event()
+    # Many that hang together would otherwise each open a connection at the same moment.
+    connected = waiting.shared_connection if waiting.is_sharing() else lambda: closing(connection)
 
     def beat() -> None:
         while not done.wait(queue.LEASE.total_seconds() / 4):
             try:
-                queue.renew(job)
+                with connected():
+                    queue.renew(job)
             except Error:
                 logger.warning("Could not renew the lease of job %s.", job)
-            finally:
-                connection.close()
 
     threading.Thread(target=beat, daemon=True).start()
     try:

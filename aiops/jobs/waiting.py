@@ -27,19 +27,30 @@ def start(work: Callable[[], None]) -> None:
 
     def sharing() -> None:
         _shares.set(True)
-        _borrow()
-        try:
+        with shared_connection():
             work()
-        finally:
-            _give_back()
 
     threading.Thread(target=sharing, name="waiting job", daemon=False).start()
+
+
+def is_sharing() -> bool:
+    return _shares.get()
+
+
+@contextmanager
+def shared_connection() -> Iterator[None]:
+    """For a thread that has none of its own."""
+    _borrow()
+    try:
+        yield
+    finally:
+        _give_back()
 
 
 @contextmanager
 def outside_call() -> Iterator[None]:
     """Wrap the wait in it, and meanwhile another job can use this one's connection."""
-    if not _shares.get() or connection.in_atomic_block:
+    if not is_sharing() or connection.in_atomic_block:
         yield
         return
     _give_back()

@@ -39,7 +39,9 @@ _CHANNELS = Rows.where(
         SELECT user_id FROM notify_pagedperson WHERE incident_id = ANY(%(incidents)s)))
     ORDER BY name""",
 )
-_DEACTIVATED = Values("SELECT id FROM auth_user WHERE NOT is_active")
+_DEACTIVATED = Values(
+    "SELECT id FROM auth_user WHERE NOT is_active AND id IN (SELECT user_id FROM notify_channel)"
+)
 QUERIES = _ROUTES, _LEVELS, _CHANNELS, _DEACTIVATED
 
 

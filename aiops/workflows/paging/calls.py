@@ -11,7 +11,7 @@ from aiops.core.outages import UNREACHABLE
 from aiops.jobs import queue
 from aiops.jobs.queue import JobKind, Queue
 from aiops.workflows.paging import contents
-from aiops.workflows.paging.cards import draw
+from aiops.workflows.paging.cards import draw_card
 from aiops.workflows.paging.contents import Content
 from incidents import lifecycle, stages
 from incidents.alerts import firing
@@ -62,7 +62,7 @@ def _announce(incident_id: int, kind: JobKind, most: int, taken: set[int]) -> No
         round,
         {pk: _calls(content) for pk, content in about.items()},
         firing.firing_in_each(list(about), round.reading, round.now),
-        lambda pager: draw(about[pager.incident.pk], pager.lapses),
+        lambda pager: draw_card(about[pager.incident.pk], pager.lapses),
     )
 
 

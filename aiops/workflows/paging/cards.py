@@ -38,11 +38,7 @@ _FEW = 5
 _ROOM = {ADVICE: 1200, "Impact": 1200, "Evidence": 1000}
 
 
-def draw_card(incident: Incident) -> Card:
-    return draw(contents.of(incident))
-
-
-def draw(content: Content, lapses: int = 0) -> Card:
+def draw_card(content: Content, lapses: int = 0) -> Card:
     """`lapses` are those of the acknowledgement since the content was read."""
     incident, plan, known = content.incident, content.plan, content.known_issue
     diagnosis = _standing_diagnosis(content)

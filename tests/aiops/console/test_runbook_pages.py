@@ -7,6 +7,7 @@ from django.urls import reverse
 from aiops.audit.models import AuditEntry
 from aiops.core import clock
 from aiops.core.roles import SYSTEM, Role
+from aiops.workflows.paging import contents
 from aiops.workflows.paging.cards import draw_card
 from aiops.workflows.runbook_links import version_url
 from learning.models import KnowledgeDocument
@@ -183,7 +184,7 @@ def test_a_plan_shows_its_branches_and_a_person_answers_its_task(console, awaiti
         assert shown in waiting.text
     incident.refresh_from_db()
     for link in (f"{PAGE}v1/", "/runbooks/learned/v1/"):
-        assert link in draw_card(incident).as_text()
+        assert link in draw_card(contents.of(incident)).as_text()
 
     url, task = done.url.split("?task=")
     assert console.post(url, {"task": task, "note": "Told Bo"}).status_code == 302
