@@ -55,7 +55,7 @@ WEBHOOKS = {"ingest", "api-pagerduty"}
 ON_AN_INCIDENT = """
     acknowledge adopt_diagnosis answer ask cancel_agent comment confirm_cause correct_fact diagnose
     known_issue merge pin_check reject_cause reopen resolve retract_fact retry run_probe silence
-    complete_task fail_task assign page_somebody snooze
+    complete_task fail_task assign page_somebody snooze acknowledge_for_all
     add_follow_up edit_follow_up complete_follow_up reopen_follow_up make_ticket
     split take_over unpin_check verify correct_cause update_report edit_report draft_report
 """
