@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 from aiops.core import clock
 from aiops.core.roles import Role
 from incidents import actions
+from incidents.alerts.ingest.reports import report_incident
 from incidents.evidence.models import Evidence
 from incidents.models import Incident
 from learning.feedback import reject_cause
@@ -16,6 +17,7 @@ from learning.rendering import markdown_html, safe_markdown
 from learning.reports.charts import thinned
 from learning.reports.content import Content
 from learning.reports.versions import write_report
+from remediation import approvals
 from tests.support.console import ApiClient
 from tests.support.jobs import run_jobs
 from tests.support.models import data_of, refusal
@@ -107,6 +109,25 @@ def test_a_rejected_cause_is_told_only_as_ruled_out(stories, api, after_the_fix)
     lead, _heading, ruled_out = told.pop("Root cause").partition("### Ruled out")
     assert CAUSE in ruled_out and "only scratch space" in ruled_out
     assert CAUSE not in lead + "".join(told.values())
+
+
+def test_a_denied_fix_a_report_by_hand_and_a_merge_are_told(stories, api):
+    incident = stories.diagnosed()
+    waiting = approvals.pending_request(incident.pk)
+    approvals.deny(waiting.pk, actor=stories.person, reason="The auditors need these logs")
+    reported = report_incident("Slow pages", actor=stories.person, description="Ten seconds a page")
+    run_jobs()
+    assert "The symptom: Ten seconds a page." in read(api, reported)["Summary"]
+    actions.comment(reported.pk, "Support has 30 calls.", actor=stories.person)
+
+    assert api.post(url(reported, "merge"), {"into": incident.pk}).status_code == 200
+    run_jobs()
+
+    told = read(api, incident)
+    assert "It was denied by approver. The auditors need these logs." in told["What was done"]
+    assert "No fix has been made so far." in told["What was done"]
+    assert "Support has 30 calls." in told["Timeline"]
+    assert f"merged into incident \\#{incident.pk}" in read(api, reported)["Summary"]
 
 
 def test_the_impact_is_the_one_on_the_incidents_page(stories, api, console):
