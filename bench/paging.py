@@ -46,6 +46,11 @@ class Pager(ThreadingHTTPServer):
         self.rang = {}
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
+    def __exit__(self, *_):
+        # Left running on a closed socket, its loop would take a core from the next case.
+        self.shutdown()
+        self.server_close()
+
     def channel(self):
         secrets = {"url": f"http://{LOOPBACK}:{self.server_port}", "signing_secret": SECRET}
         return {"name": "healthy", "kind": "webhook", "secrets": secrets}
