@@ -17,25 +17,27 @@ from tests.support.webserver import web_server
 
 _NOTHING = {"status": "success", "data": {"resultType": "vector", "result": []}}
 _FIND_TARGETS = """
-import statistics, time
+import statistics, time, psutil
 from aiops.connectors.models import Connection
 from incidents.catalog.models import Host, Target
 from incidents.catalog.resource import Resource
 from incidents.catalog.targets import find_target
-from django.db import transaction
+from django.db import connection, transaction
 with transaction.atomic():
     here = Connection.objects.create(name="many", kind="local")
     Host.objects.bulk_create(Host(name=f"h{n}", aliases=[f"a{n}"]) for n in range(10_000))
     Target.objects.bulk_create(
         Target(name=f"t{n}", kind="process", service=f"s{n}", host=f"h{n}", connection=here)
         for n in range(10_000))
-    times = []
+    both = psutil.Process(), psutil.Process(connection.connection.info.backend_pid)
+    times, before = [], sum(sum(it.cpu_times()[:2]) for it in both)
     for n in range(0, 10_000, 100):
-        began = time.perf_counter(), time.process_time()
+        began = time.perf_counter()
         assert find_target("", Resource(service=f"s{n}", host=f"a{n}"), ["process"]).name == f"t{n}"
-        times.append((time.perf_counter() - began[0], time.process_time() - began[1]))
+        times.append(time.perf_counter() - began)
+    cpu = (sum(sum(it.cpu_times()[:2]) for it in both) - before) / len(times)
     transaction.set_rollback(True)
-print(*map(statistics.median, zip(*times)))
+print(statistics.median(times), cpu)
 """
 
 
@@ -62,7 +64,8 @@ def _token(site):
 
 def _probe(site, token, incident, prometheus):
     body = {"probe": "promql", "args": {"query": "up", "prometheus": prometheus}}
-    return site.request("POST", f"/api/v1/incidents/{incident}/run-probe", token, json=body)
+    headers = {"Authorization": f"Bearer {token}"}
+    return site.web.post(f"/api/v1/incidents/{incident}/run-probe", json=body, headers=headers)
 
 
 def _timed(call, *arguments):
@@ -167,7 +170,7 @@ def targets(site, _):
     variables["DJANGO_SETTINGS_MODULE"] = "aiops.settings"
     told = subprocess.run(argv, env=variables, stdout=subprocess.PIPE, check=True).stdout
     wall, cpu = (float(seconds) * 1000 for seconds in told.split())
-    return f"one of 10,000 is found in {wall:.1f} ms, {cpu:.1f} of them our CPU (target: under 10)"
+    return f"one of 10,000 is found in {wall:.1f} ms, with {cpu:.1f} ms of CPU (target: under 10)"
 
 
 def services(site, options):
