@@ -8,7 +8,7 @@ from django.utils import timezone
 from django_filters import FilterSet, filters
 
 from aiops.core.roles import Actor
-from incidents.alerts.models import Alert, AlertStatus, Source
+from incidents.alerts.models import Alert, AlertStatus, IncidentKeywords, Source
 from incidents.catalog.models import Team
 from incidents.models import Incident, IncidentQuerySet
 from incidents.states import Severity, Status
@@ -22,6 +22,7 @@ _KIND = ("service", "name", "status", "severity")
 # Up to these counts, reading all alerts of a kind beats searching from the newest. A status or a
 # severity is spread over all times and teams, so the search meets it sooner.
 _FEW_OF_A_NAME, _FEW_OF_A_STATE = 20_000, 6_000
+_FEW_WITH_A_WORD = 1000
 
 
 def visible_alerts(actor: Actor) -> QuerySet[Alert]:
@@ -41,6 +42,13 @@ def listed_incidents(actor: Actor) -> QuerySet[Incident]:
 
 def moment_of(day: date, at: time) -> datetime:
     return datetime.combine(day, at, timezone.get_current_timezone())
+
+
+def _with_keyword(word: str) -> Q:
+    """One pass finds a rare word. A common one is soon met by going through the newest."""
+    having = IncidentKeywords.objects.filter(text__contains=word).values_list("pk", flat=True)
+    ids = list(having[:_FEW_WITH_A_WORD])
+    return Q(pk__in=ids) if len(ids) < _FEW_WITH_A_WORD else Q(keywords__text__contains=word)
 
 
 class IncidentFilter(FilterSet):
@@ -64,7 +72,7 @@ class IncidentFilter(FilterSet):
     def search(self, incidents: IncidentQuerySet, name: str, text: str) -> Any:
         for word in text.split()[:10]:
             found = Q(title__icontains=word) | Q(service__icontains=word) | Q(host__icontains=word)
-            found |= Q(keywords__text__contains=word.lower())
+            found |= _with_keyword(word.lower())
             if (number := word.removeprefix("#")).isdecimal() and len(number) < 19:
                 survivor = Incident.objects.filter(pk=int(number)).values_list("merged_into")
                 found |= Q(pk__in=[int(number), *(survivor.first() or ())])

@@ -32,7 +32,9 @@ def found(words, **more):
     return set(IncidentFilter({"q": words, **more}, Incident.objects.all()).qs)
 
 
-def test_search_finds_alert_names_services_and_what_was_merged(source, responder):
+@pytest.mark.parametrize("few", [1, 1000], ids=["common words", "rare words"])
+def test_search_finds_alert_names_services_and_what_was_merged(source, responder, monkeypatch, few):
+    monkeypatch.setattr("aiops.queries.filters._FEW_WITH_A_WORD", few)
     kept = fire(source, alertname="Slow", service="cart").incident
     second = fire(source, alertname="PoolExhausted", service="cart", host="db-7")
     gone = report_incident("邮件 bounces", actor=responder, service="mail")
