@@ -3,11 +3,10 @@ import os
 from contextlib import ExitStack
 
 import click
-from pydantic import ValidationError
 
 from aiops.connectors import llm
 from aiops.core import language
-from aiops.core.errors import RefusedError, describe
+from aiops.core.errors import RefusedError, refusing_invalid
 from aiops.core.types import JsonObject
 from aiops.workflows.investigation.evaluation import replay_all
 from learning.golden import runs, wording
@@ -74,10 +73,8 @@ def _endpoint(model: str, base_url: str | None) -> llm.Endpoint:
         same = configured.config.model_dump(include={"context_tokens", "extra_body"})
     else:
         same = {}
-    try:
+    with refusing_invalid():
         config = llm.Config.model_validate(same | {"base_url": base_url, "model": model})
-    except ValidationError as error:
-        raise RefusedError(describe(error)) from None
     return llm.Endpoint(config, llm.Secrets(api_key=key))
 
 

@@ -1,3 +1,6 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
@@ -38,3 +41,11 @@ def describe(error: ValidationError, most: int = 3, under: tuple[str | int, ...]
         more = _("and %(count)s more") if translating() else "and %(count)s more"
         problems.append(more % {"count": error.error_count() - most})
     return "; ".join(problems)
+
+
+@contextmanager
+def refusing_invalid() -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        raise RefusedError(describe(error)) from None

@@ -14,7 +14,7 @@ from django.db.models import Q, Window
 from django.db.models.functions import RowNumber
 from pydantic import ValidationError
 
-from aiops.core.errors import RefusedError, describe
+from aiops.core.errors import RefusedError, refusing_invalid
 from aiops.core.language import recorded
 from aiops.core.redaction import redact_json
 from aiops.core.types import JsonObject
@@ -61,10 +61,8 @@ class Recording:
         """None if it was never recorded. Raises RefusedError if the arguments cannot be filled."""
         probe = PROBES[probe_name]
         bound = redact_json(bind(args, scope, probe.quote))
-        try:
+        with refusing_invalid():
             asked = probe.model_validate(bound)
-        except ValidationError as error:
-            raise RefusedError(describe(error)) from None
         alike = [each for each in self.readings if _same_question(asked, each)]
         about = _subject_test(asked, scope) if alike else {}
         for each in alike:

@@ -2,7 +2,6 @@ from dataclasses import replace
 from typing import Annotated, Literal
 
 from django.utils.translation import gettext_lazy as _
-from pydantic import TypeAdapter
 
 from aiops.core.language import recorded
 from incidents.alerts.envelope import Envelope
@@ -10,7 +9,7 @@ from incidents.alerts.senders.base import Parsed, Post, Sender
 from incidents.alerts.senders.batches import read_each
 from incidents.alerts.senders.labels import digest
 from incidents.alerts.senders.prometheus import LabelledAlert
-from incidents.alerts.senders.reading import AnyCase, Batch, CamelBody, Text, Texts, read
+from incidents.alerts.senders.reading import AnyCase, Batch, CamelBody, Text, Texts
 from incidents.catalog.resource import Resource
 
 LONGEST_GROUP = 400
@@ -56,9 +55,6 @@ def _is_about(alert: Resource, group: Resource) -> bool:
     return group.instance == alert.instance
 
 
-BODY = TypeAdapter(Notification)
-
-
 class Alertmanager(Sender):
     name = "alertmanager"
     identified_by_labels = True
@@ -89,4 +85,4 @@ class Alertmanager(Sender):
     """
 
     def parse(self, post: Post) -> Parsed:
-        return read(BODY, post.body).parsed(post)
+        return Notification.from_json(post.body).parsed(post)

@@ -7,18 +7,16 @@ from pydantic import AliasChoices, Field, TypeAdapter
 
 from aiops.core.errors import RefusedError
 from incidents.alerts.senders.base import SENDERS_TEST, Parsed, Post, Sender, present
-from incidents.alerts.senders.fields import follow
+from incidents.alerts.senders.fields import follow, text_at, texts_at
 from incidents.alerts.senders.labels import digest
 from incidents.alerts.senders.reading import (
     AnyCase,
     CamelBody,
-    OrEmpty,
+    Many,
     Text,
     Texts,
     Time,
-    as_text,
     one_or_many,
-    read,
     validate,
 )
 
@@ -34,7 +32,7 @@ class Essentials(CamelBody):
     monitoring_service: Text = ""
     severity: Text = ""
     monitor_condition: Annotated[Literal["fired", "resolved"], AnyCase]
-    targets: Annotated[list[str], OrEmpty] = Field([], alias="alertTargetIDs")
+    targets: Many[str] = Field([], alias="alertTargetIDs")
     fired_date_time: Time = None
     resolved_date_time: Time = None
     description: Text = ""
@@ -61,7 +59,7 @@ class Data(CamelBody):
     custom_properties: Texts = {}
 
     def context(self, path: str) -> str:
-        return as_text(follow(self.alert_context, path))
+        return text_at(self.alert_context, path)
 
     def series(self) -> dict[str, str]:
         """A rule raises one alert for each combination of its dimensions, or Prometheus labels."""
@@ -72,7 +70,7 @@ class Data(CamelBody):
             for key in ("dimensions", "Dimensions")
             for each in validate(_DIMENSIONS, follow(criterion, key) or [])
         }
-        return dimensions | validate(_TEXTS, follow(self.alert_context, "labels"))
+        return dimensions | texts_at(self.alert_context, "labels")
 
     def name(self) -> str:
         alert, budget = self.essentials, self.context("AlertData.BudgetName")
@@ -104,9 +102,7 @@ class Notification(CamelBody):
     data: Data
 
 
-_HEADING, _BODY = TypeAdapter(Heading), TypeAdapter(Notification)
 _DIMENSIONS = TypeAdapter(list[Dimension])
-_TEXTS: TypeAdapter[dict[str, str]] = TypeAdapter(Texts)
 
 
 class Azure(Sender):
@@ -120,11 +116,11 @@ class Azure(Sender):
     """
 
     def parse(self, post: Post) -> Parsed:
-        if read(_HEADING, post.body).schema_id != "azureMonitorCommonAlertSchema":
+        if Heading.from_json(post.body).schema_id != "azureMonitorCommonAlertSchema":
             raise RefusedError(
                 _("schemaId: switch on the common alert schema in the action group.")
             )
-        data = read(_BODY, post.body).data
+        data = Notification.from_json(post.body).data
         alert, series = data.essentials, data.series()
         if alert.is_test():
             return SENDERS_TEST
@@ -145,7 +141,7 @@ class Azure(Sender):
             alert.monitor_condition == "fired" and not data.is_all_clear(),
             data.name(),
             labels,
-            annotations=annotations | validate(_TEXTS, follow(data.alert_context, "annotations")),
+            annotations=annotations | texts_at(data.alert_context, "annotations"),
             links={"Source": alert.investigation_link},
             starts_at=None if health else alert.fired_date_time,
             sent_at=alert.fired_date_time if health else None,

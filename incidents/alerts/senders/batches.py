@@ -11,6 +11,7 @@ from aiops.core.redaction import redact
 from incidents.alerts.envelope import DEFAULT_LEASE, Envelope
 from incidents.alerts.senders.base import Parsed, Post
 from incidents.alerts.senders.labels import digest
+from incidents.alerts.senders.reading import BATCH, one_or_many, validate
 from incidents.states import Severity
 
 INVALID = "InvalidAlertSetAside"
@@ -21,13 +22,13 @@ M = TypeVar("M", bound=BaseModel)
 
 def read_each(
     post: Post,
-    items: list[Any],
+    given: Any,
     shape: type[M],
     envelope: Callable[[M], Envelope | None],
     under: tuple[str, ...] = (),
 ) -> Parsed:
     """Refuses a body of which nothing can be taken. An item may be a refusal already."""
-    envelopes, invalid = [], []
+    items, envelopes, invalid = validate(BATCH, one_or_many(given)), [], []
     causes: list[str] = []
     for index, item in enumerate(items):
         try:

@@ -1,15 +1,15 @@
 import re
-from typing import Annotated, Literal
+from typing import Literal
 
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
-from pydantic import AliasChoices, Field, TypeAdapter
+from pydantic import AliasChoices, Field
 
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from incidents.alerts.senders.base import Parsed, Post, Sender, present
 from incidents.alerts.senders.labels import digest
-from incidents.alerts.senders.reading import Body, OrEmpty, PascalBody, Required, Text, Time, read
+from incidents.alerts.senders.reading import Body, Many, PascalBody, Required, Text, Time
 
 _SNS_ADDRESS = re.compile(r"https://sns\.[a-z]{2}(-[a-z]+)+-\d\.amazonaws\.com(\.cn)?/[!-~]{,2000}")
 _USUAL_NAMES = {
@@ -38,7 +38,7 @@ class Dimension(Body):
 class Metric(PascalBody):
     metric_name: Text = ""
     namespace: Text = ""
-    dimensions: Annotated[list[Dimension], OrEmpty] = []
+    dimensions: Many[Dimension] = []
 
     def labels(self) -> dict[str, str]:
         given = {each.name: each.value for each in self.dimensions}
@@ -59,7 +59,7 @@ class Query(PascalBody):
 
 class Trigger(Metric):
     # In place of the one metric, on an alarm of metric math or anomaly detection.
-    metrics: Annotated[list[Query], OrEmpty] = []
+    metrics: Many[Query] = []
 
     def labels(self) -> dict[str, str]:
         """Those on which the metrics do not disagree."""
@@ -87,9 +87,6 @@ class Alarm(PascalBody):
         return own | (self.trigger.labels() if self.trigger else {})
 
 
-_WRAPPER, _ALARM = TypeAdapter(Wrapper), TypeAdapter(Alarm)
-
-
 class CloudWatch(Sender):
     name = "cloudwatch"
     title = gettext_lazy("Amazon CloudWatch, through SNS")
@@ -103,7 +100,7 @@ class CloudWatch(Sender):
     """
 
     def parse(self, post: Post) -> Parsed:
-        wrapper = read(_WRAPPER, post.body)
+        wrapper = Wrapper.from_json(post.body)
         if wrapper.type == "SubscriptionConfirmation":
             return _confirmation(wrapper.subscribe_url)
         if wrapper.type == "UnsubscribeConfirmation":
@@ -111,19 +108,18 @@ class CloudWatch(Sender):
                 note=recorded("The SNS subscription was ended: no more alarms will arrive.")
             )
         try:
-            alarm = read(_ALARM, wrapper.message if wrapper.type else post.body)
+            alarm = Alarm.from_json(wrapper.message if wrapper.type else post.body)
         except RefusedError as error:
             raise RefusedError(
                 _("The message is not a CloudWatch alarm. %(error)s") % {"error": error}
             ) from None
         if alarm.new_state_value == "INSUFFICIENT_DATA":
             return Parsed(note=recorded("INSUFFICIENT_DATA is neither firing nor resolved."))
-        labels = alarm.labels()
         envelope = post.envelope(
             digest(alarm.account, alarm.region, alarm.alarm_name),
             alarm.new_state_value == "ALARM",
             alarm.alarm_name,
-            labels,
+            alarm.labels(),
             annotations={"summary": alarm.new_state_reason, "description": alarm.alarm_description},
             sent_at=alarm.state_change_time,
             ends_at=alarm.state_change_time,

@@ -2,12 +2,11 @@ import re
 
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
-from pydantic import TypeAdapter
 
 from aiops.core.errors import RefusedError
 from incidents.alerts.senders.base import SENDERS_TEST, Parsed, Post, Sender, present
 from incidents.alerts.senders.labels import digest
-from incidents.alerts.senders.reading import Body, Required, Text, Time, read
+from incidents.alerts.senders.reading import Body, Required, Text, Time
 
 _PREFIX = re.compile(r"(?:\[[^\]]*+\]\s*+)*+")
 _FIRING = ("triggered", "warn", "no data", "renotify")
@@ -40,9 +39,6 @@ class Event(Body):
         }
 
 
-_BODY = TypeAdapter(Event)
-
-
 class Datadog(Sender):
     name = "datadog"
     title = "Datadog"
@@ -72,7 +68,7 @@ class Datadog(Sender):
     """
 
     def parse(self, post: Post) -> Parsed:
-        event = read(_BODY, post.body)
+        event = Event.from_json(post.body)
         name = _PREFIX.sub("", event.title, count=1)
         if "[TEST]" in event.title.removesuffix(name):
             return SENDERS_TEST
@@ -81,12 +77,11 @@ class Datadog(Sender):
             raise RefusedError(
                 _("alert_transition: expected Triggered, Warn, No Data, Renotify or Recovered.")
             )
-        labels = event.labels()
         envelope = post.envelope(
             digest(event.alert_id, *sorted(tag.strip() for tag in event.alert_scope.split(","))),
             transition in _FIRING,
             name or event.title,
-            labels,
+            event.labels(),
             severity=event.alert_priority,
             annotations={"description": event.body.strip().strip("%").strip()},
             links={"Source": event.link},

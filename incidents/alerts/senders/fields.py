@@ -9,7 +9,7 @@ from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.core.types import JsonObject, Schema
 from incidents.alerts.senders.labels import Names
-from incidents.alerts.senders.reading import MOST_ALERTS, as_text, one_or_many
+from incidents.alerts.senders.reading import MOST_ALERTS, TEXTS, as_text, one_or_many, validate
 
 MOST_MAPPED = 20_000_000
 # A path is looked for in this many of a body's alerts.
@@ -90,7 +90,7 @@ class FieldMapping(Schema):
 
     def _alert(self, alert: Any, body: Any) -> JsonObject:
         def text(path: str) -> str:
-            return as_text(follow(body if path.startswith("$.") else alert, path)) if path else ""
+            return text_at(body if path.startswith("$.") else alert, path) if path else ""
 
         def texts(paths: dict[str, str]) -> dict[str, str]:
             return {name: value for name, path in paths.items() if (value := text(path))}
@@ -130,3 +130,11 @@ def follow(value: Any, path: str, absent: Any = None) -> Any:
         else:
             return absent
     return value
+
+
+def text_at(value: Any, path: str) -> str:
+    return as_text(follow(value, path))
+
+
+def texts_at(value: Any, path: str) -> dict[str, str]:
+    return validate(TEXTS, follow(value, path))

@@ -1,10 +1,9 @@
 from typing import Annotated, Any, Literal
 
 from django.utils.translation import gettext_lazy as _
-from pydantic import TypeAdapter
 
 from incidents.alerts.senders.base import SENDERS_TEST, Parsed, Post, Sender, present
-from incidents.alerts.senders.fields import follow
+from incidents.alerts.senders.fields import follow, text_at, texts_at
 from incidents.alerts.senders.labels import digest
 from incidents.alerts.senders.reading import (
     AnyCase,
@@ -13,10 +12,7 @@ from incidents.alerts.senders.reading import (
     Text,
     Texts,
     Time,
-    as_text,
     environment_field,
-    read,
-    validate,
 )
 
 _USUAL_NAMES = {
@@ -58,17 +54,13 @@ class Incident(Body):
         if own.keys() - {"project_id"}:
             return own
         for part in ("user_labels", "system_labels"):
-            own = validate(_TEXTS, follow(self.metadata, part)) | own
+            own = texts_at(self.metadata, part) | own
         return own
 
 
 class Notification(Body):
     version: Text = ""
     incident: Incident
-
-
-_BODY = TypeAdapter(Notification)
-_TEXTS: TypeAdapter[dict[str, str]] = TypeAdapter(Texts)
 
 
 class Gcp(Sender):
@@ -85,7 +77,7 @@ class Gcp(Sender):
     """
 
     def parse(self, post: Post) -> Parsed:
-        body = read(_BODY, post.body)
+        body = Notification.from_json(post.body)
         if body.version == "test":
             return SENDERS_TEST
         incident, series = body.incident, body.incident.series()
@@ -100,7 +92,7 @@ class Gcp(Sender):
             labels,
             annotations={
                 "summary": incident.summary,
-                "description": as_text(follow(incident.documentation, "content")),
+                "description": text_at(incident.documentation, "content"),
             },
             links={"Source": incident.url},
             starts_at=incident.started_at,

@@ -11,16 +11,13 @@ from incidents.alerts.senders.batches import read_each
 from incidents.alerts.senders.labels import digest
 from incidents.alerts.senders.reading import (
     ANY_JSON,
-    BATCH,
     AnyCase,
     Body,
     Text,
     Texts,
     Time,
     environment_field,
-    one_or_many,
     read,
-    validate,
 )
 from incidents.catalog.resource import RESOURCE_PARTS
 
@@ -93,6 +90,5 @@ class Generic(Sender):
             body, misses = mapping.apply(body), mapping.misses(body)
         elif isinstance(body, dict) and "alerts" in body:
             body = body["alerts"]
-        alerts = validate(BATCH, one_or_many(body))
-        parsed = read_each(post, alerts, Alert, lambda alert: alert.envelope(post))
+        parsed = read_each(post, body, Alert, lambda alert: alert.envelope(post))
         return replace(parsed, note=f"{parsed.note} {misses}".strip())

@@ -6,7 +6,7 @@ from pydantic import Field
 from incidents.alerts.envelope import Envelope
 from incidents.alerts.senders import alertmanager
 from incidents.alerts.senders.base import SENDERS_TEST, Parsed, Post, Sender
-from incidents.alerts.senders.reading import Text, read
+from incidents.alerts.senders.reading import Text
 
 
 class Alert(alertmanager.Alert):
@@ -50,6 +50,6 @@ class Grafana(Sender):
         return f"{timestamp}:".encode() + body if timestamp else body
 
     def parse(self, post: Post) -> Parsed:
-        body = read(alertmanager.BODY, post.body)
+        body = alertmanager.Notification.from_json(post.body)
         parsed = body.parsed(post, Alert)
         return SENDERS_TEST if body.alerts and not parsed.envelopes else parsed

@@ -1,20 +1,11 @@
 from typing import Annotated, Literal
 
 from django.utils.translation import gettext_lazy as _
-from pydantic import TypeAdapter
 
 from aiops.core.language import recorded
 from incidents.alerts.senders.base import SENDERS_TEST, Parsed, Post, Sender
 from incidents.alerts.senders.labels import digest
-from incidents.alerts.senders.reading import (
-    AnyCase,
-    CamelBody,
-    OrEmpty,
-    Required,
-    Text,
-    Texts,
-    read,
-)
+from incidents.alerts.senders.reading import AnyCase, CamelBody, Many, Required, Text, Texts
 
 
 class Match(CamelBody):
@@ -30,16 +21,13 @@ class Notification(CamelBody):
     message: Text = ""
     rule_url: Text = ""
     tags: Texts = {}
-    eval_matches: Annotated[list[Match], OrEmpty] = []
+    eval_matches: Many[Match] = []
 
     def labels(self) -> dict[str, str]:
         """The rule's tags, and those that all its alerting series share."""
         first, *others = [match.tags for match in self.eval_matches] or [{}]
         shared = {k: v for k, v in first.items() if all(tags.get(k) == v for tags in others)}
         return shared | self.tags
-
-
-_BODY = TypeAdapter(Notification)
 
 
 class GrafanaLegacy(Sender):
@@ -54,7 +42,7 @@ class GrafanaLegacy(Sender):
     """
 
     def parse(self, post: Post) -> Parsed:
-        rule = read(_BODY, post.body)
+        rule = Notification.from_json(post.body)
         if rule.rule_name == "Test notification":
             return SENDERS_TEST
         if rule.state in ("paused", "pending"):
@@ -64,13 +52,12 @@ class GrafanaLegacy(Sender):
                 )
             )
         series = ", ".join(f"{match.metric}={match.value}" for match in rule.eval_matches)
-        labels = rule.labels()
         # The rule is the identity, since a recovery does not say which series recovered.
         envelope = post.envelope(
             digest(rule.rule_id),
             rule.state != "ok",
             rule.rule_name,
-            labels,
+            rule.labels(),
             annotations={"description": rule.message, "value": series},
             links={"Source": rule.rule_url},
             about_monitoring=rule.state == "no_data",

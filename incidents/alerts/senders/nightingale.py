@@ -1,24 +1,10 @@
-from typing import Annotated
-
 from django.utils.translation import gettext_lazy as _
 
 from incidents.alerts.envelope import Envelope
 from incidents.alerts.senders.base import Parsed, Post, Sender, present
 from incidents.alerts.senders.batches import read_each
 from incidents.alerts.senders.labels import digest
-from incidents.alerts.senders.reading import (
-    ANY_JSON,
-    BATCH,
-    Body,
-    OrEmpty,
-    Required,
-    Text,
-    Texts,
-    Time,
-    one_or_many,
-    read,
-    validate,
-)
+from incidents.alerts.senders.reading import ANY_JSON, Body, Many, Required, Text, Texts, Time, read
 
 _SEVERITY_WORDS = {"1": "critical", "2": "warning", "3": "info", "4": "info"}
 
@@ -30,7 +16,7 @@ class Event(Body):
     severity: Text = ""
     is_recovered: bool
     target_ident: Text = ""
-    tags: Annotated[list[str], OrEmpty] = []
+    tags: Many[str] = []
     tags_map: Texts = {}
     annotations: Texts = {}
     runbook_url: Text = ""
@@ -68,5 +54,5 @@ class Nightingale(Sender):
     """
 
     def parse(self, post: Post) -> Parsed:
-        events = validate(BATCH, one_or_many(read(ANY_JSON, post.body)))
+        events = read(ANY_JSON, post.body)
         return read_each(post, events, Event, lambda event: event.envelope(post))

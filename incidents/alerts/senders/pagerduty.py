@@ -2,7 +2,7 @@ from typing import Annotated, Any, Literal
 
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
-from pydantic import Field, TypeAdapter
+from pydantic import Field
 
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
@@ -13,13 +13,12 @@ from incidents.alerts.senders.labels import digest
 from incidents.alerts.senders.reading import (
     AnyCase,
     Body,
-    OrEmpty,
+    Many,
     Required,
     Text,
     Time,
     as_text,
     environment_field,
-    read,
 )
 
 KEY_LENGTH = 32
@@ -52,11 +51,8 @@ class Event(Body):
 
 class Trigger(Body):
     payload: Payload
-    links: Annotated[list[Link], OrEmpty] = []
+    links: Many[Link] = []
     client_url: Text = ""
-
-
-_CREDENTIAL, _EVENT, _TRIGGER = TypeAdapter(Credential), TypeAdapter(Event), TypeAdapter(Trigger)
 
 
 class PagerDuty(Sender):
@@ -73,12 +69,12 @@ class PagerDuty(Sender):
 
     def token_in_body(self, body: bytes) -> str:
         try:
-            return read(_CREDENTIAL, body).routing_key
+            return Credential.from_json(body).routing_key
         except RefusedError:
             return ""
 
     def parse(self, post: Post) -> Parsed:
-        event = read(_EVENT, post.body)
+        event = Event.from_json(post.body)
         if event.event_action != "trigger" and not event.dedup_key:
             raise RefusedError(
                 _("dedup_key: it is needed to %(event_action)s an alert.")
@@ -95,7 +91,7 @@ class PagerDuty(Sender):
         if len(token) == KEY_LENGTH:
             # Some clients repeat their settings among the details.
             body = body.replace(token.encode(), MASK.encode())
-        return Parsed([_triggered(read(_TRIGGER, body), digest(key), post)], reply=reply)
+        return Parsed([_triggered(Trigger.from_json(body), digest(key), post)], reply=reply)
 
 
 def _triggered(trigger: Trigger, fingerprint: str, post: Post) -> Envelope:

@@ -3,20 +3,12 @@
 import json
 import re
 from datetime import UTC, datetime
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    TypeAdapter,
-    ValidationError,
-)
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter
 from pydantic.alias_generators import to_camel, to_pascal
 
-from aiops.core.errors import RefusedError, describe
+from aiops.core.errors import RefusedError, refusing_invalid
 from aiops.core.language import recorded
 from incidents.catalog.environments import environment_label
 
@@ -40,6 +32,11 @@ T = TypeVar("T")
 
 
 def read(shape: TypeAdapter[T], body: bytes | str) -> T:
+    with refusing_invalid():
+        return shape.validate_json(_storable(body))
+
+
+def _storable(body: bytes | str) -> str:
     """The JSON parser stops at 200 levels of nesting."""
     text = body.decode("utf-8-sig", errors="replace") if isinstance(body, bytes) else body
     if len(text) > MOST_VALUES and sum(map(text.count, ",[{")) > MOST_VALUES:
@@ -47,10 +44,7 @@ def read(shape: TypeAdapter[T], body: bytes | str) -> T:
         raise RefusedError(cause)
     if _SUSPECT_ESCAPE.search(text):
         text = _ESCAPE.sub(lambda found: found[1] or "\ufffd", text)
-    try:
-        return shape.validate_json(text)
-    except ValidationError as error:
-        raise RefusedError(describe(error)) from None
+    return text
 
 
 def as_text(value: Any) -> str:
@@ -81,10 +75,8 @@ def one_or_many(value: Any) -> Any:
 
 
 def validate(shape: TypeAdapter[T], value: Any) -> T:
-    try:
+    with refusing_invalid():
         return shape.validate_python(value)
-    except ValidationError as error:
-        raise RefusedError(describe(error)) from None
 
 
 def _lower(value: Any) -> Any:
@@ -101,16 +93,22 @@ Texts = Annotated[dict[str, str], BeforeValidator(_texts)]
 Time = Annotated[datetime | None, BeforeValidator(lambda v: v or None), AfterValidator(_in_utc)]
 
 # Senders written in Go give null for an empty list.
-OrEmpty = BeforeValidator(lambda value: value or [])
+Many = Annotated[list[T], BeforeValidator(lambda value: value or [])]
 
 ANY_JSON: TypeAdapter[Any] = TypeAdapter(Any)
 BATCH: TypeAdapter[list[Any]] = TypeAdapter(Batch)
+TEXTS: TypeAdapter[dict[str, str]] = TypeAdapter(Texts)
 
 
 class Body(BaseModel):
     """Senders add fields from one version to the next, so unknown ones are passed over."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    @classmethod
+    def from_json(cls, body: bytes | str) -> Self:
+        with refusing_invalid():
+            return cls.model_validate_json(_storable(body))
 
 
 class PascalBody(Body):

@@ -1,22 +1,12 @@
-from typing import Annotated, Any
+from typing import Any
 
 from django.utils.translation import gettext_lazy as _
-from pydantic import TypeAdapter
 
 from aiops.core.language import recorded
 from incidents.alerts.envelope import Envelope
 from incidents.alerts.senders.base import Parsed, Post, Sender, present
 from incidents.alerts.senders.labels import digest
-from incidents.alerts.senders.reading import (
-    Body,
-    CamelBody,
-    OrEmpty,
-    Required,
-    Text,
-    Time,
-    as_text,
-    read,
-)
+from incidents.alerts.senders.reading import Body, CamelBody, Many, Required, Text, Time, as_text
 
 # Sentry says nothing more of an archived issue, unless that is unresolved again.
 _ENDS_AN_ISSUE = ("resolved", "archived", "ignored")
@@ -30,7 +20,7 @@ class Rule(Body):
 
 class MetricAlert(Body):
     alert_rule: Rule
-    projects: Annotated[list[str], OrEmpty] = []
+    projects: Many[str] = []
     date_started: Time = None
     date_closed: Time = None
 
@@ -87,9 +77,6 @@ class Hook(Body):
     data: Data
 
 
-_BODY = TypeAdapter(Hook)
-
-
 class Sentry(Sender):
     name = "sentry"
     title = "Sentry"
@@ -105,7 +92,7 @@ class Sentry(Sender):
     """
 
     def parse(self, post: Post) -> Parsed:
-        hook = read(_BODY, post.body)
+        hook = Hook.from_json(post.body)
         action, data = hook.action, hook.data
         if data.metric_alert and action in ("critical", "warning", "resolved"):
             return Parsed([_metric_alert(data.metric_alert, hook, post)])

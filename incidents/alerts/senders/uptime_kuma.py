@@ -1,19 +1,18 @@
 import re
 from io import BytesIO
-from typing import Annotated, Literal
+from typing import Literal
 
 from django.core.exceptions import SuspiciousOperation
 from django.http.multipartparser import MultiPartParser, MultiPartParserError
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
-from pydantic import TypeAdapter
 
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from incidents.alerts.envelope import Envelope
 from incidents.alerts.senders.base import SENDERS_TEST, Parsed, Post, Sender, present
 from incidents.alerts.senders.labels import digest
-from incidents.alerts.senders.reading import Body, OrEmpty, Required, Text, Time, read
+from incidents.alerts.senders.reading import Body, Many, Required, Text, Time
 
 DOWN, UP = 0, 1
 LONGEST_NOTICE = 2000
@@ -41,16 +40,13 @@ class Monitor(Body):
     type: Text = ""
     url: Text = ""
     hostname: Text = ""
-    tags: Annotated[list[Tag], OrEmpty] = []
+    tags: Many[Tag] = []
 
 
 class Notification(Body):
     heartbeat: Heartbeat | None
     monitor: Monitor | None
     msg: Text = ""
-
-
-_BODY = TypeAdapter(Notification)
 
 
 class UptimeKuma(Sender):
@@ -64,7 +60,7 @@ class UptimeKuma(Sender):
     """
 
     def parse(self, post: Post) -> Parsed:
-        body = read(_BODY, _json_of(post))
+        body = Notification.from_json(_json_of(post))
         beat, monitor = body.heartbeat, body.monitor
         if not (beat and monitor):
             is_test = not body.msg or body.msg.endswith("Testing")

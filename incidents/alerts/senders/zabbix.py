@@ -10,7 +10,7 @@ from aiops.core.language import recorded
 from incidents.alerts.envelope import EVENT_ID
 from incidents.alerts.senders.base import SENDERS_TEST, Parsed, Post, Sender, present
 from incidents.alerts.senders.labels import digest
-from incidents.alerts.senders.reading import Body, Required, Text, Texts, Time, read, validate
+from incidents.alerts.senders.reading import TEXTS, Body, Required, Text, Time, read, validate
 
 _SEVERITY_WORDS = {
     "0": "info",
@@ -57,7 +57,6 @@ class Event(Body):
             ) from None
 
 
-_PARAMETERS: TypeAdapter[dict[str, str]] = TypeAdapter(Texts)
 _TIME: TypeAdapter[Any] = TypeAdapter(Time)
 _EVENT, _TAGS = TypeAdapter(Event), TypeAdapter(list[Tag])
 
@@ -102,7 +101,7 @@ class Zabbix(Sender):
     """
 
     def parse(self, post: Post) -> Parsed:
-        parameters = read(_PARAMETERS, post.body)
+        parameters = read(TEXTS, post.body)
         if parameters.get("event_value", "").startswith(_UNEXPANDED):
             return SENDERS_TEST
         given = {k: v for k, v in parameters.items() if v and not v.startswith(_UNEXPANDED)}
