@@ -20,6 +20,7 @@ from aiops.core.field_errors import cause
 from aiops.core.language import recorded
 from aiops.core.types import JsonObject, Schema
 from aiops.core.units import shown
+from incidents.catalog.models import Target
 from incidents.evidence.binding import check_placeholders, placeholders
 from incidents.evidence.models import CheckResult, Evidence, Outcome
 from incidents.evidence.observer import Observer
@@ -55,6 +56,11 @@ class Check(Schema):
             )
         validate_unbound(probe, self.args)
         return self
+
+    @classmethod
+    def on(cls, target: Target, probe: str, name: str, value: Any = True, **rest: Any) -> Self:
+        """For a probe whose only argument is the target."""
+        return cls(name=name, probe=probe, args={"target": target.name}, value=value, **rest)
 
     @property
     def compared_field(self) -> str:

@@ -1,4 +1,5 @@
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -36,6 +37,15 @@ class NotAppliedError(Exception):
 
     Any other exception but `FailedError` leaves it open whether the target was changed.
     """
+
+    @classmethod
+    @contextmanager
+    def instead_of(cls, *kinds: type[Exception]) -> Iterator[None]:
+        """Around a call in which these errors prove that nothing was changed."""
+        try:
+            yield
+        except kinds as error:
+            raise cls(str(error)) from None
 
 
 class FailedError(Exception):

@@ -9,7 +9,7 @@ from aiops.core.types import JsonObject
 from aiops.integrations.haproxy import onhost
 from aiops.integrations.haproxy.servers import Name, full_name, matching, servers_of
 from aiops.integrations.haproxy.targets import HaproxyConfig
-from aiops.integrations.hosts.actions.changing import change_host
+from aiops.integrations.hosts.calls import change_host
 from incidents.catalog.models import Target
 from incidents.evidence.checks import Check
 from remediation.actions.base import (

@@ -3,9 +3,8 @@ from typing import Annotated
 from pydantic import Field
 
 from aiops.core.types import JsonObject, Schema
-from aiops.integrations.hosts.machines import identified_by, socket_path
+from aiops.integrations.hosts.machines import on_a_host, socket_path
 from incidents.catalog.models import Target
-from incidents.catalog.target_kinds import TargetKind
 from incidents.coverage.declarations import Program
 
 # A path or host:port, as seen from the machine of the target's connection.
@@ -23,7 +22,7 @@ def _proxy(target: Target) -> tuple[str, str]:
     return "haproxy", socket_path(config.admin_socket or config.socket)
 
 
-HAPROXY = TargetKind("haproxy", "HAProxy", HaproxyConfig, ("local", "ssh"), **identified_by(_proxy))
+HAPROXY = on_a_host("haproxy", "HAProxy", HaproxyConfig, _proxy)
 
 
 def suggests(program: Program) -> dict[str, JsonObject]:

@@ -14,7 +14,10 @@ from aiops.connectors.errors import ConnectorError, UnreachableError
 from aiops.connectors.kinds import connection_kind
 from aiops.connectors.models import Connection
 from aiops.connectors.web_threads import take_place
+from aiops.core.errors import RefusedError
 from aiops.integrations.hosts.onhost import common, main, system
+from incidents.catalog.models import Target
+from remediation.actions.base import NotAppliedError
 
 T = TypeVar("T")
 
@@ -55,6 +58,12 @@ def on_host(connection: Connection, function: Callable[..., T], *args: Any, seco
             % {"connection": connection, "cause": cause}
         ) from None
     raise _ERRORS.get(reply["kind"], ConnectorError)(reply["error"])
+
+
+def change_host(target: Target, function: Callable[..., T], *args: Any, seconds: int) -> T:
+    """`on_host` through the target's write connection."""
+    with NotAppliedError.instead_of(UnreachableError, RefusedError):
+        return on_host(target.writer(), function, *args, seconds=seconds)
 
 
 @cache

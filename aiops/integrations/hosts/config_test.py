@@ -1,7 +1,6 @@
 """Runs the test of its configuration that an admin has registered for a service."""
 
 import shlex
-from dataclasses import dataclass
 
 from aiops.connectors.errors import ConnectorError
 from aiops.core.errors import RefusedError
@@ -12,27 +11,11 @@ from aiops.integrations.hosts.onhost import services
 from aiops.integrations.hosts.targets import ProcessConfig
 from incidents.catalog.models import Target
 from incidents.evidence.checks import Check
-from incidents.evidence.probes.base import Reading, Scope, Signal, Value, reading_of
+from incidents.evidence.probes.base import Reading, Scope, Signal, reading_of
 from incidents.evidence.probes.targets import TargetProbe, lacking
 from remediation.actions.base import NotAppliedError
 
 _SHOWN = 1000
-
-
-@dataclass(frozen=True)
-class _Outcome:
-    command: str
-    passes: bool
-    output: str
-
-    def __str__(self) -> str:
-        if self.passes:
-            return recorded("The configuration passes %(command)s.", command=self.command)
-        return recorded(
-            "The configuration fails %(command)s: %(output)s",
-            command=self.command,
-            output=self.output,
-        )
 
 
 class ConfigTest(TargetProbe):
@@ -52,12 +35,7 @@ class ConfigTest(TargetProbe):
         return has_test(target)
 
     def read(self, target: Target, scope: Scope) -> Reading:
-        outcome = _run(target)
-        values: dict[str, Value] = {
-            "passes": outcome.passes,
-            "problem": "" if outcome.passes else outcome.output,
-        }
-        return reading_of(str(outcome), values, outcome.command)
+        return _run(target)
 
 
 def has_test(target: Target) -> bool:
@@ -66,26 +44,31 @@ def has_test(target: Target) -> bool:
 
 def require_pass(target: Target) -> None:
     """For a snapshot. Raises RefusedError if the test fails, or none is registered."""
-    if not (outcome := _run(target)).passes:
-        raise RefusedError(str(outcome))
+    if not (reading := _run(target)).values["passes"]:
+        raise RefusedError(reading.summary)
 
 
 def require_pass_now(target: Target) -> None:
     """For the moment of acting, since the files may have changed after the snapshot."""
-    try:
+    with NotAppliedError.instead_of(RefusedError, ConnectorError):
         require_pass(target)
-    except (RefusedError, ConnectorError) as error:
-        raise NotAppliedError(str(error)) from None
 
 
 def passes_check(target: Target) -> Check:
     name = recorded("The configuration of %(target)s loads", target=target)
-    return Check(name=name, probe=ConfigTest.name, args={"target": target.name}, value=True)
+    return Check.on(target, ConfigTest.name, name)
 
 
-def _run(target: Target) -> _Outcome:
+def _run(target: Target) -> Reading:
     if not (argv := ProcessConfig.model_validate(target.config).config_test):
         raise lacking(target, "config_test")
     ran = on_host(target.connection, services.config_test, argv)
     # Redacted before it is cut, or half a secret would no longer be recognised.
-    return _Outcome(shlex.join(argv), ran["passes"], redact(ran["output"]).strip()[-_SHOWN:])
+    command, output = shlex.join(argv), redact(ran["output"]).strip()[-_SHOWN:]
+    if ran["passes"]:
+        summary = recorded("The configuration passes %(command)s.", command=command)
+        return reading_of(summary, {"passes": True, "problem": ""}, command)
+    summary = recorded(
+        "The configuration fails %(command)s: %(output)s", command=command, output=output
+    )
+    return reading_of(summary, {"passes": False, "problem": output}, command)

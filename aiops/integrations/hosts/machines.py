@@ -2,16 +2,21 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from ipaddress import ip_address
-from typing import Any
 
+from django_stubs_ext import StrOrPromise
+
+from aiops.core.types import Schema
 from aiops.integrations.hosts.calls import on_host
 from aiops.integrations.hosts.onhost import system
 from incidents.catalog.models import Host, Target
 from incidents.catalog.target_identity import THIS_MACHINE, address_of, machine_name
+from incidents.catalog.target_kinds import TargetKind
 
 
-def identified_by(thing: Callable[[Target], Sequence[str]]) -> dict[str, Any]:
-    """A `TargetKind`'s `identity` and `recognise`, for what `thing` names within a machine."""
+def on_a_host(
+    kind: str, title: StrOrPromise, config: type[Schema], thing: Callable[[Target], Sequence[str]]
+) -> TargetKind:
+    """A kind of target whose identity is what `thing` names within its machine."""
 
     def identity(target: Target) -> Iterator[Sequence[str]]:
         return (("machine", name, *thing(target)) for name in _names(target))
@@ -21,7 +26,7 @@ def identified_by(thing: Callable[[Target], Sequence[str]]) -> dict[str, Any]:
         name = system.machine() if here else on_host(target.connection, system.machine)
         return "machine", name, *thing(target)
 
-    return {"identity": identity, "recognise": recognise}
+    return TargetKind(kind, title, config, ("local", "ssh"), identity=identity, recognise=recognise)
 
 
 def socket_path(path: str) -> str:

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
+from aiops.core.types import JsonObject
 from aiops.integrations.hosts.calls import on_host, shown_path
 from aiops.integrations.hosts.folders import Mountpoint, find_folder
 from aiops.integrations.hosts.onhost import files, services, system
@@ -32,21 +33,25 @@ class ProcessStatus(TargetProbe):
     }
 
     def read(self, target: Target, scope: Scope) -> Reading:
-        config = ProcessConfig.model_validate(target.config)
-        status = on_host(target.connection, services.status, config.model_dump())
+        status = status_of(target)
         starting = status["state"] in ("starting", "activating")
         status["start_fails"] = None if starting else status["ending"]["kind"] == "start fails"
         values = {key: status[key] for key in self.gives}
-        return reading_of(
-            recorded(
-                "%(name)s is %(state)s (%(detail)s).",
-                name=config.name,
-                state=status["state"],
-                detail=status["detail"],
-            ),
-            values,
-            f"{config.manager} status {config.name}",
-        )
+        query = "{manager} status {name}".format_map(service_of(target))
+        return reading_of(status_sentence(target, status), values, query)
+
+
+def service_of(target: Target) -> JsonObject:
+    return ProcessConfig.model_validate(target.config).model_dump()
+
+
+def status_of(target: Target) -> JsonObject:
+    return on_host(target.connection, services.status, service_of(target))
+
+
+def status_sentence(target: Target, status: JsonObject) -> str:
+    words = status | {"name": service_of(target)["name"]}
+    return recorded("%(name)s is %(state)s (%(detail)s).", **words)
 
 
 class FolderProbe(TargetProbe):

@@ -9,9 +9,9 @@ from pydantic import AfterValidator, ByteSize, Field, model_validator
 from aiops.core.durations import Duration
 from aiops.core.errors import RefusedError
 from aiops.core.types import Schema
-from aiops.integrations.hosts.machines import identified_by, socket_path
+from aiops.integrations.hosts.machines import on_a_host, socket_path
 from incidents.catalog.models import Target
-from incidents.catalog.target_kinds import AbsolutePath, TargetKind
+from incidents.catalog.target_kinds import AbsolutePath
 from remediation.actions.base import Risk
 from remediation.scripts import gate
 
@@ -120,28 +120,8 @@ def _folder(target: Target) -> tuple[str, ...]:
     return "folder", *PurePosixPath(FolderConfig.model_validate(target.config).path).parts[1:]
 
 
-_CONNECTIONS = ("local", "ssh")
-
 TARGET_KINDS = [
-    TargetKind(
-        "process",
-        gettext_lazy("Service on a host"),
-        ProcessConfig,
-        _CONNECTIONS,
-        **identified_by(_process),
-    ),
-    TargetKind(
-        "folder",
-        gettext_lazy("Folder on a host"),
-        FolderConfig,
-        _CONNECTIONS,
-        **identified_by(_folder),
-    ),
-    TargetKind(
-        "host",
-        gettext_lazy("Host"),
-        MachineTargetConfig,
-        _CONNECTIONS,
-        **identified_by(lambda target: ["host"]),
-    ),
+    on_a_host("process", gettext_lazy("Service on a host"), ProcessConfig, _process),
+    on_a_host("folder", gettext_lazy("Folder on a host"), FolderConfig, _folder),
+    on_a_host("host", gettext_lazy("Host"), MachineTargetConfig, lambda target: ["host"]),
 ]

@@ -11,6 +11,7 @@ from aiops.core.language import recorded
 from aiops.integrations.http.targets import EndpointConfig
 from incidents.catalog.models import Target
 from incidents.evidence.binding import placeholders
+from incidents.evidence.probes.targets import lacking
 from remediation.actions.base import (
     Action,
     Attempt,
@@ -54,9 +55,7 @@ class CallWebhook(Action):
     def snapshot(self, target: Target) -> Snapshot:
         config = EndpointConfig.model_validate(target.config)
         if config.webhook_path is None:
-            raise RefusedError(
-                _("%(target)s has no webhook_path in its configuration.") % {"target": target}
-            )
+            raise lacking(target, "webhook_path")
         if self.operation not in config.operations:
             offered = ", ".join(config.operations) or "none"
             raise RefusedError(
@@ -80,11 +79,9 @@ class CallWebhook(Action):
     def apply(self, attempt: Attempt) -> Result:
         target = attempt.target
         body = self.model_dump() | {"target": target.name, "idempotency_key": attempt.key}
-        try:
+        with NotAppliedError.instead_of(ConnectorError, RefusedError):
             client = HttpClient(target.writer())
-        except (ConnectorError, RefusedError) as error:
-            raise NotAppliedError(str(error)) from None
-        try:
+        with NotAppliedError.instead_of(UnreachableError):
             reply = client.request(
                 "POST",
                 attempt.approved.bound["path"],
@@ -92,8 +89,6 @@ class CallWebhook(Action):
                 json=body,
                 max_bytes=500,
             )
-        except UnreachableError as error:
-            raise NotAppliedError(str(error)) from None
         answer = recorded(
             "%(target)s answered HTTP %(status)s. %(text)s",
             target=target,

@@ -36,17 +36,11 @@ class KubernetesClaim(ClusterProbe):
         return find_claim(self.target, scope)
 
     def look(self, cluster: Cluster, thing: JsonObject, scope: Scope) -> Reading:
-        summary = recorded(
-            "%(thing)s asks for %(asked)s, and has %(size)s.",
-            thing=title(thing),
-            asked=asked_by(thing),
-            size=size_of(thing),
-        )
         values: dict[str, Value] = {
             "satisfied": is_satisfied(thing),
             "growable": is_growable(cluster, thing),
         }
-        return Reading(summary, values, title(thing))
+        return Reading(sizes_of(thing), values, title(thing))
 
 
 class KubernetesJob(ClusterProbe):
@@ -89,6 +83,11 @@ def asked_by(claim: JsonObject) -> str:
 
 def size_of(claim: JsonObject) -> str:
     return dig(claim, "status", "capacity", "storage", default="0")
+
+
+def sizes_of(claim: JsonObject) -> str:
+    words = {"thing": title(claim), "asked": asked_by(claim), "size": size_of(claim)}
+    return recorded("%(thing)s asks for %(asked)s, and has %(size)s.", **words)
 
 
 def is_satisfied(claim: JsonObject) -> bool:

@@ -1,5 +1,8 @@
 """The Kubernetes object that a target stands for."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django_stubs_ext import StrOrPromise
@@ -48,6 +51,13 @@ def read_object(cluster: Cluster, target: Target) -> JsonObject:
         raise
 
 
+@contextmanager
+def opened(target: Target) -> Iterator[tuple[Cluster, JsonObject]]:
+    """The object, and its cluster through the read connection."""
+    with open_cluster(target.connection) as cluster:
+        yield cluster, read_object(cluster, target)
+
+
 def find_claim(name: str, scope: Scope) -> Target:
     """The target of that name or, without one, that of the claim in the incident's labels."""
     here, claim = scope.resource, scope.labels.get("persistentvolumeclaim")
@@ -81,8 +91,8 @@ def _identity(target: Target) -> list[tuple[str, ...]]:
 
 
 def _recognise(target: Target) -> tuple[str, str]:
-    with open_cluster(target.connection) as cluster:
-        return "kubernetes", read_object(cluster, target)["metadata"]["uid"]
+    with opened(target) as (_cluster, thing):
+        return "kubernetes", thing["metadata"]["uid"]
 
 
 def _kind(name: str, title: StrOrPromise, config: type[Schema], needs: str) -> TargetKind:

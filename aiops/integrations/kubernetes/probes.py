@@ -8,8 +8,8 @@ from aiops.core.durations import Duration, format_duration
 from aiops.core.language import recorded
 from aiops.core.types import JsonObject
 from aiops.integrations.kubernetes import workloads
-from aiops.integrations.kubernetes.client import Cluster, open_cluster
-from aiops.integrations.kubernetes.objects import find_node, read_object
+from aiops.integrations.kubernetes.client import Cluster
+from aiops.integrations.kubernetes.objects import find_node, opened
 from aiops.integrations.kubernetes.workloads import (
     condition,
     dig,
@@ -31,8 +31,8 @@ class ClusterProbe(TargetProbe):
     target_kinds: ClassVar[tuple[str, ...]] = (Target.Kind.WORKLOAD,)
 
     def read(self, target: Target, scope: Scope) -> Reading:
-        with open_cluster(target.connection) as cluster:
-            return self.look(cluster, read_object(cluster, target), scope)
+        with opened(target) as (cluster, thing):
+            return self.look(cluster, thing, scope)
 
     def look(self, cluster: Cluster, thing: JsonObject, scope: Scope) -> Reading:
         raise NotImplementedError

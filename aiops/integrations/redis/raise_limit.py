@@ -119,31 +119,25 @@ class RaiseRedisLimit(Action):
         return effects.get(self._read(attempt.target), Effect.UNKNOWN)
 
     def health_checks(self, target: Target) -> list[Check]:
-        return [
-            Check(
-                name=recorded("%(target)s is below its %(limit)s", target=target, limit=self.limit),
-                probe="redis_info",
-                args={"target": target.name},
-                field="out_of_memory" if self.limit == "maxmemory" else "out_of_clients",
-                value=False,
-            )
-        ]
+        name = recorded("%(target)s is below its %(limit)s", target=target, limit=self.limit)
+        field = "out_of_memory" if self.limit == "maxmemory" else "out_of_clients"
+        return [Check.on(target, "redis_info", name, False, field=field)]
 
     def _read(self, target: Target) -> int:
         with connect(target.connection, wait_for_a_slot=True) as server:
             return server.info()[self.limit]
 
     def _set(self, target: Target, old: int, new: int) -> Result:
-        try:
-            with connect(target.writer(), wait_for_a_slot=True) as server:
-                if (now := server.info()[self.limit]) != old:
-                    raise NotAppliedError(
-                        _("Someone else has changed it since, from %(status)r to %(now)r.")
-                        % {"status": old, "now": now}
-                    )
-                server.call("CONFIG", "SET", self.limit, new)
-        except (UnreachableError, ReplyError, RefusedError) as error:
-            raise NotAppliedError(str(error)) from None
+        with (
+            NotAppliedError.instead_of(UnreachableError, ReplyError, RefusedError),
+            connect(target.writer(), wait_for_a_slot=True) as server,
+        ):
+            if (now := server.info()[self.limit]) != old:
+                raise NotAppliedError(
+                    _("Someone else has changed it since, from %(status)r to %(now)r.")
+                    % {"status": old, "now": now}
+                )
+            server.call("CONFIG", "SET", self.limit, new)
         return self._result(new)
 
     def _result(self, value: int) -> Result:

@@ -13,31 +13,20 @@ from aiops.core.durations import Duration, format_duration
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.core.types import JsonObject
-from aiops.integrations.sql.targets import DATABASE, DatabaseConfig
+from aiops.integrations.sql.kill_query import SessionAction, holder_was_inferred
+from aiops.integrations.sql.targets import DatabaseConfig
 from incidents.catalog.models import Target
 from incidents.evidence.checks import Check
-from remediation.actions.base import (
-    Action,
-    Attempt,
-    Effect,
-    NotAppliedError,
-    Preview,
-    Result,
-    Risk,
-    Snapshot,
-)
+from remediation.actions.base import Attempt, Effect, NotAppliedError, Preview, Result, Snapshot
 
 # A busy database always has short waits.
 _HARMLESS_WAIT_SECONDS = 10
 
 
-class EndSession(Action):
+class EndSession(SessionAction):
     """Ends sessions of PostgreSQL or MySQL that are idle or block others. It cannot be undone."""
 
     name = "end_session"
-    target_kinds = (Target.Kind.DATABASE,)
-    connection_kinds = DATABASE.connections
-    base_risk = Risk.MEDIUM
 
     which: Literal["idle_in_transaction", "blocking", "idle"] = "idle_in_transaction"
     older_than: Duration = Field(
@@ -96,12 +85,7 @@ class EndSession(Action):
         if working := sum(each["transaction_seconds"] is not None for each in sessions):
             warnings.append(recorded("What their transactions have written is rolled back."))
         if snapshot.detail["inferred"]:
-            warnings.append(
-                recorded(
-                    "The server does not name the lock's holder; this is the only session old "
-                    "enough."
-                )
-            )
+            warnings.append(holder_was_inferred())
         if more := snapshot.detail["more"]:
             warnings.append(
                 recorded("%(count)s more sessions fit, and are left alone.", count=more)
@@ -155,20 +139,11 @@ class EndSession(Action):
         return Effect.APPLIED, Result(recorded("The sessions are gone."))
 
     def health_checks(self, target: Target) -> list[Check]:
-        args = {"target": target.name}
         if self.which == "idle":
-            name = recorded("%(target)s answers", target=target)
-            return [Check(name=name, probe="database_activity", args=args, op=">=", value=0)]
-        return [
-            Check(
-                name=recorded("No session of %(target)s waits long for a lock", target=target),
-                probe="database_locks",
-                args=args,
-                field="longest_wait_seconds",
-                op="<",
-                value=_HARMLESS_WAIT_SECONDS,
-            )
-        ]
+            return super().health_checks(target)
+        name = recorded("No session of %(target)s waits long for a lock", target=target)
+        limit, field = _HARMLESS_WAIT_SECONDS, "longest_wait_seconds"
+        return [Check.on(target, "database_locks", name, limit, field=field, op="<")]
 
     def _fitting(self, database: Database, waits: "_Waits") -> list[Client]:
         def is_wanted(client: Client) -> bool:

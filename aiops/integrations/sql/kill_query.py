@@ -25,13 +25,26 @@ from remediation.actions.base import (
 )
 
 
-class KillQuery(Action):
-    """Cancels one statement in PostgreSQL or MySQL: the oldest that fits. It cannot be undone."""
-
-    name = "kill_query"
+class SessionAction(Action):
     target_kinds = (Target.Kind.DATABASE,)
     connection_kinds = DATABASE.connections
     base_risk = Risk.MEDIUM
+
+    def health_checks(self, target: Target) -> list[Check]:
+        name = recorded("%(target)s answers", target=target)
+        return [Check.on(target, "database_activity", name, 0, op=">=")]
+
+
+def holder_was_inferred() -> str:
+    return recorded(
+        "The server does not name the lock's holder; this is the only session old enough."
+    )
+
+
+class KillQuery(SessionAction):
+    """Cancels one statement in PostgreSQL or MySQL: the oldest that fits. It cannot be undone."""
+
+    name = "kill_query"
 
     older_than: Duration = Field(timedelta(seconds=30), ge=timedelta(seconds=1))
     blocking: Literal["replication", "anything"] | None = Field(
@@ -76,12 +89,7 @@ class KillQuery(Action):
         seen = snapshot.detail
         warnings = [recorded("Its client gets an error, and what it has written is rolled back.")]
         if seen["inferred"]:
-            warnings.append(
-                recorded(
-                    "The server does not name the lock's holder; this is the only session old "
-                    "enough."
-                )
-            )
+            warnings.append(holder_was_inferred())
         if target.connection.kind == "mysql":
             warnings.append(
                 recorded("If it is part of a longer transaction, that keeps its locks.")
@@ -102,11 +110,11 @@ class KillQuery(Action):
 
     def apply(self, attempt: Attempt) -> Result:
         seen = attempt.approved.bound
-        try:
-            with open_database(attempt.target.writer()) as database:
-                cancelled = database.cancel(seen["session"], seen["statement"])
-        except (UnreachableError, DeniedError) as error:
-            raise NotAppliedError(str(error)) from None
+        with (
+            NotAppliedError.instead_of(UnreachableError, DeniedError),
+            open_database(attempt.target.writer()) as database,
+        ):
+            cancelled = database.cancel(seen["session"], seen["statement"])
         if not cancelled:
             raise NotAppliedError(_("The statement had already ended. Nothing was cancelled."))
         return Result(
@@ -122,11 +130,6 @@ class KillQuery(Action):
                 recorded("The statement still runs, or is being rolled back.")
             )
         return Effect.APPLIED, Result(recorded("The statement no longer runs."))
-
-    def health_checks(self, target: Target) -> list[Check]:
-        args = {"target": target.name}
-        name = recorded("%(target)s answers", target=target)
-        return [Check(name=name, probe="database_activity", args=args, op=">=", value=0)]
 
     def _fits(self, session: Session) -> bool:
         return (

@@ -9,8 +9,7 @@ from aiops.core.durations import Duration, format_duration
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.core.types import JsonObject
-from aiops.integrations.hosts.actions.changing import change_host
-from aiops.integrations.hosts.calls import on_host, shown_path
+from aiops.integrations.hosts.calls import change_host, on_host, shown_path
 from aiops.integrations.hosts.folders import Mountpoint, find_folder, mountpoint_of, require_on
 from aiops.integrations.hosts.onhost import files
 from aiops.integrations.hosts.targets import FolderConfig, NamePattern

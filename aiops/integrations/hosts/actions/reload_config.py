@@ -3,15 +3,15 @@ from django.utils.translation import gettext as _
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.integrations.hosts import config_test
-from aiops.integrations.hosts.actions.changing import change_host
 from aiops.integrations.hosts.actions.restart_process import (
     RestartProcess,
     condition,
     process_snapshot,
-    service_of,
     service_title,
 )
+from aiops.integrations.hosts.calls import change_host
 from aiops.integrations.hosts.onhost import services
+from aiops.integrations.hosts.probes import service_of
 from incidents.catalog.models import Target
 from incidents.evidence.checks import Check
 from incidents.evidence.probes.targets import lacking

@@ -4,10 +4,9 @@ from aiops.connectors.errors import ConnectorError
 from aiops.core.language import recorded
 from aiops.core.types import JsonObject
 from aiops.integrations.hosts import config_test
-from aiops.integrations.hosts.actions.changing import change_host
-from aiops.integrations.hosts.calls import StartRefusedError, on_host
+from aiops.integrations.hosts.calls import StartRefusedError, change_host
 from aiops.integrations.hosts.onhost import services
-from aiops.integrations.hosts.targets import ProcessConfig
+from aiops.integrations.hosts.probes import service_of, status_of, status_sentence
 from incidents.catalog.models import Target
 from incidents.evidence.checks import Check
 from remediation.actions.base import (
@@ -73,15 +72,8 @@ class RestartProcess(Action):
         )
 
     def health_checks(self, target: Target) -> list[Check]:
-        args = {"target": target.name}
-        return [
-            Check(
-                name=recorded("%(target)s is running", target=target),
-                probe="process_status",
-                args=args,
-                value=True,
-            )
-        ]
+        name = recorded("%(target)s is running", target=target)
+        return [Check.on(target, "process_status", name)]
 
 
 def process_snapshot(target: Target) -> Snapshot:
@@ -110,13 +102,7 @@ def _failure(target: Target, before: JsonObject, refusal: str) -> Exception:
         now = status_of(target)
     except ConnectorError:
         return FailedError(message, {"running": False})
-    state = recorded(
-        "%(name)s is %(state)s (%(detail)s).",
-        name=service_of(target)["name"],
-        state=now["state"],
-        detail=now["detail"],
-    )
-    message = f"{message.rstrip('.')}. {state}"
+    message = f"{message.rstrip('.')}. {status_sentence(target, now)}"
     if condition(now) == condition(before):
         return NotAppliedError(message) if now["running"] else StillDownError(message)
     return FailedError(message, condition(now))
@@ -134,14 +120,6 @@ def service_title(target: Target) -> str:
 
 def has_crashed(status: JsonObject) -> bool:
     return not status["running"] and status["state"] not in _STOPPED
-
-
-def status_of(target: Target) -> JsonObject:
-    return on_host(target.connection, services.status, service_of(target))
-
-
-def service_of(target: Target) -> JsonObject:
-    return ProcessConfig.model_validate(target.config).model_dump()
 
 
 def condition(status: JsonObject) -> JsonObject:

@@ -8,17 +8,17 @@ from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.core.roles import Role
 from aiops.core.types import JsonObject
-from aiops.integrations.hosts.actions.changing import change_host
 from aiops.integrations.hosts.actions.restart_process import (
     RestartProcess,
     StillDownError,
     has_crashed,
     restart,
     service_title,
-    status_of,
 )
 from aiops.integrations.hosts.actions.run_script import RunScript
+from aiops.integrations.hosts.calls import change_host
 from aiops.integrations.hosts.onhost.releases import switch
+from aiops.integrations.hosts.probes import status_of
 from aiops.integrations.hosts.releases import changed_at, link_and_folder, releases_of
 from aiops.integrations.hosts.targets import ProcessConfig
 from incidents.catalog.models import Target

@@ -10,8 +10,7 @@ from aiops.core.language import recorded
 from aiops.core.redaction import redact
 from aiops.core.roles import Role
 from aiops.core.types import JsonObject
-from aiops.integrations.hosts.actions.changing import change_host
-from aiops.integrations.hosts.calls import on_host
+from aiops.integrations.hosts.calls import change_host, on_host
 from aiops.integrations.hosts.onhost.common import run_program
 from incidents.catalog.models import Target
 from incidents.evidence.binding import placeholders
@@ -93,10 +92,8 @@ class RunScript(Action):
     def undo(self, attempt: Attempt, result: Result) -> Result:
         if "undo_argv" not in attempt.approved.bound:
             return super().undo(attempt, result)
-        try:
+        with NotAppliedError.instead_of(ConnectorError):
             now = _status(attempt.target, attempt.approved.bound)
-        except ConnectorError as error:
-            raise NotAppliedError(str(error)) from None
         status = _status_name(attempt.approved.bound)
         if status in result.after and now != result.after:
             raise NotAppliedError(

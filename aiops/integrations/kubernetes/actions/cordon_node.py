@@ -53,10 +53,7 @@ class _Cordoning(PatchAction):
             if self.cordons
             else recorded("%(target)s takes new pods", target=target)
         )
-        args, wanted = {"target": target.name}, not self.cordons
-        return [
-            Check(name=name, probe="kubernetes_node", args=args, field="schedulable", value=wanted)
-        ]
+        return [Check.on(target, "kubernetes_node", name, not self.cordons, field="schedulable")]
 
 
 class CordonNode(_Cordoning):

@@ -5,7 +5,7 @@ from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.integrations.kubernetes.actions.patching import rolled_out_check, writing
 from aiops.integrations.kubernetes.client import ApiError, ObjectName, open_cluster
-from aiops.integrations.kubernetes.objects import read_object
+from aiops.integrations.kubernetes.objects import opened
 from aiops.integrations.kubernetes.workloads import (
     available_pods,
     budgets,
@@ -38,8 +38,7 @@ class EvictPod(Action):
     pod: ObjectName = Field(description="Its name. It must belong to the target.")
 
     def snapshot(self, target: Target) -> Snapshot:
-        with open_cluster(target.connection) as cluster:
-            workload = read_object(cluster, target)
+        with opened(target) as (cluster, workload):
             pods = {pod["metadata"]["name"]: pod for pod in pods_of(cluster, workload)}
             if (pod := pods.get(self.pod)) is None or "deletionTimestamp" in pod["metadata"]:
                 raise RefusedError(

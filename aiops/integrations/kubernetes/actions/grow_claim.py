@@ -14,6 +14,7 @@ from aiops.integrations.kubernetes.claims_and_jobs import (
     is_growable,
     is_satisfied,
     size_of,
+    sizes_of,
 )
 from aiops.integrations.kubernetes.client import Cluster
 from aiops.integrations.kubernetes.objects import find_claim
@@ -90,17 +91,11 @@ class GrowClaim(PatchAction):
         return {"/spec/resources/requests/storage": self._wanted(attempt.before.bound["size"])}
 
     def describe(self, thing: JsonObject) -> str:
-        return recorded(
-            "%(thing)s asks for %(asked)s, and has %(size)s.",
-            thing=title(thing),
-            asked=asked_by(thing),
-            size=size_of(thing),
-        )
+        return sizes_of(thing)
 
     def health_checks(self, target: Target) -> list[Check]:
         name = recorded("%(target)s has the size that it asks for", target=target)
-        args = {"target": target.name}
-        return [Check(name=name, probe="kubernetes_claim", args=args, value=True)]
+        return [Check.on(target, "kubernetes_claim", name)]
 
     def _wanted(self, present: str) -> str:
         gibibytes = round(float(quantity(present)) * (self.factor or 1) / _GIBIBYTE, 6)

@@ -14,7 +14,7 @@ from aiops.core.language import recorded
 from aiops.core.types import JsonObject
 from aiops.integrations.kubernetes import workloads
 from aiops.integrations.kubernetes.client import ApiError, Cluster, open_cluster
-from aiops.integrations.kubernetes.objects import address_of, may_change, read_object
+from aiops.integrations.kubernetes.objects import address_of, may_change, opened, read_object
 from aiops.integrations.kubernetes.workloads import dig, title
 from incidents.catalog.models import Target
 from incidents.evidence.checks import Check
@@ -31,7 +31,7 @@ class PatchAction(Action):
 
     def watched(self, thing: JsonObject) -> JsonObject:
         """The values that it changes. An approval binds them, and they guard the undo."""
-        raise NotImplementedError
+        return {"template": template_digest(thing)}
 
     def changed_along(self, thing: JsonObject) -> JsonObject:
         """Values that change with the watched ones, and that a later step may have bound."""
@@ -49,8 +49,7 @@ class PatchAction(Action):
         raise NotAppliedError(_("This action cannot be undone."))
 
     def snapshot(self, target: Target) -> Snapshot:
-        with open_cluster(target.connection) as cluster:
-            thing = read_object(cluster, target)
+        with opened(target) as (cluster, thing):
             more = self.examine(cluster, thing, target)
         detail = {"title": title(thing), "generation": thing["metadata"].get("generation")}
         return Snapshot(self._state(thing) | more.bound, detail | more.detail)
@@ -71,10 +70,10 @@ class PatchAction(Action):
             thing = read_object(cluster, attempt.target)
         if _mark(thing) == attempt.key:
             # After a later change, what it holds now is not ours to undo.
-            ours = _generation(thing) <= (attempt.before.detail["generation"] or 0) + 1
-            return Effect.APPLIED, self._result(thing) if ours else Result(
-                recorded("It was changed.")
-            )
+            before = attempt.before.detail["generation"] or 0
+            ours = thing["metadata"].get("generation", 0) <= before + 1
+            result = self._result(thing) if ours else Result(recorded("It was changed."))
+            return Effect.APPLIED, result
         if self._is_as(thing, attempt.before.bound):
             return Effect.NOT_APPLIED, Result(
                 recorded("%(thing)s is as it was.", thing=title(thing))
@@ -117,11 +116,8 @@ class PatchAction(Action):
 
 
 def rolled_out_check(target: Target) -> Check:
-    name, args = (
-        recorded("All pods of %(target)s are up to date and available", target=target),
-        {"target": target.name},
-    )
-    return Check(name=name, probe="kubernetes_workload", args=args, value=True)
+    name = recorded("All pods of %(target)s are up to date and available", target=target)
+    return Check.on(target, "kubernetes_workload", name)
 
 
 def template_digest(workload: JsonObject) -> str:
@@ -175,11 +171,8 @@ def writing(target: Target) -> Iterator[Cluster]:
 
 @contextmanager
 def reading(target: Target) -> Iterator[tuple[Cluster, JsonObject]]:
-    try:
-        with open_cluster(target.connection) as cluster:
-            yield cluster, read_object(cluster, target)
-    except (ConnectorError, RefusedError) as error:
-        raise NotAppliedError(str(error)) from None
+    with NotAppliedError.instead_of(ConnectorError, RefusedError), opened(target) as found:
+        yield found
 
 
 def _patch(target: Target, seen: JsonObject, values: JsonObject, mark: str) -> JsonObject:
@@ -201,7 +194,3 @@ def _patch(target: Target, seen: JsonObject, values: JsonObject, mark: str) -> J
 
 def _mark(thing: JsonObject) -> str | None:
     return dig(thing, "metadata", "annotations", MARK)
-
-
-def _generation(thing: JsonObject) -> int:
-    return thing["metadata"].get("generation", 0)

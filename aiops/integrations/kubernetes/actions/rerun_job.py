@@ -10,7 +10,7 @@ from aiops.core.types import JsonObject
 from aiops.integrations.kubernetes.actions.gitops import refuse_if_reconciled
 from aiops.integrations.kubernetes.actions.patching import MARK, digest_of, reading, writing
 from aiops.integrations.kubernetes.client import open_cluster
-from aiops.integrations.kubernetes.objects import address_of, read_object
+from aiops.integrations.kubernetes.objects import address_of, opened
 from aiops.integrations.kubernetes.targets import JOB
 from aiops.integrations.kubernetes.workloads import RERUN_OF, dig, outcome_of, runs_of, title
 from incidents.catalog.models import Target
@@ -39,8 +39,7 @@ class RerunJob(Action):
     base_risk = Risk.MEDIUM
 
     def snapshot(self, target: Target) -> Snapshot:
-        with open_cluster(target.connection) as cluster:
-            thing = read_object(cluster, target)
+        with opened(target) as (cluster, thing):
             runs, words = runs_of(cluster, thing), {"thing": title(thing)}
         if not all(map(outcome_of, runs)):
             raise RefusedError(_("A run of %(thing)s has not ended yet.") % words)
@@ -117,7 +116,7 @@ class RerunJob(Action):
 
     def health_checks(self, target: Target) -> list[Check]:
         name = recorded("The latest run of %(target)s has completed", target=target)
-        return [Check(name=name, probe="kubernetes_job", args={"target": target.name}, value=True)]
+        return [Check.on(target, "kubernetes_job", name)]
 
 
 def _started(name: str) -> Result:

@@ -2,11 +2,7 @@
 
 from aiops.core.language import recorded
 from aiops.core.types import JsonObject
-from aiops.integrations.kubernetes.actions.patching import (
-    PatchAction,
-    examine_rollout,
-    template_digest,
-)
+from aiops.integrations.kubernetes.actions.patching import PatchAction, examine_rollout
 from aiops.integrations.kubernetes.client import Cluster
 from aiops.integrations.kubernetes.workloads import RESTARTED_AT, dig, reconciler, title
 from incidents.catalog.models import Target
@@ -14,9 +10,6 @@ from remediation.actions.base import Attempt, Preview, Snapshot
 
 
 class RestartWorkload(PatchAction):
-    def watched(self, thing: JsonObject) -> JsonObject:
-        return {"template": template_digest(thing)}
-
     def examine(self, cluster: Cluster, thing: JsonObject, target: Target) -> Snapshot:
         rollout = examine_rollout(thing)
         if owner := reconciler(thing):

@@ -5,11 +5,7 @@ from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.core.types import JsonObject
 from aiops.integrations.kubernetes.actions.gitops import patch_between, refuse_if_reconciled
-from aiops.integrations.kubernetes.actions.patching import (
-    PatchAction,
-    examine_rollout,
-    template_digest,
-)
+from aiops.integrations.kubernetes.actions.patching import PatchAction, examine_rollout
 from aiops.integrations.kubernetes.client import Cluster
 from aiops.integrations.kubernetes.workloads import Revision, revisions_of, title
 from incidents.catalog.models import Target
@@ -26,9 +22,6 @@ class RollbackDeployment(PatchAction):
     to_revision: int | None = Field(
         None, ge=1, description="By default, the last that differs by more than a restart."
     )
-
-    def watched(self, thing: JsonObject) -> JsonObject:
-        return {"template": template_digest(thing)}
 
     def examine(self, cluster: Cluster, thing: JsonObject, target: Target) -> Snapshot:
         present, earlier = self._revisions(cluster, thing)
@@ -68,8 +61,7 @@ class RollbackDeployment(PatchAction):
         return {"/spec/template": earlier.template}
 
     def describe(self, thing: JsonObject) -> str:
-        containers = thing["spec"]["template"]["spec"]["containers"]
-        images = ", ".join(container["image"] for container in containers)
+        images = Revision(0, "", None, thing["spec"]["template"]).images
         return recorded("%(thing)s is rolling out %(images)s.", thing=title(thing), images=images)
 
     def _revisions(self, cluster: Cluster, thing: JsonObject) -> tuple[Revision, Revision]:
