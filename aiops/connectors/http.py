@@ -28,6 +28,7 @@ from aiops.connectors.errors import (
 from aiops.connectors.guard import Guard
 from aiops.connectors.kinds import ConnectionKind
 from aiops.connectors.models import Connection
+from aiops.connectors.trackers import Tracker
 from aiops.core.durations import Duration
 from aiops.core.types import JsonObject, Schema
 
@@ -203,7 +204,8 @@ class HttpClient:
         url, limit = self.config.url + _url_path(path), self.config.timeout.total_seconds()
         verify = tls_context(self.config.ca_certificate)
         content["headers"] = self.headers | (headers or {})
-        with breaker.calling(self._connection, limit), self._explained(limit):
+        explaining = explained(self.name, self.config.url, limit, self._guard.scrub)
+        with breaker.calling(self._connection, limit), explaining:
             client, started = http_pool.shared_client(verify, self._keep_alive), time.monotonic()
             with deadline(limit), client.stream(method, url, **content) as response:
                 announced = response.headers.get("Content-Length", "")
@@ -214,26 +216,28 @@ class HttpClient:
         text = "" if cut and whole else self._guard.scrub(body.decode(errors="replace"))[:max_bytes]
         return Reply(response.status_code, text, seconds, cut, self._guard.scrub(location))
 
-    @contextmanager
-    def _explained(self, limit: float) -> Iterator[None]:
-        try:
-            yield
-        except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
-            raise UnreachableError(
-                _("Cannot reach %(name)s at %(url)s: %(error)s")
-                % {"name": self.name, "url": self.config.url, "error": error}
-            ) from None
-        except (httpx2.TimeoutException, TimeoutError):
-            raise TooSlowError(
-                _("%(name)s did not answer within %(limit)g s.")
-                % {"name": self.name, "limit": limit}
-            ) from None
-        except httpx2.HTTPError as error:
-            cause = self._guard.scrub(str(error))
-            raise ConnectorError(
-                _("%(name)s gave no complete answer: %(cause)s")
-                % {"name": self.name, "cause": cause}
-            ) from None
+
+@contextmanager
+def explained(
+    name: str, url: object, limit: float, scrub: Callable[[str], str] = str
+) -> Iterator[None]:
+    """Turns the HTTP library's errors into ours."""
+    try:
+        yield
+    except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
+        raise UnreachableError(
+            _("Cannot reach %(name)s at %(url)s: %(error)s")
+            % {"name": name, "url": url, "error": error}
+        ) from None
+    except (httpx2.TimeoutException, TimeoutError):
+        raise TooSlowError(
+            _("%(name)s did not answer within %(limit)g s.") % {"name": name, "limit": limit}
+        ) from None
+    except httpx2.HTTPError as error:
+        raise ConnectorError(
+            _("%(name)s gave no complete answer: %(cause)s")
+            % {"name": name, "cause": scrub(str(error))}
+        ) from None
 
 
 def _test(connection: Connection) -> str:
@@ -246,3 +250,13 @@ def _test(connection: Connection) -> str:
 
 
 KIND = ConnectionKind("http", HttpConfig, HttpSecrets, _test)
+
+
+def tracker_kind(
+    name: str, config: type[HttpConfig], tracker: Callable[[Connection], Tracker]
+) -> ConnectionKind:
+    def test(connection: Connection) -> str:
+        project = tracker(connection).name()
+        return _("It answers, and knows the project %(name)s.") % {"name": project}
+
+    return ConnectionKind(name, config, HttpSecrets, test, tracker=tracker)

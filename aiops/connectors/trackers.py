@@ -34,6 +34,9 @@ class Ticket:
 
 
 class Tracker(Protocol):
+    def name(self) -> str:
+        """Of its project."""
+
     def create(self, draft: Draft) -> Ticket: ...
 
     def find(self, marker: str, since: datetime) -> Ticket | None: ...

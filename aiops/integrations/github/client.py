@@ -4,11 +4,9 @@ from datetime import UTC, datetime
 from itertools import count
 from typing import Any
 
-from django.utils.translation import gettext as _
 from pydantic import Field
 
-from aiops.connectors.http import HttpClient, HttpConfig, HttpSecrets
-from aiops.connectors.kinds import ConnectionKind
+from aiops.connectors.http import HttpClient, HttpConfig, tracker_kind
 from aiops.connectors.models import Connection
 from aiops.connectors.trackers import Draft, Ticket, marked, member
 
@@ -51,8 +49,4 @@ class GitHub:
         return Ticket(f"{self._repository}#{member(issue, 'number')}", member(issue, "html_url"))
 
 
-def _test(connection: Connection) -> str:
-    return _("It answers, and knows the project %(name)s.") % {"name": GitHub(connection).name()}
-
-
-KIND = ConnectionKind("github", GitHubConfig, HttpSecrets, _test, tracker=GitHub)
+KIND = tracker_kind("github", GitHubConfig, GitHub)

@@ -4,11 +4,9 @@ from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
-from django.utils.translation import gettext as _
 from pydantic import Field
 
-from aiops.connectors.http import HttpClient, HttpConfig, HttpSecrets
-from aiops.connectors.kinds import ConnectionKind
+from aiops.connectors.http import HttpClient, HttpConfig, tracker_kind
 from aiops.connectors.models import Connection
 from aiops.connectors.trackers import Draft, Ticket, marked, member
 
@@ -46,8 +44,4 @@ class GitLab:
         return Ticket(f"{self._project}#{member(issue, 'iid')}", member(issue, "web_url"))
 
 
-def _test(connection: Connection) -> str:
-    return _("It answers, and knows the project %(name)s.") % {"name": GitLab(connection).name()}
-
-
-KIND = ConnectionKind("gitlab", GitLabConfig, HttpSecrets, _test, tracker=GitLab)
+KIND = tracker_kind("gitlab", GitLabConfig, GitLab)

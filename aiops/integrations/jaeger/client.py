@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote
 
-from django.utils.translation import gettext as _
 from pydantic import Field
 
 from aiops.connectors.http import BaseUrl, HttpClient, HttpConfig, HttpSecrets, understood
@@ -12,6 +11,7 @@ from aiops.connectors.kinds import ConnectionKind
 from aiops.connectors.models import Connection
 from aiops.connectors.traces import Search, Span, Trace, described, exception_in
 from aiops.core.types import JsonObject
+from incidents.evidence.traces.sampling import try_store
 
 # Under these names it traces itself, our own searches included.
 _ITSELF = {"jaeger", "jaeger-query", "jaeger-all-in-one"}
@@ -84,9 +84,4 @@ def _error_in(fields: JsonObject) -> str:
     return str(text or (fields.get("event") == "error" and fields.get("message")) or "")
 
 
-def _test(connection: Connection) -> str:
-    count = len(Jaeger(connection).services())
-    return _("It answers, and has traces of %(count)s services.") % {"count": count}
-
-
-KIND = ConnectionKind("jaeger", JaegerConfig, HttpSecrets, _test, traces=Jaeger)
+KIND = ConnectionKind("jaeger", JaegerConfig, HttpSecrets, try_store, traces=Jaeger)

@@ -3,12 +3,10 @@
 from datetime import datetime
 from typing import Any
 
-from django.utils.translation import gettext as _
 from pydantic import Field
 
 from aiops.connectors.errors import RejectedError
-from aiops.connectors.http import HttpClient, HttpConfig, HttpSecrets
-from aiops.connectors.kinds import ConnectionKind
+from aiops.connectors.http import HttpClient, HttpConfig, tracker_kind
 from aiops.connectors.models import Connection
 from aiops.connectors.trackers import Draft, Ticket, marked, member
 
@@ -54,8 +52,4 @@ class Jira:
         return Ticket(key, f"{self._config.url}/browse/{key}")
 
 
-def _test(connection: Connection) -> str:
-    return _("It answers, and knows the project %(name)s.") % {"name": Jira(connection).name()}
-
-
-KIND = ConnectionKind("jira", JiraConfig, HttpSecrets, _test, tracker=Jira)
+KIND = tracker_kind("jira", JiraConfig, Jira)

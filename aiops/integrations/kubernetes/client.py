@@ -18,7 +18,7 @@ from pydantic import Field, model_validator
 
 from aiops.connectors import breaker, deadlines, http_pool
 from aiops.connectors.errors import ConnectorError, TooSlowError, UnreachableError
-from aiops.connectors.http import HttpConfig, Timeout, parse_json, read_body
+from aiops.connectors.http import HttpConfig, Timeout, explained, parse_json, read_body
 from aiops.connectors.kinds import ConnectionKind
 from aiops.connectors.models import Connection
 from aiops.core.types import JsonObject, Schema
@@ -195,30 +195,17 @@ class Cluster:
     def _exchange(
         self, method: str, path: str, last_bytes: int, content: JsonObject
     ) -> tuple[str, int]:
-        try:
-            with (
-                deadlines.deadline(self._seconds),
-                self._client.stream(method, path, **content) as response,
-            ):
-                chunks = response.iter_bytes()
-                body = (
-                    _last_lines(chunks, last_bytes)
-                    if last_bytes
-                    else read_body(chunks, _MAX_REPLY_BYTES)
-                )
-        except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
-            raise UnreachableError(
-                _("Cannot reach %(name)s: %(error)s") % {"name": self._name, "error": error}
-            ) from None
-        except httpx2.TimeoutException:
-            raise TooSlowError(
-                _("%(name)s did not answer in time.") % {"name": self._name}
-            ) from None
-        except httpx2.HTTPError as error:
-            raise ConnectorError(
-                _("%(name)s gave no complete answer: %(error)s")
-                % {"name": self._name, "error": error}
-            ) from None
+        with (
+            explained(self._name, self._client.base_url, self._seconds),
+            deadlines.deadline(self._seconds),
+            self._client.stream(method, path, **content) as response,
+        ):
+            chunks = response.iter_bytes()
+            body = (
+                _last_lines(chunks, last_bytes)
+                if last_bytes
+                else read_body(chunks, _MAX_REPLY_BYTES)
+            )
         text, status = body.decode(errors="replace"), response.status_code
         if not response.is_success:
             raise ApiError(

@@ -42,20 +42,11 @@ def _ask(connection: Connection, config: MemcachedConfig) -> dict[str, str]:
                 name, _space, value = line.removeprefix("STAT ").strip().partition(" ")
                 found[name] = value
     except TimeoutError:
-        raise TooSlowError(
-            _("%(connection)s did not answer in %(seconds)g s.")
-            % {"connection": connection, "seconds": seconds}
-        ) from None
+        raise TooSlowError.after(connection, seconds) from None
     except OSError as error:
-        raise UnreachableError(
-            _("Cannot connect to %(connection)s: %(error)s")
-            % {"connection": connection, "error": error}
-        ) from None
+        raise UnreachableError.connecting(connection, error) from None
     if "curr_connections" not in found:
-        raise ConnectorError(
-            _("%(connection)s answered: %(error)s")
-            % {"connection": connection, "error": line.strip()}
-        )
+        raise ConnectorError.answered(connection, line.strip())
     return found
 
 

@@ -1,14 +1,8 @@
 """MySQL and MariaDB. What they share with PostgreSQL is in the integration `sql`."""
 
-from functools import partial
-
 from aiops.core.registry import Integration
 from aiops.integrations.mysql import client
-from aiops.integrations.sql.state import READ_GAIN, WRITE_GAIN, read_database, read_sessions
-from incidents.coverage.declarations import Account, Grant
-from incidents.investigation.look.question import StateReader
-
-_read = partial(read_database, end_session="KILL {}")
+from aiops.integrations.sql.state import account_for, reader_for
 
 _READER = """\
 CREATE USER aiops_read IDENTIFIED BY '...';
@@ -29,13 +23,11 @@ integration = Integration(
     name="mysql",
     title="MySQL",
     connections=[client.KIND],
-    readers=[StateReader("database", ("mysql",), _read, identifies=True, direct=True)],
+    readers=[reader_for("mysql", end_session="KILL {}")],
     log_times={
         # MariaDB pads the hour with a space, and its start script writes a short date.
         r"\d{4}-\d\d-\d\d  \d:\d\d:\d\d": "%Y-%m-%d %H:%M:%S",
         r"^\d{6} [ \d]\d:\d\d:\d\d": "%y%m%d %H:%M:%S",
     },
-    account=Account(
-        "mysql", Grant(READ_GAIN, _READER), Grant(WRITE_GAIN, _WRITER), test=read_sessions
-    ),
+    account=account_for("mysql", _READER, _WRITER),
 )

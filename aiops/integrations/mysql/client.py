@@ -262,24 +262,15 @@ def connect(connection: Connection) -> Iterator[Mysql]:
         with deadlines.deadline(seconds):
             link.connect(deadlines.connect_watched(config.host, config.port))
     except (pymysql.Error, OSError) as error:
-        raise UnreachableError(
-            _("Cannot connect to %(connection)s: %(error)s")
-            % {"connection": connection, "error": error.args[-1]}
-        ) from None
+        raise UnreachableError.connecting(connection, error.args[-1]) from None
     try:
         with closing(link):
             yield Mysql(link.cursor(DictCursor), seconds)
     except TimeoutError:
-        raise TooSlowError(
-            _("%(connection)s did not answer in %(seconds)g s.")
-            % {"connection": connection, "seconds": seconds}
-        ) from None
+        raise TooSlowError.after(connection, seconds) from None
     except pymysql.Error as error:
         kind = sql.DeniedError if error.args[0] in _DENIED else ConnectorError
-        raise kind(
-            _("%(connection)s answered: %(error)s")
-            % {"connection": connection, "error": error.args[-1]}
-        ) from None
+        raise kind.answered(connection, error.args[-1]) from None
 
 
 KIND = ConnectionKind("mysql", MysqlConfig, sql.SqlSecrets, sql.try_database, client=connect)

@@ -199,10 +199,7 @@ def connect(connection: Connection) -> Iterator[Postgres]:
             **_NOT_INHERITED,
         )
     except (psycopg.Error, OSError) as error:
-        raise UnreachableError(
-            _("Cannot connect to %(connection)s: %(error)s")
-            % {"connection": connection, "error": error}
-        ) from None
+        raise UnreachableError.connecting(connection, error) from None
     try:
         with closing(link):
             yield Postgres(link, milliseconds / 1000)
@@ -211,10 +208,7 @@ def connect(connection: Connection) -> Iterator[Postgres]:
             _("%(connection)s refused: %(error)s") % {"connection": connection, "error": error}
         ) from None
     except (psycopg.errors.QueryCanceled, TimeoutError):
-        raise TooSlowError(
-            _("%(connection)s did not answer in %(seconds)g s.")
-            % {"connection": connection, "seconds": milliseconds / 1000}
-        ) from None
+        raise TooSlowError.after(connection, milliseconds / 1000) from None
     except psycopg.Error as error:
         raise ConnectorError(
             _("%(connection)s failed: %(error)s") % {"connection": connection, "error": error}

@@ -109,41 +109,31 @@ def _scalar(text: str) -> int | float | str:
 @contextmanager
 def connect(connection: Connection, *, wait_for_a_slot: bool = False) -> Iterator[Redis]:
     """A command is sent once. Each has the connection's time limit, as has the wait for a slot."""
-    seconds = RedisConfig.model_validate(connection.config).timeout.total_seconds()
-    with (
-        breaker.calling(connection, seconds),
-        _session(connection, seconds, wait_for_a_slot) as server,
-    ):
-        yield server
-
-
-@contextmanager
-def _session(connection: Connection, seconds: float, wait_for_a_slot: bool) -> Iterator[Redis]:
     import redis
 
-    give_up_at = time.monotonic() + (seconds if wait_for_a_slot else 0)
+    seconds = RedisConfig.model_validate(connection.config).timeout.total_seconds()
+    with breaker.calling(connection, seconds):
+        link = _log_in_waiting(connection, seconds, seconds if wait_for_a_slot else 0)
+        try:
+            yield Redis(link, seconds, writes=connection.access == Connection.Access.WRITE)
+        except (redis.TimeoutError, TimeoutError):
+            raise TooSlowError.after(connection, seconds) from None
+        except redis.RedisError as error:
+            kind = ReplyError if isinstance(error, redis.ResponseError) else ConnectorError
+            raise kind.answered(connection, error) from None
+        finally:
+            link.disconnect()
+
+
+def _log_in_waiting(connection: Connection, seconds: float, patience: float) -> Any:
+    give_up_at = time.monotonic() + patience
     while True:
         try:
-            link = _log_in(connection, seconds)
-            break
+            return _log_in(connection, seconds)
         except FullError:
             if time.monotonic() >= give_up_at:
                 raise
             time.sleep(_RETRY_SECONDS)
-    try:
-        yield Redis(link, seconds, writes=connection.access == Connection.Access.WRITE)
-    except (redis.TimeoutError, TimeoutError):
-        raise TooSlowError(
-            _("%(connection)s did not answer in %(seconds)g s.")
-            % {"connection": connection, "seconds": seconds}
-        ) from None
-    except redis.RedisError as error:
-        kind = ReplyError if isinstance(error, redis.ResponseError) else ConnectorError
-        raise kind(
-            _("%(connection)s answered: %(error)s") % {"connection": connection, "error": error}
-        ) from None
-    finally:
-        link.disconnect()
 
 
 def _log_in(connection: Connection, seconds: float) -> Any:
@@ -177,13 +167,10 @@ def _refusal(
     kind: type[UnreachableError], connection: Connection, link: Any, error: Exception
 ) -> UnreachableError:
     link.disconnect()
-    message = _("Cannot connect to %(connection)s: %(error)s") % {
-        "connection": connection,
-        "error": error,
-    }
+    refusal = kind.connecting(connection, error)
     if "handshake" in f"{error} {error.__context__}":
-        message += " " + _("If the server has no TLS, set tls to none.")
-    return kind(message)
+        return kind(f"{refusal} " + _("If the server has no TLS, set tls to none."))
+    return refusal
 
 
 def _link(connection: Connection) -> Any:

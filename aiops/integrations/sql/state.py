@@ -2,20 +2,30 @@
 
 import time
 from collections import Counter
+from functools import partial
 
 from django.utils.translation import gettext_lazy
 
 from aiops.connectors import sql
 from aiops.connectors.models import Connection
 from incidents.catalog.models import Target
-from incidents.investigation.look.question import State
+from incidents.coverage.declarations import Account, Grant
+from incidents.investigation.look.question import State, StateReader
 
 # Clients that give up quickly are seen waiting only now and then.
 _SAMPLES, _PAUSE_SECONDS = 4, 0.15
 
 
-READ_GAIN = gettext_lazy("see its sessions and locks")
-WRITE_GAIN = gettext_lazy("end a statement or a session that blocks others")
+def reader_for(kind: str, end_session: str) -> StateReader:
+    """`end_session` is the statement that ends one, with {} for its id."""
+    read = partial(read_database, end_session=end_session)
+    return StateReader("database", (kind,), read, identifies=True, direct=True)
+
+
+def account_for(kind: str, reader: str, writer: str) -> Account:
+    reads = Grant(gettext_lazy("see its sessions and locks"), reader)
+    writes = Grant(gettext_lazy("end a statement or a session that blocks others"), writer)
+    return Account(kind, reads, writes, test=read_sessions)
 
 
 def read_sessions(connection: Connection) -> None:
@@ -25,7 +35,6 @@ def read_sessions(connection: Connection) -> None:
 
 
 def read_database(target: Target, end_session: str) -> State:
-    """`end_session` is the statement that ends one, with {} for its id."""
     state = State()
     with sql.open_database(target.connection) as database:
         try:

@@ -8,7 +8,6 @@ from contextvars import copy_context
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from django.utils.translation import gettext as _
 from pydantic import Field
 
 from aiops.connectors import quoting
@@ -17,6 +16,7 @@ from aiops.connectors.kinds import ConnectionKind
 from aiops.connectors.models import Connection
 from aiops.connectors.traces import Search, Span, Trace, described, exception_in
 from aiops.core.types import JsonObject
+from incidents.evidence.traces.sampling import try_store
 
 _THREADS = 8
 # OTLP's JSON has an enum by its number or by its name.
@@ -117,9 +117,4 @@ def _pairs(attributes: Iterable[JsonObject] | None) -> dict[str, Any]:
     return {it["key"]: next(iter(it.get("value", {}).values()), "") for it in attributes or ()}
 
 
-def _test(connection: Connection) -> str:
-    count = len(Tempo(connection).services())
-    return _("It answers, and has traces of %(count)s services.") % {"count": count}
-
-
-KIND = ConnectionKind("tempo", TempoConfig, HttpSecrets, _test, traces=Tempo)
+KIND = ConnectionKind("tempo", TempoConfig, HttpSecrets, try_store, traces=Tempo)

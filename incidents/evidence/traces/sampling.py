@@ -35,6 +35,11 @@ def open_store(connection: Connection) -> TraceStore:
     return store(connection)
 
 
+def try_store(connection: Connection) -> str:
+    count = len(open_store(connection).services())
+    return _("It answers, and has traces of %(count)s services.") % {"count": count}
+
+
 def read_and_compare(store: TraceStore, service: str, scope: Scope) -> Comparison:
     """Raises ConnectorError if the store has no request of the service in this environment."""
     since, now = scope.since.timestamp(), scope.now.timestamp()
