@@ -1,7 +1,10 @@
 """Drives a run through its states: ask the model, run its probes in parallel, and again."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import closing
+from datetime import datetime
 from typing import Generic, TypeVar
 
 from django.db import connection
@@ -28,11 +31,36 @@ NO_PROGRESS = "Your last reply added nothing. Do something new, or conclude."
 AnyLook = TypeVar("AnyLook", bound=Look)
 
 
-def observe_in_thread(observer: Observer, look: Look) -> Evidence:
+def observe_all(
+    looks: Sequence[tuple[Observer, AnyLook]], until: datetime
+) -> Generator[tuple[AnyLook, Evidence], None, None]:
+    """Side by side, each as soon as it ends. Raises ModelError for those that are late."""
+    pool = ThreadPoolExecutor(WORKERS, thread_name_prefix="probe")
     try:
-        return observer.observe(look.probe, look.args)
+        pending = {_start(pool, observer, look): look for observer, look in looks}
+        while pending:
+            done, _ = wait(pending, (until - clock.now()).total_seconds(), FIRST_COMPLETED)
+            if not done:
+                names = ", ".join(look.probe for look in pending.values())
+                raise ModelError(recorded("Probes did not finish in time: %(names)s.", names=names))
+            future = done.pop()
+            yield pending.pop(future), future.result()
     finally:
-        connection.close()
+        # A probe that is under way ends by its own time limit; it only reads.
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _start(pool: ThreadPoolExecutor, observer: Observer, look: Look) -> Future[Evidence]:
+    def observe() -> Evidence:
+        with closing(connection):
+            return observer.observe(look.probe, look.args)
+
+    if observer.recording is None:
+        return pool.submit(observe)
+    # A replay waits for nothing, and must stay in its caller's transaction.
+    replayed: Future[Evidence] = Future()
+    replayed.set_result(observer.observe(look.probe, look.args))
+    return replayed
 
 
 class Agent(ABC, Generic[AnyLook]):
@@ -143,36 +171,19 @@ class Agent(ABC, Generic[AnyLook]):
     def _run_probes(self) -> None:
         run = self.run
         until = min(filter(None, [run.deadline_at, clock.now() + self.settings.probe_timeout]))
-        pool = ThreadPoolExecutor(WORKERS, thread_name_prefix="probe")
+        looks = map(self.look_type.model_validate, [] if self.finished() else run.reply["probes"])
         try:
-            pending = {}
-            for look in map(self.look_type.model_validate, run.reply["probes"]):
-                pending[self._start(pool, look)] = look
-            while pending and not self.finished():
-                done, _ = wait(pending, (until - clock.now()).total_seconds(), FIRST_COMPLETED)
-                if not done:
-                    names = ", ".join(look.probe for look in pending.values())
-                    with runs.changing(run):
-                        self.fail(
-                            recorded("Probes did not finish in time: %(names)s.", names=names)
-                        )
-                    return
-                future = done.pop()
-                self._keep(pending.pop(future), future.result())
-        finally:
-            # A probe that is under way ends by its own time limit; it only reads.
-            pool.shutdown(wait=False, cancel_futures=True)
+            with closing(observe_all([(self.observer_for(it), it) for it in looks], until)) as seen:
+                for look, evidence in seen:
+                    self._keep(look, evidence)
+                    if self.finished():
+                        break
+        except ModelError as error:
+            with runs.changing(run):
+                self.fail(str(error))
+            return
         with runs.changing(run):
             runs.move(run, State.THINKING)
-
-    def _start(self, pool: ThreadPoolExecutor, look: AnyLook) -> Future[Evidence]:
-        observer = self.observer_for(look)
-        if observer.recording is None:
-            return pool.submit(observe_in_thread, observer, look)
-        # A replay waits for nothing, and must stay in its caller's transaction.
-        replayed: Future[Evidence] = Future()
-        replayed.set_result(observer.observe(look.probe, look.args))
-        return replayed
 
     def _keep(self, look: AnyLook, evidence: Evidence) -> None:
         run, shown = self.run, excerpt(evidence, look.selection(), self.gateway)

@@ -15,6 +15,7 @@ from aiops.core.types import JsonObject
 from incidents.alerts.confinement import reach_of
 from incidents.alerts.scope import leading_alerts, scope_for
 from incidents.catalog.reach import Reach
+from incidents.evidence.models import Evidence
 from incidents.evidence.observer import Observer
 from incidents.investigation import protocol, runs
 from incidents.investigation.agent import Agent
@@ -24,7 +25,7 @@ from incidents.investigation.gateway import has_model
 from incidents.investigation.look.explanation import Explanation, explain
 from incidents.investigation.look.telling import Account, tell
 from incidents.investigation.look.withholding import readable_explanation, readable_sight
-from incidents.investigation.looking import LOOK, keep_finding, see
+from incidents.investigation.looking import LOOK, evidence_of, see
 from incidents.investigation.models import AgentRun, Question
 from incidents.investigation.protocol import Answer, Look
 from incidents.investigation.replies import queue_replies
@@ -75,25 +76,15 @@ class _Answerer(Agent[Look]):
     def respond(self) -> None:
         if self.finished():
             self.question.evidence.set(self.run.reply["evidence"])
-            runs.close(
-                self.run,
-                Outcome.ANSWERED,
-                recorded("The agent answered: %(answer)s", answer=self.run.reply["answer"]),
-            )
+            summary = recorded("The agent answered: %(answer)s", answer=self.run.reply["answer"])
         else:
-            runs.close(
-                self.run,
-                Outcome.FAILED,
-                recorded("The agent has no answer. %(reason)s", reason=self.run.reason),
-            )
-        self.close_question(self.run.reply.get("answer", self.run.reason))
+            summary = recorded("The agent has no answer. %(reason)s", reason=self.run.reason)
+        runs.close(self.run, Outcome.ANSWERED if self.finished() else Outcome.FAILED, summary)
+        _close(self.question, self.run.reply.get("answer", self.run.reason), runs.AGENT)
 
     def fail(self, reason: str) -> None:
         super().fail(reason)
-        self.close_question(self.run.reason)
-
-    def close_question(self, answer: str) -> None:
-        _close(self.question, answer, runs.AGENT)
+        _close(self.question, self.run.reason, runs.AGENT)
 
 
 def _close(question: Question, answer: str, by: Actor) -> None:
@@ -118,7 +109,8 @@ def _answer_with_a_look(question: Question, reach: Reach | None) -> None:
         if not Question.objects.filter(pk=question.pk, closed_at=None).exists():
             return
         now, shown = clock.now(), (it for it in findings if it.failure_mode)
-        question.evidence.set([keep_finding(incident.pk, now, it, sight.now) for it in shown])
+        evidence = [evidence_of(incident.pk, now, it, sight.now) for it in shown]
+        question.evidence.set(Evidence.objects.bulk_create(evidence))
         summary = recorded("A fresh look answered: %(answer)s", answer=answer)
         runs.note(question.run, "agent_answered", summary, LOOK)
         _close(question, answer, LOOK)

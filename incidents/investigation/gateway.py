@@ -3,7 +3,7 @@
 import random
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -51,10 +51,10 @@ def calls_aside() -> Iterator[list[Exchange]]:
         _aside.reset(token)
 
 
-def has_model(use: llm.Tier = "main") -> bool:
+def has_model() -> bool:
     """Also true for one that is set up wrongly, so that asking it shows what is wrong."""
     try:
-        return llm.endpoint(use) is not None
+        return llm.endpoint("main") is not None
     except ModelError:
         return True
 
@@ -141,10 +141,8 @@ class Gateway:
         """On another connection, which commits, and so keeps no lock from real investigations."""
 
         def send() -> llm.Completion:
-            try:
+            with closing(connection):
                 return self._send(*arguments)
-            finally:
-                connection.close()
 
         with ThreadPoolExecutor(1) as pool:
             return pool.submit(send).result()

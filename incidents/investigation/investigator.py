@@ -39,10 +39,8 @@ def support(hypothesis: Hypothesis) -> Confidence:
     holding = [each for each in results if each.outcome == Result.HOLDS]
     if not holding:
         return confidence(results, component, reviewed=False, model_figure=figure)
-    held, around = (
-        [it for it in holding if is_about(it, component)],
-        Surroundings.of(hypothesis.run),
-    )
+    held = [it for it in holding if is_about(it, component)]
+    around = Surroundings.of(hypothesis.run)
     # A model may write the name in another case.
     name = held[0].evidence.component if held else component
     return confidence(

@@ -177,7 +177,7 @@ def _keep(incident: Incident, sight: Sight, scope: Scope) -> Looked:
         sight=_SIGHT.dump_python(bare, mode="json"),
     )
     kept = [*filter(None, [cause]), *found.effects, *found.others][:_MOST_EVIDENCE]
-    evidence = [_evidence_of(incident.pk, row.at, finding, sight.now) for finding in kept]
+    evidence = [evidence_of(incident.pk, row.at, finding, sight.now) for finding in kept]
     # Without a check to add, it is one statement.
     with transaction.atomic() if cause else nullcontext():
         with rows.together():
@@ -191,13 +191,7 @@ def _keep(incident: Incident, sight: Sight, scope: Scope) -> Looked:
     return Looked(row, sight, found, scope)
 
 
-def keep_finding(incident_id: int, at: datetime, finding: Finding, now: float) -> Evidence:
-    evidence = _evidence_of(incident_id, at, finding, now)
-    evidence.save()
-    return evidence
-
-
-def _evidence_of(incident_id: int, at: datetime, finding: Finding, now: float) -> Evidence:
+def evidence_of(incident_id: int, at: datetime, finding: Finding, now: float) -> Evidence:
     reading = reading_of_finding(finding, now)
     return Evidence(
         incident_id=incident_id,

@@ -4,9 +4,7 @@ Its asker waits for it, so unlike an incident's run it is not stored to be taken
 """
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import asdict, dataclass, field
-from datetime import timedelta
 
 from django.utils.translation import gettext as _
 
@@ -16,20 +14,20 @@ from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.core.types import JsonObject
 from incidents.alerts.triage.ranking import reachable
-from incidents.catalog.reach import Reach
+from incidents.catalog.reach import Reach, labels_of
 from incidents.catalog.resource import Resource
 from incidents.catalog.topology import load_topology
 from incidents.evidence.models import Evidence
 from incidents.evidence.observer import Observer
 from incidents.evidence.probes import PROBES
 from incidents.investigation import briefing, protocol, runs
-from incidents.investigation.agent import WORKERS, observe_in_thread
+from incidents.investigation.agent import observe_all
 from incidents.investigation.compression import excerpt, without_repeats
 from incidents.investigation.conclusions import Passage
 from incidents.investigation.diagnose import Report
 from incidents.investigation.gateway import Gateway, has_model
 from incidents.investigation.models import InvestigationSettings
-from incidents.investigation.protocol import Answer, Look
+from incidents.investigation.protocol import Answer
 from incidents.investigation.service_look import look_at_service, scope_of
 
 Progress = Callable[[str], None]
@@ -89,7 +87,7 @@ def _converse(
 ) -> None:
     settings = InvestigationSettings.load()
     gateway = Gateway(None, clock.now() + settings.max_time, settings.max_tokens)
-    known, offered = _briefing(result, observer.scope.resource, knowledge)
+    known, offered = _briefing(result, observer, knowledge)
     seen: dict[int, Evidence] = {}
     excerpts: list[JsonObject] = []
     objections: list[str] = []
@@ -115,22 +113,28 @@ def _converse(
         ]
         if probes and rounds_left:
             progress(_("Running %(probes)s.") % {"probes": ", ".join(it.probe for it in probes)})
-            for look, evidence in _observed(observer, probes, settings.probe_timeout):
+            until = clock.now() + settings.probe_timeout
+            for look, evidence in list(observe_all([(observer, it) for it in probes], until)):
                 seen[evidence.pk] = evidence
                 excerpts.append(excerpt(evidence, look.selection(), gateway))
     raise ModelError(recorded("Its %(rounds)s rounds are used up.", rounds=settings.max_rounds))
 
 
 def _briefing(
-    result: Answered, resource: Resource, knowledge: Sequence[Passage]
+    result: Answered, observer: Observer, knowledge: Sequence[Passage]
 ) -> tuple[JsonObject, list[str]]:
     """What the model is shown in every round, and the probes that it is offered."""
+    resource, reach = observer.scope.resource, observer.reach
     topology = load_topology(*resource.place)
     causes = result.look.causes if result.look else []
     names = {result.about, *(it.component for it in causes)} - {""}
     names |= reachable(names, topology.callees)
-    edges = sorted(it for it in topology.calls if not names or it[0] in names)[:_MOST_CALLS]
+    near = (it for it in sorted(topology.calls) if not names or it[0] in names)
+    edges = [
+        it for it in near if not reach or all(reach.has_service(end, resource.place) for end in it)
+    ][:_MOST_CALLS]
     targets = briefing.targets_of(resource.environment, names, edges, set())
+    targets = [it for it in targets if not reach or reach.admits(labels_of(it.resource))]
     return {
         "about": result.about,
         "look": asdict(result.look) if result.look else result.problems,
@@ -138,17 +142,3 @@ def _briefing(
         "targets": briefing.by_component(targets),
         "knowledge": [asdict(passage) for passage in knowledge],
     }, briefing.working_probes(targets)
-
-
-def _observed(
-    observer: Observer, looks: Sequence[Look], timeout: timedelta
-) -> list[tuple[Look, Evidence]]:
-    pool = ThreadPoolExecutor(WORKERS, thread_name_prefix="probe")
-    try:
-        started = {pool.submit(observe_in_thread, observer, it): it for it in looks}
-        if late := wait(started, timeout.total_seconds()).not_done:
-            names = ", ".join(started[it].probe for it in late)
-            raise ModelError(recorded("Probes did not finish in time: %(names)s.", names=names))
-        return [(look, future.result()) for future, look in started.items()]
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)

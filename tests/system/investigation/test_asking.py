@@ -10,12 +10,14 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 
+from aiops.accounts.access import actor_for
 from aiops.accounts.tokens import issue_token
 from aiops.cli import main
+from aiops.commands.asking import Ask
 from aiops.connectors.models import Connection
 from aiops.core.roles import SYSTEM, Role
 from aiops.jobs.models import Job
-from incidents.catalog.models import Dependency, Service, Team
+from incidents.catalog.models import Dependency, Service, Target, Team
 from incidents.investigation.conversation import FOLLOW_UP
 from incidents.investigation.replies import REPLY
 from incidents.models import Incident
@@ -173,6 +175,25 @@ def test_a_model_answers_a_terminal_from_the_look_and_its_probes(shop, model):
     model.will(refusal("No such key.", 401))
     result = ask("why is checkout slow?")
     assert "The agent has no answer" in result.stderr and "payments is slow" in result.stdout
+
+
+def test_a_model_is_told_only_of_what_a_confined_asker_may_read(shop, model):
+    host = Connection.objects.create(name="here", kind="local")
+    for name in OWNERS:
+        config = {"path": f"/srv/{name}"}
+        Target.objects.create(
+            name=f"{name}-data", kind="folder", service=name, connection=host, config=config
+        )
+    model.will({"answer": "Slow."}, {"answer": "Slow."})
+
+    for actor in (SYSTEM, actor_for(member("shop", Role.RESPONDER))):
+        Ask.parse({"text": "Why is web slow?"}).about_service(actor, lambda _: None)
+
+    everything, own = map(data_of, model.requests)
+    assert "checkout -> payments" in everything["calls"]
+    assert "payments: payments-data (folder)" in everything["targets"]
+    assert own["calls"] == ["web -> checkout"]
+    assert sorted(it.partition(":")[0] for it in own["targets"]) == ["checkout", "web"]
 
 
 def test_a_terminal_waits_for_the_answer_about_an_incident(shop, monkeypatch):
