@@ -16,37 +16,13 @@ from aiops import environment
 from aiops.core import language
 from aiops.core.errors import RefusedError
 
-# Each module has a `command`.
-_COMMANDS = {
-    "access": "access",
-    "admin": "admin",
-    "apply": "apply",
-    "ask": "ask",
-    "audit": "audit",
-    "backup": "backup",
-    "chat": "chat",
-    "connect": "connect",
-    "demo": "demo",
-    "diagnose": "diagnose",
-    "doctor": "doctor",
-    "download": "download",
-    "eval": "evaluate",
-    "export": "export",
-    "import": "legacy_import",
-    "knowledge": "knowledge",
-    "migrate": "migrate",
-    "rank": "rank",
-    "restore": "restore",
-    "rotate": "rotate",
-    "runbook": "runbook",
-    "scheduler": "scheduler",
-    "source": "source",
-    "token": "token",
-    "up": "up",
-    "web": "web",
-    "worker": "worker",
-    "write-key": "write_key",
-}
+# Each is the `command` of the module of its name, or of the one given below.
+_COMMANDS = (
+    *("access", "admin", "apply", "ask", "audit", "backup", "chat", "connect", "demo", "diagnose"),
+    *("doctor", "download", "eval", "export", "import", "knowledge", "migrate", "rank", "restore"),
+    *("rotate", "runbook", "scheduler", "source", "token", "up", "web", "worker", "write-key"),
+)
+_MODULES = {"eval": "evaluate", "import": "legacy_import", "write-key": "write_key"}
 # These start servers of their own, or need none, so Django is not set up for them.
 _STANDALONE = {"backup", "demo", "migrate", "rank", "restore", "rotate", "up", "web", "write-key"}
 # These read only what they are given, also where no data folder can be made, as in CI.
@@ -75,7 +51,7 @@ class _Commands(click.Group):
             os.environ.setdefault("DJANGO_SETTINGS_MODULE", "aiops.settings")
             django.setup()
             connection_created.connect(_learn_site_language)
-        return import_module(f"aiops.cli.{_COMMANDS[cmd_name]}").command
+        return import_module(f"aiops.cli.{_MODULES.get(cmd_name, cmd_name)}").command
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

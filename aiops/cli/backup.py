@@ -9,6 +9,7 @@ from typing import IO
 
 import click
 
+from aiops.core.roles import COMMAND_LINE
 from aiops.local.database import client_programs, reachable_database
 
 
@@ -20,7 +21,6 @@ from aiops.local.database import client_programs, reachable_database
 def command(file: Path, without_key: bool) -> None:
     """Write the database and the secret key to FILE, or with -, to standard output."""
     with reachable_database(), _output(file) as output:
-        from aiops.core.roles import COMMAND_LINE
         from aiops.operations.archive import server_version, write_backup
 
         programs = client_programs(server_version())

@@ -1,6 +1,5 @@
 import json
 import os
-import shutil
 import tempfile
 import time
 from collections.abc import Iterator
@@ -69,12 +68,9 @@ def _folder(reuse: bool) -> Iterator[Path]:
         click.echo(f"Starting the demo, with AIOPS_DATA_DIR={named} ...")
         yield named
         return
-    folder = Path(tempfile.mkdtemp(prefix="aiops-demo-"))
-    click.echo(f"Starting the demo, with AIOPS_DATA_DIR={folder} (removed afterwards) ...")
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix="aiops-demo-", ignore_cleanup_errors=True) as folder:
+        click.echo(f"Starting the demo, with AIOPS_DATA_DIR={folder} (removed afterwards) ...")
+        yield Path(folder)
 
 
 def _complaints(folder: Path) -> str:

@@ -1,5 +1,5 @@
 import time
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import TextIO
 
 import click
@@ -10,6 +10,7 @@ from aiops.connectors.errors import ConnectorError
 from aiops.connectors.guard import guarded
 from aiops.connectors.recognition import recognise
 from aiops.core.errors import RefusedError
+from aiops.core.redaction import redact_json
 from aiops.core.registry import client_file
 from incidents.alerts.senders.labels import LabelMapping
 from incidents.investigation.diagnose import diagnose, with_prometheus
@@ -60,6 +61,6 @@ def command(
             report = diagnose(replace(question, now=time.time()), name)
         except (ConnectorError, RefusedError) as error:
             raise CouldNotLookError(guard.scrub(str(error))) from None
-    data = diagnose_output.as_data(report, guard)
+    data = redact_json(guard.scrub(asdict(report)))
     click.echo(diagnose_output.as_json(data) if as_json else diagnose_output.as_text(data, name))
     raise SystemExit(1 if report.causes else 0)

@@ -2,23 +2,14 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 
 import click
 
 from aiops.cli.terminal import plain, wrapped
-from aiops.connectors.guard import Guard
-from aiops.core.redaction import redact_json
 from aiops.core.types import JsonObject
-from incidents.investigation.diagnose import Report
 
 _MOST_LINES = 8
 _MOST_NAMES = 30
-
-
-def as_data(report: Report, guard: Guard) -> JsonObject:
-    """With no secret in it."""
-    return redact_json(guard.scrub(asdict(report)))
 
 
 def as_json(report: JsonObject) -> str:

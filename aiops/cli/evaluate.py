@@ -1,6 +1,5 @@
 import json
 import os
-from contextlib import ExitStack
 
 import click
 
@@ -45,13 +44,8 @@ def command(
         raise click.UsageError("--base-url needs --model.")
     language.refresh()
     is_trial = model or no_model or only or limit
-    with ExitStack() as trying:
-        if model or no_model:
-            trying.enter_context(
-                llm.using(
-                    {"main": _endpoint(model, base_url)} if model else {"main": None, "cheap": None}
-                )
-            )
+    tried: dict[llm.Tier, llm.Endpoint | None] = {"main": None, "cheap": None} if no_model else {}
+    with llm.using({"main": _endpoint(model, base_url)} if model else tried):
         kind = Evaluation.Kind.TRIAL if is_trial else Evaluation.Kind.MANUAL
         run = runs.open_run(kind, only, limit or 0)
         count = run.cases.count()

@@ -7,6 +7,7 @@ from typing import IO, TYPE_CHECKING
 import click
 
 from aiops import environment
+from aiops.core.roles import COMMAND_LINE
 from aiops.local.database import client_programs, reachable_database
 
 if TYPE_CHECKING:
@@ -23,7 +24,6 @@ def command(file: IO[bytes]) -> None:
             shutil.copyfileobj(file, copy)
             file = copy
         held.enter_context(reachable_database(create=True))
-        from aiops.core.roles import COMMAND_LINE
         from aiops.operations import archive, restoring, rotation
 
         backup = archive.Backup(file)

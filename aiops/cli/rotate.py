@@ -3,6 +3,7 @@ import os
 import click
 
 from aiops import environment
+from aiops.core.roles import COMMAND_LINE
 from aiops.local.database import reachable_database
 
 _RESTART = "Restart every process now."
@@ -18,7 +19,6 @@ def command() -> None:
 def secret_key(lost: bool) -> None:
     """Change the secret key. If AIOPS_SECRET_KEY is set, AIOPS_NEW_SECRET_KEY names the next."""
     with reachable_database():
-        from aiops.core.roles import COMMAND_LINE
         from aiops.operations import rotation
 
         if lost:
@@ -51,7 +51,6 @@ def write_key(new_public_key: str) -> None:
     Run it where the present private key is set, if there is one.
     """
     with reachable_database():
-        from aiops.core.roles import COMMAND_LINE
         from aiops.operations import rotation
 
         count = rotation.rotate_write_key(new_public_key, actor=COMMAND_LINE)

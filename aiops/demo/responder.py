@@ -1,8 +1,7 @@
 """Plays the person on call, through the HTTP API alone."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import httpx2
@@ -113,10 +112,6 @@ class Responder:
         return reply.json()
 
 
-@contextmanager
-def api_client(url: str, token: str) -> Iterator[httpx2.Client]:
+def api_client(url: str, token: str) -> httpx2.Client:
     headers = {"Authorization": f"Bearer {token}"}
-    with httpx2.Client(
-        base_url=f"{url}/api/v1/", headers=headers, timeout=60, trust_env=False
-    ) as client:
-        yield client
+    return httpx2.Client(base_url=f"{url}/api/v1/", headers=headers, timeout=60, trust_env=False)

@@ -16,6 +16,7 @@ from typing import IO, Literal
 import pydantic
 from django.conf import settings
 from django.db import connection
+from django.db.migrations.recorder import MigrationRecorder
 from psycopg import conninfo
 
 from aiops.audit import chain, trail
@@ -105,13 +106,10 @@ class Backup:
 
 
 def _manifest() -> Manifest:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT app || '.' || name FROM django_migrations ORDER BY 1")
-        migrations = [name for (name,) in cursor]
     return Manifest(
         taken_at=clock.now(),
         postgresql=server_version(),
-        migrations=migrations,
+        migrations=sorted(map(".".join, MigrationRecorder(connection).applied_migrations())),
         key_fingerprint=fingerprint(settings.SECRET_KEY),
         write_public_key=bytes(sealing.public_key()).hex() if sealing.has_own_pair() else "",
     )

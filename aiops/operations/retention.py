@@ -126,15 +126,11 @@ def _remove_incidents(incidents: Rows, cutoff: datetime) -> None:
     done = integrity.with_audited_state(_done_with(cutoff).filter(pk__in=incidents))
     to_do = FollowUp.objects.filter(incident=OuterRef("pk"), done_at=None)
     done = done.filter(~Exists(lately), ~Exists(firing), ~Exists(to_do), audited=Status.RESOLVED)
-    gone = [pk for pk in _locked(done) if _remove_incident(pk)]
+    locked = done.order_by("pk").select_for_update(skip_locked=True).values_list("pk", flat=True)
+    gone = [pk for pk in locked if _remove_incident(pk)]
     if gone:
         summary = recorded("Incidents removed by retention: %(count)s", count=len(gone))
         receipts.issue(receipts.INCIDENTS_REMOVED, summary, gone)
-
-
-def _locked(incidents: Rows) -> list[int]:
-    locked = incidents.order_by("pk").select_for_update(skip_locked=True)
-    return list(locked.values_list("pk", flat=True))
 
 
 def _remove_incident(incident_id: int) -> bool:
