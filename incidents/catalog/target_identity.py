@@ -7,14 +7,17 @@ other.
 
 import json
 import logging
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from ipaddress import ip_address
 from urllib.parse import quote, urlsplit
+
+from django.utils.translation import gettext_lazy
 
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.kinds import connection_kind
 from aiops.connectors.models import Connection
 from aiops.core.errors import RefusedError
+from aiops.core.types import Schema
 from incidents.catalog.models import Host, Target
 from incidents.catalog.target_kinds import TargetKind, target_kinds
 
@@ -53,6 +56,15 @@ def overlap(one: Collection[str], other: Collection[str]) -> bool:
 def whole_server(target: Target) -> list[tuple[str, str]]:
     """A `TargetKind.identity` for the server itself, whichever account or database is named."""
     return [("server", address) for address in addresses(target)]
+
+
+def database_kind(
+    config: type[Schema],
+    connections: tuple[str, ...],
+    recognise: Callable[[Target], Sequence[str]] | None = None,
+) -> TargetKind:
+    title = gettext_lazy("Database")
+    return TargetKind("database", title, config, connections, "", whole_server, recognise)
 
 
 def addresses(target: Target) -> set[str]:

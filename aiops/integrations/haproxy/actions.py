@@ -95,11 +95,8 @@ class DrainServer(SetServerState):
                 "Drain %(server)s (%(address)s) on %(target)s. It is %(status)s, and may finish "
                 "its %(sessions)s sessions. New traffic goes to %(others)s.",
                 server=full_name(server),
-                address=server["address"],
                 target=target,
-                status=server["status"],
-                sessions=server["sessions"],
-                others=", ".join(server["others"]),
+                **server | {"others": ", ".join(server["others"])},
             ),
             undo=_undo_text(server),
             warnings=warnings,
@@ -128,9 +125,8 @@ class RestoreServer(SetServerState):
             recorded(
                 "Send traffic to %(server)s (%(address)s) on %(target)s again. It is %(status)s.",
                 server=full_name(server),
-                address=server["address"],
                 target=target,
-                status=server["status"],
+                **server,
             ),
             undo=_undo_text(server),
             warnings=warnings,

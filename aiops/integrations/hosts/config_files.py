@@ -12,7 +12,7 @@ from aiops.integrations.hosts.onhost import configuration
 from incidents.catalog.models import Target
 from incidents.evidence.models import Evidence
 from incidents.evidence.probes.base import Reading, Scope, Signal
-from incidents.evidence.probes.targets import TargetProbe, lacking
+from incidents.evidence.probes.targets import TargetProbe
 
 _COMMENTS = ("#", ";", "//")
 # A line of a certificate or a key.
@@ -30,6 +30,7 @@ class ConfigFiles(TargetProbe):
     name = "config_files"
     signal = Signal.CHANGE
     target_kinds = (Target.Kind.PROCESS, Target.Kind.HOST)
+    needs_key = "config_files"
     gives = {
         "minutes_before": "How long before the incident the last of them changed.",
         "changed_since": "Whether one changed after it began, which did not cause it.",
@@ -41,13 +42,7 @@ class ConfigFiles(TargetProbe):
 
     contains: str = Field("", max_length=200, description="Only lines with this, in any case.")
 
-    @classmethod
-    def suits(cls, target: Target) -> bool:
-        return bool(target.config.get("config_files"))
-
     def read(self, target: Target, scope: Scope) -> Reading:
-        if not self.suits(target):
-            raise lacking(target, "config_files")
         patterns, began = target.config["config_files"], scope.since.timestamp()
         files = on_host(target.connection, configuration.read_files, patterns)
         shown, settings = [], []

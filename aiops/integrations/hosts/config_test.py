@@ -24,15 +24,12 @@ class ConfigTest(TargetProbe):
     name = "config_test"
     signal = Signal.STATE
     target_kinds = (Target.Kind.PROCESS,)
+    needs_key = "config_test"
     gives = {
         "passes": "Whether the configuration would load.",
         "problem": "The program's own message, if it would not.",
     }
     healthy = {"passes": (True,)}
-
-    @classmethod
-    def suits(cls, target: Target) -> bool:
-        return has_test(target)
 
     def read(self, target: Target, scope: Scope) -> Reading:
         return _run(target)

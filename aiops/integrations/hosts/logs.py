@@ -22,17 +22,11 @@ class FileLogs(LogProbe, TargetProbe):
 
     name = "file_logs"
     target_kinds = (Target.Kind.PROCESS, Target.Kind.HOST)
-
-    @classmethod
-    def suits(cls, target: Target) -> bool:
-        return bool(target.config.get("log_files"))
+    needs_key = "log_files"
 
     def read(self, target: Target, scope: Scope) -> Reading:
         schema = ProcessConfig if target.kind == Target.Kind.PROCESS else MachineTargetConfig
-        if not (patterns := schema.model_validate(target.config).log_files):
-            raise RefusedError(
-                _("%(target)s lists no log_files in its configuration.") % {"target": target}
-            )
+        patterns = schema.model_validate(target.config).log_files
         lines: list[Line] = []
         for file in on_host(target.connection, logs.tail_files, patterns):
             zone = timezone(timedelta(seconds=file["offset"]))

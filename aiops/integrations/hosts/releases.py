@@ -35,6 +35,7 @@ class Release(TargetProbe):
     name = "release"
     signal = Signal.CHANGE
     target_kinds = (Target.Kind.PROCESS,)
+    needs_key = "release_link"
     gives = {
         "minutes_before": "How long before the incident the link changed; no data if after it.",
         "current": "The release that the link leads to.",
@@ -43,10 +44,6 @@ class Release(TargetProbe):
         "changed_at": "When the link changed.",
     }
     descriptive = ("current", "previous", "newest", "changed_at")
-
-    @classmethod
-    def suits(cls, target: Target) -> bool:
-        return bool(target.config.get("release_link"))
 
     def read(self, target: Target, scope: Scope) -> Reading:
         found = releases_of(target)

@@ -87,12 +87,9 @@ class Tcp(AddressProbe):
             network.connect(address).close()
         except UnreachableError as error:
             return reading_of(str(error), {"open": False, "seconds": None}, f"connect {address}")
-        values = {"open": True, "seconds": time.monotonic() - started}
-        return reading_of(
-            recorded("%(address)s takes connections.", address=address),
-            dict(values),
-            f"connect {address}",
-        )
+        summary = recorded("%(address)s takes connections.", address=address)
+        seconds = time.monotonic() - started
+        return reading_of(summary, {"open": True, "seconds": seconds}, f"connect {address}")
 
 
 class Dns(AddressProbe):

@@ -1,13 +1,11 @@
 from typing import Annotated
 
-from django.utils.translation import gettext_lazy
 from pydantic import ByteSize, Field
 
 from aiops.core.types import Schema
 from aiops.integrations.redis.client import connect
 from incidents.catalog.models import Target
-from incidents.catalog.target_identity import whole_server
-from incidents.catalog.target_kinds import TargetKind
+from incidents.catalog.target_identity import database_kind
 
 
 class RedisLimits(Schema):
@@ -23,11 +21,4 @@ def _recognise(target: Target) -> tuple[str, str]:
         return "redis", str(server.info().get("run_id") or target.name)
 
 
-DATABASE = TargetKind(
-    "database",
-    gettext_lazy("Database"),
-    RedisLimits,
-    ("redis",),
-    identity=whole_server,
-    recognise=_recognise,
-)
+DATABASE = database_kind(RedisLimits, ("redis",), _recognise)

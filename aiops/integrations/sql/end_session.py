@@ -204,5 +204,5 @@ def _described(session: JsonObject) -> str:
     return recorded(
         "Session %(id)s of %(user)s from %(address)s, since %(since)s; it holds up %(behind)s "
         "sessions. %(text)s",
-        **{key: session[key] for key in ("id", "user", "address", "since", "behind", "text")},
+        **session,
     ).strip()

@@ -98,11 +98,8 @@ class KillQuery(SessionAction):
             recorded(
                 "Cancel the statement of %(user)s in session %(id)s on %(target)s, which has run "
                 "for %(seconds).0f s and holds up %(behind)s sessions.",
-                user=seen["user"],
-                id=seen["id"],
                 target=target,
-                seconds=seen["seconds"],
-                behind=seen["behind"],
+                **seen,
             ),
             items=[seen["text"]],
             warnings=warnings,

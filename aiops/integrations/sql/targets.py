@@ -1,11 +1,9 @@
-from django.utils.translation import gettext_lazy
 from pydantic import Field
 
 from aiops.connectors.sql import open_database
 from aiops.core.types import Schema
 from incidents.catalog.models import Target
-from incidents.catalog.target_identity import whole_server
-from incidents.catalog.target_kinds import TargetKind
+from incidents.catalog.target_identity import database_kind
 
 
 class DatabaseConfig(Schema):
@@ -19,11 +17,4 @@ def _recognise(target: Target) -> tuple[str, str]:
         return target.connection.kind, database.server_id()
 
 
-DATABASE = TargetKind(
-    "database",
-    gettext_lazy("Database"),
-    DatabaseConfig,
-    ("postgresql", "mysql"),
-    identity=whole_server,
-    recognise=_recognise,
-)
+DATABASE = database_kind(DatabaseConfig, ("postgresql", "mysql"), _recognise)

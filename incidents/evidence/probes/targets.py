@@ -17,6 +17,8 @@ class TargetProbe(Probe):
     target_kinds: ClassVar[tuple[str, ...]]
     # Of those, only the ones reached through these. A database may be PostgreSQL or Redis.
     connection_kinds: ClassVar[tuple[str, ...]] = ()
+    # The key that a target's configuration must have, if there is one.
+    needs_key: ClassVar[str] = ""
 
     target: TargetName = ""
 
@@ -30,10 +32,12 @@ class TargetProbe(Probe):
     @classmethod
     def suits(cls, target: Target) -> bool:
         """Whether a target of the right kind is also set up for it."""
-        return True
+        return not cls.needs_key or bool(target.config.get(cls.needs_key))
 
     def run(self, scope: Scope) -> Reading:
         target = self.choose(scope)
+        if self.needs_key and not self.suits(target):
+            raise lacking(target, self.needs_key)
         reading = self.read(target, scope)
         return replace(reading, target=target.name, component=self.component(target))
 

@@ -22,11 +22,7 @@ class RestartWorkload(PatchAction):
     def preview(self, target: Target, snapshot: Snapshot) -> Preview:
         seen = snapshot.detail
         return Preview(
-            recorded(
-                "Replace the %(pods)s pods of %(title)s with new ones.",
-                pods=seen["pods"],
-                title=seen["title"],
-            ),
+            recorded("Replace the %(pods)s pods of %(title)s with new ones.", **seen),
             warnings=seen["warnings"],
             blast_radius=seen["pods"],
             after_crash=seen["unready"],

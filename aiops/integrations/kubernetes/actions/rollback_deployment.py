@@ -38,11 +38,7 @@ class RollbackDeployment(PatchAction):
     def preview(self, target: Target, snapshot: Snapshot) -> Preview:
         seen = snapshot.detail
         return Preview(
-            recorded(
-                "Roll %(title)s back to revision %(number)s.",
-                title=seen["title"],
-                number=seen["number"],
-            ),
+            recorded("Roll %(title)s back to revision %(number)s.", **seen),
             items=[
                 recorded("Now: %(images)s", images=seen["from"]),
                 recorded("Then: %(images)s", images=seen["to"]),

@@ -79,11 +79,9 @@ class SetMemoryLimit(PatchAction):
             recorded(
                 "Change the memory limit of %(name)s in %(title)s from %(old)s to %(new)s, which "
                 "replaces its %(pods)s pods.",
-                name=seen["name"],
-                title=seen["title"],
                 old=present,
                 new=self._wanted(present),
-                pods=seen["pods"],
+                **seen,
             ),
             undo=recorded("Set it back to %(old)s.", old=present),
             warnings=seen["warnings"],

@@ -4,7 +4,7 @@ import json
 import re
 
 from aiops.core.types import JsonObject
-from aiops.integrations.kubernetes.diagnosis import health_probes, starting
+from aiops.integrations.kubernetes.diagnosis import health_probes, listening, starting
 from aiops.integrations.kubernetes.diagnosis.calls import Calls
 from aiops.integrations.kubernetes.diagnosis.faults import Fault, fault
 from aiops.integrations.kubernetes.diagnosis.log_errors import LogError
@@ -107,9 +107,7 @@ def _port_taken(
     error: LogError, pod: JsonObject, container: JsonObject, workload: Workload
 ) -> Fault | None:
     """The containers of a pod share their ports, and a pod on the host's network the node's."""
-    declared = [
-        str(it["containerPort"]) for each in containers_of(pod) for it in each.get("ports", [])
-    ]
+    declared = map(str, listening.declared_ports(pod))
     port = next((it for it in declared if re.search(rf"\b{it}\b", error.line)), "")
     if pod["spec"].get("hostNetwork"):
         return fault("host_port_in_use", workload.ref, port=port, node=pod["spec"]["nodeName"])
