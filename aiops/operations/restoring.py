@@ -139,5 +139,6 @@ def _clearing() -> str:
             "SELECT oid::regprocedure::text FROM pg_proc WHERE proname ~ '^(_?pgtrigger|core)_'"
         )
         functions = [name for (name,) in cursor]
-    drops = [f"TABLE {name}" for name in tables] + [f"FUNCTION {name}" for name in functions]
+    # A function that returns a table's rows goes with that table.
+    drops = [f"FUNCTION {name}" for name in functions] + [f"TABLE {name}" for name in tables]
     return "\n".join(f"DROP {thing} CASCADE;" for thing in drops) + change_counter.REMOVAL
