@@ -39,6 +39,8 @@ IDLE_SECONDS = 20
 QUOTA = 10_000
 _TOTALS = """
 SELECT (SELECT sum(calls) FROM pg_stat_statements WHERE userid = 'aiops'::regrole),
+       (SELECT sum(calls) FROM pg_stat_statements
+        WHERE userid = 'aiops'::regrole AND query LIKE '%count(DISTINCT key)%'),
        pg_current_wal_insert_lsn() - '0/0',
        (SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables)
 """
@@ -83,7 +85,7 @@ class Site:
                 with suppress(psutil.NoSuchProcess):
                     used[part] += sum(process.cpu_times()[:4])
         row = self.database.execute(_TOTALS).fetchone()
-        used.update(dict(zip(["queries", "wal", "stored"], map(float, row), strict=True)))
+        used.update(dict(zip(["queries", "polls", "wal", "stored"], map(float, row), strict=True)))
         return used
 
     def cost(self, work):
@@ -92,9 +94,12 @@ class Site:
         work()
         used = self.totals()
         used.subtract(before)
+        if self.idle:
+            # The scheduler polls less often on a busy machine, so its polls are counted out.
+            used["queries"] -= used["polls"]
         used.subtract({name: rate * used["seconds"] for name, rate in self.idle.items()})
         self.database.execute("VACUUM")
-        used["stored"] = float(self.database.execute(_TOTALS).fetchone()[2]) - before["stored"]
+        used["stored"] = float(self.database.execute(_TOTALS).fetchone()[3]) - before["stored"]
         return used
 
     def _record(self, part):
@@ -209,6 +214,7 @@ def measure(site, alerts, incidents):
         # A vacuum gives back more than idling stores.
         idle["stored"] = max(idle["stored"], 0)
         report("Idle second", idle, idle["seconds"])
+        idle["queries"] -= idle["polls"]
         site.idle = {name: idle[name] / idle["seconds"] for name in [*PARTS, "queries", "wal"]}
 
         many = list(storm.bodies(alerts, 100, repeat_share=0))
