@@ -8,8 +8,9 @@ installation uses in the same time is taken off. Stored bytes are the growth of 
 indexes, after a vacuum. The measuring's own queries are not counted.
 
 An incident is counted with all that it sets off: its pages, its second look, and the whole watch
-after a fix. The look's readings, which grow with the estate, are then taken again alone, and shown
-as a part of that.
+after a fix. The look's readings, which grow with the estate, are also shown as a part of that: their
+time in the worker, taken again alone, and that of the programs which the investigation ran on the
+hosts. Of those, one for each fixed incident is its runbook's check.
 """
 
 import argparse
@@ -83,7 +84,9 @@ class Site:
             leader = psutil.Process(json.loads(self._record(part))[0])
             for process in leader, *leader.children(recursive=True):
                 with suppress(psutil.NoSuchProcess):
-                    used[part] += sum(process.cpu_times()[:4])
+                    times = process.cpu_times()
+                    used[part] += sum(times[:4])
+                    used[f"{part} programs"] += sum(times[2:4])
         row = self.database.execute(_TOTALS).fetchone()
         used.update(dict(zip(["queries", "polls", "wal", "stored"], map(float, row), strict=True)))
         return used
@@ -193,9 +196,12 @@ def report(name, used, count):
     print("|", " | ".join([*cells, ", ".join(f"{p} {cpu[p]:.2f}" for p in most)]), "|", flush=True)
 
 
-def report_look(site, services):
+def report_incidents(site, name, play, services):
+    used = site.cost(lambda: play(site, services))
+    report(name, used, len(services))
     done = site.stack.run("bench.look_cost", "first", *services, stdout=subprocess.PIPE, check=True)
     seconds, queries = json.loads(done.stdout)
+    seconds += used["investigation programs"]
     cells = [f"{1000 * seconds / len(services):,.2f}", f"{queries / len(services):,.2f}"]
     print("| Of which the look's readings |", " | ".join(cells), "| | | |", flush=True)
 
@@ -229,10 +235,8 @@ def measure(site, alerts, incidents):
 
         report("New alert, alone", site.cost(trickle), len(singles))
         unknown = [f"unknown-{number}" for number in range(incidents)]
-        report("Incident, escalated", site.cost(lambda: escalate(site, unknown)), incidents)
-        report_look(site, unknown)
-        report("Incident, fixed", site.cost(lambda: fix(site, names[1:])), incidents)
-        report_look(site, names[1:])
+        report_incidents(site, "Incident, escalated", escalate, unknown)
+        report_incidents(site, "Incident, fixed", fix, names[1:])
 
 
 def main():
