@@ -24,7 +24,7 @@ from aiops.core.types import JsonObject
 from aiops.queries.filters import OPEN_STATES
 from aiops.queries.learning import draft_of, report_of, versions_of
 from aiops.queries.oncall import responders_of, teams_with_a_route
-from aiops.queries.services import reportable_services
+from aiops.queries.services import doubt_about, reportable_services
 from aiops.queries.situation import Situation
 from incidents.alerts.scope import leading_alerts
 from incidents.catalog.models import Target, Team
@@ -197,10 +197,16 @@ class SuggestingInput(forms.TextInput):
 class ReportForm(CommandForm):
     def __init__(self, command: type[Command], now: Situation | None, request: Any) -> None:
         super().__init__(command, now, request)
-        services = reportable_services(actor_for(request.user))
-        self.fields["service"].widget = SuggestingInput(services)
+        self.reporter = actor_for(request.user)
+        self.fields["service"].widget = SuggestingInput(reportable_services(self.reporter))
         choices = [("", _("The service's owner")), *Team.objects.values_list("name", "name")]
         self.fields["team"] = forms.ChoiceField(label=_("Team"), choices=choices, required=False)
+
+    def clean_service(self) -> str:
+        """A program cannot type it again, so the API takes any name and loses no report."""
+        if doubt := doubt_about(self.cleaned_data["service"], self.reporter):
+            raise forms.ValidationError(doubt)
+        return str(self.cleaned_data["service"])
 
 
 class AssignForm(CommandForm):

@@ -5,7 +5,6 @@ from difflib import get_close_matches
 from django.db.models import Prefetch, QuerySet
 from django.utils.translation import gettext as _
 
-from aiops.core.errors import RefusedError
 from aiops.core.roles import Actor
 from aiops.queries.filters import OPEN_STATES
 from incidents.alerts.models import Alert
@@ -32,19 +31,25 @@ def reportable_services(actor: Actor) -> list[str]:
 
 
 def service_spelt(name: str, actor: Actor) -> str:
-    """As the catalogue or the alerts spell it. A site that knows no service yet takes any."""
-    services = Service.objects.filter(retired_at=None)
-    if not name or services.filter(name=name).exists():
+    """As the catalogue or the alerts spell it, if they know it."""
+    if not name or Service.objects.filter(retired_at=None, name=name).exists():
         return name
     known = {each.casefold(): each for each in reportable_services(actor)}
-    if name.casefold() in known:
-        return name if name in known.values() else known[name.casefold()]
-    if Alert.objects.filter(service=name).exists() or not (known or services.exists()):
-        return name
+    return name if name in known.values() else known.get(name.casefold(), name)
+
+
+def doubt_about(name: str, actor: Actor) -> str:
+    """Why a person should type it again. A site that knows no service yet takes any."""
+    services = Service.objects.filter(retired_at=None)
+    known = {each.casefold(): each for each in reportable_services(actor)}
+    if not name or name.casefold() in known or not (known or services.exists()):
+        return ""
+    if services.filter(name=name).exists() or Alert.objects.filter(service=name).exists():
+        return ""
     told = _("No service is called %r. Choose a known one, or leave it empty.") % name
     if close := get_close_matches(name.casefold(), known):
         told += " " + _("Did you mean %s?") % ", ".join(known[each] for each in close)
-    raise RefusedError(told)
+    return told
 
 
 def with_inherited(page: list[Service]) -> list[Service]:

@@ -73,6 +73,19 @@ figures:
     query: 'label_replace(rate(haproxy_frontend_requests_denied_total[rate]), "frontend", "$1", "proxy", "(.+)")'
     unit: per_second
     by: frontend
+  session_rate:
+    query: 'label_replace(rate(haproxy_frontend_sessions_total[rate]), "frontend", "$1", "proxy", "(.+)")'
+    unit: per_second
+    by: frontend
+  session_rate_limit:
+    query: 'label_replace(haproxy_frontend_limit_session_rate > 0, "frontend", "$1", "proxy", "(.+)")'
+    by: frontend
+  turned_away:
+    query: >-
+      label_replace(rate(haproxy_frontend_denied_connections_total[rate])
+      + rate(haproxy_frontend_denied_sessions_total[rate]), "frontend", "$1", "proxy", "(.+)")
+    unit: per_second
+    by: frontend
   sessions: haproxy_process_current_connections
   session_limit: haproxy_process_max_connections
   started_at: {query: haproxy_process_start_time_seconds, unit: time}
@@ -157,6 +170,20 @@ signs:
     holds: last(sessions) >= last(session_limit)
     about: (session|connection)
     explained_by: [slow responses, process frozen]
+
+  - failure_mode: rate limited
+    says: "{it} is at the rate limit of its frontend {frontend}, which accepts only {session_rate_limit} sessions a second and lets the others wait"
+    advice: Raise `rate-limit sessions` in its configuration.
+    holds: session_rate > 0.7 * session_rate_limit or (session_rate_limit > 0 and typical(session_rate) > session_rate_limit)
+    confirms: corroborated
+    explained_by: [traffic surge]
+    about: (session|rate)
+
+  - failure_mode: connections rejected
+    says: "{it} rejects {turned_away:count} connections a second on its frontend {frontend}, by a tcp-request rule in its configuration that denies them"
+    holds: turned_away > 3 * usual(turned_away) + 0.5
+    confirms: corroborated
+    about: (denied|block|secur|connection)
 
   - failure_mode: frontend disabled
     says: "{it} has its frontend {frontend} stopped or disabled"

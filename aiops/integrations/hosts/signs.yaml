@@ -8,6 +8,10 @@ everywhere: signs
 figures:
   disk_free: {query: 'node_filesystem_avail_bytes{fstype!~"squashfs|iso9660|ramfs|fuse.*|nsfs|erofs"}', unit: bytes, by: mountpoint}
   disk_size: {query: 'node_filesystem_size_bytes{fstype!~"squashfs|iso9660|ramfs|fuse.*|nsfs|erofs"} > 0', unit: bytes, by: mountpoint}
+  # Not what comes and goes with containers and logins.
+  mounted:
+    query: 'count(node_filesystem_size_bytes{fstype!~"tmpfs|overlay|squashfs|iso9660|ramfs|fuse.*|nsfs|erofs",mountpoint!~"/(run|snap|media|var/lib/(kubelet|docker|container)).*"})'
+    by: mountpoint
   inodes_free: {query: node_filesystem_files_free, by: mountpoint}
   inodes: {query: node_filesystem_files > 0, by: mountpoint}
   disk_read_only: {query: 'node_filesystem_readonly{fstype!~"squashfs|iso9660|ramfs|fuse.*|nsfs|erofs"}', by: mountpoint}
@@ -247,10 +251,18 @@ signs:
   - failure_mode: file missing
     says: "{it} is missing a file or a folder that it needs"
     advice: Put it back, or mend the path in its configuration.
-    own_log: "FileNotFoundError|NoSuchFileException|FileNotFoundException|\\bENOENT\\b|can't open file|can't find command|couldn't exec"
+    own_log: "FileNotFoundError|NoSuchFileException|FileNotFoundException|\\bENOENT\\b|Errno 2\\] No such file|can't open file|can't find command|couldn't exec"
     once: true
     depth: 3
-    explained_by: [bad release]
+    explained_by: [bad release, disk not mounted]
+
+  - failure_mode: disk not mounted
+    says: "The disk {mountpoint} of {it} is no longer mounted"
+    advice: "Mount it again with `mount {mountpoint}`. If that fails, the kernel's log says why."
+    holds: typical(mounted) == 1 and not mounted == 1 and scraped == 1
+    depth: 3
+    confirms: corroborated
+    about: (mount|filesystem|file system|volume)
 
   - failure_mode: file size limit reached
     says: "{it} cannot write, because a file has reached its size limit"

@@ -79,6 +79,7 @@ signs:
       idle_transaction_age > 3 and not (lock_waiters == 0 and statement_age > 3) and not blocker_idle == 0
       and (recent(statement_age) > 0.4 or exclusive_locks > usual(exclusive_locks) or rollbacks > 3 * usual(rollbacks) + 0.3)
     since: ago(idle_transaction_age)
+    explained_by: [deadlocks]
     depth: 3
     confirms: corroborated
     about: &locks (lock|block|idle|transaction)

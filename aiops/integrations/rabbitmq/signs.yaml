@@ -19,6 +19,14 @@ figures:
   ready: {query: sum(rabbitmq_queue_messages_ready), by: queue}
   unacknowledged: {query: [sum(rabbitmq_queue_messages_unacked), sum(rabbitmq_queue_messages_unacknowledged)], by: queue}
   acknowledged: {query: 'sum(rate(rabbitmq_global_messages_acknowledged_total[rate]))', unit: per_second}
+  redelivered:
+    query:
+      - sum(rate(rabbitmq_global_messages_redelivered_total[rate]))
+      - sum(rate(rabbitmq_queue_messages_redelivered_total[rate]))
+    unit: per_second
+  overflowed: {query: 'sum(rate(rabbitmq_global_messages_dead_lettered_maxlen_total[rate]))', unit: per_second}
+  expired: {query: 'sum(rate(rabbitmq_global_messages_dead_lettered_expired_total[rate]))', unit: per_second}
+  failed_logins: {query: 'sum(rate(rabbitmq_auth_attempts_failed_total[rate]))', unit: per_second}
   consumers: {query: sum(rabbitmq_queue_consumers), by: queue}
   unroutable:
     query: >-
@@ -79,7 +87,7 @@ signs:
     confirms: never
     harm: risk
     upstream: true
-    explained_by: [process frozen, messages unacknowledged]
+    explained_by: [process frozen, messages unacknowledged, messages redelivered]
     about: *queues
 
   - failure_mode: messages unacknowledged
@@ -88,10 +96,33 @@ signs:
     holds: unacknowledged > 3 * usual(unacknowledged) + 40 or (unacknowledged > 0 and ready > usual(ready) + 5 and acknowledged == 0)
     harm: risk
     upstream: true
-    explained_by: [process frozen]
+    explained_by: [process frozen, messages redelivered]
     about: *queues
     confirms: never
     by_clients: statements
+
+  - failure_mode: messages redelivered
+    says: "{it} redelivers {redelivered:count} messages a second: a consumer rejects and requeues them, or dies on them, in a loop"
+    advice: The consumer's log says why. A dead-letter exchange or a delivery limit ends such a loop.
+    holds: redelivered > 3 * usual(redelivered) + 0.5 and not redelivered < acknowledged
+    harm: risk
+    depth: 3
+    about: *queues
+    confirms: never
+    by_clients: statements
+
+  - failure_mode: messages dropped
+    says: "{it} drops {overflowed:count} messages a second, because a queue has reached its length limit (max-length)"
+    holds: overflowed > 3 * usual(overflowed) + 0.2
+    harm: risk
+    about: *queues
+
+  - failure_mode: messages expire
+    says: "{it} drops {expired:count} messages a second, whose time to live (TTL) ends before they are consumed"
+    holds: expired > 3 * usual(expired) + 0.2
+    harm: risk
+    about: *queues
+    confirms: never
 
   - failure_mode: messages unroutable
     says: "{it} drops unroutable messages[ ({unroutable})]: a queue or a binding is missing"
@@ -110,6 +141,8 @@ signs:
   - failure_mode: authentication fails
     says: "{it} refuses its client's login, or its access to a virtual host or a queue (authentication or permission)"
     advice: "`rabbitmqctl list_users` and `rabbitmqctl list_permissions` show what is allowed."
+    holds: failed_logins > 3 * usual(failed_logins) + 0.2
+    confirms: corroborated
     callers_log: "ACCESS_REFUSED|ProbableAuthenticationError|ProbableAccessDeniedError|PLAIN login refused|NOT_ALLOWED - (access to )?vhost"
     of_one_client: true
     depth: 3

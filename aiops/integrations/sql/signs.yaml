@@ -18,6 +18,7 @@ signs:
       {it} is blocked by a transaction left idle: session {blocker}[ of {blocker_user}] has held a lock for {blocker_age} without committing, and {lock_waiters} sessions wait for it
     advice: Have its owner commit or roll back, or end it with {end_session}, which discards its work.
     holds: lock_waiters > 0 and blocker_idle == 1 and blocker_age > 2
+    explained_by: [deadlocks]
     since: ago(lock_wait)
     depth: 3
     about: &locks (lock|block|idle|transaction|wait|threads running)
@@ -28,6 +29,7 @@ signs:
       {it} is blocked by a long statement: session {blocker}[ of {blocker_user}] has held a lock for {blocker_age}[ (“{blocker_statement}”)], and {lock_waiters} sessions wait for it
     advice: Read the statement first, since a migration may be better left to finish. {end_session} ends it.
     holds: lock_waiters > 0 and blocker_idle == 0 and blocker_age > 2
+    explained_by: [table scans, deadlocks]
     since: ago(lock_wait)
     depth: 3
     about: *locks

@@ -38,6 +38,8 @@ _FRAMES = re.compile(r"\n[ \t].*|Traceback \(most.*|During handling of.*|The abo
 # `timeout=30` and `errors=0` tell of no trouble.
 _FIGURE = re.compile(r"(?i)(?:time_?out(?:_?m?s)?=[\d.]+|(?:errors?|failed|failures)[=:] ?0\b)")
 EXCEPTION = re.compile(r"\b[\w.]*(?:Error|Exception|Timeout)\b[:(]|\b(?:panic|FATAL|fatal)\b")
+# Often logged as a mere warning, by a program that goes on and tries again.
+_UNABLE = re.compile(r"(?i)\b(?:could ?n[o']t|can(?:not|'t)|unable to|errno)\b")
 _NO_NEWS = re.compile(r"Traceback \(most|During handling of|The above exception")
 _ERROR_FIELDS = ("err", "error", "exception")
 
@@ -74,8 +76,8 @@ def without_figures(line: str) -> str:
 
 
 def is_error(line: str) -> bool:
-    troubled = is_trouble(without_figures(line)) or bool(EXCEPTION.search(line))
-    return troubled and not _NO_NEWS.search(line)
+    troubled = is_trouble(without_figures(line)) or EXCEPTION.search(line) or _UNABLE.search(line)
+    return bool(troubled) and not _NO_NEWS.search(line)
 
 
 def address_named(line: str) -> Address | None:

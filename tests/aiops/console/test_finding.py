@@ -9,7 +9,6 @@ from django.db import connection
 from django.urls import reverse
 
 from aiops.commands.alerts import Report
-from aiops.core.errors import RefusedError
 from aiops.core.roles import SYSTEM, Role
 from aiops.queries.filters import IncidentFilter
 from incidents import actions
@@ -111,10 +110,11 @@ def test_a_report_on_a_service_that_nobody_knows_is_refused_with_the_likely_one(
     url = reverse("console:report")
     assert '<option value="checkout">' in console.get(url).text
 
-    with pytest.raises(RefusedError, match=r"Did you mean checkout\?"):
-        report("chekout")
+    typed = {"title": "Slow", "severity": "warning", "service": "chekout"}
+    assert "Did you mean checkout?" in console.post(url, typed).text
     assert not Incident.objects.exists()
     assert report("CHECKOUT").service == "checkout"
+    assert report("from-a-program").service == "from-a-program"
 
 
 def test_each_number_in_insights_is_the_length_of_the_list_that_it_links_to(

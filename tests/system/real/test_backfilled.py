@@ -76,6 +76,7 @@ def heap(used, limit, **collectors):
     }
 
 
+DATA_DISK = 'node_filesystem_size_bytes{device="/dev/vdb",fstype="ext4",mountpoint="/srv"}'
 FAILS = ('(_count|_total){.*"500"', 0, 5)
 REQUESTS = "HighErrorRate"
 # By job: its series, its alert, and the failure mode that must be named.
@@ -98,6 +99,7 @@ CASES = {
     "offset": (host(a=("timex_offset", 0, 0.3)), "HostClockSkew", "clock skew"),
     "loss": (host(a=("OutSegs", 99, 99), b=("Retrans", 0, 20)), "PacketLoss", "packet loss"),
     "errors": (host(a=("receive_errs", 0, 9)), "HostNetworkErrors", "network errors"),
+    "unmounted": (host() | {DATA_DISK: (1e9, None)}, "FilesystemGone", "disk not mounted"),
     "g1": (heap(60.6, 64, G1_Young=0.24, G1_Old=0.4), "Slow", "heap exhausted"),
     "parallel": (heap(100, 114, PS_MarkSweep=1), "Slow", "heap exhausted"),
     "zgc": (heap(64, 64, ZGC_Cycles=0.66, ZGC_Pauses=0), "Slow", "heap exhausted"),
@@ -148,6 +150,8 @@ OTHERS = {
 def samples(series, before, after):
     for at in TIMES:
         value = after if at > ONSET else before
+        if value is None:
+            return
         if COUNTER.match(series):
             value = before * (min(at, ONSET) - TIMES[0]) + after * max(at - ONSET, 0)
         yield f"{value + at * (series == 'node_time_seconds')} {at}"
