@@ -149,9 +149,10 @@ OTHERS = {
 
 def samples(series, before, after):
     for at in TIMES:
-        value = after if at > ONSET else before
-        if value is None:
+        # Backfilling cannot mark a series as ended, so it lingers for five minutes.
+        if after is None and at > ONSET - 300:
             return
+        value = after if at > ONSET else before
         if COUNTER.match(series):
             value = before * (min(at, ONSET) - TIMES[0]) + after * max(at - ONSET, 0)
         yield f"{value + at * (series == 'node_time_seconds')} {at}"
