@@ -25,7 +25,7 @@ from incidents.states import Severity, Status
 # this many alerts or if a batch touches this many incidents. The intervals divide a minute.
 LARGE_INCIDENT, LARGE_INCIDENT_SECONDS = 500, 5
 WIDE_STORM, WIDE_STORM_SECONDS = 20, 20
-_PAGE_TIME, _LONGEST_HEAD_START = timedelta(milliseconds=30), timedelta(seconds=15)
+_PAGE_TIME, _LONGEST_HEAD_START = timedelta(milliseconds=60), timedelta(seconds=15)
 
 # Where all that has come is covered by what the context was made from, only its figures change.
 _COUNT = """
