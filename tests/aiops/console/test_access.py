@@ -20,7 +20,8 @@ from incidents.notify.models import Channel
 from learning.digest.figures import count_up
 from learning.golden.runs import open_run
 from learning.knowledge import add_document
-from learning.models import Digest
+from learning.models import Digest, ReportDraft
+from learning.reports.content import Content
 from learning.reports.versions import write_report
 from tests.support.console import ApiClient, logged_in
 from tests.support.oncall import configure, rota, route
@@ -246,6 +247,13 @@ def test_every_route_admits_only_whom_it_should(awaiting_approval):
     assert {name for name, _ in ours} == RULES.keys() | PUBLIC | WEBHOOKS
     evidence = awaiting_approval.evidence.first().pk
     write_report(awaiting_approval.pk)
+    report = awaiting_approval.reports.last()
+    ReportDraft.objects.create(
+        incident=awaiting_approval,
+        created_at=report.created_at,
+        sections={},
+        basis=Content.model_validate(report.content).basis,
+    )
     now = awaiting_approval.created_at
     week = {"starts_at": now, "ends_at": now, "figures": count_up(now, now).model_dump(mode="json")}
     ids = {
