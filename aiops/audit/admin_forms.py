@@ -42,6 +42,7 @@ class UniqueRows(forms.BaseInlineFormSet[Any, Any, Any]):
         rows = [it for it in self.forms if it.is_valid() and not it.cleaned_data.get("DELETE")]
         rows = [form for form in rows if form.instance.pk or form.has_changed()]
         unlisted: Any = []
+        assert self.model
         if self.instance.pk:
             unlisted = self.model._base_manager.filter(**{self.fk.name: self.instance}).exclude(
                 pk__in=[form.instance.pk for form in self.initial_forms]

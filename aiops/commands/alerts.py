@@ -38,7 +38,8 @@ class Report(Command):
         if self.team and team is None:
             raise RefusedError(f"The catalogue has no team called {self.team!r}.")
         actor.require(self.role)
-        given = self.model_dump() | {"team": team, "service": service_spelt(self.service, actor)}
+        given = self.model_dump()
+        given |= {"team": team, "service": service_spelt(self.service, actor)}
         return reports.report_incident(**given, actor=actor)
 
 

@@ -130,7 +130,8 @@ class Changes:
         )
         updates = [_update(model, fields, rows) for (model, fields), rows in changed.items()]
         while new or updates:
-            ready, later = defaultdict(list), []
+            ready: dict[Any, list[Any]] = defaultdict(list)
+            later: list[Any] = []
             for row in new:
                 (ready[type(row), _given(row)] if _link(row) else later).append(row)
             assert ready or not later, "a new row refers to one that was never added"

@@ -48,9 +48,11 @@ def as_of(stamp: str | None) -> AbstractContextManager[None]:
     return _remembering(_answers_as_of(stamp) if stamp else None)
 
 
-def read_once() -> AbstractContextManager[None]:
-    """For read-only work on many incidents outside a job."""
-    return _remembering({})
+@contextmanager
+def read_once() -> Iterator[None]:
+    """For read-only work on many incidents outside a job. Each use begins with nothing."""
+    with _remembering({}):
+        yield
 
 
 def tables() -> set[str]:

@@ -14,6 +14,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
+from typing import Any
 
 from django.db import IntegrityError, connection
 from django.db.models import Min, QuerySet
@@ -138,7 +139,7 @@ def take_along(kind: JobKind, key: object, most: int, covered: JobKind) -> set[s
     """
     parameters = {"kind": kind.name, "queue": kind.queue.value, "covered": covered.name}
     with connection.cursor() as cursor:
-        given = {"key": str(key), "most": most, "now": clock.now()}
+        given: dict[str, Any] = {"key": str(key), "most": most, "now": clock.now()}
         cursor.execute(_TAKE_ALONG, parameters | given)
         return {taken for (taken,) in cursor.fetchall()} - {str(key)}
 

@@ -254,6 +254,9 @@ class ProbedAddress(models.Model):
     service = models.ForeignKey(Service, models.SET_NULL, null=True, related_name="+")
     found_by = models.ForeignKey(Connection, models.CASCADE, related_name="+")
 
+    class Meta:
+        verbose_name_plural = "probed addresses"
+
     def __str__(self) -> str:
         return self.url
 

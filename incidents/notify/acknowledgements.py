@@ -25,5 +25,5 @@ def end_snooze(pager: Pager) -> None:
     lapse_acknowledgement(pager, text)
     for route in pager.routes_in_charge():
         pager.start(route, Page.Reason.REMINDER, text)
-    for user in pager.directory.reachable({incident.assignee_id} - {None}, pager.teams):
+    for user in pager.directory.reachable([*filter(None, [incident.assignee_id])], pager.teams):
         pager.ring_person(user, Page.Reason.REMINDER, text)

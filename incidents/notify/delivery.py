@@ -195,7 +195,8 @@ def _update(attempt: _Try, now: datetime) -> Update:
     message, pages = attempt.message, attempt.waiting
     rang_at = max((it.sent_at for it in attempt.pages if it.rings and it.sent_at), default=None)
     # A page keeps its key while the card around it changes; an edit is named by what it does.
-    what = [page.created_at.isoformat() for page in pages] or [message.shown, message.card, rang_at]
+    edit: list[object] = [message.shown, message.card, rang_at]
+    what = [page.created_at.isoformat() for page in pages] or edit
     return Update(
         card=with_link(Card.model_validate(message.card), message),
         key=hash_token(json.dumps([message.pk, what], default=str))[:32],

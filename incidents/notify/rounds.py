@@ -64,7 +64,7 @@ class Round:
                 now=self.now,
                 directory=directory,
                 changes=self.changes,
-                teams={incident.team_id, *(it.team_id for it in teams[pk])} - {None},
+                teams=set(filter(None, [incident.team_id, *(it.team_id for it in teams[pk])])),
                 messages={message.channel_id: message for message in messages[pk]},
                 pages={message.channel_id: pages[message.pk] for message in messages[pk]},
                 people={person.user_id: person for person in people[pk]},

@@ -29,11 +29,15 @@ def route_to_a_person(
     return next(filter(None, (route_for(routes, team_id, other) for other in worse)), None)
 
 
+def _or_no_team(teams: Collection[int]) -> Collection[int | None]:
+    return teams if teams else [None]
+
+
 def routes_to_tell(
     routes: Sequence[Route], teams: Collection[int], severity: Severity
 ) -> set[Route]:
     """The route of each of an incident's teams."""
-    return set(filter(None, (route_for(routes, team, severity) for team in teams or [None])))
+    return set(filter(None, (route_for(routes, team, severity) for team in _or_no_team(teams))))
 
 
 def routes_in_charge(
@@ -43,7 +47,7 @@ def routes_in_charge(
     severity = Severity(incident.severity)
     if incident.team_id and (own := route_to_a_person(routes, incident.team_id, severity)):
         return {own}
-    return set(filter(None, (route_to_a_person(routes, it, severity) for it in teams or [None])))
+    return set(filter(None, (route_to_a_person(routes, it, severity) for it in _or_no_team(teams))))
 
 
 def is_superseded(route: Route, others: Collection[Route]) -> bool:

@@ -32,6 +32,7 @@ def charts_of(
     )
     of_alert = drawn.filter(probe=AlertRule.name).order_by("pk").last()
     others = drawn.exclude(probe=AlertRule.name)
+    of_cause: Evidence | None
     if cause:
         rests_on = Exists(CheckResult.objects.filter(evidence=OuterRef("pk"), diagnoses=cause.pk))
         about = others.filter(rests_on) | others.exclude(component="").filter(

@@ -82,8 +82,10 @@ def _alerts(incident: Incident) -> dict[str, Any]:
     """One row for each name and service, of which even a storm has few."""
     texts = [KT(f"annotations__{key}") for key in ("summary", "description", "message")]
     recovered = Q(status__in=[AlertStatus.RESOLVED, AlertStatus.SUPERSEDED])
+    # The names of its columns are also those of properties of an alert.
+    alerts: Any = incident.alerts
     groups = list(
-        incident.alerts.values("name", "service")
+        alerts.values("name", "service")
         .annotate(
             count=Count("pk"),
             summary=Min(Left(Coalesce(*texts, output_field=TextField()), LONGEST_SYMPTOM)),

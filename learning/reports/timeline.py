@@ -73,7 +73,7 @@ def _read(incident_id: int) -> tuple[list[AuditEntry], int]:
         .filter(Q(nth__lte=READ_OF_EACH) | Q(nth__gt=F("of") - READ_OF_EACH))
         .order_by("at", "pk")
     )
-    return entries, next((entry.of for entry in entries if entry.event == COMMENT), 0)
+    return [*entries], next((entry.of for entry in entries if entry.event == COMMENT), 0)
 
 
 def _before(

@@ -9,6 +9,7 @@ from django import forms
 from django.forms.formsets import BaseFormSet
 from django.http import QueryDict
 from django.utils.crypto import salted_hmac
+from django.utils.datastructures import MultiValueDict
 
 # A digest of each input's value, by its name within the form.
 Digests = dict[str, str]
@@ -96,8 +97,8 @@ def _merge_rows(merge: Merge, rows: BaseFormSet[Any], opened: Shown, sent: Query
             cells.get(prefix, {}).pop(_id_name(rows.empty_form), None)
         else:
             cells.pop(prefix, None)
-    for number, values in enumerate(cells.values(), len(stored)):
-        put(rows.add_prefix(number), values)
+    for number, added in enumerate(cells.values(), len(stored)):
+        put(rows.add_prefix(number), added)
     merge.data[rows.add_prefix("INITIAL_FORMS")] = str(len(stored))
     merge.data[rows.add_prefix("TOTAL_FORMS")] = str(len(stored) + len(cells))
 
@@ -130,7 +131,7 @@ def _inputs(form: forms.BaseForm) -> Iterator[tuple[forms.BoundField, str, Any, 
         widget: Any = getattr(bound.field.widget, "widget", bound.field.widget)
         value = bound.field.prepare_value(bound.initial)
         if isinstance(widget, forms.MultiWidget):
-            values = value if isinstance(value, list) else widget.decompress(value)
+            values: Any = value if isinstance(value, list) else widget.decompress(value)
             for suffix, each, it in zip(widget.widgets_names, widget.widgets, values, strict=False):  # type: ignore[attr-defined]
                 yield bound, bound.name + suffix, each, _as_shown(each, it)
         else:
@@ -146,7 +147,7 @@ def _as_shown(widget: Any, value: Any) -> list[str]:
 
 def _as_sent(widget: Any, sent: QueryDict, name: str) -> list[str]:
     if isinstance(widget, forms.CheckboxInput):
-        return ["on"] if widget.value_from_datadict(sent, {}, name) else []
+        return ["on"] if widget.value_from_datadict(sent, MultiValueDict(), name) else []
     return sent.getlist(name)
 
 

@@ -69,9 +69,8 @@ def _key(request: HttpRequest) -> bytes:
     files = []
     for name, uploads in request.FILES.lists():
         for upload in uploads:
-            files.append(
-                [name, upload.name, hashlib.file_digest(upload.file, "sha256").hexdigest()]
-            )  # type: ignore[arg-type]
+            content: Any = upload.file
+            files.append([name, upload.name, hashlib.file_digest(content, "sha256").hexdigest()])
             upload.seek(0)
     headers = [request.headers.get(name) for name in ("X-Round", "HX-Request")]
     sent = [request.get_full_path(), headers, sorted(request.POST.lists()), files]

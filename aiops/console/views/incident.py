@@ -73,7 +73,7 @@ def incident_page(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
         "symptom": now.incident.description or (alerts and alerts[0].summary) or now.incident.title,
     }
     context |= _first_screen(now) | _buttons(now) | _investigation(now) | _facts(id) | _records(now)
-    if not request.htmx:
+    if not request.headers.get("HX-Request"):
         # A poll takes only the live regions, and need not search again.
         context["documents"] = documents_for(now)
     return TemplateResponse(request, "console/incident/page.html", context)

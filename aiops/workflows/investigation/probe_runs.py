@@ -23,6 +23,7 @@ _KEPT = timedelta(days=1)
 @transaction.atomic
 def ask_for_probe(incident_id: int, probe: str, args: JsonObject, *, actor: Actor) -> ProbeRun:
     responding.observer_for(incident_id, probe, args, actor)
+    assert actor.user_id, "only the console asks, for somebody who is logged in"
     now = clock.now()
     ProbeRun.objects.filter(asked_at__lt=now - _KEPT).delete()
     run = ProbeRun.objects.create(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from aiops.core.bulk import Reading, Rows, Values
 from aiops.core.types import JsonObject
@@ -81,7 +82,7 @@ _GATES = Rows.where(
     "ORDER BY gate",
 )
 # What to read if an incident of the batch has that part.
-_PARTS = {
+_PARTS: dict[str, list[Any]] = {
     "diagnosis": [_DIAGNOSES, _SUSPECTS, _READINGS, _FEEDBACK, _RUNBOOKS],
     "look": [_LOOKS],
     "known_issue": [_KNOWN_ISSUES],

@@ -98,7 +98,7 @@ class Batch:
 
     def is_outdated(self) -> bool:
         """Whether a merger has moved alerts, or an inhibit rule has changed, since `fold`."""
-        read = Incident.objects.filter(pk__in=self._incidents_read - {None})
+        read = Incident.objects.filter(pk__in=[*filter(None, self._incidents_read)])
         return read.exclude(merged_into=None).exists() or self.muting.inhibition.is_outdated()
 
     @staticmethod

@@ -39,5 +39,6 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={"verbose_name_plural": "probed addresses"},
         ),
     ]
