@@ -80,7 +80,7 @@ class Severity(models.TextChoices):
 
     @property
     def rank(self) -> int:
-        return self._member_names_.index(self.name)  # type: ignore[attr-defined,no-any-return]
+        return self._member_names_.index(self.name)  # type: ignore[attr-defined]
 
     @property
     def and_worse(self) -> list[str]:
