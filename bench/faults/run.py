@@ -15,6 +15,7 @@ _WORKING = "SELECT id FROM incidents_incident WHERE status NOT IN ('resolved', '
 _UNFINISHED = f"""
     {_WORKING}
     UNION ALL SELECT id FROM alerts_delivery WHERE outcome = 'pending'
+    UNION ALL SELECT id FROM alerts_inboxpartition
     UNION ALL SELECT id FROM remediation_execution WHERE settled_at IS NULL
     UNION ALL SELECT id FROM remediation_step WHERE state = 'started'
     UNION ALL SELECT id FROM notify_message WHERE due_at IS NOT NULL

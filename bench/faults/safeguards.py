@@ -22,9 +22,12 @@ class Alterations:
     def apply(self):
         """Called in each process of the product, before it starts."""
         from aiops.jobs import queue
+        from incidents.alerts.ingest import inbox
         from incidents.catalog import discovery
         from remediation.execution import intents
 
+        # So that what waits after a fault is several partitions, and both workers triage at once.
+        inbox.BATCH_ALERTS = 100
         # Often enough for faults to land in it. A kind of job is frozen.
         object.__setattr__(discovery.DISCOVER_ALL, "every", timedelta(seconds=5))
         # A paused worker would take Prometheus for slow, and leave it alone for minutes.
