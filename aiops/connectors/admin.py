@@ -21,6 +21,7 @@ from aiops.core.language import recorded
 
 # Their names go into an address.
 _MOST_SHOWN = 100
+_TEST_BUTTON = "connectors_connection_save_and_test"
 
 
 @admin.register(Connection)
@@ -67,8 +68,13 @@ class ConnectionAdmin(AuditedAdmin):
 
     def response_change(self, request: HttpRequest, obj: Any) -> HttpResponse:
         response = super().response_change(request, obj)
-        tested = "connectors_connection_save_and_test" in request.POST
-        return _to_results([obj]) if tested else response
+        return _to_results([obj]) if _TEST_BUTTON in request.POST else response
+
+    def response_add(
+        self, request: HttpRequest, obj: Any, post_url_continue: Any = None
+    ) -> HttpResponse:
+        response = super().response_add(request, obj, post_url_continue)
+        return _to_results([obj]) if _TEST_BUTTON in request.POST else response
 
     @admin.action(description=_("Test the selected connections"))
     def test_selected(

@@ -17,6 +17,7 @@ from incidents.notify.models import Channel, Level, Route
 from runbooks.models import AllowedRunbook, Runbook
 from tests.support.console import logged_in
 from tests.support.forms import form_in, open_form
+from tests.support.jobs import run_jobs
 from tests.support.oncall import configure, rota, route
 from tests.support.people import PASSWORD, make_user
 
@@ -174,16 +175,17 @@ def test_a_kept_secret_is_of_no_use_in_another_session(root):
     assert not Channel.objects.exists()
 
 
-def test_a_connection_is_tested_as_it_is_added(root, django_capture_on_commit_callbacks):
+def test_a_connection_is_tested_as_it_is_added(root):
     for kind in "notify/channel", "connectors/connection":
         page = root.get(f"/admin/{kind}/add/")
         [button], form = re.findall(r'name="(\w+_save_and_test)"', page.text), form_in(page)
 
-    with django_capture_on_commit_callbacks(execute=True):
-        answer = form.send(root, {"name": "here", "kind": "local", button: ""})
+    answer = form.send(root, {"name": "here", "kind": "local", button: ""})
+
+    run_jobs()
 
     assert Connection.objects.get().checked_at
-    assert answer.url == page_of(Connection.objects.get())
+    assert answer.url == reverse("console:connection_tests", query={"of": "here"})
 
 
 def test_a_viewer_changes_their_password_once_and_stays_logged_in():
