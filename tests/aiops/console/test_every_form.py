@@ -249,7 +249,10 @@ def walk_the_console(walk, incident):
             continue
         values = {"id": ids.get(str(pattern.pattern).partition("/")[0], 1), "evidence_id": evidence}
         values |= {"schedule": "primary", "runbook": "logs-pile-up", "number": 1}
-        kwargs = {key: values.get(key, "resolve") for key in pattern.pattern.regex.groupindex}
+        kwargs = {
+            key: values.get(key, 1 if key.endswith("id") else "resolve")
+            for key in pattern.pattern.regex.groupindex
+        }
         command = (INCIDENT_COMMANDS | APPROVAL_COMMANDS).get(name)
         query = {key: implied[key] for key in getattr(command, "implied", ()) if key in implied}
         url = reverse(f"console:{name}", kwargs=kwargs, query=query)
