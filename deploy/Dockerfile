@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f deploy/Dockerfile -t aiops:0.1.0 .
+# From the repository's root: docker build -f deploy/Dockerfile -t aiops:0.2.0 .
 ARG BASE=python:3.11-slim-trixie
 FROM $BASE AS build
 RUN python -m venv /opt/aiops

@@ -14,7 +14,7 @@ x-environment: &environment
   AIOPS_LLM_MODEL: ${AIOPS_LLM_MODEL:-}
 
 x-part: &part
-  image: aiops:0.1.0
+  image: aiops:0.2.0
   environment: *environment
   restart: unless-stopped
   init: true

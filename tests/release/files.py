@@ -1,7 +1,16 @@
-"""What this release left behind. `python -m pytest tests/release/record.py` writes it anew."""
+"""What each release left behind. `python -m pytest tests/release/record.py` adds the present one."""
 
+import tomllib
 from pathlib import Path
 
-FOLDER = Path(__file__).parent / "0.1.0"
-BACKUP = FOLDER / "backup.zip"
-OPENAPI = FOLDER / "openapi.json"
+HERE = Path(__file__).parent
+VERSION = tomllib.loads((HERE.parents[1] / "pyproject.toml").read_text())["project"]["version"]
+RELEASES = sorted(path.parent.name for path in HERE.glob("*/backup.zip"))
+
+
+def backup_of(release):
+    return HERE / release / "backup.zip"
+
+
+def openapi_of(release):
+    return HERE / release / "openapi.json"

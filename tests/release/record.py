@@ -16,7 +16,7 @@ from aiops.core import clock
 from aiops.core.roles import SYSTEM
 from aiops.operations import preparing
 from learning.knowledge import add_document
-from tests.release.files import BACKUP, OPENAPI
+from tests.release.files import VERSION, backup_of, openapi_of
 from tests.support.alerts import fire, make_source
 from tests.support.console import ApiClient
 from tests.support.estate import Estate
@@ -24,6 +24,7 @@ from tests.support.investigation import CONFIRMATION, OPENING
 from tests.support.jobs import run_jobs
 from tests.support.sites import aiops, apply, live_through, store_secrets
 
+BACKUP, OPENAPI = backup_of(VERSION), openapi_of(VERSION)
 SITE = """
 teams: [{name: shop, members: [approver]}]
 hosts: [{name: db-1, aliases: [db-1.example], team: shop}]
@@ -40,6 +41,8 @@ ranker_queries: [{name: waiting, metric: waiting, query: jobs_waiting, service: 
 commands: [{name: flush, argv: [/usr/local/bin/flush-cache], targets: [cart-logs]}]
 allowed_runbooks: [{name: service-down}]
 freeze_windows: [{name: sale, starts_at: "2020-11-11T00:00Z", ends_at: "2020-11-12T00:00Z"}]
+schedules:
+  - {name: primary, rotations: [{users: [approver], starts_at: "2027-01-04T09:00Z"}]}
 settings:
   lifecycle: {max_pullbacks: 4}
   paging: {chronic_occurrences: 6}
@@ -51,12 +54,14 @@ settings:
 
 
 def test_record_the_api(client):
+    assert not OPENAPI.exists(), "What a release left is never written again."
     OPENAPI.parent.mkdir(exist_ok=True)
     document = client.get("/api/schema?format=json").json()
     OPENAPI.write_text(json.dumps(document, separators=(",", ":"), ensure_ascii=False) + "\n")
 
 
 def test_record_a_database(slow_shop, model, phones, timeline, approver, request, settings):
+    assert not BACKUP.exists(), "What a release left is never written again."
     settings.SECRET_KEY = "the-key-of-a-test-fixture"
     preparing.migrate()
     store_secrets(phones)
@@ -81,9 +86,24 @@ def test_record_a_database(slow_shop, model, phones, timeline, approver, request
         f"incidents/{slow.pk}/ask": {"text": "Why?"},
         f"incidents/{slow.pk}/known-issue": {"owner": "ada", "until": until},
         f"incidents/{noisy.pk}/silence": {},
+        f"incidents/{slow.pk}/add-follow-up": {
+            "title": "Size the pool",
+            "owner": "approver",
+            "due_on": until,
+        },
+        "schedules/primary/overrides": {
+            "user": "approver",
+            "starts_at": clock.now() + timedelta(days=1),
+            "ends_at": clock.now() + timedelta(days=2),
+        },
     }.items():
         response = api.post(f"/api/v1/{path}", body)
         assert response.status_code < 300, response.content
+
+    report = f"/api/v1/incidents/{slow.pk}"
+    assert api.get(f"{report}/report").status_code == 200
+    words = {"section": "summary", "text": "The pool was too small."}
+    assert api.post(f"{report}/edit-report", words).status_code < 300
 
     BACKUP.parent.mkdir(exist_ok=True)
     aiops("backup", BACKUP)

@@ -3,11 +3,11 @@
 import re
 
 from aiops.core.roles import Role
-from tests.release.files import FOLDER
+from tests.release.files import HERE
 from tests.support.people import make_user
 from tests.support.sites import aiops
 
-EXAMPLES = FOLDER / "manual"
+EXAMPLES = HERE / "0.1.0/manual"
 PREFIXES = {"SLACK_BOT_TOKEN": "xoxb-", "SLACK_APP_TOKEN": "xapp-"}
 
 

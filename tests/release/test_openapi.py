@@ -3,15 +3,16 @@ import json
 import pytest
 
 from tests.release.compatibility import breaking_changes
-from tests.release.files import OPENAPI
+from tests.release.files import RELEASES, openapi_of
 
 
-def released():
-    return json.loads(OPENAPI.read_text())
+def released(release="0.1.0"):
+    return json.loads(openapi_of(release).read_text())
 
 
-def test_the_api_still_keeps_the_last_releases_promises(client):
-    assert breaking_changes(released(), client.get("/api/schema?format=json").json()) == []
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_api_still_keeps_each_releases_promises(client, release):
+    assert breaking_changes(released(release), client.get("/api/schema?format=json").json()) == []
 
 
 class Parts:

@@ -1,8 +1,9 @@
-"""A database of the last release is migrated, and everything in it is read back."""
+"""A database of each release is migrated, and everything in it is read back."""
 
 import re
 import zipfile
 
+import pytest
 from django.apps import apps
 from django.contrib import admin
 from django.db import connection
@@ -20,7 +21,7 @@ from incidents.models import Incident
 from incidents.notify.models import Channel, Page, Route
 from remediation.models import Plan
 from remediation.planning.proposals import Proposal
-from tests.release.files import BACKUP
+from tests.release.files import RELEASES, backup_of
 from tests.support.alerts import fire, make_source
 from tests.support.console import ApiClient, logged_in
 from tests.support.people import make_user
@@ -40,16 +41,17 @@ def count(table):
         return cursor.fetchone()[0]
 
 
-def test_the_last_releases_database_is_migrated_and_read_back(
-    empty_database, settings, monkeypatch
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_releases_database_is_migrated_and_read_back(
+    release, empty_database, settings, monkeypatch
 ):
-    with zipfile.ZipFile(BACKUP) as backup:
+    with zipfile.ZipFile(backup_of(release)) as backup:
         settings.SECRET_KEY = backup.read("secret_key").decode()
         had = rows_in(backup.read("database.sql").decode())
     monkeypatch.setenv("AIOPS_SECRET_KEY", settings.SECRET_KEY)
 
     with empty_database():
-        aiops("restore", BACKUP)
+        aiops("restore", backup_of(release))
 
         assert pending_migrations() == 0
         assert had["incidents_incident"] >= 5

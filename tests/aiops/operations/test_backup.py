@@ -17,7 +17,7 @@ from incidents.models import Incident
 from remediation import approvals
 from remediation.models import ApprovalRequest, Reservation
 from remediation.policy import controls
-from tests.release.files import BACKUP
+from tests.release.files import backup_of
 from tests.support.jobs import run_jobs
 from tests.support.sites import READ_SECRET, WRITE_SECRET, aiops, live_through, store_secrets
 
@@ -103,7 +103,7 @@ def test_a_backup_to_standard_output_is_as_private(transactional_db, tmp_path):
 
 def rewritten(change):
     copy = io.BytesIO()
-    with zipfile.ZipFile(BACKUP) as original, zipfile.ZipFile(copy, "w") as archive:
+    with zipfile.ZipFile(backup_of("0.1.0")) as original, zipfile.ZipFile(copy, "w") as archive:
         for name in original.namelist():
             archive.writestr(name, change(original.read(name)))
     return copy.getvalue()
@@ -112,7 +112,7 @@ def rewritten(change):
 @pytest.mark.parametrize(
     ("content", "complaint"),
     [
-        (lambda: BACKUP.read_bytes()[:-2000], "not a whole backup"),
+        (lambda: backup_of("0.1.0").read_bytes()[:-2000], "not a whole backup"),
         (lambda: rewritten(lambda b: b.replace(b"core.0001", b"core.9999")), "later release"),
         (lambda: rewritten(lambda b: b.replace(b'print": "', b'print": "0')), "not the backup's"),
         (lambda: rewritten(bytes).replace(b"dump complete", b"dump compleat"), "damaged"),
@@ -122,7 +122,9 @@ def rewritten(change):
 def test_a_backup_that_cannot_be_used_changes_nothing(
     empty_database, tmp_path, monkeypatch, content, complaint
 ):
-    monkeypatch.setenv("AIOPS_SECRET_KEY", zipfile.ZipFile(BACKUP).read("secret_key").decode())
+    monkeypatch.setenv(
+        "AIOPS_SECRET_KEY", zipfile.ZipFile(backup_of("0.1.0")).read("secret_key").decode()
+    )
     (tmp_path / "backup.zip").write_bytes(content())
 
     with empty_database():
@@ -133,7 +135,9 @@ def test_a_backup_that_cannot_be_used_changes_nothing(
 def test_a_restore_that_postgresql_refuses_starts_with_the_cause_and_changes_nothing(
     transactional_db, empty_database, tmp_path, monkeypatch
 ):
-    monkeypatch.setenv("AIOPS_SECRET_KEY", zipfile.ZipFile(BACKUP).read("secret_key").decode())
+    monkeypatch.setenv(
+        "AIOPS_SECRET_KEY", zipfile.ZipFile(backup_of("0.1.0")).read("secret_key").decode()
+    )
     file = tmp_path / "backup.zip"
     file.write_bytes(rewritten(lambda b: b.replace(b"EXISTS vector", b"EXISTS absent")))
 

@@ -3,7 +3,7 @@ import zipfile
 from django.test import Client
 
 from aiops.audit.models import AuditEntry
-from tests.release.files import BACKUP
+from tests.release.files import backup_of
 from tests.support.alerts import fire, make_source
 from tests.support.console import logged_in
 from tests.support.installation import Installation
@@ -59,12 +59,12 @@ def test_after_a_restore_nobody_gets_in_unconfirmed_and_alerts_are_taken(
 def test_on_one_machine_the_key_travels_with_the_backup_and_can_be_rotated(tmp_path):
     site, key = Installation(tmp_path / "data"), tmp_path / "data" / "secret_key"
 
-    assert "paused" in site.last_line("restore", BACKUP)
-    assert key.read_bytes() == zipfile.ZipFile(BACKUP).read("secret_key")
+    assert "paused" in site.last_line("restore", backup_of("0.1.0"))
+    assert key.read_bytes() == zipfile.ZipFile(backup_of("0.1.0")).read("secret_key")
 
     site.last_line("rotate", "secret-key")
     # It refuses a key that is not the database's.
     assert site.aiops("backup", tmp_path / "next.zip").returncode == 0
     assert key.read_bytes() == zipfile.ZipFile(tmp_path / "next.zip").read("secret_key")
-    assert key.read_bytes() != zipfile.ZipFile(BACKUP).read("secret_key")
+    assert key.read_bytes() != zipfile.ZipFile(backup_of("0.1.0")).read("secret_key")
     assert key.stat().st_mode & 0o077 == 0
