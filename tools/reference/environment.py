@@ -43,11 +43,11 @@ VARIABLES = {
     "AIOPS_LOG_FORMAT": ("`text`", "Or `json`. The image sets `json` and `info`."),
     "AIOPS_LLM_BASE_URL AIOPS_LLM_API_KEY AIOPS_LLM_MODEL AIOPS_LLM_CONTEXT_TOKENS": (
         "no model",
-        "The [model](../models.md); with `AIOPS_CHEAP_LLM_` in front, the cheap one",
+        "The [model](../diagnosis.md#use-a-model); with `AIOPS_CHEAP_LLM_` in front, the cheap one",
     ),
     "AIOPS_EMBEDDING_MODEL AIOPS_EMBEDDING_BASE_URL AIOPS_EMBEDDING_API_KEY": (
         "a local model",
-        "[Embeddings](../models.md#embeddings)",
+        "[Embeddings](../diagnosis.md#embeddings)",
     ),
     "FASTEMBED_CACHE_PATH": ("`~/.cache/aiops/models`", "Where the local model is kept"),
     "AIOPS_OIDC_ISSUER": ("off", "The provider for [single sign-on](../access.md#single-sign-on)"),

@@ -12,7 +12,7 @@ from tests.support.people import make_user
 from tests.support.sites import live_through, store_secrets
 from tools.reference.environment import VARIABLES
 
-PAGE = (ROOT / "docs" / "security.md").read_text()
+PAGE = (ROOT / "docs" / "access.md").read_text()
 
 
 def test_every_test_that_the_security_page_names_exists():
