@@ -63,10 +63,6 @@ VARIABLES = {
         "The key of a model that is [evaluated](../learn.md#replay-your-incidents)",
     ),
     "GRANIAN_WORKERS": ("1", "Web processes behind one port"),
-    "AIOPS_PROMETHEUS_TOKEN AIOPS_PROMETHEUS_PASSWORD": (
-        "",
-        "Credentials for a Prometheus that is named on the command line",
-    ),
 }
 
 
