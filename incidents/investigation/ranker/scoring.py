@@ -1,4 +1,4 @@
-"""Turns shifts, logs, traces and changes into a ranking. docs/diagnosis.md has the method."""
+"""Turns shifts, logs, traces and changes into a ranking. docs/diagnosis.md outlines it."""
 
 import math
 from collections import defaultdict
