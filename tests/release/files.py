@@ -1,4 +1,4 @@
-"""What each release left behind. `python -m pytest tests/release/record.py` adds the present one."""
+"""What each release left behind. tests/release/record.py adds the present one."""
 
 import tomllib
 from pathlib import Path
