@@ -35,12 +35,10 @@ def start_and_weigh(label: str, folder: str) -> None:
 
 
 def weigh(processes: list[psutil.Process]) -> None:
-    """Shared pages count once for each process, so the sum is an upper bound."""
-    sizes = [process.memory_info().rss / 1e6 for process in processes if process.is_running()]
+    """By proportional set size, which divides a shared page among the processes that have it."""
+    sizes = [process.memory_full_info().pss / 1e6 for process in processes if process.is_running()]
     cpu = sum(sum(process.cpu_times()[:2]) for process in processes if process.is_running())
-    print(
-        f"  {len(sizes)} processes: {sum(sizes):.0f} MB resident, the largest {max(sizes):.0f} MB"
-    )
+    print(f"  {len(sizes)} processes: {sum(sizes):.0f} MB, the largest {max(sizes):.0f} MB")
     print(f"  {cpu:.1f} s of CPU since the start")
 
 
