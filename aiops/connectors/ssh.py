@@ -5,7 +5,8 @@ import io
 import logging
 import shlex
 import socket
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import timedelta
 from itertools import pairwise
 from typing import TYPE_CHECKING, Self
@@ -16,15 +17,12 @@ from pydantic import Field, field_validator, model_validator
 from aiops.connectors import breaker, deadlines
 from aiops.connectors.errors import ConnectorError, UnreachableError
 from aiops.connectors.http import Timeout
-from aiops.connectors.machines import PYTHON_OPTIONS, MachineConfig
+from aiops.connectors.machines import PYTHON_OPTIONS, MachineConfig, Streams
 from aiops.connectors.models import Connection
 from aiops.core.types import Schema
-from aiops.jobs import spare_threads
 
 if TYPE_CHECKING:
     import paramiko
-
-_MAX_OUTPUT_BYTES = 32 * 1024 * 1024
 
 # It logs a traceback for each failure that it also raises.
 logging.getLogger("paramiko").setLevel(logging.CRITICAL)
@@ -68,38 +66,30 @@ class SshSecrets(Schema):
         raise ConnectorError(_("The private key cannot be read, or its passphrase is wrong."))
 
 
-def run_python(connection: Connection, program: bytes, seconds: int) -> bytes:
+@contextmanager
+def start_python(connection: Connection) -> Iterator[Streams]:
     """The command line is always the same; all that varies travels on its input."""
     import paramiko
 
     config = SshConfig.model_validate(connection.config)
     limit = config.timeout.total_seconds()
-    with closing(paramiko.SSHClient()) as client:
+    with closing(paramiko.SSHClient()) as client, ExitStack() as closers:
         with breaker.calling(connection, limit):
-            link = _log_in(client, connection, config)
-        output = bytearray()
-        try:
+            # Its own copy, since paramiko closes the socket when the server leaves.
+            link = closers.enter_context(_log_in(client, connection, config).dup())
             transport = client.get_transport()
             assert transport
-            with deadlines.deadline(seconds + 5, link.fileno()), spare_threads.waiting():
-                channel = transport.open_session(timeout=limit)
-                channel.set_combine_stderr(True)
-                channel.exec_command(shlex.join([config.python, *PYTHON_OPTIONS]))
-                # If Python is missing, the channel closes early and the output says why.
-                with suppress(OSError):
-                    channel.sendall(program)
-                    channel.shutdown_write()
-                while len(output) < _MAX_OUTPUT_BYTES and (chunk := channel.recv(65536)):
-                    output += chunk
-        except TimeoutError:
-            # The caller knows a result that was cut off when it sees one.
-            pass
-        except (paramiko.SSHException, OSError, EOFError) as error:
-            raise ConnectorError(
-                _("The connection %(connection)s was lost: %(error)r")
-                % {"connection": connection, "error": error}
-            ) from None
-        return bytes(output)
+            try:
+                with deadlines.deadline(limit, link.fileno()):
+                    channel = transport.open_session()
+                    channel.set_combine_stderr(True)
+                    channel.exec_command(shlex.join([config.python, *PYTHON_OPTIONS]))
+            except (paramiko.SSHException, OSError, EOFError) as error:
+                raise UnreachableError(
+                    _("The connection %(connection)s was lost: %(error)r")
+                    % {"connection": connection, "error": error}
+                ) from None
+        yield Streams(channel.sendall, channel.recv, link.fileno())
 
 
 def _log_in(

@@ -65,7 +65,7 @@ def old_log(tmp_path):
 
 
 @pytest.fixture
-def awaiting_approval(source, old_log, warm_python):
+def awaiting_approval(source, old_log):
     """The team shop's incident, which the library's runbook proposes to fix by deleting a log."""
     install_shipped("disk-full")
     triage_settings(group_wait=timedelta(0))

@@ -86,7 +86,7 @@ class Estate:
 
 
 @pytest.fixture
-def estate(source, timeline, approver, tmp_path, warm_python):
+def estate(source, timeline, approver, tmp_path):
     triage_settings(group_wait=timedelta(0))
     skip_the_watch()
     return Estate(tmp_path.resolve(), source, timeline, approver)

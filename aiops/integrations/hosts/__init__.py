@@ -25,8 +25,8 @@ integration = Integration(
     name="hosts",
     title=gettext_lazy("Hosts"),
     connections=[
-        ConnectionKind("local", MachineConfig, Schema, try_host, client=local.run_python),
-        ConnectionKind("ssh", ssh.SshConfig, ssh.SshSecrets, try_host, client=ssh.run_python),
+        ConnectionKind("local", MachineConfig, Schema, try_host, client=local.start_python),
+        ConnectionKind("ssh", ssh.SshConfig, ssh.SshSecrets, try_host, client=ssh.start_python),
     ],
     probes=[
         probes.ProcessStatus,

@@ -15,7 +15,8 @@ from aiops.connectors.kinds import connection_kind
 from aiops.connectors.models import Connection
 from aiops.connectors.web_threads import take_place
 from aiops.core.errors import RefusedError
-from aiops.integrations.hosts.onhost import common, main, system
+from aiops.integrations.hosts.onhost import common, system
+from aiops.integrations.hosts.sessions import session_with
 from incidents.catalog.models import Target
 from remediation.actions.base import NotAppliedError
 
@@ -32,19 +33,25 @@ _ERRORS = {
 }
 
 
-def on_host(connection: Connection, function: Callable[..., T], *args: Any, seconds: int = 30) -> T:
+def on_host(
+    connection: Connection,
+    function: Callable[..., T],
+    *args: Any,
+    seconds: int = 30,
+    anew: bool = False,
+) -> T:
     """Raises UnreachableError if the call certainly changed nothing, else ConnectorError."""
     take_place()
     kind = connection_kind(connection.kind)
     request = {
-        "modules": _sources(function.__module__),
+        "module": function.__module__,
         "function": function.__name__,
         "args": args,
         "seconds": seconds,
         "path": kind.config.model_validate(connection.config).model_dump()["search_path"],
     }
-    program = f"{inspect.getsource(main)}\nanswer({json.dumps(request)!r})\n"
-    output = kind.client(connection, program.encode(), seconds).decode(errors="replace")
+    with session_with(connection, anew=anew) as session:
+        output = session.call(request, _sources(function.__module__)).decode(errors="replace")
     try:
         reply = json.loads(output.rstrip().rpartition("\n")[2])
         if "error" not in reply:
@@ -83,4 +90,5 @@ def shown_path(encoded: str) -> str:
 
 
 def try_host(connection: Connection) -> str:
-    return _("It runs as %(connection)s.") % {"connection": on_host(connection, system.identify)}
+    account = on_host(connection, system.identify, anew=True)
+    return _("It runs as %(connection)s.") % {"connection": account}

@@ -1,32 +1,31 @@
 """The machine that the worker runs on, as the worker's own user."""
 
 import os
+import socket
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from django.utils.translation import gettext as _
-
-from aiops.connectors.errors import ConnectorError
-from aiops.connectors.machines import PYTHON_OPTIONS
+from aiops.connectors.machines import PYTHON_OPTIONS, Streams
 from aiops.connectors.models import Connection
 
 
-def run_python(connection: Connection, program: bytes, seconds: int) -> bytes:
-    # There are none, but asking is what refuses a probe a write connection.
-    connection.secrets()
-    try:
-        return subprocess.run(
+@contextmanager
+def start_python(connection: Connection) -> Iterator[Streams]:
+    ours, theirs = socket.socketpair()
+    with theirs:
+        process = subprocess.Popen(
             [sys.executable, *PYTHON_OPTIONS],
-            input=program,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            timeout=seconds + 5,
+            stdin=theirs.fileno(),
+            stdout=theirs.fileno(),
+            stderr=theirs.fileno(),
             cwd="/",
             # The worker's own variables hold its keys.
             env={name: os.environ[name] for name in ("HOME", "LANG") if name in os.environ},
-        ).stdout
-    except subprocess.TimeoutExpired:
-        raise ConnectorError(
-            _("%(connection)s gave no result within %(seconds)s s.")
-            % {"connection": connection, "seconds": seconds}
-        ) from None
+        )
+    with process, ours:
+        try:
+            yield Streams(ours.sendall, ours.recv, ours.fileno())
+        finally:
+            process.kill()

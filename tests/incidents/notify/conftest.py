@@ -9,7 +9,7 @@ from tests.support.paging import make_route
 
 
 @pytest.fixture
-def spool(db, tmp_path, warm_python):
+def spool(db, tmp_path):
     """A registered folder with one old file, which a fix would delete."""
     (tmp_path / "old.log").write_text("x" * 100)
     Target.objects.create(
