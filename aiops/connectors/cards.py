@@ -165,6 +165,8 @@ def link_label(name: str, url: str) -> str:
 
 def clip(text: str, room: int = SECTION_ROOM) -> str:
     """Cut text so that it takes at most `room` bytes, however a chat needs it escaped."""
+    if len(text) * _escaped_size("\0") <= room:
+        return text
     sizes = list(accumulate(map(_escaped_size, text[: room + 1]), initial=0))
     if sizes[-1] <= room:
         return text
