@@ -5,9 +5,11 @@ renews the `ConfigurationStamp` in the same transaction. A job gets the stamp wi
 sees every change that was committed before it began, at no cost of a query.
 """
 
+import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from functools import lru_cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -19,8 +21,22 @@ R = TypeVar("R")
 
 STAMP = "(SELECT string_agg(id::text, ' ' ORDER BY id) FROM core_configurationstamp)"
 MOST_ANSWERS = 2000
+# A long job, such as an agent's run, must learn that its model or a connection was taken away.
+TRUSTED_SECONDS = 10.0
 
-_answers: ContextVar[dict[Hashable, Any] | None] = ContextVar("configuration", default=None)
+
+@dataclass
+class _Memory:
+    answers: dict[Hashable, Any]
+    since: float = field(default_factory=time.monotonic)
+
+    def trusted(self) -> dict[Hashable, Any]:
+        if (now := time.monotonic()) - self.since >= TRUSTED_SECONDS:
+            self.answers, self.since = {}, now
+        return self.answers
+
+
+_memory: ContextVar[_Memory | None] = ContextVar("configuration", default=None)
 
 
 def configuration_read(read: Callable[P, R]) -> Callable[P, R]:
@@ -28,9 +44,9 @@ def configuration_read(read: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(read)
     def remembering(*args: P.args, **kwargs: P.kwargs) -> R:
-        if (answers := _answers.get()) is None:
+        if (memory := _memory.get()) is None:
             return read(*args, **kwargs)
-        question = (read, args, *kwargs.items())
+        answers, question = memory.trusted(), (read, args, *kwargs.items())
         try:
             return answers[question]
         except KeyError:
@@ -84,8 +100,8 @@ def _answers_as_of(stamp: str) -> dict[Hashable, Any]:
 
 @contextmanager
 def _remembering(answers: dict[Hashable, Any] | None) -> Iterator[None]:
-    token = _answers.set(answers)
+    token = _memory.set(None if answers is None else _Memory(answers))
     try:
         yield
     finally:
-        _answers.reset(token)
+        _memory.reset(token)

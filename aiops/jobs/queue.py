@@ -44,8 +44,8 @@ class JobKind:
     every: timedelta | None = None
     # It mostly waits for an outside party, and gets a thread of its own. See `aiops.jobs.waiting`.
     waits: bool = False
-    # It shares what other jobs have read of the configuration, and so sees no change made while it
-    # runs. Not for one that changes a target, or the configuration itself.
+    # It shares what other jobs have read of the configuration, and so is late to see a change made
+    # while it runs. Not for one that changes a target, or the configuration itself.
     shares_reads: bool = False
 
     def job(self, key: object, due_at: datetime) -> Job:

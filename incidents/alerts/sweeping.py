@@ -36,6 +36,9 @@ def sweep() -> None:
     queue.enqueue_all(stages.TRIAGE.job(pk, now) for pk in progress.ready_to_clear(now))
     if more:
         queue.enqueue(SWEEP)
+    if inbox.oldest_waiting():
+        # A further lane's job gives way to a busy process, which may not reach its partition.
+        queue.enqueue(inbox.DRAIN)
 
 
 def tidy() -> None:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from django.db import InterfaceError, OperationalError, transaction
 
 from aiops.audit import trail
-from aiops.core import clock
+from aiops.core import clock, configuration
 from aiops.core.language import recorded
 from aiops.core.redaction import redact
 from aiops.core.roles import SYSTEM, Actor, Role
@@ -115,14 +115,26 @@ def _split(received: list[Received], contested: set[int]) -> tuple[list[Received
 
 
 def _apply(deliveries: list[Delivery]) -> None:
-    """A batch that fails is halved until the delivery that causes it is alone."""
+    if _store(deliveries):
+        # What earlier jobs read of the catalogue may not fit what this one has read since.
+        with configuration.as_of(None):
+            _single_out(deliveries)
+
+
+def _store(deliveries: list[Delivery]) -> list[Exception]:
     errors: list[Exception] = []
     with _attempt(errors):
         Batch(locked=True).take_in(_unpacked(deliveries))
         inbox.mark_stored(deliveries)
+    return errors
+
+
+def _single_out(deliveries: list[Delivery]) -> None:
+    """A batch that fails is halved until the delivery that causes it is alone."""
+    errors = _store(deliveries)
     if errors and len(deliveries) > 1:
-        _apply(deliveries[: len(deliveries) // 2])
-        _apply(deliveries[len(deliveries) // 2 :])
+        _single_out(deliveries[: len(deliveries) // 2])
+        _single_out(deliveries[len(deliveries) // 2 :])
     elif errors and deliveries:
         logger.error("%s was set aside.", deliveries[0], exc_info=errors[0])
         _set_aside(deliveries[0], redact(f"{type(errors[0]).__name__}: {errors[0]}")[:1000])

@@ -3,12 +3,16 @@ from datetime import timedelta
 import pytest
 from django.db import connection, transaction
 
-from aiops.jobs import queue
+from aiops.core import configuration
+from aiops.jobs import queue, runner
 from aiops.jobs.queue import JobKind, Queue
 from aiops.jobs.registry import handlers
 from incidents import stages
+from incidents.alerts.ingest import inbox
 from incidents.alerts.models import TriageSettings
-from tests.support.alerts import triage_settings
+from incidents.catalog.models import Host, Team
+from incidents.models import Incident
+from tests.support.alerts import member, send, triage_settings
 from tests.support.jobs import race, run_jobs
 
 pytestmark = pytest.mark.django_db
@@ -55,6 +59,29 @@ def test_writers_do_not_wait_for_each_other_and_a_late_commit_is_seen(job_reads)
         assert race(write_and_read) == [1]
 
     assert job_reads().group_wait.seconds == 2
+
+
+def test_a_long_job_sees_a_change_that_is_made_while_it_runs(job_reads, monkeypatch):
+    job_reads()
+    queue.enqueue(READ)
+    with configuration.as_of(queue.claim(READ.queue, [READ.name]).stamp):
+        change(2)
+        assert TriageSettings.load().group_wait.seconds == 1
+
+        monkeypatch.setattr(configuration, "TRUSTED_SECONDS", 0)
+        assert TriageSettings.load().group_wait.seconds == 2
+
+
+def test_no_alert_is_set_aside_because_the_catalogue_changed_during_its_job(source):
+    triage_settings(group_wait=timedelta(seconds=1))
+    send(source, member(service="cart"))
+    send(source, member(host="db1"), triage=False)
+    job = queue.claim(inbox.DRAIN.queue, [inbox.DRAIN.name])
+
+    Host.objects.create(name="db1", team=Team.objects.create(name="storage"))
+    runner.run(job)
+
+    assert Incident.objects.get(host="db1").team.name == "storage"
 
 
 def test_the_job_that_acts_reads_everything_anew():

@@ -91,7 +91,8 @@ class Site:
 
 
 @pytest.fixture
-def site(source, approver, timeline, tmp_path):
+def site(source, approver, timeline, tmp_path, monkeypatch):
+    monkeypatch.setattr(configuration, "TRUSTED_SECONDS", 3600)
     with web_server(lambda request: (200, {})) as pager:
         yield Site(source, approver, timeline, tmp_path, pager.url)
 

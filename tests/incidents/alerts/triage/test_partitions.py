@@ -9,6 +9,7 @@ from django.db import OperationalError, connection
 
 from aiops.core import clock
 from aiops.jobs.models import Job
+from incidents.alerts import sweeping
 from incidents.alerts.ingest import draining, inbox, partitions
 from incidents.alerts.models import Alert, Delivery, InboxPartition, InhibitRule
 from incidents.alerts.triage import store
@@ -133,6 +134,21 @@ def test_the_partition_of_a_worker_that_dies_is_applied_once_and_in_its_place(mo
 
     assert sum(isinstance(end, OperationalError) for end in ends) == 2
     assert result() == expected
+
+
+def test_a_partition_that_is_left_with_no_job_is_triaged_after_the_next_sweep():
+    send(make_source(), member(service="cart"), triage=False)
+    partitions.cut()
+    # As a worker that died left them, but for its lane's job, which now finds its process busy.
+    Job.objects.update(key="1")
+    with draining._this_process:
+        run_jobs(inbox.DRAIN)
+    assert inbox.inbox_pending() and not Job.objects.exists()
+
+    sweeping.sweep()
+    run_jobs(inbox.DRAIN)
+
+    assert Incident.objects.get().service == "cart"
 
 
 @pytest.mark.parametrize(("hashed", "ahead"), [(True, ["new"]), (False, [])])
