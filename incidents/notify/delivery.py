@@ -1,9 +1,11 @@
 """Sends what a channel is behind on. Nothing is marked as sent until the channel has taken it."""
 
 import json
+import logging
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
@@ -27,15 +29,19 @@ from aiops.core import clock
 from aiops.core.bulk import Changes, Reading, Rows, Values
 from aiops.core.errors import RefusedError
 from aiops.core.language import in_language, recorded
+from aiops.core.outages import UNREACHABLE, despite_outage
 from aiops.core.redaction import redact
 from aiops.core.roles import SYSTEM, Actor, Role
 from aiops.core.secrets import hash_token
+from aiops.jobs import queue
 from aiops.jobs.waiting import outside_call
 from incidents import lifecycle, stages
 from incidents.notify import outbox, transports
 from incidents.notify.links import with_link
 from incidents.notify.models import Channel, Message, Page
 from incidents.notify.transports.base import Update
+
+logger = logging.getLogger(__name__)
 
 _LONGEST_RETRY_WAIT = timedelta(minutes=2)
 # A pause is no failure, unless it keeps a page waiting for this long.
@@ -106,7 +112,9 @@ def deliver_next(channel_id: int) -> None:
         with outside_call():
             _send_some([each for each in tries if _is_behind(each.message, each.pages)], now)
     finally:
-        _note(channel, [*needless, *(it for it in tries if it.error or it.reference is not None)])
+        tried = [*needless, *(it for it in tries if it.error or it.reference is not None)]
+        # Only this thread knows what has been sent. Each attempt changes its own copy.
+        despite_outage(lambda: _note(copy(channel), tried), queue.LEASE.total_seconds())
 
 
 def send_test(channel: Channel, *, actor: Actor) -> None:
@@ -189,6 +197,17 @@ def _send(attempt: _Try, now: datetime) -> None:
     except ConnectorError as error:
         attempt.error = error
         attempt.hung = time.monotonic() - began > sending.TIMEOUT_SECONDS / 3
+    except UNREACHABLE:
+        raise
+    except Exception as error:
+        # Or it would stay first in line, and keep the channel's other messages waiting for ever.
+        logger.exception("A message of incident #%d cannot be sent.", attempt.message.incident_id)
+        attempt.error = ConnectorError(
+            recorded(
+                "The message could not be sent (%(error)s). See the log.",
+                error=type(error).__name__,
+            )
+        )
 
 
 def _update(attempt: _Try, now: datetime) -> Update:
@@ -259,7 +278,7 @@ class _Outcome:
 
     def _delivered(self, reference: str) -> None:
         message, sent, channel = self.message, self.attempt.message, self.message.channel
-        taken = self.attempt.waiting
+        taken = list(map(copy, self.attempt.waiting))
         self.pages = [page for page in self.pages if page not in taken]
         for page in taken:
             # It has arrived, even if it was withdrawn on its way.

@@ -58,5 +58,5 @@ def is_behind(message: Message, pages: Sequence[Page]) -> bool:
     followed = _FOLLOWS.get(Channel.Kind(message.channel.kind), set())
     card, shown = message.card, message.shown
     if shown is None:
-        return bool(followed) and card["phase"] != Phase.CLOSED
-    return any(card[part] != shown[part] for part in followed)
+        return bool(followed) and card.get("phase") != Phase.CLOSED
+    return any(card.get(part) != shown.get(part) for part in followed)

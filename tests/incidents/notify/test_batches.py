@@ -1,10 +1,10 @@
 """What paging costs, alone and in a storm."""
 
 import pytest
-from django.db import connection, transaction
+from django.db import OperationalError, connection, transaction
 from django.test.utils import CaptureQueriesContext
 
-from aiops.core import clock
+from aiops.core import clock, outages
 from aiops.jobs import queue, runner
 from aiops.jobs.models import Job
 from aiops.workflows.paging import calls
@@ -120,14 +120,38 @@ def test_an_incident_that_is_locked_keeps_no_other_waiting(phones):
     assert phones.pages_to("shop") == 2
 
 
-def test_what_a_batch_has_sent_is_noted_although_a_later_message_breaks(phones, monkeypatch):
-    monkeypatch.setattr(delivery, "BATCH_SECONDS", 60)
+def test_a_message_that_breaks_fails_alone_and_is_tried_again(phones):
     phones.route_to(team())
-    *_, last = (lifecycle.open_incident("x", severity="critical", team=team()) for _ in "ab")
+    _, broken, _ = (lifecycle.open_incident("x", severity="critical", team=team()) for _ in "abc")
     run_jobs(stages.ANNOUNCE)
-    last.messages.update(card={"phase": "open"})
+    broken.messages.update(card={"phase": "open"})
 
-    with pytest.raises(ValueError, match="title"):
+    run_jobs(DELIVER)
+
+    assert [page.state for page in Page.objects.order_by("pk")] == ["sent", "failing", "sent"]
+    message = broken.messages.get()
+    assert message.failures == 1 and message.due_at and "ValidationError" in message.last_error
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_batch_is_not_sent_again_because_the_database_was_away(phones, monkeypatch):
+    monkeypatch.setattr(delivery, "BATCH_SECONDS", 60)
+    monkeypatch.setattr(outages, "RETRY_SECONDS", 0)
+    phones.route_to(team())
+    for _ in "ab":
+        lifecycle.open_incident("x", severity="critical", team=team())
+    run_jobs(stages.ANNOUNCE)
+    Channel.objects.update(failing_since=clock.now())
+    troubles = [OperationalError("the connection is lost")]
+
+    def fail_once(execute, sql, *rest):
+        if "UPDATE notify_page" in sql and troubles:
+            raise troubles.pop()
+        return execute(sql, *rest)
+
+    with connection.execute_wrapper(fail_once):
         run_jobs(DELIVER)
 
-    assert [page.state for page in Page.objects.all()] == ["sent", "waiting"]
+    assert not troubles and len(phones.taken["shop"]) == 2
+    assert [page.state for page in Page.objects.all()] == ["sent", "sent"]
+    assert not Channel.objects.get().failing_since
