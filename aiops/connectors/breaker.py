@@ -30,7 +30,8 @@ TEST_SECONDS = 0.5
 # A test may wait on a socket that nobody will ever answer, so a new one follows.
 RETEST_SECONDS = 2.0
 
-_testing: ContextVar[bool] = ContextVar("testing a connection", default=False)
+# Inside `insisting`: the names of the connections that have timed out there.
+_let_down_by: ContextVar[set[str] | None] = ContextVar("insisting", default=None)
 
 
 @dataclass
@@ -66,13 +67,16 @@ def _state_of(name: str, config: str) -> _State:
 
 
 @contextmanager
-def testing() -> Iterator[None]:
-    """Calls inside go through whatever is known of their connection."""
-    token = _testing.set(True)
+def insisting() -> Iterator[None]:
+    """Calls inside go through whatever is known of their connection, until one of them times out.
+
+    For its test, and for the readings of a fix, which is made just where calls have timed out.
+    """
+    token = _let_down_by.set(set())
     try:
         yield
     finally:
-        _testing.reset(token)
+        _let_down_by.reset(token)
 
 
 @contextmanager
@@ -84,9 +88,11 @@ def calling(connection: Connection, limit: float) -> Iterator[None]:
         yield
         return
     state = _state_of(connection.name, json.dumps(connection.config, default=str))
+    let_down_by = _let_down_by.get()
+    insists = let_down_by is not None and connection.name not in let_down_by
     with spare_threads.waiting():
         with state.changed:
-            if not _testing.get() and state.in_doubt(time.monotonic(), limit):
+            if not insists and state.in_doubt(time.monotonic(), limit):
                 _await_test(connection, state, limit)
             state.waiting.append(began := time.monotonic())
         timed_out = None
@@ -94,6 +100,8 @@ def calling(connection: Connection, limit: float) -> Iterator[None]:
             yield
         except Exception as error:
             timed_out = _time_out(error, began, limit)
+            if timed_out and let_down_by is not None:
+                let_down_by.add(connection.name)
             raise
         finally:
             with state.changed:
@@ -119,7 +127,7 @@ def _await_test(connection: Connection, state: _State, limit: float) -> None:
 def _test(connection: Connection, state: _State, limit: float) -> None:
     began = time.monotonic()
     try:
-        with testing():
+        with insisting():
             connection_kind(connection.kind).test(connection)
     except Exception as error:  # noqa: BLE001 - a refusal is an answer too: it keeps nobody waiting
         state.note(began, _time_out(error, began, limit))

@@ -39,7 +39,7 @@ def try_connection(connection: Connection) -> Health:
         )
     take_place()
     began = clock.now()
-    with guarded(read_only=False) as guard, breaker.testing():
+    with guarded(read_only=False) as guard, breaker.insisting():
         try:
             ok, message = True, connection_kind(connection.kind).test(connection)
         except ConnectorError as error:

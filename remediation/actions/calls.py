@@ -12,6 +12,7 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
+from aiops.connectors import breaker
 from aiops.connectors.errors import ConnectorError, TooSlowError
 from aiops.connectors.guard import guarded
 from aiops.core.errors import RefusedError, describe
@@ -42,7 +43,7 @@ def load_action(name: str, args: JsonObject) -> Action:
 @contextmanager
 def calling(*, writes: bool = False) -> Iterator[Callable[[str], str]]:
     """Yields what makes a text safe to show. Only our own kinds of error leave."""
-    with guarded(read_only=not writes) as guard:
+    with guarded(read_only=not writes) as guard, breaker.insisting():
 
         def safe(text: str) -> str:
             return redact(guard.scrub(text))

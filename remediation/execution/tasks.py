@@ -8,6 +8,7 @@ from django.db.models import F, Max
 from django.utils.translation import gettext as _
 
 from aiops.audit import trail
+from aiops.connectors import breaker
 from aiops.core import clock
 from aiops.core.durations import parse_duration
 from aiops.core.errors import ConflictError, ForbiddenError
@@ -89,6 +90,7 @@ def time_out(steps: Iterable[Step]) -> None:
         finish(step, State.FAILED, reason)
 
 
+@breaker.insisting()
 def read_condition(step: Step) -> CheckResult:
     """It reads a live system, so no lock may be held. What was measured before a step is stale."""
     plan = step.plan

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from aiops.connectors import breaker
 from aiops.core.language import recorded
 from incidents.alerts.models import AlertStatus
 from incidents.alerts.scope import leading_alerts, scope_for
@@ -24,6 +25,7 @@ from remediation.verification.judgements import Judgement, Verdict, after_the_fi
 _OF_THE_PRESENT = (Signal.STATE, Signal.NETWORK, Signal.METRIC, Signal.TRACE)
 
 
+@breaker.insisting()
 def run_gates(execution: Execution, settings: PolicySettings) -> dict[Gate, Judgement]:
     """In order, as far as the first gate that does not let the fix through."""
     tried = {}
