@@ -17,6 +17,7 @@ from django.db import DEFAULT_DB_ALIAS, connection, models
 from django.db.models import Field, Model
 from django.db.models.expressions import DatabaseDefault
 
+from aiops.core.rows import Write, write_at_once
 from aiops.core.types import JsonObject
 
 M = TypeVar("M", bound=Model)
@@ -125,7 +126,7 @@ class Changes:
                 changed[type(row), fields].append(row)
         self._gone, self._new, self._watched = [], [], {}
         # On their own, as a new row may take the unique key of one that goes.
-        _run(
+        write_at_once(
             [_delete(model, [r for r in gone if type(r) is model]) for model in {*map(type, gone)}]
         )
         updates = [_update(model, fields, rows) for (model, fields), rows in changed.items()]
@@ -136,49 +137,34 @@ class Changes:
                 (ready[type(row), _given(row)] if _link(row) else later).append(row)
             assert ready or not later, "a new row refers to one that was never added"
             inserts = [_insert(model, fields, rows) for (model, fields), rows in ready.items()]
-            for rows, ids in zip(ready.values(), _run([*inserts, *updates]), strict=False):
-                for row, pk in zip(rows, ids, strict=True):
-                    row.pk, row._state.adding, row._state.db = pk, False, DEFAULT_DB_ALIAS
+            write_at_once([*inserts, *updates])
             new, updates = later, []
 
 
-# A statement that returns the keys of its rows, and its one parameter.
-_Write = tuple[str, Any]
-
-
-def _run(writes: Sequence[_Write]) -> Sequence[list[Any]]:
-    if not writes:
-        return []
-    steps = ", ".join(f"step{number} AS ({sql})" for number, (sql, _) in enumerate(writes))
-    keys = ", ".join(f"ARRAY(TABLE step{number})" for number in range(len(writes)))
-    with connection.cursor() as cursor:
-        cursor.execute(f"WITH {steps} SELECT {keys}", [parameter for _, parameter in writes])
-        return cursor.fetchone()
-
-
-def _insert(model: type[Model], fields: tuple[Field, ...], rows: list[Model]) -> _Write:
-    table, key = model._meta.db_table, model._meta.pk.column
+def _insert(model: type[Model], fields: tuple[Field, ...], rows: list[Model]) -> Write:
+    table, key = model._meta.db_table, str(model._meta.pk.column)
     names = ", ".join(f'"{field.column}"' for field in fields)
     given = f"SELECT {names} FROM json_populate_recordset(NULL::{table}, %s::json)"
-    return f"INSERT INTO {table} ({names}) {given} RETURNING {key}", _as_json(rows, fields)
+    return Write(f"INSERT INTO {table} ({names}) {given}", [_as_json(rows, fields)], rows, key)
 
 
-def _update(model: type[Model], fields: tuple[Field, ...], rows: list[Model]) -> _Write:
-    table, key = model._meta.db_table, model._meta.pk.column
+def _update(model: type[Model], fields: tuple[Field, ...], rows: list[Model]) -> Write:
+    table, key = model._meta.db_table, str(model._meta.pk.column)
     assigned = ", ".join(f'"{field.column}" = given."{field.column}"' for field in fields)
     # The planner takes any JSON for a hundred rows, and might scan the table for them.
     listed = ", ".join(str(int(row.pk)) for row in rows)
-    return (
+    return Write(
         f"UPDATE {table} stored SET {assigned} "
         f"FROM json_populate_recordset(NULL::{table}, %s::json) given "
-        f"WHERE stored.{key} = given.{key} AND stored.{key} IN ({listed}) RETURNING stored.{key}",
-        _as_json(rows, (model._meta.pk, *fields)),
+        f"WHERE stored.{key} = given.{key} AND stored.{key} IN ({listed})",
+        [_as_json(rows, (model._meta.pk, *fields))],
+        key=f"stored.{key}",
     )
 
 
-def _delete(model: type[Model], rows: list[Model]) -> _Write:
-    table, key = model._meta.db_table, model._meta.pk.column
-    return f"DELETE FROM {table} WHERE {key} = ANY(%s) RETURNING {key}", [row.pk for row in rows]
+def _delete(model: type[Model], rows: list[Model]) -> Write:
+    table, key = model._meta.db_table, str(model._meta.pk.column)
+    return Write(f"DELETE FROM {table} WHERE {key} = ANY(%s)", [[row.pk for row in rows]], key=key)
 
 
 def _differs(row: Model, before: Mapping[str, Any], name: str) -> bool:

@@ -19,13 +19,15 @@ M = TypeVar("M", bound=Model)
 Sql = tuple[str, Sequence[Any]]
 
 
-class _Write(NamedTuple):
+class Write(NamedTuple):
     statement: str
     values: Sequence[Any]
-    new: Sequence[Model]
+    # They get the values that it leaves in the column `key`.
+    new: Sequence[Model] = ()
+    key: str = "id"
 
 
-_pending: ContextVar[list[_Write] | None] = ContextVar("pending_writes", default=None)
+_pending: ContextVar[list[Write] | None] = ContextVar("pending_writes", default=None)
 
 
 def locked(model: type[M], pk: int, provided: Sql = ("true", ())) -> M:
@@ -78,9 +80,9 @@ def insert(rows: Sequence[Model], names: tuple[str, ...] = ()) -> None:
 def write(statement: str, values: Sequence[Any], new: Sequence[Model] = ()) -> None:
     """An INSERT, UPDATE or DELETE. The ids that it makes go to the `new` rows."""
     if (pending := _pending.get()) is None:
-        _run([_Write(statement, values, new)])
+        write_at_once([Write(statement, values, new)])
     else:
-        pending.append(_Write(statement, values, new))
+        pending.append(Write(statement, values, new))
 
 
 @contextmanager
@@ -92,18 +94,20 @@ def together() -> Iterator[None]:
     if _pending.get() is not None:
         yield
         return
-    writes: list[_Write] = []
+    writes: list[Write] = []
     token = _pending.set(writes)
     try:
         yield
     finally:
         _pending.reset(token)
-    if writes:
-        _run(writes)
+    write_at_once(writes)
 
 
-def _run(writes: list[_Write]) -> None:
-    parts = (f"write{n} AS ({each.statement} RETURNING id)" for n, each in enumerate(writes))
+def write_at_once(writes: Sequence[Write]) -> None:
+    """In one statement, and now, even inside `together`."""
+    if not writes:
+        return
+    parts = (f"write{n} AS ({it.statement} RETURNING {it.key})" for n, it in enumerate(writes))
     ids = (f"ARRAY(TABLE write{n})" for n in range(len(writes)))
     with connection.cursor() as cursor:
         cursor.execute(
