@@ -13,6 +13,7 @@ from pathlib import Path
 from aiops.local import postgres
 from bench.neighbours import disk
 from tests.support.bad_servers import trickling
+from tests.support.servers import wait_until
 from tests.support.webserver import web_server
 
 _NOTHING = {"status": "success", "data": {"resultType": "vector", "result": []}}
@@ -196,6 +197,19 @@ def services(site, options):
     return f"CPU a service: {', '.join(each)} (target: no more in the larger)"
 
 
+def clock(site, _):
+    """The machine's clock is left alone: to the jobs, it is the same if they all move ahead."""
+    sealing = "SELECT FROM core_job WHERE kind = 'audit.seal' AND attempts = 0"
+    wait_until(lambda: site.rows(sealing), "the periodic jobs", pause=0.1)
+    moved = site.rows("UPDATE core_job SET due_at = due_at + '1 hour' RETURNING id, kind")
+    watched = [pk for pk, kind in moved if kind in ("audit.seal", "alerts.sweep")]
+    left, began = "SELECT FROM core_job WHERE id = ANY(%s)", time.monotonic()
+    wait_until(lambda: not site.rows(left, watched), "them to run again", 120, pause=0.1)
+    seconds = time.monotonic() - began
+    site.investigate("plain", "after-the-step")
+    return f"set back an hour, a job of each 15 s runs after {seconds:.1f} s (target: it goes on)"
+
+
 def full_disk(site, _):
     seconds = disk.fill_and_free(site)
     return f"paged, then 503 with the cause; ready {seconds:.1f} s after it had room (target: all)"
@@ -204,5 +218,5 @@ def full_disk(site, _):
 # Memory comes first, since its figure is the peak of the whole run.
 CASES = {
     it.__name__.replace("_", "-"): it
-    for it in (huge, polls, hung, trickle, probes, targets, services, full_disk)
+    for it in (huge, polls, hung, trickle, probes, targets, services, clock, full_disk)
 }
