@@ -4,6 +4,7 @@ Webhooks have threads of their own, so no page can keep an alert waiting.
 """
 
 import asyncio
+import gc
 import sys
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +23,10 @@ from incidents.alerts.ingest.group_commit import GroupCommit
 
 PAGE_THREADS = 8
 WEBHOOK_THREADS = 4
+# Each keeps its body until its turn, even if its client has left.
+MOST_WAITING_PAGES = 500
+# A request's copies of its body are freed only as garbage, which Python collects by count.
+COLLECT_AFTER_BYTES = 32 * 2**20
 
 Scope = Mapping[str, Any]
 Send = Callable[[dict[str, Any]], Awaitable[None]]
@@ -38,6 +43,7 @@ class Server:
         self._page_threads = ThreadPoolExecutor(PAGE_THREADS, "page")
         self._webhooks = GroupCommit(ingest.receive, ThreadPoolExecutor(WEBHOOK_THREADS, "webhook"))
         self._uploads = Uploads()
+        self._waiting_pages = self._uncollected = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         environ, upload = _environ(scope), Upload()
@@ -51,21 +57,29 @@ class Server:
                 body = await self._uploads.read(upload, receive, most)
             if body is None:
                 # Not 408, after which Alertmanager would drop the alerts.
-                cause = {"error": "The body did not arrive in time. Send it again."}
-                status, headers, reply = ingest.encoded(HTTPStatus.SERVICE_UNAVAILABLE, cause)
-                await _respond(send, status, [*headers, ("Connection", "close")], reply)
+                await _turn_away(send, "The body did not arrive in time. Send it again.")
             elif is_webhook:
                 request = ingest.request_of(environ, BytesIO(body).read)
                 answer = await self._webhooks.submit(request.source_name, request)
                 await _respond(send, *ingest.encoded(*answer))
+            elif self._waiting_pages >= MOST_WAITING_PAGES:
+                await _turn_away(send, "Too many requests are waiting. Try again.")
             else:
                 await self._serve_page(environ | {"wsgi.input": BytesIO(body)}, send)
+                self._uncollected += len(body)
+                if self._uncollected >= COLLECT_AFTER_BYTES:
+                    self._uncollected = 0
+                    gc.collect()
         finally:
             self._uploads.release(upload)
 
     async def _serve_page(self, environ: WSGIEnvironment, send: Send) -> None:
         loop = asyncio.get_running_loop()
-        page = await loop.run_in_executor(self._page_threads, self._render, environ, send, loop)
+        self._waiting_pages += 1
+        try:
+            page = await loop.run_in_executor(self._page_threads, self._render, environ, send, loop)
+        finally:
+            self._waiting_pages -= 1
         if page is None:
             return
         status, headers, content = page
@@ -151,6 +165,11 @@ def _stream(status: int, headers: Headers, content: Iterable[bytes]) -> Iterator
 async def _respond(send: Send, status: int, headers: Headers, body: bytes) -> None:
     await send(_start(status, headers))
     await send(_part(body, more=False))
+
+
+async def _turn_away(send: Send, cause: str) -> None:
+    status, headers, reply = ingest.encoded(HTTPStatus.SERVICE_UNAVAILABLE, {"error": cause})
+    await _respond(send, status, [*headers, ("Connection", "close")], reply)
 
 
 async def _send_in_time(send: Send, message: dict[str, Any]) -> None:

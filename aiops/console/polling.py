@@ -36,7 +36,8 @@ def polled(view: View) -> View:
 
     @wraps(view)
     def marking(request: Any, **arguments: Any) -> HttpResponse:
-        request.is_polled = True
+        # Anybody can ask for the way to the login, under as many addresses as they like.
+        request.is_polled = request.user.is_authenticated
         return view(request, **arguments)
 
     return marking

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from django.conf import settings
 
-from aiops.api import pagination, parsers, uploads
+from aiops.api import pagination, parsers, server, uploads
 from aiops.connectors import http, mcp, prometheus, prometheus_replies, promql, web_threads
 from aiops.console.request_size import LARGEST_UPLOAD
 from aiops.core import durations, yamlfile
@@ -49,6 +49,7 @@ def page() -> Iterator[str]:
         ("Seconds for a whole body", uploads.LONGEST_SECONDS, "503"),
         ("Unfinished bodies in a web process", uploads.MOST_UNFINISHED, "503 for the oldest"),
         ("Bodies held by a web process", size(uploads.MOST_BYTES), "503 for the oldest unfinished"),
+        ("Other requests that wait in a web process", server.MOST_WAITING_PAGES, "503"),
         ("Alerts in a body", reading.MOST_ALERTS, "400"),
         (
             "Values in a body, counted as its commas and opening brackets",

@@ -79,7 +79,8 @@ class _Door:
         try:
             return self._parse(request, now)
         except _RefusalError as refusal:
-            return refusal
+            # A copy, without the frames that hold the unpacked body, of which a group has many.
+            return _RefusalError(refusal.status, str(refusal))
 
     def _parse(self, request: Request, now: datetime) -> Parsed:
         sender = self.source.sender
@@ -110,9 +111,15 @@ class _Door:
         taken = [result for result in results if _has_alerts(result)]
         return not taken or inbox.append_all(self.source.pk, taken, now, self.version)
 
-    def answer(self, result: Parsed | _RefusalError, now: datetime) -> Answer:
+    def answers(self, results: list[Parsed | _RefusalError], now: datetime) -> list[Answer]:
+        refusals = [result for result in results if isinstance(result, _RefusalError)]
+        # No more are kept, and the source's good posts wait while they are written.
+        for refusal in refusals[-inbox.KEPT_DELIVERIES :]:
+            inbox.log(self.source.pk, Delivery.Outcome.REFUSED, now, str(refusal))
+        return [self._answer(result, now) for result in results]
+
+    def _answer(self, result: Parsed | _RefusalError, now: datetime) -> Answer:
         if isinstance(result, _RefusalError):
-            inbox.log(self.source.pk, Delivery.Outcome.REFUSED, now, str(result))
             return result.status, {"error": str(result)}
         self.allowance.spend(len(result.envelopes) or 1)
         if not result.envelopes:
@@ -164,12 +171,12 @@ def receive(requests: list[Request]) -> list[Answer]:
         # Only success is taken from the copy, and the append checks that the copy still holds.
         results = [door.read(request, now) for request in requests]
         if all(map(_has_alerts, results)) and door.append(results, now):
-            return [door.answer(result, now) for result in results]
+            return door.answers(results, now)
 
     while door := _read_door(name):
         results = [door.read(request, now) for request in requests]
         if door.append(results, now):
-            return [door.answer(result, now) for result in results]
+            return door.answers(results, now)
     unknown = HTTPStatus.NOT_FOUND, {"error": "No source has this name. Check the address."}
     return [unknown] * len(requests)
 

@@ -55,6 +55,14 @@ def test_an_answer_is_kept_only_for_its_own_reader_language_and_login(console):
     assert "HX-Redirect" in poll(console, path)
 
 
+def test_nothing_is_kept_for_somebody_who_has_not_logged_in():
+    stranger = Client()
+
+    ways = [poll(stranger, "/", **{"HX-Current-URL": f"http://testserver/{it}"}) for it in "ab"]
+
+    assert [way["HX-Redirect"][-1] for way in ways] == ["a", "b"]
+
+
 def test_what_changes_with_time_alone_is_drawn_again(console, monkeypatch):
     opened(console, "/")
     assert poll(console, "/").context is None

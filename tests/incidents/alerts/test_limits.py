@@ -3,6 +3,7 @@ import json
 import os
 import re
 import resource
+import tracemalloc
 import zlib
 from datetime import UTC, datetime
 from functools import partial
@@ -15,7 +16,7 @@ from aiops.console.request_size import LARGEST_UPLOAD
 from aiops.core.errors import RefusedError
 from incidents.alerts.ingest import inbox, webhook
 from incidents.alerts.ingest.rate_limits import Allowance
-from incidents.alerts.models import Alert
+from incidents.alerts.models import Alert, Delivery
 from incidents.alerts.senders import reading
 from runbooks import schema
 from tests.support.alerts import make_source, member, post, triage_settings
@@ -188,3 +189,28 @@ def test_odd_but_ordinary_input_is_stored(source, pack, encoding):
     assert stored.annotations == texts | {"log": "panic\ufffdat 0x0"}
     assert stored.starts_at == datetime(2026, 3, 10, 23, 30, 0, 123456, UTC)
     assert stored.incident
+
+
+def test_refused_bodies_that_share_a_commit_are_not_all_kept_unpacked(source):
+    packed = gzip.compress(b" " * webhook.LARGEST_BODY)
+    request = webhook.Request(source.name, "", "", {"content-encoding": "gzip"}, packed)
+
+    tracemalloc.start()
+    try:
+        answers = webhook.receive([request] * 12)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+
+    assert {status for status, _ in answers} == {401}
+    assert peak < 6 * webhook.LARGEST_BODY
+
+
+def test_a_flood_of_refusals_costs_a_source_no_more_than_those_that_are_kept(
+    source, django_assert_max_num_queries
+):
+    with django_assert_max_num_queries(3 * inbox.KEPT_DELIVERIES):
+        answers = webhook.receive([webhook.Request(source.name, "", "", {}, b"{}")] * 500)
+
+    assert [status for status, _ in answers] == [401] * 500
+    assert Delivery.objects.filter(outcome="refused").count() == inbox.KEPT_DELIVERIES
