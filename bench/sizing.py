@@ -226,7 +226,7 @@ def measure(site, alerts, incidents):
         many = list(storm.bodies(alerts, 100, repeat_share=0))
         report("New alert, 100 a request", site.cost(lambda: site.post(many)), alerts)
         report("Repeated alert, 100 a request", site.cost(lambda: site.post(many)), alerts)
-        singles = list(storm.bodies(alerts // 200, 1, repeat_share=0))
+        singles = list(storm.bodies(10, 1, repeat_share=0))
 
         def trickle():
             for request in singles:

@@ -3,6 +3,7 @@ import os
 import click
 from django.db import Error, OperationalError
 
+from aiops.core.memory import settle_heap
 from aiops.local.database import reachable_database
 
 
@@ -18,6 +19,7 @@ def command(check: bool) -> None:
             return
         if preparing.pending_migrations():
             click.echo("Migrating the database ...")
+        settle_heap()
         try:
             preparing.migrate()
         except OperationalError:

@@ -8,8 +8,8 @@ _M_MMAP_THRESHOLD = -3
 def settle_heap() -> None:
     """Call once a process has loaded its code.
 
-    A batch of alerts allocates enough to set off full collections, each of which would walk
-    through all of Django again.
+    A batch of alerts, or a migration, allocates enough to set off full collections, each of which
+    would walk through all of Django again.
     """
     gc.freeze()
     gc.set_threshold(20_000)

@@ -91,6 +91,9 @@ def hung(site, _):
     over = threading.Event()
     with _prometheus(site, "hangs", lambda _: over.wait() and None):
         alone, stuck = site.investigate("plain", "alone"), [f"stuck-{n}" for n in range(12)]
+        site.send("plain", *(well := [f"well-{n}" for n in range(12)]))
+        usual = site.investigate("plain", "behind")
+        site.wait_for_investigations(*well)
         site.send("hangs", *stuck)
         beside = site.investigate("plain", "beside")
         site.wait_for_investigations(*stuck)
@@ -98,7 +101,7 @@ def hung(site, _):
         over.set()
     return (
         f"an incident behind 12 that read it takes {beside:.1f} s, and a later one of its own "
-        f"{same:.1f} s (target: not slowed; alone {alone:.1f} s)"
+        f"{same:.1f} s (target: not slowed; {usual:.1f} s behind 12 others, {alone:.1f} s alone)"
     )
 
 
@@ -218,5 +221,5 @@ def full_disk(site, _):
 # Memory comes first, since its figure is the peak of the whole run.
 CASES = {
     it.__name__.replace("_", "-"): it
-    for it in (huge, polls, hung, trickle, probes, targets, services, clock, full_disk)
+    for it in (huge, polls, hung, trickle, probes, clock, full_disk, targets, services)
 }
