@@ -120,7 +120,7 @@ def test_a_reported_change_is_stored_once_and_shown_on_the_next_incident(api, co
 @pytest.mark.parametrize(
     ("path", "body", "status", "cause"),
     [
-        ("ID/reopen", {}, 409, "illegal"),
+        ("ID/reopen", {}, 409, "is escalated, so this cannot be done"),
         ("ID/comment", {}, 400, "text: Field required"),
         ("ID/comment", {"text": "a\0b"}, 400, "text"),
         ("ID/comment", {"text": "a", "txet": "b"}, 400, "txet"),
