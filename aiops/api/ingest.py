@@ -70,7 +70,7 @@ urlpatterns = [re_path(f"^{PREFIX[1:]}", ingest, name="ingest")]
 def _answer(environ: Mapping[str, Any], read: Callable[[int], bytes]) -> Reply:
     if environ["REQUEST_METHOD"] != "POST":
         return encoded(HTTPStatus.METHOD_NOT_ALLOWED, {"error": "Send alerts with POST."})
-    return encoded(*receive([request_of(environ, read)])[0])
+    return encoded(*receive([_read_request(environ, read)])[0])
 
 
 def encoded(status: int, reply: JsonObject) -> Reply:
@@ -79,8 +79,14 @@ def encoded(status: int, reply: JsonObject) -> Reply:
     return int(status), headers + _EXTRA_HEADERS.get(status, []), body
 
 
-def request_of(environ: Mapping[str, Any], read: Callable[[int], bytes]) -> webhook.Request:
-    name, slash, suffix = environ["PATH_INFO"].removeprefix(PREFIX).partition("/")
+def request_of(path: str, query: str, headers: Mapping[str, str], body: bytes) -> webhook.Request:
+    name, slash, suffix = path.removeprefix(PREFIX).partition("/")
+    suffix = f"{slash}{suffix}".replace("//", "/").rstrip("/")
+    whole = body if len(body) <= webhook.LARGEST_BODY else None
+    return webhook.Request(name, suffix, query, headers, whole)
+
+
+def _read_request(environ: Mapping[str, Any], read: Callable[[int], bytes]) -> webhook.Request:
     headers = {
         key[5:].lower().replace("_", "-"): value
         for key, value in environ.items()
@@ -91,13 +97,7 @@ def request_of(environ: Mapping[str, Any], read: Callable[[int], bytes]) -> webh
     length = str(environ.get("CONTENT_LENGTH") or "")
     limit = webhook.LARGEST_BODY + 1
     body = read(min(int(length), limit) if length.isdecimal() else limit)
-    return webhook.Request(
-        name,
-        f"{slash}{suffix}".replace("//", "/").rstrip("/"),
-        environ.get("QUERY_STRING", ""),
-        headers,
-        body if len(body) < limit else None,
-    )
+    return request_of(environ["PATH_INFO"], environ.get("QUERY_STRING", ""), headers, body)
 
 
 def receive(requests: list[webhook.Request]) -> list[webhook.Answer]:

@@ -46,8 +46,9 @@ class Server:
         self._waiting_pages = self._uncollected = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        environ, upload = _environ(scope), Upload()
-        path, length = environ["PATH_INFO"], environ.get("CONTENT_LENGTH", "")
+        path = unquote(scope["raw_path"].decode("latin-1"), "latin-1")
+        given, upload = _headers(scope), Upload()
+        length = given.get("content-length", "")
         is_webhook = scope["method"] == "POST" and path.startswith(ingest.PREFIX)
         most = webhook.LARGEST_BODY if is_webhook else self._largest_body
         body: bytes | None = b""
@@ -59,13 +60,14 @@ class Server:
                 # Not 408, after which Alertmanager would drop the alerts.
                 await _turn_away(send, "The body did not arrive in time. Send it again.")
             elif is_webhook:
-                request = ingest.request_of(environ, BytesIO(body).read)
+                query = scope["query_string"].decode("latin-1")
+                request = ingest.request_of(path, query, given, body)
                 answer = await self._webhooks.submit(request.source_name, request)
                 await _respond(send, *ingest.encoded(*answer))
             elif self._waiting_pages >= MOST_WAITING_PAGES:
                 await _turn_away(send, "Too many requests are waiting. Try again.")
             else:
-                await self._serve_page(environ | {"wsgi.input": BytesIO(body)}, send)
+                await self._serve_page(_environ(scope, path, given, body), send)
                 self._uncollected += len(body)
                 if self._uncollected >= COLLECT_AFTER_BYTES:
                     self._uncollected = 0
@@ -113,11 +115,24 @@ class Server:
                 content.close()
 
 
-def _environ(scope: Scope) -> WSGIEnvironment:
+def _headers(scope: Scope) -> dict[str, str]:
+    """By their names in lower case."""
+    headers: dict[str, str] = {}
+    for raw_name, value in scope["headers"]:
+        name, text = raw_name.decode("latin-1").lower(), value.decode("latin-1")
+        if name in headers:
+            headers[name] += f"; {text}" if name == "cookie" else f",{text}"
+        # Or X_Forwarded_For could pass for the header that the proxy sets.
+        elif "_" not in name:
+            headers[name] = text
+    return headers
+
+
+def _environ(scope: Scope, path: str, headers: Mapping[str, str], body: bytes) -> WSGIEnvironment:
     environ = {
         "REQUEST_METHOD": scope["method"],
         "SCRIPT_NAME": "",
-        "PATH_INFO": unquote(scope["raw_path"].decode("latin-1"), "latin-1"),
+        "PATH_INFO": path,
         "QUERY_STRING": scope["query_string"].decode("latin-1"),
         "SERVER_NAME": scope["server"][0],
         "SERVER_PORT": str(scope["server"][1]),
@@ -125,20 +140,16 @@ def _environ(scope: Scope) -> WSGIEnvironment:
         "REMOTE_ADDR": scope["client"][0],
         "wsgi.version": (1, 0),
         "wsgi.url_scheme": scope["scheme"],
+        "wsgi.input": BytesIO(body),
         "wsgi.errors": sys.stderr,
         "wsgi.file_wrapper": FileWrapper,
         "wsgi.multithread": True,
         "wsgi.multiprocess": False,
         "wsgi.run_once": False,
     }
-    for name, value in scope["headers"]:
-        # Or X_Forwarded_For could pass for the header that the proxy sets.
-        if b"_" in name:
-            continue
-        key, text = name.decode("latin-1").upper().replace("-", "_"), value.decode("latin-1")
-        key = key if key in ("CONTENT_LENGTH", "CONTENT_TYPE") else f"HTTP_{key}"
-        separator = "; " if key == "HTTP_COOKIE" else ","
-        environ[key] = f"{environ[key]}{separator}{text}" if key in environ else text
+    for name, text in headers.items():
+        key = name.upper().replace("-", "_")
+        environ[key if key in ("CONTENT_LENGTH", "CONTENT_TYPE") else f"HTTP_{key}"] = text
     return environ
 
 

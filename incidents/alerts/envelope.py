@@ -1,7 +1,8 @@
 """The one shape that every sender's alerts are turned into."""
 
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+
+from msgspec import Struct, field
 
 from incidents.alerts.matchers import SENT_AS
 from incidents.catalog.resource import Resource
@@ -13,8 +14,7 @@ DEFAULT_LEASE = timedelta(minutes=5)
 _SEVERITIES = frozenset(Severity.values)
 
 
-@dataclass(slots=True)
-class Envelope:
+class Envelope(Struct, omit_defaults=True):
     """Empty text and None mean "the body does not say": a resolve keeps what is stored."""
 
     # Stable across the episodes of one alert, and unique within its source.

@@ -71,6 +71,8 @@ def crosses(one: str, other: str) -> bool:
 
 def environment_of(labels: Mapping[str, str]) -> str:
     """Empty if no label names one."""
+    if not any(map(_role_of, labels)):
+        return ""
     return min(_named(labels), default=(0, False, "", ""))[2]
 
 

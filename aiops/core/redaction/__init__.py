@@ -14,6 +14,7 @@ MASK = "[redacted]"
 _ROOMY = re2.Options()
 _ROOMY.max_mem, _ROOMY.never_capture = 32 << 20, True
 _ANY_SHAPE = re2.compile("|".join(f"(?:{shape.pattern})" for shape in SHAPES), _ROOMY)
+_ANYTHING = re2.compile(f"(?:{named.NAMED.pattern})|{_ANY_SHAPE.pattern}", _ROOMY)
 _WHICH_SHAPES = re2.Set.SearchSet(_ROOMY)
 for _shape in SHAPES:
     _WHICH_SHAPES.Add(_shape.pattern)
@@ -24,6 +25,8 @@ def redact(text: str) -> str:
     """Also replaces what PostgreSQL cannot store: NUL and unpaired surrogates."""
     raw = text.replace("\0", "\ufffd").encode(errors="replace")
     text = raw.decode()
+    if not _ANYTHING.search(raw):
+        return text
     spans = list(named.spans(text)) if named.NAMED.search(raw) else []
     if _ANY_SHAPE.search(raw):
         # A set that runs out of memory reports no match.

@@ -1,5 +1,6 @@
 """Empties the inbox, one partition a job, so that other jobs get their turn in a storm."""
 
+import gc
 import logging
 import threading
 import time
@@ -41,9 +42,12 @@ _this_process = threading.Lock()
 def drain(lane: str = "") -> None:
     if not _this_process.acquire(blocking=not lane):
         return
+    # A batch makes a hundred thousand objects, which are freed without the collector's walks.
+    gc.disable()
     try:
         deliveries = triage_next()
     finally:
+        gc.enable()
         _this_process.release()
     if sum(delivery.alert_count for delivery in deliveries) >= inbox.BATCH_ALERTS:
         # More is waiting, so one more worker is asked to join in.

@@ -26,19 +26,9 @@ _DECODER = msgspec.json.Decoder(list[Envelope])
 
 # A source's version is a hash of its row, so that a webhook can use a copy for as long as it holds.
 SOURCE_VERSION = "hashtextextended(alerts_source::text, 0)"
-# One statement, because a second round trip would cost as much as all the rest of a request.
-_APPEND = f"""
-WITH delivery AS (
-    INSERT INTO alerts_delivery
-        (source_id, received_at, outcome, link, alert_count, note, payload, fingerprints)
-    SELECT id, %s, 'pending', '', given.*
-    FROM alerts_source, (VALUES {{rows}}) given
-    WHERE id = %s AND {SOURCE_VERSION} = coalesce(%s, {SOURCE_VERSION})
-    RETURNING received_at
-)
-INSERT INTO core_job (kind, key, queue, due_at)
-SELECT '{DRAIN.name}', '', '{DRAIN.queue}', received_at FROM delivery LIMIT 1
-"""
+# One round trip for the check of that version, the deliveries and their job. The function is in the
+# migration "append_deliveries".
+_APPEND = f"SELECT alerts_append_deliveries(%s, %s, %s, %s, '{DRAIN.name}', '{DRAIN.queue}')"
 _MARK_STORED = """
 WITH kept AS (
     UPDATE alerts_delivery SET outcome = 'stored', payload = NULL, fingerprints = NULL
@@ -58,16 +48,20 @@ def append_all(
     source_id: int, deliveries: list[Parsed], at: datetime, source_version: int | None = None
 ) -> bool:
     """False, and nothing is stored, if the source has changed since `source_version`."""
-    values: list[int | str | bytes] = []
-    for parsed in deliveries:
-        envelopes = [*parsed.envelopes, parsed.set_aside] if parsed.set_aside else parsed.envelopes
-        payload = zlib.compress(_ENCODER.encode(envelopes), 1)
-        hashes = struct.pack(f"<{len(envelopes)}I", *map(fingerprint_hash, envelopes))
-        values += len(parsed.envelopes), parsed.note, payload, hashes
-    statement = _APPEND.format(rows=", ".join(["(%s, %s, %s, %s)"] * len(deliveries)))
+    given = _ENCODER.encode([_packed(parsed) for parsed in deliveries]).decode()
     with connection.cursor() as cursor:
-        cursor.execute(statement, [at, *values, source_id, source_version])
-        return bool(cursor.rowcount)
+        cursor.execute(_APPEND, [source_id, source_version, at, given])
+        return cursor.fetchone()[0]
+
+
+def _packed(parsed: Parsed) -> dict[str, int | str | bytes]:
+    envelopes = [*parsed.envelopes, parsed.set_aside] if parsed.set_aside else parsed.envelopes
+    return {
+        "alert_count": len(parsed.envelopes),
+        "note": parsed.note,
+        "payload": zlib.compress(_ENCODER.encode(envelopes), 1),
+        "fingerprints": struct.pack(f"<{len(envelopes)}I", *map(fingerprint_hash, envelopes)),
+    }
 
 
 def envelopes_of(delivery: Delivery) -> list[Envelope]:

@@ -75,10 +75,11 @@ class Batch:
             self._also_read += also_read
         for source_id, at, envelopes in received:
             source = self.sources[source_id]
+            is_sender, repeats = not source.built_in, source.repeats
             expires_at, impossible = at + source.expire_after, at + LARGEST_SKEW
-            latest = episodes.LATEST_OF_A_PEER if source.repeats else episodes.LATEST
+            latest = episodes.LATEST_OF_A_PEER if repeats else episodes.LATEST
             for envelope in envelopes:
-                if not source.built_in and self.muting.is_heartbeat(envelope):
+                if is_sender and self.muting.is_heartbeat(envelope):
                     arrivals += heartbeats.beat(source, envelope, at)
                     continue
                 if envelope.starts_at and envelope.starts_at > impossible:
@@ -86,7 +87,7 @@ class Batch:
                     envelope.fingerprint = digest(envelope.fingerprint, "from the future")
                 # A lease is renewed within a minute, which settles the matter sooner.
                 lease = envelope.lease_until
-                again = source.repeats and not source.built_in and not lease
+                again = repeats and is_sender and not lease
                 arrivals.append(
                     Arrival(source_id, envelope, at, lease or expires_at, latest, again)
                 )

@@ -11,6 +11,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.utils.translation import gettext_noop
+from msgspec import Struct
 
 from aiops.core.language import recorded
 from incidents.alerts.models import TriageSettings
@@ -36,8 +37,7 @@ class Mark(NamedTuple):
 SeenKeys = dict[str, dict[Mark, datetime]]
 
 
-@dataclass(slots=True, eq=False)
-class Newcomer:
+class Newcomer(Struct, eq=False):
     """An alert that needs an incident. `correlate` fills in the last two fields."""
 
     at: datetime
@@ -109,12 +109,13 @@ class Outcome:
 def keys_to_look_up(alerts: Iterable[Newcomer]) -> set[str]:
     keys: set[str] = set()
     services: dict[tuple[str, ...], Newcomer] = {}
+    machines: dict[tuple[str, str], Newcomer] = {}
     for alert in alerts:
         service, machine, _ = alert.subject
         if service:
             services[service, alert.environment, alert.cluster, alert.namespace] = alert
         if machine:
-            keys.update(alert.key(kind, machine) for kind in ("machine", "on", "failed"))
+            machines[machine, alert.environment] = alert
         elif node := alert.node():
             keys.add(alert.key("on", node))
         if alert.group:
@@ -122,6 +123,8 @@ def keys_to_look_up(alerts: Iterable[Newcomer]) -> set[str]:
         if alert.of_pod:
             keys.add(alert.pod_key())
         keys.add(alert.key("storm", alert.source_id))
+    for (machine, _), alert in machines.items():
+        keys.update(alert.key(kind, machine) for kind in ("machine", "on", "failed"))
     for (service, *_place), alert in services.items():
         topology = alert.topology
         keys.update(alert.key("service", name) for name in (service, *topology.neighbours(service)))

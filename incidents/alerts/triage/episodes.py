@@ -5,9 +5,10 @@ same episodes, with the same statuses, as long as no firing comes long after its
 """
 
 import re
-from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from incidents.alerts.envelope import DEFAULT_LEASE, EVENT_ID, Envelope
 from incidents.alerts.models import AlertStatus
@@ -19,6 +20,7 @@ FIRING, RESOLVED, SUPERSEDED = AlertStatus.FIRING, AlertStatus.RESOLVED, AlertSt
 UNCONFIRMED = (AlertStatus.EXPIRED, AlertStatus.SILENCED)
 # Repeats that come faster than this, and say nothing new, are not written.
 REFRESH_EVERY = timedelta(seconds=30)
+SHORT_LEASE = 20 * REFRESH_EVERY
 # No sender retries for this long, so a firing this far behind its resolve is meant.
 LATEST = timedelta(minutes=30)
 # Alertmanager resolves the alerts of a Prometheus that it cannot hear, which later go on with their
@@ -37,7 +39,7 @@ LARGEST_SKEW = timedelta(days=1)
 Identity = tuple[int, str]
 
 
-class Arrival(NamedTuple):
+class Arrival(Struct, frozen=True):
     source_id: int
     envelope: Envelope
     at: datetime
@@ -49,8 +51,7 @@ class Arrival(NamedTuple):
     resolves_again: bool = False
 
 
-@dataclass(slots=True, eq=False)
-class Episode:
+class Episode(Struct, eq=False):
     """The columns of an `Alert` that triage decides on, and much cheaper to make."""
 
     source_id: int
@@ -119,8 +120,10 @@ def fold(
         start = _start_of(arrival, history[-1] if history else None)
         if start is None:
             continue
-        episode = next((e for e in reversed(history) if e.starts_at <= start), None)
-        if episode is None or episode.starts_at != start:
+        for episode in reversed(history):
+            if episode.starts_at == start:
+                break
+        else:
             episode = _begin(arrival, start, history, flap_window)
         if arrival.envelope.end_may_be_lease:
             _renew_or_resolve(episode, history[-1], arrival)
@@ -246,7 +249,7 @@ def _renew_or_resolve(episode: Episode, latest: Episode, arrival: Arrival) -> No
         episode.sent_at, episode.changed = end, True
         if latest.status != FIRING:
             latest.fire()
-        _repeat(latest, arrival._replace(expires_at=arrival.at + DEFAULT_LEASE))
+        _repeat(latest, replace(arrival, expires_at=arrival.at + DEFAULT_LEASE))
         return
     is_copy = abs(end - furthest) < LEAST_RENEWAL and (
         arrival.at - episode.last_seen_at <= LATEST_OF_A_PEER
@@ -293,7 +296,7 @@ def _keep_alive(episode: Episode, arrival: Arrival) -> None:
     episode.envelope = arrival.envelope
     expires_at = episode.expires_at or arrival.at
     # A short lease is renewed each time, as it could run out before the next write.
-    lease_is_short = expires_at - arrival.at < 20 * REFRESH_EVERY
+    lease_is_short = expires_at - arrival.at < SHORT_LEASE
     if episode.changed or lease_is_short or arrival.at - episode.last_seen_at >= REFRESH_EVERY:
         episode.last_seen_at = max(episode.last_seen_at, arrival.at)
         episode.expires_at = arrival.expires_at

@@ -1,7 +1,8 @@
 """An alert such as Watchdog always fires. When it expires, the monitoring has stopped."""
 
-from dataclasses import replace
 from datetime import datetime
+
+from msgspec.structs import replace
 
 from aiops.core.durations import format_duration
 from aiops.core.language import recorded

@@ -2,21 +2,23 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache
 from itertools import starmap, takewhile
 from operator import attrgetter
 from typing import Any
 
+import msgspec
+import psycopg
 from django.db import connection
-from pydantic_core import from_json, to_json
 
 from aiops.core.locks import lock_name
 from incidents.alerts.models import Alert
 from incidents.alerts.triage.episodes import FIRING, Arrival, Episode, Identity, fingerprints_of
 from incidents.catalog.resource import RESOURCE_PARTS
 
-_COLUMNS = list(takewhile(lambda name: name != "envelope", (f.name for f in fields(Episode))))
+_COLUMNS = list(takewhile(lambda name: name != "envelope", Episode.__struct_fields__))
 _SELECTED = ", ".join(f"alert.{name}" for name in _COLUMNS)
 _PLAIN = [name for name in _COLUMNS if name not in ("id", "annotations")]
 _CHANGING = [
@@ -35,7 +37,10 @@ SELECT {_SELECTED} FROM json_populate_recordset(NULL::alerts_alert, %s::json) wa
     SELECT * FROM alerts_alert WHERE source_id = wanted.source_id
     AND fingerprint = wanted.fingerprint AND starts_at = wanted.starts_at LIMIT 1) alert
 """
-_INSERT = f"COPY alerts_alert ({', '.join([*_PLAIN, *_CONTENT, *_RESOURCE])}) FROM STDIN"
+_INSERTED = [*_PLAIN, *_CONTENT, *_RESOURCE]
+_INSERT = f"COPY alerts_alert ({', '.join(_INSERTED)}) FROM STDIN (FORMAT BINARY)"
+# JSON is sent ready made: in binary, `jsonb` is a version and then the text.
+_SENT_AS, _JSONB = {"jsonb": "bytea", "varchar": "text"}, b"\x01"
 _UPDATE = f"""
 UPDATE alerts_alert alert SET {", ".join(f"{name} = given.{name}" for name in _CHANGING)}
 FROM json_populate_recordset(NULL::alerts_alert, %s::json) given
@@ -44,6 +49,11 @@ WHERE alert.id = given.id
 RETURNING stored.incident_id, stored.status, given.incident_id, given.status
 """
 
+# Django's loader is written in Python, and takes longer than all else that is done for a repeat.
+_TIME = psycopg.adapters.types["timestamptz"].oid
+_TIME_LOADER = psycopg.adapters.get_loader(_TIME, psycopg.pq.Format.TEXT)
+
+_json = msgspec.json.Encoder(enc_hook=str).encode
 _plain = attrgetter(*_PLAIN)
 _resource = attrgetter(*_RESOURCE)
 
@@ -58,7 +68,7 @@ def lock_triage(*, shared: bool = False) -> None:
 
 def as_json(value: Any) -> str:
     """Rows travel as one JSON text, which is far cheaper than a parameter for each value."""
-    return to_json(value).decode()
+    return _json(value).decode()
 
 
 def episode_of(alert: Alert) -> Episode:
@@ -79,7 +89,8 @@ def load(arrivals: Sequence[Arrival]) -> dict[Identity, list[Episode]]:
             known[source_id, episode.fingerprint] = [episode]
 
     older: set[tuple[int, str, datetime]] = set()
-    for source_id, envelope, *_ in arrivals:
+    for arrival in arrivals:
+        source_id, envelope = arrival.source_id, arrival.envelope
         for fingerprint in fingerprints_of(envelope):
             history = known.get((source_id, fingerprint))
             if history and envelope.starts_at and envelope.starts_at < history[0].starts_at:
@@ -118,11 +129,19 @@ def save(episodes: Sequence[Episode]) -> Differences:
                     differences.add(incident, status, 1)
         if new:
             with cursor.copy(_INSERT) as copy:
+                copy.set_types(_inserted_types())
                 for episode in new:
                     copy.write_row(_row(episode))
             for placed, count in Counter((e.incident_id, e.status) for e in new).items():
                 differences.add(*placed, count)
     return differences
+
+
+@cache
+def _inserted_types() -> list[str]:
+    types = {it.attname: it.db_type(connection) or "" for it in Alert._meta.concrete_fields}
+    names = (types[column].partition("(")[0] for column in _INSERTED)
+    return [_SENT_AS.get(name, name) for name in names]
 
 
 def _row(episode: Episode) -> tuple[Any, ...]:
@@ -132,18 +151,19 @@ def _row(episode: Episode) -> tuple[Any, ...]:
         *_plain(episode),
         envelope.group,
         envelope.about_monitoring,
-        as_json(envelope.labels),
-        as_json(episode.annotations),
-        as_json(envelope.links),
+        _JSONB + _json(envelope.labels),
+        _JSONB + _json(episode.annotations),
+        _JSONB + _json(envelope.links),
         *_resource(envelope.resource),
     )
 
 
 def _read(query: str, *parameters: Any) -> Iterable[Episode]:
     with connection.cursor() as cursor:
+        cursor.adapters.register_loader(_TIME, _TIME_LOADER)
         cursor.execute(query, parameters)
         episodes = list(starmap(Episode, cursor.fetchall()))
     for episode in episodes:
         # Django has the driver leave JSON as text.
-        episode.annotations = from_json(str(episode.annotations))
+        episode.annotations = msgspec.json.decode(str(episode.annotations))
     return episodes

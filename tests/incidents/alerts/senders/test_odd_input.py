@@ -1,11 +1,11 @@
 import copy
 import json
-from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec import to_builtins
 
 from aiops.core.errors import RefusedError
 from incidents.alerts.senders import SENDERS, FieldMapping
@@ -99,7 +99,7 @@ def check_storable_or_refused(kind, body, **post):
     assert parsed.envelopes or parsed.note
     for envelope in parsed.envelopes:
         assert envelope.name or not envelope.firing
-        for holder, key in slots(asdict(envelope)):
+        for holder, key in slots(to_builtins(envelope, builtin_types=[datetime])):
             if isinstance(holder[key], str):
                 assert b"\0" not in f"{key}{holder[key]}".encode()
             elif isinstance(holder[key], datetime):
