@@ -49,12 +49,13 @@ def drain(lane: str = "") -> None:
     finally:
         gc.enable()
         _this_process.release()
-    if sum(delivery.alert_count for delivery in deliveries) >= inbox.BATCH_ALERTS:
+    room = 1 - sum(delivery.alert_count for delivery in deliveries) / inbox.BATCH_ALERTS
+    if room <= 0:
         # More is waiting, so one more worker is asked to join in.
         now, following = clock.now(), LANES[(LANES.index(lane) + 1) % len(LANES)]
         queue.enqueue_all(inbox.DRAIN.job(key, now) for key in (lane, following))
     elif len(deliveries) >= STREAM:
-        time.sleep(LINGER_SECONDS)
+        time.sleep(LINGER_SECONDS * room)
 
 
 def triage_next() -> list[Delivery]:

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
-GATHER_SECONDS = 0.004
+GATHER_SECONDS = 0.005
 
 
 class GroupCommit(Generic[T, R]):

@@ -35,7 +35,9 @@ class Notification(CamelBody):
         return key if len(key) <= LONGEST_GROUP else f"{key[: LONGEST_GROUP - 32]}{digest(key)}"
 
     def parsed(self, post: Post, shape: type[Alert] = Alert) -> Parsed:
-        parsed = read_each(post, self.alerts, shape, lambda alert: alert.read(post), ("alerts",))
+        parsed = read_each(
+            post, self.alerts, shape, lambda alert: alert.read(post), ("alerts",), remember=True
+        )
         key, grouped_by = self.key(), post.label_mapping.resource(self.group_labels)
         for envelope in parsed.envelopes:
             if _is_about(envelope.resource, grouped_by):

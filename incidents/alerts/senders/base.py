@@ -60,7 +60,7 @@ class Post:
         links = {
             title: address
             for title, address in (links or {}).items()
-            if address[:8].lower().startswith(("http://", "https://"))
+            if address and address[:8].lower().startswith(("http://", "https://"))
         }
         if max(len(labels), len(annotations), len(links)) > MOST_LABELS:
             raise RefusedError(

@@ -9,6 +9,7 @@ from aiops.core.errors import RefusedError, describe
 from aiops.core.language import recorded
 from aiops.core.redaction import redact
 from incidents.alerts.envelope import DEFAULT_LEASE, Envelope
+from incidents.alerts.senders import repeats
 from incidents.alerts.senders.base import Parsed, Post
 from incidents.alerts.senders.labels import digest
 from incidents.alerts.senders.reading import BATCH, one_or_many, validate
@@ -26,15 +27,27 @@ def read_each(
     shape: type[M],
     envelope: Callable[[M], Envelope | None],
     under: tuple[str, ...] = (),
+    *,
+    remember: bool = False,
 ) -> Parsed:
-    """Refuses a body of which nothing can be taken. An item may be a refusal already."""
+    """Refuses a body of which nothing can be taken. An item may be a refusal already.
+
+    `remember` is for a shape whose envelope depends only on the item and the label mapping.
+    """
+
+    def read_anew(item: Any) -> Envelope | None:
+        return envelope(shape.model_validate(item))
+
+    read: repeats.Read = read_anew
+    if remember:
+        read = repeats.remembering(read, f"{shape} {post.label_mapping.as_text}")
     items, envelopes, invalid = validate(BATCH, one_or_many(given)), [], []
     causes: list[str] = []
     for index, item in enumerate(items):
         try:
             if isinstance(item, RefusedError):
                 raise item
-            if made := envelope(shape.model_validate(item)):
+            if made := read(item):
                 envelopes.append(made)
         except (ValidationError, RefusedError) as error:
             invalid.append(item)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from hashlib import blake2b
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -68,6 +68,10 @@ class LabelMapping(Schema):
     @classmethod
     def _ignore_case(cls, words: dict[str, Severity]) -> dict[str, Severity]:
         return {word.lower(): severity for word, severity in words.items()}
+
+    @cached_property
+    def as_text(self) -> str:
+        return self.model_dump_json()
 
     def fingerprint(self, labels: Mapping[str, str]) -> str:
         replica = self.replica

@@ -1,0 +1,54 @@
+"""Remembers what alerts were read as. Alertmanager sends a whole group again for each change."""
+
+import marshal
+from collections.abc import Callable
+from hashlib import blake2b
+from typing import Any
+
+import msgspec
+
+from incidents.alerts.envelope import Envelope
+
+Read = Callable[[Any], Envelope | None]
+
+MOST_BYTES = 32 * 2**20
+# What an entry takes besides its text.
+_OVERHEAD = 150
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(Envelope).decode
+
+
+class _Memory:
+    """When the recent half is full, the older one goes. A race between threads costs a miss."""
+
+    def __init__(self) -> None:
+        self.recent: dict[bytes, bytes] = {}
+        self.older: dict[bytes, bytes] = {}
+        self._size = 0
+
+    def keep(self, key: bytes, text: bytes) -> None:
+        self._size += len(text) + _OVERHEAD
+        if self._size > MOST_BYTES // 2:
+            self.recent, self.older, self._size = {}, self.recent, 0
+        else:
+            self.recent[key] = text
+
+
+# It holds digests and redacted envelopes, so no secret outlives its request.
+_memory = _Memory()
+
+
+def remembering(read: Read, context: str) -> Read:
+    """`read` may depend on nothing but its piece of JSON, and what `context` spells out."""
+    salt = blake2b(context.encode(), digest_size=16).digest()
+
+    def read_or_recall(item: Any) -> Envelope | None:
+        # Later versions of the format depend on which objects are shared.
+        key = blake2b(marshal.dumps(item, 2), digest_size=16, salt=salt).digest()
+        if text := _memory.recent.get(key) or _memory.older.get(key):
+            return _decode(text)
+        if envelope := read(item):
+            _memory.keep(key, _encode(envelope))
+        return envelope
+
+    return read_or_recall
