@@ -56,10 +56,12 @@ def append_all(
 
 def _packed(parsed: Parsed) -> dict[str, int | str | bytes]:
     envelopes = [*parsed.envelopes, parsed.set_aside] if parsed.set_aside else parsed.envelopes
+    text = _ENCODER.encode(envelopes)
     return {
         "alert_count": len(parsed.envelopes),
         "note": parsed.note,
-        "payload": zlib.compress(_ENCODER.encode(envelopes), 1),
+        # To pack a lone alert would take long, and save little.
+        "payload": zlib.compress(text, 0 if len(text) < 1500 else 1),
         "fingerprints": struct.pack(f"<{len(envelopes)}I", *map(fingerprint_hash, envelopes)),
     }
 

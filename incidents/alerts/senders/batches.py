@@ -40,7 +40,7 @@ def read_each(
 
     read: repeats.Read = read_anew
     if remember:
-        read = repeats.remembering(read, f"{shape} {post.label_mapping.as_text}")
+        read = repeats.remembering(read, shape, post.label_mapping.as_text)
     items, envelopes, invalid = validate(BATCH, one_or_many(given)), [], []
     causes: list[str] = []
     for index, item in enumerate(items):

@@ -28,6 +28,8 @@ _ESCAPE = re.compile(
     r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\u0000|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE
 )
 
+_ONLY_TEXT = frozenset([str])
+
 T = TypeVar("T")
 
 
@@ -57,7 +59,9 @@ def _texts(values: Any) -> Any:
     if isinstance(values, dict):
         if len(values) > MOST_LABELS:
             raise ValueError(recorded("there are over %(most)s", most=MOST_LABELS))
-        return {name: it if type(it) is str else as_text(it) for name, it in values.items()}
+        if _ONLY_TEXT.issuperset(map(type, values.values())):
+            return values
+        return {name: as_text(it) for name, it in values.items()}
     return {} if values is None or values == [] else values
 
 

@@ -1,7 +1,8 @@
 """Remembers what alerts were read as. Alertmanager sends a whole group again for each change."""
 
 import marshal
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
@@ -38,9 +39,9 @@ class _Memory:
 _memory = _Memory()
 
 
-def remembering(read: Read, context: str) -> Read:
+def remembering(read: Read, *context: Hashable) -> Read:
     """`read` may depend on nothing but its piece of JSON, and what `context` spells out."""
-    salt = blake2b(context.encode(), digest_size=16).digest()
+    salt = _salt(context)
 
     def read_or_recall(item: Any) -> Envelope | None:
         # Later versions of the format depend on which objects are shared.
@@ -52,3 +53,8 @@ def remembering(read: Read, context: str) -> Read:
         return envelope
 
     return read_or_recall
+
+
+@lru_cache(maxsize=256)
+def _salt(context: tuple[Hashable, ...]) -> bytes:
+    return blake2b(repr(context).encode(), digest_size=16).digest()
