@@ -1,9 +1,8 @@
 """Remembers what alerts were read as. Alertmanager sends a whole group again for each change."""
 
-import marshal
 from collections.abc import Callable, Hashable
 from functools import lru_cache
-from hashlib import blake2b
+from hashlib import sha256
 from typing import Any
 
 import msgspec
@@ -14,7 +13,9 @@ Read = Callable[[Any], Envelope | None]
 
 MOST_BYTES = 32 * 2**20
 # What an entry takes besides its text.
-_OVERHEAD = 150
+_OVERHEAD = 170
+# JSON would spell NaN as null. This has no integers beyond 64 bits.
+_spell = msgspec.msgpack.Encoder().encode
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(Envelope).decode
 
@@ -44,8 +45,10 @@ def remembering(read: Read, *context: Hashable) -> Read:
     salt = _salt(context)
 
     def read_or_recall(item: Any) -> Envelope | None:
-        # Later versions of the format depend on which objects are shared.
-        key = blake2b(marshal.dumps(item, 2), digest_size=16, salt=salt).digest()
+        try:
+            key = sha256(salt + _spell(item)).digest()
+        except OverflowError:
+            return read(item)
         if text := _memory.recent.get(key) or _memory.older.get(key):
             return _decode(text)
         if envelope := read(item):
@@ -57,4 +60,4 @@ def remembering(read: Read, *context: Hashable) -> Read:
 
 @lru_cache(maxsize=256)
 def _salt(context: tuple[Hashable, ...]) -> bytes:
-    return blake2b(repr(context).encode(), digest_size=16).digest()
+    return sha256(repr(context).encode()).digest()

@@ -42,6 +42,12 @@ def test_nothing_of_another_body_mapping_or_sender_is_recalled():
     assert not read(alert | {"status": "resolved"}).firing
 
 
+def test_odd_numbers_are_told_apart():
+    values = None, float("nan"), 1, 1.0, True, 10**30
+    seen = [read(member(starts_at=NOW, n=value)).labels["n"] for value in values]
+    assert seen == ["", "NaN", "1", "1.0", "true", str(10**30)]
+
+
 def test_the_memory_is_bounded(memory, monkeypatch):
     monkeypatch.setattr(repeats, "MOST_BYTES", 5000)
     for number in range(50):

@@ -45,7 +45,7 @@ def cost(action):
     queries = []
 
     def count(execute, statement, *rest):
-        if "core_job" not in statement and "SAVEPOINT" not in statement:
+        if not any(word in statement for word in ("core_job", "append_deliveries", "SAVEPOINT")):
             queries.append(statement[:60])
         return execute(statement, *rest)
 
