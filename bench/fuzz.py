@@ -16,11 +16,11 @@ import subprocess
 import sys
 import tempfile
 from contextlib import suppress
-from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import django
+import msgspec
 import yaml
 
 ROOT = Path(__file__).parents[1]
@@ -64,7 +64,8 @@ def adapter(data):
         sender.token_in_body(body)
         parsed = sender.parse(Post(body, datetime.now(UTC)))
         assert parsed.envelopes or parsed.note
-        _assert_storable([parsed.note, parsed.link, *map(asdict, parsed.envelopes)])
+        envelopes = msgspec.to_builtins(parsed.envelopes, builtin_types=[datetime])
+        _assert_storable([parsed.note, parsed.link, *envelopes])
 
 
 def matchers(data):
