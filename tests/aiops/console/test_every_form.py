@@ -69,6 +69,7 @@ TYPED_IN = {
     "add_channel": {"address": "ntfy://my-secret-topic"},
     "pin_check": {"value": "true"},
     "owner_label": {"label": "team"},
+    "edit_report": {"text": "In our own words."},
 }
 # The walk cannot make these go through, so it sees only that they are refused twice alike.
 NEED_MORE = set(
@@ -77,7 +78,7 @@ NEED_MORE = set(
     editor_preview editor_trial editor_backtest allow_unattended retire_runbook
     restore_runbook add_calls answer cancel_agent complete_task fail_task release_target
     reopen_follow_up retire_entry split unpin_check reset_breaker catalog_target_add
-    commands_command_add page_somebody add_endpoint draft_report
+    commands_command_add page_somebody draft_report
     """.split()  # noqa: SIM905
 )
 
