@@ -28,6 +28,8 @@ MAX_BYTES = 2_000_000
 SHARED_TERMS = 2
 # Passages, so that one long document cannot crowd out the others.
 SEARCH_DEPTH = 200
+# A few typed words are less like a passage than an alert is, and a person can skip a poor result.
+TYPED_GATE = 0.3
 # Every folder has one.
 _COMMON_STEMS = ("readme", "index", "_index")
 
@@ -110,7 +112,7 @@ def cite(incident_id: int, query: Query, limit: int = 3) -> list[Passage]:
 def search_documents(text: str) -> list[KnowledgeChunk]:
     """The best passage of each document, best first. One word in common is enough for a person."""
     hits = search(Collection.KNOWLEDGE, Query.of(text), SEARCH_DEPTH)
-    ranked = _chunks_of(hit for hit in hits if hit.similarity >= hit.gate or hit.shared_terms)
+    ranked = _chunks_of(hit for hit in hits if hit.similarity >= TYPED_GATE or hit.shared_terms)
     # The index has no bare numbers, such as 502, and no parts of words.
     spelt = Q(text__icontains=text) | Q(heading__icontains=text) | Q(document__name__icontains=text)
     verbatim = (

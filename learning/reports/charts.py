@@ -9,6 +9,7 @@ from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from aiops.core import units
+from aiops.core.language import recorded
 from incidents.evidence.models import CheckResult, Evidence
 from incidents.evidence.probes.alert_rule import AlertRule
 from incidents.investigation.models import Diagnosis
@@ -56,11 +57,21 @@ def _copy(evidence: Evidence | None) -> EvidenceChart | None:
         return None
     return EvidenceChart(
         evidence=evidence.pk,
-        caption=evidence.summary,
+        caption=_caption(evidence),
         unit=evidence.data.get("unit") or "",
         threshold=evidence.data.get("threshold"),
         curves=curves[:MOST_CURVES],
     )
+
+
+def _caption(evidence: Evidence) -> str:
+    """A summary tells of the last point, such as that the alert does not fire, not of the curve."""
+    if evidence.probe == AlertRule.name:
+        return recorded("The metric that the alert watches.")
+    names = (check.definition.get("name") for check in evidence.checks.order_by("pk"))
+    if name := next(filter(None, names), ""):
+        return recorded("The metric behind the check “%(check)s”.", check=name)
+    return evidence.summary
 
 
 def thinned(points: Sequence[Point], most: int) -> list[Point]:

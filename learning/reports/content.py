@@ -144,6 +144,9 @@ class StepTaken(BaseModel):
     change: Text
     state: str
     result: Text
+    # The site's own words for a script, which say more to a reader than its command and output.
+    purpose: Text = ""
+    warnings: list[Text] = []
 
 
 class GateTried(BaseModel):

@@ -26,7 +26,7 @@ from learning.reports.content import (
 )
 from learning.reports.timeline import COMMENT, RELAPSE
 from learning.sections import literal
-from remediation.models import Gate, GateResult
+from remediation.models import Execution, Gate, GateResult
 
 MOST_LISTED = 6
 # People's words there are not about the cause or the outcome, and do not go out of date.
@@ -142,7 +142,7 @@ def parts_of(report: Report) -> list[Part]:
             _cause(told, report.incident_id),
             (of_cause or told.alert_chart) if told.standing_cause else None,
         ),
-        part(SectionName.RESPONSE, prose.response(told), [_advice(told)]),
+        part(SectionName.RESPONSE, prose.response(told), [_warnings(told), _advice(told)]),
         part(
             SectionName.OUTCOME,
             prose.outcome(told),
@@ -248,13 +248,22 @@ def _seen(reading: Reading, cause: str) -> str:
     names = [check.name for check in reading.checks if check.name]
     if reading.summary in cause and names:
         return prose.sentences(_("A reading showed it: %(finding)s") % {"finding": names[0]})
-    return reading.summary
+    # A reading alone may be only "The value is 4.9."
+    return prose.sentences(*names[:1], reading.summary)
 
 
 def _notes(told: Content, kind: str) -> list[Fact]:
     wrong = {it.summary for it in told.rejected_causes}
     notes = [note for note in getattr(told.notes, kind) if note.text not in wrong]
     return [Fact(note.text) for note in notes[:MOST_LISTED]]
+
+
+def _warnings(told: Content) -> FactList:
+    """Of a fix that is still in place, such as that it lasts only until a restart."""
+    stays = (Execution.State.VERIFIED, Execution.State.HELD)
+    latest = [fix for fix in told.fixes.items if fix.state in stays][-1:]
+    said = [text for fix in latest for step in prose.steps_taken(fix) for text in step.warnings]
+    return FactList(_("Warnings that came with the fix"), list(map(Fact, dict.fromkeys(said))))
 
 
 def _advice(told: Content) -> FactList:

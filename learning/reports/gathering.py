@@ -209,6 +209,8 @@ def _fix(plan: Plan) -> content.Fix:
                 change=step.change,
                 state=step.state,
                 result=f"{step.result} {step.undo_result}".strip(),
+                purpose=step.approved.get("detail", {}).get("description", ""),
+                warnings=step.warnings,
             )
             for step in plan.steps.all()
         ],

@@ -10,9 +10,9 @@ from django.utils.translation import ngettext
 from aiops.core.language import term
 from incidents.investigation.models import Diagnosis
 from incidents.states import Event, Severity
-from learning.reports.content import Cause, Content, Entry, Fix, Some
+from learning.reports.content import Cause, Content, Entry, Fix, Some, StepTaken
 from learning.reports.timeline import RELAPSE
-from remediation.models import ApprovalRequest, Execution, Step
+from remediation.models import ApprovalRequest, Execution, GateResult, Step
 
 _VERIFIED = Execution.State.VERIFIED
 _NEVER_RAN = ("", Execution.State.NOT_STARTED, Execution.State.OUTDATED)
@@ -185,7 +185,8 @@ def _verdict(found: Cause) -> str:
 def _ending(told: Content) -> str:
     last = next((fix for fix in reversed(told.fixes.items) if _ran(fix)), None)
     if not told.resolved_at:
-        return _("The incident is still open.")
+        tried = _("A fix was tried, and did not pass its checks.") if last and _failed(last) else ""
+        return sentences(tried, _("The incident is still open."))
     if told.last_event == Event.VERIFY_PASSED and last and last.steps:
         fix = _("The latest fix: %(fix)s") if told.relapses else _("The fix: %(fix)s")
         return sentences(fix % {"fix": _done(last)}, _("It was verified."))
@@ -236,10 +237,22 @@ def _ran(fix: Fix) -> bool:
     return fix.state not in _NEVER_RAN
 
 
-def _done(fix: Fix) -> str:
-    unneeded = (Step.State.PLANNED, Step.State.SKIPPED)
-    taken = [step.result or step.change for step in fix.steps if step.state not in unneeded]
-    return sentences(*taken) or fix.summary
+def _failed(fix: Fix) -> bool:
+    return any(gate.verdict == GateResult.Verdict.FAILED for gate in fix.gates)
+
+
+def steps_taken(fix: Fix) -> list[StepTaken]:
+    return [it for it in fix.steps if it.state not in (Step.State.PLANNED, Step.State.SKIPPED)]
+
+
+def _done(fix: Fix, *, with_results: bool = False) -> str:
+    """A result alone, such as "It is now running", does not say what was done."""
+    said = []
+    for step in steps_taken(fix):
+        said.append(step.purpose or step.change)
+        if with_results and step.result and not step.purpose:
+            said.append(_("That step reported: %(result)s") % {"result": step.result})
+    return sentences(*said) or fix.summary
 
 
 def _fix(fix: Fix, told: Content) -> str:
@@ -254,15 +267,17 @@ def _fix(fix: Fix, told: Content) -> str:
         }.get(fix.approval)
         denied = fix.approval == ApprovalRequest.State.DENIED
         return sentences(proposed, refusal, fix.reason if denied else "") if refusal else ""
+    done = said | {"fix": _done(fix, with_results=True)}
     if not fix.steps:
         opening = _("At %(at)s, a fix made by hand was reported: %(fix)s") % said
     elif fix.unattended:
-        opening = _("At %(at)s, AIOps ran a fix unattended: %(fix)s") % (said | {"fix": _done(fix)})
+        opening = _("At %(at)s, AIOps ran a fix unattended: %(fix)s") % done
     else:
-        text = _("At %(at)s, AIOps ran a fix that %(name)s had approved: %(fix)s")
-        opening = text % (said | {"fix": _done(fix)})
+        opening = _("At %(at)s, AIOps ran a fix that %(name)s had approved: %(fix)s") % done
     if fix.state == _VERIFIED:
         return sentences(opening, _("It was verified."))
+    if _failed(fix) and fix.state == Execution.State.UNDONE:
+        return sentences(opening, _("It did not pass its checks, and was undone."))
     result = _("The result: %(state)s") % {"state": Execution.State(fix.state).label}
     return sentences(opening, result, fix.reason)
 

@@ -125,6 +125,12 @@ def _retold(entry: AuditEntry) -> str:
     match entry.event:
         case Event.RCA_INSUFFICIENT:
             return recorded("AIOps could not confirm a cause, and handed over to a person.")
+        case Event.AUTONOMY_APPROVAL:
+            return recorded("Approved the fix.")
+        case Event.EXECUTION_DONE:
+            return recorded("The fix was carried out.")
+        case Event.VERIFY_FAILED:
+            return recorded("The fix was not verified, and AIOps handed over to a person.")
         case Event.VERIFY_PASSED:
             return recorded("The fix was verified, and the incident closed.")
         case Event.ALERTS_CLEARED:

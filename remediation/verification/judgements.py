@@ -62,11 +62,14 @@ def judged(result: CheckResult) -> Judgement:
     field = check.compared_field
     said = {"check": check.name or check.probe, "field": field}
     said["seen"] = shown(result.evidence.values[field], field)
-    told = (
-        recorded("%(check)s: %(field)s is %(seen)s", **said)
-        if outcome is Outcome.HOLDS
-        else recorded("“%(check)s” does not hold: %(field)s is %(seen)s", **said)
-    )
+    holds = outcome is Outcome.HOLDS
+    if check.name and isinstance(result.evidence.values[field], bool):
+        # "firing is False" would add nothing to the name.
+        told = check.name if holds else recorded("“%(check)s” does not hold", check=check.name)
+    elif holds:
+        told = recorded("%(check)s: %(field)s is %(seen)s", **said)
+    else:
+        told = recorded("“%(check)s” does not hold: %(field)s is %(seen)s", **said)
     return Judgement(_OF_OUTCOME[outcome], told, [result])
 
 

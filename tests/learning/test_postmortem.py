@@ -18,11 +18,14 @@ from learning.reports.charts import thinned
 from learning.reports.content import Content
 from learning.reports.versions import write_report
 from remediation import approvals
+from remediation.models import Step
 from tests.support.console import ApiClient
+from tests.support.fixes import awaiting_approval, reads, run_out_the_gates
+from tests.support.host_files import register_pool
 from tests.support.jobs import run_jobs
 from tests.support.models import data_of, refusal
 from tests.support.paths import ROOT
-from tests.support.postmortems import SYMPTOM
+from tests.support.postmortems import SYMPTOM, add_chart
 
 CAUSE = "of cart is full"
 
@@ -55,7 +58,8 @@ def test_a_fixed_incident_says_what_broke_for_whom_when_why_and_that_it_held(sto
     assert "“Debug logging was left on last night.” (approver)" in told["Timeline"]
     assert "100% full" in told["Root cause"]
     assert "█" in told["Root cause"]
-    assert "a fix that approver had approved: Deleted 1 file" in told["What was done"]
+    assert "The fix: Delete 1 file" in told["Summary"]
+    assert re.search("approver had approved: Delete 1 .* Deleted 1 file", told["What was done"])
     assert "has not come back" in told["Whether it held"]
     times = [
         it["at"] for it in api.get(url(incident, "report")).json()["content"]["timeline"]["items"]
@@ -128,6 +132,34 @@ def test_a_denied_fix_a_report_by_hand_and_a_merge_are_told(stories, api):
     assert "No fix has been made so far." in told["What was done"]
     assert "Support has 30 calls." in told["Timeline"]
     assert f"merged into incident \\#{incident.pk}" in read(api, reported)["Summary"]
+
+
+def test_a_failed_script_is_told_by_what_it_is_for(local_machine, dials, approver, api, timeline):
+    register_pool(local_machine)[0].commands.update(description="Grow the pool")
+    args = {"script": "script", "parameters": {"by": "5"}}
+    step = {"action": "run_script", "target": "cart", "args": args}
+    dials.add("gauge")
+    incident, request = awaiting_approval(step, checked=[], verify=[reads("gauge", 9)])
+    approvals.approve(request.pk, actor=approver)
+    run_out_the_gates(timeline)
+
+    told = read(api, incident)
+
+    assert "Grow the pool. It did not pass its checks, and was undone." in told["What was done"]
+    assert "A fix was tried, and did not pass its checks." in told["Summary"]
+    assert str(local_machine.programs) not in "".join(told.values())
+
+
+def test_a_fix_keeps_its_warning_and_the_alerts_chart_says_what_it_shows(stories, api):
+    incident = stories.diagnosed()
+    Step.objects.update(warnings=["It lasts until a restart."])
+    chart = add_chart(incident, incident.diagnoses.current())
+    Evidence.objects.filter(pk=chart.pk).update(probe="alert_rule", summary="It does not fire.")
+
+    told = read(api, stories.estate.approve(incident))
+
+    assert "It lasts until a restart." in told["What was done"]
+    assert "The metric that the alert watches." in told["Root cause"]
 
 
 def test_the_impact_is_the_one_on_the_incidents_page(stories, api, console):

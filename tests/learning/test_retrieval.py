@@ -10,10 +10,12 @@ from hypothesis import strategies as st
 from aiops.connectors.embeddings import embedder
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.models import Connection
+from aiops.core.roles import SYSTEM
 from aiops.jobs import queue
+from learning import knowledge
 from learning.models import Collection, Embedding, EmbeddingSpace, Posting, TermCount
 from learning.retrieval import bm25, vectors
-from learning.retrieval.search import Query, fuse, search
+from learning.retrieval.search import Hit, Query, fuse, search
 from learning.retrieval.terms import terms_of
 from learning.symptoms import same_symptom
 from tests.support.jobs import run_jobs
@@ -66,6 +68,15 @@ def endpoint(db):
         server.received, server.refusing, server.use = [], False, use
         use("multilingual-64")
         yield server
+
+
+def test_a_person_finds_a_document_that_is_too_unlike_to_be_given_to_an_agent(db, monkeypatch):
+    document = knowledge.add_document("cards.md", b"Cards are declined.", actor=SYSTEM)
+    hit = Hit(document.chunks.get().indexed_id, 1, 0.34, by_meaning=True, shared_terms=0)
+    monkeypatch.setattr(knowledge, "search", lambda *asked: [hit])
+
+    assert [it.document for it in knowledge.search_documents("cannot pay")] == [document]
+    assert knowledge.passages(Query.of("cannot pay")) == []
 
 
 def test_names_are_cut_into_words_in_both_languages():

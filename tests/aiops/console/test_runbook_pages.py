@@ -19,6 +19,7 @@ from runbooks.schema import read_definitions
 from runbooks.versions import active_version, install_library, library, publish
 from tests.support.console import logged_in
 from tests.support.jobs import run_jobs
+from tests.support.library import install_shipped
 from tests.support.people import make_user
 from tests.support.runbook_pages import BRANCHING, LOGS_PILE_UP, draft, queries_for
 from tests.support.runbooks import awaiting_review, definition
@@ -199,6 +200,12 @@ def test_a_runbook_is_found_by_its_alert(console):
 
     assert PAGE in console.get("/runbooks/?q=diskfull").text
     assert PAGE not in console.get("/runbooks/?q=replica").text
+
+
+def test_a_runbook_that_names_no_alert_is_listed_by_finding_and_matchers(console):
+    install_shipped("redis-memory-limit")
+
+    assert "memory limit reached · technology=" in console.get("/runbooks/").text
 
 
 def test_pages_take_as_many_queries_for_many_rows(root):

@@ -23,7 +23,9 @@ function timeText(element, moment) {
   if (element.hasAttribute("data-relative")) {
     const seconds = (moment - Date.now()) / 1000;
     const unit = largestUnit(seconds);
-    return relative.format(Math.trunc(seconds / UNITS[unit]), unit);
+    // A silence that has just been set for two hours does not end "in 1 hour".
+    const slack = seconds > 0 ? 0.25 : 0;
+    return relative.format(Math.trunc(seconds / UNITS[unit] + slack), unit);
   }
   const isToday = formats.day.format(moment) === formats.day.format(Date.now());
   return formats[isToday ? "today" : "earlier"].format(moment);
