@@ -21,6 +21,7 @@ from aiops.console.submissions.stale import opened_at
 from aiops.core import clock
 from aiops.core.errors import ConflictError, RefusedError
 from aiops.core.types import JsonObject
+from aiops.core.units import plain
 from aiops.queries.filters import OPEN_STATES
 from aiops.queries.learning import draft_of, report_of, versions_of
 from aiops.queries.oncall import responders_of, teams_with_a_route
@@ -139,7 +140,10 @@ class PinForm(CommandForm):
         self.readings = evidence.values
         self.fields["field"] = forms.ChoiceField(
             label=_("Reading"),
-            choices=[(name, f"{name} ({value})"[:80]) for name, value in self.readings.items()],
+            choices=[
+                (name, f"{name} ({plain(value) if isinstance(value, float) else value})"[:80])
+                for name, value in self.readings.items()
+            ],
         )
 
     def clean(self) -> None:

@@ -9,13 +9,13 @@ from aiops.core.roles import Role
 from runbooks.versions import active_version
 from tests.support.browser import log_in
 from tests.support.people import PASSWORD, make_user
-from tests.support.runbook_pages import draft
+from tests.support.runbook_pages import LOGS_PILE_UP, draft
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
 
 def test_a_draft_is_sent_back_reworked_in_the_editor_and_approved(
-    live_server, page, awaiting_approval
+    live_server, page, awaiting_approval, tmp_path
 ):
     draft(source_incident_id=awaiting_approval.pk)
     make_user("ada", Role.APPROVER)
@@ -58,6 +58,7 @@ def test_a_draft_is_sent_back_reworked_in_the_editor_and_approved(
         },
     ]
     rename_and_retire(page)
+    import_beside_a_colleague(page, live_server.url, tmp_path / "spool.yaml")
 
 
 def rename_and_retire(page):
@@ -75,6 +76,17 @@ def rename_and_retire(page):
     assert (active_version("logs-pile-up"), active_version("old-logs").number) == (None, 3)
     decide(page, "Retire", "Not needed")
     expect(page.locator("#verdicts")).to_contain_text(re.compile(r"Not needed[\s\S]*A better name"))
+
+
+def import_beside_a_colleague(page, site, file):
+    draft("spool")
+    file.write_text(LOGS_PILE_UP.replace("logs-pile-up", "spool").replace("85", "95"))
+    page.goto(f"{site}/runbooks/-/import/")
+    page.get_by_label("Files").set_input_files(file)
+    page.get_by_role("button", name="Import").dblclick()
+    expect(page.get_by_text("The draft spool v1 by rene is open too")).to_be_visible()
+    page.reload()
+    expect(page.locator("main .items")).to_contain_text("v2")
 
 
 def decide(page, verdict, note):
