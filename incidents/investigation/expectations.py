@@ -17,7 +17,7 @@ from incidents.investigation.protocol import Expectation
 HEALTHY: dict[str, tuple[Any, ...]] = {
     **dict.fromkeys(["running", "ok", "open", "resolves", "trusted"], (True,)),
     **dict.fromkeys(["ready", "schedulable", "rolled_out"], (True,)),
-    **dict.fromkeys(["firing", "stalled", "replication_waits"], (False,)),
+    **dict.fromkeys(["firing", "stalled", "replication_waits", "start_fails"], (False,)),
     **dict.fromkeys(["errors", "new_templates", "warnings", "restarts", "zombies"], (0,)),
     **dict.fromkeys(["oom_kills", "oom_killed", "swap_used_bytes", "bytes", "exit_code"], (0,)),
     **dict.fromkeys(["waiting", "blockers", "idle_blockers", "idle_in_transaction"], (0,)),

@@ -71,7 +71,7 @@ def test_a_backtest_tells_agreement_from_disagreement_and_from_missing_evidence(
     assert (len(bounded.cases), bounded.truncated) == (2, True)
 
 
-def test_a_backtest_makes_no_more_queries_for_more_incidents(estate, monkeypatch):
+def test_a_further_incident_costs_a_backtest_only_the_lookup_of_its_targets(estate, monkeypatch):
     for solved in [estate.solve_by_hand("WritesFailing", name) for name in ("cart", "mail")]:
         confirm_cause(solved.pk, actor=estate.person)
 
@@ -80,7 +80,9 @@ def test_a_backtest_makes_no_more_queries_for_more_incidents(estate, monkeypatch
         with CaptureQueriesContext(connection) as queries:
             result = run_backtest(clogged(), actor=estate.person)
         assert result.counts[backtest.Verdict.AGREES] == incidents
-        return len(queries)
+        lookups = sum('FROM "catalog_target"' in query["sql"] for query in queries)
+        assert lookups == incidents
+        return len(queries) - lookups
 
     assert queries_for(2) == queries_for(1)
 

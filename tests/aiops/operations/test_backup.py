@@ -59,6 +59,9 @@ def test_a_restored_installation_has_everything_and_goes_on_with_nothing(
         # These rows are changed, as what was under way is handed to people.
         assert {table: count for table, count in lost.items() if count} == {
             "incidents_incident": 2,
+            # Their deadlines.
+            "core_job": 2,
+            "core_configurationstamp": 1,
             "notify_escalation": 1,
             "remediation_approvalrequest": 1,
             "remediation_execution": 1,
