@@ -35,6 +35,6 @@ def test_a_responder_finds_things(live_server, page, source):
         page.get_by_label("Service").fill(service)
         page.get_by_role("button", name="Report an incident").click()
         if service == "crat":
-            expect(page.get_by_role("alert")).to_contain_text("Did you mean cart?")
+            expect(page.get_by_text("Did you mean cart?")).to_be_visible()
     expect(page.locator("#alerts")).to_contain_text("Carts empty themselves")
     expect(page.locator("#alerts")).to_contain_text(f"Took Full from #{first.pk}.")
