@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from aiops.core.roles import Actor
 from aiops.core.types import JsonObject
@@ -15,6 +15,7 @@ from incidents.catalog.models import Change, Dependency, Service
 from incidents.catalog.places import Place
 from incidents.catalog.services import is_own
 from incidents.coverage.models import ServiceLook
+from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 
 _RECENT = 10
@@ -56,7 +57,10 @@ def service_detail(service_id: int, actor: Actor) -> ServiceDetail:
     here = {"service": service.name} | {
         f"{part}__in": ["", value] for part, value in service.place._asdict().items() if value
     }
-    incidents = Incident.objects.visible_to(actor).filter(merged_into=None, **here)
+    visible = Incident.objects.visible_to(actor).filter(merged_into=None)
+    later = Diagnosis.objects.filter(incident=OuterRef("incident"), pk__gt=OuterRef("pk"))
+    blamed = Diagnosis.objects.filter(~Exists(later), **here).values("incident")
+    incidents = visible.filter(Q(**here) | Q(pk__in=blamed))
     changes = changes_in(service.environment).filter(**here).order_by("-at")[:_RECENT]
     return ServiceDetail(
         coverage_of(visible_services(actor).filter(pk=service.pk))[0],

@@ -39,6 +39,12 @@ from runbooks import flags, records, versions
 
 DIGEST = JobKind("digest.weekly", Queue.INVESTIGATION, every=timedelta(minutes=10))
 
+
+def _discover(key: str) -> None:
+    discovery.discover(int(key))
+    rules.enqueue_if_unread(int(key))
+
+
 HANDLERS: dict[JobKind, Handler] = {
     # Alerts come in.
     inbox.DRAIN: draining.drain,
@@ -97,7 +103,7 @@ HANDLERS: dict[JobKind, Handler] = {
     health.CHECK_READ: lambda key: health.check(int(key)),
     health.CHECK_WRITE: lambda key: health.check(int(key)),
     discovery.DISCOVER_ALL: lambda _: discovery.enqueue_all(),
-    discovery.DISCOVER: lambda key: discovery.discover(int(key)),
+    discovery.DISCOVER: _discover,
     rules.READ_ALL: lambda _: rules.enqueue_all(),
     rules.READ: lambda key: rules.read_rules(int(key)),
     hosts.SEARCH: lambda key: hosts.search(int(key)),

@@ -116,6 +116,13 @@ def enqueue_all() -> None:
     queue.enqueue_all(READ.job(it.pk, clock.now()) for it in readers)
 
 
+def enqueue_if_unread(connection_id: int) -> None:
+    """For a connection that came from a file or the admin, and would wait half an hour."""
+    unread = Connection.objects.filter(pk=connection_id, kind="prometheus")
+    if unread.exclude(pk__in=AlertRule.objects.values("connection")).exists():
+        queue.enqueue(READ, connection_id)
+
+
 def read_rules(connection_id: int) -> None:
     """If the server fails, what was read before is kept."""
     if not (connection := Connection.objects.filter(pk=connection_id).first()):

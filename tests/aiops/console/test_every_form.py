@@ -181,7 +181,8 @@ class Walk:
         stale, changed = send(self.client, form)
         if changed or stale.status_code != 409:
             return self.wrong.append((name, "overwrites", stale.status_code))
-        if "bo, " not in stale.text and name != "profile":
+        # Their change may be of the site's language.
+        if not any(it in stale.text for it in ("bo, ", "bo，")) and name != "profile":
             self.wrong.append((name, "does not say who changed it"))
         back = form_in(stale)
         if back[field] != value or self.twice(back).status_code != 302:
@@ -293,6 +294,8 @@ def walk_the_console(walk, incident):
 
 
 def walk_the_admin(walk):
+    # The last login was rolled back.
+    walk.client = logged_in(walk.user)
     until = clock.now() + timedelta(days=9)
     known_issues.declare(incident_in().pk, actor=walk.other, owner="bo", until=until, note="")
     Connection.objects.create(name="chat", kind="feishu")

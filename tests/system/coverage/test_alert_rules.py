@@ -5,13 +5,15 @@ import pytest
 from aiops.connectors.promql_labels import result_labels
 from aiops.core.roles import SYSTEM, Role
 from incidents.alerts.ingest.sources import rotate_token
-from incidents.alerts.models import Alert, Source
+from incidents.alerts.models import Alert, AlertRule, Source
+from incidents.catalog import discovery
 from incidents.catalog.models import Service, Team
 from incidents.coverage import rules
 from tests.support.alerts import member, send
 from tests.support.console import ApiClient
 from tests.support.jobs import run_jobs
 from tests.support.people import make_user
+from tests.support.probing import make_connection
 from tests.support.prometheus import query
 from tests.support.sites import aiops
 
@@ -81,3 +83,12 @@ def test_an_alert_with_no_labels_gets_the_only_service_that_its_rule_reads(scrap
 
     services = dict(Alert.objects.values_list("name", "service"))
     assert services == {"RedisMissingMaster": "sessions", "ManyOrders": ""}
+
+
+def test_the_rules_of_a_connection_from_a_file_are_read_with_its_first_discovery(scraped_site):
+    make_connection("declared", "prometheus", {"url": scraped_site.url})
+    discovery.enqueue_all()
+
+    run_jobs(discovery.DISCOVER, rules.READ)
+
+    assert AlertRule.objects.get(name="RedisMissingMaster").service.name == "sessions"
