@@ -157,7 +157,8 @@ class _Case:
             for a, one in enumerate(sight.findings)
             if not self.is_old(a)
             for b, other in enumerate(self.found)
-            if a != b and not on_another_disk(one, other) and (tie := self._leads_to(one, other))
+            if a != b and not on_another_disk(one, other) and not self._came_before(b, one)
+            if (tie := self._leads_to(one, other))
         }
         self.follows_from: dict[int, set[int]] = defaultdict(set)
         for a, b in self.links:
@@ -181,6 +182,10 @@ class _Case:
     def is_old(self, index: int) -> bool:
         old = is_old(self.found[index].since, self.onset, self.sight.lead)
         return old and (index not in self.alerts or self.found[index].harm == Harm.CHANGE)
+
+    def _came_before(self, index: int, cause: Finding) -> bool:
+        """What was so long before is no effect of something new, and no evidence for it."""
+        return cause.since is not None and self.is_old(index)
 
     def _depends(self, upper: Finding, lower: Finding) -> Tie:
         if lower.component in self.below(upper.component):
@@ -345,6 +350,8 @@ class _Case:
             and (b, a) not in self.links
         }
         roots = [i for i in tied if i not in explained] or tied
+        if any(i in self.alerts and not is_hint(self.found[i]) for i in roots):
+            roots = [i for i in roots if ties[i] == Tie.KNOWN or not is_hint(self.found[i])]
         best = max(roots, key=lambda i: (self._score(i, ties[i]), -i), default=None)
         effects = self._effects(best) if best is not None else set()
         rest = [i for i in range(count) if i != best and i not in effects]

@@ -59,6 +59,8 @@ class Case:
     also_alerting: Sequence[str] = ()
     # What the integrations declare that a metric means.
     means: Mapping[str, str] = field(default_factory=dict)
+    # Where a series' name does not tell its unit.
+    units: Mapping[Series, str] = field(default_factory=dict)
 
     def meaning_of(self, series: Series) -> Meaning:
         return meaning(series.metric, self.means.get(series.metric, ""))

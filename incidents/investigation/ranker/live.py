@@ -62,7 +62,7 @@ def live_case(incident: Incident, scope: Scope) -> LiveCase:
     start = scope.since - settings.ranker_history
     end = min(clock.now(), scope.since + timedelta(seconds=MOST_STEPS_AFTER * step))
     times = np.arange(start.timestamp(), end.timestamp() + step, step)
-    columns, queries, problems = {}, {}, []
+    columns, queries, units, problems = {}, {}, {}, []
     give_up_at = time.monotonic() + MOST_SECONDS
     server = cache(lambda: confined(prometheus.default_prometheus(scope.prometheus), scope))
     try:
@@ -87,6 +87,7 @@ def live_case(incident: Incident, scope: Scope) -> LiveCase:
         for series, points in _by_service(query, found, scope.resource):
             if series not in columns:
                 columns[series], queries[series] = _on_grid(points, times, step), query.text
+                units[series] = query.unit
     values = np.array(list(columns.values())).reshape(len(columns), len(times)).T
     sampled = times[np.isfinite(values).any(axis=1)]
     first = sampled[0] if len(sampled) else times[0]
@@ -112,6 +113,7 @@ def live_case(incident: Incident, scope: Scope) -> LiveCase:
         changes=[ServiceChange(c.at.timestamp(), c.service, c.summary) for c in changes],
         also_alerting=IncidentContext.model_validate(incident.context).services,
         means={query.metric: query.means for query in defaults},
+        units=units,
     )
     return LiveCase(case, queries, list(dict.fromkeys(problems))[:3])
 

@@ -20,6 +20,7 @@ class Query(NamedTuple):
     service: str = ""
     # As its figure declares. Where empty, the words of `metric` tell.
     means: str = ""
+    unit: str = ""
 
 
 def default_queries(metric_names: set[str], window: str, apart: Sequence[str]) -> Iterator[Query]:
@@ -29,7 +30,7 @@ def default_queries(metric_names: set[str], window: str, apart: Sequence[str]) -
             if figure.means:
                 for text in spellings(figure, known, metric_names):
                     metric, query = _for_each_service(name, figure, text, window, apart)
-                    yield Query(metric, query, means=figure.means)
+                    yield Query(metric, query, means=figure.means, unit=figure.unit)
 
 
 def _for_each_service(

@@ -27,10 +27,11 @@ class Shift:
     strength: float
     usual: float
     now: float
+    unit: str = ""
 
     def __str__(self) -> str:
         metric = self.series.metric
-        usual, now = (figure(float(value), metric, 3) for value in (self.usual, self.now))
+        usual, now = (figure(float(it), self.unit or metric, 3) for it in (self.usual, self.now))
         values = {"metric": metric, "usual": usual, "now": now}
         if self.now > self.usual:
             return recorded("%(metric)s rose from %(usual)s to %(now)s", **values)
@@ -50,7 +51,8 @@ def shifts(case: Case) -> list[Shift]:
     for column in np.flatnonzero(np.isfinite(strengths)).tolist():
         series = case.series[column]
         told = case.meaning_of(series)
-        shift = Shift(series, float(strengths[column]), usual[column], now[column])
+        unit = case.units.get(series, "")
+        shift = Shift(series, float(strengths[column]), usual[column], now[column], unit)
         views[series.service, told.subject, told.seen_by].append(shift)
     return [
         replace(

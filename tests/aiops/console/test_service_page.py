@@ -11,7 +11,12 @@ def incident_of(service, *blamed):
     incident = incident_in(service=service)
     for name in blamed:
         Diagnosis.objects.create(
-            incident=incident, created_at=clock.now(), tier=1, confidence=0.9, service=name
+            incident=incident,
+            created_at=clock.now(),
+            tier=1,
+            confidence=0.9,
+            confirmed=True,
+            service=name,
         )
     return incident
 

@@ -1,4 +1,5 @@
 import json
+import re
 from datetime import timedelta
 from urllib.parse import parse_qsl, urlsplit
 
@@ -20,7 +21,7 @@ def test_with_no_model_the_slow_dependency_escalates_with_a_chart(slow_shop):
     diagnosis, first = incident.diagnoses.get(), incident.suspects.first()
     assert (incident.status, incident.tier, model_calls(incident.pk)) == ("escalated", 3, 0)
     assert (diagnosis.component, diagnosis.confirmed) == ("payments", False)
-    assert verdict([first]).startswith("payments stands out: latency rose from 0.01")
+    assert re.match(r"payments stands out: latency rose from 1[\d.]+ ms", verdict([first]))
     assert (first.component, first.stands_out, first.evidence.shape) == ("payments", True, "chart")
     line = first.evidence.data["series"][0]
     assert line["label"] == "payments latency"

@@ -3,6 +3,7 @@ from dataclasses import replace
 from hypothesis import given
 from hypothesis import strategies as st
 
+from incidents.investigation.look.question import Logged
 from incidents.investigation.look.signs import Harm
 from tests.support.looks import CALLS, ONSET, blamed, explained, failing, finding
 
@@ -132,3 +133,26 @@ def test_an_alert_about_something_else_is_not_traced_to_whatever_is_broken():
     guessed = explained(broken, **unknown)
     assert (guessed.cause, guessed.traced) == (broken, False)
     assert explained(broken, failing("shop"), **unknown).traced
+
+
+def test_an_error_that_was_logged_long_before_is_no_effect_and_no_evidence():
+    full = finding("shop", "disk full", depth=3, confirms="corroborated")
+    chronic = finding("shop", "file missing", after=-900, signals=["log"])
+
+    found = explained(failing("shop"), full, chronic, on="shop")
+
+    assert blamed(found) == ("shop", "disk full", False)
+    assert found.old == [chronic] and chronic not in found.effects
+
+
+def test_a_release_that_explains_no_alert_does_not_displace_what_the_alert_shows():
+    leak = finding("shop", "memory leak", Harm.RISK, about="memory")
+    release = finding("shop", "bad release", Harm.CHANGE, signals=["change"])
+    slow = finding("shop", "slow responses", Harm.SYMPTOM, depth=0, about="slow")
+    logged = (Logged("shop", 9, ONSET, ONSET + 60, "No such file"),)
+    error = finding("shop", "file missing", signals=["log"], logged=logged, confirms="never")
+    error = replace(error, explained_by=("bad release",))
+
+    found = explained(leak, release, slow, error, alert="HighMemoryUse", on="shop")
+
+    assert found.cause == leak
