@@ -65,6 +65,7 @@ def test_record_a_database(slow_shop, model, phones, timeline, approver, request
     settings.SECRET_KEY = "the-key-of-a-test-fixture"
     preparing.migrate()
     store_secrets(phones)
+    apply("settings: {policy: {longest_watch: 30s}}")
     add_document("latency.md", "# HighLatency\n支付变慢时，先看连接池。".encode(), actor=SYSTEM)
     model.will(OPENING, CONFIRMATION)
     slow = slow_shop.investigate()
@@ -75,7 +76,7 @@ def test_record_a_database(slow_shop, model, phones, timeline, approver, request
     request.addfinalizer(lambda: shutil.rmtree(folder))
     estate = Estate(folder, make_source("disks"), timeline, approver)
     estate.solve_by_hand("WritesFailing", "billing", group="billing")
-    live_through(estate)
+    fixed, _ = live_through(estate)
     apply(SITE)
     noisy = fire(estate.source, alertname="Noisy", service="mail", group="mail").incident
     api, until = ApiClient(user=None), (clock.now() + timedelta(days=9)).date()
@@ -100,9 +101,9 @@ def test_record_a_database(slow_shop, model, phones, timeline, approver, request
         response = api.post(f"/api/v1/{path}", body)
         assert response.status_code < 300, response.content
 
-    report = f"/api/v1/incidents/{slow.pk}"
+    report = f"/api/v1/incidents/{fixed.pk}"
     assert api.get(f"{report}/report").status_code == 200
-    words = {"section": "summary", "text": "The pool was too small."}
+    words = {"section": "summary", "text": "Old logs filled the disk."}
     assert api.post(f"{report}/edit-report", words).status_code < 300
 
     BACKUP.parent.mkdir(exist_ok=True)

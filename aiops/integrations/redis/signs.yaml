@@ -146,6 +146,15 @@ signs:
     depth: 3
     explained_by: [process stopped, process crashed, process frozen, start fails]
 
+  # Before the next, which the primary's words in this line would fit.
+  - failure_mode: primary refuses its replica
+    says: "{it} has lost its replication link, because its primary refuses its password (masterauth)"
+    advice: Make masterauth and masteruser of the replica fit the primary's requirepass or ACL.
+    own_log: "Unable to AUTH to MASTER|(MASTER aborted replication|from (master|primary)).*(NOAUTH|WRONGPASS)"
+    harm: risk
+    depth: 3
+    about: (replica|slave|master link|link)
+
   - failure_mode: authentication fails
     says: "{it} rejects its clients' password (authentication fails)"
     advice: "Its password or an ACL user was changed on one side only. `redis-cli[ -h {host}][ -p {port}] ACL LOG` shows who is refused."
@@ -252,22 +261,22 @@ signs:
     says: "{it} has lost the replication link to its primary[ at {primary}]"
     advice: See whether the primary is up, and whether masterauth still fits. The replica's log says which.
     holds: link_to_primary == 0
-    own_log: "Error condition on socket for SYNC|Unable to AUTH to MASTER|MASTER aborted replication|Unable to connect to MASTER"
+    own_log: "Error condition on socket for SYNC|MASTER aborted replication|Unable to connect to MASTER"
     harm: risk
-    explained_by: &primary_gone [service down, process stopped, process crashed, process not running, process frozen, start fails, read-only]
+    explained_by: [primary refuses its replica, service down, process stopped, process crashed, process not running, process frozen, start fails, read-only]
     about: &replication (replica|slave|master link|link)
 
   - failure_mode: primary unreachable
     says: "{it} refuses reads, because it has lost its primary (MASTERDOWN)"
     callers_log: "MASTERDOWN"
-    explained_by: *primary_gone
+    explained_by: &primary_gone [primary refuses its replica, service down, process stopped, process crashed, process not running, process frozen, start fails, read-only]
 
   - failure_mode: replica lost
     says: "{it} has lost a replica: {replicas} are connected, against {typical(replicas)} before"
     holds: replicas < typical(replicas)
     harm: risk
     confirms: never
-    explained_by: [replication broken, two primaries, service down, process stopped, process crashed, process not running, process frozen]
+    explained_by: [replication broken, primary refuses its replica, two primaries, service down, process stopped, process crashed, process not running, process frozen]
     about: *replication
 
   - failure_mode: two primaries

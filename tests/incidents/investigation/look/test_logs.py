@@ -237,3 +237,14 @@ def test_a_failed_handshake_is_confirmed_only_with_its_reason(error, reason, con
     sign = sign_in(error, None).sign
 
     assert (reason in sign.says, sign.confirms) == (True, confirms)
+
+
+def test_a_replica_that_its_primary_refuses_is_not_said_to_refuse_its_clients():
+    line = "Unable to AUTH to MASTER: -WRONGPASS invalid username-password pair"
+    replica = server("cache", "cache2", "redis", 6379, link_to_primary=0)
+    its_log = process("cache", "cache2", *repeated(line), port=6379)
+
+    found, _ = looked(replica, its_log, alert="RedisReplicationBroken", on="cache")
+
+    assert found.cause.failure_mode == "primary refuses its replica"
+    assert [it.failure_mode for it in (*found.effects, *found.others)] == ["replication broken"]
