@@ -16,5 +16,11 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest go first, so that no worker is left with one at the end."""
+    longest = ("/test_fault_run.py", "/test_accessibility.py")
+    items.sort(key=lambda item: not item.nodeid.partition("::")[0].endswith(longest))
+
+
 def pytest_collection_finish():
     settle_heap()

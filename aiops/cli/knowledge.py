@@ -25,7 +25,8 @@ def add(paths: tuple[Path, ...]) -> None:
             name = file.relative_to(path.parent).as_posix()
             try:
                 document = add_file(file, name, actor=COMMAND_LINE)
-                click.echo(f"{document}: {document.chunks.count()} passages")
+                count = document.chunks.count()
+                click.echo(f"{document}: {count} passage{'' if count == 1 else 's'}")
             except (RefusedError, OSError) as error:
                 click.echo(error, err=True)
                 failed = True

@@ -135,8 +135,11 @@ def _clearing() -> str:
     """SQL that removes what a first start has made."""
     tables = map(connection.ops.quote_name, connection.introspection.table_names())
     with connection.cursor() as cursor:
+        # Like its tables, an app's functions begin with its label.
         cursor.execute(
-            "SELECT oid::regprocedure::text FROM pg_proc WHERE proname ~ '^(_?pgtrigger|core)_'"
+            "SELECT oid::regprocedure::text FROM pg_proc "
+            "WHERE pronamespace = 'public'::regnamespace AND proname ~ %s",
+            [f"^({'|'.join(['_?pgtrigger', *apps.app_configs])})_"],
         )
         functions = [name for (name,) in cursor]
     # A function that returns a table's rows goes with that table.

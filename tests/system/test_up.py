@@ -83,17 +83,15 @@ def test_first_start_shows_an_address_and_a_password_that_work(site):
 
 
 def test_idle_it_stays_under_its_memory_budget(site):
-    def resident(process):
+    def proportional_size(process):
         try:
-            memory = process.memory_info()
+            return process.memory_full_info().pss
         except psutil.NoSuchProcess:
             return 0
-        # Each PostgreSQL process would count the one shared buffer again.
-        return memory.rss - (memory.shared if process.name() == "postgres" else 0)
 
     site.send("Warm")
     site.wait_for_investigation("Warm")
-    assert sum(map(resident, site.processes())) < 1.2e9
+    assert sum(map(proportional_size, site.processes())) < 1e9
 
 
 def test_other_commands_find_it_through_the_data_folder(site):

@@ -19,6 +19,7 @@ figures:
   ready: {query: sum(rabbitmq_queue_messages_ready), by: queue}
   unacknowledged: {query: [sum(rabbitmq_queue_messages_unacked), sum(rabbitmq_queue_messages_unacknowledged)], by: queue}
   acknowledged: {query: 'sum(rate(rabbitmq_global_messages_acknowledged_total[rate]))', unit: per_second}
+  published: {query: 'sum(rate(rabbitmq_global_messages_received_total[rate]))', unit: per_second}
   redelivered:
     query:
       - sum(rate(rabbitmq_global_messages_redelivered_total[rate]))
@@ -87,8 +88,18 @@ signs:
     confirms: never
     harm: risk
     upstream: true
-    explained_by: [process frozen, messages unacknowledged, messages redelivered]
+    explained_by: [process frozen, messages unacknowledged, messages redelivered, flood of messages]
     about: *queues
+
+  - failure_mode: flood of messages
+    says: "{it} is flooded by its publishers: they send up to {recent(published)}, against {typical(published)} before, and {ready} messages wait[ in the queue {queue}]"
+    advice: "`rabbitmqctl list_connections peer_host recv_oct` shows who sends them. Slow that one down, or add consumers."
+    holds: consumers > 0 and ready > 2 * usual(ready) + 10 and recent(published) > 3 * typical(published) + 10
+    harm: risk
+    depth: 3
+    explained_by: [traffic surge]
+    about: *queues
+    confirms: never
 
   - failure_mode: messages unacknowledged
     says: "{it} has {unacknowledged} messages[ in the queue {queue}] that consumers took and have not acknowledged"

@@ -45,8 +45,8 @@ NO_PAGES = {
     "preview_silence",
     *("ask_for_look", "read_rules", "search_hosts"),
 }
-# It is the form of retiring with another label, and is shown only for a retired version.
-RARE_FORMS = {"restore_runbook"}
+# The form of retiring with another label; one that needs a prober; a page that reloads itself.
+RARE_FORMS = {"restore_runbook", "add_endpoint", "probe_run"}
 FINDINGS = """async () => {
     const shown = document.querySelector("dialog[open]") ?? document.documentElement;
     const { violations } = await axe.run(shown, { resultTypes: ["violations"], preload: false });
@@ -120,6 +120,7 @@ def test_no_page_has_a_serious_finding_or_is_wider_than_the_screen(live_server, 
     starts += [reverse("console:approve", args=[full_site.plans.get().request.pk])]
     starts += [f"/runbooks/branching/v1/{part}/" for part in ("approve", "reject")]
     starts += [f"{Silence.objects.get().get_absolute_url()}end/"]
+    starts += [reverse("console:connection_tests")]
     pages = reachable(logged_in(make_user("root", Role.ADMIN)), starts)
     routes = get_resolver().namespace_dict["console"][1].reverse_dict
     unseen = {name for name in routes if isinstance(name, str)} - {*pages, *NO_PAGES, *RARE_FORMS}
