@@ -16,6 +16,7 @@ LONGEST = [
     "test_every_promise_holds_through_every_kind_of_fault",
     "test_no_page_has_a_serious_finding",
     "test_on_one_machine_the_key_travels",
+    "test_a_disk_that_fills_pages",
     "test_a_fault_alerts_through_alertmanager_and_mends",
     "test_a_first_run_that_fails",
     "test_a_releases_database_is_migrated",
