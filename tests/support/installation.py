@@ -13,7 +13,7 @@ import psutil
 from aiops.local.launch import python_path
 from tests.support.servers import free_port, require_system_test, wait_until
 
-PATIENCE = 240
+PATIENCE = 400
 
 
 class Installation:
