@@ -17,8 +17,10 @@ from aiops.core.locks import lock_name
 from aiops.core.roles import Actor, Role
 from aiops.core.types import JsonObject
 from aiops.core.yamlfile import Document
+from aiops.jobs import queue
 from incidents.alerts.ingest.sources import rotate_token
 from incidents.alerts.models import Source
+from incidents.investigation.kept_settings import KEEP_NEW
 from runbooks import versions
 from runbooks.schema import Definition
 
@@ -73,6 +75,8 @@ def _apply(document: Document, actor: Actor, skipped: list[str]) -> Iterator[Con
 
 
 def _apply_lists(data: JsonObject, actor: Actor, doomed: Doomed) -> Iterator[ConfigChange]:
+    if data.get("targets"):
+        queue.enqueue(KEEP_NEW)
     for section, records in LISTS.items():
         written: dict[models.Model, tuple[int, JsonObject, JsonObject | None, str]] = {}
         for index, given in _items(data, section):

@@ -110,6 +110,12 @@ class Database(Protocol):
     def vitals(self) -> dict[str, float | None]:
         """Counts and limits, by the names that its signs have for them."""
 
+    def settings(self) -> list[str]:
+        """One a line, with the name first. It takes no lock."""
+
+    def schema(self) -> list[str]:
+        """Its objects and who may use them, one a line. Empty where reading them takes locks."""
+
     def replication(self) -> Replication: ...
 
     def cancel(self, session: int, statement: str) -> bool:

@@ -23,6 +23,7 @@ from aiops.core.locks import lock_name
 from aiops.core.roles import Actor, Role
 from aiops.core.secrets import EncryptedField, derive_key
 from aiops.core.types import JsonObject
+from incidents.investigation.models import KeptSettings
 
 # What `manage.py check --deploy` asks for.
 SHORTEST_KEY = 50
@@ -40,6 +41,8 @@ def rotate_secret_key(new_key: str, *, actor: Actor) -> int:
     opened = _opened(plain=True, sealed=sealing.can_unseal())
     # These digests are keyed too. Without one, the next `aiops apply` stores the secrets again.
     Connection.objects.update(secrets_digest="")
+    # Under another key, each of their hidden values would seem to have changed.
+    KeptSettings.objects.all().delete()
     with secret_key(new_key):
         keyring.bind(retired)
         _store(opened)
@@ -57,6 +60,7 @@ def replace_lost_key(*, actor: Actor) -> None:
         raise RefusedError("The key is not lost: this is the one that the database belongs to.")
     keyring.bind([_retired(b"")])
     receipts.sign_anew()
+    KeptSettings.objects.all().delete()
     summary = recorded("The secret key was lost, so edits to earlier entries cannot be detected")
     _note("secret_key_lost", actor, summary)
     chain.seal(whole_log=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Q, QuerySet
 
 from aiops.core.roles import Actor
 from aiops.core.types import JsonObject
@@ -58,8 +58,7 @@ def service_detail(service_id: int, actor: Actor) -> ServiceDetail:
         f"{part}__in": ["", value] for part, value in service.place._asdict().items() if value
     }
     visible = Incident.objects.visible_to(actor).filter(merged_into=None)
-    later = Diagnosis.objects.filter(incident=OuterRef("incident"), pk__gt=OuterRef("pk"))
-    blamed = Diagnosis.objects.filter(~Exists(later), **here).values("incident")
+    blamed = Diagnosis.objects.filter(**here).only_current().values("incident")
     incidents = visible.filter(Q(**here) | Q(pk__in=blamed))
     changes = changes_in(service.environment).filter(**here).order_by("-at")[:_RECENT]
     return ServiceDetail(

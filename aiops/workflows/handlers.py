@@ -20,6 +20,7 @@ from incidents.alerts.triage import progress
 from incidents.catalog import discovery
 from incidents.coverage import hosts, looks, rules
 from incidents.followups import tickets
+from incidents.investigation import kept_settings
 from incidents.investigation.conversation import END_WAITS, FOLLOW_UP, end_waits
 from incidents.investigation.follow_up import answer_follow_ups
 from incidents.investigation.replies import REPLY, send_reply
@@ -106,6 +107,8 @@ HANDLERS: dict[JobKind, Handler] = {
     discovery.DISCOVER: _discover,
     rules.READ_ALL: lambda _: rules.enqueue_all(),
     rules.READ: lambda key: rules.read_rules(int(key)),
+    kept_settings.KEEP: lambda _: kept_settings.keep_due(),
+    kept_settings.KEEP_NEW: lambda _: kept_settings.keep_due(),
     hosts.SEARCH: lambda key: hosts.search(int(key)),
     looks.LOOK: lambda key: looks.take_look(int(key)),
     retention.START: lambda _: retention.start(),

@@ -22,6 +22,7 @@ from incidents.catalog.topology import load_topology
 from incidents.evidence.log_stores import lines_with_all_trouble, log_connections, place_labels
 from incidents.evidence.log_times import Log
 from incidents.evidence.probes.base import Scope
+from incidents.investigation.kept_settings import copies_of
 from incidents.investigation.look.joining import address_in
 from incidents.investigation.look.question import (
     Alarm,
@@ -71,6 +72,7 @@ def question_for(
         within={"cluster": here.cluster} | scope.labels,
         includes=lambda labels: is_near(mapping.resource(labels), here),
         sources=list(sources_of(_targets(), here, topology.host_aliases)),
+        copies_of=copies_of,
         log_stores=partial(_log_stores, log_connections(), scope),
         examiners=examiners_of(
             it for it in all_connections() if it.access == Connection.Access.READ

@@ -126,9 +126,10 @@ figures:
   # From what changed.
   released_at: {unit: time}
   setting_changed_at: {unit: time}
+  settings_changed_at: {unit: time}
   flipped_at: {unit: time}
 
-words: [deploy, release, previous_release, setting, gauge, old, new]
+words: [deploy, release, previous_release, setting, gauge, old, new, changed, when, difference]
 when_well: "{it}[ serves {requests:count} requests a second][ in {latency}][, and fails {error_share}]"
 
 signs:
@@ -395,6 +396,14 @@ signs:
     confirms: corroborated
     about: (deploy|release|rollout|version)
     quotes: true
+
+  - failure_mode: configuration changed
+    says: "{changed} of {it} was changed {when}[: {difference}]"
+    advice: Compare it with its last good version.
+    holds: settings_changed_at > 0
+    since: settings_changed_at
+    harm: change
+    about: (config)
 
   - failure_mode: setting changed
     says: "The setting {setting} of {it} changed from {old} to {new} at {setting_changed_at}"

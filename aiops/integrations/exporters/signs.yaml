@@ -73,7 +73,7 @@ signs:
   - failure_mode: not responding
     says: "{it} is not responding: calls to it hang and time out"
     advice: See whether its process is frozen, starved of CPU, or stuck in one long piece of work.
-    holds: scraped == 0 and scrape_hangs == 1 and not (answers == 1 or exporter_frozen > 0 or callers_well == 1)
+    holds: scraped == 0 and scrape_hangs == 1 and not (scrape_time < 0.25 or answers == 1 or exporter_frozen > 0 or callers_well == 1)
     callers_log: '(?i)timed? ?out|TimeoutError|ETIMEDOUT|deadline exceeded|timeout (expired|reading|writing|connecting)'
     otherwise: dependency times out
     depth: 1
@@ -112,7 +112,7 @@ signs:
     says: >-
       The exporter of {it} hangs and its scrapes time out, so only its metrics are missing; nothing shows a fault in {service} itself
     advice: Restart the exporter that serves {instance}.
-    holds: exported and scraped == 0 and scrape_hangs == 1 and (answers == 1 or callers_well == 1)
+    holds: exported and scraped == 0 and scrape_hangs == 1 and not scrape_time < 0.25 and (answers == 1 or callers_well == 1)
     harm: risk
     confirms: never
     explained_by: [exporter frozen]
@@ -134,6 +134,15 @@ signs:
     harm: risk
     about: *down
     explained_by: [scrape settings changed, sample limit exceeded]
+    confirms: never
+
+  - failure_mode: scrape timeout too short
+    says: "The scrapes of {it} are given up after {scrape_time}[, and take {typical(scrape_time)} as a rule]: their timeout is set too short"
+    advice: Compare the job's scrape_timeout with its last good value, and mind its unit.
+    holds: scraped == 0 and scrape_hangs == 1 and scrape_time < 0.25
+    harm: risk
+    about: *down
+    explained_by: [scrape settings changed]
     confirms: never
 
   - failure_mode: host down

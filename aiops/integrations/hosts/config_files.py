@@ -1,27 +1,17 @@
 """Reads a program's configuration, and when it changed."""
 
-import re
 from datetime import UTC, datetime
 
 from pydantic import Field
 
 from aiops.core.language import recorded
-from aiops.core.redaction import MASK, redact
+from aiops.core.redaction.settings import redacted_lines
 from aiops.integrations.hosts.calls import on_host
 from aiops.integrations.hosts.onhost import configuration
 from incidents.catalog.models import Target
 from incidents.evidence.models import Evidence
 from incidents.evidence.probes.base import Reading, Scope, Signal
 from incidents.evidence.probes.targets import TargetProbe
-
-_COMMENTS = ("#", ";", "//")
-# A line of a certificate or a key.
-_ENCODED = re.compile(r"[A-Za-z0-9+/]{40,}={0,2}|[A-Za-z0-9+/]+={1,2}")
-# In a log, `key` names much else. In a configuration it is a secret, however short, or a path.
-_SECRET_SETTING = re.compile(
-    r"""(?i)((?:key|salt|psk|auth|secret|token|passw(?:or)?d)s?["']?(?: ?[:=] ?| ))"""
-    r"""(?![:= ]*["']?/(?-i:[a-z]+)/).+"""
-)
 
 
 class ConfigFiles(TargetProbe):
@@ -72,13 +62,7 @@ class ConfigFiles(TargetProbe):
 
     def _settings(self, text: str) -> list[str]:
         # Redacted first, or `contains` could be used to guess a secret letter by letter.
-        lines = (" ".join(line.split()) for line in redact(text).splitlines())
-        return [
-            line
-            for line in (_SECRET_SETTING.sub(rf"\1{MASK}", it) for it in lines)
-            if line and not line.startswith(_COMMENTS) and not _ENCODED.fullmatch(line)
-            if self.contains.casefold() in line.casefold()
-        ]
+        return [it for it in redacted_lines(text) if self.contains.casefold() in it.casefold()]
 
 
 def _time(at: float) -> str:

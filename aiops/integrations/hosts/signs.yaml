@@ -67,10 +67,12 @@ figures:
   throttled: {unit: share}
   tasks:
   task_limit:
-  file_changed_at: {unit: time}
-  deleted_open: {unit: bytes}
+  waits_on_pipe:
+  waits_on_file_lock:
+  waits_on_file_system:
+  deleted_open: {unit: bytes, by: mountpoint}
 
-words: [process, manager, how, frozen_pid, config_error, changed_file, largest, holder, top_cpu, top_memory]
+words: [process, manager, how, frozen_pid, config_error, largest, holder, top_cpu, top_memory]
 when_well: "{it}[ has {memory_available} of memory free][, and its CPUs are {cpu_busy} busy]"
 
 signs:
@@ -119,6 +121,28 @@ signs:
     depth: 3
     about: *down
 
+  - failure_mode: blocked on a pipe
+    says: "{it} hangs: it is blocked writing to a pipe that nobody reads, as when the reader of its log has stalled"
+    advice: "`ls -l /proc/PID/fd` names the pipe. Restart whatever should read it."
+    holds: waits_on_pipe > 0
+    depth: 3
+    confirms: corroborated
+
+  - failure_mode: blocked on a file lock
+    says: "{it} hangs: it waits for a file lock that another process holds"
+    advice: "`lslocks` on {host} shows the file and who holds it."
+    holds: waits_on_file_lock > 0 and (scraped == 0 or latency > 3 * usual(latency) + 0.1 or in_progress > 5 * usual(in_progress) + 2)
+    depth: 3
+    # Some servers take turns at accepting connections in this way.
+    confirms: never
+
+  - failure_mode: blocked on a file system
+    says: "{it} hangs on a file system that does not answer, such as a lost network mount or a frozen disk"
+    advice: "`ps -eLo pid,stat,wchan:30,comm | grep ' D'` on {host} shows what waits, and the kernel's log for what."
+    holds: waits_on_file_system > 0
+    depth: 3
+    confirms: corroborated
+
   - failure_mode: health check fails
     says: "{it} runs, and fails its container's health check"
     holds: unhealthy == 1
@@ -150,14 +174,6 @@ signs:
     holds: config_fails == 1 and running == 1
     harm: risk
     about: (config|reload)
-
-  - failure_mode: configuration changed
-    says: "The file {changed_file} of {it} was changed at {file_changed_at}"
-    advice: Compare it with its last good version.
-    holds: file_changed_at > 0
-    since: file_changed_at
-    harm: change
-    about: (config)
 
   - failure_mode: port in use
     says: "{it} cannot start, because another process already uses its port (address already in use)"
@@ -282,8 +298,8 @@ signs:
     depth: 3
 
   - failure_mode: disk full
-    says: "The disk[ {mountpoint}] of {it} is full[: {disk_free} of {disk_size} is free][, and the largest in it is {largest}], with no space left to write"
-    advice: "Free space, or grow the volume.[ `du -xh -d 2 {mountpoint} | sort -h | tail` shows what fills it.][ {holder} holds {deleted_open} of deleted files open, which only its restart frees.]"
+    says: "The disk[ {mountpoint}] of {it} is full[: {disk_free} of {disk_size} is free][, and the largest in it is {largest}], with no space left to write[; {holder} holds {deleted_open} of deleted files open]"
+    advice: "Free space, or grow the volume.[ `du -xh -d 2 {mountpoint} | sort -h | tail` shows what fills it.][ Only a restart of {holder} frees the {deleted_open} that it holds.]"
     holds: disk_free / disk_size < 0.01 and disk_free < 1e9
     own_log: 'No space left on device|\bENOSPC\b|Disk quota exceeded'
     depth: 3
@@ -291,8 +307,8 @@ signs:
     about: &disk (disk|filesystem|file system|volume|space|storage|mount)
 
   - failure_mode: disk nearly full
-    says: "The disk[ {mountpoint}] of {it} is nearly full: {1 - disk_free / disk_size:share} of {disk_size} is used, and {disk_free} is free[; the largest in it is {largest}]"
-    advice: "Free space, or grow the volume.[ `du -xh -d 2 {mountpoint} | sort -h | tail` shows what fills it.][ {holder} holds {deleted_open} of deleted files open, which only its restart frees.]"
+    says: "The disk[ {mountpoint}] of {it} is nearly full: {1 - disk_free / disk_size:share} of {disk_size} is used, and {disk_free} is free[; the largest in it is {largest}][; {holder} holds {deleted_open} of deleted files open]"
+    advice: "Free space, or grow the volume.[ `du -xh -d 2 {mountpoint} | sort -h | tail` shows what fills it.][ Only a restart of {holder} frees the {deleted_open} that it holds.]"
     holds: disk_free / disk_size < 0.2 and not (disk_free / disk_size < 0.01 and disk_free < 1e9)
     harm: risk
     about: *disk

@@ -9,6 +9,7 @@ from aiops.core.types import JsonObject
 from aiops.integrations.hosts.batches import inspect
 from aiops.integrations.hosts.calls import shown_path
 from aiops.integrations.hosts.onhost import inspection
+from aiops.integrations.hosts.settings import read_settings, settings_in
 from aiops.integrations.hosts.targets import FolderConfig, MachineTargetConfig, ProcessConfig
 from incidents.catalog.models import Target
 from incidents.evidence.log_times import Log
@@ -22,6 +23,7 @@ _MERE_WARNING = re.compile(r"(?i)\[(warn|warning|notice)\]|could not open error 
 _AS_THEY_ARE = (
     *("open_files", "file_limit", "accept_queue", "close_wait", "zombies", "started_at"),
     *("throttled", "memory_limit", "cgroup_memory", "cgroup_oom_kills", "tasks", "task_limit"),
+    *("waits_on_pipe", "waits_on_file_lock", "waits_on_file_system"),
 )
 
 
@@ -37,9 +39,7 @@ def read_process(target: Target) -> State:
         state.add(**{name: tree[name] for name in _AS_THEY_ARE})
         state.add(frozen=len(tree["frozen"]), tree_cpu=tree["cpu"], tree_threads=tree["threads"])
         state.words["frozen_pid"] = str(next(iter(tree["frozen"]), ""))
-    if changed := tree.get("changed_file"):
-        state.add(file_changed_at=changed[0])
-        state.words["changed_file"] = changed[1]
+    state.settings = settings_in(found["settings"])
     if test := found.get("config"):
         _add_config_test(state, test)
     # A link that was pointed back at an older release is somebody's fix, and no deploy.
@@ -93,10 +93,6 @@ def read_folder(target: Target) -> State:
     if largest := content.get("largest"):
         name, size = largest[0]
         state.words["largest"] = f"{config.path}/{shown_path(name)} ({units.figure(size, 'bytes')})"
-    deleted = found.get("deleted", [])
-    if (held := sum(file[1] for file in deleted)) > 0.05 * found["size"]:
-        state.add(deleted_open=held)
-        state.words["holder"] = f"{deleted[0][2]} ({deleted[0][3]})"
     return state
 
 
@@ -120,6 +116,10 @@ def _add_file_system(state: State, found: JsonObject) -> None:
         state.add(labels, disk_size=found["size"], disk_free=found["free"])
     if found["inodes"]:
         state.add(labels, inodes=found["inodes"], inodes_free=found["free_inodes"])
+    deleted = found.get("deleted", [])
+    if (held := sum(file[1] for file in deleted)) > 0.05 * found["size"]:
+        state.add(labels, deleted_open=held)
+        state.words["holder"] = f"{deleted[0][2]} ({deleted[0][3]})"
 
 
 def _with_logs(found: JsonObject) -> State:
@@ -134,7 +134,7 @@ def _with_logs(found: JsonObject) -> State:
 
 
 READERS = [
-    StateReader("process", _CONNECTIONS, read_process),
+    StateReader("process", _CONNECTIONS, read_process, read_settings=read_settings),
     StateReader("folder", _CONNECTIONS, read_folder),
     StateReader("host", _CONNECTIONS, read_host),
 ]

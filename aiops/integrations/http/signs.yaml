@@ -42,7 +42,26 @@ signs:
   # A 500, 502 or 504 is more often passed on from what stands behind the address.
   - failure_mode: endpoint unavailable
     says: "{it} is unavailable: it answers its probe with the error HTTP {http_status}"
-    holds: probe_ok == 0 and (http_status == 503 or (http_status >= 400 and http_status < 500 and http_status != 401 and http_status != 403))
+    holds: >-
+      probe_ok == 0 and (http_status == 503 or (http_status >= 400 and http_status < 500 and http_status != 401
+      and http_status != 403 and http_status != 404 and http_status != 410 and http_status != 429))
+    depth: 1
+    downstream: true
+    confirms: never
+    about: *probe
+
+  - failure_mode: path not found
+    says: "{it} answers its probe with HTTP {http_status}: the path does not exist where the request is sent"
+    advice: See whether the route was removed, or whether a proxy sends the request elsewhere or changes its path.
+    holds: probe_ok == 0 and (http_status == 404 or http_status == 410)
+    depth: 1
+    downstream: true
+    confirms: never
+    about: *probe
+
+  - failure_mode: rate limited
+    says: "{it} is rate limiting its clients: it answers its probe with HTTP 429 (too many requests)"
+    holds: probe_ok == 0 and http_status == 429
     depth: 1
     downstream: true
     confirms: never

@@ -1,5 +1,6 @@
 """A MariaDB server, or MySQL 8.0.22 or later."""
 
+import re
 import ssl
 from collections import defaultdict
 from collections.abc import Iterator
@@ -52,6 +53,8 @@ _VITALS = """
 SELECT (SELECT COUNT(*) - 1 FROM information_schema.processlist) AS connections,
     @@global.max_connections AS max_connections, @@global.read_only AS read_only
 """
+# These variables are no settings, and move by themselves.
+_MOVING = re.compile(r"gtid_(.*_(pos|state)|executed|purged|owned)|timestamp|wsrep_start_position")
 
 
 @dataclass(frozen=True)
@@ -129,6 +132,13 @@ class Mysql(sql.Database):
         [found] = self._rows(_VITALS)
         # MariaDB 12 gives a word for it.
         return found | {"read_only": str(found["read_only"]) not in ("0", "OFF")}
+
+    def settings(self) -> list[str]:
+        variables = (it.values() for it in self._rows("SHOW GLOBAL VARIABLES"))
+        return [f"{name} = {value}" for name, value in variables if not _MOVING.fullmatch(name)]
+
+    def schema(self) -> list[str]:
+        return []
 
     def replication(self) -> sql.Replication:
         """Of several channels, the worst."""

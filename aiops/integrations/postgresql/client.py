@@ -69,6 +69,53 @@ FROM (SELECT) AS one LEFT JOIN (
     GROUP BY rolname, rolconnlimit ORDER BY count(pid) - rolconnlimit DESC LIMIT 1
 ) AS fullest ON true
 """
+# A client's are those of our own session. One with a dot is an application's, and may be a secret.
+_SETTINGS = """
+SELECT name || ' = ' || current_setting(name) FROM pg_settings WHERE source <> 'client'
+UNION ALL
+SELECT concat_ws(' ', regexp_replace(setting, '=', ' = '), 'for ' || rolname, 'in ' || datname)
+FROM pg_db_role_setting CROSS JOIN unnest(setconfig) setting
+LEFT JOIN pg_roles ON pg_roles.oid = setrole LEFT JOIN pg_database d ON d.oid = setdatabase
+WHERE setting !~ '^[^=]*[.]'
+UNION ALL
+SELECT concat_ws(' ', rolname, CASE WHEN rolcanlogin THEN 'LOGIN' ELSE 'NOLOGIN' END,
+    'CONNECTION LIMIT ' || nullif(rolconnlimit, -1), 'VALID UNTIL ' || rolvaliduntil)
+FROM pg_roles
+UNION ALL
+SELECT concat_ws(' ', datname, 'ALLOW_CONNECTIONS ' || datallowconn,
+    'CONNECTION LIMIT ' || nullif(datconnlimit, -1))
+FROM pg_database
+ORDER BY 1 LIMIT 3000
+"""
+# Names only: the functions that give a definition wait for their table's lock.
+_SCHEMA = """
+WITH tables AS (
+    SELECT oid, relname, relacl, relowner, relrowsecurity FROM pg_class
+    WHERE relkind IN ('r', 'p', 'v', 'm') AND relpersistence <> 't' AND NOT relispartition
+        AND oid >= 16384 ORDER BY oid LIMIT 300
+)
+SELECT relname || CASE WHEN relrowsecurity THEN ' (table with row security)' ELSE ' (table)' END
+FROM tables
+UNION ALL
+SELECT concat(relname, '.', attname, ' (column, ', format_type(atttypid, atttypmod),
+    CASE WHEN attnotnull THEN ' NOT NULL' END, ')')
+FROM tables JOIN pg_attribute ON attrelid = oid WHERE attnum > 0 AND NOT attisdropped
+UNION ALL
+SELECT concat(i.relname, ' (', CASE WHEN NOT indisvalid THEN 'invalid ' END,
+    CASE WHEN indisunique THEN 'unique ' END, 'index on ', t.relname, ')')
+FROM tables t JOIN pg_index ON indrelid = t.oid JOIN pg_class i ON i.oid = indexrelid
+UNION ALL
+SELECT concat(conname, ' (constraint on ', relname, ')')
+FROM tables t JOIN pg_constraint ON conrelid = t.oid WHERE contype IN ('c', 'f', 'x')
+UNION ALL
+SELECT concat(tgname, ' (trigger on ', relname, ')')
+FROM tables t JOIN pg_trigger ON tgrelid = t.oid WHERE NOT tgisinternal AND tgenabled <> 'D'
+UNION ALL
+SELECT concat('GRANT ', privilege_type, ' ON ', relname, ' TO ', coalesce(rolname, 'PUBLIC'))
+FROM tables CROSS JOIN aclexplode(coalesce(relacl, acldefault('r', relowner)))
+LEFT JOIN pg_roles ON pg_roles.oid = grantee
+WHERE privilege_type IN ('SELECT', 'INSERT', 'UPDATE', 'DELETE')
+"""
 _CANCEL = f"""
 SELECT pg_cancel_backend(pid) FROM pg_stat_activity
 WHERE pid = %s AND state = 'active' AND {_STATEMENT} = %s
@@ -127,6 +174,12 @@ class Postgres(sql.Database):
         found = self._execute(_VITALS)
         names = [column.name for column in found.description or []]
         return dict(zip(names, found.fetchone() or (), strict=True))
+
+    def settings(self) -> list[str]:
+        return [line for (line,) in self._execute(_SETTINGS)]
+
+    def schema(self) -> list[str]:
+        return sorted(line for (line,) in self._execute(_SCHEMA))
 
     def replication(self) -> sql.Replication:
         self._require_sight()

@@ -81,6 +81,12 @@ signs:
     confirms: never
     by_clients: statements
 
+  - failure_mode: consumer on a new queue
+    says: "{it} now has a consumer on another queue, {queue}, which had none before"
+    advice: Compare the queue that the consumer reads with the one that its publishers fill.
+    holds: consumers > 0 and typical(consumers > 0) == 0 and typical(connections > 0) == 1
+    harm: change
+
   - failure_mode: queue backlog
     says: "{it} has a backlog of {ready} messages[ in the queue {queue}], against {usual(ready)} before: its {consumers} consumers do not keep up"
     advice: See whether the consumers are slow or stuck, and add more.

@@ -6,11 +6,12 @@ from aiops.core.types import JsonObject
 from aiops.integrations.redis.client import Redis, ReplyError, connect
 from aiops.integrations.redis.probes import used_memory
 from incidents.catalog.models import Target
-from incidents.investigation.look.question import State, StateReader
+from incidents.investigation.look.question import Settings, State, StateReader
 
 # Listing more clients than this would keep the server busy.
 _MOST_LISTED = 2000
 _WAITS_BY_NATURE = re.compile(r"b[lrz]\w+|xread\w*|wait\w*")
+_SETTINGS_IN_INFO = "maxmemory", "maxmemory_policy", "maxclients", "role", "aof_enabled"
 _RATES = {
     "evictions": ["evicted_keys"],
     "rejected": ["rejected_connections"],
@@ -28,6 +29,7 @@ def read_redis(target: Target) -> State:
         info = state.add_rates(lambda: _info(server), _RATES)
         if info.get("blocked_clients") and info["connected_clients"] < _MOST_LISTED:
             state.add(paused=_is_paused(server))
+        state.settings = _settings(server, info)
     state.add(
         used_memory=used_memory(info),
         maxmemory=info.get("maxmemory"),
@@ -47,6 +49,20 @@ def read_redis(target: Target) -> State:
     return state
 
 
+def read_settings(target: Target) -> list[Settings]:
+    with connect(target.connection) as server:
+        return _settings(server, server.info())
+
+
+def _settings(server: Redis, info: JsonObject) -> list[Settings]:
+    try:
+        settings = server.call("CONFIG", "GET", "*")
+    except ReplyError:
+        # An account that may not ask, as the manual's may not, still sees these.
+        settings = {name: info[name] for name in _SETTINGS_IN_INFO if name in info}
+    return [Settings.of_server(f"{name} {value}" for name, value in sorted(settings.items()))]
+
+
 def _info(server: Redis) -> JsonObject:
     info = server.info()
     return info | {name: info[name]["count"] for name in info if name.startswith("errorstat_")}
@@ -62,4 +78,6 @@ def _is_paused(server: Redis) -> bool | None:
     return any(not _WAITS_BY_NATURE.fullmatch(command) for command in blocked)
 
 
-READER = StateReader("database", ("redis",), read_redis, identifies=True, direct=True)
+READER = StateReader(
+    "database", ("redis",), read_redis, identifies=True, direct=True, read_settings=read_settings
+)

@@ -8,9 +8,10 @@ from django.utils.translation import gettext_lazy
 
 from aiops.connectors import sql
 from aiops.connectors.models import Connection
+from aiops.core.language import recorded
 from incidents.catalog.models import Target
 from incidents.coverage.declarations import Account, Grant
-from incidents.investigation.look.question import State, StateReader
+from incidents.investigation.look.question import Settings, State, StateReader
 
 # Clients that give up quickly are seen waiting only now and then.
 _SAMPLES, _PAUSE_SECONDS = 4, 0.15
@@ -19,7 +20,9 @@ _SAMPLES, _PAUSE_SECONDS = 4, 0.15
 def reader_for(kind: str, end_session: str) -> StateReader:
     """`end_session` is the statement that ends one, with {} for its id."""
     read = partial(read_database, end_session=end_session)
-    return StateReader("database", (kind,), read, identifies=True, direct=True)
+    return StateReader(
+        "database", (kind,), read, identifies=True, direct=True, read_settings=read_settings
+    )
 
 
 def account_for(kind: str, reader: str, writer: str) -> Account:
@@ -43,6 +46,7 @@ def read_database(target: Target, end_session: str) -> State:
             if users := Counter(client.user for client in database.clients()):
                 state.words["top_user"] = users.most_common(1)[0][0]
             replication = database.replication()
+            state.settings = _settings(database)
         except sql.DeniedError as error:
             state.problems.append(str(error))
             return state
@@ -50,6 +54,18 @@ def read_database(target: Target, end_session: str) -> State:
     state.add(replica_lag=replication.lag_seconds)
     state.words["replication_error"] = (replication.error or "").rstrip(".")
     return state
+
+
+def read_settings(target: Target) -> list[Settings]:
+    with sql.open_database(target.connection) as database:
+        return _settings(database)
+
+
+def _settings(database: sql.Database) -> list[Settings]:
+    return [
+        Settings.of_server(database.settings()),
+        Settings("schema", recorded("The schema"), "\n".join(database.schema()), shown=True),
+    ]
 
 
 def _sessions(database: sql.Database) -> list[sql.Session]:

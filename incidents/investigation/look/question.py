@@ -3,9 +3,10 @@
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 from aiops.connectors.prometheus import Prometheus
+from aiops.core.language import recorded
 from aiops.core.types import JsonObject
 from incidents.catalog.resource import Resource
 from incidents.evidence.log_times import Log
@@ -24,6 +25,48 @@ class Measured:
     labels: Labels = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Settings:
+    """One text that says how a thing is set up, a setting a line. It may hold secrets."""
+
+    name: str
+    # How a sentence begins with it: "The file /etc/redis.conf".
+    title: str
+    # None if it cannot be read.
+    text: str | None = field(repr=False)
+    # When a change in it was made, if anything tells.
+    at: float | None = None
+    # Then `at` is itself the sign of a change.
+    is_file: bool = False
+    # Its values can be shown once they are redacted. Otherwise only the plainest can.
+    shown: bool = False
+
+    @classmethod
+    def of_server(cls, lines: Iterable[str]) -> Self:
+        """Those that a server gives when it is asked."""
+        text = "\n".join(" ".join(line.split()) for line in lines)
+        return cls("server", recorded("The configuration"), text, shown=True)
+
+
+@dataclass(frozen=True)
+class Masked:
+    """What is kept of a `Settings`."""
+
+    lines: list[str]
+    # By the first word of lines that hide a value, a digest that changes with it.
+    marks: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Copy:
+    """All of a target's settings, for as long as they stayed the same."""
+
+    digest: str
+    first_seen: float
+    last_seen: float
+    parts: dict[str, Masked]
+
+
 @dataclass
 class State:
     """What a thing says of itself now, under the names that its signs use."""
@@ -32,6 +75,7 @@ class State:
     # For sentences: a session's statement, a file's name.
     words: dict[str, str] = field(default_factory=dict)
     logs: list[Log] = field(default_factory=list)
+    settings: list[Settings] = field(default_factory=list)
     # What it is called as a program, and the TCP ports on which it listens.
     programs: list[str] = field(default_factory=list)
     ports: list[int] = field(default_factory=list)
@@ -167,6 +211,8 @@ class Question:
     within: Labels = field(default_factory=dict)
     includes: Callable[[Labels], bool] = lambda labels: True
     sources: Sequence[Source] = ()
+    # Gives the copies that were kept of these sources' settings, the oldest first.
+    copies_of: Callable[[Sequence[str]], Mapping[str, Sequence[Copy]]] = lambda names: {}
     # Gives the sources that hold a service's logs.
     log_stores: Callable[[str], Iterable[Source]] = lambda service: ()
     # By the name of a connection. Each raises ConnectorError.
@@ -199,3 +245,5 @@ class StateReader:
     identifies: bool = False
     # It is reached as its clients reach it, so a refusal or a time-out is a reading too.
     direct: bool = False
+    # Gives the `settings` of its state alone, for the copies. Takes and raises as `read` does.
+    read_settings: Callable[[Any], list[Settings]] | None = None

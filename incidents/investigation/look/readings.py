@@ -76,6 +76,10 @@ class Readings:
     def query(self, function: Callable[..., T], *args: Any) -> Reading[T]:
         return self._start(self._queries, partial(function, *args), READ_SECONDS)
 
+    def aside(self, function: Callable[..., T], *args: Any) -> Reading[T]:
+        """Of a target, and shared with no look."""
+        return self._start(self._states, partial(function, *args), READ_SECONDS)
+
     def state(self, source: Source) -> Reading[State]:
         """A target gets one reading at a time from us, however many incidents ask."""
         key, now = (source.kind, source.name), time.time()

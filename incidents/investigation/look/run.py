@@ -18,6 +18,7 @@ from incidents.evidence.probes.base import Signal
 from incidents.investigation.look import (
     callers,
     changes,
+    differences,
     examinations,
     inventory,
     joining,
@@ -225,6 +226,8 @@ class _Look:
             )
         )
         names = Counter(state.machine for _, state, _ in read if state.machine)
+        with_settings = [source.name for source, state, _ in read if state.settings]
+        copies = self.question.copies_of(with_settings) if with_settings else {}
         for source, state, refusal in read:
             if names[state.machine] > 1:
                 # What another of its names already has is not said again of this one.
@@ -243,6 +246,7 @@ class _Look:
             if source.kind == "logs" and not (state.logs or state.problems):
                 continue
             replica = joining.attach(source, state, self.replicas, clock)
+            differences.note_changes(replica, state.settings, copies.get(source.name, []), clock)
             if refusal:
                 replica.refusals.append(Refusal(Signal.STATE, refusal, source.name))
                 if "refused" in refusal.casefold() and "connect" in refusal.casefold():

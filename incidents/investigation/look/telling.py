@@ -9,7 +9,7 @@ from incidents.investigation.look import wording
 from incidents.investigation.look.explanation import Explanation, Sight
 from incidents.investigation.look.findings import Finding
 from incidents.investigation.look.question import Logged
-from incidents.investigation.look.relations import NEW_ERROR, RESTARTED, SURGE, is_hint
+from incidents.investigation.look.relations import NEW_ERROR, ONE_FAILS, RESTARTED, SURGE, is_hint
 from incidents.investigation.look.signs import Harm, Tier
 
 _MOST_NOTICED = 12
@@ -102,9 +102,13 @@ def _context(found: Explanation) -> list[Finding]:
     if cause.harm == Harm.CHANGE:
         # What a change does is the other half of it.
         told = (it for it in found.effects if it.confirms != "never" or it.depth > 1)
-        context += first(it for it in told if not is_hint(it))
+        risks = (it for it in near if it.harm == Harm.RISK and it.replicas & cause.replicas)
+        context += first(it for it in told if not is_hint(it)) or first(risks)
     elif cause.failure_mode == SURGE:
         context += first(it for it in found.effects if it.by_clients)
+    if cause.tier == Tier.BACKEND and not cause.logged and not vague:
+        # With no log to quote, this says which of its callers it is.
+        context += first(it for it in found.effects if it.failure_mode == ONE_FAILS)
     context += filter(None, [found.suspect])
     if vague:
         context += first(it for it in near if it.trace and it not in context)

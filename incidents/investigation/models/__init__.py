@@ -1,6 +1,7 @@
 from incidents.investigation.models.agent import AgentRun, ChatQuestion, Hypothesis, Question
 from incidents.investigation.models.diagnoses import Diagnosis, Look, Suspect
 from incidents.investigation.models.exchanges import Exchange
+from incidents.investigation.models.kept_settings import KeptSettings
 from incidents.investigation.models.settings import InvestigationSettings, ModelLimits, RankerQuery
 
 __all__ = [
@@ -10,6 +11,7 @@ __all__ = [
     "Exchange",
     "Hypothesis",
     "InvestigationSettings",
+    "KeptSettings",
     "Look",
     "ModelLimits",
     "Question",

@@ -1,7 +1,10 @@
 """What the ranker, the look and the tiers concluded."""
 
+from typing import Self
+
 from django.conf import settings
 from django.db import models
+from django.db.models import Exists, OuterRef
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -53,6 +56,10 @@ class DiagnosisQuerySet(models.QuerySet["Diagnosis"]):
 
     def current(self) -> "Diagnosis | None":
         return self.order_by("pk").last()
+
+    def only_current(self) -> Self:
+        later = self.model.objects.filter(incident=OuterRef("incident"), pk__gt=OuterRef("pk"))
+        return self.filter(~Exists(later))
 
     def current_of_each(self) -> list["Diagnosis"]:
         return list(self.order_by("incident_id", "-pk").distinct("incident_id"))

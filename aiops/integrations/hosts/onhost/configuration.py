@@ -1,17 +1,28 @@
-"""Reads the configuration files that an admin has listed."""
+"""Reads how a program is set up: its files, its command line and its environment."""
 
 from __future__ import annotations
 
 import os
+import re
 import stat
 from contextlib import suppress
 from glob import glob
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from aiops.integrations.hosts.onhost.common import HostError
 
 _MAX_FILES = 12
 _MAX_BYTES = 128 << 10
+_MAX_BYTES_IN_ALL = 256 << 10
+_NAMED = re.compile(r".*\.(conf|cfg|cnf|ini|ya?ml|toml|json|properties|env|xml|py|js|jar)")
+_BESIDE = re.compile(r".*\.(conf|cfg|ini|ya?ml|toml|json|properties|env)")
+_VARIABLE = re.compile(r"[A-Za-z_]\w*=")
+# A process manager gives each start its own.
+_OF_ONE_START = re.compile(
+    r"(INVOCATION_ID|JOURNAL_STREAM|HOSTNAME|(OLD)?PWD|SHLVL|_|\w*PID|MEMORY_PRESSURE_\w+)="
+)
 
 
 def read_files(patterns: list[str]) -> list[dict[str, Any]]:
@@ -26,6 +37,55 @@ def read_files(patterns: list[str]) -> list[dict[str, Any]]:
         raise HostError(f"No file matches {', '.join(patterns)}.")
     newest = sorted(found, reverse=True)[:_MAX_FILES]
     return [{"path": path, "changed_at": at, **_content(path)} for at, path in newest]
+
+
+def set_up(pid: int, started: float, patterns: list[str]) -> dict[str, Any]:
+    """With its secrets. `pid` is 0 if it does not run, and what is not ours to read is left out."""
+    files: list[dict[str, Any]] = []
+    with suppress(HostError):
+        files += [{**it, "listed": True} for it in read_files(patterns)]
+    found: dict[str, Any] = {"files": files, "started_at": started}
+    process = Path("/proc", str(pid))
+    with suppress(OSError):
+        found["limits"] = [_limit(it) for it in _text(process / "limits").splitlines()[1:]]
+        found["arguments"] = _text(process / "cmdline").rstrip("\0 ").split("\0")
+        listed = {os.path.realpath(it["path"]) for it in files}
+        files += [
+            {"path": path, "changed_at": at, **_content(path)}
+            for at, path in _files_of(process, found["arguments"], started)
+            if os.path.realpath(path) not in listed
+        ]
+        variables = filter(_VARIABLE.match, _text(process / "environ").split("\0"))
+        found["environment"] = sorted(it for it in variables if not _OF_ONE_START.match(it))
+    room = _MAX_BYTES_IN_ALL
+    for file in files:
+        room -= len(file.get("text", ""))
+        if room < 0:
+            file.pop("text", None)
+    return found
+
+
+def _files_of(process: Path, arguments: list[str], started: float) -> list[tuple[float, str]]:
+    """The newest of those that its command line names, or that lie where it runs."""
+    found: set[tuple[float, str]] = set()
+    with suppress(OSError):
+        here = Path(os.readlink(process / "cwd"))
+        named = (here / it for it in re.split("[ =]", " ".join(arguments)) if _NAMED.fullmatch(it))
+        found |= {(it.stat().st_mtime, str(it)) for it in named if it.is_file()}
+        beside = (it for it in islice(here.iterdir(), 200) if _BESIDE.fullmatch(it.name))
+        times = [(it.stat().st_mtime, str(it)) for it in beside if it.is_file()]
+        # One that was written since it started is more likely its data.
+        found |= {it for it in times if it[0] <= started + 1}
+    return sorted(found, reverse=True)[:_MAX_FILES]
+
+
+def _limit(line: str) -> str:
+    name, soft = re.split(r" {2,}", line)[:2]
+    return f"{name.lower().replace(' ', '_')} {soft}"
+
+
+def _text(path: Path) -> str:
+    return path.read_text(errors="replace")
 
 
 def _content(path: str) -> dict[str, str]:

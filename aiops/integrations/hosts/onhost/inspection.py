@@ -11,9 +11,10 @@ from threading import Thread
 from typing import Any, Callable
 
 from aiops.integrations.hosts.onhost.common import HostError
+from aiops.integrations.hosts.onhost.configuration import set_up
 from aiops.integrations.hosts.onhost.files import usage
 from aiops.integrations.hosts.onhost.logs import journal, tail_files
-from aiops.integrations.hosts.onhost.procfs import read_tree
+from aiops.integrations.hosts.onhost.procfs import read_tree, started_at
 from aiops.integrations.hosts.onhost.releases import releases
 from aiops.integrations.hosts.onhost.services import config_test, status
 from aiops.integrations.hosts.onhost.system import deleted_open_files, memory, processes
@@ -25,12 +26,14 @@ _INDENTED = re.compile(r"\n[ \t].*")
 # Asking a network file system for its size can hang.
 _LOCAL = re.compile(r"ext\d|xfs|btrfs|zfs|f2fs|vfat|tmpfs|overlay")
 _MOST_MOUNTS = 100
+# For deleted files, which takes a walk through all that every process has open.
+_MOST_SEARCHED = 2
 
 
 def each(calls: list[tuple[str, list[Any]]]) -> list[dict[str, Any]]:
     """Side by side. One that hangs is left behind, and costs only its own answer."""
     functions: dict[str, Callable[..., Any]] = {
-        it.__name__: it for it in (process, folder, machine)
+        it.__name__: it for it in (process, settings, folder, machine)
     }
     answers: list[dict[str, Any]] = [{"error": f"No answer within {_SECONDS} s."} for _ in calls]
 
@@ -56,6 +59,7 @@ def process(service: dict[str, Any]) -> dict[str, Any]:
     told = found.get("status", {})
     if told.get("pid"):
         _try(found, "tree", read_tree, told["pid"])
+    found["settings"] = _set_up(service, told)
     if service["log_files"]:
         _try(found, "files", _logs, service["log_files"])
     # What a program says as it dies goes to its manager, and not into its own log.
@@ -72,6 +76,17 @@ def process(service: dict[str, Any]) -> dict[str, Any]:
     if service["release_link"]:
         _try(found, "release", releases, service["release_link"], service["releases_folder"])
     return found
+
+
+def settings(service: dict[str, Any]) -> dict[str, Any]:
+    """Nothing while it does not run, since they would be incomplete."""
+    told = status(service)
+    return _set_up(service, told) if told["pid"] else {}
+
+
+def _set_up(service: dict[str, Any], told: dict[str, Any]) -> dict[str, Any]:
+    pid = told.get("pid") or 0
+    return set_up(pid, started_at(pid), service["config_files"])
 
 
 def folder(path: str, has_quota: bool) -> dict[str, Any]:
@@ -92,6 +107,10 @@ def machine(log_files: list[str]) -> dict[str, Any]:
     for mount in sorted(set(writable))[:_MOST_MOUNTS]:
         with suppress(OSError):
             found["mounts"].append(_file_system(mount))
+    full = [it for it in found["mounts"] if it["free"] < 0.2 * it["size"]]
+    for system in sorted(full, key=lambda it: it["free"] / it["size"])[:_MOST_SEARCHED]:
+        with suppress(OSError):
+            system["deleted"] = deleted_open_files(system["mountpoint"])["files"][:20]
     found["load"] = os.getloadavg()[0] / (os.cpu_count() or 1)
     if found["load"] > 1 or found["memory"]["MemAvailable"] < 0.2 * found["memory"]["MemTotal"]:
         every = processes()["processes"]

@@ -23,20 +23,26 @@ _OF_INTEREST = re.compile(rf"(?m)^ *\d+: \S+ \S+ (?:{_LISTEN}|{_CLOSE_WAIT}) .*"
 # One call inspects many processes side by side, and they share what is read of the machine.
 _READING = Lock()
 _SOCKETS: dict[str, list[list[str]]] = {}
-_BESIDE = re.compile(r".*\.(conf|cfg|ini|ya?ml|toml|json|properties|env)")
-_SETTINGS_FILE = re.compile(r".*\.(conf|cfg|cnf|ini|ya?ml|toml|json|properties|env|xml|py|js|jar)")
 _CONFIGURATION = re.compile(r".*\.(conf|cfg|cnf|ini|ya?ml|toml|json|properties|xml)")
 _LOG = re.compile(r"/.*(\.(log|err|out)|/logs?/.*)")
 _MOST_PATHS = 20
 _ADDRESS = re.compile(r"(?<![\w.-])([\w.-]{1,253}):(\d{2,5})(?![\w@])")
 _ESTABLISHED = "01"
+_MOST_THREADS = 200
+# By the kernel function in which a thread sleeps. A program that is well is in none for long.
+_WAITS = {
+    "waits_on_pipe": re.compile(r"(anon_|fifo_)?pipe_write|wait_for_partner|fifo_open"),
+    "waits_on_file_lock": re.compile(r"(locks|flock|posix)_lock_inode_wait|fcntl_setlk|do_lock_.*"),
+    "waits_on_file_system": re.compile(
+        r"rpc_wait_bit_killable|request_wait_answer|percpu_rwsem_wait|__sb_start_write"
+    ),
+}
 
 
 def read_tree(pid: int) -> dict[str, Any]:
-    """Never a command line, which often holds a password: only the files that it names."""
     tree, began = _tree(pid), time.monotonic()
     before, group = {it: _stat(it) for it in tree}, _cgroup(pid, "cpu")
-    earlier = _pairs(group, "cpu.stat")
+    earlier, waits = _pairs(group, "cpu.stat"), _waits(tree)
     found: dict[str, Any] = _descriptors(tree)
     time.sleep(max(_SAMPLE_SECONDS - (time.monotonic() - began), 0))
     stats = {it: fields for it in tree for fields in [_stat(it)] if fields and before[it]}
@@ -44,7 +50,6 @@ def read_tree(pid: int) -> dict[str, Any]:
         return {}
     hertz, later = os.sysconf("SC_CLK_TCK"), _pairs(group, "cpu.stat")
     ticks = sum(_ticks(stats[it]) - _ticks(before[it]) for it in stats)
-    uptime = float((_PROC / "uptime").read_text().split()[0])
     periods = later.get("nr_periods", 0) - earlier.get("nr_periods", 0)
     throttled = later.get("nr_throttled", 0) - earlier.get("nr_throttled", 0)
     found.update(
@@ -53,11 +58,19 @@ def read_tree(pid: int) -> dict[str, Any]:
         zombies=sum(fields[0] == "Z" for fields in stats.values()),
         threads=sum(int(fields[17]) for fields in stats.values()),
         cpu=ticks / hertz / (time.monotonic() - began),
-        started_at=time.time() - uptime + int(stats[pid][19]) / hertz,
+        started_at=started_at(pid),
         throttled=throttled / periods if periods else None,
         **_limits(pid),
     )
-    return found | _files_named(pid, found["started_at"])
+    # Those that waited for it at both ends of the sample.
+    held_up = [its for thread, its in _waits(tree).items() if waits.get(thread) == its]
+    return {**found, **_release(pid), **{name: held_up.count(name) for name in _WAITS}}
+
+
+def started_at(pid: int) -> float:
+    """0 if it has ended."""
+    uptime, fields = float((_PROC / "uptime").read_text().split()[0]), _stat(pid)
+    return time.time() - uptime + int(fields[19]) / os.sysconf("SC_CLK_TCK") if fields else 0
 
 
 def holdings(pid: int, with_paths: bool) -> dict[str, Any]:
@@ -180,22 +193,25 @@ def _descriptors(tree: list[int]) -> dict[str, Any]:
     }
 
 
-def _files_named(pid: int, started: float) -> dict[str, Any]:
-    """The newest of its settings files, and a symlink that leads to where it runs."""
-    found: dict[str, Any] = {}
+def _release(pid: int) -> dict[str, Any]:
+    """From a symlink that leads to where it runs."""
     with suppress(OSError):
         here = Path(os.readlink(_PROC / str(pid) / "cwd"))
-        words = re.split(r"[\0 =]", _text(_PROC / str(pid) / "cmdline"))
-        paths = [here / word for word in words if _SETTINGS_FILE.fullmatch(word)]
-        changed = [(it.stat().st_mtime, str(it)) for it in paths if it.is_file()]
-        # One in its folder that was written since it started is more likely its data.
-        beside = (it for it in islice(here.iterdir(), 200) if _BESIDE.fullmatch(it.name))
-        times = [(it.stat().st_mtime, str(it)) for it in beside if it.is_file()]
-        changed += [it for it in times if it[0] <= started + 1]
-        found["changed_file"] = max(changed, default=None)
         for link in (it / "current" for it in list(here.parents)[:2]):
             if link.is_symlink() and link.resolve() == here:
-                found["release"] = {"current": here.name, "changed_at": link.lstat().st_mtime}
+                return {"release": {"current": here.name, "changed_at": link.lstat().st_mtime}}
+    return {}
+
+
+def _waits(tree: list[int]) -> dict[str, str]:
+    """By thread, which of `_WAITS` it is in."""
+    threads = (it for pid in tree for it in (_PROC / str(pid)).glob("task/*"))
+    found = {}
+    with suppress(OSError):
+        for thread in islice(threads, _MOST_THREADS):
+            function = _text(thread / "wchan").partition(".")[0]
+            for name in (name for name, it in _WAITS.items() if it.fullmatch(function)):
+                found[thread.name] = name
     return found
 
 

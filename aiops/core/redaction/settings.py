@@ -1,0 +1,57 @@
+"""The lines of a configuration without comments and secrets."""
+
+import re
+
+from aiops.core.redaction import MASK, redact
+
+# Stands for a value that may be anything.
+WITHHELD = "…"
+
+_COMMENTS = ("#", ";", "//")
+# A line of a certificate or a key.
+_ENCODED = re.compile(r"[A-Za-z0-9+/]{40,}={0,2}|[A-Za-z0-9+/]+={1,2}")
+# In a log, `key` names much else. In a configuration it is a secret, however short, or a path.
+_SECRET_SETTING = re.compile(
+    r"""(?i)((?:key|salt|psk|auth|secret|token|passw(?:or)?d|(?<![a-z])pin)s?["']?(?: ?[:=] ?| ))"""
+    r"""(?![:= ]*["']?/(?-i:[a-z]+)/).+"""
+)
+_TOKEN = re.compile(rf"{re.escape(MASK)}|\w+://[^\s\"',;]*|[^\s\"',;(){{}}\[\]<>=]+")
+_NAME = re.compile(r"[A-Za-z_][\w.-]{0,60}:?")
+_ADDRESS = r"(?:\d{1,3}(?:\.\d{1,3}){3}(?::\d{1,5})?|[a-z][a-z0-9.-]{0,60}:\d{2,5})"
+_URL = re.compile(r"([a-z][a-z0-9+]*://)(?:.*@)?([a-z0-9.-]+(?::\d{1,5})?)(/?$|/)")
+# Too plain to be a secret: a short or a round number, a switch, an address, a path, an option.
+_PLAIN = re.compile(
+    r"-?(?:\d{1,5}(?:\.\d{1,3})?|\d{1,4}0{3,8})(?i:[kmgt]i?b?|[mu]?s|min|[hd%])?"
+    r"|(?i:true|false|on|off|yes|no|none|null|unlimited|down|backup|all|allow|deny|debug|info)"
+    rf"|{_ADDRESS}|(?:/(?![0-9a-f]{{16}})[a-z0-9_.-]{{1,20}})+/?|-[A-Za-z]|--[a-z][a-z-]{{1,40}}"
+    rf"|[:/-]|{re.escape(MASK)}"
+)
+
+
+def statements(text: str) -> list[str]:
+    """Its lines but for the comments, with their secrets."""
+    lines = (" ".join(line.split()) for line in text.splitlines())
+    return [line for line in lines if line and not line.startswith(_COMMENTS)]
+
+
+def redacted_lines(text: str) -> list[str]:
+    lines = (_SECRET_SETTING.sub(rf"\1{MASK}", line) for line in statements(redact(text)))
+    return [line for line in lines if not _ENCODED.fullmatch(line)]
+
+
+def plain_lines(text: str) -> list[str]:
+    """For a text that no admin has chosen to show: only its names, and its plainest values."""
+    return [_TOKEN.sub(_if_plain, line) for line in redacted_lines(text)]
+
+
+def _if_plain(found: re.Match[str]) -> str:
+    token, line = found[0], found.string
+    if url := _URL.match(token):
+        return url[1] + url[2] + (f"/{WITHHELD}" if url.end() < len(token) else "")
+    after = line[found.end() : found.end() + 4].lstrip("\"' ")
+    first = found.start() <= 2 and not line[: found.start()].strip("\"'<{[- ")
+    if first and not after:
+        # A word on a line of its own is as likely the rest of a secret.
+        return token if token.startswith("-") and _PLAIN.fullmatch(token) else WITHHELD
+    is_name = (first or after.startswith(":")) and _NAME.fullmatch(token)
+    return token if is_name or _PLAIN.fullmatch(token) else WITHHELD

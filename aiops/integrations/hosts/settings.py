@@ -1,0 +1,45 @@
+"""How a process is set up, as the look compares it."""
+
+import re
+
+from aiops.core.language import recorded
+from aiops.core.types import JsonObject
+from aiops.integrations.hosts.batches import inspect
+from aiops.integrations.hosts.onhost import inspection
+from aiops.integrations.hosts.targets import ProcessConfig
+from incidents.catalog.models import Target
+from incidents.investigation.look.question import Settings
+
+
+def read_settings(target: Target) -> list[Settings]:
+    config = ProcessConfig.model_validate(target.config)
+    return settings_in(inspect(target.connection, inspection.settings, config.model_dump()))
+
+
+def settings_in(found: JsonObject) -> list[Settings]:
+    settings = [
+        Settings(
+            file["path"],
+            recorded("The file %(path)s", path=file["path"]),
+            file.get("text"),
+            file["changed_at"],
+            is_file=True,
+            shown="listed" in file,
+        )
+        for file in sorted(found.get("files", []), key=lambda it: it["path"])
+    ]
+    started = found.get("started_at")
+    if arguments := found.get("arguments"):
+        options = re.sub(r" (?=--?[A-Za-z])", "\n", _one_line(" ".join(arguments)))
+        settings.append(Settings("arguments", recorded("The command line"), options, started))
+    if variables := found.get("environment"):
+        text = "\n".join(map(_one_line, variables))
+        settings.append(Settings("environment", recorded("The environment"), text, started))
+    if limits := found.get("limits"):
+        settings.append(Settings("limits", recorded("A limit"), "\n".join(limits), shown=True))
+    return settings
+
+
+def _one_line(text: str) -> str:
+    """A value's later lines would pass for settings, whose names are shown."""
+    return " ".join(text.split())

@@ -1,0 +1,147 @@
+"""What has changed in a target's settings, by comparing them with copies that were kept before."""
+
+import hashlib
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from aiops.core.language import recorded
+from aiops.core.redaction import MASK
+from aiops.core.redaction.settings import WITHHELD, plain_lines, redacted_lines, statements
+from aiops.core.secrets import derive_key
+from incidents.evidence.probes.base import Signal
+from incidents.investigation.look import wording
+from incidents.investigation.look.conditions import Clock
+from incidents.investigation.look.question import Copy, Masked, Settings
+from incidents.investigation.look.replicas import Replica
+
+_MOST_TOLD, _LONGEST_LINE = 3, 90
+# JSON is often written on one line.
+_NEXT_FIELD = re.compile(r'(?<=[,{])\s*(?="[\w.-]+"\s*:)')
+_FIRST_WORD = re.compile(r"[\w.-]+")
+
+
+@dataclass(frozen=True)
+class _Change:
+    title: str
+    at: float
+    # Set if it is only known to have been made later than this.
+    after: float | None = None
+    difference: str = ""
+
+
+def digest_of(settings: Sequence[Settings]) -> str:
+    return _digest(json.dumps([(it.name, it.text) for it in settings]), derive_key("settings"))
+
+
+def masked(settings: Settings) -> Masked:
+    text, key = _NEXT_FIELD.sub("\n", settings.text or ""), derive_key("settings")
+    lines = redacted_lines(text) if settings.shown else plain_lines(text)
+    hiding = {_first_word(line) for line in lines if MASK in line or WITHHELD in line}
+    hidden = defaultdict(list)
+    for line in statements(text):
+        if (word := _first_word(line)) and word in hiding:
+            hidden[word].append(line.rstrip(","))
+    marks = {word: _digest("\n".join(sorted(its)), key) for word, its in hidden.items()}
+    return Masked(list(dict.fromkeys(line.rstrip(",") for line in lines)), marks)
+
+
+def note_changes(
+    replica: Replica, settings: Sequence[Settings], copies: Sequence[Copy], clock: Clock
+) -> None:
+    """Gives the replica the figure and the words of its most telling change."""
+    copies = _from_baseline(copies, clock)
+    if copies and copies[0].digest == digest_of(settings):
+        return
+    found = filter(None, (_change_of(it, copies, clock) for it in settings))
+    change = max(found, key=lambda it: _how_telling(it, clock), default=None)
+    # Its process and its database are two targets, and an old change in one hides no new one.
+    if change and not ("changed" in replica.words and clock.is_old(change.at)):
+        now = float(clock.times[-1])
+        when = (
+            recorded("after %(time)s", time=wording.time_of(change.after, now))
+            if change.after
+            else recorded("at %(time)s", time=wording.time_of(change.at, now))
+        )
+        replica.words |= {"changed": change.title, "when": when, "difference": change.difference}
+        replica.set_now("settings_changed_at", change.at, {}, clock, Signal.CHANGE)
+
+
+def difference(old: Masked, new: Masked) -> str:
+    """Empty if there is none. The order of lines is none."""
+    told = list(_differences(old, new))
+    if len(told) > _MOST_TOLD:
+        told[_MOST_TOLD:] = [recorded("and %(count)s more", count=len(told) - _MOST_TOLD)]
+    return "; ".join(told)
+
+
+def _differences(old: Masked, new: Masked) -> Iterator[str]:
+    had, has = set(old.lines), set(new.lines)
+    gone, added = defaultdict(list), [line for line in new.lines if line not in had]
+    for line in (it for it in old.lines if it not in has):
+        gone[_first_word(line)].append(line)
+    visible = {*gone, *map(_first_word, added)}
+    for line in added:
+        if before := gone.get(_first_word(line)):
+            yield recorded(
+                "it has “%(new)s” for “%(old)s”", new=_cut(line), old=_cut(before.pop(0))
+            )
+        else:
+            yield recorded("“%(line)s” is new", line=_cut(line))
+    for line in (it for lines in gone.values() for it in lines):
+        yield recorded("“%(line)s” is gone", line=_cut(line))
+    for word, mark in new.marks.items():
+        if word not in visible and old.marks.get(word, mark) != mark:
+            yield recorded("%(name)s has another value, which is not shown", name=word)
+
+
+def _from_baseline(copies: Sequence[Copy], clock: Clock) -> Sequence[Copy]:
+    """From how it was before the trouble. One that was seen only once may be an earlier fault."""
+    settled = [
+        place
+        for place, it in enumerate(copies)
+        if it.last_seen > it.first_seen and clock.is_old(it.first_seen)
+    ]
+    return copies[max(settled, default=0) :]
+
+
+def _change_of(settings: Settings, copies: Sequence[Copy], clock: Clock) -> _Change | None:
+    bare = _Change(settings.title, settings.at) if settings.is_file and settings.at else None
+    if settings.text is None or not copies:
+        return bare
+    before, now = copies[0].parts.get(settings.name), masked(settings)
+    if before is None:
+        # Only among an admin's files is one that was not there before certainly new.
+        if not (settings.is_file and settings.shown):
+            return bare
+        before = Masked([], {})
+    if not (told := difference(before, now)):
+        return None
+    if settings.at:
+        return _Change(settings.title, settings.at, difference=told)
+    after, by = copies[0].last_seen, float(clock.times[-1])
+    for copy in copies[1:]:
+        if copy.parts.get(settings.name) == now:
+            by = copy.first_seen
+            break
+        after = copy.last_seen
+    return _Change(settings.title, min(max(clock.onset, after), by), after, told)
+
+
+def _how_telling(change: _Change, clock: Clock) -> tuple[bool, bool, float]:
+    return not clock.is_old(change.at), bool(change.difference), change.at
+
+
+def _first_word(line: str) -> str:
+    return found[0] if (found := _FIRST_WORD.search(line)) else ""
+
+
+def _cut(line: str) -> str:
+    return line if len(line) <= _LONGEST_LINE else f"{line[: _LONGEST_LINE - 1]}…"
+
+
+def _digest(text: str, key: bytes) -> str:
+    """Keyed, or a short password could be found from it."""
+    return hashlib.blake2b(text.encode(errors="replace"), key=key, digest_size=12).hexdigest()
