@@ -9,7 +9,9 @@ from aiops.core.errors import RefusedError
 from aiops.core.names import unused_name
 from aiops.core.roles import Actor
 from aiops.core.types import JsonObject
+from aiops.jobs import queue
 from incidents.catalog.models import Target
+from incidents.investigation.kept_settings import KEEP_NEW
 
 
 def free_name(model: type[Connection | Target], *words: str) -> str:
@@ -36,6 +38,8 @@ def store(row: Connection | Target, actor: Actor) -> None:
     stored = type(row).objects.filter(pk=row.pk or 0).first()
     check(row)
     row.save()
+    if isinstance(row, Target):
+        queue.enqueue(KEEP_NEW)
     after = trail.snapshot(row)
     if isinstance(row, Connection) and row.encrypted_secrets:
         after["secrets"] = "new, not shown"

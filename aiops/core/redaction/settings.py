@@ -22,7 +22,7 @@ _URL = re.compile(r"([a-z][a-z0-9+]*://)(?:.*@)?([a-z0-9.-]+(?::\d{1,5})?)(/?$|/
 # Too plain to be a secret: a short or a round number, a switch, an address, a path, an option.
 _PLAIN = re.compile(
     r"-?(?:\d{1,5}(?:\.\d{1,3})?|\d{1,4}0{3,8})(?i:[kmgt]i?b?|[mu]?s|min|[hd%])?"
-    r"|(?i:true|false|on|off|yes|no|none|null|unlimited|down|backup|all|allow|deny|debug|info)"
+    r"|(?i:true|false|on|off|yes|no|none|null|unlimited|down|backup|all|allow|deny|debug|info|ip[46])"
     rf"|{_ADDRESS}|(?:/(?![0-9a-f]{{16}})[a-z0-9_.-]{{1,20}})+/?|-[A-Za-z]|--[a-z][a-z-]{{1,40}}"
     rf"|[:/-]|{re.escape(MASK)}"
 )

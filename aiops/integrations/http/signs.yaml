@@ -13,6 +13,8 @@ figures:
   resolved: probe_ip_protocol
   wrong_content: probe_failed_due_to_regex
   redirects: probe_http_redirects
+  wrong_ip_version:
+  nothing_resolves:
   dns_replies: probe_dns_query_succeeded
 
 words: [certificate_problem]
@@ -120,8 +122,24 @@ signs:
   - failure_mode: name does not resolve
     says: "The name of {it} does not resolve in DNS"
     advice: Check the record, and the resolver.
-    holds: probe_ok == 0 and resolved == 0
+    holds: probe_ok == 0 and resolved == 0 and not known(wrong_ip_version)
     depth: 3
+    about: (probe|dns|resol|down|fail)
+
+  - failure_mode: resolver down
+    says: "None of the names that {it} probes resolves in DNS, so the fault is in its resolver, and not in what it probes"
+    advice: Try one of the names with dig on the prober's machine.
+    holds: probe_ok == 0 and nothing_resolves == 1
+    depth: 3
+    confirms: never
+    about: (probe|dns|resol|down|fail)
+
+  - failure_mode: probe misconfigured
+    says: "The prober {it} does not try {instance}, because it insists on the other IP version (IPv6 or IPv4); nothing shows a fault at that address"
+    advice: Compare preferred_ip_protocol and ip_protocol_fallback in its module with the address.
+    holds: probe_ok == 0 and wrong_ip_version == 1
+    depth: 3
+    confirms: never
     about: (probe|dns|resol|down|fail)
 
   - failure_mode: resolver down

@@ -263,7 +263,7 @@ signs:
     holds: link_to_primary == 0
     own_log: "Error condition on socket for SYNC|MASTER aborted replication|Unable to connect to MASTER"
     harm: risk
-    explained_by: [primary refuses its replica, service down, process stopped, process crashed, process not running, process frozen, start fails, read-only]
+    explained_by: [primary refuses its replica, client buffers overflow, service down, process stopped, process crashed, process not running, process frozen, start fails, read-only]
     about: &replication (replica|slave|master link|link)
 
   - failure_mode: primary unreachable
@@ -276,7 +276,7 @@ signs:
     holds: replicas < typical(replicas)
     harm: risk
     confirms: never
-    explained_by: [replication broken, primary refuses its replica, two primaries, service down, process stopped, process crashed, process not running, process frozen]
+    explained_by: [replication broken, client buffers overflow, primary refuses its replica, two primaries, service down, process stopped, process crashed, process not running, process frozen]
     about: *replication
 
   - failure_mode: two primaries

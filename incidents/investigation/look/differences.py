@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from os.path import commonprefix
 
 from aiops.core.language import recorded
 from aiops.core.redaction import MASK
@@ -85,9 +86,8 @@ def _differences(old: Masked, new: Masked) -> Iterator[str]:
     visible = {*gone, *map(_first_word, added)}
     for line in added:
         if before := gone.get(_first_word(line)):
-            yield recorded(
-                "it has “%(new)s” for “%(old)s”", new=_cut(line), old=_cut(before.pop(0))
-            )
+            now, was = _from_where_they_part(line, before.pop(0))
+            yield recorded("it has “%(new)s” for “%(old)s”", new=_cut(now), old=_cut(was))
         else:
             yield recorded("“%(line)s” is new", line=_cut(line))
     for line in (it for lines in gone.values() for it in lines):
@@ -136,6 +136,15 @@ def _how_telling(change: _Change, clock: Clock) -> tuple[bool, bool, float]:
 
 def _first_word(line: str) -> str:
     return found[0] if (found := _FIRST_WORD.search(line)) else ""
+
+
+def _from_where_they_part(one: str, other: str) -> tuple[str, str]:
+    """Or two long lines would be cut to the same."""
+    alike = len(commonprefix([one, other]))
+    if max(len(one), len(other)) <= _LONGEST_LINE or alike < _LONGEST_LINE // 2:
+        return one, other
+    name, start = _first_word(one), alike - _LONGEST_LINE // 4
+    return f"{name} …{one[start:]}", f"{name} …{other[start:]}"
 
 
 def _cut(line: str) -> str:

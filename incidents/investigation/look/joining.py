@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 import re2
@@ -23,6 +24,8 @@ _DEFAULT_PORTS = {"http": 80, "https": 443}
 _OF_ALL_REPLICAS = ("folder", "logs")
 # Seconds. A client library works its start time out from a boot time in whole seconds.
 _SAME_START = 1.5
+# So many names do not lose their records at once.
+_TOO_MANY_TO_BE_GONE = 3
 
 
 def address_in(text: str) -> Address | None:
@@ -230,12 +233,23 @@ def listening_at(
     return there if len({it.name for it in there}) == 1 else []
 
 
-def name_probed(replicas: Sequence[Replica], question: Question) -> None:
+def name_probed(replicas: Sequence[Replica], question: Question, clock: Clock) -> None:
     """A prober's target is about what answers at its address, never about the prober."""
-    for replica in replicas:
-        if replica.tier != Tier.PROBER or not (address := address_in(replica.instance)):
+    probes = {it: address_in(it.instance) for it in replicas if it.tier == Tier.PROBER}
+    resolves = {
+        address[0]: _value(it, "resolved") != 0
+        for it, address in probes.items()
+        if address and it.job and not _is_number(address[0])
+    }
+    none_resolves = len(resolves) >= _TOO_MANY_TO_BE_GONE and not any(resolves.values())
+    for replica, address in probes.items():
+        if not address:
             continue
-        if not _value(replica, "scraped") > 0:
+        by_number = _is_number(address[0])
+        if blind := _value(replica, "resolved") == 0 and (by_number or none_resolves):
+            replica.set_now("wrong_ip_version", by_number, {}, clock, Signal.METRIC)
+            replica.set_now("nothing_resolves", not by_number, {}, clock, Signal.METRIC)
+        if blind or not _value(replica, "scraped") > 0:
             # Then nothing is known of the address, and the trouble is the prober's.
             replica.resource = replace(replica.resource, service=replica.job, host="")
             continue
@@ -249,6 +263,12 @@ def name_probed(replicas: Sequence[Replica], question: Question) -> None:
             it.is_called(service) for it in replicas if it.tier != Tier.PROBER
         )
         replica.resource = replace(replica.resource, service=service)
+
+
+def _is_number(host: str) -> bool:
+    with suppress(ValueError):
+        return bool(ip_address(host))
+    return False
 
 
 def form_families(replicas: Sequence[Replica]) -> None:

@@ -257,7 +257,7 @@ class _Look:
                 replica.refusals.append(Refusal(Signal.STATE, state.error_page))
             for problem in state.problems:
                 self._could_not_read(replica.name, problem)
-        joining.name_probed(self.replicas, self.question)
+        joining.name_probed(self.replicas, self.question, clock)
         known = {name for it in self.replicas for name in (it.name, *it.aliases)}
         unseen = {it.service for it in self.question.deploys} - known
         self.replicas += [Replica(self._beside(name)) for name in sorted(unseen)]

@@ -88,10 +88,14 @@ def _context(found: Explanation) -> list[Finding]:
         return sorted(findings, key=lambda it: (-it.depth, -(it.since or 0)))[:1]
 
     vague = is_hint(cause) or cause.confirms == "never"
+    # With those that it reaches, as a primary's change reaches its replica.
+    unwell = cause.replicas.union(
+        *(it.replicas for it in found.effects if it in near and not is_hint(it))
+    )
     changes = (
         it
         for it in near
-        if it.harm == Harm.CHANGE and (it.replicas & cause.replicas or cause.tier == Tier.PROBER)
+        if it.harm == Harm.CHANGE and (it.replicas & unwell or cause.tier == Tier.PROBER)
     )
     context = first(it for it in changes if it.failure_mode != RESTARTED)
     if vague and not context and cause.harm != Harm.CHANGE:

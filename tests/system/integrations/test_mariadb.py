@@ -9,9 +9,11 @@ import pytest
 from aiops.connectors.health import try_connection
 from aiops.connectors.sql import open_database
 from aiops.core.errors import RefusedError
+from aiops.integrations.sql.state import read_settings
 from incidents.alerts.models import Delivery
 from incidents.catalog.models import Target
 from incidents.catalog.target_identity import read_identity
+from incidents.investigation.look.differences import difference, masked
 from incidents.models import Incident
 from remediation import approvals
 from remediation.actions.base import Effect, NotAppliedError
@@ -234,3 +236,14 @@ def test_replication_is_not_among_the_sessions_that_can_be_ended(db, servers):
         with open_database(reader := account(server, "reader")) as database:
             assert database.clients() == []
         reader.delete()
+
+
+def test_a_changed_variable_is_seen_and_what_replication_moves_is_not(target, servers):
+    before = masked(read_settings(target)[0])
+    servers[0].run("UPDATE shop.orders SET total = total + 1", "UPDATE shop.orders SET total = 0")
+    catch_up(*servers)
+    servers[1].run("SET GLOBAL max_error_count = 7")
+
+    after = masked(read_settings(target)[0])
+
+    assert difference(before, after) == "it has “max_error_count = 7” for “max_error_count = 64”"

@@ -13,10 +13,12 @@ import pytest
 
 from aiops.connectors.sql import open_database
 from aiops.core.errors import RefusedError
+from aiops.integrations.sql.state import read_settings
 from aiops.local import programs
 from incidents import stages
 from incidents.catalog.models import Target
 from incidents.catalog.target_identity import read_identity
+from incidents.investigation.look.differences import difference, masked
 from remediation.actions.base import Effect, NotAppliedError
 from remediation.actions.calls import take_snapshot
 from remediation.approvals import approve
@@ -339,3 +341,20 @@ def test_a_session_that_the_account_may_not_end_is_known_to_be_untouched(db, por
         with pytest.raises(NotAppliedError, match="SUPERUSER"):
             action.apply(attempt)
         assert is_open(superuser)
+
+
+def test_a_change_of_schema_or_of_a_role_is_seen_while_the_table_is_locked(db, port):
+    target = database(port)
+    with connect(port) as admin:
+        admin.execute("CREATE TABLE parcels (id int); CREATE INDEX parcels_id ON parcels (id)")
+        before = [masked(it) for it in read_settings(target)]
+        admin.execute("DROP INDEX parcels_id; ALTER ROLE analyst SET lock_timeout = '1ms'")
+        with admin.transaction():
+            admin.execute("LOCK parcels")
+            after = [masked(it) for it in read_settings(target)]
+        admin.execute("DROP TABLE parcels; ALTER ROLE analyst RESET ALL")
+
+    assert list(map(difference, before, after)) == [
+        "“lock_timeout = 1ms for analyst” is new",
+        "“parcels_id (index on parcels)” is gone",
+    ]

@@ -17,6 +17,7 @@ from aiops.integrations.redis.client import connect
 from aiops.integrations.redis.state import read_redis
 from aiops.local import programs
 from incidents.evidence.checks import judge
+from incidents.investigation.look.differences import difference, masked
 from remediation.actions.base import Effect, NotAppliedError
 from tests.support.probing import make_connection, make_target, observe, prepared
 from tests.support.servers import free_port, running, system_program, wait_until
@@ -241,3 +242,13 @@ def test_the_look_reads_a_rate_only_of_errors_that_rise_between_its_samples(serv
     monkeypatch.setattr(time, "sleep", refused_write)
     assert figures()["wrongtype_errors"] > 0
     monkeypatch.undo()
+
+
+@pytest.mark.parametrize("grant", ["-config", "+config|get"])
+def test_a_changed_setting_is_seen_with_or_without_the_right_to_ask_for_all(server, grant):
+    server.admin.execute_command("ACL SETUSER", "reader", grant)
+    target = server.target()
+    before = masked(read_redis(target).settings[0])
+    server.admin.config_set("maxclients", 77)
+
+    assert "it has “maxclients 77”" in difference(before, masked(read_redis(target).settings[0]))
