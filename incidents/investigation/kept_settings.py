@@ -58,7 +58,8 @@ def keep_due() -> None:
             except Exception as error:  # noqa: BLE001 - one broken reader must cost only its own
                 logger.error("Reading %s failed: %s", target, current_guard().scrub(repr(error)))
                 settings = []
-            _keep(getattr(target, "kept_settings", KeptSettings(target=target)), settings, now)
+            kept = getattr(target, "kept_settings", None) or KeptSettings(target=target)
+            _keep(kept, settings, now)
 
 
 def copies_of(targets: Sequence[str]) -> Mapping[str, list[Copy]]:

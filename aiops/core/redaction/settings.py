@@ -50,8 +50,8 @@ def _if_plain(found: re.Match[str]) -> str:
         return url[1] + url[2] + (f"/{WITHHELD}" if url.end() < len(token) else "")
     after = line[found.end() : found.end() + 4].lstrip("\"' ")
     first = found.start() <= 2 and not line[: found.start()].strip("\"'<{[- ")
-    if first and not after:
-        # A word on a line of its own is as likely the rest of a secret.
+    if first and after[:1] in ("", *",;)]<#"):
+        # With no value after it, it may be a value itself.
         return token if token.startswith("-") and _PLAIN.fullmatch(token) else WITHHELD
     is_name = (first or after.startswith(":")) and _NAME.fullmatch(token)
     return token if is_name or _PLAIN.fullmatch(token) else WITHHELD

@@ -201,7 +201,7 @@ signs:
   - failure_mode: memory leak
     says: "{it} is leaking memory: it has grown from {usual(memory)} to {memory}"
     advice: Take a heap profile before a restart wipes it. If it began with a release, go back to the one before.
-    holds: memory > 1.4 * usual(memory) and memory > usual(memory) + 40e6 and memory > 0.9 * recent(memory)
+    holds: (alerted(memory) or (memory > 1.4 * usual(memory) and memory > usual(memory) + 40e6)) and memory > 0.9 * recent(memory)
     harm: risk
     about: (memory|mem\b|rss|leak|heap|oom)
     explained_by: [traffic surge]
@@ -262,7 +262,7 @@ signs:
   - failure_mode: file descriptor leak
     says: "{it} is leaking file descriptors: it holds {open_files} open files[ of its limit of {file_limit}][, against {usual(open_files)} before]"
     advice: "`ls -l /proc/PID/fd` shows what it leaves open. A restart ends it for now."
-    holds: open_files / file_limit > 0.8 or open_files > 3 * usual(open_files) + 100
+    holds: open_files / file_limit > 0.8 or open_files > 3 * usual(open_files) + 100 or alerted(open_files)
     harm: risk
     explained_by: [file descriptors exhausted]
     about: (file|fd|descriptor)
@@ -270,7 +270,7 @@ signs:
   - failure_mode: thread leak
     says: "{it} has {threads} threads[, against {usual(threads)} before]"
     advice: Take a thread dump, to see where they wait.
-    holds: threads > 3 * usual(threads) + 100
+    holds: threads > 3 * usual(threads) + 100 or alerted(threads)
     harm: risk
     about: (thread|goroutine)
     explained_by: [process frozen, threads deadlocked, blocked by an idle transaction, blocked by a statement, blocked queries, waiting for a standby]
@@ -375,7 +375,7 @@ signs:
     own_log: '^(ModuleNotFoundError|ImportError|SyntaxError|IndentationError)\b|NoClassDefFoundError|ClassNotFoundException|Cannot find module|error while loading shared libraries'
     once: true
     depth: 3
-    explained_by: [bad release]
+    explained_by: [bad release, release deleted]
 
   - failure_mode: new error
     says: "{it} has a new error in its log"

@@ -8,6 +8,7 @@ figures:
   scraped: {query: up, means: errors}
   up: $alive
   scrape_time: {query: scrape_duration_seconds, unit: seconds}
+  samples: scrape_samples_scraped
   exporter_error: {query: '$failed{err!=""}', by: err}
   # The look itself gives these.
   exported:
@@ -143,6 +144,15 @@ signs:
     harm: risk
     about: *down
     explained_by: [scrape settings changed]
+    confirms: never
+
+  - failure_mode: too many series
+    says: "The series that {it} exposes have grown from {typical(samples)} to {samples}, as when a label has unbounded values (high cardinality)"
+    advice: Get {instance}'s metrics by hand, and see which label has a new value for each request or user.
+    holds: samples > 3 * typical(samples) + 300 and typical(samples) > 0
+    harm: risk
+    about: (cardinality|series|sample)
+    explained_by: [bad release]
     confirms: never
 
   - failure_mode: host down

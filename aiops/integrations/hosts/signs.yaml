@@ -53,6 +53,7 @@ figures:
   exit_code: {unit: plain}
   oom_killed:
   ended_at: {unit: time}
+  release_gone:
   frozen:
   config_fails:
   accept_queue:
@@ -72,7 +73,7 @@ figures:
   waits_on_file_system:
   deleted_open: {unit: bytes, by: mountpoint}
 
-words: [process, manager, how, frozen_pid, config_error, largest, holder, top_cpu, top_memory]
+words: [release, process, manager, how, frozen_pid, config_error, largest, holder, top_cpu, top_memory]
 when_well: "{it}[ has {memory_available} of memory free][, and its CPUs are {cpu_busy} busy]"
 
 signs:
@@ -104,6 +105,13 @@ signs:
     about: *down
     explained_by: [bad release]
     quotes: true
+
+  - failure_mode: release deleted
+    says: "The release[ {release}] of {it} has been deleted, and the link that it starts from leads nowhere"
+    advice: Deploy it again, or point the link at a release that exists. See what cleans up old releases.
+    holds: release_gone == 1 and not running == 1
+    depth: 3
+    about: *down
 
   - failure_mode: crash loop
     says: "{it} is in a crash loop: it has crashed and restarted {jumps(started_at)} times"
@@ -260,7 +268,7 @@ signs:
   - failure_mode: permission denied
     says: "{it} is denied permission to a file or a folder that it needs"
     advice: Compare the owner and the mode of the path with the user that it runs as.
-    own_log: 'Permission denied|PermissionError|\bEACCES\b|AccessDeniedException|Operation not permitted'
+    own_log: 'Permission denied|PermissionError|\bEACCES\b|AccessDeniedException|Operation not permitted|must be writable|(?i:(error number|errno|errcode):? 13\b)'
     once: true
     depth: 3
 
@@ -270,7 +278,7 @@ signs:
     own_log: "FileNotFoundError|NoSuchFileException|FileNotFoundException|\\bENOENT\\b|Errno 2\\] No such file|can't open file|can't find command|couldn't exec"
     once: true
     depth: 3
-    explained_by: [bad release, disk not mounted]
+    explained_by: [bad release, disk not mounted, release deleted]
 
   - failure_mode: disk not mounted
     says: "The disk {mountpoint} of {it} is no longer mounted"

@@ -39,9 +39,12 @@ def read_process(target: Target) -> State:
         state.add(**{name: tree[name] for name in _AS_THEY_ARE})
         state.add(frozen=len(tree["frozen"]), tree_cpu=tree["cpu"], tree_threads=tree["threads"])
         state.words["frozen_pid"] = str(next(iter(tree["frozen"]), ""))
-    state.settings = settings_in(found["settings"])
+    state.settings = settings_in(found.get("settings", {}))
     if test := found.get("config"):
         _add_config_test(state, test)
+    if (link := found.get("release")) and link["current"] not in link["releases"]:
+        state.add(release_gone=1)
+        state.words["release"] = link["current"]
     # A link that was pointed back at an older release is somebody's fix, and no deploy.
     if (release := found.get("release") or tree.get("release")) and release.get("newest", True):
         state.add(released_at=release["changed_at"])
@@ -90,8 +93,8 @@ def read_folder(target: Target) -> State:
     if quota and content["folder_bytes"] is not None:
         free = max(quota - content["folder_bytes"], 0)
         state.add({"mountpoint": found["path"]}, disk_size=quota, disk_free=free)
-    if largest := content.get("largest"):
-        name, size = largest[0]
+    if bulk := content.get("bulk"):
+        name, size = bulk
         state.words["largest"] = f"{config.path}/{shown_path(name)} ({units.figure(size, 'bytes')})"
     return state
 

@@ -49,7 +49,7 @@ signs:
 
   - failure_mode: connections pile up
     says: "{it} holds {connections} connections, against {usual(connections)} before"
-    holds: connections > 5 * usual(connections) + 50
+    holds: connections > 5 * usual(connections) + 50 or alerted(connections)
     harm: symptom
     about: connection
 

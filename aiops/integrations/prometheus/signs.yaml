@@ -97,7 +97,8 @@ signs:
   - failure_mode: cardinality explosion
     says: "{it} holds {series} series, against {typical(series)} before"
     advice: Its TSDB status page shows the metric and the label that have grown.
-    holds: series > 2 * typical(series) + 10000
+    holds: series > 2 * typical(series) + 10000 or alerted(series)
+    explained_by: [too many series]
     harm: risk
     about: (cardinality|series|memory)
 

@@ -177,7 +177,7 @@ signs:
 
   - failure_mode: connection leak
     says: "{it} has {connections} connections and {channels} channels, against {usual(connections)} and {usual(channels)} before"
-    holds: connections > 5 * usual(connections) + 100 or channels > 5 * usual(channels) + 500
+    holds: connections > 5 * usual(connections) + 100 or channels > 5 * usual(channels) + 500 or alerted(connections) or alerted(channels)
     harm: risk
     about: (connection|channel)
     by_clients: load

@@ -29,6 +29,8 @@ _WRITES = {("config", "set", "maxmemory"), ("config", "set", "maxclients")}
 _SECRET_SETTING = re.compile(r"pass|auth$")
 _NUMBER = re.compile(r"-?\d{1,19}(\.\d+)?")
 _RETRY_SECONDS = 0.1
+# By connection, until this process ends.
+_refused: set[tuple[str, tuple[str, ...]]] = set()
 
 
 class RedisConfig(Schema):
@@ -64,8 +66,10 @@ class ReplyError(ConnectorError):
 
 
 class Redis:
-    def __init__(self, link: Any, seconds: float, writes: bool) -> None:
-        self._link, self._seconds, self._writes = link, seconds, writes
+    def __init__(self, link: Any, seconds: float, connection: Connection) -> None:
+        self._link, self._seconds = link, seconds
+        self._name = f"{connection.name} {connection.config}"
+        self._writes = connection.access == Connection.Access.WRITE
 
     def call(self, *command: str | int) -> Any:
         words = tuple(str(word).lower() for word in command)
@@ -82,6 +86,18 @@ class Redis:
             settings = zip(reply[::2], reply[1::2], strict=True)
             return {name: value for name, value in settings if not _SECRET_SETTING.search(name)}
         return reply
+
+    def ask(self, *command: str) -> Any:
+        """For what the account need not be allowed. None if it is refused."""
+        import redis
+
+        # The server counts each refusal among its errors, which signs and people watch.
+        if (self._name, command) not in _refused:
+            try:
+                return self.call(*command)
+            except redis.ResponseError:
+                _refused.add((self._name, command))
+        return None
 
     def info(self) -> JsonObject:
         return parse_info(self.call("INFO"))
@@ -115,7 +131,7 @@ def connect(connection: Connection, *, wait_for_a_slot: bool = False) -> Iterato
     with breaker.calling(connection, seconds):
         link = _log_in_waiting(connection, seconds, seconds if wait_for_a_slot else 0)
         try:
-            yield Redis(link, seconds, writes=connection.access == Connection.Access.WRITE)
+            yield Redis(link, seconds, connection)
         except (redis.TimeoutError, TimeoutError):
             raise TooSlowError.after(connection, seconds) from None
         except redis.RedisError as error:

@@ -104,7 +104,7 @@ signs:
   - failure_mode: connections nearly exhausted
     says: "{it} has {clients} client connections[ of its limit of {maxclients}][, against {usual(clients)} before]"
     advice: "`redis-cli[ -h {host}][ -p {port}] CLIENT LIST` shows who holds them."
-    holds: clients / maxclients > 0.8 or clients > 5 * usual(clients) + 50
+    holds: clients / maxclients > 0.8 or clients > 5 * usual(clients) + 50 or alerted(clients)
     harm: risk
     explained_by: [connections exhausted]
     about: *connections

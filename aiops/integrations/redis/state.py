@@ -3,7 +3,7 @@
 import re
 
 from aiops.core.types import JsonObject
-from aiops.integrations.redis.client import Redis, ReplyError, connect
+from aiops.integrations.redis.client import Redis, connect
 from aiops.integrations.redis.probes import used_memory
 from incidents.catalog.models import Target
 from incidents.investigation.look.question import Settings, State, StateReader
@@ -55,11 +55,10 @@ def read_settings(target: Target) -> list[Settings]:
 
 
 def _settings(server: Redis, info: JsonObject) -> list[Settings]:
-    try:
-        settings = server.call("CONFIG", "GET", "*")
-    except ReplyError:
-        # An account that may not ask, as the manual's may not, still sees these.
-        settings = {name: info[name] for name in _SETTINGS_IN_INFO if name in info}
+    # An account that may not ask, as the manual's may not, still sees some.
+    settings = server.ask("CONFIG", "GET", "*") or {
+        name: info[name] for name in _SETTINGS_IN_INFO if name in info
+    }
     return [Settings.of_server(f"{name} {value}" for name, value in sorted(settings.items()))]
 
 
@@ -70,9 +69,7 @@ def _info(server: Redis) -> JsonObject:
 
 def _is_paused(server: Redis) -> bool | None:
     """A pause shows as clients that are blocked in commands which never block."""
-    try:
-        listed = server.call("CLIENT", "LIST")
-    except ReplyError:
+    if (listed := server.ask("CLIENT", "LIST")) is None:
         return None
     blocked = re.findall(r"flags=\w*b.* cmd=(\S+)", listed)
     return any(not _WAITS_BY_NATURE.fullmatch(command) for command in blocked)

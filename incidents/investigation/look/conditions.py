@@ -31,6 +31,8 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 }
 _SYNTAX = (ast.Expression, ast.BinOp, ast.BoolOp, ast.UnaryOp, ast.Load, *_OPERATORS)
 _LEAST_HISTORY = 3
+# Where the site's own rule says that a figure is too high, it need only have risen so much.
+_RISEN = 1.1
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class Clock:
 
 class Subject(Protocol):
     def values(self, figure: str) -> Floats: ...
+
+    def is_alerted(self, figure: str) -> bool: ...
 
     def siblings(self) -> list["Subject"]: ...
 
@@ -130,6 +134,8 @@ def parse(text: str) -> Condition:
         match node:
             case ast.Call(ast.Name(name) as function, [_], []) if name in {*FUNCTIONS, "siblings"}:
                 functions.add(function)
+            case ast.Call(ast.Name("alerted") as function, [ast.Name()], []):
+                functions.add(function)
             case ast.Name():
                 names.append(node)
             case ast.Constant(int() | float()) | ast.Compare(ops=[_]):
@@ -162,6 +168,10 @@ def _evaluate(node: ast.expr, subject: Subject, clock: Clock) -> Floats:
             # The best of them: one healthy sibling is enough to tell a difference by.
             theirs = [_evaluate(argument, other, clock) for other in subject.siblings()]
             return reduce(np.fmin, theirs, clock.unknown())
+        case ast.Call(ast.Name("alerted"), [ast.Name(figure)]):
+            values = subject.values(figure)
+            risen = values > _RISEN * _before(values, clock, 25)
+            return (risen & subject.is_alerted(figure)).astype(float)
         case ast.Call(ast.Name(name), [argument]):
             return FUNCTIONS[name](_evaluate(argument, subject, clock), clock)
     raise AssertionError(node)

@@ -140,7 +140,7 @@ def _first_word(line: str) -> str:
 
 def _from_where_they_part(one: str, other: str) -> tuple[str, str]:
     """Or two long lines would be cut to the same."""
-    alike = len(commonprefix([one, other]))
+    alike = len(commonprefix([one, other]))  # noqa: RUF071 - they are no paths
     if max(len(one), len(other)) <= _LONGEST_LINE or alike < _LONGEST_LINE // 2:
         return one, other
     name, start = _first_word(one), alike - _LONGEST_LINE // 4

@@ -20,6 +20,7 @@ from incidents.investigation.look.relations import (
     MOUNTPOINT,
     NEW_ERROR,
     OWN_STATE,
+    RECONFIGURED,
     RESTARTED,
     SLOW,
     bears_out,
@@ -251,12 +252,12 @@ class _Case:
             return Tie.NONE
         if one.failure_mode in other.explained_by or bears_out(other, one):
             peers = bool(one.technology) and one.technology == other.technology
-            related = (
-                same_service or peers or behind_probe or calls_it or one.tier == Tier.MONITORING
-            )
+            watched = other.tier == Tier.MONITORING and one.tier != Tier.MACHINE
+            related = same_service or peers or behind_probe or calls_it
+            related |= watched or one.tier == Tier.MONITORING
             return Tie.KNOWN if related else self._depends(other, one)
         if other.failure_mode == IDLE and other.component in self.below(one.component):
-            return Tie.KNOWN if one.harm == Harm.BREAKS else Tie.NONE
+            return _as_starving(one)
         if not self._can_follow(other, one):
             return Tie.NONE
         if is_outside(one) and other.tier == Tier.SERVICE and self.requests_fail:
@@ -277,6 +278,8 @@ class _Case:
         if is_outside(effect) and is_hint(cause) and self.requests_fail:
             return False
         # Traffic comes from above, so its absence is no cause of anything there.
+        if effect.failure_mode == IDLE and is_hint(cause) and cause.component != effect.component:
+            return False
         return cause.failure_mode != IDLE
 
     def _reach(self) -> dict[int, Tie]:
@@ -300,6 +303,18 @@ class _Case:
                 if (tie := min(link, ties.get(b, Tie.NONE))) > ties.get(a, Tie.NONE):
                     ties[a], changed = tie, True
         return ties
+
+    def _coinciding(self) -> list[int]:
+        """For an alert that nothing leads to: what broke or changed then, in it or a caller."""
+        alerts = [self.found[i] for i in self.alerts]
+        return [
+            index
+            for index, it in enumerate(self.sight.findings)
+            if it.since is not None and not self.is_old(index)
+            if (it.harm == Harm.BREAKS and not it.downstream)
+            or it.failure_mode in (BAD_RELEASE, RECONFIGURED)
+            if any(it.component == alert.component or self._depends(it, alert) for alert in alerts)
+        ]
 
     def _effects(self, index: int) -> set[int]:
         return reachable(index, self.follows_from)
@@ -337,6 +352,8 @@ class _Case:
     def explanation(self) -> Explanation:
         ties, count = self._reach(), len(self.sight.findings)
         tied = [i for i in ties if i < count and not self.is_old(i)]
+        if not tied:
+            ties |= dict.fromkeys(tied := self._coinciding(), Tie.GUESSED)
         # A hint displaces only a symptom, and a guess does not displace what the alert shows.
         explained = {
             b
@@ -390,6 +407,13 @@ class _Case:
         sure = one.confirms == "alone" and one.signals & OWN_STATE and one.since is not None
         apart = one.component != cause.component and one.failure_mode != cause.failure_mode
         return bool(sure and apart and one.harm == Harm.BREAKS)
+
+
+def _as_starving(caller: Finding) -> Tie:
+    """How surely this, in a caller, is why a service gets no traffic."""
+    if caller.failure_mode == RECONFIGURED:
+        return Tie.GUESSED
+    return Tie.KNOWN if caller.harm == Harm.BREAKS else Tie.NONE
 
 
 def _as_symptom(complaint: Complaint) -> Finding:

@@ -1,5 +1,6 @@
 """The signs that read text: logs, and the errors with which a connection was refused."""
 
+import re
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -27,6 +28,8 @@ _START_SECONDS = 3
 _DIED = "start_fails == 1 or exit_code > 0"
 # What a program dies of, it writes no longer than this before its end.
 _LAST_WORDS_SECONDS = 10
+_BURST_SECONDS = 1
+_MERE_WARNING = re.compile(r"(?i)\b(?:warn(?:ing)?|note|notice|info)\b")
 _MOST_TRIED, _MOST_KINDS = 2000, 200
 # Lines of one kind that are looked into, and dated.
 _MOST_LINES = 200
@@ -54,7 +57,7 @@ class LogReader:
                         news.append(new)
             if news:
                 ended = holds_now("running == 0", Part(replica, self.clock))
-                found.append(max(news, key=_last_words if ended else _telling))
+                found.append(_last_words(news) if ended else max(news, key=_telling))
         # A server logs our own wrong password too, and its exporter's.
         blamed = {
             (hit.replica.name, hit.sign.failure_mode)
@@ -205,7 +208,8 @@ class LogReader:
         if self._is_left_behind(replica, logged):
             return None
         technology, sign = sign_for(NEW_ERROR)
-        return Hit(technology, sign, part, frozenset({Signal.LOG}), logged.first, {}, logged)
+        words = {"level": "warning"} if _MERE_WARNING.search(line) else {}
+        return Hit(technology, sign, part, frozenset({Signal.LOG}), logged.first, words, logged)
 
     def _refused(
         self, replica: Replica, refusal: Refusal, blamed: set[tuple[str, str]]
@@ -246,9 +250,14 @@ def _telling(hit: Hit) -> tuple[bool, bool, float]:
     return bool(EXCEPTION.search(line)), " HTTP/" not in line, round(hit.logged.last)
 
 
-def _last_words(hit: Hit) -> tuple[float, bool]:
-    assert hit.logged
-    return hit.logged.last, bool(EXCEPTION.search(hit.logged.line))
+def _last_words(news: Sequence[Hit]) -> Hit:
+    """`news` has the latest first. Of the errors with which it ended, the first is the reason."""
+    logged = [(hit, hit.logged) for hit in news if hit.logged]
+    end = max(it.last for _, it in logged)
+    burst = [(hit, it.line) for hit, it in logged if it.last >= end - _BURST_SECONDS]
+    raised = [hit for hit, line in burst if EXCEPTION.search(line)]
+    grave = [hit for hit, _ in burst if hit.words.get("level") != "warning"]
+    return raised[0] if raised else grave[-1] if grave else burst[0][0]
 
 
 def _shown(address: Address | None) -> str:

@@ -60,6 +60,8 @@ class Replica:
     words: dict[str, str] = field(default_factory=dict)
     logs: list[Log] = field(default_factory=list)
     refusals: list[Refusal] = field(default_factory=list)
+    # The metrics that the rules of its alerts read.
+    alerted_on: set[str] = field(default_factory=set)
     # The services that its metrics suggest it serves.
     clients: set[str] = field(default_factory=set)
     # Those of its service, itself among them.
@@ -129,6 +131,9 @@ class Part:
             return np.full(len(self.clock.times), float(self.replica.exported))
         rows = [row.values for row in self.rows(figure)]
         return reduce(np.fmax, rows) if rows else self.clock.unknown()
+
+    def is_alerted(self, figure: str) -> bool:
+        return any(row.metrics & self.replica.alerted_on for row in self.rows(figure))
 
     def siblings(self) -> list[Subject]:
         others = (other for other in self.replica.family if other is not self.replica)

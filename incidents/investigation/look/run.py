@@ -95,6 +95,11 @@ class _Look:
         self._ask_callers(clock)
         changes.note_deploys(question.deploys, self.replicas, clock)
 
+        for alarm in question.alarms:
+            read = metrics.metrics_in(self.inventory.rules.get(alarm.name, ""))
+            for replica in joining.alerting(alarm, self.replicas) if read else ():
+                replica.alerted_on |= read
+
         logs = LogReader(self.replicas, question, clock)
         hits = [*measure(self.replicas, question.alarms, clock), *logs.hits()]
         callers.note_clients(hits, self.replicas)

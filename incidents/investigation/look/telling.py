@@ -1,15 +1,23 @@
 """What the responder reads of a look: the cause in a sentence or two, and then the rest."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from aiops.core.language import clauses, recorded
 from aiops.core.units import roughly
+from incidents.evidence.probes.base import Signal
 from incidents.investigation.look import wording
 from incidents.investigation.look.explanation import Explanation, Sight
 from incidents.investigation.look.findings import Finding
 from incidents.investigation.look.question import Logged
-from incidents.investigation.look.relations import NEW_ERROR, ONE_FAILS, RESTARTED, SURGE, is_hint
+from incidents.investigation.look.relations import (
+    NEW_ERROR,
+    ONE_FAILS,
+    RESTARTED,
+    SURGE,
+    bears_out,
+    is_hint,
+)
 from incidents.investigation.look.signs import Harm, Tier
 
 _MOST_NOTICED = 12
@@ -56,6 +64,8 @@ def tell(sight: Sight, found: Explanation) -> Account:
 def sentence(finding: Finding, now: float, witnesses: Sequence[Logged] = ()) -> str:
     """What is broken and where, since when, and who says so."""
     every = [*finding.logged, *witnesses]
+    if finding.signals == {Signal.LOG}:
+        every = list(finding.logged)
     # A caller's word says more than the thing's own, which its state has said already.
     if logged := [it for it in every if it.by != finding.component] or finding.logged or witnesses:
         return clauses(finding.sentence, logged_lines(logged, now))
@@ -138,6 +148,9 @@ def _summary(sight: Sight, found: Explanation, context: list[Finding]) -> str:
         for logged in effect.logged
     ]
     quoted = any(it.failure_mode == NEW_ERROR for it in context)
+    # A service's own folder was looked into, where the machine's figures only count its bytes.
+    inside = [it.sentence for it in found.effects if bears_out(it, cause) and it.target]
+    cause = replace(cause, sentence=max([cause.sentence, *inside], key=len))
     told = [sentence(cause, sight.now, () if quoted or is_hint(cause) else witnesses)]
     for finding in context:
         quote = finding.failure_mode == NEW_ERROR

@@ -22,6 +22,7 @@ from aiops.integrations.hosts.onhost.common import HostError, UntouchedError, ru
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _MAX_DEPTH = 50
+_DEEPEST = 5
 _WALK_SECONDS = 10
 
 
@@ -29,14 +30,22 @@ def usage(path: str, seconds: float = _WALK_SECONDS) -> dict[str, Any]:
     """The file system's figures, and what the folder holds, as far as there is time to count."""
     system = os.statvfs(path)
     sizes: Counter[str] = Counter()
+    below: Counter[tuple[str, ...]] = Counter()
     complete = True
     with _opened(os.path.realpath(path)) as folder:
         try:
             for parts, found in _walk(folder, (), time.monotonic() + seconds):
                 sizes[parts[0]] += found.st_size
+                for depth in range(1, min(len(parts), _DEEPEST) + 1):
+                    below[parts[:depth]] += found.st_size
         except TimeoutError:
             complete = False
+    # The deepest path that still holds most of the largest.
+    most = max(sizes.values(), default=0)
+    heavy = [parts for parts, size in below.items() if size > 0.6 * most]
+    bulk = max(heavy, key=lambda parts: (sizes[parts[0]], len(parts)), default=None)
     return {
+        "bulk": bulk and [_encoded(bulk), below[bulk]],
         "used": (system.f_blocks - system.f_bfree) * system.f_frsize,
         "free": system.f_bavail * system.f_frsize,
         "inodes": system.f_files,

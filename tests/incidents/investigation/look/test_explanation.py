@@ -30,6 +30,25 @@ def test_what_the_service_does_not_depend_on_is_only_also_noticed():
     assert [it.component for it in found.others] == ["reports"]
 
 
+def test_an_alert_that_nothing_leads_to_gets_what_broke_in_a_caller_as_a_likely_cause():
+    refusing, elsewhere = finding("web", "request too large"), finding("reports", "read-only")
+    on_shop = {"alert": "NoSales", "on": "shop", "calls": CALLS | {("reports", "mail")}}
+
+    assert blamed(explained(refusing, **on_shop)) == ("web", "request too large", False)
+    assert explained(elsewhere, **on_shop).cause is None
+    assert explained(replace(refusing, since=ONSET - 3000), **on_shop).cause is None
+
+
+def test_a_service_is_left_idle_by_its_callers_change_and_not_by_an_error_below_it():
+    idle = finding("shop", "no traffic", Harm.SYMPTOM, about="idle")
+    change = finding("web", "configuration changed", Harm.CHANGE, signals=["change"])
+    error = finding("db", "new error", signals=["log"], confirms="never", depth=1)
+
+    found = explained(idle, change, error, alert="ReplicaIdle", on="shop")
+
+    assert blamed(found) == ("web", "configuration changed", False)
+
+
 def test_what_was_so_long_before_is_never_the_cause_of_another_alert():
     old = finding("db", "connections exhausted", after=-3000, about="connection")
 

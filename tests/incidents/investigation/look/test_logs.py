@@ -248,3 +248,15 @@ def test_a_replica_that_its_primary_refuses_is_not_said_to_refuse_its_clients():
 
     assert found.cause.failure_mode == "primary refuses its replica"
     assert [it.failure_mode for it in (*found.effects, *found.others)] == ["replication broken"]
+
+
+def test_of_the_errors_with_which_a_program_ended_the_first_is_quoted():
+    lines = [
+        (0, "[Warning] Could not raise the number of open files"),
+        (0, "[ERROR] InnoDB: The log sequence number is in the future"),
+        (0, "[ERROR] Aborting"),
+    ]
+
+    _, told = looked(process("shop", "app1", *lines, running=0, start_fails=1))
+
+    assert "“InnoDB: The log sequence number is in the future”" in told.summary
