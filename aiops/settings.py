@@ -213,6 +213,8 @@ DATABASES = {
 }
 DATABASES["default"]["OPTIONS"] = {
     "connect_timeout": 5,
+    # Django's own cursors prepare nothing, so this is for `bulk.Reading` alone.
+    "prepare_threshold": 1,
     "fallback_application_name": f"aiops {os.getpid()}",
     # A server that vanishes without a word, as in a failover, is given up within half a minute.
     "keepalives_idle": 10,

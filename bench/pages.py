@@ -167,6 +167,7 @@ def addresses(storm, old):
     yield from (f"/api/v1/{rows}?cursor=cD0xMDA%3D" for rows in ("incidents", "alerts"))
     yield from (f"{page}?days=90" for page in ("/insights/", "/api/v1/insights"))
     yield "/admin/"
+    admin.autodiscover()
     for model in admin.site._registry:
         yield reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")
     for query in ("q=nothing-has-this", "status__exact=escalated", "p=900"):

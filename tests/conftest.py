@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from django.contrib import admin
 from hypothesis import settings
 
 from aiops.core.memory import settle_heap
@@ -25,6 +26,11 @@ LONGEST = [
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
+
+
+def pytest_sessionstart():
+    """Tests walk through the admin's pages, which are otherwise loaded with the first request."""
+    admin.autodiscover()
 
 
 def pytest_collection_modifyitems(items):

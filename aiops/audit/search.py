@@ -112,6 +112,7 @@ class AuditSearch(FilterSet):
 def about(object_type: str, object_id: str) -> Q:
     """With the parts that are edited on its page, such as a route's levels."""
     found = Q(object_type=object_type, object_id=object_id)
+    admin.autodiscover()
     pages: Any = admin.site._registry.values()
     for page in pages:
         if page.opts.label_lower == object_type and re.fullmatch("[0-9]{1,18}", object_id):

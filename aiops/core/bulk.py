@@ -14,6 +14,8 @@ from typing import Any, Generic, TypeVar
 
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import DEFAULT_DB_ALIAS, connection, models
+from django.db.backends.postgresql.base import ServerBindingCursor
+from django.db.backends.utils import CursorWrapper
 from django.db.models import Field, Model
 from django.db.models.expressions import DatabaseDefault
 
@@ -51,7 +53,7 @@ class Reading:
 
     def __init__(self, queries: Sequence[Query], **parameters: Any) -> None:
         parts = (f"(SELECT json_agg(found) FROM ({query.sql}) found)" for query in queries)
-        with connection.cursor() as cursor:
+        with _preparing() as cursor:
             cursor.execute(f"SELECT {', '.join(parts)}", parameters)
             self._found = dict(zip(queries, cursor.fetchone(), strict=True))
 
@@ -88,6 +90,16 @@ class Reading:
         for row in self.rows(query):
             groups[getattr(row, name)].append(row)
         return groups
+
+
+def _preparing() -> CursorWrapper:
+    """A cursor whose statements the server keeps. To plan a reading takes five times its run."""
+    if connection.queries_logged:
+        # Django cannot log a statement that was prepared.
+        return connection.cursor()
+    connection.ensure_connection()
+    with connection.wrap_database_errors:
+        return connection.make_cursor(ServerBindingCursor(connection.connection))
 
 
 class Changes:

@@ -91,7 +91,7 @@ def test_idle_it_stays_under_its_memory_budget(site):
 
     site.send("Warm")
     site.wait_for_investigation("Warm")
-    assert sum(map(proportional_size, site.processes())) < 1.15e9
+    assert sum(map(proportional_size, site.processes())) < 1e9
 
 
 def test_other_commands_find_it_through_the_data_folder(site):
