@@ -13,6 +13,7 @@ from aiops.config.changes import ConfigChange
 from aiops.config.records import ItemError, Records, as_mapping, under
 from aiops.config.sections import LISTS, SETTINGS
 from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
 from aiops.core.locks import lock_name
 from aiops.core.roles import Actor, Role
 from aiops.core.types import JsonObject
@@ -96,7 +97,7 @@ def _apply_lists(data: JsonObject, actor: Actor, doomed: Doomed) -> Iterator[Con
                 records.link(record, item)
             after = records.read(record)
             if _secrets(record) != old_secrets:
-                after["secrets"] = "new, not shown"
+                after["secrets"] = recorded("new, not shown")
             yield from _changed(record, actor, before, after)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from django.utils.translation import gettext_noop
+from django.utils.translation import gettext, gettext_noop
 
 from aiops.core.types import JsonObject
 from incidents.alerts.models import Alert
@@ -15,6 +15,18 @@ _ANNOTATIONS = {
     gettext_noop("Runbook"): "runbook_url",
     gettext_noop("Dashboard"): "dashboard_url",
 }
+# What the senders' adapters call their links. A generic source's are named by the site.
+_OWN_TITLES = {
+    *_ANNOTATIONS,
+    gettext_noop("Source"),
+    gettext_noop("Panel"),
+    gettext_noop("Silence"),
+    gettext_noop("Monitored address"),
+}
+
+
+def link_title(name: str) -> str:
+    return gettext(name) if name in _OWN_TITLES else name
 
 
 def _only(column: str, keys: Iterable[str]) -> str:

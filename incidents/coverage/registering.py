@@ -6,6 +6,7 @@ from django.utils.text import slugify
 from aiops.audit import trail
 from aiops.connectors.models import Connection
 from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
 from aiops.core.names import unused_name
 from aiops.core.roles import Actor
 from aiops.core.types import JsonObject
@@ -42,5 +43,5 @@ def store(row: Connection | Target, actor: Actor) -> None:
         queue.enqueue(KEEP_NEW)
     after = trail.snapshot(row)
     if isinstance(row, Connection) and row.encrypted_secrets:
-        after["secrets"] = "new, not shown"
+        after["secrets"] = recorded("new, not shown")
     trail.record_change(row, actor, trail.snapshot(stored) if stored else None, after)

@@ -12,6 +12,7 @@ from aiops.core import units
 from aiops.core.language import recorded
 from incidents.evidence.models import CheckResult, Evidence
 from incidents.evidence.probes.alert_rule import AlertRule
+from incidents.evidence.probes.charts import UNNAMED
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from learning.reports.content import Curve, EvidenceChart
@@ -49,7 +50,10 @@ def _copy(evidence: Evidence | None) -> EvidenceChart | None:
     if evidence is None:
         return None
     curves = [
-        Curve(label=series["label"], points=thinned(series["points"], MOST_POINTS))
+        Curve(
+            label=evidence.query if series["label"] == UNNAMED else series["label"],
+            points=thinned(series["points"], MOST_POINTS),
+        )
         for series in evidence.data["series"]
         if any(value is not None for _at, value in series["points"])
     ]

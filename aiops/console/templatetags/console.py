@@ -14,12 +14,14 @@ from django.utils.translation import gettext_lazy
 from aiops.console.waterfall import bars
 from aiops.core.language import actor_name, failure_mode_name
 from aiops.core.units import shown
+from incidents.alerts.links import link_title
 from incidents.evidence.columns import column_name
 from incidents.facts.rules import value_name
 
 register = template.Library()
 register.filter(actor_name)
 register.filter(column_name)
+register.filter(link_title)
 register.filter(shown)
 register.filter(failure_mode_name)
 register.filter("trace_bars", bars)

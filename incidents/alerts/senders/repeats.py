@@ -47,7 +47,7 @@ def remembering(read: Read, *context: Hashable) -> Read:
     def read_or_recall(item: Any) -> Envelope | None:
         try:
             key = sha256(salt + _spell(item)).digest()
-        except OverflowError:
+        except (OverflowError, UnicodeEncodeError):
             return read(item)
         if text := _memory.recent.get(key) or _memory.older.get(key):
             return _decode(text)

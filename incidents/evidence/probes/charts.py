@@ -9,6 +9,8 @@ from incidents.evidence.probes.base import Scope
 MAX_SERIES = 12
 _LONGEST = timedelta(hours=6)
 _LEAD_IN = timedelta(minutes=10)
+# Of a series with no label, such as a sum.
+UNNAMED = "value"
 
 
 def chart_start(scope: Scope) -> datetime:
@@ -19,7 +21,7 @@ def chart_start(scope: Scope) -> datetime:
 
 def series_name(labels: Labels) -> str:
     pairs = ", ".join(f"{name}={value}" for name, value in labels.items() if name != "__name__")
-    return f"{labels.get('__name__', '')} {pairs}".strip() or "value"
+    return f"{labels.get('__name__', '')} {pairs}".strip() or UNNAMED
 
 
 def chart(series: list[Series]) -> JsonObject:

@@ -19,3 +19,11 @@ function nameSearchBoxes() {
 }
 // jQuery calls this after the function that makes the boxes, which may itself come after "load".
 addEventListener("load", () => window.django?.jQuery?.(nameSearchBoxes));
+
+// django-unfold's scroll bars name their region in English.
+const { scrollable } = document.currentScript.dataset;
+addEventListener("load", () => {
+  for (const region of document.querySelectorAll(".simplebar-content-wrapper")) {
+    region.setAttribute("aria-label", scrollable);
+  }
+});
