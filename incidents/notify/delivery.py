@@ -148,6 +148,9 @@ def _deliver_test(channel: Channel, actor: Actor) -> None:
         news=_("%(actor)s is testing the channel %(channel)s.")
         % {"actor": actor.name, "channel": channel},
     )
+    if channel.kind == Channel.Kind.WEBHOOK:
+        # Its receiver rings only for what is marked as a page.
+        update = replace(update, reasons=frozenset([Page.Reason.OPENED]))
     reference = transports.deliver(channel, update)
     if channel.kind == Channel.Kind.PAGERDUTY:
         closed = card.model_copy(update={"phase": Phase.CLOSED})

@@ -16,6 +16,8 @@ _SECRET_SETTING = re.compile(
     r"""(?![:= ]*["']?/(?-i:[a-z]+)/).+"""
 )
 _TOKEN = re.compile(rf"{re.escape(MASK)}|\w+://[^\s\"',;]*|[^\s\"',;(){{}}\[\]<>=]+")
+# Gaps with nothing but punctuation between them.
+_UNREADABLE = re.compile(rf"{WITHHELD}(?:[^\w{WITHHELD}]*{WITHHELD}){{2,}}[^\w\s]*")
 _NAME = re.compile(r"[A-Za-z_][\w.-]{0,60}:?")
 _ADDRESS = r"(?:\d{1,3}(?:\.\d{1,3}){3}(?::\d{1,5})?|[a-z][a-z0-9.-]{0,60}:\d{2,5})"
 _URL = re.compile(r"([a-z][a-z0-9+]*://)(?:.*@)?([a-z0-9.-]+(?::\d{1,5})?)(/?$|/)")
@@ -41,7 +43,8 @@ def redacted_lines(text: str) -> list[str]:
 
 def plain_lines(text: str) -> list[str]:
     """For a text that no admin has chosen to show: only its names, and its plainest values."""
-    return [_TOKEN.sub(_if_plain, line) for line in redacted_lines(text)]
+    lines = (_TOKEN.sub(_if_plain, line) for line in redacted_lines(text))
+    return [_UNREADABLE.sub(WITHHELD, line) for line in lines]
 
 
 def _if_plain(found: re.Match[str]) -> str:

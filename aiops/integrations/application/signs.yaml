@@ -388,7 +388,7 @@ signs:
     explained_by: [bad release]
 
   - failure_mode: bad release
-    says: "{it} got a new release at {released_at}[ ({previous_release} to {release})][ ({deploy})], and the trouble began with that deploy"
+    says: "{it} got a new release at {released_at}[ ({previous_release} to {release})][ ({deploy})]"
     advice: Go back to the release before[, {previous_release}].
     holds: released_at > 0
     since: released_at

@@ -92,7 +92,7 @@ signs:
     once: true
     since: ended_at
     about: *down
-    explained_by: [bad release]
+    explained_by: [bad release, crash loop]
     quotes: true
 
   - failure_mode: start fails

@@ -27,6 +27,9 @@ figures:
   replicating: min(mysql_slave_status_slave_io_running * mysql_slave_status_slave_sql_running)
   replica_lag: {query: mysql_slave_status_seconds_behind_master, unit: seconds}
   in_cluster: mysql_global_status_wsrep_ready and mysql_global_variables_wsrep_on == 1
+  altered:
+    query: 'mysql_global_status_commands_total{command=~"alter_(table|user)|drop_(table|index|db|user)|truncate|rename_table|revoke.*"} > 0'
+    by: command
   log_waits: rate(mysql_global_status_innodb_log_waits[rate])
   started_at: {query: 'timestamp(mysql_global_status_uptime) - mysql_global_status_uptime', unit: time}
 
@@ -202,6 +205,13 @@ signs:
     holds: log_waits > 10
     harm: slows
     about: log waits
+
+  - failure_mode: schema or rights changed
+    says: "Somebody ran a statement of the kind {command} on {it}"
+    advice: Its binary log or its audit log has the statement.
+    holds: altered > typical(altered) or (altered > 0 and typical(altered > 0) == 0 and typical(connections > 0) == 1)
+    harm: change
+    depth: 1
 
   - failure_mode: out of the cluster
     says: "{it} is not part of a primary Galera cluster, and refuses queries"

@@ -265,6 +265,7 @@ signs:
     says: "{it} cannot archive its WAL"
     advice: Run archive_command by hand as the server's user. Until it works, WAL piles up.
     holds: recent(archive_failures) > 0
+    quotes: true
     own_log: "archive command failed"
     harm: risk
     about: (archiv|wal)

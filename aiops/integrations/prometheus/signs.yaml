@@ -30,6 +30,7 @@ signs:
     says: "{it} could not reload its configuration, which is invalid, and runs on the old one"
     advice: "`promtool check config FILE` or `amtool check-config FILE` names the line. Do not restart it before that is mended."
     holds: config_loaded == 0 and not config_fails == 0
+    quotes: true
     harm: risk
     about: (config|reload)
 
@@ -52,6 +53,7 @@ signs:
     says: "{it} fails to evaluate rules in {rule_group}"
     advice: Its Rules page shows the error.
     holds: recent(rule_failures) > 0
+    quotes: true
     harm: risk
     about: rule
 
@@ -71,12 +73,14 @@ signs:
     says: "{it} fails to send notifications through {integration}"
     advice: Its log has the receiver's answer.
     holds: recent(notifications_failed) > 0
+    quotes: true
     harm: risk
     about: notification
 
   - failure_mode: storage fails
     says: "{it} cannot write or compact its time series database"
     holds: recent(storage_failures) > 0
+    quotes: true
     harm: risk
     explained_by: [disk full]
     about: (tsdb|wal|compact)
@@ -91,6 +95,7 @@ signs:
     says: "{it} rejects samples that are duplicates or out of order"
     advice: Two targets probably end up with the same labels.
     holds: recent(samples_rejected) > 0
+    quotes: true
     harm: risk
     about: (sample|duplicate|order)
 
@@ -105,5 +110,6 @@ signs:
   - failure_mode: remote write behind
     says: "{it} is {remote_lag} behind with its remote write"
     holds: remote_lag > 120
+    quotes: true
     harm: risk
     about: remote

@@ -76,7 +76,7 @@ signs:
     holds: consumers == 0 and ready > 0 and (typical(consumers) > 0 or ready > 2 * usual(ready) + 20)
     harm: risk
     upstream: true
-    explained_by: [service down, process stopped, process crashed, process not running, process frozen, start fails, crash loop, authentication fails]
+    explained_by: [service down, process stopped, process crashed, process not running, process frozen, start fails, crash loop, authentication fails, heartbeats missed, acknowledgement too late]
     about: &queues (queue|consumer|message|backlog)
     confirms: never
     by_clients: statements
@@ -94,7 +94,7 @@ signs:
     confirms: never
     harm: risk
     upstream: true
-    explained_by: [process frozen, messages unacknowledged, messages redelivered, flood of messages]
+    explained_by: [process frozen, messages unacknowledged, messages redelivered, flood of messages, heartbeats missed]
     about: *queues
 
   - failure_mode: flood of messages
@@ -124,7 +124,25 @@ signs:
     holds: redelivered > 3 * usual(redelivered) + 0.5 and not redelivered < acknowledged
     harm: risk
     depth: 3
+    explained_by: [heartbeats missed, acknowledgement too late]
     about: *queues
+    confirms: never
+    by_clients: statements
+
+  - failure_mode: heartbeats missed
+    says: "{it} closes the connection of a client that has missed its heartbeats, as when a consumer blocks for too long"
+    advice: Have the client do its long work beside its connection's thread, or give it a longer heartbeat.
+    own_log: "missed heartbeats from client"
+    harm: risk
+    depth: 3
+    confirms: never
+    by_clients: statements
+
+  - failure_mode: acknowledgement too late
+    says: "{it} closes the channel of a consumer that has not acknowledged a message within its consumer_timeout"
+    own_log: "delivery acknowledgement on channel \\d+ timed out"
+    harm: risk
+    depth: 3
     confirms: never
     by_clients: statements
 

@@ -244,6 +244,15 @@ signs:
     depth: 3
 
   - failure_mode: keys lost
+    says: "{it} has had its keys wiped: a client ran FLUSHDB or FLUSHALL[, and {keys} keys are left]"
+    advice: Find the client, and take that right away from it with `ACL SETUSER NAME -flushdb -flushall`.
+    # The counter begins with the first call.
+    holds: flushes > typical(flushes) or (flushes > 0 and typical(flushes > 0) == 0 and typical(clients > 0) == 1)
+    harm: slows
+    confirms: corroborated
+    about: (keys|hit|miss)
+
+  - failure_mode: keys lost
     says: "{it} has lost its data, as by a flush or a restart: it holds {keys} keys, against {typical(keys)} before"
     holds: typical(keys) > 100 and keys < 0.2 * typical(keys)
     harm: slows
@@ -255,12 +264,15 @@ signs:
     holds: miss_share > usual(miss_share) + 0.4
     harm: risk
     explained_by: [keys lost, keys evicted]
+    # Why the keys are not there is still to be found.
+    confirms: never
     about: (hit|miss)
 
   - failure_mode: replication broken
     says: "{it} has lost the replication link to its primary[ at {primary}]"
     advice: See whether the primary is up, and whether masterauth still fits. The replica's log says which.
     holds: link_to_primary == 0
+    quotes: true
     own_log: "Error condition on socket for SYNC|MASTER aborted replication|Unable to connect to MASTER"
     harm: risk
     explained_by: [primary refuses its replica, client buffers overflow, service down, process stopped, process crashed, process not running, process frozen, start fails, read-only]

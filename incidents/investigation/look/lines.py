@@ -41,6 +41,8 @@ EXCEPTION = re.compile(r"\b[\w.]*(?:Error|Exception|Timeout)\b[:(]|\b(?:panic|FA
 # Often logged as a mere warning, by a program that goes on and tries again.
 _UNABLE = re.compile(r"(?i)\b(?:could ?n[o']t|can(?:not|'t)|unable to|errno)\b")
 _NO_NEWS = re.compile(r"Traceback \(most|During handling of|The above exception")
+# Of a line of logfmt. They often come last, where a long line would be cut.
+_TELLING_FIELDS = re.compile(r'(?:^| )(?:msg|err|error)="(.*?)"(?= \w+=|$)')
 _ERROR_FIELDS = ("err", "error", "exception")
 
 
@@ -87,4 +89,7 @@ def address_named(line: str) -> Address | None:
 
 
 def quoted(line: str) -> str:
-    return wording.shortened(_PREAMBLE.sub("", redact(line)) or line)
+    line = redact(line)
+    if len(line) > wording.LONGEST_WORDS and (told := _TELLING_FIELDS.findall(line)):
+        line = ": ".join(told)
+    return wording.shortened(_PREAMBLE.sub("", line) or line)

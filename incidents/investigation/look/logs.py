@@ -57,7 +57,7 @@ class LogReader:
                         news.append(new)
             if news:
                 ended = holds_now("running == 0", Part(replica, self.clock))
-                found.append(_last_words(news) if ended else max(news, key=_telling))
+                found += _last_words(news) if ended else [max(news, key=_telling)]
         # A server logs our own wrong password too, and its exporter's.
         blamed = {
             (hit.replica.name, hit.sign.failure_mode)
@@ -250,14 +250,17 @@ def _telling(hit: Hit) -> tuple[bool, bool, float]:
     return bool(EXCEPTION.search(line)), " HTTP/" not in line, round(hit.logged.last)
 
 
-def _last_words(news: Sequence[Hit]) -> Hit:
-    """`news` has the latest first. Of the errors with which it ended, the first is the reason."""
+def _last_words(news: Sequence[Hit]) -> list[Hit]:
+    """`news` has the latest first. Of the errors with which it ended, the first is the reason.
+
+    None if there were only warnings, such as each of its starts writes.
+    """
     logged = [(hit, hit.logged) for hit in news if hit.logged]
     end = max(it.last for _, it in logged)
     burst = [(hit, it.line) for hit, it in logged if it.last >= end - _BURST_SECONDS]
     raised = [hit for hit, line in burst if EXCEPTION.search(line)]
     grave = [hit for hit, _ in burst if hit.words.get("level") != "warning"]
-    return raised[0] if raised else grave[-1] if grave else burst[0][0]
+    return raised[:1] or grave[-1:]
 
 
 def _shown(address: Address | None) -> str:

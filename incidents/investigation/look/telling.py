@@ -11,6 +11,7 @@ from incidents.investigation.look.explanation import Explanation, Sight
 from incidents.investigation.look.findings import Finding
 from incidents.investigation.look.question import Logged
 from incidents.investigation.look.relations import (
+    BAD_RELEASE,
     NEW_ERROR,
     ONE_FAILS,
     RESTARTED,
@@ -151,6 +152,12 @@ def _summary(sight: Sight, found: Explanation, context: list[Finding]) -> str:
     # A service's own folder was looked into, where the machine's figures only count its bytes.
     inside = [it.sentence for it in found.effects if bears_out(it, cause) and it.target]
     cause = replace(cause, sentence=max([cause.sentence, *inside], key=len))
+    is_deploy = cause.failure_mode == BAD_RELEASE and cause.harm == Harm.CHANGE
+    if is_deploy and (cause.since or 0) <= sight.onset + sight.lead / 3:
+        blamed = recorded(
+            "%(release)s, and the trouble began with that deploy", release=cause.sentence
+        )
+        cause = replace(cause, sentence=blamed)
     told = [sentence(cause, sight.now, () if quoted or is_hint(cause) else witnesses)]
     for finding in context:
         quote = finding.failure_mode == NEW_ERROR

@@ -16,7 +16,7 @@ from incidents.investigation.look.replicas import Part, Replica
 from incidents.investigation.look.signs import COMMAND, OPTIONAL, PLACEHOLDER, Tier, unit_of
 
 _MOST_NAMED = 3
-_LONGEST_WORDS = 240
+LONGEST_WORDS = 240
 # The functions whose result does not have the unit of their figure.
 _OWN_UNITS = {"jumps": "count", "ago": "seconds"}
 
@@ -83,7 +83,7 @@ def called(replicas: Sequence[Replica], technology: str = "") -> str:
 
 def shortened(text: str) -> str:
     text = " ".join(text.split())
-    return text if len(text) <= _LONGEST_WORDS else f"{text[: _LONGEST_WORDS - 1]}…"
+    return text if len(text) <= LONGEST_WORDS else f"{text[: LONGEST_WORDS - 1]}…"
 
 
 def fill(template: str, part: Part, words: Mapping[str, str], technology: str) -> str:

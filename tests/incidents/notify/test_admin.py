@@ -41,6 +41,7 @@ def test_the_test_button_sends_a_page_and_reports_a_failure(client, phones):
 
     assert "hook took the test page" in client.post(page, form, follow=True).text
     assert phones.news("hook") == ["root is testing the channel hook."]
+    assert phones.taken["hook"][0].json["page"]
 
     phones.refusing["hook"] = 404, {}
     assert "hook failed" in client.post(page, form, follow=True).text

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from incidents.evidence.log_times import Log, time_in
 from incidents.investigation.look.lines import address_named, plain, quoted
 from incidents.investigation.look.log_signs import sign_in
+from incidents.investigation.look.question import Deploy
 from tests.support.looks import (
     ONSET,
     blamed,
@@ -260,3 +261,19 @@ def test_of_the_errors_with_which_a_program_ended_the_first_is_quoted():
     _, told = looked(process("shop", "app1", *lines, running=0, start_fails=1))
 
     assert "“InnoDB: The log sequence number is in the future”" in told.summary
+
+
+def test_a_long_line_of_logfmt_is_quoted_by_its_message_and_its_error():
+    line = f'level=warn file={"/x" * 150} msg="Evaluating rule failed" n=1 err="many-to-many"'
+
+    assert quoted(line) == "Evaluating rule failed: many-to-many"
+
+
+def test_a_release_after_the_trouble_began_is_not_said_to_have_begun_it():
+    def said(after):
+        deploys = [Deploy("shop", ONSET + after, "2.1")]
+        _, told = looked(process("shop", "app1"), deploys=deploys)
+        return " ".join([told.summary, *(it.text for it in told.also_noticed)])
+
+    assert "the trouble began with that deploy" in said(-10)
+    assert "got a new release" in said(170) and "the trouble began" not in said(170)
