@@ -107,7 +107,7 @@ def machine(log_files: list[str]) -> dict[str, Any]:
     for mount in sorted(set(writable))[:_MOST_MOUNTS]:
         with suppress(OSError):
             found["mounts"].append(_file_system(mount))
-    full = [it for it in found["mounts"] if it["free"] < 0.2 * it["size"]]
+    full = [it for it in found["mounts"] if it["free"] < 0.1 * it["size"]]
     for system in sorted(full, key=lambda it: it["free"] / it["size"])[:_MOST_SEARCHED]:
         with suppress(OSError):
             system["deleted"] = deleted_open_files(system["mountpoint"])["files"][:20]
