@@ -20,12 +20,14 @@ _TOKEN = re.compile(rf"{re.escape(MASK)}|\w+://[^\s\"',;]*|[^\s\"',;(){{}}\[\]<>
 _UNREADABLE = re.compile(rf"{WITHHELD}(?:[^\w{WITHHELD}]*{WITHHELD}){{2,}}[^\w\s]*")
 _NAME = re.compile(r"[A-Za-z_][\w.-]{0,60}:?")
 _ADDRESS = r"(?:\d{1,3}(?:\.\d{1,3}){3}(?::\d{1,5})?|[a-z][a-z0-9.-]{0,60}:\d{2,5})"
+# Not one with a long run of letters and digits, as a webhook's has.
+_PATH = r"(?!\S*(?=[a-z0-9]{10})[a-z]*\d)(?:/[a-z0-9_.-]{1,20})+/?"
 _URL = re.compile(r"([a-z][a-z0-9+]*://)(?:.*@)?([a-z0-9.-]+(?::\d{1,5})?)(/?$|/)")
 # Too plain to be a secret: a short or a round number, a switch, an address, a path, an option.
 _PLAIN = re.compile(
     r"-?(?:\d{1,5}(?:\.\d{1,3})?|\d{1,4}0{3,8})(?i:[kmgt]i?b?|[mu]?s|min|[hd%])?"
     r"|(?i:true|false|on|off|yes|no|none|null|unlimited|down|backup|all|allow|deny|debug|info|ip[46])"
-    rf"|{_ADDRESS}|(?:/(?![0-9a-f]{{16}})[a-z0-9_.-]{{1,20}})+/?|-[A-Za-z]|--[a-z][a-z-]{{1,40}}"
+    rf"|{_ADDRESS}|{_PATH}|-[A-Za-z]|--[a-z][a-z-]{{1,40}}"
     rf"|[:/-]|{re.escape(MASK)}"
 )
 

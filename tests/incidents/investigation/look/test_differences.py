@@ -35,6 +35,7 @@ def said(now, *copies):
         ("a 1\nb 2", "# Sorted.\nb 2\na 1", True, ""),
         ("a 1", "a 1\nrewrite ^ /v2$uri;", True, "“rewrite ^ /v2$uri;” is new"),
         ("a 1\nmode fast", "a 1", False, "“mode …” is gone"),
+        ("", "hook /in/k3j4h5g6f7d8\nroot /srv/v2", False, "“hook …” is new; “root /srv/v2” is"),
         ("mode fast", "mode slow", False, "mode has another value, which is not shown"),
         ("requirepass a1", "requirepass b2", True, "requirepass has another value, which is not"),
         ('{"a": "x", "pool": 9}', '{"a": "x", "pool": 1}', False, 'it has “"pool": 1}” for'),
