@@ -9,9 +9,10 @@ import logging
 from datetime import datetime, timedelta
 
 from django.apps import apps
-from django.db import transaction
+from django.db import OperationalError, connection, transaction
 from django.db.models import F, QuerySet, Value
 from django.db.models.functions import Greatest
+from psycopg.errors import LockNotAvailable
 
 from aiops.core import clock
 from aiops.core.durations import format_duration
@@ -31,9 +32,19 @@ _OVERDUE = timedelta(minutes=1)
 def follow_clock() -> None:
     if _latest_run() - clock.now() < LEAST_STEP:
         return
-    with transaction.atomic():
+    try:
+        _shift_all()
+    except OperationalError as error:
+        if not isinstance(error.__cause__, LockNotAvailable):
+            raise
+
+
+def _shift_all() -> None:
+    with transaction.atomic(), connection.cursor() as cursor:
         # Another scheduler may have seen the step too.
         lock_name("clock step")
+        # It takes rows in no order. So it gives way to a job, and tries again at the next poll.
+        cursor.execute("SET LOCAL lock_timeout = '100ms'")
         before, now = _latest_run(), clock.now()
         if (step := before - now) < LEAST_STEP:
             return

@@ -2,7 +2,7 @@ import time
 from datetime import timedelta
 
 import pytest
-from django.db import connection
+from django.db import connection, transaction
 
 from aiops.audit import chain, trail
 from aiops.core import clock
@@ -16,7 +16,7 @@ from incidents import lifecycle, stages
 from incidents.notify.models import Escalation
 from incidents.states import Event, Status
 from tests.support.alerts import fire
-from tests.support.jobs import PAGING, run_jobs
+from tests.support.jobs import PAGING, race, run_jobs
 from tests.support.paging import make_channel, make_route
 from tests.support.webserver import web_server
 
@@ -121,3 +121,19 @@ def test_nothing_moves_while_the_clock_keeps_time():
     follow_clock()
 
     assert set(Job.objects.values_list("pk", "due_at")) == before
+
+
+@pytest.mark.django_db(transaction=True)
+def test_it_gives_way_to_a_job_that_holds_a_row_and_follows_the_clock_later(timeline):
+    scheduler.keep_periodic_jobs()
+    run_jobs(chain.SEAL)
+    timeline.offset -= timedelta(hours=1)
+    ahead = Job.objects.filter(kind=chain.SEAL.name, due_at__gt=clock.now() + timedelta(minutes=30))
+
+    with transaction.atomic():
+        assert ahead.select_for_update()
+        assert race(follow_clock) == [None]
+    assert ahead.exists()
+
+    follow_clock()
+    assert not ahead.exists()

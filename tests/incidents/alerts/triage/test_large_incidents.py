@@ -17,6 +17,8 @@ from tests.support.alerts import member, send, triage_settings
 from tests.support.jobs import run_jobs
 from tests.support.triage import calls, context
 
+# The site's language is read every few seconds, whatever happens.
+_NOT_COUNTED = "core_job", "append_deliveries", "SAVEPOINT", "localesettings"
 _ROWS_READ = """
 SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
 WHERE oid = 'alerts_alert'::regclass
@@ -45,7 +47,7 @@ def cost(action):
     queries = []
 
     def count(execute, statement, *rest):
-        if not any(word in statement for word in ("core_job", "append_deliveries", "SAVEPOINT")):
+        if not any(word in statement for word in _NOT_COUNTED):
             queries.append(statement[:60])
         return execute(statement, *rest)
 
