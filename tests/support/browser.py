@@ -44,6 +44,13 @@ def page():
         connections.close_all()
 
 
+def leave(page):
+    """The page goes first, since a request of its own would bring back a CSRF cookie."""
+    page.wait_for_load_state("networkidle")
+    page.goto("about:blank")
+    page.context.clear_cookies()
+
+
 def log_in(page, base_url, username, password):
     page.goto(f"{base_url}/login/")
     page.get_by_label("Username").fill(username)

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from aiops.core.roles import Role
 from runbooks.versions import active_version
-from tests.support.browser import log_in
+from tests.support.browser import leave, log_in
 from tests.support.people import PASSWORD, make_user
 from tests.support.runbook_pages import LOGS_PILE_UP, draft
 
@@ -25,7 +25,7 @@ def test_a_draft_is_sent_back_reworked_in_the_editor_and_approved(
     page.get_by_role("link", name="Rotated logs pile up").click()
     expect(page.locator("#backtest")).to_contain_text("used_percent is 90%; expected > 85%")
     decide(page, "Request changes", "Tell them only if it is still full")
-    page.context.clear_cookies()
+    leave(page)
 
     log_in(page, live_server.url, "rene", PASSWORD)
     page.goto(f"{live_server.url}/runbooks/logs-pile-up/v1/edit/")
@@ -43,7 +43,7 @@ def test_a_draft_is_sent_back_reworked_in_the_editor_and_approved(
     page.get_by_role("button", name="Send for review").first.click()
     expect(page.get_by_text("logs-pile-up v2 is waiting for review")).to_be_visible()
     assert page.evaluate("Object.keys(localStorage).filter(key => key.startsWith('runbook'))") == []
-    page.context.clear_cookies()
+    leave(page)
 
     log_in(page, live_server.url, "ada", PASSWORD)
     page.get_by_role("link", name="Typed while offline").click()
