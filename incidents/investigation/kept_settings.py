@@ -14,11 +14,10 @@ from aiops.connectors.errors import ConnectorError
 from aiops.connectors.guard import current_guard, guarded
 from aiops.core import clock
 from aiops.core.errors import RefusedError
-from aiops.core.registry import integrations
 from aiops.jobs.queue import JobKind, Queue
 from incidents.catalog.models import Target
 from incidents.investigation.look.differences import digest_of, masked
-from incidents.investigation.look.question import Copy, Settings
+from incidents.investigation.look.question import Copy, Settings, state_readers
 from incidents.investigation.look.readings import Readings
 from incidents.investigation.models import KeptSettings
 
@@ -35,11 +34,7 @@ _COPIES = TypeAdapter(list[Copy])
 
 def keep_due() -> None:
     readers = {
-        (reader.target_kind, kind): reader.read_settings
-        for integration in integrations().values()
-        for reader in integration.readers
-        for kind in reader.connections
-        if reader.read_settings
+        key: it.read_settings for key, (_, it) in state_readers().items() if it.read_settings
     }
     readable = Q.create([Q(kind=kind, connection__kind=way) for kind, way in readers], Q.OR)
     now = clock.now()

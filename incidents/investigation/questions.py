@@ -31,6 +31,7 @@ from incidents.investigation.look.question import (
     Question,
     Source,
     State,
+    state_readers,
 )
 
 _HISTORY = timedelta(hours=1)
@@ -121,12 +122,7 @@ def sources_of(
     targets: Iterable[Target], here: Resource, aliases: Mapping[str, str]
 ) -> Iterator[Source]:
     """The targets need not be stored."""
-    readers = {
-        (reader.target_kind, kind): (name, reader)
-        for name, integration in integrations().items()
-        for reader in integration.readers
-        for kind in reader.connections
-    }
+    readers = state_readers()
     for target in targets:
         found, its = readers.get((target.kind, target.connection.kind)), target.resource
         if not found or not is_near(its, here):

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from os.path import commonprefix
 
 from aiops.core.language import recorded
@@ -22,6 +23,7 @@ _MOST_TOLD, _LONGEST_LINE = 3, 90
 # JSON is often written on one line.
 _NEXT_FIELD = re.compile(r'(?<=[,{])\s*(?="[\w.-]+"\s*:)')
 _FIRST_WORD = re.compile(r"[\w.-]+")
+_cut = partial(wording.shortened, longest=_LONGEST_LINE)
 
 
 @dataclass(frozen=True)
@@ -145,10 +147,6 @@ def _from_where_they_part(one: str, other: str) -> tuple[str, str]:
         return one, other
     name, start = _first_word(one), alike - _LONGEST_LINE // 4
     return f"{name} …{one[start:]}", f"{name} …{other[start:]}"
-
-
-def _cut(line: str) -> str:
-    return line if len(line) <= _LONGEST_LINE else f"{line[: _LONGEST_LINE - 1]}…"
 
 
 def _digest(text: str, key: bytes) -> str:

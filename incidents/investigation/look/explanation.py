@@ -277,9 +277,10 @@ class _Case:
             return effect.failure_mode == SLOW
         if is_outside(effect) and is_hint(cause) and self.requests_fail:
             return False
-        # Traffic comes from above, so its absence is no cause of anything there.
+        # A mere hint below a service does not take its traffic away.
         if effect.failure_mode == IDLE and is_hint(cause) and cause.component != effect.component:
             return False
+        # Traffic comes from above, so its absence is no cause of anything there.
         return cause.failure_mode != IDLE
 
     def _reach(self) -> dict[int, Tie]:

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from aiops.connectors.prometheus import Prometheus
 from aiops.core.language import recorded
+from aiops.core.registry import integrations
 from aiops.core.types import JsonObject
 from incidents.catalog.resource import Resource
 from incidents.evidence.log_times import Log
@@ -247,3 +248,13 @@ class StateReader:
     direct: bool = False
     # Gives the `settings` of its state alone, for the copies. Takes and raises as `read` does.
     read_settings: Callable[[Any], list[Settings]] | None = None
+
+
+def state_readers() -> dict[tuple[str, str], tuple[str, StateReader]]:
+    """Each with its integration's name, by the kinds of the target and of its connection."""
+    return {
+        (reader.target_kind, kind): (name, reader)
+        for name, integration in integrations().items()
+        for reader in integration.readers
+        for kind in reader.connections
+    }

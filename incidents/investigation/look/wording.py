@@ -81,9 +81,9 @@ def called(replicas: Sequence[Replica], technology: str = "") -> str:
     return name
 
 
-def shortened(text: str) -> str:
+def shortened(text: str, longest: int = LONGEST_WORDS) -> str:
     text = " ".join(text.split())
-    return text if len(text) <= LONGEST_WORDS else f"{text[: LONGEST_WORDS - 1]}…"
+    return text if len(text) <= longest else f"{text[: longest - 1]}…"
 
 
 def fill(template: str, part: Part, words: Mapping[str, str], technology: str) -> str:
