@@ -11,6 +11,7 @@ from aiops.audit import keyring
 from aiops.audit.receipts import KEY_LOCK
 from aiops.core.errors import RefusedError
 from aiops.core.locks import lock_name
+from aiops.operations.historical_models import rebuilt_one_by_one
 
 # Any number that nothing else locks: installations may share an outside database.
 _MIGRATION_LOCK = 0x4149_4F50
@@ -38,7 +39,8 @@ def migrate() -> None:
         cursor.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
         try:
             # Also with nothing to migrate: the runbook library and permissions are updated.
-            call_command("migrate", verbosity=0, skip_checks=True)
+            with rebuilt_one_by_one():
+                call_command("migrate", verbosity=0, skip_checks=True)
         finally:
             cursor.execute("SELECT pg_advisory_unlock(%s)", [_MIGRATION_LOCK])
     with transaction.atomic():

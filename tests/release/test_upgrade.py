@@ -11,7 +11,7 @@ from django.urls import reverse
 
 from aiops.connectors.models import Connection
 from aiops.core.roles import Role
-from aiops.operations.preparing import pending_migrations
+from aiops.operations.preparing import migrate, pending_migrations
 from aiops.workflows.paging.calls import announce
 from incidents import lifecycle
 from incidents.alerts.models import Alert
@@ -24,6 +24,7 @@ from remediation.planning.proposals import Proposal
 from tests.release.files import RELEASES, backup_of
 from tests.support.alerts import fire, make_source
 from tests.support.console import ApiClient, logged_in
+from tests.support.own_database import schema
 from tests.support.people import make_user
 from tests.support.sites import READ_SECRET, WRITE_SECRET, aiops
 
@@ -49,11 +50,13 @@ def test_a_releases_database_is_migrated_and_read_back(
         settings.SECRET_KEY = backup.read("secret_key").decode()
         had = rows_in(backup.read("database.sql").decode())
     monkeypatch.setenv("AIOPS_SECRET_KEY", settings.SECRET_KEY)
+    djangos = schema()
 
     with empty_database():
         aiops("restore", backup_of(release))
 
         assert pending_migrations() == 0
+        assert schema() == djangos
         assert had["incidents_incident"] >= 5
         assert [table for table, rows in had.items() if rows and count(table) < rows] == []
         for model in apps.get_models():
@@ -90,3 +93,13 @@ def test_a_releases_database_is_migrated_and_read_back(
         assert [page.message.channel for page in rung] == [Channel.objects.get()]
 
         assert fire(make_source("after-the-upgrade"), service="new").incident
+
+
+def test_a_first_start_makes_the_schema_that_djangos_own_migrate_makes(empty_database):
+    djangos = schema()
+
+    with empty_database():
+        migrate()
+
+        assert schema() == djangos
+    assert "CREATE TABLE public.incidents_incident " in djangos

@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import os
+import re
 import subprocess
 import threading
 import warnings
@@ -51,7 +52,15 @@ def _client(program, *arguments):
     named = ("dbname", "user", "password", "host", "port", "sslmode")
     address = make_conninfo(**{key: settings[key] for key in named if key in settings})
     folder = programs.postgres_folder(connection.pg_version // 10_000)
-    subprocess.run([folder / program, *arguments, address], check=True, stdout=subprocess.DEVNULL)
+    return subprocess.check_output([folder / program, *arguments, address], text=True)
+
+
+def schema():
+    """The statements that would make the database's tables, functions and triggers."""
+    dump = _client("pg_dump", "--schema-only", "--no-comments", "--no-owner", "--no-privileges")
+    # A list in a condition is cast in another way once it has been through a dump.
+    dump = re.sub(r"::(character varying|text(\[\])?)|[()]", "", dump)
+    return [line for line in dump.splitlines() if line and not line.startswith(("--", "\\"))]
 
 
 def _fingerprint():
@@ -64,7 +73,7 @@ def _fingerprint():
 
 
 def _make_tables():
-    """Migrating takes seven seconds, so it is done once for each set of migrations."""
+    """Django's own way to migrate takes half a minute, so once for each set of migrations."""
     folder = programs.cache_dir() / "test-databases"
     folder.mkdir(parents=True, exist_ok=True)
     dump = folder / f"{_fingerprint()}.sql"
