@@ -28,7 +28,7 @@ figures:
   replica_lag: {query: mysql_slave_status_seconds_behind_master, unit: seconds}
   in_cluster: mysql_global_status_wsrep_ready and mysql_global_variables_wsrep_on == 1
   altered:
-    query: 'mysql_global_status_commands_total{command=~"alter_(table|user)|drop_(table|index|db|user)|truncate|rename_table|revoke.*"} > 0'
+    query: 'mysql_global_status_commands_total{command=~"alter_(table|user)|drop_(table|index|db|user)|truncate|rename_table|revoke.*"}'
     by: command
   log_waits: rate(mysql_global_status_innodb_log_waits[rate])
   started_at: {query: 'timestamp(mysql_global_status_uptime) - mysql_global_status_uptime', unit: time}
@@ -209,7 +209,7 @@ signs:
   - failure_mode: schema or rights changed
     says: "Somebody ran a statement of the kind {command} on {it}"
     advice: Its binary log or its audit log has the statement.
-    holds: altered > typical(altered) or (altered > 0 and typical(altered > 0) == 0 and typical(connections > 0) == 1)
+    holds: altered > typical(altered)
     harm: change
     depth: 1
 

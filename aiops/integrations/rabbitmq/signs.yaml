@@ -133,6 +133,7 @@ signs:
     says: "{it} closes the connection of a client that has missed its heartbeats, as when a consumer blocks for too long"
     advice: Have the client do its long work beside its connection's thread, or give it a longer heartbeat.
     own_log: "missed heartbeats from client"
+    once: true
     harm: risk
     depth: 3
     confirms: never
@@ -141,6 +142,7 @@ signs:
   - failure_mode: acknowledgement too late
     says: "{it} closes the channel of a consumer that has not acknowledged a message within its consumer_timeout"
     own_log: "delivery acknowledgement on channel \\d+ timed out"
+    once: true
     harm: risk
     depth: 3
     confirms: never

@@ -32,7 +32,8 @@ figures:
   commands: {query: 'rate(redis_commands_processed_total[rate])', unit: per_second, means: traffic}
   command_time: {query: 'rate(redis_commands_duration_seconds_total[rate]) > 0.01', unit: share, by: cmd}
   keys: sum(redis_db_keys)
-  flushes: 'sum(redis_commands_total{cmd=~"flushall|flushdb"})'
+  # A command has no counter until its first call.
+  flushes: 'sum(redis_commands_total{cmd=~"flushall|flushdb"}) or 0 * sum(redis_commands_total{cmd="info"})'
   miss_share:
     query: rate(redis_keyspace_misses_total[rate]) / (rate(redis_keyspace_misses_total[rate]) + rate(redis_keyspace_hits_total[rate]))
     unit: share
@@ -246,8 +247,7 @@ signs:
   - failure_mode: keys lost
     says: "{it} has had its keys wiped: a client ran FLUSHDB or FLUSHALL[, and {keys} keys are left]"
     advice: Find the client, and take that right away from it with `ACL SETUSER NAME -flushdb -flushall`.
-    # The counter begins with the first call.
-    holds: flushes > typical(flushes) or (flushes > 0 and typical(flushes > 0) == 0 and typical(clients > 0) == 1)
+    holds: flushes > typical(flushes)
     harm: slows
     confirms: corroborated
     about: (keys|hit|miss)

@@ -1,5 +1,9 @@
 """A service under a real supervisor, which runs whatever release its symlink leads to."""
 
+import shutil
+import subprocess
+import sys
+import time
 from datetime import timedelta
 
 import pytest
@@ -7,6 +11,13 @@ import pytest
 from aiops.core import clock
 from aiops.core.errors import RefusedError
 from incidents import stages
+from incidents.alerts.senders.labels import LabelMapping
+from incidents.catalog.resource import Resource
+from incidents.investigation.look import run
+from incidents.investigation.look.explanation import explain
+from incidents.investigation.look.question import Alarm, Question
+from incidents.investigation.look.telling import tell
+from incidents.investigation.questions import sources_of
 from incidents.states import Status
 from remediation.actions.base import Effect, NotAppliedError
 from remediation.approvals import approve
@@ -85,6 +96,23 @@ def test_a_deploy_after_the_approval_is_left_alone(app, local_machine):
         with pytest.raises(RefusedError, match="It has: v9, v10"):
             prepared("rollback_release", target, **args)
     assert app.link.resolve().name == "v8"
+
+
+def test_a_deleted_release_is_the_cause_only_once_the_service_cannot_start(app, local_machine):
+    sources = list(sources_of([app.target(local_machine)], Resource(), {}))
+    alarms = [Alarm("The cart is down", Resource(service="cart"), time.time())]
+
+    def looked():
+        sight = run.look(Question(time.time(), alarms, LabelMapping().resource, sources=sources))
+        return {it.failure_mode for it in sight.findings}, tell(sight, explain(sight)).summary
+
+    shutil.rmtree(app.releases / "v10")
+    assert "release deleted" not in looked()[0]
+
+    control = [sys.executable, "-m", "supervisor.supervisorctl", "-s", f"unix://{app.socket}"]
+    subprocess.run([*control, "restart", "cart"], capture_output=True, check=False)
+
+    assert looked()[1].startswith("The release v10 of cart has been deleted")
 
 
 def test_a_release_whose_configuration_fails_is_not_started(app, local_machine):

@@ -2,7 +2,8 @@
 
 The files in expositions/ are what the real libraries and exporters gave, less the lines that no
 sign reads: django-prometheus, OpenTelemetry's Flask instrumentation with its old and its stable
-conventions, prom-client, Go's client, the node exporter, and the blackbox exporter before dnsmasq.
+conventions, prom-client, Go's client, the node exporter, and the blackbox exporter before dnsmasq
+and with a resolver that is down.
 The JVM's figures are those of a real one, broken in that way. Their names, and memcached's, are
 from the documentation of each library and exporter.
 """
@@ -57,8 +58,8 @@ def host(**changes):
     return target("node", **idle | {"synchronised": ("sync_status", 1, 1)} | changes)
 
 
-def dns(state):
-    return {series: (value, exposed(state)[series]) for series, value in exposed("dns-ok").items()}
+def probe(before, after):
+    return {series: (value, exposed(after)[series]) for series, value in exposed(before).items()}
 
 
 def web(name, **changes):
@@ -89,8 +90,8 @@ CASES = {
     "otel-old-slow": (web("otel-old", a=('_sum{.*"200"', 200, 9000)), "Slow", "slow responses"),
     "nodejs": (target("nodejs", a=("lag_p99", 0.01, 0.43)), "Slow", "event loop blocked"),
     "go": (target("go", a=("goroutines", 10, 9000)), "ManyGoroutines", "thread leak"),
-    "dns-nx": (dns("dns-nx"), "ProbeFailed", "name does not resolve"),
-    "dns-down": (dns("dns-down"), "ProbeFailed", "resolver down"),
+    "dns-nx": (probe("dns-ok", "dns-nx"), "ProbeFailed", "name does not resolve"),
+    "dns-down": (probe("dns-ok", "dns-down"), "ProbeFailed", "resolver down"),
     "cpu": (host(idle=('mode="idle"', 0.9, 0.02)), "HostHighCpuLoad", "CPU saturated"),
     "steal": (host(a=('mode="steal"', 0, 0.3)), "HostCpuSteal", "CPU stolen"),
     "memory": (host(a=("MemAvailable", 4e9, 5e7)), "HostOutOfMemory", "memory exhausted"),
@@ -144,6 +145,8 @@ OTHERS = {
     "db": POSTGRES,
     "prom": {"prometheus_build_info": (1, 1), "prometheus_config_last_reload_successful": (1, 0)},
     "outside": {"probe_success": (1, 0), "probe_http_status_code": (200, 503)},
+    "resolves": probe("name-ok", "name-ok"),
+    **dict.fromkeys(["www", "api", "mail"], probe("name-ok", "name-unresolved")),
 }
 
 
@@ -228,6 +231,22 @@ def test_a_failing_service_is_led_to_an_outside_address_that_fails_its_probe(pro
     found, summary = looked(prometheus, "otel", REQUESTS, "outside")
 
     assert (found.cause.failure_mode, found.confirmed) == ("endpoint unavailable", False), summary
+
+
+@pytest.mark.parametrize(
+    ("beside", "failure_mode"),
+    [
+        (["api", "mail"], "resolver down"),
+        (["api"], "name does not resolve"),
+        (["api", "mail", "resolves"], "name does not resolve"),
+    ],
+)
+def test_the_prober_is_blamed_only_if_none_of_several_names_resolves(
+    prometheus, beside, failure_mode
+):
+    found, summary = looked(prometheus, "www", "ProbeFailed", *beside)
+
+    assert found.cause.failure_mode == failure_mode, summary
 
 
 @pytest.mark.parametrize(

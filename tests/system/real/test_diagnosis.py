@@ -1,8 +1,11 @@
 """The look on real programs and their real exporters. bench/real plays many more faults."""
 
 import time
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
+import pika
 import pytest
 import yaml
 
@@ -13,17 +16,29 @@ from bench.real.faults import FAULTS
 from bench.real.registry import prometheus_alone
 from bench.real.run import check_found
 from incidents import stages
-from incidents.investigation.look import metrics
+from incidents.alerts.senders.labels import LabelMapping
+from incidents.catalog.models import Target
+from incidents.catalog.resource import Resource
+from incidents.investigation.look import metrics, run
+from incidents.investigation.look.explanation import explain
+from incidents.investigation.look.question import Alarm, Question
 from incidents.investigation.look.signs import knowledge
+from incidents.investigation.look.telling import tell
+from incidents.investigation.questions import sources_of
 from incidents.models import Incident
 from runbooks.versions import install_library
 from tests.support.alerts import make_source, member, send, triage_settings
 from tests.support.console import ApiClient
 from tests.support.jobs import run_jobs
+from tests.support.looks import blamed
 from tests.support.servers import system_program, wait_until
 from tests.support.sites import aiops, apply
 
-pytestmark = pytest.mark.xdist_group("estate")
+pytestmark = [
+    pytest.mark.xdist_group("estate"),
+    # Its successor sends heartbeats from a thread, and so cannot miss them.
+    pytest.mark.filterwarnings("ignore:BlockingConnection is deprecated"),
+]
 
 PARTS = ["nginx", "shop", "gateway", "stock", "mailer", "hosts"]
 PARTS += ["sessions", "orders-db", "payments", "mysql", "memcached", "events"]
@@ -124,3 +139,129 @@ def test_the_figures_are_those_that_the_real_exporters_give(db, real):
             name for name, it in queried.items() if not any(metrics.spellings(it, known, names))
         }
         assert missing <= set(absent.split()), technology
+
+
+@pytest.fixture
+def during(real):
+    """Undoes a fault after a failed test too, since the next one has the same estate."""
+    wait_until(lambda: real.query("min(count_over_time(up[1m])) > 5"), "a past to compare with")
+    with ExitStack() as stack:
+        yield stack.enter_context
+
+
+def explained(estate, name, *jobs, **more):
+    """One look at a rule's alerts. It reads only `jobs`, as others still show earlier faults."""
+
+    def raised():
+        # Their labels are final while they are still pending.
+        alerts = estate.alerts(states=("pending", "firing"))
+        named = (it for it in alerts if it["labels"]["alertname"] == name)
+        return [it for it in named if it["labels"]["job"] in jobs]
+
+    resource_of, alarms = LabelMapping().resource, []
+    for alert in wait_until(raised, name, seconds=30):
+        since = datetime.fromisoformat(alert["activeAt"]).timestamp()
+        alarms.append(Alarm(name, resource_of(alert["labels"]), since, alert["labels"]))
+    connection = Connection(name="p", kind="prometheus", config={"url": estate.prometheus_url})
+    more["includes"] = lambda labels: labels["job"] in jobs
+    sight = run.look(Question(time.time(), alarms, resource_of, Prometheus(connection), **more))
+    found = explain(sight)
+    return blamed(found) or (), tell(sight, found).summary
+
+
+def value_of(estate, expression):
+    return float(estate.query(expression)[0]["value"][1])
+
+
+def broker(estate, heartbeat=0):
+    return pika.BlockingConnection(pika.URLParameters(f"{estate.amqp_url}?heartbeat={heartbeat}"))
+
+
+def test_a_figure_that_the_sites_own_rule_calls_too_high_need_not_reach_ours(real, during):
+    clients = 'redis_connected_clients{instance="cache1:9121"}'
+    limit = value_of(real, clients) + 10
+    during(real.alerting_on("CacheCrowded", f"{clients} > {limit}", "Many clients"))
+    during(real.connections("cache1", 6379, 20))
+
+    cause, summary = explained(real, "CacheCrowded", "sessions")
+
+    assert cause[:2] == ("sessions", "connections nearly exhausted"), summary
+
+
+def test_the_first_flush_of_a_redis_is_named(real, during):
+    keys = 'redis_db_keys{db="db0",instance="cache1:9121"}'
+    during(real.alerting_on("SessionsGone", f"{keys} < max_over_time({keys}[10s]) / 2", "Few keys"))
+    during(real.redis()).flushall()
+
+    cause, summary = explained(real, "SessionsGone", "sessions")
+
+    assert cause[:2] == ("sessions", "keys lost"), summary
+    assert "FLUSHALL" in summary
+
+
+def test_a_scrape_timeout_in_the_wrong_unit_is_no_fault_of_the_target(real, during):
+    job, reload = "job_name: orders-db\n", partial(real.reload, "prometheus")
+    during(real.edited("mon1/prometheus.yml", job, f"{job}  scrape_timeout: 1ms\n", reload))
+
+    cause, summary = explained(real, "TargetDown", "orders-db")
+
+    assert cause == ("orders-db", "scrape timeout too short", False), summary
+
+
+def test_a_prober_that_insists_on_ipv6_is_blamed_and_not_what_it_probes(real, during):
+    ipv4, ipv6 = "ip4\n", "ip6\n      ip_protocol_fallback: false\n"
+    reload = partial(real.reload, "blackbox-exporter-mon1")
+    during(real.edited("mon1/blackbox.yml", ipv4, ipv6, reload))
+
+    cause, summary = explained(real, "ProbeFailed", "blackbox", "nginx")
+
+    assert cause == ("blackbox", "probe misconfigured", False), summary
+
+
+def test_a_backlog_is_put_down_to_the_consumer_that_missed_its_heartbeats(real, during):
+    channel = during(broker(real)).channel()
+    channel.queue_declare("invoices", durable=True)
+    blocked = broker(real, heartbeat=1)
+    blocked.channel().basic_consume("invoices", lambda *_: None)
+    wait_until(lambda: "missed heartbeats" in real.log("rabbitmq").read_text(), "the broker")
+    # The broker says so once, before any message waits.
+    time.sleep(1)
+    for _ in range(30):
+        channel.basic_publish("", "invoices", b"")
+    [told] = [it for it in real.registry.configuration()["targets"] if it["name"] == "rabbitmq"]
+    local = {"connection": Connection(name="local", kind="local"), "write_connection": None}
+    sources = list(sources_of([Target(**told | local)], Resource(), {}))
+
+    cause, summary = explained(real, "QueueBacklog", "events", sources=sources)
+
+    channel.queue_delete("invoices")
+    assert cause == ("events", "heartbeats missed", False), summary
+
+
+def test_a_prometheus_with_too_many_series_leads_to_the_target_that_exposes_them(real, during):
+    limit = 1.15 * value_of(real, "prometheus_tsdb_head_series")
+    during(real.alerting_on("HeadLarge", f"prometheus_tsdb_head_series > {limit}", "Many series"))
+    channel = during(broker(real)).channel()
+    for number in range(120):
+        channel.queue_declare(f"replies-{number}", exclusive=True)
+    wait_until(lambda: real.query('rabbitmq_queue_messages{queue="replies-119"}'), "a scrape")
+
+    cause, summary = explained(real, "HeadLarge", "prometheus", "events")
+
+    assert cause == ("events", "too many series", False), summary
+
+
+def test_a_renamed_table_is_seen_in_the_exporters_count_of_statements(real, during):
+    execute = during(real.mariadb()).cursor().execute
+    counted = 'mysql_global_status_commands_total{command="rename_table"} > 0'
+    failing = 'sum by (instance) (rate(flask_http_request_total{job="stock",status="500"}[8s])) > 0'
+    calls = frozenset({("stock", "mysql")})
+    execute("RENAME TABLE items TO items_old")
+    try:
+        wait_until(lambda: real.query(counted) and len(real.query(failing)) == 2, "the scrapes")
+        cause, summary = explained(real, "HighErrorRate", "stock", "mysql", calls=calls)
+    finally:
+        execute("RENAME TABLE items_old TO items")
+
+    assert cause == ("mysql", "schema or rights changed", False), summary
+    assert "rename_table" in summary
