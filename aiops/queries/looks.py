@@ -75,8 +75,10 @@ def _known(actor: Actor, environment: str) -> dict[str, Resource]:
 
 def _service(name: str, places: list[Place], environment: str) -> Resource:
     """Of namesakes, production's. A cluster or namespace in which they differ is left open."""
-    named = sorted({it.environment for it in places} - {""}, key=lambda it: (it != PRODUCTION, it))
-    environment = environment or next(iter(named), "")
+    if not environment and any(it.environment for it in places):
+        # An entry with no environment is production's too.
+        named = {it.environment or PRODUCTION for it in places}
+        environment = PRODUCTION if PRODUCTION in named else min(named)
     here = [it for it in places if it.fits(Place(environment))]
 
     def shared(parts: set[str]) -> str:

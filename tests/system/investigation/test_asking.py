@@ -17,6 +17,7 @@ from aiops.commands.asking import Ask
 from aiops.connectors.models import Connection
 from aiops.core.roles import SYSTEM, Role
 from aiops.jobs.models import Job
+from aiops.queries.looks import resource_mentioned, resource_named
 from incidents.catalog.models import Dependency, Service, Target, Team
 from incidents.investigation.conversation import FOLLOW_UP
 from incidents.investigation.replies import REPLY
@@ -226,3 +227,21 @@ def test_a_thread_gets_the_look_or_the_evidence_of_its_incident(
     run_jobs(FOLLOW_UP, REPLY)
     assert "is not your teams'" in chat.replies[-2]
     assert "Evidence\n• promql: " in chat.replies[-1] and "not your" not in chat.replies[-1]
+
+
+@pytest.mark.parametrize(
+    ("entries", "asked", "meant"),
+    [
+        (["", "staging"], "", "production"),
+        (["", "staging"], "staging", "staging"),
+        (["development", "production"], "", "production"),
+        (["staging"], "", "staging"),
+        ([""], "", ""),
+    ],
+)
+def test_of_namesakes_a_question_means_productions(db, entries, asked, meant):
+    for environment in entries:
+        Service.objects.create(name="cart", environment=environment)
+
+    assert resource_named(SYSTEM, "cart", asked).environment == meant
+    assert resource_mentioned(SYSTEM, "Why is cart slow?", asked).environment == meant
