@@ -26,7 +26,7 @@ LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
 ACTOR, FAILURE_MODE = "actor", "failure mode"
 BUILT_IN_ACTORS = (
     *("agent", "alert", "catalogue", "command line", "investigation", "look", "plan", "planner"),
-    *("ranker", "system", "verification"),
+    *("ranker", "system", "triage", "verification"),
 )
 _FRESH_SECONDS = 5
 

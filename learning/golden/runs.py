@@ -35,7 +35,7 @@ def open_run(kind: Evaluation.Kind, only: Collection[int] = (), most: int = 0) -
     cases = list(islice(golden_set(only), most or EvaluationSettings.load().max_cases))
     if strangers := set(only) - {case.incident.pk for case in golden_set(only)} if only else ():
         raise RefusedError(
-            _("Incident #%(id)d is no case: it needs to be closed, confirmed and recorded.")
+            _("Incident #%(id)d is no case: it must be resolved, confirmed and have evidence.")
             % {"id": min(strangers)}
         )
     model = llm.endpoint("main")
