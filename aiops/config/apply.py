@@ -18,10 +18,9 @@ from aiops.core.locks import lock_name
 from aiops.core.roles import Actor, Role
 from aiops.core.types import JsonObject
 from aiops.core.yamlfile import Document
-from aiops.jobs import queue
 from incidents.alerts.ingest.sources import rotate_token
 from incidents.alerts.models import Source
-from incidents.investigation.kept_settings import KEEP_NEW
+from incidents.catalog import first_copies
 from runbooks import versions
 from runbooks.schema import Definition
 
@@ -77,7 +76,7 @@ def _apply(document: Document, actor: Actor, skipped: list[str]) -> Iterator[Con
 
 def _apply_lists(data: JsonObject, actor: Actor, doomed: Doomed) -> Iterator[ConfigChange]:
     if data.get("targets"):
-        queue.enqueue(KEEP_NEW)
+        first_copies.request()
     for section, records in LISTS.items():
         written: dict[models.Model, tuple[int, JsonObject, JsonObject | None, str]] = {}
         for index, given in _items(data, section):

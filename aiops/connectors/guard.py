@@ -33,6 +33,11 @@ class Guard:
                 base64.b64encode(secret.encode()).decode(),
             }
 
+    @property
+    def secrets(self) -> frozenset[str]:
+        """In every spelling."""
+        return frozenset(self._spellings)
+
     def learn_from(self, other: "Guard") -> None:
         self._spellings |= other._spellings
 

@@ -17,7 +17,7 @@ from incidents import lifecycle, stages
 from incidents.alerts import forwarding, sweeping
 from incidents.alerts.ingest import draining, inbox, inspections, readback
 from incidents.alerts.triage import progress
-from incidents.catalog import discovery
+from incidents.catalog import discovery, first_copies
 from incidents.coverage import hosts, looks, rules
 from incidents.followups import tickets
 from incidents.investigation import kept_settings
@@ -108,7 +108,7 @@ HANDLERS: dict[JobKind, Handler] = {
     rules.READ_ALL: lambda _: rules.enqueue_all(),
     rules.READ: lambda key: rules.read_rules(int(key)),
     kept_settings.KEEP: lambda _: kept_settings.keep_due(),
-    kept_settings.KEEP_NEW: lambda _: kept_settings.keep_due(),
+    first_copies.KEEP_NEW: lambda _: kept_settings.keep_due(),
     hosts.SEARCH: lambda key: hosts.search(int(key)),
     looks.LOOK: lambda key: looks.take_look(int(key)),
     retention.START: lambda _: retention.start(),

@@ -9,6 +9,7 @@ from unfold.admin import TabularInline
 from unfold.widgets import UnfoldAdminTextInputWidget
 
 from aiops.audit.admin_base import AuditedAdmin, ReadOnlyAdmin, SettingsAdmin
+from incidents.catalog import first_copies
 from incidents.catalog.models import (
     Change,
     Dependency,
@@ -110,6 +111,10 @@ class TargetAdmin(AuditedAdmin):
             },
         ),
     ]
+
+    def save_model(self, request: HttpRequest, obj: Target, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        first_copies.request()
 
     @admin.display(description=_("Config keys"))
     def config_keys(self, target: Target) -> str:

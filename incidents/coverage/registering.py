@@ -10,9 +10,8 @@ from aiops.core.language import recorded
 from aiops.core.names import unused_name
 from aiops.core.roles import Actor
 from aiops.core.types import JsonObject
-from aiops.jobs import queue
+from incidents.catalog import first_copies
 from incidents.catalog.models import Target
-from incidents.investigation.kept_settings import KEEP_NEW
 
 
 def free_name(model: type[Connection | Target], *words: str) -> str:
@@ -40,7 +39,7 @@ def store(row: Connection | Target, actor: Actor) -> None:
     check(row)
     row.save()
     if isinstance(row, Target):
-        queue.enqueue(KEEP_NEW)
+        first_copies.request()
     after = trail.snapshot(row)
     if isinstance(row, Connection) and row.encrypted_secrets:
         after["secrets"] = recorded("new, not shown")

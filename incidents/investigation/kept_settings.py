@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 from django.db import IntegrityError
 from django.db.models import F, Q
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.guard import current_guard, guarded
@@ -16,7 +16,7 @@ from aiops.core import clock
 from aiops.core.errors import RefusedError
 from aiops.jobs.queue import JobKind, Queue
 from incidents.catalog.models import Target
-from incidents.investigation.look.differences import digest_of, masked
+from incidents.investigation.look.differences import digest_of, keyed_digest, masked
 from incidents.investigation.look.question import Copy, Settings, state_readers
 from incidents.investigation.look.readings import Readings
 from incidents.investigation.models import KeptSettings
@@ -24,8 +24,6 @@ from incidents.investigation.models import KeptSettings
 logger = logging.getLogger(__name__)
 
 KEEP = JobKind("keep_settings", Queue.INVESTIGATION, every=timedelta(seconds=30))
-# The same at once, so that a new target has its first copy before its first fault.
-KEEP_NEW = JobKind("keep_new_settings", Queue.INVESTIGATION)
 EVERY = timedelta(minutes=10)
 MOST_AT_ONCE, MOST_COPIES = 64, 4
 
@@ -59,12 +57,24 @@ def keep_due() -> None:
 
 def copies_of(targets: Sequence[str]) -> Mapping[str, list[Copy]]:
     """By the target's name, the oldest first."""
-    kept = KeptSettings.objects.filter(target__name__in=targets).annotate(name=F("target__name"))
-    return {it.name: _copies(it) for it in kept}
+    kept = KeptSettings.objects.filter(target__name__in=targets)
+    return {it.target.name: _copies(it) for it in kept.select_related("target__connection")}
+
+
+def _origin(target: Target) -> str:
+    """Once a target points at another server or program, their differences are no changes."""
+    way = {name: it for name, it in target.connection.config.items() if name != "timeout"}
+    return keyed_digest([target.kind, way, target.config.get("name")])
 
 
 def _copies(kept: KeptSettings) -> list[Copy]:
-    copies = _COPIES.validate_python(kept.copies)
+    try:
+        copies = _COPIES.validate_python(kept.copies)
+    except ValidationError:
+        # Those of another version cannot be compared, and the next reading replaces them.
+        return []
+    if copies and copies[-1].origin != _origin(kept.target):
+        return []
     if copies and kept.seen_at:
         copies[-1] = replace(copies[-1], last_seen=kept.seen_at.timestamp())
     return copies
@@ -77,8 +87,10 @@ def _keep(kept: KeptSettings, settings: Sequence[Settings], now: datetime) -> No
         kept.seen_at, digest = now, digest_of(settings)
         if not copies or copies[-1].digest != digest:
             parts = {it.name: masked(it) for it in settings if it.text is not None}
-            copies.append(Copy(digest, now.timestamp(), now.timestamp(), parts))
-            kept.copies = current_guard().scrub(_COPIES.dump_python(copies[-MOST_COPIES:]))
+            copies.append(
+                Copy(digest, now.timestamp(), now.timestamp(), parts, _origin(kept.target))
+            )
+            kept.copies = _COPIES.dump_python(copies[-MOST_COPIES:], mode="json")
             changed.append("copies")
     # Another worker may have read it meanwhile, and an admin may have deleted the target.
     with suppress(IntegrityError):

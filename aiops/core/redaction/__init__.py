@@ -23,21 +23,30 @@ _WHICH_SHAPES.Compile()
 
 def redact(text: str) -> str:
     """Also replaces what PostgreSQL cannot store: NUL and unpaired surrogates."""
-    raw = text.replace("\0", "\ufffd").encode(errors="replace")
-    text = raw.decode()
+    text = storable(text)
+    parts, done = [], 0
+    for start, end in sorted(secret_spans(text)):
+        if start >= done:
+            parts += [text[done:start], MASK]
+        done = max(done, end)
+    return "".join([*parts, text[done:]])
+
+
+def storable(text: str) -> str:
+    return text.replace("\0", "\ufffd").encode(errors="replace").decode()
+
+
+def secret_spans(text: str) -> list[named.Span]:
+    """Of a `storable` text. They may overlap."""
+    raw = text.encode()
     if not _ANYTHING.search(raw):
-        return text
+        return []
     spans = list(named.spans(text)) if named.NAMED.search(raw) else []
     if _ANY_SHAPE.search(raw):
         # A set that runs out of memory reports no match.
         found = _WHICH_SHAPES.Match(raw) or range(len(SHAPES))
         spans += [span for number in found for span in SHAPES[number].spans(text)]
-    parts, done = [], 0
-    for start, end in sorted(spans):
-        if start >= done:
-            parts += [text[done:start], MASK]
-        done = max(done, end)
-    return "".join([*parts, text[done:]])
+    return spans
 
 
 def redact_json(value: Any, name: str = "") -> Any:

@@ -4,8 +4,9 @@ from datetime import UTC, datetime
 
 from pydantic import Field
 
+from aiops.connectors.guard import current_guard
 from aiops.core.language import recorded
-from aiops.core.redaction.settings import redacted_lines
+from aiops.core.redaction.settings import statements
 from aiops.integrations.hosts.calls import on_host
 from aiops.integrations.hosts.onhost import configuration
 from incidents.catalog.models import Target
@@ -62,7 +63,8 @@ class ConfigFiles(TargetProbe):
 
     def _settings(self, text: str) -> list[str]:
         # Redacted first, or `contains` could be used to guess a secret letter by letter.
-        return [it for it in redacted_lines(text) if self.contains.casefold() in it.casefold()]
+        lines = (it.shown for it in statements(text, current_guard().secrets))
+        return [it for it in lines if self.contains.casefold() in it.casefold()]
 
 
 def _time(at: float) -> str:

@@ -30,7 +30,7 @@ def settings_in(found: JsonObject) -> list[Settings]:
     ]
     started = found.get("started_at")
     if arguments := found.get("arguments"):
-        options = re.sub(r" (?=--?[A-Za-z])", "\n", _one_line(" ".join(arguments)))
+        options = _options(arguments)
         settings.append(Settings("arguments", recorded("The command line"), options, started))
     if variables := found.get("environment"):
         text = "\n".join(map(_one_line, variables))
@@ -38,6 +38,13 @@ def settings_in(found: JsonObject) -> list[Settings]:
     if limits := found.get("limits"):
         settings.append(Settings("limits", recorded("A limit"), "\n".join(limits), shown=True))
     return settings
+
+
+def _options(arguments: list[str]) -> str:
+    """One a line, with its values."""
+    # A program that sets its own title has it all in one argument.
+    words = arguments[0].split() if len(arguments) == 1 else map(_one_line, arguments)
+    return "".join(("\n" if re.match(r"--?[A-Za-z]", it) else " ") + it for it in words).strip()
 
 
 def _one_line(text: str) -> str:

@@ -1,6 +1,7 @@
 """What the look reads of a Redis or a Valkey server."""
 
 import re
+from dataclasses import replace
 
 from aiops.core.types import JsonObject
 from aiops.integrations.redis.client import Redis, connect
@@ -55,11 +56,12 @@ def read_settings(target: Target) -> list[Settings]:
 
 
 def _settings(server: Redis, info: JsonObject) -> list[Settings]:
+    if settings := server.ask("CONFIG", "GET", "*"):
+        return [Settings.of_server(f"{name} {value}" for name, value in sorted(settings.items()))]
     # An account that may not ask, as the manual's may not, still sees some.
-    settings = server.ask("CONFIG", "GET", "*") or {
-        name: info[name] for name in _SETTINGS_IN_INFO if name in info
-    }
-    return [Settings.of_server(f"{name} {value}" for name, value in sorted(settings.items()))]
+    some = Settings.of_server(f"{name} {info[name]}" for name in _SETTINGS_IN_INFO if name in info)
+    # Under another name, or a new grant would make all the others look new.
+    return [replace(some, name="info")]
 
 
 def _info(server: Redis) -> JsonObject:

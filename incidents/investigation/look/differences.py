@@ -6,24 +6,23 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from os.path import commonprefix
 
+from aiops.connectors.guard import current_guard
 from aiops.core.language import recorded
 from aiops.core.redaction import MASK
-from aiops.core.redaction.settings import WITHHELD, plain_lines, redacted_lines, statements
+from aiops.core.redaction.settings import statements
 from aiops.core.secrets import derive_key
 from incidents.evidence.probes.base import Signal
 from incidents.investigation.look import wording
 from incidents.investigation.look.conditions import Clock
-from incidents.investigation.look.question import Copy, Masked, Settings
+from incidents.investigation.look.question import Copy, Line, Masked, Settings
 from incidents.investigation.look.replicas import Replica
 
 _MOST_TOLD, _LONGEST_LINE = 3, 90
 # JSON is often written on one line.
 _NEXT_FIELD = re.compile(r'(?<=[,{])\s*(?="[\w.-]+"\s*:)')
 _FIRST_WORD = re.compile(r"[\w.-]+")
-_cut = partial(wording.shortened, longest=_LONGEST_LINE)
 
 
 @dataclass(frozen=True)
@@ -36,19 +35,19 @@ class _Change:
 
 
 def digest_of(settings: Sequence[Settings]) -> str:
-    return _digest(json.dumps([(it.name, it.text) for it in settings]), derive_key("settings"))
+    return keyed_digest([(it.name, it.text) for it in settings])
+
+
+def keyed_digest(value: object) -> str:
+    return _digest(json.dumps(value, sort_keys=True), derive_key("settings"))
 
 
 def masked(settings: Settings) -> Masked:
+    """Also without the secrets that the guard knows."""
     text, key = _NEXT_FIELD.sub("\n", settings.text or ""), derive_key("settings")
-    lines = redacted_lines(text) if settings.shown else plain_lines(text)
-    hiding = {_first_word(line) for line in lines if MASK in line or WITHHELD in line}
-    hidden = defaultdict(list)
-    for line in statements(text):
-        if (word := _first_word(line)) and word in hiding:
-            hidden[word].append(line.rstrip(","))
-    marks = {word: _digest("\n".join(sorted(its)), key) for word, its in hidden.items()}
-    return Masked(list(dict.fromkeys(line.rstrip(",") for line in lines)), marks)
+    found = statements(text, current_guard().secrets, plain=not settings.shown)
+    lines = {_digest(it.written.rstrip(","), key): it.shown.rstrip(",") for it in found}
+    return Masked([Line(*it) for it in lines.items()])
 
 
 def note_changes(
@@ -74,19 +73,19 @@ def note_changes(
 
 def difference(old: Masked, new: Masked) -> str:
     """Empty if there is none. The order of lines is none."""
-    told = list(_differences(old, new))
+    told = list(dict.fromkeys(_differences(old, new)))
     if len(told) > _MOST_TOLD:
         told[_MOST_TOLD:] = [recorded("and %(count)s more", count=len(told) - _MOST_TOLD)]
     return "; ".join(told)
 
 
 def _differences(old: Masked, new: Masked) -> Iterator[str]:
-    had, has = set(old.lines), set(new.lines)
-    gone, added = defaultdict(list), [line for line in new.lines if line not in had]
-    for line in (it for it in old.lines if it not in has):
+    went, came = _only_in(old, new), _only_in(new, old)
+    alike = set(went) & set(came)
+    gone = defaultdict(list)
+    for line in (it for it in went if it not in alike):
         gone[_first_word(line)].append(line)
-    visible = {*gone, *map(_first_word, added)}
-    for line in added:
+    for line in (it for it in came if it not in alike):
         if before := gone.get(_first_word(line)):
             now, was = _from_where_they_part(line, before.pop(0))
             yield recorded("it has “%(new)s” for “%(old)s”", new=_cut(now), old=_cut(was))
@@ -94,9 +93,15 @@ def _differences(old: Masked, new: Masked) -> Iterator[str]:
             yield recorded("“%(line)s” is new", line=_cut(line))
     for line in (it for lines in gone.values() for it in lines):
         yield recorded("“%(line)s” is gone", line=_cut(line))
-    for word, mark in new.marks.items():
-        if word not in visible and old.marks.get(word, mark) != mark:
-            yield recorded("%(name)s has another value, which is not shown", name=word)
+    for line in (it for it in came if it in alike):
+        name = _first_word(line) or f"“{line}”"
+        yield recorded("%(name)s has another value, which is not shown", name=_cut(name))
+
+
+def _only_in(one: Masked, other: Masked) -> list[str]:
+    both = {it.digest for it in other.lines}
+    # A copy may hold a secret that was not known when it was kept, and half of one is not found.
+    return [current_guard().scrub(it.shown) for it in one.lines if it.digest not in both]
 
 
 def _from_baseline(copies: Sequence[Copy], clock: Clock) -> Sequence[Copy]:
@@ -115,17 +120,17 @@ def _change_of(settings: Settings, copies: Sequence[Copy], clock: Clock) -> _Cha
         return bare
     before, now = copies[0].parts.get(settings.name), masked(settings)
     if before is None:
-        # Only among an admin's files is one that was not there before certainly new.
-        if not (settings.is_file and settings.shown):
+        # Only an admin's file can be told to be new. An older one was just not listed, or not read.
+        if not (bare and settings.shown and bare.at > copies[0].last_seen):
             return bare
-        before = Masked([], {})
+        before = Masked([])
     if not (told := difference(before, now)):
         return None
     if settings.at:
         return _Change(settings.title, settings.at, difference=told)
     after, by = copies[0].last_seen, float(clock.times[-1])
     for copy in copies[1:]:
-        if copy.parts.get(settings.name) == now:
+        if (then := copy.parts.get(settings.name)) and not difference(then, now):
             by = copy.first_seen
             break
         after = copy.last_seen
@@ -137,7 +142,11 @@ def _how_telling(change: _Change, clock: Clock) -> tuple[bool, bool, float]:
 
 
 def _first_word(line: str) -> str:
-    return found[0] if (found := _FIRST_WORD.search(line)) else ""
+    return found[0] if (found := _FIRST_WORD.search(line.replace(MASK, " "))) else ""
+
+
+def _cut(line: str) -> str:
+    return wording.shortened(line, _LONGEST_LINE)
 
 
 def _from_where_they_part(one: str, other: str) -> tuple[str, str]:

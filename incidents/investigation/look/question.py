@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from aiops.connectors.prometheus import Prometheus
 from aiops.core.language import recorded
@@ -49,13 +49,17 @@ class Settings:
         return cls("server", recorded("The configuration"), text, shown=True)
 
 
+class Line(NamedTuple):
+    # Of the line as it is written. Only this is compared, since what is masked varies.
+    digest: str
+    shown: str
+
+
 @dataclass(frozen=True)
 class Masked:
     """What is kept of a `Settings`."""
 
-    lines: list[str]
-    # By the first word of lines that hide a value, a digest that changes with it.
-    marks: dict[str, str]
+    lines: list[Line]
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,8 @@ class Copy:
     first_seen: float
     last_seen: float
     parts: dict[str, Masked]
+    # A digest of what the target pointed at.
+    origin: str = ""
 
 
 @dataclass

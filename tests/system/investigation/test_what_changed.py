@@ -8,12 +8,15 @@ from xmlrpc.client import ServerProxy
 import pytest
 from supervisor.xmlrpc import SupervisorTransport
 
+from aiops.core.roles import Role
 from aiops.integrations.hosts.state import read_process
+from incidents.catalog import first_copies
 from incidents.catalog.models import Target
 from incidents.investigation import kept_settings
 from incidents.investigation.models import KeptSettings
 from tests.support.hosts import supervising
 from tests.support.jobs import run_jobs
+from tests.support.people import make_user
 from tests.support.servers import wait_until
 from tests.support.sites import apply
 
@@ -52,7 +55,7 @@ def shop(estate, socket_folder):
         apply(json.dumps({"targets": [target | {"config": config}]}))
         found = Shop(socket_folder, ServerProxy("http://127.0.0.1", transport).supervisor)
         found.start_with(f"-p {SECRETS[2]}")
-        run_jobs(kept_settings.KEEP_NEW)
+        run_jobs(first_copies.KEEP_NEW)
         yield found
         transport.close()
 
@@ -92,6 +95,36 @@ def test_a_target_is_read_every_ten_minutes_and_copied_only_if_it_changed(shop, 
     assert after(11) == 1
     (shop.folder / "site.conf").write_text("root /srv/other;\n")
     assert (after(9), after(2)) == (1, 2)
+
+
+def test_a_target_that_is_saved_in_the_admin_is_read_at_once(shop, client):
+    target = Target.objects.get()
+    client.force_login(make_user("admin", Role.ADMIN))
+    form = {"name": "twin", "kind": "process", "environment": "production", "service": "twin"}
+    form |= {"connection": target.connection_id, "config": json.dumps(target.config)}
+
+    client.post("/admin/catalog/target/add/", form)
+    run_jobs(first_copies.KEEP_NEW)
+
+    assert len(kept_settings.copies_of(["twin"])["twin"]) == 1
+
+
+def test_copies_are_of_one_program_however_its_target_is_edited(shop):
+    def copies_with(**config):
+        Target.objects.update(config=Target.objects.get().config | config)
+        return len(kept_settings.copies_of(["shop"])["shop"])
+
+    assert (copies_with(log_files=["/srv/shop.log"]), copies_with(name="cart")) == (1, 0)
+
+
+def test_copies_in_another_form_are_replaced(shop, timeline):
+    KeptSettings.objects.update(copies=[{"parts": {"limits": {"lines": ["a 1"]}}}])
+    assert kept_settings.copies_of(["shop"]) == {"shop": []}
+
+    timeline.jump(minutes=11)
+    kept_settings.keep_due()
+
+    assert len(kept_settings.copies_of(["shop"])["shop"]) == 1
 
 
 def test_a_process_that_writes_to_a_pipe_which_nobody_reads_is_said_to(estate, shop):

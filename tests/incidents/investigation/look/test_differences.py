@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from aiops.connectors.guard import guarded
 from incidents.investigation.look.differences import difference, digest_of, masked
 from incidents.investigation.look.question import Copy, Settings
 from tests.support.looks import ONSET, looked, process
@@ -35,9 +36,14 @@ def said(now, *copies):
         ("a 1\nb 2", "# Sorted.\nb 2\na 1", True, ""),
         ("a 1", "a 1\nrewrite ^ /v2$uri;", True, "“rewrite ^ /v2$uri;” is new"),
         ("a 1\nmode fast", "a 1", False, "“mode …” is gone"),
-        ("", "hook /in/k3j4h5g6f7d8\nroot /srv/v2", False, "“hook …” is new; “root /srv/v2” is"),
+        ("", "hook /in/k3j4h5g6f7\nroot /srv/v2", False, "“hook …” is new; “root /srv/v2” is"),
         ("mode fast", "mode slow", False, "mode has another value, which is not shown"),
         ("requirepass a1", "requirepass b2", True, "requirepass has another value, which is not"),
+        ("workers 8 # Few.", "workers 8 # Enough.", True, ""),
+        ("POOL=4", "POOL=", False, "it has “POOL=” for “POOL=4”"),
+        ("-Dpool.size=9", "-Dpool.size=1", False, "it has “-Dpool.size=1” for “-Dpool.size=9”"),
+        ("-Xmx4g", "-Xmx64m", False, "“-Xmx64m” is new; “-Xmx4g” is gone"),
+        ("key: |\n  one", "key: |\n  two", True, "key has another value, which is not shown"),
         ('{"a": "x", "pool": 9}', '{"a": "x", "pool": 1}', False, 'it has “"pool": 1}” for'),
         (
             "DB=postgres://shop:one@db1:5432/shop",
@@ -73,6 +79,45 @@ def test_of_a_text_that_no_admin_listed_no_word_is_kept_that_could_be_a_secret(s
     kept = masked(file(form.format(secret), shown=False))
 
     assert secret not in json.dumps(asdict(kept))
+
+
+def knowing(secret, read, *arguments):
+    with guarded(read_only=True) as guard:
+        guard.note(secret)
+        return read(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("then", "now"), [("orchard", "orchard"), ("orchard", ""), ("", "orchard")]
+)
+def test_what_the_guard_knows_makes_no_change(then, now):
+    copy = knowing(then, copy_of, file("root /srv/orchard"))
+
+    assert knowing(now, said, file("root /srv/orchard\n# Again."), copy) == "No sign explains it."
+
+
+@pytest.mark.parametrize("then", ["", "quince  marmalade"])
+def test_no_part_of_a_known_secret_is_left_where_a_line_is_cut(then):
+    secret = then or "quincemarmalade"
+    line = f"run {'x ' * 38}{secret} and more"
+    old = knowing(then, masked, file(line))
+    new = knowing(secret, masked, file(line.replace("run", "walk")))
+
+    told = knowing(secret, difference, old, new)
+
+    assert "is new" in told and "is gone" in told and "quin" not in told
+
+
+def test_a_known_secret_that_is_also_a_name_uncovers_no_other():
+    assert "marmalade" not in str(knowing("password", masked, file("password = marmalade")))
+
+
+def test_listing_a_file_does_not_change_it():
+    before = copy_of(file("mode fast", shown=False))
+    other = replace(file("workers 1", at=ONSET - 20), name="other.conf")
+
+    assert said(file("mode fast\n# Again."), before) == "No sign explains it."
+    assert "is new" not in said(other, replace(before, last_seen=ONSET - 10))
 
 
 def test_the_change_is_named_with_its_time():
