@@ -24,10 +24,10 @@ from incidents.investigation.look.causes import (
     identity,
 )
 from incidents.investigation.look.examinations import is_trouble, overview
-from incidents.investigation.look.explanation import Sight
 from incidents.investigation.look.findings import Finding
 from incidents.investigation.look.inventory import moment
 from incidents.investigation.look.question import Alarm, Examination, Labels, Question
+from incidents.investigation.look.sight import Sight
 from incidents.investigation.look.signs import Harm
 from incidents.investigation.look.telling import sentence, tell
 from incidents.investigation.look.withholding import Readable, readable_explanation, readable_sight

@@ -27,9 +27,10 @@ from incidents.investigation.conclusions import Conclusion
 from incidents.investigation.confidence import of_signals
 from incidents.investigation.finding_probe import FindingProbe, kind_of, reading_of_finding
 from incidents.investigation.look import run
-from incidents.investigation.look.explanation import Explanation, Sight, explain
+from incidents.investigation.look.explanation import Explanation, explain
 from incidents.investigation.look.findings import Finding
 from incidents.investigation.look.relations import is_hint
+from incidents.investigation.look.sight import Sight
 from incidents.investigation.look.signs import Harm
 from incidents.investigation.look.telling import tell
 from incidents.investigation.models import Diagnosis, Look

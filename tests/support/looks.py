@@ -6,9 +6,10 @@ from incidents.alerts.senders.labels import LabelMapping
 from incidents.catalog.resource import Resource
 from incidents.evidence.log_times import Log
 from incidents.investigation.look import run
-from incidents.investigation.look.explanation import Complaint, Sight, explain
+from incidents.investigation.look.explanation import explain
 from incidents.investigation.look.findings import Finding
 from incidents.investigation.look.question import Alarm, Question, Source, State
+from incidents.investigation.look.sight import Complaint, Sight
 from incidents.investigation.look.signs import Harm, Tier
 from incidents.investigation.look.telling import tell
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 from incidents.catalog.resource import Resource
 from incidents.investigation.look.examinations import findings_of
-from incidents.investigation.look.explanation import Complaint, Explanation, Sight, explain
+from incidents.investigation.look.explanation import Explanation, explain
 from incidents.investigation.look.findings import Finding
 from incidents.investigation.look.question import Reported
+from incidents.investigation.look.sight import Complaint, Sight
 from incidents.investigation.look.signs import Harm, Tier
 
 

@@ -10,10 +10,10 @@ from incidents.catalog.resource import Resource
 from incidents.evidence.probes.base import Signal
 from incidents.investigation.look import wording
 from incidents.investigation.look.conditions import Clock
-from incidents.investigation.look.explanation import Complaint, Sight
 from incidents.investigation.look.findings import Finding, Hit, gather
 from incidents.investigation.look.question import Alarm, Examination, Reported
 from incidents.investigation.look.replicas import Part, Replica
+from incidents.investigation.look.sight import Complaint, Sight
 from incidents.investigation.look.signs import Harm, Tier, knowledge
 
 _MOST_CAUSES = 20

@@ -8,7 +8,6 @@ from functools import cache
 
 import re2
 
-from incidents.catalog.resource import Resource
 from incidents.investigation.look.conditions import is_old
 from incidents.investigation.look.confirmation import Proof, own
 from incidents.investigation.look.findings import Finding
@@ -33,6 +32,7 @@ from incidents.investigation.look.relations import (
     on_another_disk,
     reachable,
 )
+from incidents.investigation.look.sight import Complaint, Sight
 from incidents.investigation.look.signs import Harm, Tier
 
 _WEIGHT = {Harm.BREAKS: 6, Harm.SLOWS: 3, Harm.RISK: 3, Harm.CHANGE: 2, Harm.SYMPTOM: 0}
@@ -40,45 +40,6 @@ _WEIGHT_OF_MODE = {BAD_RELEASE: 5.5, NEW_ERROR: 2.5, RESTARTED: 0.5}
 _NOTICED_SECONDS = 1200
 _OF_REQUESTS = re.compile(r"(?i)error|5xx|down|slow|latenc|time.?out|availab|probe|request|success")
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|_")
-
-
-@dataclass(frozen=True)
-class Complaint:
-    """An alert, with what the look has learnt of it."""
-
-    name: str
-    resource: Resource
-    labels: dict[str, str] = field(default_factory=dict)
-    # The keys of the replicas that it is about.
-    replicas: frozenset[str] = frozenset()
-    hosts: frozenset[str] = frozenset()
-    tier: Tier = Tier.SERVICE
-    rule: str = ""
-    # Set if it is no alert, and stands for a finding that no alert is about.
-    failure_mode: str = ""
-
-
-@dataclass(frozen=True)
-class Sight:
-    """All that one look saw."""
-
-    now: float
-    onset: float
-    lead: float
-    complaints: list[Complaint]
-    findings: list[Finding]
-    # (caller, callee): those that the catalogue has, and those that logs or metrics showed.
-    calls: frozenset[tuple[str, str]] = frozenset()
-    seen_calls: frozenset[tuple[str, str]] = frozenset()
-    # The services whose requests are measured, and show no symptom.
-    serving: frozenset[str] = frozenset()
-    # By component, the failure modes whose figures could be read.
-    tried: dict[str, frozenset[str]] = field(default_factory=dict)
-    # A sentence for each component in which no sign holds, and for what could not be read.
-    healthy: dict[str, str] = field(default_factory=dict)
-    unread: list[tuple[str, str]] = field(default_factory=list)
-    # Services that did not fit into the budget.
-    left_out: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -26,13 +26,13 @@ from incidents.investigation.look import (
     wording,
 )
 from incidents.investigation.look.conditions import Clock
-from incidents.investigation.look.explanation import Complaint, Sight
 from incidents.investigation.look.findings import Finding, gather, holds_now, measure, modes_tried
 from incidents.investigation.look.inventory import MOST_REPLICAS, MOST_SERVICES, Inventory
 from incidents.investigation.look.logs import LogReader
 from incidents.investigation.look.question import Alarm, Question, Source, State
 from incidents.investigation.look.readings import Reading, Readings
 from incidents.investigation.look.replicas import Part, Refusal, Replica, Row
+from incidents.investigation.look.sight import Complaint, Sight
 from incidents.investigation.look.signs import Harm, Tier, knowledge
 
 logger = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from aiops.core.language import clauses, recorded
 from aiops.core.units import roughly
 from incidents.evidence.probes.base import Signal
 from incidents.investigation.look import wording
-from incidents.investigation.look.explanation import Explanation, Sight
+from incidents.investigation.look.explanation import Explanation
 from incidents.investigation.look.findings import Finding
 from incidents.investigation.look.question import Logged
 from incidents.investigation.look.relations import (
@@ -19,6 +19,7 @@ from incidents.investigation.look.relations import (
     bears_out,
     is_hint,
 )
+from incidents.investigation.look.sight import Sight
 from incidents.investigation.look.signs import Harm, Tier
 
 _MOST_NOTICED = 12

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from aiops.core.language import recorded
 from incidents.catalog.places import Place
-from incidents.investigation.look.explanation import Explanation, Sight
+from incidents.investigation.look.explanation import Explanation
 from incidents.investigation.look.findings import Finding
 from incidents.investigation.look.relations import NEW_ERROR
+from incidents.investigation.look.sight import Sight
 
 # Takes the name of a service or a machine, and where it is.
 Readable = Callable[[str, Place], bool]

@@ -6,10 +6,11 @@ import pytest
 
 from aiops.connectors.errors import UnreachableError
 from incidents.catalog.resource import Resource
-from incidents.investigation.look.explanation import Complaint, Sight, explain
+from incidents.investigation.look.explanation import explain
 from incidents.investigation.look.log_signs import sign_in
 from incidents.investigation.look.question import Logged, Source, State
 from incidents.investigation.look.replicas import Replica
+from incidents.investigation.look.sight import Complaint, Sight
 from incidents.investigation.look.signs import Harm, Tier
 from tests.support.looks import (
     NOW,

@@ -7,8 +7,9 @@ import pytest
 from incidents.catalog.resource import Resource
 from incidents.evidence.probes.base import Signal
 from incidents.evidence.traces.waterfall import Waterfall
-from incidents.investigation.look.explanation import Complaint, Sight, explain
+from incidents.investigation.look.explanation import explain
 from incidents.investigation.look.findings import Finding
+from incidents.investigation.look.sight import Complaint, Sight
 from incidents.investigation.look.signs import Harm, Tier
 
 CALLS = frozenset({("web", "cart"), ("web", "ads"), ("cart", "db")})
