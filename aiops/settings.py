@@ -213,7 +213,7 @@ DATABASES = {
 }
 DATABASES["default"]["OPTIONS"] = {
     "connect_timeout": 5,
-    # Django's own cursors prepare nothing, so this is for `bulk.Reading` alone.
+    # Django's own cursors prepare nothing, so this is for `rows.preparing` alone.
     "prepare_threshold": 1,
     "fallback_application_name": f"aiops {os.getpid()}",
     # A server that vanishes without a word, as in a failover, is given up within half a minute.

@@ -1,5 +1,7 @@
 """What a responder does to an incident, from the console, the API or a chat card."""
 
+from contextlib import suppress
+
 from django.db import transaction
 from django.utils.translation import gettext as _
 
@@ -24,6 +26,10 @@ def require_access(incident_id: int, actor: Actor, role: Role = Role.RESPONDER) 
 
 
 def lock_for(incident_id: int, actor: Actor, role: Role = Role.RESPONDER) -> Incident:
+    actor.require(role)
+    if actor.team_ids is None:
+        with suppress(Incident.DoesNotExist):
+            return lifecycle.lock_one(incident_id)
     require_access(incident_id, actor, role)
     return lifecycle.lock_one(incident_id)
 

@@ -12,14 +12,12 @@ from datetime import datetime, timedelta
 from functools import cache
 from typing import Any, Generic, TypeVar
 
-import psycopg
 from django.core.serializers.json import DjangoJSONEncoder
-from django.db import DEFAULT_DB_ALIAS, connection, models
-from django.db.backends.utils import CursorWrapper
+from django.db import DEFAULT_DB_ALIAS, models
 from django.db.models import Field, Model
 from django.db.models.expressions import DatabaseDefault
 
-from aiops.core.rows import Write, write_at_once
+from aiops.core.rows import Write, preparing, write_at_once
 from aiops.core.types import JsonObject
 
 M = TypeVar("M", bound=Model)
@@ -53,7 +51,7 @@ class Reading:
 
     def __init__(self, queries: Sequence[Query], **parameters: Any) -> None:
         parts = (f"(SELECT json_agg(found) FROM ({query.sql}) found)" for query in queries)
-        with _preparing() as cursor:
+        with preparing() as cursor:
             cursor.execute(f"SELECT {', '.join(parts)}", parameters)
             self._found = dict(zip(queries, cursor.fetchone(), strict=True))
 
@@ -90,17 +88,6 @@ class Reading:
         for row in self.rows(query):
             groups[getattr(row, name)].append(row)
         return groups
-
-
-def _preparing() -> CursorWrapper:
-    """A cursor whose statements the server keeps. To plan a reading takes five times its run."""
-    if connection.queries_logged:
-        # Django cannot log a statement that was prepared.
-        return connection.cursor()
-    connection.ensure_connection()
-    with connection.wrap_database_errors:
-        cursor: Any = psycopg.Cursor(connection.connection)
-        return connection.make_cursor(cursor)
 
 
 class Changes:

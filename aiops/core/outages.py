@@ -2,6 +2,7 @@
 
 import logging
 import os
+import selectors
 import socket
 import threading
 import time
@@ -32,6 +33,16 @@ def despite_outage(write: Callable[[], object], seconds: float) -> None:
                 raise
             connection.close()
             time.sleep(RETRY_SECONDS)
+
+
+def renew_if_broken(database: BaseDatabaseWrapper) -> None:
+    """Before work on a kept connection. Django would ask the server each time."""
+    database.close_if_unusable_or_obsolete()
+    if (link := database.connection) and not link.closed:
+        # An idle connection has nothing to read, unless it was ended.
+        with selectors.DefaultSelector() as selector:
+            selector.register(link.fileno(), selectors.EVENT_READ)
+            database.health_check_done = not selector.select(0)
 
 
 class FreezeWatch:

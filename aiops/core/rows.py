@@ -10,7 +10,9 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
+import psycopg
 from django.db import connection, connections
+from django.db.backends.utils import CursorWrapper
 from django.db.models import Field, Model
 from django.db.transaction import TransactionManagementError
 
@@ -30,12 +32,27 @@ class Write(NamedTuple):
 _pending: ContextVar[list[Write] | None] = ContextVar("pending_writes", default=None)
 
 
+def preparing() -> CursorWrapper:
+    """A cursor whose statements the server keeps, for those that are made again and again.
+
+    To plan one can take five times its run.
+    """
+    if connection.queries_logged:
+        # Django cannot log a statement that was prepared.
+        return connection.cursor()
+    connection.close_if_health_check_failed()
+    connection.ensure_connection()
+    with connection.wrap_database_errors:
+        cursor: Any = psycopg.Cursor(connection.connection)
+        return connection.make_cursor(cursor)
+
+
 def locked(model: type[M], pk: int, provided: Sql = ("true", ())) -> M:
     """The row, which others can still refer to but not change until the transaction ends."""
     if not connection.in_atomic_block:
         raise TransactionManagementError("A lock needs a transaction.")
     columns, (condition, values) = _columns(model), provided
-    with connection.cursor() as cursor:
+    with preparing() as cursor:
         cursor.execute(
             f"SELECT {columns.names} FROM {model._meta.db_table} WHERE id = %s AND {condition} "
             "FOR NO KEY UPDATE",

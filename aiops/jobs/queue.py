@@ -103,7 +103,7 @@ def claim(queue: Queue, kinds: Sequence[str], overdue: timedelta = timedelta(0))
     parameters = [queue.value, list(kinds), now - overdue, now, now + LEASE]
     while True:
         # Two workers can pick twins at once; the unique index lets one through.
-        with suppress(IntegrityError), connection.cursor() as cursor:
+        with suppress(IntegrityError), rows.preparing() as cursor:
             asked = time.monotonic()
             cursor.execute(_CLAIM, parameters)
             told, stamp, *values = cursor.fetchone()
@@ -158,7 +158,7 @@ SELECT kind, '', queue, %(next)s FROM done WHERE NOT EXISTS (
 
 def finish(job: Job, kind: JobKind) -> None:
     ours = {"id": job.pk, "lease": job.lease_token}
-    with connection.cursor() as cursor:
+    with rows.preparing() as cursor:
         if kind.every:
             cursor.execute(_FINISH, ours | {"next": clock.now() + kind.every})
         else:

@@ -10,6 +10,7 @@ from datetime import timedelta
 from django.db import Error, connection
 from kombu.exceptions import OperationalError
 
+from aiops.core import rows
 from aiops.jobs import queue
 from aiops.jobs.clock_steps import follow_clock
 from aiops.jobs.models import Job
@@ -51,7 +52,7 @@ class Waker:
         return asked_at is not None and time.monotonic() - asked_at > BROKER_SECONDS
 
     def wake_due(self) -> None:
-        with connection.cursor() as cursor:
+        with rows.preparing() as cursor:
             cursor.execute(_DUE)
             due = cursor.fetchall()
         for name, subjects, newest in due:

@@ -13,6 +13,8 @@ from queue import LifoQueue
 from django.db import DEFAULT_DB_ALIAS, connection, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
+from aiops.core.outages import renew_if_broken
+
 CONNECTIONS = 4
 
 # None is one that has yet to be made. The last used comes first, so a quiet site makes only one.
@@ -69,7 +71,7 @@ def _borrow() -> None:
         shared = connections.create_connection(DEFAULT_DB_ALIAS)
         shared.inc_thread_sharing()
     connections[DEFAULT_DB_ALIAS] = shared
-    shared.close_if_unusable_or_obsolete()
+    renew_if_broken(shared)
 
 
 def _give_back() -> None:

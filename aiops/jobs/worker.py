@@ -6,13 +6,13 @@ import os
 import django
 from celery import Celery, signals
 from django.conf import settings
-from django.db import close_old_connections
+from django.db import DEFAULT_DB_ALIAS, connections
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "aiops.settings")
 django.setup()
 
 # These load models, which has to wait for `django.setup`.
-from aiops.core.outages import UNREACHABLE  # noqa: E402
+from aiops.core.outages import UNREACHABLE, renew_if_broken  # noqa: E402
 from aiops.jobs import queue  # noqa: E402
 from aiops.jobs.runner import run_next  # noqa: E402
 
@@ -40,7 +40,7 @@ def _stop_claiming(**_: object) -> None:
 
 @app.task(name="aiops.work")
 def work(name: str) -> None:
-    close_old_connections()
+    renew_if_broken(connections[DEFAULT_DB_ALIAS])
     try:
         while run_next(queue.Queue(name), detach=True):
             pass

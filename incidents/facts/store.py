@@ -26,8 +26,9 @@ LATEST_SNAPSHOTS = Rows(
 
 def current(incident_id: int) -> FactSnapshot:
     """The newest snapshot, or an unsaved version 0 in which nothing is known."""
-    newest = FactSnapshot.objects.filter(incident_id=incident_id).order_by("version").last()
-    return newest or FactSnapshot(incident_id=incident_id)
+    newest = "WHERE incident_id = %s ORDER BY version DESC LIMIT 1"
+    found = rows.select(FactSnapshot, newest, [incident_id])
+    return found[0] if found else FactSnapshot(incident_id=incident_id)
 
 
 def current_of_each(incident_ids: list[int]) -> dict[int, FactSnapshot]:

@@ -4,6 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
+
+from django.contrib.postgres.expressions import ArraySubquery
+from django.db.models import OuterRef
 
 from incidents.catalog.models import Target
 from incidents.catalog.places import ANYWHERE, Place
@@ -37,12 +41,21 @@ def last_actions(identities: Identities, plan_id: int, since: datetime) -> dict[
 
 def reservations(identities: Identities, plan_id: int) -> dict[str, Reservation]:
     """By the name of our target."""
-    others = Reservation.objects.exclude(execution__plan=plan_id)
-    found: dict[str, Reservation] = {}
-    for held in others.select_related("target", "execution__plan"):
-        theirs = identities_of([held.target], held.execution.plan_id)[held.target]
-        found |= {target.name: held for target, ours in identities.items() if overlap(ours, theirs)}
-    return found
+    others = Reservation.objects.exclude(execution__plan=plan_id).annotate(
+        planned=ArraySubquery(
+            Step.objects.filter(
+                plan=OuterRef("execution__plan"), target=OuterRef("target")
+            ).values("identity")
+        )
+    )
+    related = "target__connection", "target__write_connection", "execution__plan"
+    return {
+        target.name: held
+        for held in others.select_related(*related)
+        for theirs in [[*registered_identity(held.target), *chain(*held.planned)]]
+        for target, ours in identities.items()
+        if overlap(ours, theirs)
+    }
 
 
 @dataclass(frozen=True)

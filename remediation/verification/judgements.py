@@ -34,6 +34,8 @@ class Judgement:
     window: timedelta = timedelta(0)
     # Waiting would change nothing.
     final: bool = False
+    # Only news of an alert can change it, and that brings a try of its own.
+    awaits_news: bool = False
 
     @property
     def blocks(self) -> bool:
@@ -51,6 +53,7 @@ def combine(parts: Sequence[Judgement], if_none: str) -> Judgement:
         [check for part in parts for check in part.checks],
         max(part.window for part in deciding),
         any(part.final for part in deciding),
+        all(part.awaits_news for part in deciding),
     )
 
 

@@ -132,7 +132,7 @@ def _by_its_sender(rule: RuleReading) -> Judgement:
                 alert=alert,
                 status=term(AlertStatus(alert.status)),
             )
-            return Judgement(Verdict.UNKNOWN, reason)
+            return Judgement(Verdict.UNKNOWN, reason, awaits_news=True)
     reason = recorded("%(alert)s has no rule to read; its sender resolved it.", alert=rule)
     return Judgement(Verdict.SKIPPED, reason)
 

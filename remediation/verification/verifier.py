@@ -73,10 +73,10 @@ class Watch:
         # Time in which nothing could be seen is no soak, so the soak starts again.
         return Conclusion.UNKNOWN if late else Conclusion.WAIT, self.soak_until and now + self.soak
 
-    def next_try(self, now: datetime) -> datetime:
+    def next_try(self, last: Judgement, now: datetime) -> datetime:
         """Soon at first, since most fixes show at once. News of an alert also brings a try."""
         wait = min(max((now - self.fixed_at) / 2, SHORTEST_WAIT), LONGEST_WAIT)
-        if self.passed_at == now and not self.soak_until:
+        if (last.awaits_news or not last.blocks) and not self.soak_until:
             # Outside a soak, a check that fails decides nothing before the time limit is over.
             wait = max(self.time_limit / 2, SHORTEST_WAIT)
         due = now + wait
@@ -244,7 +244,7 @@ def _conclude(
     else:
         soaks = execution.soak_until and not watch.soak_until
         watch = replace(watch, soak_until=execution.soak_until, passed_at=execution.passed_at)
-        due = watch.next_try(now)
+        due = watch.next_try(last, now)
         with rows.together():
             rows.update(execution, ("soak_until", "watched_since", "watch_until", "passed_at"))
             if soaks:

@@ -55,12 +55,16 @@ def merge_by_cause(incident_id: int, cause: str) -> bool:
     """
     if Incident.objects.open().filter(pk=incident_id).update(cause_key=cause) and not cause:
         return False
-    incident = Incident.objects.get(pk=incident_id)
+    ours = Incident.objects.filter(pk=incident_id)
     if cause:
-        alike = Incident.objects.open().filter(cause_key=cause, environment=incident.environment)
-        if len(ids := list(alike.values_list("pk", flat=True))) > 1:
+        alike = Incident.objects.open().filter(
+            cause_key=cause, environment__in=ours.values("environment")
+        )
+        if (ids := list(alike.values_list("pk", flat=True))) == [incident_id]:
+            return False
+        if len(ids) > 1:
             _merge_alike(ids, cause)
-    return Incident.objects.filter(pk=incident_id).exclude(merged_into=None).exists()
+    return ours.exclude(merged_into=None).exists()
 
 
 @transaction.atomic

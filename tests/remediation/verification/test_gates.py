@@ -247,7 +247,7 @@ def test_a_watch_always_ends_and_verifies_only_after_an_unbroken_soak(pattern, l
         if conclusion is not Conclusion.WAIT:
             break
         watch = replace(watch, soak_until=until)
-        now = watch.next_try(now)
+        now = watch.next_try(Judgement(verdict, ""), now)
 
     assert now - start <= 2 * limit + 2 * soak + span + timedelta(minutes=2)
     if conclusion is Conclusion.VERIFIED:

@@ -3,6 +3,7 @@ from __future__ import annotations
 import os
 import selectors
 import signal
+import stat
 import subprocess
 import time
 from contextlib import suppress
@@ -56,3 +57,22 @@ def run_program(
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)
     raise HostError(f"{argv[0]} did not end within {seconds:g} s.")
+
+
+def open_files() -> tuple[list[tuple[int, str, os.stat_result]], int]:
+    """The process, descriptor and status of each regular file that is open on this Linux machine.
+
+    And how many processes this user cannot look into.
+    """
+    found, hidden = [], 0
+    for pid in filter(str.isdecimal, os.listdir("/proc")):  # noqa: PTH208
+        try:
+            descriptors = list(os.scandir(f"/proc/{pid}/fd"))
+        except OSError as error:
+            hidden += isinstance(error, PermissionError)
+            continue
+        for descriptor in descriptors:
+            with suppress(OSError):
+                if stat.S_ISREG((status := descriptor.stat()).st_mode):
+                    found.append((int(pid), descriptor.path, status))
+    return found, hidden

@@ -18,7 +18,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from aiops.integrations.hosts.onhost.common import HostError, UntouchedError, run_program
+from aiops.integrations.hosts.onhost.common import (
+    HostError,
+    UntouchedError,
+    open_files,
+    run_program,
+)
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _MAX_DEPTH = 50
@@ -263,18 +268,8 @@ def _open_files() -> tuple[set[tuple[int, int]], int]:
     """Device and inode of each open file, and how many processes this user cannot look into."""
     if sys.platform != "linux":
         return _open_files_by_lsof(), int(os.geteuid() != 0)
-    in_use, hidden = set(), 0
-    for process in Path("/proc").glob("[0-9]*"):
-        try:
-            descriptors = list((process / "fd").iterdir())
-        except OSError as error:
-            hidden += isinstance(error, PermissionError)
-            continue
-        for descriptor in descriptors:
-            with suppress(OSError):
-                found = descriptor.stat()
-                in_use.add((found.st_dev, found.st_ino))
-    return in_use, hidden
+    found, hidden = open_files()
+    return {(status.st_dev, status.st_ino) for _, _, status in found}, hidden
 
 
 def _open_files_by_lsof() -> set[tuple[int, int]]:

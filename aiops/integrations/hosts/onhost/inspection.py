@@ -26,8 +26,6 @@ _INDENTED = re.compile(r"\n[ \t].*")
 # Asking a network file system for its size can hang.
 _LOCAL = re.compile(r"ext\d|xfs|btrfs|zfs|f2fs|vfat|tmpfs|overlay")
 _MOST_MOUNTS = 100
-# For deleted files, which takes a walk through all that every process has open.
-_MOST_SEARCHED = 2
 
 
 def each(calls: list[tuple[str, list[Any]]]) -> list[dict[str, Any]]:
@@ -107,8 +105,7 @@ def machine(log_files: list[str]) -> dict[str, Any]:
     for mount in sorted(set(writable))[:_MOST_MOUNTS]:
         with suppress(OSError):
             found["mounts"].append(_file_system(mount))
-    full = [it for it in found["mounts"] if it["free"] < 0.1 * it["size"]]
-    for system in sorted(full, key=lambda it: it["free"] / it["size"])[:_MOST_SEARCHED]:
+    for system in (it for it in found["mounts"] if it["free"] < 0.1 * it["size"]):
         with suppress(OSError):
             system["deleted"] = deleted_open_files(system["mountpoint"])["files"][:20]
     found["load"] = os.getloadavg()[0] / (os.cpu_count() or 1)

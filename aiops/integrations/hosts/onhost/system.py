@@ -11,13 +11,16 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from operator import itemgetter
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
-from aiops.integrations.hosts.onhost.common import HostError
+from aiops.integrations.hosts.onhost.common import HostError, open_files
 
 _CPU_SAMPLE_SECONDS = 0.5
+_walking = Lock()
 
 
 def identify() -> str:
@@ -61,21 +64,23 @@ def processes() -> dict[str, Any]:
 
 def deleted_open_files(folder: str) -> dict[str, Any]:
     """Files on the file system of `folder` that are deleted but still take up space."""
-    device = Path(folder).stat().st_dev
-    files, hidden = {}, 0
-    for process in _proc().glob("[0-9]*"):
-        try:
-            name, descriptors = _text(process / "comm").strip(), list((process / "fd").iterdir())
-        except OSError as error:
-            hidden += isinstance(error, PermissionError)
-            continue
-        for descriptor in descriptors:
+    device, files = Path(folder).stat().st_dev, {}
+    with _walking:
+        opened, hidden = _open_files()
+    for pid, descriptor, found in opened:
+        if (found.st_dev, found.st_nlink) == (device, 0):
             with suppress(OSError):
-                found = descriptor.stat()
-                if stat.S_ISREG(found.st_mode) and (found.st_dev, found.st_nlink) == (device, 0):
-                    path = os.readlink(os.fsencode(descriptor)).hex()
-                    files[found.st_ino] = [path, found.st_size, name, int(process.name)]
+                path = os.readlink(os.fsencode(descriptor)).hex()
+                name = _text(_proc() / str(pid) / "comm").strip()
+                files[found.st_ino] = [path, found.st_size, name, pid]
     return {"files": sorted(files.values(), key=itemgetter(1), reverse=True), "hidden": hidden}
+
+
+@lru_cache(maxsize=None)
+def _open_files() -> tuple[list[tuple[int, str, os.stat_result]], int]:
+    """One walk serves all the folders of a call, which has a process of its own."""
+    _proc()
+    return open_files()
 
 
 def _processes() -> Iterator[dict[str, Any]]:
