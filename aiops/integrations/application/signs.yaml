@@ -129,7 +129,7 @@ figures:
   settings_changed_at: {unit: time}
   flipped_at: {unit: time}
 
-words: [deploy, release, previous_release, setting, gauge, old, new, changed, when, difference]
+words: [deploy, release, previous_release, setting, gauge, old, new, changed, when, difference, points_at]
 when_well: "{it}[ serves {requests:count} requests a second][ in {latency}][, and fails {error_share}]"
 
 signs:
@@ -290,6 +290,15 @@ signs:
     about: (pool|connection)
     confirms: never
 
+  - failure_mode: workers recycled
+    says: "{it} restarts its workers all the time, each after its limit of requests (max_requests)"
+    advice: Raise the limit, and run several workers, so that one serves while another starts.
+    own_log: 'Autorestarting worker after current request|max requests reached|Maximum request limit of \d+ exceeded'
+    # Now and then, that is what the limit is for.
+    unless: not jumps(started_at) >= 3
+    confirms: corroborated
+    depth: 3
+
   - failure_mode: workers exhausted
     says: "{it} has all its workers[ ({worker_limit})] busy or stuck, and new requests wait"
     advice: A thread dump shows what they wait for.
@@ -398,7 +407,7 @@ signs:
     quotes: true
 
   - failure_mode: configuration changed
-    says: "{changed} of {it} was changed {when}[: {difference}]"
+    says: "{changed} of {it} was changed {when}[: {difference}][. It now points at {points_at}]"
     advice: Compare it with its last good version.
     holds: settings_changed_at > 0
     since: settings_changed_at

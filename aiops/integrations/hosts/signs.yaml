@@ -114,12 +114,12 @@ signs:
     about: *down
 
   - failure_mode: crash loop
-    says: "{it} is in a crash loop: it has crashed and restarted {jumps(started_at)} times"
+    says: "{it} is in a crash loop: it has ended and restarted {jumps(started_at)} times"
     advice: A restart does not help. Mend what its last log lines name.
     holds: jumps(started_at) >= 3 and ago(last(started_at)) < 600 and not stopped == 1
     confirms: never
     about: *down
-    explained_by: [bad release, cgroup out of memory]
+    explained_by: [bad release, cgroup out of memory, workers recycled]
     quotes: true
 
   - failure_mode: process frozen

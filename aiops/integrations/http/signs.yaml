@@ -169,6 +169,13 @@ signs:
     holds: probe_ok == 0 and redirects >= 9
     about: (probe|http|redirect)
 
+  - failure_mode: redirected to a dead end
+    says: "{it} now redirects its probe to another address, such as its own with HTTPS, which does not answer"
+    advice: "`curl -I {instance}` shows where to."
+    holds: probe_ok == 0 and redirects > typical(redirects) and redirects < 9 and not http_status >= 400
+    confirms: never
+    about: *probe
+
   - failure_mode: client certificate required
     says: "{it} demands a client certificate (mutual TLS), and turns away clients that have none that it trusts"
     advice: If it is not meant to, take `ssl_verify_client on` or `verify required` out of its configuration.

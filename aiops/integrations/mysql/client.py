@@ -76,8 +76,9 @@ _MARIADB = _Dialect(
             AND waiter.trx_state = 'LOCK WAIT'
         JOIN information_schema.innodb_trx holder ON holder.trx_id = w.blocking_trx_id
             AND holder.trx_rows_locked > 0
-        WHERE holder.trx_id <> 0 OR 1 = (SELECT COUNT(*) FROM information_schema.innodb_trx
-            WHERE trx_id = 0 AND trx_rows_locked > 0)
+        WHERE holder.trx_id <> 0 OR holder.trx_state <> 'LOCK WAIT' AND 1 = (
+            SELECT COUNT(*) FROM information_schema.innodb_trx
+            WHERE trx_id = 0 AND trx_rows_locked > 0 AND trx_state <> 'LOCK WAIT')
         LIMIT 20000""",
     replicas="SHOW ALL SLAVES STATUS",
 )

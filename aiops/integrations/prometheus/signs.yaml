@@ -14,11 +14,17 @@ figures:
   storage_failures: >-
     increase(prometheus_tsdb_compactions_failed_total[rate]) + increase(prometheus_tsdb_wal_writes_failed_total[rate])
     + increase(prometheus_tsdb_wal_corruptions_total[rate]) + increase(prometheus_tsdb_reloads_failures_total[rate])
+    + increase(prometheus_tsdb_checkpoint_creations_failed_total[rate]) + increase(prometheus_tsdb_head_truncations_failed_total[rate])
   over_limit: increase(prometheus_target_scrapes_exceeded_sample_limit_total[rate])
   samples_rejected: >-
     increase(prometheus_target_scrapes_sample_duplicate_timestamp_total[rate])
     + increase(prometheus_target_scrapes_sample_out_of_order_total[rate])
   series: prometheus_tsdb_head_series
+  remote_failures: >-
+    sum(increase(prometheus_remote_storage_samples_failed_total[rate]))
+    + sum(increase(prometheus_remote_storage_samples_retried_total[rate]))
+  discovery_failures: {query: 'sum(increase(prometheus_sd_refresh_failures_total[rate])) > 0', by: mechanism}
+  template_failures: increase(prometheus_template_text_expansion_failures_total[rate])
   remote_lag:
     query: max(prometheus_remote_storage_highest_timestamp_in_seconds) - min(prometheus_remote_storage_queue_highest_sent_timestamp_seconds)
     unit: seconds
@@ -106,6 +112,31 @@ signs:
     explained_by: [too many series]
     harm: risk
     about: (cardinality|series|memory)
+
+  - failure_mode: discovery fails
+    says: "{it} cannot refresh its targets through {mechanism} discovery"
+    holds: recent(discovery_failures) > 0
+    quotes: true
+    harm: risk
+    about: (discovery|sd\b|target)
+
+  - failure_mode: templates fail
+    says: "{it} cannot expand the template of an alert's label or annotation"
+    holds: recent(template_failures) > 0
+    quotes: true
+    harm: risk
+    about: template
+
+  - failure_mode: remote write fails
+    says: "{it} fails to send samples by remote write[: the receiver answers HTTP {answer}]"
+    advice: After a 4xx they are lost. After any other error it tries again, for about two hours.
+    holds: recent(remote_failures) > 0
+    own_log: '(?:non-recoverable error|Failed to send batch, retrying)(?:.*HTTP status (?P<answer>\d+[\w ]*))?'
+    # It writes the same line once a minute at most.
+    once: true
+    harm: risk
+    depth: 3
+    about: remote
 
   - failure_mode: remote write behind
     says: "{it} is {remote_lag} behind with its remote write"

@@ -27,6 +27,11 @@ figures:
     unit: per_second
   overflowed: {query: 'sum(rate(rabbitmq_global_messages_dead_lettered_maxlen_total[rate]))', unit: per_second}
   expired: {query: 'sum(rate(rabbitmq_global_messages_dead_lettered_expired_total[rate]))', unit: per_second}
+  given_up:
+    query: >-
+      sum(rate(rabbitmq_global_messages_dead_lettered_rejected_total[rate]))
+      + (sum(rate(rabbitmq_global_messages_dead_lettered_delivery_limit_total[rate])) or 0 * sum(rabbitmq_connections))
+    unit: per_second
   failed_logins: {query: 'sum(rate(rabbitmq_auth_attempts_failed_total[rate]))', unit: per_second}
   consumers: {query: sum(rabbitmq_queue_consumers), by: queue}
   unroutable:
@@ -76,7 +81,7 @@ signs:
     holds: consumers == 0 and ready > 0 and (typical(consumers) > 0 or ready > 2 * usual(ready) + 20)
     harm: risk
     upstream: true
-    explained_by: [service down, process stopped, process crashed, process not running, process frozen, start fails, crash loop, authentication fails, heartbeats missed, acknowledgement too late]
+    explained_by: [service down, process stopped, process crashed, process not running, process frozen, start fails, crash loop, authentication fails, heartbeats missed, acknowledgement too late, messages dead-lettered]
     about: &queues (queue|consumer|message|backlog)
     confirms: never
     by_clients: statements
@@ -90,11 +95,11 @@ signs:
   - failure_mode: queue backlog
     says: "{it} has a backlog of {ready} messages[ in the queue {queue}], against {usual(ready)} before: its {consumers} consumers do not keep up"
     advice: See whether the consumers are slow or stuck, and add more.
-    holds: consumers > 0 and ready > 2 * usual(ready) + 10
+    holds: consumers > 0 and (ready > 2 * usual(ready) + 10 or alerted(ready))
     confirms: never
     harm: risk
     upstream: true
-    explained_by: [process frozen, messages unacknowledged, messages redelivered, flood of messages, heartbeats missed]
+    explained_by: [process frozen, messages unacknowledged, messages redelivered, messages dead-lettered, flood of messages, heartbeats missed]
     about: *queues
 
   - failure_mode: flood of messages
@@ -125,6 +130,16 @@ signs:
     harm: risk
     depth: 3
     explained_by: [heartbeats missed, acknowledgement too late]
+    about: *queues
+    confirms: never
+    by_clients: statements
+
+  - failure_mode: messages dead-lettered
+    says: "{it} dead-letters {given_up:count} messages a second, which a consumer rejects"
+    advice: The consumer's log says why. They are lost, unless the queue has a dead-letter exchange.
+    holds: given_up > 3 * usual(given_up) + 0.2
+    harm: risk
+    depth: 3
     about: *queues
     confirms: never
     by_clients: statements

@@ -10,6 +10,7 @@ settings: ['redis_config_(.+)']
 figures:
   used_memory: {query: redis_memory_used_bytes, unit: bytes, means: saturation}
   maxmemory: {query: redis_memory_max_bytes, unit: bytes}
+  client_memory: {query: redis_mem_clients_normal, unit: bytes}
   no_eviction: 'count(redis_instance_info{maxmemory_policy="noeviction"})'
   evicts_any_key: 'count(redis_instance_info{maxmemory_policy=~"allkeys.*"})'
   evictions: {query: 'rate(redis_evicted_keys_total[rate])', unit: per_second}
@@ -62,7 +63,16 @@ signs:
       or (used_memory / maxmemory > 0.98 and no_eviction == 1)) and not (evictions > 0 and not oom_errors > 0)
     callers_log: "OOM command not allowed|command not allowed when used memory"
     depth: 3
+    explained_by: [client buffers fill memory]
     about: &memory (memory|mem\b|oom)
+    by_clients: load
+
+  - failure_mode: client buffers fill memory
+    says: "{it} is out of memory (maxmemory {maxmemory}), because its clients' buffers hold {client_memory}: a client or a subscriber does not read its replies"
+    advice: "`redis-cli[ -h {host}][ -p {port}] CLIENT LIST` shows it by its omem. End it with CLIENT KILL, and set client-output-buffer-limit."
+    holds: client_memory > maxmemory / 2 and maxmemory > 0 and used_memory / maxmemory > 0.9
+    depth: 3
+    about: *memory
     by_clients: load
 
   - failure_mode: memory nearly full
@@ -70,7 +80,7 @@ signs:
     advice: "`redis-cli[ -h {host}][ -p {port}] --bigkeys` shows what fills it."
     holds: maxmemory > 0 and used_memory / maxmemory > 0.85
     harm: risk
-    explained_by: [memory limit reached, keys evicted]
+    explained_by: [memory limit reached, keys evicted, client buffers fill memory]
     about: *memory
 
   - failure_mode: keys evicted

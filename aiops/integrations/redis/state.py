@@ -33,6 +33,7 @@ def read_redis(target: Target) -> State:
         state.settings = _settings(server, info)
     state.add(
         used_memory=used_memory(info),
+        client_memory=info.get("mem_clients_normal"),
         maxmemory=info.get("maxmemory"),
         no_eviction=info.get("maxmemory_policy") == "noeviction",
         evicts_any_key=str(info.get("maxmemory_policy")).startswith("allkeys"),

@@ -122,11 +122,16 @@ def _note_move(
         }
         replica.set_now("setting_changed_at", at, shown, clock, Signal.CHANGE)
     elif len(moves) <= _MOST_FLIPS and all({was, now} == {0, 1} for _, was, now in moves):
-        common = set(replica.resource.named_parts().values())
-        own = [v for name, v in sorted(labels.items()) if name not in _IDENTITY and v not in common]
+        own = own_labels(labels, replica).values()
         gauge = f"{metric} ({', '.join(own)})" if own else metric
         shown = {"gauge": gauge, "old": f"{old:.0f}", "new": f"{new:.0f}"}
         replica.set_now("flipped_at", at, shown, clock, Signal.CHANGE)
+
+
+def own_labels(labels: Labels, replica: Replica) -> dict[str, str]:
+    """Those that tell a series from the replica's others of its name."""
+    common = set(replica.resource.named_parts().values())
+    return {k: v for k, v in sorted(labels.items()) if k not in _IDENTITY and v not in common}
 
 
 def _is_back_to_usual(moves: list[Move], clock: Clock) -> bool:

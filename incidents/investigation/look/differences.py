@@ -14,12 +14,14 @@ from aiops.core.redaction import MASK
 from aiops.core.redaction.settings import statements
 from aiops.core.secrets import derive_key
 from incidents.evidence.probes.base import Signal
-from incidents.investigation.look import wording
+from incidents.investigation.look import joining, wording
 from incidents.investigation.look.conditions import Clock
-from incidents.investigation.look.question import Copy, Line, Masked, Settings
+from incidents.investigation.look.joining import Address
+from incidents.investigation.look.question import Copy, Line, Masked, Question, Settings
 from incidents.investigation.look.replicas import Replica
 
-_MOST_TOLD, _LONGEST_LINE = 3, 90
+_MOST_TOLD, _LONGEST_LINE, _MOST_ADDRESSES = 3, 90, 20
+_ADDRESS = re.compile(r"(?<![\w.-])([\w.-]+):(\d{2,5})\b")
 # JSON is often written on one line.
 _NEXT_FIELD = re.compile(r'(?<=[,{])\s*(?="[\w.-]+"\s*:)')
 _FIRST_WORD = re.compile(r"[\w.-]+")
@@ -32,6 +34,8 @@ class _Change:
     # Set if it is only known to have been made later than this.
     after: float | None = None
     difference: str = ""
+    # Those that it has now and had not before.
+    addresses: frozenset[Address] = frozenset()
 
 
 def digest_of(settings: Sequence[Settings]) -> str:
@@ -68,7 +72,23 @@ def note_changes(
             else recorded("at %(time)s", time=wording.time_of(change.at, now))
         )
         replica.words |= {"changed": change.title, "when": when, "difference": change.difference}
+        replica.new_addresses = change.addresses
         replica.set_now("settings_changed_at", change.at, {}, clock, Signal.CHANGE)
+
+
+def name_new_addresses(replicas: Sequence[Replica], question: Question) -> None:
+    """An address says little to a reader. Call it once all replicas are known."""
+    for replica in replicas:
+        found = [
+            it
+            for host, port in sorted(replica.new_addresses)[:_MOST_ADDRESSES]
+            for it in joining.listening_at((host, port), replicas, question)
+            # A port alone may be anybody's.
+            if {host, question.host_aliases.get(host)} & {it.host, *dict(it.addresses)}
+            if it.name != replica.name
+        ]
+        if len({it.name for it in found}) == 1:
+            replica.words["points_at"] = wording.called(list(dict.fromkeys(found)))
 
 
 def difference(old: Masked, new: Masked) -> str:
@@ -120,21 +140,27 @@ def _change_of(settings: Settings, copies: Sequence[Copy], clock: Clock) -> _Cha
         return bare
     before, now = copies[0].parts.get(settings.name), masked(settings)
     if before is None:
-        # Only an admin's file can be told to be new. An older one was just not listed, or not read.
-        if not (bare and settings.shown and bare.at > copies[0].last_seen):
+        # A file that is older than the copy was just not listed, or not read.
+        if not (bare and bare.at > copies[0].last_seen):
             return bare
         before = Masked([])
     if not (told := difference(before, now)):
         return None
+    addresses = _addresses(now) - _addresses(before)
     if settings.at:
-        return _Change(settings.title, settings.at, difference=told)
+        return _Change(settings.title, settings.at, None, told, addresses)
     after, by = copies[0].last_seen, float(clock.times[-1])
     for copy in copies[1:]:
         if (then := copy.parts.get(settings.name)) and not difference(then, now):
             by = copy.first_seen
             break
         after = copy.last_seen
-    return _Change(settings.title, min(max(clock.onset, after), by), after, told)
+    return _Change(settings.title, min(max(clock.onset, after), by), after, told, addresses)
+
+
+def _addresses(settings: Masked) -> frozenset[Address]:
+    found = (it for line in settings.lines for it in _ADDRESS.findall(line.shown))
+    return frozenset((host, int(port)) for host, port in found)
 
 
 def _how_telling(change: _Change, clock: Clock) -> tuple[bool, bool, float]:

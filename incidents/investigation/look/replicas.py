@@ -54,6 +54,8 @@ class Replica:
     # What else its service is called: the catalogue and Prometheus need not agree.
     aliases: set[str] = field(default_factory=set)
     addresses: set[tuple[str, int]] = field(default_factory=set)
+    # Those that have lately come into its settings.
+    new_addresses: frozenset[tuple[str, int]] = frozenset()
     # Names by kind.
     targets: dict[str, str] = field(default_factory=dict)
     figures: dict[str, dict[LabelSet, Row]] = field(default_factory=lambda: defaultdict(dict))

@@ -9,7 +9,7 @@ import numpy as np
 
 from aiops.connectors.errors import ConnectorError, TooSlowError
 from aiops.connectors.guard import current_guard
-from aiops.connectors.prometheus import Prometheus
+from aiops.connectors.prometheus import Prometheus, Sample
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from incidents.catalog.environments import environment_label
@@ -18,6 +18,7 @@ from incidents.evidence.probes.base import Signal
 from incidents.investigation.look import (
     callers,
     changes,
+    counters,
     differences,
     examinations,
     inventory,
@@ -68,6 +69,7 @@ class _Look:
         self.states: dict[Source, Reading[State]] = {}
         # (component, what could not be read and the step that would let it)
         self.unread: list[tuple[str, str]] = []
+        self.rising: list[Sample] = []
 
     def sight(self) -> Sight:
         question = self.question
@@ -131,6 +133,7 @@ class _Look:
             healthy=dict(self._healthy(found, clock)),
             unread=list(dict.fromkeys(self.unread)),
             left_out=names[MOST_SERVICES:][:MOST_SERVICES],
+            counted=list(counters.counted(self.rising, self.replicas)),
         )
         for name, reading in examined.items():
             try:
@@ -183,9 +186,14 @@ class _Look:
         except ConnectorError as error:
             self._no_metrics(str(error))
         clock = inventory.clock_for(question, known, onset)
+        rising = scraped and self.readings.query(counters.read_counters, source, scraped, clock)
         for read in (metrics.read_figures, changes.read_changes):
             for problem in list(read(source, scraped, known, clock, self.readings))[:1]:
                 self._no_metrics(problem)
+        try:
+            self.rising = rising.result() if rising else []
+        except ConnectorError as error:
+            self._no_metrics(str(error))
         clock = inventory.within_history(clock, scraped)
         for replica in scraped:
             self._note_scrape(replica, errors.get(replica.job), clock)
@@ -267,6 +275,7 @@ class _Look:
         unseen = {it.service for it in self.question.deploys} - known
         self.replicas += [Replica(self._beside(name)) for name in sorted(unseen)]
         joining.form_families(self.replicas)
+        differences.name_new_addresses(self.replicas, self.question)
 
     def _ask_callers(self, clock: Clock) -> None:
         """While every service serves as well as ever, a silent exporter is alone in its trouble."""

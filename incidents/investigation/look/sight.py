@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from incidents.catalog.resource import Resource
+from incidents.investigation.look.counters import Counted
 from incidents.investigation.look.findings import Finding
 from incidents.investigation.look.signs import Tier
 
@@ -44,3 +45,4 @@ class Sight:
     unread: list[tuple[str, str]] = field(default_factory=list)
     # Services that did not fit into the budget.
     left_out: list[str] = field(default_factory=list)
+    counted: list[Counted] = field(default_factory=list)

@@ -7,6 +7,7 @@ from aiops.core.language import clauses, recorded
 from aiops.core.units import roughly
 from incidents.evidence.probes.base import Signal
 from incidents.investigation.look import wording
+from incidents.investigation.look.counters import Counted
 from incidents.investigation.look.explanation import Explanation
 from incidents.investigation.look.findings import Finding
 from incidents.investigation.look.question import Logged
@@ -51,8 +52,16 @@ def tell(sight: Sight, found: Explanation) -> Account:
         Note(it.component, recorded("From before: %(finding)s", finding=sentence(it, sight.now)))
         for it in found.old
     ]
+    counted = _counted(sight, found, context)
+    if _is_vague(found.cause):
+        # Of a service with a finding that says how, a counter would only say it again.
+        known = {it.component for it in sight.findings if not is_hint(it) and it not in found.old}
+        rest = (it for it in sight.counted if it not in counted and it.component not in known)
+        noticed[len(noticed) - len(found.old) : 0] = [
+            Note(it.component, it.sentence) for it in rest
+        ]
     return Account(
-        summary=_summary(sight, found, context),
+        summary=" ".join([_summary(sight, found, context), *(it.sentence for it in counted)]),
         advice=found.cause.advice if found.cause else "",
         effects=[
             Note(it.component, sentence(it, sight.now)) for it in found.effects if it not in context
@@ -90,6 +99,20 @@ def logged_lines(lines: Sequence[Logged], now: float) -> str:
     return recorded("%(writer)s has logged %(count)s errors since %(time)s: “%(line)s”.", **values)
 
 
+def _is_vague(cause: Finding | None) -> bool:
+    return cause is None or is_hint(cause) or cause.confirms == "never"
+
+
+def _counted(sight: Sight, found: Explanation, context: list[Finding]) -> list[Counted]:
+    """Where no finding says how it fails and no error is quoted, a counter's name may."""
+    told = [*filter(None, [found.cause]), *context]
+    if any(it.logged or it.trace or (not is_hint(it) and it.depth > 1) for it in told):
+        return []
+    alerting = {key for it in sight.complaints for key in it.replicas}
+    nearest = [*(it.replicas for it in told), alerting]
+    return [it for replicas in nearest for it in sight.counted if it.replicas & replicas][:1]
+
+
 def _context(found: Explanation) -> list[Finding]:
     """The findings without which the cause is only half told."""
     cause = found.cause
@@ -99,7 +122,7 @@ def _context(found: Explanation) -> list[Finding]:
     def first(findings: Iterator[Finding]) -> list[Finding]:
         return sorted(findings, key=lambda it: (-it.depth, -(it.since or 0)))[:1]
 
-    vague = is_hint(cause) or cause.confirms == "never"
+    vague = _is_vague(cause)
     # With those that it reaches, as a primary's change reaches its replica.
     unwell = cause.replicas.union(
         *(it.replicas for it in found.effects if it in near and not is_hint(it))
@@ -118,7 +141,9 @@ def _context(found: Explanation) -> list[Finding]:
     if cause.harm == Harm.CHANGE:
         # What a change does is the other half of it.
         told = (it for it in found.effects if it.confirms != "never" or it.depth > 1)
-        risks = (it for it in near if it.harm == Harm.RISK and it.replicas & cause.replicas)
+        # One with no time may have been so for months.
+        risks = (it for it in near if it.harm == Harm.RISK and it.since)
+        risks = (it for it in risks if it.replicas & cause.replicas)
         context += first(it for it in told if not is_hint(it)) or first(risks)
     elif cause.failure_mode == SURGE:
         context += first(it for it in found.effects if it.by_clients)
@@ -128,6 +153,10 @@ def _context(found: Explanation) -> list[Finding]:
     context += filter(None, [found.suspect])
     if vague:
         context += first(it for it in near if it.trace and it not in context)
+    if cause.quotes and cause.harm == Harm.RISK:
+        # A job in the background fails, and the same log says on what.
+        logged = (it for it in near if it.signals == {Signal.LOG} and not is_hint(it))
+        context += first(it for it in logged if it.replicas & cause.replicas)
     if (vague or cause.quotes) and not any(it.logged for it in (cause, *context)):
         context += first(it for it in near if it.failure_mode == NEW_ERROR)
     return context

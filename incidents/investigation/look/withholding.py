@@ -51,6 +51,7 @@ def readable_sight(sight: Sight, readable: Readable, place: Place) -> Sight:
         tried={name: it for name, it in sight.tried.items() if readable(name, place)},
         healthy={name: it for name, it in sight.healthy.items() if readable(name, place)},
         unread=[(name, why) for name, why in sight.unread if not name or readable(name, place)],
+        counted=[it for it in sight.counted if readable(it.component, place)],
         left_out=[name for name in sight.left_out if readable(name, place)],
     )
 

@@ -143,6 +143,13 @@ OTHERS = {
     "hasty": web("otel", a=FAILS, b=QUICK),
     "patient": web("otel", a=FAILS, b=QUICK, c=('_sum{.*"500"', 0, 10)),
     "db": POSTGRES,
+    "mailer": web("otel", a=FAILS)
+    | {
+        'mails_rejected_total{reason="no_address"}': (0, 9),
+        'mails_rejected_total{reason="spam"}': (20, 20),
+        "mails_sent_total": (0, 30),
+    },
+    "grumbler": {"jobs_failed_total": (4, 9)},
     "prom": {"prometheus_build_info": (1, 1), "prometheus_config_last_reload_successful": (1, 0)},
     "outside": {"probe_success": (1, 0), "probe_http_status_code": (200, 503)},
     "resolves": probe("name-ok", "name-ok"),
@@ -258,3 +265,16 @@ def test_a_reload_is_called_for_only_once_the_file_passes_its_test(prometheus, f
     found, summary = looked(prometheus, "prom", "ConfigurationReloadFailure", sources=[source])
 
     assert (found.cause.failure_mode, found.confirmed) == (failure_mode, True), summary
+
+
+def test_a_counter_of_trouble_that_begins_to_rise_fills_in_a_vague_cause(prometheus):
+    found, summary = looked(prometheus, "mailer", REQUESTS)
+
+    assert (found.cause.failure_mode, found.confirmed) == ("requests fail", False)
+    assert "mails_rejected_total (reason no_address) of mailer has risen by 1," in summary
+    assert "spam" not in summary and "mails_sent" not in summary
+
+
+@pytest.mark.parametrize(("job", "alert"), [("grumbler", "Slow"), ("memcached", "CacheMemory")])
+def test_no_counter_is_named_that_always_rose_or_beside_a_known_cause(prometheus, job, alert):
+    assert "has risen" not in looked(prometheus, job, alert)[1]

@@ -17,7 +17,9 @@ _MAX_FILES = 12
 _MAX_BYTES = 128 << 10
 _MAX_BYTES_IN_ALL = 256 << 10
 _NAMED = re.compile(r".*\.(conf|cfg|cnf|ini|ya?ml|toml|json|properties|env|xml|py|js|jar)")
-_BESIDE = re.compile(r".*\.(conf|cfg|ini|ya?ml|toml|json|properties|env)")
+_BESIDE = re.compile(
+    r".*\.(conf|cfg|ini|ya?ml|toml|json|properties|env)|(.*[._])?(conf|config|settings)\.(py|js|rb)"
+)
 _VARIABLE = re.compile(r"[A-Za-z_]\w*=")
 # A process manager gives each start its own.
 _OF_ONE_START = re.compile(

@@ -147,3 +147,20 @@ def test_a_setting_with_no_time_of_its_own_changed_between_two_copies():
 
     assert "The configuration of shop was changed after 03:07 UTC" in said(new, copy_of(old))
     assert said(new, long_ago, copy_of(new, ONSET - 3000, ONSET - 3000)) == "No sign explains it."
+
+
+@pytest.mark.parametrize(("address", "named"), [("db1:5432", True), ("db9:5432", False)])
+def test_a_new_address_is_named_if_a_known_service_listens_there(address, named):
+    shop, orders = process("shop", "app1"), process("orders", "db1")
+    ours = replace(shop.read(), settings=[file(f"server {address}")])
+    theirs = replace(orders.read(), ports=[5432])
+    copies = {shop.name: [copy_of(file("server db2:5432"))]}
+
+    _, told = looked(
+        replace(shop, read=lambda: ours),
+        replace(orders, read=lambda: theirs),
+        copies_of=lambda names: copies,
+    )
+
+    assert f"it has “server {address}”" in told.summary
+    assert ("It now points at orders." in told.summary) == named
