@@ -70,8 +70,9 @@ class Reach:
                 )
             raise ForbiddenError(
                 _(
-                    "You are confined to your teams, and this could read any team's data. Each "
-                    'selector of a query must name a service or a machine, as {service="cart"}.'
+                    "You are confined to your teams, and this could read any team's data. An MCP "
+                    "tool always could. Each selector of a query must name a service or a "
+                    'machine, as {service="cart"}.'
                 )
             )
 

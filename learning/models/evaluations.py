@@ -72,7 +72,7 @@ class CaseResult(models.Model):
         VERIFIED = "verified", _("The fix that was verified")
         DIFFERENT = "different", _("Not the fix that was verified")
         # The incident has no verified plan to compare it with.
-        UNKNOWN = "unknown", _("A fix that was never tried")
+        UNKNOWN = "unknown", _("A fix that was never verified")
         WRONG = "wrong", _("Wrong action")
 
     # The fields that the API and the command line give.

@@ -60,6 +60,18 @@ def test_with_no_case_there_is_no_figure_and_no_pass(db):
     assert (refused.exit_code, "#7 is no case" in refused.stderr) == (1, True)
 
 
+def test_a_fix_with_no_verified_plan_to_compare_is_not_said_to_be_untried(estate):
+    publish(GOOD)
+    estate.clog("cart")
+    incident = estate.alert("WritesFailing", "cart")
+    confirm_cause(incident.pk, actor=estate.person)
+    closed = ApiClient(Role.ADMIN).post(f"/api/v1/incidents/{incident.pk}/resolve")
+    assert closed.status_code == 200
+    run_jobs()
+
+    assert "A fix that was never verified." in CliRunner().invoke(main, ["eval"]).output
+
+
 def test_a_case_is_not_solved_by_itself_but_by_another(estate):
     first = solved(estate, "cart")
     status, alone = evaluate()

@@ -134,7 +134,8 @@ def test_a_query_must_say_whose_data_it_reads(incident, sam):
     assert refused("loki_logs", query='{job=~".+"} |= `{service_name="cart"}`')
     assert refused("recent_changes", component="payroll")
     assert refused("alert_rule", alert="PayrollLate")
-    assert refused("mcp_tool", tool="search")
+    with pytest.raises(ForbiddenError, match="An MCP tool always could"):
+        observer.require_reach("mcp_tool", {"tool": "search"})
 
 
 def test_every_probe_but_tools_and_traces_says_whose_data_it_reads():
