@@ -90,7 +90,7 @@ def calling(connection: Connection, limit: float) -> Iterator[None]:
     state = _state_of(connection.name, json.dumps(connection.config, default=str))
     let_down_by = _let_down_by.get()
     insists = let_down_by is not None and connection.name not in let_down_by
-    with spare_threads.waiting():
+    with spare_threads.waiting(connection.name):
         with state.changed:
             if not insists and state.in_doubt(time.monotonic(), limit):
                 _await_test(connection, state, limit)

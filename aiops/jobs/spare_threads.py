@@ -18,19 +18,19 @@ logger = logging.getLogger(__name__)
 
 # Each holds a connection to the database while it runs.
 MOST = 16
-STALLED_SECONDS = 0.5
-_POLL_SECONDS = 0.25
+STALLED_SECONDS = 0.3
+_WATCH_SECONDS, _POLL_SECONDS = 0.1, 0.25
 
-# Of each call that has not ended: its job, and when it began.
-_calls: dict[object, tuple[int, float]] = {}
+# Of each call that has not ended: its job, whom it calls, and when it began.
+_calls: dict[object, tuple[int, object, float]] = {}
 
 
 @contextmanager
-def waiting() -> Iterator[None]:
+def waiting(peer: object) -> Iterator[None]:
     """Around a call to an outside system, from a job's thread or one that has its context."""
     call = object()
     if job := queue.running_job():
-        _calls[call] = job.pk, time.monotonic()
+        _calls[call] = job.pk, peer, time.monotonic()
     try:
         yield
     finally:
@@ -38,8 +38,10 @@ def waiting() -> Iterator[None]:
 
 
 def stalled_jobs() -> int:
-    before = time.monotonic() - STALLED_SECONDS
-    return len({job for job, began in _calls.copy().values() if began <= before})
+    """With those that have only just called a system which keeps another waiting."""
+    before, calls = time.monotonic() - STALLED_SECONDS, _calls.copy().values()
+    slow = {peer for _, peer, began in calls if began <= before}
+    return len({job for job, peer, _ in calls if peer in slow})
 
 
 class SpareThreads:
@@ -49,10 +51,10 @@ class SpareThreads:
 
     def watch(self) -> None:
         used = time.process_time()
-        while not queue.stopping.wait(_POLL_SECONDS):
+        while not queue.stopping.wait(_WATCH_SECONDS):
             before, used = used, time.process_time()
             # In a busy process, calls are slow for want of the core.
-            if used - before < _POLL_SECONDS / 2:
+            if used - before < _WATCH_SECONDS / 2:
                 self.top_up()
 
     def top_up(self) -> list[threading.Thread]:

@@ -37,6 +37,7 @@ def options():
         choices=REMOVABLE,
         help="; ".join(f"{name}: {effect}" for name, effect in REMOVABLE.items()),
     )
+    parser.add_argument("--minutes", type=float, default="inf", help="begin no fault after these")
     parser.add_argument("--keep", type=Path, help="a new folder, for the logs and the database")
     return parser.parse_args()
 
@@ -72,7 +73,8 @@ def main():
         print(f"{time.monotonic() - began:5.0f} s  {news}", flush=True)
 
     with nullcontext(given.keep) if given.keep else tempfile.TemporaryDirectory() as folder:
-        records = run(Path(folder).resolve(), faults, Alterations(given.without, given.lease), say)
+        alterations = Alterations(given.without, given.lease)
+        records = run(Path(folder).resolve(), faults, alterations, say, 60 * given.minutes)
     say("Done.")
     raise SystemExit(not report(records))
 

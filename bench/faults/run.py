@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from itertools import takewhile
 
 from bench.faults.cluster import cluster_in
 from bench.faults.injector import Injector
@@ -34,9 +35,11 @@ _LOOKS = """
 """
 
 
-def run(folder, faults, alterations, say):
+def run(folder, faults, alterations, say, seconds=float("inf")):
+    """After `seconds` it begins no more faults, and judges those that it has made."""
+    end = time.monotonic() + seconds
     with (
-        WatchedEstate(services=50 + 4 * len(faults)) as estate,
+        WatchedEstate(services=50 + 2 * len(faults)) as estate,
         estate.watched(folder / "prometheus") as configuration,
         cluster_in(folder, alterations) as cluster,
     ):
@@ -45,7 +48,7 @@ def run(folder, faults, alterations, say):
         with Monitor(estate, cluster.web_ports, token) as monitor:
             monitor.start_storm(per_request=50, pause=0.4)
             monitor.start_breaking(pause=1.5, most_at_once=8)
-            for fault in faults:
+            for fault in takewhile(lambda _: time.monotonic() < end, faults):
                 injector.inject(fault)
             monitor.end_trouble()
             injector.end()

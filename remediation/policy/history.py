@@ -43,9 +43,9 @@ def reservations(identities: Identities, plan_id: int) -> dict[str, Reservation]
     """By the name of our target."""
     others = Reservation.objects.exclude(execution__plan=plan_id).annotate(
         planned=ArraySubquery(
-            Step.objects.filter(
-                plan=OuterRef("execution__plan"), target=OuterRef("target")
-            ).values("identity")
+            Step.objects.filter(plan=OuterRef("execution__plan"), target=OuterRef("target")).values(
+                "identity"
+            )
         )
     )
     related = "target__connection", "target__write_connection", "execution__plan"

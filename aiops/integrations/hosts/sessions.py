@@ -55,7 +55,7 @@ class Session:
     def _exchange(self, line: str, seconds: float) -> bytes:
         sent, self._unsent, output = f"{self._unsent}{line}\n", "", bytearray()
         limit = deadlines.deadline(seconds, self._streams.descriptor)
-        with suppress(OSError, EOFError), limit, spare_threads.waiting():
+        with suppress(OSError, EOFError), limit, spare_threads.waiting(self.login):
             # If Python is missing, the input closes early and the output says why.
             with suppress(OSError):
                 self._streams.send(sent.encode())

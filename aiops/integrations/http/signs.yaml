@@ -27,7 +27,9 @@ signs:
 
   - failure_mode: service down
     says: "{it} is down: its probe gets no connection, or no TLS handshake that it trusts"
-    holds: probe_ok == 0 and not http_status > 0 and not resolved == 0 and probe_time < 0.9 and not known(dns_replies)
+    holds: >-
+      probe_ok == 0 and not http_status > 0 and not resolved == 0 and probe_time < 0.9 and not known(dns_replies)
+      and not redirects > typical(redirects)
     depth: 1
     downstream: true
     confirms: never
@@ -173,6 +175,8 @@ signs:
     says: "{it} now redirects its probe to another address, such as its own with HTTPS, which does not answer"
     advice: "`curl -I {instance}` shows where to."
     holds: probe_ok == 0 and redirects > typical(redirects) and redirects < 9 and not http_status >= 400
+    depth: 1
+    downstream: true
     confirms: never
     about: *probe
 

@@ -85,7 +85,7 @@ def name_new_addresses(replicas: Sequence[Replica], question: Question) -> None:
             for it in joining.listening_at((host, port), replicas, question)
             # A port alone may be anybody's.
             if {host, question.host_aliases.get(host)} & {it.host, *dict(it.addresses)}
-            if it.name != replica.name
+            if it.name != replica.name and port in {known for _, known in it.addresses}
         ]
         if len({it.name for it in found}) == 1:
             replica.words["points_at"] = wording.called(list(dict.fromkeys(found)))

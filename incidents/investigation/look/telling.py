@@ -151,6 +151,10 @@ def _context(found: Explanation) -> list[Finding]:
         # With no log to quote, this says which of its callers it is.
         context += first(it for it in found.effects if it.failure_mode == ONE_FAILS)
     context += filter(None, [found.suspect])
+    if vague and not is_hint(cause):
+        # Those who wait may have given up just now, while what held them up is still there.
+        slow = (it for it in found.others if it.harm == Harm.SLOWS and Signal.STATE in it.signals)
+        context += first(it for it in slow if it.replicas & cause.replicas)
     if vague:
         context += first(it for it in near if it.trace and it not in context)
     if cause.quotes and cause.harm == Harm.RISK:

@@ -1,4 +1,5 @@
 import threading
+import time
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 
@@ -105,12 +106,22 @@ def test_a_spare_thread_takes_the_next_job_while_one_waits_and_then_ends(monkeyp
     spare = spare_threads.SpareThreads(lambda: bool(ran.set()))
     assert spare.top_up() == []
 
-    with queue.running(Job(pk=1)), spare_threads.waiting(), spare_threads.waiting():
+    with queue.running(Job(pk=1)), spare_threads.waiting("a"), spare_threads.waiting("b"):
         [thread] = spare.top_up()
         ran.wait()
 
     thread.join()
     assert spare.top_up() == []
+
+
+def test_a_call_to_a_system_that_keeps_another_waiting_counts_as_stalled_at_once(monkeypatch):
+    monkeypatch.setattr(spare_threads, "STALLED_SECONDS", 60)
+    monkeypatch.setattr(spare_threads, "_calls", {"old": (1, "hung", time.monotonic() - 61)})
+
+    with queue.running(Job(pk=2)), spare_threads.waiting("well"):
+        assert spare_threads.stalled_jobs() == 1
+    with queue.running(Job(pk=2)), spare_threads.waiting("hung"):
+        assert spare_threads.stalled_jobs() == 2
 
 
 @pytest.mark.parametrize("length", [{}, {"Content-Length": None}])
