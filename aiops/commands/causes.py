@@ -76,6 +76,9 @@ class Diagnose(IncidentCommand):
     )
     failure_mode: Line = Field("", description=_("In a few words, such as: disk full."))
     steps: list[ProposedStep] = Field([], max_length=20)
+    verify: list[JsonObject] = Field(
+        [], max_length=20, description="Checks that must hold after the steps, as in a runbook."
+    )
 
     @classmethod
     def overwrites(cls, now: Situation) -> str:

@@ -100,7 +100,7 @@ class ProbeForm(CommandForm):
 
 class DiagnoseForm(CommandForm):
     def adapt(self, now: Situation) -> None:
-        del self.fields["steps"]
+        del self.fields["steps"], self.fields["verify"]
         self.steps: list[str] = []
         # Steps that were typed before the incident moved on must be refused, not dropped.
         if now.status != Status.ESCALATED and not self.typed.get("step1"):

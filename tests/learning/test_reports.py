@@ -69,6 +69,20 @@ def test_the_report_of_an_escalation_is_made_once_when_it_is_first_read(estate, 
     assert "Looking." in api.get(f"{url}/report/markdown").text
 
 
+def test_a_responder_can_say_what_must_hold_after_their_fix(estate, api):
+    estate.clog("cart")
+    incident = estate.alert("WritesFailing", "cart")
+    url, check = f"/api/v1/incidents/{incident.pk}/diagnose", {"probe": "disk_usage", "value": 50}
+    named = {"summary": "Full", "steps": [{"action": "clean_disk"}]}
+
+    refused = api.post(url, named | {"verify": [check | {"probe": "guess"}]})
+    api.post(url, named | {"verify": [check | {"name": "There is room", "op": "<"}]})
+    run_jobs()
+
+    assert refused.status_code == 400 and "is not a probe" in refused.text
+    assert "There is room" in [it.get("name") for it in incident.plans.get().checks]
+
+
 def test_a_denial_and_a_conclusion_are_feedback_and_are_shown_with_the_next_like_fault(estate, api):
     estate.clog("cart")
     incident = estate.alert("WritesFailing", "cart")

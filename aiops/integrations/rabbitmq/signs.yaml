@@ -92,6 +92,12 @@ signs:
     holds: consumers > 0 and typical(consumers > 0) == 0 and typical(connections > 0) == 1
     harm: change
 
+  - failure_mode: consumer added
+    says: "{it} has another consumer[ on the queue {queue}]: {consumers}, against {typical(consumers)} before"
+    advice: "`rabbitmqctl list_consumers` names them."
+    holds: consumers > typical(consumers) and typical(consumers) > 0
+    harm: change
+
   - failure_mode: queue backlog
     says: "{it} has a backlog of {ready} messages[ in the queue {queue}], against {usual(ready)} before: its {consumers} consumers do not keep up"
     advice: See whether the consumers are slow or stuck, and add more.
@@ -115,7 +121,9 @@ signs:
   - failure_mode: messages unacknowledged
     says: "{it} has {unacknowledged} messages[ in the queue {queue}] that consumers took and have not acknowledged"
     advice: The consumers are stuck. `rabbitmqctl list_consumers` names them.
-    holds: unacknowledged > 3 * usual(unacknowledged) + 40 or (unacknowledged > 0 and ready > usual(ready) + 5 and acknowledged == 0)
+    holds: >-
+      unacknowledged > 3 * usual(unacknowledged) + 40
+      or (unacknowledged > 0 and ready + unacknowledged > usual(ready + unacknowledged) + 5 and acknowledged == 0)
     harm: risk
     upstream: true
     explained_by: [process frozen, messages redelivered]

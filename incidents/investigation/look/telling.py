@@ -134,7 +134,15 @@ def _context(found: Explanation) -> list[Finding]:
     )
     context = first(it for it in changes if it.failure_mode != RESTARTED)
     if vague and not context and cause.harm != Harm.CHANGE:
-        context = first(it for it in near if it.failure_mode == RESTARTED)
+        # A release on one replica can break its siblings, through what they share.
+        context = first(it for it in near if it.failure_mode == BAD_RELEASE) or first(
+            it for it in near if it.failure_mode == RESTARTED
+        )
+    if cause.tier == Tier.MACHINE and not context:
+        there = (it for it in found.others if it.hosts & cause.hosts - {""})
+        changed = [it for it in there if it.harm == Harm.CHANGE and it.failure_mode != RESTARTED]
+        # Of several programs that changed, nothing tells which uses the machine up.
+        context = first(iter(changed)) if len({it.component for it in changed}) == 1 else []
     if is_hint(cause) and cause.harm != Harm.SYMPTOM:
         symptoms = [it for it in found.effects if it.harm == Harm.SYMPTOM]
         context += sorted(symptoms, key=lambda it: (it not in near, it.tier == Tier.PROBER))[:1]

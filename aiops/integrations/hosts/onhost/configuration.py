@@ -21,9 +21,10 @@ _BESIDE = re.compile(
     r".*\.(conf|cfg|ini|ya?ml|toml|json|properties|env)|(.*[._])?(conf|config|settings)\.(py|js|rb)"
 )
 _VARIABLE = re.compile(r"[A-Za-z_]\w*=")
-# A process manager gives each start its own.
+# A process manager, or a master that reloads, gives each start its own.
 _OF_ONE_START = re.compile(
-    r"(INVOCATION_ID|JOURNAL_STREAM|HOSTNAME|(OLD)?PWD|SHLVL|_|\w*PID|MEMORY_PRESSURE_\w+)="
+    r"(INVOCATION_ID|JOURNAL_STREAM|HOSTNAME|(OLD)?PWD|SHLVL|_|\w*PID|\w+_FDS?"
+    r"|(MEMORY_PRESSURE|HAPROXY)_\w+)="
 )
 
 
