@@ -4,8 +4,9 @@ A name is too little to blame anything by, so these only fill in a cause that is
 """
 
 import math
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from aiops.connectors.prometheus import Prometheus, Sample
@@ -14,7 +15,7 @@ from aiops.core.units import roughly
 from incidents.investigation.look import wording
 from incidents.investigation.look.changes import own_labels
 from incidents.investigation.look.conditions import Clock
-from incidents.investigation.look.inventory import moment
+from incidents.investigation.look.inventory import any_of, moment
 from incidents.investigation.look.metrics import selector_for
 from incidents.investigation.look.replicas import Replica
 
@@ -23,11 +24,12 @@ _MOST_SERIES = 100
 _LEAST = 3
 _TROUBLE = (
     "(?i).*(fail|err(or)?s?_|exception|drop|reject|refus|denied|time_?d?_?out|abort|dead_?letter"
-    "|discard|overflow|throttl|retr(y|ies)|panic|corrupt|invalid|exceeded).*"
+    "|discard|overflow|throttl|retr(y|ies)|panic|corrupt|invalid|exceeded).*(total|count)"
 )
+_NO_COUNTER = "(promhttp|net_conntrack)_.*|.*:.*|.*_seconds_total"
+# These tell their trouble by a label.
+_OF_REQUESTS = ".*(request|response|http).*_(total|count)"
 _STATUSES = ("status", "code", "status_code", "http_status_code", "http_response_status_code")
-_NO_COUNT = "(promhttp|net_conntrack)_.*|.*:.*|.*_seconds_total"
-_COUNTER = f'__name__=~".+_(total|count)",__name__!~"{_NO_COUNT}"'
 
 
 @dataclass(frozen=True)
@@ -38,27 +40,37 @@ class Counted:
     replicas: frozenset[str] = frozenset()
 
 
-def read_counters(source: Prometheus, replicas: Sequence[Replica], clock: Clock) -> list[Sample]:
-    """Each with how much it has risen. Raises ConnectorError."""
-    ours, now = selector_for(replicas), float(clock.times[-1])
-    kinds = [f'__name__=~"{_TROUBLE}"', *(f'{label}=~"[45].."' for label in _STATUSES)]
+def read_counters(
+    source: Prometheus, names: Collection[str], replicas: Sequence[Replica], clock: Clock
+) -> list[Sample]:
+    """Each with how much it has risen. `names` are all metrics'. Raises ConnectorError."""
+    kinds = [(_TROUBLE, ""), *((_OF_REQUESTS, f',{label}=~"[45].."') for label in _STATUSES)]
+    jobs, now = any_of(it.job for it in replicas), float(clock.times[-1])
     began = math.ceil(now - clock.onset + clock.lead)
-
-    def read(kind: str, ago: int) -> str:
-        # An operator drops the name, which is all that tells two counters of one target apart.
-        selector = f"{{{_COUNTER},{kind},{ours}}}" + (f" offset {ago}s" if ago else "")
-        return f'label_replace({selector}, "metric", "$1", "__name__", "(.+)")'
-
-    def newly_rising(kind: str) -> str:
-        last, then, earlier = (read(kind, ago) for ago in (0, began, began + 2 * int(clock.lead)))
-        # Many a counter has no series until it first counts.
-        risen = f"(({last} - {then}) or ({last} unless {then})) >= {_LEAST}"
-        return f"({risen} unless ((({then} - {earlier}) or ({then} unless {earlier})) > 0))"
-
     # On a target that was not scraped then, every counter would be new.
-    scraped = f"up{{{ours}}} offset {began}s == 1"
-    found = f"({' or '.join(map(newly_rising, kinds))}) and on (job, instance) ({scraped})"
-    return source.query(f"topk({_MOST_SERIES}, {found})", moment(now))
+    scraped = f"up{{{selector_for(replicas)}}} offset {began}s == 1"
+    found = []
+    # One at a time, as VictoriaMetrics takes no query of over 16 KB.
+    for pattern, more in kinds:
+        if any(re.fullmatch(pattern, it) and not re.fullmatch(_NO_COUNTER, it) for it in names):
+            selector = f'{{__name__=~"{pattern}",__name__!~"{_NO_COUNTER}",job=~{jobs}{more}}}'
+            before = _rise(selector, began + 2 * int(clock.lead), began)
+            new = f"({_rise(selector, began, 0)} >= {_LEAST} unless {before} > 0)"
+            query = f"topk({_MOST_SERIES}, {new} and on (job, instance) ({scraped}))"
+            found += source.query(query, moment(now))
+    return found
+
+
+def _rise(selector: str, start: int, end: int) -> str:
+    """Between so many seconds ago and so many."""
+
+    def read(ago: int) -> str:
+        # An operator drops the name, which is all that tells two counters of one target apart.
+        then = f"{selector} offset {ago}s" if ago else selector
+        return f'label_replace({then}, "metric", "$1", "__name__", "(.+)")'
+
+    # Many a counter has no series until it first counts.
+    return f"(({read(end)} - {read(start)}) or {read(end)})"
 
 
 def counted(found: Sequence[Sample], replicas: Sequence[Replica]) -> Iterator[Counted]:

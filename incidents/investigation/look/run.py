@@ -186,7 +186,9 @@ class _Look:
         except ConnectorError as error:
             self._no_metrics(str(error))
         clock = inventory.clock_for(question, known, onset)
-        rising = scraped and self.readings.query(counters.read_counters, source, scraped, clock)
+        rising = scraped and self.readings.query(
+            counters.read_counters, source, known.metric_names, scraped, clock
+        )
         for read in (metrics.read_figures, changes.read_changes):
             for problem in list(read(source, scraped, known, clock, self.readings))[:1]:
                 self._no_metrics(problem)

@@ -1,6 +1,6 @@
 """What the responder reads of a look: the cause in a sentence or two, and then the rest."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from aiops.core.language import clauses, recorded
@@ -113,65 +113,67 @@ def _counted(sight: Sight, found: Explanation, context: list[Finding]) -> list[C
     return [it for replicas in nearest for it in sight.counted if it.replicas & replicas][:1]
 
 
+def _first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda it: (-it.depth, -(it.since or 0)))[:1]
+
+
 def _context(found: Explanation) -> list[Finding]:
     """The findings without which the cause is only half told."""
     cause = found.cause
     assert cause
     near = [it for it in (*found.effects, *found.others) if it.component == cause.component]
-
-    def first(findings: Iterator[Finding]) -> list[Finding]:
-        return sorted(findings, key=lambda it: (-it.depth, -(it.since or 0)))[:1]
-
-    vague = _is_vague(cause)
-    # With those that it reaches, as a primary's change reaches its replica.
-    unwell = cause.replicas.union(
-        *(it.replicas for it in found.effects if it in near and not is_hint(it))
-    )
-    changes = (
-        it
-        for it in near
-        if it.harm == Harm.CHANGE and (it.replicas & unwell or cause.tier == Tier.PROBER)
-    )
-    context = first(it for it in changes if it.failure_mode != RESTARTED)
-    if vague and not context and cause.harm != Harm.CHANGE:
-        # A release on one replica can break its siblings, through what they share.
-        context = first(it for it in near if it.failure_mode == BAD_RELEASE) or first(
-            it for it in near if it.failure_mode == RESTARTED
-        )
-    if cause.tier == Tier.MACHINE and not context:
-        there = (it for it in found.others if it.hosts & cause.hosts - {""})
-        changed = [it for it in there if it.harm == Harm.CHANGE and it.failure_mode != RESTARTED]
-        # Of several programs that changed, nothing tells which uses the machine up.
-        context = first(iter(changed)) if len({it.component for it in changed}) == 1 else []
+    vague, context = _is_vague(cause), _change_behind(cause, near, found.others)
     if is_hint(cause) and cause.harm != Harm.SYMPTOM:
         symptoms = [it for it in found.effects if it.harm == Harm.SYMPTOM]
         context += sorted(symptoms, key=lambda it: (it not in near, it.tier == Tier.PROBER))[:1]
     if cause.harm == Harm.CHANGE:
         # What a change does is the other half of it.
         told = (it for it in found.effects if it.confirms != "never" or it.depth > 1)
-        # One with no time may have been so for months.
+        # A risk with no time may have been there for months.
         risks = (it for it in near if it.harm == Harm.RISK and it.since)
         risks = (it for it in risks if it.replicas & cause.replicas)
-        context += first(it for it in told if not is_hint(it)) or first(risks)
+        context += _first(it for it in told if not is_hint(it)) or _first(risks)
     elif cause.failure_mode == SURGE:
-        context += first(it for it in found.effects if it.by_clients)
+        context += _first(it for it in found.effects if it.by_clients)
     if cause.tier == Tier.BACKEND and not cause.logged and not vague:
         # With no log to quote, this says which of its callers it is.
-        context += first(it for it in found.effects if it.failure_mode == ONE_FAILS)
+        context += _first(it for it in found.effects if it.failure_mode == ONE_FAILS)
     context += filter(None, [found.suspect])
     if vague and not is_hint(cause):
         # Those who wait may have given up just now, while what held them up is still there.
         slow = (it for it in found.others if it.harm == Harm.SLOWS and Signal.STATE in it.signals)
-        context += first(it for it in slow if it.replicas & cause.replicas)
+        context += _first(it for it in slow if it.replicas & cause.replicas)
     if vague:
-        context += first(it for it in near if it.trace and it not in context)
+        context += _first(it for it in near if it.trace and it not in context)
     if cause.quotes and cause.harm == Harm.RISK:
         # A job in the background fails, and the same log says on what.
         logged = (it for it in near if it.signals == {Signal.LOG} and not is_hint(it))
-        context += first(it for it in logged if it.replicas & cause.replicas)
+        context += _first(it for it in logged if it.replicas & cause.replicas)
     if (vague or cause.quotes) and not any(it.logged for it in (cause, *context)):
-        context += first(it for it in near if it.failure_mode == NEW_ERROR)
+        context += _first(it for it in near if it.failure_mode == NEW_ERROR)
     return context
+
+
+def _change_behind(cause: Finding, near: list[Finding], others: list[Finding]) -> list[Finding]:
+    """`near` are the findings of the cause's own service or machine."""
+    # With those that it reaches, as a primary's change reaches its replica.
+    unwell = cause.replicas.union(
+        *(it.replicas for it in near if it not in others and not is_hint(it))
+    )
+    changes = [
+        it for it in (*near, *others) if it.harm == Harm.CHANGE and it.failure_mode != RESTARTED
+    ]
+    own = (it for it in changes if it in near)
+    if found := _first(it for it in own if it.replicas & unwell or cause.tier == Tier.PROBER):
+        return found
+    if _is_vague(cause) and cause.harm != Harm.CHANGE:
+        # A release on one replica can break its siblings, through what they share.
+        for mode in BAD_RELEASE, RESTARTED:
+            if found := _first(it for it in near if it.failure_mode == mode):
+                return found
+    there = [it for it in changes if cause.tier == Tier.MACHINE and it.hosts & cause.hosts - {""}]
+    # Of several programs that changed, nothing tells which uses the machine up.
+    return _first(there) if len({it.component for it in there}) == 1 else []
 
 
 def _summary(sight: Sight, found: Explanation, context: list[Finding]) -> str:
