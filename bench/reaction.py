@@ -76,7 +76,8 @@ def configuration(names, socket):
         "allowed_runbooks": [{"name": "service-down"}],
         "settings": {
             "triage": {"group_wait": "0s"},
-            "policy": {"max_actions_per_hour": len(names)},
+            # Or each sample would wait minutes for the watch after the one before.
+            "policy": {"max_actions_per_hour": len(names), "longest_watch": "0s"},
         },
     }
 

@@ -122,6 +122,6 @@ def test_a_fixed_incident_takes_few_statements_and_shares_only_reads_of_configur
 
     site.fix("cart")
 
-    assert len(site.statements) <= 535, "\n".join(site.statements)
+    assert len(site.statements) <= 512, "\n".join(site.statements)
     assert "catalog_target" in shared and shared <= configuration.tables()
     assert not Job.objects.filter(kind=stages.DEADLINE.name).exists()
