@@ -26,6 +26,7 @@ T = TypeVar("T")
 class _Deadline:
     at: float
     watches: ExitStack = field(default_factory=ExitStack)
+    is_watched: bool = False
     has_cut: bool = False
 
 
@@ -44,6 +45,8 @@ def deadline(seconds: float, descriptor: int | None = None) -> Iterator[None]:
                 watch(descriptor)
             yield
     except Exception:
+        # The library's own time-out can come before the timer's thread has had its turn.
+        limit.has_cut |= limit.is_watched and time.monotonic() >= limit.at
         if not limit.has_cut:
             raise
     finally:
@@ -66,6 +69,7 @@ def watch(descriptor: int) -> None:
     """Shut the socket down at the deadline, which wakes whoever waits on it."""
     limit = _current.get()
     assert limit
+    limit.is_watched = True
     # A copy, since the library may close its own, whose number then goes to another socket.
     twin = limit.watches.enter_context(socket.socket(fileno=os.dup(descriptor)))
 

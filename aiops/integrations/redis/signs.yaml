@@ -11,6 +11,7 @@ figures:
   used_memory: {query: redis_memory_used_bytes, unit: bytes, means: saturation}
   maxmemory: {query: redis_memory_max_bytes, unit: bytes}
   client_memory: {query: redis_mem_clients_normal, unit: bytes}
+  largest_reply_buffer: {query: redis_client_recent_max_output_buffer_bytes, unit: bytes}
   no_eviction: 'count(redis_instance_info{maxmemory_policy="noeviction"})'
   evicts_any_key: 'count(redis_instance_info{maxmemory_policy=~"allkeys.*"})'
   evictions: {query: 'rate(redis_evicted_keys_total[rate])', unit: per_second}
@@ -70,7 +71,10 @@ signs:
   - failure_mode: client buffers fill memory
     says: "{it} is out of memory (maxmemory {maxmemory}), because its clients' buffers hold {client_memory}: a client or a subscriber does not read its replies"
     advice: "`redis-cli[ -h {host}][ -p {port}] CLIENT LIST` shows it by its omem. End it with CLIENT KILL, and set client-output-buffer-limit."
-    holds: client_memory > maxmemory / 2 and maxmemory > 0 and used_memory / maxmemory > 0.9
+    # A client that has just written a large value has a large buffer too, and there the data is at fault.
+    holds: >-
+      client_memory > maxmemory / 2 and largest_reply_buffer > client_memory / 10 and maxmemory > 0
+      and used_memory / maxmemory > 0.9 and (used_memory - client_memory) / maxmemory < 0.7
     depth: 3
     about: *memory
     by_clients: load

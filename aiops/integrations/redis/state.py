@@ -34,6 +34,7 @@ def read_redis(target: Target) -> State:
     state.add(
         used_memory=used_memory(info),
         client_memory=info.get("mem_clients_normal"),
+        largest_reply_buffer=info.get("client_recent_max_output_buffer"),
         maxmemory=info.get("maxmemory"),
         no_eviction=info.get("maxmemory_policy") == "noeviction",
         evicts_any_key=str(info.get("maxmemory_policy")).startswith("allkeys"),

@@ -8,7 +8,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from aiops.connectors import embeddings, health, llm, sending
+from aiops.connectors import deadlines, embeddings, health, llm, sending
 from aiops.connectors.errors import ConnectorError, TooSlowError, UnreachableError
 from aiops.connectors.http import HttpClient
 from aiops.sso import session
@@ -127,3 +127,13 @@ def test_connections_share_a_client_but_no_cookie_and_no_credential():
             HttpClient(connection).request("GET", "")
 
     assert not {"Cookie", "Authorization"} & set(server.requests[1].headers)
+
+
+def test_a_librarys_own_failure_after_the_deadline_is_a_time_out(monkeypatch):
+    monkeypatch.setattr(threading.Timer, "run", lambda _: None)
+
+    with socket.socket() as link:
+        with pytest.raises(TimeoutError), deadlines.deadline(0, link.fileno()):
+            raise EOFError
+        with pytest.raises(EOFError), deadlines.deadline(600, link.fileno()):
+            raise EOFError

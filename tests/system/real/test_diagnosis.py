@@ -52,7 +52,7 @@ ABSENT = {
     "haproxy": "",
     "rabbitmq": "cut_off",
     "http": "dns_replies",
-    "prometheus": "remote_lag",
+    "prometheus": "remote_lag remote_failures discovery_failures",
 }
 
 
