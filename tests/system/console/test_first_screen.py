@@ -1,5 +1,7 @@
 """What a responder reads of a look: on the page, through the API and in the report."""
 
+from contextlib import closing
+
 import pytest
 from django.urls import reverse
 from playwright.sync_api import expect
@@ -13,6 +15,7 @@ from tests.support.console import ApiClient, logged_in
 from tests.support.full_cache import CAUSE, DASHBOARD, RUNBOOK
 from tests.support.people import PASSWORD, make_user
 from tests.support.runbook_pages import draft
+from tests.support.servers import wait_until
 
 BY_FINDING = """
 name: cache-full
@@ -178,3 +181,19 @@ def test_a_phone_shows_the_cause_and_a_command_to_copy_without_scrolling(
         page.get_by_label("Add a failure mode").select_option(mode)
     expect(page.get_by_label("Findings")).to_have_value("memory limit reached\ndisk full")
     expect(page.locator(".flow .badge.bad").first).to_have_text("memory limit reached")
+
+
+def test_a_subscriber_that_does_not_read_is_told_from_too_much_data(full_cache):
+    client = full_cache.client
+    client.delete("carts")
+    client.config_set("client-output-buffer-limit", "pubsub 0 0 0")
+    with closing(client.pubsub()) as subscriber:
+        subscriber.subscribe("prices")
+        wait_until(lambda: client.publish("prices", "{}"), "the subscriber")
+        for _ in range(300):
+            client.publish("prices", bytes(100_000))
+        wait_until(lambda: client.info()["mem_clients_normal"] > 10**7, "its buffer to be counted")
+
+        cause = full_cache.alert().diagnoses.current()
+
+    assert (cause.failure_mode, cause.confirmed) == ("client buffers fill memory", True)
