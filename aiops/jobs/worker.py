@@ -27,7 +27,13 @@ app.conf.update(
     worker_prefetch_multiplier=1,
     broker_connection_max_retries=None,
     broker_connection_retry_on_startup=True,
-    broker_transport_options={"socket_timeout": 5, "socket_connect_timeout": 1},
+    broker_transport_options={
+        "socket_timeout": 5,
+        "socket_connect_timeout": 1,
+        # An acknowledgement that fails on a lost broker would keep its place among the prefetched
+        # for ever, and a worker with no place left takes nothing more.
+        "ack_emulation": False,
+    },
     # Otherwise Celery opens a new database connection for every wake-up.
     CELERY_DB_REUSE_MAX=1000,
 )
