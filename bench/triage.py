@@ -70,10 +70,9 @@ class Site:
 
     def triage(self):
         from aiops.jobs.queue import Queue
-        from aiops.jobs.runner import run_next
+        from aiops.jobs.runner import run_due
 
-        while run_next(Queue.TRIAGE):
-            pass
+        run_due(Queue.TRIAGE)
 
     def cpu(self):
         backend = Path(f"/proc/{self.connection.connection.info.backend_pid}/schedstat")

@@ -1,12 +1,10 @@
 """What a responder does to an incident, from the console, the API or a chat card."""
 
-from contextlib import suppress
-
 from django.db import transaction
 from django.utils.translation import gettext as _
 
 from aiops.audit import trail
-from aiops.core import clock
+from aiops.core import clock, rows
 from aiops.core.errors import ConflictError, ForbiddenError, RefusedError
 from aiops.core.language import recorded
 from aiops.core.roles import Actor, Role
@@ -19,40 +17,42 @@ from incidents.states import WORKING, Event, Status
 def require_access(incident_id: int, actor: Actor, role: Role = Role.RESPONDER) -> None:
     actor.require(role)
     if not Incident.objects.visible_to(actor).filter(pk=incident_id).exists():
-        raise ForbiddenError(
-            _("Incident #%(incident_id)s does not exist or is another team's.")
-            % {"incident_id": incident_id}
-        )
+        raise _not_theirs(incident_id)
 
 
 def lock_for(incident_id: int, actor: Actor, role: Role = Role.RESPONDER) -> Incident:
     actor.require(role)
-    if actor.team_ids is None:
-        with suppress(Incident.DoesNotExist):
-            return lifecycle.lock_one(incident_id)
-    require_access(incident_id, actor, role)
-    return lifecycle.lock_one(incident_id)
+    if actor.team_ids is not None:
+        require_access(incident_id, actor, role)
+    try:
+        return lifecycle.lock_one(incident_id)
+    except Incident.DoesNotExist:
+        raise _not_theirs(incident_id) from None
+
+
+def _not_theirs(incident_id: int) -> ForbiddenError:
+    return ForbiddenError(
+        _("Incident #%(incident_id)s does not exist or is another team's.")
+        % {"incident_id": incident_id}
+    )
 
 
 @transaction.atomic
 def acknowledge(incident_id: int, *, actor: Actor) -> Incident:
     """Stops further pages, and not the automation."""
-    incident = lock_for(incident_id, actor)
+    return acknowledge_locked(lock_for(incident_id, actor), actor)
+
+
+@rows.together()
+def acknowledge_locked(incident: Incident, actor: Actor) -> Incident:
     if incident.awaits_acknowledgement and incident.status != Status.RESOLVED:
         if incident.acknowledged_at is None:
             incident.acknowledged_at, incident.acknowledged_by = clock.now(), actor.name
         incident.paged_since_acknowledged = False
-        incident.save(
-            update_fields=["acknowledged_at", "acknowledged_by", "paged_since_acknowledged"]
-        )
-        trail.record(
-            trail.Kind.RESPONSE,
-            "acknowledged",
-            actor,
-            recorded("Acknowledged"),
-            incident_id=incident_id,
-        )
-        queue.enqueue(stages.ANNOUNCE, incident_id)
+        rows.update(incident, ("acknowledged_at", "acknowledged_by", "paged_since_acknowledged"))
+        summary = recorded("Acknowledged")
+        trail.record(trail.Kind.RESPONSE, "acknowledged", actor, summary, incident_id=incident.pk)
+        queue.enqueue(stages.ANNOUNCE, incident.pk)
     return incident
 
 
@@ -67,7 +67,7 @@ def take_over(incident_id: int, *, actor: Actor, reason: str = "") -> Incident:
     trail.record(
         trail.Kind.RESPONSE, "held", actor, recorded("Taken over"), incident_id=incident_id
     )
-    return acknowledge(incident_id, actor=actor)
+    return acknowledge_locked(incident, actor)
 
 
 @transaction.atomic

@@ -20,7 +20,7 @@ VERIFY = JobKind("incident.verify", Queue.REMEDIATION, shares_reads=True)
 # After a report by hand: reads how the service is, for the gates to compare with later.
 READ_HEALTH = JobKind("incident.read_health", Queue.INVESTIGATION)
 LEARN = JobKind("incident.learn", Queue.INVESTIGATION, shares_reads=True)
-# Makes a new version of the report, if anything has changed. LEARN ends by enqueuing it.
+# Makes a new version of the report, if anything has changed. LEARN ends by doing the same.
 REPORT = JobKind("incident.report", Queue.INVESTIGATION, shares_reads=True)
 # Brings pages and chat cards up to date. Enqueue it whenever what they show has changed.
 ANNOUNCE = JobKind("incident.announce", Queue.NOTIFICATION, urgent=True, shares_reads=True)

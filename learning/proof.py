@@ -45,8 +45,8 @@ def confirmed_cause(incident: Incident) -> Diagnosis | None:
 def confirmed_causes(incidents: Sequence[Incident]) -> dict[int, Diagnosis]:
     """By the id of each incident that has one."""
     theirs = Diagnosis.objects.filter(incident__in=[i for i in incidents if not i.merged_into_id])
-    latest = theirs.current_of_each()
-    verdicts = _verdicts(latest)
+    latest = theirs.select_related("feedback").current_of_each()
+    verdicts = _verdicts([diagnosis for diagnosis in latest if hasattr(diagnosis, "feedback")])
     return {diagnosis.incident_id: diagnosis for diagnosis in latest if verdicts.get(diagnosis.pk)}
 
 

@@ -18,7 +18,7 @@ from incidents import lifecycle, stages
 from incidents.actions import lock_for
 from incidents.alerts.firing import firing_in
 from incidents.notify.announcing import page_next_level
-from incidents.notify.by_hand import acknowledge
+from incidents.notify.by_hand import acknowledge_locked
 from incidents.states import Event, Status
 from remediation.actions.base import Risk
 from remediation.execution import executions
@@ -46,7 +46,7 @@ def open_request(plan: Plan) -> None:
     page_at = now + settings.approval_timeout
     request = ApprovalRequest.objects.create(
         plan=plan,
-        plan_digest=plan_digest(plan),
+        plan_digest=plan_digest(plan, plan.steps.all()),
         people_needed=2 if two else 1,
         page_at=page_at,
         expires_at=page_at + settings.approval_timeout,
@@ -83,16 +83,16 @@ def approve(request_id: int, *, actor: Actor) -> ApprovalRequest:
     if not permits(decision, unattended=False):
         raise ConflictError(_("This fix cannot run now. %(decision)s") % {"decision": decision})
 
-    acknowledge(plan.incident_id, actor=actor)
-    Approval.objects.create(request=request, at=now, name=actor.name, user_id=actor.user_id)
+    acknowledge_locked(plan.incident, actor)
     names = [*(approval.name for approval in given), actor.name]
-    if len(names) < request.people_needed:
-        _note(
-            request, "approval_given", actor, recorded("Approved; a second person must approve too")
-        )
-    else:
-        _close(request, State.APPROVED, actor, decided_by=" and ".join(names))
-        executions.authorise(plan, Event.AUTONOMY_APPROVAL, actor)
+    with rows.together():
+        rows.insert([Approval(request=request, at=now, name=actor.name, user_id=actor.user_id)])
+        if len(names) < request.people_needed:
+            summary = recorded("Approved; a second person must approve too")
+            _note(request, "approval_given", actor, summary)
+        else:
+            _close(request, State.APPROVED, actor, decided_by=" and ".join(names))
+            executions.authorise(plan, plan.incident, Event.AUTONOMY_APPROVAL, actor)
     return request
 
 
@@ -100,7 +100,7 @@ def approve(request_id: int, *, actor: Actor) -> ApprovalRequest:
 def deny(request_id: int, *, actor: Actor, reason: str = "") -> ApprovalRequest:
     """Saying no is as safe as taking over, so any responder may."""
     request = _lock_pending(request_id, actor, Role.RESPONDER)
-    acknowledge(request.plan.incident_id, actor=actor)
+    acknowledge_locked(request.plan.incident, actor)
     _refuse(request, State.DENIED, actor, reason.strip())
     return request
 

@@ -64,7 +64,7 @@ def _submit(draft: Draft, on_planned: Callable[[Plan], None]) -> None:
     )
     decision = record_decision(plan, Decision.Stage.PLANNING)
     if permits(decision, unattended=True):
-        executions.authorise(plan, Event.AUTONOMY_AUTO, SYSTEM)
+        executions.authorise(plan, incident, Event.AUTONOMY_AUTO, SYSTEM)
     elif permits(decision, unattended=False):
         approvals.open_request(plan)
     else:

@@ -7,7 +7,7 @@ before acting. So no unattended run can come in between.
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Count, Max
+from django.db.models import Count, Max, Q
 
 from aiops.audit import trail
 from aiops.core import clock
@@ -35,15 +35,17 @@ def note_judged(execution: Execution) -> None:
 def _note_verified(runbook: Runbook, plan: Plan) -> None:
     """A fix that keeps being needed treats a symptom, and a person should look for the cause."""
     settings = PolicySettings.load()
-    if not settings.repeat_fixes or runbook.flag_reason:
+    flags = runbook.flags.aggregate(
+        raised=Count("pk", filter=Q(cleared_at=None)), cleared=Max("cleared_at")
+    )
+    if not settings.repeat_fixes or flags["raised"]:
         return
     since = clock.now() - settings.repeat_window
-    cleared = runbook.flags.aggregate(at=Max("cleared_at"))
     acted = Step.objects.filter(started_at__isnull=False)
     same = acted.filter(
         plan__runbook_plan__version__runbook=runbook,
         plan__execution__state=Execution.State.VERIFIED,
-        plan__execution__settled_at__gt=max(since, cleared["at"] or since),
+        plan__execution__settled_at__gt=max(since, flags["cleared"] or since),
         component__in=acted.filter(plan=plan).values("component"),
     )
     counts: Any = same.values("component").annotate(times=Count("plan", distinct=True))

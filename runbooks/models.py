@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,6 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from django_fsm import FSMField, FSMModelMixin, transition
 
 from aiops.core import yamlfile
+from aiops.core.bulk import Query, Reading, Rows, Values
 from aiops.core.errors import RefusedError, describe
 from incidents.catalog.models import Target
 from incidents.investigation.models import Diagnosis
@@ -53,10 +54,16 @@ class Runbook(models.Model):
         """While it is flagged, its fix never runs unattended."""
         return self.flags.filter(cleared_at=None).values_list("reason", flat=True).last() or ""
 
-    def is_allowed_on(self, targets: Iterable[Target]) -> bool:
-        """Read anew each time: the policy asks again just before acting."""
-        entry = AllowedRunbook.objects.filter(runbook=self).first()
-        return entry is not None and all(map(entry.covers, targets))
+    @staticmethod
+    def standing_queries() -> list[Query]:
+        """For the policy, which reads them anew each time. They take the `runbook`'s id."""
+        return [_RAISED, _ALLOWED]
+
+    def is_flagged_in(self, reading: Reading) -> bool:
+        return bool(reading.values(_RAISED))
+
+    def is_allowed_on(self, targets: Sequence[Target], reading: Reading) -> bool:
+        return any(all(map(entry.covers, targets)) for entry in reading.rows(_ALLOWED))
 
 
 class RunbookVersion(FSMModelMixin, models.Model):
@@ -274,3 +281,9 @@ class AllowedRunbook(models.Model):
         if self.targets:
             return target.name in self.targets
         return self.include_discovered or not target.discovered
+
+
+_RAISED = Values(
+    "SELECT id FROM runbooks_runbookflag WHERE runbook_id = %(runbook)s AND cleared_at IS NULL"
+)
+_ALLOWED = Rows.where(AllowedRunbook, "runbook_id = %(runbook)s")

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import TypeVar
 
 import psycopg
 from django.db import DEFAULT_DB_ALIAS, InterfaceError, OperationalError, connection, connections
@@ -15,19 +16,20 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 
 logger = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 UNREACHABLE = OperationalError, InterfaceError
 RETRY_SECONDS = 0.5
 # A request that has taken this long makes the watch try the database.
 SUSPECT_SECONDS = 1
 
 
-def despite_outage(write: Callable[[], object], seconds: float) -> None:
+def despite_outage(write: Callable[[], T], seconds: float) -> T:
     """Keep trying a write that only this process knows of. It must be safe to repeat."""
     deadline = time.monotonic() + seconds
     while True:
         try:
-            write()
-            return
+            return write()
         except UNREACHABLE:
             if connection.in_atomic_block or time.monotonic() > deadline:
                 raise

@@ -72,41 +72,73 @@ def select(model: type[M], rest: str, values: Sequence[Any] | Mapping[str, Any] 
     return [model.from_db(connection.alias, columns.attributes, row) for row in found]
 
 
-def update(row: Model, names: tuple[str, ...]) -> None:
-    columns = _columns(type(row), names)
-    write(
-        f"UPDATE {row._meta.db_table} SET ({columns.names}) = ROW{columns.blanks} WHERE id = %s",
-        [*columns.values(row), row.pk],
-    )
+def update(row: Model, names: tuple[str, ...] = ()) -> None:
+    """By default, all its columns."""
+    columns, table, key = _columns(type(row), names), row._meta.db_table, str(row._meta.pk.column)
+    statement = f"UPDATE {table} SET ({columns.names}) = ROW{columns.blanks} WHERE {key} = %s"
+    _write(Write(statement, [*columns.values(row), row.pk], key=key))
 
 
 def insert(rows: Sequence[Model], names: tuple[str, ...] = ()) -> None:
-    """Store rows of one model, and give them their ids. By default, all their columns."""
+    """Store rows of one model, and give them their ids. By default, all their columns.
+
+    Inside `together`, a row may refer to one that an earlier call there inserts.
+    """
     if not rows:
         return
-    names = names or tuple(it.name for it in rows[0]._meta.concrete_fields if not it.primary_key)
-    columns = _columns(type(rows[0]), names)
-    write(
-        f"INSERT INTO {rows[0]._meta.db_table} ({columns.names}) "
-        f"VALUES {', '.join([columns.blanks] * len(rows))}",
-        [value for row in rows for value in columns.values(row)],
-        rows,
-    )
+    meta = rows[0]._meta
+    names = names or tuple(it.name for it in meta.concrete_fields if it is not meta.auto_field)
+    columns, listed, values = _columns(type(rows[0]), names), [], []
+    for row in rows:
+        to_come, blanks = _ids_to_come(row), []
+        for field, value in zip(columns.fields, columns.values(row), strict=True):
+            blanks.append(to_come.get(field.name, "%s"))
+            values += [] if field.name in to_come else [value]
+        listed.append(f"({', '.join(blanks)})")
+    statement = f"INSERT INTO {meta.db_table} ({columns.names}) VALUES {', '.join(listed)}"
+    _write(Write(statement, values, rows, str(meta.pk.column)))
 
 
-def write(statement: str, values: Sequence[Any], new: Sequence[Model] = ()) -> None:
-    """An INSERT, UPDATE or DELETE. The ids that it makes go to the `new` rows."""
+def _ids_to_come(row: Model) -> dict[str, str]:
+    """The SQL for each of its references to a row that has no id yet."""
+    unstored = {name: it for name, it in _referred_to(row).items() if it.pk is None}
+    found = {
+        name: f"(ARRAY(TABLE write{n}))[{place}]"
+        for name, other in unstored.items()
+        for n, write in enumerate(_pending.get() or ())
+        for place, new in enumerate(write.new, start=1)
+        if new is other
+    }
+    assert len(found) == len(unstored), "a new row refers to one that was never inserted"
+    return found
+
+
+def _referred_to(row: Model) -> dict[str, Model]:
+    """Those that it was given as objects. Each is brought into its column, if it has an id."""
+    given = {}
+    for name, other in row._state.fields_cache.items():
+        if other is not None and (column := f"{name}_id") in vars(row):
+            given[name], vars(row)[column] = other, other.pk
+    return given
+
+
+def write(statement: str, values: Sequence[Any]) -> None:
+    """An INSERT, UPDATE or DELETE."""
+    _write(Write(statement, values))
+
+
+def _write(one: Write) -> None:
     if (pending := _pending.get()) is None:
-        write_at_once([Write(statement, values, new)])
+        write_at_once([one])
     else:
-        pending.append(Write(statement, values, new))
+        pending.append(one)
 
 
 @contextmanager
 def together() -> Iterator[None]:
     """This module's writes inside, such as audit entries and jobs, are one statement at the end.
 
-    So nothing inside can read them or use their ids, and no two of them may change one row.
+    So nothing inside can read them or their ids, and no two of them may change one row.
     """
     if _pending.get() is not None:
         yield
@@ -133,6 +165,7 @@ def write_at_once(writes: Sequence[Write]) -> None:
         )
         for each, made in zip(writes, cursor.fetchone(), strict=True):
             for row, pk in zip(each.new, made, strict=False):
+                _referred_to(row)
                 row.pk, row._state.adding, row._state.db = pk, False, connection.alias
 
 

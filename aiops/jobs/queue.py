@@ -89,18 +89,41 @@ def cancel(kind: JobKind, key: object) -> None:
     )
 
 
-# The function is in the migration "cheaper_jobs". With no job, there is still a row for the time.
-_CLAIMED = "id", "kind", "key", "queue", "due_at", "lease_token", "attempts", "last_error"
-_CLAIM = f"""
-SELECT clock_timestamp(), {configuration.STAMP}, {", ".join(_CLAIMED)}
-FROM (SELECT) always LEFT JOIN core_claim_job(%s, %s, %s, %s, %s) ON true
+# Ends a job, and keeps a periodic one alive.
+_FINISHING = """
+WITH done AS (
+    DELETE FROM core_job WHERE id = %(id)s::bigint AND lease_token = %(lease)s::uuid RETURNING *
+), again AS (
+    INSERT INTO core_job (kind, key, queue, due_at)
+    SELECT kind, '', queue, %(next)s::timestamptz FROM done
+    WHERE %(next)s::timestamptz IS NOT NULL AND NOT EXISTS (
+        SELECT FROM core_job WHERE kind = done.kind AND key = '' AND id <> done.id)
+)
 """
+_CLAIMED = "id", "kind", "key", "queue", "due_at", "lease_token", "attempts", "last_error"
+# The function is in the migration "cheaper_jobs". It runs after the count, so it finds a job that
+# waited for the finished one's lease. With no job, there is still a row for the time.
+_CLAIM = f"""{_FINISHING}
+SELECT clock_timestamp(), {configuration.STAMP}, {", ".join(_CLAIMED)}
+FROM (SELECT %(queue)s::text AS source, count(*) FROM done) ended LEFT JOIN LATERAL
+    core_claim_job(ended.source, %(kinds)s, %(due_by)s, %(now)s, %(lease_end)s) ON true
+"""
+Finished = tuple[Job, JobKind]
 
 
-def claim(queue: Queue, kinds: Sequence[str], overdue: timedelta = timedelta(0)) -> Job | None:
-    """Lease the job that has been due longest, which may be one whose lease has run out."""
+def claim(
+    queue: Queue,
+    kinds: Sequence[str],
+    overdue: timedelta = timedelta(0),
+    after: Finished | None = None,
+) -> Job | None:
+    """Lease the job that has been due longest, which may be one whose lease has run out.
+
+    The same statement will `finish` the one that it comes `after`.
+    """
     now = clock.now()
-    parameters = [queue.value, list(kinds), now - overdue, now, now + LEASE]
+    parameters = {"queue": queue.value, "kinds": list(kinds), "due_by": now - overdue, "now": now}
+    parameters |= {"lease_end": now + LEASE, **_ending(after)}
     while True:
         # Two workers can pick twins at once; the unique index lets one through.
         with suppress(IntegrityError), rows.preparing() as cursor:
@@ -113,6 +136,20 @@ def claim(queue: Queue, kinds: Sequence[str], overdue: timedelta = timedelta(0))
             job = Job.from_db(connection.alias, _CLAIMED, values)
             job.stamp = stamp
             return job
+
+
+def finish(job: Job, kind: JobKind) -> None:
+    with rows.preparing() as cursor:
+        cursor.execute(f"{_FINISHING} SELECT", _ending((job, kind)))
+
+
+def _ending(finished: Finished | None) -> dict[str, Any]:
+    """As text, since a statement is prepared anew for each mix of its parameters' types."""
+    if finished is None:
+        return dict.fromkeys(("id", "lease", "next"))
+    job, kind = finished
+    again = kind.every and (clock.now() + kind.every).isoformat()
+    return {"id": str(job.pk), "lease": str(job.lease_token), "next": again}
 
 
 _TAKE_ALONG = """
@@ -146,25 +183,6 @@ def take_along(kind: JobKind, key: object, most: int, covered: JobKind) -> set[s
 
 def renew(job: Job) -> bool:
     return bool(_leased(job).update(due_at=clock.now() + LEASE))
-
-
-_FINISH = """
-WITH done AS (DELETE FROM core_job WHERE id = %(id)s AND lease_token = %(lease)s RETURNING *)
-INSERT INTO core_job (kind, key, queue, due_at)
-SELECT kind, '', queue, %(next)s FROM done WHERE NOT EXISTS (
-    SELECT FROM core_job WHERE kind = done.kind AND key = '' AND id <> done.id)
-"""
-
-
-def finish(job: Job, kind: JobKind) -> None:
-    ours = {"id": job.pk, "lease": job.lease_token}
-    with rows.preparing() as cursor:
-        if kind.every:
-            cursor.execute(_FINISH, ours | {"next": clock.now() + kind.every})
-        else:
-            cursor.execute(
-                "DELETE FROM core_job WHERE id = %(id)s AND lease_token = %(lease)s", ours
-            )
 
 
 def retry_later(job: Job, error: str) -> None:

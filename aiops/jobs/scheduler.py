@@ -16,7 +16,7 @@ from aiops.jobs.clock_steps import follow_clock
 from aiops.jobs.models import Job
 from aiops.jobs.queue import Queue
 from aiops.jobs.registry import handlers
-from aiops.jobs.runner import run_next
+from aiops.jobs.runner import run_due
 from aiops.jobs.worker import work
 
 logger = logging.getLogger(__name__)
@@ -75,8 +75,7 @@ def keep_periodic_jobs() -> None:
 def stand_in(source: Queue, overdue: timedelta = STAND_IN_AFTER) -> None:
     """Pages and time-outs go on while the broker or the workers are down."""
     # Once no worker has come for one job, what follows from it need not wait for one either.
-    while run_next(source, urgent_only=True, overdue=overdue, detach=True):
-        overdue = timedelta(0)
+    run_due(source, urgent_only=True, overdue=overdue, detach=True)
 
 
 @dataclass

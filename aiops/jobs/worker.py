@@ -14,7 +14,7 @@ django.setup()
 # These load models, which has to wait for `django.setup`.
 from aiops.core.outages import UNREACHABLE, renew_if_broken  # noqa: E402
 from aiops.jobs import queue  # noqa: E402
-from aiops.jobs.runner import run_next  # noqa: E402
+from aiops.jobs.runner import run_due  # noqa: E402
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +48,6 @@ def _stop_claiming(**_: object) -> None:
 def work(name: str) -> None:
     renew_if_broken(connections[DEFAULT_DB_ALIAS])
     try:
-        while run_next(queue.Queue(name), detach=True):
-            pass
+        run_due(queue.Queue(name), detach=True)
     except UNREACHABLE as error:
         logger.warning("The worker cannot reach the database, and will be woken again: %s", error)

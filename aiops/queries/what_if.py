@@ -14,7 +14,7 @@ from remediation.actions.base import Risk
 from remediation.models import Decision, Mode, PolicySettings
 from remediation.planning.proposals import every_step
 from remediation.policy.autonomy import Case, case_limits, decide
-from remediation.policy.decisions import judge
+from remediation.policy.decisions import Policy
 from remediation.policy.guards import Reach
 from runbooks.models import RunbookVersion
 
@@ -48,12 +48,11 @@ def what_if(
         targets=[target],
         actions=actions,
         blast_radius=blast_radius,
-        cooldown=cooldown,
         sources=[source] if source else [],
         environments=[canonical(target.environment)],
     )
     case = Case(confidence, Risk(risk), Diagnosis.Source(author), trusted=True)
-    return judge(case, reach, runbook, obstacles)
+    return Policy(runbook, cooldown).judge(case, reach, obstacles)
 
 
 def matrix(settings: PolicySettings) -> list[MatrixRow]:

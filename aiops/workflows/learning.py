@@ -7,6 +7,7 @@ from incidents.models import Incident
 from learning.corpus import index_incident
 from learning.drafting.from_incident import draft_from_incident
 from learning.proof import confirmed_causes
+from learning.reports.versions import write_report
 from runbooks.backtest import Backtest, backtest
 from runbooks.schema import Definition
 
@@ -16,7 +17,7 @@ def learn_from(incident_id: int) -> None:
     if draft_from_incident(incident_id):
         # The card links to the draft.
         queue.enqueue(stages.ANNOUNCE, incident_id)
-    queue.enqueue(stages.REPORT, incident_id)
+    write_report(incident_id)
 
 
 def run_backtest(definition: Definition, *, actor: Actor) -> Backtest:

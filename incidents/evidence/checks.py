@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from aiops.connectors.promql import COMPARISONS
+from aiops.core import rows
 from aiops.core.field_errors import cause
 from aiops.core.language import recorded
 from aiops.core.types import JsonObject, Schema
@@ -128,13 +129,18 @@ def _as_like(wanted: Any, seen: Any) -> Any:
 
 def record_check(check: Check, evidence: Evidence) -> CheckResult:
     outcome, explanation = judge(check, evidence)
-    return CheckResult.objects.create(
+    result = CheckResult(
         evidence=evidence,
         definition=check.model_dump(mode="json"),
         outcome=outcome,
         explanation=explanation,
     )
+    rows.insert([result])
+    return result
 
 
 def run_check(check: Check, observer: Observer) -> CheckResult:
-    return record_check(check, observer.observe(check.probe, check.args))
+    evidence = observer.glance(check.probe, check.args)
+    with rows.together():
+        rows.insert([evidence])
+        return record_check(check, evidence)

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.guard import guarded
 from aiops.connectors.web_threads import take_place
-from aiops.core import clock
+from aiops.core import clock, rows
 from aiops.core.errors import RefusedError, describe
 from aiops.core.language import in_language, recorded
 from aiops.core.redaction import redact_json
@@ -58,11 +58,11 @@ class Observer:
     def observe(self, probe_name: str, args: JsonObject) -> Evidence:
         """A probe that cannot read leaves evidence too, with the cause in `error`."""
         evidence = self.glance(probe_name, args)
-        evidence.save()
+        rows.insert([evidence])
         return evidence
 
     def glance(self, probe_name: str, args: JsonObject) -> Evidence:
-        """Unsaved, for a live chart. Nothing may be concluded from it."""
+        """Unsaved, as for a live chart. Nothing may be concluded from it until it is stored."""
         probe, now = probe_named(probe_name), clock.now()
         evidence = Evidence(
             incident_id=self.incident_id,

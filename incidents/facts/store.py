@@ -8,7 +8,7 @@ from django.db import IntegrityError, transaction
 from django.utils.translation import gettext as _
 
 from aiops.core import clock, rows
-from aiops.core.bulk import Changes, Rows
+from aiops.core.bulk import Changes, Reading, Rows
 from incidents.catalog.models import Team
 from incidents.facts.fold import SCHEMA_VERSION, Event, Op, Standing, State, basis_of, fold
 from incidents.facts.models import FactEvent, FactSnapshot
@@ -29,6 +29,11 @@ def current(incident_id: int) -> FactSnapshot:
     newest = "WHERE incident_id = %s ORDER BY version DESC LIMIT 1"
     found = rows.select(FactSnapshot, newest, [incident_id])
     return found[0] if found else FactSnapshot(incident_id=incident_id)
+
+
+def current_in(reading: Reading, incident_id: int) -> FactSnapshot:
+    """The same, from a reading of `LATEST_SNAPSHOTS` for that one incident."""
+    return next(iter(reading.rows(LATEST_SNAPSHOTS)), FactSnapshot(incident_id=incident_id))
 
 
 def current_of_each(incident_ids: list[int]) -> dict[int, FactSnapshot]:

@@ -2,12 +2,10 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from traceback import format_exc
 
-from django.db import transaction
 from pydantic import TypeAdapter
 
 from aiops.audit import trail
@@ -20,7 +18,7 @@ from incidents.alerts.models import Alert
 from incidents.alerts.scope import scope_for
 from incidents.alerts.senders.labels import LabelMapping
 from incidents.evidence.checks import Check, record_check
-from incidents.evidence.models import Evidence
+from incidents.evidence.models import CheckResult, Evidence
 from incidents.evidence.probes.base import Scope, Signal
 from incidents.evidence.replay import current_recording
 from incidents.investigation.conclusions import Conclusion
@@ -52,6 +50,8 @@ class Looked:
     sight: Sight
     explanation: Explanation
     scope: Scope
+    # The row's, if they are at hand.
+    checks: Sequence[CheckResult] = ()
 
     @property
     def cause_key(self) -> str:
@@ -89,7 +89,7 @@ class Looked:
             resource=replace(cause.resource, environment=self.scope.resource.environment),
             failure_mode=cause.failure_mode,
             reasons=computed.reasons if found.confirmed else [],
-            checks=list(self.row.checks.select_related("evidence")),
+            checks=list(self.checks or self.row.checks.select_related("evidence")),
             labels=self.labels,
             reference=recorded("the look"),
         )
@@ -179,17 +179,15 @@ def _keep(incident: Incident, sight: Sight, scope: Scope) -> Looked:
     )
     kept = [*filter(None, [cause]), *found.effects, *found.others][:_MOST_EVIDENCE]
     evidence = [evidence_of(incident.pk, row.at, finding, sight.now) for finding in kept]
-    # Without a check to add, it is one statement.
-    with transaction.atomic() if cause else nullcontext():
-        with rows.together():
-            rows.insert([row])
-            rows.insert(evidence)
-            if sight.findings or sight.healthy:
-                kind = trail.Kind.INVESTIGATION
-                trail.record(kind, "looked", LOOK, account.summary, incident_id=incident.pk)
-        if cause:
-            row.checks.add(record_check(_check_of(evidence[0], cause), evidence[0]))
-    return Looked(row, sight, found, scope)
+    with rows.together():
+        rows.insert([row])
+        rows.insert(evidence)
+        if sight.findings or sight.healthy:
+            kind = trail.Kind.INVESTIGATION
+            trail.record(kind, "looked", LOOK, account.summary, incident_id=incident.pk)
+        checks = [record_check(_check_of(evidence[0], cause), evidence[0])] if cause else []
+        rows.insert([Look.checks.through(look=row, checkresult=check) for check in checks])
+    return Looked(row, sight, found, scope, checks)
 
 
 def evidence_of(incident_id: int, at: datetime, finding: Finding, now: float) -> Evidence:

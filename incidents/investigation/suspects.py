@@ -49,7 +49,7 @@ def name_suspects(incident: Incident, scope: Scope) -> list[str]:
     for each in (*leading, *measured, *alerting):
         listed.setdefault(each.service, each)
     with transaction.atomic():
-        lifecycle.lock_one(incident.pk).suspects.all().delete()
+        lifecycle.lock_one(incident.pk)
         suspects = [
             Suspect(
                 incident=incident,
@@ -64,6 +64,7 @@ def name_suspects(incident: Incident, scope: Scope) -> list[str]:
         ]
         summary = " ".join([verdict(suspects), *live.problems])
         with rows.together():
+            rows.write("DELETE FROM investigation_suspect WHERE incident_id = %s", [incident.pk])
             rows.insert(suspects)
             trail.record(
                 trail.Kind.INVESTIGATION, "ranked", RANKER, summary, incident_id=incident.pk

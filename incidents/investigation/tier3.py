@@ -31,6 +31,7 @@ RANKER_CONFIDENCE = 0.5
 def investigate(
     incident: Incident,
     observer: Observer,
+    run: AgentRun | None,
     *,
     knowledge: list[Passage],
     earlier: list[Conclusion],
@@ -39,9 +40,9 @@ def investigate(
 ) -> Conclusion | None:
     """None if the agent waits for a person, or if the incident has moved on.
 
+    `run` is the one that this investigation has begun already, if any.
     Only a confirmed cause has a confidence of `threshold` or more.
     """
-    run = incident.agent_runs.filter(incident_version=incident.version).first()
     if run is None:
         problems = name_suspects(incident, observer.scope)
         if not (with_agent and has_model()):

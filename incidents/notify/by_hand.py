@@ -89,8 +89,11 @@ def page_team(incident_id: int, team: Team, note: str, *, actor: Actor) -> None:
 
 @transaction.atomic
 def acknowledge(incident_id: int, *, actor: Actor, on: Channel | None = None) -> Incident:
+    return acknowledge_locked(actions.lock_for(incident_id, actor), actor, on)
+
+
+def acknowledge_locked(incident: Incident, actor: Actor, on: Channel | None = None) -> Incident:
     """It also answers a call for the actor or their team, or for the channel that it came `on`."""
-    incident = actions.lock_for(incident_id, actor)
     user_id = (on and on.user_id) or actor.user_id
     for escalation in _called_teams(incident):
         route = escalation.route
@@ -101,7 +104,7 @@ def acknowledge(incident_id: int, *, actor: Actor, on: Channel | None = None) ->
     called = incident.paged_people.filter(user=user_id, called_in=True)
     if called.update(called_in=False) and not incident.awaits_acknowledgement:
         _record(incident, "acknowledged", actor, recorded("Acknowledged"))
-    return actions.acknowledge(incident_id, actor=actor)
+    return actions.acknowledge_locked(incident, actor)
 
 
 @transaction.atomic

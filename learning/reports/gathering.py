@@ -3,26 +3,29 @@
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Count, Exists, Max, Min, OuterRef, Q, QuerySet, TextField
+from django.db.models import Count, Max, Min, Q, QuerySet, TextField
 from django.db.models.fields.json import KT
 from django.db.models.functions import Coalesce, Left
 
+from aiops.core.bulk import Reading, Rows, Values
 from incidents.alerts.models import AlertStatus
 from incidents.context import IncidentContext
-from incidents.evidence.models import CheckResult
+from incidents.evidence.models import Evidence
 from incidents.evidence.replay import GATES
 from incidents.followups.models import FollowUp
-from incidents.investigation.models import Diagnosis
+from incidents.investigation.models import Diagnosis, Look
 from incidents.investigation.notes import notes_of
 from incidents.models import Incident
 from incidents.states import Severity
+from learning.feedback import EVENTS as FEEDBACK_EVENTS
 from learning.feedback import feedback_on, last_rejections
+from learning.models import CorpusEntry
 from learning.proof import is_overruled, proof_of, verdict_on
 from learning.reports import content
 from learning.reports.charts import charts_of
 from learning.reports.content import Content, Item, Some
 from learning.reports.timeline import key_events
-from remediation.models import Plan
+from remediation.models import ApprovalRequest, Execution, GateResult, Plan, Step
 
 MOST_ALERT_NAMES = 20
 MOST_SERVICES = 12
@@ -33,17 +36,78 @@ MOST_FEEDBACK = 50
 MOST_REASONS = 10
 LONGEST_SYMPTOM = 300
 
+_OURS = "incident_id = %(incident)s"
+# The small parts, and which of the rare ones exist.
+_OUTLINE = Values(f"""
+    SELECT (SELECT min(id + 0) FROM incidents_incident
+            WHERE previous_id = %(incident)s) AS recurred_as,
+        ARRAY(SELECT name FROM catalog_team team
+              JOIN incidents_incident_affected_teams ON team_id = team.id
+              WHERE {_OURS} AND team.id <> %(team)s
+              ORDER BY name LIMIT {MOST_SERVICES}) AS other_teams,
+        EXISTS (SELECT FROM evidence_evidence
+                WHERE {_OURS} AND shape = '{Evidence.Shape.CHART}') AS charts,
+        EXISTS (SELECT FROM learning_citation WHERE {_OURS}) AS citations,
+        EXISTS (SELECT FROM core_auditentry
+                WHERE {_OURS} AND event = ANY(%(feedback)s)) AS feedback,
+        EXISTS (SELECT FROM followups_followup WHERE {_OURS}) OR EXISTS (
+            SELECT FROM incidents_incident WHERE merged_into_id = %(incident)s) AS follow_ups,
+        EXISTS (SELECT FROM runbooks_runbookversion WHERE source_{_OURS}) AS drafts
+""")
+_LOOK = Rows(
+    Look,
+    "SELECT id, incident_id, at, component, failure_mode, confirmed, account "
+    f"FROM investigation_look WHERE {_OURS} ORDER BY id + 0 DESC LIMIT 1",
+)
+_ENTRY = Rows.where(CorpusEntry, f"{_OURS} ORDER BY version DESC LIMIT 1")
+# What the cause rests on comes first. The gates' readings are told with the gates.
+_READINGS = Values(f"""
+    SELECT id, at, probe, coalesce(nullif(error, ''), summary) AS summary, query, decisive, (
+        SELECT coalesce(json_agg(made), '[]') FROM (
+            SELECT coalesce(definition ->> 'name', '') AS name, outcome, explanation
+            FROM evidence_checkresult WHERE evidence_id = reading.id
+            ORDER BY id + 0 LIMIT {MOST_REASONS}) made) AS checks
+    FROM (
+        SELECT *, id = ANY(ARRAY(
+            SELECT evidence_id FROM investigation_diagnosis_decisive_checks
+            JOIN evidence_checkresult result ON result.id = checkresult_id
+            WHERE diagnosis_id = %(diagnosis)s)) AS decisive
+        FROM evidence_evidence WHERE {_OURS} AND asked_by <> '{GATES}'
+        ORDER BY decisive DESC, id LIMIT {MOST_READINGS}) reading
+    ORDER BY decisive DESC, id
+""")
+_LATEST_PLANS = f"""ANY(ARRAY(
+    SELECT id FROM remediation_plan WHERE {_OURS} ORDER BY id + 0 DESC LIMIT {MOST_FIXES}))"""
+_PLANS = Rows.where(Plan, f"id = {_LATEST_PLANS} ORDER BY id")
+_REQUESTS = Rows.where(ApprovalRequest, f"plan_id = {_LATEST_PLANS}")
+_EXECUTIONS = Rows.where(Execution, f"plan_id = {_LATEST_PLANS}")
+_STEPS = Rows.where(Step, f"plan_id = {_LATEST_PLANS} ORDER BY position")
+_GATES = Rows.where(
+    GateResult,
+    "execution_id = ANY(ARRAY("
+    f"SELECT id FROM remediation_execution WHERE plan_id = {_LATEST_PLANS})) ORDER BY gate",
+)
+_QUERIES = _OUTLINE, _LOOK, _ENTRY, _READINGS, _PLANS, _REQUESTS, _EXECUTIONS, _STEPS, _GATES
+
 
 def gather(incident: Incident) -> Content:
     """From stored rows alone, and without the words that people wrote into earlier versions."""
     context = IncidentContext.model_validate(incident.context)
-    stored = incident.diagnoses.select_related("feedback").order_by("-pk")
-    diagnoses = list(stored[:MOST_DIAGNOSES])[::-1]
+    stored = incident.diagnoses.select_related("feedback", "runbook_match__version__runbook")
+    diagnoses = list(stored.order_by("-pk")[:MOST_DIAGNOSES])[::-1]
     diagnosis, rejected = diagnoses[-1] if diagnoses else None, last_rejections(diagnoses)
     cause = _cause(diagnosis, rejected) if diagnosis else None
     standing = diagnosis if cause and cause.stands else None
     alerts = _alerts(incident)
-    cause_chart, alert_chart = charts_of(incident, standing)
+    reading = Reading(
+        _QUERIES,
+        incident=incident.pk,
+        team=incident.team_id or 0,
+        diagnosis=diagnosis.pk if diagnosis else 0,
+        feedback=list(map(str, FEEDBACK_EVENTS)),
+    )
+    (outline,) = reading.values(_OUTLINE)
+    cause_chart, alert_chart = charts_of(incident, standing) if outline["charts"] else (None, None)
     return Content(
         title=incident.title,
         status=incident.status,
@@ -57,7 +121,8 @@ def gather(incident: Incident) -> Content:
         resolved_at=incident.resolved_at,
         merged_into=incident.merged_into_id,
         previous=incident.previous_id,
-        recurred_as=incident.recurrences.order_by("pk").values_list("pk", flat=True).first(),
+        recurred_as=outline["recurred_as"],
+        other_teams=outline["other_teams"],
         **alerts,
         **_reach(incident, context),
         cause=cause,
@@ -67,13 +132,13 @@ def gather(incident: Incident) -> Content:
         ],
         cause_chart=cause_chart,
         alert_chart=alert_chart,
-        documents=_documents(incident),
-        notes=notes_of(incident.looks.defer("sight").order_by("pk").last(), diagnosis),
-        evidence=_evidence(incident, diagnosis),
-        fixes=_fixes(incident),
-        feedback=_feedback(incident),
-        follow_ups=_follow_ups(incident),
-        knowledge=_knowledge(incident),
+        documents=_documents(incident) if outline["citations"] else [],
+        notes=notes_of(next(iter(reading.rows(_LOOK)), None), diagnosis),
+        evidence=_evidence(incident, reading),
+        fixes=_fixes(incident, reading),
+        feedback=_feedback(incident) if outline["feedback"] else Some(items=[], left_out=0),
+        follow_ups=_follow_ups(incident) if outline["follow_ups"] else [],
+        knowledge=_knowledge(incident, reading),
         timeline=key_events(incident, alerts["began_at"], context.changes, diagnoses),
     )
 
@@ -124,18 +189,17 @@ def _reach(incident: Incident, context: IncidentContext) -> dict[str, Any]:
     services = context.services or [*filter(None, [resource.service or resource.host])]
     alerting = set(services)
     callers = {caller for caller, callee in context.calls if callee in alerting} - alerting
-    teams = incident.affected_teams.exclude(pk=incident.team_id or 0).order_by("name")
     return {
         "environment": resource.environment,
         "services": some(services),
         "callers": some(sorted(callers)),
-        "other_teams": list(teams.values_list("name", flat=True)[:MOST_SERVICES]),
         "impact_reasons": context.impact_reasons,
     }
 
 
 def _cause(diagnosis: Diagnosis, rejected: list[Diagnosis]) -> content.Cause:
-    accepted, stated = verdict_on(diagnosis), (diagnosis.component, diagnosis.failure_mode)
+    accepted = verdict_on(diagnosis) if hasattr(diagnosis, "feedback") else None
+    stated = diagnosis.component, diagnosis.failure_mode
     by_machine = diagnosis.source != Diagnosis.Source.PERSON
     again = by_machine and any((it.component, it.failure_mode) == stated for it in rejected)
     return content.Cause(
@@ -159,42 +223,20 @@ def _documents(incident: Incident) -> list[content.CitedDocument]:
     return [content.CitedDocument(id=pk, name=name) for pk, name in cited[:MOST_REASONS]]
 
 
-def _evidence(incident: Incident, diagnosis: Diagnosis | None) -> Some[content.Reading]:
-    """What the cause rests on comes first. The gates' readings are told with the gates."""
-    checks = CheckResult.objects.filter(evidence=OuterRef("pk"))
-    readings = incident.evidence.defer("data").exclude(asked_by=GATES)
-    decisive = Exists(checks.filter(diagnoses=diagnosis.pk if diagnosis else 0))
-    ordered = readings.annotate(decisive=decisive).order_by("-decisive", "pk")
-    items = [
-        content.Reading(
-            id=reading.pk,
-            at=reading.at,
-            probe=reading.probe,
-            summary=reading.error or reading.summary,
-            query=reading.query,
-            decisive=reading.decisive,
-            checks=[
-                content.CheckMade(
-                    name=result.definition.get("name", ""),
-                    outcome=result.outcome,
-                    explanation=result.explanation,
-                )
-                for result in sorted(reading.checks.all(), key=lambda c: c.pk)[:MOST_REASONS]
-            ],
-        )
-        for reading in ordered.prefetch_related("checks")[:MOST_READINGS]
-    ]
-    return _some(items, MOST_READINGS, readings)
+def _evidence(incident: Incident, reading: Reading) -> Some[content.Reading]:
+    items = list(map(content.Reading.model_validate, reading.values(_READINGS)))
+    return _some(items, MOST_READINGS, incident.evidence.exclude(asked_by=GATES))
 
 
-def _fixes(incident: Incident) -> Some[content.Fix]:
-    plans = incident.plans.select_related("request", "execution").order_by("-pk")
-    latest = list(plans.prefetch_related("steps", "execution__gates")[:MOST_FIXES])
-    return _some([_fix(plan) for plan in latest[::-1]], MOST_FIXES, plans)
+def _fixes(incident: Incident, reading: Reading) -> Some[content.Fix]:
+    return _some(
+        [_fix(plan, reading) for plan in reading.rows(_PLANS)], MOST_FIXES, incident.plans.all()
+    )
 
 
-def _fix(plan: Plan) -> content.Fix:
-    request, execution = getattr(plan, "request", None), getattr(plan, "execution", None)
+def _fix(plan: Plan, reading: Reading) -> content.Fix:
+    request = next(iter(reading.rows_by("plan_id", _REQUESTS)[plan.pk]), None)
+    execution = next(iter(reading.rows_by("plan_id", _EXECUTIONS)[plan.pk]), None)
     return content.Fix(
         at=plan.created_at,
         started_at=execution and execution.created_at,
@@ -212,11 +254,11 @@ def _fix(plan: Plan) -> content.Fix:
                 purpose=step.approved.get("detail", {}).get("description", ""),
                 warnings=step.warnings,
             )
-            for step in plan.steps.all()
+            for step in reading.rows_by("plan_id", _STEPS)[plan.pk]
         ],
         gates=[
             content.GateTried(gate=gate.gate, verdict=gate.verdict, explanation=gate.explanation)
-            for gate in (execution.gates.all() if execution else [])
+            for gate in reading.rows_by("execution_id", _GATES)[execution and execution.pk]
         ],
     )
 
@@ -244,14 +286,14 @@ def _follow_ups(incident: Incident) -> list[content.ActionItem]:
     ]
 
 
-def _knowledge(incident: Incident) -> content.Knowledge:
-    entry = incident.corpus_entries.order_by("version").last()
-    drafts = incident.runbook_drafts.select_related("runbook").order_by("pk")
+def _knowledge(incident: Incident, reading: Reading) -> content.Knowledge:
+    entry = next(iter(reading.rows(_ENTRY)), None)
+    drafts = incident.runbook_drafts.select_related("runbook").order_by("pk")[:MOST_REASONS]
     return content.Knowledge(
         remembered=bool(entry and incident.resolved_at),
         proven=bool(entry and entry.proven and proof_of(incident)),
         retired=bool(entry and entry.retired),
-        runbooks=[str(version) for version in drafts[:MOST_REASONS]],
+        runbooks=list(map(str, drafts)) if reading.values(_OUTLINE)[0]["drafts"] else [],
     )
 
 

@@ -37,7 +37,7 @@ def expected_snapshot(step: Step) -> Snapshot:
     earlier = step.plan.steps.filter(
         target_name=step.target_name, position__lt=step.position, state__in=_TAKEN
     )
-    for taken in earlier.order_by("finished_at"):
+    for taken in earlier.order_by("finished_at") if step.position > 1 else ():
         bound |= {name: value for name, value in taken.after.items() if name in bound}
     return Snapshot(bound, approved.detail)
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from django.db import transaction
 
 from aiops.audit import trail
-from aiops.core import clock
+from aiops.core import clock, rows
 from aiops.core.language import labelled, recorded
 from aiops.core.roles import SYSTEM, Actor
 from aiops.jobs import queue
@@ -22,16 +22,17 @@ State = Execution.State
 _FAILURES = (State.FAILED, State.UNDONE, State.ROLLED_BACK, State.HELD, State.UNCERTAIN)
 
 
-def authorise(plan: Plan, event: Event, actor: Actor) -> None:
-    incident = lifecycle.lock_under_lease(plan.incident_id)
+@rows.together()
+def authorise(plan: Plan, incident: Incident, event: Event, actor: Actor) -> None:
     lifecycle.move(incident, event, actor=actor, reason=plan.summary, version=plan.incident_version)
-    Execution.objects.create(
+    execution = Execution(
         plan=plan,
         state=State.RUNNING,
         incident_version=incident.version,
         unattended=event is Event.AUTONOMY_AUTO,
         created_at=incident.status_since,
     )
+    rows.insert([execution])
 
 
 @contextmanager
@@ -62,40 +63,45 @@ def start_undoing(execution: Execution, reason: str) -> None:
 
 def settle(execution: Execution, incident: Incident, state: State, reason: str = "") -> None:
     """End the execution whatever state the incident is in, and move the incident if it is ours."""
+    ours = incident.version == execution.incident_version
+    with rows.together():
+        _end(execution, state, reason)
+        if ours:
+            lifecycle.move(incident, _event(state, incident), reason=execution.reason)
+        if execution.fixed_at and state is not State.VERIFIED:
+            queue.enqueue(stages.LEARN, incident.pk)
+        queue.enqueue(stages.ANNOUNCE, incident.pk)
+    if state is State.UNCERTAIN and not ours:
+        page_next_level(incident.pk, execution.reason)
+
+
+def _end(execution: Execution, state: State, reason: str) -> None:
+    now, plan, steps = clock.now(), execution.plan, []
     if state is State.VERIFIED:
-        execution.plan.steps.filter(rollback=True).update(state=Step.State.SKIPPED)
+        spare = "UPDATE remediation_step SET state = %s WHERE plan_id = %s AND rollback"
+        rows.write(spare, [Step.State.SKIPPED.value, plan.pk])
     else:
         _withdraw_tasks(execution)
-    now, steps = clock.now(), [] if state is State.VERIFIED else list(execution.plan.steps.all())
+        steps = list(plan.steps.all())
     told = [execution.reason, sentence(reason), _left(steps)]
     if state is State.UNCERTAIN:
         told.append(recorded("Look at the target, then release it."))
     else:
-        execution.reservations.all().delete()
+        rows.write("DELETE FROM remediation_reservation WHERE execution_id = %s", [execution.pk])
     execution.state, execution.settled_at = state, now
     execution.reason = " ".join(filter(None, told))
-    execution.save()
+    rows.update(execution)
     if state in _FAILURES or execution.failed_gate:
         components = {step.component for step in steps if step.started_at}
-        Strike.objects.bulk_create(
-            Strike(component=name, at=now, execution=execution) for name in components
-        )
+        rows.insert([Strike(component=name, at=now, execution=execution) for name in components])
     trail.record(
         trail.Kind.ACTION,
         f"execution_{state}",
         SYSTEM,
         str(execution),
-        incident_id=incident.pk,
+        incident_id=plan.incident_id,
         subject=execution,
     )
-    if incident.version == execution.incident_version:
-        event = _event(state, incident)
-        lifecycle.move(incident, event, reason=execution.reason)
-    elif state is State.UNCERTAIN:
-        page_next_level(incident.pk, execution.reason)
-    if execution.fixed_at and state is not State.VERIFIED:
-        queue.enqueue(stages.LEARN, incident.pk)
-    queue.enqueue(stages.ANNOUNCE, incident.pk)
 
 
 def _withdraw_tasks(execution: Execution) -> None:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from django.db import connection
 
 from aiops.connectors.errors import ConnectorError
-from aiops.core import clock, logs
+from aiops.core import clock, logs, rows
 from aiops.core.errors import RefusedError
 from aiops.core.language import in_language, recorded
 from aiops.core.locks import lock_name
@@ -22,7 +22,7 @@ from remediation.execution import intents, tasks
 from remediation.execution.drift import unchanged_snapshot
 from remediation.execution.executions import locked, settle, start_undoing, stopped
 from remediation.execution.intents import BACK, FORWARD
-from remediation.models import Decision, Execution, Pause, Reservation, Step
+from remediation.models import Decision, Execution, Pause, Step
 from remediation.planning import flow
 from remediation.planning.builder import sentence
 from remediation.policy.decisions import JUDGED_BY, lapses, permits, record_decision
@@ -34,6 +34,11 @@ MOST_CALLS_AT_ONCE = 4
 
 State, Kind = Execution.State, Step.Kind
 _ACTING = State.RUNNING, State.UNDOING
+_RESERVE = """
+INSERT INTO remediation_reservation (target_id, execution_id)
+SELECT DISTINCT target_id, %s FROM remediation_step WHERE plan_id = %s AND target_id IS NOT NULL
+    AND target_id NOT IN (SELECT target_id FROM remediation_reservation WHERE execution_id = %s)
+"""
 
 
 @dataclass
@@ -212,11 +217,7 @@ def _admit(execution: Execution, incident: Incident, steps: list[Step]) -> bool:
         state = State.STOPPED if flow.changed_something(steps) else State.NOT_STARTED
         settle(execution, incident, state, str(decision))
         return False
-    wanted = execution.plan.steps.exclude(target=None).values_list("target", flat=True)
-    missing = set(wanted.exclude(target__in=execution.reservations.values("target")))
-    Reservation.objects.bulk_create(
-        Reservation(target_id=pk, execution=execution) for pk in missing
-    )
+    rows.write(_RESERVE, [execution.pk, execution.plan_id, execution.pk])
     return True
 
 
@@ -249,12 +250,13 @@ def _hand_to_gates(execution: Execution, incident: Incident, steps: list[Step]) 
         reason = recorded("The conditions left nothing to do.")
         settle(execution, incident, State.NOT_STARTED, f"{results} {reason}")
         return
-    moved = lifecycle.move(
-        incident, Event.EXECUTION_DONE, reason=results, version=execution.incident_version
-    )
-    execution.state, execution.incident_version = State.VERIFYING, moved.version
-    execution.fixed_at = clock.now()
-    execution.save()
+    with rows.together():
+        moved = lifecycle.move(
+            incident, Event.EXECUTION_DONE, reason=results, version=execution.incident_version
+        )
+        execution.state, execution.incident_version = State.VERIFYING, moved.version
+        execution.fixed_at = clock.now()
+        rows.update(execution)
 
 
 def _is_unfinished(steps: list[Step]) -> bool:

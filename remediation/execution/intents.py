@@ -132,6 +132,7 @@ def _report(step: Step, way: Direction, state: State, result: Result) -> None:
         )
 
 
+@rows.together()
 def _write(step: Step, way: Direction, state: State, result: Result, late: bool = False) -> None:
     step.state = state
     summary = (
@@ -143,7 +144,7 @@ def _write(step: Step, way: Direction, state: State, result: Result, late: bool 
         step.undo_result = summary
     if way is FORWARD or state is way.succeeded:
         step.after, step.finished_at = result.after, clock.now()
-    step.save()
+    rows.update(step, ("state", "result", "undo_result", "after", "finished_at"))
     _note(step, "step_late_result" if late else f"step_{state}", summary)
 
 

@@ -1,15 +1,16 @@
 """Turns a proposal into a plan: typed actions on registered targets, with undo and gates."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta
 from itertools import combinations
+from operator import attrgetter
 
 import re2
 from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
-from aiops.core import clock
+from aiops.core import clock, rows
 from aiops.core.durations import format_duration
 from aiops.core.errors import RefusedError, describe
 from aiops.core.language import clauses, recorded
@@ -48,10 +49,11 @@ class Draft:
     steps: list[Step]
 
     def save(self) -> Plan:
-        self.plan.save()
         for step in self.steps:
             step.plan = self.plan
-        Step.objects.bulk_create(self.steps)
+        with rows.together():
+            rows.insert([self.plan])
+            rows.insert(self.steps)
         return self.plan
 
 
@@ -131,11 +133,11 @@ def stored_checks(checks: Sequence[Check]) -> list[JsonObject]:
     return list({digest(check): check for check in dumped}.values())
 
 
-def plan_digest(plan: Plan) -> str:
-    """What an approval is given for."""
+def plan_digest(plan: Plan, steps: Iterable[Step]) -> str:
+    """What an approval is given for. Pass the steps as they are stored."""
     what = ("kind", "action", "args", "target_id", "registration", "approved", "checks")
-    steps = plan.steps.values_list(*what, "rollback", "needs", "condition", "if_holds")
-    return digest([list(steps), plan.checks, plan.soak, plan.risk, plan.required_role])
+    bound = map(attrgetter(*what, "rollback", "needs", "condition", "if_holds"), steps)
+    return digest([list(bound), plan.checks, plan.soak, plan.risk, plan.required_role])
 
 
 def sentence(text: str) -> str:

@@ -5,6 +5,7 @@ from django.utils.translation import gettext as _
 
 from aiops.audit import trail
 from aiops.core import clock
+from aiops.core.bulk import Reading
 from aiops.core.errors import ConflictError, ForbiddenError
 from aiops.core.language import recorded
 from aiops.core.locks import lock_name
@@ -16,8 +17,8 @@ from incidents.actions import lock_for
 from incidents.catalog.places import ANYWHERE
 from incidents.catalog.services import is_own
 from remediation.models import Pause, PolicySettings, Reservation, Step, Strike
+from remediation.policy import history
 from remediation.policy.guards import SITE_LOCK
-from remediation.policy.history import Breakers
 
 
 def current_pause() -> Pause | None:
@@ -48,7 +49,9 @@ def resume(*, actor: Actor) -> None:
 
 
 def open_breakers() -> list[str]:
-    return Breakers(PolicySettings.load(), clock.now()).open()
+    settings = PolicySettings.load()
+    reading = Reading(history.QUERIES, **history.parameters(settings, clock.now()))
+    return history.History(reading).breakers(settings).open()
 
 
 @transaction.atomic

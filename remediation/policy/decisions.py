@@ -2,96 +2,125 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from datetime import timedelta
+from typing import Any
 
 from django.contrib.auth.models import User
 from django.utils.translation import gettext as _
 
 from aiops.accounts.access import actor_for
 from aiops.audit import trail
-from aiops.core import clock
+from aiops.core import clock, rows
+from aiops.core.bulk import Query, Reading, Rows, Values
 from aiops.core.errors import ForbiddenError
 from aiops.core.language import recorded
 from aiops.core.roles import SYSTEM, Actor, Role
+from aiops.core.types import JsonObject
 from incidents.actions import require_access
-from incidents.alerts.models import Alert, AlertStatus
-from incidents.alerts.scope import load_source
+from incidents.alerts.models import AlertStatus, Source
 from incidents.catalog.models import Target, Team
 from incidents.catalog.services import load_services
 from incidents.evidence.models import Outcome
 from incidents.facts import store as facts
-from incidents.facts.models import FactSnapshot
 from incidents.investigation.models import Diagnosis
 from incidents.models import Incident
 from remediation.actions.base import Risk
-from remediation.models import Approval, Decision, Mode, Plan, PolicySettings, Step
+from remediation.models import Approval, ApprovalRequest, Decision, Mode, Plan, PolicySettings, Step
 from remediation.planning.builder import plan_digest
 from remediation.planning.proposals import Proposal
+from remediation.policy import guards, history
 from remediation.policy.autonomy import Case, Limit, case_limits, decide
-from remediation.policy.guards import Reach, guard_limits, read_conditions
+from remediation.policy.guards import Reach
 
 # What a decision reads along a plan, and never changes. A caller may load it with the plan.
 JUDGED_BY = "diagnosis", "runbook_plan__version__runbook"
 
+_ALERTS = Values("""
+    SELECT DISTINCT source_id, environment, about_monitoring, status, quiet
+    FROM alerts_alert WHERE incident_id = %(incident)s
+""")
+# A person's report speaks for no environment.
+_SOURCES = Rows.where(
+    Source,
+    f"kind <> '{Incident.Origin.MANUAL}' AND EXISTS (SELECT FROM alerts_alert "
+    "WHERE incident_id = %(incident)s AND source_id = alerts_source.id)",
+)
+_HOLDING = Values(f"""
+    SELECT evidence.target, evidence.component FROM investigation_diagnosis_decisive_checks
+    JOIN evidence_checkresult result ON result.id = checkresult_id
+    JOIN evidence_evidence evidence ON evidence.id = evidence_id
+    WHERE diagnosis_id = %(diagnosis)s AND outcome = '{Outcome.HOLDS}'
+""")
+_EARLIER = Values(
+    "SELECT id FROM remediation_plan WHERE diagnosis_id = %(diagnosis)s AND id < %(plan)s"
+)
+_REQUEST = Rows.where(ApprovalRequest, "plan_id = %(plan)s")
+_APPROVALS = Rows.where(
+    Approval,
+    "request_id = (SELECT id FROM remediation_approvalrequest WHERE plan_id = %(plan)s) "
+    "AND user_id IS NOT NULL ORDER BY id",
+)
+_AGREED = facts.LATEST_SNAPSHOTS, _REQUEST, _APPROVALS
 
-class _Alerting(NamedTuple):
-    """What some of an incident's alerts have in common."""
 
-    source: int
-    environment: str
-    about_monitoring: bool
-    status: str
-    quiet: str
+class Policy:
+    """The one decision, for a real plan and for "What would happen if", from one reading.
+
+    `version` is the `runbooks.models.RunbookVersion` whose fix it is, or None.
+    """
+
+    def __init__(self, version: Any, cooldown: timedelta, plan: Plan | None = None) -> None:
+        self._settings, self._now, self._cooldown = PolicySettings.load(), clock.now(), cooldown
+        self._runbook = runbook = version and version.runbook
+        queries: list[Query] = [*guards.QUERIES, *(runbook.standing_queries() if runbook else ())]
+        given = history.parameters(self._settings, self._now, plan.pk if plan else 0, cooldown)
+        if plan:
+            queries += [_ALERTS, _SOURCES, _HOLDING, _EARLIER, *_AGREED]
+            given |= {"incident": plan.incident_id, "incidents": [plan.incident_id]}
+            given["diagnosis"] = plan.diagnosis_id
+        self.reading = Reading(queries, now=self._now, runbook=runbook and runbook.pk, **given)
+        self.past = history.History(self.reading)
+
+    def judge(self, case: Case, reach: Reach, obstacles: Iterable[str] = ()) -> Decision:
+        settings, now, runbook, reading = self._settings, self._now, self._runbook, self.reading
+        case = replace(
+            case,
+            runbook=runbook.name if runbook else "",
+            trusted=case.trusted and bool(runbook) and not runbook.is_flagged_in(reading),
+            allow_listed=bool(runbook) and runbook.is_allowed_on(reach.targets, reading),
+        )
+        site = guards.conditions_for(reach.targets, reading, self.past, settings, self._cooldown)
+        mode, reasons = decide(
+            [
+                *case_limits(case, settings),
+                *guards.guard_limits(reach, site, settings, now),
+                *(Limit(Mode.MANUAL, reason) for reason in obstacles),
+            ]
+        )
+        return Decision(at=now, mode=mode, shadow=settings.shadow_mode, reasons=reasons)
 
 
 def evaluate(plan: Plan, stage: Decision.Stage) -> Decision:
     """The decision as things stand, not yet stored."""
-    targets = targets_of(plan)
     proposal = Proposal.model_validate(plan.proposal)
-    kinds = Alert.objects.filter(incident=plan.incident_id).order_by().distinct()
-    alerts = [_Alerting(*row) for row in kinds.values_list(*_Alerting._fields)]
-    known, sources = facts.current(plan.incident_id), map(load_source, {a.source for a in alerts})
+    policy = Policy(plan.made_from, proposal.cooldown, plan)
+    reading, steps, targets = policy.reading, policy.past.steps, policy.past.own_targets()
+    environments = {it["environment"] for it in reading.values(_ALERTS)}
     reach = Reach(
         targets=targets,
-        actions=plan.steps.filter(kind=Step.Kind.ACTION, rollback=False).count(),
-        plan_id=plan.pk,
+        actions=sum(step.kind == Step.Kind.ACTION and not step.rollback for step in steps),
         blast_radius=plan.blast_radius,
-        cooldown=proposal.cooldown,
-        # A person's report speaks for no environment.
-        sources=sorted((it for it in sources if it.kind != Incident.Origin.MANUAL), key=str),
-        environments=sorted({plan.incident.environment, *(it.environment for it in alerts)} - {""}),
+        sources=sorted(reading.rows(_SOURCES), key=str),
+        environments=sorted({plan.incident.environment, *environments} - {""}),
     )
-    case = _case(plan, proposal, targets, alerts, known)
-    decision = judge(case, reach, plan.made_from, lapses(plan, known))
+    decision = policy.judge(_case(plan, proposal, targets, reading), reach, _lapses(plan, reading))
     decision.plan, decision.stage = plan, stage
     return decision
 
 
-def judge(case: Case, reach: Reach, version: Any, obstacles: Iterable[str] = ()) -> Decision:
-    """The one decision, for a real plan and for "What would happen if".
-
-    `version` is the `runbooks.models.RunbookVersion` whose fix it is, or None.
-    """
-    settings, now, runbook = PolicySettings.load(), clock.now(), version and version.runbook
-    case = replace(
-        case,
-        runbook=runbook.name if runbook else "",
-        trusted=case.trusted and bool(runbook) and not runbook.flag_reason,
-        allow_listed=bool(runbook) and runbook.is_allowed_on(reach.targets),
-    )
-    mode, reasons = decide(
-        [
-            *case_limits(case, settings),
-            *guard_limits(reach, read_conditions(reach, settings, now), settings, now),
-            *(Limit(Mode.MANUAL, reason) for reason in obstacles),
-        ]
-    )
-    return Decision(at=now, mode=mode, shadow=settings.shadow_mode, reasons=reasons)
-
-
 def record_decision(plan: Plan, stage: Decision.Stage) -> Decision:
     decision = evaluate(plan, stage)
-    decision.save()
+    rows.insert([decision])
     trail.record(
         trail.Kind.DECISION,
         "policy_decided",
@@ -125,16 +154,21 @@ def require_approver(plan: Plan, actor: Actor) -> None:
                 )
 
 
-def lapses(plan: Plan, known: FactSnapshot | None = None) -> Iterator[str]:
+def lapses(plan: Plan) -> Iterator[str]:
     """How the plan, the facts or the approvers differ from what was agreed to."""
-    if (known or facts.current(plan.incident_id)).plan_version != plan.facts_version:
+    queries = *_AGREED, history.STEPS
+    return _lapses(plan, Reading(queries, plan=plan.pk, incidents=[plan.incident_id]))
+
+
+def _lapses(plan: Plan, reading: Reading) -> Iterator[str]:
+    if facts.current_in(reading, plan.incident_id).plan_version != plan.facts_version:
         yield recorded("A fact was corrected after the plan was made.")
-    if request := getattr(plan, "request", None):
-        if request.plan_digest != plan_digest(plan):
+    for request in reading.rows(_REQUEST):
+        if request.plan_digest != plan_digest(plan, reading.rows(history.STEPS)):
             yield recorded("The plan is not the one that approval was asked for.")
-        for approval in request.approvals.exclude(user=None):
-            if not _still_entitled(plan, approval):
-                yield recorded("%(approval)s may no longer approve this.", approval=approval.name)
+    for approval in reading.rows(_APPROVALS):
+        if not _still_entitled(plan, approval):
+            yield recorded("%(approval)s may no longer approve this.", approval=approval.name)
 
 
 def targets_of(plan: Plan) -> list[Target]:
@@ -153,37 +187,31 @@ def _still_entitled(plan: Plan, approval: Approval) -> bool:
     return True
 
 
-def _case(
-    plan: Plan,
-    proposal: Proposal,
-    targets: Sequence[Target],
-    alerts: list[_Alerting],
-    known: FactSnapshot,
-) -> Case:
+def _case(plan: Plan, proposal: Proposal, targets: Sequence[Target], reading: Reading) -> Case:
     diagnosis = plan.diagnosis or Diagnosis.objects.get(plans=plan)
-    firing = [it for it in alerts if it.status == AlertStatus.FIRING]
+    alerts, holding = reading.values(_ALERTS), reading.values(_HOLDING)
+    firing = [it for it in alerts if it["status"] == AlertStatus.FIRING]
     return Case(
         confidence=diagnosis.confidence,
         risk=Risk(plan.risk),
         source=Diagnosis.Source(diagnosis.source),
         trusted=proposal.trusted,
-        unchecked=[target.name for target in targets if not _checked(target, diagnosis)],
-        fact_blockers=facts.blockers(known),
+        unchecked=[target.name for target in targets if not _checked(target, holding)],
+        fact_blockers=facts.blockers(facts.current_in(reading, plan.incident_id)),
         required_role=Role(plan.required_role),
-        about_monitoring=any(it.about_monitoring for it in alerts),
-        only_quiet_alerts=bool(firing) and all(it.quiet for it in firing),
-        replanned=diagnosis.plans.filter(pk__lt=plan.pk).exists(),
+        about_monitoring=any(it["about_monitoring"] for it in alerts),
+        only_quiet_alerts=bool(firing) and all(it["quiet"] for it in firing),
+        replanned=bool(reading.values(_EARLIER)),
     )
 
 
-def _checked(target: Target, diagnosis: Diagnosis) -> bool:
+def _checked(target: Target, holding: list[JsonObject]) -> bool:
     """A check read this very target, or its service where it has no sibling to be mistaken for."""
-    holding = diagnosis.decisive_checks.filter(outcome=Outcome.HOLDS)
-    if holding.filter(evidence__target=target.name).exists():
+    if any(check["target"] == target.name for check in holding):
         return True
     siblings = Target.objects.filter(kind=target.kind).exclude(pk=target.pk)
     return (
         bool(target.component)
-        and holding.filter(evidence__component=target.component).exists()
+        and any(check["component"] == target.component for check in holding)
         and all(sibling.component != target.component for sibling in siblings)
     )

@@ -4,25 +4,33 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from aiops.core.bulk import Reading, Rows, Values
 from aiops.core.durations import format_duration
 from aiops.core.language import clauses, recorded
 from incidents.alerts.models import Source
 from incidents.catalog.environments import PRODUCTION, canonical, crosses
 from incidents.catalog.models import Target
-from remediation.models import (
-    Execution,
-    FreezeWindow,
-    Mode,
-    Pause,
-    PolicySettings,
-    Reservation,
-    Step,
-)
+from remediation.models import Execution, FreezeWindow, Mode, Pause, PolicySettings, Step
 from remediation.policy import history
 from remediation.policy.autonomy import Limit
 
 # Held from the last look at the guards until the intent is on record.
 SITE_LOCK = "remediation.policy.guards"
+
+_PAUSES = Rows.where(Pause, "true ORDER BY id")
+_FREEZES = Rows.where(FreezeWindow, "true ORDER BY starts_at")
+# A plan that is asked again after a wait does not stand in its own way.
+_OTHERS = f"FROM remediation_step WHERE kind = '{Step.Kind.ACTION}' AND plan_id <> %(plan)s"
+_ACTIONS = Values(f"""
+    SELECT (SELECT count(*) {_OTHERS} AND started_at > %(now)s::timestamptz - interval '1 hour') + (
+        SELECT count(*) {_OTHERS} AND state = '{Step.State.PLANNED}' AND NOT rollback
+        AND plan_id = ANY(ARRAY(
+            SELECT plan_id FROM remediation_reservation
+            JOIN remediation_execution execution ON execution.id = execution_id
+            WHERE state = '{Execution.State.RUNNING}'))) AS count
+""")
+# They take `now` and `history.parameters`.
+QUERIES = _PAUSES, _FREEZES, _ACTIONS, *history.QUERIES
 
 
 @dataclass(frozen=True)
@@ -32,12 +40,9 @@ class Reach:
     targets: Sequence[Target]
     actions: int
     blast_radius: int
-    cooldown: timedelta = timedelta(0)
     sources: Sequence[Source] = ()
     # Those of the incident and its alerts.
     environments: Sequence[str] = ()
-    # A plan that is asked again after a wait does not stand in its own way.
-    plan_id: int = 0
 
 
 @dataclass(frozen=True)
@@ -48,28 +53,28 @@ class Conditions:
     freezes: Sequence[FreezeWindow]
     # With the steps that running plans have yet to take.
     actions_last_hour: int
+    cooldown: timedelta
     # By target name.
-    cooling_down: dict[str, Step]
-    reserved: dict[str, Reservation]
+    cooling_down: dict[str, str]
+    reserved: dict[str, history.Held]
     open_breakers: dict[str, list[str]]
 
 
-def read_conditions(reach: Reach, settings: PolicySettings, now: datetime) -> Conditions:
-    actions = Step.objects.filter(kind=Step.Kind.ACTION).order_by().values("pk")
-    others = actions.exclude(plan=reach.plan_id)
-    identities = history.identities_of(reach.targets, reach.plan_id)
-    cooled, breakers = now - max(settings.cooldown, reach.cooldown), history.Breakers(settings, now)
-    recent = others.filter(started_at__gt=now - timedelta(hours=1))
-    admitted = Reservation.objects.filter(execution__state=Execution.State.RUNNING)
-    coming = others.filter(
-        plan__in=admitted.values("execution__plan"), state=Step.State.PLANNED, rollback=False
-    )
+def conditions_for(
+    targets: Sequence[Target],
+    reading: Reading,
+    past: history.History,
+    settings: PolicySettings,
+    cooldown: timedelta,
+) -> Conditions:
+    identities, breakers = past.identities_of(targets), past.breakers(settings)
     return Conditions(
-        pause=Pause.objects.first(),
-        freezes=list(FreezeWindow.objects.all()),
-        actions_last_hour=recent.union(coming, all=True).count(),
-        cooling_down=history.last_actions(identities, reach.plan_id, since=cooled),
-        reserved=history.reservations(identities, reach.plan_id),
+        pause=next(iter(reading.rows(_PAUSES)), None),
+        freezes=reading.rows(_FREEZES),
+        actions_last_hour=reading.values(_ACTIONS)[0]["count"],
+        cooldown=max(settings.cooldown, cooldown),
+        cooling_down=past.last_actions(identities),
+        reserved=past.reservations(identities),
         open_breakers={t.name: breakers.open_for(t, its) for t, its in identities.items()},
     )
 
@@ -104,19 +109,17 @@ def guard_limits(
         )
     for target in reach.targets:
         yield from _source_limits(target, reach.sources, reach.environments)
-        yield from _target_limits(target, site, max(settings.cooldown, reach.cooldown), now)
+        yield from _target_limits(target, site, now)
 
 
-def _target_limits(
-    target: Target, site: Conditions, cooldown: timedelta, now: datetime
-) -> Iterator[Limit]:
+def _target_limits(target: Target, site: Conditions, now: datetime) -> Iterator[Limit]:
     if target.write_connection_id is None:
         yield Limit(
             Mode.MANUAL,
             recorded("%(name)s has no write connection, so nothing can change it.", name=target),
         )
     if held := site.reserved.get(target.name):
-        holder, named = held.execution.plan.incident_id, _also_as(target, held.target.name)
+        holder, named = held.incident_id, _also_as(target, held.target_name)
         yield Limit(
             Mode.MANUAL,
             recorded(
@@ -140,7 +143,7 @@ def _target_limits(
                 ),
             )
     if last := site.cooling_down.get(target.name):
-        span, named = format_duration(cooldown), _also_as(target, last.target_name)
+        span, named = format_duration(site.cooldown), _also_as(target, last)
         yield Limit(
             Mode.APPROVAL,
             recorded(

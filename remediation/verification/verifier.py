@@ -163,32 +163,25 @@ def _store(execution: Execution, judged: Mapping[Gate, Judgement]) -> None:
     stored, now = {result.gate: result for result in execution.gates.all()}, clock.now()
     if gone := stored.keys() - judged.keys():
         execution.gates.filter(gate__in=gone).delete()
-    results = {
-        gate: stored.get(gate) or GateResult(execution=execution, gate=gate) for gate in judged
-    }
+    link = GateResult.checks.through
     with rows.together():
-        for gate, result in results.items():
-            was = result.verdict
-            result.at, result.verdict = now, judged[gate].verdict
-            result.explanation = judged[gate].explanation
-            if gate in stored:
-                rows.update(result, ("at", "verdict", "explanation"))
-            else:
-                rows.insert([result])
-            if result.verdict != was:
-                _note(execution, f"gate_{result.verdict}", str(result))
-        link = GateResult.checks.through
         rows.write(
             f"DELETE FROM {link._meta.db_table} WHERE gateresult_id = ANY(%s::bigint[])",
             [[result.pk for result in stored.values()]],
         )
-    rows.insert(
-        [
-            link(gateresult_id=results[gate].pk, checkresult_id=pk)
-            for gate, judgement in judged.items()
-            for pk in {check.pk for check in judgement.checks}
-        ]
-    )
+        for gate, judgement in judged.items():
+            result = stored.get(gate) or GateResult(execution=execution, gate=gate)
+            was = result.verdict
+            result.at, result.verdict = now, judgement.verdict
+            result.explanation = judgement.explanation
+            if gate in stored:
+                rows.update(result, ("at", "verdict", "explanation"))
+            else:
+                rows.insert([result])
+            checks = dict.fromkeys(judgement.checks)
+            rows.insert([link(gateresult=result, checkresult=check) for check in checks])
+            if result.verdict != was:
+                _note(execution, f"gate_{result.verdict}", str(result))
 
 
 def _conclude(

@@ -28,7 +28,7 @@ def run_jobs(*kinds):
         busy = set(due.values_list("queue", flat=True))
         job = next(filter(None, (queue.claim(q, names) for q in queue.Queue if q in busy)), None)
         if job:
-            runner.run(job)
+            queue.finish(*runner.run(job))
         elif not (stages.SHOW_PROGRESS.name in names and _hasten_progress()):
             return
     raise AssertionError("jobs keep enqueuing each other")

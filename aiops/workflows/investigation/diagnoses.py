@@ -1,6 +1,6 @@
 """Stores a conclusion as the incident's diagnosis, and states its cause as facts."""
 
-from aiops.core import clock
+from aiops.core import clock, rows
 from aiops.core.redaction import redact, redact_json
 from incidents.context import IncidentContext
 from incidents.facts import store
@@ -36,7 +36,7 @@ def store_diagnosis(
     # A guess that nothing supports is shown, but not stated as a fact.
     if confirmed or conclusion.confidence > 0:
         facts = _state_cause(incident, facts, conclusion, confirmed)
-    diagnosis = Diagnosis.objects.create(
+    diagnosis = Diagnosis(
         incident=incident,
         created_at=clock.now(),
         source=conclusion.source,
@@ -58,12 +58,14 @@ def store_diagnosis(
         environment=incident.environment,
         **conclusion.resource.parts(),
     )
-    if conclusion.checks:
-        diagnosis.decisive_checks.add(*conclusion.checks)
-    if conclusion.runbook_version_id:
-        RunbookMatch.objects.create(diagnosis=diagnosis, version_id=conclusion.runbook_version_id)
-    if conclusion.proposal and conclusion.fix_version_id:
-        RunbookProposal.objects.create(diagnosis=diagnosis, version_id=conclusion.fix_version_id)
+    link, checks = Diagnosis.decisive_checks.through, dict.fromkeys(conclusion.checks)
+    with rows.together():
+        rows.insert([diagnosis])
+        rows.insert([link(diagnosis=diagnosis, checkresult=check) for check in checks])
+        if matched := conclusion.runbook_version_id:
+            rows.insert([RunbookMatch(diagnosis=diagnosis, version_id=matched)])
+        if conclusion.proposal and (proposed := conclusion.fix_version_id):
+            rows.insert([RunbookProposal(diagnosis=diagnosis, version_id=proposed)])
     return diagnosis
 
 

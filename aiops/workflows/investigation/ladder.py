@@ -6,6 +6,7 @@ from functools import cached_property
 
 from django.db import transaction
 
+from aiops.core.bulk import Reading, Rows, Values
 from aiops.core.language import recorded
 from aiops.jobs import queue
 from aiops.workflows.investigation.diagnoses import TIER_OF, store_diagnosis
@@ -21,7 +22,7 @@ from incidents.investigation import tier3
 from incidents.investigation.briefing import earlier_conclusions
 from incidents.investigation.conclusions import Conclusion
 from incidents.investigation.looking import Looked, last_look, look_at
-from incidents.investigation.models import Diagnosis
+from incidents.investigation.models import AgentRun, Diagnosis
 from incidents.investigation.suspects import name_suspects
 from incidents.models import Incident
 from incidents.states import Event, Status
@@ -34,19 +35,28 @@ from remediation.planning import model_proposal
 from runbooks.by_finding import fixes_for
 from runbooks.matching import known_faults
 
+_INCIDENT = Rows.where(Incident, "id = ANY(%(incidents)s)")
+_OUTLINE = Values("""
+    SELECT (SELECT min(id + 0) FROM investigation_agentrun
+            WHERE incident_id = incident.id AND incident_version = incident.version) AS run,
+        EXISTS (SELECT FROM investigation_diagnosis diagnosis JOIN learning_feedback
+                ON diagnosis_id = diagnosis.id WHERE incident_id = incident.id) AS judged
+    FROM incidents_incident incident WHERE id = ANY(%(incidents)s)
+""")
+
 
 class _Ladder:
-    def __init__(self, incident: Incident) -> None:
-        self.incident = incident
+    def __init__(self, incident: Incident, reading: Reading) -> None:
+        self.incident, (outline,) = incident, reading.values(_OUTLINE)
         self.alerts = leading_alerts(incident, 2 * MAX_ALERTS)
-        self.facts = store.current(incident.pk)
-        self.thresholds = Thresholds(
-            incident.impact, self.facts.state, rejected_diagnoses(incident)
-        )
+        self.facts = store.current_in(reading, incident.pk)
+        rejected = rejected_diagnoses(incident) if outline["judged"] else []
+        self.thresholds = Thresholds(incident.impact, self.facts.state, rejected)
+        self.agent_run = AgentRun.objects.get(pk=outline["run"]) if outline["run"] else None
 
     def run(self) -> None:
         # A run that waited for an answer, or lost its worker, has the cheap tiers behind it.
-        run = self.incident.agent_runs.filter(incident_version=self.incident.version).first()
+        run = self.agent_run
         earlier = earlier_conclusions(run) if run else []
         self.looked = (run and last_look(self.incident, self.alerts)) or self._look()
         if (
@@ -115,6 +125,7 @@ class _Ladder:
         conclusion = tier3.investigate(
             self.incident,
             Observer(self.incident.pk, scope, "investigation"),
+            self.agent_run,
             knowledge=passages,
             earlier=earlier,
             threshold=CONFIRM_THRESHOLD,
@@ -212,6 +223,7 @@ def _with_fix(conclusion: Conclusion, agreeing: Conclusion | None) -> Conclusion
 
 
 def investigate(incident_id: int) -> None:
-    incident = Incident.objects.get(pk=incident_id)
-    if incident.status == Status.INVESTIGATING:
-        _Ladder(incident).run()
+    reading = Reading([_INCIDENT, _OUTLINE, store.LATEST_SNAPSHOTS], incidents=[incident_id])
+    for incident in reading.rows(_INCIDENT):
+        if incident.status == Status.INVESTIGATING:
+            _Ladder(incident, reading).run()

@@ -1,10 +1,12 @@
 """Looks again at an incident that is already with a person."""
 
+import json
 from datetime import timedelta
 
 from django.db import transaction
 
 from aiops.core import clock
+from aiops.core.bulk import Reading, Rows, Values
 from aiops.jobs import queue
 from aiops.workflows.investigation.diagnoses import store_diagnosis
 from aiops.workflows.investigation.merging import merge_by_cause
@@ -23,6 +25,11 @@ from runbooks.by_finding import fixes_for
 
 # Some signs need a few more scrapes than the alert did.
 SECOND_LOOK = timedelta(seconds=45)
+_ESCALATED = Rows.where(Incident, f"id = %(incident)s AND status = '{Status.ESCALATED}'")
+_LAST_ACCOUNT = Values(
+    "SELECT account FROM investigation_look WHERE incident_id = %(incident)s "
+    "ORDER BY id + 0 DESC LIMIT 1"
+)
 
 
 def ask_for_second_look(incident_id: int) -> None:
@@ -30,16 +37,19 @@ def ask_for_second_look(incident_id: int) -> None:
 
 
 def look_again(incident_id: int) -> None:
-    incident = Incident.objects.get(pk=incident_id)
-    alerts = leading_alerts(incident, 2 * MAX_ALERTS)
-    # Once all is well again, a look would only wipe out what was seen of the fault.
-    if incident.status != Status.ESCALATED or not any(alert.firing for alert in alerts):
-        return
-    looked = look_at(incident, alerts)
-    if conclusion := next(fixes_for(looked), None) or looked.conclusion():
-        _update_diagnosis(incident, conclusion)
-    merge_by_cause(incident_id, looked.cause_key)
-    queue.enqueue(stages.ANNOUNCE, incident_id)
+    reading = Reading([_ESCALATED, _LAST_ACCOUNT], incident=incident_id)
+    for incident in reading.rows(_ESCALATED):
+        alerts = leading_alerts(incident, 2 * MAX_ALERTS)
+        # Once all is well again, a look would only wipe out what was seen of the fault.
+        if not any(alert.firing for alert in alerts):
+            return
+        looked = look_at(incident, alerts)
+        if conclusion := next(fixes_for(looked), None) or looked.conclusion():
+            _update_diagnosis(incident, conclusion)
+        merge_by_cause(incident_id, looked.cause_key)
+        told = [json.dumps(it["account"], sort_keys=True) for it in reading.values(_LAST_ACCOUNT)]
+        if conclusion or told != [json.dumps(looked.row.account, sort_keys=True)]:
+            queue.enqueue(stages.ANNOUNCE, incident_id)
 
 
 @transaction.atomic

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.db.models import Exists, F, Max, OuterRef
 
-from aiops.core import clock
+from aiops.core import clock, rows
 from aiops.core.language import recorded
 from aiops.jobs import queue
 from incidents import lifecycle, stages
@@ -48,8 +48,9 @@ def advance(incident_id: int) -> None:
     steps = [step for rule in rules if (step := rule(incident, triage, site.settings))]
     if due := [(event, reason) for at, event, reason in steps if at <= now]:
         event, reason = due[0]
-        lifecycle.move(incident, event, reason=reason)
-        _note_investigation(incident_id, now)
+        with rows.together():
+            lifecycle.move(incident, event, reason=reason)
+            _note_investigation(incident_id, now)
     queue.enqueue_all(stages.TRIAGE.job(incident_id, at) for at, _, _ in steps if at > now)
 
 
@@ -129,4 +130,5 @@ def _investigating(
 
 
 def _note_investigation(incident_id: int, at: datetime) -> None:
-    IncidentTriage.objects.filter(pk=incident_id).update(has_news=False, investigated_at=at)
+    triage = IncidentTriage(pk=incident_id, has_news=False, investigated_at=at)
+    rows.update(triage, ("has_news", "investigated_at"))

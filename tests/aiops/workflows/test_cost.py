@@ -15,7 +15,7 @@ from aiops.core import clock, configuration
 from aiops.core.roles import SYSTEM
 from aiops.jobs.models import Job
 from aiops.jobs.queue import Queue
-from aiops.jobs.runner import run_next
+from aiops.jobs.runner import run_due
 from incidents import stages
 from incidents.models import Incident
 from incidents.states import Event, Status
@@ -65,8 +65,7 @@ class Site:
         while job := Job.objects.filter(due_at__lte=clock.now() + soon).order_by("due_at").first():
             self.timeline.offset += max(job.due_at - clock.now(), timedelta(0))
             with self.counted():
-                while run_next(Queue(job.queue)):
-                    pass
+                run_due(Queue(job.queue))
             assert not Job.objects.exclude(last_error="").values_list("last_error").first()
 
     def alert(self, status, seconds=5, **labels):

@@ -320,4 +320,4 @@ class TestHeartbeat:
     def test_the_scheduler_does_not_send_it_for_a_dead_worker(self, phones):
         queue.enqueue(heartbeat.BEAT)
 
-        assert not runner.run_next(heartbeat.BEAT.queue, urgent_only=True)
+        assert not runner.run_due(heartbeat.BEAT.queue, urgent_only=True)

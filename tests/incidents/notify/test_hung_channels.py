@@ -15,7 +15,7 @@ from aiops.core.errors import RefusedError
 from aiops.core.roles import SYSTEM
 from aiops.jobs import scheduler, waiting
 from aiops.jobs.queue import Queue
-from aiops.jobs.runner import run_next
+from aiops.jobs.runner import run_due
 from incidents import lifecycle, stages
 from incidents.notify import delivery
 from incidents.notify.models import Page
@@ -77,8 +77,7 @@ def hung_channels(address, each):
 
 
 def one_worker_thread():
-    while run_next(Queue.NOTIFICATION, detach=True):
-        pass
+    run_due(Queue.NOTIFICATION, detach=True)
 
 
 def scheduler_without_a_broker():

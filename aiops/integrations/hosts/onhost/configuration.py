@@ -23,8 +23,9 @@ _BESIDE = re.compile(
 _VARIABLE = re.compile(r"[A-Za-z_]\w*=")
 # A process manager, or a master that reloads, gives each start its own.
 _OF_ONE_START = re.compile(
-    r"(INVOCATION_ID|JOURNAL_STREAM|HOSTNAME|(OLD)?PWD|SHLVL|_|\w*PID|\w+_FDS?"
-    r"|(MEMORY_PRESSURE|HAPROXY)_\w+)="
+    r"(INVOCATION_ID|JOURNAL_STREAM|HOSTNAME|(OLD)?PWD|SHLVL|_|\w*PID|MEMORY_PRESSURE_\w+"
+    r"|LISTEN_FDS|GUNICORN_FD|WERKZEUG_SERVER_FD|NODE_CHANNEL_FD|NGINX"
+    r"|HAPROXY_(PROCESSES|MWORKER_\w+|\w+_FD|LOAD_SUCCESS|MASTER_CLI))="
 )
 
 

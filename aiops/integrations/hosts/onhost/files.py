@@ -29,6 +29,7 @@ _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _MAX_DEPTH = 50
 _DEEPEST = 5
 _WALK_SECONDS = 10
+_MOST_LEASES = 500
 
 
 def usage(path: str, seconds: float = _WALK_SECONDS) -> dict[str, Any]:
@@ -97,7 +98,7 @@ def candidates(path: str, patterns: list[list[str]], age: float, most: int) -> d
                     files.append((parts, found))
         except TimeoutError:
             complete = False
-    in_use, hidden = _open_files()
+        in_use, hidden = _in_use(folder, [_encoded(parts) for parts, _ in files])
     closed = [file for file in files if (file[1].st_dev, file[1].st_ino) not in in_use]
     closed.sort(key=lambda file: (-file[1].st_size, file[0]))
     return {
@@ -126,7 +127,7 @@ def delete(path: str, identity: int, files: list[dict[str, Any]]) -> dict[str, A
     """Delete those of `files` that are still as they were listed."""
     deleted, kept = [], []
     with _opened(path, identity) as folder:
-        in_use, _ = _open_files()
+        in_use, _ = _in_use(folder, [file["path"] for file in files])
         for file in files:
             try:
                 _delete(folder, file, in_use)
@@ -150,15 +151,18 @@ def _delete(folder: int, file: dict[str, Any], in_use: set[tuple[int, int]]) -> 
         found = os.stat(name, dir_fd=holder, follow_symlinks=False)
         if not stat.S_ISREG(found.st_mode) or {"path": file["path"], **_marks(found)} != file:
             raise HostError("it has changed since it was listed")
-        if (found.st_dev, found.st_ino) in in_use or _lease_refused(holder, name):
+        if (found.st_dev, found.st_ino) in in_use or _gets_lease(holder, name) is False:
             raise HostError("it is open")
         os.unlink(name, dir_fd=holder)
 
 
-def _lease_refused(holder: int, name: str) -> bool:
-    """Linux grants a write lease only on a file that nobody else has open, whoever they are."""
+def _gets_lease(holder: int, name: str) -> bool | None:
+    """Linux grants a write lease only on a file that nobody else has open, whoever they are.
+
+    None where leases are not to be had.
+    """
     if sys.platform != "linux":
-        return False
+        return None
     import fcntl
     import signal
 
@@ -167,15 +171,15 @@ def _lease_refused(holder: int, name: str) -> bool:
     try:
         file = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=holder)
     except PermissionError:
-        return False
+        return None
     try:
         fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
     except OSError as error:
-        # Anything else means that leases are not to be had here: not the owner, or NFS.
-        return isinstance(error, BlockingIOError)
+        # Anything else means that this is not the owner, or that it is NFS.
+        return False if isinstance(error, BlockingIOError) else None
     finally:
         os.close(file)
-    return False
+    return True
 
 
 def _marks(found: os.stat_result) -> dict[str, Any]:
@@ -264,12 +268,24 @@ def _walk(
                 yield (*above, entry.name), found
 
 
-def _open_files() -> tuple[set[tuple[int, int]], int]:
-    """Device and inode of each open file, and how many processes this user cannot look into."""
+def _in_use(folder: int, paths: list[str]) -> tuple[set[tuple[int, int]], int]:
+    """Device and inode of open files, and how many processes this user cannot look into.
+
+    Looking into every process takes long, and is needless if leases show all `paths` to be closed.
+    """
     if sys.platform != "linux":
         return _open_files_by_lsof(), int(os.geteuid() != 0)
+    if len(paths) <= _MOST_LEASES and all(_is_surely_closed(folder, path) for path in paths):
+        return set(), 0
     found, hidden = open_files()
     return {(status.st_dev, status.st_ino) for _, _, status in found}, hidden
+
+
+def _is_surely_closed(folder: int, encoded: str) -> bool:
+    with suppress(OSError, HostError), _holder(folder, encoded) as (holder, name):
+        plain = stat.S_ISREG(os.stat(name, dir_fd=holder, follow_symlinks=False).st_mode)
+        return plain and bool(_gets_lease(holder, name))
+    return False
 
 
 def _open_files_by_lsof() -> set[tuple[int, int]]:

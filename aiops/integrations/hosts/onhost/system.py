@@ -20,6 +20,8 @@ from typing import Any
 from aiops.integrations.hosts.onhost.common import HostError, open_files
 
 _CPU_SAMPLE_SECONDS = 0.5
+# One walk serves all the folders of a call, which has a process of its own.
+_walked_once = lru_cache(maxsize=None)(open_files)
 _walking = Lock()
 
 
@@ -64,23 +66,16 @@ def processes() -> dict[str, Any]:
 
 def deleted_open_files(folder: str) -> dict[str, Any]:
     """Files on the file system of `folder` that are deleted but still take up space."""
-    device, files = Path(folder).stat().st_dev, {}
+    proc, device, files = _proc(), Path(folder).stat().st_dev, {}
     with _walking:
-        opened, hidden = _open_files()
+        opened, hidden = _walked_once()
     for pid, descriptor, found in opened:
         if (found.st_dev, found.st_nlink) == (device, 0):
             with suppress(OSError):
                 path = os.readlink(os.fsencode(descriptor)).hex()
-                name = _text(_proc() / str(pid) / "comm").strip()
+                name = _text(proc / str(pid) / "comm").strip()
                 files[found.st_ino] = [path, found.st_size, name, pid]
     return {"files": sorted(files.values(), key=itemgetter(1), reverse=True), "hidden": hidden}
-
-
-@lru_cache(maxsize=None)
-def _open_files() -> tuple[list[tuple[int, str, os.stat_result]], int]:
-    """One walk serves all the folders of a call, which has a process of its own."""
-    _proc()
-    return open_files()
 
 
 def _processes() -> Iterator[dict[str, Any]]:

@@ -12,7 +12,7 @@ from aiops.cli import main
 from aiops.core import clock
 from aiops.core.roles import SYSTEM
 from aiops.jobs.queue import Queue
-from aiops.jobs.runner import run_next
+from aiops.jobs.runner import run_due
 from incidents.alerts.ingest import draining, inbox, webhook
 from incidents.alerts.ingest.sources import rotate_token
 from incidents.alerts.models import Alert, Delivery, Source
@@ -48,8 +48,7 @@ def test_acknowledged_alerts_are_pending_until_triaged(source, suffix):
     assert (inbox.inbox_pending(), Alert.objects.count()) == (1, 0)
 
     # All that the scheduler runs while the broker is down.
-    while run_next(Queue.TRIAGE, urgent_only=True):
-        pass
+    run_due(Queue.TRIAGE, urgent_only=True)
 
     assert inbox.inbox_pending() == 0
     assert Alert.objects.get().incident.status == "triaging"
