@@ -29,7 +29,7 @@ from learning.models import Collection, CorpusEntry, Match
 from learning.proof import proof_of
 from learning.provenance import retired_source
 from learning.rechecks import Recheck, Today, readings_in_words, recheck_of
-from learning.retrieval.search import DEPTH, LEXICAL_GATE, Query, search
+from learning.retrieval.search import DEPTH, LEXICAL_GATE, Hit, Query, search
 from learning.retrieval.terms import overlap
 from learning.symptoms import alert_names
 from remediation.models import ApprovalRequest
@@ -56,9 +56,13 @@ def lowered(similarity: float, wrong_matches: int) -> float:
 
 
 def resemblances(collection: Collection, query: Query) -> list[Resemblance]:
-    hits = {hit.text_id: hit for hit in search(collection, query)}
+    return _gated(search(collection, query))
+
+
+def _gated(found: list[Hit]) -> list[Resemblance]:
+    hits = {hit.text_id: hit for hit in found}
     ranked = []
-    for entry in _on_offer().filter(indexed__in=hits):
+    for entry in _on_offer().filter(indexed__in=hits) if hits else ():
         hit = hits[entry.indexed_id or 0]
         similarity = lowered(hit.similarity, entry.wrong_matches)
         if similarity >= hit.gate:
@@ -124,10 +128,11 @@ def similar_faults(
     scope, today = looked.scope, Today(looked, alert_names(incident, alerts), settled)
     tried: list[list[Check]] = []
     service = alerts[0].service if alerts else incident.service
+    hits = search(Collection.PROVEN, query)
     for found in chain(
         (found for found in by_finding if found.entry.proven),
-        resemblances(Collection.PROVEN, query),
-        _earlier_causes(today.alert_names, service, scope, query),
+        _gated(hits),
+        _earlier_causes(today.alert_names, service, scope, query) if hits else (),
     ):
         if len(tried) == MAX_ROUNDS:
             return

@@ -14,6 +14,7 @@ from aiops.core import clock, rows
 from aiops.core.language import in_language, recorded, recorded_failure_mode
 from aiops.core.redaction import redact_json
 from aiops.core.roles import Actor
+from aiops.core.types import JsonObject
 from incidents.alerts.models import Alert
 from incidents.alerts.scope import scope_for
 from incidents.alerts.senders.labels import LabelMapping
@@ -101,7 +102,13 @@ class Looked:
         return self.scope.labels | (cause.labels if cause else {})
 
 
-def look_at(incident: Incident, alerts: Sequence[Alert], suspects: Sequence[str] = ()) -> Looked:
+def look_at(
+    incident: Incident,
+    alerts: Sequence[Alert],
+    suspects: Sequence[str] = (),
+    last_account: JsonObject | None = None,
+) -> Looked:
+    """One that finds no cause, and only repeats the `last_account`, adds no evidence."""
     scope = scope_for(incident, alerts[0] if alerts else None)
     if recording := current_recording():
         # The metrics and logs behind them are not recorded, so a replay gets the findings.
@@ -109,7 +116,8 @@ def look_at(incident: Incident, alerts: Sequence[Alert], suspects: Sequence[str]
         earlier = look_behind(named) if named else None
         now = scope.now.timestamp()
         return _keep(incident, sight_of(earlier) if earlier else Sight(now, now, 1, [], []), scope)
-    return _keep(incident, see(incident, alerts, scope, incident.status_since, suspects), scope)
+    sight = see(incident, alerts, scope, incident.status_since, suspects)
+    return _keep(incident, sight, scope, last_account)
 
 
 def see(
@@ -164,7 +172,9 @@ def finding_of(row: Look) -> Finding | None:
     return next(told, next(iter(alike), None))
 
 
-def _keep(incident: Incident, sight: Sight, scope: Scope) -> Looked:
+def _keep(
+    incident: Incident, sight: Sight, scope: Scope, last_account: JsonObject | None = None
+) -> Looked:
     found = explain(sight)
     account, cause = tell(sight, found), found.cause
     bare = replace(sight, findings=[replace(it, curves=()) for it in sight.findings], tried={})
@@ -177,6 +187,9 @@ def _keep(incident: Incident, sight: Sight, scope: Scope) -> Looked:
         account=asdict(account),
         sight=_SIGHT.dump_python(bare, mode="json"),
     )
+    if cause is None and row.account == last_account:
+        rows.insert([row])
+        return Looked(row, sight, found, scope)
     kept = [*filter(None, [cause]), *found.effects, *found.others][:_MOST_EVIDENCE]
     evidence = [evidence_of(incident.pk, row.at, finding, sight.now) for finding in kept]
     with rows.together():

@@ -107,10 +107,9 @@ def test_a_replay_sees_the_fault_as_it_was_and_never_the_world(estate, monkeypat
         assert "never recorded" in elsewhere.observe("disk_usage", {}).error
     assert [probe for probe, _ in recording.missing] == ["deleted_open_files", "disk_usage"]
 
-    monkeypatch.setattr(Evidence, "save", lambda _: None)
     monkeypatch.setattr("aiops.core.clock.now", lambda: scope.now)
     seen = []
-    thread = threading.Thread(target=lambda: seen.append(elsewhere.observe("dns", {}).error))
+    thread = threading.Thread(target=lambda: seen.append(elsewhere.glance("dns", {}).error))
     thread.start()
     thread.join()
     assert "never recorded" in seen[0]

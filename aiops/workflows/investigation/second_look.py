@@ -1,6 +1,5 @@
 """Looks again at an incident that is already with a person."""
 
-import json
 from datetime import timedelta
 
 from django.db import transaction
@@ -43,12 +42,12 @@ def look_again(incident_id: int) -> None:
         # Once all is well again, a look would only wipe out what was seen of the fault.
         if not any(alert.firing for alert in alerts):
             return
-        looked = look_at(incident, alerts)
+        last = next((it["account"] for it in reading.values(_LAST_ACCOUNT)), None)
+        looked = look_at(incident, alerts, last_account=last)
         if conclusion := next(fixes_for(looked), None) or looked.conclusion():
             _update_diagnosis(incident, conclusion)
         merge_by_cause(incident_id, looked.cause_key)
-        told = [json.dumps(it["account"], sort_keys=True) for it in reading.values(_LAST_ACCOUNT)]
-        if conclusion or told != [json.dumps(looked.row.account, sort_keys=True)]:
+        if conclusion or looked.row.account != last:
             queue.enqueue(stages.ANNOUNCE, incident_id)
 
 

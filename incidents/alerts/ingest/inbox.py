@@ -8,6 +8,7 @@ import msgspec
 from django.db import connection
 from django.db.models import Min, QuerySet, Sum
 
+from aiops.core import rows
 from aiops.core.redaction import redact
 from aiops.jobs.queue import JobKind, Queue
 from incidents.alerts.envelope import Envelope
@@ -49,7 +50,7 @@ def append_all(
 ) -> bool:
     """False, and nothing is stored, if the source has changed since `source_version`."""
     given = _ENCODER.encode([_packed(parsed) for parsed in deliveries]).decode()
-    with connection.cursor() as cursor:
+    with rows.preparing() as cursor:
         cursor.execute(_APPEND, [source_id, source_version, at, given])
         return cursor.fetchone()[0]
 
