@@ -42,8 +42,8 @@ from aiops.local.ports import free_ports
 from aiops.local.stack import running_stack
 from bench import storm
 
-# Alerts a request, to the alerts of one round for (AIOps, Alerta): about five seconds each.
-ROUND = {100: (60_000, 1_600), 1: (6_000, 400)}
+# Alerts a request, to the alerts of one round for (AIOps, Alerta): about ten seconds each.
+ROUND = {100: (120_000, 3_200), 1: (15_000, 1_000)}
 # Each escalation sets off a page and a report. At the last pace those fill two cores.
 TRANSITION_PAUSES = (0.2, 0.1, 0.03)
 

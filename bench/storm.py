@@ -1,16 +1,16 @@
 """Makes storms of Alertmanager webhooks, and posts them over kept connections."""
 
+import asyncio
 import json
 import random
+import re
 import secrets
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
-from http.client import HTTPConnection, HTTPException
 
 CONNECTIONS = 8
 SERVICES = 50
 NAMES = ["HighErrorRate", "HighLatency", "DiskFull", "PodCrashLooping", "OutOfMemory"]
+_LENGTH = re.compile(rb"\ncontent-length: *(\d+)")
 
 
 def bodies(alerts, per_request, repeat_share=0.5, prefix="service"):
@@ -61,28 +61,37 @@ def _alert(number, run, started, prefix):
 
 
 def post_all(port, path, requests, token=""):
-    """Each connection waits for its answer. Returns (alerts taken, requests that failed)."""
-    requests, turn = iter(requests), threading.Lock()
-    headers = {"Content-Type": "application/json"}
-    if token:
-        headers["Authorization"] = f"Bearer {token}"
+    """Each connection waits for its answer. Returns (alerts taken, requests that failed).
 
-    def keep_posting(_):
-        connection, taken, failures = HTTPConnection("127.0.0.1", port, timeout=120), 0, 0
-        while True:
-            with turn:
-                count, body = next(requests, (0, None))
-            if body is None:
-                return taken, failures
-            try:
-                connection.request("POST", path, body, headers)
-                response = connection.getresponse()
-                response.read()
-                accepted = response.status < 300
-            except (OSError, HTTPException):
-                connection.close()
-                accepted = False
-            taken, failures = taken + count * accepted, failures + (not accepted)
+    It speaks HTTP itself, since `http.client` would take a fifth of the cores that it shares.
+    """
+    head = f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\nContent-Type: application/json\r\n"
+    head += f"Authorization: Bearer {token}\r\n" if token else ""
+    requests = iter(requests)
 
-    with ThreadPoolExecutor(CONNECTIONS) as pool:
-        return tuple(map(sum, zip(*pool.map(keep_posting, range(CONNECTIONS)), strict=True)))
+    async def all_at_once():
+        return await asyncio.gather(*(_post(port, head, requests) for _ in range(CONNECTIONS)))
+
+    return tuple(map(sum, zip(*asyncio.run(all_at_once()), strict=True)))
+
+
+async def _post(port, head, requests):
+    taken, failures, writer = 0, 0, None
+    for count, body in requests:
+        try:
+            if writer is None:
+                reader, writer = await asyncio.open_connection("127.0.0.1", port)
+            writer.write(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
+            async with asyncio.timeout(120):
+                answer = (await reader.readuntil(b"\r\n\r\n")).lower()
+                length = _LENGTH.search(answer)
+                await reader.readexactly(int(length[1]) if length else 0)
+            accepted, kept = answer[9:10] == b"2", length and b"connection: close" not in answer
+        except (OSError, EOFError):
+            accepted = kept = False
+        taken, failures = taken + count * accepted, failures + (not accepted)
+        if writer and not kept:
+            writer = writer.close()
+    if writer:
+        writer.close()
+    return taken, failures

@@ -61,10 +61,17 @@ def _packed(parsed: Parsed) -> dict[str, int | str | bytes]:
     return {
         "alert_count": len(parsed.envelopes),
         "note": parsed.note,
-        # To pack a lone alert would take long, and save little.
-        "payload": zlib.compress(text, 0 if len(text) < 1500 else 1),
+        "payload": _compressed(text),
         "fingerprints": struct.pack(f"<{len(envelopes)}I", *map(fingerprint_hash, envelopes)),
     }
+
+
+def _compressed(text: bytes) -> bytes:
+    if len(text) >= 1500:
+        return zlib.compress(text, 1)
+    # A lone alert is only wrapped: to set up zlib's usual tables would take longer than the rest.
+    wrapper = zlib.compressobj(0, wbits=9, memLevel=1)
+    return wrapper.compress(text) + wrapper.flush()
 
 
 def envelopes_of(delivery: Delivery) -> list[Envelope]:
