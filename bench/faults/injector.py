@@ -12,6 +12,12 @@ from bench.estate import Act
 # How long an aimed fault waits for a step, before it strikes without one.
 AIM_SECONDS = 120
 MOST_AT_ONCE = 4
+# Longer than a frozen worker keeps its locks and its lease.
+STALL_SECONDS = 120
+_STALLED = f"""
+    SELECT DISTINCT queue FROM core_job
+    WHERE lease_token IS NULL AND due_at < now() - interval '{STALL_SECONDS} s'
+"""
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,8 @@ class Injector:
         self.blows = []
         # Parts that ended unasked, or did not end when asked.
         self.mishaps = []
+        # Queues in which a job was found long overdue, and at which fault.
+        self.stalls = []
         # By part: its fault, and when that began.
         self._away = {}
 
@@ -37,6 +45,8 @@ class Injector:
         self._wait(lambda: len(self._away) < MOST_AT_ONCE and fault.part not in self._away)
         if fault.role == "remediation":
             self._wait(lambda: "postgres" not in self._away)
+            waiting = self._cluster.query(_STALLED)
+            self.stalls += [f"{queue}, at fault {len(self.blows) + 1}" for (queue,) in waiting]
         if fault.aimed:
             with self._estate.holding_calls():
                 self._wait(self._callers, AIM_SECONDS)

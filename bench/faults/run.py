@@ -90,6 +90,7 @@ def _collect(cluster, estate, monitor, injector):
         pages=estate.pages,
         blows=injector.blows,
         mishaps=injector.mishaps,
+        stalls=injector.stalls,
         stored=cluster.query(alerts),
         steps=cluster.steps("started_at IS NOT NULL"),
         working=[incident for (incident,) in cluster.query(_WORKING)],

@@ -28,7 +28,9 @@ class Records:
     scraped: list[str]
     blows: list[Blow]
     mishaps: list[str]
-    # From AIOps. Only alerts that are in an incident count as stored.
+    # From AIOps.
+    stalls: list[str]
+    # Only alerts that are in an incident count as stored.
     stored: list[tuple[str, str]]
     steps: dict[Act, str]
     working: list[int]
@@ -69,6 +71,7 @@ def violations(records):
             for seconds, incident, phase in overruns(records)
             if seconds > GRACE_SECONDS
         ],
+        "No queue stood still": records.stalls,
         "Every escalation was delivered": [
             f"#{incident} escalated {times} times, and paged {told[incident]}"
             for incident, times in records.escalations.items()

@@ -25,6 +25,7 @@ REFUSED = [Act("app-6", "drain"), Act("app-6", "restart")]
         ({"acts": REFUSED, "steps": dict.fromkeys(REFUSED, "done")}, "recorded of each step"),
         ({"working": [3]}, "stuck"),
         ({"histories": {2: [("detected", 0), ("rca_ready", 100), ("escalated", 200)]}}, "deadline"),
+        ({"stalls": ["remediation, at fault 7"]}, "stood still"),
         ({"unattended": {"app-1"}}, "stuck"),
         ({"pages": [Page(2, "New incident")]}, "escalation was delivered"),
         ({"escalations": {2: 2}}, "escalation was delivered"),

@@ -18,6 +18,7 @@ SOUND = Records(
     scraped=["app-0"],
     blows=[Blow("postgres", "kill", HIT), *(Blow("remediation", kind, HIT) for kind in KINDS)],
     mishaps=[],
+    stalls=[],
     stored=[("host-1", "firing"), ("app-0", "resolved")],
     steps={DRAIN: "done", RESTART: "done"},
     working=[],

@@ -125,11 +125,12 @@ figures:
   open_breakers: {query: 'resilience4j_circuitbreaker_state{state="open"}', by: name}
   # From what changed.
   released_at: {unit: time}
+  left_behind_at: {unit: time}
   setting_changed_at: {unit: time}
   settings_changed_at: {unit: time}
   flipped_at: {unit: time}
 
-words: [deploy, release, previous_release, setting, gauge, old, new, changed, when, difference, points_at]
+words: [deploy, release, previous_release, own_release, siblings_release, setting, gauge, old, new, changed, when, difference, points_at]
 when_well: "{it}[ serves {requests:count} requests a second][ in {latency}][, and fails {error_share}]"
 
 signs:
@@ -329,7 +330,7 @@ signs:
     depth: 3
     # Its siblings may only still hold connections that they opened earlier.
     confirms: never
-    explained_by: [bad release]
+    explained_by: [bad release, rollout incomplete]
 
   - failure_mode: dependency times out
     says: "{it} waits in vain for a dependency: its calls time out"
@@ -435,3 +436,11 @@ signs:
     since: started_at
     harm: change
     about: (restart|uptime|reboot)
+
+  - failure_mode: rollout incomplete
+    says: "{it} still runs the old release {own_release}, and fails {error_share} of its requests, while a sibling that got {siblings_release} at {left_behind_at} does not: the two versions do not fit the same data (version skew)"
+    advice: Finish the rollout or, if the new release writes what the old cannot read, take that back.
+    holds: left_behind_at > 0 and error_share > 0.15 and siblings(error_share + 0 * released_at) < 0.02
+    since: left_behind_at
+    depth: 3
+    confirms: never

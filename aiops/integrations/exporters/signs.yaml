@@ -10,6 +10,7 @@ figures:
   scrape_time: {query: scrape_duration_seconds, unit: seconds}
   samples: scrape_samples_scraped
   exporter_error: {query: '$failed{err!=""}', by: err}
+  samples_kept: scrape_samples_post_metric_relabeling
   # The look itself gives these.
   exported:
   answers:
@@ -134,7 +135,7 @@ signs:
       scraped == 0 and (scrape_refused + scrape_hangs == 0 or (not exported and answers == 1))
     harm: risk
     about: *down
-    explained_by: [scrape settings changed, sample limit exceeded]
+    explained_by: [scrape settings changed, sample limit exceeded, scrape limit exceeded]
     confirms: never
 
   - failure_mode: scrape timeout too short
@@ -162,3 +163,29 @@ signs:
     depth: 3
     confirms: corroborated
     about: *down
+
+  - failure_mode: series dropped
+    says: "Prometheus drops {samples - samples_kept:count} of the {samples} series of {it} by a relabelling rule (metric_relabel_configs), so only its metrics are missing"
+    holds: samples_kept / samples < 0.9 * typical(samples_kept / samples) and scraped == 1
+    harm: risk
+    confirms: never
+    about: (absent|missing|no traffic|no data|sample)
+    explained_by: [scrape settings changed]
+
+  - failure_mode: series gone
+    says: "{it} is scraped, but exposes only {samples} series, against {typical(samples)} before: metrics were removed or renamed, or a collector fails"
+    holds: samples < 0.5 * usual(samples) and scraped == 1 and not up == 0
+    harm: risk
+    confirms: never
+    depth: 1
+    about: (absent|no data|sample)
+    explained_by: [bad release]
+
+  - failure_mode: slow scrapes
+    says: "The scrapes of {it} take {scrape_time}, against {typical(scrape_time)} before"
+    holds: scraped == 1 and alerted(scrape_time)
+    harm: risk
+    confirms: never
+    depth: 1
+    about: scrape
+    explained_by: [too many series]

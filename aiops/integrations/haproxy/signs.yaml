@@ -89,6 +89,52 @@ figures:
   sessions: haproxy_process_current_connections
   session_limit: haproxy_process_max_connections
   started_at: {query: haproxy_process_start_time_seconds, unit: time}
+  connect_failures:
+    query: 'label_replace(rate(haproxy_backend_retry_warnings_total[rate]), "backend", "$1", "proxy", "(.+)")'
+    unit: per_second
+    by: backend
+  bad_responses:
+    query: 'label_replace(rate(haproxy_backend_response_errors_total[rate]), "backend", "$1", "proxy", "(.+)")'
+    unit: per_second
+    by: backend
+  responses_denied:
+    query: 'label_replace(rate(haproxy_backend_responses_denied_total[rate]), "backend", "$1", "proxy", "(.+)")'
+    unit: per_second
+    by: backend
+  client_aborts:
+    query: 'label_replace(rate(haproxy_backend_client_aborts_total[rate]), "backend", "$1", "proxy", "(.+)")'
+    unit: per_second
+    by: backend
+  active_servers:
+    query: 'label_replace(haproxy_backend_active_servers, "backend", "$1", "proxy", "(.+)")'
+    by: backend
+  backup_servers:
+    query: 'label_replace(haproxy_backend_backup_servers, "backend", "$1", "proxy", "(.+)")'
+    by: backend
+  servers:
+    query: 'count(label_replace(haproxy_server_weight, "backend", "$1", "proxy", "(.+)"))'
+    by: backend
+  backend_requests:
+    query: 'label_replace(rate(haproxy_backend_sessions_total[rate]), "backend", "$1", "proxy", "(.+)")'
+    unit: per_second
+    by: backend
+  server_requests:
+    query: 'label_replace(rate(haproxy_server_sessions_total[rate]), "backend", "$1", "proxy", "(.+)")'
+    unit: per_second
+    by: [backend, server]
+  times_down:
+    query: 'label_replace(haproxy_server_check_up_down_total, "backend", "$1", "proxy", "(.+)")'
+    by: [backend, server]
+  check_times_out:
+    query: 'label_replace(haproxy_server_check_status{state=~"L4TOUT|L7TOUT"} > 0, "backend", "$1", "proxy", "(.+)")'
+    by: [backend, server]
+  bad_requests: {query: 'sum(rate(haproxy_frontend_request_errors_total[rate]))', unit: per_second}
+  redirect_share:
+    query: sum(rate(haproxy_frontend_http_responses_total{code="3xx"}[rate])) / sum(rate(haproxy_frontend_http_responses_total[rate]))
+    unit: share
+  refused_share:
+    query: sum(rate(haproxy_frontend_http_responses_total{code="4xx"}[rate])) / sum(rate(haproxy_frontend_http_responses_total[rate]))
+    unit: share
 
 words: [check]
 when_well: "{it}[ serves {requests:count} requests a second][, and fails {error_share}]"
@@ -219,3 +265,85 @@ signs:
     unless: servers_up == 0 or server_down == 1 or server_withdrawn == 1
     confirms: never
     depth: 1
+
+  - failure_mode: connections to servers fail
+    says: "{it} retries {connect_failures:count} connections a second to servers of the backend {backend} that refuse them or time out, and that no health check has taken out"
+    holds: connect_failures > 3 * typical(connect_failures) + 0.3 and not server_down == 1
+    confirms: never
+    depth: 1
+    downstream: true
+    about: (retr|redispatch|connection)
+
+  - failure_mode: responses broken off
+    says: "{it} gets {bad_responses:count} responses a second from the backend {backend} that are invalid, too large for its buffer, cut off or past its timeout"
+    holds: bad_responses > 3 * typical(bad_responses) + 0.3
+    harm: symptom
+    about: (response|error|5 ?xx)
+
+  - failure_mode: responses denied
+    says: "{it} denies {responses_denied:count} responses a second of the backend {backend}, by an http-response rule in its configuration"
+    holds: responses_denied > 3 * typical(responses_denied) + 0.3
+    confirms: never
+    about: (denied|block|error|5 ?xx)
+
+  - failure_mode: clients give up
+    says: "{client_aborts:count} clients a second of {it} abort their requests to the backend {backend} before the answer has come"
+    holds: client_aborts > 3 * typical(client_aborts) + 0.5
+    harm: risk
+    confirms: never
+    about: abort
+    explained_by: [slow responses, process frozen]
+
+  - failure_mode: bad requests
+    says: "{it} gets {bad_requests:count} requests a second that it cannot read: they are invalid, too large for its buffer, in another protocol, or not sent within its timeout"
+    holds: bad_requests > 3 * typical(bad_requests) + 1
+    harm: risk
+    confirms: never
+    about: (request errors|4 ?xx|invalid|bad)
+
+  - failure_mode: requests redirected
+    says: "{it} answers {redirect_share} of its requests with a redirect (3xx), against {usual(redirect_share)} before"
+    holds: redirect_share > 3 * typical(redirect_share) + 0.4
+    confirms: never
+    depth: 1
+    downstream: true
+    about: (redirect|3 ?xx)
+
+  - failure_mode: backup server in use
+    says: "{it} sends the requests of the backend {backend} to its backup server, since no other is up or they are all marked as backup"
+    holds: active_servers == 0 and backup_servers > 0 and typical(active_servers) > 0
+    confirms: never
+    depth: 1
+    downstream: true
+    about: *servers
+    explained_by: [server down, server in maintenance, health check is wrong]
+
+  - failure_mode: server removed
+    says: "{it} has {servers} servers in the backend {backend}, against {typical(servers)} before: one was removed from its configuration"
+    holds: servers < typical(servers)
+    harm: risk
+    confirms: never
+    about: (server|backend|traffic|load)
+
+  - failure_mode: uneven load
+    says: "{it} sends {server_requests / backend_requests:share} of the requests of the backend {backend} to the server {server}, although {active_servers} are up: its weights, its balance algorithm or sticky sessions load them unevenly"
+    holds: active_servers > 1 and backend_requests > 2 and server_requests / backend_requests > 0.9 and typical(server_requests / backend_requests) < 0.7
+    harm: risk
+    confirms: never
+    about: (balanc|uneven|skew|load|traffic|sessions)
+
+  - failure_mode: server flaps
+    says: "{it} has taken the server {server} of the backend {backend} down and up again {times_down - typical(times_down):count} times: its health check flaps"
+    holds: times_down > typical(times_down) + 1
+    confirms: never
+    depth: 1
+    downstream: true
+    about: (flap|health|check)
+
+  - failure_mode: health check times out
+    says: "The health check of {it} times out on the server {server} of the backend {backend}: the server is slow, or the check's timeout is too short"
+    holds: check_times_out == 1 and server_down == 1
+    confirms: never
+    depth: 1
+    downstream: true
+    about: *servers

@@ -32,6 +32,20 @@ figures:
     by: command
   log_waits: rate(mysql_global_status_innodb_log_waits[rate])
   started_at: {query: 'timestamp(mysql_global_status_uptime) - mysql_global_status_uptime', unit: time}
+  new_connections: {query: 'rate(mysql_global_status_connections[rate])', unit: per_second}
+  clients_cut_off: {query: 'rate(mysql_global_status_aborted_clients[rate])', unit: per_second}
+  rows_deleted: {query: 'rate(mysql_global_status_handlers_total{handler="delete"}[rate])', unit: per_second}
+  rows_updated: {query: 'rate(mysql_global_status_handlers_total{handler="update"}[rate])', unit: per_second}
+  rows_inserted: {query: 'rate(mysql_global_status_handlers_total{handler="write"}[rate])', unit: per_second}
+  disk_reads: {query: 'rate(mysql_global_status_innodb_buffer_pool_reads[rate])', unit: per_second}
+  disk_tables: {query: 'rate(mysql_global_status_created_tmp_disk_tables[rate])', unit: per_second}
+  sort_passes: {query: 'rate(mysql_global_status_sort_merge_passes[rate])', unit: per_second}
+  full_joins: {query: 'rate(mysql_global_status_select_full_join[rate])', unit: per_second}
+  table_lock_waits: {query: 'rate(mysql_global_status_table_locks_waited[rate])', unit: per_second}
+  table_cache_overflows: {query: 'rate(mysql_global_status_table_open_cache_overflows[rate])', unit: per_second}
+  unpurged: mysql_global_status_innodb_history_list_length
+  timed_out: {query: 'rate(mysql_global_status_max_statement_time_exceeded[rate])', unit: per_second}
+  kills: {query: 'rate(mysql_global_status_commands_total{command="kill"}[rate])', unit: per_second}
 
 words: [top_user]
 when_well: "{it}[ has {connections} of {max_connections} connections in use]"
@@ -165,6 +179,7 @@ signs:
 
   - failure_mode: statement timeouts
     says: "{it} interrupts queries that run past their time limit"
+    holds: timed_out > 3 * typical(timed_out) + 0.2
     callers_log: "max_statement_time exceeded|maximum statement execution time exceeded|Query execution was interrupted"
     depth: 1
     explained_by: [slow queries, table scans]
@@ -239,3 +254,109 @@ signs:
     of_one_client: true
     depth: 1
     confirms: never
+
+  - failure_mode: connection churn
+    says: "{it} gets {new_connections:count} new connections a second, against {typical(new_connections):count} before: a client connects anew for each request, and does not reuse or pool its connections (churn)"
+    holds: new_connections > 3 * typical(new_connections) + 2
+    harm: risk
+    confirms: never
+    about: (connections? (received|opened|total|rate)|churn|sessions|global status connections)
+    by_clients: statements
+    explained_by: [traffic surge, authentication fails, connections exhausted]
+
+  - failure_mode: mass delete
+    says: "{it} deletes up to {recent(rows_deleted):count} rows a second, against {typical(rows_deleted):count} before: a mass delete, as by a purge job or a statement with no WHERE"
+    holds: recent(rows_deleted) > 30 * typical(rows_deleted) + 300
+    harm: risk
+    confirms: never
+    about: (delet|rows|writes?\b|wal|binlog)
+    by_clients: statements
+
+  - failure_mode: mass update
+    says: "{it} updates up to {recent(rows_updated):count} rows a second, against {typical(rows_updated):count} before: a mass update, as by a backfill or a statement with no WHERE"
+    holds: recent(rows_updated) > 30 * typical(rows_updated) + 300
+    harm: risk
+    confirms: never
+    about: (updat|rows|writes?\b|wal|binlog)
+    by_clients: statements
+
+  - failure_mode: mass insert
+    says: "{it} inserts up to {recent(rows_inserted):count} rows a second, against {typical(rows_inserted):count} before: a bulk load, or a client that writes in a loop"
+    holds: recent(rows_inserted) > 30 * typical(rows_inserted) + 300
+    harm: risk
+    confirms: never
+    about: (inser|rows|writes?\b|wal|binlog)
+    by_clients: statements
+    fills_disk: true
+
+  - failure_mode: cache too small
+    says: "{it} reads {disk_reads:count} pages a second from disk, against {usual(disk_reads):count} before: what its queries read does not fit its cache (innodb_buffer_pool_size)"
+    holds: disk_reads > 20 * typical(disk_reads) + 1000
+    harm: risk
+    confirms: never
+    about: (cache|buffer|hit|blks)
+    explained_by: [table scans]
+    by_clients: statements
+
+  - failure_mode: query storm
+    says: "{it} runs {queries:count} queries a second, against {typical(queries):count} before: a client polls, retries, misses its cache or sends many small queries for each request (N+1)"
+    holds: queries > 5 * typical(queries) + 30
+    harm: risk
+    confirms: never
+    about: (quer|question|qps)
+    by_clients: statements
+    explained_by: [traffic surge]
+
+  - failure_mode: clients cut off
+    says: "{it} loses {clients_cut_off:count} clients a second without a goodbye (aborted): it closes idle connections after wait_timeout, or they end without closing"
+    holds: clients_cut_off > 3 * typical(clients_cut_off) + 0.3
+    harm: risk
+    confirms: never
+    about: abort
+    explained_by: [sessions killed, packet too large]
+
+  - failure_mode: sessions killed
+    says: "{it} has {kills:count} of its clients' queries or sessions a second killed by an administrator or a job (KILL)"
+    holds: kills > 3 * typical(kills) + 0.2
+    confirms: never
+    about: (kill|abort)
+
+  - failure_mode: sorts spill to disk
+    says: "The queries of {it} spill to disk[: {disk_tables:count} temporary tables a second][, and {sort_passes:count} merge passes of sorts], which do not fit tmp_table_size or sort_buffer_size"
+    holds: disk_tables > 3 * typical(disk_tables) + 1 or sort_passes > 3 * typical(sort_passes) + 1
+    harm: risk
+    confirms: never
+    about: (tmp|temp|sort)
+    by_clients: statements
+    fills_disk: true
+
+  - failure_mode: joins without an index
+    says: "{it} runs {full_joins:count} joins a second that use no index, and scan a whole table for each row"
+    holds: full_joins > 3 * typical(full_joins) + 0.5
+    harm: risk
+    confirms: never
+    about: (join|scan|index)
+    by_clients: statements
+
+  - failure_mode: table locks
+    says: "{it} makes {table_lock_waits:count} queries a second wait for a lock on a whole table, as with MyISAM or LOCK TABLES"
+    holds: table_lock_waits > 3 * typical(table_lock_waits) + 0.3
+    harm: slows
+    confirms: never
+    about: lock
+
+  - failure_mode: table cache too small
+    says: "{it} closes and reopens {table_cache_overflows:count} tables a second, because its table_open_cache is too small"
+    holds: table_cache_overflows > 3 * typical(table_cache_overflows) + 1
+    harm: risk
+    confirms: never
+    about: (table|open)
+
+  - failure_mode: purge held back
+    says: "{it} cannot purge old row versions: its history list has grown from {usual(unpurged)} to {unpurged}, as when a long transaction keeps an old snapshot open"
+    holds: unpurged > 5 * typical(unpurged) + 1000 or alerted(unpurged)
+    harm: risk
+    confirms: never
+    about: (history|purge|undo)
+    explained_by: [transaction left idle]
+    fills_disk: true

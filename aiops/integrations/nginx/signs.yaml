@@ -16,6 +16,9 @@ figures:
     means: latency
   connections: nginx_connections_active
   dropped: {query: 'rate(nginx_connections_accepted[rate]) - rate(nginx_connections_handled[rate])', unit: per_second}
+  reading: nginx_connections_reading
+  idle_connections: nginx_connections_waiting
+  accepted: {query: 'rate(nginx_connections_accepted[rate])', unit: per_second}
 
 when_well: "{it}[ serves {requests:count} requests a second][ on {connections} connections]"
 
@@ -104,3 +107,25 @@ signs:
     says: "{it} expects TLS on a port to which its clients speak plain HTTP"
     callers_log: "plain HTTP request was sent to HTTPS port"
     depth: 3
+
+  - failure_mode: slow clients
+    says: "{it} is held by {last(reading)} slow clients that never finish sending their request headers (slowloris)"
+    advice: "Lower client_header_timeout, and limit the connections of one address with limit_conn."
+    holds: last(reading) > 5 * typical(reading) + 20
+    confirms: never
+    depth: 3
+    about: connection
+
+  - failure_mode: idle connections pile up
+    says: "{it} holds {idle_connections} idle keep-alive connections, against {usual(idle_connections)} before: a client opens them and leaves them open"
+    holds: idle_connections > 5 * typical(idle_connections) + 40
+    harm: slows
+    confirms: never
+    about: connection
+
+  - failure_mode: keep-alive is off
+    says: "{it} gets a new connection for each request, {accepted:count} a second against {typical(accepted):count} before: keep-alive is off, or its clients do not reuse connections"
+    holds: accepted > 0.9 * requests and accepted > 2 and typical(accepted / requests) < 0.5
+    harm: risk
+    confirms: never
+    about: (connection|accept|keep)

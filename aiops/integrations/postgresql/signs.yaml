@@ -36,6 +36,15 @@ figures:
   transaction_id_age:
   started_at: {query: pg_postmaster_start_time_seconds, unit: time}
   listens_at: {query: pg_static, by: server}
+  new_connections: {query: 'sum(rate(pg_stat_database_sessions[rate]))', unit: per_second}
+  sessions_killed: {query: 'sum(rate(pg_stat_database_sessions_killed[rate]))', unit: per_second}
+  rows_deleted: {query: 'sum(rate(pg_stat_database_tup_deleted[rate]))', unit: per_second}
+  rows_updated: {query: 'sum(rate(pg_stat_database_tup_updated[rate]))', unit: per_second}
+  rows_inserted: {query: 'sum(rate(pg_stat_database_tup_inserted[rate]))', unit: per_second}
+  disk_reads: {query: 'sum(rate(pg_stat_database_blks_read[rate]))', unit: per_second}
+  forced_checkpoints: [pg_stat_bgwriter_checkpoints_req_total, pg_stat_checkpointer_num_requested_total]
+  checksum_failures: sum(increase(pg_stat_database_checksum_failures[rate]))
+  size: {query: pg_database_size_bytes, unit: bytes, by: datname}
 
 words: [top_user]
 when_well: "{it}[ has {connections} of {max_connections} connections in use]"
@@ -190,7 +199,7 @@ signs:
     callers_log: "terminating connection (due to|because of)"
     depth: 1
     confirms: never
-    explained_by: [service down]
+    explained_by: [service down, sessions killed]
 
   - failure_mode: starting or stopping
     says: "{it} does not take connections: the database system is {phase}"
@@ -213,6 +222,7 @@ signs:
   - failure_mode: data corrupt
     says: "{it} has corrupt or missing data on disk"
     advice: Copy the data folder before you try anything.
+    holds: recent(checksum_failures) > 0
     callers_log: 'invalid page in block|could not read block|could not open file "base/|contains unexpected zero page|could not locate a valid checkpoint'
     depth: 3
 
@@ -246,6 +256,7 @@ signs:
     holds: spilled > 20e6
     harm: slows
     about: temp
+    fills_disk: true
 
   - failure_mode: transactions fail
     says: "{it} rolls back {rollbacks:count} transactions a second, against {usual(rollbacks):count} before: its clients' statements fail"
@@ -260,6 +271,7 @@ signs:
     holds: slot_active == 0
     harm: risk
     about: (slot|wal|replica)
+    fills_disk: true
 
   - failure_mode: archiving fails
     says: "{it} cannot archive its WAL"
@@ -269,6 +281,7 @@ signs:
     own_log: "archive command failed"
     harm: risk
     about: (archiv|wal)
+    fills_disk: true
 
   - failure_mode: configuration does not load
     says: "{it} cannot start, because its configuration is invalid"
@@ -303,3 +316,78 @@ signs:
     callers_log: "temporary file size exceeds temp_file_limit"
     by_clients: statements
     depth: 3
+
+  - failure_mode: connection churn
+    says: "{it} gets {new_connections:count} new connections a second, against {typical(new_connections):count} before: a client connects anew for each request, and does not reuse or pool its connections (churn)"
+    holds: new_connections > 3 * typical(new_connections) + 2
+    harm: risk
+    confirms: never
+    about: (connections? (received|opened|total|rate)|churn|sessions|global status connections)
+    by_clients: statements
+    explained_by: [traffic surge, authentication fails, connections exhausted]
+
+  - failure_mode: mass delete
+    says: "{it} deletes up to {recent(rows_deleted):count} rows a second, against {typical(rows_deleted):count} before: a mass delete, as by a purge job or a statement with no WHERE"
+    holds: recent(rows_deleted) > 30 * typical(rows_deleted) + 300
+    harm: risk
+    confirms: never
+    about: (delet|rows|writes?\b|wal|binlog)
+    by_clients: statements
+
+  - failure_mode: mass update
+    says: "{it} updates up to {recent(rows_updated):count} rows a second, against {typical(rows_updated):count} before: a mass update, as by a backfill or a statement with no WHERE"
+    holds: recent(rows_updated) > 30 * typical(rows_updated) + 300
+    harm: risk
+    confirms: never
+    about: (updat|rows|writes?\b|wal|binlog)
+    by_clients: statements
+
+  - failure_mode: mass insert
+    says: "{it} inserts up to {recent(rows_inserted):count} rows a second, against {typical(rows_inserted):count} before: a bulk load, or a client that writes in a loop"
+    holds: recent(rows_inserted) > 30 * typical(rows_inserted) + 300
+    harm: risk
+    confirms: never
+    about: (inser|rows|writes?\b|wal|binlog)
+    by_clients: statements
+
+  - failure_mode: cache too small
+    says: "{it} reads {disk_reads:count} pages a second from disk, against {usual(disk_reads):count} before: what its queries read does not fit its cache (shared_buffers)"
+    holds: disk_reads > 20 * typical(disk_reads) + 1000
+    harm: risk
+    confirms: never
+    about: (cache|buffer|hit|blks)
+    explained_by: [table scans]
+    by_clients: statements
+
+  - failure_mode: sessions killed
+    says: "{it} has {sessions_killed:count} of its clients' sessions a second killed by an administrator or a job (pg_terminate_backend)"
+    holds: sessions_killed > 3 * typical(sessions_killed) + 0.2
+    confirms: never
+    about: (kill|terminat|session)
+    explained_by: [service down, starting or stopping]
+
+  - failure_mode: checkpoints too frequent
+    says: "{it} was forced into {forced_checkpoints - typical(forced_checkpoints):count} checkpoints ahead of their time: it writes more WAL than max_wal_size allows, or a job runs CHECKPOINT"
+    holds: forced_checkpoints > typical(forced_checkpoints) + 2
+    harm: risk
+    confirms: never
+    about: (checkpoint|wal)
+    explained_by: [mass update, mass insert, mass delete]
+
+  - failure_mode: database grows
+    says: "The database {datname} of {it} has grown from {usual(size)} to {size}[, while it inserts up to {recent(rows_inserted):count} and updates up to {recent(rows_updated):count} rows a second; each update leaves a dead row until a vacuum]"
+    holds: size > 1.5 * usual(size) + 10e6
+    harm: risk
+    confirms: never
+    about: (size|grow|bloat)
+    explained_by: [mass update, mass insert]
+    fills_disk: true
+
+  - failure_mode: query storm
+    says: "{it} runs {commits:count} transactions a second, against {typical(commits):count} before: a client polls, retries or sends many small queries for each request (N+1)"
+    holds: commits > 6 * typical(commits) + 30
+    harm: risk
+    confirms: never
+    about: (commit|transaction|quer|xact)
+    by_clients: statements
+    explained_by: [traffic surge]

@@ -28,6 +28,18 @@ figures:
   remote_lag:
     query: max(prometheus_remote_storage_highest_timestamp_in_seconds) - min(prometheus_remote_storage_queue_highest_sent_timestamp_seconds)
     unit: seconds
+  over_body_limit: increase(prometheus_target_scrapes_exceeded_body_size_limit_total[rate])
+  over_label_limit: increase(prometheus_target_scrape_pool_exceeded_label_limits_total[rate])
+  over_target_limit: increase(prometheus_target_scrape_pool_exceeded_target_limit_total[rate])
+  out_of_bounds: increase(prometheus_target_scrapes_sample_out_of_bounds_total[rate])
+  job_targets: {query: prometheus_target_scrape_pool_targets, by: scrape_job}
+  jobs: count(prometheus_target_scrape_pool_targets)
+  rules: sum(prometheus_rule_group_rules)
+  queries_running: prometheus_engine_queries
+  query_limit: prometheus_engine_queries_concurrent_max
+  invalid_alerts: sum(increase(alertmanager_alerts_invalid_total[rate]))
+  silences: 'alertmanager_silences{state="active"}'
+  suppressed: 'alertmanager_alerts{state="suppressed"}'
 
 when_well: "{it}[ holds {series} series]"
 
@@ -144,3 +156,64 @@ signs:
     quotes: true
     harm: risk
     about: remote
+
+  - failure_mode: scrape limit exceeded
+    says: "{it} drops the scrapes of a job that passes its body_size_limit, its target_limit or a limit on labels (label_limit)"
+    holds: recent(over_body_limit) > 0 or recent(over_label_limit) > 0 or recent(over_target_limit) > 0
+    harm: risk
+    confirms: never
+    about: (limit|scrape)
+    explained_by: [scrape settings changed]
+
+  - failure_mode: timestamps out of bounds
+    says: "{it} rejects samples whose timestamps are too old or too far ahead (out of bounds): a target sends its own, from a wrong clock or in a wrong unit"
+    holds: recent(out_of_bounds) > 0
+    harm: risk
+    confirms: never
+    about: (sample|bounds|timestamp|absent)
+
+  - failure_mode: targets dropped
+    says: "{it} scrapes {job_targets} targets of the job {scrape_job}, against {typical(job_targets)} before: its configuration, a relabelling rule or its discovery has dropped the others"
+    holds: job_targets <= typical(job_targets) / 2 and typical(job_targets) > 0
+    harm: risk
+    confirms: never
+    about: (target|job|absent|missing)
+    explained_by: [scrape settings changed, discovery fails]
+
+  - failure_mode: job removed
+    says: "{it} scrapes {jobs} jobs, against {typical(jobs)} before: a job was removed from its configuration"
+    holds: jobs < typical(jobs)
+    harm: risk
+    confirms: never
+    about: (target|job|absent|missing)
+    explained_by: [scrape settings changed]
+
+  - failure_mode: rules lost
+    says: "{it} has {rules} rules loaded, against {typical(rules)} before: rule files are missing, or no longer match rule_files"
+    holds: rules < 0.8 * typical(rules)
+    harm: risk
+    confirms: never
+    about: (rule|absent|missing)
+    explained_by: [scrape settings changed]
+
+  - failure_mode: queries pile up
+    says: "{it} is overloaded by queries: {queries_running} run or wait, and it runs {query_limit} at most"
+    holds: queries_running >= 0.8 * query_limit or alerted(queries_running)
+    harm: risk
+    confirms: never
+    about: (quer|slow|rule)
+
+  - failure_mode: alerts invalid
+    says: "{it} rejects the alerts that it is sent as invalid"
+    holds: recent(invalid_alerts) > 0
+    harm: risk
+    confirms: never
+    quotes: true
+    about: (alertmanager|notification|invalid)
+
+  - failure_mode: alerts suppressed
+    says: "{it} holds back {suppressed} alerts, against {typical(suppressed)} before, by its inhibit rules or its {silences} silences"
+    holds: suppressed > 2 * typical(suppressed) + 1
+    harm: risk
+    confirms: never
+    about: (silence|suppress|inhibit|notification)

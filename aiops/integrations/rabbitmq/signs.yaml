@@ -43,6 +43,13 @@ figures:
   channels: rabbitmq_channels
   cut_off: [rabbitmq_unreachable_cluster_peers_count, rabbitmq_partitions]
   started_at: {query: 'timestamp(rabbitmq_erlang_uptime_seconds) - rabbitmq_erlang_uptime_seconds', unit: time}
+  new_connections: {query: 'rate(rabbitmq_connections_opened_total[rate])', unit: per_second}
+  new_channels: {query: 'rate(rabbitmq_channels_opened_total[rate])', unit: per_second}
+  queues: rabbitmq_queues
+  queued_bytes: {query: sum(rabbitmq_queue_messages_bytes), unit: bytes, by: queue}
+  empty_gets: {query: 'sum(rate(rabbitmq_global_messages_get_empty_total[rate]))', unit: per_second}
+  uncommitted: sum(rabbitmq_channel_messages_uncommitted) + sum(rabbitmq_channel_acks_uncommitted)
+  prefetch: min(rabbitmq_consumer_prefetch)
 
 when_well: "{it}[ has {ready} messages waiting][, and {connections} connections]"
 
@@ -81,7 +88,7 @@ signs:
     holds: consumers == 0 and ready > 0 and (typical(consumers) > 0 or ready > 2 * usual(ready) + 20)
     harm: risk
     upstream: true
-    explained_by: [service down, process stopped, process crashed, process not running, process frozen, start fails, crash loop, authentication fails, heartbeats missed, acknowledgement too late, messages dead-lettered]
+    explained_by: [service down, process stopped, process crashed, process not running, process frozen, start fails, crash loop, authentication fails, heartbeats missed, acknowledgement too late, messages dead-lettered, queue leak, consumer polls]
     about: &queues (queue|consumer|message|backlog)
     confirms: never
     by_clients: statements
@@ -126,7 +133,7 @@ signs:
       or (unacknowledged > 0 and ready + unacknowledged > usual(ready + unacknowledged) + 5 and acknowledged == 0)
     harm: risk
     upstream: true
-    explained_by: [process frozen, messages redelivered]
+    explained_by: [process frozen, messages redelivered, transaction never committed]
     about: *queues
     confirms: never
     by_clients: statements
@@ -231,3 +238,79 @@ signs:
     holds: cut_off > 0
     own_log: "running_partitioned_network"
     about: (partition|cluster|node)
+
+  - failure_mode: connection churn
+    says: "{it} gets {new_connections:count} new connections a second, against {typical(new_connections):count} before: a client connects anew for each request, and does not reuse or pool its connections (churn)"
+    holds: new_connections > 3 * typical(new_connections) + 1
+    harm: risk
+    confirms: never
+    about: (connections? (received|opened|total|rate)|churn|sessions|global status connections)
+    by_clients: statements
+    explained_by: [traffic surge, authentication fails, connections exhausted]
+
+  - failure_mode: channel churn
+    says: "{it} gets {new_channels:count} new channels a second, against {typical(new_channels):count} before: a client opens one for each message, or loses each to an error"
+    holds: new_channels > 3 * typical(new_channels) + 1 and new_channels > 2 * new_connections
+    harm: risk
+    confirms: never
+    about: (churn|channels opened)
+    by_clients: statements
+    explained_by: [connection leak, declarations differ, authentication fails, messages unroutable]
+
+  - failure_mode: queue leak
+    says: "{it} has {queues} queues, against {usual(queues)} before: a client declares new queues and never deletes them (a leak)"
+    holds: queues > 2 * typical(queues) + 10
+    harm: risk
+    confirms: never
+    depth: 3
+    about: (queues|backlog|messages|memory)
+    by_clients: statements
+
+  - failure_mode: queue deleted
+    says: "{it} has {queues} queues, against {typical(queues)} before: one was deleted, or has expired"
+    holds: queues < typical(queues)
+    harm: change
+    about: queues
+
+  - failure_mode: large messages
+    says: "The messages[ in the queue {queue}] of {it} are large: {queued_bytes / (ready + unacknowledged):bytes} each, and {queued_bytes} in all"
+    holds: queued_bytes > 2e6 and ready + unacknowledged > 0 and queued_bytes / (ready + unacknowledged) > 1e5 and not typical(queued_bytes) > queued_bytes / 5
+    harm: risk
+    confirms: never
+    depth: 3
+    about: (bytes|size|large|memory)
+    by_clients: statements
+    fills_disk: true
+
+  - failure_mode: consumer polls
+    says: "A client of {it} polls an empty queue {empty_gets:count} times a second with basic.get, in place of consuming"
+    holds: empty_gets > 3 * typical(empty_gets) + 2
+    harm: risk
+    confirms: never
+    about: (get|poll|consumer)
+    by_clients: statements
+
+  - failure_mode: transaction never committed
+    says: "{it} holds {uncommitted} messages or acknowledgements in a transaction that its client never commits"
+    holds: uncommitted > 3 * typical(uncommitted) + 4
+    harm: risk
+    confirms: never
+    depth: 3
+    about: (commit|backlog|messages|unack)
+    by_clients: statements
+
+  - failure_mode: publishers stopped
+    says: "{it} gets no messages any more, against {typical(published):count} a second before: its publishers have stopped"
+    holds: published == 0 and usual(published) > 0.5
+    harm: risk
+    confirms: never
+    about: (publish|received)
+    upstream: true
+    by_clients: statements
+    explained_by: [memory alarm, disk alarm, authentication fails, service down, requests fail, no traffic]
+
+  - failure_mode: prefetch changed
+    says: "A consumer of {it} now has a prefetch of {prefetch}, against {typical(prefetch)} before (0 is unlimited)"
+    holds: prefetch != typical(prefetch)
+    harm: change
+    about: prefetch

@@ -49,6 +49,13 @@ figures:
   fragmentation: redis_mem_fragmentation_ratio
   started_at: {query: redis_start_time_seconds, unit: time}
   listens_at: {query: redis_instance_info, by: tcp_port}
+  lasting_keys: sum(redis_db_keys) - sum(redis_db_keys_expiring)
+  expiries: {query: 'rate(redis_expired_keys_total[rate])', unit: per_second}
+  time_to_live: {query: 'max(redis_db_avg_ttl_seconds > 0)', unit: seconds}
+  new_connections: {query: 'rate(redis_connections_received_total[rate])', unit: per_second}
+  calls: {query: 'rate(redis_commands_total[rate]) > 30', unit: per_second, by: cmd}
+  sent: {query: 'rate(redis_net_output_bytes_total[rate])', unit: bytes}
+  full_resyncs: redis_replica_resyncs_full
 
 words: [primary]
 when_well: "{it}[ holds {used_memory}][ for {clients} clients]"
@@ -84,7 +91,7 @@ signs:
     advice: "`redis-cli[ -h {host}][ -p {port}] --bigkeys` shows what fills it."
     holds: maxmemory > 0 and used_memory / maxmemory > 0.85
     harm: risk
-    explained_by: [memory limit reached, keys evicted, client buffers fill memory]
+    explained_by: [memory limit reached, keys evicted, client buffers fill memory, keys never expire, values grow]
     about: *memory
 
   - failure_mode: keys evicted
@@ -277,7 +284,7 @@ signs:
     says: "{it} misses {miss_share} of its look-ups, against {usual(miss_share)} before"
     holds: miss_share > usual(miss_share) + 0.4
     harm: risk
-    explained_by: [keys lost, keys evicted]
+    explained_by: [keys lost, keys evicted, keys expire early]
     # Why the keys are not there is still to be found.
     confirms: never
     about: (hit|miss)
@@ -361,3 +368,68 @@ signs:
     own_log: "overcoming of output buffer limits|reached max query buffer length|Evicting client"
     by_clients: statements
     depth: 3
+
+  - failure_mode: keys never expire
+    says: "{it} is filling with keys that have no TTL and never expire: {lasting_keys} of its {keys}, against {usual(lasting_keys)} before[; it uses {used_memory}][ of {maxmemory + 0 / maxmemory:bytes}]"
+    advice: "`redis-cli[ -h {host}][ -p {port}] --scan` shows their names. Have the client that writes them set an expiry."
+    holds: lasting_keys > 2 * usual(lasting_keys) + 300 and lasting_keys > keys / 2 and used_memory > 1.2 * usual(used_memory) and not (evictions > 0 or oom_errors > 0 or used_memory / maxmemory > 0.98 and maxmemory > 0)
+    harm: risk
+    confirms: never
+    depth: 3
+    about: (memory|mem\b|keys|ttl|expir)
+    by_clients: statements
+
+  - failure_mode: values grow
+    says: "{it} has grown from {usual(used_memory)} to {used_memory} with hardly more keys ({keys}): a few big keys hold it, such as a list, a set or a hash that grows without bound"
+    advice: "`redis-cli[ -h {host}][ -p {port}] --bigkeys` shows what fills it."
+    holds: used_memory > 1.5 * usual(used_memory) + 4e6 and keys < 1.3 * typical(keys) + 50 and not (client_memory > used_memory / 4 or evictions > 0 or oom_errors > 0 or used_memory / maxmemory > 0.98 and maxmemory > 0)
+    harm: risk
+    confirms: never
+    depth: 3
+    about: *memory
+    by_clients: statements
+
+  - failure_mode: keys expire early
+    says: "The keys of {it} expire too soon: {expiries:count} a second, against {usual(expiries):count} before[, and their TTL is {time_to_live}, down from {typical(time_to_live)}]"
+    advice: "Compare the TTL that its clients set with the last good one, and mind its unit."
+    holds: expiries > 5 * typical(expiries) + 0.5
+    harm: risk
+    confirms: never
+    depth: 3
+    about: (expir|ttl|keys|hit|miss)
+    by_clients: statements
+
+  - failure_mode: connection churn
+    says: "{it} gets {new_connections:count} new connections a second, against {typical(new_connections):count} before: a client connects anew for each request, and does not reuse or pool its connections (churn)"
+    holds: new_connections > 3 * typical(new_connections) + 2
+    harm: risk
+    confirms: never
+    about: (connections? (received|opened|total|rate)|churn|sessions|global status connections)
+    by_clients: statements
+    explained_by: [traffic surge, authentication fails, connections exhausted]
+
+  - failure_mode: commands surge
+    says: "{it} gets {calls:count} {cmd} commands a second[, against {typical(commands):count} commands in all before]: a client polls, retries or loops"
+    holds: calls > 4 * typical(commands) + 20
+    harm: risk
+    confirms: never
+    about: (command|ops|cpu)
+    by_clients: statements
+    explained_by: [traffic surge]
+
+  - failure_mode: large replies
+    says: "{it} sends {sent} a second, against {usual(sent)} before, for about as many commands: its clients read large values (big keys)"
+    holds: sent > 10 * typical(sent) + 1e6 and commands < 2 * typical(commands) + 10
+    harm: risk
+    confirms: never
+    about: (net|bytes|bandwidth|output)
+    by_clients: statements
+
+  - failure_mode: replica resyncs in a loop
+    says: "{it} has sent its replicas all its data {full_resyncs - typical(full_resyncs):count} times: they need a full resync again and again"
+    advice: "Compare repl-backlog-size, repl-timeout and the replicas' client-output-buffer-limit with the rate of writes."
+    holds: full_resyncs > typical(full_resyncs) + 2
+    harm: risk
+    confirms: never
+    about: (replica|slave|sync)
+    explained_by: [client buffers overflow, crash loop]

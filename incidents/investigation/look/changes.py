@@ -16,7 +16,7 @@ from incidents.investigation.look.inventory import Inventory
 from incidents.investigation.look.metrics import read_range, selector_for
 from incidents.investigation.look.question import Deploy, Labels
 from incidents.investigation.look.readings import Readings
-from incidents.investigation.look.replicas import Replica
+from incidents.investigation.look.replicas import Part, Replica
 from incidents.investigation.look.signs import Tier, knowledge
 
 _MOST_SERIES = 200
@@ -62,9 +62,13 @@ def read_changes(
             versions[labels.get("job", ""), labels.get("instance", ""), labels["__name__"]].append(
                 series
             )
+        running: dict[Replica, set[str]] = defaultdict(set)
         for (job, instance, _), series_list in versions.items():
             if replica := by_target.get((job, instance)):
                 _note_new_labels(replica, series_list, clock)
+                newest = max(series_list, key=lambda it: it.points[-1][0] if it.points else 0)
+                running[replica] |= {v for k, v in newest.labels.items() if _RELEASE.search(k)}
+        _note_left_behind(running, clock)
     except ConnectorError as error:
         yield str(error)
 
@@ -173,3 +177,14 @@ def _note_new_labels(replica: Replica, found: list[Series], clock: Clock) -> Non
         elif not _RELEASE.search(label):
             shown = {"setting": label, "old": old[label], "new": new[label]}
             replica.set_now("setting_changed_at", at, shown, clock, Signal.CHANGE)
+
+
+def _note_left_behind(running: dict[Replica, set[str]], clock: Clock) -> None:
+    """Those that run the release which a sibling has just left."""
+    for ahead in (it for it in running if "release" in it.words):
+        old, new = ahead.words["previous_release"], ahead.words["release"]
+        at = Part(ahead, clock).values("released_at")[-1]
+        for other, releases in running.items():
+            if other.job == ahead.job and old in releases and new not in releases:
+                other.words |= {"own_release": old, "siblings_release": new}
+                other.set_now("left_behind_at", at, {}, clock, Signal.CHANGE)

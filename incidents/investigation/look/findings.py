@@ -96,6 +96,7 @@ class Finding:
     confirms: Literal["alone", "corroborated", "never"] = "alone"
     about: str = ""
     quotes: bool = False
+    fills_disk: bool = False
     # The components that it is known to break, where an examination has followed it that far.
     breaks: frozenset[str] = frozenset()
     # Set on a symptom that traces have followed to where it begins.
@@ -289,4 +290,5 @@ def _finding(hits: list[Hit]) -> Finding:
         confirms=sign.confirms,
         about=sign.about,
         quotes=sign.quotes,
+        fills_disk=sign.fills_disk,
     )

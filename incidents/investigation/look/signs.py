@@ -133,6 +133,8 @@ class Sign(Schema):
     last_resort: bool = False
     # The sentence needs the replica's last error beside it.
     quotes: bool = False
+    # It takes room on its machine's disk, and is told with a full one there.
+    fills_disk: bool = False
 
     @model_validator(mode="after")
     def _reads_something(self) -> Self:

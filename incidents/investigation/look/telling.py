@@ -13,6 +13,7 @@ from incidents.investigation.look.findings import Finding
 from incidents.investigation.look.question import Logged
 from incidents.investigation.look.relations import (
     BAD_RELEASE,
+    MOUNTPOINT,
     NEW_ERROR,
     ONE_FAILS,
     RESTARTED,
@@ -138,6 +139,8 @@ def _context(found: Explanation) -> list[Finding]:
     if cause.tier == Tier.BACKEND and not cause.logged and not vague:
         # With no log to quote, this says which of its callers it is.
         context += _first(it for it in found.effects if it.failure_mode == ONE_FAILS)
+    if cause.tier == Tier.MACHINE and MOUNTPOINT in cause.labels:
+        context += _first(it for it in found.others if it.fills_disk and it.hosts & cause.hosts)
     context += filter(None, [found.suspect])
     if vague and not is_hint(cause):
         # Those who wait may have given up just now, while what held them up is still there.

@@ -5,6 +5,7 @@ from django.db.transaction import TransactionManagementError
 
 from aiops.core import clock, rows
 from aiops.jobs.models import Job
+from incidents.evidence.models import CheckResult, Evidence
 from incidents.models import Incident
 
 
@@ -52,3 +53,21 @@ def test_inserted_rows_get_their_own_ids(db):
     assert set(Job.objects.values_list("pk", "key", "due_at")) == {
         (job.pk, job.key, job.due_at) for job in jobs
     }
+
+
+def test_rows_that_are_written_together_may_refer_to_each_other(db, django_assert_num_queries):
+    now = clock.now()
+    seen = [Evidence(at=now, probe=name) for name in ("first", "second")]
+    checks = [CheckResult(evidence=it, definition={}, explanation=it.probe) for it in seen[::-1]]
+
+    with django_assert_num_queries(1), rows.together():
+        rows.insert(seen)
+        rows.insert(checks)
+
+    stored = set(CheckResult.objects.values_list("pk", "evidence", "evidence__probe"))
+    assert stored == {(it.pk, it.evidence_id, it.explanation) for it in checks}
+
+
+def test_a_reference_to_a_row_that_is_never_stored_does_not_become_null(db):
+    with pytest.raises(AssertionError, match="never inserted"):
+        rows.insert([Evidence(at=clock.now(), incident=Incident())])

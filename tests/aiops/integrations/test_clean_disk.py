@@ -134,3 +134,14 @@ def test_a_mount_point_is_entered_neither_to_list_nor_to_delete(folder, monkeypa
     done = files.delete(str(folder), listed["folder"], listed["files"])
     assert [why for _, why in done["kept"]] == ["it is behind a mount point"]
     assert behind.exists()
+
+
+def test_no_process_is_looked_into_while_leases_show_every_file_closed(folder, monkeypatch):
+    walks = []
+    monkeypatch.setattr(files, "open_files", lambda: walks.append(1) or ([], 0))
+    log = write(folder / "a.log", 10)
+
+    assert files.candidates(str(folder), [["*"]], 0, 10)["files"] and not walks
+    with log.open():
+        files.candidates(str(folder), [["*"]], 0, 10)
+    assert walks

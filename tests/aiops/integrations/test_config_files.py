@@ -1,9 +1,11 @@
 import os
+import subprocess
 
 import pytest
 
 from aiops.core import clock
 from aiops.core.errors import RefusedError
+from aiops.integrations.hosts.onhost.configuration import set_up
 from bench.real.certificates import Authority
 from incidents.investigation.expectations import check_of
 from incidents.investigation.protocol import Expectation
@@ -65,3 +67,15 @@ def test_a_model_gets_no_check_out_of_a_configuration_that_has_long_been_so(fiel
         check_of(
             Expectation(means="It is set.", field=field, op=op, value=value), "config_files", {}
         )
+
+
+def test_of_a_programs_environment_only_what_each_start_gets_anew_is_left_out():
+    settings = {"HAPROXY_MAXCONN": "50", "MAX_FDS": "64"}
+    anew = {"LISTEN_FDS": "1", "HAPROXY_PROCESSES": "pid=7", "HAPROXY_STARTUPLOGS_FD": "3"}
+    with subprocess.Popen(["/bin/cat"], stdin=-1, stdout=-1, env=settings | anew) as program:
+        # Once it answers, it has its own environment.
+        os.write(program.stdin.fileno(), b"x")
+        program.stdout.read(1)
+        found = set_up(program.pid, 0, [])
+
+    assert found["environment"] == ["HAPROXY_MAXCONN=50", "MAX_FDS=64"]

@@ -1,3 +1,4 @@
+import threading
 from datetime import timedelta
 from functools import partial
 
@@ -10,7 +11,7 @@ from aiops.jobs import queue, scheduler
 from aiops.jobs.models import Job
 from aiops.jobs.queue import JobKind, LeaseLostError, Queue
 from aiops.jobs.registry import handlers
-from aiops.jobs.runner import run_next
+from aiops.jobs.runner import run_due, run_next
 from incidents import lifecycle, stages
 from incidents.states import Event, Status
 from tests.support.incidents import incident_in
@@ -41,8 +42,18 @@ def test_due_twins_become_one_run_and_a_later_one_waits_for_it():
 
     queue.enqueue(CHORE, 1)
     assert claim() is None
-    queue.finish(running, CHORE)
-    assert claim() is not None
+    successor = queue.claim(CHORE.queue, [CHORE.name], after=(running, CHORE))
+    assert list(Job.objects.all()) == [successor] != [running]
+
+
+def test_a_process_that_is_stopping_finishes_its_job_and_claims_no_other(monkeypatch):
+    monkeypatch.setattr(queue, "stopping", threading.Event())
+    monkeypatch.setitem(handlers(), CHORE.name, (CHORE, lambda _: queue.stopping.set()))
+    for key in "ab":
+        queue.enqueue(CHORE, key)
+
+    assert run_due(CHORE.queue) == 1
+    assert list(Job.objects.values_list("key", "lease_token")) == [("b", None)]
 
 
 @pytest.mark.django_db(transaction=True)

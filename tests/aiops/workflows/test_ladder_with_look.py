@@ -35,6 +35,16 @@ def test_the_second_look_finds_what_the_first_was_too_early_for_and_leaves_it_to
     assert old_log.exists()
 
 
+def test_a_second_look_that_has_no_news_adds_no_evidence(estate):
+    estate.fill("search")
+    incident = estate.alert("Unheard", "cart")
+    found = incident.evidence.count()
+
+    estate.timeline.run_for(minutes=2)
+
+    assert found and (incident.looks.count(), incident.evidence.count()) == (2, found)
+
+
 def test_news_makes_it_look_again_once_escalated(estate):
     estate.clog("cart")
     incident = estate.alert("WritesFailing", "cart")

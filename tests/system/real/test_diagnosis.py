@@ -1,11 +1,14 @@
 """The look on real programs and their real exporters. bench/real plays many more faults."""
 
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from uuid import uuid4
 
 import pika
+import psycopg
 import pytest
 import yaml
 
@@ -265,3 +268,70 @@ def test_a_renamed_table_is_seen_in_the_exporters_count_of_statements(real, duri
 
     assert cause == ("mysql", "schema or rights changed", False), summary
     assert "rename_table" in summary
+
+
+def _misuse_redis(real):
+    for _ in range(5):
+        with real.redis() as redis:
+            redis.set(uuid4().hex, 1, px=200)
+    with real.redis() as redis:
+        redis.mset({f"kept:{uuid4().hex}": bytes(500) for _ in range(40)})
+
+
+def _misuse_postgresql(real):
+    with real.postgres() as session:
+        session.execute("CREATE TEMP TABLE t AS SELECT generate_series(1, 2000) AS n")
+        for statement in ("UPDATE t SET n = 1", "DELETE FROM t", "CHECKPOINT"):
+            session.execute(statement)
+    with real.postgres() as session, suppress(psycopg.OperationalError):
+        session.execute("SELECT pg_terminate_backend(pg_backend_pid())")
+
+
+def _misuse_mysql(real):
+    with real.mariadb() as session:
+        for statement in (
+            "CREATE TEMPORARY TABLE t AS SELECT seq AS n FROM seq_1_to_500",
+            "UPDATE t SET n = n + 1",
+            "DELETE FROM t WHERE n > 5",
+            "SELECT count(*) FROM t JOIN items ON on_hand + 0 = n + 0",
+        ):
+            session.cursor().execute(statement)
+
+
+def _misuse_rabbitmq(real):
+    with broker(real) as connection:
+        for _ in range(5):
+            channel = connection.channel()
+            name = channel.queue_declare("", arguments={"x-expires": 15_000}).method.queue
+            channel.basic_get(name)
+
+
+@pytest.mark.parametrize(
+    ("job", "misuse", "modes"),
+    [
+        ("sessions", _misuse_redis, "keys never expire, keys expire early, connection churn"),
+        (
+            "orders-db",
+            _misuse_postgresql,
+            "mass insert, mass update, mass delete, checkpoints too frequent, sessions killed, "
+            "connection churn",
+        ),
+        ("mysql", _misuse_mysql, "mass update, mass delete, joins without an index"),
+        ("events", _misuse_rabbitmq, "connection churn, channel churn, queue leak, consumer polls"),
+    ],
+)
+def test_a_client_that_misuses_its_server_shows_in_the_metrics(real, during, job, misuse, modes):
+    connection = Connection(name="p", kind="prometheus", config={"url": real.prometheus_url})
+    alarm = Alarm("Reported", Resource(service=job), time.time(), {"job": job})
+    missing = set(modes.split(", "))
+
+    def all_are_found():
+        for _ in range(10):
+            misuse(real)
+            time.sleep(0.1)
+        asked = Question(time.time(), [alarm], LabelMapping().resource, Prometheus(connection))
+        sight = run.look(replace(asked, includes=lambda labels: labels["job"] == job))
+        missing.difference_update(it.failure_mode for it in sight.findings)
+        return not missing
+
+    wait_until(all_are_found, missing, seconds=30)
