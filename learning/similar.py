@@ -29,7 +29,7 @@ from learning.models import Collection, CorpusEntry, Match
 from learning.proof import proof_of
 from learning.provenance import retired_source
 from learning.rechecks import Recheck, Today, readings_in_words, recheck_of
-from learning.retrieval.search import DEPTH, LEXICAL_GATE, Hit, Query, search
+from learning.retrieval.search import DEPTH, LEXICAL_GATE, Query, search
 from learning.retrieval.terms import overlap
 from learning.symptoms import alert_names
 from remediation.models import ApprovalRequest
@@ -56,11 +56,7 @@ def lowered(similarity: float, wrong_matches: int) -> float:
 
 
 def resemblances(collection: Collection, query: Query) -> list[Resemblance]:
-    return _gated(search(collection, query))
-
-
-def _gated(found: list[Hit]) -> list[Resemblance]:
-    hits = {hit.text_id: hit for hit in found}
+    hits = {hit.text_id: hit for hit in search(collection, query)}
     ranked = []
     for entry in _on_offer().filter(indexed__in=hits) if hits else ():
         hit = hits[entry.indexed_id or 0]
@@ -84,6 +80,8 @@ def _earlier_causes(
     """Each cause that these very alerts have had, since repeats of one can fill a search."""
     same = CorpusEntry.objects.filter(proven=True, alert_names=names, service=service)
     same = same.filter(environment__in=["", scope.environment]) if scope.environment else same
+    if not same.exists():
+        return
     words = Coalesce(NullIf("cause", Value("")), "diagnosis__summary", output_field=TextField())
     latest = same.exclude(indexed=None).values(words=words).annotate(last=Max("pk"))
     entries = _on_offer().filter(pk__in=latest.values("last")).annotate(terms=F("indexed__terms"))
@@ -128,11 +126,10 @@ def similar_faults(
     scope, today = looked.scope, Today(looked, alert_names(incident, alerts), settled)
     tried: list[list[Check]] = []
     service = alerts[0].service if alerts else incident.service
-    hits = search(Collection.PROVEN, query)
     for found in chain(
         (found for found in by_finding if found.entry.proven),
-        _gated(hits),
-        _earlier_causes(today.alert_names, service, scope, query) if hits else (),
+        resemblances(Collection.PROVEN, query),
+        _earlier_causes(today.alert_names, service, scope, query),
     ):
         if len(tried) == MAX_ROUNDS:
             return

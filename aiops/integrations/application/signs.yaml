@@ -157,6 +157,8 @@ signs:
     holds: typical(requests) > 0.5 and requests < 0.05 * typical(requests)
     harm: symptom
     about: (traffic|throughput|no requests)
+    explained_by: [server made a backup, server removed, uneven load]
+    upstream: true
 
   - failure_mode: one replica fails
     says: "{it} fails {error_share} of its requests, while its healthiest sibling fails {siblings(error_share)}"

@@ -347,3 +347,10 @@ signs:
     depth: 1
     downstream: true
     about: *servers
+
+  - failure_mode: server made a backup
+    says: "{it} keeps {backup_servers} of the servers of the backend {backend} as a backup, against {typical(backup_servers)} before, and sends it no requests while another is up"
+    holds: backup_servers > typical(backup_servers) and active_servers > 0
+    harm: risk
+    confirms: never
+    about: (backup|balanc|uneven|traffic)

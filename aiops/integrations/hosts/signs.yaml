@@ -526,3 +526,11 @@ signs:
     names: groupname
     harm: risk
     about: thread
+
+  - failure_mode: process leak
+    says: "{it} runs {group_processes} processes of {groupname}, against {typical(group_processes)} before: it starts child processes that never end (a leak)"
+    holds: group_processes > 3 * typical(group_processes) + 20 or alerted(group_processes)
+    harm: risk
+    confirms: never
+    names: groupname
+    explained_by: [bad release, traffic surge]

@@ -323,7 +323,7 @@ signs:
 
   - failure_mode: sorts spill to disk
     says: "The queries of {it} spill to disk[: {disk_tables:count} temporary tables a second][, and {sort_passes:count} merge passes of sorts], which do not fit tmp_table_size or sort_buffer_size"
-    holds: disk_tables > 3 * typical(disk_tables) + 1 or sort_passes > 3 * typical(sort_passes) + 1
+    holds: disk_tables > 3 * typical(disk_tables) + 2 or sort_passes > 3 * typical(sort_passes) + 1
     harm: risk
     confirms: never
     about: (tmp|temp|sort)
@@ -332,7 +332,7 @@ signs:
 
   - failure_mode: joins without an index
     says: "{it} runs {full_joins:count} joins a second that use no index, and scan a whole table for each row"
-    holds: full_joins > 3 * typical(full_joins) + 0.5
+    holds: full_joins > 3 * typical(full_joins) + 2
     harm: risk
     confirms: never
     about: (join|scan|index)

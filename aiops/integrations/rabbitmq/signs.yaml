@@ -49,7 +49,7 @@ figures:
   queued_bytes: {query: sum(rabbitmq_queue_messages_bytes), unit: bytes, by: queue}
   empty_gets: {query: 'sum(rate(rabbitmq_global_messages_get_empty_total[rate]))', unit: per_second}
   uncommitted: sum(rabbitmq_channel_messages_uncommitted) + sum(rabbitmq_channel_acks_uncommitted)
-  prefetch: min(rabbitmq_consumer_prefetch)
+  prefetch: max(rabbitmq_consumer_prefetch)
 
 when_well: "{it}[ has {ready} messages waiting][, and {connections} connections]"
 
@@ -311,6 +311,6 @@ signs:
 
   - failure_mode: prefetch changed
     says: "A consumer of {it} now has a prefetch of {prefetch}, against {typical(prefetch)} before (0 is unlimited)"
-    holds: prefetch != typical(prefetch)
+    holds: prefetch != typical(prefetch) and consumers > 0 and typical(consumers) > 0
     harm: change
     about: prefetch

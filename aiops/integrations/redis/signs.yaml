@@ -56,6 +56,7 @@ figures:
   calls: {query: 'rate(redis_commands_total[rate]) > 30', unit: per_second, by: cmd}
   sent: {query: 'rate(redis_net_output_bytes_total[rate])', unit: bytes}
   full_resyncs: redis_replica_resyncs_full
+  script_memory: {query: redis_memory_used_scripts_bytes + redis_memory_used_lua_bytes, unit: bytes}
 
 words: [primary]
 when_well: "{it}[ holds {used_memory}][ for {clients} clients]"
@@ -71,7 +72,7 @@ signs:
       or (used_memory / maxmemory > 0.98 and no_eviction == 1)) and not (evictions > 0 and not oom_errors > 0)
     callers_log: "OOM command not allowed|command not allowed when used memory"
     depth: 3
-    explained_by: [client buffers fill memory]
+    explained_by: [client buffers fill memory, script cache fills memory]
     about: &memory (memory|mem\b|oom)
     by_clients: load
 
@@ -91,7 +92,7 @@ signs:
     advice: "`redis-cli[ -h {host}][ -p {port}] --bigkeys` shows what fills it."
     holds: maxmemory > 0 and used_memory / maxmemory > 0.85
     harm: risk
-    explained_by: [memory limit reached, keys evicted, client buffers fill memory, keys never expire, values grow]
+    explained_by: [memory limit reached, keys evicted, client buffers fill memory, script cache fills memory, keys never expire, values grow]
     about: *memory
 
   - failure_mode: keys evicted
@@ -382,7 +383,7 @@ signs:
   - failure_mode: values grow
     says: "{it} has grown from {usual(used_memory)} to {used_memory} with hardly more keys ({keys}): a few big keys hold it, such as a list, a set or a hash that grows without bound"
     advice: "`redis-cli[ -h {host}][ -p {port}] --bigkeys` shows what fills it."
-    holds: used_memory > 1.5 * usual(used_memory) + 4e6 and keys < 1.3 * typical(keys) + 50 and not (client_memory > used_memory / 4 or evictions > 0 or oom_errors > 0 or used_memory / maxmemory > 0.98 and maxmemory > 0)
+    holds: used_memory > 1.5 * usual(used_memory) + 4e6 and keys < 1.3 * typical(keys) + 50 and not (client_memory > used_memory / 4 or script_memory > used_memory / 4 or evictions > 0 or oom_errors > 0 or used_memory / maxmemory > 0.98 and maxmemory > 0)
     harm: risk
     confirms: never
     depth: 3
@@ -433,3 +434,11 @@ signs:
     confirms: never
     about: (replica|slave|sync)
     explained_by: [client buffers overflow, crash loop]
+
+  - failure_mode: script cache fills memory
+    says: "The cache of Lua scripts of {it} has grown to {script_memory}[, with a memory limit (maxmemory) of {maxmemory + 0 / maxmemory:bytes}]: a client loads a new script for each call, and none is ever evicted"
+    advice: "Free it with `redis-cli[ -h {host}][ -p {port}] SCRIPT FLUSH`, and have the client pass its values as arguments."
+    holds: script_memory > used_memory / 2 and script_memory > 5e6
+    depth: 3
+    about: *memory
+    by_clients: statements

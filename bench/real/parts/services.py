@@ -1,7 +1,9 @@
 """The two Flask services, and the outside one."""
 
 import json
+import os
 import sys
+import time
 from pathlib import Path
 
 from bench.real.hosts import SERVICES
@@ -20,6 +22,8 @@ def _flask(estate, service, host, settings):
     release = estate.write(f"{host}/releases/{FIRST_RELEASE}/{service}.py", source).parent
     current = estate.root / host / "current"
     current.symlink_to(release)
+    # Or the first fault would come right after a deploy.
+    os.utime(current, (time.time() - 86_400,) * 2, follow_symlinks=False)
     config = estate.write(f"{host}/{service}.json", json.dumps(settings, indent=2))
     name = f"{service}-{host}"
     gunicorn = [sys.executable, "-m", "gunicorn", "--bind", estate.at(host, 8000), "--threads=16"]

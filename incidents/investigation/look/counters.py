@@ -38,6 +38,8 @@ class Counted:
     sentence: str
     # The keys of the replicas that count it.
     replicas: frozenset[str] = frozenset()
+    # Set if it is the one that an alert watches.
+    metric: str = ""
 
 
 def read_counters(

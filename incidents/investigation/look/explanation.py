@@ -74,14 +74,20 @@ def explain(sight: Sight) -> Explanation:
 
 def answers(finding: Finding, complaint: Complaint) -> bool:
     """The alert is about this very finding."""
-    if complaint.replicas and not finding.replicas & complaint.replicas:
+    # Series are as likely to be missing by the doing of whatever should have scraped them.
+    loses_them = (
+        finding.tier == Tier.MONITORING
+        and "absent" in complaint.rule
+        and set(finding.labels.values()) <= set(complaint.labels.values())
+    )
+    if complaint.replicas and not (finding.replicas & complaint.replicas or loses_them):
         return False
     if any(complaint.labels.get(name, value) != value for name, value in finding.labels.items()):
         return False
     if complaint.failure_mode:
         return finding.failure_mode == complaint.failure_mode
     reads_the_same = bool(finding.metrics & set(re.findall(r"[\w:]+", complaint.rule)))
-    if not (complaint.replicas or reads_the_same):
+    if not (complaint.replicas or reads_the_same or loses_them):
         return False
     if not finding.about:
         return reads_the_same
@@ -112,6 +118,9 @@ class _Case:
             it.component
             for index, it in enumerate(sight.findings)
             if it.harm == Harm.CHANGE and it.failure_mode != RESTARTED and not self.is_old(index)
+        }
+        self.changed_services = self.changed & {
+            it.component for it in sight.findings if it.tier == Tier.SERVICE
         }
         self.requests_fail = any(it.failure_mode == FAILING for it in sight.findings)
         self.links = {
@@ -178,7 +187,9 @@ class _Case:
         if fault.component in self.callees[change.component]:
             return Tie.KNOWN
         unknown = change.component not in self.declared and change.tier == Tier.SERVICE
-        return Tie.GUESSED if unknown and change.component in self.failing else Tie.NONE
+        # What could not be confirmed anyway is better told with the one service that changed.
+        alone = fault.confirms == "never" and self.changed_services == {change.component}
+        return Tie.GUESSED if unknown and (change.component in self.failing or alone) else Tie.NONE
 
     def _brings_on(self, one: Finding, other: Finding) -> Tie:
         """From a client to its server."""
@@ -188,6 +199,15 @@ class _Case:
         asked = other.by_clients == "statements" and one.failure_mode == BAD_RELEASE
         return self._as_client(one, other) if asked or other.holder == one.component else Tie.NONE
 
+    def _holds_up_a_consumer(self, fault: Finding, backlog: Finding) -> bool:
+        """A worker, which serves no requests, keeps logging this fault in something else."""
+        workers = {it.by for it in fault.logged} - self.sight.serving - self.failing
+        return (
+            (backlog.upstream and backlog.harm == Harm.RISK and fault.harm == Harm.BREAKS)
+            and not (is_hint(fault) or fault.component == backlog.component)
+            and any(backlog.component in self.callees[it] for it in workers)
+        )
+
     def _leads_to(self, one: Finding, other: Finding) -> Tie:
         if other.component in one.breaks and (
             is_hint(other) or (other.downstream and not other.breaks)
@@ -196,7 +216,8 @@ class _Case:
         if one.breaks and other.breaks:
             # The examination that gave both has found that neither follows from the other.
             return Tie.NONE
-        return self._explains(one, other)
+        guess = Tie.GUESSED if self._holds_up_a_consumer(one, other) else Tie.NONE
+        return self._explains(one, other) or guess
 
     def _explains(self, one: Finding, other: Finding) -> Tie:
         if (one.trace or other.trace) and (follows := follows_by_trace(one, other)) is not None:

@@ -24,9 +24,11 @@ from incidents.investigation.look import (
     inventory,
     joining,
     metrics,
+    watched,
     wording,
 )
 from incidents.investigation.look.conditions import Clock
+from incidents.investigation.look.counters import Counted
 from incidents.investigation.look.findings import Finding, gather, holds_now, measure, modes_tried
 from incidents.investigation.look.inventory import MOST_REPLICAS, MOST_SERVICES, Inventory
 from incidents.investigation.look.logs import LogReader
@@ -97,11 +99,7 @@ class _Look:
         self._ask_callers(clock)
         changes.note_deploys(question.deploys, self.replicas, clock)
 
-        for alarm in question.alarms:
-            read = metrics.metrics_in(self.inventory.rules.get(alarm.name, ""))
-            for replica in joining.alerting(alarm, self.replicas) if read else ():
-                replica.alerted_on |= read
-
+        watches = self._note_rules(prometheus, clock)
         logs = LogReader(self.replicas, question, clock)
         hits = [*measure(self.replicas, question.alarms, clock), *logs.hits()]
         callers.note_clients(hits, self.replicas)
@@ -133,7 +131,7 @@ class _Look:
             healthy=dict(self._healthy(found, clock)),
             unread=list(dict.fromkeys(self.unread)),
             left_out=names[MOST_SERVICES:][:MOST_SERVICES],
-            counted=list(counters.counted(self.rising, self.replicas)),
+            counted=[*self._moved(watches, found), *counters.counted(self.rising, self.replicas)],
         )
         for name, reading in examined.items():
             try:
@@ -141,6 +139,29 @@ class _Look:
             except ConnectorError as error:
                 sight = replace(sight, unread=[*sight.unread, ("", _not_read(name, str(error)))])
         return sight
+
+    def _note_rules(self, source: Prometheus | None, clock: Clock) -> list[Reading[list[Counted]]]:
+        """Notes which metrics the alerts watch, and starts to read the first alerts'."""
+        watches = []
+        for alarm in self.question.alarms:
+            rule = self.inventory.rules.get(alarm.name, "")
+            read = metrics.metrics_in(rule)
+            alerting = joining.alerting(alarm, self.replicas) if read else []
+            for replica in alerting:
+                replica.alerted_on |= read
+            if source and (scraped := [it for it in alerting if it.job]) and not watches[2:]:
+                asked = source, alarm, rule, scraped, clock
+                watches.append(self.readings.query(watched.read_watched, *asked))
+        return watches
+
+    def _moved(self, watches: list[Reading[list[Counted]]], found: list[Finding]) -> list[Counted]:
+        """Those that no finding tells of."""
+        told = {metric for it in found for metric in it.metrics}
+        try:
+            return [it for each in watches for it in each.result() if it.metric not in told][:1]
+        except ConnectorError:
+            # The figures were read from the same server, which has been said of them.
+            return []
 
     def _start_states(self, names: Sequence[str]) -> None:
         by_name = defaultdict(list)

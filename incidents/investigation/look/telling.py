@@ -111,7 +111,8 @@ def _counted(sight: Sight, found: Explanation, context: list[Finding]) -> list[C
         return []
     alerting = {key for it in sight.complaints for key in it.replicas}
     nearest = [*(it.replicas for it in told), alerting]
-    return [it for replicas in nearest for it in sight.counted if it.replicas & replicas][:1]
+    near = [it for replicas in nearest for it in sight.counted if it.replicas & replicas]
+    return sorted(near, key=lambda it: not it.metric)[:1]
 
 
 def _first(findings: Iterable[Finding]) -> list[Finding]:

@@ -1,5 +1,6 @@
 """The look on real programs and their real exporters. bench/real plays many more faults."""
 
+import re
 import time
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -189,6 +190,16 @@ def test_a_figure_that_the_sites_own_rule_calls_too_high_need_not_reach_ours(rea
     cause, summary = explained(real, "CacheCrowded", "sessions")
 
     assert cause[:2] == ("sessions", "connections nearly exhausted"), summary
+
+
+def test_an_alert_on_a_metric_that_no_sign_reads_is_told_how_that_moved(real, during):
+    channels = 'redis_pubsub_channels{instance="cache1:9121"}'
+    during(real.alerting_on("ManyChannels", f"{channels} > 20", "Many channels"))
+    during(real.redis().pubsub()).subscribe(*map(str, range(30)))
+
+    _, summary = explained(real, "ManyChannels", "sessions")
+
+    assert re.search("redis_pubsub_channels of .* went from 0 to 30", summary), summary
 
 
 def test_the_first_flush_of_a_redis_is_named(real, during):

@@ -156,3 +156,39 @@ def test_of_two_faults_and_no_known_calls_each_service_gets_its_own(service, cau
 )
 def test_the_errors_of_other_runtimes_are_known(line, failure_mode):
     assert sign_in(line, Replica(Resource(service="shop"))).sign.failure_mode == failure_mode
+
+
+def test_a_server_that_refuses_several_users_is_not_confirmed_as_one_wrong_password():
+    callers = [
+        process(name, f"{name}1", *repeated(DENIED.replace('"shop"', f'"{name}"')))
+        for name in ("shop", "reports")
+    ]
+    database = server("db", "db1", "postgresql", 5432)
+
+    found, _ = looked(*callers, database, calls=[*CALLS, ("reports", "db")])
+
+    assert blamed(found) == ("db", "authentication fails", False)
+    assert "several users (reports, shop)" in found.cause.sentence
+
+
+@pytest.mark.parametrize(("serving", "cause"), [((), "relay"), (("mailer",), "queue")])
+def test_a_backlog_is_put_down_to_what_its_consumer_cannot_reach(serving, cause):
+    backlog = finding("queue", "queue backlog", Harm.RISK, upstream=True, about="backlog")
+    line = Logged(by="mailer", line="refused", count=9, first=ONSET, last=NOW)
+    relay = finding("relay", "service down", signals=["log"], logged=(line,))
+    known = {"calls": frozenset({("mailer", "queue")}), "serving": frozenset(serving)}
+
+    found = explained(backlog, relay, alert="Backlog", on="queue", **known)
+
+    assert found.cause.component == cause
+
+
+@pytest.mark.parametrize(("job", "cause"), [("shop", "prometheus"), ("other", None)])
+def test_missing_series_are_put_down_to_the_prometheus_that_dropped_their_job(job, cause):
+    dropped = finding("prometheus", "targets dropped", Harm.RISK, about="absent")
+    dropped = replace(dropped, tier=Tier.MONITORING, labels={"scrape_job": job})
+    alert = Complaint("Gone", Resource(service="shop"), {"job": "shop"}, rule="absent(up)")
+
+    found = explain(Sight(NOW, ONSET, 120, [alert], [dropped]))
+
+    assert (found.cause and found.cause.component) == cause
