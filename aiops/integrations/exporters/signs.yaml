@@ -174,7 +174,7 @@ signs:
 
   - failure_mode: series gone
     says: "{it} is scraped, but exposes only {samples} series, against {typical(samples)} before: metrics were removed or renamed, or a collector fails"
-    holds: samples < 0.5 * usual(samples) and scraped == 1 and not up == 0
+    holds: samples < 0.5 * usual(samples) and scraped == 1 and not up == 0 and not jumps(started_at) > 0
     harm: risk
     confirms: never
     depth: 1

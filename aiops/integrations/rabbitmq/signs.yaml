@@ -306,7 +306,6 @@ signs:
     confirms: never
     about: (publish|received)
     upstream: true
-    by_clients: statements
     explained_by: [memory alarm, disk alarm, authentication fails, service down, requests fail, no traffic]
 
   - failure_mode: prefetch changed

@@ -4,7 +4,7 @@ import ast
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from typing import Any, Protocol
 
 import numpy as np
@@ -25,11 +25,10 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.LtE: operator.le,
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
-    ast.And: lambda left, right: truth(left) & truth(right),
     ast.Or: lambda left, right: truth(left) | truth(right),
     ast.Not: lambda value: ~truth(value),
 }
-_SYNTAX = (ast.Expression, ast.BinOp, ast.BoolOp, ast.UnaryOp, ast.Load, *_OPERATORS)
+_SYNTAX = (ast.Expression, ast.BinOp, ast.BoolOp, ast.UnaryOp, ast.Load, ast.And, *_OPERATORS)
 _LEAST_HISTORY = 3
 # Where the site's own rule says that a figure is too high, it need only have risen so much.
 _RISEN = 1.1
@@ -67,6 +66,14 @@ class Subject(Protocol):
 def is_old(since: float | None, onset: float, lead: float) -> bool:
     """It was already so well before the trouble began."""
     return since is not None and since < onset - lead
+
+
+@lru_cache(maxsize=1024)
+def constant(value: float, length: int) -> Floats:
+    """Shared, and so read-only."""
+    values = np.full(length, float(value))
+    values.flags.writeable = False
+    return values
 
 
 def truth(values: Any) -> Any:
@@ -157,9 +164,15 @@ def _evaluate(node: ast.expr, subject: Subject, clock: Clock) -> Floats:
         case ast.Name(name):
             return subject.values(name)
         case ast.Constant(int(number) | float(number)):
-            return np.full(len(clock.times), float(number))
+            return constant(number, len(clock.times))
         case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):
             return apply(op, left, right)
+        case ast.BoolOp(ast.And(), [first, *rest]):
+            held = truth(_evaluate(first, subject, clock))
+            for operand in rest:
+                # Most signs fail at their first comparison.
+                held = held & truth(_evaluate(operand, subject, clock)) if held.any() else held
+            return held.astype(float)
         case ast.BoolOp(op, operands):
             return apply(op, *operands)
         case ast.UnaryOp(op, operand):

@@ -9,7 +9,7 @@ import numpy as np
 from aiops.connectors.prometheus_setup import LOOPBACK
 from incidents.catalog.resource import Resource
 from incidents.evidence.log_times import Log
-from incidents.investigation.look.conditions import Clock, Floats, Subject
+from incidents.investigation.look.conditions import Clock, Floats, Subject, constant
 from incidents.investigation.look.question import Labels
 from incidents.investigation.look.signs import Tier, knowledge
 
@@ -130,9 +130,9 @@ class Part:
 
     def values(self, figure: str) -> Floats:
         if figure == "exported":
-            return np.full(len(self.clock.times), float(self.replica.exported))
+            return constant(self.replica.exported, len(self.clock.times))
         rows = [row.values for row in self.rows(figure)]
-        return reduce(np.fmax, rows) if rows else self.clock.unknown()
+        return reduce(np.fmax, rows) if rows else constant(np.nan, len(self.clock.times))
 
     def is_alerted(self, figure: str) -> bool:
         return any(row.metrics & self.replica.alerted_on for row in self.rows(figure))

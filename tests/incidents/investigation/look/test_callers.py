@@ -159,16 +159,15 @@ def test_the_errors_of_other_runtimes_are_known(line, failure_mode):
 
 
 def test_a_server_that_refuses_several_users_is_not_confirmed_as_one_wrong_password():
-    callers = [
-        process(name, f"{name}1", *repeated(DENIED.replace('"shop"', f'"{name}"')))
-        for name in ("shop", "reports")
-    ]
-    database = server("db", "db1", "postgresql", 5432)
+    def refuse():
+        raise UnreachableError(DENIED.replace('"shop"', '"reader"'))
 
-    found, _ = looked(*callers, database, calls=[*CALLS, ("reports", "db")])
+    shop = process("shop", "app1", *repeated(DENIED))
+
+    found, _ = looked(shop, server("db", "db1", "postgresql", 5432, refuse), calls=CALLS)
 
     assert blamed(found) == ("db", "authentication fails", False)
-    assert "several users (reports, shop)" in found.cause.sentence
+    assert "several users (reader, shop)" in found.cause.sentence
 
 
 @pytest.mark.parametrize(("serving", "cause"), [((), "relay"), (("mailer",), "queue")])
