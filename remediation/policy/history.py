@@ -73,7 +73,7 @@ class History:
         self._targets = {it.pk: it for it in reading.rows(_TARGETS)}
         for target in self._targets.values():
             target.connection = connections[target.connection_id]
-            target.write_connection = connections.get(target.write_connection_id)
+            target.write_connection = connections.get(target.write_connection_id or 0)
 
     def own_targets(self) -> list[Target]:
         ours = {step.target_id for step in self.steps}
@@ -81,7 +81,7 @@ class History:
 
     def identities_of(self, targets: Iterable[Target]) -> Identities:
         """With what their systems said when the plan was made: none is asked under a lock."""
-        planned = defaultdict(list)
+        planned: dict[int | None, list[str]] = defaultdict(list)
         for step in self.steps:
             planned[step.target_id] += step.identity
         return {target: [*registered_identity(target), *planned[target.pk]] for target in targets}

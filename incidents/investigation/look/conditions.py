@@ -25,10 +25,18 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.LtE: operator.le,
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
-    ast.Or: lambda left, right: truth(left) | truth(right),
     ast.Not: lambda value: ~truth(value),
 }
-_SYNTAX = (ast.Expression, ast.BinOp, ast.BoolOp, ast.UnaryOp, ast.Load, ast.And, *_OPERATORS)
+_SYNTAX = (
+    ast.Expression,
+    ast.BinOp,
+    ast.BoolOp,
+    ast.UnaryOp,
+    ast.Load,
+    ast.And,
+    ast.Or,
+    *_OPERATORS,
+)
 _LEAST_HISTORY = 3
 # Where the site's own rule says that a figure is too high, it need only have risen so much.
 _RISEN = 1.1
@@ -156,9 +164,7 @@ def parse(text: str) -> Condition:
 def _evaluate(node: ast.expr, subject: Subject, clock: Clock) -> Floats:
     def apply(op: ast.AST, *operands: ast.expr) -> Floats:
         values = [_evaluate(operand, subject, clock) for operand in operands]
-        function = _OPERATORS[type(op)]
-        result = function(*values) if len(values) == 1 else reduce(function, values)
-        return np.asarray(result, dtype=float)
+        return np.asarray(_OPERATORS[type(op)](*values), dtype=float)
 
     match node:
         case ast.Name(name):
@@ -167,14 +173,8 @@ def _evaluate(node: ast.expr, subject: Subject, clock: Clock) -> Floats:
             return constant(number, len(clock.times))
         case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):
             return apply(op, left, right)
-        case ast.BoolOp(ast.And(), [first, *rest]):
-            held = truth(_evaluate(first, subject, clock))
-            for operand in rest:
-                # Most signs fail at their first comparison.
-                held = held & truth(_evaluate(operand, subject, clock)) if held.any() else held
-            return held.astype(float)
         case ast.BoolOp(op, operands):
-            return apply(op, *operands)
+            return _joined(op, operands, subject, clock)
         case ast.UnaryOp(op, operand):
             return apply(op, operand)
         case ast.Call(ast.Name("siblings"), [argument]):
@@ -188,3 +188,14 @@ def _evaluate(node: ast.expr, subject: Subject, clock: Clock) -> Floats:
         case ast.Call(ast.Name(name), [argument]):
             return FUNCTIONS[name](_evaluate(argument, subject, clock), clock)
     raise AssertionError(node)
+
+
+def _joined(op: ast.boolop, operands: list[ast.expr], subject: Subject, clock: Clock) -> Floats:
+    held = truth(_evaluate(operands[0], subject, clock))
+    for operand in operands[1:]:
+        if isinstance(op, ast.Or):
+            held = held | truth(_evaluate(operand, subject, clock))
+        elif held.any():
+            # Most signs fail at their first comparison, and the rest is spared.
+            held = held & truth(_evaluate(operand, subject, clock))
+    return held.astype(float)

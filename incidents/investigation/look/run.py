@@ -142,14 +142,14 @@ class _Look:
 
     def _note_rules(self, source: Prometheus | None, clock: Clock) -> list[Reading[list[Counted]]]:
         """Notes which metrics the alerts watch, and starts to read the first alerts'."""
-        watches = []
+        watches: list[Reading[list[Counted]]] = []
         for alarm in self.question.alarms:
             rule = self.inventory.rules.get(alarm.name, "")
             read = metrics.metrics_in(rule)
             alerting = joining.alerting(alarm, self.replicas) if read else []
             for replica in alerting:
                 replica.alerted_on |= read
-            if source and (scraped := [it for it in alerting if it.job]) and not watches[2:]:
+            if source and (scraped := [it for it in alerting if it.job]) and len(watches) < 3:
                 asked = source, alarm, rule, scraped, clock
                 watches.append(self.readings.query(watched.read_watched, *asked))
         return watches
