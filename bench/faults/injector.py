@@ -73,6 +73,9 @@ class Injector:
 
     def _strike(self, fault, interrupted):
         part = self._cluster.parts[fault.part]
+        calls = {
+            it for it in list(self._estate.calls_under_way.values()) if it.service in interrupted
+        }
         {
             "kill": part.kill,
             "pause": part.pause,
@@ -82,7 +85,8 @@ class Injector:
         if fault.kind != "wipe":
             self._away[part.name] = fault, time.monotonic()
         abrupt = fault.role == "remediation" and fault.kind != "restart"
-        endangered = self._cluster.steps("state = 'started'") if abrupt else {}
+        # A call whose lease ran out is unknown already, and only this worker could have told more.
+        endangered = {*self._cluster.steps("state = 'started'"), *calls} if abrupt else set()
         self.blows.append(Blow(fault.role, fault.kind, interrupted, frozenset(endangered)))
         during = f", during a step on {', '.join(sorted(interrupted))}" if interrupted else ""
         self._say(f"{len(self.blows)}: {fault.kind} {part.name}, {fault.seconds:.1f} s{during}")
