@@ -106,6 +106,10 @@ def _is_vague(cause: Finding | None) -> bool:
 
 def _counted(sight: Sight, found: Explanation, context: list[Finding]) -> list[Counted]:
     """Where no finding says how it fails and no error is quoted, a counter's name may."""
+    watched = [it for it in sight.counted if it.metric]
+    if watched and found.cause and found.cause.harm == Harm.RISK and not found.traced:
+        # It only began with the alert, which may be about something else.
+        return watched
     told = [*filter(None, [found.cause]), *context]
     if any(it.logged or it.trace or (not is_hint(it) and it.depth > 1) for it in told):
         return []

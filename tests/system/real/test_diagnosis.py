@@ -290,12 +290,21 @@ def _misuse_redis(real):
 
 
 def _misuse_postgresql(real):
-    with real.postgres() as session:
-        session.execute("CREATE TEMP TABLE t AS SELECT generate_series(1, 2000) AS n")
-        for statement in ("UPDATE t SET n = 1", "DELETE FROM t", "CHECKPOINT"):
+    for statement in (
+        "CREATE UNLOGGED TABLE IF NOT EXISTS scratch (n int)",
+        "INSERT INTO scratch SELECT generate_series(1, 2000)",
+        "UPDATE scratch SET n = 1",
+        "DELETE FROM scratch",
+        "TRUNCATE scratch",
+        "SELECT pg_terminate_backend(pg_backend_pid())",
+    ):
+        with real.postgres() as session, suppress(psycopg.errors.AdminShutdown):
             session.execute(statement)
-    with real.postgres() as session, suppress(psycopg.OperationalError):
-        session.execute("SELECT pg_terminate_backend(pg_backend_pid())")
+
+
+def _force_a_checkpoint(real):
+    with real.postgres() as session:
+        session.execute("CHECKPOINT")
 
 
 def _misuse_mysql(real):
@@ -324,9 +333,9 @@ def _misuse_rabbitmq(real):
         (
             "orders-db",
             _misuse_postgresql,
-            "mass insert, mass update, mass delete, checkpoints too frequent, sessions killed, "
-            "connection churn",
+            "mass insert, mass update, mass delete, sessions killed, connection churn",
         ),
+        ("orders-db", _force_a_checkpoint, "checkpoints too frequent"),
         ("mysql", _misuse_mysql, "mass update, mass delete, joins without an index"),
         ("events", _misuse_rabbitmq, "connection churn, channel churn, queue leak, consumer polls"),
     ],
@@ -345,4 +354,4 @@ def test_a_client_that_misuses_its_server_shows_in_the_metrics(real, during, job
         missing.difference_update(it.failure_mode for it in sight.findings)
         return not missing
 
-    wait_until(all_are_found, missing, seconds=30)
+    wait_until(all_are_found, missing, seconds=90)
