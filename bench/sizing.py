@@ -188,6 +188,15 @@ def pager():
         server.shutdown()
 
 
+def hasten(site):
+    """What news sets off minutes later is part of its cost."""
+    later = "kind IN ('incident.triage', 'incident.look') AND lease_token IS NULL"
+    long_ago = "now() - '1h'::interval"
+    site.database.execute(f"UPDATE alerts_incidenttriage SET investigated_at = {long_ago}")
+    while site.database.execute(f"UPDATE core_job SET due_at = now() WHERE {later}").rowcount:
+        site.wait_for(_BUSY, 0)
+
+
 def report(name, used, count):
     cpu = {part: 1000 * used[part] / count for part in PARTS}
     most = sorted(cpu, key=cpu.get, reverse=True)[:3]
@@ -232,7 +241,9 @@ def measure(site, alerts, incidents):
             for request in singles:
                 site.post([request])
                 site.wait_for(_BUSY, 0)
+                hasten(site)
 
+        hasten(site)
         report("New alert, alone", site.cost(trickle), len(singles))
         unknown = [f"unknown-{number}" for number in range(incidents)]
         report_incidents(site, "Incident, escalated", escalate, unknown)

@@ -6,6 +6,9 @@ from pydantic import BaseModel
 
 from incidents.catalog.resource import Resource
 
+# From this many alerts on, an incident is not worked on anew for each one.
+LARGE_INCIDENT = 500
+
 
 class Candidate(BaseModel):
     """A service or machine that may be the root cause."""
@@ -34,3 +37,8 @@ class IncidentContext(BaseModel):
     # (caller, callee) among the alerting services and their neighbours.
     calls: list[tuple[str, str]] = []
     changes: list[RecentChange] = []
+
+
+def roughly(count: int) -> int:
+    """To two digits, so that a large incident's cards need no update for each alert."""
+    return round(count, 2 - len(str(count)))

@@ -11,7 +11,7 @@ from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 import psycopg
-from django.db import connection, connections
+from django.db import DEFAULT_DB_ALIAS, connection, connections
 from django.db.backends.utils import CursorWrapper
 from django.db.models import Field, Model
 from django.db.transaction import TransactionManagementError
@@ -19,6 +19,7 @@ from django.db.transaction import TransactionManagementError
 M = TypeVar("M", bound=Model)
 # A piece of a statement, and its parameters.
 Sql = tuple[str, Sequence[Any]]
+_SHORT_LIST = 10
 
 
 class Write(NamedTuple):
@@ -37,14 +38,25 @@ def preparing() -> CursorWrapper:
 
     To plan one can take five times its run.
     """
-    if connection.queries_logged:
+    database = connections[DEFAULT_DB_ALIAS]
+    if database.queries_logged:
         # Django cannot log a statement that was prepared.
-        return connection.cursor()
-    connection.close_if_health_check_failed()
-    connection.ensure_connection()
-    with connection.wrap_database_errors:
-        cursor: Any = psycopg.Cursor(connection.connection)
-        return connection.make_cursor(cursor)
+        return database.cursor()
+    database.close_if_health_check_failed()
+    database.ensure_connection()
+    with database.wrap_database_errors:
+        cursor: Any = psycopg.Cursor(database.connection)
+        return database.make_cursor(cursor)
+
+
+def cursor_for(values: Sequence[Any] | Mapping[str, Any]) -> CursorWrapper:
+    """`preparing`, unless a list is long.
+
+    A plan that was kept from when a table was small would compare each row with all of the list.
+    """
+    given = values.values() if isinstance(values, Mapping) else values
+    is_long = any(isinstance(value, list) and len(value) > _SHORT_LIST for value in given)
+    return connection.cursor() if is_long else preparing()
 
 
 def locked(model: type[M], pk: int, provided: Sql = ("true", ())) -> M:
@@ -59,17 +71,17 @@ def locked(model: type[M], pk: int, provided: Sql = ("true", ())) -> M:
             [pk, *values],
         )
         if found := cursor.fetchone():
-            return model.from_db(connection.alias, columns.attributes, columns.read(found))
+            return model.from_db(DEFAULT_DB_ALIAS, columns.attributes, columns.read(found))
     raise model.DoesNotExist(f"There is no {model.__name__} {pk}.")  # type: ignore[attr-defined]
 
 
 def select(model: type[M], rest: str, values: Sequence[Any] | Mapping[str, Any] = ()) -> list[M]:
     """`rest` is what follows the table's name."""
     columns = _columns(model)
-    with connection.cursor() as cursor:
+    with cursor_for(values) as cursor:
         cursor.execute(f"SELECT {columns.names} FROM {model._meta.db_table} {rest}", values)
         found = map(columns.read, cursor.fetchall())
-    return [model.from_db(connection.alias, columns.attributes, row) for row in found]
+    return [model.from_db(DEFAULT_DB_ALIAS, columns.attributes, row) for row in found]
 
 
 def update(row: Model, names: tuple[str, ...] = ()) -> None:
@@ -166,7 +178,7 @@ def write_at_once(writes: Sequence[Write]) -> None:
         for each, made in zip(writes, cursor.fetchone(), strict=True):
             for row, pk in zip(each.new, made, strict=False):
                 _referred_to(row)
-                row.pk, row._state.adding, row._state.db = pk, False, connection.alias
+                row.pk, row._state.adding, row._state.db = pk, False, DEFAULT_DB_ALIAS
 
 
 class _Columns:
@@ -183,7 +195,7 @@ class _Columns:
 
     def values(self, row: Model) -> list[Any]:
         # Not through the proxy, which each field would have to look behind.
-        database = connections[connection.alias]
+        database = connections[DEFAULT_DB_ALIAS]
         return [
             field.get_db_prep_save(getattr(row, field.attname), database) for field in self.fields
         ]

@@ -18,7 +18,7 @@ from aiops.workflows.investigation.headline import (
 from aiops.workflows.paging import contents
 from aiops.workflows.paging.contents import Content
 from aiops.workflows.runbook_links import version_url
-from incidents.context import IncidentContext
+from incidents.context import LARGE_INCIDENT, IncidentContext, roughly
 from incidents.facts.fold import Standing
 from incidents.facts.rules import CAUSE_FIELDS, Field
 from incidents.investigation.models import Diagnosis
@@ -196,7 +196,12 @@ def _waiting_for(content: Content) -> str:
 def _impact(incident: Incident) -> str:
     context = IncidentContext.model_validate(incident.context)
     lines = context.impact_reasons[:_FEW]
-    if context.alert_count:
+    if context.alert_count >= LARGE_INCIDENT:
+        lines.append(
+            _("Alerts firing: about %(firing)s of %(all)s.")
+            % {"firing": roughly(context.firing_count), "all": roughly(context.alert_count)}
+        )
+    elif context.alert_count:
         lines.append(
             _("Alerts firing: %(firing_count)s of %(alert_count)s.")
             % {"firing_count": context.firing_count, "alert_count": context.alert_count}

@@ -5,10 +5,10 @@ import zlib
 from datetime import datetime
 
 import msgspec
-from django.db import connection
-from django.db.models import Min, QuerySet, Sum
+from django.db.models import Min, QuerySet
 
 from aiops.core import rows
+from aiops.core.bulk import Values
 from aiops.core.redaction import redact
 from aiops.jobs.queue import JobKind, Queue
 from incidents.alerts.envelope import Envelope
@@ -30,6 +30,9 @@ SOURCE_VERSION = "hashtextextended(alerts_source::text, 0)"
 # One round trip for the check of that version, the deliveries and their job. The function is in the
 # migration "append_deliveries".
 _APPEND = f"SELECT alerts_append_deliveries(%s, %s, %s, %s, '{DRAIN.name}', '{DRAIN.queue}')"
+ALERTS_WAITING = Values(
+    "SELECT coalesce(sum(alert_count), 0) AS total FROM alerts_delivery WHERE outcome = 'pending'"
+)
 _MARK_STORED = """
 WITH kept AS (
     UPDATE alerts_delivery SET outcome = 'stored', payload = NULL, fingerprints = NULL
@@ -61,17 +64,9 @@ def _packed(parsed: Parsed) -> dict[str, int | str | bytes]:
     return {
         "alert_count": len(parsed.envelopes),
         "note": parsed.note,
-        "payload": _compressed(text),
+        "payload": zlib.compress(text, 1),
         "fingerprints": struct.pack(f"<{len(envelopes)}I", *map(fingerprint_hash, envelopes)),
     }
-
-
-def _compressed(text: bytes) -> bytes:
-    if len(text) >= 1500:
-        return zlib.compress(text, 1)
-    # A lone alert is only wrapped: to set up zlib's usual tables would take longer than the rest.
-    wrapper = zlib.compressobj(0, wbits=9, memLevel=1)
-    return wrapper.compress(text) + wrapper.flush()
 
 
 def envelopes_of(delivery: Delivery) -> list[Envelope]:
@@ -91,12 +86,11 @@ def mark_stored(batch: list[Delivery]) -> None:
     by_source: dict[int, list[int]] = {}
     for delivery in batch:
         by_source.setdefault(delivery.source_id, []).append(delivery.pk)
-    with connection.cursor() as cursor:
-        for source_id, ids in by_source.items():
-            kept = ids[-KEPT_DELIVERIES:]
-            cursor.execute(
-                _MARK_STORED, [kept, ids[:-KEPT_DELIVERIES], source_id, KEPT_DELIVERIES - len(kept)]
-            )
+    for source_id, ids in by_source.items():
+        kept = ids[-KEPT_DELIVERIES:]
+        values = [kept, ids[:-KEPT_DELIVERIES], source_id, KEPT_DELIVERIES - len(kept)]
+        with rows.cursor_for(values) as cursor:
+            cursor.execute(_MARK_STORED, values)
 
 
 def log(source_id: int, outcome: Outcome, at: datetime, note: str, link: str = "") -> None:
@@ -110,10 +104,6 @@ def log(source_id: int, outcome: Outcome, at: datetime, note: str, link: str = "
 def inbox_pending() -> int:
     """The acknowledged deliveries whose alerts are not yet stored and triaged."""
     return _pending().count()
-
-
-def alerts_waiting() -> int:
-    return _pending().aggregate(total=Sum("alert_count"))["total"] or 0
 
 
 def oldest_waiting() -> datetime | None:

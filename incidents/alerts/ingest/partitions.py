@@ -5,30 +5,14 @@ a run of deliveries, and not a share of the services or the fingerprints. A work
 row lock, so that of a worker which dies is free at once.
 """
 
-from django.db import connection, transaction
+from django.db import connection
 
 from aiops.core import rows
-from aiops.core.locks import lock_name
 from incidents.alerts.ingest import inbox
-from incidents.alerts.models import Delivery, InboxPartition
+from incidents.alerts.models import Delivery
 
-# Sources take turns, so that one's storm does not hold up another's single alert.
-_CUT = """
-INSERT INTO alerts_inboxpartition (deliveries)
-SELECT array_agg(id) FROM (
-    SELECT id, sum(alert_count) OVER (ORDER BY turn, id) - alert_count AS alerts_before
-    FROM (
-        SELECT oldest.*, sum(alert_count) OVER (PARTITION BY source.id ORDER BY oldest.id)
-            - alert_count AS turn
-        FROM alerts_source source, LATERAL (
-            SELECT id, alert_count FROM alerts_delivery
-            WHERE outcome = 'pending' AND source_id = source.id
-                AND id NOT IN (SELECT unnest(deliveries) FROM alerts_inboxpartition)
-            ORDER BY id LIMIT %(most)s) oldest
-    ) waiting
-) ordered WHERE alerts_before < %(most)s HAVING count(*) > 0
-RETURNING id
-"""
+# The function is in the migration "cut_partition".
+_CUT = "SELECT alerts_cut_partition(%s)"
 _TAKE = """
 SELECT id, deliveries, ARRAY(SELECT id FROM alerts_inboxpartition WHERE id < taken.id) AS earlier
 FROM (SELECT * FROM alerts_inboxpartition ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED) taken
@@ -62,27 +46,26 @@ class Partition:
     def wait_for_turn(self) -> bool:
         """False if an earlier one has lost its worker: leave this one, and take that."""
         if not self.is_first:
-            with connection.cursor() as cursor:
+            with rows.preparing() as cursor:
                 cursor.execute(_WAIT, [self.pk])
                 self.is_first = not cursor.rowcount
         return self.is_first
 
     def finish(self) -> None:
-        with connection.cursor() as cursor:
+        with rows.preparing() as cursor:
             cursor.execute("DELETE FROM alerts_inboxpartition WHERE id = %s", [self.pk])
 
 
 def cut() -> int | None:
     """Make the next one, if a delivery waits, and return its number. All workers see it at once."""
-    with transaction.atomic(savepoint=False), connection.cursor() as cursor:
-        lock_name(InboxPartition._meta.db_table)
-        cursor.execute(_CUT, {"most": inbox.BATCH_ALERTS})
-        return cursor.fetchone()[0] if cursor.rowcount else None
+    with rows.preparing() as cursor:
+        cursor.execute(_CUT, [inbox.BATCH_ALERTS])
+        return cursor.fetchone()[0]
 
 
 def take() -> Partition | None:
     """The oldest that has no worker."""
-    with connection.cursor() as cursor:
+    with rows.preparing() as cursor:
         cursor.execute(_TAKE)
         found = cursor.fetchone()
     return Partition(*found) if found else None

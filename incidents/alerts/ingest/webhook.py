@@ -9,12 +9,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from http import HTTPStatus
-from typing import TypeGuard
+from typing import NamedTuple, TypeGuard
 from urllib.parse import parse_qs
 
 from django.db.models.expressions import RawSQL
 
 from aiops.core import clock
+from aiops.core.bulk import Reading, Rows
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.core.redaction import redact
@@ -28,6 +29,9 @@ from incidents.alerts.senders import FieldMapping, LabelMapping, Parsed, Post
 LARGEST_BODY = 16 * 1024 * 1024
 # How long the size of the inbox is taken as known.
 RECOUNT_SECONDS = 1
+_SETTINGS = Rows(
+    TriageSettings, "SELECT id, inbox_limit, source_rate_limit FROM alerts_triagesettings"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +55,12 @@ class _RefusalError(Exception):
         self.status = status
 
 
+class _Limits(NamedTuple):
+    read_at: float
+    inbox_full: bool
+    rate: int
+
+
 class _Door:
     """A source as it was lately read, ready to take requests without a query."""
 
@@ -59,21 +69,18 @@ class _Door:
         self.labels = LabelMapping.model_validate(source.label_mapping)
         self.fields = FieldMapping(**source.field_mapping) if source.field_mapping else None
         self.signing_secret = source.secrets().get("signing_secret", "")
-        self.counted_at: float = time.monotonic()
-        self.inbox_full: bool
-        self.rate_limit: int
         last = last if last and last.source == source else None
         self.allowance: Allowance = last.allowance if last else Allowance()
-        if last and last.is_fresh():
-            self.counted_at, self.inbox_full = last.counted_at, last.inbox_full
-            self.rate_limit = last.rate_limit
-        else:
-            limits = TriageSettings.load()
-            self.inbox_full = inbox.alerts_waiting() >= limits.inbox_limit
-            self.rate_limit = limits.source_rate_limit
+        self._limits: _Limits | None = last._limits if last else None
 
-    def is_fresh(self) -> bool:
-        return time.monotonic() - self.counted_at < RECOUNT_SECONDS
+    def limits(self) -> _Limits:
+        now = time.monotonic()
+        if self._limits is None or now - self._limits.read_at >= RECOUNT_SECONDS:
+            reading = Reading([_SETTINGS, inbox.ALERTS_WAITING])
+            (settings,) = reading.rows(_SETTINGS) or [TriageSettings()]
+            full = reading.values(inbox.ALERTS_WAITING)[0]["total"] >= settings.inbox_limit
+            self._limits = _Limits(now, full, settings.source_rate_limit)
+        return self._limits
 
     def read(self, request: Request, now: datetime) -> Parsed | _RefusalError:
         try:
@@ -93,12 +100,13 @@ class _Door:
             raise _RefusalError(HTTPStatus.NOT_FOUND, cause)
         if not self.source.enabled:
             raise _RefusalError(HTTPStatus.FORBIDDEN, "This source is switched off.")
-        if self.inbox_full:
+        limits = self.limits()
+        if limits.inbox_full:
             raise _RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, "The inbox is full. Try again.")
-        if self.allowance.is_used_up(self.rate_limit, time.monotonic()):
+        if self.allowance.is_used_up(limits.rate, time.monotonic()):
             cause = recorded(
                 "This source has sent over %(most)s alerts a minute. Try again.",
-                most=f"{self.rate_limit:,}",
+                most=f"{limits.rate:,}",
             )
             raise _RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, cause)
         try:
@@ -166,8 +174,7 @@ _doors: dict[str, _Door] = {}
 def receive(requests: list[Request]) -> list[Answer]:
     """A 2xx means that the alerts are committed. All are for one source, and share the commit."""
     now, name = clock.now(), requests[0].source_name
-    door = _doors.get(name)
-    if door and door.is_fresh():
+    if door := _doors.get(name):
         # Only success is taken from the copy, and the append checks that the copy still holds.
         results = [door.read(request, now) for request in requests]
         if all(map(_has_alerts, results)) and door.append(results, now):

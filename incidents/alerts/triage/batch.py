@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from aiops.core import clock, rows
 from aiops.core.bulk import Changes
+from aiops.core.configuration import configuration_read
 from aiops.core.language import recorded
 from aiops.core.roles import SYSTEM, Actor
 from aiops.jobs import queue
@@ -15,6 +16,7 @@ from incidents.alerts.senders.labels import digest
 from incidents.alerts.subjects import coverage, symptom
 from incidents.alerts.triage import (
     correlation_keys,
+    echoes,
     episodes,
     heartbeats,
     incident_updates,
@@ -37,6 +39,11 @@ from incidents.notify.known_issues import note_recurrence
 from incidents.states import Severity
 
 
+@configuration_read
+def _load_sources() -> dict[int, Source]:
+    return {source.pk: source for source in rows.select(Source, "")}
+
+
 class Batch:
     """Make it in a transaction. It holds the triage lock until that ends."""
 
@@ -44,7 +51,7 @@ class Batch:
         if not locked:
             store.lock_triage()
         self.actor, self.now, self.site = actor, clock.now(), Site()
-        self.sources = {source.pk: source for source in rows.select(Source, "")}
+        self.sources = _load_sources()
         self.muting = Muting(self.site.settings, self.sources, self.now)
         # For a person's report: the open incident of its service, however old that is.
         self.reported_on: int | None = None
@@ -134,7 +141,8 @@ class Batch:
             incidents[pk] = progress.relapse(
                 incidents[pk], recorded("It was resolved, and an alert fires.")
             )
-        counted = incident_updates.count(events, differences, outcome.with_news, self.now)
+        echoing = set() if outcome.merged or outcome.relapsed else echoes.find(events, incidents)
+        counted = incident_updates.count(events, differences, outcome.with_news, echoing, self.now)
         # A merger of two that were yet to be opened has left nothing to move.
         merged = {gone: merger for gone, merger in outcome.merged.items() if gone > 0}
         for gone, (survivor, reason) in merged.items():
@@ -151,7 +159,7 @@ class Batch:
         done = {*merged, *new_ids.values()}
         left = [it for it in counted if it.incident_id not in done]
         interval = self.site.settings.group_interval
-        incident_updates.ask_to_advance(left, incidents, interval, self.now)
+        incident_updates.ask_to_advance(left, incidents, echoing, interval, self.now)
 
     def _assign(
         self, newcomers: dict[Episode, Newcomer], new_ids: dict[int, int], outcome: Outcome

@@ -5,9 +5,10 @@ from datetime import datetime
 
 from django.db import connection
 
+from aiops.core import rows
 from incidents.alerts.models import CorrelationKey
 from incidents.alerts.triage.correlation import Mark, SeenKeys
-from incidents.alerts.triage.store import as_json
+from incidents.alerts.triage.store import as_json, fetch
 
 # OFFSET 0 keeps it to one index probe a key, whatever the planner believes of a growing table.
 _READ = """
@@ -35,15 +36,13 @@ SELECT key, %s, cluster, namespace, service, at FROM moved
 
 def read(keys: Iterable[str], since: datetime) -> SeenKeys:
     seen_keys: SeenKeys = {}
-    with connection.cursor() as cursor:
-        cursor.execute(_READ, [as_json(list(keys)), since])
-        for key, at, *mark in cursor.fetchall():
-            seen_keys.setdefault(key, {})[Mark(*mark)] = at
+    for key, at, *mark in fetch(_READ, as_json(list(keys)), since):
+        seen_keys.setdefault(key, {})[Mark(*mark)] = at
     return seen_keys
 
 
 def write(seen_keys: Mapping[tuple[str, Mark], datetime], new_ids: Mapping[int, int]) -> None:
-    rows = [
+    given = [
         {
             "key": key,
             "incident_id": new_ids.get(pk, pk),
@@ -54,9 +53,9 @@ def write(seen_keys: Mapping[tuple[str, Mark], datetime], new_ids: Mapping[int, 
         }
         for (key, (pk, cluster, namespace, service)), at in seen_keys.items()
     ]
-    if rows:
-        with connection.cursor() as cursor:
-            cursor.execute(_WRITE, [as_json(rows)])
+    if given:
+        with rows.preparing() as cursor:
+            cursor.execute(_WRITE, [as_json(given)])
 
 
 def move(from_id: int, to_id: int) -> None:

@@ -17,14 +17,13 @@ from incidents.alerts.models import Alert, IncidentTriage, TriageSettings
 from incidents.alerts.scope import FIRST_ALERTS, in_leading_order, sample_subjects, samples_of
 from incidents.alerts.subjects import Subject, SubjectReader, coverage, covered_by
 from incidents.alerts.triage import ranking
-from incidents.alerts.triage.incident_updates import LARGE_INCIDENT
 from incidents.catalog.changes import changes_in
 from incidents.catalog.environments import PRODUCTION
 from incidents.catalog.models import Host, Team
 from incidents.catalog.places import Place
 from incidents.catalog.resource import RESOURCE_PARTS
 from incidents.catalog.topology import Catalogue, Topology, load_catalogue
-from incidents.context import IncidentContext, RecentChange
+from incidents.context import LARGE_INCIDENT, IncidentContext, RecentChange
 from incidents.facts.models import FactSnapshot
 from incidents.facts.rules import Field
 from incidents.facts.store import LATEST_SNAPSHOTS, current, current_of_each, report_triage

@@ -6,9 +6,8 @@ from datetime import datetime, timedelta
 from itertools import starmap
 from typing import NamedTuple
 
-from django.db import connection
-
 from aiops.audit import trail
+from aiops.core import rows
 from aiops.core.bulk import Changes
 from aiops.core.language import recorded, term
 from aiops.core.roles import Actor
@@ -18,12 +17,13 @@ from incidents.alerts.models import AlertStatus
 from incidents.alerts.models.alerts import FLAPPING_AFTER
 from incidents.alerts.triage.episodes import FIRING, Episode
 from incidents.alerts.triage.store import Differences, as_json
+from incidents.context import LARGE_INCIDENT, roughly
 from incidents.models import Incident
 from incidents.states import Severity, Status
 
-# The context of an incident is brought up to date at intervals, and not for each batch, if it has
-# this many alerts or if a batch touches this many incidents. The intervals divide a minute.
-LARGE_INCIDENT, LARGE_INCIDENT_SECONDS = 500, 5
+# The context of an incident is brought up to date at intervals, and not for each batch, if it is
+# large or if a batch touches this many incidents. The intervals divide a minute.
+LARGE_INCIDENT_SECONDS = 5
 WIDE_STORM, WIDE_STORM_SECONDS = 20, 20
 _PAGE_TIME, _LONGEST_HEAD_START = timedelta(milliseconds=60), timedelta(seconds=15)
 
@@ -45,13 +45,15 @@ WITH counted AS (
         'alert_count', alert_count, 'firing_count', firing_count, 'flapping', counted.flapping)
     FROM counted WHERE id = incident_id AND NOT stale
 )
-SELECT incident_id, alert_count, stale, coalesce(investigated_at, opened_at) FROM counted
+SELECT incident_id, alert_count, firing_count, stale, coalesce(investigated_at, opened_at)
+FROM counted
 """
 
 
 class Counted(NamedTuple):
     incident_id: int
     alerts: int
+    firing: int
     stale: bool
     investigated_at: datetime
 
@@ -71,30 +73,35 @@ def noteworthy(changed: Sequence[Episode], differences: Differences) -> ByIncide
 
 
 def count(
-    events: ByIncident, differences: Differences, with_news: Collection[int], now: datetime
+    events: ByIncident,
+    differences: Differences,
+    with_news: Collection[int],
+    echoing: Collection[int],
+    now: datetime,
 ) -> list[Counted]:
-    rows = [
+    given = [
         {
             "incident_id": pk,
             "alert_count": differences.alerts[pk],
             "firing_count": differences.firing[pk],
-            "has_news": pk in with_news or any(episode.worsened for episode in episodes),
+            "has_news": pk not in echoing
+            and (pk in with_news or any(episode.worsened for episode in episodes)),
             "flapping": any(e.unplaced and e.flaps >= FLAPPING_AFTER for e in episodes),
-            "covered": _coverage(episodes) if differences.firing[pk] == len(episodes) else None,
+            "covered": [] if pk in echoing else _coverage(episodes, differences.firing[pk]),
         }
         for pk, episodes in events.items()
     ]
-    if not rows:
+    if not given:
         return []
-    with connection.cursor() as cursor:
-        cursor.execute(_COUNT, [now, as_json(rows)])
+    with rows.preparing() as cursor:
+        cursor.execute(_COUNT, [now, as_json(given)])
         return list(starmap(Counted, cursor.fetchall()))
 
 
-def _coverage(episodes: Sequence[Episode]) -> set[int | None] | None:
+def _coverage(episodes: Sequence[Episode], more_firing: int) -> set[int | None] | None:
     """None unless they have only begun to fire."""
     found = {e.coverage if e.status == FIRING and not e.worsened else None for e in episodes}
-    return found if found and None not in found else None
+    return found if found and None not in found and more_firing == len(episodes) else None
 
 
 def record(events: ByIncident, actor: Actor, now: datetime) -> None:
@@ -128,6 +135,7 @@ def head_start(opened: int) -> timedelta:
 def ask_to_advance(
     counted: Sequence[Counted],
     incidents: Mapping[int, Incident],
+    echoing: Collection[int],
     group_interval: timedelta,
     now: datetime,
 ) -> None:
@@ -139,15 +147,22 @@ def ask_to_advance(
         return now.replace(microsecond=0) + timedelta(seconds=step - now.second % step)
 
     jobs = []
-    for pk, alerts, stale, investigated_at in counted:
-        at = due_at(alerts)
-        if not stale:
+    for pk, alerts, firing, stale, investigated_at in counted:
+        at, incident = due_at(alerts), incidents[pk]
+        only_counted = pk in echoing and not stale
+        if not stale and not (only_counted and _cards_show(incident, alerts, firing)):
             jobs.append(stages.ANNOUNCE.job(pk, at))
-            if incidents[pk].status != Status.VERIFYING:
-                # Nothing is left to do but to investigate the news.
-                at = max(at, investigated_at + group_interval)
-        jobs.append(stages.TRIAGE.job(pk, at))
+        if stale or incident.status == Status.VERIFYING:
+            jobs.append(stages.TRIAGE.job(pk, at))
+        elif not only_counted:
+            # Nothing is left to do but to investigate the news.
+            jobs.append(stages.TRIAGE.job(pk, max(at, investigated_at + group_interval)))
     queue.enqueue_all(jobs)
+
+
+def _cards_show(incident: Incident, alerts: int, firing: int) -> bool:
+    before = incident.context["alert_count"], incident.context["firing_count"]
+    return [*map(roughly, before)] == [roughly(alerts), roughly(firing)]
 
 
 def _sentence(became: str, names: Counter[str]) -> str:

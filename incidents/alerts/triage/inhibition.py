@@ -15,6 +15,7 @@ from django.db import connection
 from django.db.models.functions import Substr
 
 from aiops.core.language import recorded
+from aiops.core.rows import preparing
 from aiops.core.types import JsonObject
 from incidents.alerts.envelope import Envelope
 from incidents.alerts.matcher_index import MatcherIndex, positions
@@ -266,7 +267,7 @@ class Inhibition:
 
 
 def _version() -> object:
-    with connection.cursor() as cursor:
+    with preparing() as cursor:
         cursor.execute(_VERSION)
         return cursor.fetchone()[0]
 

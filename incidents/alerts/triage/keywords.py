@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from django.db import connection
-
+from aiops.core import rows
 from incidents.alerts.envelope import Envelope
 from incidents.alerts.models import Alert, IncidentKeywords
 from incidents.alerts.triage.store import as_json
@@ -38,10 +37,10 @@ def of_incident(incident: Incident) -> set[str]:
 
 
 def add(words_by_incident: Mapping[int, set[str]]) -> None:
-    rows = [
+    given = [
         {"incident_id": pk, "text": "\n".join(sorted(words - {""})).lower()}
         for pk, words in words_by_incident.items()
     ]
-    if rows:
-        with connection.cursor() as cursor:
-            cursor.execute(_ADD, [as_json(rows), MOST_CHARACTERS])
+    if given:
+        with rows.preparing() as cursor:
+            cursor.execute(_ADD, [as_json(given), MOST_CHARACTERS])

@@ -5,8 +5,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from django.db import connection
-
+from aiops.core import rows
 from aiops.core.language import recorded
 from incidents.alerts.envelope import Envelope
 from incidents.alerts.matcher_index import MatcherIndex, positions
@@ -72,7 +71,7 @@ class Silences:
         return selections
 
     def _versions(self) -> object:
-        with connection.cursor() as cursor:
+        with rows.preparing() as cursor:
             cursor.execute(_VERSIONS, {"now": self._now})
             return cursor.fetchone()
 

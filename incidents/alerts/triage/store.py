@@ -158,11 +158,15 @@ def _row(episode: Episode) -> tuple[Any, ...]:
     )
 
 
-def _read(query: str, *parameters: Any) -> Iterable[Episode]:
+def fetch(query: str, *parameters: Any) -> list[Any]:
     with connection.cursor() as cursor:
         cursor.adapters.register_loader(_TIME, _TIME_LOADER)
         cursor.execute(query, parameters)
-        episodes = list(starmap(Episode, cursor.fetchall()))
+        return cursor.fetchall()
+
+
+def _read(query: str, *parameters: Any) -> Iterable[Episode]:
+    episodes = list(starmap(Episode, fetch(query, *parameters)))
     for episode in episodes:
         # Django has the driver leave JSON as text.
         episode.annotations = msgspec.json.decode(str(episode.annotations))

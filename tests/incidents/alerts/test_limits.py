@@ -162,7 +162,7 @@ def test_a_source_over_its_rate_is_told_to_wait_and_others_are_not(source):
     assert (refused.status_code, refused["Retry-After"]) == (503, "5")
     assert b"over 2 alerts a minute" in refused.content
     assert post(make_source("other"), body).status_code == 202
-    assert inbox.alerts_waiting() == 200
+    assert sum(it.alert_count for it in Delivery.objects.filter(outcome="pending")) == 200
 
 
 def test_an_allowance_comes_back_evenly_and_cannot_be_saved_up():
