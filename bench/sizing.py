@@ -37,6 +37,7 @@ from bench import storm
 
 PARTS = ["web", "scheduler", *QUEUES, "postgres", "valkey"]
 IDLE_SECONDS = 20
+LONE_SECONDS = 0.25
 QUOTA = 10_000
 _TOTALS = """
 SELECT (SELECT sum(calls) FROM pg_stat_statements WHERE userid = 'aiops'::regrole),
@@ -215,6 +216,27 @@ def report_incidents(site, name, play, services):
     print("| Of which the look's readings |", " | ".join(cells), "| | | |", flush=True)
 
 
+def report_lone_alerts(site):
+    """Each joins the incident that the storms have made, and is done with before the next."""
+
+    def trickle(requests):
+        for request in requests:
+            site.post([request])
+            time.sleep(LONE_SECONDS)
+            site.wait_for(_BUSY, 0)
+        hasten(site)
+
+    site.database.execute("ANALYZE")
+    trickle(storm.bodies(20, 1, repeat_share=0))
+    alike = list(storm.bodies(100, 1, repeat_share=0))
+    report("New alert, alone", site.cost(lambda: trickle(alike)), len(alike))
+    news = [
+        (count, body.replace(b"service-", b"new-"))
+        for count, body in storm.bodies(10, 1, repeat_share=0)
+    ]
+    report("New alert, alone, of a new service", site.cost(lambda: trickle(news)), len(news))
+
+
 def measure(site, alerts, incidents):
     names = [f"disk-{number}" for number in range(incidents + 1)]
     with pager() as url:
@@ -235,16 +257,7 @@ def measure(site, alerts, incidents):
         many = list(storm.bodies(alerts, 100, repeat_share=0))
         report("New alert, 100 a request", site.cost(lambda: site.post(many)), alerts)
         report("Repeated alert, 100 a request", site.cost(lambda: site.post(many)), alerts)
-        singles = list(storm.bodies(10, 1, repeat_share=0))
-
-        def trickle():
-            for request in singles:
-                site.post([request])
-                site.wait_for(_BUSY, 0)
-                hasten(site)
-
-        hasten(site)
-        report("New alert, alone", site.cost(trickle), len(singles))
+        report_lone_alerts(site)
         unknown = [f"unknown-{number}" for number in range(incidents)]
         report_incidents(site, "Incident, escalated", escalate, unknown)
         report_incidents(site, "Incident, fixed", fix, names[1:])

@@ -143,7 +143,7 @@ def incident(site, _alerts):
         database = statistics.median(cost["database"] for cost in costs) * 1000
         print(
             f"One more alert into {LARGE:,}, {name}: {total:.1f} ms, of which PostgreSQL "
-            f"{database:.1f} (target: under 20, with notification)"
+            f"{database:.1f}"
         )
 
 

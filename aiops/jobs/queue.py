@@ -106,7 +106,8 @@ _CLAIMED = "id", "kind", "key", "queue", "due_at", "lease_token", "attempts", "l
 _CLAIM = f"""{_FINISHING}
 SELECT clock_timestamp(), {configuration.STAMP}, {", ".join(_CLAIMED)}
 FROM (SELECT %(queue)s::text AS source, count(*) FROM done) ended LEFT JOIN LATERAL
-    core_claim_job(ended.source, %(kinds)s, %(due_by)s, %(now)s, %(lease_end)s) ON true
+    core_claim_job(
+        ended.source, string_to_array(%(kinds)s, ' '), %(due_by)s, %(now)s, %(lease_end)s) ON true
 """
 Finished = tuple[Job, JobKind]
 
@@ -122,8 +123,9 @@ def claim(
     The same statement will `finish` the one that it comes `after`.
     """
     now = clock.now()
-    parameters = {"queue": queue.value, "kinds": list(kinds), "due_by": now - overdue, "now": now}
-    parameters |= {"lease_end": now + LEASE, **_ending(after)}
+    # The driver is slow at writing a list.
+    parameters = {"queue": queue.value, "kinds": " ".join(kinds), "now": now}
+    parameters |= {"due_by": now - overdue, "lease_end": now + LEASE, **_ending(after)}
     while True:
         # Two workers can pick twins at once; the unique index lets one through.
         with suppress(IntegrityError), rows.preparing() as cursor:

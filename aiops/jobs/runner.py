@@ -2,18 +2,16 @@
 
 import logging
 import re
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
 from typing import TypeVar
 
-from django.db import Error, connection
+from django.db import connection
 
 from aiops.core import configuration, language, logs
 from aiops.core.outages import UNREACHABLE, despite_outage
-from aiops.jobs import queue, waiting
+from aiops.jobs import leases, queue, waiting
 from aiops.jobs.models import Job
 from aiops.jobs.queue import Finished, Queue
 from aiops.jobs.registry import handlers
@@ -90,7 +88,7 @@ def _run_logged(job: Job) -> Finished | None:
 
 def _attempt(job: Job) -> Finished | None:
     try:
-        with _heartbeat(job):
+        with leases.renewing(job):
             return run(job)
     except queue.LeaseLostError:
         logger.warning("Job %s was taken over by another worker.", job)
@@ -110,25 +108,3 @@ def run(job: Job) -> Finished:
         with language.in_language():
             handler(job.key)
     return job, kind
-
-
-@contextmanager
-def _heartbeat(job: Job) -> Iterator[None]:
-    """Renew the lease while the job runs, so that leases can be short and a crash is soon seen."""
-    done = threading.Event()
-    # Many that hang together would otherwise each open a connection at the same moment.
-    connected = waiting.shared_connection if waiting.is_sharing() else lambda: closing(connection)
-
-    def beat() -> None:
-        while not done.wait(queue.LEASE.total_seconds() / 4):
-            try:
-                with connected():
-                    queue.renew(job)
-            except Error:
-                logger.warning("Could not renew the lease of job %s.", job)
-
-    threading.Thread(target=beat, daemon=True).start()
-    try:
-        yield
-    finally:
-        done.set()

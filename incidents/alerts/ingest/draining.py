@@ -4,7 +4,7 @@ import gc
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from django.db import InterfaceError, OperationalError, transaction
@@ -61,20 +61,32 @@ def drain(lane: str = "") -> None:
 def triage_next() -> list[Delivery]:
     """Triage the next partition, after any that has no worker. Returns their deliveries."""
     own, done = partitions.cut(), list[Delivery]()
-    while True:
-        with transaction.atomic():
-            lock_triage(shared=True)
-            partition = partitions.take()
-            if partition is None:
-                return done
-            if partition.is_first or not _apply_overlapping(partition):
-                if not partition.wait_for_turn():
-                    continue
-                _apply(partition.deliveries)
-            partition.finish()
-        done += partition.deliveries
-        if partition.pk == own:
-            return done
+    while partition := _triage_oldest():
+        if partition.is_first:
+            done += partition.deliveries
+            if partition.pk == own:
+                break
+    return done
+
+
+def _triage_oldest() -> Partition | None:
+    with _attempt([]):
+        return _in_turn(_apply)
+    # What earlier jobs read of the catalogue may not fit what this one has read since.
+    with transaction.atomic(), configuration.as_of(None):
+        return _in_turn(_single_out)
+
+
+def _in_turn(apply: Callable[[list[Delivery]], None]) -> Partition | None:
+    """If an earlier one has lost its worker, this one is put back."""
+    lock_triage(shared=True)
+    partition = partitions.take()
+    if partition and (partition.is_first or not _apply_overlapping(partition)):
+        if partition.wait_for_turn():
+            apply(partition.deliveries)
+        else:
+            transaction.set_rollback(True)
+    return partition
 
 
 @transaction.atomic
@@ -120,23 +132,15 @@ def _split(received: list[Received], contested: set[int]) -> tuple[list[Received
 
 
 def _apply(deliveries: list[Delivery]) -> None:
-    if _store(deliveries):
-        # What earlier jobs read of the catalogue may not fit what this one has read since.
-        with configuration.as_of(None):
-            _single_out(deliveries)
-
-
-def _store(deliveries: list[Delivery]) -> list[Exception]:
-    errors: list[Exception] = []
-    with _attempt(errors):
-        Batch(locked=True).take_in(_unpacked(deliveries))
-        inbox.mark_stored(deliveries)
-    return errors
+    Batch(locked=True).take_in(_unpacked(deliveries))
+    inbox.mark_stored(deliveries)
 
 
 def _single_out(deliveries: list[Delivery]) -> None:
     """A batch that fails is halved until the delivery that causes it is alone."""
-    errors = _store(deliveries)
+    errors: list[Exception] = []
+    with _attempt(errors):
+        _apply(deliveries)
     if errors and len(deliveries) > 1:
         _single_out(deliveries[: len(deliveries) // 2])
         _single_out(deliveries[len(deliveries) // 2 :])

@@ -14,8 +14,9 @@ from incidents.alerts.models import Delivery
 # The function is in the migration "cut_partition".
 _CUT = "SELECT alerts_cut_partition(%s)"
 _TAKE = """
-SELECT id, deliveries, ARRAY(SELECT id FROM alerts_inboxpartition WHERE id < taken.id) AS earlier
-FROM (SELECT * FROM alerts_inboxpartition ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED) taken
+DELETE FROM alerts_inboxpartition taken
+WHERE id = (SELECT id FROM alerts_inboxpartition ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED)
+RETURNING id, deliveries, ARRAY(SELECT id FROM alerts_inboxpartition WHERE id < taken.id)
 """
 _DELIVERIES = "WHERE id = ANY(%s::bigint[]) AND outcome = 'pending' ORDER BY id"
 _FINGERPRINTS = """
@@ -26,7 +27,7 @@ _WAIT = "SELECT FROM alerts_inboxpartition WHERE id < %s ORDER BY id LIMIT 1 FOR
 
 
 class Partition:
-    """Its worker has it until the transaction ends."""
+    """It is done with when the transaction commits, and free for another worker if that fails."""
 
     def __init__(self, pk: int, delivery_ids: list[int], earlier: list[int]) -> None:
         self.pk = pk
@@ -50,10 +51,6 @@ class Partition:
                 cursor.execute(_WAIT, [self.pk])
                 self.is_first = not cursor.rowcount
         return self.is_first
-
-    def finish(self) -> None:
-        with rows.preparing() as cursor:
-            cursor.execute("DELETE FROM alerts_inboxpartition WHERE id = %s", [self.pk])
 
 
 def cut() -> int | None:

@@ -36,7 +36,7 @@ SELECT key, %s, cluster, namespace, service, at FROM moved
 
 def read(keys: Iterable[str], since: datetime) -> SeenKeys:
     seen_keys: SeenKeys = {}
-    for key, at, *mark in fetch(_READ, as_json(list(keys)), since):
+    for key, at, *mark in fetch(_READ, list(keys), since):
         seen_keys.setdefault(key, {})[Mark(*mark)] = at
     return seen_keys
 

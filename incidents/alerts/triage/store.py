@@ -14,6 +14,7 @@ import psycopg
 from django.db import connection
 
 from aiops.core.locks import lock_name
+from aiops.core.rows import cursor_for
 from incidents.alerts.models import Alert
 from incidents.alerts.triage.episodes import FIRING, Arrival, Episode, Identity, fingerprints_of
 from incidents.catalog.resource import RESOURCE_PARTS
@@ -85,7 +86,7 @@ def load(arrivals: Sequence[Arrival]) -> dict[Identity, list[Episode]]:
             if arrival.source_id == source_id
             for fingerprint in fingerprints_of(arrival.envelope)
         }
-        for episode in _read(_LATEST, as_json(wanted), source_id):
+        for episode in _read(_LATEST, list(wanted), source_id):
             known[source_id, episode.fingerprint] = [episode]
 
     older: set[tuple[int, str, datetime]] = set()
@@ -97,7 +98,7 @@ def load(arrivals: Sequence[Arrival]) -> dict[Identity, list[Episode]]:
                 older.add((source_id, fingerprint, envelope.starts_at))
     if older:
         rows = [{"source_id": s, "fingerprint": f, "starts_at": at} for s, f, at in older]
-        for episode in sorted(_read(_NAMED, as_json(rows)), key=attrgetter("starts_at")):
+        for episode in sorted(_read(_NAMED, rows), key=attrgetter("starts_at")):
             known[episode.source_id, episode.fingerprint].insert(-1, episode)
     return known
 
@@ -158,15 +159,16 @@ def _row(episode: Episode) -> tuple[Any, ...]:
     )
 
 
-def fetch(query: str, *parameters: Any) -> list[Any]:
-    with connection.cursor() as cursor:
+def fetch(query: str, wanted: list[Any], *parameters: Any) -> list[Any]:
+    """`wanted` is the first parameter, as JSON."""
+    with cursor_for([wanted]) as cursor:
         cursor.adapters.register_loader(_TIME, _TIME_LOADER)
-        cursor.execute(query, parameters)
+        cursor.execute(query, [as_json(wanted), *parameters])
         return cursor.fetchall()
 
 
-def _read(query: str, *parameters: Any) -> Iterable[Episode]:
-    episodes = list(starmap(Episode, fetch(query, *parameters)))
+def _read(query: str, wanted: list[Any], *parameters: Any) -> Iterable[Episode]:
+    episodes = list(starmap(Episode, fetch(query, wanted, *parameters)))
     for episode in episodes:
         # Django has the driver leave JSON as text.
         episode.annotations = msgspec.json.decode(str(episode.annotations))

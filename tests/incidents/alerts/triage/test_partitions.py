@@ -122,14 +122,14 @@ def test_the_partition_of_a_worker_that_dies_is_applied_once_and_in_its_place(mo
     expected = with_one_worker(7, began)
     send_storm(7, began)
     overlap(monkeypatch, 4)
-    real, commits = partitions.Partition.finish, iter(range(1000))
+    real, commits = inbox.mark_stored, iter(range(1000))
 
-    def finish(partition):
-        real(partition)
+    def mark_stored(deliveries):
+        real(deliveries)
         if next(commits) in (0, 3):
             connection.cursor().execute("SELECT pg_terminate_backend(pg_backend_pid())")
 
-    monkeypatch.setattr(partitions.Partition, "finish", finish)
+    monkeypatch.setattr(inbox, "mark_stored", mark_stored)
     ends = race(work, work, work, work)
 
     assert sum(isinstance(end, OperationalError) for end in ends) == 2
@@ -161,9 +161,10 @@ def test_a_worker_folds_ahead_of_its_turn_what_no_earlier_partition_has(monkeypa
     if not hashed:
         Delivery.objects.update(fingerprints=None)
     real, folded = Batch.fold, []
+    earlier = InboxPartition.objects.filter(deliveries=[Delivery.objects.earliest("pk").pk])
 
     def fold(batch, received, **options):
-        if InboxPartition.objects.count() == 2 and not Alert.objects.exists():
+        if earlier.exists() and not Alert.objects.exists():
             folded.append([it.resource.service for _, _, sent in received for it in sent])
         return real(batch, received, **options)
 
