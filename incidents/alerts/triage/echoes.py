@@ -15,14 +15,15 @@ from incidents.context import LARGE_INCIDENT
 from incidents.models import Incident
 
 # Where a silence or a mute hides the others, the new one may be the first to ask for a person.
+# The range and the order keep the planner to the index that has the symptom.
 _WITH_NEWS = """
 SELECT DISTINCT incident_id
 FROM json_to_recordset(%s::json) given (incident_id bigint, symptom bigint, own int)
 LEFT JOIN LATERAL (
     SELECT id FROM alerts_alert
-    WHERE incident_id = given.incident_id AND status = 'firing' AND symptom = given.symptom
-        AND muted_by = '' AND quiet = ''
-    OFFSET given.own LIMIT 1) twin ON true
+    WHERE incident_id = given.incident_id AND status = 'firing'
+        AND symptom BETWEEN given.symptom AND given.symptom AND muted_by = '' AND quiet = ''
+    ORDER BY symptom OFFSET given.own LIMIT 1) twin ON true
 WHERE twin.id IS NULL
     OR (SELECT silenced FROM notify_announcement WHERE incident_id = given.incident_id)
 """

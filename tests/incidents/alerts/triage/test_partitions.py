@@ -161,10 +161,9 @@ def test_a_worker_folds_ahead_of_its_turn_what_no_earlier_partition_has(monkeypa
     if not hashed:
         Delivery.objects.update(fingerprints=None)
     real, folded = Batch.fold, []
-    earlier = InboxPartition.objects.filter(deliveries=[Delivery.objects.earliest("pk").pk])
 
     def fold(batch, received, **options):
-        if earlier.exists() and not Alert.objects.exists():
+        if InboxPartition.objects.count() == 1 and not Alert.objects.exists():
             folded.append([it.resource.service for _, _, sent in received for it in sent])
         return real(batch, received, **options)
 
