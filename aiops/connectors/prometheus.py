@@ -223,6 +223,11 @@ class Prometheus:
             if target["labels"].get("job") == job and target.get("lastError")
         }
 
+    def help_of(self, metric: str) -> str:
+        """What its exporter says that it is, or nothing."""
+        found = self._call("GET", "metadata", params={"metric": metric, "limit": 1}) or {}
+        return next((it.get("help", "") for it in found.get(metric, [])), "")
+
     def metric_names(self, selector: str, start: datetime, end: datetime) -> list[str]:
         params: JsonObject = {"start": start.timestamp(), "end": end.timestamp()}
         if selector:

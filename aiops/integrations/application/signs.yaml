@@ -105,6 +105,8 @@ figures:
       - sum(rate(jvm_gc_collection_seconds_sum{gc=~".* Cycles"}[rate]))
       - sum(rate(jvm_gc_duration_seconds_sum{jvm_gc_name=~".* Cycles"}[rate]))
     unit: share
+  # Python does not time its collections. A full one visits every object.
+  full_collections: {query: 'rate(python_gc_collections_total{generation="2"}[rate])', unit: per_second}
   deadlocked_threads: [jvm_threads_deadlocked, jvm_threads_deadlocked_threads]
   loop_lag: {query: [nodejs_eventloop_lag_p99_seconds, nodejs_eventloop_lag_seconds], unit: seconds}
   pool_waiting:
@@ -231,6 +233,13 @@ signs:
     says: "{it} spends {gc_share} of its time collecting garbage"
     holds: gc_share > 0.15
     harm: slows
+    about: (gc\b|garbage)
+
+  - failure_mode: garbage collection
+    says: "{it} runs {full_collections:count} full garbage collections a second, against {typical(full_collections):count} before"
+    holds: full_collections > 5 * typical(full_collections) + 1
+    harm: slows
+    confirms: never
     about: (gc\b|garbage)
 
   - failure_mode: threads deadlocked

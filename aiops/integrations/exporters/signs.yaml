@@ -21,6 +21,8 @@ figures:
   scrape_refused:
   scrape_hangs:
   targets_answering:
+  scrape_interval: {unit: seconds}
+  earlier_interval: {unit: seconds}
 
 signs:
   - failure_mode: service down
@@ -170,6 +172,14 @@ signs:
     harm: risk
     confirms: never
     about: (absent|missing|no traffic|no data|sample)
+    explained_by: [scrape settings changed]
+
+  - failure_mode: scraped less often
+    says: "Prometheus now scrapes {it} only every {scrape_interval}, against {earlier_interval} before (scrape_interval), so a rule with a short range finds too few samples"
+    holds: scrape_interval > 2.5 * earlier_interval and scraped == 1
+    harm: risk
+    confirms: never
+    about: (absent|missing|no traffic|no data|interval)
     explained_by: [scrape settings changed]
 
   - failure_mode: series gone

@@ -3,6 +3,7 @@
 import struct
 import zlib
 from datetime import datetime
+from typing import Any
 
 import msgspec
 from django.db.models import Min, QuerySet
@@ -88,7 +89,7 @@ def mark_stored(batch: list[Delivery]) -> None:
         by_source.setdefault(delivery.source_id, []).append(delivery.pk)
     for source_id, ids in by_source.items():
         kept = ids[-KEPT_DELIVERIES:]
-        values = [kept, ids[:-KEPT_DELIVERIES], source_id, KEPT_DELIVERIES - len(kept)]
+        values: Any = kept, ids[:-KEPT_DELIVERIES], source_id, KEPT_DELIVERIES - len(kept)
         with rows.cursor_for(values) as cursor:
             cursor.execute(_MARK_STORED, values)
 

@@ -79,7 +79,7 @@ def count(
     echoing: Collection[int],
     now: datetime,
 ) -> list[Counted]:
-    given = [
+    given: list[dict[str, object]] = [
         {
             "incident_id": pk,
             "alert_count": differences.alerts[pk],

@@ -138,6 +138,11 @@ def own_labels(labels: Labels, replica: Replica) -> dict[str, str]:
     return {k: v for k, v in sorted(labels.items()) if k not in _IDENTITY and v not in common}
 
 
+def series_name(metric: str, labels: Labels, replica: Replica) -> str:
+    own = ", ".join(map(" ".join, own_labels(labels, replica).items()))
+    return f"{metric} ({own})" if own else metric
+
+
 def _is_back_to_usual(moves: list[Move], clock: Clock) -> bool:
     """Somebody has undone an earlier change."""
     held: dict[float, float] = defaultdict(float)

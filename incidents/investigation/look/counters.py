@@ -13,7 +13,7 @@ from aiops.connectors.prometheus import Prometheus, Sample
 from aiops.core.language import recorded
 from aiops.core.units import roughly
 from incidents.investigation.look import wording
-from incidents.investigation.look.changes import own_labels
+from incidents.investigation.look.changes import series_name
 from incidents.investigation.look.conditions import Clock
 from incidents.investigation.look.inventory import any_of, moment
 from incidents.investigation.look.metrics import selector_for
@@ -38,8 +38,10 @@ class Counted:
     sentence: str
     # The keys of the replicas that count it.
     replicas: frozenset[str] = frozenset()
-    # Set if it is the one that an alert watches.
+    # Set if it tells how this has moved, whatever its name says.
     metric: str = ""
+    # It stands out by itself. Any other `metric` is one that an alert watches.
+    leapt: bool = False
 
 
 def read_counters(
@@ -82,8 +84,7 @@ def counted(found: Sequence[Sample], replicas: Sequence[Replica]) -> Iterator[Co
     for sample in found:
         labels = sample.labels
         if replica := by_target.get((labels.get("job", ""), labels.get("instance", ""))):
-            own = ", ".join(f"{name} {text}" for name, text in own_labels(labels, replica).items())
-            counter = f"{labels['metric']} ({own})" if own else labels["metric"]
+            counter = series_name(labels["metric"], labels, replica)
             rises[replica.name][counter][replica] = sample.value or 0
     for component, counters in rises.items():
         # Of equals, the shortest name has the fewest labels.

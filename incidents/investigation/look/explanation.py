@@ -6,8 +6,7 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cache
 
-import re2
-
+from incidents.investigation.look.complaints import answers, as_symptom
 from incidents.investigation.look.conditions import is_old
 from incidents.investigation.look.confirmation import Proof, own
 from incidents.investigation.look.findings import Finding
@@ -16,7 +15,6 @@ from incidents.investigation.look.relations import (
     FAILING,
     IDLE,
     MISCONFIGURED,
-    MOUNTPOINT,
     NEW_ERROR,
     OWN_STATE,
     RECONFIGURED,
@@ -31,15 +29,15 @@ from incidents.investigation.look.relations import (
     may_bring_on,
     on_another_disk,
     reachable,
+    says_only_who_changed,
 )
-from incidents.investigation.look.sight import Complaint, Sight
+from incidents.investigation.look.sight import Sight
 from incidents.investigation.look.signs import Harm, Tier
 
 _WEIGHT = {Harm.BREAKS: 6, Harm.SLOWS: 3, Harm.RISK: 3, Harm.CHANGE: 2, Harm.SYMPTOM: 0}
 _WEIGHT_OF_MODE = {BAD_RELEASE: 5.5, NEW_ERROR: 2.5, RESTARTED: 0.5}
 _NOTICED_SECONDS = 1200
 _OF_REQUESTS = re.compile(r"(?i)error|5xx|down|slow|latenc|time.?out|availab|probe|request|success")
-_WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|_")
 
 
 @dataclass(frozen=True)
@@ -72,29 +70,6 @@ def explain(sight: Sight) -> Explanation:
     return _Case(sight).explanation()
 
 
-def answers(finding: Finding, complaint: Complaint) -> bool:
-    """The alert is about this very finding."""
-    # Series are as likely to be missing by the doing of whatever should have scraped them.
-    loses_them = (
-        finding.tier == Tier.MONITORING
-        and "absent" in complaint.rule
-        and set(finding.labels.values()) <= set(complaint.labels.values())
-    )
-    if complaint.replicas and not (finding.replicas & complaint.replicas or loses_them):
-        return False
-    if any(complaint.labels.get(name, value) != value for name, value in finding.labels.items()):
-        return False
-    if complaint.failure_mode:
-        return finding.failure_mode == complaint.failure_mode
-    reads_the_same = bool(finding.metrics & set(re.findall(r"[\w:]+", complaint.rule)))
-    if not (complaint.replicas or reads_the_same or loses_them):
-        return False
-    if not finding.about:
-        return reads_the_same
-    words = _WORD_START.sub(" ", f"{complaint.name} {complaint.rule}").casefold()
-    return bool(re2.search(rf"\b(?:{finding.about})", words))
-
-
 class _Case:
     def __init__(self, sight: Sight) -> None:
         self.sight, self.found = sight, list(sight.findings)
@@ -110,7 +85,7 @@ class _Case:
             about = [i for i, it in enumerate(sight.findings) if answers(it, complaint)]
             if not about:
                 about = [len(self.found)]
-                self.found.append(_as_symptom(complaint))
+                self.found.append(as_symptom(complaint))
             self.alerts.update(about)
         self.onset = self._onset()
         self.failing = {it.component for it in self.found if it.harm == Harm.SYMPTOM}
@@ -195,6 +170,8 @@ class _Case:
         """From a client to its server."""
         if one.failure_mode == MISCONFIGURED and other.by_clients == "statements":
             return Tie.KNOWN if other.component in self.callees[one.component] else Tie.NONE
+        if says_only_who_changed(one, other, self.sight.lead):
+            return Tie.NONE if other.component in self.changed else Tie.KNOWN
         # Anybody can fill a server, so that takes proof of who did.
         asked = other.by_clients == "statements" and one.failure_mode == BAD_RELEASE
         return self._as_client(one, other) if asked or other.holder == one.component else Tie.NONE
@@ -290,6 +267,14 @@ class _Case:
     def _coinciding(self) -> list[int]:
         """For an alert that nothing leads to: what broke or changed then, in it or a caller."""
         alerts = [self.found[i] for i in self.alerts]
+        monitors = [
+            index
+            for index, it in enumerate(self.sight.findings)
+            if (it.tier, it.harm) == (Tier.MONITORING, Harm.CHANGE) and not self.is_old(index)
+        ]
+        # Series that are missing are first of all the doing of what should have scraped them.
+        if monitors and any("absent" in it.rule for it in self.sight.complaints):
+            return monitors
         return [
             index
             for index, it in enumerate(self.sight.findings)
@@ -397,17 +382,3 @@ def _as_starving(caller: Finding) -> Tie:
     if caller.failure_mode == RECONFIGURED:
         return Tie.GUESSED
     return Tie.KNOWN if caller.harm == Harm.BREAKS else Tie.NONE
-
-
-def _as_symptom(complaint: Complaint) -> Finding:
-    return Finding(
-        complaint.resource,
-        "",
-        complaint.name,
-        Harm.SYMPTOM,
-        tier=complaint.tier,
-        replicas=complaint.replicas,
-        hosts=complaint.hosts,
-        depth=0,
-        labels={key: value for key, value in complaint.labels.items() if key == MOUNTPOINT},
-    )

@@ -42,6 +42,8 @@ class Inventory:
     rules: dict[str, str] = field(default_factory=dict)
     # Seconds between scrapes, by job.
     intervals: dict[str, float] = field(default_factory=dict)
+    # By job, its interval some minutes ago and now.
+    paces: dict[str, tuple[float, float]] = field(default_factory=dict)
     # How far the leading rule looks back, and how long it waits before it fires.
     window: float = 0
     pending: float = 0
@@ -190,7 +192,10 @@ def learn_pace(
     selector = f"up{{job=~{any_of(samples)},instance=~{any_of(samples.values())}}}"
     for series in source.scrape_times(selector, moment(question.now)) if samples else []:
         if gaps := [b[0] - a[0] for a, b in pairwise(series.points)]:
-            inventory.intervals[series.labels.get("job", "")] = statistics.median(gaps)
+            job = series.labels.get("job", "")
+            inventory.intervals[job] = statistics.median(gaps)
+            # One long gap is a restart of Prometheus.
+            inventory.paces[job] = statistics.median(gaps[:3]), min(gaps[-2:])
 
 
 def pending_since(source: Prometheus, question: Question, inventory: Inventory) -> float:

@@ -85,6 +85,17 @@ def may_bring_on(change: Finding, fault: Finding, lead: float) -> bool:
     return fault.since is None or change.since <= fault.since + lead / 3
 
 
+def says_only_who_changed(change: Finding, fault: Finding, lead: float) -> bool:
+    """The one witness against a service is a proxy that was reconfigured just before."""
+    return (
+        (change.failure_mode, change.tier) == (RECONFIGURED, Tier.PROXY)
+        and fault.component != change.component
+        and fault.signals == {Signal.LOG}
+        and {it.by for it in fault.logged} == {change.component}
+        and (change.since or 0) <= (fault.since or 0) + lead / 3
+    )
+
+
 def is_deeper(one: Finding, other: Finding, same_replica: bool) -> bool:
     """Of two findings in one service."""
     if other.harm == Harm.SYMPTOM:

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -24,7 +25,7 @@ from incidents.investigation.look import (
     inventory,
     joining,
     metrics,
-    watched,
+    moves,
     wording,
 )
 from incidents.investigation.look.conditions import Clock
@@ -42,6 +43,8 @@ logger = logging.getLogger(__name__)
 
 # What our own time-out is to the signs, whatever language the site speaks.
 _TIMED_OUT = "timed out"
+# Of the alerts and the services whose other metrics are read.
+_MOST_TOLD = 3
 _SERVES_WELL = "error_share < 0.03 and not latency > 3 * usual(latency) + 0.1"
 # These say most of which replica they are, so they choose first.
 _KINDS_IN_ORDER = ["process", "database", "folder"]
@@ -99,7 +102,7 @@ class _Look:
         self._ask_callers(clock)
         changes.note_deploys(question.deploys, self.replicas, clock)
 
-        watches = self._note_rules(prometheus, clock)
+        self._note_rules()
         logs = LogReader(self.replicas, question, clock)
         hits = [*measure(self.replicas, question.alarms, clock), *logs.hits()]
         callers.note_clients(hits, self.replicas)
@@ -131,7 +134,10 @@ class _Look:
             healthy=dict(self._healthy(found, clock)),
             unread=list(dict.fromkeys(self.unread)),
             left_out=names[MOST_SERVICES:][:MOST_SERVICES],
-            counted=[*self._moved(watches, found), *counters.counted(self.rising, self.replicas)],
+            counted=[
+                *counters.counted(self.rising, self.replicas),
+                *(self._moved(prometheus, found, clock) if prometheus else ()),
+            ],
         )
         for name, reading in examined.items():
             try:
@@ -140,28 +146,41 @@ class _Look:
                 sight = replace(sight, unread=[*sight.unread, ("", _not_read(name, str(error)))])
         return sight
 
-    def _note_rules(self, source: Prometheus | None, clock: Clock) -> list[Reading[list[Counted]]]:
-        """Notes which metrics the alerts watch, and starts to read the first alerts'."""
-        watches: list[Reading[list[Counted]]] = []
+    def _note_rules(self) -> None:
         for alarm in self.question.alarms:
-            rule = self.inventory.rules.get(alarm.name, "")
-            read = metrics.metrics_in(rule)
-            alerting = joining.alerting(alarm, self.replicas) if read else []
-            for replica in alerting:
+            read = metrics.metrics_in(self.inventory.rules.get(alarm.name, ""))
+            for replica in joining.alerting(alarm, self.replicas) if read else []:
                 replica.alerted_on |= read
-            if source and (scraped := [it for it in alerting if it.job]) and len(watches) < 3:
-                asked = source, alarm, rule, scraped, clock
-                watches.append(self.readings.query(watched.read_watched, *asked))
-        return watches
 
-    def _moved(self, watches: list[Reading[list[Counted]]], found: list[Finding]) -> list[Counted]:
-        """Those that no finding tells of."""
+    def _moved(self, source: Prometheus, found: list[Finding], clock: Clock) -> Iterator[Counted]:
+        """In what alerts or has changed, and only what no finding tells of."""
         told = {metric for it in found for metric in it.metrics}
-        try:
-            return [it for each in watches for it in each.result() if it.metric not in told][:1]
-        except ConnectorError:
-            # The figures were read from the same server, which has been said of them.
-            return []
+        recent = [it for it in found if not clock.is_old(it.since)]
+        changed = {key for it in recent if it.harm == Harm.CHANGE for key in it.replicas}
+        pending, alerting = [], list[Replica]()
+        for alarm in self.question.alarms[:_MOST_TOLD]:
+            theirs = [it for it in joining.alerting(alarm, self.replicas) if it.job]
+            if theirs and (rule := self.inventory.rules.get(alarm.name)):
+                asked = source, alarm, rule, theirs, clock, told
+                pending.append(self.readings.query(moves.read_watched, *asked))
+            alerting += theirs
+        # All of a replica's series are a large reading, which a clear fault does not need.
+        if alerting and not any(it.harm == Harm.BREAKS and it.confirms != "never" for it in recent):
+            near = [*alerting, *(it for it in self.replicas if it.job and it.key in changed)]
+            one_each: dict[str, Replica] = {}
+            for replica in (it for it in near if it.tier != Tier.PROBER):
+                one_each.setdefault(replica.name, replica)
+            pending += [
+                self.readings.query(moves.read_leaps, source, replica, clock, told)
+                for replica in list(one_each.values())[:_MOST_TOLD]
+            ]
+        seen: set[tuple[str, str]] = set()
+        for reading in pending:
+            # The figures were read from the same server, so its trouble has been told.
+            with suppress(ConnectorError):
+                fresh = [it for it in reading.result() if (it.component, it.metric) not in seen]
+                seen |= {(it.component, it.metric) for it in fresh}
+                yield from fresh
 
     def _start_states(self, names: Sequence[str]) -> None:
         by_name = defaultdict(list)
@@ -228,6 +247,9 @@ class _Look:
         for labels, row in replica.figures.get("exporter_error", {}).items():
             if row.values[-1] > 0:
                 replica.refusals += [Refusal(Signal.METRIC, text) for _, text in labels]
+        if pace := self.inventory.paces.get(replica.job):
+            for name, seconds in zip(("earlier_interval", "scrape_interval"), pace, strict=True):
+                replica.set_now(name, seconds, {}, clock, Signal.METRIC)
         here = [it for it in self.replicas if it.host == replica.host and it.tier != Tier.PROBER]
         if replica.tier == Tier.MACHINE and len(here) > 1:
             answering = sum(it not in self.inventory.down for it in here)

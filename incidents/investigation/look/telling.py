@@ -105,8 +105,8 @@ def _is_vague(cause: Finding | None) -> bool:
 
 
 def _counted(sight: Sight, found: Explanation, context: list[Finding]) -> list[Counted]:
-    """Where no finding says how it fails and no error is quoted, a counter's name may."""
-    watched = [it for it in sight.counted if it.metric]
+    """Where no finding says how it fails and no error is quoted, a metric's name may."""
+    watched = [it for it in sight.counted if it.metric and not it.leapt][:1]
     if watched and found.cause and found.cause.harm == Harm.RISK and not found.traced:
         # It only began with the alert, which may be about something else.
         return watched
@@ -116,7 +116,8 @@ def _counted(sight: Sight, found: Explanation, context: list[Finding]) -> list[C
     alerting = {key for it in sight.complaints for key in it.replicas}
     nearest = [*(it.replicas for it in told), alerting]
     near = [it for replicas in nearest for it in sight.counted if it.replicas & replicas]
-    return sorted(near, key=lambda it: not it.metric)[:1]
+    said = sorted((it for it in near if not it.leapt), key=lambda it: not it.metric)
+    return said[:1] + [it for it in near if it.leapt][:1]
 
 
 def _first(findings: Iterable[Finding]) -> list[Finding]:

@@ -192,14 +192,18 @@ def test_a_figure_that_the_sites_own_rule_calls_too_high_need_not_reach_ours(rea
     assert cause[:2] == ("sessions", "connections nearly exhausted"), summary
 
 
-def test_an_alert_on_a_metric_that_no_sign_reads_is_told_how_that_moved(real, during):
+def test_an_alert_that_no_sign_knows_is_told_how_its_metric_moved_and_what_else_leapt(real, during):
     channels = 'redis_pubsub_channels{instance="cache1:9121"}'
+    wait_until(lambda: value_of(real, f"count_over_time({channels}[2m])") > 25, "some history")
     during(real.alerting_on("ManyChannels", f"{channels} > 20", "Many channels"))
-    during(real.redis().pubsub()).subscribe(*map(str, range(30)))
+    subscriber = during(real.redis().pubsub())
+    subscriber.psubscribe(*(f"{number}.*" for number in range(900)))
+    subscriber.subscribe(*map(str, range(30)))
 
     _, summary = explained(real, "ManyChannels", "sessions")
 
     assert re.search("redis_pubsub_channels of .* went from 0 to 30", summary), summary
+    assert re.search("redis_pubsub_patterns of .* went from 0 to 900", summary), summary
 
 
 def test_the_first_flush_of_a_redis_is_named(real, during):
@@ -355,3 +359,10 @@ def test_a_client_that_misuses_its_server_shows_in_the_metrics(real, during, job
         return not missing
 
     wait_until(all_are_found, missing, seconds=90)
+
+
+def test_a_metrics_help_text_is_read_from_prometheus(real):
+    connection = Connection(name="p", kind="prometheus", config={"url": real.prometheus_url})
+
+    assert "open file descriptors" in Prometheus(connection).help_of("process_open_fds")
+    assert Prometheus(connection).help_of("no_such_metric") == ""

@@ -191,3 +191,22 @@ def test_missing_series_are_put_down_to_the_prometheus_that_dropped_their_job(jo
     found = explain(Sight(NOW, ONSET, 120, [alert], [dropped]))
 
     assert (found.cause and found.cause.component) == cause
+
+
+def only_the_proxy_complains(**more):
+    line = Logged(by="web", line="upstream timed out", count=25, first=ONSET, last=NOW)
+    hangs = finding("shop", "not responding", **{"signals": ["log"], "logged": (line,)} | more)
+    edited = finding("web", "configuration changed", Harm.CHANGE, -5, ["change"])
+    return failing("web"), hangs, edited
+
+
+def test_a_proxy_that_was_just_reconfigured_is_blamed_for_errors_that_only_it_logs():
+    found = explained(*only_the_proxy_complains())
+
+    assert blamed(found) == ("web", "configuration changed", False)
+
+
+def test_a_service_that_shows_the_fault_itself_is_blamed_whatever_its_proxy_did():
+    found = explained(*only_the_proxy_complains(signals=["log", "state"]))
+
+    assert blamed(found)[:2] == ("shop", "not responding")

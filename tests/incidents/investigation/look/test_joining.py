@@ -8,7 +8,7 @@ import pytest
 
 from incidents.alerts.senders.labels import LabelMapping
 from incidents.catalog.resource import Resource
-from incidents.investigation.look import changes, counters, inventory, metrics, run
+from incidents.investigation.look import changes, counters, inventory, metrics, moves, run
 from incidents.investigation.look.explanation import explain
 from incidents.investigation.look.question import Alarm, Source, State
 from incidents.investigation.look.replicas import Replica, Row
@@ -41,6 +41,7 @@ def see(monkeypatch):
     monkeypatch.setattr(metrics, "read_figures", read_figures)
     monkeypatch.setattr(changes, "read_changes", lambda *_: [])
     monkeypatch.setattr(counters, "read_counters", lambda *_: [])
+    monkeypatch.setattr(moves, "read_leaps", lambda *_: [])
     monkeypatch.setattr(inventory, "learn_pace", lambda *_: None)
     monkeypatch.setattr(inventory, "pending_since", lambda *_: ONSET)
     monkeypatch.setattr(inventory, "take_inventory", lambda source, *_: source.inventory)
