@@ -17,7 +17,7 @@ from django.db import DEFAULT_DB_ALIAS, models
 from django.db.models import Field, Model
 from django.db.models.expressions import DatabaseDefault
 
-from aiops.core.rows import Write, preparing, write_at_once
+from aiops.core.rows import Write, preparing, referred_to, write_at_once
 from aiops.core.types import JsonObject
 
 M = TypeVar("M", bound=Model)
@@ -183,12 +183,7 @@ def _given(row: Model) -> tuple[Field, ...]:
 
 def _link(row: Model) -> bool:
     """Fill in the ids of the rows that it refers to. False if one is not stored yet."""
-    for field in _fields(type(row)):
-        if field.is_relation and (other := row._state.fields_cache.get(field.name)):
-            if other.pk is None:
-                return False
-            vars(row)[field.attname] = other.pk
-    return True
+    return all(other.pk is not None for other in referred_to(row).values())
 
 
 def _as_json(rows: list[Model], fields: Sequence[Field]) -> str:

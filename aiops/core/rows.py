@@ -113,7 +113,7 @@ def insert(rows: Sequence[Model], names: tuple[str, ...] = ()) -> None:
 
 def _ids_to_come(row: Model) -> dict[str, str]:
     """The SQL for each of its references to a row that has no id yet."""
-    unstored = {name: it for name, it in _referred_to(row).items() if it.pk is None}
+    unstored = {name: it for name, it in referred_to(row).items() if it.pk is None}
     found = {
         name: f"(ARRAY(TABLE write{n}))[{place}]"
         for name, other in unstored.items()
@@ -125,7 +125,7 @@ def _ids_to_come(row: Model) -> dict[str, str]:
     return found
 
 
-def _referred_to(row: Model) -> dict[str, Model]:
+def referred_to(row: Model) -> dict[str, Model]:
     """Those that it was given as objects. Each is brought into its column, if it has an id."""
     given = {}
     for name, other in row._state.fields_cache.items():
@@ -177,7 +177,7 @@ def write_at_once(writes: Sequence[Write]) -> None:
         )
         for each, made in zip(writes, cursor.fetchone(), strict=True):
             for row, pk in zip(each.new, made, strict=False):
-                _referred_to(row)
+                referred_to(row)
                 row.pk, row._state.adding, row._state.db = pk, False, DEFAULT_DB_ALIAS
 
 

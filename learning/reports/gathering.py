@@ -14,6 +14,7 @@ from incidents.evidence.models import Evidence
 from incidents.evidence.replay import GATES
 from incidents.followups.models import FollowUp
 from incidents.investigation.models import Diagnosis, Look
+from incidents.investigation.models.diagnoses import WITHOUT_SIGHT
 from incidents.investigation.notes import notes_of
 from incidents.models import Incident
 from incidents.states import Severity
@@ -54,11 +55,7 @@ _OUTLINE = Values(f"""
             SELECT FROM incidents_incident WHERE merged_into_id = %(incident)s) AS follow_ups,
         EXISTS (SELECT FROM runbooks_runbookversion WHERE source_{_OURS}) AS drafts
 """)
-_LOOK = Rows(
-    Look,
-    "SELECT id, incident_id, at, component, failure_mode, confirmed, account "
-    f"FROM investigation_look WHERE {_OURS} ORDER BY id + 0 DESC LIMIT 1",
-)
+_LOOK = Rows(Look, f"{WITHOUT_SIGHT} WHERE {_OURS} ORDER BY id + 0 DESC LIMIT 1")
 _ENTRY = Rows.where(CorpusEntry, f"{_OURS} ORDER BY version DESC LIMIT 1")
 # What the cause rests on comes first. The gates' readings are told with the gates.
 _READINGS = Values(f"""
@@ -229,14 +226,24 @@ def _evidence(incident: Incident, reading: Reading) -> Some[content.Reading]:
 
 
 def _fixes(incident: Incident, reading: Reading) -> Some[content.Fix]:
-    return _some(
-        [_fix(plan, reading) for plan in reading.rows(_PLANS)], MOST_FIXES, incident.plans.all()
-    )
+    requests = {it.plan_id: it for it in reading.rows(_REQUESTS)}
+    executions = {it.plan_id: it for it in reading.rows(_EXECUTIONS)}
+    steps, gates = reading.rows_by("plan_id", _STEPS), reading.rows_by("execution_id", _GATES)
+    fixes = []
+    for plan in reading.rows(_PLANS):
+        execution = executions.get(plan.pk)
+        tried = gates[execution and execution.pk]
+        fixes.append(_fix(plan, requests.get(plan.pk), execution, steps[plan.pk], tried))
+    return _some(fixes, MOST_FIXES, incident.plans.all())
 
 
-def _fix(plan: Plan, reading: Reading) -> content.Fix:
-    request = next(iter(reading.rows_by("plan_id", _REQUESTS)[plan.pk]), None)
-    execution = next(iter(reading.rows_by("plan_id", _EXECUTIONS)[plan.pk]), None)
+def _fix(
+    plan: Plan,
+    request: ApprovalRequest | None,
+    execution: Execution | None,
+    steps: list[Step],
+    gates: list[GateResult],
+) -> content.Fix:
     return content.Fix(
         at=plan.created_at,
         started_at=execution and execution.created_at,
@@ -254,11 +261,11 @@ def _fix(plan: Plan, reading: Reading) -> content.Fix:
                 purpose=step.approved.get("detail", {}).get("description", ""),
                 warnings=step.warnings,
             )
-            for step in reading.rows_by("plan_id", _STEPS)[plan.pk]
+            for step in steps
         ],
         gates=[
             content.GateTried(gate=gate.gate, verdict=gate.verdict, explanation=gate.explanation)
-            for gate in reading.rows_by("execution_id", _GATES)[execution and execution.pk]
+            for gate in gates
         ],
     )
 

@@ -224,6 +224,6 @@ def _with_fix(conclusion: Conclusion, agreeing: Conclusion | None) -> Conclusion
 
 def investigate(incident_id: int) -> None:
     reading = Reading([_INCIDENT, _OUTLINE, store.LATEST_SNAPSHOTS], incidents=[incident_id])
-    for incident in reading.rows(_INCIDENT):
-        if incident.status == Status.INVESTIGATING:
-            _Ladder(incident, reading).run()
+    incident = next(iter(reading.rows(_INCIDENT)), None)
+    if incident and incident.status == Status.INVESTIGATING:
+        _Ladder(incident, reading).run()

@@ -37,18 +37,19 @@ def ask_for_second_look(incident_id: int) -> None:
 
 def look_again(incident_id: int) -> None:
     reading = Reading([_ESCALATED, _LAST_ACCOUNT], incident=incident_id)
-    for incident in reading.rows(_ESCALATED):
-        alerts = leading_alerts(incident, 2 * MAX_ALERTS)
-        # Once all is well again, a look would only wipe out what was seen of the fault.
-        if not any(alert.firing for alert in alerts):
-            return
-        last = next((it["account"] for it in reading.values(_LAST_ACCOUNT)), None)
-        looked = look_at(incident, alerts, last_account=last)
-        if conclusion := next(fixes_for(looked), None) or looked.conclusion():
-            _update_diagnosis(incident, conclusion)
-        merge_by_cause(incident_id, looked.cause_key)
-        if conclusion or looked.row.account != last:
-            queue.enqueue(stages.ANNOUNCE, incident_id)
+    if not (incident := next(iter(reading.rows(_ESCALATED)), None)):
+        return
+    alerts = leading_alerts(incident, 2 * MAX_ALERTS)
+    # Once all is well again, a look would only wipe out what was seen of the fault.
+    if not any(alert.firing for alert in alerts):
+        return
+    last = next((it["account"] for it in reading.values(_LAST_ACCOUNT)), None)
+    looked = look_at(incident, alerts, last_account=last)
+    if conclusion := next(fixes_for(looked), None) or looked.conclusion():
+        _update_diagnosis(incident, conclusion)
+    merge_by_cause(incident_id, looked.cause_key)
+    if conclusion or looked.row.account != last:
+        queue.enqueue(stages.ANNOUNCE, incident_id)
 
 
 @transaction.atomic

@@ -17,6 +17,7 @@ from incidents.facts.store import LATEST_SNAPSHOTS
 from incidents.investigation.conversation import waiting_question
 from incidents.investigation.finding_probe import FindingProbe
 from incidents.investigation.models import Diagnosis, Look, Question, Suspect
+from incidents.investigation.models.diagnoses import WITHOUT_SIGHT
 from incidents.models import Incident
 from incidents.notify.models import KnownIssue
 from remediation.approvals import pending_request
@@ -44,11 +45,7 @@ _OUTLINE = Values(f"""
 QUERIES = _OUTLINE, LATEST_SNAPSHOTS
 
 _DIAGNOSES = Rows.where(Diagnosis, "id = ANY(%(diagnosis)s)")
-_LOOKS = Rows(
-    Look,
-    "SELECT id, incident_id, at, component, failure_mode, confirmed, account "
-    "FROM investigation_look WHERE id = ANY(%(look)s)",
-)
+_LOOKS = Rows(Look, f"{WITHOUT_SIGHT} WHERE id = ANY(%(look)s)")
 _SUSPECTS = Rows.where(Suspect, "incident_id = ANY(%(incidents)s) ORDER BY rank")
 # A finding is the cause's own sentence.
 _READINGS = Values(f"""

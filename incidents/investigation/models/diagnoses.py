@@ -33,6 +33,13 @@ class Suspect(models.Model):
         return f"{self.component}: {self.reason}"
 
 
+# For those that only tell of a look, whose sight is by far the most of it.
+WITHOUT_SIGHT = (
+    "SELECT id, incident_id, at, component, failure_mode, confirmed, account "
+    "FROM investigation_look"
+)
+
+
 class Look(models.Model):
     """What the signs showed at one time. The latest is the one that people see."""
 
