@@ -13,17 +13,6 @@ pytest_plugins = [
     f"tests.support.{path.stem}" for path in sorted(Path(__file__).parent.glob("support/[!_]*.py"))
 ]
 
-LONGEST = [
-    "test_every_promise_holds_through_every_kind_of_fault",
-    "test_no_page_has_a_serious_finding",
-    "test_on_one_machine_the_key_travels",
-    "test_a_disk_that_fills_pages",
-    "test_a_fault_alerts_through_alertmanager_and_mends",
-    "test_a_first_run_that_fails",
-    "test_a_releases_database_is_migrated",
-    "test_check_plays_a_scenario_and_ends_with_its_outcome",
-]
-
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
 
@@ -35,7 +24,7 @@ def pytest_sessionstart():
 
 def pytest_collection_modifyitems(items):
     """These mostly wait, for minutes. At the end, where they would be, the cores would idle."""
-    long = [item for item in items if any(name in item.nodeid for name in LONGEST)]
+    long = [item for item in items if item.get_closest_marker("long")]
     items[:] = [item for item in items if item not in long]
     for place, item in enumerate(long):
         items.insert(len(items) * 2 // 3 * place // len(long), item)

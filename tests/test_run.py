@@ -3,9 +3,12 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.paths import ROOT
 
 
+@pytest.mark.long
 def test_a_first_run_that_fails_shows_its_steps_and_the_cause_in_a_few_lines(tmp_path):
     shutil.copy(ROOT / "run", tmp_path)
     (tmp_path / "requirements.txt").write_text("./missing-1.0-py3-none-any.whl\n")

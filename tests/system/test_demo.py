@@ -94,6 +94,7 @@ def test_scenario_ends_as_it_should(demo, on_call, name):
     assert on_call.incident["status"] == ("resolved" if fixed else "escalated")
 
 
+@pytest.mark.long
 def test_check_plays_a_scenario_and_ends_with_its_outcome(tmp_path):
     done = Installation(tmp_path / "data").aiops("demo", "--check", "service-down")
 

@@ -125,7 +125,7 @@ signs:
     upstream: true
 
   - failure_mode: authentication fails
-    says: "{it} refuses the login[ of {role}]: access is denied, and authentication fails"
+    says: "{it} refuses the login[ of {role}]: access is denied, and authentication fails[. That goes for several users ({users}), so a rule of the whole server, such as one that now requires TLS, is likelier than a password]"
     advice: The password or the account was changed on one side only.
     holds: denials > 0.5 and failed_logins > 0.5 and not failed_logins < 3 * usual(failed_logins)
     callers_log: "Access denied for user '(?P<role>[^']*)'@'[^']*' \\(using|[Aa]ccount is locked|password has expired|is not allowed to connect to this"

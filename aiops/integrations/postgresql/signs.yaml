@@ -142,7 +142,7 @@ signs:
     upstream: true
 
   - failure_mode: authentication fails
-    says: "{it} refuses the login[ of {role}]: authentication fails"
+    says: "{it} refuses the login[ of {role}]: authentication fails[. That goes for several users ({users}), so a rule of the whole server, such as one that now requires TLS, is likelier than a password]"
     advice: The password, the role or pg_hba.conf was changed on one side only.
     callers_log:
       - 'authentication failed for user "(?P<role>[^"]+)"'

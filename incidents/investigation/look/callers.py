@@ -39,7 +39,21 @@ def reassigned(hits: Sequence[Hit], replicas: Sequence[Replica], question: Quest
             found += _of_a_log(hit, hit.writer, hits, _callees(hit.writer, replicas, question))
         else:
             found.append(hit)
-    return found
+    return list(_with_users(found))
+
+
+def _with_users(hits: Sequence[Hit]) -> Iterator[Hit]:
+    """What is usually one client's fault is in doubt once several users meet it."""
+    roles: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for hit in hits:
+        if hit.sign.of_one_client and (role := hit.words.get("role")):
+            roles[hit.replica.name, hit.sign.failure_mode].add(role)
+    for hit in hits:
+        if len(users := roles[hit.replica.name, hit.sign.failure_mode]) > 1:
+            doubted = hit.sign.model_copy(update={"confirms": "never"})
+            yield replace(hit, sign=doubted, words={**hit.words, "users": ", ".join(sorted(users))})
+        else:
+            yield hit
 
 
 def note_clients(hits: Sequence[Hit], replicas: Sequence[Replica]) -> None:

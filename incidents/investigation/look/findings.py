@@ -8,7 +8,6 @@ from typing import Literal
 import numpy as np
 import re2
 
-from aiops.core.language import recorded
 from incidents.catalog.resource import Resource
 from incidents.evidence.probes.base import Signal
 from incidents.evidence.traces.waterfall import Waterfall
@@ -243,21 +242,12 @@ def _finding(hits: list[Hit]) -> Finding:
     names = conditions.parse(sign.holds).figures if sign.holds else ()
     rows = [(name, row) for name in names for row in part.rows(name)]
     times = [hit.since for hit in hits if hit.since is not None]
-    sentence = wording.fill(sign.says, part, words, lead.technology)
-    roles = sorted({hit.words.get("role", "") for hit in hits} - {""})
-    if of_several := sign.of_one_client and len(roles) > 1:
-        sentence = recorded(
-            "%(finding)s. That goes for several users (%(users)s), so a rule of the whole server, "
-            "such as one that now requires TLS, is likelier than a password",
-            finding=sentence,
-            users=wording.shortened(", ".join(roles)),
-        )
     return Finding(
         resource=first.resource
         if len(replicas) == 1
         else replace(first.resource, host="", node="", instance=""),
         failure_mode=sign.failure_mode,
-        sentence=sentence,
+        sentence=wording.fill(sign.says, part, words, lead.technology),
         advice=wording.fill(sign.advice, part, words, lead.technology),
         harm=sign.harm,
         # An old state that has just begun to fail its callers crossed its limit now.
@@ -297,7 +287,7 @@ def _finding(hits: list[Hit]) -> Finding:
         upstream=sign.upstream,
         of_one_client=sign.of_one_client,
         by_clients=sign.by_clients or ("statements" if sign.of_one_client else ""),
-        confirms="never" if of_several else sign.confirms,
+        confirms=sign.confirms,
         about=sign.about,
         quotes=sign.quotes,
         fills_disk=sign.fills_disk,

@@ -23,7 +23,7 @@ COMMAND = re.compile(r"(`[^`]*`)")
 # What the look itself gives to the sentences of any sign.
 _LOOKS_WORDS = {
     *("it", "service", "host", "instance", "port", "ports", "scrape_error"),
-    *("caller", "server", "address", "error", "hoarder"),
+    *("caller", "server", "address", "error", "hoarder", "users"),
 }
 
 

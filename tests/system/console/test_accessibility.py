@@ -108,6 +108,7 @@ def reachable(client, starts):
     return found
 
 
+@pytest.mark.long
 def test_no_page_has_a_serious_finding_or_is_wider_than_the_screen(live_server, page, full_site):
     incident = full_site.get_absolute_url()
     starts = [incident, "/", reverse("console:login"), f"/digests/{Digest.objects.get().pk}/"]

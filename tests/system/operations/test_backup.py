@@ -1,5 +1,6 @@
 import zipfile
 
+import pytest
 from django.test import Client
 
 from aiops.audit.models import AuditEntry
@@ -56,6 +57,7 @@ def test_after_a_restore_nobody_gets_in_unconfirmed_and_alerts_are_taken(
         assert AuditEntry.objects.get(event="access_confirmed").context["users"] == ["kim", "root"]
 
 
+@pytest.mark.long
 def test_on_one_machine_the_key_travels_with_the_backup_and_can_be_rotated(tmp_path):
     site, key = Installation(tmp_path / "data"), tmp_path / "data" / "secret_key"
 

@@ -7,6 +7,7 @@ from bench.real.switchboard import Switchboard
 from tests.support.servers import system_program
 
 
+@pytest.mark.long
 def test_a_fault_alerts_through_alertmanager_and_mends():
     system_program("prometheus-redis-exporter", package="prometheus-redis-exporter")
     fault = FAULTS["redis-maxmemory"]

@@ -3,6 +3,7 @@
 import sys
 
 import psutil
+import pytest
 
 from bench.faults import parts
 from bench.faults.verdict import violations
@@ -11,6 +12,7 @@ from tests.support.paths import ROOT
 from tests.support.servers import running
 
 
+@pytest.mark.long
 def test_every_promise_holds_through_every_kind_of_fault(tmp_path):
     argv = [sys.executable, "-m", "bench.faults", "--seed=1", "--faults=25", "--lease=4"]
     log = tmp_path / "run.log"
