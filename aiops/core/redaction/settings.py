@@ -56,6 +56,10 @@ def statements(text: str, known: Iterable[str], *, plain: bool = False) -> list[
     return [it._replace(shown=_plainest(it.shown)) if plain else it for it in found]
 
 
+def is_plain(value: str) -> bool:
+    return len(value) <= _LONGEST_PLAIN and bool(_PLAIN.fullmatch(value))
+
+
 def _lines(text: str) -> Iterator[str]:
     for line in _LONG_COMMENT.sub("", text).splitlines():
         words = " ".join(line.split())

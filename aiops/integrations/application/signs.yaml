@@ -127,6 +127,7 @@ figures:
   open_breakers: {query: 'resilience4j_circuitbreaker_state{state="open"}', by: name}
   # From what changed.
   released_at: {unit: time}
+  went_back_at: {unit: time}
   left_behind_at: {unit: time}
   setting_changed_at: {unit: time}
   settings_changed_at: {unit: time}
@@ -411,7 +412,8 @@ signs:
   - failure_mode: bad release
     says: "{it} got a new release at {released_at}[ ({previous_release} to {release})][ ({deploy})]"
     advice: Go back to the release before[, {previous_release}].
-    holds: released_at > 0
+    # A rollback that deletes the release which it leaves looks like a deploy on the host.
+    holds: released_at > 0 and not (went_back_at > released_at and went_back_at < released_at + 120)
     since: released_at
     harm: change
     confirms: corroborated

@@ -348,6 +348,15 @@ signs:
     downstream: true
     about: *servers
 
+  - failure_mode: servers ejected on errors
+    says: "{it} marks servers down for the errors of ordinary requests, and not by its health check (observe, error-limit and on-error)"
+    advice: If a few bad requests can take every server out, raise error-limit, or observe layer4 only.
+    own_log: "is DOWN, reason: Health analyze"
+    # Where nobody has changed the rule, it does what it is meant to.
+    downstream: true
+    confirms: never
+    about: *servers
+
   - failure_mode: server made a backup
     says: "{it} keeps {backup_servers} of the servers of the backend {backend} as a backup, against {typical(backup_servers)} before, and sends it no requests while another is up"
     holds: backup_servers > typical(backup_servers) and active_servers > 0

@@ -14,7 +14,7 @@ from aiops.integrations.hosts.targets import FolderConfig, MachineTargetConfig, 
 from incidents.catalog.models import Target
 from incidents.evidence.log_times import Log
 from incidents.investigation.look.lines import quoted
-from incidents.investigation.look.question import State, StateReader
+from incidents.investigation.look.question import ChangedFile, State, StateReader
 
 _CONNECTIONS = ("local", "ssh")
 _COMMANDS = {"supervisor": "supervisorctl", "systemd": "systemctl", "docker": "docker"}
@@ -50,6 +50,9 @@ def read_process(target: Target) -> State:
         state.add(released_at=release["changed_at"])
         state.words["release"] = release["current"]
         state.words["previous_release"] = release.get("previous") or ""
+        state.release_files = [
+            ChangedFile(shown_path(path), *texts) for path, *texts in found.get("changed_files", [])
+        ]
     return state
 
 

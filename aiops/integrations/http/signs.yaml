@@ -17,7 +17,7 @@ figures:
   nothing_resolves:
   dns_replies: probe_dns_query_succeeded
 
-words: [certificate_problem]
+words: [certificate_problem, missing_issuer]
 signs:
   - failure_mode: probe fails
     says: "{it} fails its probe[, and answers HTTP {http_status * http_status / http_status}]"
@@ -94,7 +94,7 @@ signs:
     about: *certificate
 
   - failure_mode: certificate not trusted
-    says: "The TLS certificate of {it} is not trusted[: {certificate_problem}]"
+    says: "The TLS certificate of {it} is not trusted[: {certificate_problem}][. Either the server leaves the intermediate certificate “{missing_issuer}” out of its chain, or that is a CA which is not trusted here]"
     advice: Check its names, its issuer, and whether the server sends the whole chain.
     holds: untrusted == 1 and not ago(expires_at) > 0
     callers_log: "(?i)certificate verify failed|CERTIFICATE_VERIFY_FAILED|x509: |PKIX path|self.signed certificate|unable to verify the first certificate"

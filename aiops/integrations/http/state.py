@@ -23,6 +23,8 @@ def read_endpoint(target: Target) -> State:
         state.add(expires_at=shown.expires_at.timestamp(), untrusted=bool(shown.problem))
         if shown.problem:
             state.words["certificate_problem"] = shown.problem.rstrip(".")
+            if "local issuer" in shown.problem:
+                state.words["missing_issuer"] = shown.issuer
             return state
     path = EndpointConfig.model_validate(target.config).path
     reply = client.request("GET", path, max_bytes=4096)

@@ -37,6 +37,7 @@ figures:
   rows_deleted: {query: 'rate(mysql_global_status_handlers_total{handler="delete"}[rate])', unit: per_second}
   rows_updated: {query: 'rate(mysql_global_status_handlers_total{handler="update"}[rate])', unit: per_second}
   rows_inserted: {query: 'rate(mysql_global_status_handlers_total{handler="write"}[rate])', unit: per_second}
+  rollbacks: {query: 'rate(mysql_global_status_handlers_total{handler="rollback"}[rate])', unit: per_second}
   disk_reads: {query: 'rate(mysql_global_status_innodb_buffer_pool_reads[rate])', unit: per_second}
   disk_tables: {query: 'rate(mysql_global_status_created_tmp_disk_tables[rate])', unit: per_second}
   sort_passes: {query: 'rate(mysql_global_status_sort_merge_passes[rate])', unit: per_second}
@@ -263,6 +264,13 @@ signs:
     about: (connections? (received|opened|total|rate)|churn|sessions|global status connections)
     by_clients: statements
     explained_by: [traffic surge, authentication fails, connections exhausted]
+
+  - failure_mode: transactions fail
+    says: "{it} rolls back {rollbacks:count} transactions a second, against {usual(rollbacks):count} before: its clients' statements fail, or they end without a commit"
+    holds: rollbacks > 4 * usual(rollbacks) + 0.5
+    harm: symptom
+    about: rollback
+    by_clients: statements
 
   - failure_mode: mass delete
     says: "{it} deletes up to {recent(rows_deleted):count} rows a second, against {typical(rows_deleted):count} before: a mass delete, as by a purge job or a statement with no WHERE"

@@ -110,7 +110,7 @@ signs:
     advice: See whether they wait for a lock or have lost an index, or whether statement_timeout was lowered.
     callers_log: "canceling statement due to statement timeout"
     depth: 1
-    explained_by: [slow queries, table scans]
+    explained_by: [slow queries, table scans, lock contention]
     confirms: never
 
   - failure_mode: deadlocks
@@ -259,11 +259,12 @@ signs:
     fills_disk: true
 
   - failure_mode: transactions fail
-    says: "{it} rolls back {rollbacks:count} transactions a second, against {usual(rollbacks):count} before: its clients' statements fail"
+    says: "{it} rolls back {rollbacks:count} transactions a second, against {usual(rollbacks):count} before: its clients' statements fail, or they end without a commit"
     advice: Its log has the error.
     holds: rollbacks > 4 * usual(rollbacks) + 0.5
     harm: symptom
     about: rollback
+    by_clients: statements
 
   - failure_mode: replication slot unused
     says: "The replication slot {slot_name} of {it} is inactive[, and keeps {slot_holds} of WAL]"

@@ -11,7 +11,7 @@ figures:
   replicating:
   replica_lag: {unit: seconds}
 
-words: [blocker, blocker_user, blocker_statement, end_session, statement, idler, idler_user, replication_error]
+words: [blocker, blocker_user, blocker_statement, end_session, statement, waiting_statement, idler, idler_user, replication_error]
 signs:
   - failure_mode: blocked by an idle transaction
     says: >-
@@ -40,6 +40,17 @@ signs:
     holds: lock_waiters > 0 and not known(blocker_idle) and not lock_wait < 0.5
     # Who holds the lock is still to be found.
     confirms: never
+    about: *locks
+
+  - failure_mode: lock contention
+    says: >-
+      {it} has {lock_waiters} sessions queued for a lock that short transactions take in turn, as on a hot row[: they wait in “{waiting_statement}”]
+    advice: Take that lock last in the transaction, and call nothing else while it is held.
+    holds: lock_waiters > 1 and known(blocker_idle) and blocker_age <= 2
+    harm: slows
+    confirms: never
+    explained_by: [deadlocks, table scans]
+    by_clients: statements
     about: *locks
 
   - failure_mode: transaction left idle

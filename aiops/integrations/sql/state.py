@@ -89,6 +89,8 @@ def _add_sessions(state: State, sessions: list[sql.Session], end_session: str) -
             "blocker_statement": blocker.outline,
             "end_session": f"`{end_session.format(blocker.id)}`",
         }
+    if waiters:
+        state.words["waiting_statement"] = waiters[0].outline
     if busy := next((it for it in sessions if it.statement), None):
         state.add(statement_age=busy.seconds)
         state.words["statement"] = busy.outline

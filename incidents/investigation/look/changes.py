@@ -172,9 +172,13 @@ def _note_new_labels(replica: Replica, found: list[Series], clock: Clock) -> Non
     held = Counter(
         frozenset(said(found[n]).items()) for at, n in history if earlier and at <= earlier[-1][0]
     )
-    if not earlier or held.most_common(1)[0][0] == frozenset(new.items()):
+    if not earlier:
         return
     at, old = min(when for when, _ in history if when > earlier[-1][0]), said(found[earlier[-1][1]])
+    if held.most_common(1)[0][0] == frozenset(new.items()):
+        if any(_RELEASE.search(label) for label in new if new[label] != old.get(label)):
+            replica.set_now("went_back_at", at, {}, clock, Signal.CHANGE)
+        return
     for label in sorted(name for name in new if new[name] != old.get(name, new[name])):
         if _RELEASE.search(label) and "release" not in replica.words:
             replica.words |= {"release": new[label], "previous_release": old[label]}

@@ -101,6 +101,8 @@ class Finding:
     breaks: frozenset[str] = frozenset()
     # Set on a symptom that traces have followed to where it begins.
     trace: Waterfall | None = None
+    # Of a release: the sentence that says what it changed.
+    contents: str = ""
 
     @property
     def component(self) -> str:
@@ -291,4 +293,5 @@ def _finding(hits: list[Hit]) -> Finding:
         about=sign.about,
         quotes=sign.quotes,
         fills_disk=sign.fills_disk,
+        contents=max(it.release_contents for it in replicas) if "released_at" in names[:1] else "",
     )

@@ -81,6 +81,7 @@ def attach(source: Source, state: State, replicas: list[Replica], clock: Clock) 
     if state.ports:
         replica.words["ports"] = ", ".join(map(str, sorted(state.ports)))
     replica.logs += state.logs
+    replica.release_files += state.release_files
     for it in state.figures:
         signal = (
             Signal.CHANGE if it.figure.endswith(("released_at", "changed_at")) else Signal.STATE

@@ -172,8 +172,8 @@ def _told(source: Prometheus, move: Move, *, leapt: bool) -> Counted:
     # Only a server that scrapes knows it.
     with suppress(ConnectorError):
         meaning = wording.shortened(source.help_of(move.metric).rstrip(". "), 140)
-        # Many only say the name again.
-        if len(meaning.split()) > 2:
+        # Many only say the name again, or that the exporter does not know it.
+        if len(meaning.split()) > 2 and not meaning.startswith(("Generic ", "Unknown ")):
             sentence = recorded("%(move)s It is “%(meaning)s”.", move=sentence, meaning=meaning)
     return Counted(move.replica.name, sentence, frozenset([move.replica.key]), move.metric, leapt)
 

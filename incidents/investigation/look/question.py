@@ -49,6 +49,16 @@ class Settings:
         return cls("server", recorded("The configuration"), text, shown=True)
 
 
+@dataclass(frozen=True)
+class ChangedFile:
+    """One that differs between two releases. Its texts may hold secrets."""
+
+    path: str
+    # Empty where the file is missing, and None if it was not read.
+    old: str | None = field(default=None, repr=False)
+    new: str | None = field(default=None, repr=False)
+
+
 class Line(NamedTuple):
     # Of the line as it is written. Only this is compared, since what is masked varies.
     digest: str
@@ -83,6 +93,7 @@ class State:
     words: dict[str, str] = field(default_factory=dict)
     logs: list[Log] = field(default_factory=list)
     settings: list[Settings] = field(default_factory=list)
+    release_files: list[ChangedFile] = field(default_factory=list)
     # What it is called as a program, and the TCP ports on which it listens.
     programs: list[str] = field(default_factory=list)
     ports: list[int] = field(default_factory=list)

@@ -10,7 +10,7 @@ from aiops.connectors.prometheus_setup import LOOPBACK
 from incidents.catalog.resource import Resource
 from incidents.evidence.log_times import Log
 from incidents.investigation.look.conditions import Clock, Floats, Subject, constant
-from incidents.investigation.look.question import Labels
+from incidents.investigation.look.question import ChangedFile, Labels
 from incidents.investigation.look.signs import Tier, knowledge
 
 LabelSet = frozenset[tuple[str, str]]
@@ -56,6 +56,9 @@ class Replica:
     addresses: set[tuple[str, int]] = field(default_factory=set)
     # Those that have lately come into its settings.
     new_addresses: frozenset[tuple[str, int]] = frozenset()
+    # Those that its newest release has changed, and the sentence that tells of them.
+    release_files: list[ChangedFile] = field(default_factory=list)
+    release_contents: str = ""
     # Names by kind.
     targets: dict[str, str] = field(default_factory=dict)
     figures: dict[str, dict[LabelSet, Row]] = field(default_factory=lambda: defaultdict(dict))

@@ -26,6 +26,7 @@ from incidents.investigation.look import (
     joining,
     metrics,
     moves,
+    releases,
     wording,
 )
 from incidents.investigation.look.conditions import Clock
@@ -101,6 +102,7 @@ class _Look:
         self._join_states(clock)
         self._ask_callers(clock)
         changes.note_deploys(question.deploys, self.replicas, clock)
+        releases.note_contents(self.replicas, clock)
 
         self._note_rules()
         logs = LogReader(self.replicas, question, clock)

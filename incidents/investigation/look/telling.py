@@ -16,6 +16,7 @@ from incidents.investigation.look.relations import (
     MOUNTPOINT,
     NEW_ERROR,
     ONE_FAILS,
+    RECONFIGURED,
     RESTARTED,
     SURGE,
     bears_out,
@@ -54,6 +55,11 @@ def tell(sight: Sight, found: Explanation) -> Account:
         for it in found.old
     ]
     counted = _counted(sight, found, context)
+    told = [*filter(None, [found.cause]), *context]
+    contents = [Note(it.component, it.contents) for it in told if it.contents][:1]
+    if found.confirmed and any(it.logged for it in told):
+        # The error says how it fails, and a page has room for little more.
+        noticed, contents = [*contents, *noticed], []
     if _is_vague(found.cause):
         # Of a service with a finding that says how, a counter would only say it again.
         known = {it.component for it in sight.findings if not is_hint(it) and it not in found.old}
@@ -62,7 +68,13 @@ def tell(sight: Sight, found: Explanation) -> Account:
             Note(it.component, it.sentence) for it in rest
         ]
     return Account(
-        summary=" ".join([_summary(sight, found, context), *(it.sentence for it in counted)]),
+        summary=" ".join(
+            [
+                _summary(sight, found, context),
+                *(it.text for it in contents),
+                *(it.sentence for it in counted),
+            ]
+        ),
         advice=found.cause.advice if found.cause else "",
         effects=[
             Note(it.component, sentence(it, sight.now)) for it in found.effects if it not in context
@@ -148,12 +160,7 @@ def _context(found: Explanation) -> list[Finding]:
     if cause.tier == Tier.MACHINE and MOUNTPOINT in cause.labels:
         context += _first(it for it in found.others if it.fills_disk and it.hosts & cause.hosts)
     context += filter(None, [found.suspect])
-    if vague and not is_hint(cause):
-        # Those who wait may have given up just now, while what held them up is still there.
-        slow = (it for it in found.others if it.harm == Harm.SLOWS and Signal.STATE in it.signals)
-        context += _first(it for it in slow if it.replicas & cause.replicas)
-    if vague:
-        context += _first(it for it in near if it.trace and it not in context)
+    context += _beside_a_vague(found, context, near) if vague else []
     if cause.quotes and cause.harm == Harm.RISK:
         # A job in the background fails, and the same log says on what.
         logged = (it for it in near if it.signals == {Signal.LOG} and not is_hint(it))
@@ -161,6 +168,21 @@ def _context(found: Explanation) -> list[Finding]:
     if (vague or cause.quotes) and not any(it.logged for it in (cause, *context)):
         context += _first(it for it in near if it.failure_mode == NEW_ERROR)
     return context
+
+
+def _beside_a_vague(found: Explanation, told: list[Finding], near: list[Finding]) -> list[Finding]:
+    cause, more = found.cause, list[Finding]()
+    assert cause
+    if not any(it.harm == Harm.CHANGE for it in (cause, *told)):
+        # What suffers from it may as well have brought it about.
+        suffering = {it.component for it in found.effects} | {it.by for it in cause.logged}
+        changes = (it for it in found.others if it.failure_mode in (BAD_RELEASE, RECONFIGURED))
+        more += _first(it for it in changes if it.component in suffering)
+    if not is_hint(cause):
+        # Those who wait may have given up just now, while what held them up is still there.
+        slow = (it for it in found.others if it.harm == Harm.SLOWS and Signal.STATE in it.signals)
+        more += _first(it for it in slow if it.replicas & cause.replicas)
+    return more + _first(it for it in near if it.trace and it not in (*told, *more))
 
 
 def _change_behind(cause: Finding, near: list[Finding], others: list[Finding]) -> list[Finding]:

@@ -40,7 +40,7 @@ def read_files(patterns: list[str]) -> list[dict[str, Any]]:
     if not found:
         raise HostError(f"No file matches {', '.join(patterns)}.")
     newest = sorted(found, reverse=True)[:_MAX_FILES]
-    return [{"path": path, "changed_at": at, **_content(path)} for at, path in newest]
+    return [{"path": path, "changed_at": at, **content_of(path)} for at, path in newest]
 
 
 def set_up(pid: int, started: float, patterns: list[str]) -> dict[str, Any]:
@@ -55,7 +55,7 @@ def set_up(pid: int, started: float, patterns: list[str]) -> dict[str, Any]:
         found["arguments"] = _text(process / "cmdline").rstrip("\0 ").split("\0")
         listed = {os.path.realpath(it["path"]) for it in files}
         files += [
-            {"path": path, "changed_at": at, **_content(path)}
+            {"path": path, "changed_at": at, **content_of(path)}
             for at, path in _files_of(process, found["arguments"], started)
             if os.path.realpath(path) not in listed
         ]
@@ -92,7 +92,7 @@ def _text(path: Path) -> str:
     return path.read_text(errors="replace")
 
 
-def _content(path: str) -> dict[str, str]:
+def content_of(path: str) -> dict[str, str]:
     # Whoever may write in its folder could otherwise link any file that this user can read.
     if os.path.islink(path):  # noqa: PTH114
         return {"problem": "it is a link; list the file that it leads to"}

@@ -15,12 +15,14 @@ from aiops.integrations.hosts.onhost.configuration import set_up
 from aiops.integrations.hosts.onhost.files import usage
 from aiops.integrations.hosts.onhost.logs import journal, tail_files
 from aiops.integrations.hosts.onhost.procfs import read_tree, started_at
+from aiops.integrations.hosts.onhost.release_files import changed_files
 from aiops.integrations.hosts.onhost.releases import releases
 from aiops.integrations.hosts.onhost.services import config_test, status
 from aiops.integrations.hosts.onhost.system import deleted_open_files, memory, processes
 
 _JOURNAL_SECONDS, _JOURNAL_LINES = 3600, 3000
 _SECONDS, _WALK_SECONDS = 3.5, 1
+_FRESH_SECONDS = 6 * 3600
 # The frames of a stack trace are most of a failing service's log, and no sign reads them.
 _INDENTED = re.compile(r"\n[ \t].*")
 # Asking a network file system for its size can hang.
@@ -73,7 +75,15 @@ def process(service: dict[str, Any]) -> dict[str, Any]:
         _try(found, "config", config_test, service["config_test"])
     if service["release_link"]:
         _try(found, "release", releases, service["release_link"], service["releases_folder"])
+    if (link := found.get("release")) and _is_fresh(link):
+        with suppress(OSError):
+            names = link["previous"], link["current"]
+            found["changed_files"] = changed_files(service["releases_folder"], *names)
     return found
+
+
+def _is_fresh(link: dict[str, Any]) -> bool:
+    return link["previous"] and link["newest"] and time.time() - link["changed_at"] < _FRESH_SECONDS
 
 
 def settings(service: dict[str, Any]) -> dict[str, Any]:

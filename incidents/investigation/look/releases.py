@@ -1,0 +1,51 @@
+"""What a release has changed, against the one before it."""
+
+from collections.abc import Sequence
+
+from aiops.core.language import recorded
+from aiops.core.redaction import redact
+from aiops.core.redaction.code import code_lines
+from incidents.investigation.look import differences, wording
+from incidents.investigation.look.conditions import Clock
+from incidents.investigation.look.question import ChangedFile, Line, Masked
+from incidents.investigation.look.replicas import Part, Replica
+
+# Reading code takes up to a second.
+_MOST_SERVICES = 2
+_MOST_NAMED = 3
+# Of more, the first few would say nothing.
+_MOST_LINES = 12
+
+
+def note_contents(replicas: Sequence[Replica], clock: Clock) -> None:
+    """`replicas` are in order of nearness to the alert."""
+    told: dict[str, str] = {}
+    for replica in (it for it in replicas if it.release_files):
+        if clock.is_old(Part(replica, clock).values("released_at")[-1]):
+            continue
+        if replica.name not in told:
+            told[replica.name] = contents(replica.release_files, len(told) < _MOST_SERVICES)
+        replica.release_contents = recorded(
+            "The release of %(service)s changed %(files)s.",
+            service=replica.name,
+            files=told[replica.name],
+        )
+
+
+def contents(files: Sequence[ChangedFile], with_lines: bool = True) -> str:
+    names = wording.shortened(", ".join(it.path for it in files[:_MOST_NAMED]), 120)
+    if len(files) > _MOST_NAMED:
+        return f"{names} {recorded('and %(count)s more', count=len(files) - _MOST_NAMED)}"
+    if not with_lines or any(None in (it.old, it.new) for it in files):
+        return names
+    # A file that is no source code gives no lines, and is only named.
+    old = [line for it in files for line in code_lines(it.path, it.old or "")]
+    new = [line for it in files for line in code_lines(it.path, it.new or "")]
+    changed = {it.written for it in old} ^ {it.written for it in new}
+    if not 0 < len(changed) <= _MOST_LINES:
+        return names
+    before, now = (
+        Masked([Line(it.written, redact(it.shown)) for it in lines if it.written in changed])
+        for lines in (old, new)
+    )
+    return f"{names}: {differences.difference(before, now)}"
