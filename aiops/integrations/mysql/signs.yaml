@@ -30,6 +30,9 @@ figures:
   altered:
     query: 'mysql_global_status_commands_total{command=~"alter_(table|user)|drop_(table|index|db|user)|truncate|rename_table|revoke.*"}'
     by: command
+  tables_locked: >-
+    mysql_global_status_commands_total{command="lock_tables"}
+    - ignoring (command) mysql_global_status_commands_total{command="unlock_tables"}
   log_waits: rate(mysql_global_status_innodb_log_waits[rate])
   started_at: {query: 'timestamp(mysql_global_status_uptime) - mysql_global_status_uptime', unit: time}
   new_connections: {query: 'rate(mysql_global_status_connections[rate])', unit: per_second}
@@ -95,6 +98,15 @@ signs:
     # Who holds the lock is still to be found.
     confirms: never
     about: (lock|block|wait)
+
+  - failure_mode: table locked
+    says: "{it} has a table locked: a session ran LOCK TABLES, as a dump does, and has not unlocked it, while {running_threads} queries run or wait"
+    advice: "`SHOW OPEN TABLES WHERE In_use > 0` names the table, and `SHOW PROCESSLIST` the session."
+    holds: tables_locked > typical(tables_locked) and running_threads > typical(running_threads) + 1
+    # A session that ends gives up its locks without a word.
+    confirms: never
+    depth: 3
+    about: (lock|block|wait|threads running)
 
   - failure_mode: queries pile up
     says: "{it} has {running_threads} queries running or blocked at once, against {usual(running_threads)} before"

@@ -11,7 +11,7 @@ figures:
   replicating:
   replica_lag: {unit: seconds}
 
-words: [blocker, blocker_user, blocker_statement, end_session, statement, waiting_statement, idler, idler_user, replication_error]
+words: [blocker, blocker_user, blocker_statement, end_session, statement, waiting_statement, waits_for, idler, idler_user, replication_error]
 signs:
   - failure_mode: blocked by an idle transaction
     says: >-
@@ -36,7 +36,7 @@ signs:
     by_clients: load
 
   - failure_mode: blocked queries
-    says: "{it} has {lock_waiters} sessions blocked, waiting for a lock[ for up to {lock_wait}]"
+    says: "{it} has {lock_waiters} sessions blocked, waiting for a lock[ for up to {lock_wait}][ ({waits_for})][, in “{waiting_statement}”]"
     holds: lock_waiters > 0 and not known(blocker_idle) and not lock_wait < 0.5
     # Who holds the lock is still to be found.
     confirms: never

@@ -91,6 +91,9 @@ def _add_sessions(state: State, sessions: list[sql.Session], end_session: str) -
         }
     if waiters:
         state.words["waiting_statement"] = waiters[0].outline
+        # MySQL's state names the kind of lock, unless it is a row's.
+        if waiters[0].state.endswith(" lock"):
+            state.words["waits_for"] = waiters[0].state
     if busy := next((it for it in sessions if it.statement), None):
         state.add(statement_age=busy.seconds)
         state.words["statement"] = busy.outline
