@@ -7,6 +7,7 @@ from datetime import datetime
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from aiops.audit.models import AuditEntry
+from aiops.core.compiled import compiled
 from aiops.core.types import JsonObject
 from incidents.facts import store
 from incidents.facts.fold import Standing
@@ -44,10 +45,15 @@ def confirmed_cause(incident: Incident) -> Diagnosis | None:
 
 def confirmed_causes(incidents: Sequence[Incident]) -> dict[int, Diagnosis]:
     """By the id of each incident that has one."""
-    theirs = Diagnosis.objects.filter(incident__in=[i for i in incidents if not i.merged_into_id])
-    latest = theirs.select_related("feedback").current_of_each()
+    latest = _with_feedback([it.pk for it in incidents if not it.merged_into_id])
     verdicts = _verdicts([diagnosis for diagnosis in latest if hasattr(diagnosis, "feedback")])
     return {diagnosis.incident_id: diagnosis for diagnosis in latest if verdicts.get(diagnosis.pk)}
+
+
+@compiled
+def _with_feedback(incident_ids: list[int]) -> QuerySet[Diagnosis]:
+    theirs = Diagnosis.objects.filter(incident__in=incident_ids)
+    return theirs.only_current().select_related("feedback")
 
 
 def verdict_on(diagnosis: Diagnosis) -> bool | None:
@@ -56,6 +62,8 @@ def verdict_on(diagnosis: Diagnosis) -> bool | None:
 
 
 def _verdicts(diagnoses: list[Diagnosis]) -> dict[int, bool]:
+    if not diagnoses:
+        return {}
     since = reopenings(OuterRef("diagnosis__incident")).filter(at__gt=OuterRef("at"))
     standing = Feedback.objects.filter(Q(accepted=False) | ~Exists(since), diagnosis__in=diagnoses)
     verdicts = dict(standing.values_list("diagnosis", "accepted"))

@@ -11,6 +11,7 @@ from django.db.models import Count, Max, Q, QuerySet
 from django.utils.translation import gettext as _
 
 from aiops.audit import trail
+from aiops.core.compiled import compiled
 from aiops.core.errors import ConflictError
 from aiops.core.locks import lock_name
 from aiops.core.roles import Actor, Role
@@ -83,10 +84,14 @@ def suggestions() -> list[Standing]:
     return [standing for standing in _standings(names).values() if standing.suggests_auto]
 
 
+@compiled
+def _proposed_by(diagnosis_id: int) -> QuerySet[RunbookProposal]:
+    return RunbookProposal.objects.filter(diagnosis=diagnosis_id).select_related("version__runbook")
+
+
 def link_plan(plan: Plan) -> None:
-    proposed = RunbookProposal.objects.filter(diagnosis=plan.diagnosis_id or 0)
-    if link := proposed.select_related("version__runbook").first():
-        RunbookPlan.objects.create(plan=plan, version=link.version)
+    if links := _proposed_by(plan.diagnosis_id or 0):
+        RunbookPlan.objects.create(plan=plan, version=links[0].version)
 
 
 def runs_of(name: str) -> QuerySet[Execution]:

@@ -5,6 +5,7 @@ from django.utils.translation import gettext as _
 
 from aiops.audit.models import AuditEntry
 from aiops.connectors.models import Connection
+from aiops.core.compiled import compiled
 from aiops.core.errors import ForbiddenError
 from aiops.core.roles import Actor, Role
 from aiops.queries.base import one
@@ -36,6 +37,14 @@ from remediation.policy.decisions import require_approver
 MOST_ALERTS = 8
 # So that a storm's page costs no more than a small incident's.
 SYMPTOMS_READ = 24
+
+
+@compiled
+def _latest_plan(incident_id: int) -> QuerySet[Plan]:
+    plans = Plan.objects.filter(incident=incident_id).order_by("-pk")
+    joined = plans.select_related("request", "execution", "runbook_plan__version__runbook")
+    parts = ["steps__target", "decisions", "request__approvals", "execution__gates__checks"]
+    return joined.prefetch_related(*parts)[:1]
 
 
 class Situation:
@@ -152,11 +161,8 @@ class Situation:
 
     @cached_property
     def plan(self) -> Plan | None:
-        plans = self.incident.plans.select_related(
-            "request", "execution", "runbook_plan__version__runbook"
-        )
-        parts = ["steps__target", "decisions", "request__approvals", "execution__gates__checks"]
-        plan = plans.prefetch_related(*parts).last()
+        if plan := next(iter(_latest_plan(self.incident.pk)), None):
+            plan.incident = self.incident
         if execution := getattr(plan, "execution", None):
             self.withheld.checks(it for gate in execution.gates.all() for it in gate.checks.all())
         return plan

@@ -52,8 +52,8 @@ def samples_of(
     incident_ids: list[int], symptoms: int = MOST_SYMPTOMS
 ) -> dict[int | None, list[Alert]]:
     samples: dict[int | None, list[Alert]] = {pk: [] for pk in incident_ids}
-    sql = f"{sample_sql(symptoms)} ORDER BY id"
-    for alert in Alert.objects.raw(sql, {"incidents": incident_ids}):
+    chosen = f"WHERE id = ANY(ARRAY({sample_sql(symptoms, 'id')})) ORDER BY id"
+    for alert in rows.select(Alert, chosen, {"incidents": incident_ids}):
         samples[alert.incident_id].append(alert)
     return samples
 

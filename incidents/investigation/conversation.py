@@ -1,10 +1,11 @@
 """What a responder says to the agent: an answer, a follow-up question, or "stop"."""
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.utils.translation import gettext as _
 
 from aiops.core import clock
+from aiops.core.compiled import compiled
 from aiops.core.errors import ConflictError, RefusedError
 from aiops.core.language import recorded
 from aiops.core.redaction import redact
@@ -27,8 +28,13 @@ MOST_OPEN_QUESTIONS = 3
 
 def waiting_question(incident_id: int) -> Question | None:
     """The agent's question that a responder can answer now."""
+    return next(iter(_unanswered(incident_id)), None)
+
+
+@compiled
+def _unanswered(incident_id: int) -> QuerySet[Question]:
     unanswered = Question.objects.filter(incident=incident_id, from_agent=True, closed_at=None)
-    return unanswered.filter(run__incident_version=F("incident__version")).first()
+    return unanswered.filter(run__incident_version=F("incident__version")).order_by("pk")[:1]
 
 
 @transaction.atomic

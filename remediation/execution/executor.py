@@ -9,9 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from django.db import connection
+from django.db.models import QuerySet
 
 from aiops.connectors.errors import ConnectorError
 from aiops.core import clock, logs, rows
+from aiops.core.compiled import compiled
 from aiops.core.errors import RefusedError
 from aiops.core.language import in_language, recorded
 from aiops.core.locks import lock_name
@@ -54,18 +56,29 @@ class _Run:
     waits: bool = False
 
 
-def execute(incident_id: int) -> None:
+@compiled
+def _acting(incident_id: int) -> QuerySet[Execution]:
     acting = Execution.objects.filter(plan__incident=incident_id, state__in=_ACTING)
-    acting = acting.select_related("plan")
-    for execution in acting.select_related(*(f"plan__{it}" for it in JUDGED_BY)).order_by("pk"):
+    return acting.select_related(*(f"plan__{it}" for it in JUDGED_BY)).order_by("pk")
+
+
+@compiled
+def _steps(plan_id: int) -> QuerySet[Step]:
+    return Step.objects.filter(plan=plan_id)
+
+
+def execute(incident_id: int) -> None:
+    for execution in _acting(incident_id):
         run = _Run(execution)
         while True:
-            run.steps = list(run.execution.plan.steps.all())
+            run.steps = _steps(execution.plan_id)
+            for step in run.steps:
+                step.plan = run.execution.plan
             _turn(run)
             over = run.waits or run.execution.state not in _ACTING
-            if over or not (fresh := acting.filter(pk=execution.pk).first()):
+            if over or not (fresh := [it for it in _acting(incident_id) if it == execution]):
                 break
-            run.execution = fresh
+            run.execution = fresh[0]
 
 
 def _turn(run: _Run) -> None:

@@ -6,12 +6,14 @@ from datetime import timedelta
 from typing import Any
 
 from django.contrib.auth.models import User
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from aiops.accounts.access import actor_for
 from aiops.audit import trail
 from aiops.core import clock, rows
 from aiops.core.bulk import Query, Reading, Rows, Values
+from aiops.core.compiled import compiled
 from aiops.core.errors import ForbiddenError
 from aiops.core.language import recorded
 from aiops.core.roles import SYSTEM, Actor, Role
@@ -172,8 +174,13 @@ def _lapses(plan: Plan, reading: Reading) -> Iterator[str]:
 
 
 def targets_of(plan: Plan) -> list[Target]:
-    targets = Target.objects.filter(pk__in=plan.steps.values("target"))
-    return list(targets.select_related("connection", "write_connection"))
+    return _targets(plan.pk)
+
+
+@compiled
+def _targets(plan_id: int) -> QuerySet[Target]:
+    targets = Target.objects.filter(pk__in=Step.objects.filter(plan=plan_id).values("target"))
+    return targets.select_related("connection", "write_connection")
 
 
 def _still_entitled(plan: Plan, approval: Approval) -> bool:

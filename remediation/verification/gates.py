@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 
+from django.db.models import QuerySet
+
 from aiops.connectors import breaker
+from aiops.core.compiled import compiled
 from aiops.core.language import recorded
 from incidents.alerts.models import AlertStatus
 from incidents.alerts.scope import leading_alerts, scope_for
@@ -66,9 +69,15 @@ def read_health(incident_id: int) -> None:
         observer.observe(check.probe, check.args)
 
 
+@compiled
+def _done(plan_id: int) -> QuerySet[Step]:
+    steps = Step.objects.filter(plan=plan_id, state=Step.State.DONE)
+    return steps.exclude(kind=Step.Kind.CONDITION)
+
+
 def _in_order(execution: Execution, settings: PolicySettings) -> Iterator[tuple[Gate, Judgement]]:
     plan = execution.plan
-    done = plan.steps.filter(state=Step.State.DONE).exclude(kind=Step.Kind.CONDITION)
+    done = _done(plan.pk)
     results = [Judgement(Verdict.PASSED, step.result) for step in done]
     yield Gate.COMMAND, combine(results, recorded("A person made the fix."))
 

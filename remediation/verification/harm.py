@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db.models import Q, QuerySet
 
@@ -13,6 +13,7 @@ from aiops.connectors.models import read_connections
 from aiops.connectors.prometheus import AlertingRule, Prometheus
 from aiops.connectors.promql import Expression
 from aiops.core import clock
+from aiops.core.compiled import compiled
 from aiops.core.durations import format_duration
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
@@ -47,43 +48,76 @@ def no_new_harm(execution: Execution, alerts: list[Alert], settings: PolicySetti
         span = _time_to_watch(alerts, around, settings)
         execution.watched_since = clock.now()
         execution.watch_until = execution.watched_since + span
-    telling = Alert.objects.filter(muted_by="").exclude(source__kind=Incident.Origin.MANUAL)
-    ours = Q(incident=plan.incident_id)
+    incident_id, began = plan.incident_id, execution.created_at
     # A crash between two looks leaves nothing behind but its alert.
     if execution.soak_until:
-        began = execution.soak_until - plan.soak
-        if relapse := telling.filter(ours, starts_at__gt=began).first():
+        soaking = execution.soak_until - plan.soak
+        if relapse := _telling().filter(incident=incident_id, starts_at__gt=soaking).first():
             reason = recorded("%(relapse)s fired during the soak.", relapse=relapse)
             return Judgement(Verdict.FAILED, reason)
-    again = telling.filter(ours & ~is_new(execution), starts_at__gt=execution.watched_since)
-    if relapse := again.first():
-        reason = recorded("%(relapse)s came back after the fix.", relapse=relapse)
+    if relapses := _came_back(incident_id, began, execution.watched_since):
+        reason = recorded("%(relapse)s came back after the fix.", relapse=relapses[0])
         return Judgement(Verdict.FAILED, reason, final=True)
 
-    since = Q(starts_at__gte=execution.created_at)
-    since &= Q(environment__in=around.environments) if around.environments else Q()
-    nearby = Q(service__in=around.services) | Q(host__in=around.machines)
-    nearby |= Q(node__in=around.machines)
-    close = telling.filter(is_new(execution), ours | (nearby & since))
-    if names := _names(close.filter(status=AlertStatus.FIRING)):
+    if _any_firing(incident_id, began, [*around.services], [*around.machines]) and (
+        names := _names(_close(execution, around).filter(status=AlertStatus.FIRING))
+    ):
         reason = recorded("Firing since the fix began: %(names)s.", names=names)
         return Judgement(Verdict.FAILED, reason)
     watched = format_duration(execution.watch_until - execution.watched_since)
     if clock.now() < execution.watch_until:
         reason = recorded("No harm so far. It can take %(time)s to show.", time=watched)
         return Judgement(Verdict.WATCHING, reason)
-    if doubts := _doubts(execution, close, telling.filter(since)):
+    if doubts := _doubts(execution, around):
         return Judgement(Verdict.DOUBTFUL, doubts)
     reason = recorded("No new alert fired in a watch of %(time)s.", time=watched)
     return Judgement(Verdict.PASSED, reason)
 
 
-def _doubts(execution: Execution, close: QuerySet[Alert], anywhere: QuerySet[Alert]) -> str:
+def _telling() -> QuerySet[Alert]:
+    return Alert.objects.filter(muted_by="").exclude(source__kind=Incident.Origin.MANUAL)
+
+
+@compiled
+def _came_back(incident_id: int, began: datetime, watched_since: datetime) -> QuerySet[Alert]:
+    old = _telling().filter(~is_new(incident_id, began), incident=incident_id)
+    return old.filter(starts_at__gt=watched_since).order_by("pk")[:1]
+
+
+@compiled
+def _any_firing(
+    incident_id: int, began: datetime, services: list[str], machines: list[str]
+) -> QuerySet[Alert, int]:
+    """Whether `_close` may hold one that fires, which it mostly does not."""
+    firing = _telling().filter(status=AlertStatus.FIRING, received_at__gte=began)
+    close = firing.filter(Q(incident=incident_id) | _nearby(services, machines))
+    return close.values_list("pk", flat=True)[:1]
+
+
+def _close(execution: Execution, around: Surroundings) -> QuerySet[Alert]:
+    """The new alerts of the incident and of its surroundings."""
+    incident_id = execution.plan.incident_id
+    nearby = _nearby(around.services, around.machines) & _since(execution, around)
+    new = is_new(incident_id, execution.created_at)
+    return _telling().filter(new, Q(incident=incident_id) | nearby)
+
+
+def _nearby(services: Iterable[str], machines: Iterable[str]) -> Q:
+    return Q(service__in=services) | Q(host__in=machines) | Q(node__in=machines)
+
+
+def _since(execution: Execution, around: Surroundings) -> Q:
+    there = Q(environment__in=around.environments) if around.environments else Q()
+    return Q(starts_at__gte=execution.created_at) & there
+
+
+def _doubts(execution: Execution, around: Surroundings) -> str:
     """Neither is reason enough to undo a fix, and with either "no harm" would be untrue."""
     doubts = []
-    if names := _names(close):
+    if names := _names(_close(execution, around)):
         doubts.append(recorded("Fired after the fix began, and ended: %(names)s.", names=names))
     opened = Incident.objects.filter(created_at__gte=execution.created_at)
+    anywhere = _telling().filter(_since(execution, around))
     others = anywhere.filter(incident__in=opened.exclude(pk=execution.plan.incident_id))
     # Only their numbers: they may be another team's.
     numbers = others.order_by("incident_id").values_list("incident", flat=True).distinct()

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from aiops.core import clock
+from aiops.core.compiled import compiled
 from aiops.core.durations import format_duration
 from aiops.core.language import recorded, term
 from aiops.core.units import plain
@@ -36,11 +37,10 @@ class RuleReading:
         return str(self.alerts[0]) if len(self.alerts) == 1 else self.alerts[0].name
 
 
-def is_new(execution: Execution) -> Q:
+def is_new(incident_id: int, began: datetime) -> Q:
     """The alert came after the fix began, and is no new episode of what was firing already."""
-    began = execution.created_at
     earlier = Alert.objects.filter(
-        Q(incident=execution.plan.incident_id) | Q(ends_at__gte=began),
+        Q(incident=incident_id) | Q(ends_at__gte=began),
         source=OuterRef("source"),
         fingerprint=OuterRef("fingerprint"),
         received_at__lt=began,
@@ -48,19 +48,30 @@ def is_new(execution: Execution) -> Q:
     return Q(~Exists(earlier), received_at__gte=began)
 
 
+def _known(incident_id: int, began: datetime) -> QuerySet[Alert]:
+    known = Alert.objects.filter(~is_new(incident_id, began), incident=incident_id)
+    # A person's report never resolves by itself, so it can show neither recovery nor harm.
+    monitored = known.exclude(source__kind=Incident.Origin.MANUAL)
+    return monitored.defer("annotations", "links").order_by("starts_at", "pk")
+
+
+@compiled
+def _open_at_the_fix(incident_id: int, began: datetime, leading: list[int]) -> QuerySet[Alert]:
+    return _known(incident_id, began).filter(
+        Q(status=AlertStatus.FIRING)
+        | Q(status=AlertStatus.RESOLVED, ends_at__gte=began)
+        | (Q(pk__in=leading) & ~Q(status=AlertStatus.RESOLVED))
+    )
+
+
+def _leading(incident_id: int, began: datetime, leading: list[int]) -> QuerySet[Alert]:
+    return _known(incident_id, began).filter(pk__in=leading)
+
+
 def alerts_to_clear(execution: Execution, foremost: list[Alert]) -> list[Alert]:
     """The latest episode of each. One that had recovered before the fix counts only if all had."""
-    incident = execution.plan.incident
-    # A person's report never resolves by itself, so it can show neither recovery nor harm.
-    known = incident.alerts.filter(~is_new(execution)).exclude(source__kind=Incident.Origin.MANUAL)
-    leading = Q(pk__in=[alert.pk for alert in foremost])
-    open_at_the_fix = (
-        Q(status=AlertStatus.FIRING)
-        | Q(status=AlertStatus.RESOLVED, ends_at__gte=execution.created_at)
-        | (leading & ~Q(status=AlertStatus.RESOLVED))
-    )
-    for wanted in (open_at_the_fix, leading):
-        found = known.filter(wanted).defer("annotations", "links").order_by("starts_at", "pk")
+    for wanted in (_open_at_the_fix, _leading):
+        found = wanted(execution.plan.incident_id, execution.created_at, [it.pk for it in foremost])
         if latest := {(alert.source_id, alert.fingerprint): alert for alert in found}:
             for alert in latest.values():
                 alert.source = load_source(alert.source_id)

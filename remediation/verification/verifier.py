@@ -6,10 +6,12 @@ from datetime import datetime, timedelta
 from enum import Enum, auto
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from aiops.audit import trail
 from aiops.core import clock, rows
+from aiops.core.compiled import compiled
 from aiops.core.durations import format_duration
 from aiops.core.errors import ConflictError, RefusedError
 from aiops.core.language import labelled, recorded
@@ -97,11 +99,20 @@ class Watch:
 Judged = Callable[[Execution], None]
 
 
-def verify(incident_id: int, on_judged: Judged) -> None:
+@compiled
+def _verifying(incident_id: int) -> QuerySet[Execution]:
     waiting = Execution.objects.filter(plan__incident=incident_id, state=State.VERIFYING)
-    for execution in waiting.select_related(
-        "plan__incident", *(f"plan__{it}" for it in JUDGED_BY)
-    ).order_by("pk"):
+    judged_by = (f"plan__{it}" for it in JUDGED_BY)
+    return waiting.select_related("plan__incident", *judged_by).order_by("pk")
+
+
+@compiled
+def _results(execution_id: int) -> QuerySet[GateResult]:
+    return GateResult.objects.filter(execution=execution_id)
+
+
+def verify(incident_id: int, on_judged: Judged) -> None:
+    for execution in _verifying(incident_id):
         settings = PolicySettings.load()
         ours = execution.plan.incident.version == execution.incident_version
         judged = run_gates(execution, settings) if ours else {}
@@ -160,7 +171,7 @@ def verify_manual_fix(
 
 
 def _store(execution: Execution, judged: Mapping[Gate, Judgement]) -> None:
-    stored, now = {result.gate: result for result in execution.gates.all()}, clock.now()
+    stored, now = {result.gate: result for result in _results(execution.pk)}, clock.now()
     if gone := stored.keys() - judged.keys():
         execution.gates.filter(gate__in=gone).delete()
     link = GateResult.checks.through

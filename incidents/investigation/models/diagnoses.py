@@ -68,9 +68,6 @@ class DiagnosisQuerySet(models.QuerySet["Diagnosis"]):
         later = self.model.objects.filter(incident=OuterRef("incident"), pk__gt=OuterRef("pk"))
         return self.filter(~Exists(later))
 
-    def current_of_each(self) -> list["Diagnosis"]:
-        return list(self.order_by("incident_id", "-pk").distinct("incident_id"))
-
 
 class Diagnosis(ResourceFields):
     """What one investigation concluded. Its resource is the one that it blames."""

@@ -6,7 +6,6 @@ import json
 import os
 import signal
 import sys
-import traceback
 from types import ModuleType
 from typing import Any
 
@@ -38,7 +37,7 @@ def _call(request: dict[str, Any]) -> None:
         # On a line of its own, since a login script may have printed something.
         print("\n" + json.dumps(_answer(request)), flush=True)
     except Exception:  # noqa: BLE001 - the caller shows its end
-        traceback.print_exc()
+        sys.excepthook(*sys.exc_info())  # type: ignore[arg-type]
     finally:
         os._exit(0)
 
