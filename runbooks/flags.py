@@ -4,13 +4,15 @@ A flag is written in the transaction that shows the cause for it, and the policy
 before acting. So no unattended run can come in between.
 """
 
+from datetime import datetime
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Count, Max, Q
+from django.db.models import Count, Max, Q, QuerySet
 
 from aiops.audit import trail
 from aiops.core import clock
+from aiops.core.compiled import compiled
 from aiops.core.durations import format_duration
 from aiops.core.language import recorded
 from aiops.core.locks import lock_name
@@ -32,6 +34,20 @@ def note_judged(execution: Execution) -> None:
         _note_verified(runbook, plan)
 
 
+@compiled
+def _most_fixed(runbook_id: int, plan_id: int, since: datetime) -> QuerySet[Step, Any]:
+    """Of the plan's components, and how many times."""
+    acted = Step.objects.filter(started_at__isnull=False)
+    same = acted.filter(
+        plan__runbook_plan__version__runbook=runbook_id,
+        plan__execution__state=Execution.State.VERIFIED,
+        plan__execution__settled_at__gt=since,
+        component__in=acted.filter(plan=plan_id).values("component"),
+    )
+    counts = same.values("component").annotate(times=Count("plan", distinct=True))
+    return counts.order_by("-times", "component")[:1]
+
+
 def _note_verified(runbook: Runbook, plan: Plan) -> None:
     """A fix that keeps being needed treats a symptom, and a person should look for the cause."""
     settings = PolicySettings.load()
@@ -41,15 +57,7 @@ def _note_verified(runbook: Runbook, plan: Plan) -> None:
     if not settings.repeat_fixes or flags["raised"]:
         return
     since = clock.now() - settings.repeat_window
-    acted = Step.objects.filter(started_at__isnull=False)
-    same = acted.filter(
-        plan__runbook_plan__version__runbook=runbook,
-        plan__execution__state=Execution.State.VERIFIED,
-        plan__execution__settled_at__gt=max(since, flags["cleared"] or since),
-        component__in=acted.filter(plan=plan).values("component"),
-    )
-    counts: Any = same.values("component").annotate(times=Count("plan", distinct=True))
-    most = counts.order_by("-times", "component").first()
+    most = next(iter(_most_fixed(runbook.pk, plan.pk, max(since, flags["cleared"] or since))), None)
     if most and most["times"] >= settings.repeat_fixes:
         reason = recorded(
             "Its fix was needed %(times)d times on %(component)s within %(window)s, "

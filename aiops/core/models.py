@@ -3,6 +3,7 @@ from typing import Any, Self
 from cryptography.fernet import InvalidToken
 from django.db import models, transaction
 
+from aiops.core import rows
 from aiops.core.configuration import configuration_read
 from aiops.core.language import LANGUAGES, adopt, validate_time_zone
 from aiops.core.secrets import EncryptedField, field_of
@@ -39,7 +40,7 @@ class SiteSettings(models.Model):
     @classmethod
     @configuration_read
     def load(cls) -> Self:
-        return cls._default_manager.filter(pk=1).first() or cls(pk=1)
+        return next(iter(rows.select(cls, "WHERE id = 1")), None) or cls(pk=1)
 
 
 class HasSecrets(models.Model):

@@ -47,6 +47,12 @@ def _latest_plan(incident_id: int) -> QuerySet[Plan]:
     return joined.prefetch_related(*parts)[:1]
 
 
+@compiled
+def _latest_diagnosis(incident_id: int) -> QuerySet[Diagnosis]:
+    diagnoses = Diagnosis.objects.filter(incident=incident_id).order_by("-pk")
+    return diagnoses.select_related("feedback").prefetch_related("decisive_checks")[:1]
+
+
 class Situation:
     """Where one incident stands, as one actor may see it. Each part is read at most once."""
 
@@ -128,8 +134,8 @@ class Situation:
     @cached_property
     def diagnosis(self) -> Diagnosis | None:
         """The latest that is stored, which is the one that people can judge or adopt."""
-        diagnoses = self.incident.diagnoses.select_related("feedback")
-        found = diagnoses.prefetch_related("decisive_checks").current()
+        if found := next(iter(_latest_diagnosis(self.incident.pk)), None):
+            found.incident = self.incident
         return found and self._readable(found)
 
     def _readable(self, diagnosis: Diagnosis) -> Diagnosis:

@@ -9,7 +9,7 @@ from aiops.core.language import recorded
 from aiops.core.types import JsonObject
 from aiops.integrations.hosts.calls import on_host, shown_path
 from aiops.integrations.hosts.folders import Mountpoint, find_folder
-from aiops.integrations.hosts.onhost import files, services, system
+from aiops.integrations.hosts.onhost import services, system
 from aiops.integrations.hosts.targets import FolderConfig, ProcessConfig
 from incidents.catalog.models import Target
 from incidents.evidence.probes.base import Reading, Scope, Signal, reading_of, table
@@ -78,7 +78,7 @@ class DiskUsage(FolderProbe):
 
     def read(self, target: Target, scope: Scope) -> Reading:
         config = FolderConfig.model_validate(target.config)
-        usage = on_host(target.connection, files.usage, config.path)
+        usage = on_host(target.connection, system.usage_and_owner, config.path)
         used, free = usage["used"], usage["free"]
         size = used + free
         if config.quota_bytes:
@@ -97,9 +97,8 @@ class DiskUsage(FolderProbe):
             percent=percent,
             free=filesizeformat(free),
         )
-        owned = on_host(target.connection, system.ownership, config.path)
         ownership = recorded(
-            "It belongs to %(owner)s, with mode %(mode)s.", owner=owned["owner"], mode=owned["mode"]
+            "It belongs to %(owner)s, with mode %(mode)s.", owner=usage["owner"], mode=usage["mode"]
         )
         return Reading(
             f"{fullness} {ownership}",

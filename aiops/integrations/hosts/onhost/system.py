@@ -18,6 +18,7 @@ from threading import Lock
 from typing import Any
 
 from aiops.integrations.hosts.onhost.common import HostError, open_files
+from aiops.integrations.hosts.onhost.files import usage
 
 _CPU_SAMPLE_SECONDS = 0.5
 # One walk serves all the folders of a call, which has a process of its own.
@@ -38,12 +39,14 @@ def machine() -> str:
     return os.uname().nodename
 
 
-def ownership(path: str) -> dict[str, str]:
+def usage_and_owner(path: str) -> dict[str, Any]:
+    counted = usage(path)
     found = Path(path).stat()
     group = str(found.st_gid)
     with suppress(KeyError):
         group = grp.getgrgid(found.st_gid).gr_name
-    return {"owner": f"{_user(found.st_uid)}:{group}", "mode": stat.filemode(found.st_mode)}
+    owner = f"{_user(found.st_uid)}:{group}"
+    return {**counted, "owner": owner, "mode": stat.filemode(found.st_mode)}
 
 
 def memory() -> dict[str, int]:
