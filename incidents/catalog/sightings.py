@@ -105,7 +105,12 @@ def _hosts(survey: Survey) -> dict[str, Host]:
     aliased = {it: host for host in hosts for it in host.addresses if not survey.hosts.get(it)}
     aliased |= {alias: host for host in hosts for alias in host.aliases}
     known = {name: aliased[name] for name in names & aliased.keys()}
-    known |= Host.objects.in_bulk(names, field_name="name")
+    for name, host in Host.objects.in_bulk(names, field_name="name").items():
+        if host.origin == Origin.DISCOVERED and name in known and name in known[name].aliases:
+            # A person has since said whose name it is.
+            Host.objects.filter(pk=host.pk, retired_at=None).update(retired_at=clock.now())
+        else:
+            known[name] = host
     new = [Host(name=name, origin=Origin.DISCOVERED) for name in sorted(names - known.keys())]
     Host.objects.bulk_create(new, ignore_conflicts=True)
     return known | Host.objects.in_bulk([each.name for each in new], field_name="name")

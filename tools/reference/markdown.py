@@ -4,6 +4,7 @@ import html
 import re
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
+from typing import Literal, get_args, get_origin
 
 from pydantic import BaseModel
 
@@ -46,6 +47,9 @@ def keys(schema: type[BaseModel]) -> str:
         else as_written(it.get_default(call_default_factory=True))
         for name, it in schema.model_fields.items()
     }
+    for name, it in schema.model_fields.items():
+        if get_origin(it.annotation) is Literal and len(choices := get_args(it.annotation)) > 1:
+            defaults[name] = f"{defaults[name]}; one of {names(choices)}".removeprefix("; ")
     return ", ".join(f"`{name}` ({it})" if it else f"`{name}`" for name, it in defaults.items())
 
 

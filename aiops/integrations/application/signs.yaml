@@ -139,6 +139,7 @@ when_well: "{it}[ serves {requests:count} requests a second][ in {latency}][, an
 signs:
   - failure_mode: requests fail
     says: "{it} fails {error_share} of its requests"
+    advice: Its log should have the error.
     holds: error_share > 0.03 and not error_share < 2 * usual(error_share)
     harm: symptom
     about: (error|5xx|5 ?xx|fail|availab|success|burn|slo\b|500)
@@ -151,6 +152,7 @@ signs:
 
   - failure_mode: slow responses
     says: "{it} is slow: it takes {latency} to answer, against {usual(latency)} before"
+    advice: See in its log, or in a trace, what it waits for.
     holds: latency > 3 * usual(latency) and latency > usual(latency) + 0.1
     harm: symptom
     about: (slow|latenc|duration|p9\d|response time|apdex)

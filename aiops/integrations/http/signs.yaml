@@ -21,12 +21,14 @@ words: [certificate_problem, missing_issuer]
 signs:
   - failure_mode: probe fails
     says: "{it} fails its probe[, and answers HTTP {http_status * http_status / http_status}]"
+    advice: Read the log of the server at that address, and of what stands behind it.
     holds: probe_ok == 0 or http_status >= 500
     harm: symptom
     about: (probe|http|down|fail|error)
 
   - failure_mode: service down
     says: "{it} is down: its probe gets no connection, or no TLS handshake that it trusts"
+    advice: Read the log of the server at that address, and of what stands behind it.
     holds: >-
       probe_ok == 0 and not http_status > 0 and not resolved == 0 and probe_time < 0.9 and not known(dns_replies)
       and not redirects > typical(redirects)
@@ -46,6 +48,7 @@ signs:
   # A 500, 502 or 504 is more often passed on from what stands behind the address.
   - failure_mode: endpoint unavailable
     says: "{it} is unavailable: it answers its probe with the error HTTP {http_status}"
+    advice: Read the log of the server at that address, and of what stands behind it.
     holds: >-
       probe_ok == 0 and (http_status == 503 or (http_status >= 400 and http_status < 500 and http_status != 401
       and http_status != 403 and http_status != 404 and http_status != 410 and http_status != 429))

@@ -243,6 +243,16 @@ signs:
     about: (slow|latenc|cpu)
     by_clients: statements
 
+  - failure_mode: too busy to answer
+    says: "{it} is too busy to answer in time: it uses {tree_cpu}, as when a slow command such as KEYS, or a script, blocks all others"
+    advice: "`redis-cli[ -h {host}][ -p {port}] SLOWLOG GET 10` shows the commands, and who sent them."
+    holds: tree_cpu > 0.5 and (scrape_hangs == 1 or (up == 0 and scrape_time > 0.9)) and not loading == 1
+    # It does not answer, so its slow log could not be read.
+    confirms: never
+    explained_by: [slow commands, blocked by a script]
+    about: (down|up\b|slow|latenc|cpu)
+    by_clients: statements
+
   - failure_mode: clients paused
     says: "{it} keeps[ {blocked_clients}] clients blocked and waiting, as under CLIENT PAUSE"
     advice: "`redis-cli[ -h {host}][ -p {port}] CLIENT LIST` shows what they wait for, and `redis-cli[ -h {host}][ -p {port}] CLIENT UNPAUSE` ends a pause."

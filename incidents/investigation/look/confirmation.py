@@ -8,6 +8,7 @@ from incidents.evidence.probes.base import Signal
 from incidents.investigation.look.findings import Finding
 from incidents.investigation.look.relations import (
     BAD_RELEASE,
+    HANGS,
     MISCONFIGURED,
     NEW_ERROR,
     OWN_STATE,
@@ -45,6 +46,9 @@ class Proof:
         if cause.breaks:
             # An examination has followed it through the objects to what it breaks.
             return True
+        if cause.failure_mode == HANGS:
+            # Whatever holds it up is the cause, and that was not seen.
+            return False
         if cause.harm == Harm.CHANGE:
             return cause.failure_mode == BAD_RELEASE and self._release_did_it()
         if len(self.signals) < 2 and not (cause.signals & OWN_STATE and cause.confirms == "alone"):

@@ -144,7 +144,11 @@ def _change_of(settings: Settings, copies: Sequence[Copy], clock: Clock) -> _Cha
         if not (bare and bare.at > copies[0].last_seen):
             return bare
         before = Masked([])
-    if not (told := difference(before, now)):
+    told = difference(before, now)
+    if bare and bare.at > copies[0].last_seen:
+        # Lines are compared without their commas, which is how JSON is mostly broken.
+        told = "; ".join(filter(None, [_syntax_error(settings.name, settings.text), told]))
+    if not told:
         return None
     addresses = _addresses(now) - _addresses(before)
     if settings.at:
@@ -156,6 +160,18 @@ def _change_of(settings: Settings, copies: Sequence[Copy], clock: Clock) -> _Cha
             break
         after = copy.last_seen
     return _Change(settings.title, min(max(clock.onset, after), by), after, told, addresses)
+
+
+def _syntax_error(name: str, text: str) -> str:
+    try:
+        if name.endswith(".json"):
+            json.loads(text)
+    except json.JSONDecodeError as error:
+        return recorded("it is not valid JSON at line %(line)s", line=error.lineno)
+    except (RecursionError, ValueError):
+        # Too deep or too long a number for us, which its own program may well read.
+        pass
+    return ""
 
 
 def _addresses(settings: Masked) -> frozenset[Address]:

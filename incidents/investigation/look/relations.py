@@ -13,7 +13,7 @@ T = TypeVar("T")
 NEW_ERROR, BAD_RELEASE, RESTARTED = "new error", "bad release", "restarted"
 FAILING, SLOW, IDLE = "requests fail", "slow responses", "no traffic"
 MISCONFIGURED, RECONFIGURED = "replica misconfigured", "configuration changed"
-SURGE, ONE_FAILS = "traffic surge", "one replica fails"
+SURGE, ONE_FAILS, HANGS = "traffic surge", "one replica fails", "not responding"
 MOUNTPOINT = "mountpoint"
 OWN_STATE = {Signal.METRIC, Signal.STATE}
 

@@ -18,6 +18,8 @@ FLOOR = 0.1
 # The same for a success rate, where one point in a hundred is a lot.
 SUCCESS_FLOOR = 0.002
 FEWEST_SAMPLES = 3
+# The weight of a move that has ended. It is likelier an earlier fault than this one.
+OVER = 0.25
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,7 @@ def _measure(case: Case, before: Floats, during: Floats) -> tuple[Floats, Floats
     sizes = np.log(np.maximum(harm / np.maximum(spread, floor) / NOISE, 1))
     # The mean over the whole window, so that a lasting move outweighs a spike.
     strength = np.nanmean(sizes, axis=0) * np.sqrt(np.isfinite(during).mean(axis=0))
+    strength *= np.where((sizes[-FEWEST_SAMPLES:] == 0).all(axis=0), OVER, 1)
     strength[np.isfinite(before).sum(axis=0) < FEWEST_SAMPLES] = np.nan
     worst = np.nan_to_num(harm, nan=-np.inf).argmax(axis=0)
     return strength, usual, during[worst, np.arange(len(worst))]

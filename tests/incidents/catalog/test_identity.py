@@ -123,6 +123,17 @@ def sees(db):
 TWINS = ("api", "shop", "shop", "nginx", "n1"), ("api", "lab", "lab", "", "n2")
 
 
+def test_a_discovered_host_gives_way_to_one_that_is_later_declared_with_its_name_as_an_alias(sees):
+    api = "api", "shop", "shop", "", "10.0.0.7"
+    sees(api)
+    Host.objects.create(name="vm", aliases=["10.0.0.7"])
+
+    sees(api)
+
+    assert listed()["api", "shop"]["hosts"] == ["vm"]
+    assert [it.name for it in Host.objects.filter(retired_at=None)] == ["vm"]
+
+
 def test_namesakes_of_two_namespaces_are_discovered_as_two_services(sees, source):
     sees(*TWINS)
     sees(*TWINS)

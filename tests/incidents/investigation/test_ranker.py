@@ -295,3 +295,12 @@ def test_the_integrations_give_the_default_queries_by_their_documented_names():
     told = {name: meaning(name, query.means) for name, query in queries.items()}
     assert (told["connections"].kind, told["connections"].direction) == ("saturation", 1)
     assert told["up"].direction == told["success_ratio"].direction == -1
+
+
+def test_a_move_that_has_ended_gives_way_to_a_smaller_one_that_lasts():
+    found = case()
+    earlier, during = found.times[20], found.times >= found.times[20]
+    found.values[20:26, found.series.index(Series("search", "cpu"))] *= 100
+    found.values[during, found.series.index(Series("cart", "cpu"))] *= 2
+
+    assert first(replace(found, onset=earlier)).service == "cart"

@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import asdict, replace
 
 import pytest
@@ -164,3 +165,11 @@ def test_a_new_address_is_named_if_a_known_service_listens_there(address, named)
 
     assert f"it has “server {address}”" in told.summary
     assert ("It now points at orders." in told.summary) == named
+
+
+def test_a_comma_that_breaks_a_json_file_is_told():
+    good, bad = (replace(file(f'{{\n"threads": 5{end}\n}}'), name="a.json") for end in ("", ","))
+
+    assert re.search(
+        r"was changed at .*: it is not valid JSON at line \d", said(bad, copy_of(good))
+    )

@@ -34,7 +34,7 @@ def test_a_hung_server_costs_only_its_own_signs_and_its_time_out_is_a_reading(mo
         released.set()
         readings._latest.clear()
 
-    assert blamed(found) == ("cache", "not responding", True)
+    assert blamed(found) == ("cache", "not responding", False)
     assert [it.text for it in told.healthy] == [
         "PostgreSQL (db) on db1 has 3 of 100 connections in use"
     ]
