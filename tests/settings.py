@@ -13,7 +13,7 @@ if not os.environ.get("DATABASE_URL"):
 from aiops.settings import *  # noqa: F403
 
 # A test may rest inside its transaction for as long as it waits for a server.
-DATABASES["default"].get("OPTIONS", {}).pop("options", None)  # noqa: F405
+DATABASES["default"]["OPTIONS"]["options"] += " -c idle_in_transaction_session_timeout=0"  # noqa: F405
 ALLOWED_HOSTS = ["*"]
 # Otherwise WhiteNoise lists all static files again for each new test client.
 WHITENOISE_AUTOREFRESH = True

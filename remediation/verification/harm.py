@@ -91,7 +91,7 @@ def _any_firing(
     """Whether `_close` may hold one that fires, which it mostly does not."""
     firing = _telling().filter(status=AlertStatus.FIRING, received_at__gte=began)
     close = firing.filter(Q(incident=incident_id) | _nearby(services, machines))
-    return close.values_list("pk", flat=True)[:1]
+    return close.values_list("pk", flat=True)
 
 
 def _close(execution: Execution, around: Surroundings) -> QuerySet[Alert]:

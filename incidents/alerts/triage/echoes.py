@@ -49,4 +49,5 @@ def _may_echo(episodes: Sequence[Episode], incident: Incident) -> bool:
     if not episodes or incident.resolved_at or context.get("alert_count", 0) < LARGE_INCIDENT:
         return False
     begins_to_flap = not context["flapping"] and any(e.flaps >= FLAPPING_AFTER for e in episodes)
-    return not begins_to_flap and not any(episode.worsened for episode in episodes)
+    # The symptom of a machine that is down does not tell its severity.
+    return not begins_to_flap and not any(e.worsened or e.symptom >> 32 == 0 for e in episodes)

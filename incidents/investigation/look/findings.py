@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -109,11 +110,20 @@ class Finding:
         return str(self.resource)
 
 
-def signs_of(replica: Replica) -> Iterator[tuple[str, Sign]]:
-    """Its own technology's come first."""
-    for name, known in sorted(knowledge().items(), key=lambda it: bool(it[1].everywhere)):
-        if known.everywhere or name in replica.technologies:
-            yield from ((name, sign) for sign in known.signs)
+def signs_of(replica: Replica) -> list[tuple[str, Sign]]:
+    """Those that read any of its figures. Its own technology's come first."""
+    return _fitting(frozenset(replica.technologies), frozenset(replica.figures))
+
+
+@lru_cache(maxsize=256)
+def _fitting(technologies: frozenset[str], figures: frozenset[str]) -> list[tuple[str, Sign]]:
+    return [
+        (name, sign)
+        for name, known in sorted(knowledge().items(), key=lambda it: bool(it[1].everywhere))
+        if known.everywhere or name in technologies
+        for sign in known.signs
+        if sign.holds and not figures.isdisjoint(conditions.parse(sign.holds).figures)
+    ]
 
 
 def holds_now(text: str, part: Part) -> bool:
@@ -125,11 +135,7 @@ def measure(replicas: Sequence[Replica], alarms: Sequence[Alarm], clock: Clock) 
     alerted = {pair for alarm in alarms for pair in alarm.labels.items()}
     for replica in replicas:
         for technology, sign in signs_of(replica):
-            if not sign.holds or replica.figures.keys().isdisjoint(
-                conditions.parse(sign.holds).figures
-            ):
-                continue
-            parts = parts_of(replica, conditions.parse(sign.holds).figures, clock)
+            parts = parts_of(replica, conditions.parse(sign.holds or "").figures, clock)
             hits = [hit for part in parts if (hit := _try(technology, sign, part, replicas))]
             hits.sort(key=lambda hit: (-len(hit.part.labels & alerted), -(hit.since or np.inf)))
             yield from hits[:MOST_PARTS]

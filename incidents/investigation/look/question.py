@@ -54,7 +54,7 @@ class ChangedFile:
     """One that differs between two releases. Its texts may hold secrets."""
 
     path: str
-    # Empty where the file is missing, and None if it was not read.
+    # Empty where the file is missing or no Python, and None if it could not be read.
     old: str | None = field(default=None, repr=False)
     new: str | None = field(default=None, repr=False)
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from aiops.core.language import recorded
 from aiops.core.redaction import redact
 from aiops.core.redaction.code import code_lines
+from aiops.core.redaction.settings import Statement
 from incidents.investigation.look import differences, wording
 from incidents.investigation.look.conditions import Clock
 from incidents.investigation.look.question import ChangedFile, Line, Masked
@@ -38,14 +39,16 @@ def contents(files: Sequence[ChangedFile], with_lines: bool = True) -> str:
         return f"{names} {recorded('and %(count)s more', count=len(files) - _MOST_NAMED)}"
     if not with_lines or any(None in (it.old, it.new) for it in files):
         return names
-    # A file that is no source code gives no lines, and is only named.
-    old = [line for it in files for line in code_lines(it.path, it.old or "")]
-    new = [line for it in files for line in code_lines(it.path, it.new or "")]
+    old, new = list[Statement](), list[Statement]()
+    for file in (it for it in files if it.path.endswith(".py")):
+        before, now = code_lines(file.old or ""), code_lines(file.new or "")
+        if before is not None and now is not None:
+            old, new = old + before, new + now
     changed = {it.written for it in old} ^ {it.written for it in new}
     if not 0 < len(changed) <= _MOST_LINES:
         return names
-    before, now = (
+    went, came = (
         Masked([Line(it.written, redact(it.shown)) for it in lines if it.written in changed])
         for lines in (old, new)
     )
-    return f"{names}: {differences.difference(before, now)}"
+    return f"{names}: {differences.difference(went, came)}"

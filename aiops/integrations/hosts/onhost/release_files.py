@@ -55,7 +55,9 @@ def _files_in(root: Path, deadline: float) -> set[str]:
 
 
 def _text_of(root: Path, name: str, present: set[str]) -> str | None:
-    return content_of(str(root / name)).get("text") if name in present else ""
+    """Only Python is quoted, so no other text need leave the machine."""
+    wanted = name in present and name.endswith(".py")
+    return content_of(str(root / name)).get("text") if wanted else ""
 
 
 def _hex(name: str) -> str:

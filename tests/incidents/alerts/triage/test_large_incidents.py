@@ -176,6 +176,16 @@ def test_any_other_alert_is_news_to_a_large_incident(source, large, labels):
     assert IncidentTriage.objects.get().has_news
 
 
+def test_a_machine_that_is_down_is_news_to_a_large_incident_whatever_fires_already(source, large):
+    one_more(source, alertname="NodeDown", severity="critical", n="first")
+    run_jobs(stages.TRIAGE)
+    Job.objects.all().delete()
+
+    one_more(source, alertname="NodeDown", severity="critical")
+
+    assert stages.TRIAGE.name in work_asked_for()
+
+
 def test_the_end_of_a_symptom_is_not_only_counted(source, large):
     one_more(source, service="new")
     IncidentTriage.objects.update(stale=False)

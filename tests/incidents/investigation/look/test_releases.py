@@ -27,46 +27,48 @@ def test_a_changed_line_is_quoted_and_a_changed_comment_is_not():
 
 
 @pytest.mark.parametrize(
-    ("path", "line", "shown"),
+    ("line", "shown"),
     [
-        ("a.py", 'options = {"autocommit": False}', 'options = {"autocommit": False}'),
-        ("a.py", 'name = f"{user}:{time.time()}"', 'name = f"{user}:{time.time()}"'),
-        (
-            "a.py",
-            'connect(config["URL"], "ann", "open sesame")',
-            'connect(config["URL"], "…", "…")',
-        ),
-        ("a.py", "run(\"UPDATE users SET name = 'ann'\")", 'run("UPDATE users SET name = …")'),
-        ("a.py", "login(4929123456781234, 3)", "login(…, 3)"),
-        ("a.js", "const hosts = ['ann', 'db1:5432'];", "const hosts = ['…', 'db1:5432'];"),
-        ("1.sql", "DROP INDEX orders_by_day;", "DROP INDEX orders_by_day;"),
+        ('options = {"autocommit": False}', "options = {'autocommit': False}"),
+        ('name = f"{user}:{time.time()}"', "name = f'{user}:{time.time()}'"),
+        ('connect(config["URL"], "ann", b"sesame")', "connect(config['URL'], '…', '…')"),
+        ("run('UPDATE users SET word = sesame')", "run('UPDATE users …')"),
+        ("login(4929123456781234, 3, 'admin:12345')", "login('…', 3, '…')"),
     ],
 )
-def test_only_plain_literals_are_shown(path, line, shown):
-    assert told(path, "", line) == f"{path}: “{shown}” is new"
+def test_only_plain_literals_are_shown(line, shown):
+    assert told("a.py", "", line) == f"a.py: “{shown}” is new"
 
 
 @given(secret=st.from_regex(r"Zq[a-zA-Z0-9]{4,12}", fullmatch=True))
 @pytest.mark.parametrize(
-    ("path", "code"),
+    "code",
     [
-        ("a.py", 'x = """\nfirst\nSECRET\n"""\n'),
-        ("a.py", "x = 1  # it's SECRET\ny = f'{x}SECRET'\nz = b'a\\nSECRET'"),
-        ("a.rb", "x = <<~TEXT\n  SECRET\nTEXT\ny = %w[SECRET]\nz = /SECRET'/\n"),
-        ("a.js", "x = /['\"]/.test(y) ? 'SECRET' : `a${b}SECRET`; /* SECRET */"),
-        ("a.go", "x := `\nSECRET\n`"),
-        ("a.java", 'String x = """\nSECRET\n""";'),
-        ("a.php", "<p>SECRET</p><?php $x = <<<T\nSECRET\nT;\n"),
-        ("a.sql", "ALTER ROLE a PASSWORD $$SECRET$$; INSERT INTO t VALUES ('SECRET', \"SECRET\");"),
-        ("a.sh", "login SECRET"),
-        ("a.yaml", "login: SECRET"),
+        'x = """\nfirst\nSECRET\n"""\n',
+        "x = 1  # it's SECRET\ny = f'{x}SECRET{x:SECRET}'\nz = b'a\\nSECRET'",
+        "x = ['a{SECRET}b', '%(SECRET)s', {'SECRET': 1}, y['SECRET']]",
+        "def f(x='SECRET'):\n    'SECRET'\n    match x:\n        case 'SECRET': pass",
     ],
 )
-def test_no_literal_or_comment_leaks(path, code, secret):
-    lines = code_lines(path, code.replace("SECRET", secret))
+def test_no_literal_or_comment_leaks(code, secret):
+    lines = code_lines(code.replace("SECRET", secret))
 
-    assert secret not in " ".join(it.shown for it in lines)
-    assert bool(lines) == (path not in ("a.sh", "a.yaml"))
+    assert lines and secret not in " ".join(it.shown for it in lines)
+
+
+@pytest.mark.parametrize(
+    ("path", "code"),
+    [
+        ("a.py", "key = “sesame”"),
+        ("a.py", "a = 'x\nkey = 'sesame'"),
+        ("a.py", "x = " + "-" * 100_000 + "1"),
+        ("a.js", "const p = <p>Don't go</p>; init('sesame');"),
+        ("a.sql", "CREATE USER a IDENTIFIED BY sesame;"),
+    ],
+    ids=range(5),
+)
+def test_what_does_not_parse_as_python_is_only_named(path, code):
+    assert told(path, "", code) == path
 
 
 def test_a_short_number_that_is_named_as_a_secret_is_masked():
