@@ -20,6 +20,9 @@ _CONNECTIONS = ("local", "ssh")
 _COMMANDS = {"supervisor": "supervisorctl", "systemd": "systemctl", "docker": "docker"}
 # What a test prints before it goes on.
 _MERE_WARNING = re.compile(r"(?i)\[(warn|warning|notice)\]|could not open error log")
+_COMPLAINT = re.compile(
+    r"(?i)\b(emerg|alert|fatal|error|fail\w*|invalid|unknown|bad|cannot)\b(?!\.)"
+)
 _AS_THEY_ARE = (
     *("open_files", "file_limit", "accept_queue", "close_wait", "zombies", "started_at"),
     *("throttled", "memory_limit", "cgroup_memory", "cgroup_oom_kills", "tasks", "task_limit"),
@@ -64,7 +67,9 @@ def _add_config_test(state: State, test: JsonObject) -> None:
         state.problems.append(quoted(denied[-1]))
         return
     state.add(config_fails=not test["passes"])
-    state.words["config_error"] = quoted(lines[0])
+    # A program may first say what has passed, which version it is, or which file it reads.
+    telling = next((it for it in lines if _COMPLAINT.search(it)), lines[0])
+    state.words["config_error"] = quoted(telling)
 
 
 def _add_status(state: State, status: JsonObject) -> None:

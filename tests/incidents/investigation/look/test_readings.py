@@ -120,6 +120,25 @@ def test_a_configuration_test_that_we_may_not_run_is_no_verdict(monkeypatch, out
     state = hosts.read_process(target)
 
     assert [it.value for it in state.figures if it.figure == "config_fails"] == verdicts
+
+
+@pytest.mark.parametrize(
+    ("before", "complaint"),
+    [
+        (
+            "nginx: the configuration file /etc/nginx/nginx.conf syntax is ok",
+            "nginx: [emerg] open()",
+        ),
+        ("Checking /etc/prometheus/alert.yml", "FAILED: parsing YAML file"),
+        ("[warn] deprecated", "no such directive"),
+    ],
+)
+def test_of_a_failed_configuration_test_the_complaint_is_quoted(monkeypatch, before, complaint):
+    test = {"passes": False, "output": f"{before}\n{complaint}\nThe end."}
+    monkeypatch.setattr(hosts, "inspect", lambda *_: {"problems": [], "files": [], "config": test})
+    target = SimpleNamespace(connection=None, config={"manager": "systemd", "name": "nginx"})
+
+    assert hosts.read_process(target).words["config_error"] == complaint
     assert bool(state.problems) != bool(verdicts)
 
 
