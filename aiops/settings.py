@@ -222,10 +222,8 @@ DATABASES["default"]["OPTIONS"] = {
     "keepalives_count": 3,
     "tcp_user_timeout": 25_000,
     # A worker that is frozen in a transaction must not keep its locks. And compiling one of
-    # the statements that read many tables would take far longer than running it, as would
-    # planning a prepared one anew for each value.
-    "options": "-c idle_in_transaction_session_timeout=60s -c jit=off "
-    "-c plan_cache_mode=force_generic_plan",
+    # the statements that read many tables would take far longer than running it.
+    "options": "-c idle_in_transaction_session_timeout=60s -c jit=off",
 } | DATABASES["default"].get("OPTIONS", {})
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 BROKER_URL = environment.broker_url()

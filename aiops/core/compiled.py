@@ -1,4 +1,4 @@
-"""Queries of the ORM that are built and planned once, for those that every incident makes.
+"""Queries of the ORM that are built once and prepared, for those that every incident makes.
 
 To build, compile and plan one with a few joins takes ten times as long as to run it.
 """

@@ -120,6 +120,8 @@ class Alert(ResourceFields):
             models.Index(fields=["incident", "status", "symptom"], name="alert_by_incident"),
             # One small index, with few distinct keys, for any mix of the API's filters.
             models.Index(fields=["service", "name", "status", "severity"], name="alert_by_kind"),
+            # For the gates, which ask again and again what has come since a fix.
+            models.Index(fields=["received_at"], name="alert_by_arrival"),
             models.Index(fields=["expires_at"], condition=Q(status="firing"), name="alert_expiry"),
             models.Index(
                 fields=["refires_at"], condition=Q(refires_at__isnull=False), name="alert_refire"

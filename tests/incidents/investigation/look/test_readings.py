@@ -120,6 +120,7 @@ def test_a_configuration_test_that_we_may_not_run_is_no_verdict(monkeypatch, out
     state = hosts.read_process(target)
 
     assert [it.value for it in state.figures if it.figure == "config_fails"] == verdicts
+    assert bool(state.problems) != bool(verdicts)
 
 
 @pytest.mark.parametrize(
@@ -139,7 +140,6 @@ def test_of_a_failed_configuration_test_the_complaint_is_quoted(monkeypatch, bef
     target = SimpleNamespace(connection=None, config={"manager": "systemd", "name": "nginx"})
 
     assert hosts.read_process(target).words["config_error"] == complaint
-    assert bool(state.problems) != bool(verdicts)
 
 
 def test_a_cache_that_evicts_is_not_said_to_refuse_writes():
