@@ -64,8 +64,8 @@ class _Blank(Expression):
         super().__init__(Field())
         self.name, self.text = name, _BLANKS[kind]
 
-    def as_sql(self, *_: Any) -> tuple[str, list[Any]]:
-        return self.text, [self]
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
+        return self.text, (self,)
 
 
 def _written(value: Any) -> str:

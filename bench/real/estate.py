@@ -70,6 +70,9 @@ class Estate(Site):
                 for stage in STAGES
             ]
             self._install(WATCHERS)
+            # Or the first fault would seem to follow a change of each.
+            for file in filter(os.path.isfile, self.root.glob("*/*")):
+                os.utime(file, (time.time() - 86_400,) * 2)
             self.start_supervisor()
             for programs, seeds in stages:
                 self.start(*programs)

@@ -36,7 +36,8 @@ def note_contents(replicas: Sequence[Replica], clock: Clock) -> None:
 def contents(files: Sequence[ChangedFile], with_lines: bool = True) -> str:
     names = wording.shortened(", ".join(it.path for it in files[:_MOST_NAMED]), 120)
     if len(files) > _MOST_NAMED:
-        return f"{names} {recorded('and %(count)s more', count=len(files) - _MOST_NAMED)}"
+        more = recorded("and %(count)s more", count=len(files) - _MOST_NAMED)
+        return f"{names} {more}"
     if not with_lines or any(None in (it.old, it.new) for it in files):
         return names
     old, new = list[Statement](), list[Statement]()

@@ -121,7 +121,8 @@ def _counted(sight: Sight, found: Explanation, context: list[Finding]) -> list[C
     watched = [it for it in sight.counted if it.metric and not it.leapt][:1]
     if watched and found.cause and found.cause.harm == Harm.RISK and not found.traced:
         # It only began with the alert, which may be about something else.
-        return watched
+        leapt = [it for it in sight.counted if it.leapt and it.replicas & watched[0].replicas]
+        return watched + leapt[:1]
     told = [*filter(None, [found.cause]), *context]
     if any(it.logged or it.trace or (not is_hint(it) and it.depth > 1) for it in told):
         return []
@@ -129,6 +130,9 @@ def _counted(sight: Sight, found: Explanation, context: list[Finding]) -> list[C
     nearest = [*(it.replicas for it in told), alerting]
     near = [it for replicas in nearest for it in sight.counted if it.replicas & replicas]
     said = sorted((it for it in near if not it.leapt), key=lambda it: not it.metric)
+    if said and not said[0].metric:
+        # A counter that is named for its trouble says enough.
+        return said[:1]
     return said[:1] + [it for it in near if it.leapt][:1]
 
 

@@ -66,6 +66,8 @@ def test_a_crash_after_sending_does_not_send_again(chat, incident, timeline, mon
 
 
 def test_an_answer_waits_for_a_chat_that_is_busy_and_is_given_up_at_last(chat, incident, timeline):
+    # Its listener must have connected before the chat refuses everybody.
+    chat.socket()
     # With Slack, an app that may not read the thread must still get its answer through.
     chat.may_read_history, chat.throttled = False, True
     chat.deliver(chat.message("Why?", "ray", thread=next(iter(chat.cards))))

@@ -142,6 +142,7 @@ def test_a_replica_that_lags_behind_a_long_query_is_mended_in_six_transitions(
             assert [row["id"] for row in statements(replica)] == [bystander]
         assert replica.run("SELECT total FROM shop.orders") == [{"total": 42}]
         wait_until(lambda: query(url, f"{lag} == 0"), "Prometheus to see the recovery")
+        wait_until(lambda: not query(url, "ALERTS"), "its rule to see it too")
         timeline.run_for(minutes=1)
 
     assert fresh(incident).status == "resolved"

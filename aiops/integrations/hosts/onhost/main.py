@@ -37,7 +37,7 @@ def _call(request: dict[str, Any]) -> None:
         # On a line of its own, since a login script may have printed something.
         print("\n" + json.dumps(_answer(request)), flush=True)
     except Exception:  # noqa: BLE001 - the caller shows its end
-        sys.excepthook(*sys.exc_info())  # type: ignore[arg-type]
+        sys.excepthook(*sys.exc_info())
     finally:
         os._exit(0)
 
