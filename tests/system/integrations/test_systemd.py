@@ -20,6 +20,8 @@ from tests.support.systemd import real_systemd
 pytestmark = pytest.mark.xdist_group("systemd")
 restart = RestartService()
 SERVES = "exec sleep 600"
+RUNS_BETWEEN_CRASHES = "sleep 0.7; exit 3"
+FOREVER = "Restart=always\nRestartSec=0\nStartLimitInterval=0"
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +61,8 @@ def test_a_unit_that_does_not_exist_is_an_error_and_not_a_stopped_service(system
     ("script", "setting", "said"),
     [
         ("exit 3", "", "exit status 3"),
-        ("exit 3", "Restart=always", "exit status 3"),
+        ("exit 3", "Restart=always\nRestartSec=60", "exit status 3"),
+        (RUNS_BETWEEN_CRASHES, FOREVER, "ended as soon as it was started"),
         (SERVES, "ExecStartPre=/bin/false", "control process exited"),
     ],
 )

@@ -143,8 +143,14 @@ class _Manager:
 
     def see_it_stay_up(self) -> None:
         """systemd and Docker call a program started once it is forked, even if it cannot run."""
+        first = self.status()
         time.sleep(_START_SECONDS)
-        if self.status()["ending"]["kind"] in ("exited", "start fails"):
+        then = self.status()
+        # A crash loop runs between its crashes, so only the same run counts. A job may be done.
+        if (
+            not (then["run"] and then["run"] == first["run"])
+            and then["ending"]["kind"] != "stopped"
+        ):
             raise _RefusedError("it ended as soon as it was started")
 
     def request(self, method: str, path: str, seconds: float, body: bytes = b"") -> bytes:
