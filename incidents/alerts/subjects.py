@@ -56,6 +56,10 @@ def symptom(alert: Envelope, subject: Subject, severity: str) -> int:
     return gravity << 32 | crc32("\0".join([alert.name, subject.name, *place]).encode())
 
 
+def is_of_a_machine_down(symptom: int) -> bool:
+    return symptom >> 32 == 0
+
+
 def coverage(alert: Envelope | Alert, subject: Subject, severity: str) -> int:
     """What a firing alert adds to the context of a large incident. See `covered_by`."""
     resource = alert.resource

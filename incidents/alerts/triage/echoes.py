@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 
 from aiops.core import rows
 from incidents.alerts.models.alerts import FLAPPING_AFTER
+from incidents.alerts.subjects import is_of_a_machine_down
 from incidents.alerts.triage.episodes import FIRING, Episode
 from incidents.alerts.triage.store import as_json
 from incidents.context import LARGE_INCIDENT
@@ -50,4 +51,5 @@ def _may_echo(episodes: Sequence[Episode], incident: Incident) -> bool:
         return False
     begins_to_flap = not context["flapping"] and any(e.flaps >= FLAPPING_AFTER for e in episodes)
     # The symptom of a machine that is down does not tell its severity.
-    return not begins_to_flap and not any(e.worsened or e.symptom >> 32 == 0 for e in episodes)
+    may_be_graver = any(e.worsened or is_of_a_machine_down(e.symptom) for e in episodes)
+    return not begins_to_flap and not may_be_graver

@@ -10,13 +10,13 @@ import numpy as np
 from incidents.investigation.look import conditions, wording
 from incidents.investigation.look.findings import Hit, holds_now, replica_named
 from incidents.investigation.look.question import Question
-from incidents.investigation.look.relations import MISCONFIGURED
+from incidents.investigation.look.relations import HANGS, MISCONFIGURED
 from incidents.investigation.look.replicas import Part, Replica
 from incidents.investigation.look.signs import Harm, Tier, sign_for
 
 # With this many errors on one replica, a sibling that has none is not merely lucky.
 NO_CHANCE = 8
-_TIMEOUTS = ("not responding", "dependency times out")
+_TIMEOUTS = (HANGS, "dependency times out")
 _NO_SLOWER = "latency < 1.5 * typical(latency) + 0.05"
 _AS_FAST_AS_EVER = f"scraped == 1 and requests > 0.7 * typical(requests) and {_NO_SLOWER}"
 # A call that hangs makes its request slow. These failed requests took no longer than others.

@@ -20,6 +20,7 @@ from incidents.investigation.look.signs import Harm, Sign, Tier, knowledge, unit
 
 # Of one sign on one replica, such as full file systems.
 MOST_PARTS = 3
+_MOST_RELEASES = 2
 _MOST_CURVES = 4
 # A sign may miss this many points in a row, and still count as having held throughout.
 _GAP = 2
@@ -250,6 +251,7 @@ def _finding(hits: list[Hit]) -> Finding:
     names = conditions.parse(sign.holds).figures if sign.holds else ()
     rows = [(name, row) for name in names for row in part.rows(name)]
     times = [hit.since for hit in hits if hit.since is not None]
+    releases = list(dict.fromkeys(filter(None, (it.release_contents for it in replicas))))
     return Finding(
         resource=first.resource
         if len(replicas) == 1
@@ -299,5 +301,5 @@ def _finding(hits: list[Hit]) -> Finding:
         about=sign.about,
         quotes=sign.quotes,
         fills_disk=sign.fills_disk,
-        contents=max(it.release_contents for it in replicas) if "released_at" in names[:1] else "",
+        contents=" ".join(releases[:_MOST_RELEASES]) if "released_at" in names[:1] else "",
     )

@@ -12,7 +12,7 @@ from incidents.investigation.look.question import ChangedFile, Line, Masked
 from incidents.investigation.look.replicas import Part, Replica
 
 # Reading code takes up to a second.
-_MOST_SERVICES = 2
+_MOST_RELEASES = 2
 _MOST_NAMED = 3
 # Of more, the first few would say nothing.
 _MOST_LINES = 12
@@ -20,16 +20,18 @@ _MOST_LINES = 12
 
 def note_contents(replicas: Sequence[Replica], clock: Clock) -> None:
     """`replicas` are in order of nearness to the alert."""
-    told: dict[str, str] = {}
+    told: dict[tuple[ChangedFile, ...], str] = {}
     for replica in (it for it in replicas if it.release_files):
         if clock.is_old(Part(replica, clock).values("released_at")[-1]):
             continue
-        if replica.name not in told:
-            told[replica.name] = contents(replica.release_files, len(told) < _MOST_SERVICES)
+        if (files := tuple(replica.release_files)) not in told:
+            told[files] = contents(files, len(told) < _MOST_RELEASES)
+        alike = [it for it in replica.family if it.release_files == replica.release_files]
+        differs = any(it.release_files and it not in alike for it in replica.family)
         replica.release_contents = recorded(
             "The release of %(service)s changed %(files)s.",
-            service=replica.name,
-            files=told[replica.name],
+            service=wording.called(alike) if differs else replica.name,
+            files=told[files],
         )
 
 

@@ -26,8 +26,8 @@ from incidents.investigation.look import (
     joining,
     metrics,
     moves,
+    overview,
     releases,
-    wording,
 )
 from incidents.investigation.look.conditions import Clock
 from incidents.investigation.look.counters import Counted
@@ -38,7 +38,7 @@ from incidents.investigation.look.question import Alarm, Question, Source, State
 from incidents.investigation.look.readings import Reading, Readings
 from incidents.investigation.look.replicas import Part, Refusal, Replica, Row
 from incidents.investigation.look.sight import Complaint, Sight
-from incidents.investigation.look.signs import Harm, Tier, knowledge
+from incidents.investigation.look.signs import Harm, Tier
 
 logger = logging.getLogger(__name__)
 
@@ -49,14 +49,6 @@ _MOST_TOLD = 3
 _SERVES_WELL = "error_share < 0.03 and not latency > 3 * usual(latency) + 0.1"
 # These say most of which replica they are, so they choose first.
 _KINDS_IN_ORDER = ["process", "database", "folder"]
-_TIERS_IN_ORDER = [
-    Tier.BACKEND,
-    Tier.SERVICE,
-    Tier.PROXY,
-    Tier.MACHINE,
-    Tier.MONITORING,
-    Tier.PROBER,
-]
 
 
 def look(question: Question) -> Sight:
@@ -111,7 +103,7 @@ class _Look:
         found = gather(callers.reassigned(hits, self.replicas, question))
         for replica, why in logs.unread:
             self._could_not_read(replica.name, why)
-        self.unread += self._blind_spots(set(names[:near]), found)
+        self.unread += overview.blind_spots(self.replicas, set(names[:near]), found)
         renamed = {alias: it.name for it in self.replicas for alias in it.aliases}
         renamed |= {it.name: it.name for it in self.replicas}
 
@@ -133,7 +125,7 @@ class _Look:
             )
             - {it.component for it in found if it.harm == Harm.SYMPTOM},
             tried=modes_tried(self.replicas, clock),
-            healthy=dict(self._healthy(found, clock)),
+            healthy=dict(overview.healthy(self.replicas, found, clock)),
             unread=list(dict.fromkeys(self.unread)),
             left_out=names[MOST_SERVICES:][:MOST_SERVICES],
             counted=[
@@ -366,46 +358,3 @@ class _Look:
             about[0].tier if about else Tier.PROBER if not str(resource) else Tier.SERVICE,
             self.inventory.rules.get(alarm.name, ""),
         )
-
-    def _families(self) -> Iterator[list[Replica]]:
-        return (it.family for it in self.replicas if it is it.family[0])
-
-    def _healthy(self, found: list[Finding], clock: Clock) -> Iterator[tuple[str, str]]:
-        unwell = {key for it in found if it.harm != Harm.CHANGE for key in it.replicas}
-        complaining = {
-            logged.by for it in found for logged in it.logged if logged.by != it.component
-        }
-        for family in sorted(self._families(), key=lambda it: _TIERS_IN_ORDER.index(it[0].tier)):
-            if family[0].name in complaining:
-                continue
-            well = [it for it in family if it.key not in unwell and it.figures]
-            if (
-                not well
-                or well[0].tier == Tier.PROBER
-                or (well[0].tier == Tier.MACHINE and well != family)
-            ):
-                continue
-            technology = well[0].technology or "application"
-            words = {"it": wording.called(well)}
-            template = knowledge()[technology].when_well or "{it}"
-            yield well[0].name, wording.fill(template, Part(well[0], clock), words, technology)
-
-    def _blind_spots(self, near: set[str], found: list[Finding]) -> Iterator[tuple[str, str]]:
-        """The one step that would show most of each thing that matters here."""
-        involved = near | {it.component for it in found if it.harm in (Harm.BREAKS, Harm.SLOWS)}
-        for family in self._families():
-            first = family[0]
-            if first.name not in involved or first.tier in (Tier.PROBER, Tier.MONITORING):
-                continue
-            kinds = {kind for it in family for kind in it.targets}
-            step = first.technology and knowledge()[first.technology].to_see_more
-            words = {"it": wording.called(family), "service": first.name}
-            if step and not kinds - {"process", "exporter", "folder", "endpoint", "logs"}:
-                yield first.name, recorded(step).format_map(words)
-            elif first.tier != Tier.MACHINE and not kinds & {"process", "logs", "workload"}:
-                step = recorded(
-                    "The process and the logs of %(service)s were not read. "
-                    "Register it as a process target, with its log_files.",
-                    service=first.name,
-                )
-                yield first.name, step

@@ -76,3 +76,8 @@ def open_files() -> tuple[list[tuple[int, str, os.stat_result]], int]:
                 if stat.S_ISREG((status := descriptor.stat()).st_mode):
                     found.append((int(pid), descriptor.path, status))
     return found, hidden
+
+
+def encoded_path(parts: Any) -> str:
+    """A name may hold any bytes. As hex it passes unchanged through JSON and the database."""
+    return os.fsencode("/".join(parts)).hex()

@@ -21,6 +21,7 @@ from typing import Any
 from aiops.integrations.hosts.onhost.common import (
     HostError,
     UntouchedError,
+    encoded_path,
     open_files,
     run_program,
 )
@@ -51,13 +52,13 @@ def usage(path: str, seconds: float = _WALK_SECONDS) -> dict[str, Any]:
     heavy = [parts for parts, size in below.items() if size > 0.6 * most]
     bulk = max(heavy, key=lambda parts: (sizes[parts[0]], len(parts)), default=None)
     return {
-        "bulk": bulk and [_encoded(bulk), below[bulk]],
+        "bulk": bulk and [encoded_path(bulk), below[bulk]],
         "used": (system.f_blocks - system.f_bfree) * system.f_frsize,
         "free": system.f_bavail * system.f_frsize,
         "inodes": system.f_files,
         "free_inodes": system.f_ffree,
         "folder_bytes": sum(sizes.values()) if complete else None,
-        "largest": [[_encoded([name]), size] for name, size in sizes.most_common(15)],
+        "largest": [[encoded_path([name]), size] for name, size in sizes.most_common(15)],
     }
 
 
@@ -98,12 +99,12 @@ def candidates(path: str, patterns: list[list[str]], age: float, most: int) -> d
                     files.append((parts, found))
         except TimeoutError:
             complete = False
-        in_use, hidden = _in_use(folder, [_encoded(parts) for parts, _ in files])
+        in_use, hidden = _in_use(folder, [encoded_path(parts) for parts, _ in files])
     closed = [file for file in files if (file[1].st_dev, file[1].st_ino) not in in_use]
     closed.sort(key=lambda file: (-file[1].st_size, file[0]))
     return {
         "folder": identity,
-        "files": [{"path": _encoded(parts), **_marks(found)} for parts, found in closed[:most]],
+        "files": [{"path": encoded_path(parts), **_marks(found)} for parts, found in closed[:most]],
         "open": len(files) - len(closed),
         "more": len(closed) > most or not complete,
         "hidden_processes": hidden,
@@ -186,11 +187,6 @@ def _marks(found: os.stat_result) -> dict[str, Any]:
     # ctime cannot be set back, so it also tells a new file that was given the same inode.
     changed = f"{found.st_ino}/{found.st_mtime_ns}/{found.st_ctime_ns}"
     return {"size": found.st_size, "version": changed}
-
-
-def _encoded(parts: Any) -> str:
-    """A name may hold any bytes. As hex it passes unchanged through JSON and the database."""
-    return os.fsencode("/".join(parts)).hex()
 
 
 @contextmanager

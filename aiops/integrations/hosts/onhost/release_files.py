@@ -8,6 +8,7 @@ import re
 import time
 from pathlib import Path
 
+from aiops.integrations.hosts.onhost.common import encoded_path
 from aiops.integrations.hosts.onhost.configuration import content_of
 
 _COMPARING_SECONDS = 0.5
@@ -33,12 +34,12 @@ def changed_files(folder: str, old: str, new: str) -> list[list[str | None]]:
         return []
     if len(changed) <= _MOST_READ:
         read: list[list[str | None]] = [
-            [_hex(name), _text_of(roots[0], name, before), _text_of(roots[1], name, now)]
+            [encoded_path([name]), _text_of(roots[0], name, before), _text_of(roots[1], name, now)]
             for name in changed
         ]
         if sum(len(text or "") for row in read for text in row) <= _MOST_CHARACTERS:
             return read
-    return [[_hex(name)] for name in changed]
+    return [[encoded_path([name])] for name in changed]
 
 
 def _files_in(root: Path, deadline: float) -> set[str]:
@@ -58,7 +59,3 @@ def _text_of(root: Path, name: str, present: set[str]) -> str | None:
     """Only Python is quoted, so no other text need leave the machine."""
     wanted = name in present and name.endswith(".py")
     return content_of(str(root / name)).get("text") if wanted else ""
-
-
-def _hex(name: str) -> str:
-    return os.fsencode(name).hex()

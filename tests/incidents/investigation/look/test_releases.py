@@ -113,6 +113,16 @@ def test_the_summary_says_what_the_release_changed():
     assert "The release of shop changed app.py: it has “return cache.get(" in account.summary
 
 
+def test_replicas_that_got_different_releases_are_told_apart():
+    other = process("shop", "app2", released_at=ONSET - 5)
+    other.read().release_files = [ChangedFile("logo.png")]
+
+    _, account = looked(released(), other)
+
+    assert "The release of shop on app1 (1 of 2 replicas) changed app.py" in account.summary
+    assert "The release of shop on app2 (1 of 2 replicas) changed logo.png" in account.summary
+
+
 def test_a_rollback_that_deleted_the_newer_release_is_no_release():
     found, _ = looked(process("shop", "app1", released_at=ONSET - 5, went_back_at=ONSET))
 
