@@ -42,6 +42,8 @@ def read_process(target: Target) -> State:
         state.add(**{name: tree[name] for name in _AS_THEY_ARE})
         state.add(frozen=len(tree["frozen"]), tree_cpu=tree["cpu"], tree_threads=tree["threads"])
         state.words["frozen_pid"] = str(next(iter(tree["frozen"]), ""))
+        if title := tree["title"]:
+            state.words |= {"process_title": title[0], "titled": str(title[1])}
     state.settings = settings_in(found.get("settings", {}))
     if test := found.get("config"):
         _add_config_test(state, test)

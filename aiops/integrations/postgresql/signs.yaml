@@ -46,13 +46,13 @@ figures:
   checksum_failures: sum(increase(pg_stat_database_checksum_failures[rate]))
   size: {query: pg_database_size_bytes, unit: bytes, by: datname}
 
-words: [top_user]
+words: [top_user, process_title, titled]
 when_well: "{it}[ has {connections} of {max_connections} connections in use]"
 to_see_more: "{it} was read only from outside. Add a postgresql connection and a database target for {service}, to see its sessions and locks."
 
 signs:
   - failure_mode: connections exhausted
-    says: "{it} is out of connections and turns clients away[: its limit (max_connections) is {max_connections}][, and {top_user} holds most][; {hoarder} opens connections and does not close them (a leak)]"
+    says: "{it} is out of connections and turns clients away[: its limit (max_connections) is {max_connections}][, and {top_user} holds most][; {titled} of its processes are “{process_title}”][; {hoarder} opens connections and does not close them (a leak)]"
     advice: "`SELECT usename, application_name, state, count(*) FROM pg_stat_activity GROUP BY 1, 2, 3` shows who holds them. End the idle ones, or put a pooler in front."
     holds: >-
       (last(connections) >= last(max_connections) - last(reserved_connections) - 1

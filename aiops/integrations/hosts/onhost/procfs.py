@@ -6,6 +6,7 @@ import os
 import re
 import sys
 import time
+from collections import Counter
 from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
@@ -29,6 +30,8 @@ _MOST_PATHS = 20
 _ADDRESS = re.compile(r"(?<![\w.-])([\w.-]{1,253}):(\d{2,5})(?![\w@])")
 _ESTABLISHED = "01"
 _MOST_THREADS = 200
+_CROWD = 10
+_TITLE, _CLIENT_PORT = re.compile(r"([\w-]+: [^\0]{1,200}?)[\0 ]*"), re.compile(r"\(\d+\)")
 # By the kernel function in which a thread sleeps. A program that is well is in none for long.
 _WAITS = {
     "waits_on_pipe": re.compile(r"(anon_|fifo_)?pipe_write|wait_for_partner|fifo_open"),
@@ -59,12 +62,23 @@ def read_tree(pid: int) -> dict[str, Any]:
         threads=sum(int(fields[17]) for fields in stats.values()),
         cpu=ticks / hertz / (time.monotonic() - began),
         started_at=started_at(pid),
+        title=_commonest_title(tree[1:]),
         throttled=throttled / periods if periods else None,
         **_limits(pid),
     )
     # Those that waited for it at both ends of the sample.
     held_up = [its for thread, its in _waits(tree).items() if waits.get(thread) == its]
     return {**found, **_release(pid), **{name: held_up.count(name) for name in _WAITS}}
+
+
+def _commonest_title(children: list[int]) -> tuple[str, int] | None:
+    """What most of them call themselves, and how many. It says whom a forking server serves."""
+    if len(children) < _CROWD:
+        return None
+    # Only a title that a program gave itself: arguments may hold a secret.
+    lines = (_TITLE.fullmatch(_text(_PROC / str(it) / "cmdline")) for it in children)
+    titles = Counter(_CLIENT_PORT.sub("", it[1]).strip() for it in lines if it)
+    return next((it for it in titles.most_common(1) if 2 * it[1] > len(children)), None)
 
 
 def started_at(pid: int) -> float:
