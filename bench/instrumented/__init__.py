@@ -1,0 +1,1 @@
+"""The look on small real services, one for each instrumentation library."""
