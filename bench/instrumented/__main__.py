@@ -88,7 +88,7 @@ def results(cases: list[Case], folder: Path, libraries: Path) -> Iterator[Result
         time.sleep(HEALTHY)
         controls = {case: control(url, case, it) for case, it in services.items()}
         light = [it for it in cases if it.fault not in HEAVY]
-        for wave in [light, *([it] for it in cases if it not in light)]:
+        for wave in [light, *([it] for it in cases if it.fault in HEAVY)]:
             for case, result in broken(url, {it: services[it] for it in wave}):
                 ends[case].close()
                 load = round(os.getloadavg()[0], 1)

@@ -8,9 +8,10 @@ from bench.instrumented.building import APPS, go, java, node, python
 
 # By fault: the alert that is waited for, and a pattern for the right failure mode.
 FAULTS = {
-    "exceptions": ("HighErrorRate", "unhandled exceptions|requests fail"),
+    "exceptions": ("HighErrorRate", "unhandled exceptions|requests fail|new error"),
     "slow": ("HighLatency", "slow responses"),
     "hang": ("LowThroughput", "workers exhausted|requests pile up"),
+    "cpu": ("HighLatency", "CPU busy"),
     "loop": ("HighLatency", "event loop blocked"),
     "memory": ("HighMemory", "memory leak"),
     "files": ("ManyOpenFiles", "file descriptor leak"),
@@ -22,8 +23,8 @@ FAULTS = {
     "stopped": ("ProbeFailed", "resolver down"),
     "frozen": ("ProbeFailed", "resolver down"),
 }
-# These take a whole core, so each is broken by itself.
-HEAVY = {"heap"}
+# These take most of a core, so each is broken by itself.
+HEAVY = {"heap", "cpu"}
 
 
 @dataclass(frozen=True)
@@ -105,14 +106,14 @@ LIBRARIES = {
         metrics_apart=False,
     ),
     "otel-java": Library(
-        "exceptions slow threads heap deadlock pool",
+        "exceptions slow cpu threads heap deadlock pool",
         _web(STABLE, "http_response_status_code")
         | _jvm("jvm_thread_count", "jvm_memory_type", "limit"),
         java,
         ["OtelShop"],
     ),
     "micrometer-jetty": Library(
-        "exceptions slow hang threads heap deadlock",
+        "exceptions slow cpu hang threads heap deadlock",
         _web("jetty_server_requests_seconds", "status") | MICROMETER,
         java,
         ["MicrometerShop", "jetty"],

@@ -11,15 +11,20 @@ families:
     - 'http_server_duration_(?:milli)?seconds_count'
     - '(?:\w+_)?(?:requests?|responses?)(?:_count)?_total'
     - '(?:\w+_)?requests?_(?:duration|latency)(?:_seconds)?_count'
-    - &not_served '!^(promhttp|prometheus|alertmanager|haproxy|nginx|redis|rabbitmq|memcached|mysql|pg|node|go|net)_|client|outbound|outgoing|upstream|django_http_(ajax|requests_(before|body|unknown)|responses_(before|body|streaming))'
+    - '(?:\w+_)?requests?_seconds_count|tomcat_requestcount_total'
+    - &not_served '!^(promhttp|prometheus|alertmanager|haproxy|nginx|redis|rabbitmq|memcached|mysql|pg|node|nodejs|go|net)_|client|outbound|outgoing|upstream|django_http_(ajax|requests_(before|body|unknown)|responses_(before|body|streaming))'
   # Those that count their errors apart.
-  counted: ['(\w+)_requests_total', '!^(promhttp|prometheus|alertmanager|haproxy|nginx|redis)|client|outbound|outgoing|upstream']
+  counted: ['(\w+)_requests_total', '!^(promhttp|prometheus|alertmanager|haproxy|nginx|redis|nodejs)|client|outbound|outgoing|upstream']
   timed:
     - '(flask_http_request_duration_seconds|http_server_requests_seconds|http_server_request_duration_seconds|django_http_requests_latency_seconds_by_view_method|grpc_server_handling_seconds)_sum'
     - '((?:\w+_)?(?:requests?|responses?|http)_(?:duration_|latency_|time_|processing_)?seconds|(?:\w+_)?request_latency)_sum'
     - *not_served
-  sent: '((?:\w+_)?(?:client|outbound|outgoing)_\w*seconds)_sum'
-  busy: '(?:\w+_)?(?:requests?_in_?(?:progress|flight)|in_?(?:progress|flight)_requests|active_requests)'
+  # Micrometer's "active" timers are gauges of the calls that have not ended.
+  sent: ['((?:\w+_)?(?:client|outbound|outgoing)_\w*seconds)_sum', '!_active_seconds']
+  busy:
+    - '(?:\w+_)?(?:requests?_in_?(?:progress|flight)|in_?(?:progress|flight)_requests|active_requests)'
+    - '(?:http_server_requests_active|jetty_server_dispatches_open)_seconds_(?:active_|g)?count'
+    - '!^(promhttp|nodejs)_|client|outbound|outgoing'
 figures:
   requests:
     query:
@@ -43,6 +48,9 @@ figures:
       - >-
         sum(rate(grpc_server_handled_total{grpc_code=~"Unknown|Internal|Unavailable|DeadlineExceeded|DataLoss"}[rate]))
         / sum(rate(grpc_server_handled_total[rate]))
+      # Tomcat's own count, by Micrometer and by jmx_exporter. It has the 4xx in it, so it comes last.
+      - sum(rate(tomcat_global_error_total[rate])) / sum(rate(tomcat_global_request_seconds_count[rate]))
+      - sum(rate(tomcat_errorcount_total[rate])) / sum(rate(tomcat_requestcount_total[rate]))
     unit: share
     means: errors
   refused_share:
@@ -58,6 +66,7 @@ figures:
       - >-
         sum(rate(http_server_duration_milliseconds_sum[rate]))
         / sum(rate(http_server_duration_milliseconds_count[rate])) / 1000
+      - sum(rate(tomcat_processingtime_total[rate])) / sum(rate(tomcat_requestcount_total[rate])) / 1000
     unit: seconds
     means: latency
   client_latency:
@@ -71,6 +80,8 @@ figures:
       - rate(process_cpu_seconds_total[rate])
       - rate(jvm_cpu_time_seconds_total[rate])
       - rate(process_cpu_time_ns_total[rate]) / 1000000000
+      # An older Micrometer gives only a share of all the cores.
+      - process_cpu_usage * system_cpu_count
     unit: cores
     means: saturation
   memory: {query: process_resident_memory_bytes, unit: bytes, means: saturation}
@@ -108,6 +119,11 @@ figures:
   # Python does not time its collections. A full one visits every object.
   full_collections: {query: 'rate(python_gc_collections_total{generation="2"}[rate])', unit: per_second}
   deadlocked_threads: [jvm_threads_deadlocked, jvm_threads_deadlocked_threads]
+  blocked_threads:
+    - jvm_threads_states_threads{state="blocked"}
+    - jvm_threads_state{state="BLOCKED"}
+    # OpenTelemetry has no series for a state that no thread is in.
+    - sum(jvm_thread_count{jvm_thread_state="blocked"}) or 0 * sum(jvm_thread_count)
   loop_lag: {query: [nodejs_eventloop_lag_p99_seconds, nodejs_eventloop_lag_seconds], unit: seconds}
   pool_waiting:
     - sum(hikaricp_connections_pending)
@@ -121,10 +137,16 @@ figures:
     - sum(db_client_connection_max)
     - sum(db_client_connections_max)
     - sum(go_sql_max_open_connections)
-  workers_busy: [sum(tomcat_threads_busy_threads), sum(jetty_threads_busy)]
+  # Each of Tomcat's connectors has a pool of its own.
+  workers_busy:
+    query: [tomcat_threads_busy_threads, tomcat_threadpool_currentthreadsbusy, jetty_threads_busy]
+    by: [name, port]
   # With virtual threads, Tomcat gives -1 for both.
-  worker_limit: [sum(tomcat_threads_config_max_threads > 0), sum(jetty_threads_config_max)]
-  open_breakers: {query: 'resilience4j_circuitbreaker_state{state="open"}', by: name}
+  worker_limit:
+    query: [tomcat_threads_config_max_threads > 0, tomcat_threadpool_maxthreads > 0, jetty_threads_config_max]
+    by: [name, port]
+  awaiting_workers: {query: jetty_threads_jobs, by: [name, port]}
+  open_breakers: {query: 'resilience4j_circuitbreaker_state{state=~"open|forced_open"}', by: name}
   # From what changed.
   released_at: {unit: time}
   went_back_at: {unit: time}
@@ -159,7 +181,8 @@ signs:
 
   - failure_mode: no traffic
     says: "{it} gets almost no requests: {requests}, against {typical(requests)} before"
-    holds: typical(requests) > 0.5 and requests < 0.05 * typical(requests)
+    # A request is counted as it ends, so those that hang look like none.
+    holds: typical(requests) > 0.5 and requests < 0.05 * typical(requests) and not in_progress > 5 * usual(in_progress) + 6
     harm: symptom
     about: (traffic|throughput|no requests)
     explained_by: [server made a backup, server removed, uneven load]
@@ -204,7 +227,7 @@ signs:
     says: "{it} has {in_progress} requests stuck in progress, against {usual(in_progress)} before"
     holds: in_progress > 5 * usual(in_progress) + 6
     harm: symptom
-    about: (progress|flight|saturat|queue)
+    about: (progress|flight|saturat|queue|traffic|throughput|no requests)
 
   - failure_mode: memory leak
     says: "{it} is leaking memory: it has grown from {usual(memory)} to {memory}"
@@ -232,6 +255,15 @@ signs:
     depth: 3
     about: (memory|heap|gc\b|garbage)
 
+  # A JVM with no room left cannot answer a scrape, so the collector's last efforts are never seen.
+  - failure_mode: heap exhausted
+    says: "{it} stopped answering with its heap nearly full: {last(heap)} of {last(heap_limit)}"
+    advice: Take a heap dump with `jcmd PID GC.heap_dump FILE`, and then restart it.
+    holds: scraped == 0 and scrape_hangs == 1 and last(heap) / last(heap_limit) > 0.85
+    confirms: never
+    about: (memory|heap|gc\b|garbage)
+    explained_by: [process frozen, host down]
+
   - failure_mode: garbage collection
     says: "{it} spends {gc_share} of its time collecting garbage"
     holds: gc_share > 0.15
@@ -251,6 +283,16 @@ signs:
     holds: deadlocked_threads > 0
     own_log: 'all goroutines are asleep|Found one Java-level deadlock'
     depth: 3
+
+  # OpenTelemetry does not look for deadlocks, and Micrometer only if it is told to.
+  - failure_mode: threads blocked
+    says: "{it} has {blocked_threads} threads that wait for a lock: they are in a deadlock, or its holder is stuck"
+    advice: Take a thread dump with `jstack PID`, which shows who holds the lock.
+    holds: blocked_threads >= 10 and not blocked_threads < 5 * usual(blocked_threads)
+    downstream: true
+    confirms: never
+    about: (thread|block|lock|contention)
+    explained_by: [threads deadlocked, connection pool exhausted]
 
   - failure_mode: event loop blocked
     says: "{it} blocks its event loop for {loop_lag} at a time"
@@ -288,7 +330,7 @@ signs:
     holds: threads > 3 * usual(threads) + 100 or alerted(threads)
     harm: risk
     about: (thread|goroutine)
-    explained_by: [process frozen, threads deadlocked, blocked by an idle transaction, blocked by a statement, blocked queries, waiting for a standby]
+    explained_by: [process frozen, threads deadlocked, threads blocked, blocked by an idle transaction, blocked by a statement, blocked queries, waiting for a standby]
 
   - failure_mode: cannot start threads
     says: "{it} has reached its limit of threads or processes"
@@ -317,10 +359,12 @@ signs:
   - failure_mode: workers exhausted
     says: "{it} has all its workers[ ({worker_limit})] busy or stuck, and new requests wait"
     advice: A thread dump shows what they wait for.
-    holds: workers_busy >= worker_limit
+    # Jetty keeps some threads in reserve, which never count as busy.
+    holds: workers_busy >= worker_limit or (workers_busy > 0.8 * worker_limit and awaiting_workers > 0)
     own_log: 'WORKER TIMEOUT|reached (pm\.)?max_children|reached MaxRequestWorkers|Task queue depth is|HARAKIRI|RejectedExecutionException'
     downstream: true
     confirms: never
+    explained_by: [threads blocked]
 
   - failure_mode: circuit breaker open
     says: "{it} has opened its circuit breaker[ {name}], and no longer calls that dependency"

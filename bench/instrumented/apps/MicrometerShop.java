@@ -45,13 +45,14 @@ class MicrometerShop extends HttpServlet {
             .collect(Collectors.joining(",", "{", "} "));
         if (unit != null && !name.endsWith("_" + unit)) name += "_" + unit;
         for (var measured : meter.measure()) {
+            // This registry gives the time of running tasks in another unit, and no sign reads it.
+            if (measured.getStatistic() == Statistic.DURATION) continue;
             boolean counter = meter.getId().getType() == Meter.Type.COUNTER;
             String suffix = switch (measured.getStatistic()) {
                 case COUNT -> !counter ? "_count" : name.endsWith("_total") ? "" : "_total";
                 case TOTAL, TOTAL_TIME -> "_sum";
                 case MAX -> "_max";
                 case ACTIVE_TASKS -> "_active_count";
-                case DURATION -> "_duration_sum";
                 default -> "";
             };
             out.println(name + suffix + labels + measured.getValue());

@@ -37,6 +37,11 @@ class Shop {
         switch (fault) {
             case "exceptions" -> Map.<String, String>of().get("tea").length();
             case "slow" -> Thread.sleep(800);
+            case "cpu" -> {
+                var clock = java.lang.management.ManagementFactory.getThreadMXBean();
+                long until = clock.getCurrentThreadCpuTime() + 200_000_000;
+                while (clock.getCurrentThreadCpuTime() < until) {}
+            }
             case "hang" -> Thread.sleep(600_000);
             case "heap" -> { for (int i = 0; i < 500; i++) kept.add(new byte[1000]); }
             case "threads" -> { for (int i = 0; i < 4; i++) new Thread(LockSupport::park).start(); }

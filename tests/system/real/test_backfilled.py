@@ -2,10 +2,11 @@
 
 The files in expositions/ are what the real libraries and exporters gave, less the lines that no
 sign reads: django-prometheus, OpenTelemetry's Flask instrumentation with its old and its stable
-conventions, prom-client, Go's client, the node exporter, and the blackbox exporter before dnsmasq
-and with a resolver that is down.
-The JVM's figures are those of a real one, broken in that way. Their names, and memcached's, are
-from the documentation of each library and exporter.
+conventions, prom-client, Go's client, OpenTelemetry for Java, Micrometer's binders in Jetty and in
+Tomcat, the node exporter, and the blackbox exporter before dnsmasq and with a resolver that is
+down. Their faults have the values that `bench.instrumented` shows.
+The other figures of a JVM are those of a real one, broken in that way. Their names, and those of
+Spring Boot, jmx_exporter, Resilience4j and memcached, are from their source or published output.
 """
 
 import re
@@ -22,7 +23,9 @@ from incidents.alerts.senders.labels import LabelMapping
 from incidents.evidence.log_times import Log
 from incidents.investigation.look import run
 from incidents.investigation.look.explanation import explain
+from incidents.investigation.look.metrics import spellings
 from incidents.investigation.look.question import Alarm, Deploy, Question
+from incidents.investigation.look.signs import knowledge
 from incidents.investigation.look.telling import tell
 from tests.support.looks import process
 from tests.support.prometheus import running_prometheus
@@ -33,7 +36,8 @@ pytestmark = pytest.mark.xdist_group("backfilled")
 NOW = int(time.time()) // 7200 * 7200 - 4 * 3600 - 60
 ONSET = NOW - 180
 TIMES = range(NOW - 1500, NOW + 1, 15)
-COUNTER = re.compile(r"\w+_(total|sum|count)\b|node_(netstat|vmstat)")
+NAMED_LIKE_COUNTERS = r"jvm_thread_count|system_cpu_count|\w+_active_"
+COUNTER = re.compile(rf"(?!{NAMED_LIKE_COUNTERS})\w+_(total|sum|count)\b|node_(netstat|vmstat)")
 
 
 def exposed(name):
@@ -79,7 +83,16 @@ def heap(used, limit, **collectors):
 
 DATA_DISK = 'node_filesystem_size_bytes{device="/dev/vdb",fstype="ext4",mountpoint="/srv"}'
 FAILS = ('(_count|_total){.*"500"', 0, 5)
-REQUESTS = "HighErrorRate"
+REQUESTS, FEWER = "HighErrorRate", "LowThroughput"
+NONE_END = ('_count{.*"200"', 3, 0)
+JETTY_FULL = {
+    "ok": NONE_END,
+    "busy": ("threads_busy", 2, 29),
+    "jobs": ("threads_jobs", 0, 68),
+    "open": ("dispatches_open", 0, 27),
+}
+SPRING = 'http_server_requests_seconds_count{status="200",uri="/price"}'
+JMX = 'tomcat_%s{port="8080",protocol="http-nio"}'
 # By job: its series, its alert, and the failure mode that must be named.
 CASES = {
     "django": (web("django", a=FAILS, b=("by_type", 0, 5)), REQUESTS, "unhandled exceptions"),
@@ -113,13 +126,74 @@ CASES = {
     ),
     "micrometer": ({"process_cpu_time_ns_total": (5e7, 9e8)}, "HighCpu", "CPU busy"),
     "threads": (
-        {
-            f'jvm_thread_count{{jvm_thread_state="{it}"}}': (10, 130)
-            for it in ("blocked", "waiting")
-        },
+        target("otel-java", a=('"blocked"', 0, 0), b=('"waiting"', 1, 373)),
         "ManyThreads",
         "thread leak",
     ),
+    "otel-hang": (web("otel", ok=NONE_END, a=("active", 0, 88)), FEWER, "requests pile up"),
+    "otel-idle": (web("otel", ok=NONE_END), FEWER, "no traffic"),
+    "nodejs-idle": (web("nodejs", ok=NONE_END), FEWER, "no traffic"),
+    # Its own gauge sorts after that of the handler of /metrics.
+    "go-hang": (
+        {
+            re.sub("^http_requests", "shop_requests", series): values
+            for series, values in web("go", ok=NONE_END, a=("^http.*flight", 0, 86)).items()
+        },
+        FEWER,
+        "requests pile up",
+    ),
+    "otel-locked": (
+        web("otel-java", ok=NONE_END, a=('"blocked"', None, 27)),
+        FEWER,
+        "threads blocked",
+    ),
+    "jetty": (web("jetty", a=FAILS), REQUESTS, "requests fail"),
+    "jetty-full": (web("jetty", **JETTY_FULL), FEWER, "workers exhausted"),
+    "jetty-locked": (web("jetty", **JETTY_FULL, a=("blocked", 0, 27)), FEWER, "threads blocked"),
+    "jetty-cpu": (web("jetty", a=("cpu_usage", 0.005, 0.31)), "HighCpu", "CPU busy"),
+    "tomcat": (
+        target("tomcat", a=("_count", 3, 3), b=("error", 0, 3)),
+        REQUESTS,
+        "requests fail",
+    ),
+    "connectors": (
+        target("tomcat", a=("_count", 3, 0), b=("busy", 0, 30))
+        | {'tomcat_threads_config_max_threads{name="ajp"}': (200, 200)}
+        | {'tomcat_threads_busy_threads{name="ajp"}': (0, 0)},
+        FEWER,
+        "workers exhausted",
+    ),
+    "spring": ({SPRING: (3, 3), SPRING.replace("200", "500"): (0, 2)}, REQUESTS, "requests fail"),
+    **{
+        f"spring-{it}": (
+            {SPRING: (3, 0), f"http_server_requests_active_seconds_{it}": (1, 80)},
+            FEWER,
+            "requests pile up",
+        )
+        for it in ("active_count", "count", "gcount")
+    },
+    **{
+        f"jmx-{name}": (
+            {JMX % "requestcount_total": (3, 3), JMX % "threadpool_maxthreads": (200, 200)}
+            | {JMX % name: values},
+            alert,
+            failure_mode,
+        )
+        for name, values, alert, failure_mode in [
+            ("errorcount_total", (0, 3), REQUESTS, "requests fail"),
+            ("processingtime_total", (30, 2400), "Slow", "slow responses"),
+            ("threadpool_currentthreadsbusy", (1, 200), "Slow", "workers exhausted"),
+        ]
+    },
+    "jmx-locked": ({'jvm_threads_state{state="BLOCKED"}': (0, 27)}, "Slow", "threads blocked"),
+    **{
+        f"breaker-{it}": (
+            {f'resilience4j_circuitbreaker_state{{name="pay",state="{it}"}}': (0, 1)},
+            REQUESTS,
+            "circuit breaker open",
+        )
+        for it in ("open", "forced_open")
+    },
     "memcached": (
         {"memcached_up": (1, 1), "memcached_item_no_memory_total": (0, 9)},
         "CacheMemory",
@@ -127,6 +201,8 @@ CASES = {
     ),
 }
 WELL = {
+    "jetty-well": web("jetty", a=("threads_jobs", 0, 2), b=("blocked", 0, 3)),
+    "contended": web("jetty", a=("blocked", 12, 20)),
     "zgc-well": heap(6, 64, ZGC_Cycles=0.42, ZGC_Pauses=0),
     "virtual": {f"tomcat_threads_{it}_threads": (-1, -1) for it in ("busy", "config_max")},
 }
@@ -143,6 +219,8 @@ OTHERS = {
     "hasty": web("otel", a=FAILS, b=QUICK),
     "patient": web("otel", a=FAILS, b=QUICK, c=('_sum{.*"500"', 0, 10)),
     "db": POSTGRES,
+    "silent": web("jetty", a=("used", 0, None), b=("used.*Old", 4.6e7, None)) | {"up": (1, 0)},
+    "roomy": web("jetty", a=("used", 6e6, None)) | {"up": (1, 0)},
     "mailer": web("otel", a=FAILS)
     | {
         'mails_rejected_total{reason="no_address"}': (0, 9),
@@ -162,7 +240,8 @@ def samples(series, before, after):
         # Backfilling cannot mark a series as ended, so it lingers for five minutes.
         if after is None and at > ONSET - 300:
             return
-        value = after if at > ONSET else before
+        if (value := after if at > ONSET else before) is None:
+            continue
         if COUNTER.match(series):
             value = before * (min(at, ONSET) - TIMES[0]) + after * max(at - ONSET, 0)
         yield f"{value + at * (series == 'node_time_seconds')} {at}"
@@ -172,7 +251,7 @@ def samples(series, before, after):
 def prometheus(tmp_path_factory):
     folder, families = tmp_path_factory.mktemp("backfilled"), defaultdict(list)
     for job, found in ({job: it[0] for job, it in CASES.items()} | WELL | OTHERS).items():
-        for series, values in (found | {"up": (1, 1)}).items():
+        for series, values in ({"up": (1, 1)} | found).items():
             name, _, labels = series.removesuffix("}").partition("{")
             labels = ",".join(filter(None, [f'job="{job}",instance="{job}1:80"', labels]))
             families[name] += [f"{name}{{{labels}}} {it}\n" for it in samples(series, *values)]
@@ -232,6 +311,34 @@ def test_calls_that_time_out_at_once_are_the_callers_fault(prometheus, job, fail
     found, summary = looked(prometheus, job, REQUESTS, sources=[source])
 
     assert found.cause.failure_mode == failure_mode, summary
+
+
+@pytest.mark.parametrize(
+    ("job", "error", "failure_mode"),
+    [
+        ("silent", "context deadline exceeded", "heap exhausted"),
+        ("silent", "connection refused", "service down"),
+        ("roomy", "context deadline exceeded", "not responding"),
+    ],
+)
+def test_a_jvm_that_hangs_is_judged_by_its_last_heap(
+    prometheus, monkeypatch, job, error, failure_mode
+):
+    # Backfilling leaves no error of a scrape.
+    monkeypatch.setattr(Prometheus, "scrape_errors", lambda *_: {f"{job}1:80": error})
+
+    found, summary = looked(prometheus, job, "TargetDown")
+
+    assert (found.cause.failure_mode, found.confirmed) == (failure_mode, False), summary
+
+
+def test_calls_that_have_not_ended_are_no_measure_of_how_long_calls_take():
+    known = knowledge()["application"]
+    names = {"http_client_requests_active_seconds_sum", "http_client_requests_seconds_sum"}
+
+    (query,) = spellings(known.figures["client_latency"], known, names)
+
+    assert "active" not in query
 
 
 def test_a_failing_service_is_led_to_an_outside_address_that_fails_its_probe(prometheus):
