@@ -1,5 +1,8 @@
 """What the look had found when an incident's cause was named, and that cause in lasting words."""
 
+from django.db.models import F, QuerySet
+
+from aiops.core.compiled import BY_ID, compiled, compiled_first
 from aiops.core.language import labelled, recorded_failure_mode
 from incidents.catalog.resource import Resource
 from incidents.evidence.binding import PLACEHOLDER
@@ -15,21 +18,30 @@ def telling_look(diagnosis: Diagnosis) -> Look | None:
     look = look_behind(diagnosis)
     if look is None or (found := finding_of(look)) is None:
         return None
-    verdicts = Feedback.objects.filter(
-        diagnosis__incident=diagnosis.incident_id,
-        diagnosis__component=look.component,
-        diagnosis__failure_mode=look.failure_mode,
-    )
-    latest = verdicts.order_by("diagnosis").last()
+    latest = _last_verdict(diagnosis.incident_id, look.component, look.failure_mode)
     rejected = latest is not None and not latest.accepted
     return None if rejected or (is_hint(found) and not look.confirmed) else look
+
+
+@compiled_first
+def _last_verdict(incident_id: int, component: str, failure_mode: str) -> QuerySet[Feedback]:
+    return Feedback.objects.filter(
+        diagnosis__incident=incident_id,
+        diagnosis__component=component,
+        diagnosis__failure_mode=failure_mode,
+    ).order_by((F("diagnosis") + 0).desc())
+
+
+@compiled
+def _that_said(incident_id: int, summary: str) -> QuerySet[Diagnosis]:
+    return Diagnosis.objects.filter(incident=incident_id, summary=summary).order_by(BY_ID)
 
 
 def lasting_words(diagnosis: Diagnosis) -> str:
     """A summary that the look or tier 2 wrote has the figures and the times of one day."""
     incident = diagnosis.incident
     # A person who adopts a cause keeps its summary.
-    first = incident.diagnoses.filter(summary=diagnosis.summary).earliest("pk")
+    first = _that_said(incident.pk, diagnosis.summary)[0]
     if first.source == Diagnosis.Source.SIMILAR:
         recalled = incident.matches.filter(entry__incident=first.past_incident_id)
         for match in recalled.select_related("entry__diagnosis"):

@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 
 from aiops.audit import trail
 from aiops.core import clock, rows
-from aiops.core.compiled import compiled
+from aiops.core.compiled import BY_ID, compiled_first
 from aiops.core.errors import ConflictError, ForbiddenError
 from aiops.core.language import in_language, labelled, recorded, term
 from aiops.core.redaction import redact
@@ -35,15 +35,11 @@ _DEADLINE_MARGIN = timedelta(minutes=1)
 State = ApprovalRequest.State
 
 
-def pending_request(incident_id: int) -> ApprovalRequest | None:
+@compiled_first
+def pending_request(incident_id: int) -> QuerySet[ApprovalRequest]:
     """None from the moment that the incident moves on, before any job has withdrawn it."""
-    return next(iter(_current_requests(incident_id)), None)
-
-
-@compiled
-def _current_requests(incident_id: int) -> QuerySet[ApprovalRequest]:
     current = _pending(incident_id).filter(plan__incident_version=F("plan__incident__version"))
-    return current.select_related("plan").order_by("pk")[:1]
+    return current.select_related("plan").order_by(BY_ID)
 
 
 def open_request(plan: Plan) -> None:
@@ -147,14 +143,14 @@ def _pending(incident_id: int) -> QuerySet[ApprovalRequest]:
     return ApprovalRequest.objects.filter(plan__incident=incident_id, state=State.PENDING)
 
 
-@compiled
-def _plans_asking(request_id: int) -> QuerySet[Plan]:
+@compiled_first
+def _plan_asking(request_id: int) -> QuerySet[Plan]:
     return Plan.objects.filter(request=request_id).select_related(*JUDGED_BY)
 
 
 def _lock_pending(request_id: int, actor: Actor, role: Role) -> ApprovalRequest:
     actor.require(role)
-    plan = next(iter(_plans_asking(request_id)), None)
+    plan = _plan_asking(request_id)
     if plan is None:
         raise ForbiddenError(
             _("Approval request %(request_id)s does not exist.") % {"request_id": request_id}

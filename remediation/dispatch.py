@@ -3,10 +3,13 @@
 from collections.abc import Callable
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from aiops.audit import trail
 from aiops.connectors.errors import ConnectorError
+from aiops.core import rows
+from aiops.core.compiled import compiled
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
 from aiops.core.roles import SYSTEM
@@ -21,12 +24,17 @@ from remediation.policy.decisions import permits, record_decision
 from remediation.verification import verifier
 
 
+@compiled
+def _versions_planned(incident_id: int) -> QuerySet[Plan, int]:
+    return Plan.objects.filter(incident=incident_id).values_list("incident_version", flat=True)
+
+
 def plan_fix(
     incident_id: int, on_planned: Callable[[Plan], None], on_judged: verifier.Judged
 ) -> None:
     """`on_planned` gets the plan once it is stored, before the policy does."""
-    incident = Incident.objects.get(pk=incident_id)
-    planned_at = set(incident.plans.values_list("incident_version", flat=True))
+    incident = rows.get(Incident, incident_id)
+    planned_at = set(_versions_planned(incident_id))
     if planned_at:
         approvals.withdraw_overtaken(incident_id)
     if incident.status != Status.RCA_READY or incident.version in planned_at:

@@ -12,7 +12,7 @@ from django.db.models import Count, Max, Q, QuerySet
 
 from aiops.audit import trail
 from aiops.core import clock
-from aiops.core.compiled import compiled
+from aiops.core.compiled import compiled_first
 from aiops.core.durations import format_duration
 from aiops.core.language import recorded
 from aiops.core.locks import lock_name
@@ -34,7 +34,7 @@ def note_judged(execution: Execution) -> None:
         _note_verified(runbook, plan)
 
 
-@compiled
+@compiled_first
 def _most_fixed(runbook_id: int, plan_id: int, since: datetime) -> QuerySet[Step, Any]:
     """Of the plan's components, and how many times."""
     acted = Step.objects.filter(started_at__isnull=False)
@@ -45,7 +45,7 @@ def _most_fixed(runbook_id: int, plan_id: int, since: datetime) -> QuerySet[Step
         component__in=acted.filter(plan=plan_id).values("component"),
     )
     counts = same.values("component").annotate(times=Count("plan", distinct=True))
-    return counts.order_by("-times", "component")[:1]
+    return counts.order_by("-times", "component")
 
 
 def _note_verified(runbook: Runbook, plan: Plan) -> None:
@@ -57,7 +57,7 @@ def _note_verified(runbook: Runbook, plan: Plan) -> None:
     if not settings.repeat_fixes or flags["raised"]:
         return
     since = clock.now() - settings.repeat_window
-    most = next(iter(_most_fixed(runbook.pk, plan.pk, max(since, flags["cleared"] or since))), None)
+    most = _most_fixed(runbook.pk, plan.pk, max(since, flags["cleared"] or since))
     if most and most["times"] >= settings.repeat_fixes:
         reason = recorded(
             "Its fix was needed %(times)d times on %(component)s within %(window)s, "

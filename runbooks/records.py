@@ -11,7 +11,7 @@ from django.db.models import Count, Max, Q, QuerySet
 from django.utils.translation import gettext as _
 
 from aiops.audit import trail
-from aiops.core.compiled import compiled
+from aiops.core.compiled import compiled_first
 from aiops.core.errors import ConflictError
 from aiops.core.locks import lock_name
 from aiops.core.roles import Actor, Role
@@ -84,14 +84,14 @@ def suggestions() -> list[Standing]:
     return [standing for standing in _standings(names).values() if standing.suggests_auto]
 
 
-@compiled
+@compiled_first
 def _proposed_by(diagnosis_id: int) -> QuerySet[RunbookProposal]:
     return RunbookProposal.objects.filter(diagnosis=diagnosis_id).select_related("version__runbook")
 
 
 def link_plan(plan: Plan) -> None:
-    if links := _proposed_by(plan.diagnosis_id or 0):
-        RunbookPlan.objects.create(plan=plan, version=links[0].version)
+    if link := _proposed_by(plan.diagnosis_id or 0):
+        RunbookPlan.objects.create(plan=plan, version=link.version)
 
 
 def runs_of(name: str) -> QuerySet[Execution]:

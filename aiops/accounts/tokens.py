@@ -1,14 +1,16 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
 from aiops.accounts.models import ApiToken
 from aiops.audit import trail
+from aiops.core.compiled import compiled_first
 from aiops.core.errors import ConflictError, RefusedError
 from aiops.core.roles import Actor, Role
 from aiops.core.secrets import hash_token, new_token
@@ -60,16 +62,20 @@ def revoke_token(name: str, *, actor: Actor) -> None:
     token.delete()
 
 
-def find_token(secret: str) -> ApiToken | None:
-    """The token, if it works now. Its use is noted, at most once a minute."""
-    token = (
-        ApiToken.objects.filter(digest=hash_token(secret))
+@compiled_first
+def _working(digest: str) -> QuerySet[Any]:
+    return (
+        ApiToken.objects.filter(digest=digest)
         .filter(Q(expires_at=None) | Q(expires_at__gt=Now()))
         .filter(Q(user=None) | Q(user__is_active=True))
         .select_related("user")
         .annotate(now=Now())
-        .first()
     )
+
+
+def find_token(secret: str) -> ApiToken | None:
+    """The token, if it works now. Its use is noted, at most once a minute."""
+    token = _working(hash_token(secret))
     if token and not (token.last_used_at and token.now - token.last_used_at < timedelta(minutes=1)):
         ApiToken.objects.filter(pk=token.pk).update(last_used_at=token.now)
     return token

@@ -17,7 +17,7 @@ from django.db import DEFAULT_DB_ALIAS, models
 from django.db.models import Field, Model
 from django.db.models.expressions import DatabaseDefault
 
-from aiops.core.rows import Write, preparing, referred_to, write_at_once
+from aiops.core.rows import Write, preparing, referred_to, with_ids_hidden, write_at_once
 from aiops.core.types import JsonObject
 
 M = TypeVar("M", bound=Model)
@@ -51,8 +51,9 @@ class Reading:
 
     def __init__(self, queries: Sequence[Query], **parameters: Any) -> None:
         parts = (f"(SELECT json_agg(found) FROM ({query.sql}) found)" for query in queries)
+        statement = f"SELECT {', '.join(parts)}"
         with preparing() as cursor:
-            cursor.execute(f"SELECT {', '.join(parts)}", parameters)
+            cursor.execute(with_ids_hidden(statement, parameters), parameters)
             self._found = dict(zip(queries, cursor.fetchone(), strict=True))
 
     def values(self, query: Values) -> list[JsonObject]:

@@ -11,7 +11,7 @@ from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections
-from django.db.models import Expression, Field, QuerySet
+from django.db.models import Expression, F, Field, QuerySet
 from django.db.models.sql import Query
 from psycopg import sql
 
@@ -20,6 +20,8 @@ from aiops.core.rows import cursor_for
 P = ParamSpec("P")
 R = TypeVar("R")
 
+# With the plain id, a plan that is kept may walk the whole table in that order to find no row.
+BY_ID = F("pk") + 0
 # By a parameter's annotation. A list is for the lookup `in`.
 _BLANKS = {
     int: "%s::bigint",
@@ -57,6 +59,17 @@ def compiled(build: Callable[P, "QuerySet[Any, R]"]) -> Callable[P, list[R]]:
         return list(queryset)
 
     return run
+
+
+def compiled_first(build: Callable[P, "QuerySet[Any, R]"]) -> Callable[P, R | None]:
+    """The same, for its first row. See `BY_ID` for the order."""
+
+    @compiled
+    @wraps(build)
+    def limited(*args: P.args, **kwargs: P.kwargs) -> "QuerySet[Any, R]":
+        return build(*args, **kwargs)[:1]
+
+    return wraps(build)(lambda *args, **kwargs: next(iter(limited(*args, **kwargs)), None))
 
 
 class _Blank(Expression):

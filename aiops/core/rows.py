@@ -59,6 +59,19 @@ def cursor_for(values: Sequence[Any] | Mapping[str, Any]) -> CursorWrapper:
     return connection.cursor() if is_long else preparing()
 
 
+def with_ids_hidden(statement: str, parameters: Mapping[str, Any]) -> str:
+    """Hides from the planner how short its short lists of ids are.
+
+    It takes an unseen list for ten, and so would plan anew for each run with fewer. Not for a
+    column in which a few values fill most rows, as the incident does among alerts.
+    """
+    for name, ids in parameters.items():
+        if isinstance(ids, list) and len(ids) <= _SHORT_LIST and {*map(type, ids)} <= {int}:
+            hidden = f"ARRAY(SELECT unnest(%({name})s::bigint[]))"
+            statement = statement.replace(f"%({name})s", hidden)
+    return statement
+
+
 def locked(model: type[M], pk: int, provided: Sql = ("true", ())) -> M:
     """The row, which others can still refer to but not change until the transaction ends."""
     if not connection.in_atomic_block:
@@ -82,6 +95,12 @@ def select(model: type[M], rest: str, values: Sequence[Any] | Mapping[str, Any] 
         cursor.execute(f"SELECT {columns.names} FROM {model._meta.db_table} {rest}", values)
         found = map(columns.read, cursor.fetchall())
     return [model.from_db(DEFAULT_DB_ALIAS, columns.attributes, row) for row in found]
+
+
+def get(model: type[M], pk: int) -> M:
+    if found := select(model, f"WHERE {model._meta.pk.column} = %s", [pk]):
+        return found[0]
+    raise model.DoesNotExist(f"There is no {model.__name__} {pk}.")  # type: ignore[attr-defined]
 
 
 def update(row: Model, names: tuple[str, ...] = ()) -> None:

@@ -5,7 +5,7 @@ from django.utils.translation import gettext as _
 
 from aiops.audit.models import AuditEntry
 from aiops.connectors.models import Connection
-from aiops.core.compiled import compiled
+from aiops.core.compiled import BY_ID, compiled_first
 from aiops.core.errors import ForbiddenError
 from aiops.core.roles import Actor, Role
 from aiops.queries.base import one
@@ -23,7 +23,7 @@ from incidents.investigation.conversation import waiting_question
 from incidents.investigation.missing_calls import MissingCall, missing_calls
 from incidents.investigation.models import AgentRun, Diagnosis, Exchange, Look, Question
 from incidents.investigation.notes import Notes, notes_of
-from incidents.models import Incident
+from incidents.models import Incident, IncidentQuerySet
 from incidents.notify.known_issues import active_issue
 from incidents.notify.models import KnownIssue, Page
 from incidents.notify.status import pages_of
@@ -39,26 +39,35 @@ MOST_ALERTS = 8
 SYMPTOMS_READ = 24
 
 
-@compiled
+@compiled_first
 def _latest_plan(incident_id: int) -> QuerySet[Plan]:
-    plans = Plan.objects.filter(incident=incident_id).order_by("-pk")
+    plans = Plan.objects.filter(incident=incident_id).order_by(BY_ID.desc())
     joined = plans.select_related("request", "execution", "runbook_plan__version__runbook")
     parts = ["steps__target", "decisions", "request__approvals", "execution__gates__checks"]
-    return joined.prefetch_related(*parts)[:1]
+    return joined.prefetch_related(*parts)
 
 
-@compiled
+@compiled_first
 def _latest_diagnosis(incident_id: int) -> QuerySet[Diagnosis]:
-    diagnoses = Diagnosis.objects.filter(incident=incident_id).order_by("-pk")
-    return diagnoses.select_related("feedback").prefetch_related("decisive_checks")[:1]
+    diagnoses = Diagnosis.objects.filter(incident=incident_id).order_by(BY_ID.desc())
+    return diagnoses.select_related("feedback").prefetch_related("decisive_checks")
+
+
+def _with_its_people() -> IncidentQuerySet:
+    return Incident.objects.select_related("team", "held_by", "assignee")
+
+
+@compiled_first
+def _incident(incident_id: int) -> QuerySet[Incident]:
+    return _with_its_people().filter(pk=incident_id)
 
 
 class Situation:
     """Where one incident stands, as one actor may see it. Each part is read at most once."""
 
     def __init__(self, incident_id: int, actor: Actor) -> None:
-        visible = Incident.objects.visible_to(actor).select_related("team", "held_by", "assignee")
-        self.incident = one(visible, pk=incident_id)
+        found = _incident(incident_id) if actor.team_ids is None else None
+        self.incident = found or one(_with_its_people().visible_to(actor), pk=incident_id)
         self.actor = actor
         self.status = Status(self.incident.status)
 
@@ -134,7 +143,7 @@ class Situation:
     @cached_property
     def diagnosis(self) -> Diagnosis | None:
         """The latest that is stored, which is the one that people can judge or adopt."""
-        if found := next(iter(_latest_diagnosis(self.incident.pk)), None):
+        if found := _latest_diagnosis(self.incident.pk):
             found.incident = self.incident
         return found and self._readable(found)
 
@@ -167,7 +176,7 @@ class Situation:
 
     @cached_property
     def plan(self) -> Plan | None:
-        if plan := next(iter(_latest_plan(self.incident.pk)), None):
+        if plan := _latest_plan(self.incident.pk):
             plan.incident = self.incident
         if execution := getattr(plan, "execution", None):
             self.withheld.checks(it for gate in execution.gates.all() for it in gate.checks.all())

@@ -53,7 +53,8 @@ def samples_of(
 ) -> dict[int | None, list[Alert]]:
     samples: dict[int | None, list[Alert]] = {pk: [] for pk in incident_ids}
     chosen = f"WHERE id = ANY(ARRAY({sample_sql(symptoms, 'id')})) ORDER BY id"
-    for alert in rows.select(Alert, chosen, {"incidents": incident_ids}):
+    given = {"incidents": incident_ids}
+    for alert in rows.select(Alert, rows.with_ids_hidden(chosen, given), given):
         samples[alert.incident_id].append(alert)
     return samples
 

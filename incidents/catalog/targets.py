@@ -3,9 +3,10 @@
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
+from aiops.core.compiled import compiled_first
 from aiops.core.configuration import configuration_read
 from aiops.core.errors import RefusedError
 from incidents.catalog.environments import PRODUCTION, canonical, crosses, sounds_like_no_production
@@ -97,9 +98,15 @@ def closest_targets(fitting: list[Target], resource: Resource) -> list[Target]:
     return [target for target in fitting if shared[target] == most]
 
 
+@compiled_first
+def _with_connections(name: str, kinds: list[str]) -> QuerySet[Target]:
+    named = Target.objects.filter(name=name, kind__in=kinds)
+    return named.select_related("connection", "write_connection")
+
+
 @configuration_read
 def _named(name: str, *kinds: str) -> Target | None:
-    return Target.objects.filter(name=name, kind__in=kinds).first()
+    return _with_connections(name, [*map(str, kinds)])
 
 
 def find_target(

@@ -37,8 +37,7 @@ def current_in(reading: Reading, incident_id: int) -> FactSnapshot:
 
 
 def current_of_each(incident_ids: list[int]) -> dict[int, FactSnapshot]:
-    snapshots = FactSnapshot.objects.filter(incident__in=incident_ids)
-    newest = snapshots.order_by("incident_id", "-version").distinct("incident_id")
+    newest = Reading([LATEST_SNAPSHOTS], incidents=incident_ids).rows(LATEST_SNAPSHOTS)
     found = {snapshot.incident_id: snapshot for snapshot in newest}
     return {pk: found.get(pk) or FactSnapshot(incident_id=pk) for pk in incident_ids}
 

@@ -5,7 +5,7 @@ from django.db.models import F, QuerySet
 from django.utils.translation import gettext as _
 
 from aiops.core import clock
-from aiops.core.compiled import compiled
+from aiops.core.compiled import BY_ID, compiled_first
 from aiops.core.errors import ConflictError, RefusedError
 from aiops.core.language import recorded
 from aiops.core.redaction import redact
@@ -26,15 +26,11 @@ LONGEST_TEXT = 2000
 MOST_OPEN_QUESTIONS = 3
 
 
-def waiting_question(incident_id: int) -> Question | None:
+@compiled_first
+def waiting_question(incident_id: int) -> QuerySet[Question]:
     """The agent's question that a responder can answer now."""
-    return next(iter(_unanswered(incident_id)), None)
-
-
-@compiled
-def _unanswered(incident_id: int) -> QuerySet[Question]:
     unanswered = Question.objects.filter(incident=incident_id, from_agent=True, closed_at=None)
-    return unanswered.filter(run__incident_version=F("incident__version")).order_by("pk")[:1]
+    return unanswered.filter(run__incident_version=F("incident__version")).order_by(BY_ID)
 
 
 @transaction.atomic

@@ -6,11 +6,13 @@ from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from traceback import format_exc
 
+from django.db.models import QuerySet
 from pydantic import TypeAdapter
 
 from aiops.audit import trail
 from aiops.connectors.guard import guarded
 from aiops.core import clock, rows
+from aiops.core.compiled import BY_ID, compiled_first
 from aiops.core.language import in_language, recorded, recorded_failure_mode
 from aiops.core.redaction import redact_json
 from aiops.core.roles import Actor
@@ -154,8 +156,12 @@ def last_look(incident: Incident, alerts: Sequence[Alert]) -> Looked | None:
 
 def look_behind(diagnosis: Diagnosis) -> Look | None:
     """The latest when that cause was named. A later one may have seen the cure."""
-    before = Look.objects.filter(incident=diagnosis.incident_id, at__lte=diagnosis.created_at)
-    return before.order_by("pk").last()
+    return _latest_by(diagnosis.incident_id, diagnosis.created_at)
+
+
+@compiled_first
+def _latest_by(incident_id: int, at: datetime) -> QuerySet[Look]:
+    return Look.objects.filter(incident=incident_id, at__lte=at).order_by(BY_ID.desc())
 
 
 def sight_of(row: Look) -> Sight:
@@ -163,10 +169,11 @@ def sight_of(row: Look) -> Sight:
     return _SIGHT.validate_python(row.sight)
 
 
-def finding_of(row: Look) -> Finding | None:
+def finding_of(row: Look, sight: Sight | None = None) -> Finding | None:
     """The one that it took for the cause then, however its sight would be explained now."""
     cause = row.component, row.failure_mode
-    alike = [it for it in sight_of(row).findings if (it.component, it.failure_mode) == cause]
+    findings = (sight or sight_of(row)).findings
+    alike = [it for it in findings if (it.component, it.failure_mode) == cause]
     # Of several parts of one thing, such as file systems, the summary tells of one.
     told = (it for it in alike if it.sentence in row.account["summary"])
     return next(told, next(iter(alike), None))

@@ -27,7 +27,8 @@ class MissingCall(NamedTuple):
 
 def missing_calls(look: Look, place: Place) -> list[MissingCall]:
     """Those that a caller's errors name, and those from an alerting service to a broken store."""
-    sight, cause = sight_of(look), finding_of(look)
+    sight = sight_of(look)
+    cause = finding_of(look, sight)
     shown = set(sight.seen_calls)
     # Where a store's caller is known, the alerting service may only be further up.
     called = {callee for _, callee in sight.calls | sight.seen_calls}

@@ -3,13 +3,16 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
+
+from django.db.models import QuerySet
 
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.kinds import LogSearch, connection_kind
 from aiops.connectors.models import Connection, all_connections
 from aiops.connectors.prometheus import Prometheus, default_prometheus
+from aiops.core.compiled import compiled
 from aiops.core.configuration import configuration_read
 from aiops.core.registry import integrations
 from incidents.alerts.models import Alert, TriageSettings
@@ -58,9 +61,6 @@ def question_for(
     """Call it inside a read-only guard, which then learns the secrets that the readers use."""
     here, mapping = scope.resource, mapping or LabelMapping()
     topology = load_topology(*here.place)
-    changes = Change.objects.filter(at__range=(scope.since - _HISTORY, scope.now)).exclude(
-        service=""
-    )
 
     def resource_of(labels: Mapping[str, str]) -> Resource:
         return replace(mapping.resource(labels), environment=here.environment)
@@ -85,10 +85,16 @@ def question_for(
         host_aliases=topology.host_aliases,
         deploys=[
             Deploy(it.service, it.at.timestamp(), it.summary)
-            for it in changes.order_by("-at")[:200]
+            for it in _changes(scope.since - _HISTORY, scope.now)
             if is_near(it.resource, here)
         ],
     )
+
+
+@compiled
+def _changes(start: datetime, end: datetime) -> QuerySet[Change]:
+    changes = Change.objects.filter(at__gte=start, at__lte=end).exclude(service="")
+    return changes.order_by("-at")[:200]
 
 
 def examiners_of(connections: Iterable[Connection]) -> dict[str, Callable[[Question], Examination]]:

@@ -3,11 +3,13 @@
 from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from aiops.audit import trail
 from aiops.audit.models import AuditEntry
 from aiops.core import clock
+from aiops.core.compiled import BY_ID, compiled_first
 from aiops.core.errors import ConflictError, RefusedError
 from aiops.core.language import recorded, site_time, term
 from aiops.core.redaction import redact
@@ -23,8 +25,9 @@ LONGEST = timedelta(days=366)
 _ONE_OCCURRENCE = timedelta(minutes=5)
 
 
-def active_issue(incident_id: int) -> KnownIssue | None:
-    return KnownIssue.objects.active().filter(incident=incident_id).first()
+@compiled_first
+def active_issue(incident_id: int) -> QuerySet[KnownIssue]:
+    return KnownIssue.objects.active().filter(incident=incident_id).order_by(BY_ID.desc())
 
 
 @transaction.atomic

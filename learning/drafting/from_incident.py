@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, ValidationError
 from aiops.audit import trail
 from aiops.audit.models import AuditEntry
 from aiops.connectors.llm import ModelError
+from aiops.core import rows
 from aiops.core.errors import RefusedError, describe
 from aiops.core.language import recorded
 from aiops.core.locks import lock_name
@@ -48,7 +49,7 @@ class _Wording(BaseModel):
 
 def draft_from_incident(incident_id: int) -> RunbookVersion | None:
     """Safe to run at any time. A draft whose incident is no longer proven is withdrawn."""
-    incident = Incident.objects.get(pk=incident_id)
+    incident = rows.get(Incident, incident_id)
     proof = proof_of(incident)
     _withdraw_unproven(incident, proof)
     if proof is None or not _is_news(incident, proof):

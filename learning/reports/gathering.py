@@ -8,7 +8,8 @@ from django.db.models.fields.json import KT
 from django.db.models.functions import Coalesce, Left
 
 from aiops.core.bulk import Reading, Rows, Values
-from incidents.alerts.models import AlertStatus
+from aiops.core.compiled import BY_ID, compiled
+from incidents.alerts.models import Alert, AlertStatus
 from incidents.context import IncidentContext
 from incidents.evidence.models import Evidence
 from incidents.evidence.replay import GATES
@@ -87,11 +88,18 @@ _GATES = Rows.where(
 _QUERIES = _OUTLINE, _LOOK, _ENTRY, _READINGS, _PLANS, _REQUESTS, _EXECUTIONS, _STEPS, _GATES
 
 
+@compiled
+def _latest_diagnoses(incident_id: int) -> QuerySet[Diagnosis]:
+    its = Diagnosis.objects.filter(incident=incident_id).order_by(BY_ID.desc())
+    return its.select_related("feedback", "runbook_match__version__runbook")[:MOST_DIAGNOSES]
+
+
 def gather(incident: Incident) -> Content:
     """From stored rows alone, and without the words that people wrote into earlier versions."""
     context = IncidentContext.model_validate(incident.context)
-    stored = incident.diagnoses.select_related("feedback", "runbook_match__version__runbook")
-    diagnoses = list(stored.order_by("-pk")[:MOST_DIAGNOSES])[::-1]
+    diagnoses = _latest_diagnoses(incident.pk)[::-1]
+    for each in diagnoses:
+        each.incident = incident
     diagnosis, rejected = diagnoses[-1] if diagnoses else None, last_rejections(diagnoses)
     cause = _cause(diagnosis, rejected) if diagnosis else None
     standing = diagnosis if cause and cause.stands else None
@@ -140,13 +148,14 @@ def gather(incident: Incident) -> Content:
     )
 
 
-def _alerts(incident: Incident) -> dict[str, Any]:
+@compiled
+def _alert_groups(incident_id: int) -> QuerySet[Any, Any]:
     """One row for each name and service, of which even a storm has few."""
     texts = [KT(f"annotations__{key}") for key in ("summary", "description", "message")]
     recovered = Q(status__in=[AlertStatus.RESOLVED, AlertStatus.SUPERSEDED])
     # The names of its columns are also those of properties of an alert.
-    alerts: Any = incident.alerts
-    groups = list(
+    alerts: Any = Alert.objects.filter(incident=incident_id)
+    return (
         alerts.values("name", "service")
         .annotate(
             count=Count("pk"),
@@ -159,6 +168,10 @@ def _alerts(incident: Incident) -> dict[str, Any]:
         )
         .order_by("-count", "name", "service")
     )
+
+
+def _alerts(incident: Incident) -> dict[str, Any]:
+    groups = _alert_groups(incident.pk)
     items = [
         content.AlertCount(**group | {"summary": group["summary"] or ""})
         for group in groups[:MOST_ALERT_NAMES]

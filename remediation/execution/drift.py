@@ -5,7 +5,7 @@ import re
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from aiops.core.compiled import compiled
+from aiops.core.compiled import compiled_first
 from aiops.core.errors import RefusedError
 from incidents.catalog.models import Target
 from remediation.actions.base import Snapshot
@@ -17,13 +17,13 @@ _TAKEN = (Step.State.DONE, Step.State.UNDONE)
 _FIGURE = re.compile(r"\d+(?:\.\d+)?")
 
 
-@compiled
+@compiled_first
 def _registered(target_id: int) -> QuerySet[Target]:
     return Target.objects.select_related("connection", "write_connection").filter(pk=target_id)
 
 
 def registered_target(step: Step) -> Target:
-    target = next(iter(_registered(step.target_id or 0)), None)
+    target = _registered(step.target_id or 0)
     if target is None or registration(target) != step.registration:
         raise RefusedError(
             _("An admin has changed or removed the target %(target_name)s.")

@@ -13,7 +13,7 @@ from aiops.connectors.models import read_connections
 from aiops.connectors.prometheus import AlertingRule, Prometheus
 from aiops.connectors.promql import Expression
 from aiops.core import clock
-from aiops.core.compiled import compiled
+from aiops.core.compiled import BY_ID, compiled, compiled_first
 from aiops.core.durations import format_duration
 from aiops.core.errors import RefusedError
 from aiops.core.language import recorded
@@ -55,11 +55,12 @@ def no_new_harm(execution: Execution, alerts: list[Alert], settings: PolicySetti
         if relapse := _telling().filter(incident=incident_id, starts_at__gt=soaking).first():
             reason = recorded("%(relapse)s fired during the soak.", relapse=relapse)
             return Judgement(Verdict.FAILED, reason)
-    if relapses := _came_back(incident_id, began, execution.watched_since):
-        reason = recorded("%(relapse)s came back after the fix.", relapse=relapses[0])
+    if relapse := _came_back(incident_id, began, execution.watched_since):
+        reason = recorded("%(relapse)s came back after the fix.", relapse=relapse)
         return Judgement(Verdict.FAILED, reason, final=True)
 
-    if _any_firing(incident_id, began, [*around.services], [*around.machines]) and (
+    statuses = _statuses_nearby(incident_id, began, [*around.services], [*around.machines])
+    if AlertStatus.FIRING in statuses and (
         names := _names(_close(execution, around).filter(status=AlertStatus.FIRING))
     ):
         reason = recorded("Firing since the fix began: %(names)s.", names=names)
@@ -68,7 +69,7 @@ def no_new_harm(execution: Execution, alerts: list[Alert], settings: PolicySetti
     if clock.now() < execution.watch_until:
         reason = recorded("No harm so far. It can take %(time)s to show.", time=watched)
         return Judgement(Verdict.WATCHING, reason)
-    if doubts := _doubts(execution, around):
+    if doubts := _doubts(execution, around, any_nearby=bool(statuses)):
         return Judgement(Verdict.DOUBTFUL, doubts)
     reason = recorded("No new alert fired in a watch of %(time)s.", time=watched)
     return Judgement(Verdict.PASSED, reason)
@@ -78,26 +79,36 @@ def _telling() -> QuerySet[Alert]:
     return Alert.objects.filter(muted_by="").exclude(source__kind=Incident.Origin.MANUAL)
 
 
-@compiled
+@compiled_first
 def _came_back(incident_id: int, began: datetime, watched_since: datetime) -> QuerySet[Alert]:
     old = _telling().filter(~is_new(incident_id, began), incident=incident_id)
-    return old.filter(starts_at__gt=watched_since).order_by("pk")[:1]
+    return old.filter(starts_at__gt=watched_since).order_by(BY_ID)
 
 
 @compiled
-def _any_firing(
+def _statuses_nearby(
     incident_id: int, began: datetime, services: list[str], machines: list[str]
-) -> QuerySet[Alert, int]:
-    """Whether `_close` may hold one that fires, which it mostly does not."""
-    firing = _telling().filter(status=AlertStatus.FIRING, received_at__gte=began)
-    close = firing.filter(Q(incident=incident_id) | _nearby(services, machines))
-    return close.values_list("pk", flat=True)
+) -> QuerySet[Alert, str]:
+    """Of all that `_close` may hold. Mostly there is none, and that costly query is spared."""
+    since = _telling().filter(received_at__gte=began)
+    close = since.filter(Q(incident=incident_id) | _nearby(services, machines))
+    return close.order_by().values_list("status", flat=True).distinct()
+
+
+@compiled
+def _opened_since(incident_id: int, began: datetime) -> QuerySet[Alert, tuple[int, str]]:
+    """Other incidents, with the environments of their new alerts."""
+    opened = Incident.objects.filter(created_at__gte=began).exclude(pk=incident_id)
+    alerts = _telling().filter(starts_at__gte=began, incident__in=opened)
+    return alerts.order_by("incident_id").values_list("incident", "environment").distinct()
 
 
 def _close(execution: Execution, around: Surroundings) -> QuerySet[Alert]:
     """The new alerts of the incident and of its surroundings."""
     incident_id = execution.plan.incident_id
-    nearby = _nearby(around.services, around.machines) & _since(execution, around)
+    there = Q(environment__in=around.environments) if around.environments else Q()
+    nearby = _nearby(around.services, around.machines) & there
+    nearby &= Q(starts_at__gte=execution.created_at)
     new = is_new(incident_id, execution.created_at)
     return _telling().filter(new, Q(incident=incident_id) | nearby)
 
@@ -106,21 +117,14 @@ def _nearby(services: Iterable[str], machines: Iterable[str]) -> Q:
     return Q(service__in=services) | Q(host__in=machines) | Q(node__in=machines)
 
 
-def _since(execution: Execution, around: Surroundings) -> Q:
-    there = Q(environment__in=around.environments) if around.environments else Q()
-    return Q(starts_at__gte=execution.created_at) & there
-
-
-def _doubts(execution: Execution, around: Surroundings) -> str:
+def _doubts(execution: Execution, around: Surroundings, *, any_nearby: bool) -> str:
     """Neither is reason enough to undo a fix, and with either "no harm" would be untrue."""
     doubts = []
-    if names := _names(_close(execution, around)):
+    if any_nearby and (names := _names(_close(execution, around))):
         doubts.append(recorded("Fired after the fix began, and ended: %(names)s.", names=names))
-    opened = Incident.objects.filter(created_at__gte=execution.created_at)
-    anywhere = _telling().filter(_since(execution, around))
-    others = anywhere.filter(incident__in=opened.exclude(pk=execution.plan.incident_id))
+    others = _opened_since(execution.plan.incident_id, execution.created_at)
     # Only their numbers: they may be another team's.
-    numbers = others.order_by("incident_id").values_list("incident", flat=True).distinct()
+    numbers = sorted({pk for pk, its in others if its in (around.environments or {its})})
     if listed := ", ".join(f"#{number}" for number in numbers[:MOST_NAMED]):
         doubts.append(
             recorded(

@@ -1,6 +1,7 @@
 """Takes secrets out of text on its way to a log, a page, a model or the audit trail."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import re2
@@ -24,12 +25,20 @@ _WHICH_SHAPES.Compile()
 def redact(text: str) -> str:
     """Also replaces what PostgreSQL cannot store: NUL and unpaired surrogates."""
     text = storable(text)
+    return _masked_again(text) if len(text) <= _SHORT else _masked(text)
+
+
+def _masked(text: str) -> str:
     parts, done = [], 0
     for start, end in sorted(secret_spans(text)):
         if start >= done:
             parts += [text[done:start], MASK]
         done = max(done, end)
     return "".join([*parts, text[done:]])
+
+
+# The same names, keys and sentences pass again and again.
+_SHORT, _masked_again = 300, lru_cache(maxsize=4096)(_masked)
 
 
 def storable(text: str) -> str:

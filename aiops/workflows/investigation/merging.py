@@ -1,8 +1,10 @@
 """Makes two incidents one, with a cause that fits it."""
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from aiops.core import clock
+from aiops.core.compiled import compiled
 from aiops.core.language import recorded
 from aiops.core.roles import Actor
 from aiops.workflows.investigation.diagnoses import store_diagnosis
@@ -55,16 +57,20 @@ def merge_by_cause(incident_id: int, cause: str) -> bool:
     """
     if Incident.objects.open().filter(pk=incident_id).update(cause_key=cause) and not cause:
         return False
-    ours = Incident.objects.filter(pk=incident_id)
     if cause:
-        alike = Incident.objects.open().filter(
-            cause_key=cause, environment__in=ours.values("environment")
-        )
-        if (ids := list(alike.values_list("pk", flat=True))) == [incident_id]:
+        if (ids := _with_cause(cause, incident_id)) == [incident_id]:
             return False
         if len(ids) > 1:
             _merge_alike(ids, cause)
-    return ours.exclude(merged_into=None).exists()
+    return Incident.objects.filter(pk=incident_id).exclude(merged_into=None).exists()
+
+
+@compiled
+def _with_cause(cause: str, incident_id: int) -> QuerySet[Incident, int]:
+    """The open ones in that incident's environment."""
+    there = Incident.objects.filter(pk=incident_id).values("environment")
+    alike = Incident.objects.open().filter(cause_key=cause, environment__in=there)
+    return alike.values_list("pk", flat=True)
 
 
 @transaction.atomic

@@ -3,9 +3,10 @@
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import Exists, F, Max, OuterRef
+from django.db.models import Exists, F, Max, OuterRef, QuerySet
 
 from aiops.core import clock, rows
+from aiops.core.compiled import compiled_first
 from aiops.core.language import recorded
 from aiops.jobs import queue
 from incidents import lifecycle, stages
@@ -24,11 +25,16 @@ _REFIRE_LAG = timedelta(minutes=1)
 _BY_A_PERSON = (Event.HUMAN_DIAGNOSED, Event.HUMAN_RETRIED)
 
 
+@compiled_first
+def _triage_of(incident_id: int) -> QuerySet[IncidentTriage]:
+    return IncidentTriage.objects.filter(pk=incident_id)
+
+
 @transaction.atomic
 def advance(incident_id: int) -> None:
     """Take each step that is due, and ask to be called again when the next one is."""
     incident, site, now = lifecycle.lock_under_lease(incident_id), Site(), clock.now()
-    triage = IncidentTriage.objects.filter(pk=incident_id).first()
+    triage = _triage_of(incident_id)
     if triage and triage.stale:
         describe(incident, site)
     if incident.status == Status.VERIFYING:

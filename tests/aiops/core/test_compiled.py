@@ -3,7 +3,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from aiops.core import clock
-from aiops.core.compiled import compiled
+from aiops.core.compiled import compiled, compiled_first
 from aiops.jobs.models import Job
 from incidents.catalog.models import Service, Team
 
@@ -39,3 +39,10 @@ def test_it_gives_plain_values_too():
     Job.objects.create(kind="k", key="one", queue="q", due_at=now)
 
     assert (due(now), due(now - timedelta(seconds=1))) == (["one"], [])
+
+
+def test_the_first_row_is_given_alone():
+    web, first = Team.objects.create(name="web"), compiled_first(_named)
+    last = [Service.objects.create(name=name, team=web) for name in "ab"][-1]
+
+    assert (first(["a", "b"], team="web"), first(["c"], "web")) == (last, None)
