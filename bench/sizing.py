@@ -36,8 +36,9 @@ from aiops.local.stack import QUEUES, running_stack
 from bench import storm
 
 PARTS = ["web", "scheduler", *QUEUES, "postgres", "valkey"]
-IDLE_SECONDS = 20
+IDLE_SECONDS = 60
 LONE_SECONDS = 0.25
+WARM_UP = 12
 QUOTA = 10_000
 _TOTALS = """
 SELECT (SELECT sum(calls) FROM pg_stat_statements WHERE userid = 'aiops'::regrole),
@@ -87,7 +88,8 @@ class Site:
                 with suppress(psutil.NoSuchProcess):
                     times = process.cpu_times()
                     used[part] += sum(times[:4])
-                    used[f"{part} programs"] += sum(times[2:4])
+                    # A program's time passes to its parent when it ends.
+                    used[f"{part} programs"] += sum(times[2 if process is leader else 0 : 4])
         row = self.database.execute(_TOTALS).fetchone()
         used.update(dict(zip(["queries", "polls", "wal", "stored"], map(float, row), strict=True)))
         return used
@@ -110,6 +112,13 @@ class Site:
         return (self.folder / "run" / f"{part}.process").read_text()
 
 
+def fill(site, services):
+    for name in services:
+        (folder := site.folder / "estate" / name).mkdir(parents=True, exist_ok=True)
+        (folder / "app.log.1").write_bytes(b"x" * QUOTA)
+        os.utime(folder / "app.log.1", (0, 0))
+
+
 def configure(site, services, pager):
     logs = site.folder.resolve() / "estate"
     targets = [
@@ -118,10 +127,7 @@ def configure(site, services, pager):
         | {"config": {"path": str(logs / name), "quota_bytes": QUOTA, "deletable": ["*.log.*"]}}
         for name in services
     ]
-    for name in services:
-        (logs / name).mkdir(parents=True)
-        (logs / name / "app.log.1").write_bytes(b"x" * QUOTA)
-        os.utime(logs / name / "app.log.1", (0, 0))
+    fill(site, services)
     secrets = {"url": pager, "signing_secret": "sixteen-characters"}
     configuration = {
         "connections": [
@@ -209,7 +215,11 @@ def report(name, used, count):
 def report_incidents(site, name, play, services):
     used = site.cost(lambda: play(site, services))
     report(name, used, len(services))
-    done = site.stack.run("bench.look_cost", "first", *services, stdout=subprocess.PIPE, check=True)
+    # As the look found them.
+    fill(site, services if play is fix else [])
+    done = site.stack.run(
+        "bench.look_cost", "first-0", *services, stdout=subprocess.PIPE, check=True
+    )
     seconds, queries = json.loads(done.stdout)
     seconds += used["investigation programs"]
     cells = [f"{1000 * seconds / len(services):,.2f}", f"{queries / len(services):,.2f}"]
@@ -238,12 +248,12 @@ def report_lone_alerts(site):
 
 
 def measure(site, alerts, incidents):
-    names = [f"disk-{number}" for number in range(incidents + 1)]
+    names = [f"disk-{number}" for number in range(WARM_UP + incidents)]
     with pager() as url:
         configure(site, names, url)
-        # The first of each kind pays for imports.
-        escalate(site, ["first"])
-        fix(site, names[:1])
+        # The first ones pay for imports, and for each database connection's first plans.
+        escalate(site, [f"first-{number}" for number in range(WARM_UP)])
+        fix(site, names[:WARM_UP])
         site.post(storm.bodies(1000, 100, repeat_share=0))
         print("| Each | CPU ms | Queries | WAL bytes | Stored bytes | Most CPU ms |")
         print("|---|--:|--:|--:|--:|---|")
@@ -260,7 +270,7 @@ def measure(site, alerts, incidents):
         report_lone_alerts(site)
         unknown = [f"unknown-{number}" for number in range(incidents)]
         report_incidents(site, "Incident, escalated", escalate, unknown)
-        report_incidents(site, "Incident, fixed", fix, names[1:])
+        report_incidents(site, "Incident, fixed", fix, names[WARM_UP:])
 
 
 def main():
