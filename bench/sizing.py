@@ -52,6 +52,10 @@ _BUSY = """
 SELECT 1 FROM core_job WHERE key <> '' AND (due_at < now() + '5s' OR lease_token IS NOT NULL)
 UNION ALL SELECT 1 FROM alerts_delivery WHERE outcome = 'pending' LIMIT 1
 """
+_SOON = """
+UPDATE core_job SET due_at = now()
+WHERE key <> '' AND due_at BETWEEN now() AND now() + '5s' AND lease_token IS NULL
+"""
 
 
 class Site:
@@ -233,6 +237,9 @@ def report_lone_alerts(site):
         for request in requests:
             site.post([request])
             time.sleep(LONE_SECONDS)
+            # To sit out the seconds in which news is gathered would only add the noise of idling.
+            if site.database.execute(_SOON).rowcount:
+                time.sleep(LONE_SECONDS)
             site.wait_for(_BUSY, 0)
         hasten(site)
 
@@ -242,9 +249,11 @@ def report_lone_alerts(site):
     report("New alert, alone", site.cost(lambda: trickle(alike)), len(alike))
     news = [
         (count, body.replace(b"service-", b"new-"))
-        for count, body in storm.bodies(10, 1, repeat_share=0)
+        for count, body in storm.bodies(30, 1, repeat_share=0)
     ]
-    report("New alert, alone, of a new service", site.cost(lambda: trickle(news)), len(news))
+    used = site.cost(lambda: trickle(news))
+    report("New alert, alone, of a new service", used, len(news))
+    print(f"| Of which the one look | {1000 * used['investigation'] / len(news):,.2f} | | | | |")
 
 
 def measure(site, alerts, incidents):
