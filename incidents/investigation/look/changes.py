@@ -21,7 +21,7 @@ from incidents.investigation.look.signs import Tier, knowledge
 
 _MOST_SERIES = 200
 _NO_FLAG = (
-    ".*_(total|count|sum|bucket|created|seconds|bytes|info|progress|flight|active|size)"
+    ".*_(total|count|sum|bucket|created|seconds|bytes|info|progress|flight|active|requests|size)"
     "|(go|process|python|jvm|nodejs|scrape|promhttp|ALERTS).*|up|.*:.*|.*(inprogress|inflight).*"
 )
 _RELEASE = re2.compile(r"(?i)version|revision|release|commit|sha|build|tag|image")

@@ -202,6 +202,7 @@ CASES = {
 }
 WELL = {
     "jetty-well": web("jetty", a=("threads_jobs", 0, 2), b=("blocked", 0, 3)),
+    "in-step": target("otel", a=("active", 1, 0)),
     "contended": web("jetty", a=("blocked", 12, 20)),
     "zgc-well": heap(6, 64, ZGC_Cycles=0.42, ZGC_Pauses=0),
     "virtual": {f"tomcat_threads_{it}_threads": (-1, -1) for it in ("busy", "config_max")},
