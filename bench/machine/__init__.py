@@ -1,0 +1,1 @@
+"""Real faults on a real kernel, in an emulated machine."""
