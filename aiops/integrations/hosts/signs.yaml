@@ -16,12 +16,27 @@ figures:
   inodes: {query: node_filesystem_files > 0, by: mountpoint}
   disk_read_only: {query: 'node_filesystem_readonly{fstype!~"squashfs|iso9660|ramfs|fuse.*|nsfs|erofs"}', by: mountpoint}
   disk_busy: {query: 'rate(node_disk_io_time_seconds_total[rate])', unit: share, by: device}
+  disk_read_time: {query: 'rate(node_disk_read_time_seconds_total[rate]) / rate(node_disk_reads_completed_total[rate])', unit: seconds, by: device}
+  disk_write_time: {query: 'rate(node_disk_write_time_seconds_total[rate]) / rate(node_disk_writes_completed_total[rate])', unit: seconds, by: device}
+  raid_active: {query: 'node_md_disks{state="active"}', by: device}
+  raid_required: {query: node_md_disks_required, by: device}
   raid_failed: {query: 'node_md_disks{state="failed"}', by: device}
   memory_available: {query: node_memory_MemAvailable_bytes, unit: bytes}
   memory_total: {query: node_memory_MemTotal_bytes, unit: bytes}
+  swap_free: {query: node_memory_SwapFree_bytes, unit: bytes}
+  swap_total: {query: node_memory_SwapTotal_bytes > 0, unit: bytes}
   swapping: {query: 'rate(node_vmstat_pswpin[rate])', unit: per_second}
-  oom_kills: increase(node_vmstat_oom_kill[rate])
-  cpu_busy: {query: '1 - avg(rate(node_cpu_seconds_total{mode="idle"}[rate]))', unit: share}
+  # A machine that is out of memory may answer no scrape until the kill, and no rate spans that gap.
+  oom_kills: >-
+    increase(node_vmstat_oom_kill[rate]) > 0
+    or (node_vmstat_oom_kill - last_over_time(node_vmstat_oom_kill[1h] offset 1m)) * (1 - min_over_time(up[rate]))
+  # A CPU that waits for a disk is idle. Only Linux counts that time apart.
+  cpu_busy:
+    query:
+      - '1 - avg(rate(node_cpu_seconds_total{mode="idle"}[rate])) - avg(rate(node_cpu_seconds_total{mode="iowait"}[rate]))'
+      - '1 - avg(rate(node_cpu_seconds_total{mode="idle"}[rate]))'
+    unit: share
+  cpu_waiting: {query: 'avg(rate(node_cpu_seconds_total{mode="iowait"}[rate]))', unit: share}
   cpu_stolen: {query: 'avg(rate(node_cpu_seconds_total{mode="steal"}[rate]))', unit: share}
   load: node_load1
   clock_offset: {query: [node_timex_offset_seconds], unit: seconds}
@@ -63,6 +78,8 @@ figures:
   close_wait:
   zombies:
   memory_limit: {unit: bytes}
+  memory_high: {unit: bytes}
+  cgroup_frozen:
   cgroup_memory: {unit: bytes}
   cgroup_oom_kills:
   throttled: {unit: share}
@@ -73,7 +90,7 @@ figures:
   waits_on_file_system:
   deleted_open: {unit: bytes, by: mountpoint}
 
-words: [release, process, manager, how, frozen_pid, config_error, largest, holder, top_cpu, top_memory]
+words: [release, process, manager, how, frozen_pid, config_error, largest, holder, top_cpu, top_memory, cpu_cgroup, memory_cgroup, pids_cgroup]
 when_well: "{it}[ has {memory_available} of memory free][, and its CPUs are {cpu_busy} busy]"
 
 signs:
@@ -126,6 +143,13 @@ signs:
     says: "{it} is frozen and hangs: its process[ {process}] was suspended by a signal (SIGSTOP) or a debugger, and does not respond"
     advice: Let it go on with `kill -CONT {frozen_pid}`, or restart it.
     holds: frozen > 0
+    depth: 3
+    about: *down
+
+  - failure_mode: cgroup frozen
+    says: "{it} is frozen and hangs: its cgroup was paused, as by `systemctl freeze` or `docker pause`"
+    advice: Let it go on with `systemctl thaw` or `docker unpause`, unless somebody paused it on purpose.
+    holds: cgroup_frozen == 1
     depth: 3
     about: *down
 
@@ -210,14 +234,21 @@ signs:
     about: *down
 
   - failure_mode: memory limit reached
-    says: "{it} uses {cgroup_memory} of its memory limit of {memory_limit}"
+    says: "{it} uses {cgroup_memory} of its memory limit of {memory_limit}[, together with all else in {memory_cgroup}]"
     advice: Raise its memory limit, or find what grows.
     holds: cgroup_memory / memory_limit > 0.95
     harm: slows
     about: &memory (memory|mem\b|oom|swap)
 
+  - failure_mode: memory limit reached
+    says: "{it} uses {cgroup_memory} of memory[, together with all else in {memory_cgroup}], and the kernel holds it back from {memory_high} on (MemoryHigh)"
+    advice: Raise its memory limit, or find what grows.
+    holds: cgroup_memory / memory_high > 0.95 and not cgroup_memory / memory_limit > 0.95
+    harm: slows
+    about: *memory
+
   - failure_mode: CPU throttled
-    says: "{it} is throttled by its CPU quota for {throttled} of the time"
+    says: "{it} is throttled by its CPU quota for {throttled} of the time[, together with all else in {cpu_cgroup}]"
     advice: Raise its CPU limit.
     holds: throttled > 0.4
     harm: slows
@@ -225,7 +256,7 @@ signs:
     about: (cpu|throttl)
 
   - failure_mode: cannot start threads
-    says: "{it} has reached its limit of {task_limit} threads and processes"
+    says: "{it} has reached its limit of {task_limit} threads and processes[, together with all else in {pids_cgroup}]"
     advice: Look for a leak of threads. Otherwise raise TasksMax or the user's nproc limit.
     holds: tasks >= task_limit
     depth: 3
@@ -303,6 +334,7 @@ signs:
     says: "{it} gets input/output errors from its disk"
     advice: Read the kernel's log on {host}, and move the data off that disk.
     own_log: 'Input/output error|\bEIO\b|I/O error, dev|EXT4-fs error|XFS .*Corruption'
+    once: true
     depth: 3
 
   - failure_mode: disk full
@@ -355,11 +387,37 @@ signs:
     advice: "`iotop -oP` shows who reads and writes."
     holds: disk_busy > 0.85
     harm: slows
-    about: (io\b|iowait|disk (read|write|latency))
+    about: &io (io\b|iowait|disk (read|write|latency))
+
+  - failure_mode: disk slow
+    says: "The disk {device} of {it} is slow, though only {disk_busy} busy[; a read takes {disk_read_time}][; a write takes {disk_write_time}]"
+    advice: Read the kernel's log on {host} for disk errors, and see whether the volume is throttled or shared.
+    # One stray request on an idle disk holds nobody up.
+    holds: (disk_write_time > 0.1 or disk_read_time > 0.1) and disk_busy > 0.05 and disk_busy <= 0.85
+    harm: slows
+    about: *io
+
+  - failure_mode: waiting for disks
+    says: "The CPUs of {it} wait for disks {cpu_waiting} of the time"
+    advice: "`iotop -oP` shows who reads and writes."
+    holds: cpu_waiting > 0.1
+    harm: slows
+    depth: 1
+    confirms: never
+    explained_by: [disk saturated, disk slow, swapping]
+    # The usual rules take this time for load.
+    about: (cpu|load|iowait)
 
   - failure_mode: RAID degraded
     says: "The array {device} of {it} has {raid_failed} failed disks"
     holds: raid_failed > 0
+    harm: risk
+    about: (raid|md\b)
+
+  - failure_mode: RAID degraded
+    says: "The array {device} of {it} runs on {raid_active} of its {raid_required} disks"
+    advice: "`mdadm --detail /dev/{device}` shows which is missing, or is still being rebuilt."
+    holds: raid_active < raid_required and not raid_failed > 0
     harm: risk
     about: (raid|md\b)
 
@@ -376,6 +434,13 @@ signs:
     holds: swapping > 200
     harm: slows
     about: *memory
+
+  - failure_mode: swap nearly full
+    says: "{it} has nearly filled its swap space: {swap_free} of {swap_total} is free"
+    advice: "`grep VmSwap /proc/*/status | sort -nk2 | tail` shows whose memory it holds."
+    holds: swap_free / swap_total < 0.2
+    harm: risk
+    about: swap
 
   - failure_mode: out of memory
     says: "The kernel of {it} has killed a process[ ({victim})] for lack of memory (OOM kill)"

@@ -25,7 +25,6 @@ _COMPLAINT = re.compile(
 )
 _AS_THEY_ARE = (
     *("open_files", "file_limit", "accept_queue", "close_wait", "zombies", "started_at"),
-    *("throttled", "memory_limit", "cgroup_memory", "cgroup_oom_kills", "tasks", "task_limit"),
     *("waits_on_pipe", "waits_on_file_lock", "waits_on_file_system"),
 )
 
@@ -42,6 +41,8 @@ def read_process(target: Target) -> State:
         state.add(**{name: tree[name] for name in _AS_THEY_ARE})
         state.add(frozen=len(tree["frozen"]), tree_cpu=tree["cpu"], tree_threads=tree["threads"])
         state.words["frozen_pid"] = str(next(iter(tree["frozen"]), ""))
+        state.add(**{name: it for name, it in tree["cgroup"].items() if not isinstance(it, str)})
+        state.words |= {name: it for name, it in tree["cgroup"].items() if isinstance(it, str)}
         if title := tree["title"]:
             state.words |= {"process_title": title[0], "titled": str(title[1])}
     state.settings = settings_in(found.get("settings", {}))

@@ -14,9 +14,9 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
-_PROC, _CGROUPS = Path("/proc"), Path("/sys/fs/cgroup")
-# Version 1 writes "no limit" as a number just under 2**63.
-_NO_LIMIT = 2**62
+from aiops.integrations.hosts.onhost.cgroups import cpu_periods, limits
+
+_PROC = Path("/proc")
 _SAMPLE_SECONDS = 0.2
 _MOST_PROCESSES = 300
 _LISTEN, _CLOSE_WAIT = "0A", "08"
@@ -44,17 +44,14 @@ _WAITS = {
 
 def read_tree(pid: int) -> dict[str, Any]:
     tree, began = _tree(pid), time.monotonic()
-    before, group = {it: _stat(it) for it in tree}, _cgroup(pid, "cpu")
-    earlier, waits = _pairs(group, "cpu.stat"), _waits(tree)
+    before, periods, waits = {it: _stat(it) for it in tree}, cpu_periods(pid), _waits(tree)
     found: dict[str, Any] = _descriptors(tree)
     time.sleep(max(_SAMPLE_SECONDS - (time.monotonic() - began), 0))
     stats = {it: fields for it in tree for fields in [_stat(it)] if fields and before[it]}
     if pid not in stats:
         return {}
-    hertz, later = os.sysconf("SC_CLK_TCK"), _pairs(group, "cpu.stat")
+    hertz = os.sysconf("SC_CLK_TCK")
     ticks = sum(_ticks(stats[it]) - _ticks(before[it]) for it in stats)
-    periods = later.get("nr_periods", 0) - earlier.get("nr_periods", 0)
-    throttled = later.get("nr_throttled", 0) - earlier.get("nr_throttled", 0)
     found.update(
         programs=sorted({_text(_PROC / str(it) / "comm").strip() for it in stats}),
         frozen=[it for it, fields in stats.items() if fields[0] in "Tt" and before[it][0] in "Tt"],
@@ -63,8 +60,7 @@ def read_tree(pid: int) -> dict[str, Any]:
         cpu=ticks / hertz / (time.monotonic() - began),
         started_at=started_at(pid),
         title=_commonest_title(tree[1:]),
-        throttled=throttled / periods if periods else None,
-        **_limits(pid),
+        cgroup=limits(pid, periods),
     )
     # Those that waited for it at both ends of the sample.
     held_up = [its for thread, its in _waits(tree).items() if waits.get(thread) == its]
@@ -227,45 +223,6 @@ def _waits(tree: list[int]) -> dict[str, str]:
             for name in (name for name, it in _WAITS.items() if it.fullmatch(function)):
                 found[thread.name] = name
     return found
-
-
-def _limits(pid: int) -> dict[str, int | None]:
-    """Where the two versions of cgroups differ, the name in version 2 comes first."""
-    memory, pids = _cgroup(pid, "memory"), _cgroup(pid, "pids")
-    used = _pairs(memory, "memory.stat")
-    events = _pairs(memory, "memory.events") or _pairs(memory, "memory.oom_control")
-    return {
-        "memory_limit": _number(memory, "memory.max") or _number(memory, "memory.limit_in_bytes"),
-        "cgroup_memory": used.get("anon", used.get("total_rss")),
-        "cgroup_oom_kills": events.get("oom_kill"),
-        "tasks": _number(pids, "pids.current"),
-        "task_limit": _number(pids, "pids.max"),
-    }
-
-
-def _cgroup(pid: int, controller: str) -> Path | None:
-    """None if it shares ours, whose limits are then not its own."""
-    theirs, ours = (_cgroup_folder(it, controller) for it in (str(pid), "self"))
-    return None if theirs == ours else theirs
-
-
-def _cgroup_folder(process: str, controller: str) -> Path | None:
-    """A machine may have both versions. A controller that version 1 has is not in version 2."""
-    text = _text(_PROC / process / "cgroup")
-    if found := re.search(rf"(?m)^\d+:(?:\w+,)*{controller}(?:,\w+)*:/(.*)", text):
-        return _CGROUPS / controller / found[1] if found[1] else None
-    found = re.search(r"(?m)^0::/(.+)", text)
-    return _CGROUPS / found[1] if found else None
-
-
-def _pairs(group: Path | None, name: str) -> dict[str, int]:
-    lines = _text(group / name).splitlines() if group else []
-    return {key: int(value) for key, value in map(str.split, lines)}
-
-
-def _number(group: Path | None, name: str) -> int | None:
-    text = _text(group / name).strip() if group else ""
-    return int(text) if text.isdigit() and int(text) < _NO_LIMIT else None
 
 
 def _text(path: Path) -> str:
