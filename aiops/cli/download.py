@@ -1,6 +1,6 @@
 import click
 
-from aiops.connectors.embeddings import environment_embedder
+from aiops.connectors.embeddings import environment_embedder, local_model
 from aiops.local import programs
 
 
@@ -11,5 +11,5 @@ def command() -> None:
     programs.valkey()
     click.echo(f"PostgreSQL and Valkey are in {programs.cache_dir()}.")
     if (embedder := environment_embedder()) and embedder.config.base_url is None:
-        embedder.embed(["The disk is full."])
+        local_model(embedder.config.model)
         click.echo(f"The embedding model {embedder.config.model} is ready.")

@@ -2,9 +2,11 @@
 
 import os
 import threading
+import time
 from collections.abc import Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -14,7 +16,7 @@ from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field, FiniteFloat, HttpUrl, ValidationError
 
 from aiops.connectors import http_pool
-from aiops.connectors.deadlines import deadline
+from aiops.connectors.deadlines import aside, deadline
 from aiops.connectors.errors import ConnectorError
 from aiops.connectors.http import tls_context
 from aiops.connectors.kinds import ConnectionKind
@@ -31,9 +33,12 @@ DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 # The most that Bailian takes in one call.
 REMOTE_BATCH = 10
 REMOTE_SECONDS = 15
+LOAD_SECONDS = 60
 MAX_TEXT = 4000
 # A worker's threads all want the model at its start, and fastembed refuses a second registration.
 _loading = threading.Lock()
+# By the model's name, with the time after which nobody waits for it.
+_loads: dict[str, tuple[Future["TextEmbedding"], float]] = {}
 
 
 class Config(Schema):
@@ -78,8 +83,7 @@ class Embedder:
     def embed(self, texts: Sequence[str]) -> list[list[float]]:
         texts = [redact(text)[:MAX_TEXT] for text in texts]
         if self.config.base_url is None:
-            with _loading:
-                model = _local_model(self.config.model)
+            model = _loaded(self.config.model)
             return [vector.tolist() for vector in model.embed(texts, batch_size=8)]
         batches = (texts[at : at + REMOTE_BATCH] for at in range(0, len(texts), REMOTE_BATCH))
         return list(chain(*(self._request(self.config.base_url, batch) for batch in batches)))
@@ -144,8 +148,22 @@ def _of(connection: Connection) -> Embedder:
     return Embedder(Config(**connection.config), Secrets(**connection.secrets()))
 
 
-@lru_cache(maxsize=1)
-def _local_model(name: str) -> "TextEmbedding":
+def _loaded(name: str) -> "TextEmbedding":
+    """A download cannot be cut, so one that is late goes on with nobody waiting for it."""
+    with _loading:
+        if name not in _loads or (_loads[name][0].done() and _loads[name][0].exception()):
+            _loads.clear()
+            _loads[name] = aside(partial(local_model, name)), time.monotonic() + LOAD_SECONDS
+        load, until = _loads[name]
+    try:
+        return load.result(max(until - time.monotonic(), 0))
+    except TimeoutError:
+        raise ConnectorError(
+            _("The embedding model %(name)s is still being downloaded.") % {"name": name}
+        ) from None
+
+
+def local_model(name: str) -> "TextEmbedding":
     # Each reports usage unless told otherwise before it is imported.
     os.environ.update(
         ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1", HF_XET_TELEMETRY_ENABLED="0"

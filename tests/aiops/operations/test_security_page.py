@@ -69,6 +69,6 @@ def test_libraries_that_would_report_usage_are_told_not_to_before_they_load(monk
     monkeypatch.setitem(sys.modules, "fastembed", None)
 
     with pytest.raises(ImportError):
-        embeddings._local_model.__wrapped__("any")
+        embeddings.local_model("any")
 
     assert {name: os.environ[name] for name in switches} == switches
