@@ -97,6 +97,15 @@ def test_a_unit_is_reloaded_its_own_way_or_by_a_signal(systemd, local_machine, s
     assert observe("process_status").values["pid"] == pid
 
 
+def test_a_unit_runs_while_it_reloads(systemd, local_machine):
+    unit, _ = unit_target(systemd, local_machine, SERVES, "ExecReload=/bin/sleep 600")
+    systemd.ctl("start", unit)
+    systemd.ctl("reload", "--no-block", unit)
+    systemd.wait(unit, "reload")
+
+    assert observe("process_status").values["running"]
+
+
 def test_a_search_of_the_host_finds_a_running_unit(systemd, local_machine):
     unit, _ = unit_target(systemd, local_machine, SERVES)
     systemd.ctl("start", unit)

@@ -264,14 +264,16 @@ class _Systemd(_Manager):
         unit = dict(line.split("=", 1) for line in lines if "=" in line)
         if unit.get("LoadState") != "loaded":
             raise HostError(f"The unit {self.name} is {unit.get('LoadState', 'unknown')}.")
-        active, result = unit["ActiveState"] == "active", unit.get("Result")
+        active, result = unit["ActiveState"] in ("active", "reloading"), unit.get("Result")
+        # Before version 232, a run has no id.
+        run = unit.get("InvocationID") or unit.get("ExecMainStartTimestampMonotonic", "")
         code = int(unit.get("ExecMainStatus", 0))
         how = f"exit status {code}" if result == "exit-code" and code else f"result {result}"
         return {
             "state": unit["SubState"] if active else unit["ActiveState"],
             "running": active,
             "pid": int(unit.get("MainPID", 0)),
-            "run": unit.get("InvocationID", "") if active else "",
+            "run": run if active else "",
             "started": unit["InactiveExitTimestampMonotonic"],
             "detail": f"{how}, {unit.get('NRestarts', 0)} restarts",
             "ending": _ending(
