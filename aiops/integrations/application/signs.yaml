@@ -155,7 +155,7 @@ figures:
   settings_changed_at: {unit: time}
   flipped_at: {unit: time}
 
-words: [deploy, release, previous_release, own_release, siblings_release, setting, gauge, old, new, changed, when, difference, points_at]
+words: [pid, deploy, release, previous_release, own_release, siblings_release, setting, gauge, old, new, changed, when, difference, points_at]
 when_well: "{it}[ serves {requests:count} requests a second][ in {latency}][, and fails {error_share}]"
 
 signs:
@@ -246,7 +246,7 @@ signs:
 
   - failure_mode: heap exhausted
     says: "{it} has filled its heap: {heap} of {heap_limit}[, and spends {gc_share} of its time collecting garbage]"
-    advice: Take a heap dump with `jcmd PID GC.heap_dump FILE`, and then restart it.
+    advice: Take a heap dump with `jcmd {pid} GC.heap_dump /tmp/heap.hprof`[ on {host}], and then restart it.
     # ZGC stalls threads and does not pause. The parallel collector leaves up to an eighth empty.
     holds: >-
       (heap / heap_limit > 0.92 and (not gc_share < 0.05 or gc_cycles > 0.6))
@@ -258,7 +258,7 @@ signs:
   # A JVM with no room left cannot answer a scrape, so the collector's last efforts are never seen.
   - failure_mode: heap exhausted
     says: "{it} stopped answering with its heap nearly full: {last(heap)} of {last(heap_limit)}"
-    advice: Take a heap dump with `jcmd PID GC.heap_dump FILE`, and then restart it.
+    advice: Take a heap dump with `jcmd {pid} GC.heap_dump /tmp/heap.hprof`[ on {host}], and then restart it.
     holds: scraped == 0 and scrape_hangs == 1 and last(heap) / last(heap_limit) > 0.85
     confirms: never
     about: (memory|heap|gc\b|garbage)
@@ -279,7 +279,7 @@ signs:
 
   - failure_mode: threads deadlocked
     says: "{it} has[ {deadlocked_threads}] threads in a deadlock"
-    advice: Take a thread dump with `jstack PID`, and then restart it.
+    advice: Take a thread dump with `jstack {pid}`[ on {host}], and then restart it.
     holds: deadlocked_threads > 0
     own_log: 'all goroutines are asleep|Found one Java-level deadlock'
     depth: 3
@@ -287,7 +287,7 @@ signs:
   # OpenTelemetry does not look for deadlocks, and Micrometer only if it is told to.
   - failure_mode: threads blocked
     says: "{it} has {blocked_threads} threads that wait for a lock: they are in a deadlock, or its holder is stuck"
-    advice: Take a thread dump with `jstack PID`, which shows who holds the lock.
+    advice: Take a thread dump with `jstack {pid}`[ on {host}], which shows who holds the lock.
     holds: blocked_threads >= 10 and not blocked_threads < 5 * usual(blocked_threads)
     downstream: true
     confirms: never
@@ -318,7 +318,7 @@ signs:
 
   - failure_mode: file descriptor leak
     says: "{it} is leaking file descriptors: it holds {open_files} open files[ of its limit of {file_limit}][, against {usual(open_files)} before]"
-    advice: "`ls -l /proc/PID/fd` shows what it leaves open. A restart ends it for now."
+    advice: "`ls -l /proc/{pid}/fd`[ on {host}] shows what it leaves open. A restart ends it for now."
     holds: open_files / file_limit > 0.8 or open_files > 3 * usual(open_files) + 100 or alerted(open_files)
     harm: risk
     explained_by: [file descriptors exhausted]

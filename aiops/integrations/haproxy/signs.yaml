@@ -136,7 +136,7 @@ figures:
     query: sum(rate(haproxy_frontend_http_responses_total{code="4xx"}[rate])) / sum(rate(haproxy_frontend_http_responses_total[rate]))
     unit: share
 
-words: [check]
+words: [check, file]
 when_well: "{it}[ serves {requests:count} requests a second][, and fails {error_share}]"
 to_see_more: "{it} was read only from outside. Register its runtime socket as a target of {service}, to see and to drain its servers."
 
@@ -244,7 +244,7 @@ signs:
 
   - failure_mode: configuration does not load
     says: "{it} cannot load its configuration, which is invalid"
-    advice: A restart fails in the same way. Put back the last good configuration, and test it with `haproxy -c -f FILE`.
+    advice: A restart fails in the same way. Put back the last good configuration, and test it with `haproxy -c -f {file}`.
     own_log: '\[ALERT\].*(parsing \[|Fatal errors found in configuration|found in configuration file)'
     # After a reload that failed, it runs on as before.
     unless: running == 1 or (up == 1 and not running == 0)

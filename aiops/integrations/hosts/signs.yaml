@@ -90,7 +90,7 @@ figures:
   waits_on_file_system:
   deleted_open: {unit: bytes, by: mountpoint}
 
-words: [release, process, manager, how, frozen_pid, config_error, largest, holder, top_cpu, top_memory, cpu_cgroup, memory_cgroup, pids_cgroup]
+words: [pid, release, process, manager, how, frozen_pid, config_error, largest, holder, top_cpu, top_memory, cpu_cgroup, memory_cgroup, pids_cgroup]
 when_well: "{it}[ has {memory_available} of memory free][, and its CPUs are {cpu_busy} busy]"
 
 signs:
@@ -155,7 +155,7 @@ signs:
 
   - failure_mode: blocked on a pipe
     says: "{it} hangs: it is blocked writing to a pipe that nobody reads, as when the reader of its log has stalled"
-    advice: "`ls -l /proc/PID/fd` names the pipe. Restart whatever should read it."
+    advice: "`ls -l /proc/{pid}/fd`[ on {host}] names the pipe. Restart whatever should read it."
     holds: waits_on_pipe > 0
     depth: 3
     confirms: corroborated
@@ -556,7 +556,7 @@ signs:
 
   - failure_mode: process frozen
     says: "{it} is frozen and hangs: the process {groupname} was suspended by a signal (SIGSTOP) or a debugger, and does not respond"
-    advice: Let it go on with `kill -CONT PID`, or restart it.
+    advice: Let it go on with `pkill -CONT -x {groupname}`[ on {host}], or restart it.
     holds: group_frozen > usual(group_frozen) and group_awake < typical(group_awake)
     names: groupname
     depth: 3

@@ -35,6 +35,8 @@ def read_process(target: Target) -> State:
     state, tree = _with_logs(found), found.get("tree", {})
     state.programs, state.ports = [*tree.get("programs", []), config.name], tree.get("ports", [])
     state.words |= {"process": config.name, "manager": _COMMANDS[config.manager]}
+    if len(config.config_files) == 1:
+        state.words["file"] = config.config_files[0]
     if "status" in found:
         _add_status(state, found["status"])
     if tree:
@@ -43,6 +45,7 @@ def read_process(target: Target) -> State:
         state.words["frozen_pid"] = str(next(iter(tree["frozen"]), ""))
         state.add(**{name: it for name, it in tree["cgroup"].items() if not isinstance(it, str)})
         state.words |= {name: it for name, it in tree["cgroup"].items() if isinstance(it, str)}
+        state.words["pid"] = str(tree["pid"])
         if title := tree["title"]:
             state.words |= {"process_title": title[0], "titled": str(title[1])}
     state.settings = settings_in(found.get("settings", {}))

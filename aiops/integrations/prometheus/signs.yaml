@@ -43,10 +43,11 @@ figures:
 
 when_well: "{it}[ holds {series} series]"
 
+words: [file]
 signs:
   - failure_mode: configuration is broken
     says: "{it} could not reload its configuration, which is invalid, and runs on the old one"
-    advice: "`promtool check config FILE` or `amtool check-config FILE` names the line. Do not restart it before that is mended."
+    advice: "`promtool check config {file}` or `amtool check-config {file}` names the line. Do not restart it before that is mended."
     holds: config_loaded == 0 and not config_fails == 0
     quotes: true
     harm: risk

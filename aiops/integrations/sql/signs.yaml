@@ -10,8 +10,9 @@ figures:
   is_replica:
   replicating:
   replica_lag: {unit: seconds}
+  replication_held: {unit: seconds}
 
-words: [blocker, blocker_user, blocker_statement, end_session, statement, waiting_statement, waits_for, idler, idler_user, replication_error]
+words: [blocker, blocker_user, blocker_statement, end_session, statement, waiting_statement, waits_for, idler, idler_user, replication_error, holder_id, holder_statement, end_holder]
 signs:
   - failure_mode: blocked by an idle transaction
     says: >-
@@ -81,9 +82,18 @@ signs:
     explained_by: [service down, process stopped, process crashed, process not running]
     about: &replication (replica|slave|lag|standby)
 
+  - failure_mode: replication blocked by a query
+    says: "{it} cannot apply what its primary sends, since a long query holds a lock: session {holder_id} has run for {replication_held}[ (“{holder_statement}”)]"
+    advice: Move the job that sends it to another replica. {end_holder} ends it.
+    holds: replication_held > 5 and replica_lag > 0
+    harm: slows
+    since: ago(replica_lag)
+    depth: 3
+    about: *replication
+
   - failure_mode: replication lag
     says: "{it} lags {replica_lag} behind its primary"
     holds: replica_lag > 20
     harm: risk
-    explained_by: [replication stopped]
+    explained_by: [replication stopped, replication blocked by a query]
     about: *replication

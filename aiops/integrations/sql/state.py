@@ -42,7 +42,9 @@ def read_database(target: Target, end_session: str) -> State:
     with sql.open_database(target.connection) as database:
         try:
             state.add(**database.vitals())
-            _add_sessions(state, _sessions(database), end_session)
+            sessions = _sessions(database)
+            _add_sessions(state, [it for it in sessions if not it.replicates], end_session)
+            _add_appliers(state, sessions, end_session)
             if users := Counter(client.user for client in database.clients()):
                 state.words["top_user"] = users.most_common(1)[0][0]
             replication = database.replication()
@@ -70,11 +72,21 @@ def _settings(database: sql.Database) -> list[Settings]:
 
 def _sessions(database: sql.Database) -> list[sql.Session]:
     for _ in range(_SAMPLES):
-        sessions = [it for it in database.sessions() if not it.replicates]
-        if any(it.waiting for it in sessions) or not any(it.seconds > 1 for it in sessions):
+        sessions = database.sessions()
+        clients = [it for it in sessions if not it.replicates]
+        if any(it.waiting for it in sessions) or not any(it.seconds > 1 for it in clients):
             break
         time.sleep(_PAUSE_SECONDS)
     return sessions
+
+
+def _add_appliers(state: State, sessions: list[sql.Session], end_session: str) -> None:
+    waiting = [it for it in sessions if it.replicates and it.waiting]
+    holder = next((it for it in sql.holders(sessions, waiting) if it.statement), None)
+    state.add(replication_held=holder.seconds if holder else 0)
+    if holder:
+        state.words |= {"holder_id": str(holder.id), "holder_statement": holder.outline}
+        state.words["end_holder"] = f"`{end_session.format(holder.id)}`"
 
 
 def _add_sessions(state: State, sessions: list[sql.Session], end_session: str) -> None:

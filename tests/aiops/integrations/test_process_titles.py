@@ -23,6 +23,8 @@ BACKEND = "postgres: reports orders 10.0.0.5(PORT) SELECT"
         (3, [BACKEND], None),
         (12, ["worker: one", "-", "hunter2"], None),
         (12, ["worker --password hunter2"], None),
+        (12, ["worker: run -p hunter2"], None),
+        (12, ["gunicorn: worker [app:create('hunter2')]"], None),
     ],
 )
 def test_a_title_that_most_children_share_is_read_and_arguments_are_not(
@@ -32,4 +34,6 @@ def test_a_title_that_most_children_share_is_read_and_arguments_are_not(
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
         server.stdout.readline()
 
-        assert on_host(local_machine.reader, procfs.read_tree, server.pid)["title"] == title
+        found = on_host(local_machine.reader, procfs.read_tree, server.pid)
+
+    assert (found["title"], found["pid"]) == (title, server.pid)

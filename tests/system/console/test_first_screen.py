@@ -163,6 +163,7 @@ def test_a_phone_shows_the_cause_and_a_command_to_copy_without_scrolling(
     expect(page.get_by_role("link", name="Runbook (wiki.example.com)")).to_have_attribute(
         "href", RUNBOOK
     )
+    expect(page.get_by_role("link", name="Dashboard")).to_have_attribute("href", DASHBOARD)
     command, tab_bar = page.locator(".command").first, page.locator(".sidebar").bounding_box()
     assert command.bounding_box()["y"] + command.bounding_box()["height"] < tab_bar["y"]
     assert page.evaluate("document.documentElement.scrollWidth") == 390

@@ -114,7 +114,7 @@ def test_a_replica_that_lags_behind_a_long_query_is_mended_in_six_transitions(
         running_prometheus(
             tmp_path,
             {"mysql": [(exporter, {"service": "orders-db"})]},
-            [{"alert": "MySQLReplicaLag", "expr": f"{lag} > 5"}],
+            [{"alert": "StaleReads", "expr": f"{lag} > 5"}],
             alerting={"alertmanagers": [webhook]},
         ) as url,
     ):

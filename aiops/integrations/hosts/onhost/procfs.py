@@ -31,7 +31,9 @@ _ADDRESS = re.compile(r"(?<![\w.-])([\w.-]{1,253}):(\d{2,5})(?![\w@])")
 _ESTABLISHED = "01"
 _MOST_THREADS = 200
 _CROWD = 10
-_TITLE, _CLIENT_PORT = re.compile(r"([\w-]+: [^\0]{1,200}?)[\0 ]*"), re.compile(r"\(\d+\)")
+# Plain words alone: a program may copy its options into its title.
+_TITLE = re.compile(r"([\w-]+:(?: [\w\[][\w.:/()\[\]-]{0,63}){1,9})[\0 ]*")
+_CLIENT_PORT = re.compile(r"\(\d+\)")
 # By the kernel function in which a thread sleeps. A program that is well is in none for long.
 _WAITS = {
     "waits_on_pipe": re.compile(r"(anon_|fifo_)?pipe_write|wait_for_partner|fifo_open"),
@@ -186,14 +188,15 @@ def _descriptors(tree: list[int]) -> dict[str, Any]:
             entries = list((_PROC / str(pid) / "fd").iterdir())
             limit = re.search(r"Max open files +(\d+)", _text(_PROC / str(pid) / "limits"))
             if limit and int(limit[1]):
-                counts.append((len(entries) / int(limit[1]), len(entries), int(limit[1])))
+                counts.append((len(entries) / int(limit[1]), len(entries), int(limit[1]), pid))
             for entry in entries[:5000]:
                 with suppress(OSError):
                     sockets.add(os.readlink(entry))
     own = [row for row in _sockets(tree[0]) if f"socket:[{row[9]}]" in sockets]
     listening = [row for row in own if row[3] == _LISTEN]
-    _, open_files, file_limit = max(counts, default=(0, None, None))
+    _, open_files, file_limit, busiest = max(counts, default=(0, None, None, tree[0]))
     return {
+        "pid": busiest,
         "open_files": open_files,
         "file_limit": file_limit,
         "ports": sorted({int(row[1].rpartition(":")[2], 16) for row in listening}),

@@ -1,6 +1,7 @@
 name: mysql-replica-lag
 title: A MySQL replica lags behind a long query
 detect:
+  findings: [replication blocked by a query]
   alerts:
     - MySQLReplicaLag
     - MySQLReplicationLag
