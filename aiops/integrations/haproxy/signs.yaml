@@ -142,7 +142,7 @@ to_see_more: "{it} was read only from outside. Register its runtime socket as a 
 
 signs:
   - failure_mode: server down
-    says: "{it} finds the server {server} of the backend {backend} down, since its health check fails[ with HTTP {check_code}][ ({check})]"
+    says: "{it} finds the server {server} of the backend {backend} down, since its health check has failed[; the last one got HTTP {check_code}][ ({check})]"
     advice: Look at that server, and at the health check's path and port.
     holds: server_down == 1
     depth: 1

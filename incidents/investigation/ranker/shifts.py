@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from aiops.core.language import recorded
-from aiops.core.units import figure
+from aiops.core.units import figure, plain
 from incidents.investigation.ranker.case import Case, Floats, Series
 from incidents.investigation.ranker.metric_names import Kind
 
@@ -32,12 +32,21 @@ class Shift:
     unit: str = ""
 
     def __str__(self) -> str:
-        metric = self.series.metric
-        usual, now = (figure(float(it), self.unit or metric, 3) for it in (self.usual, self.now))
-        values = {"metric": metric, "usual": usual, "now": now}
+        usual, now = (self._with_unit(float(it)) for it in (self.usual, self.now))
+        values = {"metric": self.series.metric, "usual": usual, "now": now}
         if self.now > self.usual:
             return recorded("%(metric)s rose from %(usual)s to %(now)s", **values)
         return recorded("%(metric)s fell from %(usual)s to %(now)s", **values)
+
+    def _with_unit(self, value: float) -> str:
+        match self.unit:
+            case "share":
+                return figure(100 * value, "percent", 3)
+            case "cores":
+                return recorded("%(percent)s%% of a core", percent=plain(100 * value, 2))
+            case "per_second":
+                return recorded("%(count)s a second", count=plain(value, 3))
+        return figure(value, self.unit or self.series.metric, 3)
 
 
 def shifts(case: Case) -> list[Shift]:

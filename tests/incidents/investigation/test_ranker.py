@@ -17,6 +17,7 @@ from incidents.investigation.ranker.case import Case, LogLine, Series, ServiceCh
 from incidents.investigation.ranker.metric_names import meaning
 from incidents.investigation.ranker.queries import default_queries
 from incidents.investigation.ranker.scoring import rank
+from incidents.investigation.ranker.shifts import Shift
 
 CALLS = [("web", "cart"), ("web", "search"), ("cart", "db"), ("batch", "db")]
 SERVICES = ["batch", "cart", "db", "search", "web"]
@@ -304,3 +305,16 @@ def test_a_move_that_has_ended_gives_way_to_a_smaller_one_that_lasts():
     found.values[during, found.series.index(Series("cart", "cpu"))] *= 2
 
     assert first(replace(found, onset=earlier)).service == "cart"
+
+
+@pytest.mark.parametrize(
+    ("unit", "told"),
+    [
+        ("share", "from 0.306% to 97.8%"),
+        ("cores", "from 0.31% of a core to 98% of a core"),
+        ("per_second", "from 0.00306 a second to 0.978 a second"),
+        ("seconds", "from 3.06 ms to 978 ms"),
+    ],
+)
+def test_a_move_is_told_in_its_unit(unit, told):
+    assert str(Shift(Series("shop", "it"), 1, 0.00306, 0.978, unit)) == f"it rose {told}"
