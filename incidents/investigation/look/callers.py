@@ -165,7 +165,9 @@ def _with_holder(hit: Hit, replicas: Sequence[Replica], question: Question) -> H
         it.replica.name for it in clients if not holds_now(steady, it)
     }
     grown = sum(_now("open_files - usual(open_files)", Part(it, clock)) for it in holders)
-    held = max(_now(f"last({it})", hit.part) for it in ("connections", "clients", "open_files"))
+    # A database's open files are its tables too.
+    counts = (_now(f"last({it})", hit.part) for it in ("connections", "clients", "open_files"))
+    held = next(filter(None, counts), 0)
     if len({it.name for it in holders}) != 1 or not 0 < held / 2 <= grown:
         return replace(hit, cleared=frozenset(cleared))
     words = {**hit.words, "hoarder": wording.called(holders)}

@@ -155,5 +155,6 @@ def test_a_unit_that_was_killed_is_restarted(systemd, estate, cart):
 
     incident = estate.approve(estate.alert("ServiceDown", "cart"))
 
+    assert "killed by a signal" in incident.diagnoses.latest("pk").summary
     assert steps_of(incident) == [("restart_service", "cart")]
     assert systemd.ctl("is-active", unit) == "active"

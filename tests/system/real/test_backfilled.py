@@ -301,6 +301,17 @@ def test_a_release_is_blamed_for_a_full_database_only_if_its_sockets_grew(
     assert "out of connections" in summary
 
 
+def test_a_databases_tables_are_not_counted_among_the_sockets_that_leaked(prometheus):
+    known = {
+        "calls": frozenset({("leak", "db")}),
+        "sources": [process("db", "db1", open_files=300)],
+    }
+
+    _, summary = looked(prometheus, "leak", REQUESTS, "db", **known)
+
+    assert "leak opens connections and does not close them" in summary
+
+
 @pytest.mark.parametrize(
     ("job", "failure_mode"), [("hasty", "timeout too short"), ("patient", "not responding")]
 )

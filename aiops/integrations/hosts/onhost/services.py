@@ -46,6 +46,8 @@ _SUPERVISOR_ENDINGS = {
     "BACKOFF": "start fails",
     "FATAL": "start fails",
 }
+# CLD_KILLED and CLD_DUMPED.
+_ENDED_BY_SIGNAL = ("2", "3")
 # What a container exits with when it is asked to stop.
 _ASKED_TO_STOP = (0, 143)
 
@@ -278,7 +280,7 @@ class _Systemd(_Manager):
             "detail": f"{how}, {unit.get('NRestarts', 0)} restarts",
             "ending": _ending(
                 _unit_ending(unit),
-                -code if result in ("signal", "core-dump") else code,
+                -code if unit.get("ExecMainCode") in _ENDED_BY_SIGNAL else code,
                 at=_unit_time(unit, "InactiveEnter"),
                 began=_unit_time(unit, "ExecMainStart"),
                 oom=result == "oom-kill",
