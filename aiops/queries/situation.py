@@ -5,7 +5,7 @@ from django.utils.translation import gettext as _
 
 from aiops.audit.models import AuditEntry
 from aiops.connectors.models import Connection
-from aiops.core.compiled import BY_ID, compiled_first
+from aiops.core.compiled import BY_ID, compiled, compiled_first
 from aiops.core.errors import ForbiddenError
 from aiops.core.roles import Actor, Role
 from aiops.queries.base import one
@@ -18,7 +18,7 @@ from incidents.context import IncidentContext
 from incidents.evidence.models import CheckResult, Evidence
 from incidents.followups import tickets
 from incidents.followups.models import FollowUp
-from incidents.history import timeline_of
+from incidents.history import merged_into, timeline_of
 from incidents.investigation.conversation import waiting_question
 from incidents.investigation.missing_calls import MissingCall, missing_calls
 from incidents.investigation.models import AgentRun, Diagnosis, Exchange, Look, Question
@@ -60,6 +60,11 @@ def _with_its_people() -> IncidentQuerySet:
 @compiled_first
 def _incident(incident_id: int) -> QuerySet[Incident]:
     return _with_its_people().filter(pk=incident_id)
+
+
+@compiled
+def _follow_ups(incident_ids: list[int]) -> QuerySet[FollowUp]:
+    return FollowUp.objects.filter(incident__in=incident_ids).select_related("owner", "tracker")
 
 
 class Situation:
@@ -125,7 +130,7 @@ class Situation:
 
     @cached_property
     def follow_ups(self) -> list[FollowUp]:
-        return list(FollowUp.objects.of(self.incident.pk).select_related("owner", "tracker"))
+        return _follow_ups([self.incident.pk, *merged_into(self.incident.pk)])
 
     @cached_property
     def trackers(self) -> list[Connection]:

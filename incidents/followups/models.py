@@ -3,20 +3,19 @@ from uuid import uuid4
 
 from django.conf import settings
 from django.db import models
-from django.db.models import Q
 from django.utils import timezone
 
 from aiops.connectors.models import Connection
 from aiops.core import clock
 from aiops.core.roles import Actor
+from incidents.history import merged_into
 from incidents.models import Incident
 
 
 class FollowUpQuerySet(models.QuerySet["FollowUp"]):
     def of(self, incident_id: int) -> Self:
         """With those of the incidents that were merged into it."""
-        together = Incident.objects.filter(Q(pk=incident_id) | Q(merged_into=incident_id))
-        return self.filter(incident__in=list(together.values_list("pk", flat=True)))
+        return self.filter(incident__in=[incident_id, *merged_into(incident_id)])
 
     def open_for(self, actor: Actor) -> Self:
         visible = Incident.objects.visible_to(actor)

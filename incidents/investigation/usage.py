@@ -5,12 +5,13 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 
 from django.db import transaction
-from django.db.models import Count, F, Sum
+from django.db.models import Count, F, QuerySet, Sum
 from django.utils.translation import gettext as _
 
 from aiops.audit import trail
 from aiops.connectors.llm import ModelBusyError, ModelError
 from aiops.core import clock
+from aiops.core.compiled import compiled
 from aiops.core.language import recorded
 from aiops.core.locks import lock_name
 from aiops.core.roles import SYSTEM
@@ -35,7 +36,12 @@ def usage(incident_id: int) -> Usage:
 
 
 def model_calls(incident_id: int) -> int:
-    return usage(incident_id).calls
+    return len(_exchanges(incident_id))
+
+
+@compiled
+def _exchanges(incident_id: int) -> QuerySet[Exchange, int]:
+    return Exchange.objects.filter(incident=incident_id).values_list("pk", flat=True)
 
 
 @transaction.atomic

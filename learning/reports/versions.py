@@ -5,10 +5,12 @@ from difflib import SequenceMatcher, unified_diff
 from typing import Literal, NamedTuple
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from aiops.audit import trail
 from aiops.core import clock
+from aiops.core.compiled import BY_ID, compiled_first
 from aiops.core.errors import ConflictError
 from aiops.core.language import recorded
 from aiops.core.locks import lock_name
@@ -41,9 +43,19 @@ class ChangedLine(NamedTuple):
 def write_report(incident_id: int) -> None:
     """It takes no lock on the incident, so a storm's alerts never wait for it."""
     lock_name(f"report {incident_id}")
-    if incident := Incident.objects.select_related("team").filter(pk=incident_id).first():
-        last = incident.reports.last()
+    if incident := _with_team(incident_id):
+        last = _last_report(incident_id)
         _store(incident, last, _words_of(last))
+
+
+@compiled_first
+def _with_team(incident_id: int) -> QuerySet[Incident]:
+    return Incident.objects.select_related("team").filter(pk=incident_id)
+
+
+@compiled_first
+def _last_report(incident_id: int) -> QuerySet[Report]:
+    return Report.objects.filter(incident=incident_id).order_by(BY_ID.desc())
 
 
 def write_if_outdated(incident: Incident) -> None:

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from django.db.models import TextChoices
+from django.db.models import QuerySet, TextChoices
 from django.utils.translation import gettext_lazy
 
+from aiops.core.compiled import BY_ID, compiled_first
 from aiops.core.language import recorded
 from aiops.workflows.investigation.thresholds import Thresholds
 from incidents.catalog.resource import Resource
@@ -62,7 +63,14 @@ class Headline:
 
 
 def latest_look(incident: Incident) -> Look | None:
-    return incident.looks.defer("sight").order_by("pk").last()
+    if look := _latest_look(incident.pk):
+        look.incident = incident
+    return look
+
+
+@compiled_first
+def _latest_look(incident_id: int) -> QuerySet[Look]:
+    return Look.objects.filter(incident=incident_id).defer("sight").order_by(BY_ID.desc())
 
 
 def wants_advice(incident: Incident) -> bool:
