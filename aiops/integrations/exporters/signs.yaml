@@ -93,7 +93,7 @@ signs:
     depth: 1
     downstream: true
     confirms: never
-    explained_by: [service down, not responding]
+    explained_by: [service down, not responding, backends crash]
 
   - failure_mode: exporter down
     says: >-
@@ -126,8 +126,10 @@ signs:
     says: >-
       The exporter of {it} cannot connect or log in to it, so only its metrics are missing; {service} itself answers
     advice: Check the address and the password that the exporter was given.
-    holds: exported and up == 0 and answers == 1
+    # The last scrape may be older than its start.
+    holds: exported and up == 0 and answers == 1 and not ago(started_at) < 30
     harm: risk
+    explained_by: [starting or stopping, loading data, backends crash, crash loop, drops connections, connections exhausted]
     about: (down|up\b|exporter|missing)
 
   - failure_mode: scrape fails

@@ -105,7 +105,7 @@ signs:
     says: "{it} is not running: its process[ {process}] has crashed[ and exited with status {exit_code}][ ({how})]"
     advice: "Start it[ with `{manager} start {process}`]."
     holds: running == 0 and exited == 1 and not exit_code < 0
-    own_log: 'Segmentation fault|SIGSEGV|core dumped|exited on signal (6|11)|was terminated by signal|=== REDIS BUG REPORT|mysqld got signal'
+    own_log: 'Segmentation fault|SIGSEGV|core dumped|exited on signal (6|11)|=== REDIS BUG REPORT|mysqld got signal'
     once: true
     since: ended_at
     about: *down
@@ -133,7 +133,7 @@ signs:
   - failure_mode: crash loop
     says: "{it} is in a crash loop: it has ended and restarted {jumps(started_at)} times"
     advice: A restart does not help. Mend what its last log lines name.
-    holds: jumps(started_at) >= 3 and ago(last(started_at)) < 600 and not stopped == 1
+    holds: (jumps(started_at) >= 3 or (jumps(started_at) == 2 and scraped == 0 and scrape_refused == 1 and not exported)) and ago(last(started_at)) < 600 and not stopped == 1
     confirms: never
     about: *down
     explained_by: [bad release, cgroup out of memory, workers recycled]

@@ -52,7 +52,7 @@ to_see_more: "{it} was read only from outside. Add a postgresql connection and a
 
 signs:
   - failure_mode: connections exhausted
-    says: "{it} is out of connections and turns clients away[: its limit (max_connections) is {max_connections}][, and {top_user} holds most][; {titled} of its processes are “{process_title}”][; {hoarder} opens connections and does not close them (a leak)]"
+    says: "{it} is out of connections and turns clients away[: its limit (max_connections) is {last(max_connections)}][, and {top_user} holds most][; long queries pile up, with {last(active) / (last(active) > 0.5 * last(connections)):count} running at once][; {titled} of its processes are “{process_title}”][; {hoarder} opens connections and does not close them (a leak)]"
     advice: "`SELECT usename, application_name, state, count(*) FROM pg_stat_activity GROUP BY 1, 2, 3` shows who holds them. End the idle ones, or put a pooler in front."
     holds: >-
       (last(connections) >= last(max_connections) - last(reserved_connections) - 1
@@ -201,11 +201,21 @@ signs:
     confirms: never
     explained_by: [service down, sessions killed]
 
+  - failure_mode: backends crash
+    says: "{it} has had a backend crash or be killed[ (signal {signal})]: each time, it ends all sessions and goes through crash recovery"
+    advice: Its log names the statement that was running. Signal 9 comes from the OOM killer, a watchdog or a person, so see `journalctl -k -g oom`[ on {host}].
+    own_log: 'process \(PID \d+\) was terminated by signal (?P<signal>\d+)'
+    callers_log: "because of crash of another server process|the database system is in recovery mode"
+    unless: running == 0
+    depth: 3
+    confirms: corroborated
+    about: (restart|crash|down|exporter)
+
   - failure_mode: starting or stopping
     says: "{it} does not take connections: the database system is {phase}"
     advice: Its log shows how far it has come. A smart shutdown waits for the last session to end.
     callers_log: "the database system is (?P<phase>starting up|shutting down|in recovery mode|not yet accepting connections|not accepting connections)"
-    explained_by: [process stopped, process crashed, process not running]
+    explained_by: [process stopped, process crashed, process not running, backends crash]
 
   - failure_mode: disk full
     says: "The disk of {it} is full, with no space left to write"

@@ -205,6 +205,13 @@ signs:
     explained_by: [process stopped, process crashed, process frozen, start fails]
     upstream: true
 
+  # Before the next, since a client reports both as a refusal of access.
+  - failure_mode: connections exhausted
+    says: "{it} has reached a limit of connections or channels[; {hoarder} opens connections and does not close them (a leak)]"
+    callers_log: "connection limit .*is reached|reached the maximum allowed (user|node) limit|NoFreeChannels"
+    depth: 3
+    by_clients: load
+
   - failure_mode: authentication fails
     says: "{it} refuses its client's login, or its access to a virtual host or a queue (authentication or permission)"
     advice: "`rabbitmqctl list_users` and `rabbitmqctl list_permissions` show what is allowed."
@@ -218,12 +225,6 @@ signs:
     says: "{it} refuses a declaration or an acknowledgement of its client (PRECONDITION_FAILED)"
     callers_log: "PRECONDITION_FAILED"
     of_one_client: true
-
-  - failure_mode: connections exhausted
-    says: "{it} has reached a limit of connections or channels"
-    callers_log: "connection limit .*is reached|reached the maximum allowed (user|node) limit|NoFreeChannels"
-    depth: 3
-    by_clients: load
 
   - failure_mode: connection leak
     says: "{it} has {connections} connections and {channels} channels, against {usual(connections)} and {usual(channels)} before"

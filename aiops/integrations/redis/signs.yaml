@@ -140,8 +140,17 @@ signs:
     callers_log: "write against a read only (replica|slave)|READONLY "
     depth: 3
     about: (master|primary|read ?only)
-    explained_by: [replica misconfigured]
+    explained_by: [replica misconfigured, no primary]
     upstream: true
+
+  - failure_mode: no primary
+    says: "{it} has become a replica, as all the other servers of {service} are: there is no primary, and none takes writes"
+    advice: "Choose the one with the newest data. `redis-cli[ -h {host}][ -p {port}] REPLICAOF NO ONE` makes this one the primary."
+    holds: is_replica == 1 and typical(is_replica) == 0 and siblings(is_replica) == 1 and not link_to_primary == 1 and not siblings(known(is_replica)) == 0
+    depth: 3
+    # The new primary may be a server that nobody watches yet.
+    confirms: never
+    about: (master|primary|read ?only)
 
   - failure_mode: cannot save
     says: "{it} cannot save its data to disk, and so refuses writes (MISCONF)"

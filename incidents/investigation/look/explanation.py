@@ -354,6 +354,11 @@ class _Case:
         unmeasured = {self.found[i].component for i in effects} - self.sight.serving
         proof = Proof(cause, found.effects, best in self.alerts, bool(unmeasured), self.sight.lead)
         suspect = next((it for it in found.others if self._as_client(it, cause)), None)
+        # A mere risk is seldom the whole truth about a thing that is also broken.
+        doubted = cause.harm == Harm.RISK and any(
+            it.harm == Harm.BREAKS and it.replicas & cause.replicas and not is_hint(it)
+            for it in found.others
+        )
         rivals = [
             i for i in roots if i in rest and ties[i] >= ties[best] and self._stands_alone(i, best)
         ]
@@ -362,7 +367,7 @@ class _Case:
             found,
             second=None if second is None else self.found[second],
             cause=cause,
-            confirmed=ties[best] == Tie.KNOWN and suspect is None and proof.holds(),
+            confirmed=ties[best] == Tie.KNOWN and not (suspect or doubted) and proof.holds(),
             signals=proof.signals,
             # Of two faults that fit a guess, each may be another service's.
             traced=ties[best] == Tie.KNOWN
