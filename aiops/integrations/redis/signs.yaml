@@ -144,9 +144,9 @@ signs:
     upstream: true
 
   - failure_mode: no primary
-    says: "{it} has become a replica, as all the other servers of {service} are: there is no primary, and none takes writes"
+    says: "{it} has become a replica, as all the other known servers of {service} are: no primary is among them, and none takes writes"
     advice: "Choose the one with the newest data. `redis-cli[ -h {host}][ -p {port}] REPLICAOF NO ONE` makes this one the primary."
-    holds: is_replica == 1 and typical(is_replica) == 0 and siblings(is_replica) == 1 and not link_to_primary == 1 and not siblings(known(is_replica)) == 0
+    holds: is_replica == 1 and typical(is_replica) == 0 and siblings(is_replica) == 1 and not siblings(known(is_replica)) == 0
     depth: 3
     # The new primary may be a server that nobody watches yet.
     confirms: never

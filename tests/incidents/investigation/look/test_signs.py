@@ -171,3 +171,13 @@ def test_a_bad_request_does_not_prove_a_health_check_wrong(status, failure_mode,
     (sign,) = [it for it in of_checks if now(it.holds, server_down=[1], check_code=[status])]
 
     assert (sign.failure_mode, sign.confirms) == (failure_mode, confirms)
+
+
+@pytest.mark.parametrize(("others", "holds"), [([1], 1), ([1, 0], 0), ([1, NAN], 0), ([], 0)])
+def test_a_primary_is_missed_only_if_every_other_server_is_seen_to_be_a_replica(others, holds):
+    (sign,) = [it for _, it in SIGNS if it.failure_mode == "no primary"]
+    demoted = part_with(is_replica=[0] * 7 + [1] * 3)
+    family = [demoted.replica, *(part_with(is_replica=[it]).replica for it in others)]
+    demoted.replica.family = family
+
+    assert conditions.parse(sign.holds).over(demoted, CLOCK)[-1] == holds
