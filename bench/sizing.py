@@ -264,6 +264,9 @@ def measure(site, alerts, incidents):
         escalate(site, [f"first-{number}" for number in range(WARM_UP)])
         fix(site, names[:WARM_UP])
         site.post(storm.bodies(1000, 100, repeat_share=0))
+        # Or its investigation would pass for idling.
+        site.wait_for("SELECT 1 FROM incidents_incident WHERE status = 'escalated'", WARM_UP + 1)
+        hasten(site)
         print("| Each | CPU ms | Queries | WAL bytes | Stored bytes | Most CPU ms |")
         print("|---|--:|--:|--:|--:|---|")
         idle = site.cost(lambda: time.sleep(IDLE_SECONDS))
