@@ -171,6 +171,9 @@ signs:
     holds: refused_share > 0.1 and refused_share > 3 * usual(refused_share)
     harm: symptom
     about: (error|4xx|4 ?xx|fail)
+    # A 4xx is about what was sent.
+    explained_by: [configuration changed]
+    upstream: true
 
   - failure_mode: slow responses
     says: "{it} is slow: it takes {latency} to answer, against {usual(latency)} before"

@@ -11,6 +11,8 @@ figures:
   samples: scrape_samples_scraped
   exporter_error: {query: '$failed{err!=""}', by: err}
   samples_kept: scrape_samples_post_metric_relabeling
+  # For a technology to give.
+  up_at_first_try:
   # The look itself gives these.
   exported:
   answers:
@@ -85,6 +87,16 @@ signs:
     confirms: corroborated
     about: *down
     explained_by: [host down]
+
+  # Where the exporter does not try again, a slow scrape is a wait for the server.
+  - failure_mode: not responding
+    says: "{it} is not responding: it hangs, and its exporter's calls to it time out"
+    advice: See whether its process is frozen, starved of CPU, or stuck in one long piece of work.
+    holds: up_at_first_try == 0 and scrape_time > 0.9 and scrape_time > 5 * typical(scrape_time) and not answers == 1
+    depth: 1
+    downstream: true
+    confirms: corroborated
+    about: *down
 
   - failure_mode: drops connections
     says: "{it} closes connections without an answer"

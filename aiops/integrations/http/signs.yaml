@@ -25,6 +25,7 @@ signs:
     holds: probe_ok == 0 or http_status >= 500
     harm: symptom
     about: (probe|http|down|fail|error)
+    explained_by: [wrong content]
 
   - failure_mode: service down
     says: "{it} is down: its probe gets no connection, or no TLS handshake that it trusts"

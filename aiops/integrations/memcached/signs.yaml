@@ -8,6 +8,7 @@ tier: backend
 exporter: [memcached_up]
 settings: ['memcached_(max_connections|limit_bytes)']
 figures:
+  up_at_first_try: memcached_up
   connections: {query: memcached_current_connections, means: saturation}
   max_connections: memcached_max_connections
   rejected:

@@ -8,6 +8,7 @@ tier: backend
 exporter: [mysql_up]
 settings: ['mysql_global_variables_(?:timestamp|gtid_.*|pseudo_.*|rand_.*|(.+))']
 figures:
+  up_at_first_try: mysql_up
   connections: {query: mysql_global_status_threads_connected, means: saturation}
   max_connections: mysql_global_variables_max_connections
   turned_away: 'rate(mysql_global_status_connection_errors_total{error="max_connections"}[rate])'

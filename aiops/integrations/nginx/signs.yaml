@@ -5,6 +5,7 @@ recognised_by:
 tier: proxy
 exporter: [nginx_up]
 figures:
+  up_at_first_try: nginx_up
   requests: {query: 'sum(rate(nginx_http_requests_total[rate]))', unit: per_second, means: traffic}
   error_share:
     query: sum(rate(nginx_http_requests_total{status=~"5.."}[rate])) / sum(rate(nginx_http_requests_total[rate]))

@@ -205,7 +205,14 @@ signs:
     explained_by: [process stopped, process crashed, process frozen, start fails]
     upstream: true
 
-  # Before the next, since a client reports both as a refusal of access.
+  # These two come before a refused login, as which a client reports them.
+  - failure_mode: virtual host missing
+    says: "A client of {it} asks for the virtual host {vhost}, which does not exist"
+    advice: "Compare the client's address with `rabbitmqctl list_vhosts`."
+    callers_log: 'NOT_ALLOWED - vhost (?P<vhost>\S+) not found'
+    of_one_client: true
+    depth: 3
+
   - failure_mode: connections exhausted
     says: "{it} has reached a limit of connections or channels[; {hoarder} opens connections and does not close them (a leak)]"
     callers_log: "connection limit .*is reached|reached the maximum allowed (user|node) limit|NoFreeChannels"

@@ -8,6 +8,7 @@ tier: backend
 exporter: [redis_exporter_scrapes_total, redis_connected_clients]
 settings: ['redis_config_(.+)']
 figures:
+  up_at_first_try: redis_up
   used_memory: {query: redis_memory_used_bytes, unit: bytes, means: saturation}
   maxmemory: {query: redis_memory_max_bytes, unit: bytes}
   client_memory: {query: redis_mem_clients_normal, unit: bytes}
@@ -268,16 +269,6 @@ signs:
     holds: paused == 1 or (not paused == 0 and blocked_clients > 0 and typical(blocked_clients) == 0 and usual(commands) > 0)
     confirms: corroborated
     about: block
-
-  # Its exporter does not try again, so a slow scrape is a wait for the server.
-  - failure_mode: not responding
-    says: "{it} is not responding: it hangs, and its exporter's calls to it time out"
-    advice: See whether its process is frozen, starved of CPU, or stuck in one long piece of work.
-    holds: up == 0 and scrape_time > 0.9 and scrape_time > 5 * typical(scrape_time) and not answers == 1
-    depth: 1
-    downstream: true
-    confirms: corroborated
-    about: (down|up\b|unreachable)
 
   - failure_mode: loading data
     says: "{it} is loading its data from disk, and refuses commands until it has finished"

@@ -20,6 +20,7 @@ from incidents.investigation.look.metrics import selector_for
 from incidents.investigation.look.replicas import Replica
 
 _MOST_SERIES = 100
+_SAMPLES = "scrape_samples_scraped"
 # Fewer are a hiccup.
 _LEAST = 3
 _TROUBLE = (
@@ -53,6 +54,8 @@ def read_counters(
     began = math.ceil(now - clock.onset + clock.lead)
     # On a target that was not scraped then, every counter would be new.
     scraped = f"up{{{selector_for(replicas)}}} offset {began}s == 1"
+    # And so it would on an exporter that could not reach its server.
+    scraped += f" unless on (job, instance) ({_SAMPLES} > 5 * {_SAMPLES} offset {began}s)"
     found = []
     # One at a time, as VictoriaMetrics takes no query of over 16 KB.
     for pattern, more in kinds:

@@ -194,6 +194,17 @@ CASES = {
         )
         for it in ("open", "forced_open")
     },
+    "frozen": (
+        {"mysql_up": (1, 0), "scrape_duration_seconds": (0.02, 1.5)},
+        "MysqlDown",
+        "not responding",
+    ),
+    "content": (
+        {"probe_success": (1, 0), "probe_http_status_code": (200, 200)}
+        | {"probe_failed_due_to_regex": (0, 1)},
+        "ProbeFailed",
+        "wrong content",
+    ),
     "memcached": (
         {"memcached_up": (1, 1), "memcached_item_no_memory_total": (0, 9)},
         "CacheMemory",
@@ -228,6 +239,7 @@ OTHERS = {
         'mails_rejected_total{reason="spam"}': (20, 20),
         "mails_sent_total": (0, 30),
     },
+    "reconnected": {"jobs_failed_total": (0, 9), "scrape_samples_scraped": (8, 900)},
     "grumbler": {"jobs_failed_total": (4, 9)},
     "prom": {"prometheus_build_info": (1, 1), "prometheus_config_last_reload_successful": (1, 0)},
     "outside": {"probe_success": (1, 0), "probe_http_status_code": (200, 503)},
@@ -394,6 +406,8 @@ def test_a_counter_of_trouble_that_begins_to_rise_fills_in_a_vague_cause(prometh
     assert "spam" not in summary and "mails_sent" not in summary
 
 
-@pytest.mark.parametrize(("job", "alert"), [("grumbler", "Slow"), ("memcached", "CacheMemory")])
+@pytest.mark.parametrize(
+    ("job", "alert"), [("grumbler", "Slow"), ("reconnected", "Slow"), ("memcached", "CacheMemory")]
+)
 def test_no_counter_is_named_that_always_rose_or_beside_a_known_cause(prometheus, job, alert):
     assert "has risen" not in looked(prometheus, job, alert)[1]

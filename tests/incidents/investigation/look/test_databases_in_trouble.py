@@ -40,14 +40,19 @@ def test_a_full_database_says_if_queries_hold_its_connections(kind, figure, runn
     assert ("long queries pile up, with 38 running" in account.summary) == piles_up
 
 
-def test_a_brokers_limit_of_connections_is_no_refused_login():
-    said = (
-        "pika.exceptions.ProbableAccessDeniedError: (530) NOT_ALLOWED - access to vhost '/' "
-        "refused for user 'shop': connection limit (30) is reached (host='mq1', port=5672)"
-    )
+@pytest.mark.parametrize(
+    ("why", "failure_mode"),
+    [
+        ("access to vhost '/' refused: connection limit (30) is reached", "connections exhausted"),
+        ("vhost staging not found", "virtual host missing"),
+        ("access to vhost '/' refused for user 'shop'", "authentication fails"),
+    ],
+)
+def test_a_brokers_refusals_of_access_are_told_apart(why, failure_mode):
+    said = f"pika.exceptions.ProbableAccessDeniedError: (530) NOT_ALLOWED - {why} (host='mq1')"
 
     found, _ = looked(
         process("shop", "app1", *repeated(said)), server("mq", "mq1", "rabbitmq", 5672)
     )
 
-    assert found.cause.failure_mode == "connections exhausted"
+    assert found.cause.failure_mode == failure_mode

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from incidents.investigation.look.question import Logged
-from incidents.investigation.look.signs import Harm
+from incidents.investigation.look.signs import Harm, knowledge
 from tests.support.looks import CALLS, ONSET, blamed, explained, failing, finding
 
 
@@ -175,3 +175,21 @@ def test_a_release_that_explains_no_alert_does_not_displace_what_the_alert_shows
     found = explained(leak, release, slow, error, alert="HighMemoryUse", on="shop")
 
     assert found.cause == leak
+
+
+def test_a_4xx_follows_from_a_callers_new_configuration_sooner_than_from_a_schema():
+    proxy = finding("web", "configuration changed", Harm.CHANGE, after=-3, depth=1)
+    schema = finding("db", "schema or rights changed", Harm.CHANGE, after=-40, depth=1)
+    (sign,) = [
+        it for it in knowledge()["application"].signs if it.failure_mode == "requests refused"
+    ]
+    told = {
+        "about": sign.about,
+        "explained_by": tuple(sign.explained_by),
+        "upstream": sign.upstream,
+    }
+    refused = finding("shop", sign.failure_mode, sign.harm, depth=0, **told)
+
+    found = explained(proxy, schema, refused, alert="ClientErrors", on="shop")
+
+    assert (found.cause, found.confirmed) == (proxy, False)
