@@ -46,7 +46,8 @@ def compiled(build: Callable[P, "QuerySet[Any, R]"]) -> Callable[P, list[R]]:
 
     @wraps(build)
     def run(*args: P.args, **kwargs: P.kwargs) -> list[R]:
-        (template, compiler, statement), values = once(), signature.bind(*args, **kwargs).arguments
+        template, compiler, statement = once()
+        values: dict[str, Any] = dict(zip(signature.parameters, args, strict=False)) | kwargs
         with cursor_for(values) as cursor:
             cursor.execute(statement, values)
             found = [row[: compiler.col_count] for row in cursor.fetchall()]

@@ -20,6 +20,7 @@ from aiops.core.types import JsonObject
 from incidents.alerts.models import Alert
 from incidents.alerts.scope import scope_for
 from incidents.alerts.senders.labels import LabelMapping
+from incidents.catalog.resource import Resource
 from incidents.evidence.checks import Check, record_check
 from incidents.evidence.models import CheckResult, Evidence
 from incidents.evidence.probes.base import Scope, Signal
@@ -169,11 +170,16 @@ def sight_of(row: Look) -> Sight:
     return _SIGHT.validate_python(row.sight)
 
 
-def finding_of(row: Look, sight: Sight | None = None) -> Finding | None:
+def sight_of_cause(row: Look) -> Sight:
+    """With only the findings that may be its cause. To read all takes ten times as long."""
+    alike = [it for it in row.sight["findings"] if it["failure_mode"] == row.failure_mode]
+    alike = [it for it in alike if str(Resource(**it["resource"])) == row.component]
+    return _SIGHT.validate_python(row.sight | {"findings": alike})
+
+
+def finding_of(row: Look) -> Finding | None:
     """The one that it took for the cause then, however its sight would be explained now."""
-    cause = row.component, row.failure_mode
-    findings = (sight or sight_of(row)).findings
-    alike = [it for it in findings if (it.component, it.failure_mode) == cause]
+    alike = sight_of_cause(row).findings
     # Of several parts of one thing, such as file systems, the summary tells of one.
     told = (it for it in alike if it.sentence in row.account["summary"])
     return next(told, next(iter(alike), None))

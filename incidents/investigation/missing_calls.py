@@ -11,7 +11,7 @@ from incidents.catalog.models import Dependency, Service
 from incidents.catalog.places import Place, closest
 from incidents.catalog.services import load_services
 from incidents.investigation.look.signs import Harm, Tier
-from incidents.investigation.looking import finding_of, sight_of
+from incidents.investigation.looking import finding_of, sight_of_cause
 from incidents.investigation.models import Look
 
 SHOWN_BY = "incident"
@@ -27,8 +27,7 @@ class MissingCall(NamedTuple):
 
 def missing_calls(look: Look, place: Place) -> list[MissingCall]:
     """Those that a caller's errors name, and those from an alerting service to a broken store."""
-    sight = sight_of(look)
-    cause = finding_of(look, sight)
+    sight, cause = sight_of_cause(look), finding_of(look)
     shown = set(sight.seen_calls)
     # Where a store's caller is known, the alerting service may only be further up.
     called = {callee for _, callee in sight.calls | sight.seen_calls}

@@ -239,5 +239,6 @@ def reported_sign(technology: str, name: str) -> Sign:
     return {sign.reported_as: sign for sign in knowledge()[technology].signs}[name]
 
 
-def failure_modes() -> set[str]:
-    return {sign.failure_mode for known in knowledge().values() for sign in known.signs}
+@cache
+def failure_modes() -> frozenset[str]:
+    return frozenset(sign.failure_mode for known in knowledge().values() for sign in known.signs)

@@ -9,6 +9,7 @@ import pytest
 from aiops.connectors.errors import ConnectorError
 from aiops.integrations.hosts import sessions
 from aiops.integrations.hosts.calls import on_host
+from aiops.integrations.hosts.onhost import files
 from aiops.integrations.hosts.onhost.common import run_program
 from tests.support.servers import wait_until
 
@@ -62,4 +63,14 @@ def test_a_call_that_is_cut_off_leaves_nothing_for_the_next(machine, python_of):
     with pytest.raises(ConnectorError, match="cut off"):
         on_host(machine.reader, run_program, slow, 20, seconds=1)
 
+    assert python_of(machine.reader) == kept
+
+
+def test_a_reading_of_files_that_fails_leaves_the_session_usable(machine, python_of, tmp_path):
+    kept = python_of(machine.reader)
+
+    with pytest.raises(ConnectorError, match="TypeError"):
+        on_host(machine.reader, files.usage, None)
+
+    assert on_host(machine.reader, files.usage, str(tmp_path))["free"] > 0
     assert python_of(machine.reader) == kept

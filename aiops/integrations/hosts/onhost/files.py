@@ -26,6 +26,8 @@ from aiops.integrations.hosts.onhost.common import (
     run_program,
 )
 
+# See `main._call`.
+KEEPS_NOTHING = True
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _MAX_DEPTH = 50
 _DEEPEST = 5

@@ -26,20 +26,30 @@ def serve() -> None:
 
 
 def _call(request: dict[str, Any]) -> None:
-    """In a copy of this process, so that no call leaves anything behind for the next."""
+    """In a copy of this process, so that no call leaves anything behind for the next.
+
+    A copy costs more than most calls, so a module may say that it `KEEPS_NOTHING`.
+    """
     for name, source in request["new_modules"].items():
         sys.modules[name] = module = ModuleType(name)
         exec(compile(source, name, "exec"), vars(module))
-    if child := os.fork():
+    if getattr(sys.modules[request["module"]], "KEEPS_NOTHING", False):
+        _reply(request)
+    elif child := os.fork():
         os.waitpid(child, 0)
-        return
+    else:
+        try:
+            _reply(request)
+        finally:
+            os._exit(0)
+
+
+def _reply(request: dict[str, Any]) -> None:
     try:
         # On a line of its own, since a login script may have printed something.
         print("\n" + json.dumps(_answer(request)), flush=True)
     except Exception:  # noqa: BLE001 - the caller shows its end
         sys.excepthook(*sys.exc_info())
-    finally:
-        os._exit(0)
 
 
 def _answer(request: dict[str, Any]) -> dict[str, Any]:
