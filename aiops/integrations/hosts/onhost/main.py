@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import sys
+from contextlib import redirect_stderr
 from types import ModuleType
 from typing import Any
 
@@ -49,7 +50,10 @@ def _reply(request: dict[str, Any]) -> None:
         # On a line of its own, since a login script may have printed something.
         print("\n" + json.dumps(_answer(request)), flush=True)
     except Exception:  # noqa: BLE001 - the caller shows its end
-        sys.excepthook(*sys.exc_info())
+        # Over SSH, what goes to stderr may arrive after the end of the answer.
+        with redirect_stderr(sys.stdout):
+            sys.excepthook(*sys.exc_info())
+        sys.stdout.flush()
 
 
 def _answer(request: dict[str, Any]) -> dict[str, Any]:
