@@ -65,6 +65,7 @@ class Site:
         with psycopg.connect(url, autocommit=True) as owner:
             owner.execute("CREATE EXTENSION pg_stat_statements; CREATE USER meter SUPERUSER")
         self.database = psycopg.connect(url, user="meter", autocommit=True)
+        self.meter = psutil.Process(self.database.info.backend_pid)
         self.source = self.aiops("source", "add", "bench", "--kind=alertmanager")
         self.token = self.aiops("token", "add", "bench", "--role=admin")
         self.idle = Counter()
@@ -88,7 +89,7 @@ class Site:
         used = Counter(seconds=time.monotonic())
         for part in PARTS:
             leader = psutil.Process(json.loads(self._record(part))[0])
-            for process in leader, *leader.children(recursive=True):
+            for process in {leader, *leader.children(recursive=True)} - {self.meter}:
                 with suppress(psutil.NoSuchProcess):
                     times = process.cpu_times()
                     used[part] += sum(times[:4])
