@@ -37,6 +37,7 @@ from incidents.investigation.look.signs import Harm, Tier
 _WEIGHT = {Harm.BREAKS: 6, Harm.SLOWS: 3, Harm.RISK: 3, Harm.CHANGE: 2, Harm.SYMPTOM: 0}
 _WEIGHT_OF_MODE = {BAD_RELEASE: 5.5, NEW_ERROR: 2.5, RESTARTED: 0.5}
 _NOTICED_SECONDS = 1200
+_FLAPPING_SECONDS = 300
 _OF_REQUESTS = re.compile(r"(?i)error|5xx|down|slow|latenc|time.?out|availab|probe|request|success")
 
 
@@ -284,6 +285,17 @@ class _Case:
             if any(it.component == alert.component or self._depends(it, alert) for alert in alerts)
         ]
 
+    def _earlier(self) -> list[int]:
+        """Failing that, what broke below it minutes before: an alert that flaps begins anew."""
+        alerts = [self.found[i] for i in self.alerts]
+        return [
+            index
+            for index, it in enumerate(self.sight.findings)
+            if it.since is not None and it.since > self.onset - _FLAPPING_SECONDS
+            if (it.harm, it.confirms, it.tier) == (Harm.BREAKS, "alone", Tier.BACKEND)
+            if it.signals & OWN_STATE and any(self._depends(alert, it) for alert in alerts)
+        ]
+
     def _effects(self, index: int) -> set[int]:
         return reachable(index, self.follows_from)
 
@@ -321,7 +333,7 @@ class _Case:
         ties, count = self._reach(), len(self.sight.findings)
         tied = [i for i in ties if i < count and not self.is_old(i)]
         if not tied:
-            ties |= dict.fromkeys(tied := self._coinciding(), Tie.GUESSED)
+            ties |= dict.fromkeys(tied := self._coinciding() or self._earlier(), Tie.GUESSED)
         # A hint displaces only a symptom, and a guess does not displace what the alert shows.
         explained = {
             b

@@ -151,7 +151,8 @@ def _context(found: Explanation) -> list[Finding]:
         context += sorted(symptoms, key=lambda it: (it not in near, it.tier == Tier.PROBER))[:1]
     if cause.harm == Harm.CHANGE:
         # What a change does is the other half of it.
-        told = (it for it in found.effects if it.confirms != "never" or it.depth > 1)
+        told = [it for it in found.effects if it.confirms != "never" or it.depth > 1]
+        told = [it for it in told if it.harm == Harm.BREAKS and not is_hint(it)] or told
         # A risk with no time may have been there for months.
         risks = (it for it in near if it.harm == Harm.RISK and it.since)
         risks = (it for it in risks if it.replicas & cause.replicas)

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -193,3 +194,12 @@ def test_a_4xx_follows_from_a_callers_new_configuration_sooner_than_from_a_schem
     found = explained(proxy, schema, refused, alert="ClientErrors", on="shop")
 
     assert (found.cause, found.confirmed) == (proxy, False)
+
+
+@pytest.mark.parametrize(("after", "is_blamed"), [(-200, True), (-900, False)])
+def test_with_nothing_newer_a_store_that_broke_minutes_before_is_the_likely_cause(after, is_blamed):
+    full = finding("cache", "memory limit reached", after=after, depth=3)
+
+    found = explained(full, on="shop")
+
+    assert (found.cause == full, found.confirmed) == (is_blamed, False)

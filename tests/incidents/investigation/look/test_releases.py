@@ -7,9 +7,13 @@ from hypothesis import strategies as st
 from aiops.core.redaction.code import code_lines
 from aiops.integrations.hosts.calls import shown_path
 from aiops.integrations.hosts.onhost.release_files import changed_files
+from incidents.investigation.look.explanation import Explanation
 from incidents.investigation.look.question import ChangedFile
 from incidents.investigation.look.releases import contents
-from tests.support.looks import CALLS, ONSET, blamed, looked, process, repeated, server
+from incidents.investigation.look.sight import Sight
+from incidents.investigation.look.signs import Harm
+from incidents.investigation.look.telling import tell
+from tests.support.looks import CALLS, ONSET, blamed, finding, looked, process, repeated, server
 
 APP = 'def find(key):\n    """Looks it up."""\n    return cache.get(key, timeout=30)\n'
 
@@ -146,3 +150,14 @@ def test_short_transactions_that_queue_for_one_lock_are_a_finding():
     found, _ = looked(process("shop", "app1"), db, alert="SlowRequests", calls=CALLS)
 
     assert blamed(found) == ("db", "lock contention", False)
+
+
+def test_beside_a_release_what_breaks_is_told_before_a_mere_risk():
+    release = finding("shop", "bad release", Harm.CHANGE)
+    churn = finding("db", "connection churn", Harm.RISK, after=9, depth=2, confirms="never")
+    broken = finding("db", "messages unroutable", depth=2)
+    sight = Sight(ONSET + 60, ONSET, 120, [], [release, churn, broken])
+
+    summary = tell(sight, Explanation(release, effects=[churn, broken])).summary
+
+    assert ("unroutable" in summary, "churn" in summary) == (True, False)
