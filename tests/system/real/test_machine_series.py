@@ -1,16 +1,9 @@
 """The look on series in the shapes that real faults gave in bench.machine's guest."""
 
-import subprocess
-from collections import defaultdict
-
 import pytest
 
-from aiops.connectors.models import Connection
-from aiops.connectors.prometheus import Prometheus
 from tests.support import looks
-from tests.support.prometheus import running_prometheus
-from tests.support.servers import system_program
-from tests.system.real.test_backfilled import ONSET, host, looked, samples
+from tests.system.real.backfill import ONSET, backfilled, host, looked, samples
 
 pytestmark = pytest.mark.xdist_group("machine-series")
 
@@ -57,18 +50,9 @@ def scraped(job, series, values):
 
 @pytest.fixture(scope="module")
 def prometheus(tmp_path_factory):
-    folder, families = tmp_path_factory.mktemp("machine"), defaultdict(list)
-    for job, (found, *_) in CASES.items():
-        for series, values in (found | {"up": (1, 1)}).items():
-            name, _, labels = series.removesuffix("}").partition("{")
-            labels = ",".join(filter(None, [f'job="{job}",instance="{job}1:80"', labels]))
-            families[name] += [f"{name}{{{labels}}} {it}\n" for it in scraped(job, series, values)]
-    (folder / "series").write_text("".join(map("".join, families.values())) + "# EOF\n")
-    promtool = system_program("promtool", package="prometheus")
-    argv = [promtool, "tsdb", "create-blocks-from", "openmetrics", "series", "data"]
-    subprocess.run(argv, cwd=folder, check=True, capture_output=True)
-    with running_prometheus(folder) as url:
-        yield Prometheus(Connection(name="p", kind="prometheus", config={"url": url}))
+    jobs = {job: it[0] for job, it in CASES.items()}
+    with backfilled(tmp_path_factory.mktemp("machine"), jobs, scraped) as server:
+        yield server
 
 
 @pytest.mark.parametrize("job", CASES)
