@@ -20,7 +20,7 @@ from tests.support.systemd import real_systemd
 pytestmark = pytest.mark.xdist_group("systemd")
 restart = RestartService()
 SERVES = "exec sleep 600"
-RUNS_BETWEEN_CRASHES = "sleep 0.7; exit 3"
+RUNS_BETWEEN_CRASHES = "sleep 0.3; exit 3"
 FOREVER = "Restart=always\nRestartSec=0\nStartLimitInterval=0"
 
 
