@@ -152,7 +152,8 @@ def _loaded(name: str) -> "TextEmbedding":
     """A download cannot be cut, so one that is late goes on with nobody waiting for it."""
     with _loading:
         if name not in _loads or (_loads[name][0].done() and _loads[name][0].exception()):
-            _loads.clear()
+            for other in [it for it, (load, _until) in _loads.items() if load.done()]:
+                del _loads[other]
             _loads[name] = aside(partial(local_model, name)), time.monotonic() + LOAD_SECONDS
         load, until = _loads[name]
     try:

@@ -331,10 +331,17 @@ signs:
     depth: 3
 
   - failure_mode: disk errors
-    says: "{it} gets input/output errors from its disk"
-    advice: Read the kernel's log on {host}, and move the data off that disk.
-    own_log: 'Input/output error|\bEIO\b|I/O error, dev|EXT4-fs error|XFS .*Corruption'
+    says: &io_errors "{it} gets input/output errors from its disk"
+    advice: &move_off Read the kernel's log on {host}, and move the data off that disk.
+    own_log: '\[Errno 5\] Input/output error|EIO: i/o error|I/O error, dev|EXT4-fs error|XFS .*Corruption'
     once: true
+    depth: 3
+
+  # A closed terminal says the same, but only once.
+  - failure_mode: disk errors
+    says: *io_errors
+    advice: *move_off
+    own_log: 'Input/output error'
     depth: 3
 
   - failure_mode: disk full

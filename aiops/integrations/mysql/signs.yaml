@@ -69,7 +69,7 @@ signs:
 
   - failure_mode: connection limit of a role
     says: "{it} turns away a user who has too many connections for their own limit (max_user_connections)"
-    advice: Raise it with `ALTER USER {user} WITH MAX_USER_CONNECTIONS 0`.
+    advice: Raise it with `ALTER USER '{user}' WITH MAX_USER_CONNECTIONS 0`.
     callers_log: "(?:User '?(?P<user>[\\w.-]+)'? (?:already )?has )?(?:exceeded the 'max_user_connections' resource|more than 'max_user_connections')"
     of_one_client: true
     depth: 3

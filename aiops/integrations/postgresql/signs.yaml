@@ -210,6 +210,7 @@ signs:
     depth: 3
     confirms: corroborated
     about: (restart|crash|down|exporter)
+    explained_by: [disk full, inodes exhausted, disk errors, out of memory, cgroup out of memory]
 
   - failure_mode: starting or stopping
     says: "{it} does not take connections: the database system is {phase}"

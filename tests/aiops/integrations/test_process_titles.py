@@ -20,6 +20,7 @@ BACKEND = "postgres: reports orders 10.0.0.5(PORT) SELECT"
     ("children", "argv", "title"),
     [
         (12, [BACKEND], ["postgres: reports orders 10.0.0.5 SELECT", 12]),
+        (12, ["postgres: a b ::1(PORT) idle (aborted)"], ["postgres: a b ::1 idle (aborted)", 12]),
         (3, [BACKEND], None),
         (12, ["worker: one", "-", "hunter2"], None),
         (12, ["worker --password hunter2"], None),

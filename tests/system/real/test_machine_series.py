@@ -71,3 +71,12 @@ def test_a_program_that_dies_of_its_disk_says_so_only_once():
     found, _ = looks.looked(looks.process("shop", "app1", line, running=0, exited=1, exit_code=1))
 
     assert found.cause.failure_mode == "disk errors"
+
+
+@pytest.mark.parametrize("said", ["ERROR GET /socket.io/?EIO=4 500", "Error: write EIO"])
+def test_a_stray_mention_of_eio_is_no_disk_error(said):
+    lines = (0, said), (30, "KeyError: 'sku'")
+
+    found, _ = looks.looked(looks.process("shop", "app1", *lines, running=0, exited=1, exit_code=1))
+
+    assert found.cause.failure_mode == "process crashed"

@@ -32,7 +32,7 @@ _ESTABLISHED = "01"
 _MOST_THREADS = 200
 _CROWD = 10
 # Plain words alone: a program may copy its options into its title.
-_TITLE = re.compile(r"([\w-]+:(?: [\w\[][\w.:/()\[\]-]{0,63}){1,9})[\0 ]*")
+_TITLE = re.compile(r"([\w-]+:(?: [\w\[(:][\w.:/()\[\]-]{0,63}){1,9})[\0 ]*")
 _CLIENT_PORT = re.compile(r"\(\d+\)")
 # By the kernel function in which a thread sleeps. A program that is well is in none for long.
 _WAITS = {
@@ -65,7 +65,10 @@ def read_tree(pid: int) -> dict[str, Any]:
         cgroup=limits(pid, periods),
     )
     # Those that waited for it at both ends of the sample.
-    held_up = [its for thread, its in _waits(tree).items() if waits.get(thread) == its]
+    waiting = {thread: its for thread, its in _waits(tree).items() if waits.get(thread) == its}
+    held_up = list(waiting.values())
+    # One that is stuck is the one to look into.
+    found["pid"] = int(next((it for it in waiting if int(it) in tree), found["pid"]))
     return {**found, **_release(pid), **{name: held_up.count(name) for name in _WAITS}}
 
 
@@ -194,9 +197,10 @@ def _descriptors(tree: list[int]) -> dict[str, Any]:
                     sockets.add(os.readlink(entry))
     own = [row for row in _sockets(tree[0]) if f"socket:[{row[9]}]" in sockets]
     listening = [row for row in own if row[3] == _LISTEN]
-    _, open_files, file_limit, busiest = max(counts, default=(0, None, None, tree[0]))
+    _, open_files, file_limit, _ = max(counts, default=(0, None, None, None))
     return {
-        "pid": busiest,
+        # The program itself holds more files than a script that has started it.
+        "pid": max(counts, key=lambda it: it[1])[3] if counts else tree[0],
         "open_files": open_files,
         "file_limit": file_limit,
         "ports": sorted({int(row[1].rpartition(":")[2], 16) for row in listening}),

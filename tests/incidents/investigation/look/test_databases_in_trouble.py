@@ -56,3 +56,16 @@ def test_a_brokers_refusals_of_access_are_told_apart(why, failure_mode):
     )
 
     assert found.cause.failure_mode == failure_mode
+
+
+def test_a_backend_that_dies_of_a_full_disk_is_no_cause_of_its_own():
+    lines = [
+        *repeated('PANIC:  could not write to file "pg_wal/xlogtemp.9": No space left on device'),
+        *repeated("LOG:  checkpointer process (PID 20) was terminated by signal 6: Aborted"),
+    ]
+    refused = repeated("psycopg.OperationalError: FATAL:  the database system is in recovery mode")
+    db = process("db", "db1", *sorted(lines), port=5432), server("db", "db1", "postgresql", 5432)
+
+    found, _ = looked(process("shop", "app1", *refused), *db, calls=CALLS)
+
+    assert blamed(found)[:2] == ("db", "disk full")

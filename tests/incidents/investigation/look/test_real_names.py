@@ -17,7 +17,7 @@ def test_a_refused_user_is_named_in_the_command(said):
 
     _, account = looked(shop, server("db", "db1", "mysql", 3306), calls=CALLS)
 
-    assert "`ALTER USER stock WITH MAX_USER_CONNECTIONS 0`" in account.advice
+    assert "`ALTER USER 'stock' WITH MAX_USER_CONNECTIONS 0`" in account.advice
 
 
 def test_a_dump_is_asked_of_the_process_that_was_read():
