@@ -78,8 +78,7 @@ def judge(
 
 def technology_reading(metrics: Sequence[str]) -> str:
     """The integration whose signs read the first of these metrics, or others of its exporter."""
-    # Beside another metric, `up` only guards the rule.
-    for metric in [it for it in metrics if it != "up"] or metrics:
+    for metric in _unguarded(metrics):
         if technology := _prefixes().get(metric.partition("_")[0]):
             return technology
         for name, known in knowledge().items():
@@ -88,15 +87,21 @@ def technology_reading(metrics: Sequence[str]) -> str:
     return ""
 
 
+def _unguarded(metrics: Sequence[str]) -> Sequence[str]:
+    """Beside another metric, `up` only guards the query."""
+    return [it for it in metrics if it != "up"] or metrics
+
+
 @cache
 def _prefixes() -> dict[str, str]:
     """By the first word of a metric's name. What marks a technology outranks what it only reads."""
     read = {
-        selector.metric: name
+        metric: name
         for name, known in knowledge().items()
         for figure in known.figures.values()
         for query in figure.query
-        for selector in Expression(re2.sub(r"\$\w+", "", query)).selectors()
+        for selectors in [Expression(re2.sub(r"\$\w+", "", query)).selectors()]
+        for metric in _unguarded([it.metric for it in selectors])
     }
     marks = {it: name for name, known in knowledge().items() for it in known.recognised_by.metrics}
     pairs = [*read.items(), *marks.items()]

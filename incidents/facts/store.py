@@ -37,6 +37,8 @@ def current_in(reading: Reading, incident_id: int) -> FactSnapshot:
 
 
 def current_of_each(incident_ids: list[int]) -> dict[int, FactSnapshot]:
+    if not incident_ids:
+        return {}
     newest = Reading([LATEST_SNAPSHOTS], incidents=incident_ids).rows(LATEST_SNAPSHOTS)
     found = {snapshot.incident_id: snapshot for snapshot in newest}
     return {pk: found.get(pk) or FactSnapshot(incident_id=pk) for pk in incident_ids}
