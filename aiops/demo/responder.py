@@ -69,6 +69,8 @@ class Responder:
         """The latest incident as it now stands, or nothing while there is none."""
         if ids := self.incident_ids():
             self.incident = self.get(f"incidents/{max(ids)}")
+            while survivor := self.incident["merged_into"]:
+                self.incident = self.get(f"incidents/{survivor}")
             self._tell_news()
         return self.incident
 

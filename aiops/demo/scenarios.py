@@ -38,6 +38,7 @@ def disk_full(demo: Demo, responder: Responder) -> None:
 
 def cache_full(demo: Demo, responder: Responder) -> None:
     before = demo.shop.carts.memory()
+    demo.panel.pages.clear()
     demo.shop.cause(FAULTS["cache-full"])
     incident = responder.see_through(approving=True)
     _expect_fixed(incident, "raise_redis_limit")
@@ -51,7 +52,7 @@ def cache_full(demo: Demo, responder: Responder) -> None:
         before and after and before.limit < after.used < after.limit,
         f"The Valkey should keep its carts under a higher limit, but has {after}.",
     )
-    _expect_one_ring(demo, incident)
+    _expect_one_ring(demo, responder, incident)
     _expect_customers_served(demo)
 
 
@@ -75,7 +76,7 @@ def provider_outage(demo: Demo, responder: Responder) -> None:
 def wrong_fix(demo: Demo, responder: Responder) -> None:
     demo.shop.cause(FAULTS["wrong-fix"])
     incident = responder.see_through(approving=True)
-    _expect_escalated(demo, incident, ringing=True)
+    _expect_escalated(demo, responder, incident, ringing=True)
     execution = (incident["plan"] or {}).get("execution") or {}
     verdicts = {gate["gate"]: gate["verdict"] for gate in execution.get("gates", [])}
     expect(
@@ -94,13 +95,15 @@ def relapse(demo: Demo, responder: Responder) -> None:
         _state(demo, "recommendations")
         _wait_until_calm(responder)
     demo.shop.cause(FAULTS["relapse"])
-    _expect_escalated(demo, responder.see_through(approving=False, relapses=4), ringing=True)
+    incident = responder.see_through(approving=False, relapses=4)
+    _expect_escalated(demo, responder, incident, ringing=True)
     _expect_one_incident(responder)
     expect(demo.shop.state("recommendations") is None, "It was restarted a fifth time.")
 
 
 def cascade(demo: Demo, responder: Responder) -> None:
     chain = {"storefront", "checkout", "payments"}
+    demo.panel.pages.clear()
     demo.shop.cause(FAULTS["cascade"])
     wait_for(
         lambda: {each["service"] for each in responder.alerts() if each["incident"]} >= chain,
@@ -109,9 +112,9 @@ def cascade(demo: Demo, responder: Responder) -> None:
     incident = responder.see_through(approving=False, seconds=_patience())
     _expect_one_incident(responder)
     _expect_first([candidate["name"] for candidate in incident["candidates"]], "candidate")
-    _expect_escalated(demo, incident)
+    _expect_escalated(demo, responder, incident)
     if not _has_model():
-        _expect_one_ring(demo, incident)
+        _expect_one_ring(demo, responder, incident)
         _expect_first([incident["diagnosis"]["component"]], "cause")
     expect(demo.shop.visit() == 502, "The shop no longer fails, though nobody mended it.")
 
@@ -120,7 +123,7 @@ def slow_dependency(demo: Demo, responder: Responder) -> None:
     time.sleep(max(demo.shop.calm_since + CALM_SECONDS - time.monotonic(), 0))
     demo.shop.cause(FAULTS["slow-dependency"])
     incident = responder.see_through(approving=False, seconds=_patience())
-    _expect_escalated(demo, incident)
+    _expect_escalated(demo, responder, incident)
     expect(incident["tier"] == 3, f"It was investigated at tier {incident['tier']}, not 3.")
     expect(
         bool(incident["model_calls"]) == _has_model(),
@@ -168,7 +171,7 @@ def _solve_by_hand(demo: Demo, responder: Responder) -> Incident:
     demo.shop.cause(FAULTS["seen-before"])
     demo.aiops("apply", str(settings))
     incident = responder.see_through(approving=False, seconds=_patience())
-    _expect_escalated(demo, incident)
+    _expect_escalated(demo, responder, incident)
     path = f"incidents/{incident['id']}"
     for probe, args, value, meaning in (
         ("promql", {"query": 'indexer_alive{service="recommendations"}'}, 0, "The indexer is dead"),
@@ -267,7 +270,9 @@ def _expect_fixed(incident: Incident, action: str, tier: int | None = 1) -> None
         expect(not incident["model_calls"], f"It took {incident['model_calls']} model calls.")
 
 
-def _expect_escalated(demo: Demo, incident: Incident, *, ringing: bool = False) -> None:
+def _expect_escalated(
+    demo: Demo, responder: Responder, incident: Incident, *, ringing: bool = False
+) -> None:
     """A pager that has rung is only updated, unless the news is bad enough for `ringing`."""
     _expect_status(incident, "escalated")
 
@@ -278,17 +283,19 @@ def _expect_escalated(demo: Demo, incident: Incident, *, ringing: bool = False) 
         )
 
     wait_for(is_told, "a page about the escalation")
-    expect(_rings(demo, incident), "The pager never rang.")
+    wait_for(lambda: _rings(demo, responder, incident), "the pager to ring")
 
 
-def _rings(demo: Demo, incident: Incident) -> int:
-    return sum(page["page"] for page in demo.panel.pages_about(incident["id"]))
+def _rings(demo: Demo, responder: Responder, incident: Incident) -> int:
+    """The ring may have been for an incident that this one has since taken in."""
+    merged = responder.get("incidents", merged=True)["results"]
+    parts = [incident, *(each for each in merged if each["merged_into"] == incident["id"])]
+    return sum(page["page"] for part in parts for page in demo.panel.pages_about(part["id"]))
 
 
-def _expect_one_ring(demo: Demo, incident: Incident) -> None:
-    """An incident that was reopened has rung for each of its faults."""
-    rings, faults = _rings(demo, incident), 1 + incident["pullbacks"]
-    expect(rings == faults, f"The pager rang {rings} times, not {faults}.")
+def _expect_one_ring(demo: Demo, responder: Responder, incident: Incident) -> None:
+    rings = _rings(demo, responder, incident)
+    expect(rings == 1, f"The pager rang {rings} times, not once.")
 
 
 def _expect_one_incident(responder: Responder) -> None:
