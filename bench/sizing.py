@@ -217,11 +217,11 @@ def report(name, used, count):
     print("|", " | ".join([*cells, ", ".join(f"{p} {cpu[p]:.2f}" for p in most)]), "|", flush=True)
 
 
-def report_incidents(site, name, play, services):
-    used = site.cost(lambda: play(site, services))
-    report(name, used, len(services))
+def report_fixes(site, services):
+    used = site.cost(lambda: fix(site, services))
+    report("Incident, fixed", used, len(services))
     # As the look found them.
-    fill(site, services if play is fix else [])
+    fill(site, services)
     done = site.stack.run(
         "bench.look_cost", "first-0", *services, stdout=subprocess.PIPE, check=True
     )
@@ -257,33 +257,48 @@ def report_lone_alerts(site):
     print(f"| Of which the one look | {1000 * used['investigation'] / len(news):,.2f} | | | | |")
 
 
+def measure_idling(site):
+    site.idle = Counter()
+    idle = site.cost(lambda: time.sleep(IDLE_SECONDS))
+    # A vacuum gives back more than idling stores.
+    idle["stored"] = max(idle["stored"], 0)
+    report("Idle second", idle, idle["seconds"])
+    idle["queries"] -= idle["polls"]
+    site.idle = {name: idle[name] / idle["seconds"] for name in [*PARTS, "queries", "wal"]}
+
+
+def numbered(name, count):
+    return [f"{name}-{number}" for number in range(count)]
+
+
 def measure(site, alerts, incidents):
-    names = [f"disk-{number}" for number in range(WARM_UP + incidents)]
     with pager() as url:
-        configure(site, names, url)
+        configure(site, [], url)
         # The first ones pay for imports, and for each database connection's first plans.
-        escalate(site, [f"first-{number}" for number in range(WARM_UP)])
-        fix(site, names[:WARM_UP])
+        escalate(site, numbered("first", WARM_UP))
         site.post(storm.bodies(1000, 100, repeat_share=0))
         # Or its investigation would pass for idling.
         site.wait_for("SELECT 1 FROM incidents_incident WHERE status = 'escalated'", WARM_UP + 1)
         hasten(site)
         print("| Each | CPU ms | Queries | WAL bytes | Stored bytes | Most CPU ms |")
         print("|---|--:|--:|--:|--:|---|")
-        idle = site.cost(lambda: time.sleep(IDLE_SECONDS))
-        # A vacuum gives back more than idling stores.
-        idle["stored"] = max(idle["stored"], 0)
-        report("Idle second", idle, idle["seconds"])
-        idle["queries"] -= idle["polls"]
-        site.idle = {name: idle[name] / idle["seconds"] for name in [*PARTS, "queries", "wal"]}
+        measure_idling(site)
 
         many = list(storm.bodies(alerts, 100, repeat_share=0))
         report("New alert, 100 a request", site.cost(lambda: site.post(many)), alerts)
         report("Repeated alert, 100 a request", site.cost(lambda: site.post(many)), alerts)
         report_lone_alerts(site)
-        unknown = [f"unknown-{number}" for number in range(incidents)]
-        report_incidents(site, "Incident, escalated", escalate, unknown)
-        report_incidents(site, "Incident, fixed", fix, names[WARM_UP:])
+        used = site.cost(lambda: escalate(site, numbered("unknown", incidents)))
+        report("Incident, escalated, with nothing to read", used, incidents)
+
+        disks = numbered("disk", WARM_UP + incidents)
+        configure(site, disks, url)
+        escalate(site, numbered("second", WARM_UP))
+        fix(site, disks[:WARM_UP])
+        measure_idling(site)
+        used = site.cost(lambda: escalate(site, numbered("unheard", incidents)))
+        report(f"Incident, escalated, with {len(disks)} folders to read", used, incidents)
+        report_fixes(site, disks[WARM_UP:])
 
 
 def main():

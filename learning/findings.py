@@ -2,7 +2,7 @@
 
 from django.db.models import F, QuerySet
 
-from aiops.core.compiled import BY_ID, compiled, compiled_first
+from aiops.core.compiled import BY_ID, compiled_first
 from aiops.core.language import labelled, recorded_failure_mode
 from incidents.catalog.resource import Resource
 from incidents.evidence.binding import PLACEHOLDER
@@ -32,7 +32,7 @@ def _last_verdict(incident_id: int, component: str, failure_mode: str) -> QueryS
     ).order_by((F("diagnosis") + 0).desc())
 
 
-@compiled
+@compiled_first
 def _that_said(incident_id: int, summary: str) -> QuerySet[Diagnosis]:
     return Diagnosis.objects.filter(incident=incident_id, summary=summary).order_by(BY_ID)
 
@@ -41,7 +41,7 @@ def lasting_words(diagnosis: Diagnosis) -> str:
     """A summary that the look or tier 2 wrote has the figures and the times of one day."""
     incident = diagnosis.incident
     # A person who adopts a cause keeps its summary.
-    first = _that_said(incident.pk, diagnosis.summary)[0]
+    first = _that_said(incident.pk, diagnosis.summary) or diagnosis
     if first.source == Diagnosis.Source.SIMILAR:
         recalled = incident.matches.filter(entry__incident=first.past_incident_id)
         for match in recalled.select_related("entry__diagnosis"):

@@ -45,7 +45,7 @@ LOOK = Actor("look")
 # Of a cause that is not confirmed: one that names a mechanism, and one that only points somewhere.
 LIKELY, HINTED = 0.6, 0.3
 _MOST_EVIDENCE = 20
-_SIGHT = TypeAdapter(Sight)
+_SIGHT, _RESOURCE = TypeAdapter(Sight), TypeAdapter(Resource)
 
 
 @dataclass(frozen=True)
@@ -173,13 +173,13 @@ def sight_of(row: Look) -> Sight:
 def sight_of_cause(row: Look) -> Sight:
     """With only the findings that may be its cause. To read all takes ten times as long."""
     alike = [it for it in row.sight["findings"] if it["failure_mode"] == row.failure_mode]
-    alike = [it for it in alike if str(Resource(**it["resource"])) == row.component]
+    alike = [it for it in alike if str(_RESOURCE.validate_python(it["resource"])) == row.component]
     return _SIGHT.validate_python(row.sight | {"findings": alike})
 
 
-def finding_of(row: Look) -> Finding | None:
+def finding_of(row: Look, of_cause: Sight | None = None) -> Finding | None:
     """The one that it took for the cause then, however its sight would be explained now."""
-    alike = sight_of_cause(row).findings
+    alike = (of_cause or sight_of_cause(row)).findings
     # Of several parts of one thing, such as file systems, the summary tells of one.
     told = (it for it in alike if it.sentence in row.account["summary"])
     return next(told, next(iter(alike), None))

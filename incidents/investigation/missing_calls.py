@@ -27,8 +27,8 @@ class MissingCall(NamedTuple):
 
 def missing_calls(look: Look, place: Place) -> list[MissingCall]:
     """Those that a caller's errors name, and those from an alerting service to a broken store."""
-    sight, cause = sight_of_cause(look), finding_of(look)
-    shown = set(sight.seen_calls)
+    sight = sight_of_cause(look)
+    cause, shown = finding_of(look, sight), set(sight.seen_calls)
     # Where a store's caller is known, the alerting service may only be further up.
     called = {callee for _, callee in sight.calls | sight.seen_calls}
     harmful = cause and cause.harm in (Harm.BREAKS, Harm.SLOWS)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+from aiops.integrations.hosts.onhost.common import text_of
 
 _PROC, _CGROUPS = Path("/proc"), Path("/sys/fs/cgroup")
 # Version 1 writes "no limit" as a number just under 2**63.
@@ -31,7 +32,7 @@ def limits(pid: int, earlier: dict[Path, dict[str, int]]) -> dict[str, Any]:
         found["cgroup_oom_kills"] = events.get("oom_kill")
     for own in _groups(pid, "freezer")[:1]:
         frozen = _pairs(own / "cgroup.events").get("frozen")
-        found["cgroup_frozen"] = bool(frozen) or _text(own / "freezer.state") == "FROZEN"
+        found["cgroup_frozen"] = bool(frozen) or text_of(own / "freezer.state") == "FROZEN"
     return {name: value for name, value in found.items() if value is not None}
 
 
@@ -76,7 +77,7 @@ def _groups(pid: int, controller: str) -> list[Path]:
 
 def _folder(process: str, controller: str) -> Path | None:
     """A machine may have both versions. A controller that version 1 has is not in version 2."""
-    text = _text(_PROC / process / "cgroup")
+    text = text_of(_PROC / process / "cgroup")
     if found := re.search(rf"(?m)^\d+:(?:\w+,)*{controller}(?:,\w+)*:/(.*)", text):
         return _CGROUPS / controller / found[1] if found[1] else None
     found = re.search(r"(?m)^0::/(.+)", text)
@@ -84,15 +85,9 @@ def _folder(process: str, controller: str) -> Path | None:
 
 
 def _pairs(path: Path) -> dict[str, int]:
-    return {key: int(value) for key, value in map(str.split, _text(path).splitlines())}
+    return {key: int(value) for key, value in map(str.split, text_of(path).splitlines())}
 
 
 def _number(path: Path) -> int | None:
-    text = _text(path)
+    text = text_of(path)
     return int(text) if text.isdigit() and int(text) < _NO_LIMIT else None
-
-
-def _text(path: Path) -> str:
-    with suppress(OSError):
-        return path.read_text(errors="replace").strip()
-    return ""

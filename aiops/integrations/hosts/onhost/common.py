@@ -7,6 +7,7 @@ import stat
 import subprocess
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 _CHUNK = 65536
@@ -76,6 +77,13 @@ def open_files() -> tuple[list[tuple[int, str, os.stat_result]], int]:
                 if stat.S_ISREG((status := descriptor.stat()).st_mode):
                     found.append((int(pid), descriptor.path, status))
     return found, hidden
+
+
+def text_of(path: Path) -> str:
+    """Empty if it cannot be read: a process or a cgroup may be gone at any time."""
+    with suppress(OSError):
+        return path.read_text(errors="replace").strip()
+    return ""
 
 
 def encoded_path(parts: Any) -> str:

@@ -15,6 +15,7 @@ from threading import Lock
 from typing import Any
 
 from aiops.integrations.hosts.onhost.cgroups import cpu_periods, limits
+from aiops.integrations.hosts.onhost.common import text_of
 
 _PROC = Path("/proc")
 _SAMPLE_SECONDS = 0.2
@@ -55,7 +56,7 @@ def read_tree(pid: int) -> dict[str, Any]:
     hertz = os.sysconf("SC_CLK_TCK")
     ticks = sum(_ticks(stats[it]) - _ticks(before[it]) for it in stats)
     found.update(
-        programs=sorted({_text(_PROC / str(it) / "comm").strip() for it in stats}),
+        programs=sorted({text_of(_PROC / str(it) / "comm") for it in stats}),
         frozen=[it for it, fields in stats.items() if fields[0] in "Tt" and before[it][0] in "Tt"],
         zombies=sum(fields[0] == "Z" for fields in stats.values()),
         threads=sum(int(fields[17]) for fields in stats.values()),
@@ -77,7 +78,7 @@ def _commonest_title(children: list[int]) -> tuple[str, int] | None:
     if len(children) < _CROWD:
         return None
     # Only a title that a program gave itself: arguments may hold a secret.
-    lines = (_TITLE.fullmatch(_text(_PROC / str(it) / "cmdline")) for it in children)
+    lines = (_TITLE.fullmatch(text_of(_PROC / str(it) / "cmdline")) for it in children)
     titles = Counter(_CLIENT_PORT.sub("", it[1]).strip() for it in lines if it)
     return next((it for it in titles.most_common(1) if 2 * it[1] > len(children)), None)
 
@@ -91,7 +92,7 @@ def started_at(pid: int) -> float:
 def holdings(pid: int, with_paths: bool) -> dict[str, Any]:
     """What it is called and listens on, and the files by which a target would describe it."""
     tree = _tree(pid)
-    names = {_text(_PROC / str(it) / "comm").strip() for it in tree} - {""}
+    names = {text_of(_PROC / str(it) / "comm") for it in tree} - {""}
     found = {"processes": sorted(names), "ports": _descriptors(tree)["ports"]}
     if not with_paths:
         return found
@@ -104,11 +105,11 @@ def holdings(pid: int, with_paths: bool) -> dict[str, Any]:
                     # A database's files may be called logs too, but are not opened to append.
                     if _LOG.fullmatch(path) and _appends(each, entry.name) and Path(path).is_file():
                         logs.add(path)
-    rows = (line.split() for line in _text(_PROC / str(pid) / "net/unix").splitlines())
+    rows = (line.split() for line in text_of(_PROC / str(pid) / "net/unix").splitlines())
     bound = {row[7] for row in rows if len(row) == 8 and f"socket:[{row[6]}]" in held}
     # A program may bind a temporary name, and then rename it.
     sockets = {re.sub(r"\.\d+\.tmp$", "", it) for it in bound if it.startswith("/")}
-    words = re.split(r"[\0 =]", _text(_PROC / str(pid) / "cmdline"))
+    words = re.split(r"[\0 =]", text_of(_PROC / str(pid) / "cmdline"))
     named = [Path(word) for word in words if word.startswith("/")]
     files = {
         str(it) for it in named if _CONFIGURATION.fullmatch(it.name) and os.access(it, os.R_OK)
@@ -127,18 +128,18 @@ def holdings(pid: int, with_paths: bool) -> dict[str, Any]:
 def _peers(pid: int, held: set[str], files: set[str]) -> set[tuple[str, int]]:
     """The addresses that it is connected to, and those that its configuration names."""
     peers = set()
-    for row in (line.split() for line in _text(_PROC / str(pid) / "net/tcp").splitlines()[1:]):
+    for row in (line.split() for line in text_of(_PROC / str(pid) / "net/tcp").splitlines()[1:]):
         if row[3] == _ESTABLISHED and f"socket:[{row[9]}]" in held:
             address, port = (int(part, 16) for part in row[2].split(":"))
             peers.add((".".join(map(str, address.to_bytes(4, sys.byteorder))), port))
     for path in files:
-        text = re.sub(r"(?m)^\s*[#;].*", "", _text(Path(path))[:200_000])
+        text = re.sub(r"(?m)^\s*[#;].*", "", text_of(Path(path))[:200_000])
         peers |= {(host, int(port)) for host, port in _ADDRESS.findall(text)}
     return peers
 
 
 def _appends(pid: int, descriptor: str) -> bool:
-    flags = re.search(r"flags:\s*(\d+)", _text(_PROC / str(pid) / "fdinfo" / descriptor))
+    flags = re.search(r"flags:\s*(\d+)", text_of(_PROC / str(pid) / "fdinfo" / descriptor))
     return bool(flags and int(flags[1], 8) & os.O_APPEND)
 
 
@@ -169,14 +170,14 @@ def _sockets(pid: int) -> list[list[str]]:
         return []
     with _READING:
         if network not in _SOCKETS:
-            tables = "".join(_text(_PROC / str(pid) / "net" / name) for name in ("tcp", "tcp6"))
+            tables = "\n".join(text_of(_PROC / str(pid) / "net" / name) for name in ("tcp", "tcp6"))
             _SOCKETS[network] = [row.split() for row in _OF_INTEREST.findall(tables)]
     return _SOCKETS[network]
 
 
 def _stat(pid: int) -> list[str]:
     """The fields after the name, which stands in brackets and may hold brackets itself."""
-    return _text(_PROC / str(pid) / "stat").rpartition(")")[2].split()
+    return text_of(_PROC / str(pid) / "stat").rpartition(")")[2].split()
 
 
 def _ticks(fields: list[str]) -> int:
@@ -189,7 +190,7 @@ def _descriptors(tree: list[int]) -> dict[str, Any]:
     for pid in tree:
         with suppress(OSError):
             entries = list((_PROC / str(pid) / "fd").iterdir())
-            limit = re.search(r"Max open files +(\d+)", _text(_PROC / str(pid) / "limits"))
+            limit = re.search(r"Max open files +(\d+)", text_of(_PROC / str(pid) / "limits"))
             if limit and int(limit[1]):
                 counts.append((len(entries) / int(limit[1]), len(entries), int(limit[1]), pid))
             for entry in entries[:5000]:
@@ -226,13 +227,7 @@ def _waits(tree: list[int]) -> dict[str, str]:
     found = {}
     with suppress(OSError):
         for thread in islice(threads, _MOST_THREADS):
-            function = _text(thread / "wchan").partition(".")[0]
+            function = text_of(thread / "wchan").partition(".")[0]
             for name in (name for name, it in _WAITS.items() if it.fullmatch(function)):
                 found[thread.name] = name
     return found
-
-
-def _text(path: Path) -> str:
-    with suppress(OSError):
-        return path.read_text(errors="replace")
-    return ""
