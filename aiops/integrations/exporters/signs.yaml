@@ -73,7 +73,7 @@ signs:
       and (refuses_us == 1 or (not exported and scraped == 0 and scrape_refused == 1 and not answers == 1))
     confirms: never
     about: *down
-    explained_by: [frontend disabled, starting or stopping, process stopped, process crashed, start fails]
+    explained_by: [frontend disabled, in maintenance mode, starting or stopping, process stopped, process crashed, start fails]
     upstream: true
 
   - failure_mode: not responding

@@ -77,6 +77,15 @@ signs:
     explained_by: [disk full]
     about: (disk|alarm)
 
+  - failure_mode: in maintenance mode
+    says: "{it} is in maintenance mode: it was drained, has closed its listeners, and accepts no clients"
+    advice: Once the work on it is done, `rabbitmq-upgrade revive`[ on {host}] lets clients in again.
+    own_log: 'being put into maintenance \(drain\) mode|Suspended all listeners'
+    callers_log: "(?i)CONNECTION_FORCED.*maintenance mode"
+    unless: connections > 0
+    once: true
+    depth: 3
+
   - failure_mode: publishers blocked
     says: "{it} blocks its publishers, as it does under a memory or disk alarm"
     callers_log: "ConnectionBlockedTimeout|Blocked connection timeout"
@@ -314,7 +323,7 @@ signs:
     confirms: never
     about: (publish|received)
     upstream: true
-    explained_by: [memory alarm, disk alarm, authentication fails, service down, requests fail, no traffic]
+    explained_by: [memory alarm, disk alarm, in maintenance mode, not listening, authentication fails, service down, requests fail, no traffic]
 
   - failure_mode: prefetch changed
     says: "A consumer of {it} now has a prefetch of {prefetch}, against {typical(prefetch)} before (0 is unlimited)"

@@ -78,6 +78,7 @@ def attach(source: Source, state: State, replicas: list[Replica], clock: Clock) 
     replica.addresses |= {(replica.host, port) for port in state.ports}
     replica.addresses |= {source.address} if source.address else set()
     replica.words |= state.words
+    replica.listens |= set(state.ports)
     if state.ports:
         replica.words["ports"] = ", ".join(map(str, sorted(state.ports)))
     replica.logs += state.logs

@@ -24,6 +24,7 @@ from incidents.investigation.look.relations import NEW_ERROR
 from incidents.investigation.look.replicas import Part, Refusal, Replica
 from incidents.investigation.look.signs import Tier, knowledge, sign_for
 
+DOWN, NOT_LISTENING = "service down", "not listening"
 _START_SECONDS = 3
 _DIED = "start_fails == 1 or exit_code > 0"
 # What a program dies of, it writes no longer than this before its end.
@@ -142,11 +143,23 @@ class LogReader:
                     yield hit
                 elif own and not self._is_refuted(hit):
                     yield hit
+                elif rule.sign.failure_mode == DOWN and self._has_closed(server, address, writer):
+                    technology, sign = sign_for(NOT_LISTENING)
+                    self.calls.add((writer.name, server.name))
+                    yield replace(hit, technology=technology, sign=sign)
                 elif not own and rule.sign.otherwise and not self._was_starting(server, logged):
                     technology, sign = sign_for(rule.sign.otherwise)
                     well = wording.called([server]) if server is not writer else ""
                     part, words = Part(writer, self.clock), words | {"server": well}
                     yield replace(hit, technology=technology, sign=sign, part=part, words=words)
+
+    def _has_closed(self, server: Replica, address: Address | None, caller: Replica) -> bool:
+        """It runs without its usual port, at which a caller that has not changed is refused."""
+        if not (address and server.technology and server.listens) or address[1] in server.listens:
+            return False
+        usual = address[1] in knowledge()[server.technology].recognised_by.ports
+        began = [Part(it, self.clock).values("started_at")[-1] for it in (caller, server)]
+        return usual and all(at < self.clock.onset - self.clock.lead for at in began)
 
     def _was_starting(self, server: Replica, logged: Logged) -> bool:
         """It answers now, and did not while it was being restarted."""

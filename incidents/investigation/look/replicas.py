@@ -54,6 +54,8 @@ class Replica:
     # What else its service is called: the catalogue and Prometheus need not agree.
     aliases: set[str] = field(default_factory=set)
     addresses: set[tuple[str, int]] = field(default_factory=set)
+    # The ports on which its processes were seen to listen.
+    listens: set[int] = field(default_factory=set)
     # Those that have lately come into its settings.
     new_addresses: frozenset[tuple[str, int]] = frozenset()
     # Those that its newest release has changed, and the sentence that tells of them.

@@ -154,6 +154,25 @@ def test_a_caller_that_cannot_reach_a_server_which_answers_is_the_one_blamed():
     )
 
 
+@pytest.mark.parametrize(
+    ("caller_started", "cause"),
+    [(-9000, ("cache", "not listening")), (-2, ("shop", "cannot reach a dependency"))],
+)
+def test_a_server_that_runs_without_its_port_is_blamed_unless_its_caller_is_new(
+    caller_started, cause
+):
+    sources = (
+        process("shop", "app1", *repeated(REFUSED), started_at=ONSET + caller_started),
+        process("cache", "cache1", port=6390, started_at=ONSET - 9000),
+        server("cache", "cache1", "redis", 6390),
+    )
+
+    found, told = looked(*sources, calls=CALLS)
+
+    assert blamed(found) == (*cause, False)
+    assert ("it listens on port 6390" in told.summary) == (cause[0] == "cache")
+
+
 def test_a_failed_start_of_an_earlier_run_does_not_explain_a_later_stop():
     emergency = (-100, '[emerg] 1#1: unknown directive "x" in /etc/nginx/nginx.conf:3')
     ended = {"running": 0, "stopped": 1, "started_at": ONSET - 90, "ended_at": ONSET}
