@@ -1,5 +1,6 @@
 """What the API answers with. What it accepts is in `commands`."""
 
+from functools import cache
 from typing import Any
 
 from rest_framework import serializers
@@ -173,6 +174,9 @@ class IncidentDetailSerializer(Serializer[Situation]):
     model_calls = serializers.SerializerMethodField()
     actions = serializers.SerializerMethodField()
 
+    def to_representation(self, instance: Situation) -> dict[str, Any]:
+        return super(IncidentDetailSerializer, _built_once()).to_representation(instance)
+
     def get_fields(self) -> dict[str, Any]:
         listed = IncidentSerializer().get_fields()
         for name, field in listed.items():
@@ -191,3 +195,9 @@ class IncidentDetailSerializer(Serializer[Situation]):
 
     def get_actions(self, now: Situation) -> list[str]:
         return [command.slug() for command in offered(now)]
+
+
+@cache
+def _built_once() -> IncidentDetailSerializer:
+    """To build its 200 fields takes longer than to fill them, and none depends on the request."""
+    return IncidentDetailSerializer()

@@ -37,15 +37,18 @@ from remediation.policy.guards import Reach
 # What a decision reads along a plan, and never changes. A caller may load it with the plan.
 JUDGED_BY = "diagnosis", "runbook_plan__version__runbook"
 
+# As a range, which the planner takes for narrow. For `=` it would go by the storm that fills the
+# table, and so plan all of the reading anew each time.
 _ALERTS = Values("""
     SELECT DISTINCT source_id, environment, about_monitoring, status, quiet
-    FROM alerts_alert WHERE incident_id = %(incident)s
+    FROM alerts_alert
+    WHERE incident_id BETWEEN (SELECT %(incident)s::bigint) AND (SELECT %(incident)s::bigint)
 """)
 # A person's report speaks for no environment.
 _SOURCES = Rows.where(
     Source,
-    f"kind <> '{Incident.Origin.MANUAL}' AND EXISTS (SELECT FROM alerts_alert "
-    "WHERE incident_id = %(incident)s AND source_id = alerts_source.id)",
+    f"kind <> '{Incident.Origin.MANUAL}' "
+    f"AND id = ANY(ARRAY(SELECT source_id FROM ({_ALERTS.sql}) alerts))",
 )
 _HOLDING = Values(f"""
     SELECT evidence.target, evidence.component FROM investigation_diagnosis_decisive_checks

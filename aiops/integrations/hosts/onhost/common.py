@@ -1,10 +1,8 @@
 from __future__ import annotations
 
 import os
-import selectors
 import signal
 import stat
-import subprocess
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -29,6 +27,10 @@ def run_program(
     argv: list[str], seconds: float, max_bytes: int = 1 << 20, *, keep_start: bool = False
 ) -> dict[str, Any]:
     """Run `argv` with no shell and no input. Gives its exit `code` and one end of its `output`."""
+    # Most calls run no program, and each on a write connection has a new Python.
+    import selectors
+    import subprocess
+
     try:
         process = subprocess.Popen(
             argv,
