@@ -61,12 +61,17 @@ def verdict_on(diagnosis: Diagnosis) -> bool | None:
     return _verdicts([diagnosis]).get(diagnosis.pk)
 
 
+@compiled
+def _standing(diagnosis_ids: list[int]) -> QuerySet[Feedback, tuple[int, bool]]:
+    since = reopenings(OuterRef("diagnosis__incident")).filter(at__gt=OuterRef("at"))
+    given = Feedback.objects.filter(Q(accepted=False) | ~Exists(since), diagnosis__in=diagnosis_ids)
+    return given.values_list("diagnosis", "accepted")
+
+
 def _verdicts(diagnoses: list[Diagnosis]) -> dict[int, bool]:
     if not diagnoses:
         return {}
-    since = reopenings(OuterRef("diagnosis__incident")).filter(at__gt=OuterRef("at"))
-    standing = Feedback.objects.filter(Q(accepted=False) | ~Exists(since), diagnosis__in=diagnoses)
-    verdicts = dict(standing.values_list("diagnosis", "accepted"))
+    verdicts = dict(_standing([diagnosis.pk for diagnosis in diagnoses]))
     accepted = [diagnosis for diagnosis in diagnoses if verdicts.get(diagnosis.pk)]
     snapshots = store.current_of_each([diagnosis.incident_id for diagnosis in accepted])
     for diagnosis in accepted:

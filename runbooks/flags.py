@@ -8,11 +8,11 @@ from datetime import datetime
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Count, Max, Q, QuerySet
+from django.db.models import Count, QuerySet
 
 from aiops.audit import trail
 from aiops.core import clock
-from aiops.core.compiled import compiled_first
+from aiops.core.compiled import compiled, compiled_first
 from aiops.core.durations import format_duration
 from aiops.core.language import recorded
 from aiops.core.locks import lock_name
@@ -48,16 +48,19 @@ def _most_fixed(runbook_id: int, plan_id: int, since: datetime) -> QuerySet[Step
     return counts.order_by("-times", "component")
 
 
+@compiled
+def _cleared_at(runbook_id: int) -> QuerySet[RunbookFlag, Any]:
+    """Of each of its flags. None for one that is raised."""
+    return RunbookFlag.objects.filter(runbook=runbook_id).values_list("cleared_at", flat=True)
+
+
 def _note_verified(runbook: Runbook, plan: Plan) -> None:
     """A fix that keeps being needed treats a symptom, and a person should look for the cause."""
     settings = PolicySettings.load()
-    flags = runbook.flags.aggregate(
-        raised=Count("pk", filter=Q(cleared_at=None)), cleared=Max("cleared_at")
-    )
-    if not settings.repeat_fixes or flags["raised"]:
+    cleared = _cleared_at(runbook.pk)
+    if not settings.repeat_fixes or None in cleared:
         return
-    since = clock.now() - settings.repeat_window
-    most = _most_fixed(runbook.pk, plan.pk, max(since, flags["cleared"] or since))
+    most = _most_fixed(runbook.pk, plan.pk, max([clock.now() - settings.repeat_window, *cleared]))
     if most and most["times"] >= settings.repeat_fixes:
         reason = recorded(
             "Its fix was needed %(times)d times on %(component)s within %(window)s, "

@@ -53,6 +53,12 @@ def _latest_diagnosis(incident_id: int) -> QuerySet[Diagnosis]:
     return diagnoses.select_related("feedback").prefetch_related("decisive_checks")
 
 
+@compiled_first
+def _latest_run(incident_id: int) -> QuerySet[AgentRun]:
+    runs = AgentRun.objects.filter(incident=incident_id).exclude(incident_version=None)
+    return runs.prefetch_related("hypotheses__checks").order_by(BY_ID.desc())
+
+
 def _with_its_people() -> IncidentQuerySet:
     return Incident.objects.select_related("team", "held_by", "assignee")
 
@@ -218,9 +224,8 @@ class Situation:
 
     @cached_property
     def run(self) -> AgentRun | None:
-        runs = self.incident.agent_runs.exclude(incident_version=None)
-        run = runs.prefetch_related("hypotheses__checks").order_by("pk").last()
-        if run:
+        if run := _latest_run(self.incident.pk):
+            run.incident = self.incident
             self.withheld.checks(it for idea in run.hypotheses.all() for it in idea.checks.all())
         return run
 

@@ -30,7 +30,7 @@ from incidents.notify.routing import (
     routes_to_tell,
     usable_routes,
 )
-from incidents.states import GATHERING, Severity, Status
+from incidents.states import GATHERING, Event, Severity, Status
 
 logger = logging.getLogger(__name__)
 
@@ -338,10 +338,8 @@ def last_step(incident: Incident) -> str:
     """How the incident came to its present state."""
     if incident.merged_into_id:
         return _("Merged into #%(incident)s.") % {"incident": incident.merged_into_id}
-    return (
-        _("%(first)s. %(rest)s")
-        % {"first": incident.get_last_event_display(), "rest": incident.status_reason}
-    ).strip()
+    event = Event(incident.last_event).label if incident.last_event else ""
+    return (_("%(first)s. %(rest)s") % {"first": event, "rest": incident.status_reason}).strip()
 
 
 def _forget(pager: Pager) -> None:

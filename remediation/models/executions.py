@@ -59,7 +59,7 @@ class Execution(models.Model):
 
     def __str__(self) -> str:
         return (
-            _("%(first)s. %(rest)s") % {"first": self.get_state_display(), "rest": self.reason}
+            _("%(first)s. %(rest)s") % {"first": self.State(self.state).label, "rest": self.reason}
         ).strip()
 
     @property
@@ -94,9 +94,10 @@ class GateResult(models.Model):
         constraints = [models.UniqueConstraint(fields=["execution", "gate"], name="gate_once")]
 
     def __str__(self) -> str:
-        verdict = self.get_verdict_display().lower()
+        # Each `get_..._display` would translate all of the field's choices.
+        verdict = self.Verdict(self.verdict).label.lower()
         return _("%(gate)s: %(verdict)s. %(explanation)s") % {
-            "gate": self.get_gate_display(),
+            "gate": Gate(self.gate).label,
             "verdict": verdict,
             "explanation": self.explanation,
         }

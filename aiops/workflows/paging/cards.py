@@ -256,7 +256,7 @@ def _change_and_undo(steps: list[Step]) -> tuple[str, str]:
 
 
 def _step(step: Step) -> str:
-    progress = "" if step.state == Step.State.PLANNED else f" [{step.get_state_display()}]"
+    progress = "" if step.state == Step.State.PLANNED else f" [{Step.State(step.state).label}]"
     if step.kind != Step.Kind.ACTION:
         return f"{step.position}. {step.change}{progress}"
     details = _bullets(

@@ -181,7 +181,7 @@ class Page(models.Model):
         ordering = ["id"]
 
     def __str__(self) -> str:
-        return captioned(self.get_reason_display(), self.text)
+        return captioned(self.Reason(self.reason).label, self.text)
 
     @property
     def waits(self) -> bool:
