@@ -43,6 +43,8 @@ class Counted:
     metric: str = ""
     # It stands out by itself. Any other `metric` is one that an alert watches.
     leapt: bool = False
+    # It counts the requests that were answered with a 5xx.
+    of_failures: bool = False
 
 
 def read_counters(
@@ -84,11 +86,14 @@ def counted(found: Sequence[Sample], replicas: Sequence[Replica]) -> Iterator[Co
     """For each service, the one that has risen most."""
     by_target = {(it.job, it.instance): it for it in replicas}
     rises: dict[str, dict[str, dict[Replica, float]]] = defaultdict(lambda: defaultdict(dict))
+    failures = set()
     for sample in found:
         labels = sample.labels
         if replica := by_target.get((labels.get("job", ""), labels.get("instance", ""))):
             counter = series_name(labels["metric"], labels, replica)
             rises[replica.name][counter][replica] = sample.value or 0
+            if any(labels.get(it, "").startswith("5") for it in _STATUSES):
+                failures.add(counter)
     for component, counters in rises.items():
         # Of equals, the shortest name has the fewest labels.
         counter = min(counters, key=lambda it: (-sum(counters[it].values()), len(it), it))
@@ -99,4 +104,5 @@ def counted(found: Sequence[Sample], replicas: Sequence[Replica]) -> Iterator[Co
             service=wording.called(theirs),
             count=roughly(round(sum(counters[counter].values()))),
         )
-        yield Counted(component, sentence, frozenset(it.key for it in theirs))
+        keys = frozenset(it.key for it in theirs)
+        yield Counted(component, sentence, keys, of_failures=counter in failures)

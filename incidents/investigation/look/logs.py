@@ -227,7 +227,8 @@ class LogReader:
     def _refused(
         self, replica: Replica, refusal: Refusal, blamed: set[tuple[str, str]]
     ) -> Hit | None:
-        if rule := sign_in(refusal.text, None):
+        # What is said of one caller and its credentials does not follow from a page that we got.
+        if (rule := sign_in(refusal.text, None)) and "{caller}" not in rule.sign.says:
             words = captured(rule, refusal.text) | {"error": quoted(refusal.text)}
             part = Part(replica, self.clock)
             hit = Hit(rule.technology, rule.sign, part, frozenset({refusal.signal}), None, words)

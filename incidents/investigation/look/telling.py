@@ -87,16 +87,17 @@ def tell(sight: Sight, found: Explanation) -> Account:
 
 def sentence(finding: Finding, now: float, witnesses: Sequence[Logged] = ()) -> str:
     """What is broken and where, since when, and who says so."""
-    every = [*finding.logged, *witnesses]
+    # It may end in a program's own words.
+    said, every = finding.sentence.rstrip("."), [*finding.logged, *witnesses]
     if finding.signals == {Signal.LOG}:
         every = list(finding.logged)
     # A caller's word says more than the thing's own, which its state has said already.
     if logged := [it for it in every if it.by != finding.component] or finding.logged or witnesses:
-        return clauses(finding.sentence, logged_lines(logged, now))
+        return clauses(said, logged_lines(logged, now))
     if finding.since is None or finding.harm == Harm.CHANGE:
-        return clauses(finding.sentence, "")
+        return clauses(said, "")
     since = wording.time_of(finding.since, now)
-    return recorded("%(finding)s (since %(time)s).", finding=finding.sentence, time=since)
+    return recorded("%(finding)s (since %(time)s).", finding=said, time=since)
 
 
 def logged_lines(lines: Sequence[Logged], now: float) -> str:
@@ -129,6 +130,9 @@ def _counted(sight: Sight, found: Explanation, context: list[Finding]) -> list[C
     alerting = {key for it in sight.complaints for key in it.replicas}
     nearest = [*(it.replicas for it in told), alerting]
     near = [it for replicas in nearest for it in sight.counted if it.replicas & replicas]
+    if found.cause:
+        # That another service answers with errors is what the alert has said.
+        near = [it for it in near if not it.of_failures or it.component == found.cause.component]
     said = sorted((it for it in near if not it.leapt), key=lambda it: not it.metric)
     if said and not said[0].metric:
         # A counter that is named for its trouble says enough.

@@ -127,6 +127,14 @@ def test_an_error_page_is_read_as_a_clients_error():
     assert looked(web, on="web")[0].cause.failure_mode == "client certificate required"
 
 
+@pytest.mark.parametrize("page", ["403 Forbidden", "401 Unauthorized", "429 Too Many Requests"])
+def test_an_error_page_says_nothing_of_a_callers_credentials_or_quota(page):
+    state = State(error_page=page)
+    web = Source("web", "endpoint", Resource(service="web"), lambda: state, address=("web1", 443))
+
+    assert looked(web, on="web")[0].cause is None
+
+
 @pytest.mark.parametrize(("service", "cause"), [("shop", "cache"), ("stock", "db")])
 def test_of_two_faults_and_no_known_calls_each_service_gets_its_own(service, cause):
     services = [replace(failing(it), tier=Tier.SERVICE) for it in ("shop", "stock")]

@@ -99,6 +99,11 @@ def test_the_server_is_read_from_its_clients_error(line, address):
     assert address_named(line) == address
 
 
+@pytest.mark.parametrize("time", ["2027-01-04 03:12:01 0 [ERROR]", "[04/Jan/2027:03:12:01 +0000]"])
+def test_a_quoted_line_loses_its_time_and_keeps_its_path(time):
+    assert quoted(f"{time} /usr/sbin/mariadbd: bad option") == "/usr/sbin/mariadbd: bad option"
+
+
 @given(st.text(max_size=300))
 def test_any_line_can_be_read(line):
     assert len(quoted(plain(line))) <= 240
