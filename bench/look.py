@@ -88,7 +88,7 @@ def _questions(folder, url):
     sources = list(sources_of(map(target, SERVICES), first, {}))
     calls = frozenset((first.service, name) for name in SERVICES[1:])
     registered = replace(alone, sources=sources, calls=calls)
-    hung = Source("hung", "database", first, lambda: time.sleep(3.1) or State(), "", ("", 0))
+    hung = Source("hung", "database", first, lambda: time.sleep(10) or State(), "", ("", 0))
     return {
         "Prometheus alone": alone,
         "With 50 process targets": registered,

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import pgtrigger
 import pydantic
+from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models import Exists, OuterRef, Q
@@ -287,3 +288,19 @@ _RAISED = Values(
     "SELECT id FROM runbooks_runbookflag WHERE runbook_id = %(runbook)s AND cleared_at IS NULL"
 )
 _ALLOWED = Rows.where(AllowedRunbook, "runbook_id = %(runbook)s")
+
+
+class LiveTrial(models.Model):
+    """The editor has asked a worker to try some checks. It ends in a result, or in a problem."""
+
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="+")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    body = models.JSONField()
+    asked_at = models.DateTimeField()
+    # How many probes have answered. None while it waits for a worker.
+    readings = models.PositiveIntegerField(null=True)
+    result = models.JSONField(null=True)
+    problem = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"#{self.incident_id}"

@@ -66,7 +66,12 @@ class Trial:
 
 
 def try_checks(
-    definition: Definition, incident_id: int, *, actor: Actor, live: bool = False
+    definition: Definition,
+    incident_id: int,
+    *,
+    actor: Actor,
+    live: bool = False,
+    on_reading: Callable[[], object] = lambda: None,
 ) -> Trial:
     """On what was recorded or, with `live`, by running the probes now, which leaves evidence."""
     require_access(incident_id, actor, Role.RESPONDER if live else Role.VIEWER)
@@ -76,7 +81,9 @@ def try_checks(
     reach = reach_of(actor.team_ids, incident)
 
     def observe(probe: str, args: dict[str, object], scope: Scope) -> Evidence:
-        return Observer(incident_id, scope, actor.name, reach=reach).observe(probe, args)
+        evidence = Observer(incident_id, scope, actor.name, reach=reach).observe(probe, args)
+        on_reading()
+        return evidence
 
     latest = incident.diagnoses.current()
     read = observe if live else within(reach, incident, recording_for(incident, latest)).find

@@ -9,11 +9,13 @@ from django.contrib.auth.backends import ModelBackend
 from django.contrib.auth.models import User
 from django.contrib.sessions.models import Session
 from django.db.models.functions import Now
+from django.utils.translation import gettext as _
 
 from aiops.accounts.models import ApiToken, Profile
 from aiops.accounts.tokens import revoke_token
 from aiops.audit import trail
 from aiops.audit.usernames import audited_name
+from aiops.core.errors import ForbiddenError
 from aiops.core.language import recorded
 from aiops.core.roles import Actor, Role
 from aiops.core.types import JsonObject
@@ -90,3 +92,10 @@ def end_access(user: User, *, actor: Actor) -> None:
     Session.objects.filter(pk__in=theirs).delete()
     for token in ApiToken.objects.filter(user=user):
         revoke_token(token.name, actor=actor)
+
+
+def actor_as_allowed_now(user: User) -> Actor:
+    """For a job that does what the user asked for a while ago."""
+    if not user.is_active:
+        raise ForbiddenError(_("The user who asked for it is no longer active."))
+    return actor_for(user)

@@ -10,8 +10,9 @@ from aiops.commands.runbook_import import Imported, import_file
 from aiops.core import yamlfile
 from aiops.core.roles import Actor, Role
 from aiops.queries.runbooks import runbook_named, visible_versions
+from aiops.workflows.live_trials import ask_for_trial
 from runbooks import flags, records, review, trials
-from runbooks.models import RunbookVersion
+from runbooks.models import LiveTrial, RunbookVersion
 from runbooks.schema import Definition
 
 
@@ -139,6 +140,10 @@ class TryChecks(Command):
 
     def run(self, definition: Definition, actor: Actor) -> trials.Trial:
         return trials.try_checks(definition, self.incident, actor=actor, live=self.live)
+
+    def start(self, definition: Definition, actor: Actor) -> LiveTrial:
+        """With live probes, in a worker."""
+        return ask_for_trial(definition, self.incident, actor=actor)
 
 
 REVIEW_COMMANDS = {command.action: command for command in ReviewCommand.__subclasses__()}

@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import httpx2
 
 from aiops.core.errors import RefusedError
+from aiops.demo.shop.service import SERVICES
 
 PATIENCE_SECONDS = 120
 
@@ -97,6 +99,23 @@ class Responder:
             return None
 
         return wait_for(ended, "the incident to end", seconds or PATIENCE_SECONDS)
+
+    def close_all(self) -> None:
+        """Once the shop is mended: wait for its alerts to end, and leave it no open incident."""
+
+        def of_the_shop(path: str, status: str) -> list[dict[str, Any]]:
+            listed = self.get(path, status=status)["results"]
+            return [each for each in listed if each["service"] in SERVICES]
+
+        def are_closed() -> bool:
+            for incident in of_the_shop("incidents", "escalated"):
+                # It may be closing by itself just now, and then this is refused.
+                with suppress(UnexpectedError):
+                    self.post(f"incidents/{incident['id']}/resolve", conclusion="Mended by hand.")
+            return not of_the_shop("incidents", "open")
+
+        wait_for(lambda: not of_the_shop("alerts", "firing"), "Prometheus to resolve the alerts")
+        wait_for(are_closed, "the incidents to close")
 
     def _tell_news(self) -> None:
         entries = self.get(f"incidents/{self.incident['id']}/timeline")["results"]

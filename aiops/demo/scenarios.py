@@ -202,6 +202,8 @@ def _meet_again(demo: Demo, responder: Responder, tier: int) -> Incident:
     """The fault returns after the relapse window, and so as a new incident."""
     first, before = responder.look(), _state(demo, "recommendations")["pid"]
     _wait_until_calm(responder)
+    # A slow restart sets off an alert of its own, whose incident the fault would join.
+    responder.close_all()
     age = datetime.now(UTC) - datetime.fromisoformat(first["resolved_at"])
     time.sleep(max(RELAPSE_SECONDS - age.total_seconds(), 0))
     responder.begin_shift(UNKNOWN_ALERT)

@@ -11,7 +11,7 @@ from aiops.queries.base import one
 from aiops.workflows.learning import run_backtest
 from incidents.models import Incident
 from runbooks.backtest import Backtest
-from runbooks.models import Runbook, RunbookVersion
+from runbooks.models import LiveTrial, Runbook, RunbookVersion
 from runbooks.records import Record, records
 
 Status = RunbookVersion.Status
@@ -99,3 +99,9 @@ def _starter_titles_shown_with(words: str) -> list[str]:
     starters = RunbookVersion.objects.filter(origin=RunbookVersion.Origin.LIBRARY)
     titles = starters.values_list("body__title", flat=True)
     return [title for title in titles if words.casefold() in _(title).casefold()]
+
+
+def live_trial(trial_id: int, actor: Actor) -> LiveTrial:
+    """Only whoever asked for it may follow it."""
+    visible = Incident.objects.visible_to(actor)
+    return one(LiveTrial.objects.filter(user=actor.user_id or 0, incident__in=visible), pk=trial_id)

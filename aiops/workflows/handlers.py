@@ -7,7 +7,7 @@ from aiops.connectors import health
 from aiops.jobs.queue import JobKind, Queue
 from aiops.jobs.registry import Handler
 from aiops.operations import retention
-from aiops.workflows import disk_space
+from aiops.workflows import disk_space, live_trials
 from aiops.workflows.investigation import evaluation, probe_runs
 from aiops.workflows.investigation.ladder import investigate
 from aiops.workflows.investigation.second_look import look_again
@@ -72,6 +72,7 @@ HANDLERS: dict[JobKind, Handler] = {
     # The cause is looked for.
     stages.INVESTIGATE: lambda key: investigate(int(key)),
     stages.LOOK: lambda key: look_again(int(key)),
+    live_trials.RUN: lambda key: live_trials.run_trial(int(key)),
     probe_runs.RUN: lambda key: probe_runs.run_probe(int(key)),
     END_WAITS: lambda key: end_waits(int(key)),
     FOLLOW_UP: lambda key: answer_follow_ups(

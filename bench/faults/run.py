@@ -6,6 +6,7 @@ from itertools import takewhile
 
 from bench.faults.cluster import cluster_in
 from bench.faults.injector import Injector
+from bench.faults.safeguards import OVERLAPS
 from bench.faults.verdict import Records
 from bench.faults.watched import WatchedEstate
 from bench.monitor import Monitor
@@ -99,6 +100,7 @@ def _collect(cluster, estate, monitor, injector):
         rings=estate.rings,
         scraped=estate.scraped(),
         discovered=[name for (name,) in cluster.query(_REPLICAS)],
+        overlaps=sum(it.stat().st_size for it in cluster.folder.glob(OVERLAPS)),
         looks=dict(cluster.query(_LOOKS)),
         endings=dict(cluster.query(endings)),
         audit_problems=[f"exit status {status}", *said.splitlines()] if status else [],

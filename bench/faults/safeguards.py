@@ -1,12 +1,28 @@
 """Changes that the run makes to the product from outside. The product has no switch for them."""
 
+import os
 from dataclasses import dataclass
 from datetime import timedelta
+from pathlib import Path
 
 REMOVABLE = {
     "single-call": "a worker that finds a lost worker's intent makes the call again",
     "durable-commit": "PostgreSQL confirms a commit before it is on disk",
 }
+
+
+OVERLAPS = "overlaps"
+
+
+def _noting(apply):
+    """Leaves a byte for each partition that was begun before an earlier one had ended."""
+
+    def noted(partition):
+        with Path(os.environ["AIOPS_DATA_DIR"], OVERLAPS).open("ab") as file:
+            file.write(b".")
+        return apply(partition)
+
+    return noted
 
 
 @dataclass(frozen=True)
@@ -22,12 +38,13 @@ class Alterations:
     def apply(self):
         """Called in each process of the product, before it starts."""
         from aiops.jobs import queue
-        from incidents.alerts.ingest import inbox
+        from incidents.alerts.ingest import draining, inbox
         from incidents.catalog import discovery
         from remediation.execution import intents
 
         # So that what waits after a fault is several partitions, and both workers triage at once.
         inbox.BATCH_ALERTS = 100
+        draining._apply_overlapping = _noting(draining._apply_overlapping)
         # Often enough for faults to land in it. A kind of job is frozen.
         object.__setattr__(discovery.DISCOVER_ALL, "every", timedelta(seconds=5))
         # A paused worker would take Prometheus for slow, and leave it alone for minutes.

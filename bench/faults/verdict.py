@@ -39,6 +39,7 @@ class Records:
     escalations: dict[int, int]
     # The service of each replica in the catalogue.
     discovered: list[str]
+    overlaps: int
     # By diagnosed incident: whether a look named a cause, or None if there was no look.
     looks: dict[int, bool | None]
     endings: dict[str, int]
@@ -102,6 +103,7 @@ def exposure(records):
     return {
         "alerts acknowledged": len(records.acknowledged),
         "requests refused or unanswered": sum(n for s, n in records.answers.items() if s != 202),
+        "partitions triaged beside another": records.overlaps,
         "steps run": len(records.acts),
         "steps whose worker was killed": hit("remediation", "kill"),
         "steps whose worker was paused": hit("remediation", "pause"),

@@ -1,5 +1,6 @@
 """Fills the site's own disk to the last byte, and frees it again."""
 
+import re
 import shutil
 import time
 from contextlib import suppress
@@ -39,10 +40,16 @@ def fill_and_free(site):
     # Whatever filled the disk takes that room too. A PostgreSQL that ends now cannot start again.
     fill(site, leaving=0)
     kill(site.part("postgres"))
-    state = ("status", "postgres")
-    wait_until(
-        lambda: fill(site, 0) or "BACKOFF" in site.supervisorctl(*state), "PostgreSQL to fail"
-    )
+    starts = set()
+
+    def keeps_failing():
+        # One that takes over a second to fail counts as started, and never as backing off.
+        fill(site, leaving=0)
+        state = site.supervisorctl("status", "postgres")
+        starts.update(re.findall(r"pid (\d+)", state))
+        return "BACKOFF" in state or len(starts) > 2
+
+    wait_until(keeps_failing, "PostgreSQL to fail")
     for answer in site.web.get("/readyz"), site.send("plain", "while-it-is-full"):
         assert (answer.status_code, "disk is full" in answer.text) == (503, True), answer.text
     assert site.process.poll() is None

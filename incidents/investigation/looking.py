@@ -181,7 +181,7 @@ def finding_of(row: Look, of_cause: Sight | None = None) -> Finding | None:
     """The one that it took for the cause then, however its sight would be explained now."""
     alike = (of_cause or sight_of_cause(row)).findings
     # Of several parts of one thing, such as file systems, the summary tells of one.
-    told = (it for it in alike if it.sentence in row.account["summary"])
+    told = (it for it in alike if it.sentence.rstrip(".") in row.account["summary"])
     return next(told, next(iter(alike), None))
 
 

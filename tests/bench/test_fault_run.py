@@ -35,6 +35,7 @@ REFUSED = [Act("app-6", "drain"), Act("app-6", "restart")]
         ({"looks": {2: True, 3: None}}, "had a look"),
         ({"discovered": ["app-0", "app-0"]}, "discovered once"),
         ({"scraped": ["app-0", "app-1"]}, "discovered once"),
+        ({"overlaps": 0}, "not vacuous"),
         ({"audit_problems": ["Entry 7 was edited."]}, "audit log"),
         ({"mishaps": ["web-a ended by itself"]}, "ended when asked"),
         ({"blows": [replace(blow, interrupted=frozenset()) for blow in SOUND.blows]}, "vacuous"),

@@ -25,6 +25,7 @@ SOUND = Records(
     histories={2: [("detected", 0), ("investigating", 1), ("escalated", 50), ("resolved", 900)]},
     escalations={2: 1},
     discovered=["app-0"],
+    overlaps=1,
     looks={2: True},
     endings={"verify_passed": 1},
     audit_problems=[],

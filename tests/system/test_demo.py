@@ -13,7 +13,6 @@ from aiops.demo.shop.carts import MAXMEMORY
 from tests.support.browser import log_in
 from tests.support.installation import Installation
 from tests.support.people import PASSWORD
-from tests.support.servers import wait_until
 
 shared_shop = pytest.mark.xdist_group("demo")
 
@@ -39,10 +38,7 @@ def on_call(demo, api):
     responder = Responder(api, print)
     yield responder
     demo.shop.mend()
-    wait_until(lambda: not any(a["status"] == "firing" for a in responder.alerts()), "calm", 120)
-    for incident in responder.get("incidents")["results"]:
-        if incident["status"] == "escalated":
-            responder.post(f"incidents/{incident['id']}/resolve", conclusion="Mended by hand.")
+    responder.close_all()
 
 
 @shared_shop

@@ -20,13 +20,15 @@ from aiops.core import yamlfile
 from aiops.core.errors import RefusedError
 from aiops.core.roles import Actor, Role
 from aiops.core.types import JsonObject
-from aiops.queries.runbooks import version_named, visible_runbooks, visible_versions
+from aiops.queries.runbooks import live_trial, version_named, visible_runbooks, visible_versions
 from aiops.workflows.learning import run_backtest
+from aiops.workflows.live_trials import trial_of
 from aiops.workflows.runbook_links import version_url
 from incidents.alerts.scope import leading_alerts
 from incidents.models import Incident
 from runbooks import review
 from runbooks.lint import lint
+from runbooks.models import LiveTrial
 
 MOST_INCIDENTS = 50
 
@@ -88,9 +90,21 @@ def preview(request: HttpRequest, actor: Actor, draft: DraftText) -> JsonObject:
 
 @_for_the_script
 def trial(request: HttpRequest, actor: Actor, draft: DraftText) -> JsonObject:
-    asked = {"incident": request.POST.get("tried"), "live": "live" in request.POST}
-    context = {"trial": TryChecks.parse(asked).run(draft.require_valid(), actor)}
+    """With live probes, the script asks again for as long as the answer names what is `running`."""
+    if running := request.POST.get("running", ""):
+        return _progress(live_trial(int(running[:18]) if running.isdecimal() else 0, actor))
+    command = TryChecks.parse({"incident": request.POST.get("tried")})
+    if "live" in request.POST:
+        return _progress(command.start(draft.require_valid(), actor))
+    context = {"trial": command.run(draft.require_valid(), actor)}
     return {"html": render_to_string("console/runbooks/trial.html", context)}
+
+
+def _progress(asked: LiveTrial) -> JsonObject:
+    if ended := trial_of(asked):
+        return {"html": render_to_string("console/runbooks/trial.html", {"trial": ended})}
+    html = render_to_string("console/runbooks/trying.html", {"readings": asked.readings})
+    return {"html": html, "running": asked.pk}
 
 
 @_for_the_script

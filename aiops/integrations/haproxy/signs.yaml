@@ -205,14 +205,14 @@ signs:
 
   - failure_mode: connections exhausted
     says: "{it} has reached the connection limit (maxconn) of its frontend {frontend}: {frontend_sessions} of {frontend_limit}"
-    advice: "Raise it: send `set maxconn frontend {frontend} NUMBER` to its runtime socket."
+    advice: "Raise it: send `set maxconn frontend {frontend} {2 * frontend_limit:plain}` to its runtime socket."
     holds: frontend_sessions >= frontend_limit
     about: (session|connection)
     explained_by: [slow responses, process frozen]
 
   - failure_mode: connections exhausted
     says: "{it} has reached its global connection limit (maxconn): {last(sessions)} of {last(session_limit)}"
-    advice: "Raise it: send `set maxconn global NUMBER` to its runtime socket."
+    advice: "Raise it: send `set maxconn global {2 * last(session_limit):plain}` to its runtime socket."
     holds: last(sessions) >= last(session_limit)
     about: (session|connection)
     explained_by: [slow responses, process frozen]

@@ -59,7 +59,7 @@ to_see_more: "{it} was read only from outside. Add a mysql connection and a data
 signs:
   - failure_mode: connections exhausted
     says: "{it} is out of connections and turns clients away[: its limit (max_connections) is {last(max_connections)}][, and {top_user} holds most][; long queries pile up, with {last(running_threads) / (last(running_threads) > 0.5 * last(connections)):count} running at once][; {hoarder} opens connections and does not close them (a leak)]"
-    advice: "`SHOW PROCESSLIST` shows who holds them. Raise the limit with `SET GLOBAL max_connections = NUMBER`."
+    advice: "`SHOW PROCESSLIST` shows who holds them. Raise the limit with `SET GLOBAL max_connections = {1.5 * last(max_connections):plain}`."
     holds: connections >= max_connections or turned_away > 0 or (up == 0 and not running == 0 and last(connections) / last(max_connections) > 0.8)
     callers_log: '\b1040\b.*Too many connections|(?i:mysql|mariadb|Cannot connect|SQL\w*Exception).*Too many connections'
     depth: 3

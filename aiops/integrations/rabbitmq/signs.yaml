@@ -67,7 +67,7 @@ signs:
 
   - failure_mode: disk alarm
     says: "{it} has raised its disk alarm and blocks all publishers[: {space} of disk space is free, and its limit is {space_limit}]"
-    advice: Free space, or lower the limit with `rabbitmqctl set_disk_free_limit SIZE`.
+    advice: Free space, or lower the limit with `rabbitmqctl set_disk_free_limit {0.5 * space:plain}`.
     holds: disk_alarm > 0 or space < space_limit
     own_log: "disk resource limit alarm set"
     callers_log: "(?i)blocked.*low on disk"
@@ -236,6 +236,13 @@ signs:
     callers_log: "ACCESS_REFUSED|ProbableAuthenticationError|ProbableAccessDeniedError|PLAIN login refused|NOT_ALLOWED - (access to )?vhost"
     of_one_client: true
     depth: 3
+
+  - failure_mode: message too large
+    says: "{it} refuses a message of {bytes_sent} bytes, which is larger than its max_message_size of {bytes_allowed}"
+    advice: Send smaller ones, or raise max_message_size in its configuration.
+    callers_log: 'message size (?P<bytes_sent>\d+) is larger than (configured )?max size (?P<bytes_allowed>\d+)'
+    depth: 3
+    by_clients: statements
 
   - failure_mode: declarations differ
     says: "{it} refuses a declaration or an acknowledgement of its client (PRECONDITION_FAILED)"

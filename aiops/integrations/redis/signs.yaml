@@ -66,7 +66,7 @@ to_see_more: "{it} was read only from outside. Add a redis connection and a data
 signs:
   - failure_mode: memory limit reached
     says: "{it} is at its[ {maxmemory}] memory limit (maxmemory) and refuses writes"
-    advice: "Raise the limit with `redis-cli[ -h {host}][ -p {port}] CONFIG SET maxmemory SIZE`, or let it evict. `redis-cli[ -h {host}][ -p {port}] --bigkeys` shows what fills it."
+    advice: "Raise the limit with `redis-cli[ -h {host}][ -p {port}] CONFIG SET maxmemory {1.5 * maxmemory:plain}`, or let it evict. `redis-cli[ -h {host}][ -p {port}] --bigkeys` shows what fills it."
     holds: >-
       maxmemory > 0 and not is_replica == 1 and ((used_memory > maxmemory and not evicts_any_key == 1)
       or (used_memory / maxmemory > 0.9 and oom_errors > 0)
@@ -118,7 +118,7 @@ signs:
 
   - failure_mode: connections exhausted
     says: "{it} has reached its limit of[ {maxclients}] client connections (maxclients), and rejects new ones[; {hoarder} opens connections and does not close them (a leak)]"
-    advice: "`redis-cli[ -h {host}][ -p {port}] CLIENT LIST` shows who holds them. Raise the limit with `redis-cli[ -h {host}][ -p {port}] CONFIG SET maxclients NUMBER`."
+    advice: "`redis-cli[ -h {host}][ -p {port}] CLIENT LIST` shows who holds them. Raise the limit with `redis-cli[ -h {host}][ -p {port}] CONFIG SET maxclients {2 * last(maxclients):plain}`."
     holds: clients >= maxclients or rejected > 0 or (up == 0 and not running == 0 and last(clients) / last(maxclients) > 0.9)
     callers_log: "max number of clients"
     depth: 3

@@ -2,13 +2,11 @@
 
 from datetime import timedelta
 
-from django.contrib.auth.models import User
 from django.db import transaction
-from django.utils.translation import gettext as _
 
-from aiops.accounts.access import actor_for
+from aiops.accounts.access import actor_as_allowed_now
 from aiops.core import clock
-from aiops.core.errors import ForbiddenError, RefusedError
+from aiops.core.errors import RefusedError
 from aiops.core.roles import Actor
 from aiops.core.types import JsonObject
 from aiops.jobs import queue
@@ -40,15 +38,9 @@ def run_probe(run_id: int) -> None:
     unfinished.update(started_at=clock.now())
     # The arguments may hold a secret. The evidence has them redacted.
     try:
-        actor = _as_allowed_now(run.user)
+        actor = actor_as_allowed_now(run.user)
         evidence = responding.run_probe(run.incident_id, run.probe, run.args, actor=actor)
     except RefusedError as error:
         unfinished.update(args={}, problem=str(error))
     else:
         unfinished.update(args={}, evidence=evidence)
-
-
-def _as_allowed_now(user: User) -> Actor:
-    if not user.is_active:
-        raise ForbiddenError(_("The user who asked for it is no longer active."))
-    return actor_for(user)

@@ -210,6 +210,12 @@ def note_addresses(replicas: Sequence[Replica]) -> None:
                     replica.addresses.add(address)
 
 
+def is_at(replica: Replica, name: str, question: Question) -> bool:
+    host = question.host_aliases.get(name, name)
+    names = {replica.host, *(known for known, _ in replica.addresses)}
+    return bool(names & {host, name}) or replica.is_called(host.partition(".")[0])
+
+
 def listening_at(
     address: Address, replicas: Sequence[Replica], question: Question
 ) -> list[Replica]:
@@ -219,8 +225,7 @@ def listening_at(
     servers = [it for it in replicas if it.tier not in (Tier.MACHINE, Tier.PROBER)]
 
     def is_there(replica: Replica) -> bool:
-        names = {replica.host, *(name for name, _ in replica.addresses)}
-        return bool(names & {host, address[0]}) or replica.is_called(host.partition(".")[0])
+        return is_at(replica, address[0], question)
 
     found = narrowed([it for it in servers if port in {p for _, p in it.addresses}], is_there)
     if port in _DEFAULT_PORTS.values():

@@ -31,7 +31,8 @@ _ADDRESSES = [
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.,+Z-]+")
 # What a line begins with before it says anything: its time, process and level.
 _PREAMBLE = re.compile(
-    r"^(?:[\s\[\]|#*:,.+-]|(?<=\w)/|\d+(?::[MSC]\b)?|(?<=\d)[TZ]|\b(?:UTC|[A-Z][a-z]{2}(?=[ /]+\d))\b"
+    r"^(?:[\s\[\]|#*:,+-]|\.(?!\.?/)|(?<=\w)/|\d+(?::[MSC]\b)?"
+    r"|(?<=\d)[TZ]|\b(?:UTC|[A-Z][a-z]{2}(?=[ /]+\d))\b"
     r"|(?<=\[)[A-Za-z]+\])+"
 )
 _FRAMES = re.compile(r"\n[ \t].*|Traceback \(most.*|During handling of.*|The above exception.*")

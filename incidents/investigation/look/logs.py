@@ -16,7 +16,7 @@ from incidents.investigation.look import wording
 from incidents.investigation.look.callers import NO_CHANCE
 from incidents.investigation.look.conditions import Clock
 from incidents.investigation.look.findings import Hit, holds_now
-from incidents.investigation.look.joining import Address, listening_at, narrowed
+from incidents.investigation.look.joining import Address, is_at, listening_at, narrowed
 from incidents.investigation.look.lines import EXCEPTION, address_named, is_error, plain, quoted
 from incidents.investigation.look.log_signs import LogSign, captured, client_in, sign_in
 from incidents.investigation.look.question import Logged, Question
@@ -156,6 +156,9 @@ class LogReader:
     def _has_closed(self, server: Replica, address: Address | None, caller: Replica) -> bool:
         """It runs without its usual port, at which a caller that has not changed is refused."""
         if not (address and server.technology and server.listens) or address[1] in server.listens:
+            return False
+        host = self.question.host_aliases.get(address[0], address[0])
+        if not is_at(server, caller.host if host in LOOPBACK else address[0], self.question):
             return False
         usual = address[1] in knowledge()[server.technology].recognised_by.ports
         began = [Part(it, self.clock).values("started_at")[-1] for it in (caller, server)]

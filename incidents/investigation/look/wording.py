@@ -111,7 +111,7 @@ def fill(template: str, part: Part, words: Mapping[str, str], technology: str) -
         return with_unit(figure, unit, part.clock.times[-1])
 
     def filled(text: str, quote: Callable[[str], str]) -> str:
-        return PLACEHOLDER.sub(lambda it: quote(value(it) or it[1].upper()), text)
+        return PLACEHOLDER.sub(lambda it: quote(value(it) or _blank(it[1])), text)
 
     def optional(found: re.Match[str]) -> str:
         return found[1] if all(map(value, PLACEHOLDER.finditer(found[1]))) else ""
@@ -119,6 +119,11 @@ def fill(template: str, part: Part, words: Mapping[str, str], technology: str) -
     # An empty message stands for the catalogue's header.
     pieces = COMMAND.split(OPTIONAL.sub(optional, template and recorded(template)))
     return "".join(filled(text, _shell_word if i % 2 else str) for i, text in enumerate(pieces))
+
+
+def _blank(asked: str) -> str:
+    """What the reader has to fill in."""
+    return "NUMBER" if "*" in asked else asked.upper()
 
 
 def _shell_word(text: str) -> str:

@@ -5,17 +5,21 @@ from datetime import timedelta
 
 import pytest
 from django.contrib.auth.models import User
+from django.urls import reverse
 
 from aiops.connectors import health, web_threads
 from aiops.core import clock
 from aiops.core.roles import Role
 from aiops.jobs import queue
+from aiops.workflows import live_trials
 from aiops.workflows.investigation import probe_runs
 from incidents import stages
 from incidents.evidence.models import Evidence, ProbeRun
+from runbooks.models import LiveTrial
 from tests.support.console import ApiClient
 from tests.support.incidents import incident_in
 from tests.support.jobs import run_jobs
+from tests.support.people import make_user
 from tests.support.probing import make_connection
 from tests.support.webserver import web_server
 
@@ -63,6 +67,57 @@ def test_a_probe_is_not_run_for_somebody_who_has_lost_access_meanwhile(console, 
     run_jobs(probe_runs.RUN)
 
     assert "no longer active" in ProbeRun.objects.get().problem
+    assert prometheus.requests == []
+
+
+DRAFT = """
+name: one-is-one
+title: One is one
+detect: {alerts: [Other]}
+diagnose:
+  cause: It is one.
+  failure_mode: one
+  checks: [{name: It is one, probe: promql, args: {query: "1"}, value: 1}]
+"""
+
+
+def start_trial(console):
+    asked = {"yaml": DRAFT, "tried": incident_in().pk, "live": "on"}
+    return console.post(reverse("console:editor_trial"), asked).json()
+
+
+def follow(client, started):
+    return client.post(reverse("console:editor_trial"), {"running": started["running"]})
+
+
+def test_the_editors_live_trial_is_a_job_whose_progress_is_shown(console, prometheus):
+    started = start_trial(console)
+
+    assert "waiting for a worker" in follow(console, started).json()["html"]
+    assert prometheus.requests == []
+    run_jobs(live_trials.RUN)
+    ended = follow(console, started).json()
+    assert "running" not in ended and "Holds" in ended["html"] and "It is one" in ended["html"]
+    assert LiveTrial.objects.values_list("body", "readings").get() == ({}, 1)
+
+
+def test_a_live_trial_is_shown_only_to_whoever_asked_for_it(console, prometheus):
+    started = start_trial(console)
+    run_jobs(live_trials.RUN)
+
+    console.force_login(make_user("bo", Role.ADMIN))
+
+    assert follow(console, started).status_code == 404
+
+
+def test_a_live_trial_is_not_run_for_somebody_who_has_lost_access_meanwhile(console, prometheus):
+    started = start_trial(console)
+    User.objects.update(is_active=False)
+
+    run_jobs(live_trials.RUN)
+
+    User.objects.update(is_active=True)
+    assert "no longer active" in LiveTrial.objects.get(pk=started["running"]).problem
     assert prometheus.requests == []
 
 

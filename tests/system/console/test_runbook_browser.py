@@ -6,8 +6,10 @@ import pytest
 from playwright.sync_api import expect
 
 from aiops.core.roles import Role
+from aiops.workflows import live_trials
 from runbooks.versions import active_version
 from tests.support.browser import leave, log_in
+from tests.support.jobs import run_jobs
 from tests.support.people import PASSWORD, make_user
 from tests.support.runbook_pages import LOGS_PILE_UP, draft
 
@@ -38,6 +40,7 @@ def test_a_draft_is_sent_back_reworked_in_the_editor_and_approved(
     expect(page.locator("#results")).to_contain_text("used_percent is 90%; expected > 88%")
     page.get_by_label("Note for the reviewer").fill("Only if it is still full now")
     expect(page.locator("#results")).to_contain_text("It would match")
+    try_with_live_probes(page)
     page.get_by_label("Title").fill("Typed while offline, then tried")
     expect(page.locator("#results")).to_have_text(re.compile("^That has changed"))
     page.get_by_role("button", name="Send for review").first.click()
@@ -143,6 +146,14 @@ def break_and_mend_the_yaml(page):
     expect(page.locator("#gutter mark")).to_have_text("13")
     source.fill(text.replace("value: 85", "value: 88"))
     expect(item(page, "diagnose.checks.0").get_by_label("Value")).to_have_value("88")
+
+
+def try_with_live_probes(page):
+    page.get_by_label("Run the probes now").check()
+    page.get_by_role("button", name="Try the checks on this incident").click()
+    expect(page.locator("#results")).to_contain_text("The probes are waiting for a worker")
+    run_jobs(live_trials.RUN)
+    expect(page.locator("#results")).to_contain_text("It would")
 
 
 def lose_the_connection(page):

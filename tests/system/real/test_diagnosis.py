@@ -73,6 +73,8 @@ def diagnose(estate, fault, configuration):
     source = make_source(prometheus=Connection.objects.get(name="prometheus"))
     install_library()
     triage_settings(group_wait=timedelta(0))
+    # An alert that a busy machine has set off would pass for an old one, and hide the fault's own.
+    estate.wait_until_well()
     since = datetime.now(UTC)
     fault.break_(estate)
     try:
@@ -208,7 +210,7 @@ def test_an_alert_that_no_sign_knows_is_told_how_its_metric_moved_and_what_else_
 
 def test_the_first_flush_of_a_redis_is_named(real, during):
     keys = 'redis_db_keys{db="db0",instance="cache1:9121"}'
-    during(real.alerting_on("SessionsGone", f"{keys} < max_over_time({keys}[10s]) / 2", "Few keys"))
+    during(real.alerting_on("SessionsGone", f"{keys} < max_over_time({keys}[1m]) / 2", "Few keys"))
     during(real.redis()).flushall()
 
     cause, summary = explained(real, "SessionsGone", "sessions")
@@ -220,6 +222,8 @@ def test_the_first_flush_of_a_redis_is_named(real, during):
 def test_a_scrape_timeout_in_the_wrong_unit_is_no_fault_of_the_target(real, during):
     job, reload = "job_name: orders-db\n", partial(real.reload, "prometheus")
     during(real.edited("mon1/prometheus.yml", job, f"{job}  scrape_timeout: 1ms\n", reload))
+    cut_short = 'up{job="orders-db"} == 0 and scrape_duration_seconds < 0.25'
+    wait_until(lambda: real.query(cut_short), "the new timeout")
 
     cause, summary = explained(real, "TargetDown", "orders-db")
 
@@ -230,6 +234,7 @@ def test_a_prober_that_insists_on_ipv6_is_blamed_and_not_what_it_probes(real, du
     ipv4, ipv6 = "ip4\n", "ip6\n      ip_protocol_fallback: false\n"
     reload = partial(real.reload, "blackbox-exporter-mon1")
     during(real.edited("mon1/blackbox.yml", ipv4, ipv6, reload))
+    wait_until(lambda: real.query("probe_ip_protocol == 0"), "the new module")
 
     cause, summary = explained(real, "ProbeFailed", "blackbox", "nginx")
 

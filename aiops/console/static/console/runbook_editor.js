@@ -199,9 +199,16 @@ editor.addEventListener("click", async ({ target }) => {
     const button = target.closest("button");
     button.disabled = true;
     const asked = revision;
-    const reply = (await sync()) && (await post(button.dataset.url));
+    let reply = (await sync()) && (await post(button.dataset.url));
+    let shown;
+    while (reply?.running && asked === revision) {
+      // A screen reader would say it again each time.
+      if (reply.html !== shown) results.innerHTML = shown = reply.html;
+      await new Promise((resolve) => setTimeout(resolve, PAUSE));
+      reply = await post(button.dataset.url, { running: reply.running, yaml: "" });
+    }
     if (asked !== revision) results.textContent = results.dataset.outdated;
-    else if (reply?.html) results.innerHTML = reply.html;
+    else if (reply?.html || shown) results.innerHTML = reply?.html ?? "";
     button.disabled = false;
   }
 });

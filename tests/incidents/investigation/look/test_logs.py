@@ -66,6 +66,11 @@ def test_what_a_program_prints_as_it_dies_has_the_time_of_the_last_write():
         ("Error 1040 (08004): Too many connections", "mysql", "connections exhausted"),
         ("(1205, 'Lock wait timeout exceeded; try restarting')", "mysql", "blocked queries"),
         ("ProbableAuthenticationError: ACCESS_REFUSED", "rabbitmq", "authentication fails"),
+        (
+            "(406, 'PRECONDITION_FAILED - message size 31 is larger than configured max size 16')",
+            "rabbitmq",
+            "message too large",
+        ),
         ("MemcacheServerError: b'object too large for cache'", "memcached", "item too large"),
         ("dial tcp 10.0.0.7:9000: connect: connection refused", "exporters", "service down"),
         ("x509: certificate has expired or is not yet valid", "http", "certificate expired"),
@@ -100,8 +105,9 @@ def test_the_server_is_read_from_its_clients_error(line, address):
 
 
 @pytest.mark.parametrize("time", ["2027-01-04 03:12:01 0 [ERROR]", "[04/Jan/2027:03:12:01 +0000]"])
-def test_a_quoted_line_loses_its_time_and_keeps_its_path(time):
-    assert quoted(f"{time} /usr/sbin/mariadbd: bad option") == "/usr/sbin/mariadbd: bad option"
+@pytest.mark.parametrize("path", ["/usr/sbin/mariadbd", "./app", "../app"])
+def test_a_quoted_line_loses_its_time_and_keeps_its_path(time, path):
+    assert quoted(f"{time} {path}: bad option") == f"{path}: bad option"
 
 
 @given(st.text(max_size=300))
@@ -160,14 +166,20 @@ def test_a_caller_that_cannot_reach_a_server_which_answers_is_the_one_blamed():
 
 
 @pytest.mark.parametrize(
-    ("caller_started", "cause"),
-    [(-9000, ("cache", "not listening")), (-2, ("shop", "cannot reach a dependency"))],
+    ("caller_started", "host", "cause"),
+    [
+        (-9000, "cache1", ("cache", "not listening")),
+        (-2, "cache1", ("shop", "cannot reach a dependency")),
+        (-9000, "other9", ("shop", "cannot reach a dependency")),
+        (-9000, "127.0.0.1", ("shop", "cannot reach a dependency")),
+    ],
 )
-def test_a_server_that_runs_without_its_port_is_blamed_unless_its_caller_is_new(
-    caller_started, cause
+def test_a_server_that_runs_without_its_port_is_blamed_by_its_own_old_callers(
+    caller_started, host, cause
 ):
+    lines = repeated(REFUSED.replace("cache1", host))
     sources = (
-        process("shop", "app1", *repeated(REFUSED), started_at=ONSET + caller_started),
+        process("shop", "app1", *lines, started_at=ONSET + caller_started),
         process("cache", "cache1", port=6390, started_at=ONSET - 9000),
         server("cache", "cache1", "redis", 6390),
     )
