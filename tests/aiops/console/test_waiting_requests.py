@@ -26,12 +26,13 @@ from tests.support.webserver import web_server
 pytestmark = pytest.mark.django_db
 
 ONE = {"status": "success", "data": {"resultType": "scalar", "result": [1, "1"]}}
+NO_HISTORY = {"status": "success", "data": {"resultType": "matrix", "result": []}}
 PROBE = {"probe": "promql", "arg-query": "1"}
 
 
 @pytest.fixture
 def prometheus():
-    with web_server(lambda _: (200, ONE)) as server:
+    with web_server(lambda asked: (200, NO_HISTORY if "range" in asked.path else ONE)) as server:
         server.connection = make_connection("metrics", "prometheus", {"url": server.url})
         yield server
 

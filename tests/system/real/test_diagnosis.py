@@ -74,7 +74,7 @@ def diagnose(estate, fault, configuration):
     install_library()
     triage_settings(group_wait=timedelta(0))
     # An alert that a busy machine has set off would pass for an old one, and hide the fault's own.
-    estate.wait_until_well()
+    wait_until(lambda: not estate.complaints(), "a well estate")
     since = datetime.now(UTC)
     fault.break_(estate)
     try:
