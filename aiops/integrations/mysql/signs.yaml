@@ -15,7 +15,10 @@ figures:
   queries: {query: 'rate(mysql_global_status_questions[rate])', unit: per_second, means: traffic}
   running_threads: mysql_global_status_threads_running
   row_lock_waits: mysql_global_status_innodb_row_lock_current_waits
-  deadlocks: increase(mysql_global_status_innodb_deadlocks[rate])
+  # Where there are two, the second is Oracle's name.
+  deadlocks:
+    - increase(mysql_global_status_innodb_deadlocks[rate])
+    - increase(mysql_info_schema_innodb_metrics_lock_lock_deadlocks_total[rate])
   slow_statements: {query: 'rate(mysql_global_status_slow_queries[rate])', unit: per_second}
   rows_scanned: {query: 'rate(mysql_global_status_handlers_total{handler="read_rnd_next"}[rate])', unit: per_second}
   failed_logins: {query: 'rate(mysql_global_status_aborted_connects[rate])', unit: per_second}
@@ -24,9 +27,11 @@ figures:
   read_only: mysql_global_variables_read_only
   prepared: mysql_global_status_prepared_stmt_count
   max_prepared: mysql_global_variables_max_prepared_stmt_count
-  is_replica: count(mysql_slave_status_slave_io_running)
-  replicating: min(mysql_slave_status_slave_io_running * mysql_slave_status_slave_sql_running)
-  replica_lag: {query: mysql_slave_status_seconds_behind_master, unit: seconds}
+  is_replica: [count(mysql_slave_status_slave_io_running), count(mysql_slave_status_replica_io_running)]
+  replicating:
+    - min(mysql_slave_status_slave_io_running * mysql_slave_status_slave_sql_running)
+    - min(mysql_slave_status_replica_io_running * mysql_slave_status_replica_sql_running)
+  replica_lag: {query: [mysql_slave_status_seconds_behind_master, mysql_slave_status_seconds_behind_source], unit: seconds}
   in_cluster: mysql_global_status_wsrep_ready and mysql_global_variables_wsrep_on == 1
   altered:
     query: 'mysql_global_status_commands_total{command=~"alter_(table|user)|drop_(table|index|db|user)|truncate|rename_table|revoke.*"}'
@@ -48,8 +53,12 @@ figures:
   full_joins: {query: 'rate(mysql_global_status_select_full_join[rate])', unit: per_second}
   table_lock_waits: {query: 'rate(mysql_global_status_table_locks_waited[rate])', unit: per_second}
   table_cache_overflows: {query: 'rate(mysql_global_status_table_open_cache_overflows[rate])', unit: per_second}
-  unpurged: mysql_global_status_innodb_history_list_length
-  timed_out: {query: 'rate(mysql_global_status_max_statement_time_exceeded[rate])', unit: per_second}
+  unpurged: [mysql_global_status_innodb_history_list_length, mysql_info_schema_innodb_metrics_transaction_trx_rseg_history_len]
+  timed_out:
+    query:
+      - rate(mysql_global_status_max_statement_time_exceeded[rate])
+      - rate(mysql_global_status_max_execution_time_exceeded[rate])
+    unit: per_second
   kills: {query: 'rate(mysql_global_status_commands_total{command="kill"}[rate])', unit: per_second}
 
 words: [top_user]
