@@ -111,9 +111,14 @@ def main():
         for title, question in _questions(folder, url).items():
             seconds = []
             # The first also loads the signs.
-            for _ in range(LOOKS + 1):
+            for number in range(LOOKS + 1):
+                # One that is known to hang is not waited for again.
+                sources = [
+                    replace(it, name=f"hung-{number}") if it.name == "hung" else it
+                    for it in question.sources
+                ]
                 began = time.monotonic()
-                sight = run.look(replace(question, now=time.time()))
+                sight = run.look(replace(question, now=time.time(), sources=sources))
                 explanation.explain(sight)
                 seconds.append(time.monotonic() - began)
                 assert len(sight.serving) == len(SERVICES), sight.unread
