@@ -1,6 +1,7 @@
 """Changes that the run makes to the product from outside. The product has no switch for them."""
 
 import os
+import time
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -12,6 +13,21 @@ REMOVABLE = {
 
 
 OVERLAPS = "overlaps"
+PARTITION_ALERTS = 20
+
+
+def _dawdling(apply):
+    """Now and then a partition takes as long as a large one, so that another worker catches up."""
+    last = 0
+
+    def slow(deliveries):
+        nonlocal last
+        if time.monotonic() > last + 1:
+            time.sleep(0.3)
+            last = time.monotonic()
+        apply(deliveries)
+
+    return slow
 
 
 def _noting(apply):
@@ -42,8 +58,9 @@ class Alterations:
         from incidents.catalog import discovery
         from remediation.execution import intents
 
-        # So that what waits after a fault is several partitions, and both workers triage at once.
-        inbox.BATCH_ALERTS = 100
+        # So that what waits is often several partitions, and both workers triage at once.
+        inbox.BATCH_ALERTS = PARTITION_ALERTS
+        draining._apply = _dawdling(draining._apply)
         draining._apply_overlapping = _noting(draining._apply_overlapping)
         # Often enough for faults to land in it. A kind of job is frozen.
         object.__setattr__(discovery.DISCOVER_ALL, "every", timedelta(seconds=5))
