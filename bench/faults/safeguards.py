@@ -17,14 +17,11 @@ PARTITION_ALERTS = 20
 
 
 def _dawdling(apply):
-    """Now and then a partition takes as long as a large one, so that another worker catches up."""
-    last = 0
+    """Half of the time a partition takes as long as a large one, and the other worker joins in."""
 
     def slow(deliveries):
-        nonlocal last
-        if time.monotonic() > last + 1:
+        if time.monotonic() % 4 < 2:
             time.sleep(0.3)
-            last = time.monotonic()
         apply(deliveries)
 
     return slow
