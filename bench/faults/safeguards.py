@@ -13,7 +13,7 @@ REMOVABLE = {
 
 
 OVERLAPS = "overlaps"
-PARTITION_ALERTS = 20
+PARTITION_ALERTS = 8
 
 
 def _dawdling(apply):
