@@ -20,8 +20,8 @@ def _dawdling(apply):
     """Half of the time a partition takes as long as a large one, and the other worker joins in."""
 
     def slow(deliveries):
-        if time.monotonic() % 4 < 2:
-            time.sleep(0.3)
+        if time.monotonic() % 6 < 3:
+            time.sleep(1)
         apply(deliveries)
 
     return slow

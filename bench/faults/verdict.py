@@ -10,6 +10,7 @@ from bench.faults.watched import Ring, on_call_between
 
 # A frozen worker keeps its locks for 60 s, and a job's lease then lasts 30 s.
 GRACE_SECONDS = 90
+LONG_RUN = 100
 _PHASES = dict.fromkeys(["detected", "triaging", "investigating", "rca_ready"], "diagnosis") | {
     "remediating": "remediation",
     "verifying": "verification",
@@ -100,10 +101,11 @@ def exposure(records):
         blows = [b for b in records.blows if b.role == role and kind in (None, b.kind)]
         return sum(len(blow.interrupted) for blow in blows)
 
-    return {
+    # Which worker a wake-up reaches is chance, so a short run may have none.
+    overlaps = records.overlaps or len(records.blows) >= LONG_RUN
+    return ({"partitions triaged beside another": records.overlaps} if overlaps else {}) | {
         "alerts acknowledged": len(records.acknowledged),
         "requests refused or unanswered": sum(n for s, n in records.answers.items() if s != 202),
-        "partitions triaged beside another": records.overlaps,
         "steps run": len(records.acts),
         "steps whose worker was killed": hit("remediation", "kill"),
         "steps whose worker was paused": hit("remediation", "pause"),
