@@ -19,7 +19,7 @@ from incidents.alerts.senders import Parsed
 DRAIN = JobKind("alerts.drain_inbox", Queue.TRIAGE, urgent=True, shares_reads=True)
 # For each source and outcome, so that a flood of refusals pushes out nothing else.
 KEPT_DELIVERIES = 20
-BATCH_ALERTS = 4000
+BATCH_ALERTS = 8000
 
 Outcome = Delivery.Outcome
 # Three times as fast as pydantic, for text that needs no validation.
