@@ -8,9 +8,10 @@ installation uses in the same time is taken off. Stored bytes are the growth of 
 indexes, after a vacuum. The measuring's own queries are not counted.
 
 An incident is counted with all that it sets off: its pages, its second look, and the whole watch
-after a fix. The look's readings, which grow with the estate, are also shown apart: their
-time in the worker, taken again alone, and that of the programs which the investigation ran on the
-hosts. Of those, one for each fixed incident is its runbook's check.
+after a fix. The look's readings grow with the estate, so incidents escalate once with no targets
+and once with them. A fix needs targets, and its readings are shown apart: their time in the
+worker, taken again alone, and that of the programs which the investigation ran on the hosts. Of
+those, one for each incident is its runbook's check.
 """
 
 import argparse
