@@ -1,6 +1,5 @@
 """A runbook's checks, tried with live probes by a worker while the editor shows how far."""
 
-from dataclasses import asdict
 from datetime import timedelta
 
 from django.db import transaction
@@ -9,18 +8,17 @@ from django.db.models import F
 from aiops.accounts.access import actor_as_allowed_now
 from aiops.core import clock
 from aiops.core.errors import RefusedError
+from aiops.core.language import recorded
 from aiops.core.redaction import redact_json
 from aiops.core.roles import Actor, Role
+from aiops.core.types import JsonObject
 from aiops.jobs import queue
 from aiops.jobs.queue import JobKind, Queue
 from incidents.actions import require_access
-from incidents.alerts.models import Alert
-from incidents.catalog.resource import Resource
-from incidents.evidence.checks import Check
 from incidents.evidence.models import Outcome
 from runbooks.models import LiveTrial
 from runbooks.schema import Definition
-from runbooks.trials import Trial, TriedCheck, try_checks
+from runbooks.trials import try_checks
 
 RUN = JobKind("runbook.try", Queue.INVESTIGATION)
 _KEPT = timedelta(days=1)
@@ -43,6 +41,10 @@ def run_trial(trial_id: int) -> None:
     unfinished = LiveTrial.objects.filter(pk=trial_id, result__isnull=True, problem="")
     if not (asked := unfinished.select_related("user").first()):
         return
+    if asked.readings is not None:
+        # Somebody is waiting, and would rather ask again than sit out the retries.
+        unfinished.update(body={}, problem=recorded("The worker did not finish. Try it again."))
+        return
     unfinished.update(readings=0)
     # The text was never saved, and may hold a secret.
     try:
@@ -57,26 +59,23 @@ def run_trial(trial_id: int) -> None:
         unfinished.update(body={}, problem=str(error))
         return
     result = {
-        "alert": trial.alert and trial.alert.pk,
-        "resource": asdict(trial.resource),
+        "would_match": trial.would_match,
+        "alert": trial.alert and {"name": trial.alert.name},
+        "resource": str(trial.resource),
         "finding": trial.finding,
         "checks": [
-            [it.check.model_dump(mode="json"), it.outcome.value, it.explanation]
+            {"check": str(it.check), "outcome": it.outcome.value, "explanation": it.explanation}
             for it in trial.checks
         ],
     }
     unfinished.update(body={}, result=redact_json(result))
 
 
-def trial_of(asked: LiveTrial) -> Trial | None:
-    """None until a worker has ended it. Raises RefusedError if the worker was refused."""
+def result_of(asked: LiveTrial) -> JsonObject | None:
+    """What a page shows of a `Trial`, once it has ended. Raises RefusedError for its problem."""
     if asked.problem:
         raise RefusedError(asked.problem)
-    if (result := asked.result) is None:
+    if asked.result is None:
         return None
-    checks = [
-        TriedCheck(Check.model_validate(check), Outcome(outcome), explanation)
-        for check, outcome, explanation in result["checks"]
-    ]
-    alert = Alert.objects.filter(pk=result["alert"]).first()
-    return Trial(asked.incident, alert, Resource(**result["resource"]), checks, result["finding"])
+    checks = [it | {"outcome": Outcome(it["outcome"])} for it in asked.result["checks"]]
+    return asked.result | {"checks": checks}

@@ -22,7 +22,7 @@ from aiops.core.roles import Actor, Role
 from aiops.core.types import JsonObject
 from aiops.queries.runbooks import live_trial, version_named, visible_runbooks, visible_versions
 from aiops.workflows.learning import run_backtest
-from aiops.workflows.live_trials import trial_of
+from aiops.workflows.live_trials import result_of
 from aiops.workflows.runbook_links import version_url
 from incidents.alerts.scope import leading_alerts
 from incidents.models import Incident
@@ -101,7 +101,7 @@ def trial(request: HttpRequest, actor: Actor, draft: DraftText) -> JsonObject:
 
 
 def _progress(asked: LiveTrial) -> JsonObject:
-    if ended := trial_of(asked):
+    if ended := result_of(asked):
         return {"html": render_to_string("console/runbooks/trial.html", {"trial": ended})}
     html = render_to_string("console/runbooks/trying.html", {"readings": asked.readings})
     return {"html": html, "running": asked.pk}

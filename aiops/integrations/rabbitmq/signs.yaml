@@ -67,7 +67,7 @@ signs:
 
   - failure_mode: disk alarm
     says: "{it} has raised its disk alarm and blocks all publishers[: {space} of disk space is free, and its limit is {space_limit}]"
-    advice: Free space, or lower the limit with `rabbitmqctl set_disk_free_limit {0.5 * space:plain}`.
+    advice: Free space. If the limit is too high for that disk, `rabbitmqctl set_disk_free_limit 50MB` sets RabbitMQ's default.
     holds: disk_alarm > 0 or space < space_limit
     own_log: "disk resource limit alarm set"
     callers_log: "(?i)blocked.*low on disk"

@@ -72,6 +72,7 @@ signs:
       or (used_memory / maxmemory > 0.9 and oom_errors > 0)
       or (used_memory / maxmemory > 0.98 and no_eviction == 1)) and not (evictions > 0 and not oom_errors > 0)
     callers_log: "OOM command not allowed|command not allowed when used memory"
+    unless: maxmemory == 0
     depth: 3
     explained_by: [client buffers fill memory, script cache fills memory]
     about: &memory (memory|mem\b|oom)

@@ -99,6 +99,7 @@ def test_the_editors_live_trial_is_a_job_whose_progress_is_shown(console, promet
     run_jobs(live_trials.RUN)
     ended = follow(console, started).json()
     assert "running" not in ended and "Holds" in ended["html"] and "It is one" in ended["html"]
+    assert "It detects none" in ended["html"]
     assert LiveTrial.objects.values_list("body", "readings").get() == ({}, 1)
 
 
@@ -120,6 +121,16 @@ def test_a_live_trial_is_not_run_for_somebody_who_has_lost_access_meanwhile(cons
     User.objects.update(is_active=True)
     assert "no longer active" in LiveTrial.objects.get(pk=started["running"]).problem
     assert prometheus.requests == []
+
+
+def test_a_live_trial_whose_worker_died_ends_and_forgets_its_text(console, prometheus):
+    started = start_trial(console)
+    LiveTrial.objects.update(readings=0)
+
+    run_jobs(live_trials.RUN)
+
+    assert "did not finish" in follow(console, started).json()["error"]
+    assert LiveTrial.objects.get().body == {}
 
 
 def test_connections_are_tested_by_a_worker(root, prometheus):

@@ -102,7 +102,7 @@ def test_an_escalated_incident_takes_few_statements(site):
 
     site.escalate("cart")
 
-    assert len(site.statements) <= 105, "\n".join(site.statements)
+    assert len(site.statements) <= 100, "\n".join(site.statements)
 
 
 def test_a_fixed_incident_takes_few_statements_and_shares_only_reads_of_configuration(site):
@@ -121,6 +121,6 @@ def test_a_fixed_incident_takes_few_statements_and_shares_only_reads_of_configur
 
     site.fix("cart")
 
-    assert len(site.statements) <= 368, "\n".join(site.statements)
+    assert len(site.statements) <= 355, "\n".join(site.statements)
     assert "catalog_target" in shared and shared <= configuration.tables()
     assert not Job.objects.filter(kind=stages.DEADLINE.name).exists()

@@ -205,7 +205,9 @@ editor.addEventListener("click", async ({ target }) => {
       // A screen reader would say it again each time.
       if (reply.html !== shown) results.innerHTML = shown = reply.html;
       await new Promise((resolve) => setTimeout(resolve, PAUSE));
-      reply = await post(button.dataset.url, { running: reply.running, yaml: "" });
+      const next = await post(button.dataset.url, { running: reply.running, yaml: "" });
+      if (next) reply = next;
+      else await new Promise((resolve) => setTimeout(resolve, RETRY));
     }
     if (asked !== revision) results.textContent = results.dataset.outdated;
     else if (reply?.html || shown) results.innerHTML = reply?.html ?? "";

@@ -1,4 +1,5 @@
 import json
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -188,6 +189,15 @@ def test_a_server_that_runs_without_its_port_is_blamed_by_its_own_old_callers(
 
     assert blamed(found) == (*cause, False)
     assert ("it listens on port 6390" in told.summary) == (cause[0] == "cache")
+
+
+@pytest.mark.parametrize(("limit", "advised"), [(20 * 2**20, ["31457280"]), (0, [])])
+def test_the_advice_names_a_higher_limit_and_never_none(limit, advised):
+    cache = server("cache", "cache1", "redis", 6379, maxmemory=limit)
+
+    _, told = looked(process("shop", "app1", *repeated(OOM)), cache, calls=CALLS)
+
+    assert re.findall(r"SET maxmemory (\w+)", told.advice) == advised
 
 
 def test_a_failed_start_of_an_earlier_run_does_not_explain_a_later_stop():
